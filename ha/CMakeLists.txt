@@ -1,0 +1,1 @@
+# The programs: twinsm and twinsmctl, and the I/O that they put around the core.

@@ -1,0 +1,36 @@
+/* Conditions that need an operator. Each is logged when it begins, changes and ends. */
+#pragma once
+
+#include "sm/base/catalog.h"
+#include "sm/base/runtime.h"
+
+enum alarm_scope {
+	ALARM_PAIR,   /* about the twins */
+	ALARM_FABRIC, /* about the subnet; cleared when its master steps down */
+};
+
+struct alarm {
+	const char *name; /* stable: sites alert on it */
+	enum alarm_scope scope;
+	const char *advice;
+};
+
+CATALOG(struct alarm, alarms);
+
+#define ALARM(alarm_name, alarm_scope, advice_text)                                                \
+	CATALOG_ROW(struct alarm, alarms, alarm_name) = { #alarm_name, alarm_scope, advice_text }
+
+/* Raising an alarm again with the same words does nothing, so callers need not remember. */
+void alarm_raise(struct runtime *runtime, const struct alarm *alarm, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+void alarm_clear(struct runtime *runtime, const struct alarm *alarm);
+void alarm_clear_scope(struct runtime *runtime, enum alarm_scope scope);
+
+/* What is wrong, as printable text, or NULL while the alarm is not raised. */
+const char *alarm_text(const struct runtime *runtime, const struct alarm *alarm);
+uint64_t alarm_since_us(const struct runtime *runtime, const struct alarm *alarm);
+/* NULL if there is no such alarm. */
+const struct alarm *alarm_named(const char *name);
+
+struct alarms *alarms_new(void);
+void alarms_free(struct alarms *raised);

@@ -1,0 +1,65 @@
+/*
+ * The seam between the core and the world. The daemon backs a platform with Linux, and the
+ * simulator with a seeded fake. All of it is called on the one thread that owns the state.
+ */
+#pragma once
+
+#include "sm/base/util.h"
+
+struct log_line;
+struct mad_packet;
+
+/* Work that is too slow for the main thread. Embed it in the struct that holds its input. */
+struct job {
+	/* Runs on a worker, and touches nothing outside the job. */
+	void (*work)(struct job *job);
+	/* Runs on the main thread afterwards, always, even at exit. It frees the job. */
+	void (*finish)(struct job *job);
+};
+
+/* No function here calls back into the core before it returns. */
+struct platform {
+	void *context;
+	/* Monotonic, never zero, and counting while the process is stopped. */
+	uint64_t (*now_us)(void *context);
+	/* The packet is borrowed. A send may fail silently, as any MAD may be lost. */
+	void (*send_mad)(void *context, const struct mad_packet *packet);
+	void (*start_job)(void *context, struct job *job);
+	void (*write_log)(void *context, const struct log_line *line);
+};
+
+struct runtime {
+	struct platform platform;
+	GRand *random;
+	uint32_t last_tid;
+	struct timer_queue *timers;
+	struct log *log;
+	struct alarms *alarms;
+	uint64_t *counters;
+};
+
+struct runtime *runtime_new(const struct platform *platform, uint64_t seed);
+void runtime_free(struct runtime *runtime);
+
+static inline uint64_t runtime_now_us(const struct runtime *runtime)
+{
+	return runtime->platform.now_us(runtime->platform.context);
+}
+
+static inline void runtime_send_mad(struct runtime *runtime, const struct mad_packet *packet)
+{
+	runtime->platform.send_mad(runtime->platform.context, packet);
+}
+
+static inline void runtime_start_job(struct runtime *runtime, struct job *job)
+{
+	runtime->platform.start_job(runtime->platform.context, job);
+}
+
+/* Linux overwrites the upper half of a request's TID, so ours have 32 bits. */
+static inline uint32_t runtime_next_tid(struct runtime *runtime)
+{
+	return ++runtime->last_tid;
+}
+
+uint64_t runtime_random64(struct runtime *runtime);

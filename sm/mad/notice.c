@@ -1,0 +1,9 @@
+#include "sm/mad/notice.h"
+
+static const struct wire_field notice_fields[] = {
+	WIRE_INT(struct notice, is_generic, 1),	    WIRE_INT(struct notice, type, 7),
+	WIRE_INT(struct notice, producer_type, 24), WIRE_INT(struct notice, trap_number, 16),
+	WIRE_INT(struct notice, issuer_lid, 16),    WIRE_INT(struct notice, toggle, 1),
+	WIRE_INT(struct notice, count, 15),	    WIRE_BYTES(struct notice, details),
+};
+WIRE_LAYOUT(notice, SMP_DATA_SIZE);
