@@ -1,0 +1,94 @@
+/*
+ * One subnet manager of the pair, whole, with no I/O. Its platform hands it MADs and frames through
+ * the functions below, finishes its jobs, and calls timers_run. Input that is already waiting
+ * should be handed over before timers are run, or a busy moment looks like a silent peer.
+ */
+#pragma once
+
+#include "replication/seam.h"
+#include "sm/base/runtime.h"
+#include "sm/config/config.h"
+
+struct twin_setup {
+	struct runtime *runtime;     /* borrowed */
+	const struct config *config; /* borrowed */
+	uint64_t port_guid;
+	struct state *stored;  /* what the disk held, or an empty state; the twin takes it */
+	struct peer_link link; /* unused without ha_peer */
+	struct disk disk;
+};
+
+struct twin *twin_new(const struct twin_setup *setup);
+/* Sends nothing, so it also stands for a crash. Jobs still out must be finished afterwards. */
+void twin_free(struct twin *twin);
+
+/* Any packet at all: it is checked here. */
+void twin_receive_mad(struct twin *twin, const struct mad_packet *packet);
+
+/* A stream to the peer is up, and replaces any earlier one. */
+void twin_link_opened(struct twin *twin);
+/* The peer's end closed or reset the stream. */
+void twin_link_closed(struct twin *twin);
+void twin_receive_frame(struct twin *twin, const uint8_t *frame, size_t size);
+
+/* The options or files behind the configuration have new values. */
+void twin_config_changed(struct twin *twin);
+
+/*
+ * Makes the standby master; either twin may be asked. Calls back exactly once, perhaps before it
+ * returns: with NULL when the hosts have moved, or with why not.
+ */
+void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
+		    void *context);
+
+/* Hands over if it can and says goodbye. The platform exits once twin_has_stopped. */
+void twin_stop(struct twin *twin);
+bool twin_has_stopped(const struct twin *twin);
+/* Writes at once what is waiting for the disk, and says whether all of it has been tried. */
+bool twin_flush_disk(struct twin *twin);
+
+/* Good until the next call into the core: a snapshot replaces a standby's state. */
+const struct state *twin_state(const struct twin *twin);
+/* The subnet manager proper, or NULL unless this twin is master. */
+struct sm *twin_sm(const struct twin *twin);
+
+struct head_status {
+	uint64_t guid; /* zero for a peer that has never been heard */
+	unsigned priority;
+	enum sm_state role;
+	bool port_up;
+};
+
+enum takeover_cause {
+	TAKEOVER_NONE,
+	TAKEOVER_ELECTION, /* no master was found */
+	TAKEOVER_CRASH,	   /* the link closed, and no master answered in band */
+	TAKEOVER_SILENCE,  /* both networks fell silent: a hang or a power loss */
+	TAKEOVER_CONSENT,  /* the master stepped down unplanned, as when its port goes down */
+	TAKEOVER_HANDOVER, /* planned */
+	TAKEOVER_SPLIT,	   /* the master is alive in another part of the fabric */
+	TAKEOVER_FOREIGN,  /* another SM handed over */
+};
+
+struct takeover {
+	enum takeover_cause cause;
+	bool quiet; /* no port was told to reregister on its account */
+	uint64_t at_us;
+};
+
+struct twin_status {
+	struct head_status self, peer;
+	bool is_paired;	      /* ha_peer is set */
+	bool peer_is_heard;   /* otherwise `peer` is what it last said */
+	uint64_t master_guid; /* a twin's, another SM's, or zero */
+	uint64_t lag_changes; /* that the standby has yet to acknowledge */
+	bool hosts_moved;     /* every port knows where the master is */
+	/* Texts are printable, and good until the next call into the core. */
+	const char *config_difference; /* NULL if the twins agree, or cannot compare */
+	const char *not_ready; /* NULL exactly when the standby could take over quietly now */
+	struct takeover last_takeover; /* by this twin */
+};
+
+void twin_get_status(struct twin *twin, struct twin_status *status);
+const char *takeover_cause_name(enum takeover_cause cause);
+const char *sm_state_name(enum sm_state state);

@@ -1,0 +1,276 @@
+#include "replication/codec.h"
+
+#include "proto/state.pb-c.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+
+enum {
+	FIRST_FACT_TAG = 2,
+	MESSAGE_ROOM = 256, /* for one fact as protobuf-c's struct */
+	BLOB_ROOM = 512,    /* for the wire forms of one fact's attributes */
+};
+
+/* One member of a fact's struct. It maps to the protobuf field in the same position. */
+struct field {
+	const char *name;
+	size_t offset, size;
+	const struct wire_layout *layout;
+};
+
+#define PLAIN(kind, member) WIRED(kind, member, NULL)
+#define WIRED(kind, member, wire_layout)                                                           \
+	{                                                                                          \
+		.name = #member, .offset = offsetof(struct kind##_fact, member),                   \
+		.size = MEMBER_SIZE(struct kind##_fact, member), .layout = (wire_layout)           \
+	}
+
+struct schema {
+	unsigned key_fields;
+	bool durable;
+	const struct field *fields;
+};
+
+/* clang-format off */
+#define FIELDS(...) (const struct field[]){ __VA_ARGS__, { 0 } }
+
+static const struct schema schemas[FACT_KIND_COUNT] = {
+	[FACT_SUBNET] = { 0, true, FIELDS(
+		PLAIN(subnet, term), PLAIN(subnet, master_guid), PLAIN(subnet, standby_guid),
+		PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, rebalance_owed),
+		PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key)) },
+	[FACT_NODE] = { 1, false, FIELDS(
+		PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
+		WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level)) },
+	[FACT_PORT] = { 2, false, FIELDS(
+		PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
+		WIRED(port, info, &port_info_layout)) },
+	[FACT_LINK] = { 2, false, FIELDS(
+		PLAIN(link, node_guid), PLAIN(link, number), PLAIN(link, far_guid),
+		PLAIN(link, far_number)) },
+	[FACT_LFT] = { 2, false, FIELDS(
+		PLAIN(lft, node_guid), PLAIN(lft, block), PLAIN(lft, ports)) },
+	[FACT_MFT] = { 3, false, FIELDS(
+		PLAIN(mft, node_guid), PLAIN(mft, block), PLAIN(mft, position),
+		WIRED(mft, entries, &mft_block_layout)) },
+	[FACT_ENDPOINT] = { 1, true, FIELDS(
+		PLAIN(endpoint, guid), PLAIN(endpoint, lid), PLAIN(endpoint, lmc),
+		PLAIN(endpoint, in_service), PLAIN(endpoint, owes_reregister),
+		PLAIN(endpoint, generation), PLAIN(endpoint, guid_blocks_owed)) },
+	[FACT_PKEY] = { 2, true, FIELDS(
+		PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout)) },
+	[FACT_ALIAS] = { 2, true, FIELDS(
+		PLAIN(alias, guid), PLAIN(alias, index), PLAIN(alias, alias),
+		PLAIN(alias, generation)) },
+	[FACT_SERVICE] = { 4, true, FIELDS(
+		PLAIN(service, guid), PLAIN(service, id), PLAIN(service, gid_guid),
+		PLAIN(service, pkey), WIRED(service, record, &service_record_layout),
+		PLAIN(service, generation)) },
+	[FACT_SUBSCRIPTION] = { 2, true, FIELDS(
+		PLAIN(subscription, guid), WIRED(subscription, info, &inform_info_layout),
+		PLAIN(subscription, sl), PLAIN(subscription, pkey), PLAIN(subscription, needs_grh),
+		PLAIN(subscription, gid_guid), PLAIN(subscription, generation)) },
+	[FACT_GROUP] = { 1, true, FIELDS(
+		PLAIN(group, mlid), WIRED(group, record, &member_record_layout),
+		PLAIN(group, permanent), PLAIN(group, retired)) },
+	[FACT_MEMBER] = { 2, true, FIELDS(
+		PLAIN(member, mlid), PLAIN(member, gid_guid), PLAIN(member, guid),
+		PLAIN(member, join_state), PLAIN(member, proxy_guid), PLAIN(member, generation)) },
+};
+/* clang-format on */
+
+/* Field 0 of a Change is `removed`. */
+static const ProtobufCFieldDescriptor *change_field(enum fact_kind kind)
+{
+	return &pb__change__descriptor.fields[kind + 1];
+}
+
+static const ProtobufCMessageDescriptor *message_of(enum fact_kind kind)
+{
+	return change_field(kind)->descriptor;
+}
+
+/* Where a Change keeps its fact: all members of a oneof share the place. */
+static ProtobufCMessage **fact_of(const Pb__Change *message)
+{
+	return (ProtobufCMessage **)&message->subnet;
+}
+
+bool codec_is_durable(enum fact_kind kind)
+{
+	return schemas[kind].durable;
+}
+
+const char *codec_kind_name(enum fact_kind kind)
+{
+	return change_field(kind)->name;
+}
+
+unsigned codec_field_count(enum fact_kind kind)
+{
+	return message_of(kind)->n_fields;
+}
+
+bool codec_matches_proto(enum fact_kind kind)
+{
+	const ProtobufCMessageDescriptor *message = message_of(kind);
+	const struct field *fields = schemas[kind].fields;
+
+	for (unsigned i = 0; i < message->n_fields; i++)
+		if (g_strcmp0(fields[i].name, message->fields[i].name))
+			return false;
+	return !fields[message->n_fields].name && change_field(kind)->id == kind + FIRST_FACT_TAG;
+}
+
+static size_t scalar_size(ProtobufCType type)
+{
+	return type == PROTOBUF_C_TYPE_UINT64 || type == PROTOBUF_C_TYPE_FIXED64 ? 8 : 4;
+}
+
+/* A field in a form that no compiler or processor affects. Returns its length. */
+static size_t portable_form(const struct change *change, unsigned index, uint8_t *out)
+{
+	const struct field *field = &schemas[change->kind].fields[index];
+	const char *member = (const char *)change_fact(change) + field->offset;
+
+	if (field->layout) {
+		wire_encode(field->layout, member, out);
+		return field->layout->wire_size;
+	}
+	if (message_of(change->kind)->fields[index].type == PROTOBUF_C_TYPE_BYTES) {
+		memcpy(out, member, field->size);
+		return field->size;
+	}
+
+	uint64_t value = GUINT64_TO_BE(integer_load(member, field->size));
+
+	memcpy(out, &value, sizeof value);
+	return sizeof value;
+}
+
+void codec_append_key(GByteArray *bytes, const struct change *change)
+{
+	uint8_t form[BLOB_ROOM];
+
+	for (unsigned i = 0; i < schemas[change->kind].key_fields; i++)
+		g_byte_array_append(bytes, form, portable_form(change, i, form));
+}
+
+uint64_t codec_hash(const struct change *change, unsigned field_count)
+{
+	uint64_t hash = mix64(change->kind + 1);
+	uint8_t form[BLOB_ROOM];
+
+	for (unsigned i = 0; i < field_count; i++) {
+		size_t size = portable_form(change, i, form);
+
+		for (size_t at = 0; at < size; at += sizeof hash) {
+			uint64_t word = 0;
+
+			memcpy(&word, form + at, MIN(sizeof word, size - at));
+			hash = mix64(hash ^ GUINT64_FROM_BE(word)) + 1;
+		}
+	}
+	return hash;
+}
+
+void codec_append(GByteArray *bytes, const struct change *change)
+{
+	const struct schema *schema = &schemas[change->kind];
+	const ProtobufCMessageDescriptor *descriptor = message_of(change->kind);
+	unsigned field_count = change->removed ? schema->key_fields : descriptor->n_fields;
+	_Alignas(max_align_t) char fact[MESSAGE_ROOM];
+	uint8_t blobs[BLOB_ROOM], *blob = blobs;
+
+	assert(descriptor->sizeof_message <= sizeof fact);
+	protobuf_c_message_init(descriptor, fact);
+	for (unsigned i = 0; i < field_count; i++) {
+		const struct field *field = &schema->fields[i];
+		const ProtobufCFieldDescriptor *target = &descriptor->fields[i];
+		const char *member = (const char *)change_fact(change) + field->offset;
+
+		if (target->type == PROTOBUF_C_TYPE_BYTES) {
+			ProtobufCBinaryData data = { portable_form(change, i, blob), blob };
+
+			memcpy(fact + target->offset, &data, sizeof data);
+			blob += data.len;
+		} else {
+			integer_store(fact + target->offset, scalar_size(target->type),
+				      integer_load(member, field->size));
+		}
+	}
+
+	Pb__Change message = PB__CHANGE__INIT, *only = &message;
+	Pb__Changes changes = PB__CHANGES__INIT;
+	size_t start = bytes->len;
+
+	message.removed = change->removed;
+	message.fact_case = (Pb__Change__FactCase)(change->kind + FIRST_FACT_TAG);
+	*fact_of(&message) = (ProtobufCMessage *)fact;
+	changes.n_changes = 1;
+	changes.changes = &only;
+	g_byte_array_set_size(bytes, start + pb__changes__get_packed_size(&changes));
+	pb__changes__pack(&changes, bytes->data + start);
+}
+
+static bool read_field(const struct field *field, const ProtobufCFieldDescriptor *source,
+		       const void *value, void *member)
+{
+	if (source->type != PROTOBUF_C_TYPE_BYTES) {
+		uint64_t number = integer_load(value, scalar_size(source->type));
+
+		integer_store(member, field->size, number);
+		return integer_load(member, field->size) == number;
+	}
+
+	const ProtobufCBinaryData *data = value;
+
+	if (!data->len)
+		return true;
+	if (data->len != (field->layout ? field->layout->wire_size : field->size))
+		return false;
+	if (field->layout)
+		wire_decode(field->layout, data->data, member);
+	else
+		memcpy(member, data->data, data->len);
+	return true;
+}
+
+static bool deliver(const Pb__Change *message, const struct change_sink *sink)
+{
+	const ProtobufCMessage *fact = *fact_of(message);
+	struct change change;
+
+	if (message->fact_case == PB__CHANGE__FACT__NOT_SET)
+		return true;
+	memset(&change, 0, sizeof change);
+	change.kind = (enum fact_kind)(message->fact_case - FIRST_FACT_TAG);
+	change.removed = message->removed;
+	for (unsigned i = 0; i < fact->descriptor->n_fields; i++) {
+		const struct field *field = &schemas[change.kind].fields[i];
+		const ProtobufCFieldDescriptor *source = &fact->descriptor->fields[i];
+
+		if (!read_field(field, source, (const char *)fact + source->offset,
+				(char *)change_fact(&change) + field->offset))
+			return false;
+	}
+	sink->take(sink->context, &change);
+	return true;
+}
+
+int codec_decode(const uint8_t *bytes, size_t size, const struct change_sink *sink)
+{
+	Pb__Changes *message = pb__changes__unpack(NULL, size, bytes);
+
+	if (!message)
+		return -EBADMSG;
+
+	int result = (int)message->n_changes;
+
+	for (size_t i = 0; result >= 0 && i < message->n_changes; i++)
+		if (!deliver(message->changes[i], sink))
+			result = -EBADMSG;
+	pb__changes__free_unpacked(message, NULL);
+	return result;
+}

@@ -1,0 +1,84 @@
+/* What the site asked for. The core only reads it. Members are named after their options. */
+#pragma once
+
+#include "sm/base/util.h"
+#include "sm/config/partitions.h"
+
+enum ha_reregister {
+	REREGISTER_WHEN_STALE,
+	REREGISTER_ALWAYS,
+};
+
+enum part_enforce {
+	ENFORCE_OFF = 0,
+	ENFORCE_INBOUND = 1,
+	ENFORCE_OUTBOUND = 2,
+	ENFORCE_BOTH = 3,
+};
+
+/* One line of lfts_file. */
+struct file_route {
+	uint64_t switch_guid, target_guid; /* the second is zero if the file gives only a LID */
+	uint16_t lid;
+	uint8_t port;
+};
+
+struct config {
+	/* This head */
+	uint64_t guid; /* zero: the first port whose link is up */
+	uint32_t sm_priority;
+	char *log_file, *state_dir, *control_socket, *http_listen;
+
+	/* The pair */
+	char *ha_listen, *ha_peer, *ha_key_file; /* ha_peer is NULL for a single SM */
+	uint32_t ha_dead_after_ms;
+	enum ha_reregister ha_reregister;
+	bool ha_preempt;
+	uint32_t master_sm_lid;	     /* zero: repoint and refresh the hosts instead */
+	uint32_t reregister_grace_s; /* how long a port has to renew its registrations */
+
+	/* Other subnet managers */
+	uint64_t sm_key;
+	uint32_t sminfo_polling_timeout, polling_retry_number; /* the first in ms */
+
+	/* Ports and switches */
+	uint64_t subnet_prefix, m_key;
+	uint32_t m_key_lease_period, m_key_protection_level;
+	uint32_t lmc, sm_sl, max_op_vls, subnet_timeout, packet_life_time;
+	uint32_t vl_stall_count, leaf_vl_stall_count;
+	uint32_t head_of_queue_lifetime, leaf_head_of_queue_lifetime;
+	uint32_t local_phy_errors_threshold, overrun_errors_threshold;
+	enum part_enforce part_enforce;
+	struct partitions *partitions; /* never NULL */
+
+	/* Sweeps */
+	uint32_t sweep_interval;			   /* s; zero: only on traps */
+	uint32_t transaction_timeout, transaction_retries; /* the first in ms */
+	uint32_t max_wire_smps, max_node_smps;
+
+	/* Routing. Each is NULL when unset. */
+	char **routing_engine; /* auto, ftree, updn, dnup, minhop or file: the first that works */
+	GArray *root_guids;    /* uint64_t, from root_guid_file */
+	GArray *file_routes;   /* struct file_route, from lfts_file */
+
+	/* The SA */
+	uint64_t sa_key;
+	uint32_t sm_assigned_guid;
+	bool consolidate_ipv6_snm_req;
+	uint32_t max_port_groups, max_port_services, max_port_subscriptions;
+};
+
+/* Every option at its default. */
+struct config *config_new(void);
+void config_free(struct config *config);
+
+/* Sets one option as a line of the file would. Returns NULL, or what is wrong, to be freed. */
+MUST_CHECK char *config_set(struct config *config, const char *option, const char *value);
+
+/* The site's own name for a node, or NULL. */
+const char *config_node_name(const struct config *config, uint64_t node_guid);
+
+/* Visits each setting that the twins must share, with a hash that is equal when the values are. */
+void config_fingerprint(const struct config *config,
+			void (*visit)(void *context, const char *option, uint64_t hash),
+			void *context);

@@ -1,0 +1,49 @@
+/* Private to the model: what each kind of fact supplies to state_apply and state_list. */
+#pragma once
+
+#include "sm/model/state.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define DECLARE_KIND(NAME, name)                                                                   \
+	int name##_apply(struct state *state, const struct change *change);                        \
+	bool name##_list(const struct state *state, uint64_t *owner,                               \
+			 const struct change_sink *sink);
+
+FACT_KINDS(DECLARE_KIND)
+
+#define EMIT(sink, NAME, ...)                                                                      \
+	(sink)->take((sink)->context, &(struct change){ FACT_##NAME, false, __VA_ARGS__ })
+
+/* Copies a value, and returns whether it differed. Stray padding only costs a needless change. */
+static inline bool update(void *to, const void *from, size_t size)
+{
+	bool differs = memcmp(to, from, size) != 0;
+
+	memmove(to, from, size);
+	return differs;
+}
+
+/* For arrays with gaps. */
+static inline void *sparse_get(const GPtrArray *array, size_t index)
+{
+	return index < array->len ? array->pdata[index] : NULL;
+}
+
+static inline void sparse_set(GPtrArray *array, size_t index, void *item)
+{
+	if (index >= array->len)
+		g_ptr_array_set_size(array, (int)index + 1);
+	array->pdata[index] = item;
+}
+
+/* The first at or after *owner, whose key is then stored there. */
+const struct node *node_from(GTree *nodes, uint64_t *owner);
+const struct endpoint *endpoint_from(const struct state *state, uint64_t *owner);
+
+void node_free(void *node);
+void tables_free(struct tables *tables);
+void endpoint_free(void *endpoint);
+void group_free(struct group *group);
+GHashTable *mgid_table_new(void);

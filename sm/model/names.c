@@ -1,0 +1,60 @@
+#include "sm/model/names.h"
+
+#include "sm/base/text.h"
+
+#include <arpa/inet.h>
+
+enum {
+	NODE_NAME_MAX = 128 /* bytes, leaving room for a port number or a GUID */
+};
+
+struct name node_name(const struct config *config, const struct node *node)
+{
+	g_autofree char *description =
+		g_strndup((const char *)node->fact.description, NODE_DESCRIPTION_SIZE);
+	const char *mapped = config_node_name(config, node->fact.guid);
+	g_autofree char *text = text_printable(mapped ? mapped : g_strstrip(description));
+	struct name name;
+	const char *end;
+
+	if (!*text) {
+		g_snprintf(name.text, sizeof name.text, GUID_FORMAT, node->fact.guid);
+		return name;
+	}
+	/* Cut between characters. */
+	g_utf8_validate_len(text, MIN(strlen(text), NODE_NAME_MAX), &end);
+	g_strlcpy(name.text, text, end - text + 1);
+	return name;
+}
+
+struct name port_name(const struct config *config, const struct port *port)
+{
+	struct name name = node_name(config, port->node);
+	size_t length = strlen(name.text);
+
+	if (port->number && (node_is_switch(port->node) || port->node->fact.info.port_count > 1))
+		g_snprintf(name.text + length, sizeof name.text - length, " port %u", port->number);
+	return name;
+}
+
+struct name guid_name(const struct config *config, const struct state *state, uint64_t port_guid)
+{
+	const struct port *port = state_port_by_guid(state, port_guid);
+	struct name name;
+
+	if (port)
+		g_snprintf(name.text, sizeof name.text, "%s (" GUID_FORMAT ")",
+			   port_name(config, port).text, port_guid);
+	else
+		g_snprintf(name.text, sizeof name.text, GUID_FORMAT, port_guid);
+	return name;
+}
+
+struct name gid_name(struct gid gid)
+{
+	uint64_t wire[] = { GUINT64_TO_BE(gid.prefix), GUINT64_TO_BE(gid.guid) };
+	struct name name;
+
+	inet_ntop(AF_INET6, wire, name.text, sizeof name.text);
+	return name;
+}

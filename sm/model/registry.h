@@ -1,0 +1,28 @@
+/* Rules that take several changes, shared by the SA and the sweep. Only a master uses them. */
+#pragma once
+
+#include "sm/base/gate.h"
+#include "sm/model/state.h"
+
+/* The lowest MLID that is free and that every switch can forward, or zero. */
+uint16_t registry_free_mlid(const struct state *state, enum id_parity parity);
+/* Removes a member, and retires its group if nothing keeps that alive any longer. */
+void registry_leave(struct state *state, const struct member_fact *member);
+/* Removes a group's members. Its MLID is freed when the switches have forgotten it. */
+void registry_retire_group(struct state *state, const struct group *group);
+
+/*
+ * Sets one slot of a port's GUID table, or empties it if `alias` is zero, and leaves the block owed
+ * to the port. What was registered under the alias that it replaces is dropped.
+ */
+void registry_set_alias(struct state *state, const struct endpoint *endpoint, unsigned index,
+			uint64_t alias);
+
+/* Drops memberships, services and subscriptions. Alias GUIDs stay reserved, like the LID. */
+void registry_drop_port(struct state *state, const struct endpoint *endpoint);
+/* Drops all that the port has not renewed since it was last told to reregister. */
+void registry_drop_unrenewed(struct state *state, const struct endpoint *endpoint);
+/* Drops everything, the endpoint too. */
+void registry_forget_port(struct state *state, const struct endpoint *endpoint);
+/* Notes that a port may hold registrations that we do not. */
+void registry_owe_reregister(struct state *state, const struct endpoint *endpoint);

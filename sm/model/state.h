@@ -1,0 +1,180 @@
+/*
+ * The subnet and its registries. Anyone may read them through the const views here; the only way
+ * to change them is state_apply. A view is good until the fact behind it is removed, so whatever
+ * outlives a step of the main loop remembers a GUID or an MLID, not a pointer.
+ */
+#pragma once
+
+#include "sm/model/facts.h"
+
+struct port {
+	struct node *node;
+	uint8_t number;
+	uint64_t guid;
+	struct port_info info;
+	struct port *far;
+	struct endpoint *endpoint; /* on an end port that has been given a LID */
+};
+
+struct node {
+	struct node_fact fact;
+	unsigned slot; /* dense and local to this process: an index for scratch arrays */
+	struct tables *tables;
+	struct port ports[]; /* 0 to port_count; an adapter leaves 0 unused */
+};
+
+struct endpoint {
+	struct endpoint_fact fact;
+	struct port *port; /* NULL while it is absent */
+	/* Each holds facts of its kind, oldest first, and is NULL until there has been one. */
+	GPtrArray *pkeys, *aliases, *services, *subscriptions, *members;
+};
+
+struct group {
+	struct group_fact fact;
+	GTree *members;	  /* struct member_fact by gid_guid */
+	unsigned keepers; /* members whose JoinState keeps the group alive */
+};
+
+struct state {
+	struct subnet_fact subnet;
+	uint64_t serial;	      /* counts the changes applied */
+	uint64_t switch_links_serial; /* the last of them that touched a link between switches */
+
+	GTree *nodes, *switches, *endpoints; /* by GUID */
+	GPtrArray *node_slots;		     /* with gaps */
+	GPtrArray *groups;		     /* by MLID, from MLID_FIRST, with gaps */
+
+	/* Indexes behind the lookups below. */
+	GHashTable *nodes_by_guid, *ports_by_guid, *endpoints_by_guid, *aliases_by_guid;
+	GHashTable *groups_by_mgid;
+	GPtrArray *endpoints_by_lid;
+	GArray *free_node_slots;
+	GSList *observers;
+};
+
+struct state *state_new(void);
+void state_free(struct state *state);
+
+/*
+ * Returns 1 if the state changed, and 0 if it was so already. A change that cannot apply changes
+ * nothing: -ENOENT if its parent is missing, -EINVAL if a value is out of range, and -EBUSY for
+ * removing an endpoint or a group that still has facts under it.
+ */
+MUST_CHECK int state_apply(struct state *state, const struct change *change);
+
+/* For the master's own changes, which always apply. Returns whether the state changed. */
+bool state_change(struct state *state, const struct change *change);
+
+#define FACT_SHORTHANDS(NAME, name)                                                                \
+	static inline bool state_put_##name(struct state *state, const struct name##_fact *fact)   \
+	{                                                                                          \
+		return state_change(state, &(struct change){ FACT_##NAME, false, .name = *fact }); \
+	}                                                                                          \
+	static inline bool state_remove_##name(struct state *state,                                \
+					       const struct name##_fact *fact)                     \
+	{                                                                                          \
+		return state_change(state, &(struct change){ FACT_##NAME, true, .name = *fact });  \
+	}
+
+/* state_put_member(), state_remove_member() and so on. The fact may be the state's own. */
+FACT_KINDS(FACT_SHORTHANDS)
+
+struct change_sink {
+	void (*take)(void *context, const struct change *change);
+	void *context;
+};
+
+/* An observer is told of each change after it has applied. It must not change the state itself. */
+void state_observe(struct state *state, struct change_sink *observer);
+void state_unobserve(struct state *state, struct change_sink *observer);
+
+/*
+ * Lists the facts of one kind that belong to the first owner at or after *owner, and stores that
+ * owner. Owners are node GUIDs, port GUIDs or MLIDs, so a walk can pause while the state changes.
+ * Returns false when there is none.
+ */
+bool state_list(const struct state *state, enum fact_kind kind, uint64_t *owner,
+		const struct change_sink *sink);
+
+/* Topology */
+
+#define EACH_NODE(item, state) EACH_VALUE(const struct node, item, (state)->nodes)
+#define EACH_SWITCH(item, state) EACH_VALUE(const struct node, item, (state)->switches)
+/* The ports that can have a cable. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH_PORT(item, of_node)                                                                   \
+	for (const struct port *item = &(of_node)->ports[1];                                       \
+	     item <= &(of_node)->ports[(of_node)->fact.info.port_count]; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+const struct node *state_node(const struct state *state, uint64_t guid);
+const struct port *state_port(const struct state *state, uint64_t node_guid, unsigned number);
+/* An end port that is present, by its own GUID. */
+const struct port *state_port_by_guid(const struct state *state, uint64_t guid);
+
+static inline bool node_is_switch(const struct node *node)
+{
+	return node->fact.info.type == NODE_SWITCH;
+}
+
+/* The port that holds the LID and the capabilities: port 0 of a switch, or the port itself. */
+static inline const struct port *end_port(const struct port *port)
+{
+	return node_is_switch(port->node) ? port->node->ports : port;
+}
+
+/* The switch at the other end of the cable, if that is what is there. */
+static inline const struct node *far_switch(const struct port *port)
+{
+	return port->far && node_is_switch(port->far->node) ? port->far->node : NULL;
+}
+
+/* Switch tables. A block that has been neither read nor written is NULL. */
+
+const uint8_t *node_lft_block(const struct node *node, unsigned block);
+/* The egress port, 0 for the switch itself, or LFT_NO_ROUTE. */
+uint8_t node_route(const struct node *node, unsigned lid);
+const struct mft_block *node_mft_block(const struct node *node, unsigned block, unsigned position);
+/* No block at or past these is known. */
+unsigned node_lft_blocks(const struct node *node);
+unsigned node_mft_blocks(const struct node *node);
+
+static inline unsigned node_mft_positions(const struct node *node)
+{
+	return node->fact.info.port_count / MFT_PORTS_PER_POSITION + 1;
+}
+
+/* Endpoints and their registrations */
+
+#define EACH_ENDPOINT(item, state) EACH_VALUE(const struct endpoint, item, (state)->endpoints)
+
+/* By the port's own GUID, present or not. */
+const struct endpoint *state_endpoint(const struct state *state, uint64_t guid);
+/* For whom a LID is reserved, present or not. */
+const struct endpoint *state_lid_holder(const struct state *state, unsigned lid);
+/* The present port that answers to a LID, or to its own GUID or an alias. */
+const struct endpoint *state_endpoint_by_lid(const struct state *state, unsigned lid);
+const struct endpoint *state_endpoint_by_gid(const struct state *state, uint64_t gid_guid);
+/* The base LID that a port answers to: its own, except for a master with master_sm_lid. */
+uint16_t state_lid_of(const struct state *state, const struct endpoint *endpoint);
+
+const struct alias_fact *state_alias(const struct state *state, uint64_t alias);
+const struct alias_fact *endpoint_alias(const struct endpoint *endpoint, unsigned index);
+/* The key in a slot, or zero. */
+uint16_t endpoint_pkey(const struct endpoint *endpoint, unsigned index);
+/* The slot that holds a partition's key, a full member's for choice, or -1. */
+int endpoint_pkey_index(const struct endpoint *endpoint, uint16_t pkey);
+
+/* Multicast */
+
+/* Retired groups too. NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH_GROUP(item, state)                                                                    \
+	for (const struct group *item = state_group_from(state, MLID_FIRST); item;                 \
+	     item = state_group_from(state, item->fact.mlid + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+const struct group *state_group(const struct state *state, unsigned mlid);
+const struct group *state_group_from(const struct state *state, unsigned mlid);
+/* Never a retired group. */
+const struct group *state_group_by_mgid(const struct state *state, struct gid mgid);
+const struct member_fact *group_find_member(const struct group *group, uint64_t gid_guid);

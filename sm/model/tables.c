@@ -1,0 +1,160 @@
+/* The forwarding tables that switches are known to hold. */
+#include "sm/model/kinds.h"
+
+enum {
+	LFT_BLOCKS = (LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE,
+	MFT_BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
+	BLOCK_BYTES = 64,
+	GROWTH_BLOCKS = 16,
+};
+
+G_STATIC_ASSERT(sizeof(struct mft_block) == BLOCK_BYTES && (int)LFT_BLOCK_SIZE == BLOCK_BYTES);
+
+/* Flat, since the unicast tables are most of the memory that a large subnet takes. */
+struct table {
+	uint8_t (*blocks)[BLOCK_BYTES];
+	bool *known;
+	unsigned count, room;
+};
+
+struct tables {
+	struct table lft, mft;
+};
+
+void tables_free(struct tables *tables)
+{
+	if (!tables)
+		return;
+	g_free(tables->lft.blocks);
+	g_free(tables->lft.known);
+	g_free(tables->mft.blocks);
+	g_free(tables->mft.known);
+	g_free(tables);
+}
+
+static const void *table_get(const struct table *table, unsigned index)
+{
+	return index < table->count && table->known[index] ? table->blocks[index] : NULL;
+}
+
+/* A NULL block is forgotten. */
+static bool table_set(struct table *table, unsigned index, const void *block)
+{
+	bool was_known = table_get(table, index);
+
+	if (!block) {
+		if (was_known)
+			table->known[index] = false;
+		return was_known;
+	}
+	if (was_known)
+		return update(table->blocks[index], block, BLOCK_BYTES);
+	if (index >= table->room) {
+		table->room = index + index / 8 + GROWTH_BLOCKS;
+		table->blocks = g_realloc_n(table->blocks, table->room, BLOCK_BYTES);
+		table->known = g_renew(bool, table->known, table->room);
+	}
+	for (; table->count <= index; table->count++)
+		table->known[table->count] = false;
+	memcpy(table->blocks[index], block, BLOCK_BYTES);
+	table->known[index] = true;
+	return true;
+}
+
+static struct node *switch_with_tables(struct state *state, uint64_t guid)
+{
+	struct node *node = g_hash_table_lookup(state->nodes_by_guid, &guid);
+
+	if (!node || !node_is_switch(node))
+		return NULL;
+	if (!node->tables)
+		node->tables = g_new0(struct tables, 1);
+	return node;
+}
+
+const uint8_t *node_lft_block(const struct node *node, unsigned block)
+{
+	return node->tables ? table_get(&node->tables->lft, block) : NULL;
+}
+
+unsigned node_lft_blocks(const struct node *node)
+{
+	return node->tables ? node->tables->lft.count : 0;
+}
+
+uint8_t node_route(const struct node *node, unsigned lid)
+{
+	const uint8_t *block = node_lft_block(node, lid / LFT_BLOCK_SIZE);
+
+	if (!block || block[lid % LFT_BLOCK_SIZE] > node->fact.info.port_count)
+		return LFT_NO_ROUTE;
+	return block[lid % LFT_BLOCK_SIZE];
+}
+
+int lft_apply(struct state *state, const struct change *change)
+{
+	const struct lft_fact *fact = &change->lft;
+	struct node *node = switch_with_tables(state, fact->node_guid);
+
+	if (!node)
+		return -ENOENT;
+	if (fact->block >= LFT_BLOCKS)
+		return -EINVAL;
+	return table_set(&node->tables->lft, fact->block, change->removed ? NULL : fact->ports);
+}
+
+bool lft_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct node *node = node_from(state->switches, owner);
+
+	for (unsigned block = 0; node && block < node_lft_blocks(node); block++) {
+		const uint8_t *ports = node_lft_block(node, block);
+		struct change change = { FACT_LFT, .lft = { .node_guid = *owner, .block = block } };
+
+		if (!ports)
+			continue;
+		memcpy(change.lft.ports, ports, LFT_BLOCK_SIZE);
+		sink->take(sink->context, &change);
+	}
+	return node;
+}
+
+const struct mft_block *node_mft_block(const struct node *node, unsigned block, unsigned position)
+{
+	if (!node->tables || position >= node_mft_positions(node))
+		return NULL;
+	return table_get(&node->tables->mft, block * node_mft_positions(node) + position);
+}
+
+unsigned node_mft_blocks(const struct node *node)
+{
+	return node->tables ? DIV_ROUND_UP(node->tables->mft.count, node_mft_positions(node)) : 0;
+}
+
+int mft_apply(struct state *state, const struct change *change)
+{
+	const struct mft_fact *fact = &change->mft;
+	struct node *node = switch_with_tables(state, fact->node_guid);
+
+	if (!node)
+		return -ENOENT;
+	if (fact->block >= MFT_BLOCKS || fact->position >= node_mft_positions(node))
+		return -EINVAL;
+	return table_set(&node->tables->mft,
+			 fact->block * node_mft_positions(node) + fact->position,
+			 change->removed ? NULL : &fact->entries);
+}
+
+bool mft_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct node *node = node_from(state->switches, owner);
+
+	for (unsigned block = 0; node && block < node_mft_blocks(node); block++)
+		for (unsigned position = 0; position < node_mft_positions(node); position++) {
+			const struct mft_block *entries = node_mft_block(node, block, position);
+
+			if (entries)
+				EMIT(sink, MFT, .mft = { *owner, block, position, *entries });
+		}
+	return node;
+}

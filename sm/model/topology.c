@@ -1,0 +1,227 @@
+/* Nodes, their ports and the links between them. */
+#include "sm/model/kinds.h"
+
+const struct node *state_node(const struct state *state, uint64_t guid)
+{
+	return g_hash_table_lookup(state->nodes_by_guid, &guid);
+}
+
+static struct port *find_port(const struct state *state, uint64_t node_guid, unsigned number)
+{
+	struct node *node = g_hash_table_lookup(state->nodes_by_guid, &node_guid);
+
+	return node && number <= node->fact.info.port_count ? &node->ports[number] : NULL;
+}
+
+const struct port *state_port(const struct state *state, uint64_t node_guid, unsigned number)
+{
+	return find_port(state, node_guid, number);
+}
+
+const struct port *state_port_by_guid(const struct state *state, uint64_t guid)
+{
+	return g_hash_table_lookup(state->ports_by_guid, &guid);
+}
+
+const struct node *node_from(GTree *nodes, uint64_t *owner)
+{
+	const struct node *node = guid_tree_ceiling(nodes, *owner);
+
+	if (node)
+		*owner = node->fact.guid;
+	return node;
+}
+
+static void note_link_change(struct state *state, const struct port *port)
+{
+	if (node_is_switch(port->node) && far_switch(port))
+		state->switch_links_serial = state->serial + 1;
+}
+
+static bool unlink_port(struct state *state, struct port *port)
+{
+	if (!port->far)
+		return false;
+	note_link_change(state, port);
+	port->far->far = NULL;
+	port->far = NULL;
+	return true;
+}
+
+static void clear_port_guid(struct state *state, struct port *port)
+{
+	if (!port->guid)
+		return;
+	g_hash_table_remove(state->ports_by_guid, &port->guid);
+	if (port->endpoint)
+		port->endpoint->port = NULL;
+	port->endpoint = NULL;
+	port->guid = 0;
+}
+
+/* A GUID names one port: any other that had it loses it. */
+static void set_port_guid(struct state *state, struct port *port, uint64_t guid)
+{
+	struct port *earlier = g_hash_table_lookup(state->ports_by_guid, &guid);
+
+	clear_port_guid(state, port);
+	if (!guid)
+		return;
+	if (earlier)
+		clear_port_guid(state, earlier);
+	port->guid = guid;
+	g_hash_table_insert(state->ports_by_guid, &port->guid, port);
+	port->endpoint = g_hash_table_lookup(state->endpoints_by_guid, &guid);
+	if (port->endpoint)
+		port->endpoint->port = port;
+}
+
+void node_free(void *node)
+{
+	tables_free(((struct node *)node)->tables);
+	g_free(node);
+}
+
+static unsigned take_slot(struct state *state)
+{
+	GArray *free_slots = state->free_node_slots;
+
+	if (!free_slots->len)
+		return state->node_slots->len;
+
+	unsigned slot = g_array_index(free_slots, unsigned, free_slots->len - 1);
+
+	g_array_set_size(free_slots, free_slots->len - 1);
+	return slot;
+}
+
+static void add_node(struct state *state, const struct node_fact *fact)
+{
+	unsigned ports = fact->info.port_count + 1;
+	struct node *node = g_malloc0(sizeof *node + ports * sizeof *node->ports);
+
+	memcpy(&node->fact, fact, sizeof *fact);
+	node->slot = take_slot(state);
+	for (unsigned number = 0; number < ports; number++) {
+		node->ports[number].node = node;
+		node->ports[number].number = number;
+	}
+	sparse_set(state->node_slots, node->slot, node);
+	g_tree_insert(state->nodes, &node->fact.guid, node);
+	g_hash_table_insert(state->nodes_by_guid, &node->fact.guid, node);
+	if (node_is_switch(node))
+		g_tree_insert(state->switches, &node->fact.guid, node);
+}
+
+static void remove_node(struct state *state, struct node *node)
+{
+	uint64_t guid = node->fact.guid;
+
+	for (unsigned number = 0; number <= node->fact.info.port_count; number++) {
+		unlink_port(state, &node->ports[number]);
+		clear_port_guid(state, &node->ports[number]);
+	}
+	sparse_set(state->node_slots, node->slot, NULL);
+	g_array_append_val(state->free_node_slots, node->slot);
+	g_hash_table_remove(state->nodes_by_guid, &guid);
+	g_tree_remove(state->switches, &guid);
+	g_tree_remove(state->nodes, &guid);
+}
+
+int node_apply(struct state *state, const struct change *change)
+{
+	const struct node_fact *fact = &change->node;
+	struct node *node = g_hash_table_lookup(state->nodes_by_guid, &fact->guid);
+
+	if (change->removed) {
+		if (node)
+			remove_node(state, node);
+		return node != NULL;
+	}
+	if (!fact->guid || fact->info.port_count == LFT_NO_ROUTE)
+		return -EINVAL;
+	if (!node) {
+		add_node(state, fact);
+		return 1;
+	}
+	if (fact->info.type != node->fact.info.type ||
+	    fact->info.port_count != node->fact.info.port_count)
+		return -EINVAL;
+	return update(&node->fact, fact, sizeof *fact);
+}
+
+bool node_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct node *node = node_from(state->nodes, owner);
+
+	if (node)
+		EMIT(sink, NODE, .node = node->fact);
+	return node;
+}
+
+int port_apply(struct state *state, const struct change *change)
+{
+	static const struct port_fact unseen;
+	const struct port_fact *fact = change->removed ? &unseen : &change->port;
+	struct port *port = find_port(state, change->port.node_guid, change->port.number);
+
+	if (!port)
+		return -ENOENT;
+	if (fact->guid && port != end_port(port))
+		return -EINVAL;
+
+	bool renamed = port->guid != fact->guid;
+
+	if (renamed)
+		set_port_guid(state, port, fact->guid);
+	return update(&port->info, &fact->info, sizeof port->info) || renamed;
+}
+
+bool port_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct node *node = node_from(state->nodes, owner);
+
+	for (unsigned number = 0; node && number <= node->fact.info.port_count; number++) {
+		const struct port *port = &node->ports[number];
+
+		if (port->guid || port->info.state)
+			EMIT(sink, PORT, .port = { *owner, number, port->guid, port->info });
+	}
+	return node;
+}
+
+int link_apply(struct state *state, const struct change *change)
+{
+	const struct link_fact *fact = &change->link;
+	struct port *near = find_port(state, fact->node_guid, fact->number);
+	struct port *far = find_port(state, fact->far_guid, fact->far_number);
+
+	if (change->removed)
+		return near && unlink_port(state, near);
+	if (!near || !far)
+		return -ENOENT;
+	if (near == far || !near->number || !far->number)
+		return -EINVAL;
+	if (near->far == far)
+		return 0;
+	unlink_port(state, near);
+	unlink_port(state, far);
+	near->far = far;
+	far->far = near;
+	note_link_change(state, near);
+	return 1;
+}
+
+bool link_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct node *node = node_from(state->nodes, owner);
+
+	if (!node)
+		return false;
+	EACH_PORT(port, node)
+		if (port->far)
+			EMIT(sink, LINK,
+			     .link = { *owner, port->number, port->far->node->fact.guid,
+				       port->far->number });
+	return true;
+}

@@ -1,0 +1,35 @@
+/* The subnet administrator. It exists only on a master, and only once the subnet can be asked
+ * about. */
+#pragma once
+
+#include "sm/base/gate.h"
+#include "sm/base/runtime.h"
+#include "sm/config/config.h"
+#include "sm/mad/notice.h"
+#include "sm/model/state.h"
+
+/* All borrowed, and all outlive the SA. Our own port is the state's master_guid. */
+struct sa_setup {
+	struct runtime *runtime;
+	const struct config *config;
+	struct state *state;
+	struct gate *gate;
+	const GArray *managers; /* struct sm_info: every SM known, ourselves included */
+};
+
+struct sa *sa_new(const struct sa_setup *setup);
+/* Whatever has not been answered is dropped. */
+void sa_free(struct sa *sa);
+
+/* Any MAD of the SA's class, of any length: a request, a ReportResp, or a timeout. */
+void sa_receive(struct sa *sa, const struct mad_packet *packet);
+
+/* Tells subscribers that a port has come into service or left it: trap 64 or 65. */
+void sa_announce_port(struct sa *sa, enum trap_number trap, const struct endpoint *endpoint);
+/* Passes a device's trap on to its subscribers. */
+void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct endpoint *issuer);
+
+/* Whether every request received has been answered. */
+bool sa_is_idle(const struct sa *sa);
+/* Drops the requests that are not yet answered: after a stall, another master may have them. */
+void sa_discard_unanswered(struct sa *sa);
