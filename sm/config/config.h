@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sm/base/util.h"
+#include "sm/config/findings.h"
 #include "sm/config/partitions.h"
 
 enum ha_reregister {
@@ -23,11 +24,19 @@ struct file_route {
 	uint8_t port;
 };
 
+/* An option that names a policy file. */
+struct config_file {
+	char *path;	  /* NULL when unset */
+	uint64_t meaning; /* a hash of what the file says, however it is spelled */
+};
+
 struct config {
 	/* This head */
 	uint64_t guid; /* zero: the first port whose link is up */
 	uint32_t sm_priority;
 	char *log_file, *state_dir, *control_socket, *http_listen;
+	bool daemon; /* detach from the terminal */
+	bool once;   /* exit when the first sweep has brought the subnet up */
 
 	/* The pair */
 	char *ha_listen, *ha_peer, *ha_key_file; /* ha_peer is NULL for a single SM */
@@ -50,6 +59,8 @@ struct config {
 	uint32_t local_phy_errors_threshold, overrun_errors_threshold;
 	enum part_enforce part_enforce;
 	struct partitions *partitions; /* never NULL */
+	bool allow_both_pkeys;
+	bool reassign_lids; /* on a start with no twin in charge, keep no LID */
 
 	/* Sweeps */
 	uint32_t sweep_interval;			   /* s; zero: only on traps */
@@ -66,6 +77,9 @@ struct config {
 	uint32_t sm_assigned_guid;
 	bool consolidate_ipv6_snm_req;
 	uint32_t max_port_groups, max_port_services, max_port_subscriptions;
+
+	struct config_file partition_config_file;
+	GPtrArray *findings; /* struct finding: the verdict on each line that was loaded */
 };
 
 /* Every option at its default. */
@@ -74,6 +88,14 @@ void config_free(struct config *config);
 
 /* Sets one option as a line of the file would. Returns NULL, or what is wrong, to be freed. */
 MUST_CHECK char *config_set(struct config *config, const char *option, const char *value);
+
+/* Takes `text` for the content of the file that the option names. Returns as config_set does. */
+MUST_CHECK char *config_set_file(struct config *config, const char *option, const char *text);
+
+/* The first option that differs and that only a restart can change, or NULL. */
+const char *config_needs_restart(const struct config *running, const struct config *wanted);
+/* Exchanges the contents. Pointers into either, such as ->partitions, go with the contents. */
+void config_swap(struct config *a, struct config *b);
 
 /* The site's own name for a node, or NULL. */
 const char *config_node_name(const struct config *config, uint64_t node_guid);

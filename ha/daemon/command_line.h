@@ -1,0 +1,16 @@
+/* twinsm's flags, which keep the meaning that they have for OpenSM. */
+#pragma once
+
+#include "sm/config/config.h"
+
+/* What the flags asked for. Keep it for reloads: config_files_load takes it. */
+struct command_line;
+
+/*
+ * Parses the flags, loads the configuration, and serves --help, --version, --check-config and -c.
+ * Returns the configuration to run with, and sets *command_line. Its findings are not printed: log
+ * those from VERDICT_WARNING up. Or returns NULL, having printed why, and sets *exit_status.
+ */
+struct config *command_line_start(int argc, char **argv, struct command_line **command_line,
+				  int *exit_status);
+void command_line_free(struct command_line *command_line);

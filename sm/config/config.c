@@ -1,0 +1,162 @@
+#include "sm/config/config.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "sm/config/formats.h"
+
+static void *field_of(const struct config_option *option, const struct config *config)
+{
+	return (char *)config + option->offset;
+}
+
+const struct config_option *option_find(const char *name)
+{
+	EACH_OPTION(option)
+	if (same_word(option->name, name))
+		return option;
+	return NULL;
+}
+
+char *option_valid_values(const struct config_option *option)
+{
+	GString *text = g_string_new(NULL);
+
+	option->type->describe(option, text);
+	return g_string_free(text, FALSE);
+}
+
+char *option_set(const struct config_option *option, struct config *config, const char *value)
+{
+	if (option->type->parse(option, value, field_of(option, config)))
+		return NULL;
+
+	g_autofree char *valid = option_valid_values(option);
+
+	if (!*value || option->flags & OPTION_SECRET)
+		return g_strdup_printf("%s must be %s", option->name, valid);
+	return g_strdup_printf("%s must be %s, not " QUOTED, option->name, valid, value);
+}
+
+char *option_value(const struct config_option *option, const struct config *config)
+{
+	GString *text = g_string_new(NULL);
+
+	option->type->print(option, field_of(option, config), text);
+	return g_string_free(text, FALSE);
+}
+
+const struct config_file *option_file(const struct config_option *option,
+				      const struct config *config)
+{
+	assert(option->format);
+	return field_of(option, config);
+}
+
+void option_parse_file(const struct config_option *option, struct config *config,
+		       struct source *source)
+{
+	struct config_file *file = field_of(option, config);
+
+	file->meaning = option->format->parse(config, source);
+}
+
+struct config *config_new(void)
+{
+	struct config *config = g_new0(struct config, 1);
+
+	config->findings = findings_new();
+	EACH_OPTION(option)
+	{
+		g_autofree char *error = option_set(option, config, option->initial);
+
+		assert(!error);
+	}
+	EACH_OPTION(option)
+	{
+		char nothing[] = "";
+		struct source empty = { option->name, nothing, 0, config->findings };
+
+		if (option->format)
+			option_parse_file(option, config, &empty);
+	}
+	return config;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+	EACH_OPTION(option)
+	if (option->type->clear)
+		option->type->clear(field_of(option, config));
+	partitions_free(config->partitions);
+	g_clear_pointer(&config->root_guids, g_array_unref);
+	g_clear_pointer(&config->file_routes, g_array_unref);
+	g_ptr_array_unref(config->findings);
+	g_free(config);
+}
+
+char *config_set(struct config *config, const char *option, const char *value)
+{
+	const struct config_option *row = option_find(option);
+
+	return row ? option_set(row, config, value)
+		   : g_strdup_printf("there is no option " QUOTED, option);
+}
+
+char *config_set_file(struct config *config, const char *option, const char *text)
+{
+	const struct config_option *row = option_find(option);
+
+	if (!row || !row->format)
+		return g_strdup_printf(QUOTED " names no policy file", option);
+
+	g_autoptr(GPtrArray) findings = findings_new();
+	g_autofree char *copy = g_strdup(text);
+
+	option_parse_file(row, config, &(struct source){ option, copy, 0, findings });
+	return g_strdup(findings_first_error(findings));
+}
+
+const char *config_node_name(G_GNUC_UNUSED const struct config *config,
+			     G_GNUC_UNUSED uint64_t node_guid)
+{
+	return NULL;
+}
+
+static uint64_t hash_setting(const struct config_option *option, const struct config *config)
+{
+	if (option->format)
+		return option_file(option, config)->meaning;
+
+	g_autofree char *value = option_value(option, config);
+
+	return hash_add_text(0, value);
+}
+
+void config_fingerprint(const struct config *config,
+			void (*visit)(void *context, const char *option, uint64_t hash),
+			void *context)
+{
+	EACH_OPTION(option)
+	if (option->flags & OPTION_SHARED)
+		visit(context, option->name, hash_setting(option, config));
+}
+
+const char *config_needs_restart(const struct config *running, const struct config *wanted)
+{
+	EACH_OPTION(option)
+	if (option->flags & OPTION_RESTART &&
+	    hash_setting(option, running) != hash_setting(option, wanted))
+		return option->name;
+	return NULL;
+}
+
+void config_swap(struct config *a, struct config *b)
+{
+	struct config held = *a;
+
+	*a = *b;
+	*b = held;
+}

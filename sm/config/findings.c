@@ -1,0 +1,62 @@
+#include "sm/config/findings.h"
+
+#include "sm/base/text.h"
+
+/* A wrong file has a fault on every line. Past this many, only the first error still matters. */
+#define MAX_FINDINGS 2000
+
+static void free_finding(void *item)
+{
+	struct finding *finding = item;
+
+	g_free(finding->text);
+	g_free(finding);
+}
+
+GPtrArray *findings_new(void)
+{
+	return g_ptr_array_new_with_free_func(free_finding);
+}
+
+static bool has_room(const GPtrArray *findings, enum verdict verdict)
+{
+	if (findings->len < MAX_FINDINGS)
+		return true;
+	return verdict == VERDICT_ERROR && findings->len == MAX_FINDINGS;
+}
+
+void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, unsigned line,
+		  const char *format, ...)
+{
+	if (!has_room(findings, verdict))
+		return;
+
+	g_autoptr(GString) text = g_string_new(file);
+	struct finding *finding = g_new(struct finding, 1);
+	va_list arguments;
+
+	if (line)
+		g_string_append_printf(text, ":%u", line);
+	g_string_append(text, ": ");
+	va_start(arguments, format);
+	g_string_append_vprintf(text, format, arguments);
+	va_end(arguments);
+	*finding = (struct finding){ verdict, text_printable(text->str) };
+	g_ptr_array_add(findings, finding);
+}
+
+const char *findings_first_error(const GPtrArray *findings)
+{
+	EACH_ITEM(const struct finding, finding, findings)
+		if (finding->verdict == VERDICT_ERROR)
+			return finding->text;
+	return NULL;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { "honoured", "ignored", "warning", "unsupported",
+					     "error" };
+
+	return names[verdict];
+}

@@ -1,0 +1,27 @@
+/* What loading a configuration has to say about it. */
+#pragma once
+
+#include "sm/base/util.h"
+
+/* In rising order of concern. `status` shows those from VERDICT_WARNING up. */
+enum verdict {
+	VERDICT_HONOURED,
+	VERDICT_IGNORED,     /* has no effect here, and nothing is lost by that */
+	VERDICT_WARNING,     /* probably not what its writer meant */
+	VERDICT_UNSUPPORTED, /* the text says what runs instead */
+	VERDICT_ERROR,	     /* the whole configuration is refused */
+};
+
+struct finding {
+	enum verdict verdict;
+	char *text; /* "FILE:LINE: cause", safe to show, and never holding a key */
+};
+
+/* An array of struct finding. */
+GPtrArray *findings_new(void);
+/* A line of zero means the whole file. */
+void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, unsigned line,
+		  const char *format, ...) G_GNUC_PRINTF(5, 6);
+/* The text of the first error, or NULL. */
+const char *findings_first_error(const GPtrArray *findings);
+const char *verdict_name(enum verdict verdict);

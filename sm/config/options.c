@@ -1,0 +1,159 @@
+#include "sm/config/options.h"
+
+#include "sm/config/formats.h"
+
+#define MAX_PATH_BYTES 4095
+#define MAX_SOCKET_PATH_BYTES 107 /* sun_path */
+
+#define RESTART OPTION_RESTART
+#define SHARED OPTION_SHARED
+#define SECRET OPTION_SECRET
+#define HEX OPTION_HEX
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members. */
+
+/* The member's offset, which compiles only if the member has that type. */
+#define AT(member, c_type)                                                                         \
+	_Generic(((struct config *)0)->member, c_type : offsetof(struct config, member))
+#define FIELD(member, c_type, kind) .name = #member, .type = &kind, .offset = AT(member, c_type)
+
+#define NUMBER(member, low, high) FIELD(member, uint32_t, option_u32), .min = low, .max = high
+#define WINDOW(member, high) FIELD(member, uint32_t, option_window), .min = 1, .max = high
+#define WIDE(member) FIELD(member, uint64_t, option_u64)
+#define BOOL(member) FIELD(member, bool, option_bool)
+#define CHOICE(member, words) FIELD(member, enum member, option_choice), .choices = words
+#define PATH(member) FIELD(member, char *, option_path), .max = MAX_PATH_BYTES
+#define ADDRESS(member) FIELD(member, char *, option_address)
+#define POLICY(member, kind)                                                                       \
+	FIELD(member, struct config_file, option_path), .max = MAX_PATH_BYTES, .format = &kind
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define IS(value, option_flags, text) .initial = (value), .flags = (option_flags), .help = text
+
+static const char *const reregister_words[] = { "stale", "always", NULL };
+static const char *const enforce_words[] = { "off", "in", "out", "both", NULL };
+static const char *const engine_words[] = {
+	"auto", "ftree", "updn", "dnup", "minhop", "file", NULL
+};
+
+/* clang-format off */
+const struct config_option config_options[] = {
+	{ .section = "This head", WIDE(guid),
+	  IS("0", RESTART, "The port to manage from. 0 takes the first whose link is up.") },
+	{ NUMBER(sm_priority, 0, 15),
+	  IS("0", 0, "Rank in the election. Between the twins it only breaks ties.") },
+	{ PATH(log_file),
+	  IS(UNSET, RESTART, "Where to log. Unset, the log goes to standard error.") },
+	{ PATH(state_dir), .min = 1,
+	  IS("/var/lib/twinsm", RESTART, "Where state is kept. It is created if missing.") },
+	{ FIELD(control_socket, char *, option_path), .min = 1, .max = MAX_SOCKET_PATH_BYTES,
+	  IS("/run/twinsm/twinsm.sock", RESTART, "The socket that twinsmctl talks to.") },
+	{ ADDRESS(http_listen),
+	  IS(UNSET, RESTART, "Where to serve HTTP. Unset, nothing is served.") },
+	{ BOOL(daemon),
+	  IS("FALSE", RESTART, "Detach from the terminal.") },
+	{ BOOL(once),
+	  IS("FALSE", RESTART, "Bring the subnet up, then exit. Not for a pair.") },
+
+	{ .section = "The pair", ADDRESS(ha_listen),
+	  IS(UNSET, RESTART, "Where this twin listens for the other.") },
+	{ ADDRESS(ha_peer),
+	  IS(UNSET, RESTART, "Where the other twin listens. Unset, this is a single SM.") },
+	{ PATH(ha_key_file),
+	  IS(UNSET, RESTART, "The key that both twins hold, from `twinsmctl keygen`.") },
+	{ NUMBER(ha_dead_after_ms, 50, 60000),
+	  IS("300", RESTART | SHARED,
+	     "How long the master may be silent on both networks before the standby takes over.") },
+	{ CHOICE(ha_reregister, reregister_words),
+	  IS("stale", SHARED,
+	     "Whether hosts reregister only after a takeover by a stale standby, or after any.") },
+	{ BOOL(ha_preempt),
+	  IS("FALSE", SHARED, "Give mastership back to the twin of higher rank when it is in sync.") },
+	{ NUMBER(master_sm_lid, 0, 0xbfff),
+	  IS("0", RESTART | SHARED,
+	     "A LID that moves with mastership. With 0, a new master repoints the hosts instead.") },
+	{ NUMBER(reregister_grace_s, 1, 86400),
+	  IS("60", SHARED, "How long a port that was told to reregister has to renew what it held.") },
+
+	{ .section = "Other subnet managers", WIDE(sm_key),
+	  IS("1", SHARED | SECRET, "The SM_Key by which subnet managers trust each other.") },
+	{ NUMBER(sminfo_polling_timeout, 1, 3600000),
+	  IS("10000", 0, "Milliseconds between polls of a master that is not the twin.") },
+	{ NUMBER(polling_retry_number, 1, 1000),
+	  IS("4", 0, "How many polls that master may miss.") },
+
+	{ .section = "Ports and switches", WIDE(subnet_prefix),
+	  IS("0xfe80000000000000", RESTART | SHARED, "The top half of every port's GID.") },
+	{ WIDE(m_key),
+	  IS("0", SHARED | SECRET, "The M_Key that guards each port's settings. 0 is no guard.") },
+	{ NUMBER(m_key_lease_period, 0, 65535),
+	  IS("0", SHARED, "Seconds after a wrong M_Key until a port that hears no right one drops "
+			  "its guard. 0 is never.") },
+	{ NUMBER(m_key_protection_level, 0, 3),
+	  IS("0", SHARED, "Without the M_Key: 0 reads all, 1 all but the key, 2 and 3 nothing.") },
+	{ NUMBER(lmc, 0, 7),
+	  IS("0", RESTART | SHARED, "Each host port gets 2 to the power of this many LIDs.") },
+	{ BOOL(reassign_lids),
+	  IS("FALSE", 0, "Give out LIDs afresh on a cold start. It breaks running traffic.") },
+	{ NUMBER(sm_sl, 0, 15),
+	  IS("0", SHARED, "The SL on which hosts reach the SM and SA.") },
+	{ NUMBER(max_op_vls, 1, 5),
+	  IS("5", SHARED, "The most data VLs on a link: 1 to 5 mean 1, 2, 4, 8 and 15.") },
+	{ NUMBER(subnet_timeout, 0, 31),
+	  IS("18", SHARED, "The longest trip across the subnet, as 4.096 us times 2 to this power.") },
+	{ NUMBER(packet_life_time, 0, 31),
+	  IS("0x12", SHARED | HEX,
+	     "How long a packet may stay in a switch, in the same code. Over 19 is for ever.") },
+	{ NUMBER(head_of_queue_lifetime, 0, 31),
+	  IS("0x12", SHARED | HEX,
+	     "How long a packet may head a queue to another switch, in the same code.") },
+	{ NUMBER(leaf_head_of_queue_lifetime, 0, 31),
+	  IS("0x10", SHARED | HEX, "The same, for a queue to a host or a router.") },
+	{ NUMBER(vl_stall_count, 0, 7),
+	  IS("7", SHARED, "Packets dropped in a row before a VL to another switch is stalled.") },
+	{ NUMBER(leaf_vl_stall_count, 0, 7),
+	  IS("7", SHARED, "The same, for a VL to a host or a router.") },
+	{ NUMBER(local_phy_errors_threshold, 0, 15),
+	  IS("8", SHARED, "Physical errors at which a port sends trap 129.") },
+	{ NUMBER(overrun_errors_threshold, 0, 15),
+	  IS("8", SHARED, "Buffer overruns at which a port sends trap 130.") },
+
+	{ .section = "Partitions", POLICY(partition_config_file, partitions_format),
+	  IS("/etc/opensm/partitions.conf", SHARED, "See [Partitions](partitions.md).") },
+	{ CHOICE(part_enforce, enforce_words),
+	  IS("both", SHARED, "In which directions switch ports that face hosts check P_Keys.") },
+	{ BOOL(allow_both_pkeys),
+	  IS("FALSE", SHARED, "Let a port hold a partition's full and limited key at once.") },
+
+	{ .section = "Sweeps", NUMBER(sweep_interval, 0, 604800),
+	  IS("10", 0, "Seconds between light sweeps. With 0, only traps start a sweep.") },
+	{ NUMBER(transaction_timeout, 1, 60000),
+	  IS("200", 0, "Milliseconds to wait for the answer to an SMP.") },
+	{ NUMBER(transaction_retries, 0, 100),
+	  IS("3", 0, "How often an unanswered SMP is sent again.") },
+	{ WINDOW(max_wire_smps, 120),
+	  IS("64", 0, "SMPs in flight in all. Linux holds back those past 128.") },
+	{ NUMBER(max_node_smps, 1, 120),
+	  IS("4", 0, "SMPs in flight to one node.") },
+
+	{ .section = "Routing", FIELD(routing_engine, char **, option_engines),
+	  .choices = engine_words, .max = 16,
+	  IS(UNSET, SHARED, "The engines to try, in order. Unset means auto.") },
+
+	{ .section = "The subnet administrator", WIDE(sa_key),
+	  IS("1", SHARED | SECRET, "The key that makes an SA request trusted.") },
+	{ NUMBER(sm_assigned_guid, 0, 255),
+	  IS("0", SHARED | HEX, "A byte that marks the alias GUIDs that this subnet assigns.") },
+	{ BOOL(consolidate_ipv6_snm_req),
+	  IS("FALSE", SHARED, "Give a partition's IPv6 solicited-node groups one MLID.") },
+	{ NUMBER(max_port_groups, 1, 1000000),
+	  IS("4096", SHARED, "The most multicast groups that one port may join.") },
+	{ NUMBER(max_port_services, 1, 1000000),
+	  IS("256", SHARED, "The most services that one port may register.") },
+	{ NUMBER(max_port_subscriptions, 1, 1000000),
+	  IS("256", SHARED, "The most event subscriptions that one port may hold.") },
+
+	{ 0 },
+};
+/* clang-format on */

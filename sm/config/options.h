@@ -1,0 +1,68 @@
+/* The table of options. One row drives parsing, the default, reloads, the twins' check and docs. */
+#pragma once
+
+#include "sm/config/config.h"
+#include "sm/config/source.h"
+
+#define UNSET "(null)"
+
+struct config_option;
+
+struct option_type {
+	/* Leaves the field alone if the text is no valid value. */
+	bool (*parse)(const struct config_option *option, const char *text, void *field);
+	/* Equal values print alike, and parse takes what print gives. */
+	void (*print)(const struct config_option *option, const void *field, GString *out);
+	/* The valid values, to follow "must be". */
+	void (*describe)(const struct config_option *option, GString *out);
+	void (*clear)(void *field); /* NULL if the field owns nothing */
+};
+
+/* A kind of policy file. */
+struct file_format {
+	size_t max_bytes;
+	/* Replaces what the config held, and returns its meaning. A missing file reads as empty. */
+	uint64_t (*parse)(struct config *config, struct source *source);
+	bool (*is_used)(const struct config *config); /* NULL: always */
+};
+
+enum option_flag {
+	OPTION_RESTART = 1, /* a reload may not change it */
+	OPTION_SHARED = 2,  /* the twins must agree on it */
+	OPTION_SECRET = 4,  /* its value is never shown */
+	OPTION_HEX = 8,
+};
+
+struct config_option {
+	const char *name;
+	const struct option_type *type;
+	size_t offset;
+	const char *initial;
+	unsigned flags;
+	const char *help;
+	uint64_t min, max;
+	const char *const *choices; /* by value, up to a NULL */
+	const struct file_format *format;
+	const char *section; /* a heading that starts at this row */
+};
+
+/* Ends with a row that has no name. */
+extern const struct config_option config_options[];
+
+#define EACH_OPTION(option)                                                                        \
+	for (const struct config_option *option = config_options; (option)->name; (option)++)
+
+extern const struct option_type option_u32, option_u64, option_bool, option_choice, option_path,
+	option_address, option_engines, option_window;
+
+const struct config_option *option_find(const char *name);
+/* Returns NULL, or what is wrong, to be freed. */
+MUST_CHECK char *option_set(const struct config_option *option, struct config *config,
+			    const char *value);
+/* Free the result of either. */
+char *option_value(const struct config_option *option, const struct config *config);
+char *option_valid_values(const struct config_option *option);
+const struct config_file *option_file(const struct config_option *option,
+				      const struct config *config);
+void option_parse_file(const struct config_option *option, struct config *config,
+		       struct source *source);

@@ -1,0 +1,42 @@
+/* What every parser here shares: lines, words, numbers, and findings that name the line. */
+#pragma once
+
+#include "sm/config/findings.h"
+
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+#define BLANKS " \t\r\v\f"
+/* How a user's word is quoted in a finding: a wrong file can hold very long ones. */
+#define QUOTED "'%.60s'"
+
+struct source {
+	const char *path;
+	char *rest;    /* the unread text, which reading cuts up in place */
+	unsigned line; /* the one last read */
+	GPtrArray *findings;
+};
+
+#define SOURCE_REPORT(source, verdict, ...)                                                        \
+	findings_add((source)->findings, verdict, (source)->path, (source)->line, __VA_ARGS__)
+/* Reports an error, and is false. */
+#define SOURCE_FAIL(source, ...) (SOURCE_REPORT(source, VERDICT_ERROR, __VA_ARGS__), false)
+
+/* The next line that holds anything, without its comment and outer blanks, or NULL at the end. */
+char *source_line(struct source *source);
+/* Cuts off the first blank-separated word, and leaves *text at the second. */
+char *take_word(char **text);
+/* Cuts at the first separator, trims both sides, and returns the right one, or NULL. */
+char *split_at(char *text, char separator);
+/* Removes a pair of quotes around the text, if it has one. */
+char *unquote(char *text);
+
+/* Decimal, 0x hexadecimal or 0 octal, as OpenSM reads them. The whole text must be the number. */
+MUST_CHECK bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+bool same_word(const char *a, const char *b);
+
+/* Hashes that go to the peer, and so must not change between releases. */
+static inline uint64_t hash_add(uint64_t hash, uint64_t value)
+{
+	return mix64(mix64(hash + 1) ^ value);
+}
+uint64_t hash_add_text(uint64_t hash, const char *text);
