@@ -13,6 +13,7 @@ struct route_link {
 
 struct route_switch {
 	uint64_t guid;
+	char *name; /* for alarms; may be NULL, and is freed with the problem */
 	uint8_t port_count;
 	struct route_link *links; /* 0 to port_count; only links between switches are filled in */
 	/* By LID, lid_count long. In: what is installed, or LFT_NO_ROUTE. Out: what should be. */

@@ -1,0 +1,193 @@
+#include "sm/routing/fill.h"
+
+#include <string.h>
+
+#include "sm/routing/funnel.h"
+#include "sm/routing/relief.h"
+#include "sm/routing/ways.h"
+
+struct filler {
+	struct graph *graph;
+	struct trace *trace;
+	struct ways *ways;
+	uint32_t bare_home; /* whose ways those are, if no route was kept; else NO_SWITCH */
+	struct funnel *funnel;
+	uint32_t *flow;	    /* by switch: the hosts whose new routes pass it */
+	bool *must_descend; /* by switch: a new route comes down to it */
+	uint32_t *rotation; /* by switch */
+	GArray *open;	    /* struct open_routes */
+};
+
+uint32_t *tables_survey(struct graph *graph, struct turns *turns)
+{
+	uint32_t *arriving = g_new(uint32_t, graph->destination_count + 1);
+	struct trace *trace = trace_new(graph);
+
+	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
+	EACH_DESTINATION(to, graph) {
+		trace_follow(trace, to);
+		arriving[to - graph->destinations] = trace->count;
+		if (turns)
+			turns_add(turns, trace, false);
+		if (!destination_draws_load(to) || trace->count == 1)
+			continue;
+		trace_weigh(trace);
+		for (uint32_t i = 1; i < trace->count; i++)
+			graph->load[trace->via[trace->order[i]]] += trace->flow[trace->order[i]];
+	}
+	trace_free(trace);
+	return arriving;
+}
+
+static uint32_t lightest(const struct graph *graph, const uint32_t *channels, uint32_t count)
+{
+	uint32_t best = channels[0];
+
+	for (uint32_t i = 1; i < count; i++)
+		if (graph->load[channels[i]] < graph->load[best])
+			best = channels[i];
+	return best;
+}
+
+/* Each further LID of a port takes the next choice, which keeps the balance of the first. */
+static uint32_t after_base_lid(const struct graph *graph, const struct choice *choice,
+			       uint32_t count, const struct destination *to)
+{
+	uint8_t port = graph->vertices[choice->at].lft[to->lid - to->offset];
+	uint32_t base = 0;
+
+	while (base < count && graph->channels[choice->channels[base]].port != port)
+		base++;
+	return choice->channels[(base + to->offset) % count];
+}
+
+static uint32_t choose(struct filler *filler, const struct choice *choice,
+		       const struct destination *to, const uint32_t *wanted)
+{
+	uint32_t at = choice->at;
+	bool must_descend = filler->must_descend[at];
+	uint32_t count = must_descend ? choice->down_count : choice->count;
+
+	if (count < 2)
+		return choice->channels[0];
+	if (to->offset)
+		return after_base_lid(filler->graph, choice, count, to);
+	if (wanted && wanted[at] != NO_CHANNEL &&
+	    ways_allow(filler->ways, at, wanted[at], must_descend))
+		return wanted[at];
+	if (filler->flow[at])
+		return lightest(filler->graph, choice->channels, count);
+	/* No host uses this entry yet, but relief may send some this way. */
+	if (++filler->rotation[at] >= count)
+		filler->rotation[at] = 0;
+	return choice->channels[filler->rotation[at]];
+}
+
+/* The farthest switches choose first, so that each knows what reaches it. */
+static void choose_routes(struct filler *filler, const struct destination *to,
+			  const uint32_t *wanted)
+{
+	struct graph *graph = filler->graph;
+	const struct trace *trace = filler->trace;
+	uint32_t *flow = filler->flow;
+
+	memset(filler->must_descend, 0, graph->size * sizeof(bool));
+	EACH_VERTEX(at, graph)
+		flow[at] = destination_draws_load(to) && trace->hops[at] == FAR_AWAY
+				   ? graph->vertices[at].hosts
+				   : 0;
+	for (uint32_t i = filler->ways->count; i-- > 0;) {
+		const struct choice *choice = &filler->ways->choices[i];
+		uint32_t out = choose(filler, choice, to, wanted), at = choice->at;
+		const struct channel *channel = &graph->channels[out];
+
+		graph->vertices[at].lft[to->lid] = channel->port;
+		filler->must_descend[channel->to] |= channel->down;
+		if (flow[at]) {
+			flow[channel->to] += flow[at];
+			graph->load[out] += flow[at];
+		}
+	}
+	for (uint32_t i = trace->count - 1; i > 0; i--) {
+		uint32_t at = trace->order[i];
+
+		flow[graph_far(graph, trace->via[at])] += flow[at];
+		graph->load[trace->via[at]] += flow[at];
+	}
+}
+
+static uint8_t *kept_switches(const struct trace *trace)
+{
+	uint8_t *kept = g_malloc0(DIV_ROUND_UP(trace->graph->size, 8));
+
+	for (uint32_t i = 0; i < trace->count; i++)
+		kept[trace->order[i] / 8] |= 1 << trace->order[i] % 8;
+	return kept;
+}
+
+static void fill_destination(struct filler *filler, const struct destination *to, bool is_bare)
+{
+	bool draws_load = destination_draws_load(to);
+
+	if (!is_bare || filler->bare_home != to->home) {
+		trace_follow(filler->trace, to);
+		ways_find(filler->ways, filler->trace);
+		filler->bare_home = is_bare ? to->home : NO_SWITCH;
+	}
+	choose_routes(filler, to,
+		      is_bare && draws_load && filler->graph->is_tree
+			      ? funnel_lay(filler->funnel, to->home)
+			      : NULL);
+	if (draws_load) {
+		struct open_routes open = { to, is_bare ? NULL : kept_switches(filler->trace) };
+
+		g_array_append_val(filler->open, open);
+	}
+}
+
+static void fill_lids(struct filler *filler, const uint32_t *arriving, bool base_lids)
+{
+	const struct graph *graph = filler->graph;
+
+	EACH_DESTINATION(to, graph) {
+		uint32_t count = arriving ? arriving[to - graph->destinations] : 1;
+
+		if (!to->offset != base_lids)
+			continue;
+		graph->vertices[to->home].lft[to->lid] = to->port;
+		if (count < graph->size)
+			fill_destination(filler, to, count == 1);
+	}
+}
+
+static void clear_open_routes(void *open)
+{
+	g_free(((struct open_routes *)open)->kept);
+}
+
+void tables_fill(struct graph *graph, const uint32_t *arriving)
+{
+	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
+	g_autofree bool *must_descend = g_new(bool, graph->size);
+	g_autofree uint32_t *rotation = g_new0(uint32_t, graph->size);
+	g_autoptr(GArray) open = g_array_new(false, false, sizeof(struct open_routes));
+	struct filler filler = {
+		.graph = graph,
+		.trace = trace_new(graph),
+		.ways = ways_new(graph),
+		.bare_home = NO_SWITCH,
+		.funnel = funnel_new(graph),
+		.flow = flow,
+		.must_descend = must_descend,
+		.rotation = rotation,
+		.open = open,
+	};
+
+	g_array_set_clear_func(open, clear_open_routes);
+	fill_lids(&filler, arriving, true);
+	relieve(graph, open);
+	fill_lids(&filler, arriving, false);
+	funnel_free(filler.funnel);
+	ways_free(filler.ways);
+	trace_free(filler.trace);
+}

@@ -1,0 +1,231 @@
+#include "sm/routing/graph.h"
+
+#include <string.h>
+
+uint32_t *sets_new(uint32_t size)
+{
+	uint32_t *sets = g_new(uint32_t, size);
+
+	for (uint32_t i = 0; i < size; i++)
+		sets[i] = i;
+	return sets;
+}
+
+uint32_t sets_find(uint32_t *sets, uint32_t member)
+{
+	while (sets[member] != member)
+		member = sets[member] = sets[sets[member]];
+	return member;
+}
+
+bool sets_join(uint32_t *sets, uint32_t a, uint32_t b)
+{
+	a = sets_find(sets, a);
+	b = sets_find(sets, b);
+	sets[MAX(a, b)] = MIN(a, b);
+	return a != b;
+}
+
+void unset_array(uint32_t *array, uint32_t size)
+{
+	memset(array, 0xff, size * sizeof(*array));
+}
+
+uint32_t *unset_array_new(uint32_t size)
+{
+	uint32_t *array = g_new(uint32_t, size);
+
+	unset_array(array, size);
+	return array;
+}
+
+static int compare_keys(const void *a, const void *b, void *context)
+{
+	const uint32_t *keys = context;
+	uint32_t left = keys[*(const uint32_t *)a], right = keys[*(const uint32_t *)b];
+
+	return (left > right) - (left < right);
+}
+
+void sort_by_key(uint32_t *indices, uint32_t count, const uint32_t *keys)
+{
+	g_qsort_with_data(indices, count, sizeof(*indices), compare_keys, (void *)keys);
+}
+
+/* The other end of a cable that joins two different switches, if both ends agree on it. */
+static const struct route_link *far_end(const struct route_problem *problem, uint32_t at,
+					unsigned port)
+{
+	const struct route_link *link = &problem->switches[at].links[port];
+
+	if (link->far >= problem->switch_count || link->far == at || port == LFT_NO_ROUTE)
+		return NULL;
+
+	const struct route_switch *far = &problem->switches[link->far];
+
+	if (!link->far_port || link->far_port > far->port_count || link->far_port == LFT_NO_ROUTE)
+		return NULL;
+
+	const struct route_link *back = &far->links[link->far_port];
+
+	return back->far == at && back->far_port == port ? back : NULL;
+}
+
+/* Marks the slots of every sound cable, or of the shunned ones that hold the fabric together. */
+static void admit_cables(struct graph *graph, const struct route_problem *problem, uint32_t *parts,
+			 bool shunned)
+{
+	EACH_VERTEX(at, graph)
+		for (unsigned port = 1; port <= problem->switches[at].port_count; port++) {
+			const struct route_link *link = &problem->switches[at].links[port];
+			const struct route_link *back = far_end(problem, at, port);
+
+			if (!back || link->far < at || (link->shunned || back->shunned) != shunned)
+				continue;
+			if (!sets_join(parts, at, link->far) && shunned)
+				continue;
+			graph->slots[at][port] = graph->slots[link->far][link->far_port] = 0;
+			graph->channel_count += 2;
+		}
+}
+
+static void add_channels(struct graph *graph, const struct route_problem *problem)
+{
+	uint32_t count = 0;
+
+	graph->channels = g_new0(struct channel, graph->channel_count + 1);
+	EACH_VERTEX(at, graph) {
+		const struct route_switch *sw = &problem->switches[at];
+		struct vertex *vertex = &graph->vertices[at];
+
+		vertex->lft = sw->lft;
+		vertex->first = count;
+		for (unsigned port = 1; port <= sw->port_count; port++) {
+			if (graph->slots[at][port] == NO_SLOT)
+				continue;
+
+			const struct route_link *link = &sw->links[port];
+			struct channel *channel = &graph->channels[count];
+
+			channel->to = link->far;
+			channel->port = port;
+			channel->slot = graph->slots[at][port] = count - vertex->first;
+			if (link->far < at) {
+				channel->back = graph_channel_at(graph, link->far, link->far_port);
+				graph->channels[channel->back].back = count;
+			}
+			count++;
+		}
+		vertex->end = count;
+		graph->max_degree = MAX(graph->max_degree, graph_degree(graph, at));
+	}
+}
+
+/* A LID that two targets claim goes to the first. */
+static void add_destinations(struct graph *graph, const struct route_problem *problem)
+{
+	g_autofree bool *taken = g_new0(bool, problem->lid_count + 1);
+
+	graph->destinations = g_new(struct destination, problem->lid_count + 1);
+	for (size_t i = 0; i < problem->target_count; i++) {
+		const struct route_target *target = &problem->targets[i];
+		unsigned end = MIN(target->lid + (1U << target->lmc), problem->lid_count);
+
+		for (unsigned lid = target->lid; lid && lid < end && !taken[lid]; lid++) {
+			struct destination *to = &graph->destinations[graph->destination_count++];
+
+			*to = (struct destination){ target->home, lid, target->port,
+						    lid - target->lid };
+			taken[lid] = true;
+			graph->vertices[to->home].hosts += destination_draws_load(to);
+			graph->hosts += destination_draws_load(to);
+		}
+	}
+}
+
+struct graph *graph_new(const struct route_problem *problem)
+{
+	struct graph *graph = g_new0(struct graph, 1);
+	g_autofree uint32_t *parts = sets_new(problem->switch_count);
+
+	graph->size = problem->switch_count;
+	graph->vertices = g_new0(struct vertex, graph->size);
+	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));
+	memset(graph->slots, NO_SLOT, graph->size * sizeof(*graph->slots));
+	admit_cables(graph, problem, parts, false);
+	admit_cables(graph, problem, parts, true);
+	add_channels(graph, problem);
+	add_destinations(graph, problem);
+	graph->load = g_new0(uint64_t, graph->channel_count + 1);
+	return graph;
+}
+
+void graph_free(struct graph *graph)
+{
+	g_free(graph->vertices);
+	g_free(graph->channels);
+	g_free(graph->slots);
+	g_free(graph->destinations);
+	g_free(graph->load);
+	g_free(graph);
+}
+
+void graph_spread(const struct graph *graph, uint32_t *distance)
+{
+	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
+	uint32_t seeds = 0;
+
+	EACH_VERTEX(at, graph)
+		if (distance[at] != FAR_AWAY)
+			queue[seeds++] = at;
+	sort_by_key(queue, seeds, distance);
+
+	/* The seeds and the switches found are each in order of distance: merge the two. */
+	for (uint32_t seed = 0, head = seeds, tail = seeds; seed < seeds || head < tail;) {
+		bool seed_first = head == tail ||
+				  (seed < seeds && distance[queue[seed]] <= distance[queue[head]]);
+		uint32_t at = queue[seed_first ? seed++ : head++];
+
+		EACH_CHANNEL(out, graph, at) {
+			uint32_t far = graph_far(graph, out);
+
+			if (distance[far] == FAR_AWAY) {
+				distance[far] = distance[at] + 1;
+				queue[tail++] = far;
+			}
+		}
+	}
+}
+
+static void number_subtree(const struct graph *graph, uint32_t at, uint32_t *place, uint32_t *next)
+{
+	if (place[at] != NO_SWITCH)
+		return;
+	place[at] = (*next)++;
+	EACH_CHANNEL(out, graph, at)
+		if (graph_is_above(graph, at, graph_far(graph, out)))
+			number_subtree(graph, graph_far(graph, out), place, next);
+}
+
+static int compare_destinations(const void *a, const void *b, void *context)
+{
+	const struct destination *left = a, *right = b;
+
+	if (left->home != right->home)
+		return compare_keys(&left->home, &right->home, context);
+	return left->port != right->port ? left->port - right->port : left->lid - right->lid;
+}
+
+void graph_sort_destinations(struct graph *graph)
+{
+	g_autofree uint32_t *place = unset_array_new(graph->size);
+	uint32_t next = 0;
+
+	EACH_VERTEX(at, graph)
+		if (!graph->vertices[at].level)
+			number_subtree(graph, at, place, &next);
+	EACH_VERTEX(at, graph)
+		number_subtree(graph, at, place, &next);
+	g_qsort_with_data(graph->destinations, graph->destination_count,
+			  sizeof(*graph->destinations), compare_destinations, place);
+}

@@ -1,0 +1,109 @@
+/* The fabric as routing sees it: switches, the channels that may carry routes, and LIDs. */
+#pragma once
+
+#include "sm/mad/attributes.h"
+#include "sm/routing/routing.h"
+
+#define NO_CHANNEL UINT32_MAX
+#define FAR_AWAY UINT32_MAX
+#define NO_SLOT UINT8_MAX
+
+/* One direction of a cable. */
+struct channel {
+	uint32_t to;
+	uint32_t back; /* the other direction */
+	uint8_t port;
+	uint8_t slot; /* its place among the channels that leave its switch */
+	bool down;    /* a route that has taken a down channel may take no other kind */
+};
+
+struct vertex {
+	uint8_t *lft;
+	uint32_t first, end; /* the channels that leave it, in port order */
+	uint32_t hosts;
+	uint32_t level; /* 0 at the top */
+};
+
+/* One LID. */
+struct destination {
+	uint32_t home;
+	uint16_t lid;
+	uint8_t port;
+	uint8_t offset; /* from the base LID of its port */
+};
+
+struct graph {
+	uint32_t size, channel_count, destination_count;
+	uint32_t hosts, max_degree;
+	struct vertex *vertices; /* indexed as the problem's switches are */
+	struct channel *channels;
+	uint8_t (*slots)[UINT8_MAX + 1]; /* by switch and port, or NO_SLOT */
+	struct destination *destinations;
+	uint64_t *load; /* by channel: the pairs of hosts whose route crosses it */
+	bool is_tree;	/* the levels are the tiers of a fat tree */
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
+#define EACH_VERTEX(at, graph) for (uint32_t at = 0, at##_end = (graph)->size; at < at##_end; at++)
+#define EACH_CHANNEL(out, graph, at)                                                               \
+	for (uint32_t out = (graph)->vertices[at].first, out##_end = (graph)->vertices[at].end;    \
+	     out < out##_end; out++)
+#define EACH_DESTINATION(to, graph)                                                                \
+	for (const struct destination *to = (graph)->destinations;                                 \
+	     to < (graph)->destinations + (graph)->destination_count; to++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+struct graph *graph_new(const struct route_problem *problem);
+void graph_free(struct graph *graph);
+
+/* Gives each switch that is FAR_AWAY one more than its nearest neighbour, outward from the rest. */
+void graph_spread(const struct graph *graph, uint32_t *distance);
+
+/* Puts together the LIDs of each switch, and the switches of each subtree. */
+void graph_sort_destinations(struct graph *graph);
+
+static inline uint32_t graph_far(const struct graph *graph, uint32_t channel)
+{
+	return graph->channels[channel].to;
+}
+
+static inline uint32_t graph_near(const struct graph *graph, uint32_t channel)
+{
+	return graph_far(graph, graph->channels[channel].back);
+}
+
+static inline uint32_t graph_degree(const struct graph *graph, uint32_t at)
+{
+	return graph->vertices[at].end - graph->vertices[at].first;
+}
+
+static inline bool graph_is_above(const struct graph *graph, uint32_t upper, uint32_t lower)
+{
+	return graph->vertices[upper].level < graph->vertices[lower].level;
+}
+
+static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, uint8_t port)
+{
+	uint8_t slot = graph->slots[at][port];
+
+	return slot == NO_SLOT ? NO_CHANNEL : graph->vertices[at].first + slot;
+}
+
+/* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */
+static inline bool destination_draws_load(const struct destination *to)
+{
+	return to->port && !to->offset;
+}
+
+/* Disjoint sets of switches, as an array to be freed. */
+uint32_t *sets_new(uint32_t size);
+uint32_t sets_find(uint32_t *sets, uint32_t member);
+/* Returns whether the two were apart. */
+bool sets_join(uint32_t *sets, uint32_t a, uint32_t b);
+
+/* An array to be freed, with every element UINT32_MAX: FAR_AWAY, NO_CHANNEL or NO_SWITCH. */
+uint32_t *unset_array_new(uint32_t size);
+void unset_array(uint32_t *array, uint32_t size);
+
+/* Sorts indices by keys[index], keeping the order of equals. */
+void sort_by_key(uint32_t *indices, uint32_t count, const uint32_t *keys);

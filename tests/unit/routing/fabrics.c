@@ -1,0 +1,193 @@
+#include "tests/unit/routing/fabrics.h"
+
+#include <string.h>
+
+#define SWITCH_GUIDS 0x1000
+#define HOST_GUIDS 0x100000
+
+struct route_problem *fabric_new(unsigned switches, unsigned max_lids)
+{
+	struct route_problem *fabric = g_new0(struct route_problem, 1);
+
+	fabric->lid_count = DIV_ROUND_UP(max_lids + 1, LFT_BLOCK_SIZE) * LFT_BLOCK_SIZE;
+	fabric->switches = g_new0(struct route_switch, switches);
+	fabric->targets = g_new0(struct route_target, fabric->lid_count);
+	fabric->switch_count = fabric->target_count = switches;
+	for (uint32_t at = 0; at < switches; at++) {
+		struct route_switch *sw = &fabric->switches[at];
+
+		sw->guid = SWITCH_GUIDS + at;
+		sw->name = g_strdup_printf("switch-%u", at);
+		sw->links = g_new0(struct route_link, FABRIC_PORTS + 1);
+		for (unsigned port = 0; port <= FABRIC_PORTS; port++)
+			sw->links[port].far = NO_SWITCH;
+		sw->lft = memset(g_malloc(fabric->lid_count), LFT_NO_ROUTE, fabric->lid_count);
+		fabric->targets[at] = (struct route_target){ sw->guid, at + 1, 0, at, 0 };
+	}
+	fabric_set_policy(fabric, "auto", NULL, NULL);
+	return fabric;
+}
+
+static uint8_t add_port(struct route_problem *fabric, uint32_t at)
+{
+	g_assert(fabric->switches[at].port_count < FABRIC_PORTS);
+	return ++fabric->switches[at].port_count;
+}
+
+static void plug(struct route_problem *fabric, uint32_t a, uint8_t a_port, uint32_t b,
+		 uint8_t b_port)
+{
+	fabric->switches[a].links[a_port] = (struct route_link){ b, b_port, false };
+	fabric->switches[b].links[b_port] = (struct route_link){ a, a_port, false };
+}
+
+void fabric_cable(struct route_problem *fabric, uint32_t a, uint32_t b)
+{
+	uint8_t a_port = add_port(fabric, a);
+
+	plug(fabric, a, a_port, b, add_port(fabric, b));
+}
+
+void fabric_add_hosts(struct route_problem *fabric, uint32_t home, unsigned count, uint8_t lmc)
+{
+	while (count--) {
+		const struct route_target *last = &fabric->targets[fabric->target_count - 1];
+		unsigned span = 1U << lmc;
+		unsigned lid = DIV_ROUND_UP(last->lid + (1U << last->lmc), span) * span;
+
+		g_assert(lid + span <= fabric->lid_count);
+		fabric->targets[fabric->target_count++] =
+			(struct route_target){ HOST_GUIDS + lid, lid, lmc, home,
+					       add_port(fabric, home) };
+	}
+}
+
+void fabric_remove_target(struct route_problem *fabric, size_t index)
+{
+	memmove(&fabric->targets[index], &fabric->targets[index + 1],
+		(--fabric->target_count - index) * sizeof(*fabric->targets));
+}
+
+struct route_problem *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
+					unsigned hosts_per_leaf, uint8_t lmc)
+{
+	struct route_problem *fabric = fabric_new(
+		leaves + spines, 2 * (leaves + spines) + (leaves * hosts_per_leaf << lmc));
+
+	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
+		fabric_add_hosts(fabric, leaf, hosts_per_leaf, lmc);
+		for (unsigned i = 0; i < spines * cables; i++)
+			fabric_cable(fabric, leaf, leaves + (leaf + i / cables) % spines);
+	}
+	return fabric;
+}
+
+/* Here and above, neighbours are cabled in different orders, as they are in machine rooms. */
+struct route_problem *fabric_three_levels(unsigned radix)
+{
+	unsigned half = radix / 2, leaves = radix * half, switches = 2 * leaves + half * half;
+	struct route_problem *fabric = fabric_new(switches, switches + leaves * half + radix);
+
+	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
+		uint32_t pod = leaf / half, spine = leaves + leaf, plane = (leaf + pod) % half;
+
+		fabric_add_hosts(fabric, leaf, half, 0);
+		for (unsigned i = 0; i < half; i++) {
+			fabric_cable(fabric, leaf, leaves + pod * half + i);
+			fabric_cable(fabric, spine, 2 * leaves + plane * half + (i + pod) % half);
+		}
+	}
+	return fabric;
+}
+
+struct route_problem *fabric_ring(unsigned switches, unsigned hosts_each)
+{
+	struct route_problem *fabric = fabric_new(switches, switches * (hosts_each + 1));
+
+	for (uint32_t at = 0; at < switches; at++) {
+		fabric_add_hosts(fabric, at, hosts_each, 0);
+		fabric_cable(fabric, at, (at + 1) % switches);
+	}
+	return fabric;
+}
+
+struct route_problem *fabric_random(GRand *dice, unsigned switches)
+{
+	struct route_problem *fabric = fabric_new(switches, 16 * switches + 16);
+
+	for (uint32_t at = 0; at < switches; at++) {
+		fabric_add_hosts(fabric, at, g_rand_int_range(dice, 0, 4),
+				 g_rand_int_range(dice, 0, 2));
+		if (at)
+			fabric_cable(fabric, at, g_rand_int_range(dice, 0, at));
+	}
+	for (int extra = g_rand_int_range(dice, 0, 2 * switches); extra > 0; extra--) {
+		uint32_t at = g_rand_int_range(dice, 0, switches);
+
+		fabric_cable(fabric, at, g_rand_int_range(dice, 0, switches));
+	}
+	return fabric;
+}
+
+static size_t flood(const struct route_problem *fabric, uint32_t at, bool *seen)
+{
+	size_t count = 1;
+
+	if (at == NO_SWITCH || seen[at])
+		return 0;
+	seen[at] = true;
+	for (unsigned port = 1; port <= fabric->switches[at].port_count; port++)
+		count += flood(fabric, fabric->switches[at].links[port].far, seen);
+	return count;
+}
+
+bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port)
+{
+	struct route_link link = fabric->switches[at].links[port];
+	g_autofree bool *seen = g_new0(bool, fabric->switch_count);
+
+	if (link.far == NO_SWITCH)
+		return false;
+	fabric->switches[at].links[port].far = NO_SWITCH;
+	fabric->switches[link.far].links[link.far_port].far = NO_SWITCH;
+	if (flood(fabric, 0, seen) == fabric->switch_count)
+		return true;
+	plug(fabric, at, port, link.far, link.far_port);
+	return false;
+}
+
+bool fabric_pull_any(struct route_problem *fabric, GRand *dice)
+{
+	for (unsigned tries = 0; tries < 100; tries++) {
+		uint32_t at = g_rand_int_range(dice, 0, fabric->switch_count);
+		uint8_t port = g_rand_int_range(dice, 0, fabric->switches[at].port_count + 1);
+
+		if (fabric_pull(fabric, at, port))
+			return true;
+	}
+	return false;
+}
+
+void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray *root_guids,
+		       GArray *file_routes)
+{
+	g_auto(GStrv) names = g_strsplit(engines, ",", 0);
+	g_autoptr(GArray) roots = root_guids;
+	g_autoptr(GArray) routes = file_routes;
+	struct route_problem *old = g_new0(struct route_problem, 1);
+
+	old->policy = fabric->policy;
+	route_problem_free(old);
+	fabric->policy = route_policy_new(&(struct config){
+		.routing_engine = names, .root_guids = roots, .file_routes = routes });
+}
+
+uint8_t *fabric_tables(const struct route_problem *fabric)
+{
+	uint8_t *tables = g_malloc_n(fabric->switch_count, fabric->lid_count);
+
+	for (size_t at = 0; at < fabric->switch_count; at++)
+		memcpy(tables + at * fabric->lid_count, fabric->switches[at].lft,
+		       fabric->lid_count);
+	return tables;
+}

@@ -1,0 +1,48 @@
+/* Routing problems to test on, and a judge of their tables that shares no code with the engines. */
+#pragma once
+
+#include "sm/mad/attributes.h"
+#include "sm/routing/routing.h"
+
+#define FABRIC_PORTS 72
+
+/* Switches with no cables, at their own LIDs. The fabric has room for `max_lids`. */
+struct route_problem *fabric_new(unsigned switches, unsigned max_lids);
+void fabric_cable(struct route_problem *fabric, uint32_t a, uint32_t b);
+void fabric_add_hosts(struct route_problem *fabric, uint32_t home, unsigned count, uint8_t lmc);
+void fabric_remove_target(struct route_problem *fabric, size_t index);
+
+/* The leaves come first, then the spines, then the cores. */
+struct route_problem *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
+					unsigned hosts_per_leaf, uint8_t lmc);
+struct route_problem *fabric_three_levels(unsigned radix);
+struct route_problem *fabric_ring(unsigned switches, unsigned hosts_each);
+/* Connected, with parallel cables, switches cabled to themselves and switches with no host. */
+struct route_problem *fabric_random(GRand *dice, unsigned switches);
+
+/* Each of the two returns false, and does nothing, if that would split the fabric. */
+bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port);
+bool fabric_pull_any(struct route_problem *fabric, GRand *dice);
+
+/* `engines` is a list with commas. The arrays, which may be NULL, are taken. */
+void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray *root_guids,
+		       GArray *file_routes);
+
+/* All the tables, one after the other, to be freed. */
+uint8_t *fabric_tables(const struct route_problem *fabric);
+
+/* Links between switches on the way to a target's LID by those tables, or -1 if it is lost. */
+int judge_hops(const struct route_problem *fabric, const uint8_t *tables, uint32_t from,
+	       const struct route_target *target, unsigned lid);
+
+struct findings {
+	unsigned lost;	       /* pairs of a switch and a LID */
+	bool loop, hosts_loop; /* among all routes, and among those from host to host */
+	unsigned heaviest;     /* pairs of hosts on one link, one way */
+	unsigned longest;      /* links between switches, from host to host */
+};
+
+struct findings judge(const struct route_problem *fabric);
+
+/* The most flows on one link when every host i sends to host i + n, for the worst n. */
+unsigned judge_shifts(const struct route_problem *fabric);
