@@ -21,6 +21,9 @@ struct sa *sa_new(const struct sa_setup *setup);
 /* Whatever has not been answered is dropped. */
 void sa_free(struct sa *sa);
 
+/* Brings the permanent groups into line with the configuration, after a reload. */
+void sa_config_changed(struct sa *sa);
+
 /* Any MAD of the SA's class, of any length: a request, a ReportResp, or a timeout. */
 void sa_receive(struct sa *sa, const struct mad_packet *packet);
 

@@ -1,0 +1,54 @@
+/* Link speeds, the SA's rate codes, and the selectors with which a client asks for a value. */
+#pragma once
+
+#include "sm/mad/attributes.h"
+
+enum {
+	MTU_256 = 1,
+	MTU_4096 = 5,
+	RATE_10_GBPS = 3,
+};
+
+/* Zero if there is no such code. The codes are not in order of speed. */
+uint32_t rate_mbps(unsigned code);
+/* The fastest code that is no faster than this, or zero. */
+uint8_t rate_code(uint32_t mbps);
+/*
+ * What a link runs at, or zero if its width or speed is unknown to us. `end` holds the capability
+ * masks: it is port 0 on a switch, and the port itself elsewhere.
+ */
+uint32_t link_mbps(const struct port_info *port, const struct port_info *end);
+/* The fastest code up to `code` that a port with these capabilities understands. */
+uint8_t rate_known_to(uint8_t code, const struct port_info *end);
+
+enum selector {
+	SELECT_ABOVE,
+	SELECT_BELOW,
+	SELECT_EXACTLY,
+	SELECT_BEST,
+};
+
+enum scale {
+	SCALE_MTU,
+	SCALE_RATE,
+	SCALE_LIFE,
+};
+
+struct wish {
+	enum scale scale;
+	enum selector selector;
+	uint8_t code;
+};
+
+/* A wish needs its selector's component and the value's, which follows. Else anything will do. */
+static inline struct wish wish_if_given(uint64_t components, uint64_t selector, struct wish wish)
+{
+	if (!(components & selector) || !(components & selector << 1))
+		wish.selector = SELECT_BEST;
+	return wish;
+}
+
+bool wish_is_valid(struct wish wish);
+bool wish_is_met_by(struct wish wish, uint8_t code);
+/* Lowers *code, the best to be had, as far as the wish needs. Returns whether it is then met. */
+bool wish_grant(struct wish wish, uint8_t *code);

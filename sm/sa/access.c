@@ -1,0 +1,33 @@
+#include "sm/sa/access.h"
+
+/* The port's key for a partition, with its membership bit, or zero. */
+static uint16_t key_held(const struct endpoint *port, uint16_t pkey)
+{
+	int index = endpoint_pkey_index(port, pkey);
+
+	return index < 0 ? 0 : endpoint_pkey(port, index);
+}
+
+static bool key_reaches(const struct endpoint *from, uint16_t key, const struct endpoint *to)
+{
+	uint16_t far_key = key_held(to, key);
+
+	return far_key && (from == to || (key | far_key) & PKEY_FULL);
+}
+
+bool access_in_partition(const struct endpoint *from, const struct endpoint *to, uint16_t pkey)
+{
+	return key_reaches(from, key_held(from, pkey), to);
+}
+
+uint16_t access_shared_pkey(const struct endpoint *from, const struct endpoint *to)
+{
+	EACH_ITEM(const struct pkey_fact, fact, from->pkeys)
+		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
+			uint16_t key = fact->slots.keys[slot];
+
+			if (key && key_reaches(from, key, to))
+				return key;
+		}
+	return 0;
+}

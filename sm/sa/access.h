@@ -1,0 +1,19 @@
+/* What partitions let ports see of each other. Two limited members see nothing of each other. */
+#pragma once
+
+#include "sm/model/state.h"
+
+static inline bool access_is_member(const struct endpoint *port, uint16_t pkey)
+{
+	return endpoint_pkey_index(port, pkey) >= 0;
+}
+
+/* Whether two ports can talk in this partition. A member can always talk to itself. */
+bool access_in_partition(const struct endpoint *from, const struct endpoint *to, uint16_t pkey);
+/* The first key in the table of `from` with which it can talk to `to`, or zero. */
+uint16_t access_shared_pkey(const struct endpoint *from, const struct endpoint *to);
+
+static inline bool access_sees(const struct endpoint *from, const struct endpoint *to)
+{
+	return from == to || access_shared_pkey(from, to);
+}

@@ -1,0 +1,106 @@
+#include "sm/sa/groups.h"
+
+#include "sm/base/alarm.h"
+#include "sm/model/registry.h"
+#include "sm/sa/reports.h"
+
+ALARM(mlids_exhausted, ALARM_FABRIC,
+      "New groups are refused until others are left. If the hosts run IPv6, set "
+      "consolidate_ipv6_snm_req.");
+
+/* ff1S:601b:PKEY::1:ffXX:XXXX, the IPv6 solicited-node groups of RFC 4391. */
+#define SOLICITED_PREFIX UINT64_C(0xff10601b00000000)
+#define SOLICITED_PREFIX_MASK UINT64_C(0xfff0ffff0000ffff)
+#define SOLICITED_ID UINT64_C(0x00000001ff000000)
+#define SOLICITED_ID_MASK UINT64_C(0xffffffffff000000)
+
+static bool is_consolidated(const struct sa *sa, struct gid mgid)
+{
+	return sa->config->consolidate_ipv6_snm_req &&
+	       (mgid.prefix & SOLICITED_PREFIX_MASK) == SOLICITED_PREFIX &&
+	       (mgid.guid & SOLICITED_ID_MASK) == SOLICITED_ID;
+}
+
+static struct gid stored_mgid(const struct sa *sa, struct gid mgid)
+{
+	return is_consolidated(sa, mgid) ? (struct gid){ mgid.prefix, SOLICITED_ID } : mgid;
+}
+
+const struct group *groups_find(const struct sa *sa, struct gid mgid)
+{
+	/* A group made before the option was set keeps its MLID. */
+	const struct group *group = state_group_by_mgid(sa->state, mgid);
+
+	return group ? group : state_group_by_mgid(sa->state, stored_mgid(sa, mgid));
+}
+
+bool groups_is_shared(const struct sa *sa, const struct group *group)
+{
+	struct gid mgid = group->fact.record.mgid;
+
+	return is_consolidated(sa, mgid) && mgid.guid == SOLICITED_ID;
+}
+
+static void put_group(struct sa *sa, const struct member_record *parameters, struct gid mgid,
+		      uint16_t mlid, bool permanent)
+{
+	struct group_fact fact = { mlid, *parameters, permanent, false };
+	struct member_record *record = &fact.record;
+
+	record->mgid = mgid;
+	record->mlid = mlid;
+	record->scope = mgid_scope(mgid);
+	record->mtu_selector = record->rate_selector = record->life_selector = SELECT_EXACTLY;
+	record->port_gid = (struct gid){ 0, 0 };
+	record->join_state = 0;
+	record->proxy_join = false;
+	state_put_group(sa->state, &fact);
+}
+
+const struct group *groups_create(struct sa *sa, const struct member_record *parameters,
+				  bool permanent)
+{
+	uint16_t mlid = registry_free_mlid(sa->state, gate_id_parity(sa->gate));
+
+	if (!mlid) {
+		alarm_raise(sa->runtime, &mlids_exhausted,
+			    "every MLID that the switches can forward is in use");
+		return NULL;
+	}
+	put_group(sa, parameters, stored_mgid(sa, parameters->mgid), mlid, permanent);
+
+	const struct group *group = state_group(sa->state, mlid);
+
+	reports_announce_group(sa->reports, TRAP_GROUP_CREATED, &group->fact.record);
+	return group;
+}
+
+void groups_note_change(struct sa *sa, const struct change *change)
+{
+	if (change->removed)
+		alarm_clear(sa->runtime, &mlids_exhausted);
+	else if (change->group.retired)
+		reports_announce_group(sa->reports, TRAP_GROUP_DELETED, &change->group.record);
+}
+
+void groups_configure(struct sa *sa)
+{
+	const struct member_record *wanted;
+	size_t count = partitions_groups(sa->config->partitions, &wanted);
+	bool is_wanted[MLID_LAST - MLID_FIRST + 1] = { false };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct group *group = groups_find(sa, wanted[i].mgid);
+
+		if (group)
+			put_group(sa, &wanted[i], group->fact.record.mgid, group->fact.mlid, true);
+		else
+			group = groups_create(sa, &wanted[i], true);
+		if (group)
+			is_wanted[group->fact.mlid - MLID_FIRST] = true;
+	}
+	EACH_GROUP(group, sa->state)
+		if (group->fact.permanent && !group->fact.retired &&
+		    !is_wanted[group->fact.mlid - MLID_FIRST])
+			registry_retire_group(sa->state, group);
+}

@@ -1,0 +1,20 @@
+/* The birth and death of multicast groups. */
+#pragma once
+
+#include "sm/sa/request.h"
+
+static inline uint8_t mgid_scope(struct gid mgid)
+{
+	return mgid.prefix >> 48 & 0xf;
+}
+
+/* Gives the group an MLID and announces it. NULL, with an alarm, if no MLID is left. */
+const struct group *groups_create(struct sa *sa, const struct member_record *parameters,
+				  bool permanent);
+/* Creates, updates and retires the permanent groups. One that exists keeps its MLID and members. */
+void groups_configure(struct sa *sa);
+void groups_note_change(struct sa *sa, const struct change *change);
+/* By the MGID that a client knows it by, which consolidate_ipv6_snm_req may map to another. */
+const struct group *groups_find(const struct sa *sa, struct gid mgid);
+/* Whether the group stands for many MGIDs. */
+bool groups_is_shared(const struct sa *sa, const struct group *group);

@@ -1,0 +1,51 @@
+/* What a PathRecord says of a pair of ports. It needs no SA, so a standby can explain one too. */
+#pragma once
+
+#include "sm/config/config.h"
+#include "sm/mad/records.h"
+#include "sm/sa/route.h"
+
+enum path_component {
+	PATH_SERVICE_ID = COMPONENT(0) | COMPONENT(1),
+	PATH_DGID = COMPONENT(2),
+	PATH_SGID = COMPONENT(3),
+	PATH_DLID = COMPONENT(4),
+	PATH_SLID = COMPONENT(5),
+	PATH_FLOW_LABEL = COMPONENT(8),
+	PATH_TRAFFIC_CLASS = COMPONENT(10),
+	PATH_REVERSIBLE = COMPONENT(11),
+	PATH_COUNT = COMPONENT(12),
+	PATH_PKEY = COMPONENT(13),
+	PATH_QOS_CLASS = COMPONENT(14),
+	PATH_SL = COMPONENT(15),
+	PATH_MTU_SELECTOR = COMPONENT(16),
+	PATH_RATE_SELECTOR = COMPONENT(18),
+	PATH_LIFE_SELECTOR = COMPONENT(20),
+};
+
+struct path_question {
+	const struct endpoint *source, *destination; /* both present */
+	uint16_t slid, dlid;
+	/* A client's further demands. With no components there are none. */
+	const struct path_record *asked;
+	uint64_t components;
+};
+
+enum path_outcome {
+	PATH_FOUND,
+	PATH_NO_PARTITION, /* the ports share none, or not the one asked for */
+	PATH_NO_ROUTE,	   /* `there` tells why */
+	PATH_ONE_WAY,	   /* a reversible path was asked for, and `back` tells why there is none */
+	PATH_DEMAND_UNMET, /* an MTU, rate, lifetime or SL that cannot be had */
+};
+
+struct path {
+	struct path_record record; /* with the ports' own GIDs */
+	enum route_outcome there, back;
+	struct route route, return_route;
+};
+
+enum path_outcome path_find(const struct config *config, const struct path_question *question,
+			    struct path *path);
+/* Whether the MTU and rate demanded are codes that exist. */
+bool path_demands_are_valid(const struct path_record *asked, uint64_t components);

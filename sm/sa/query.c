@@ -1,0 +1,252 @@
+#include "sm/sa/query.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+#include "sm/sa/access.h"
+#include "sm/sa/reply.h"
+
+#include <string.h>
+
+enum {
+	WORK_AT_ONCE = 32,
+	WORK_PER_SLICE = 1024,
+	MAX_WORK = 1 << 23,
+	MAX_TABLE_MB = 32,
+	MAX_RUNNING = 4, /* only these grow, and each is another port's */
+	MAX_WAITING = 1024,
+	MAX_WAITING_PER_PORT = 8,
+};
+
+COUNTER(sa_queries_sliced, "SA queries that were too large to answer in one step.");
+COUNTER(sa_queries_shed, "Large SA queries dropped as repeats, or because too many were waiting.");
+COUNTER(sa_queries_deferred, "Path queries left unanswered while their route was being repaired.");
+
+struct queries {
+	struct sa *sa;
+	GByteArray *scratch; /* the message of every query that is answered at once */
+	GQueue running, waiting;
+	struct timer slice;
+};
+
+struct span span_of_port(const struct endpoint *endpoint)
+{
+	return endpoint ? SPAN_ONLY(endpoint->fact.guid) : SPAN_NONE;
+}
+
+const struct endpoint *query_next_port(struct query *query, struct span *span)
+{
+	const struct state *state = query->request.sa->state;
+
+	if (span->over)
+		return NULL;
+
+	const struct endpoint *endpoint = span->next == span->last
+						  ? state_endpoint(state, span->next)
+						  : guid_tree_ceiling(state->endpoints, span->next);
+
+	span_pass(span, endpoint ? endpoint->fact.guid : span->last);
+	if (!endpoint || !endpoint->port || !endpoint->fact.lid)
+		return NULL;
+	return access_sees(query->request.requester, endpoint) ? endpoint : NULL;
+}
+
+enum sa_status query_narrow_by_lid(struct query *query)
+{
+	const struct request *request = &query->request;
+	unsigned lid = request->data[0] << 8 | request->data[1];
+
+	if (request_has(request, COMPONENT_LID))
+		query->outer = span_of_port(state_endpoint_by_lid(request->sa->state, lid));
+	return SA_OK;
+}
+
+static bool matches(const struct query *query, const uint8_t *wire, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if ((wire[i] ^ query->request.data[i]) & query->compared_bits[i])
+			return false;
+	return true;
+}
+
+bool query_offer(struct query *query, const void *record)
+{
+	const struct wire_layout *layout = query->request.type->layout;
+	uint8_t wire[SA_DATA_SIZE] = { 0 };
+
+	query->work++;
+	wire_encode(layout, record, wire);
+	if (!query->matches_all && !matches(query, wire, layout->wire_size))
+		return false;
+	g_byte_array_append(query->message, wire, reply_stride(layout));
+	query->found++;
+	return true;
+}
+
+static bool step(struct query *query)
+{
+	const struct record_type *type = query->request.type;
+
+	query->work++;
+	if (type->offer_next)
+		return type->offer_next(query);
+
+	const struct endpoint *endpoint = query_next_port(query, &query->outer);
+
+	if (endpoint)
+		type->offer_port(query, endpoint);
+	return !query->outer.over;
+}
+
+static void answer(struct query *query)
+{
+	const struct request *request = &query->request;
+
+	if (!query->found && query->ask_again)
+		counter_add(request->sa->runtime, &sa_queries_deferred, 1);
+	else if (request->header.mad.method != METHOD_GET || query->found == 1)
+		reply_records(request, query->message);
+	else
+		reply_status(request, query->found ? SA_TOO_MANY_RECORDS : SA_NO_RECORDS);
+}
+
+/* Returns whether the query is over. */
+static bool advance(struct query *query, unsigned work)
+{
+	const struct request *request = &query->request;
+	unsigned enough = request->header.mad.method == METHOD_GET ? 2 : UINT_MAX;
+
+	for (unsigned until = query->work + work; query->work < until;)
+		if (!step(query) || query->found >= enough) {
+			answer(query);
+			return true;
+		}
+	if (query->message->len <= MAX_TABLE_MB << 20 && query->work <= MAX_WORK)
+		return false;
+	reply_status(request, request_refuse(request, SA_NO_RESOURCES,
+					     "a query of %s is past the limit of %d MB or %d "
+					     "candidates, and needs narrowing",
+					     request->type->layout->name, MAX_TABLE_MB, MAX_WORK));
+	return true;
+}
+
+static void query_free(void *item)
+{
+	struct query *query = item;
+
+	g_byte_array_unref(query->message);
+	g_free(query);
+}
+
+static unsigned count_from_same_port(const GQueue *queue, const struct query *query, bool *repeats)
+{
+	unsigned count = 0;
+
+	for (const GList *at = queue->head; at; at = at->next) {
+		const struct query *other = at->data;
+
+		if (other->requester_guid != query->requester_guid)
+			continue;
+		count++;
+		*repeats |= other->request.header.mad.tid == query->request.header.mad.tid;
+	}
+	return count;
+}
+
+static void start_waiting(struct queries *queries)
+{
+	bool repeats = false;
+
+	for (GList *at = queries->waiting.head, *next; at; at = next) {
+		next = at->next;
+		if (queries->running.length == MAX_RUNNING)
+			return;
+		if (count_from_same_port(&queries->running, at->data, &repeats))
+			continue;
+		g_queue_unlink(&queries->waiting, at);
+		g_queue_push_tail_link(&queries->running, at);
+	}
+}
+
+static void run_slice(void *context)
+{
+	struct queries *queries = context;
+
+	start_waiting(queries);
+
+	struct query *query = g_queue_pop_head(&queries->running);
+
+	query->request.requester = state_endpoint_by_gid(queries->sa->state, query->requester_guid);
+	if (!query->request.requester || advance(query, WORK_PER_SLICE))
+		query_free(query);
+	else
+		g_queue_push_tail(&queries->running, query);
+	if (!queries_are_none(queries))
+		timer_start(&queries->slice, 0);
+}
+
+static void continue_later(struct queries *queries, const struct query *query)
+{
+	struct runtime *runtime = queries->sa->runtime;
+	bool repeats = false;
+
+	count_from_same_port(&queries->running, query, &repeats);
+	if (count_from_same_port(&queries->waiting, query, &repeats) == MAX_WAITING_PER_PORT ||
+	    repeats || queries->waiting.length == MAX_WAITING) {
+		counter_add(runtime, &sa_queries_shed, 1);
+		return;
+	}
+	counter_add(runtime, &sa_queries_sliced, 1);
+	g_queue_push_tail(&queries->waiting, g_memdup2(query, sizeof *query));
+	queries->scratch = g_byte_array_new(); /* the copy keeps the old one */
+	timer_start_within(&queries->slice, 0);
+}
+
+void queries_serve(struct queries *queries, const struct request *request)
+{
+	struct query query = { *request, SPAN_ALL, SPAN_ALL,
+			       .requester_guid = request->requester->fact.guid,
+			       .message = g_byte_array_set_size(queries->scratch, SA_HEADER_SIZE) };
+	enum sa_status status = request->type->prepare ? request->type->prepare(&query) : SA_OK;
+	/* Preparing may have restated the request. */
+	const struct record_type *type = query.request.type;
+	uint64_t compared = query.request.header.components & ~type->own_components;
+
+	if (status != SA_OK) {
+		reply_status(request, status);
+		return;
+	}
+	query.matches_all = !compared;
+	if (compared)
+		wire_mask(type->layout, compared, query.compared_bits);
+	if (!advance(&query, WORK_AT_ONCE))
+		continue_later(queries, &query);
+}
+
+struct queries *queries_new(struct sa *sa)
+{
+	struct queries *queries = g_new0(struct queries, 1);
+
+	queries->sa = sa;
+	queries->scratch = g_byte_array_new();
+	timer_init(&queries->slice, sa->runtime, run_slice, queries);
+	return queries;
+}
+
+void queries_free(struct queries *queries)
+{
+	queries_discard(queries);
+	g_byte_array_unref(queries->scratch);
+	g_free(queries);
+}
+
+bool queries_are_none(const struct queries *queries)
+{
+	return !queries->running.length && !queries->waiting.length;
+}
+
+void queries_discard(struct queries *queries)
+{
+	timer_stop(&queries->slice);
+	g_queue_clear_full(&queries->running, query_free);
+	g_queue_clear_full(&queries->waiting, query_free);
+}

@@ -1,0 +1,33 @@
+#include "sm/sa/query.h"
+
+#include <string.h>
+
+#define NODE_PORT_GUID COMPONENT(8)
+
+static enum sa_status prepare(struct query *query)
+{
+	const struct request *request = &query->request;
+
+	if (request_has(request, NODE_PORT_GUID))
+		query->outer = SPAN_ONLY(request->asked.node.info.port_guid);
+	return query_narrow_by_lid(query);
+}
+
+static void offer(struct query *query, const struct endpoint *endpoint)
+{
+	const struct node_fact *node = &endpoint->port->node->fact;
+	struct node_record record = { query_lid_of(query, endpoint), .info = node->info };
+
+	record.info.port_guid = endpoint->fact.guid;
+	record.info.local_port = endpoint->port->number;
+	memcpy(record.description, node->description, sizeof record.description);
+	query_offer(query, &record);
+}
+
+const struct record_type node_record_type = {
+	.attribute = SA_NODE_RECORD,
+	.layout = &node_record_layout,
+	.own_components = COMPONENT_LID,
+	.prepare = prepare,
+	.offer_port = offer,
+};

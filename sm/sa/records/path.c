@@ -1,0 +1,280 @@
+/* PathRecord, and MultiPathRecord, which asks for the same between lists of ports. */
+#include "sm/sa/path.h"
+
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+#include "sm/sa/access.h"
+#include "sm/sa/groups.h"
+#include "sm/sa/query.h"
+
+enum {
+	MAX_LID_PAIRS = 256, /* tried between two ports: all of them up to an LMC of 4 */
+	PREFERENCE_CROSSED = 2,
+};
+
+LOG_EVENT(link_speed_unknown, LEVEL_WARNING, 1);
+
+/* One end of the paths asked for. */
+struct end {
+	const struct endpoint *port;
+	uint64_t gid_guid;
+	uint16_t first_lid, lid_count;
+};
+
+static struct end whole_port(const struct query *query, const struct endpoint *port)
+{
+	return (struct end){ port, port->fact.guid, query_lid_of(query, port),
+			     1 << port->fact.lmc };
+}
+
+static void note_unknown_speed(const struct sa *sa, const struct port *port)
+{
+	log_emit(sa->runtime, &link_speed_unknown,
+		 "%s has a link that is not known here (width code %u, speed code %u, extended %u, "
+		 "second extended field 0x%02x), so path rates leave it out",
+		 port_name(sa->config, port).text, port->info.width_active, port->info.speed_active,
+		 port->info.speed_ext_active, port->info.speed_ext2);
+}
+
+static bool is_being_repaired(enum route_outcome outcome)
+{
+	return outcome == ROUTE_NO_LINK || outcome == ROUTE_UNREAD || outcome == ROUTE_LOOPS;
+}
+
+static void offer_lid_pair(struct query *query, const struct end *from, unsigned from_offset,
+			   const struct end *to, unsigned to_offset)
+{
+	const struct request *request = &query->request;
+	struct path_question question = { from->port,
+					  to->port,
+					  from->first_lid + from_offset,
+					  to->first_lid + to_offset,
+					  &request->asked.path,
+					  request->header.components };
+	struct path path;
+	enum path_outcome outcome = path_find(request->sa->config, &question, &path);
+
+	query_spend(query, 1);
+	query->ask_again |= (outcome == PATH_NO_ROUTE && is_being_repaired(path.there)) ||
+			    (outcome == PATH_ONE_WAY && is_being_repaired(path.back));
+	if (outcome != PATH_FOUND)
+		return;
+	if (path.route.unknown_speed)
+		note_unknown_speed(request->sa, path.route.unknown_speed);
+	path.record.sgid.guid = from->gid_guid;
+	path.record.dgid.guid = to->gid_guid;
+	path.record.preference = from_offset == to_offset ? 0 : PREFERENCE_CROSSED;
+	query_offer(query, &path.record);
+}
+
+/* LIDs at equal offsets come first: those are routed to share the fewest links. */
+static void offer_port_pair(struct query *query, const struct end *from, const struct end *to,
+			    unsigned wanted)
+{
+	unsigned pairs = MIN(from->lid_count * to->lid_count, MAX_LID_PAIRS);
+	unsigned fewer = MIN(from->lid_count, to->lid_count), before = query->found;
+
+	for (unsigned i = 0; i < pairs && query->found - before < wanted; i++) {
+		unsigned offset = i % fewer, shifted = offset + i / fewer;
+
+		if (from->lid_count == fewer)
+			offer_lid_pair(query, from, offset, to, shifted % to->lid_count);
+		else
+			offer_lid_pair(query, from, shifted % from->lid_count, to, offset);
+	}
+}
+
+static unsigned paths_wanted(const struct request *request)
+{
+	if (request->header.mad.method == METHOD_GET)
+		return 1;
+	return request_has(request, PATH_COUNT) ? request->asked.path.path_count : UINT_MAX;
+}
+
+static struct end asked_end(const struct query *query, const struct endpoint *port, bool is_source)
+{
+	const struct path_record *asked = &query->request.asked.path;
+	struct end end = whole_port(query, port);
+
+	if (request_has(&query->request, is_source ? PATH_SGID : PATH_DGID))
+		end.gid_guid = is_source ? asked->sgid.guid : asked->dgid.guid;
+	if (request_has(&query->request, is_source ? PATH_SLID : PATH_DLID)) {
+		end.first_lid = is_source ? asked->slid : asked->dlid;
+		end.lid_count = 1;
+	}
+	return end;
+}
+
+/* The ports that one end may be. A GID and a LID must agree. */
+static struct span asked_span(const struct request *request, bool is_source)
+{
+	const struct path_record *asked = &request->asked.path;
+	bool has_gid = request_has(request, is_source ? PATH_SGID : PATH_DGID);
+	bool has_lid = request_has(request, is_source ? PATH_SLID : PATH_DLID);
+	const struct endpoint *by_gid = NULL, *by_lid = NULL;
+
+	if (has_gid)
+		by_gid = sa_find_port(request->sa, is_source ? asked->sgid : asked->dgid);
+	if (has_lid)
+		by_lid = state_endpoint_by_lid(request->sa->state,
+					       is_source ? asked->slid : asked->dlid);
+	if (has_gid && has_lid && by_gid != by_lid)
+		return SPAN_NONE;
+	return has_gid || has_lid ? span_of_port(has_gid ? by_gid : by_lid) : SPAN_ALL;
+}
+
+static void offer_group(struct query *query)
+{
+	const struct request *request = &query->request;
+	struct path_record record = request->asked.path;
+	const struct group *group = groups_find(request->sa, record.dgid);
+	const struct member_record *parameters = group ? &group->fact.record : NULL;
+
+	if (!group || !access_is_member(request->requester, parameters->pkey) ||
+	    (request_has(request, PATH_DLID) && record.dlid != parameters->mlid) ||
+	    (request_has(request, PATH_SL) && record.sl != parameters->sl) ||
+	    (request_has(request, PATH_PKEY) && (record.pkey ^ parameters->pkey) & PKEY_BASE_MASK))
+		return;
+	record.dlid = parameters->mlid;
+	record.flow_label = parameters->flow_label;
+	record.hop_limit = parameters->hop_limit;
+	record.traffic_class = parameters->traffic_class;
+	record.pkey = parameters->pkey;
+	record.sl = parameters->sl;
+	record.mtu_selector = record.rate_selector = record.life_selector = SELECT_EXACTLY;
+	record.mtu = parameters->mtu;
+	record.rate = parameters->rate;
+	record.life = parameters->life;
+	record.reversible = record.raw_traffic = false;
+	query_offer(query, &record);
+}
+
+/* The outer span is of sources, and the inner of destinations. */
+static bool offer_next(struct query *query)
+{
+	const struct request *request = &query->request;
+
+	if (request_has(request, PATH_DGID) && gid_is_multicast(request->asked.path.dgid)) {
+		offer_group(query);
+		return false;
+	}
+
+	struct span later_sources = query->outer;
+	const struct endpoint *source = query_next_port(query, &later_sources);
+	const struct endpoint *destination = source ? query_next_port(query, &query->inner) : NULL;
+
+	if (destination) {
+		struct end from = asked_end(query, source, true);
+		struct end to = asked_end(query, destination, false);
+
+		offer_port_pair(query, &from, &to, paths_wanted(request));
+	}
+	if (later_sources.over && (!source || query->inner.over))
+		return false;
+	if (!source || query->inner.over) {
+		query->outer = later_sources;
+		query->inner = asked_span(request, false);
+	}
+	return request->header.mad.method != METHOD_GET || !query->found;
+}
+
+static enum sa_status check_demands(const struct request *request)
+{
+	if (path_demands_are_valid(&request->asked.path, request->header.components))
+		return SA_OK;
+	return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
+}
+
+static enum sa_status prepare(struct query *query)
+{
+	query->outer = asked_span(&query->request, true);
+	query->inner = asked_span(&query->request, false);
+	return check_demands(&query->request);
+}
+
+const struct record_type path_record_type = {
+	.attribute = SA_PATH_RECORD,
+	.layout = &path_record_layout,
+	.own_components = UINT64_MAX,
+	.prepare = prepare,
+	.offer_next = offer_next,
+};
+
+/* MultiPathRecord */
+
+#define MULTIPATH_SHARED (COMPONENT(16) - 1) /* RawTraffic to PacketLifeTime, as in a PathRecord   \
+					      */
+#define MULTIPATH_SHARED_SHIFT 6
+#define MULTIPATH_SERVICE_ID (COMPONENT(16) | COMPONENT(21))
+#define MULTIPATH_COUNTS (COMPONENT(19) | COMPONENT(20))
+
+static bool listed_end(const struct query *query, unsigned index, struct end *end)
+{
+	const struct request *request = &query->request;
+	struct gid gid;
+
+	wire_decode(&gid_layout,
+		    request->data + MULTIPATH_GIDS_OFFSET + index * gid_layout.wire_size, &gid);
+
+	const struct endpoint *port = sa_find_port(request->sa, gid);
+
+	if (!port || !access_sees(request->requester, port))
+		return false;
+	*end = whole_port(query, port);
+	end->gid_guid = gid.guid;
+	return true;
+}
+
+/* NumbPath counts all the paths. They are spread evenly over the pairs of ports. */
+static bool offer_next_listed(struct query *query)
+{
+	const struct multipath_record *asked = &query->request.asked.multipath;
+	unsigned pairs = asked->source_count * asked->destination_count, pair = query->outer.next++;
+	unsigned wanted = MIN(paths_wanted(&query->request), pairs * MAX_LID_PAIRS);
+	/* Along the diagonals, so that the first paths have no port in common. */
+	unsigned source = pair % asked->source_count;
+	unsigned destination = (source + pair / asked->source_count) % asked->destination_count;
+	struct end from, to;
+
+	if (listed_end(query, source, &from) &&
+	    listed_end(query, asked->source_count + destination, &to))
+		offer_port_pair(query, &from, &to,
+				DIV_ROUND_UP(wanted - query->found, pairs - pair));
+	return pair + 1 < pairs;
+}
+
+/* Restates the request as one for PathRecords, which are what the reply holds. */
+static enum sa_status prepare_multipath(struct query *query)
+{
+	static const struct record_type listed_paths = {
+		.attribute = SA_PATH_RECORD,
+		.layout = &path_record_layout,
+		.own_components = UINT64_MAX,
+		.offer_next = offer_next_listed,
+	};
+	struct request *request = &query->request;
+	struct multipath_record *asked = &request->asked.multipath;
+	bool has_service_id = request_has(request, MULTIPATH_SERVICE_ID);
+
+	if (!request_has(request, MULTIPATH_COUNTS) || !asked->source_count ||
+	    !asked->destination_count)
+		return request_refuse(request, SA_TOO_FEW_COMPONENTS,
+				      "a MultiPathRecord needs sources and destinations");
+	if (asked->source_count + asked->destination_count > MULTIPATH_MAX_GIDS)
+		return request_refuse(request, SA_NO_RESOURCES,
+				      "a MultiPathRecord may list %d GIDs at most",
+				      MULTIPATH_MAX_GIDS);
+	asked->path.service_id = (uint64_t)asked->service_id_high << 56 | asked->service_id_low;
+	request->type = &listed_paths;
+	request->header.mad.attribute = SA_PATH_RECORD;
+	request->header.components = (request->header.components & MULTIPATH_SHARED)
+					     << MULTIPATH_SHARED_SHIFT |
+				     (has_service_id ? PATH_SERVICE_ID : 0);
+	return check_demands(request);
+}
+
+const struct record_type multipath_record_type = {
+	.attribute = SA_MULTIPATH_RECORD,
+	.layout = &multipath_record_layout,
+	.prepare = prepare_multipath,
+};

@@ -1,0 +1,25 @@
+#include "sm/sa/query.h"
+
+static void offer(struct query *query, const struct endpoint *endpoint)
+{
+	const GArray *managers = query->request.sa->managers;
+
+	for (unsigned i = 0; i < managers->len; i++) {
+		struct sm_info_record record = { query_lid_of(query, endpoint),
+						 g_array_index(managers, struct sm_info, i) };
+
+		if (record.info.guid != endpoint->fact.guid)
+			continue;
+		if (!query->request.trusted)
+			record.info.sm_key = 0;
+		query_offer(query, &record);
+	}
+}
+
+const struct record_type sm_info_record_type = {
+	.attribute = SA_SM_INFO_RECORD,
+	.layout = &sm_info_record_layout,
+	.own_components = COMPONENT_LID,
+	.prepare = query_narrow_by_lid,
+	.offer_port = offer,
+};

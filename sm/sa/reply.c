@@ -1,0 +1,213 @@
+#include "sm/sa/reply.h"
+
+#include "sm/base/counter.h"
+
+#include <string.h>
+
+enum {
+	MAX_HELD = 65536,
+	MAX_HELD_PER_PORT = 256,
+	RMPP_RETRIES = 3,
+};
+
+COUNTER(sa_replies, "Replies sent by the SA.");
+COUNTER(sa_replies_fenced, "SA replies dropped because this twin could not prove it is master.");
+COUNTER(sa_retries_merged, "Repeated Sets and Deletes whose first reply was still held.");
+COUNTER(sa_writes_shed, "Sets and Deletes dropped because too many replies were held.");
+
+struct held_replies {
+	GHashTable *ports; /* struct waiting_port by GUID */
+	unsigned count;
+};
+
+struct waiting_port {
+	uint64_t guid;
+	GQueue replies;
+};
+
+struct held_reply {
+	struct sa *sa;
+	struct waiting_port *port;
+	struct commit_wait wait;
+	struct mad_address address;
+	uint64_t tid;
+	uint8_t bytes[MAD_SIZE];
+};
+
+size_t reply_stride(const struct wire_layout *layout)
+{
+	return DIV_ROUND_UP(layout->wire_size, SA_STRIDE_UNIT) * SA_STRIDE_UNIT;
+}
+
+static struct sa_header reply_header(const struct request *request, uint16_t status)
+{
+	struct sa_header header = { .mad = request->header.mad,
+				    .components = request->header.components };
+
+	if (header.mad.method == METHOD_SET)
+		header.mad.method = METHOD_GET;
+	header.mad.method |= METHOD_RESPONSE;
+	header.mad.status = status;
+	if (!status)
+		header.stride = reply_stride(request->type->layout) / SA_STRIDE_UNIT;
+	return header;
+}
+
+static void encode_echo(const struct request *request, uint16_t status, uint8_t bytes[MAD_SIZE])
+{
+	struct sa_header header = reply_header(request, status);
+
+	wire_encode(&sa_header_layout, &header, bytes);
+	memcpy(bytes + SA_HEADER_SIZE, request->data, SA_DATA_SIZE);
+}
+
+static void transmit(struct sa *sa, const struct mad_packet *packet)
+{
+	counter_add(sa->runtime, &sa_replies, 1);
+	runtime_send_mad(sa->runtime, packet);
+}
+
+static void transmit_if_master(struct sa *sa, const struct mad_packet *packet)
+{
+	if (gate_may_send(sa->gate, SEND_REPLY))
+		transmit(sa, packet);
+	else
+		counter_add(sa->runtime, &sa_replies_fenced, 1);
+}
+
+void reply_status(const struct request *request, uint16_t status)
+{
+	uint8_t bytes[MAD_SIZE];
+
+	encode_echo(request, status, bytes);
+	transmit_if_master(request->sa,
+			   &(struct mad_packet){ request->address, bytes, .length = MAD_SIZE });
+}
+
+void reply_records(const struct request *request, GByteArray *message)
+{
+	struct sa_header header = reply_header(request, SA_OK);
+	struct mad_packet packet = { request->address, .length = message->len };
+
+	if (request->header.mad.method == METHOD_GET) {
+		g_byte_array_set_size(message, MAD_SIZE);
+		memset(message->data + packet.length, 0, MAD_SIZE - packet.length);
+		packet.length = MAD_SIZE;
+	} else {
+		/* Linux cuts it into segments. Receivers count the records from its length. */
+		header.rmpp_version = RMPP_VERSION;
+		header.rmpp_type = RMPP_TYPE_DATA;
+		header.rmpp_flags = RMPP_ACTIVE;
+		packet.retries = RMPP_RETRIES;
+	}
+	wire_encode(&sa_header_layout, &header, message->data);
+	packet.bytes = message->data;
+	transmit_if_master(request->sa, &packet);
+}
+
+static void free_waiting_port(void *item)
+{
+	struct waiting_port *port = item;
+	struct held_reply *reply;
+
+	while ((reply = g_queue_pop_head(&port->replies))) {
+		gate_cancel(reply->sa->gate, &reply->wait);
+		g_free(reply);
+	}
+	g_free(port);
+}
+
+struct held_replies *held_replies_new(void)
+{
+	struct held_replies *held = g_new0(struct held_replies, 1);
+
+	held->ports = guid_table_new(free_waiting_port);
+	return held;
+}
+
+void held_replies_free(struct held_replies *held)
+{
+	g_hash_table_unref(held->ports);
+	g_free(held);
+}
+
+bool held_replies_are_none(const struct held_replies *held)
+{
+	return !held->count;
+}
+
+void held_replies_discard(struct held_replies *held)
+{
+	g_hash_table_remove_all(held->ports);
+	held->count = 0;
+}
+
+static void release(void *context)
+{
+	struct held_reply *reply = context;
+	struct held_replies *held = reply->sa->held;
+
+	transmit(reply->sa,
+		 &(struct mad_packet){ reply->address, reply->bytes, .length = MAD_SIZE });
+	g_queue_remove(&reply->port->replies, reply);
+	if (g_queue_is_empty(&reply->port->replies))
+		g_hash_table_remove(held->ports, &reply->port->guid);
+	held->count--;
+	g_free(reply);
+}
+
+static bool is_held(const struct waiting_port *port, const struct request *request)
+{
+	for (const GList *at = port->replies.head; at; at = at->next) {
+		const struct held_reply *reply = at->data;
+
+		if (reply->tid == request->header.mad.tid &&
+		    reply->address.qpn == request->address.qpn)
+			return true;
+	}
+	return false;
+}
+
+static void carry_out(const struct request *request, uint8_t bytes[MAD_SIZE])
+{
+	const struct record_type *type = request->type;
+	union record record = request->asked;
+	enum sa_status status = request->header.mad.method == METHOD_SET
+					? type->set(request, &record)
+					: type->delete (request, &record);
+
+	encode_echo(request, status, bytes);
+	if (status == SA_OK)
+		wire_encode(type->layout, &record, bytes + SA_HEADER_SIZE);
+}
+
+void held_replies_serve(struct held_replies *held, const struct request *request)
+{
+	struct sa *sa = request->sa;
+	uint64_t guid = request->requester->fact.guid;
+	struct waiting_port *port = g_hash_table_lookup(held->ports, &guid);
+
+	if (port && is_held(port, request)) {
+		counter_add(sa->runtime, &sa_retries_merged, 1);
+		return;
+	}
+	/* Silence, since Linux retries after that and gives up after any status. */
+	if (held->count == MAX_HELD || (port && port->replies.length == MAX_HELD_PER_PORT)) {
+		counter_add(sa->runtime, &sa_writes_shed, 1);
+		return;
+	}
+	if (!port) {
+		port = g_new0(struct waiting_port, 1);
+		port->guid = guid;
+		g_hash_table_insert(held->ports, &port->guid, port);
+	}
+
+	struct held_reply *reply = g_new(struct held_reply, 1);
+
+	*reply = (struct held_reply){ sa, port, .address = request->address,
+				      .tid = request->header.mad.tid };
+	carry_out(request, reply->bytes);
+	g_queue_push_tail(&port->replies, reply);
+	held->count++;
+	gate_wait(sa->gate, &reply->wait, sa->state->serial, release, reply);
+}

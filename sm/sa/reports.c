@@ -1,0 +1,330 @@
+#include "sm/sa/reports.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/log.h"
+#include "sm/base/timer.h"
+#include "sm/model/names.h"
+#include "sm/sa/access.h"
+
+enum {
+	MAX_EVENTS = 65536,
+	WINDOW = 256,
+	SUBSCRIBERS_PER_SLICE = 64,
+	MAX_TIMEOUT_MS = 1000,
+	GRACE_MS = 50, /* Linux refuses a TID that it has not yet given up on */
+	PRODUCER_CLASS_MANAGER = 4,
+	NOTICE_GID_OFFSET = 6,
+};
+
+COUNTER(sa_reports, "Reports sent to subscribers, repeats included.");
+LOG_EVENT(sa_report_unanswered, LEVEL_WARNING, 2);
+LOG_EVENT(sa_events_dropped, LEVEL_WARNING, 1);
+
+/* A port that has at least one subscription with this trap number. */
+struct interest {
+	uint16_t trap;
+	uint64_t guid;
+};
+
+struct event {
+	struct report report;
+	/* Who may hear of it: the members of a group's partition, or those who see a port. */
+	uint16_t group_pkey, subject_lid;
+	uint64_t subject_guid;
+	struct interest next; /* those who named the trap are told first, then those who want any */
+};
+
+struct delivery {
+	struct reports *reports;
+	uint64_t tid;
+	struct subscription_fact subscription;
+	struct report report;
+	unsigned tries;
+	struct timer deadline;
+};
+
+struct reports {
+	struct sa *sa;
+	GTree *interests;
+	GQueue events;
+	GHashTable *deliveries; /* by TID */
+	struct timer slice;
+};
+
+static int compare_interests(const void *a, const void *b, G_GNUC_UNUSED void *context)
+{
+	const struct interest *left = a, *right = b;
+
+	if (left->trap != right->trap)
+		return left->trap - right->trap;
+	return (left->guid > right->guid) - (left->guid < right->guid);
+}
+
+void reports_note_subscription(struct reports *reports, const struct subscription_fact *changed)
+{
+	struct interest interest = { changed->info.trap_number, changed->guid };
+	const struct endpoint *endpoint = state_endpoint(reports->sa->state, changed->guid);
+
+	EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions)
+		if (subscription->info.trap_number == interest.trap) {
+			g_tree_insert(reports->interests, g_memdup2(&interest, sizeof interest),
+				      NULL);
+			return;
+		}
+	g_tree_remove(reports->interests, &interest);
+}
+
+/* Finds the event's next subscriber, and leaves it in event->next. */
+static bool find_interest(const struct reports *reports, struct event *event)
+{
+	GTreeNode *node = g_tree_lower_bound(reports->interests, &event->next);
+	const struct interest *found = node ? g_tree_node_key(node) : NULL;
+	const struct notice *notice = &event->report.notice;
+
+	if (found && found->trap == event->next.trap) {
+		event->next = *found;
+		return true;
+	}
+	if (event->next.trap == INFORM_ANY ||
+	    (notice->is_generic && trap_is_secret(notice->trap_number)))
+		return false;
+	event->next = (struct interest){ INFORM_ANY, 0 };
+	return find_interest(reports, event);
+}
+
+static void finish(struct delivery *delivery)
+{
+	struct reports *reports = delivery->reports;
+
+	g_hash_table_remove(reports->deliveries, &delivery->tid);
+	if (reports->events.length)
+		timer_start_within(&reports->slice, 0);
+}
+
+static struct mad_address address_of(const struct sa *sa, const struct endpoint *subscriber,
+				     const struct subscription_fact *subscription)
+{
+	const struct endpoint *self = state_endpoint(sa->state, sa->state->subnet.master_guid);
+	int pkey_index = self ? endpoint_pkey_index(self, subscription->pkey) : 0;
+	struct mad_address address = { .lid = state_lid_of(sa->state, subscriber),
+				       .qpn = subscription->info.qpn,
+				       .sl = subscription->sl,
+				       .pkey_index = MAX(pkey_index, 0) };
+
+	if (subscription->needs_grh) {
+		address.has_grh = true;
+		address.gid = sa_gid(sa, subscription->gid_guid);
+		address.hop_limit = 1;
+	}
+	return address;
+}
+
+static uint32_t timeout_ms(const struct sa *sa, const struct inform_info *info)
+{
+	uint64_t asked_ms = (UINT64_C(4096) << MIN(info->response_time, 31)) / 1000000;
+
+	return MAX(MIN(asked_ms, MAX_TIMEOUT_MS), sa->config->transaction_timeout);
+}
+
+static void try_delivery(void *context)
+{
+	struct delivery *delivery = context;
+	struct sa *sa = delivery->reports->sa;
+	const struct subscription_fact *subscription = &delivery->subscription;
+	const struct endpoint *subscriber = state_endpoint_by_gid(sa->state, subscription->guid);
+
+	if (!subscriber || delivery->tries++ > sa->config->transaction_retries) {
+		if (subscriber)
+			log_emit(sa->runtime, &sa_report_unanswered,
+				 "%s did not answer a Report of trap %u",
+				 guid_name(sa->config, sa->state, subscription->guid).text,
+				 delivery->report.notice.trap_number);
+		finish(delivery);
+		return;
+	}
+
+	struct sa_header header = { .mad = { MAD_BASE_VERSION, CLASS_SA, SA_CLASS_VERSION,
+					     METHOD_REPORT, .tid = delivery->tid,
+					     .attribute = SA_NOTICE } };
+	uint8_t bytes[MAD_SIZE] = { 0 };
+	struct mad_packet packet = { address_of(sa, subscriber, subscription), bytes, MAD_SIZE,
+				     .timeout_ms = timeout_ms(sa, &subscription->info) };
+
+	wire_encode(&sa_header_layout, &header, bytes);
+	wire_encode(&report_layout, &delivery->report, bytes + SA_HEADER_SIZE);
+	timer_start(&delivery->deadline, (packet.timeout_ms + GRACE_MS) * US_PER_MS);
+	if (!gate_may_send(sa->gate, SEND_REPLY))
+		return;
+	counter_add(sa->runtime, &sa_reports, 1);
+	runtime_send_mad(sa->runtime, &packet);
+}
+
+static void deliver(struct reports *reports, const struct event *event,
+		    const struct subscription_fact *subscription)
+{
+	struct runtime *runtime = reports->sa->runtime;
+	struct delivery *delivery = g_new(struct delivery, 1);
+
+	*delivery = (struct delivery){ reports, runtime_next_tid(runtime), *subscription,
+				       event->report, .tries = 0 };
+	timer_init(&delivery->deadline, runtime, try_delivery, delivery);
+	g_hash_table_insert(reports->deliveries, &delivery->tid, delivery);
+	try_delivery(delivery);
+}
+
+void reports_acknowledge(struct reports *reports, uint32_t tid, uint16_t from_lid)
+{
+	struct delivery *delivery = g_hash_table_lookup(reports->deliveries, &(uint64_t){ tid });
+	const struct endpoint *sender = state_endpoint_by_lid(reports->sa->state, from_lid);
+
+	if (delivery && sender && sender->fact.guid == delivery->subscription.guid)
+		finish(delivery);
+}
+
+static bool lid_is_covered(const struct inform_info *info, uint16_t lid)
+{
+	return lid && lid >= info->lid_first && lid <= MAX(info->lid_first, info->lid_last);
+}
+
+/* A subscription may name the issuer of a trap, or the port that the trap is about. */
+static bool covers_source(const struct sa *sa, const struct inform_info *info,
+			  const struct event *event)
+{
+	if (gid_is_zero(info->gid))
+		return info->lid_first == INFORM_ANY || lid_is_covered(info, event->subject_lid) ||
+		       lid_is_covered(info, event->report.notice.issuer_lid);
+
+	const struct alias_fact *alias = state_alias(sa->state, info->gid.guid);
+	uint64_t guid = alias ? alias->guid : info->gid.guid;
+
+	return guid == event->subject_guid || guid == event->report.issuer_gid.guid;
+}
+
+static bool covers(const struct sa *sa, const struct inform_info *info, const struct event *event)
+{
+	const struct notice *notice = &event->report.notice;
+
+	return info->trap_number == event->next.trap && !info->is_generic == !notice->is_generic &&
+	       (info->type == INFORM_ANY || info->type == notice->type) &&
+	       (info->producer_type == INFORM_ANY_PRODUCER ||
+		info->producer_type == notice->producer_type) &&
+	       covers_source(sa, info, event);
+}
+
+static bool may_hear(const struct sa *sa, const struct endpoint *subscriber,
+		     const struct event *event)
+{
+	if (event->group_pkey)
+		return access_is_member(subscriber, event->group_pkey);
+
+	const struct endpoint *subject = state_endpoint(sa->state, event->subject_guid);
+
+	return subject && access_sees(subscriber, subject);
+}
+
+static void tell_subscriber(struct reports *reports, const struct event *event)
+{
+	const struct sa *sa = reports->sa;
+	const struct endpoint *subscriber = state_endpoint_by_gid(sa->state, event->next.guid);
+
+	if (!subscriber || !may_hear(sa, subscriber, event))
+		return;
+	EACH_ITEM(const struct subscription_fact, subscription, subscriber->subscriptions)
+		if (covers(sa, &subscription->info, event))
+			deliver(reports, event, subscription);
+}
+
+static void run_slice(void *context)
+{
+	struct reports *reports = context;
+
+	for (unsigned done = 0; done < SUBSCRIBERS_PER_SLICE; done++) {
+		struct event *event = g_queue_peek_head(&reports->events);
+
+		if (!event || g_hash_table_size(reports->deliveries) >= WINDOW)
+			return;
+		if (find_interest(reports, event)) {
+			tell_subscriber(reports, event);
+			/* No port has the GUID after which this would wrap. */
+			if (++event->next.guid)
+				continue;
+		}
+		g_free(g_queue_pop_head(&reports->events));
+	}
+	timer_start(&reports->slice, 0);
+}
+
+static void post(struct reports *reports, struct event *event)
+{
+	event->next = (struct interest){ event->report.notice.trap_number, 0 };
+	if (!find_interest(reports, event))
+		return;
+	if (reports->events.length == MAX_EVENTS) {
+		log_emit(reports->sa->runtime, &sa_events_dropped,
+			 "subscribers are %d events behind, and are not told of trap %u",
+			 MAX_EVENTS, event->report.notice.trap_number);
+		return;
+	}
+	g_queue_push_tail(&reports->events, g_memdup2(event, sizeof *event));
+	timer_start_within(&reports->slice, 0);
+}
+
+static struct report own_report(const struct sa *sa, enum trap_number trap, struct gid gid)
+{
+	const struct subnet_fact *subnet = &sa->state->subnet;
+	struct report report = { { true, NOTICE_SUBNET_MANAGEMENT, PRODUCER_CLASS_MANAGER, trap,
+				   .issuer_lid = subnet->sm_lid },
+				 sa_gid(sa, subnet->master_guid) };
+
+	wire_encode(&gid_layout, &gid, report.notice.details + NOTICE_GID_OFFSET);
+	return report;
+}
+
+void reports_announce_group(struct reports *reports, enum trap_number trap,
+			    const struct member_record *group)
+{
+	post(reports, &(struct event){ own_report(reports->sa, trap, group->mgid),
+				       .group_pkey = group->pkey });
+}
+
+void sa_announce_port(struct sa *sa, enum trap_number trap, const struct endpoint *endpoint)
+{
+	post(sa->reports, &(struct event){ own_report(sa, trap, sa_gid(sa, endpoint->fact.guid)),
+					   .subject_lid = state_lid_of(sa->state, endpoint),
+					   .subject_guid = endpoint->fact.guid });
+}
+
+void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct endpoint *issuer)
+{
+	post(sa->reports, &(struct event){ { *notice, sa_gid(sa, issuer->fact.guid) },
+					   .subject_guid = issuer->fact.guid });
+}
+
+static void delivery_free(void *item)
+{
+	timer_stop(&((struct delivery *)item)->deadline);
+	g_free(item);
+}
+
+struct reports *reports_new(struct sa *sa)
+{
+	struct reports *reports = g_new0(struct reports, 1);
+
+	reports->sa = sa;
+	reports->interests = g_tree_new_full(compare_interests, NULL, g_free, NULL);
+	reports->deliveries = guid_table_new(delivery_free);
+	timer_init(&reports->slice, sa->runtime, run_slice, reports);
+	EACH_ENDPOINT(endpoint, sa->state)
+		EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions)
+			reports_note_subscription(reports, subscription);
+	return reports;
+}
+
+void reports_free(struct reports *reports)
+{
+	timer_stop(&reports->slice);
+	g_hash_table_unref(reports->deliveries);
+	g_queue_clear_full(&reports->events, g_free);
+	g_tree_unref(reports->interests);
+	g_free(reports);
+}
