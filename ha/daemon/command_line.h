@@ -1,7 +1,7 @@
 /* twinsm's flags, which keep the meaning that they have for OpenSM. */
 #pragma once
 
-#include "sm/config/config.h"
+#include "sm/config/load.h"
 
 /* What the flags asked for. Keep it for reloads: config_files_load takes it. */
 struct command_line;
@@ -14,3 +14,6 @@ struct command_line;
 struct config *command_line_start(int argc, char **argv, struct command_line **command_line,
 				  int *exit_status);
 void command_line_free(struct command_line *command_line);
+
+/* Where the flags say that the configuration is, and what they override. It has no reader yet. */
+struct config_request command_line_request(const struct command_line *command_line);

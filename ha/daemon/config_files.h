@@ -9,3 +9,6 @@
  * reload runs it on a worker, then asks config_needs_restart, then calls config_swap.
  */
 struct config *config_files_load(const struct command_line *command_line);
+
+/* Writes a file that loads as this configuration. Returns NULL, or what went wrong, to be freed. */
+MUST_CHECK char *config_files_write(const struct config *config, const char *path);

@@ -12,9 +12,9 @@ static void *field_of(const struct config_option *option, const struct config *c
 
 const struct config_option *option_find(const char *name)
 {
-	EACH_OPTION(option)
-	if (same_word(option->name, name))
-		return option;
+	for (const struct config_option *option = config_options; option->name; option++)
+		if (same_word(option->name, name))
+			return option;
 	return NULL;
 }
 
@@ -66,14 +66,12 @@ struct config *config_new(void)
 	struct config *config = g_new0(struct config, 1);
 
 	config->findings = findings_new();
-	EACH_OPTION(option)
-	{
+	for (const struct config_option *option = config_options; option->name; option++) {
 		g_autofree char *error = option_set(option, config, option->initial);
 
 		assert(!error);
 	}
-	EACH_OPTION(option)
-	{
+	for (const struct config_option *option = config_options; option->name; option++) {
 		char nothing[] = "";
 		struct source empty = { option->name, nothing, 0, config->findings };
 
@@ -87,12 +85,15 @@ void config_free(struct config *config)
 {
 	if (!config)
 		return;
-	EACH_OPTION(option)
-	if (option->type->clear)
-		option->type->clear(field_of(option, config));
+	for (const struct config_option *option = config_options; option->name; option++)
+		if (option->type->clear)
+			option->type->clear(field_of(option, config));
 	partitions_free(config->partitions);
+	qos_policy_free(config->qos_policy);
 	g_clear_pointer(&config->root_guids, g_array_unref);
 	g_clear_pointer(&config->file_routes, g_array_unref);
+	g_clear_pointer(&config->imported_lids, g_array_unref);
+	g_clear_pointer(&config->node_names, g_hash_table_unref);
 	g_ptr_array_unref(config->findings);
 	g_free(config);
 }
@@ -119,12 +120,6 @@ char *config_set_file(struct config *config, const char *option, const char *tex
 	return g_strdup(findings_first_error(findings));
 }
 
-const char *config_node_name(G_GNUC_UNUSED const struct config *config,
-			     G_GNUC_UNUSED uint64_t node_guid)
-{
-	return NULL;
-}
-
 static uint64_t hash_setting(const struct config_option *option, const struct config *config)
 {
 	if (option->format)
@@ -139,17 +134,17 @@ void config_fingerprint(const struct config *config,
 			void (*visit)(void *context, const char *option, uint64_t hash),
 			void *context)
 {
-	EACH_OPTION(option)
-	if (option->flags & OPTION_SHARED)
-		visit(context, option->name, hash_setting(option, config));
+	for (const struct config_option *option = config_options; option->name; option++)
+		if (option->flags & OPTION_SHARED)
+			visit(context, option->name, hash_setting(option, config));
 }
 
 const char *config_needs_restart(const struct config *running, const struct config *wanted)
 {
-	EACH_OPTION(option)
-	if (option->flags & OPTION_RESTART &&
-	    hash_setting(option, running) != hash_setting(option, wanted))
-		return option->name;
+	for (const struct config_option *option = config_options; option->name; option++)
+		if (option->flags & OPTION_RESTART &&
+		    hash_setting(option, running) != hash_setting(option, wanted))
+			return option->name;
 	return NULL;
 }
 

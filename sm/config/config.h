@@ -3,7 +3,9 @@
 
 #include "sm/base/util.h"
 #include "sm/config/findings.h"
+#include "sm/config/guid2lid.h"
 #include "sm/config/partitions.h"
+#include "sm/config/qos.h"
 
 enum ha_reregister {
 	REREGISTER_WHEN_STALE,
@@ -60,7 +62,13 @@ struct config {
 	enum part_enforce part_enforce;
 	struct partitions *partitions; /* never NULL */
 	bool allow_both_pkeys;
-	bool reassign_lids; /* on a start with no twin in charge, keep no LID */
+	bool no_partition_enforcement; /* loading folds it into part_enforce */
+	bool reassign_lids;	       /* on a start with no twin in charge, keep no LID */
+
+	/* Quality of service. Read all but the first through qos.h. */
+	bool qos;
+	struct qos_options qos_all, qos_by_type[QOS_PORT_TYPES];
+	struct qos_policy *qos_policy; /* NULL if there is none */
 
 	/* Sweeps */
 	uint32_t sweep_interval;			   /* s; zero: only on traps */
@@ -78,7 +86,12 @@ struct config {
 	bool consolidate_ipv6_snm_req;
 	uint32_t max_port_groups, max_port_services, max_port_subscriptions;
 
-	struct config_file partition_config_file;
+	/* From other files */
+	GArray *imported_lids;	/* struct lid_range, by GUID, from guid2lid_file, or NULL */
+	GHashTable *node_names; /* for config_node_name */
+
+	struct config_file partition_config_file, root_guid_file, lfts_file, guid2lid_file;
+	struct config_file node_name_map_name, qos_policy_file;
 	GPtrArray *findings; /* struct finding: the verdict on each line that was loaded */
 };
 

@@ -2,9 +2,6 @@
 
 #include "sm/base/text.h"
 
-/* A wrong file has a fault on every line. Past this many, only the first error still matters. */
-#define MAX_FINDINGS 2000
-
 static void free_finding(void *item)
 {
 	struct finding *finding = item;
@@ -18,9 +15,14 @@ GPtrArray *findings_new(void)
 	return g_ptr_array_new_with_free_func(free_finding);
 }
 
+bool findings_are_full(const GPtrArray *findings)
+{
+	return findings->len >= MAX_FINDINGS;
+}
+
 static bool has_room(const GPtrArray *findings, enum verdict verdict)
 {
-	if (findings->len < MAX_FINDINGS)
+	if (!findings_are_full(findings))
 		return true;
 	return verdict == VERDICT_ERROR && findings->len == MAX_FINDINGS;
 }

@@ -3,6 +3,9 @@
 
 #include "sm/base/util.h"
 
+/* A wrong file has a fault on every line. Past this many, only one more error is kept. */
+#define MAX_FINDINGS 2000
+
 /* In rising order of concern. `status` shows those from VERDICT_WARNING up. */
 enum verdict {
 	VERDICT_HONOURED,
@@ -22,6 +25,7 @@ GPtrArray *findings_new(void);
 /* A line of zero means the whole file. */
 void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, unsigned line,
 		  const char *format, ...) G_GNUC_PRINTF(5, 6);
+bool findings_are_full(const GPtrArray *findings);
 /* The text of the first error, or NULL. */
 const char *findings_first_error(const GPtrArray *findings);
 const char *verdict_name(enum verdict verdict);

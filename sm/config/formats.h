@@ -3,6 +3,12 @@
 
 #include "sm/config/options.h"
 
-extern const struct file_format partitions_format;
+extern const struct file_format partitions_format, root_guids_format, lfts_format, guid2lid_format,
+	node_names_format, qos_policy_format;
 
 void partitions_free(struct partitions *partitions);
+void qos_policy_free(struct qos_policy *policy);
+
+/* The codes that both partitions and QoS levels use. Each reports a bad one with the valid ones. */
+MUST_CHECK bool parse_mtu_code(const struct source *source, const char *text, uint8_t *code);
+MUST_CHECK bool parse_rate_code(const struct source *source, const char *text, uint8_t *code);

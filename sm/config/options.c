@@ -1,6 +1,7 @@
 #include "sm/config/options.h"
 
 #include "sm/config/formats.h"
+#include "sm/mad/mad.h"
 
 #define MAX_PATH_BYTES 4095
 #define MAX_SOCKET_PATH_BYTES 107 /* sun_path */
@@ -27,9 +28,25 @@
 #define POLICY(member, kind)                                                                       \
 	FIELD(member, struct config_file, option_path), .max = MAX_PATH_BYTES, .format = &kind
 
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 #define IS(value, option_flags, text) .initial = (value), .flags = (option_flags), .help = text
+
+/* clang-format off */
+#define QOS_FIELD(prefix, set, member, kind) \
+	.name = prefix #member, .type = &kind, .offset = offsetof(struct config, set.member)
+#define QOS_ROWS(prefix, set, ports) \
+	{ QOS_FIELD(prefix, set, max_vls, option_u32), .max = QOS_DATA_VLS, \
+	  IS("0", SHARED, "How many VLs the tables of " ports " use. 0 is unset.") }, \
+	{ QOS_FIELD(prefix, set, high_limit, option_high_limit), \
+	  IS("-1", SHARED, "VLHighLimit for " ports ".") }, \
+	{ QOS_FIELD(prefix, set, vlarb_high, option_arbitration), \
+	  IS(UNSET, SHARED, "The high-priority arbitration table for " ports ".") }, \
+	{ QOS_FIELD(prefix, set, vlarb_low, option_arbitration), \
+	  IS(UNSET, SHARED, "The low-priority arbitration table for " ports ".") }, \
+	{ QOS_FIELD(prefix, set, sl2vl, option_sl_to_vl), \
+	  IS(UNSET, SHARED, "The VL of each SL for " ports ".") }
+/* clang-format on */
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const char *const reregister_words[] = { "stale", "always", NULL };
 static const char *const enforce_words[] = { "off", "in", "out", "both", NULL };
@@ -51,6 +68,10 @@ const struct config_option config_options[] = {
 	  IS("/run/twinsm/twinsm.sock", RESTART, "The socket that twinsmctl talks to.") },
 	{ ADDRESS(http_listen),
 	  IS(UNSET, RESTART, "Where to serve HTTP. Unset, nothing is served.") },
+	{ POLICY(node_name_map_name, node_names_format),
+	  IS(UNSET, 0, "The site's names for nodes: on each line a node GUID and a quoted name.") },
+	{ POLICY(guid2lid_file, guid2lid_format),
+	  IS("/var/cache/opensm/guid2lid", 0, "OpenSM's LIDs, which the first start takes over.") },
 	{ BOOL(daemon),
 	  IS("FALSE", RESTART, "Detach from the terminal.") },
 	{ BOOL(once),
@@ -70,7 +91,7 @@ const struct config_option config_options[] = {
 	     "Whether hosts reregister only after a takeover by a stale standby, or after any.") },
 	{ BOOL(ha_preempt),
 	  IS("FALSE", SHARED, "Give mastership back to the twin of higher rank when it is in sync.") },
-	{ NUMBER(master_sm_lid, 0, 0xbfff),
+	{ NUMBER(master_sm_lid, 0, LID_UNICAST_MAX),
 	  IS("0", RESTART | SHARED,
 	     "A LID that moves with mastership. With 0, a new master repoints the hosts instead.") },
 	{ NUMBER(reregister_grace_s, 1, 86400),
@@ -123,8 +144,21 @@ const struct config_option config_options[] = {
 	  IS("/etc/opensm/partitions.conf", SHARED, "See [Partitions](partitions.md).") },
 	{ CHOICE(part_enforce, enforce_words),
 	  IS("both", SHARED, "In which directions switch ports that face hosts check P_Keys.") },
+	{ BOOL(no_partition_enforcement),
+	  IS("FALSE", 0, "The old way to write `part_enforce off`.") },
 	{ BOOL(allow_both_pkeys),
 	  IS("FALSE", SHARED, "Let a port hold a partition's full and limited key at once.") },
+
+	{ .section = "Quality of service", BOOL(qos),
+	  IS("FALSE", SHARED, "Act on the options below, and on SLs in partitions.") },
+	/* After the partitions, whose names it may use. */
+	{ POLICY(qos_policy_file, qos_policy_format),
+	  IS("/etc/opensm/qos-policy.conf", SHARED, "See [Quality of service](qos.md).") },
+	QOS_ROWS("qos_", qos_all, "all ports"),
+	QOS_ROWS("qos_ca_", qos_by_type[QOS_HOST], "host ports"),
+	QOS_ROWS("qos_sw0_", qos_by_type[QOS_SWITCH_PORT0], "a switch's port 0"),
+	QOS_ROWS("qos_swe_", qos_by_type[QOS_SWITCH_EXTERNAL], "a switch's other ports"),
+	QOS_ROWS("qos_rtr_", qos_by_type[QOS_ROUTER], "router ports"),
 
 	{ .section = "Sweeps", NUMBER(sweep_interval, 0, 604800),
 	  IS("10", 0, "Seconds between light sweeps. With 0, only traps start a sweep.") },
@@ -140,6 +174,10 @@ const struct config_option config_options[] = {
 	{ .section = "Routing", FIELD(routing_engine, char **, option_engines),
 	  .choices = engine_words, .max = 16,
 	  IS(UNSET, SHARED, "The engines to try, in order. Unset means auto.") },
+	{ POLICY(root_guid_file, root_guids_format),
+	  IS(UNSET, SHARED, "The root switches for updn and ftree, one GUID a line.") },
+	{ POLICY(lfts_file, lfts_format),
+	  IS(UNSET, SHARED, "The tables for the engine `file`, as OpenSM or dump_fts dumps them.") },
 
 	{ .section = "The subnet administrator", WIDE(sa_key),
 	  IS("1", SHARED | SECRET, "The key that makes an SA request trusted.") },

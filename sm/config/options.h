@@ -23,7 +23,10 @@ struct file_format {
 	size_t max_bytes;
 	/* Replaces what the config held, and returns its meaning. A missing file reads as empty. */
 	uint64_t (*parse)(struct config *config, struct source *source);
-	bool (*is_used)(const struct config *config); /* NULL: always */
+	const char *without; /* what follows from a missing file */
+	/* Why the file is not to be read, or NULL. May itself be NULL. */
+	const char *(*unused)(const struct config *config);
+	bool is_cache; /* no person wrote it, so its faults are warnings and do not stop a start */
 };
 
 enum option_flag {
@@ -49,11 +52,9 @@ struct config_option {
 /* Ends with a row that has no name. */
 extern const struct config_option config_options[];
 
-#define EACH_OPTION(option)                                                                        \
-	for (const struct config_option *option = config_options; (option)->name; (option)++)
-
 extern const struct option_type option_u32, option_u64, option_bool, option_choice, option_path,
 	option_address, option_engines, option_window;
+extern const struct option_type option_high_limit, option_arbitration, option_sl_to_vl;
 
 const struct config_option *option_find(const char *name);
 /* Returns NULL, or what is wrong, to be freed. */

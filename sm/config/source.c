@@ -32,13 +32,22 @@ static char *cut_line(struct source *source)
 	return strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? line + 3 : line;
 }
 
-char *source_line(struct source *source)
+char *source_raw_line(struct source *source)
 {
 	while (*source->rest) {
-		char *line = cut_line(source);
+		char *line = g_strstrip(cut_line(source));
 
+		if (*line)
+			return line;
+	}
+	return NULL;
+}
+
+char *source_line(struct source *source)
+{
+	for (char *line; (line = source_raw_line(source));) {
 		cut_comment(line);
-		if (*g_strstrip(line))
+		if (*g_strchomp(line))
 			return line;
 	}
 	return NULL;
@@ -65,6 +74,11 @@ char *split_at(char *text, char separator)
 	return right;
 }
 
+char *take_item(char **list, const char *separators)
+{
+	return g_strstrip(strsep(list, separators));
+}
+
 char *unquote(char *text)
 {
 	size_t length = strlen(text);
@@ -75,20 +89,50 @@ char *unquote(char *text)
 	return text + 1;
 }
 
-bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+static bool parse_in_base(const char *text, unsigned base, uint64_t *number)
 {
 	char *end;
 
-	if (!g_ascii_isdigit(text[0]))
+	if (!g_ascii_isxdigit(text[0]))
 		return false;
 	errno = 0;
-	*number = g_ascii_strtoull(text, &end, 0);
-	return !errno && !*end && *number >= min && *number <= max;
+	*number = g_ascii_strtoull(text, &end, base);
+	return !errno && !*end;
+}
+
+bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+	return parse_in_base(text, 0, number) && *number >= min && *number <= max;
+}
+
+bool parse_hex(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+	return parse_in_base(text, 16, number) && *number >= min && *number <= max;
+}
+
+bool source_number(const struct source *source, const char *name, const char *text, uint64_t max,
+		   uint64_t *number)
+{
+	return parse_number(text, 0, max, number) ||
+	       SOURCE_FAIL(source, "%s must be a number from 0 to %" PRIu64 ", not " QUOTED, name,
+			   max, text);
 }
 
 bool same_word(const char *a, const char *b)
 {
 	return g_ascii_strcasecmp(a, b) == 0;
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+	return g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+void array_append(GArray **array, const void *element, size_t size)
+{
+	if (!*array)
+		*array = g_array_new(FALSE, FALSE, size);
+	g_array_append_vals(*array, element, 1);
 }
 
 uint64_t hash_add_text(uint64_t hash, const char *text)

@@ -23,16 +23,30 @@ struct source {
 
 /* The next line that holds anything, without its comment and outer blanks, or NULL at the end. */
 char *source_line(struct source *source);
+/* The same, with the comment left in. */
+char *source_raw_line(struct source *source);
 /* Cuts off the first blank-separated word, and leaves *text at the second. */
 char *take_word(char **text);
 /* Cuts at the first separator, trims both sides, and returns the right one, or NULL. */
 char *split_at(char *text, char separator);
+/* Cuts off the first item of a list, trimmed. *list becomes NULL after the last. */
+char *take_item(char **list, const char *separators);
 /* Removes a pair of quotes around the text, if it has one. */
 char *unquote(char *text);
 
 /* Decimal, 0x hexadecimal or 0 octal, as OpenSM reads them. The whole text must be the number. */
 MUST_CHECK bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+/* Hexadecimal, with or without 0x. */
+MUST_CHECK bool parse_hex(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+/* The same as parse_number from 0, but a failure is reported. */
+MUST_CHECK bool source_number(const struct source *source, const char *name, const char *text,
+			      uint64_t max, uint64_t *number);
+/* Both ignore letter case. */
 bool same_word(const char *a, const char *b);
+bool starts_with(const char *text, const char *prefix);
+
+/* Appends to an array that stays NULL until it has an element. */
+void array_append(GArray **array, const void *element, size_t size);
 
 /* Hashes that go to the peer, and so must not change between releases. */
 static inline uint64_t hash_add(uint64_t hash, uint64_t value)

@@ -1,0 +1,269 @@
+#include "ha/daemon/command_line.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ha/daemon/config_files.h"
+#include "sm/base/text.h"
+
+#define EXIT_USAGE 2
+#define RUN (-1)
+#define FIRST_LONG_CODE 256
+
+struct command_line {
+	const char *config_path, *create_path, *check, *help, *version; /* NULL if not given */
+	GArray *overrides;						/* struct config_override */
+	GStringChunk *strings;
+};
+
+struct flag {
+	char letter;
+	const char *name;
+	const char *argument; /* NULL if it takes none */
+	const char *option;   /* the option that it sets, or NULL for `member` */
+	const char *help;     /* NULL for OpenSM's rarer flags */
+	const char *value;    /* what a flag with no argument sets, if not TRUE */
+	size_t member;
+};
+
+#define OWN(field) .member = offsetof(struct command_line, field)
+
+/* clang-format off */
+static const struct flag flags[] = {
+	{ 'F', "config", "FILE", .help = "read this, not " CONFIG_DEFAULT_PATH, OWN(config_path) },
+	{ 0, "check-config", .help = "give a verdict on every option and file, and exit", OWN(check) },
+	{ 'c', "create-config", "FILE", .help = "write out the options, and exit", OWN(create_path) },
+	{ 'f', "log_file", "FILE", "log_file", .help = "log here, not to standard error" },
+	{ 'g', "guid", "GUID", "guid", .help = "manage from this port" },
+	{ 'p', "priority", "0-15", "sm_priority", .help = "rank in the election" },
+	{ 'P', "Pconfig", "FILE", "partition_config_file", .help = "the partitions" },
+	{ 'W', "allow_both_pkeys", NULL, "allow_both_pkeys",
+	  .help = "let a port be a full and a limited member" },
+	{ 'R', "routing_engine", "LIST", "routing_engine", .help = "the engines to try, in order" },
+	{ 'a', "root_guid_file", "FILE", "root_guid_file", .help = "the roots for updn and ftree" },
+	{ 'U', "lfts_file", "FILE", "lfts_file", .help = "the tables for -R file" },
+	{ 'Q', "qos", NULL, "qos", .help = "set up quality of service" },
+	{ 'Y', "qos_policy_file", "FILE", "qos_policy_file", .help = "the QoS policy" },
+	{ 'l', "lmc", "0-7", "lmc", .help = "give each host port 2^lmc LIDs" },
+	{ 's', "sweep", "SECONDS", "sweep_interval", .help = "time between light sweeps" },
+	{ 'r', "reassign_lids", NULL, "reassign_lids", .help = "give out LIDs afresh" },
+	{ 'o', "once", NULL, "once", .help = "bring the subnet up, and exit" },
+	{ 'B', "daemon", NULL, "daemon", .help = "detach from the terminal" },
+	{ 'h', "help", .help = "show this, and exit", OWN(help) },
+	{ 0, "version", .help = "show the version, and exit", OWN(version) },
+
+	{ 'k', "smkey", "GUID", .option = "sm_key" },
+	{ 0, "subnet_prefix", "GUID", .option = "subnet_prefix" },
+	{ 't', "timeout", "N", .option = "transaction_timeout" },
+	{ 0, "retries", "N", .option = "transaction_retries" },
+	{ 'n', "maxsmps", "N", .option = "max_wire_smps" },
+	{ 0, "sm_sl", "N", .option = "sm_sl" },
+	{ 'N', "no_part_enforce", .option = "no_partition_enforcement" },
+	{ 'Z', "part_enforce", "WORD", .option = "part_enforce" },
+	{ 0, "consolidate_ipv6_snm_req", .option = "consolidate_ipv6_snm_req" },
+	{ 'v', "verbose", .option = "verbose" },
+	{ 'V', "V", .option = "verbose" },
+	{ 'D', "D", "N", .option = "log_flags" },
+	{ 'd', "debug", "N", .option = "debug" },
+	{ 'L', "log_limit", "N", .option = "log_max_size" },
+	{ 'e', "erase_log_file", .option = "accum_log_file", .value = "FALSE" },
+	{ 0, "log_prefix", "WORD", .option = "log_prefix" },
+	{ 0, "dump_files_dir", "FILE", .option = "dump_files_dir" },
+	{ 'J', "pidfile", "FILE", .option = "pidfile" },
+	{ 'q', "console", "WORD", .option = "console" },
+	{ 'C', "console-port", "N", .option = "console_port" },
+	{ 'y', "stay_on_fatal", .option = "exit_on_fatal", .value = "FALSE" },
+	{ 'x', "honor_guid2lid", .option = "honor_guid2lid_file" },
+	{ 'I', "inactive", .option = "sm_inactive" },
+	{ 'S', "sadb_file", "FILE", .option = "sa_db_file" },
+	{ 'A', "ucast_cache", .option = "use_ucast_cache" },
+	{ 'z', "connect_roots", .option = "connect_roots" },
+	{ 'u', "cn_guid_file", "FILE", .option = "cn_guid_file" },
+	{ 'G', "io_guid_file", "FILE", .option = "io_guid_file" },
+	{ 'm', "ids_guid_file", "FILE", .option = "ids_guid_file" },
+	{ 'X', "guid_routing_order_file", "FILE", .option = "guid_routing_order_file" },
+	{ 'M', "lid_matrix_file", "FILE", .option = "lid_matrix_dump_file" },
+	{ 'i', "ignore_guids", "FILE", .option = "port_prof_ignore_file" },
+	{ 'w', "hop_weights_file", "FILE", .option = "hop_weights_file" },
+	{ 'O', "port_search_ordering_file", "FILE", .option = "port_search_ordering_file" },
+	{ 'H', "max_reverse_hops", "N", .option = "max_reverse_hops" },
+	{ 0, "port-shifting", .option = "port_shifting" },
+	{ 0, "scatter-ports", "N", .option = "scatter_ports" },
+	{ 0, "prefix_routes_file", "FILE", .option = "prefix_routes_file" },
+	{ 0, "congestion_control", .option = "congestion_control" },
+	{ 0, "perfmgr", .option = "perfmgr" },
+};
+/* clang-format on */
+
+#define FLAG_COUNT G_N_ELEMENTS(flags)
+
+static void print_help(void)
+{
+	puts("Usage: twinsm [FLAG]...\n"
+	     "An InfiniBand subnet manager and administrator that runs as a pair.\n");
+	for (const struct flag *flag = flags; flag->help; flag++) {
+		char letter[] = { '-', flag->letter, ',', '\0' };
+		g_autofree char *usage = g_strjoin(" ", flag->name, flag->argument, NULL);
+
+		printf("  %3s --%-21s %s\n", flag->letter ? letter : "", usage, flag->help);
+	}
+	puts("\nFlags win over the file. Most of OpenSM's other flags are taken as the options "
+	     "that\n"
+	     "they stand for: add --check-config to see what becomes of each.");
+}
+
+static const char *keep(struct command_line *command_line, char *text)
+{
+	const char *kept = g_string_chunk_insert(command_line->strings, text);
+
+	g_free(text);
+	return kept;
+}
+
+static void take_flag(struct command_line *command_line, const struct flag *flag)
+{
+	const char *value = flag->argument ? optarg : flag->value ? flag->value : "TRUE";
+
+	if (!flag->option) {
+		*(const char **)((char *)command_line + flag->member) = value;
+		return;
+	}
+	/* On OpenSM's command line, GUIDs and keys are hexadecimal with or without 0x. */
+	if (g_strcmp0(flag->argument, "GUID") == 0 && g_ascii_strncasecmp(value, "0x", 2) != 0)
+		value = keep(command_line, g_strconcat("0x", value, NULL));
+
+	char *label = flag->letter ? g_strdup_printf("-%c", flag->letter)
+				   : g_strconcat("--", flag->name, NULL);
+	struct config_override override = { keep(command_line, label), flag->option, value };
+
+	g_array_append_val(command_line->overrides, override);
+}
+
+static int code_of(const struct flag *flag)
+{
+	return flag->letter ? flag->letter : FIRST_LONG_CODE + (int)(flag - flags);
+}
+
+static bool refuse(const char *problem, const char *argument)
+{
+	g_autofree char *name = g_strndup(argument, strcspn(argument, "="));
+	g_autofree char *shown = text_printable(name);
+
+	fprintf(stderr, "twinsm: '%s' %s; see twinsm --help\n", shown, problem);
+	return false;
+}
+
+static bool parse_flags(struct command_line *command_line, int argc, char **argv)
+{
+	struct option names[FLAG_COUNT + 1] = { 0 };
+	g_autoptr(GString) letters = g_string_new(":");
+
+	for (size_t i = 0; i < FLAG_COUNT; i++) {
+		names[i] = (struct option){ flags[i].name, flags[i].argument != NULL, NULL,
+					    code_of(&flags[i]) };
+		if (flags[i].letter)
+			g_string_append_printf(letters, "%c%s", flags[i].letter,
+					       flags[i].argument ? ":" : "");
+	}
+	optind = 0;
+	/* Like OpenSM, take long flags after a single dash too. */
+	for (int code; (code = getopt_long_only(argc, argv, letters->str, names, NULL)) != -1;) {
+		if (code == ':')
+			return refuse("needs a value", argv[optind - 1]);
+		if (code == '?')
+			return refuse("is not a flag", argv[optind - 1]);
+		for (size_t i = 0; i < FLAG_COUNT; i++)
+			if (code_of(&flags[i]) == code)
+				take_flag(command_line, &flags[i]);
+	}
+	return optind == argc || refuse("belongs to no flag", argv[optind]);
+}
+
+static void print_findings(FILE *stream, const struct config *config, enum verdict from)
+{
+	EACH_ITEM(const struct finding, finding, config->findings)
+		if (finding->verdict >= from)
+			fprintf(stream, "%s: %s\n", verdict_name(finding->verdict), finding->text);
+}
+
+static int print_check(const struct config *config)
+{
+	bool is_refused = findings_first_error(config->findings);
+
+	print_findings(stdout, config, VERDICT_HONOURED);
+	puts(is_refused ? "twinsm would refuse this configuration."
+			: "twinsm would run with this configuration.");
+	return is_refused ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int create_config(const struct config *config, const char *path)
+{
+	g_autofree char *error = config_files_write(config, path);
+
+	print_findings(stderr, config, VERDICT_WARNING);
+	if (error)
+		fprintf(stderr, "error: %s\n", error);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* Returns RUN, or an exit status. */
+static int serve(const struct command_line *command_line, struct config **config)
+{
+	if (command_line->help) {
+		print_help();
+		return EXIT_SUCCESS;
+	}
+	if (command_line->version) {
+		puts("twinsm " TWINSM_VERSION);
+		return EXIT_SUCCESS;
+	}
+	*config = config_files_load(command_line);
+	if (command_line->check)
+		return print_check(*config);
+	if (findings_first_error((*config)->findings)) {
+		print_findings(stderr, *config, VERDICT_WARNING);
+		return EXIT_FAILURE;
+	}
+	return command_line->create_path ? create_config(*config, command_line->create_path) : RUN;
+}
+
+struct config *command_line_start(int argc, char **argv, struct command_line **command_line,
+				  int *exit_status)
+{
+	struct command_line *parsed = g_new0(struct command_line, 1);
+	struct config *config = NULL;
+
+	parsed->overrides = g_array_new(FALSE, FALSE, sizeof(struct config_override));
+	parsed->strings = g_string_chunk_new(BUFSIZ);
+
+	int status = parse_flags(parsed, argc, argv) ? serve(parsed, &config) : EXIT_USAGE;
+
+	if (status == RUN) {
+		*command_line = parsed;
+		return config;
+	}
+	*exit_status = status;
+	config_free(config);
+	command_line_free(parsed);
+	return NULL;
+}
+
+void command_line_free(struct command_line *command_line)
+{
+	if (!command_line)
+		return;
+	g_array_unref(command_line->overrides);
+	g_string_chunk_free(command_line->strings);
+	g_free(command_line);
+}
+
+struct config_request command_line_request(const struct command_line *command_line)
+{
+	return (struct config_request){
+		.path = command_line->config_path,
+		.overrides = (const struct config_override *)command_line->overrides->data,
+		.override_count = command_line->overrides->len,
+	};
+}

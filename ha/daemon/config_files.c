@@ -1,0 +1,52 @@
+#include "ha/daemon/config_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sm/config/print.h"
+
+/* Not g_file_get_contents, which has no limit. */
+static int read_file(G_GNUC_UNUSED void *context, const char *path, size_t max_bytes, GString *text)
+{
+	FILE *file = fopen(path, "re");
+	struct stat status;
+	char block[BUFSIZ];
+
+	if (!file)
+		return errno;
+
+	int error =
+		fstat(fileno(file), &status) == 0 && (size_t)status.st_size > max_bytes ? EFBIG : 0;
+
+	while (!error && !feof(file) && text->len <= max_bytes) {
+		size_t length = fread(block, 1, sizeof(block), file);
+
+		error = ferror(file) ? errno : 0;
+		g_string_append_len(text, block, length);
+	}
+	fclose(file);
+	return error;
+}
+
+struct config *config_files_load(const struct command_line *command_line)
+{
+	struct config_request request = command_line_request(command_line);
+
+	request.read = read_file;
+	return config_load(&request);
+}
+
+/* Written in place, so that /dev/stdout works, and private, since it holds the keys. */
+char *config_files_write(const struct config *config, const char *path)
+{
+	g_autofree char *text = config_print(config);
+	int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int error = descriptor < 0 || dprintf(descriptor, "%s", text) < 0 ? errno : 0;
+
+	if (descriptor >= 0 && close(descriptor) != 0)
+		error = errno;
+	return error ? g_strdup_printf("%s: cannot be written: %s", path, g_strerror(error)) : NULL;
+}

@@ -1,0 +1,418 @@
+/* The grammar of partitions.conf, which docs/partitions.md gives. */
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "sm/config/formats.h"
+#include "sm/config/partitions_build.h"
+#include "sm/mad/mad.h"
+
+#define MAX_NAME_BYTES 256
+#define SELECTOR_EXACTLY 2
+#define SCOPE_LINK 2
+#define IPOIB_QKEY 0x0b1b
+
+/* The top half of an MGID: ff, flags, scope, then for IP a signature and the P_Key (RFC 4391). */
+#define SCOPE_SHIFT 48
+#define SIGNATURE_SHIFT 32
+#define PKEY_SHIFT 16
+#define SIGNATURE_IPV4 0x401b
+#define SIGNATURE_IPV6 0x601b
+
+static const struct gid broadcast_mgid = { 0xff12401bffff0000, 0xffffffff };
+
+struct group_flags {
+	struct member_record record;
+	uint16_t scopes; /* a bit for each */
+};
+
+struct rule {
+	bool is_open;
+	struct partition *partition; /* NULL if the heading was bad */
+	struct group_flags flags;
+	struct grant grant;
+	bool ipoib;
+};
+
+struct parser {
+	struct source *source;
+	const struct config *config;
+	struct partitions *partitions;
+	GHashTable *by_name;
+	GHashTable *invented; /* partitions whose key we chose */
+	uint16_t last_invented_key;
+	uint32_t slot0_claims;
+	struct rule rule;
+};
+
+/* OpenSM takes any start of a flag, and its manual shows `limi`. */
+static bool abbreviates(const char *word, const char *flag)
+{
+	return *word && starts_with(flag, word);
+}
+
+static bool parse_membership(const struct source *source, const char *word,
+			     enum membership *membership)
+{
+	for (*membership = MEMBER_LIMITED; *membership <= MEMBER_BOTH; (*membership)++)
+		if (abbreviates(word, membership_name(*membership)))
+			return true;
+	return SOURCE_FAIL(source, "a membership must be full, limited or both, not " QUOTED, word);
+}
+
+static bool parse_group_flag(const struct source *source, const char *name, const char *value,
+			     struct group_flags *flags)
+{
+	struct member_record *record = &flags->record;
+	uint64_t number = 0;
+	bool is_valid = true;
+
+	if (abbreviates(name, "mtu")) {
+		is_valid = parse_mtu_code(source, value, &record->mtu);
+	} else if (abbreviates(name, "rate")) {
+		is_valid = parse_rate_code(source, value, &record->rate);
+	} else if (abbreviates(name, "scope")) {
+		is_valid = source_number(source, "scope", value, 15, &number);
+		if (is_valid && number)
+			flags->scopes |= 1U << number;
+	} else if (abbreviates(name, "sl")) {
+		is_valid = source_number(source, "sl", value, 15, &number);
+		record->sl = number;
+	} else if (abbreviates(name, "Q_Key")) {
+		is_valid = source_number(source, "Q_Key", value, UINT32_MAX, &number);
+		record->qkey = number;
+	} else if (abbreviates(name, "TClass")) {
+		is_valid = source_number(source, "TClass", value, UINT8_MAX, &number);
+		record->traffic_class = number;
+	} else if (abbreviates(name, "FlowLabel")) {
+		is_valid = source_number(source, "FlowLabel", value, 0xfffff, &number);
+		record->flow_label = number;
+	} else if (same_word(name, "mlid")) {
+		SOURCE_REPORT(source, VERDICT_UNSUPPORTED, "mlid is not supported; one is chosen");
+	} else if (*name || *value) {
+		return SOURCE_FAIL(source,
+				   QUOTED
+				   " is not a flag: groups take mtu, rate, sl, scope, Q_Key, "
+				   "TClass and FlowLabel, and a partition also ipoib, indx0 "
+				   "and defmember",
+				   name);
+	}
+	return is_valid;
+}
+
+static bool parse_rule_flag(struct parser *parser, const char *name, const char *value)
+{
+	struct rule *rule = &parser->rule;
+	bool is_ipoib = abbreviates(name, "ipoib");
+
+	if (abbreviates(name, "defmember"))
+		return parse_membership(parser->source, value, &rule->grant.membership);
+	if (!is_ipoib && !same_word(name, "indx0"))
+		return parse_group_flag(parser->source, name, value, &rule->flags);
+	if (is_ipoib)
+		rule->ipoib = true;
+	else
+		rule->grant.slot0_claim = ++parser->slot0_claims;
+	return !*value || SOURCE_FAIL(parser->source, QUOTED " takes no value", name);
+}
+
+static const char *value_after(char *item)
+{
+	const char *value = split_at(item, '=');
+
+	return value ? value : "";
+}
+
+static uint64_t with_bits(uint64_t word, unsigned shift, uint64_t mask, uint64_t bits)
+{
+	return (word & ~(mask << shift)) | bits << shift;
+}
+
+static bool is_ip_group(struct gid mgid)
+{
+	uint16_t signature = mgid.prefix >> SIGNATURE_SHIFT;
+
+	return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
+}
+
+static void add_groups(struct parser *parser, struct gid mgid, struct group_flags flags)
+{
+	struct member_record *group = &flags.record;
+
+	group->pkey = parser->rule.partition->pkey | PKEY_FULL;
+	group->mtu_selector = group->rate_selector = group->life_selector = SELECTOR_EXACTLY;
+	group->life = parser->config->subnet_timeout;
+	group->mgid = mgid;
+	if (is_ip_group(mgid)) {
+		group->mgid.prefix = with_bits(mgid.prefix, PKEY_SHIFT, UINT16_MAX, group->pkey);
+		group->qkey = group->qkey ? group->qkey : IPOIB_QKEY;
+	}
+	for (unsigned scope = 1; scope <= 15; scope++) {
+		if (!(flags.scopes ? flags.scopes >> scope & 1 : scope == SCOPE_LINK))
+			continue;
+		group->scope = scope;
+		group->hop_limit = scope == SCOPE_LINK ? 0 : UINT8_MAX;
+		group->mgid.prefix = with_bits(group->mgid.prefix, SCOPE_SHIFT, 0xf, scope);
+		if (!partitions_add_group(parser->partitions, group))
+			SOURCE_REPORT(parser->source, VERDICT_ERROR,
+				      "there are more groups than the 16383 multicast LIDs");
+	}
+}
+
+/* IPoIB joins with its broadcast group's values, so it could never join an IP group with others. */
+static const char *ip_group_fault(const struct rule *rule, struct gid mgid,
+				  const struct member_record *group)
+{
+	uint16_t pkey = mgid.prefix >> PKEY_SHIFT;
+
+	if (pkey && pkey != (rule->partition->pkey | PKEY_FULL) && !gid_equal(mgid, broadcast_mgid))
+		return "P_Key";
+	if (group->mtu != rule->flags.record.mtu)
+		return "MTU";
+	return group->rate != rule->flags.record.rate ? "rate" : NULL;
+}
+
+static void parse_group(struct parser *parser, const char *address, char *list)
+{
+	struct group_flags flags = parser->rule.flags;
+	uint64_t halves[2];
+
+	if (inet_pton(AF_INET6, address, halves) != 1 || GUINT64_FROM_BE(halves[0]) >> 56 != 0xff) {
+		SOURCE_REPORT(parser->source, VERDICT_ERROR,
+			      QUOTED " is not a multicast GID, such as ff12:401b::1", address);
+		return;
+	}
+	while (list) {
+		char *name = take_item(&list, ",");
+
+		if (!parse_group_flag(parser->source, name, value_after(name), &flags))
+			return;
+	}
+
+	struct gid mgid = { GUINT64_FROM_BE(halves[0]), GUINT64_FROM_BE(halves[1]) };
+	const char *fault =
+		is_ip_group(mgid) ? ip_group_fault(&parser->rule, mgid, &flags.record) : NULL;
+
+	if (fault) {
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "IP group %s is not made, since its %s is not the partition's",
+			      address, fault);
+		return;
+	}
+	if (!flags.scopes && (mgid.prefix >> SCOPE_SHIFT & 0xf) != SCOPE_LINK)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "%s is made with scope 2, as in OpenSM, unless scope= says otherwise",
+			      address);
+	add_groups(parser, mgid, flags);
+}
+
+/* Returns whether the word was a keyword. A short start of one could be a host's name. */
+static bool grant_keyword(struct parser *parser, const char *word, struct grant grant)
+{
+	static const char *const keywords[AUDIENCE_END] = {
+		[AUDIENCE_HOSTS] = "ALL_CAS",
+		[AUDIENCE_SWITCHES] = "ALL_SWITCHES",
+		[AUDIENCE_ROUTERS] = "ALL_ROUTERS",
+		[AUDIENCE_SELF] = "SELF",
+	};
+	bool is_keyword = same_word(word, "NONE"), may_be_short = strlen(word) > strlen("ALL_");
+
+	for (enum audience audience = AUDIENCE_HOSTS; audience < AUDIENCE_END; audience++) {
+		if (same_word(word, keywords[audience]) ||
+		    (may_be_short && abbreviates(word, keywords[audience])) ||
+		    (audience != AUDIENCE_SELF && same_word(word, "ALL"))) {
+			partitions_grant_all(parser->partitions, audience, grant);
+			is_keyword = true;
+		}
+	}
+	return is_keyword;
+}
+
+static bool parse_member(struct parser *parser, const char *word, const char *membership)
+{
+	struct grant grant = parser->rule.grant;
+	uint64_t guid;
+
+	if (membership && !parse_membership(parser->source, membership, &grant.membership))
+		return false;
+	if (parse_number(word, 1, UINT64_MAX, &guid))
+		partitions_grant_port(parser->partitions, guid, grant);
+	else if (!grant_keyword(parser, word, grant))
+		return SOURCE_FAIL(parser->source,
+				   "a member must be a port GUID (0x...), ALL, ALL_CAS, "
+				   "ALL_SWITCHES, ALL_ROUTERS, SELF or NONE, not " QUOTED,
+				   word);
+	return true;
+}
+
+static void parse_members(struct parser *parser, char *list)
+{
+	bool has_colon = strchr(list, ':');
+
+	if (has_colon && !strcasestr(list, "mgid")) {
+		SOURCE_REPORT(parser->source, VERDICT_ERROR,
+			      "a rule starts here, but the one before it does not end with ';'");
+		return;
+	}
+	while (list) {
+		char *word = take_item(&list, ",");
+		const char *value = split_at(word, '=');
+
+		if (same_word(word, "mgid")) {
+			parse_group(parser, value ? value : "", list);
+			return;
+		}
+		if ((*word || value) && !parse_member(parser, word, value))
+			return;
+	}
+}
+
+static struct partition *add_partition(struct parser *parser, const char *name, uint16_t pkey)
+{
+	struct partition *partition = partitions_add(parser->partitions, name, pkey);
+
+	if (*name && !g_hash_table_contains(parser->by_name, name))
+		g_hash_table_insert(parser->by_name, g_strdup(name), partition);
+	return partition;
+}
+
+static struct partition *partition_by_name(struct parser *parser, const char *name)
+{
+	struct partition *partition = g_hash_table_lookup(parser->by_name, name);
+
+	while (!partition && parser->last_invented_key < PKEY_DEFAULT) {
+		if (!partitions_find(parser->partitions, ++parser->last_invented_key)) {
+			partition = add_partition(parser, name, parser->last_invented_key);
+			g_hash_table_add(parser->invented, partition);
+		}
+	}
+	if (!partition)
+		SOURCE_REPORT(parser->source, VERDICT_ERROR, "no P_Key is left for this partition");
+	return partition;
+}
+
+static struct partition *partition_by_key(struct parser *parser, const char *name, uint16_t pkey)
+{
+	struct partition *partition = partitions_find(parser->partitions, pkey);
+
+	if (!partition)
+		return add_partition(parser, name, pkey);
+	if (g_hash_table_contains(parser->invented, partition) &&
+	    strcmp(name, partition->name) != 0)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "this joins " QUOTED ", which has no P_Key of its own and got 0x%04x",
+			      partition->name, pkey);
+	return partition;
+}
+
+/* NAME=PKEY, NAME, PKEY or nothing. Returns NULL after an error. */
+static struct partition *parse_identity(struct parser *parser, char *text)
+{
+	const char *name = text, *key = split_at(text, '=');
+	uint64_t pkey = 0;
+
+	if (!key && g_ascii_isdigit(*name)) {
+		key = name;
+		name = "";
+	}
+	if (strlen(name) > MAX_NAME_BYTES)
+		SOURCE_REPORT(parser->source, VERDICT_ERROR, "a name may have up to %d bytes",
+			      MAX_NAME_BYTES);
+	else if (key && !parse_number(key, 0, UINT16_MAX, &pkey))
+		SOURCE_REPORT(parser->source, VERDICT_ERROR,
+			      "a P_Key must be a number from 0x0001 to 0xffff, not " QUOTED, key);
+	else if (pkey & PKEY_BASE_MASK)
+		return partition_by_key(parser, name, pkey & PKEY_BASE_MASK);
+	else
+		return partition_by_name(parser, name);
+	return NULL;
+}
+
+static void parse_heading(struct parser *parser, char *list)
+{
+	struct rule *rule = &parser->rule;
+	struct partition *partition = parse_identity(parser, take_item(&list, ","));
+
+	while (partition && list) {
+		char *name = take_item(&list, ",");
+
+		if (!parse_rule_flag(parser, name, value_after(name)))
+			return;
+	}
+	if (!partition)
+		return;
+	if (rule->flags.record.sl && !parser->config->qos) {
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "sl is taken as 0, since qos is off");
+		rule->flags.record.sl = 0;
+	}
+	rule->partition = partition;
+	rule->grant.pkey = partition->pkey;
+	partition->sl = rule->flags.record.sl;
+	partition->has_ipoib |= rule->ipoib;
+	if (rule->ipoib) {
+		struct group_flags broadcast = rule->flags;
+
+		broadcast.scopes |= 1U << SCOPE_LINK; /* the one that Linux joins */
+		add_groups(parser, broadcast_mgid, broadcast);
+	}
+}
+
+/* Text within one line and one rule. */
+static void parse_piece(struct parser *parser, char *text)
+{
+	if (!parser->rule.is_open) {
+		char *heading = text;
+
+		parser->rule = (struct rule){ .is_open = true,
+					      .flags.record = { .mtu = 4, .rate = 3 },
+					      .grant.membership = MEMBER_LIMITED };
+		text = split_at(heading, ':');
+		if (text)
+			parse_heading(parser, heading);
+		else
+			SOURCE_REPORT(parser->source, VERDICT_ERROR,
+				      "a rule must start with 'NAME=PKEY, FLAGS :' on one line");
+	}
+	if (parser->rule.partition)
+		parse_members(parser, text);
+}
+
+static void parse_line(struct parser *parser, char *line)
+{
+	while (line) {
+		char *piece = take_item(&line, ";");
+
+		if (*piece)
+			parse_piece(parser, piece);
+		if (line)
+			parser->rule.is_open = false;
+	}
+}
+
+static uint64_t parse(struct config *config, struct source *source)
+{
+	g_autoptr(GHashTable) by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) invented = g_hash_table_new(NULL, NULL);
+	struct parser parser = { .source = source,
+				 .config = config,
+				 .partitions = partitions_new(config->allow_both_pkeys),
+				 .by_name = by_name,
+				 .invented = invented };
+	char under_any_file[] = "Default=0x7fff : ALL=limited;";
+	char without_a_file[] = "Default=0x7fff, ipoib : ALL=full;";
+	char *line = source_line(source);
+
+	parse_line(&parser, line ? under_any_file : without_a_file);
+	for (; line; line = source_line(source))
+		parse_line(&parser, line);
+	partitions_free(config->partitions);
+	config->partitions = parser.partitions;
+	return partitions_finish(parser.partitions);
+}
+
+const struct file_format partitions_format = {
+	.max_bytes = 16 * MIB,
+	.parse = parse,
+	.without = "every port is a full member of the default partition",
+};
