@@ -1,0 +1,28 @@
+/* A local port's device files, claimed for a subnet manager. Opening and closing may block. */
+#pragma once
+
+#include "sm/mad/mad.h"
+
+enum {
+	UMAD_DEVICE_MAX_FDS = 2,
+};
+
+struct umad_agent {
+	int fd, id;
+};
+
+/*
+ * Opens the port with that GUID or, given zero, the first whose link is up. Registers the agents,
+ * then sets IsSM. Returns NULL and sets *error, to be freed, if it cannot.
+ */
+struct umad_device *umad_device_open(uint64_t guid, char **error);
+void umad_device_close(struct umad_device *device);
+
+uint64_t umad_device_guid(const struct umad_device *device);
+/* Such as "mlx5_0 port 1". */
+const char *umad_device_name(const struct umad_device *device);
+
+/* There are two where an adapter has QP0 and QP1 on different devices. Past the last, -1. */
+int umad_device_fd(const struct umad_device *device, unsigned index);
+/* NULL for a class that has no agent. */
+const struct umad_agent *umad_device_agent(const struct umad_device *device, uint8_t mgmt_class);

@@ -1,0 +1,30 @@
+/*
+ * The local port on a libuv loop. MADs are handed over in the order of their arrival. While the
+ * adapter is gone the port is silent, and it is looked for by its GUID until it is back.
+ */
+#pragma once
+
+#include "sm/base/runtime.h"
+#include "sm/mad/mad.h"
+
+#include <uv.h>
+
+/* Past this backlog SA requests are dropped, since clients retry. All else has twice the room. */
+#define UMAD_BACKLOG_BYTES (8U << 20)
+
+struct mad_receiver {
+	void (*receive)(void *context, const struct mad_packet *packet);
+	void *context;
+};
+
+/* As umad_device_open. Nothing is received before the loop runs. */
+struct umad_port *umad_port_open(uv_loop_t *loop, struct runtime *runtime, uint64_t guid,
+				 struct mad_receiver receiver, char **error);
+/* Nothing more is received or sent. Free it once the loop has run out. */
+void umad_port_close(struct umad_port *port);
+void umad_port_free(struct umad_port *port);
+
+uint64_t umad_port_guid(const struct umad_port *port);
+void umad_port_send(struct umad_port *port, const struct mad_packet *packet);
+/* Hands over what has arrived, for a millisecond at most, without waiting to be woken for it. */
+void umad_port_poll(struct umad_port *port);
