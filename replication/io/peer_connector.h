@@ -1,0 +1,36 @@
+/* Keeps one stream up between the twins. Both listen, and each dials while it has none. */
+#pragma once
+
+#include "replication/io/pair_key.h"
+#include "replication/seam.h"
+#include "sm/base/runtime.h"
+
+#include <uv.h>
+
+enum {
+	PEER_HANDSHAKE_MS = 2000,
+	PEER_CANDIDATES_MAX = 64, /* connections that have yet to prove themselves */
+};
+
+struct peer_events {
+	void *context;
+	void (*opened)(void *context); /* perhaps in place of an earlier stream */
+	void (*closed)(void *context);
+	void (*frame)(void *context, const uint8_t *frame, size_t size);
+};
+
+struct peer_setup {
+	const char *listen, *peer; /* HOST:PORT */
+	const struct pair_key *key;
+	struct peer_events events;
+};
+
+struct peer_connector *peer_connector_new(uv_loop_t *loop, struct runtime *runtime,
+					  const struct peer_setup *setup);
+/* Returns NULL, or what went wrong, to be freed. Events come only from the loop. */
+MUST_CHECK char *peer_connector_start(struct peer_connector *connector);
+/* No event follows. Free it once the loop has run out. */
+void peer_connector_close(struct peer_connector *connector);
+void peer_connector_free(struct peer_connector *connector);
+
+struct peer_link peer_connector_link(struct peer_connector *connector);

@@ -1,0 +1,31 @@
+/* Private to the store: what its file looks like, and how it is read. See docs/store.md. */
+#pragma once
+
+#include "sm/model/state.h"
+
+#define STORE_APPLICATION_ID 1416844109 /* "TsSM" */
+#define STORE_FORMAT 1
+
+/* clang-format off */
+#define STORE_SCHEMA                                                                               \
+	"PRAGMA application_id = " G_STRINGIFY(STORE_APPLICATION_ID) ";"                           \
+	"PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT) ";"                                     \
+	"CREATE TABLE IF NOT EXISTS facts (kind INTEGER NOT NULL, key BLOB NOT NULL,"              \
+	" value BLOB NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;"
+/* clang-format on */
+
+enum store_verdict {
+	STORE_SOUND,
+	STORE_DAMAGED,
+	STORE_TOO_NEW,
+};
+
+struct store_reading {
+	enum store_verdict verdict;
+	char *detail;	     /* unless it is sound; to be freed */
+	struct state *state; /* never NULL, and empty unless it is sound */
+	unsigned applied, refused;
+};
+
+/* Changes nothing in the file, which need not exist. */
+struct store_reading store_read(const char *path);

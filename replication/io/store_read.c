@@ -1,0 +1,137 @@
+#include "replication/codec.h"
+#include "replication/io/store_format.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <unistd.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+struct row_reader {
+	struct store_reading *reading;
+	sqlite3_stmt *row;
+	bool is_misfiled;
+};
+
+static void condemn(struct store_reading *reading, const char *why)
+{
+	reading->verdict = STORE_DAMAGED;
+	reading->detail = g_strdup(why);
+}
+
+static void take_change(void *context, const struct change *change)
+{
+	struct row_reader *reader = context;
+	g_autoptr(GByteArray) key = g_byte_array_new();
+
+	codec_append_key(key, change);
+	if (change->removed || (int)change->kind != sqlite3_column_int(reader->row, 0) ||
+	    (int)key->len != sqlite3_column_bytes(reader->row, 1) ||
+	    (key->len && memcmp(key->data, sqlite3_column_blob(reader->row, 1), key->len) != 0))
+		reader->is_misfiled = true;
+	else if (state_apply(reader->reading->state, change) < 0)
+		reader->reading->refused++;
+	else
+		reader->reading->applied++;
+}
+
+/* Kinds are numbered parents first. */
+static void read_facts(sqlite3 *db, struct store_reading *reading)
+{
+	g_autoptr(sqlite3_stmt) row = NULL;
+	int result = sqlite3_prepare_v2(db, "SELECT kind, key, value FROM facts ORDER BY kind, key",
+					-1, &row, NULL);
+	struct row_reader reader = { reading, row, false };
+	const struct change_sink sink = { take_change, &reader };
+
+	while (row && (result = sqlite3_step(row)) == SQLITE_ROW) {
+		const uint8_t *value = sqlite3_column_blob(row, 2);
+
+		if (codec_decode(value, sqlite3_column_bytes(row, 2), &sink) != 1 ||
+		    reader.is_misfiled) {
+			condemn(reading, "a row is malformed");
+			return;
+		}
+	}
+	if (result != SQLITE_DONE)
+		condemn(reading, sqlite3_errmsg(db));
+}
+
+/* The first column of the first row, to be freed, or NULL. */
+static char *ask(sqlite3 *db, const char *query)
+{
+	g_autoptr(sqlite3_stmt) row = NULL;
+
+	if (sqlite3_prepare_v2(db, query, -1, &row, NULL) || sqlite3_step(row) != SQLITE_ROW)
+		return NULL;
+	return g_strdup((const char *)sqlite3_column_text(row, 0));
+}
+
+static int64_t ask_number(sqlite3 *db, const char *query)
+{
+	g_autofree char *answer = ask(db, query);
+
+	return answer ? g_ascii_strtoll(answer, NULL, 10) : -1;
+}
+
+static void read_database(sqlite3 *db, struct store_reading *reading)
+{
+	int64_t application = ask_number(db, "PRAGMA application_id");
+	int64_t format = ask_number(db, "PRAGMA user_version");
+
+	if (application == STORE_APPLICATION_ID && format > STORE_FORMAT) {
+		reading->verdict = STORE_TOO_NEW;
+		reading->detail = g_strdup_printf("it has format %" PRId64
+						  ", and this release knows only up to %d",
+						  format, STORE_FORMAT);
+		return;
+	}
+
+	int64_t tables = ask_number(db, "SELECT count(*) FROM sqlite_schema");
+
+	if (tables < 0) {
+		condemn(reading, sqlite3_errmsg(db));
+		return;
+	}
+	if (!tables && !application)
+		return; /* its first commit never came */
+
+	g_autofree char *integrity = ask(db, "PRAGMA quick_check(1)");
+
+	if (application != STORE_APPLICATION_ID || format != STORE_FORMAT)
+		condemn(reading, "it is not a twinsm store");
+	else if (g_strcmp0(integrity, "ok"))
+		condemn(reading, "it fails SQLite's integrity check");
+	else
+		read_facts(db, reading);
+}
+
+struct store_reading store_read(const char *path)
+{
+	struct store_reading reading = { .state = state_new() };
+
+	if (access(path, F_OK) && errno == ENOENT)
+		return reading;
+
+	g_autofree char *log_path = g_strconcat(path, "-wal", NULL);
+	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+	g_autofree char *escaped = g_uri_escape_string(absolute, "/", FALSE);
+	/* With no log to replay SQLite need create nothing, so a full or read-only disk will do. */
+	g_autofree char *uri =
+		g_strconcat("file://", escaped, access(log_path, F_OK) ? "?immutable=1" : "", NULL);
+	g_autoptr(sqlite3) db = NULL;
+
+	if (sqlite3_open_v2(uri, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)) {
+		condemn(&reading, g_strerror(sqlite3_system_errno(db)));
+	} else {
+		sqlite3_busy_timeout(db, 2000);
+		read_database(db, &reading);
+	}
+	if (reading.verdict != STORE_SOUND) {
+		state_free(reading.state);
+		reading.state = state_new();
+	}
+	return reading;
+}
