@@ -1,1 +1,19 @@
 # The programs: twinsm and twinsmctl, and the I/O that they put around the core.
+find_package(Threads REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(IO REQUIRED IMPORTED_TARGET libuv>=1.44 libibumad gnutls sqlite3 libsystemd)
+
+file(GLOB io_sources CONFIGURE_DEPENDS ../sm/io/*.c ../replication/io/*.c daemon/*.c)
+list(FILTER io_sources EXCLUDE REGEX "/main\\.c$")
+add_library(twinsm_io STATIC ${io_sources})
+target_link_libraries(twinsm_io PUBLIC twinsm_core PkgConfig::IO PkgConfig::JANSSON
+                                       Threads::Threads)
+
+add_executable(twinsm EXCLUDE_FROM_ALL daemon/main.c)
+target_link_libraries(twinsm PRIVATE twinsm_io)
+
+file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.c)
+add_executable(twinsmctl ${ctl_sources} ../replication/io/pair_key.c)
+target_link_libraries(twinsmctl PRIVATE twinsm_core PkgConfig::JANSSON)
+
+set_target_properties(twinsm twinsmctl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

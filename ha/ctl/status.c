@@ -1,0 +1,131 @@
+#include "ha/ctl/ctl.h"
+#include "sm/base/text.h"
+
+#include <stdlib.h>
+
+/* More would push the alarms off the screen. --json has them all. */
+#define WARNINGS_SHOWN 5
+
+G_GNUC_PRINTF(2, 3) static void print_row(const char *label, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	g_autofree char *text = text_printable(raw);
+
+	printf("%-16s%s\n", label, text);
+}
+
+static char *age_text(const json_t *event)
+{
+	long long seconds = member_number(event, "age_ms") / 1000;
+
+	if (seconds < 120)
+		return g_strdup_printf("%lld s", seconds);
+	if (seconds < 2 * 3600)
+		return g_strdup_printf("%lld min", seconds / 60);
+	if (seconds < 2 * 86400)
+		return g_strdup_printf("%lld h", seconds / 3600);
+	return g_strdup_printf("%lld days", seconds / 86400);
+}
+
+static void print_head(const char *label, const json_t *head, bool is_heard)
+{
+	const char *name = member_text(head, "name");
+
+	print_row(label, "%s%s%s%s: %s%s, priority %lld%s", name ? name : "", name ? " (" : "",
+		  member_text_or(head, "guid", "?"), name ? ")" : "",
+		  is_heard ? "" : "NOT HEARD, last ", member_text_or(head, "role", "?"),
+		  member_number(head, "priority"),
+		  member_is_true(head, "port_up") ? "" : ", PORT DOWN");
+}
+
+static void print_heads(const json_t *status)
+{
+	const json_t *self = json_object_get(status, "self");
+	const json_t *peer = json_object_get(status, "peer");
+	const char *master = member_text(status, "master_guid");
+
+	print_head("This twin", self, true);
+	if (json_is_object(peer))
+		print_head("Other twin", peer, member_is_true(status, "peer_heard"));
+	else
+		print_row("Other twin", "%s",
+			  member_is_true(status, "paired") ? "never heard"
+							   : "none: ha_peer is unset");
+	if (!master)
+		print_row("Master", "none");
+	else if (g_strcmp0(master, member_text(self, "guid")) &&
+		 g_strcmp0(master, member_text(peer, "guid")))
+		print_row("Master", "another subnet manager, %s", master);
+}
+
+static void print_readiness(const json_t *status)
+{
+	const json_t *takeover = json_object_get(status, "last_takeover");
+	g_autofree char *age = age_text(takeover);
+
+	if (member_is_true(status, "ready"))
+		print_row("Failover", "ready: the standby could take over now");
+	else
+		print_row("Failover", "NOT READY: %s", member_text_or(status, "not_ready", "?"));
+	if (member_is_true(status, "peer_heard")) {
+		print_row("Replication", "%lld changes behind",
+			  member_number(status, "lag_changes"));
+		print_row("Configuration", "%s",
+			  member_text_or(status, "config_difference", "the same on both"));
+	}
+	if (json_is_object(takeover))
+		print_row("Last takeover", "%s ago (%s), %s%s", age,
+			  member_text_or(takeover, "cause", "?"),
+			  member_is_true(takeover, "quiet") ? "quiet" : "with reregistration",
+			  member_is_true(status, "hosts_moved") ? "" : "; hosts are still moving");
+}
+
+static void print_troubles(const json_t *status)
+{
+	const json_t *warnings = json_object_get(status, "config_warnings");
+	const json_t *alarms = json_object_get(status, "alarms");
+	size_t warning_count = json_array_size(warnings);
+
+	for (size_t i = 0; i < MIN(warning_count, WARNINGS_SHOWN); i++)
+		print_row(i ? "" : "Warnings", "%s",
+			  json_string_value(json_array_get(warnings, i)));
+	if (warning_count > WARNINGS_SHOWN)
+		print_row("", "and %zu more", warning_count - WARNINGS_SHOWN);
+	if (!json_array_size(alarms))
+		print_row("Alarms", "none");
+	for (size_t i = 0; i < json_array_size(alarms); i++) {
+		const json_t *alarm = json_array_get(alarms, i);
+		g_autofree char *age = age_text(alarm);
+
+		print_row(i ? "" : "Alarms", "%s, for %s: %s", member_text_or(alarm, "name", "?"),
+			  age, member_text_or(alarm, "text", ""));
+		print_row("", "  %s", member_text_or(alarm, "advice", ""));
+	}
+}
+
+int run_status(const struct invocation *invocation)
+{
+	char *error = NULL;
+	json_auto_t *status =
+		ctl_ask(invocation->socket_path, "status", CTL_ANSWER_TIMEOUT_S, &error);
+	const json_t *fabric = json_object_get(status, "fabric");
+
+	if (!status)
+		return ctl_fail(error);
+	if (invocation->json) {
+		json_dumpf(status, stdout, JSON_INDENT(2));
+		printf("\n");
+		return EXIT_SUCCESS;
+	}
+	print_heads(status);
+	print_readiness(status);
+	print_row("Fabric", "%lld switches, %lld adapters, %lld groups with %lld members",
+		  member_number(fabric, "switches"), member_number(fabric, "adapters"),
+		  member_number(fabric, "groups"), member_number(fabric, "members"));
+	print_troubles(status);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,257 @@
+#include "ha/daemon/daemon.h"
+
+#include "ha/daemon/commands.h"
+#include "ha/daemon/event_loop.h"
+#include "ha/daemon/log_file.h"
+#include "ha/daemon/reloader.h"
+#include "ha/daemon/service_manager.h"
+#include "ha/daemon/signals.h"
+#include "replication/io/peer_connector.h"
+#include "replication/io/store.h"
+#include "sm/base/text.h"
+#include "sm/io/umad_port.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+LOG_EVENT(daemon_starting, LEVEL_INFO, 6);
+LOG_EVENT(daemon_stopping, LEVEL_INFO, 6);
+LOG_EVENT(daemon_stopped, LEVEL_INFO, 6);
+LOG_EVENT(daemon_cannot_start, LEVEL_ERROR, 6);
+
+/* From the core to the world */
+
+static uint64_t now_us(G_GNUC_UNUSED void *context)
+{
+	return event_loop_now_us();
+}
+
+static void send_mad(void *context, const struct mad_packet *packet)
+{
+	umad_port_send(((struct daemon *)context)->port, packet);
+}
+
+static void start_job(void *context, struct job *job)
+{
+	event_loop_start_job(((struct daemon *)context)->loop, job);
+}
+
+static void write_log(void *context, const struct log_line *line)
+{
+	log_file_write(((struct daemon *)context)->log, line);
+}
+
+/* From the world to the core */
+
+static void on_mad(void *context, const struct mad_packet *packet)
+{
+	twin_receive_mad(((struct daemon *)context)->twin, packet);
+}
+
+static void on_link_opened(void *context)
+{
+	twin_link_opened(((struct daemon *)context)->twin);
+}
+
+static void on_link_closed(void *context)
+{
+	twin_link_closed(((struct daemon *)context)->twin);
+}
+
+static void on_frame(void *context, const uint8_t *frame, size_t size)
+{
+	twin_receive_frame(((struct daemon *)context)->twin, frame, size);
+}
+
+/* Starting. Each step returns NULL, or what went wrong. */
+
+/* The lock is on the folder itself, so that taking it needs no room on the disk. */
+static char *lock_state_dir(struct daemon *daemon)
+{
+	const char *path = daemon->config->state_dir;
+
+	if (g_mkdir_with_parents(path, 0700))
+		return g_strdup_printf("cannot create state_dir %s: %s", path, g_strerror(errno));
+	daemon->state_dir_lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (daemon->state_dir_lock < 0)
+		return g_strdup_printf("cannot open state_dir %s: %s", path, g_strerror(errno));
+	if (flock(daemon->state_dir_lock, LOCK_EX | LOCK_NB))
+		return g_strdup_printf("cannot lock state_dir %s: %s", path,
+				       errno == EWOULDBLOCK ? "another twinsm is using it"
+							    : g_strerror(errno));
+	return NULL;
+}
+
+static char *connect_peer(struct daemon *daemon)
+{
+	const struct config *config = daemon->config;
+	struct pair_key key;
+	const struct peer_setup setup = {
+		.listen = config->ha_listen,
+		.peer = config->ha_peer,
+		.key = &key,
+		.events = { daemon, on_link_opened, on_link_closed, on_frame },
+	};
+	char *error = pair_key_load(config->ha_key_file, &key);
+
+	if (!error) {
+		daemon->connector =
+			peer_connector_new(event_loop_uv(daemon->loop), daemon->runtime, &setup);
+		error = peer_connector_start(daemon->connector);
+	}
+	explicit_bzero(&key, sizeof key);
+	return error;
+}
+
+static char *start_twin(struct daemon *daemon)
+{
+	struct twin_setup setup = { .runtime = daemon->runtime, .config = daemon->config };
+	char *error = NULL;
+
+	daemon->store =
+		store_open(daemon->runtime, daemon->config->state_dir, &setup.stored, &error);
+	if (!daemon->store)
+		return error;
+	/* Last, since the fabric notices a new SM. */
+	daemon->port =
+		umad_port_open(event_loop_uv(daemon->loop), daemon->runtime, daemon->config->guid,
+			       (struct mad_receiver){ on_mad, daemon }, &error);
+	if (!daemon->port) {
+		state_free(setup.stored);
+		return error;
+	}
+	setup.port_guid = umad_port_guid(daemon->port);
+	setup.disk = store_disk(daemon->store);
+	if (daemon->connector)
+		setup.link = peer_connector_link(daemon->connector);
+	daemon->twin = twin_new(&setup);
+	return NULL;
+}
+
+static char *start(struct daemon *daemon)
+{
+	char *error = lock_state_dir(daemon);
+
+	if (!error)
+		error = control_socket_listen(daemon->control, daemon->config->control_socket);
+	if (!error && daemon->config->ha_peer)
+		error = connect_peer(daemon);
+	return error ? error : start_twin(daemon);
+}
+
+static void complain(const char *error)
+{
+	g_autofree char *text = text_printable(error);
+
+	fprintf(stderr, "twinsm: %s\n", text);
+}
+
+struct daemon *daemon_new(struct config *config, const struct command_line *command_line)
+{
+	g_autofree char *error = NULL;
+	struct log_file *log = log_file_open(config->log_file, &error);
+
+	if (!log) {
+		complain(error);
+		return NULL;
+	}
+
+	struct daemon *daemon = g_new0(struct daemon, 1);
+	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log };
+
+	daemon->config = config;
+	daemon->command_line = command_line;
+	daemon->log = log;
+	daemon->state_dir_lock = -1;
+	daemon->runtime = runtime_new(&platform, (uint64_t)g_random_int() << 32 | g_random_int());
+	log_emit(daemon->runtime, &daemon_starting, "twinsm " TWINSM_VERSION ", process %d",
+		 getpid());
+	daemon->loop = event_loop_new();
+	daemon->reloader = reloader_new(daemon);
+	daemon->signals = signals_new(daemon);
+	daemon->service_manager = service_manager_new(daemon);
+	daemon->control = control_socket_new(event_loop_uv(daemon->loop), daemon->runtime,
+					     (struct control_handler){ commands_run, daemon });
+	error = start(daemon);
+	if (error) {
+		log_emit(daemon->runtime, &daemon_cannot_start, "%s", error);
+		if (!log_file_is_stderr(log))
+			complain(error);
+		g_clear_pointer(&daemon, daemon_free);
+	}
+	return daemon;
+}
+
+/* Running and stopping */
+
+static void poll_input(void *context)
+{
+	umad_port_poll(((struct daemon *)context)->port);
+}
+
+static bool has_brought_subnet_up(struct twin *twin)
+{
+	struct twin_status status;
+
+	twin_get_status(twin, &status);
+	return status.self.role == SM_MASTER && status.hosts_moved;
+}
+
+static bool is_done(void *context)
+{
+	struct daemon *daemon = context;
+
+	if (daemon->config->once && has_brought_subnet_up(daemon->twin))
+		daemon_stop(daemon, "the subnet is up, and `once` is set");
+	return daemon->is_stopping && twin_has_stopped(daemon->twin) &&
+	       twin_flush_disk(daemon->twin);
+}
+
+void daemon_run(struct daemon *daemon)
+{
+	service_manager_ready(daemon->service_manager);
+	event_loop_run(daemon->loop, daemon->runtime,
+		       (struct loop_hooks){ daemon, poll_input, is_done });
+	log_emit(daemon->runtime, &daemon_stopped, "exiting");
+}
+
+void daemon_stop(struct daemon *daemon, const char *reason)
+{
+	if (daemon->is_stopping)
+		return;
+	daemon->is_stopping = true;
+	log_emit(daemon->runtime, &daemon_stopping, "%s", reason);
+	service_manager_stopping(daemon->service_manager);
+	twin_stop(daemon->twin);
+}
+
+void daemon_free(struct daemon *daemon)
+{
+	g_clear_pointer(&daemon->twin, twin_free);
+
+	if (daemon->connector)
+		peer_connector_close(daemon->connector);
+	control_socket_close(daemon->control);
+	service_manager_close(daemon->service_manager);
+	signals_close(daemon->signals);
+	if (daemon->port)
+		umad_port_close(daemon->port);
+	event_loop_run_out(daemon->loop);
+
+	g_clear_pointer(&daemon->port, umad_port_free);
+	g_clear_pointer(&daemon->connector, peer_connector_free);
+	g_clear_pointer(&daemon->store, store_free);
+	control_socket_free(daemon->control);
+	service_manager_free(daemon->service_manager);
+	signals_free(daemon->signals);
+	reloader_free(daemon->reloader);
+	event_loop_free(daemon->loop);
+	runtime_free(daemon->runtime);
+	if (daemon->state_dir_lock >= 0)
+		close(daemon->state_dir_lock);
+	log_file_close(daemon->log);
+	g_free(daemon);
+}

@@ -1,0 +1,31 @@
+/* A twin, and the world around it. */
+#pragma once
+
+#include "ha/daemon/command_line.h"
+#include "ha/twin.h"
+
+struct daemon {
+	struct config *config;			 /* borrowed; a reload changes its contents */
+	const struct command_line *command_line; /* borrowed */
+	struct runtime *runtime;
+	struct twin *twin;
+	bool is_stopping;
+
+	struct event_loop *loop;
+	struct log_file *log;
+	struct signals *signals;
+	struct service_manager *service_manager;
+	struct reloader *reloader;
+	int state_dir_lock;
+	struct store *store;
+	struct control_socket *control;
+	struct peer_connector *connector; /* NULL for a single SM */
+	struct umad_port *port;
+};
+
+/* Claims the files, the sockets and the port. If it cannot, it says why and returns NULL. */
+struct daemon *daemon_new(struct config *config, const struct command_line *command_line);
+/* Returns once the twin has stopped and its state is on disk. */
+void daemon_run(struct daemon *daemon);
+void daemon_stop(struct daemon *daemon, const char *reason);
+void daemon_free(struct daemon *daemon);

@@ -1,0 +1,158 @@
+#include "ha/daemon/event_loop.h"
+
+#include "sm/base/timer.h"
+
+#include <errno.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* Unlike CLOCK_MONOTONIC it runs through a suspend, as the peer's lease does. */
+#define LOOP_CLOCK CLOCK_BOOTTIME
+#define NS_PER_US 1000
+#define INPUT_IS_OLD_US 10000
+
+struct event_loop {
+	uv_loop_t uv;
+	struct runtime *runtime;
+	uv_prepare_t prepare;
+	/* libuv's own timers count whole milliseconds. */
+	int alarm_fd;
+	uv_poll_t alarm;
+	uint64_t alarm_at_us;
+
+	int64_t longest_step_us;
+};
+
+struct queued_job {
+	uv_work_t work;
+	struct job *job;
+};
+
+uint64_t event_loop_now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(LOOP_CLOCK, &now);
+	return now.tv_sec * US_PER_S + now.tv_nsec / NS_PER_US;
+}
+
+/* Setting the time also clears an expiry, so the descriptor is never read. */
+static void set_alarm(struct event_loop *loop, uint64_t at_us)
+{
+	struct itimerspec setting = { 0 };
+
+	if (at_us != NEVER)
+		setting.it_value = (struct timespec){ (time_t)(at_us / US_PER_S),
+						      (long)(at_us % US_PER_S * NS_PER_US) };
+	timerfd_settime(loop->alarm_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+	loop->alarm_at_us = at_us;
+}
+
+static void on_alarm(G_GNUC_UNUSED uv_poll_t *alarm, G_GNUC_UNUSED int status,
+		     G_GNUC_UNUSED int events)
+{
+}
+
+/* libuv is about to wait for input, and must not wait past the next timer. */
+static void before_waiting(uv_prepare_t *prepare)
+{
+	struct event_loop *loop = prepare->data;
+	uint64_t now_us = event_loop_now_us(), due_us = timers_next_us(loop->runtime);
+
+	if (due_us <= now_us)
+		uv_stop(&loop->uv); /* it still takes the input that is there */
+	/* Most deadlines are cancelled, and waking early once is cheaper than following each. */
+	else if (due_us < loop->alarm_at_us || loop->alarm_at_us <= now_us)
+		set_alarm(loop, due_us);
+}
+
+/* A clock that stands still while the loop waits for input. */
+static int64_t busy_clock_us(struct event_loop *loop)
+{
+	return (int64_t)(event_loop_now_us() - uv_metrics_idle_time(&loop->uv) / NS_PER_US);
+}
+
+void event_loop_run(struct event_loop *loop, struct runtime *runtime, struct loop_hooks hooks)
+{
+	loop->runtime = runtime;
+	uv_prepare_start(&loop->prepare, before_waiting);
+	while (!hooks.is_done(hooks.context)) {
+		int64_t start_us = busy_clock_us(loop);
+
+		uv_run(&loop->uv, UV_RUN_ONCE);
+		if (timers_next_us(runtime) <= event_loop_now_us()) {
+			hooks.poll_input(hooks.context);
+			/* A heartbeat that came while we were held up must not count as silence. */
+			if (busy_clock_us(loop) - start_us > INPUT_IS_OLD_US)
+				uv_run(&loop->uv, UV_RUN_NOWAIT);
+			timers_run(runtime);
+		}
+
+		int64_t step_us = busy_clock_us(loop) - start_us;
+
+		loop->longest_step_us = MAX(loop->longest_step_us, step_us);
+	}
+}
+
+static void work_on_job(uv_work_t *work)
+{
+	struct job *job = ((struct queued_job *)work)->job;
+
+	job->work(job);
+}
+
+static void finish_job(uv_work_t *work, G_GNUC_UNUSED int status)
+{
+	g_autofree struct queued_job *queued = (struct queued_job *)work;
+
+	queued->job->finish(queued->job);
+}
+
+void event_loop_start_job(struct event_loop *loop, struct job *job)
+{
+	struct queued_job *queued = g_new(struct queued_job, 1);
+
+	queued->job = job;
+	uv_queue_work(&loop->uv, &queued->work, work_on_job, finish_job);
+}
+
+struct event_loop *event_loop_new(void)
+{
+	struct event_loop *loop = g_new0(struct event_loop, 1);
+	int status = uv_loop_init(&loop->uv);
+
+	loop->alarm_fd = timerfd_create(LOOP_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (status || loop->alarm_fd < 0)
+		g_error("cannot create the event loop: %s", g_strerror(status ? -status : errno));
+	uv_loop_configure(&loop->uv, UV_METRICS_IDLE_TIME);
+	uv_poll_init(&loop->uv, &loop->alarm, loop->alarm_fd);
+	uv_poll_start(&loop->alarm, UV_READABLE, on_alarm);
+	loop->alarm_at_us = NEVER;
+	uv_prepare_init(&loop->uv, &loop->prepare);
+	loop->prepare.data = loop;
+	return loop;
+}
+
+void event_loop_run_out(struct event_loop *loop)
+{
+	uv_close((uv_handle_t *)&loop->alarm, NULL);
+	uv_close((uv_handle_t *)&loop->prepare, NULL);
+	uv_run(&loop->uv, UV_RUN_DEFAULT);
+}
+
+void event_loop_free(struct event_loop *loop)
+{
+	uv_loop_close(&loop->uv);
+	close(loop->alarm_fd);
+	g_free(loop);
+}
+
+uv_loop_t *event_loop_uv(struct event_loop *loop)
+{
+	return &loop->uv;
+}
+
+uint64_t event_loop_longest_step_us(const struct event_loop *loop)
+{
+	return loop->longest_step_us;
+}

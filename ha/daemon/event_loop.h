@@ -1,0 +1,27 @@
+/* The core's clock, timers and jobs on libuv. */
+#pragma once
+
+#include "sm/base/runtime.h"
+
+#include <uv.h>
+
+struct loop_hooks {
+	void *context;
+	/* Hands over input that libuv cannot see. It is called before timers fire. */
+	void (*poll_input)(void *context);
+	/* Called after each step. The loop ends when it says so. */
+	bool (*is_done)(void *context);
+};
+
+struct event_loop *event_loop_new(void);
+uv_loop_t *event_loop_uv(struct event_loop *loop);
+
+void event_loop_run(struct event_loop *loop, struct runtime *runtime, struct loop_hooks hooks);
+/* Fires no more timers. Returns when every handle is closed and every job finished. */
+void event_loop_run_out(struct event_loop *loop);
+void event_loop_free(struct event_loop *loop);
+
+uint64_t event_loop_now_us(void);
+void event_loop_start_job(struct event_loop *loop, struct job *job);
+/* The longest that the thread has gone without looking for input. */
+uint64_t event_loop_longest_step_us(const struct event_loop *loop);

@@ -1,0 +1,130 @@
+#include "ha/daemon/status_report.h"
+
+#include "ha/daemon/event_loop.h"
+#include "sm/base/alarm.h"
+#include "sm/base/counter.h"
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+
+/* As text, since most JSON readers keep only 53 bits of a number. */
+static json_t *guid_json(uint64_t guid)
+{
+	return guid ? json_sprintf(GUID_FORMAT, guid) : json_null();
+}
+
+static json_int_t ms_since(uint64_t then_us)
+{
+	return (json_int_t)((event_loop_now_us() - then_us) / US_PER_MS);
+}
+
+static json_t *head_json(const struct daemon *daemon, const struct head_status *head)
+{
+	if (!head->guid)
+		return json_null();
+
+	const struct port *port = state_port_by_guid(twin_state(daemon->twin), head->guid);
+	g_autofree char *role = g_ascii_strdown(sm_state_name(head->role), -1);
+
+	return json_pack("{s:o, s:o, s:s, s:i, s:b}", "guid", guid_json(head->guid), "name",
+			 port ? json_string(port_name(daemon->config, port).text) : json_null(),
+			 "role", role, "priority", head->priority, "port_up", head->port_up);
+}
+
+static json_t *takeover_json(const struct takeover *takeover)
+{
+	if (takeover->cause == TAKEOVER_NONE)
+		return json_null();
+	return json_pack("{s:s, s:b, s:I}", "cause", takeover_cause_name(takeover->cause), "quiet",
+			 takeover->quiet, "age_ms", ms_since(takeover->at_us));
+}
+
+static json_t *fabric_json(const struct state *state)
+{
+	int switches = g_tree_nnodes(state->switches), groups = 0, members = 0;
+
+	EACH_GROUP(group, state) {
+		groups += !group->fact.retired;
+		members += g_tree_nnodes(group->members);
+	}
+	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches, "adapters",
+			 g_tree_nnodes(state->nodes) - switches, "known_ports",
+			 g_tree_nnodes(state->endpoints), "groups", groups, "members", members,
+			 "sm_lid", state->subnet.sm_lid);
+}
+
+static json_t *alarms_json(const struct runtime *runtime)
+{
+	json_t *raised = json_array();
+
+	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++) {
+		const struct alarm *alarm = CATALOG_AT(alarms, i);
+		const char *text = alarm_text(runtime, alarm);
+
+		if (text)
+			json_array_append_new(
+				raised,
+				json_pack("{s:s, s:s, s:s, s:s, s:I}", "name", alarm->name, "scope",
+					  alarm->scope == ALARM_PAIR ? "pair" : "fabric", "text",
+					  text, "advice", alarm->advice, "age_ms",
+					  ms_since(alarm_since_us(runtime, alarm))));
+	}
+	return raised;
+}
+
+static json_t *warnings_json(const struct config *config)
+{
+	json_t *warnings = json_array();
+
+	EACH_ITEM(const struct finding, finding, config->findings)
+		if (finding->verdict >= VERDICT_WARNING)
+			json_array_append_new(warnings, json_string(finding->text));
+	return warnings;
+}
+
+static void set_number(json_t *object, const char *name, uint64_t value)
+{
+	json_object_set_new(object, name, json_integer((json_int_t)value));
+}
+
+static json_t *counters_json(const struct runtime *runtime)
+{
+	json_t *values = json_object();
+
+	for (size_t i = 0; i < CATALOG_SIZE(counters); i++)
+		set_number(values, CATALOG_AT(counters, i)->name, runtime->counters[i]);
+	for (size_t i = 0; i < CATALOG_SIZE(log_events); i++)
+		set_number(values, CATALOG_AT(log_events, i)->name,
+			   log_count(runtime, CATALOG_AT(log_events, i)));
+	return values;
+}
+
+static json_t *text_or_null(const char *text)
+{
+	return text ? json_string(text) : json_null();
+}
+
+json_t *status_report(const struct daemon *daemon)
+{
+	json_t *report = json_object();
+	struct twin_status status;
+
+	twin_get_status(daemon->twin, &status);
+	json_object_set_new(report, "version", json_string(TWINSM_VERSION));
+	json_object_set_new(report, "ready", json_boolean(!status.not_ready));
+	json_object_set_new(report, "not_ready", text_or_null(status.not_ready));
+	json_object_set_new(report, "self", head_json(daemon, &status.self));
+	json_object_set_new(report, "peer", head_json(daemon, &status.peer));
+	json_object_set_new(report, "paired", json_boolean(status.is_paired));
+	json_object_set_new(report, "peer_heard", json_boolean(status.peer_is_heard));
+	json_object_set_new(report, "master_guid", guid_json(status.master_guid));
+	set_number(report, "lag_changes", status.lag_changes);
+	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
+	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
+	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
+	json_object_set_new(report, "last_takeover", takeover_json(&status.last_takeover));
+	json_object_set_new(report, "fabric", fabric_json(twin_state(daemon->twin)));
+	json_object_set_new(report, "alarms", alarms_json(daemon->runtime));
+	set_number(report, "longest_step_us", event_loop_longest_step_us(daemon->loop));
+	json_object_set_new(report, "counters", counters_json(daemon->runtime));
+	return report;
+}

@@ -1,0 +1,13 @@
+# The I/O around the core, on real sockets and files. Each test_*.c is a program.
+add_library(io_support STATIC world.c)
+target_link_libraries(io_support PUBLIC twinsm_io PkgConfig::CMOCKA)
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${tests})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE io_support)
+  add_test(NAME io/${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(io/${name} PROPERTIES TIMEOUT 120)
+endforeach()
+target_sources(test_umad_port PRIVATE fake_umad.c)

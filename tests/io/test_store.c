@@ -1,0 +1,309 @@
+#include "replication/io/store.h"
+#include "sm/base/alarm.h"
+#include "tests/io/world.h"
+
+#include <sqlite3.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PORT 0xfedc000000000001 /* negative, were it an SQLite integer */
+
+/* One of each durable kind, children first. store-format-1.db holds exactly these. */
+static const struct change sample[] = {
+	{ FACT_MEMBER, .member = { MLID_FIRST, PORT, PORT, .join_state = 1 } },
+	{ FACT_GROUP, .group = { MLID_FIRST, .record.mgid = { 0xff12401bffff0000, 0xffffffff } } },
+	{ FACT_SUBSCRIPTION, .subscription = { PORT, .sl = 2, .gid_guid = PORT } },
+	{ FACT_SERVICE, .service = { PORT, .id = 99, .gid_guid = PORT, .pkey = 0xffff } },
+	{ FACT_ALIAS, .alias = { PORT, .index = 3, .alias = 0xa11a5 } },
+	{ FACT_PKEY, .pkey = { .guid = PORT, .slots = { { 0xffff, 0x8001 } } } },
+	{ FACT_ENDPOINT, .endpoint = { PORT, .lid = 7 } },
+	{ FACT_SUBNET, .subnet = { .term = 5, .m_key = 0x1234 } },
+};
+
+static struct world *world;
+static char *path, *error;
+static struct store *store;
+static struct state *state;
+
+static void close_store(void)
+{
+	g_clear_pointer(&store, store_free);
+	g_clear_pointer(&state, state_free);
+	g_clear_pointer(&error, g_free);
+}
+
+static void reopen(void)
+{
+	close_store();
+	store = store_open(world->runtime, world->folder, &state, &error);
+}
+
+static bool write_changes(bool replaces_all, const struct change *changes, size_t count)
+{
+	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof *changes);
+	struct disk disk = store_disk(store);
+
+	g_array_append_vals(array, changes, count);
+	g_free(error);
+	error = disk.write(disk.context, &(struct disk_batch){ replaces_all, array });
+	return !error;
+}
+
+static bool write_sample(void)
+{
+	return write_changes(true, sample, G_N_ELEMENTS(sample));
+}
+
+/* The term, and that many ports whose generation is the term. */
+static bool write_term(uint32_t term, unsigned ports)
+{
+	g_autofree struct change *changes = g_new0(struct change, ports + 1);
+
+	changes[0] = (struct change){ FACT_SUBNET, .subnet.term = term };
+	for (unsigned i = 1; i <= ports; i++)
+		changes[i] =
+			(struct change){ FACT_ENDPOINT, .endpoint = { i, i, .generation = term } };
+	return write_changes(false, changes, ports + 1);
+}
+
+static void assert_holds_sample(void)
+{
+	const struct endpoint *endpoint = state_lid_holder(state, 7);
+
+	assert_int_equal(state->serial, G_N_ELEMENTS(sample));
+	assert_int_equal(state->subnet.m_key, 0x1234);
+	assert_int_equal(endpoint->fact.guid, PORT);
+	assert_int_equal(endpoint_pkey(endpoint, 1), 0x8001);
+	assert_int_equal(state_alias(state, 0xa11a5)->index, 3);
+	assert_int_equal(endpoint->services->len, 1);
+	assert_int_equal(endpoint->subscriptions->len, 1);
+	assert_non_null(group_find_member(state_group(state, MLID_FIRST), PORT));
+}
+
+static GBytes *contents(const char *file)
+{
+	char *bytes = NULL;
+	size_t size = 0;
+
+	assert_true(g_file_get_contents(file, &bytes, &size, NULL));
+	return g_bytes_new_take(bytes, size);
+}
+
+static void put_contents(GBytes *bytes, size_t size)
+{
+	assert_true(g_file_set_contents(path, g_bytes_get_data(bytes, NULL), (ssize_t)size, NULL));
+}
+
+static void edit_sample(const char *statement)
+{
+	sqlite3 *db;
+
+	reopen();
+	assert_true(write_sample());
+	close_store();
+	assert_false(sqlite3_open(path, &db));
+	assert_false(sqlite3_exec(db, statement, NULL, NULL, NULL));
+	sqlite3_close(db);
+}
+
+static void assert_is_set_aside_as(const char *name)
+{
+	g_autofree char *kept_path = world_path(world, name);
+	g_autoptr(GBytes) before = contents(path);
+
+	reopen();
+	assert_int_equal(state->serial, 0);
+	assert_contains(alarm_text(world->runtime, alarm_named("store_damaged")), name);
+	assert_true(write_sample());
+	reopen();
+	assert_holds_sample();
+	close_store();
+
+	g_autoptr(GBytes) kept = contents(kept_path);
+
+	assert_true(g_bytes_equal(before, kept));
+}
+
+static int set_up(G_GNUC_UNUSED void **fixture)
+{
+	world = world_new();
+	path = world_path(world, STORE_FILE);
+	return 0;
+}
+
+static int tear_down(G_GNUC_UNUSED void **fixture)
+{
+	close_store();
+	g_free(path);
+	world_free(world);
+	return 0;
+}
+
+TEST(what_is_written_comes_back_and_is_private)
+{
+	g_autofree char *log_path = g_strconcat(path, "-wal", NULL);
+	struct stat file, log;
+
+	reopen();
+	assert_true(write_sample());
+	assert_false(stat(path, &file));
+	assert_false(stat(log_path, &log));
+	assert_int_equal((file.st_mode | log.st_mode) & 0777, 0600);
+	reopen();
+	assert_holds_sample();
+}
+
+TEST(changes_replace_and_remove_by_key)
+{
+	const struct change changes[] = {
+		{ FACT_ENDPOINT, .endpoint = { PORT, .lid = 8 } },
+		{ FACT_ALIAS, true, .alias = { PORT, .index = 3 } },
+	};
+
+	reopen();
+	assert_true(write_sample() && write_changes(false, changes, 2));
+	reopen();
+	assert_int_equal(state_endpoint(state, PORT)->fact.lid, 8);
+	assert_null(state_alias(state, 0xa11a5));
+	assert_true(write_changes(true, changes, 1));
+	reopen();
+	assert_int_equal(state->serial, 1);
+}
+
+TEST(format_1_is_still_read)
+{
+	g_autoptr(GBytes) bytes = contents("store-format-1.db");
+
+	put_contents(bytes, g_bytes_get_size(bytes));
+	reopen();
+	assert_holds_sample();
+}
+
+TEST(a_newer_format_is_refused_and_left_untouched)
+{
+	edit_sample("PRAGMA user_version = 2");
+
+	g_autoptr(GBytes) before = contents(path);
+
+	reopen();
+	assert_null(store);
+	assert_contains(error, "format 2");
+
+	g_autoptr(GBytes) after = contents(path);
+
+	assert_true(g_bytes_equal(before, after));
+}
+
+TEST(each_damaged_file_is_kept)
+{
+	g_autoptr(GBytes) garbage = contents("test_store.c");
+	g_autoptr(GBytes) good = contents("store-format-1.db");
+
+	put_contents(garbage, 2000);
+	assert_is_set_aside_as("state.db.damaged-1");
+	put_contents(good, g_bytes_get_size(good) - 3000);
+	assert_is_set_aside_as("state.db.damaged-2");
+	edit_sample("UPDATE facts SET value = x'0aff' WHERE kind = 12");
+	assert_is_set_aside_as("state.db.damaged-3");
+	edit_sample("UPDATE facts SET key = x'00' WHERE kind = 6");
+	assert_is_set_aside_as("state.db.damaged-4");
+	edit_sample("PRAGMA application_id = 0");
+	assert_is_set_aside_as("state.db.damaged-5");
+}
+
+TEST(a_record_with_no_parent_costs_only_itself)
+{
+	edit_sample("DELETE FROM facts WHERE kind = 11");
+	reopen();
+	assert_non_null(state_lid_holder(state, 7));
+	assert_contains(world->log->str, "left out 1 records");
+}
+
+TEST(a_full_disk_is_an_error_that_passes)
+{
+	struct rlimit usual;
+
+	reopen();
+	assert_true(write_sample());
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &usual);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 65536, usual.rlim_max });
+
+	bool written = write_term(6, 10000);
+
+	setrlimit(RLIMIT_FSIZE, &usual);
+	assert_false(written);
+	assert_contains(error, "cannot write");
+
+	struct state *survivor;
+
+	store_free(store_open(world->runtime, world->folder, &survivor, NULL));
+	assert_int_equal(survivor->serial, G_N_ELEMENTS(sample));
+	state_free(survivor);
+	assert_true(write_sample());
+}
+
+TEST(a_file_that_is_removed_is_noticed)
+{
+	reopen();
+	assert_true(write_term(1, 1));
+	assert_false(unlink(path));
+	assert_false(write_term(2, 1));
+	assert_true(write_sample());
+	reopen();
+	assert_holds_sample();
+}
+
+TEST(a_kill_in_mid_write_loses_no_earlier_commit)
+{
+	for (uint32_t round = 0; round < 8; round++) {
+		uint32_t committed = 0;
+		int ends[2];
+
+		reopen();
+		assert_false(pipe(ends));
+
+		pid_t writer = fork();
+
+		assert_true(writer >= 0);
+		if (!writer) {
+			for (uint32_t term = state->subnet.term + 1; write_term(term, 2000); term++)
+				if (write(ends[1], &term, sizeof term) < 0)
+					break;
+			_exit(1);
+		}
+		close(ends[1]);
+		assert_int_equal(read(ends[0], &committed, sizeof committed), sizeof committed);
+		g_usleep(round * 700); /* moves the kill along the next batch */
+		kill(writer, SIGKILL);
+		waitpid(writer, NULL, 0);
+		while (read(ends[0], &committed, sizeof committed) > 0)
+			continue;
+		close(ends[0]);
+
+		reopen();
+		assert_in_range(state->subnet.term, committed, committed + 1);
+		assert_int_equal(g_tree_nnodes(state->endpoints), 2000);
+		EACH_ENDPOINT(endpoint, state)
+			assert_int_equal(endpoint->fact.generation, state->subnet.term);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		IO_TEST(what_is_written_comes_back_and_is_private),
+		IO_TEST(changes_replace_and_remove_by_key),
+		IO_TEST(format_1_is_still_read),
+		IO_TEST(a_newer_format_is_refused_and_left_untouched),
+		IO_TEST(each_damaged_file_is_kept),
+		IO_TEST(a_record_with_no_parent_costs_only_itself),
+		IO_TEST(a_full_disk_is_an_error_that_passes),
+		IO_TEST(a_file_that_is_removed_is_noticed),
+		IO_TEST(a_kill_in_mid_write_loses_no_earlier_commit),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
