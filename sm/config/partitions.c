@@ -11,7 +11,7 @@
 #include "sm/config/formats.h"
 #include "sm/mad/mad.h"
 
-#define MAX_GROUPS 16383 /* as many as there are MLIDs */
+#define MAX_GROUPS (MLID_LAST - MLID_FIRST + 1)
 
 struct named_port {
 	uint64_t guid;
@@ -115,11 +115,10 @@ void partitions_grant_port(struct partitions *partitions, uint64_t guid, struct 
 
 bool partitions_add_group(struct partitions *partitions, const struct member_record *group)
 {
-	if (partitions->groups->len == MAX_GROUPS)
-		return false;
-	if (g_hash_table_add(partitions->mgids, g_bytes_new(&group->mgid, sizeof(group->mgid))))
+	if (g_hash_table_add(partitions->mgids, g_bytes_new(&group->mgid, sizeof(group->mgid))) &&
+	    partitions->groups->len < MAX_GROUPS)
 		g_array_append_vals(partitions->groups, group, 1);
-	return true;
+	return g_hash_table_size(partitions->mgids) <= MAX_GROUPS;
 }
 
 /* OpenSM fills slots by the key's low byte, then its high one, and sites rely on the slots. */
