@@ -151,3 +151,13 @@ static inline uint32_t mft_modifier(unsigned block, unsigned position)
 {
 	return position << 28 | block;
 }
+
+static inline unsigned mft_modifier_block(uint32_t modifier)
+{
+	return modifier & 0x1ff;
+}
+
+static inline unsigned mft_modifier_position(uint32_t modifier)
+{
+	return modifier >> 28;
+}

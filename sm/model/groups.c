@@ -36,6 +36,15 @@ const struct group *state_group_from(const struct state *state, unsigned mlid)
 	return NULL;
 }
 
+unsigned state_mlids_in_use(const struct state *state)
+{
+	unsigned count = state->groups->len;
+
+	while (count && !state->groups->pdata[count - 1])
+		count--;
+	return count;
+}
+
 const struct group *state_group_by_mgid(const struct state *state, struct gid mgid)
 {
 	return g_hash_table_lookup(state->groups_by_mgid, &mgid);

@@ -129,6 +129,12 @@ static inline const struct node *far_switch(const struct port *port)
 	return port->far && node_is_switch(port->far->node) ? port->far->node : NULL;
 }
 
+/* Whether a link between switches is fit to be chosen for routes, unicast or multicast. */
+static inline bool link_is_sound(const struct port *port)
+{
+	return port->far && port->info.state == PORT_ACTIVE && port->far->info.state == PORT_ACTIVE;
+}
+
 /* Switch tables. A block that has been neither read nor written is NULL. */
 
 const uint8_t *node_lft_block(const struct node *node, unsigned block);
@@ -175,6 +181,8 @@ int endpoint_pkey_index(const struct endpoint *endpoint, uint16_t pkey);
 
 const struct group *state_group(const struct state *state, unsigned mlid);
 const struct group *state_group_from(const struct state *state, unsigned mlid);
+/* How many MLIDs there are up to the highest that a group has. */
+unsigned state_mlids_in_use(const struct state *state);
 /* Never a retired group. */
 const struct group *state_group_by_mgid(const struct state *state, struct gid mgid);
 const struct member_fact *group_find_member(const struct group *group, uint64_t gid_guid);

@@ -1,0 +1,350 @@
+#include "sm/mad/smp_window.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+
+#include <errno.h>
+#include <string.h>
+
+COUNTER(smps_sent, "Directed-route SMPs sent, retries included.");
+COUNTER(smps_lost, "SMPs that went unanswered.");
+
+enum {
+	FAILURES_PER_STEP = 512
+};
+
+struct entry {
+	GList link;
+	struct lane *lane;
+	struct smp_request request; /* its pointers point into this entry */
+	struct smp_route route;
+	uint8_t data[SMP_DATA_SIZE];
+	uint32_t tid;
+	unsigned attempt;
+	uint64_t deadline_us;
+	int error;
+};
+
+/* The SMPs for one node. It exists while it has any. */
+struct lane {
+	GList link; /* its data is set while the lane is in `ready` */
+	uint64_t node_guid;
+	GQueue waiting;
+	unsigned in_flight;
+};
+
+struct smp_window {
+	struct smp_window_setup setup;
+	GHashTable *lanes;
+	GQueue ready;	  /* lanes that have something to send and room for it, in turn */
+	GQueue in_flight; /* oldest first */
+	GQueue held;	  /* Sets that the gate would not let pass */
+	GQueue failed;	  /* still to be told so */
+	struct timer deadline, failures;
+};
+
+bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
+{
+	return a->hops == b->hops && !memcmp(a->ports, b->ports, a->hops);
+}
+
+static struct entry *pop_entry(GQueue *queue)
+{
+	GList *link = g_queue_pop_head_link(queue);
+
+	return link ? link->data : NULL;
+}
+
+static void free_entries(GQueue *queue)
+{
+	while (!g_queue_is_empty(queue))
+		g_free(pop_entry(queue));
+}
+
+static void free_lane(void *lane)
+{
+	free_entries(&((struct lane *)lane)->waiting);
+	g_free(lane);
+}
+
+/* Puts a lane where it now belongs: in turn to send, waiting for replies, or gone. */
+static void settle_lane(struct smp_window *window, struct lane *lane)
+{
+	if (lane->link.data)
+		return;
+	if (lane->waiting.length && lane->in_flight < window->setup.limits.per_node) {
+		lane->link.data = lane;
+		g_queue_push_tail_link(&window->ready, &lane->link);
+	} else if (!lane->waiting.length && !lane->in_flight) {
+		g_hash_table_remove(window->lanes, &lane->node_guid);
+	}
+}
+
+static void enqueue(struct smp_window *window, struct entry *entry)
+{
+	uint64_t node_guid = entry->request.target.port.node_guid;
+	struct lane *lane = g_hash_table_lookup(window->lanes, &node_guid);
+
+	if (!lane) {
+		lane = g_new0(struct lane, 1);
+		lane->node_guid = node_guid;
+		g_hash_table_insert(window->lanes, &lane->node_guid, lane);
+	}
+	entry->lane = lane;
+	if (entry->attempt || entry->request.fixed_route)
+		g_queue_push_head_link(&lane->waiting, &entry->link);
+	else
+		g_queue_push_tail_link(&lane->waiting, &entry->link);
+	settle_lane(window, lane);
+}
+
+static void finish(struct entry *entry, int error, const uint8_t *data)
+{
+	const struct smp_request *request = &entry->request;
+	struct smp_result result = {
+		request->target, request->attribute, request->modifier, error, data, &entry->route
+	};
+
+	request->done(request->context, &result);
+	g_free(entry);
+}
+
+static void fail_soon(struct smp_window *window, struct entry *entry, int error)
+{
+	entry->error = error;
+	g_queue_push_tail_link(&window->failed, &entry->link);
+	timer_start_within(&window->failures, 0);
+}
+
+static void report_failures(void *context)
+{
+	struct smp_window *window = context;
+
+	for (unsigned i = MIN(window->failed.length, FAILURES_PER_STEP); i; i--) {
+		struct entry *entry = pop_entry(&window->failed);
+
+		finish(entry, entry->error, NULL);
+	}
+	if (window->failed.length)
+		timer_start_within(&window->failures, 0);
+}
+
+static void encode(const struct entry *entry, uint8_t bytes[MAD_SIZE])
+{
+	const struct smp_request *request = &entry->request;
+	struct smp smp = {
+		.header = { .base_version = MAD_BASE_VERSION,
+			    .mgmt_class = CLASS_SMP_DIRECTED,
+			    .class_version = SMP_CLASS_VERSION,
+			    .method = request->set ? METHOD_SET : METHOD_GET,
+			    .hop_count = entry->route.path.hops,
+			    .tid = entry->tid,
+			    .attribute = request->attribute,
+			    .modifier = request->modifier },
+		.m_key = entry->route.m_key,
+		.dr_slid = LID_PERMISSIVE,
+		.dr_dlid = LID_PERMISSIVE,
+	};
+
+	memcpy(smp.data, entry->data, sizeof smp.data);
+	memcpy(smp.initial_path + 1, entry->route.path.ports, entry->route.path.hops);
+	wire_encode(&smp_layout, &smp, bytes);
+}
+
+static bool may_set(const struct smp_window *window)
+{
+	return !window->setup.gate || gate_may_send(window->setup.gate, SEND_SET);
+}
+
+static void transmit(struct smp_window *window, struct entry *entry)
+{
+	const struct smp_window_setup *setup = &window->setup;
+	const struct smp_request *request = &entry->request;
+	uint64_t timeout_us = setup->limits.timeout_ms * US_PER_MS;
+	uint8_t bytes[MAD_SIZE];
+	struct mad_packet packet = { .address.lid = LID_PERMISSIVE,
+				     .bytes = bytes,
+				     .length = sizeof bytes,
+				     .timeout_ms = setup->limits.timeout_ms };
+
+	if (!request->fixed_route &&
+	    !setup->find_route(setup->context, request->target, entry->attempt, &entry->route)) {
+		fail_soon(window, entry, -EHOSTUNREACH);
+		return;
+	}
+	entry->tid = runtime_next_tid(setup->runtime);
+	encode(entry, bytes);
+	if (request->set && !may_set(window)) {
+		g_queue_push_tail_link(&window->held, &entry->link);
+		return;
+	}
+	runtime_send_mad(setup->runtime, &packet);
+	counter_add(setup->runtime, &smps_sent, 1);
+	entry->deadline_us = runtime_now_us(setup->runtime) + timeout_us;
+	entry->lane->in_flight++;
+	g_queue_push_tail_link(&window->in_flight, &entry->link);
+	if (!timer_is_running(&window->deadline))
+		timer_start(&window->deadline, timeout_us);
+}
+
+static void pump(struct smp_window *window)
+{
+	while (window->ready.length && window->in_flight.length < window->setup.limits.in_flight) {
+		struct lane *lane = g_steal_pointer(&g_queue_pop_head_link(&window->ready)->data);
+
+		transmit(window, pop_entry(&lane->waiting));
+		settle_lane(window, lane);
+	}
+}
+
+static void land(struct smp_window *window, struct entry *entry)
+{
+	g_queue_unlink(&window->in_flight, &entry->link);
+	entry->lane->in_flight--;
+	settle_lane(window, entry->lane);
+}
+
+static void note_loss(struct smp_window *window, struct entry *entry)
+{
+	const struct smp_window_setup *setup = &window->setup;
+	struct smp_target target = entry->request.target;
+	struct dr_path path = entry->route.path;
+
+	counter_add(setup->runtime, &smps_lost, 1);
+	land(window, entry);
+	if (entry->request.fixed_route || entry->attempt++ >= setup->limits.retries)
+		fail_soon(window, entry, -ETIMEDOUT);
+	else
+		enqueue(window, entry);
+	if (setup->lost)
+		setup->lost(setup->context, target, &path);
+}
+
+/* Linux does not report every loss and ibsim has no timers, so the deadlines are our own. */
+static void expire(void *context)
+{
+	struct smp_window *window = context;
+	uint64_t now_us = runtime_now_us(window->setup.runtime);
+	struct entry *oldest;
+
+	while ((oldest = g_queue_peek_head(&window->in_flight)) && oldest->deadline_us <= now_us)
+		note_loss(window, oldest);
+	if (oldest)
+		timer_start(&window->deadline, oldest->deadline_us - now_us);
+	pump(window);
+}
+
+struct smp_window *smp_window_new(const struct smp_window_setup *setup)
+{
+	struct smp_window *window = g_new0(struct smp_window, 1);
+
+	window->setup = *setup;
+	window->lanes = guid_table_new(free_lane);
+	timer_init(&window->deadline, setup->runtime, expire, window);
+	timer_init(&window->failures, setup->runtime, report_failures, window);
+	return window;
+}
+
+void smp_window_free(struct smp_window *window)
+{
+	timer_stop(&window->deadline);
+	timer_stop(&window->failures);
+	free_entries(&window->in_flight);
+	free_entries(&window->held);
+	free_entries(&window->failed);
+	g_hash_table_unref(window->lanes);
+	g_free(window);
+}
+
+void smp_window_set_limits(struct smp_window *window, struct smp_limits limits)
+{
+	window->setup.limits = limits;
+}
+
+void smp_send(struct smp_window *window, const struct smp_request *request)
+{
+	struct entry *entry = g_new0(struct entry, 1);
+
+	entry->link.data = entry;
+	entry->request = *request;
+	if (request->set)
+		entry->request.set = memcpy(entry->data, request->set, sizeof entry->data);
+	if (request->fixed_route) {
+		entry->route = *request->fixed_route;
+		entry->request.fixed_route = &entry->route;
+	}
+	enqueue(window, entry);
+	pump(window);
+}
+
+/* Replies come roughly in order, so the search ends near the head. */
+static struct entry *find_in_flight(const struct smp_window *window,
+				    const struct mad_header *header)
+{
+	for (const GList *link = window->in_flight.head; link; link = link->next) {
+		struct entry *entry = link->data;
+
+		if (entry->tid == (uint32_t)header->tid)
+			return entry;
+	}
+	return NULL;
+}
+
+bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
+{
+	const struct mad_header *header = &smp->header;
+	struct entry *entry = find_in_flight(window, header);
+
+	/* Linux matches a response by its TID alone. */
+	if (!entry || header->attribute != entry->request.attribute ||
+	    header->modifier != entry->request.modifier)
+		return false;
+	if (timed_out) {
+		note_loss(window, entry);
+	} else {
+		land(window, entry);
+		finish(entry, header->status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
+	}
+	pump(window);
+	return true;
+}
+
+void smp_window_resume(struct smp_window *window)
+{
+	if (!window->held.length || !may_set(window))
+		return;
+	for (struct entry *entry; (entry = pop_entry(&window->held));)
+		if (entry->request.fixed_route)
+			fail_soon(window, entry, -EAGAIN);
+		else
+			enqueue(window, entry);
+	pump(window);
+}
+
+void smp_window_reroute(struct smp_window *window)
+{
+	const struct smp_window_setup *setup = &window->setup;
+
+	for (GList *link = window->in_flight.head, *next; link; link = next) {
+		struct entry *entry = link->data;
+		struct smp_route route;
+
+		next = link->next;
+		if (entry->request.fixed_route ||
+		    (setup->find_route(setup->context, entry->request.target, entry->attempt,
+				       &route) &&
+		     dr_path_equal(&route.path, &entry->route.path)))
+			continue;
+		land(window, entry);
+		enqueue(window, entry);
+	}
+	pump(window);
+}
+
+bool smp_window_has_sets_in_flight(const struct smp_window *window)
+{
+	for (const GList *link = window->in_flight.head; link; link = link->next)
+		if (((const struct entry *)link->data)->request.set)
+			return true;
+	return false;
+}

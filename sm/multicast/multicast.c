@@ -1,0 +1,224 @@
+#include "sm/multicast/multicast.h"
+
+#include "sm/base/backoff.h"
+#include "sm/base/timer.h"
+#include "sm/multicast/mft_writer.h"
+#include "sm/multicast/tree.h"
+
+enum {
+	BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
+	WORK_PER_STEP = 30000, /* switches and members visited */
+	BLOCKS_PER_PASS = 4096,
+};
+
+/* A pass waits for a burst of changes to pause, but not for long. */
+#define PAUSE_US (1 * US_PER_MS)
+#define PATIENCE_US (25 * US_PER_MS)
+
+enum pass_phase {
+	PASS_NONE,
+	PASS_GATHERING,
+	PASS_PLANNING,
+	PASS_WRITING,
+};
+
+struct multicast {
+	struct subnet *subnet;
+	struct mft_writer *writer;
+	struct change_sink observer;
+	struct timer step, retry;
+	uint64_t retry_us;
+
+	enum pass_phase phase;
+	uint64_t gathering_since_us;
+	bool has_news;
+	/* By block, a bit for each MLID. */
+	uint32_t dirty[BLOCKS], failed[BLOCKS];
+	uint32_t cleared[BLOCKS]; /* retired groups that this pass takes out of the tables */
+	unsigned block, blocks_seen;
+	uint32_t planning; /* what is left of the present block */
+};
+
+static uint16_t mlid_at(unsigned block, unsigned slot)
+{
+	return MLID_FIRST + block * MFT_BLOCK_SIZE + slot;
+}
+
+static void wake(struct multicast *multicast)
+{
+	multicast->has_news = true;
+	if (multicast->phase != PASS_NONE)
+		return;
+	multicast->phase = PASS_GATHERING;
+	multicast->gathering_since_us = runtime_now_us(multicast->subnet->runtime);
+	timer_start(&multicast->step, 0);
+}
+
+static void mark_dirty(struct multicast *multicast, uint16_t mlid)
+{
+	multicast->dirty[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1)
+								  << mlid % MFT_BLOCK_SIZE;
+	wake(multicast);
+}
+
+static void observe(void *context, const struct change *change)
+{
+	if (change->kind == FACT_MEMBER)
+		mark_dirty(context, change->member.mlid);
+	else if (change->kind == FACT_GROUP && !change->removed)
+		mark_dirty(context, change->group.mlid);
+}
+
+void multicast_replan_all(struct multicast *multicast)
+{
+	const struct state *state = multicast->subnet->state;
+	unsigned blocks = DIV_ROUND_UP(state_mlids_in_use(state), MFT_BLOCK_SIZE);
+
+	for (unsigned block = 0; block < blocks; block++)
+		multicast->dirty[block] = UINT32_MAX;
+	wake(multicast);
+}
+
+static bool is_known_everywhere(const struct tree *tree, unsigned block)
+{
+	EACH_ITEM(const struct node, node, tree_switches(tree))
+		for (unsigned position = 0; position < node_mft_positions(node); position++)
+			if (!node_mft_block(node, block, position) &&
+			    block * MFT_BLOCK_SIZE < node->fact.switch_info.mft_cap)
+				return false;
+	return true;
+}
+
+/* Blocks take turns across passes, so that a busy low one cannot starve the rest. */
+static bool begin_next_block(struct multicast *multicast, const struct tree *tree)
+{
+	while (multicast->blocks_seen < BLOCKS &&
+	       mft_writer_pending(multicast->writer) < BLOCKS_PER_PASS) {
+		unsigned block = multicast->block = (multicast->block + 1) % BLOCKS;
+
+		multicast->blocks_seen++;
+		if (!multicast->dirty[block])
+			continue;
+		multicast->planning =
+			is_known_everywhere(tree, block) ? multicast->dirty[block] : UINT32_MAX;
+		multicast->dirty[block] = 0;
+		return true;
+	}
+	multicast->has_news |= multicast->blocks_seen < BLOCKS;
+	return false;
+}
+
+/* Returns how much work that was. */
+static unsigned plan_one(struct multicast *multicast, struct tree *tree)
+{
+	unsigned slot = g_bit_nth_lsf(multicast->planning, -1);
+	uint16_t mlid = mlid_at(multicast->block, slot);
+	const struct group *group = state_group(multicast->subnet->state, mlid);
+
+	multicast->planning &= multicast->planning - 1;
+	if (!tree_plan(tree, mlid))
+		mark_dirty(multicast, mlid);
+	EACH_ITEM(const struct node, node, tree_switches(tree))
+		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
+	if (group && group->fact.retired)
+		multicast->cleared[multicast->block] |= UINT32_C(1) << slot;
+	return 1 + tree_switches(tree)->len + (group ? g_tree_nnodes(group->members) : 0);
+}
+
+static void plan(struct multicast *multicast)
+{
+	struct tree *tree = tree_new(multicast->subnet->state);
+	unsigned work = 0;
+
+	while (work < WORK_PER_STEP && (multicast->planning || begin_next_block(multicast, tree)))
+		work += plan_one(multicast, tree);
+	tree_free(tree);
+	if (work >= WORK_PER_STEP) {
+		timer_start(&multicast->step, 0);
+		return;
+	}
+	multicast->phase = PASS_WRITING;
+	mft_writer_flush(multicast->writer);
+}
+
+static void step(void *context)
+{
+	struct multicast *multicast = context;
+	uint64_t now_us = runtime_now_us(multicast->subnet->runtime);
+
+	if (multicast->phase == PASS_GATHERING) {
+		bool wait =
+			multicast->has_news && now_us - multicast->gathering_since_us < PATIENCE_US;
+
+		multicast->has_news = false;
+		if (wait) {
+			timer_start(&multicast->step, PAUSE_US);
+			return;
+		}
+		multicast->phase = PASS_PLANNING;
+		multicast->blocks_seen = 0;
+	}
+	plan(multicast);
+}
+
+static void on_failed(void *context, unsigned block)
+{
+	struct multicast *multicast = context;
+
+	multicast->failed[block] = UINT32_MAX;
+	multicast->cleared[block] = 0;
+	if (!timer_is_running(&multicast->retry))
+		timer_start(&multicast->retry, backoff_next_us(&multicast->retry_us));
+}
+
+static void retry(void *context)
+{
+	struct multicast *multicast = context;
+
+	for (unsigned block = 0; block < BLOCKS; block++) {
+		multicast->dirty[block] |= multicast->failed[block];
+		multicast->failed[block] = 0;
+	}
+	wake(multicast);
+}
+
+static void on_flushed(void *context)
+{
+	struct multicast *multicast = context;
+
+	for (unsigned block = 0; block < BLOCKS; block++)
+		for (uint32_t *left = &multicast->cleared[block]; *left; *left &= *left - 1)
+			state_remove_group(
+				multicast->subnet->state,
+				&(struct group_fact){
+					.mlid = mlid_at(block, g_bit_nth_lsf(*left, -1)) });
+	if (!timer_is_running(&multicast->retry))
+		multicast->retry_us = 0;
+	multicast->phase = PASS_NONE;
+	if (multicast->has_news)
+		wake(multicast);
+}
+
+struct multicast *multicast_new(struct subnet *subnet)
+{
+	struct multicast *multicast = g_new0(struct multicast, 1);
+
+	multicast->subnet = subnet;
+	multicast->writer = mft_writer_new(
+		subnet, &(struct mft_writer_events){ multicast, on_failed, on_flushed });
+	multicast->observer = (struct change_sink){ observe, multicast };
+	timer_init(&multicast->step, subnet->runtime, step, multicast);
+	timer_init(&multicast->retry, subnet->runtime, retry, multicast);
+	state_observe(subnet->state, &multicast->observer);
+	multicast_replan_all(multicast);
+	return multicast;
+}
+
+void multicast_free(struct multicast *multicast)
+{
+	state_unobserve(multicast->subnet->state, &multicast->observer);
+	timer_stop(&multicast->step);
+	timer_stop(&multicast->retry);
+	mft_writer_free(multicast->writer);
+	g_free(multicast);
+}

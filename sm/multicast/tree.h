@@ -1,0 +1,19 @@
+/*
+ * A group's tree. It starts from the branches that are installed, so members that stay are never
+ * cut off, and grows along the unicast routes to a switch at the top of the fabric.
+ */
+#pragma once
+
+#include "sm/model/state.h"
+
+/* Scratch space, good for many groups while the state's topology stays as it is. */
+struct tree *tree_new(const struct state *state);
+void tree_free(struct tree *tree);
+
+/* The switches whose tables are ours to write. */
+const GPtrArray *tree_switches(const struct tree *tree);
+
+/* Plans an MLID, with or without a group. Returns false if this is only a first step towards it. */
+bool tree_plan(struct tree *tree, uint16_t mlid);
+/* The plan's port masks for a switch, by MFT position. */
+const uint16_t *tree_masks(const struct tree *tree, const struct node *node);

@@ -1,0 +1,295 @@
+/*
+ * An entry is written only once the switches after it on its new route hold theirs, so a change
+ * spreads outward from each destination in passes, and no packet meets an old entry after a new
+ * one.
+ */
+#include "sm/routing/lft_writer.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+#include "sm/sweep/lids.h"
+#include "sm/sweep/switch_info.h"
+
+#include <string.h>
+
+COUNTER(lft_blocks_written, "Blocks of unicast forwarding tables written.");
+
+enum {
+	SWITCHES_PER_STEP = 128
+};
+
+struct table {
+	uint64_t guid;
+	struct lft_writer *writer;
+	const uint8_t *planned; /* NULL: what is installed */
+	unsigned next_block, in_flight;
+	bool has_work; /* for the next pass */
+	bool has_failed;
+};
+
+struct lft_writer {
+	struct subnet *subnet;
+	struct lft_writer_events events;
+	struct timer step;
+
+	struct route_problem *plan;
+	struct table *tables;
+	size_t count;
+	GHashTable *by_guid;
+	unsigned top;
+	/* LIDs from moving_lid follow those from masters_lid. The count is zero if none do. */
+	unsigned moving_lid, masters_lid, moving_count;
+
+	size_t started, busy;
+	bool made_progress;
+};
+
+static uint8_t installed(const struct node *node, unsigned lid)
+{
+	return lid <= node->fact.switch_info.lft_top ? node_route(node, lid) : LFT_NO_ROUTE;
+}
+
+static uint8_t wanted(const struct table *table, const struct node *node, unsigned lid)
+{
+	const struct lft_writer *writer = table->writer;
+
+	if (lid - writer->moving_lid < writer->moving_count)
+		lid = writer->masters_lid + lid - writer->moving_lid;
+	if (!table->planned)
+		return installed(node, lid);
+	return lid < writer->plan->lid_count ? table->planned[lid] : LFT_NO_ROUTE;
+}
+
+static const struct node *next_switch(const struct node *node, uint8_t port)
+{
+	return port <= node->fact.info.port_count ? far_switch(&node->ports[port]) : NULL;
+}
+
+static bool may_change(const struct table *table, const struct node *node, unsigned lid)
+{
+	uint8_t old = installed(node, lid), port = wanted(table, node, lid);
+	bool old_leads_on = old != LFT_NO_ROUTE && node->ports[old].far;
+
+	for (unsigned hops = 0; hops < SMP_MAX_HOPS && (node = next_switch(node, port)); hops++) {
+		const struct table *next =
+			g_hash_table_lookup(table->writer->by_guid, &node->fact.guid);
+
+		if (!next)
+			break;
+		port = wanted(next, node, lid);
+		/* A switch with no entry yet drops the packet, which is no worse than a dead route.
+		 */
+		if (port != installed(node, lid))
+			return installed(node, lid) == LFT_NO_ROUTE && !old_leads_on;
+	}
+	return true;
+}
+
+static bool holds_moving_lid(const struct lft_writer *writer, unsigned block)
+{
+	return writer->moving_count && block >= writer->moving_lid / LFT_BLOCK_SIZE &&
+	       block <= (writer->moving_lid + writer->moving_count - 1) / LFT_BLOCK_SIZE;
+}
+
+/* Fills in as much of the wanted block as is safe now. Returns whether that is worth writing. */
+static bool next_content(struct table *table, const struct node *node, unsigned block,
+			 uint8_t *ports)
+{
+	const struct lft_writer *writer = table->writer;
+	const uint8_t *held = node_lft_block(node, block);
+	unsigned first = block * LFT_BLOCK_SIZE;
+
+	if (!table->planned && !(held && holds_moving_lid(writer, block)))
+		return false;
+	if (table->planned && first < writer->plan->lid_count && !holds_moving_lid(writer, block))
+		memcpy(ports, table->planned + first, LFT_BLOCK_SIZE);
+	else
+		for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+			ports[i] = wanted(table, node, first + i);
+	if (!held || !memcmp(ports, held, LFT_BLOCK_SIZE))
+		return !held;
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+		if (ports[i] != held[i] && !may_change(table, node, first + i)) {
+			ports[i] = installed(node, first + i);
+			table->has_work = true;
+		}
+	return memcmp(ports, held, LFT_BLOCK_SIZE) != 0;
+}
+
+static void end_table(struct table *table)
+{
+	struct lft_writer *writer = table->writer;
+
+	if (table->has_failed)
+		writer->events.doubt(writer->events.context, table->guid);
+	if (!--writer->busy)
+		timer_start_within(&writer->step, 0);
+}
+
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error)
+{
+	struct table *table = context;
+
+	table->has_failed |= error != 0;
+	table->writer->made_progress |= !error;
+	end_table(table);
+}
+
+static void on_written(void *context, const struct smp_result *result);
+
+static void write_more(struct table *table)
+{
+	struct lft_writer *writer = table->writer;
+	struct subnet *subnet = writer->subnet;
+	const struct node *node = state_node(subnet->state, table->guid);
+	uint8_t ports[LFT_BLOCK_SIZE];
+
+	table->has_failed |= !node;
+	while (!table->has_failed && table->in_flight < subnet->config->max_node_smps &&
+	       table->next_block <= writer->top / LFT_BLOCK_SIZE) {
+		unsigned block = table->next_block++;
+
+		if (!next_content(table, node, block, ports))
+			continue;
+		table->in_flight++;
+		smp_send(subnet->window,
+			 &(struct smp_request){ .target.port.node_guid = table->guid,
+						.attribute = SMP_LFT,
+						.modifier = block,
+						.set = ports,
+						.done = on_written,
+						.context = table });
+	}
+	if (table->in_flight)
+		return;
+	/* The top rises last: what lies under it is undefined until it has been written. */
+	if (!table->has_failed && table->planned &&
+	    (node->fact.switch_info.lft_top != writer->top ||
+	     node->fact.switch_info.life_time != subnet->config->packet_life_time))
+		switch_info_update(subnet, table->guid,
+				   &(struct switch_info_edit){ .lft_top = writer->top,
+							       .done = on_top_written,
+							       .context = table });
+	else
+		end_table(table);
+}
+
+static void on_written(void *context, const struct smp_result *result)
+{
+	struct table *table = context;
+	struct subnet *subnet = table->writer->subnet;
+	struct lft_fact fact = { .node_guid = table->guid, .block = result->modifier };
+
+	table->in_flight--;
+	if (result->error || !state_node(subnet->state, table->guid)) {
+		table->has_failed = true;
+	} else {
+		memcpy(fact.ports, result->data, sizeof fact.ports);
+		table->writer->made_progress |= state_put_lft(subnet->state, &fact);
+		counter_add(subnet->runtime, &lft_blocks_written, 1);
+	}
+	write_more(table);
+}
+
+static void release(struct lft_writer *writer)
+{
+	g_hash_table_remove_all(writer->by_guid);
+	g_clear_pointer(&writer->tables, g_free);
+	g_clear_pointer(&writer->plan, route_problem_free);
+}
+
+static void end_pass(struct lft_writer *writer)
+{
+	bool has_work = false, has_failed = false;
+
+	for (size_t i = 0; i < writer->count; i++) {
+		has_work |= writer->tables[i].has_work;
+		has_failed |= writer->tables[i].has_failed;
+	}
+	if (has_work && writer->made_progress) {
+		writer->started = 0;
+		writer->made_progress = false;
+		timer_start(&writer->step, 0);
+		return;
+	}
+	release(writer);
+	writer->events.done(writer->events.context, !has_work && !has_failed);
+}
+
+static void step(void *context)
+{
+	struct lft_writer *writer = context;
+	size_t end = MIN(writer->started + SWITCHES_PER_STEP, writer->count);
+
+	if (writer->started == writer->count) {
+		if (!writer->busy)
+			end_pass(writer);
+		return;
+	}
+	while (writer->started < end) {
+		struct table *table = &writer->tables[writer->started++];
+
+		if (!table->has_work || table->has_failed)
+			continue;
+		table->has_work = false;
+		table->next_block = 0;
+		writer->busy++;
+		write_more(table);
+	}
+	timer_start_within(&writer->step, 0);
+}
+
+static void add_table(struct lft_writer *writer, uint64_t guid, const uint8_t *planned)
+{
+	struct table *table = &writer->tables[writer->count++];
+
+	*table = (struct table){
+		.guid = guid, .writer = writer, .planned = planned, .has_work = true
+	};
+	g_hash_table_insert(writer->by_guid, &table->guid, table);
+}
+
+void lft_writer_start(struct lft_writer *writer, struct route_problem *plan)
+{
+	const struct state *state = writer->subnet->state;
+	const struct endpoint *master = state_endpoint(state, state->subnet.master_guid);
+
+	writer->plan = plan;
+	writer->count = writer->started = 0;
+	writer->made_progress = false;
+	writer->top = lids_top(state);
+	writer->moving_lid = state->subnet.sm_lid;
+	writer->masters_lid = master ? master->fact.lid : 0;
+	writer->moving_count =
+		master && master->fact.lid != writer->moving_lid ? 1U << master->fact.lmc : 0;
+	writer->tables = g_new(struct table,
+			       plan ? plan->switch_count : (size_t)g_tree_nnodes(state->switches));
+	EACH_SWITCH(node, state) {
+		if (node->fact.switch_info.lft_cap)
+			writer->top = MIN(writer->top, node->fact.switch_info.lft_cap - 1U);
+		if (!plan)
+			add_table(writer, node->fact.guid, NULL);
+	}
+	for (size_t i = 0; plan && i < plan->switch_count; i++)
+		add_table(writer, plan->switches[i].guid, plan->switches[i].lft);
+	timer_start(&writer->step, 0);
+}
+
+struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer_events *events)
+{
+	struct lft_writer *writer = g_new(struct lft_writer, 1);
+
+	*writer = (struct lft_writer){ .subnet = subnet,
+				       .events = *events,
+				       .by_guid = guid_table_new(NULL) };
+	timer_init(&writer->step, subnet->runtime, step, writer);
+	return writer;
+}
+
+void lft_writer_free(struct lft_writer *writer)
+{
+	timer_stop(&writer->step);
+	release(writer);
+	g_hash_table_unref(writer->by_guid);
+	g_free(writer);
+}

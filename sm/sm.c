@@ -1,0 +1,347 @@
+#include "sm/sm.h"
+
+#include "sm/base/alarm.h"
+#include "sm/base/timer.h"
+#include "sm/model/registry.h"
+#include "sm/multicast/multicast.h"
+#include "sm/sa/sa.h"
+#include "sm/sweep/expiry.h"
+#include "sm/sweep/traps.h"
+
+enum {
+	/* Some changes, such as a LID set by hand, raise no trap and set no change bit. */
+	LIGHT_SWEEPS_PER_HEAVY = 60,
+};
+
+/* A request may have been on its way, or be a retry, for this long after its sender was moved. */
+#define UNMOVED_PATIENCE_US (4 * US_PER_S)
+
+struct sm {
+	struct subnet subnet;
+	struct gate gate;
+	struct sm_events events;
+	const GArray *managers;
+	struct change_sink observer;
+
+	struct survey *survey;
+	struct port_tasks *tasks;
+	struct sweep *sweep;
+	struct traps *traps;
+	struct expiry *expiry;
+	struct takeover_moves *takeover;
+	/* NULL until the subnet has routes: any answer would be wrong, and an error is final. */
+	struct sa *sa;
+	struct multicast *multicast;
+
+	struct timer periodic;
+	unsigned periods;
+	uint64_t unmoved_after_us;
+};
+
+static void open_for_business(struct sm *sm)
+{
+	struct subnet *subnet = &sm->subnet;
+
+	sm->multicast = multicast_new(subnet);
+	sm->sa = sa_new(&(struct sa_setup){ subnet->runtime, subnet->config, subnet->state,
+					    &sm->gate, sm->managers });
+}
+
+static void on_routed(void *context)
+{
+	struct sm *sm = context;
+
+	if (sm->sa)
+		multicast_replan_all(sm->multicast);
+	else
+		open_for_business(sm);
+}
+
+static void on_announce(void *context, enum trap_number trap, const struct endpoint *endpoint)
+{
+	struct sm *sm = context;
+
+	if (sm->sa)
+		sa_announce_port(sm->sa, trap, endpoint);
+}
+
+static void on_finished(void *context)
+{
+	takeover_progress(((struct sm *)context)->takeover);
+}
+
+static void on_survey_idle(void *context)
+{
+	struct sm *sm = context;
+
+	sm->events.surveyed(sm->events.context);
+	sweep_wake(sm->sweep);
+}
+
+static void on_smp_lost(void *context, struct smp_target target, const struct dr_path *path)
+{
+	survey_suspect(((struct sm *)context)->survey, target, path);
+}
+
+static void on_tasks_idle(void *context)
+{
+	struct sm *sm = context;
+
+	takeover_progress(sm->takeover);
+	sweep_wake(sm->sweep);
+}
+
+static void on_look_again(void *context, struct port_id id)
+{
+	survey_look_at(((struct sm *)context)->survey, id);
+}
+
+static void on_link_activating(void *context)
+{
+	sweep_owe_rebalance(((struct sm *)context)->sweep);
+}
+
+static void on_reregistered(void *context, const struct endpoint *endpoint)
+{
+	expiry_start(((struct sm *)context)->expiry, endpoint);
+}
+
+static void on_trap(void *context, const struct notice *notice, const struct endpoint *issuer)
+{
+	struct sm *sm = context;
+
+	if (notice->is_generic && notice->trap_number == TRAP_LOCAL_CHANGE)
+		sm->events.port_changed(sm->events.context, issuer->fact.guid);
+	if (sm->sa)
+		sa_forward_trap(sm->sa, notice, issuer);
+}
+
+static void observe(void *context, const struct change *change)
+{
+	struct sm *sm = context;
+
+	if (change->kind != FACT_ALIAS)
+		return;
+
+	const struct port *port = state_port_by_guid(sm->subnet.state, change->alias.guid);
+
+	if (port)
+		port_tasks_request(sm->tasks, port, DUTY_GUIDS);
+}
+
+static void schedule_sweep(struct sm *sm)
+{
+	if (sm->subnet.config->sweep_interval)
+		timer_start(&sm->periodic, sm->subnet.config->sweep_interval * US_PER_S);
+	else
+		timer_stop(&sm->periodic);
+}
+
+static void sweep_periodically(void *context)
+{
+	struct sm *sm = context;
+
+	if (survey_is_idle(sm->survey))
+		sweep_request(sm->sweep,
+			      ++sm->periods % LIGHT_SWEEPS_PER_HEAVY ? SWEEP_LIGHT : SWEEP_HEAVY,
+			      "it is time");
+	schedule_sweep(sm);
+}
+
+struct sm *sm_new(const struct sm_setup *setup)
+{
+	struct sm *sm = g_new0(struct sm, 1);
+	struct subnet *subnet = &sm->subnet;
+
+	sm->gate.pair = setup->pair;
+	sm->events = setup->events;
+	sm->managers = setup->managers;
+	*subnet = (struct subnet){ .runtime = setup->runtime,
+				   .config = setup->config,
+				   .state = setup->state,
+				   .gate = &sm->gate,
+				   .own_guid = setup->own_guid,
+				   .smp_lost = on_smp_lost,
+				   .context = sm };
+	subnet_open(subnet);
+	sm->survey = survey_new(subnet, on_survey_idle, sm);
+	sm->tasks = port_tasks_new(
+		subnet, &(struct port_task_events){ sm, on_tasks_idle, on_look_again,
+						    on_link_activating, on_reregistered });
+	sm->sweep = sweep_new(subnet, sm->survey, sm->tasks,
+			      &(struct sweep_events){ sm, on_routed, on_announce, on_finished });
+	sm->traps = traps_new(subnet, sm->survey, on_trap, sm);
+	sm->expiry = expiry_new(subnet);
+	sm->observer = (struct change_sink){ observe, sm };
+	state_observe(subnet->state, &sm->observer);
+	timer_init(&sm->periodic, subnet->runtime, sweep_periodically, sm);
+	schedule_sweep(sm);
+
+	sm->takeover =
+		takeover_begin(subnet, sm->survey, sm->tasks, sm->sweep, &setup->inheritance);
+	if (takeover_is_warm(sm->takeover))
+		open_for_business(sm);
+	return sm;
+}
+
+void sm_free(struct sm *sm)
+{
+	timer_stop(&sm->periodic);
+	state_unobserve(sm->subnet.state, &sm->observer);
+	g_clear_pointer(&sm->sa, sa_free);
+	g_clear_pointer(&sm->multicast, multicast_free);
+	takeover_free(sm->takeover);
+	expiry_free(sm->expiry);
+	traps_free(sm->traps);
+	sweep_free(sm->sweep);
+	port_tasks_free(sm->tasks);
+	survey_free(sm->survey);
+	subnet_close(&sm->subnet);
+	g_free(sm);
+}
+
+bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out)
+{
+	return smp_window_receive(sm->subnet.window, smp, timed_out);
+}
+
+void sm_receive_trap(struct sm *sm, const struct smp *trap, const struct mad_address *from)
+{
+	traps_receive(sm->traps, trap, from);
+}
+
+void sm_receive_sa(struct sm *sm, const struct mad_packet *packet)
+{
+	if (sm->sa)
+		sa_receive(sm->sa, packet);
+}
+
+void sm_resume(struct sm *sm)
+{
+	gate_release(&sm->gate);
+	smp_window_resume(sm->subnet.window);
+	sweep_wake(sm->sweep);
+}
+
+void sm_config_changed(struct sm *sm)
+{
+	subnet_config_changed(&sm->subnet);
+	schedule_sweep(sm);
+	if (sm->sa)
+		sa_config_changed(sm->sa);
+	sweep_request(sm->sweep, SWEEP_AUDIT, "the configuration has changed");
+}
+
+void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)
+{
+	sweep_request(sm->sweep, depth, reason);
+}
+
+void sm_set_standby(struct sm *sm, uint64_t guid)
+{
+	struct subnet_fact fact = sm->subnet.state->subnet;
+	const struct port *port = state_port_by_guid(sm->subnet.state, guid);
+
+	/* SELF in a partition means both twins. */
+	fact.standby_guid = guid;
+	if (state_put_subnet(sm->subnet.state, &fact) && port && port->endpoint) {
+		port_tasks_request(sm->tasks, port, DUTY_PKEYS);
+		if (port->far && far_switch(port))
+			port_tasks_request(sm->tasks, port->far, DUTY_PKEYS);
+	}
+}
+
+void sm_note_unmoved(struct sm *sm, uint16_t lid)
+{
+	const struct endpoint *endpoint = state_endpoint_by_lid(sm->subnet.state, lid);
+	uint64_t now_us = runtime_now_us(sm->subnet.runtime);
+
+	if (!endpoint || !endpoint->port->number || !takeover_has_moved_hosts(sm->takeover))
+		return;
+	if (!sm->unmoved_after_us)
+		sm->unmoved_after_us = now_us + UNMOVED_PATIENCE_US;
+	if (now_us < sm->unmoved_after_us)
+		return;
+	/* Slowly: some clients never move, and a P_Key event disturbs the others on their host. */
+	sm->unmoved_after_us = now_us + UNMOVED_PATIENCE_US;
+	port_tasks_request(sm->tasks, endpoint->port, DUTY_CONFIGURE | DUTY_REFRESH);
+}
+
+static void adopt_endpoint(struct sm *sm, const struct endpoint_fact *theirs)
+{
+	struct state *state = sm->subnet.state;
+	const struct endpoint *ours = state_endpoint(state, theirs->guid);
+	struct change reservation = { FACT_ENDPOINT, .endpoint = { .guid = theirs->guid,
+								   .lid = theirs->lid,
+								   .lmc = theirs->lmc,
+								   .owes_reregister = true } };
+
+	if (!ours) {
+		/* A LID that we have given to another port is refused, and that is the end of it.
+		 */
+		if (state_apply(state, &reservation) < 0)
+			return;
+	} else if (theirs->owes_reregister) {
+		registry_owe_reregister(state, ours);
+	}
+
+	const struct port *port = state_port_by_guid(state, theirs->guid);
+
+	if (port)
+		survey_look_at(sm->survey, port_id_of(port));
+}
+
+void sm_adopt(struct sm *sm, const struct change *change)
+{
+	struct state *state = sm->subnet.state;
+	const struct group_fact *group = &change->group;
+
+	if (change->removed)
+		return;
+	if (change->kind == FACT_ENDPOINT)
+		adopt_endpoint(sm, &change->endpoint);
+	else if (change->kind == FACT_GROUP && !state_group(state, group->mlid) &&
+		 state_apply(state, change) < 0)
+		return; /* we have the same group under another MLID */
+}
+
+void sm_lease_ended(struct sm *sm)
+{
+	takeover_lease_ended(sm->takeover);
+}
+
+void sm_discard_unanswered(struct sm *sm)
+{
+	if (sm->sa)
+		sa_discard_unanswered(sm->sa);
+}
+
+uint16_t sm_claimed_lid(const struct sm *sm)
+{
+	return port_tasks_claimed_lid(sm->tasks);
+}
+
+bool sm_is_warm(const struct sm *sm)
+{
+	return takeover_is_warm(sm->takeover);
+}
+
+bool sm_has_moved_hosts(const struct sm *sm)
+{
+	return takeover_has_moved_hosts(sm->takeover);
+}
+
+bool sm_is_drained(const struct sm *sm)
+{
+	return (!sm->sa || sa_is_idle(sm->sa)) && !smp_window_has_sets_in_flight(sm->subnet.window);
+}
+
+struct sweep_stats sm_sweep_stats(const struct sm *sm)
+{
+	return sweep_get_stats(sm->sweep);
+}
+
+struct subnet *sm_subnet(struct sm *sm)
+{
+	return &sm->subnet;
+}

@@ -1,0 +1,63 @@
+/*
+ * A master: the subnet manager and administrator. It is made when mastership is won and freed when
+ * that is lost, so nothing of one term survives into the next but the state.
+ */
+#pragma once
+
+#include "sm/sweep/takeover.h"
+
+struct sm_events {
+	void *context;
+	/* The topology has been read, and nothing has been written to what is new in it. */
+	void (*surveyed)(void *context);
+	/* A port says that something about it has changed: perhaps the SM on it. */
+	void (*port_changed)(void *context, uint64_t guid);
+};
+
+/* The pointers are borrowed. */
+struct sm_setup {
+	struct runtime *runtime;
+	const struct config *config;
+	struct state *state;
+	uint64_t own_guid;
+	const GArray *managers; /* struct sm_info: every SM known, ourselves included */
+	struct pair_questions pair;
+	struct sm_events events;
+	struct inheritance inheritance;
+};
+
+struct sm *sm_new(const struct sm_setup *setup);
+void sm_free(struct sm *sm);
+
+/* A response or a timeout. Returns whether it was ours. */
+bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out);
+void sm_receive_trap(struct sm *sm, const struct smp *trap, const struct mad_address *from);
+void sm_receive_sa(struct sm *sm, const struct mad_packet *packet);
+
+/* The pair's answers may have changed. */
+void sm_resume(struct sm *sm);
+void sm_config_changed(struct sm *sm);
+void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason);
+void sm_set_standby(struct sm *sm, uint64_t guid);
+
+/* A request from this LID reached the standby, so its sender has not moved. */
+void sm_note_unmoved(struct sm *sm, uint16_t lid);
+/*
+ * Takes in what another master did alone. A port that it served is told to reregister; LIDs and
+ * MLIDs that it gave out are kept where they are free.
+ */
+void sm_adopt(struct sm *sm, const struct change *change);
+/* See takeover_lease_ended. */
+void sm_lease_ended(struct sm *sm);
+/* After a stall another master may have had them. */
+void sm_discard_unanswered(struct sm *sm);
+
+/* The LID under which our own port names itself master, or zero until it has been seen to. */
+uint16_t sm_claimed_lid(const struct sm *sm);
+bool sm_is_warm(const struct sm *sm);
+bool sm_has_moved_hosts(const struct sm *sm);
+/* No request is unanswered and no Set is on its way. */
+bool sm_is_drained(const struct sm *sm);
+struct sweep_stats sm_sweep_stats(const struct sm *sm);
+/* For directed routes from our own port. */
+struct subnet *sm_subnet(struct sm *sm);

@@ -1,0 +1,182 @@
+#include "sm/sweep/dr_routes.h"
+
+/* Only switches have routes of their own. An adapter is one hop beyond its switch. */
+struct switch_route {
+	uint64_t guid;
+	struct dr_path path;
+};
+
+struct dr_routes {
+	const struct state *state;
+	uint64_t own_guid;
+	GHashTable *by_switch;
+	bool is_current;
+	struct dr_path avoided;
+};
+
+struct dr_routes *dr_routes_new(const struct state *state, uint64_t own_guid)
+{
+	struct dr_routes *routes = g_new0(struct dr_routes, 1);
+
+	routes->state = state;
+	routes->own_guid = own_guid;
+	routes->by_switch = guid_table_new(g_free);
+	return routes;
+}
+
+void dr_routes_free(struct dr_routes *routes)
+{
+	g_hash_table_unref(routes->by_switch);
+	g_free(routes);
+}
+
+static bool extend(struct dr_path *path, const struct port *egress)
+{
+	if (path->hops == SMP_MAX_HOPS)
+		return false;
+	path->ports[path->hops++] = egress->number;
+	return true;
+}
+
+static const struct switch_route *route_of(const struct dr_routes *routes, const struct node *node)
+{
+	return g_hash_table_lookup(routes->by_switch, &node->fact.guid);
+}
+
+static bool add_route(struct dr_routes *routes, const struct node *node, const struct dr_path *path)
+{
+	if (route_of(routes, node))
+		return false;
+
+	struct switch_route *route = g_new(struct switch_route, 1);
+
+	*route = (struct switch_route){ node->fact.guid, *path };
+	g_hash_table_insert(routes->by_switch, &route->guid, route);
+	return true;
+}
+
+unsigned dr_routes_trace(const struct dr_routes *routes, const struct dr_path *path,
+			 const struct port *egress[SMP_MAX_HOPS])
+{
+	const struct port *at = state_port_by_guid(routes->state, routes->own_guid);
+	unsigned count = 0;
+
+	while (at && count < path->hops && path->ports[count] <= at->node->fact.info.port_count) {
+		egress[count] = &at->node->ports[path->ports[count]];
+		at = egress[count++]->far;
+	}
+	return count;
+}
+
+/* A breadth-first search that takes a last-resort hop only when it has no other left. */
+struct search {
+	struct dr_routes *routes;
+	GQueue hops, last_resorts; /* const struct port: egress ports of what has been reached */
+	const struct port *avoided[SMP_MAX_HOPS];
+	unsigned avoided_count;
+};
+
+static bool is_last_resort(const struct search *search, const struct port *egress)
+{
+	for (unsigned i = 0; i < search->avoided_count; i++) {
+		const struct port *avoided = search->avoided[i];
+
+		/* The first and last switches of a path cannot be avoided, so are not. */
+		if (egress == avoided ||
+		    (i > 1 && i + 1 < search->avoided_count && egress->node == avoided->node))
+			return true;
+	}
+	return false;
+}
+
+static void offer_hops(struct search *search, const struct node *node)
+{
+	EACH_PORT(port, node)
+		if (far_switch(port) && !route_of(search->routes, far_switch(port)))
+			g_queue_push_tail(is_last_resort(search, port) ? &search->last_resorts
+								       : &search->hops,
+					  (void *)port);
+}
+
+static void find_all(struct dr_routes *routes)
+{
+	const struct port *own = state_port_by_guid(routes->state, routes->own_guid), *egress;
+	struct search search = { .routes = routes };
+	struct dr_path path = { 0 };
+
+	g_hash_table_remove_all(routes->by_switch);
+	routes->is_current = true;
+	if (!own)
+		return;
+	search.avoided_count = dr_routes_trace(routes, &routes->avoided, search.avoided);
+
+	const struct node *first = node_is_switch(own->node) ? own->node : far_switch(own);
+
+	if (!first)
+		return;
+	if (first != own->node)
+		extend(&path, own);
+	add_route(routes, first, &path);
+	offer_hops(&search, first);
+	while ((egress = g_queue_pop_head(search.hops.length ? &search.hops
+							     : &search.last_resorts))) {
+		path = route_of(routes, egress->node)->path;
+		if (extend(&path, egress) && add_route(routes, far_switch(egress), &path))
+			offer_hops(&search, far_switch(egress));
+	}
+}
+
+/* The path on which an SMP may leave by this port: only switches and we ourselves pass them on. */
+static bool path_to_sender(struct dr_routes *routes, const struct port *port, struct dr_path *path)
+{
+	path->hops = 0;
+	if (!node_is_switch(port->node))
+		return port->guid == routes->own_guid;
+	if (!routes->is_current)
+		find_all(routes);
+
+	const struct switch_route *route = route_of(routes, port->node);
+
+	if (route)
+		*path = route->path;
+	return route;
+}
+
+bool dr_routes_find(struct dr_routes *routes, struct smp_target target, struct dr_path *path)
+{
+	const struct port *port = state_port_by_id(routes->state, target.port);
+
+	if (!target.port.node_guid) {
+		path->hops = 0;
+		return true;
+	}
+	if (!port)
+		return false;
+	if (path_to_sender(routes, port, path))
+		return !target.beyond || extend(path, port);
+	return !target.beyond && !node_is_switch(port->node) && port->far &&
+	       path_to_sender(routes, port->far, path) && extend(path, port->far);
+}
+
+bool dr_routes_reach(struct dr_routes *routes, const struct port *port)
+{
+	struct dr_path path;
+
+	return dr_routes_find(routes, (struct smp_target){ port_id_of(port), false }, &path);
+}
+
+void dr_routes_learn(struct dr_routes *routes, const struct node *node, const struct dr_path *path)
+{
+	add_route(routes, node, path);
+}
+
+void dr_routes_forget(struct dr_routes *routes)
+{
+	routes->is_current = false;
+}
+
+void dr_routes_avoid(struct dr_routes *routes, const struct dr_path *path)
+{
+	routes->avoided = *path;
+	routes->is_current = false;
+}

@@ -1,0 +1,32 @@
+/* Directed routes from our own port to everything in a state. */
+#pragma once
+
+#include "sm/mad/smp_window.h"
+#include "sm/model/state.h"
+
+struct dr_routes *dr_routes_new(const struct state *state, uint64_t own_guid);
+void dr_routes_free(struct dr_routes *routes);
+
+bool dr_routes_find(struct dr_routes *routes, struct smp_target target, struct dr_path *path);
+bool dr_routes_reach(struct dr_routes *routes, const struct port *port);
+
+/* A switch has just answered on this path. It is kept if there was no way to it. */
+void dr_routes_learn(struct dr_routes *routes, const struct node *node, const struct dr_path *path);
+/* A link has gone, or should be avoided: the routes are found anew when next needed. */
+void dr_routes_forget(struct dr_routes *routes);
+/* From now on, stay off the switches and links of this path wherever there is another way. */
+void dr_routes_avoid(struct dr_routes *routes, const struct dr_path *path);
+
+/* The egress ports of a path, as far as the state knows its cables. Returns how many. */
+unsigned dr_routes_trace(const struct dr_routes *routes, const struct dr_path *path,
+			 const struct port *egress[SMP_MAX_HOPS]);
+
+static inline struct port_id port_id_of(const struct port *port)
+{
+	return (struct port_id){ port->node->fact.guid, port->number };
+}
+
+static inline const struct port *state_port_by_id(const struct state *state, struct port_id id)
+{
+	return state_port(state, id.node_guid, id.number);
+}

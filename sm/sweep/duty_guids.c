@@ -1,0 +1,58 @@
+/* Writes the blocks of a port's GUID table that it is owed. */
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+#include "sm/sweep/port_task.h"
+
+#include <string.h>
+
+LOG_EVENT(aliases_refused, LEVEL_WARNING, 6);
+
+static void encode_block(const struct endpoint *endpoint, unsigned block, uint8_t *data)
+{
+	struct guid_block guids = { { block ? 0 : endpoint->fact.guid } };
+
+	EACH_ITEM(const struct alias_fact, alias, endpoint->aliases)
+		if (alias->index / GUID_BLOCK_SIZE == block)
+			guids.guids[alias->index % GUID_BLOCK_SIZE] = alias->alias;
+	wire_encode(&guid_block_layout, &guids, data);
+}
+
+static void on_written(struct port_task *task, const struct port *port)
+{
+	struct subnet *subnet = task->tasks->subnet;
+	uint8_t wanted[SMP_DATA_SIZE];
+
+	if (task->reply->error)
+		log_emit(subnet->runtime, &aliases_refused, "%s refuses its alias GUIDs",
+			 port_name(subnet->config, port).text);
+	if (port->endpoint) {
+		struct endpoint_fact fact = port->endpoint->fact;
+
+		encode_block(port->endpoint, task->cursor, wanted);
+		if (!memcmp(wanted, task->memory, sizeof wanted))
+			fact.guid_blocks_owed &= ~(UINT32_C(1) << task->cursor);
+		state_put_endpoint(subnet->state, &fact);
+	}
+	guids_begin(task, port);
+}
+
+static void write_block(struct port_task *task, G_GNUC_UNUSED const struct port *port)
+{
+	port_task_send(task,
+		       (struct smp_request){ .attribute = SMP_GUID_INFO,
+					     .modifier = task->cursor,
+					     .set = task->memory },
+		       on_written);
+}
+
+void guids_begin(struct port_task *task, const struct port *port)
+{
+	if (!port->endpoint || !port->endpoint->fact.guid_blocks_owed) {
+		port_task_done(task);
+		return;
+	}
+	task->cursor = g_bit_nth_lsf(port->endpoint->fact.guid_blocks_owed, -1);
+	task->memory = g_realloc(task->memory, SMP_DATA_SIZE);
+	encode_block(port->endpoint, task->cursor, task->memory);
+	port_task_commit(task, write_block);
+}

@@ -1,0 +1,173 @@
+#include "sm/sweep/lids.h"
+
+#include "sm/base/alarm.h"
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+#include "sm/model/registry.h"
+
+LOG_EVENT(lid_changed, LEVEL_WARNING, 30);
+ALARM(out_of_lids, ALARM_FABRIC, "Lower lmc, or replace the switch with the smallest table.");
+
+void lids_begin(struct lid_round *round, struct subnet *subnet, GArray *displaced)
+{
+	*round = (struct lid_round){ subnet, LID_UNICAST_MAX + 1, { 1, 1 }, false, displaced };
+	EACH_SWITCH(node, subnet->state)
+		if (node->fact.switch_info.lft_cap)
+			round->limit = MIN(round->limit, node->fact.switch_info.lft_cap);
+}
+
+uint16_t lids_top(const struct state *state)
+{
+	const struct endpoint *master = state_endpoint(state, state->subnet.master_guid);
+	unsigned top = state->endpoints_by_lid->len;
+
+	while (top && !state_lid_holder(state, top))
+		top--;
+	return master ? MAX(top, state_lid_of(state, master) + (1U << master->fact.lmc) - 1) : top;
+}
+
+static unsigned lmc_of(const struct lid_round *round, const struct port *port)
+{
+	return port->number ? round->subnet->config->lmc : 0;
+}
+
+static bool is_usable(const struct lid_round *round, unsigned lid, unsigned lmc)
+{
+	const struct config *config = round->subnet->config;
+	bool is_masters =
+		config->master_sm_lid && lid >> config->lmc == config->master_sm_lid >> config->lmc;
+
+	return lid && lid % (1U << lmc) == 0 && lid + (1U << lmc) <= round->limit && !is_masters;
+}
+
+static bool has_reservation(const struct lid_round *round, const struct port *port)
+{
+	const struct endpoint *endpoint = port->endpoint;
+
+	return endpoint && endpoint->fact.lmc == lmc_of(round, port) &&
+	       is_usable(round, endpoint->fact.lid, endpoint->fact.lmc);
+}
+
+static bool is_live(const struct port *port)
+{
+	return port->info.state == PORT_ACTIVE || !port->number;
+}
+
+/* Whether a reservation is in use, so that taking it would make two ports answer to one LID. */
+static bool is_in_use(const struct lid_round *round, const struct endpoint *holder)
+{
+	const struct port *port = holder->port;
+
+	return port && (port->guid == round->subnet->own_guid ||
+			(is_live(port) && port->info.lid == holder->fact.lid));
+}
+
+enum claim {
+	CLAIM_FREE,   /* only LIDs that nobody has reserved */
+	CLAIM_ABSENT, /* those of absent ports too */
+	CLAIM_UNUSED, /* any that is not in use */
+};
+
+static bool may_take(const struct lid_round *round, const struct port *port, unsigned lid,
+		     enum claim claim)
+{
+	if (!is_usable(round, lid, lmc_of(round, port)))
+		return false;
+	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
+		const struct endpoint *holder = state_lid_holder(round->subnet->state, lid + i);
+
+		if (holder && holder != port->endpoint &&
+		    (claim == CLAIM_FREE || (claim == CLAIM_ABSENT && holder->port) ||
+		     is_in_use(round, holder)))
+			return false;
+	}
+	return true;
+}
+
+static void evict(struct lid_round *round, const struct endpoint *holder)
+{
+	struct endpoint_fact fact = holder->fact;
+
+	if (!holder->port) {
+		registry_forget_port(round->subnet->state, holder);
+		return;
+	}
+
+	struct port_id id = port_id_of(holder->port);
+
+	fact.lid = 0;
+	state_put_endpoint(round->subnet->state, &fact);
+	g_array_append_val(round->displaced, id);
+}
+
+static void take(struct lid_round *round, const struct port *port, unsigned lid)
+{
+	struct subnet *subnet = round->subnet;
+	/* Whatever a newcomer has registered, it was not with us. */
+	struct endpoint_fact fact = { .guid = port->guid, .owes_reregister = true };
+
+	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
+		const struct endpoint *holder = state_lid_holder(subnet->state, lid + i);
+
+		if (holder && holder != port->endpoint)
+			evict(round, holder);
+	}
+	if (port->endpoint)
+		fact = port->endpoint->fact;
+	fact.lid = lid;
+	fact.lmc = lmc_of(round, port);
+	round->changed |= state_put_endpoint(subnet->state, &fact);
+}
+
+void lids_keep(struct lid_round *round, const struct port *port)
+{
+	const struct subnet *subnet = round->subnet;
+
+	if (has_reservation(round, port)) {
+		/* Once we are master, only a fence changes the LID of our own port. */
+		bool is_settled = port->guid == subnet->own_guid && subnet->state->subnet.sm_lid;
+
+		if (is_settled || !is_live(port) || port->endpoint->fact.lid == port->info.lid)
+			return;
+	}
+	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE))
+		take(round, port, port->info.lid);
+}
+
+static unsigned search(const struct lid_round *round, const struct port *port, unsigned from,
+		       enum id_parity parity, enum claim claim)
+{
+	unsigned lmc = lmc_of(round, port);
+
+	for (unsigned range = from >> lmc; range << lmc < round->limit; range++)
+		if (id_has_parity(range, parity) && may_take(round, port, range << lmc, claim))
+			return range << lmc;
+	return 0;
+}
+
+void lids_give(struct lid_round *round, const struct port *port)
+{
+	struct subnet *subnet = round->subnet;
+	unsigned *cursor = &round->cursor[lmc_of(round, port) > 0];
+
+	if (has_reservation(round, port))
+		return;
+
+	unsigned lid = search(round, port, *cursor, gate_id_parity(subnet->gate), CLAIM_FREE);
+
+	*cursor = lid ? lid : round->limit;
+	if (!lid)
+		lid = search(round, port, 1, IDS_DENSE, CLAIM_FREE);
+	if (!lid)
+		lid = search(round, port, 1, IDS_DENSE, CLAIM_ABSENT);
+	if (!lid) {
+		alarm_raise(subnet->runtime, &out_of_lids,
+			    "every LID below %u is in use, and some ports have none", round->limit);
+		return;
+	}
+	alarm_clear(subnet->runtime, &out_of_lids);
+	if (port->info.lid && is_live(port))
+		log_emit(subnet->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
+			 port_name(subnet->config, port).text, port->info.lid, lid);
+	take(round, port, lid);
+}

@@ -1,0 +1,24 @@
+/* Which LID each port gets. Live LIDs are kept, then reservations, and only then are new ones
+ * given. */
+#pragma once
+
+#include "sm/sweep/subnet.h"
+
+/* One round of assignment. Every port in it is offered to lids_keep before any to lids_give. */
+struct lid_round {
+	struct subnet *subnet;
+	unsigned limit;	    /* above the highest LID that every switch can forward */
+	unsigned cursor[2]; /* nothing lower is free: for one LID, and for a range of 2^LMC */
+	bool changed;
+	GArray *displaced; /* struct port_id: present ports that lost their LID to a live one */
+};
+
+void lids_begin(struct lid_round *round, struct subnet *subnet, GArray *displaced);
+/* Adopts the LID that an end port has, unless that is a clash or it has a better claim to another.
+ */
+void lids_keep(struct lid_round *round, const struct port *port);
+/* Gives an end port a LID if it has none. */
+void lids_give(struct lid_round *round, const struct port *port);
+
+/* The highest LID that is reserved or in use. */
+uint16_t lids_top(const struct state *state);

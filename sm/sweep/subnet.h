@@ -1,0 +1,43 @@
+/* A state together with the means to reach, by SMP, what it describes. */
+#pragma once
+
+#include "sm/config/config.h"
+#include "sm/sweep/dr_routes.h"
+
+struct subnet {
+	struct runtime *runtime;
+	const struct config *config;
+	struct state *state;
+	struct gate *gate; /* NULL for an SM that is not master: it only reads */
+	uint64_t own_guid;
+
+	/* Optional: one attempt at an SMP went unanswered. */
+	void (*smp_lost)(void *context, struct smp_target target, const struct dr_path *path);
+	void *context;
+
+	/* Made by subnet_open. */
+	struct dr_routes *routes;
+	struct smp_window *window;
+	struct switch_infos *switch_infos;
+};
+
+void subnet_open(struct subnet *subnet);
+void subnet_close(struct subnet *subnet);
+void subnet_config_changed(struct subnet *subnet);
+
+static inline const struct port *subnet_own_port(const struct subnet *subnet)
+{
+	return state_port_by_guid(subnet->state, subnet->own_guid);
+}
+
+/*
+ * The M_Key to try on a port, which may be unknown. A wrong key looks like a dead node, so odd
+ * attempts try the other key that a port could hold.
+ */
+uint64_t m_key_to_try(const struct config *config, const struct state *state,
+		      const struct port *port, unsigned attempt);
+
+/* The modifier of a Get or Set(PortInfo). */
+uint32_t port_info_modifier(const struct port *port);
+void subnet_record_port(struct subnet *subnet, const struct port *port,
+			const struct port_info *info);

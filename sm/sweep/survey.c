@@ -1,0 +1,415 @@
+#include "sm/base/backoff.h"
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+#include "sm/sweep/port_table.h"
+#include "sm/sweep/survey_private.h"
+#include "sm/sweep/switch_info.h"
+
+#include <errno.h>
+#include <string.h>
+
+LOG_EVENT(no_answer, LEVEL_WARNING, 6);
+
+#define SUSPICION_US US_PER_S
+
+static const struct smp_target own_node;
+
+struct visit *survey_visit(struct survey *survey, uint64_t guid)
+{
+	struct visit *visit = g_hash_table_lookup(survey->visits, &guid);
+
+	if (!visit) {
+		visit = g_new(struct visit, 1);
+		*visit = (struct visit){ .guid = guid, .thorough = survey->is_everything };
+		g_hash_table_insert(survey->visits, &visit->guid, visit);
+	}
+	return visit;
+}
+
+static void finish_one(struct survey *survey)
+{
+	if (--survey->outstanding || probe_settle_disputes(survey))
+		return;
+	g_hash_table_remove_all(survey->visits);
+	survey->is_everything = false;
+	survey->hearings = 0;
+	if (!g_tree_nnodes(survey->failed))
+		survey->retry_us = 0;
+	else if (!timer_is_running(&survey->retry))
+		timer_start(&survey->retry, backoff_next_us(&survey->retry_us));
+	survey->idle(survey->context);
+}
+
+static void note_failure(struct survey *survey, struct smp_target target, int error)
+{
+	struct subnet *subnet = survey->subnet;
+	const struct port *port = state_port_by_id(subnet->state, target.port);
+
+	/* What has no route is either about to be removed, or will be read when a link to it is
+	 * found. */
+	if (error == -EHOSTUNREACH)
+		return;
+	port_set_add(survey->failed, target.port);
+	if (port && subnet->gate && !survey->retry_us)
+		log_emit(subnet->runtime, &no_answer, "%s%s cannot be read; trying again",
+			 target.beyond ? "the node beyond " : "",
+			 port_name(subnet->config, port).text);
+}
+
+static void get_port_info(struct survey *survey, const struct port *port)
+{
+	survey_get(survey, (struct smp_target){ port_id_of(port), false }, SMP_PORT_INFO,
+		   port_info_modifier(port));
+}
+
+/*
+ * A look at a switch goes: NodeInfo, to be sure that the route still leads to it; port 0, for its
+ * capabilities; SwitchInfo, clearing PortStateChange; and only then the other ports.
+ */
+static void look_at_switch(struct survey *survey, const struct node *node, bool is_identified)
+{
+	struct visit *visit = survey_visit(survey, node->fact.guid);
+	struct smp_target target = { { node->fact.guid, 0 }, false };
+
+	if (visit->under_way) {
+		visit->again = true;
+		return;
+	}
+	visit->begun = visit->under_way = true;
+	if (is_identified)
+		get_port_info(survey, node->ports);
+	else
+		survey_get(survey, target, SMP_NODE_INFO, 0);
+	if (visit->is_new || visit->thorough)
+		survey_get(survey, target, SMP_NODE_DESCRIPTION, 0);
+}
+
+static void end_look(struct survey *survey, uint64_t guid)
+{
+	struct visit *visit = survey_visit(survey, guid);
+	bool again = visit->again;
+
+	visit->under_way = visit->again = false;
+	if (again)
+		survey_look_at(survey, (struct port_id){ guid, 0 });
+}
+
+static void read_ports(void *context, uint64_t guid, int error)
+{
+	struct survey *survey = context;
+	const struct node *node = state_node(survey->subnet->state, guid);
+	unsigned count = error ? 0 : node->fact.info.port_count;
+
+	/* Each switch starts elsewhere, or all spines would probe the same leaf at the same time.
+	 */
+	for (unsigned i = 0; i < count; i++)
+		get_port_info(survey, &node->ports[1 + (mix64(guid) + i) % count]);
+	if (error)
+		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
+	else if (survey->subnet->gate && node->fact.switch_info.port_state_change)
+		port_set_add(survey->failed, (struct port_id){ guid, 0 });
+	end_look(survey, guid);
+	finish_one(survey);
+}
+
+static void read_switch_info(struct survey *survey, const struct node *node)
+{
+	/* A configured switch that is new to us may be another master's, which needs the bit. */
+	bool is_ours = !survey_visit(survey, node->fact.guid)->is_new || !node->ports->info.sm_lid;
+
+	survey->outstanding++;
+	switch_info_update(survey->subnet, node->fact.guid,
+			   &(struct switch_info_edit){ .clear_port_state_change =
+							       survey->subnet->gate && is_ours,
+						       .done = read_ports,
+						       .context = survey });
+}
+
+void survey_enter(struct survey *survey, const struct port *port)
+{
+	if (!node_is_switch(port->node)) {
+		if (port->guid == survey->subnet->own_guid)
+			return;
+		get_port_info(survey, port);
+		survey_get(survey, (struct smp_target){ port_id_of(port), false },
+			   SMP_NODE_DESCRIPTION, 0);
+	} else if (!survey_visit(survey, port->node->fact.guid)->begun) {
+		look_at_switch(survey, port->node, true);
+	}
+}
+
+void survey_check_port(struct survey *survey, const struct port *port)
+{
+	struct visit *visit = survey_visit(survey, port->node->fact.guid);
+
+	visit->thorough = true;
+	visit->verified[port->number / 64] &= ~(UINT64_C(1) << port->number % 64);
+	get_port_info(survey, port);
+}
+
+static void on_own_node_info(struct survey *survey, const struct node_info *info)
+{
+	const struct port *port = probe_admit(survey, info);
+
+	if (!port) {
+		note_failure(survey, own_node, -EPROTO);
+	} else if (node_is_switch(port->node)) {
+		survey->has_own_link = true;
+		dr_routes_forget(survey->subnet->routes);
+		look_at_switch(survey, port->node, true);
+	} else {
+		survey_check_port(survey, port);
+		survey_get(survey, (struct smp_target){ port_id_of(port), false },
+			   SMP_NODE_DESCRIPTION, 0);
+	}
+}
+
+static void check_path(struct survey *survey, const struct dr_path *path,
+		       void (*check)(struct survey *survey, const struct port *port))
+{
+	const struct port *egress[SMP_MAX_HOPS];
+	unsigned count = dr_routes_trace(survey->subnet->routes, path, egress);
+
+	for (unsigned i = 0; i < count; i++)
+		check(survey, egress[i]);
+}
+
+/* Returns an error if the look cannot go on. */
+static int on_node_info(struct survey *survey, const struct port *port,
+			const struct smp_result *result)
+{
+	struct node_info info;
+
+	wire_decode(&node_info_layout, result->data, &info);
+	if (!port) {
+		on_own_node_info(survey, &info);
+	} else if (info.node_guid == port->node->fact.guid) {
+		get_port_info(survey, port);
+	} else {
+		check_path(survey, &result->route->path, survey_check_port);
+		return -EPROTO;
+	}
+	return 0;
+}
+
+static void on_port_info(struct survey *survey, const struct port *port, const uint8_t *data)
+{
+	struct port_id id = port_id_of(port);
+	bool is_own = port->guid == survey->subnet->own_guid && port->number;
+	struct port_info info;
+
+	wire_decode(&port_info_layout, data, &info);
+	if (is_own) {
+		/* With our own link gone we know nothing new about the rest: leave it as it was. */
+		survey->has_own_link = info.state > PORT_DOWN;
+		if (!survey->has_own_link) {
+			port_set_add(survey->failed, id);
+			return;
+		}
+	}
+	subnet_record_port(survey->subnet, port, &info);
+	if (!survey->is_everything)
+		g_array_append_val(survey->findings.ports, id);
+	if (!port->number)
+		read_switch_info(survey, port->node);
+	else if (is_own || node_is_switch(port->node))
+		probe_port(survey, port);
+}
+
+static void on_description(struct survey *survey, const struct node *node, const uint8_t *data)
+{
+	struct node_fact fact = node->fact;
+
+	memcpy(fact.description, data, sizeof fact.description);
+	state_put_node(survey->subnet->state, &fact);
+}
+
+static int dispatch(struct survey *survey, const struct smp_result *result)
+{
+	const struct port *port = state_port_by_id(survey->subnet->state, result->target.port);
+
+	if (result->error)
+		return result->error;
+	if (!port && result->target.port.node_guid)
+		return -EHOSTUNREACH;
+	if (result->target.beyond)
+		probe_answered(survey, result);
+	else if (result->attribute == SMP_NODE_INFO)
+		return on_node_info(survey, port, result);
+	else if (port && result->attribute == SMP_PORT_INFO)
+		on_port_info(survey, port, result->data);
+	else if (port)
+		on_description(survey, port->node, result->data);
+	return 0;
+}
+
+static void on_reply(void *context, const struct smp_result *result)
+{
+	struct survey *survey = context;
+	struct port_id id = result->target.port;
+	int error = dispatch(survey, result);
+
+	if (error) {
+		note_failure(survey, result->target, error);
+		if (id.node_guid && !id.number && result->attribute != SMP_NODE_DESCRIPTION)
+			end_look(survey, id.node_guid);
+	}
+	finish_one(survey);
+}
+
+void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
+		uint32_t modifier)
+{
+	survey->outstanding++;
+	smp_send(survey->subnet->window, &(struct smp_request){ .target = target,
+								.attribute = attribute,
+								.modifier = modifier,
+								.done = on_reply,
+								.context = survey });
+}
+
+void survey_look_at(struct survey *survey, struct port_id id)
+{
+	const struct port *port = state_port_by_id(survey->subnet->state, id);
+
+	if (!id.node_guid || (port && port->guid == survey->subnet->own_guid)) {
+		survey_get(survey, own_node, SMP_NODE_INFO, 0);
+	} else if (port && !port->number) {
+		struct visit *visit = survey_visit(survey, id.node_guid);
+
+		memset(visit->verified, 0, sizeof visit->verified);
+		look_at_switch(survey, port->node, false);
+	} else if (port && (node_is_switch(port->node) || port->far)) {
+		survey_check_port(survey, node_is_switch(port->node) ? port : port->far);
+	}
+}
+
+static void restart_visit(G_GNUC_UNUSED void *guid, void *value, G_GNUC_UNUSED void *context)
+{
+	struct visit *visit = value;
+
+	visit->begun = false;
+	visit->thorough = true;
+	memset(visit->verified, 0, sizeof visit->verified);
+}
+
+void survey_everything(struct survey *survey)
+{
+	survey->is_everything = survey->findings.everything = true;
+	g_hash_table_foreach(survey->visits, restart_visit, NULL);
+	survey_look_at(survey, own_node.port);
+}
+
+static void on_change_bit(void *context, uint64_t guid, int error)
+{
+	struct survey *survey = context;
+	const struct node *node = state_node(survey->subnet->state, guid);
+
+	if (error)
+		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
+	else if (node->fact.switch_info.port_state_change)
+		survey_look_at(survey, (struct port_id){ guid, 0 });
+	finish_one(survey);
+}
+
+void survey_changes(struct survey *survey)
+{
+	const struct port *own = subnet_own_port(survey->subnet);
+
+	/* With no switch there is no trap and no change bit. */
+	if (!own || !far_switch(own))
+		survey_look_at(survey, own_node.port);
+	EACH_SWITCH(node, survey->subnet->state) {
+		survey->outstanding++;
+		switch_info_update(
+			survey->subnet, node->fact.guid,
+			&(struct switch_info_edit){ .done = on_change_bit, .context = survey });
+	}
+}
+
+/* Returns whether the node was not under suspicion already. */
+static bool suspect(struct survey *survey, uint64_t guid)
+{
+	uint64_t *key = g_memdup2(&guid, sizeof guid);
+
+	if (!timer_is_running(&survey->forgive))
+		timer_start(&survey->forgive, SUSPICION_US);
+	return g_hash_table_replace(survey->suspected, key, key);
+}
+
+void survey_suspect(struct survey *survey, struct smp_target target, const struct dr_path *path)
+{
+	const struct port *port = state_port_by_id(survey->subnet->state, target.port);
+
+	if (!port || !suspect(survey, target.port.node_guid))
+		return;
+	check_path(survey, path, get_port_info);
+	/* A switch that has died cannot say so, but its neighbours can. */
+	if (node_is_switch(port->node) && !target.beyond)
+		EACH_PORT(own_end, port->node)
+			if (far_switch(own_end))
+				get_port_info(survey, own_end->far);
+}
+
+static void forgive(void *context)
+{
+	g_hash_table_remove_all(((struct survey *)context)->suspected);
+}
+
+static void retry(void *context)
+{
+	struct survey *survey = context;
+	g_autoptr(GTree) failed = survey->failed;
+
+	survey->failed = port_set_new();
+	EACH_VALUE(const struct port_id, id, failed)
+		survey_look_at(survey, *id);
+}
+
+struct survey *survey_new(struct subnet *subnet, void (*idle)(void *context), void *context)
+{
+	struct survey *survey = g_new0(struct survey, 1);
+
+	survey->subnet = subnet;
+	survey->idle = idle;
+	survey->context = context;
+	survey->visits = guid_table_new(g_free);
+	survey->suspected = guid_table_new(g_free);
+	survey->failed = port_set_new();
+	survey->disputed = port_set_new();
+	survey_take_findings(survey);
+	timer_init(&survey->retry, subnet->runtime, retry, survey);
+	timer_init(&survey->forgive, subnet->runtime, forgive, survey);
+	return survey;
+}
+
+void survey_free(struct survey *survey)
+{
+	timer_stop(&survey->retry);
+	timer_stop(&survey->forgive);
+	g_array_unref(survey->findings.ports);
+	g_tree_unref(survey->disputed);
+	g_tree_unref(survey->failed);
+	g_hash_table_unref(survey->suspected);
+	g_hash_table_unref(survey->visits);
+	g_free(survey);
+}
+
+bool survey_is_idle(const struct survey *survey)
+{
+	return !survey->outstanding;
+}
+
+bool survey_has_own_link(const struct survey *survey)
+{
+	return survey->has_own_link;
+}
+
+struct survey_findings survey_take_findings(struct survey *survey)
+{
+	struct survey_findings findings = survey->findings;
+
+	survey->findings = (struct survey_findings){ .ports = g_array_new(FALSE, FALSE,
+									  sizeof(struct port_id)) };
+	return findings;
+}

@@ -1,0 +1,51 @@
+/* Shared by the survey's two halves: survey.c reads nodes, and probe.c follows cables. */
+#pragma once
+
+#include "sm/base/timer.h"
+#include "sm/sweep/survey.h"
+
+/* What has been done about one node since the survey was last idle. */
+struct visit {
+	uint64_t guid;
+	bool begun, under_way, again;
+	bool thorough; /* follow every cable, even one that seems not to have moved */
+	bool is_new;
+	uint64_t verified[4]; /* a bit for each port whose cable has been followed */
+};
+
+struct survey {
+	struct subnet *subnet;
+	void (*idle)(void *context);
+	void *context;
+
+	unsigned outstanding;
+	bool has_own_link, is_everything;
+	GHashTable *visits;
+	struct survey_findings findings;
+
+	GTree *failed; /* ports to read again */
+	struct timer retry;
+	uint64_t retry_us;
+
+	GTree *disputed;   /* ports whose cable leads to a GUID that is already elsewhere */
+	unsigned hearings; /* how often they have been tried again */
+
+	GHashTable *suspected; /* GUIDs, emptied by the timer */
+	struct timer forgive;
+};
+
+struct visit *survey_visit(struct survey *survey, uint64_t guid);
+void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
+		uint32_t modifier);
+/* Reads a node that has just answered a probe at this port. */
+void survey_enter(struct survey *survey, const struct port *port);
+/* Reads one port, and follows its cable if it has one. */
+void survey_check_port(struct survey *survey, const struct port *port);
+
+/* A port has been read: follows its cable or removes its link, as it now needs. */
+void probe_port(struct survey *survey, const struct port *port);
+void probe_answered(struct survey *survey, const struct smp_result *result);
+/* Puts the node and the port that answered. Returns NULL if the answer makes no sense. */
+const struct port *probe_admit(struct survey *survey, const struct node_info *info);
+/* Returns whether it has found more to read. */
+bool probe_settle_disputes(struct survey *survey);

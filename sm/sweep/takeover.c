@@ -1,0 +1,214 @@
+#include "sm/sweep/takeover.h"
+
+#include "sm/model/registry.h"
+#include "sm/routing/lft_writer.h"
+
+enum stage {
+	STAGE_MOVING_LID,
+	STAGE_MOVING_HOSTS,
+	STAGE_SWEEPING, /* a cold start has only this, and the hosts move with its first sweep */
+	STAGE_OVER,
+};
+
+struct takeover_moves {
+	struct subnet *subnet;
+	struct survey *survey;
+	struct port_tasks *tasks;
+	struct sweep *sweep;
+	struct lft_writer *writer;
+	enum stage stage;
+	bool is_warm;
+	uint64_t predecessor;
+	unsigned host_duties;
+};
+
+static void request(struct takeover_moves *moves, uint64_t guid, unsigned duties)
+{
+	const struct port *port = state_port_by_guid(moves->subnet->state, guid);
+
+	if (port)
+		port_tasks_request(moves->tasks, port,
+				   port->number ? duties : duties & ~DUTY_REFRESH);
+}
+
+static void request_of_all(struct takeover_moves *moves, bool switches)
+{
+	EACH_ENDPOINT(endpoint, moves->subnet->state) {
+		const struct port *port = endpoint->port;
+
+		/* A port that is still being brought up is not to be activated before its turn. */
+		if (port && node_is_switch(port->node) == switches)
+			request(moves, port->guid,
+				endpoint->fact.in_service ? moves->host_duties
+							  : moves->host_duties & ~DUTY_ACTIVATE);
+	}
+}
+
+static void move_hosts(struct takeover_moves *moves)
+{
+	request(moves, moves->predecessor, DUTY_CONFIGURE | moves->host_duties);
+	request(moves, moves->subnet->own_guid, DUTY_CONFIGURE | moves->host_duties);
+	request_of_all(moves, false);
+	request_of_all(moves, true);
+	moves->stage = STAGE_MOVING_HOSTS;
+}
+
+static void on_lid_moved(void *context, G_GNUC_UNUSED bool complete)
+{
+	move_hosts(context);
+}
+
+/* The audit that follows reads every table back. */
+static void ignore_doubt(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint64_t switch_guid)
+{
+}
+
+static void move_lid(struct takeover_moves *moves, bool is_planned)
+{
+	/* In a handover the old master gives the LID up last, so that no request finds nobody
+	 * there. */
+	if (!is_planned)
+		request(moves, moves->predecessor, DUTY_CONFIGURE | moves->host_duties);
+	request(moves, moves->subnet->own_guid, DUTY_CONFIGURE | moves->host_duties);
+	moves->writer = lft_writer_new(
+		moves->subnet, &(struct lft_writer_events){ moves, ignore_doubt, on_lid_moved });
+	lft_writer_start(moves->writer, NULL);
+}
+
+/* Whatever took the old master away most likely shows next to it, or next to us. */
+static void look_around(struct takeover_moves *moves)
+{
+	const struct port *own = subnet_own_port(moves->subnet);
+
+	survey_look_at(moves->survey, port_id_of(own));
+	if (far_switch(own))
+		survey_look_at(moves->survey, port_id_of(own->far->node->ports));
+
+	const struct port *predecessor =
+		state_port_by_guid(moves->subnet->state, moves->predecessor);
+
+	if (predecessor && predecessor != own)
+		survey_look_at(moves->survey, port_id_of(predecessor));
+}
+
+static void owe_all_reregister(struct state *state)
+{
+	EACH_ENDPOINT(endpoint, state)
+		registry_owe_reregister(state, endpoint);
+}
+
+static void begin_cold(struct takeover_moves *moves, bool is_first)
+{
+	struct state *state = moves->subnet->state;
+	bool renumber = is_first && moves->subnet->config->reassign_lids;
+	const struct endpoint *endpoint;
+
+	while (renumber && (endpoint = guid_tree_ceiling(state->endpoints, 0)))
+		registry_forget_port(state, endpoint);
+	owe_all_reregister(state);
+	moves->stage = STAGE_SWEEPING;
+	sweep_request(moves->sweep, renumber ? SWEEP_RENUMBER : SWEEP_REROUTE,
+		      "we have become master");
+}
+
+static void begin_warm(struct takeover_moves *moves, bool must_refresh, bool is_planned)
+{
+	struct subnet *subnet = moves->subnet;
+
+	if (subnet->config->ha_reregister == REREGISTER_ALWAYS) {
+		owe_all_reregister(subnet->state);
+		moves->host_duties = DUTY_CONFIGURE | DUTY_ACTIVATE;
+	} else if (must_refresh) {
+		moves->host_duties = DUTY_CONFIGURE | DUTY_REFRESH;
+	}
+	sweep_hold(moves->sweep, true);
+	if (subnet->config->master_sm_lid)
+		move_lid(moves, is_planned);
+	else
+		move_hosts(moves);
+	look_around(moves);
+}
+
+struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *survey,
+				      struct port_tasks *tasks, struct sweep *sweep,
+				      const struct inheritance *inheritance)
+{
+	struct takeover_moves *moves = g_new(struct takeover_moves, 1);
+	const struct endpoint *own = state_endpoint_by_gid(subnet->state, subnet->own_guid);
+	const struct subnet_fact before = subnet->state->subnet;
+	struct subnet_fact fact = before;
+
+	*moves = (struct takeover_moves){
+		.subnet = subnet,
+		.survey = survey,
+		.tasks = tasks,
+		.sweep = sweep,
+		.is_warm = inheritance->is_current && own && own->fact.in_service && before.sm_lid,
+		.predecessor = before.master_guid,
+	};
+	fact.term++;
+	fact.master_guid = subnet->own_guid;
+	fact.standby_guid = inheritance->standby_guid;
+	fact.sm_lid = 0;
+	if (moves->is_warm)
+		fact.sm_lid = subnet->config->master_sm_lid ? subnet->config->master_sm_lid
+							    : own->fact.lid;
+	fact.hosts_moved = !moves->is_warm || (before.hosts_moved && before.sm_lid == fact.sm_lid);
+	state_put_subnet(subnet->state, &fact);
+	if (moves->is_warm)
+		begin_warm(moves, !fact.hosts_moved, inheritance->is_planned);
+	else
+		begin_cold(moves, inheritance->is_first);
+	return moves;
+}
+
+void takeover_free(struct takeover_moves *moves)
+{
+	g_clear_pointer(&moves->writer, lft_writer_free);
+	g_free(moves);
+}
+
+bool takeover_is_warm(const struct takeover_moves *moves)
+{
+	return moves->is_warm;
+}
+
+void takeover_progress(struct takeover_moves *moves)
+{
+	struct subnet_fact fact = moves->subnet->state->subnet;
+
+	if (moves->stage == STAGE_MOVING_HOSTS && port_tasks_are_idle(moves->tasks)) {
+		moves->stage = STAGE_OVER;
+		sweep_hold(moves->sweep, false);
+		sweep_request(
+			moves->sweep, SWEEP_AUDIT,
+			"we have taken over, and the old master may have left work half done");
+	} else if (moves->stage == STAGE_SWEEPING && sweep_get_stats(moves->sweep).finished) {
+		moves->stage = STAGE_OVER;
+	}
+	if (moves->stage == STAGE_OVER && !port_tasks_refreshes_owed(moves->tasks)) {
+		fact.hosts_moved = true;
+		state_put_subnet(moves->subnet->state, &fact);
+	}
+}
+
+bool takeover_has_moved_hosts(const struct takeover_moves *moves)
+{
+	return moves->stage == STAGE_OVER;
+}
+
+void takeover_lease_ended(struct takeover_moves *moves)
+{
+	struct subnet *subnet = moves->subnet;
+	const struct port *predecessor = state_port_by_guid(subnet->state, moves->predecessor);
+
+	if (!predecessor || !dr_routes_reach(subnet->routes, predecessor) ||
+	    !(port_tasks_duties(moves->tasks, predecessor) & DUTY_CONFIGURE))
+		return;
+	EACH_ENDPOINT(endpoint, subnet->state)
+		if (endpoint->port &&
+		    port_tasks_duties(moves->tasks, endpoint->port) & DUTY_REFRESH) {
+			registry_owe_reregister(subnet->state, endpoint);
+			port_tasks_request(moves->tasks, endpoint->port, DUTY_ACTIVATE);
+		}
+}

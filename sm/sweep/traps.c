@@ -1,0 +1,149 @@
+#include "sm/sweep/traps.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/log.h"
+#include "sm/base/timer.h"
+#include "sm/model/names.h"
+
+COUNTER(traps_received, "Traps received from the fabric.");
+LOG_EVENT(trap_flood, LEVEL_WARNING, 2);
+LOG_EVENT(key_violation, LEVEL_WARNING, 6);
+
+/* A node is heard this many times in a period. Past that, it gets one look when the period ends. */
+#define PERIOD_US (250 * US_PER_MS)
+enum {
+	TRAPS_PER_PERIOD = 8
+};
+
+struct sender {
+	uint64_t guid; /* zero for all that we do not know */
+	unsigned count;
+	bool look_owed;
+};
+
+struct traps {
+	struct subnet *subnet;
+	struct survey *survey;
+	void (*heard)(void *context, const struct notice *notice, const struct endpoint *issuer);
+	void *context;
+	GTree *senders; /* in this period */
+	struct timer period;
+};
+
+static void repress(const struct traps *traps, const struct smp *trap,
+		    const struct mad_address *from, const struct endpoint *issuer)
+{
+	struct subnet *subnet = traps->subnet;
+	struct smp reply = *trap;
+	uint8_t bytes[MAD_SIZE];
+	struct mad_packet packet = { .address = *from, .bytes = bytes, .length = sizeof bytes };
+
+	/* A trap from our own port may come with no source LID. */
+	if (!packet.address.lid)
+		packet.address.lid = subnet->state->subnet.sm_lid;
+	reply.header.method = METHOD_TRAP_REPRESS;
+	reply.m_key = m_key_to_try(subnet->config, subnet->state, issuer ? issuer->port : NULL, 0);
+	wire_encode(&smp_layout, &reply, bytes);
+	if (packet.address.lid && gate_may_send(subnet->gate, SEND_REPLY))
+		runtime_send_mad(subnet->runtime, &packet);
+}
+
+static void look_at(const struct traps *traps, uint64_t guid)
+{
+	const struct port *port = state_port_by_guid(traps->subnet->state, guid);
+
+	if (port)
+		survey_look_at(traps->survey, port_id_of(port));
+	else
+		survey_changes(traps->survey);
+}
+
+static void end_period(void *context)
+{
+	struct traps *traps = context;
+
+	EACH_VALUE(const struct sender, sender, traps->senders)
+		if (sender->look_owed)
+			look_at(traps, sender->guid);
+	g_tree_remove_all(traps->senders);
+}
+
+static struct sender *count_sender(struct traps *traps, uint64_t guid)
+{
+	struct sender *sender = g_tree_lookup(traps->senders, &guid);
+
+	if (!sender) {
+		sender = g_new0(struct sender, 1);
+		sender->guid = guid;
+		g_tree_insert(traps->senders, &sender->guid, sender);
+	}
+	if (!timer_is_running(&traps->period))
+		timer_start(&traps->period, PERIOD_US);
+	sender->count++;
+	return sender;
+}
+
+static bool reports_a_change(const struct notice *notice)
+{
+	return notice->is_generic && (notice->trap_number == TRAP_LINK_STATE ||
+				      notice->trap_number == TRAP_LOCAL_CHANGE ||
+				      notice->trap_number == TRAP_SYSTEM_GUID);
+}
+
+static void log_violation(const struct subnet *subnet, const struct notice *notice,
+			  const struct port *port)
+{
+	static const char *const keys[] = { "M_Key", "P_Key", "Q_Key", "P_Key" };
+	unsigned index = notice->trap_number - TRAP_BAD_M_KEY;
+
+	if (notice->is_generic && index < G_N_ELEMENTS(keys))
+		log_emit(subnet->runtime, &key_violation, "%s refused a packet with the wrong %s",
+			 port_name(subnet->config, port).text, keys[index]);
+}
+
+void traps_receive(struct traps *traps, const struct smp *trap, const struct mad_address *from)
+{
+	struct subnet *subnet = traps->subnet;
+	const struct endpoint *issuer = state_endpoint_by_lid(
+		subnet->state, from->lid ? from->lid : subnet->state->subnet.sm_lid);
+	struct sender *sender = count_sender(traps, issuer ? issuer->fact.guid : 0);
+	struct notice notice;
+
+	counter_add(subnet->runtime, &traps_received, 1);
+	wire_decode(&notice_layout, trap->data, &notice);
+	repress(traps, trap, from, issuer);
+	if (!issuer || sender->count > TRAPS_PER_PERIOD) {
+		sender->look_owed |= reports_a_change(&notice);
+		if (issuer && sender->count == 4 * TRAPS_PER_PERIOD)
+			log_emit(subnet->runtime, &trap_flood, "%s is flooding us with traps",
+				 port_name(subnet->config, issuer->port).text);
+		return;
+	}
+	if (reports_a_change(&notice))
+		look_at(traps, issuer->fact.guid);
+	log_violation(subnet, &notice, issuer->port);
+	traps->heard(traps->context, &notice, issuer);
+}
+
+struct traps *traps_new(struct subnet *subnet, struct survey *survey,
+			void (*heard)(void *context, const struct notice *notice,
+				      const struct endpoint *issuer),
+			void *context)
+{
+	struct traps *traps = g_new(struct traps, 1);
+
+	*traps = (struct traps){ .subnet = subnet,
+				 .survey = survey,
+				 .heard = heard,
+				 .context = context,
+				 .senders = guid_tree_new(g_free) };
+	timer_init(&traps->period, subnet->runtime, end_period, traps);
+	return traps;
+}
+
+void traps_free(struct traps *traps)
+{
+	timer_stop(&traps->period);
+	g_tree_unref(traps->senders);
+	g_free(traps);
+}
