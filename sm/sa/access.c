@@ -20,14 +20,13 @@ bool access_in_partition(const struct endpoint *from, const struct endpoint *to,
 	return key_reaches(from, key_held(from, pkey), to);
 }
 
-uint16_t access_shared_pkey(const struct endpoint *from, const struct endpoint *to)
+bool access_sees(const struct endpoint *from, const struct endpoint *to)
 {
+	if (from == to)
+		return true;
 	EACH_ITEM(const struct pkey_fact, fact, from->pkeys)
-		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
-			uint16_t key = fact->slots.keys[slot];
-
-			if (key && key_reaches(from, key, to))
-				return key;
-		}
-	return 0;
+		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
+			if (key_reaches(from, fact->slots.keys[slot], to))
+				return true;
+	return false;
 }

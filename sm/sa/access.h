@@ -10,10 +10,5 @@ static inline bool access_is_member(const struct endpoint *port, uint16_t pkey)
 
 /* Whether two ports can talk in this partition. A member can always talk to itself. */
 bool access_in_partition(const struct endpoint *from, const struct endpoint *to, uint16_t pkey);
-/* The first key in the table of `from` with which it can talk to `to`, or zero. */
-uint16_t access_shared_pkey(const struct endpoint *from, const struct endpoint *to);
-
-static inline bool access_sees(const struct endpoint *from, const struct endpoint *to)
-{
-	return from == to || access_shared_pkey(from, to);
-}
+/* Whether they can in any. A port always sees itself. */
+bool access_sees(const struct endpoint *from, const struct endpoint *to);

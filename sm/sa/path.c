@@ -2,6 +2,9 @@
 
 #include "sm/mad/rates.h"
 #include "sm/sa/access.h"
+#include "sm/sa/port_qos.h"
+
+#include <string.h>
 
 static struct wish mtu_wish(const struct path_record *asked, uint64_t components)
 {
@@ -27,18 +30,91 @@ bool path_demands_are_valid(const struct path_record *asked, uint64_t components
 	       wish_is_valid(rate_wish(asked, components));
 }
 
-static uint16_t choose_pkey(const struct path_question *question)
+/* `description` is room for a terminated copy of the node's. */
+static struct qos_port describe_port(const struct state *state, const struct endpoint *endpoint,
+				     char description[NODE_DESCRIPTION_SIZE + 1])
 {
-	if (!(question->components & PATH_PKEY))
-		return access_shared_pkey(question->source, question->destination);
+	const struct node_fact *node = &endpoint->port->node->fact;
+	uint64_t guid = endpoint->fact.guid;
+	bool is_self = guid == state->subnet.master_guid || guid == state->subnet.standby_guid;
 
-	uint16_t pkey = question->asked->pkey;
+	memcpy(description, node->description, NODE_DESCRIPTION_SIZE);
+	description[NODE_DESCRIPTION_SIZE] = '\0';
+	return (struct qos_port){ { guid, node->info.type, is_self },
+				  description,
+				  endpoint->port->number };
+}
 
-	return access_in_partition(question->source, question->destination, pkey) ? pkey : 0;
+static const struct qos_level *find_level(const struct config *config, const struct state *state,
+					  const struct path_question *question)
+{
+	static const struct qos_level no_limits = { QOS_UNSET, QOS_UNSET, QOS_UNSET, QOS_UNSET,
+						    NULL };
+
+	if (!config->qos)
+		return &no_limits;
+
+	char descriptions[2][NODE_DESCRIPTION_SIZE + 1];
+	const struct path_record *asked = &question->asked;
+	struct qos_query query = {
+		.source = describe_port(state, question->source, descriptions[0]),
+		.destination = describe_port(state, question->destination, descriptions[1]),
+		.service_id = asked->service_id,
+		.qos_class = asked->qos_class,
+		.pkey = asked->pkey,
+		.has_service_id = question->components & PATH_SERVICE_ID,
+		.has_qos_class = question->components & PATH_QOS_CLASS,
+		.has_pkey = question->components & PATH_PKEY,
+	};
+	const struct qos_level *level = qos_level_for(config, &query);
+
+	return level ? level : &no_limits;
+}
+
+static bool pkey_serves(const struct path_question *question, const struct qos_level *level,
+			uint16_t pkey)
+{
+	return access_in_partition(question->source, question->destination, pkey) &&
+	       qos_level_allows_pkey(level, pkey);
+}
+
+static uint16_t choose_pkey(const struct path_question *question, const struct qos_level *level)
+{
+	if (question->components & PATH_PKEY)
+		return pkey_serves(question, level, question->asked.pkey) ? question->asked.pkey
+									  : 0;
+	EACH_ITEM(const struct pkey_fact, fact, question->source->pkeys)
+		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
+			if (pkey_serves(question, level, fact->slots.keys[slot]))
+				return fact->slots.keys[slot];
+	return 0;
+}
+
+static uint8_t choose_sl(const struct config *config, const struct path_question *question,
+			 const struct qos_level *level, uint16_t pkey)
+{
+	if (level->sl != QOS_UNSET)
+		return level->sl;
+	return question->components & PATH_SL ? question->asked.sl
+					      : partitions_sl(config->partitions, pkey);
+}
+
+static bool drops_sl(const struct config *config, const struct route *route, uint8_t sl)
+{
+	for (unsigned i = 0; config->qos && i < route->links; i++) {
+		enum qos_port_type type = port_qos_type(route->exits[i]);
+
+		/* Ports of one type drop the same SLs. */
+		if ((!i || type != port_qos_type(route->exits[i - 1])) &&
+		    qos_port_tables(config, type, 1).sl2vl.vls[sl] == QOS_VL_DROP)
+			return true;
+	}
+	return false;
 }
 
 /* A reversible path must hold in both directions, which need not cross the same links. */
-static void take_limits(const struct path_question *question, struct path *path)
+static void take_limits(const struct path_question *question, const struct qos_level *level,
+			struct path *path)
 {
 	struct path_record *record = &path->record;
 	uint32_t mbps = path->route.mbps;
@@ -48,6 +124,12 @@ static void take_limits(const struct path_question *question, struct path *path)
 		record->mtu = MIN(record->mtu, path->return_route.mtu);
 		mbps = MIN(mbps, path->return_route.mbps);
 	}
+	if (level->mtu_limit != QOS_UNSET)
+		record->mtu = MIN(record->mtu, level->mtu_limit);
+	if (level->rate_limit != QOS_UNSET)
+		mbps = MIN(mbps, rate_mbps(level->rate_limit));
+	if (level->packet_life != QOS_UNSET && question->source != question->destination)
+		record->life = level->packet_life;
 	record->rate = mbps == UINT32_MAX ? RATE_10_GBPS : rate_code(mbps);
 	record->rate = rate_known_to(record->rate, &question->source->port->info);
 	record->rate = rate_known_to(record->rate, &question->destination->port->info);
@@ -55,11 +137,11 @@ static void take_limits(const struct path_question *question, struct path *path)
 
 static bool meet_demands(const struct path_question *question, struct path_record *record)
 {
-	const struct path_record *asked = question->asked;
+	const struct path_record *asked = &question->asked;
 	uint64_t components = question->components;
 
-	if (!components)
-		return true;
+	if (components & PATH_SL && asked->sl != record->sl)
+		return false;
 	if (components & PATH_SERVICE_ID)
 		record->service_id = asked->service_id;
 	if (components & PATH_FLOW_LABEL)
@@ -68,17 +150,17 @@ static bool meet_demands(const struct path_question *question, struct path_recor
 		record->traffic_class = asked->traffic_class;
 	if (components & PATH_QOS_CLASS)
 		record->qos_class = asked->qos_class;
-	if (components & PATH_SL)
-		record->sl = asked->sl;
+
 	return wish_grant(mtu_wish(asked, components), &record->mtu) &&
 	       wish_grant(rate_wish(asked, components), &record->rate) &&
 	       wish_grant(life_wish(asked, components), &record->life);
 }
 
-enum path_outcome path_find(const struct config *config, const struct path_question *question,
-			    struct path *path)
+enum path_outcome path_find(const struct config *config, const struct state *state,
+			    const struct path_question *question, struct path *path)
 {
 	const struct endpoint *source = question->source, *destination = question->destination;
+	const struct qos_level *level = find_level(config, state, question);
 	struct path_record *record = &path->record;
 
 	/* The hop limit stays zero: any other makes Linux add a GRH. */
@@ -87,7 +169,7 @@ enum path_outcome path_find(const struct config *config, const struct path_quest
 		.sgid = { config->subnet_prefix, source->fact.guid },
 		.dlid = question->dlid,
 		.slid = question->slid,
-		.pkey = choose_pkey(question),
+		.pkey = choose_pkey(question, level),
 		.mtu_selector = SELECT_EXACTLY,
 		.rate_selector = SELECT_EXACTLY,
 		.life_selector = SELECT_EXACTLY,
@@ -102,8 +184,11 @@ enum path_outcome path_find(const struct config *config, const struct path_quest
 	if (path->there != ROUTE_ARRIVES)
 		return PATH_NO_ROUTE;
 	if (!record->reversible && question->components & PATH_REVERSIBLE &&
-	    question->asked->reversible)
+	    question->asked.reversible)
 		return PATH_ONE_WAY;
-	take_limits(question, path);
+	record->sl = choose_sl(config, question, level, record->pkey);
+	if (drops_sl(config, &path->route, record->sl))
+		return PATH_SL_DROPPED;
+	take_limits(question, level, path);
 	return meet_demands(question, record) ? PATH_FOUND : PATH_DEMAND_UNMET;
 }

@@ -27,15 +27,16 @@ struct path_question {
 	const struct endpoint *source, *destination; /* both present */
 	uint16_t slid, dlid;
 	/* A client's further demands. With no components there are none. */
-	const struct path_record *asked;
+	struct path_record asked;
 	uint64_t components;
 };
 
 enum path_outcome {
 	PATH_FOUND,
-	PATH_NO_PARTITION, /* the ports share none, or not the one asked for */
+	PATH_NO_PARTITION, /* the ports share none that the request and its QoS level allow */
 	PATH_NO_ROUTE,	   /* `there` tells why */
 	PATH_ONE_WAY,	   /* a reversible path was asked for, and `back` tells why there is none */
+	PATH_SL_DROPPED,   /* a port on the way maps its SL to VL 15 */
 	PATH_DEMAND_UNMET, /* an MTU, rate, lifetime or SL that cannot be had */
 };
 
@@ -45,7 +46,7 @@ struct path {
 	struct route route, return_route;
 };
 
-enum path_outcome path_find(const struct config *config, const struct path_question *question,
-			    struct path *path);
+enum path_outcome path_find(const struct config *config, const struct state *state,
+			    const struct path_question *question, struct path *path);
 /* Whether the MTU and rate demanded are codes that exist. */
 bool path_demands_are_valid(const struct path_record *asked, uint64_t components);

@@ -50,6 +50,20 @@ const struct endpoint *query_next_port(struct query *query, struct span *span)
 	return access_sees(query->request.requester, endpoint) ? endpoint : NULL;
 }
 
+void query_each_port_of(struct query *query, const struct endpoint *endpoint,
+			void (*visit)(struct query *query, uint16_t lid, const struct port *port))
+{
+	const struct node *node = endpoint->port->node;
+	unsigned last = node_is_switch(node) ? node->fact.info.port_count : endpoint->port->number;
+	uint16_t lid = query_lid_of(query, endpoint);
+
+	for (unsigned number = endpoint->port->number; number <= last; number++) {
+		query->work++;
+		if (node->ports[number].info.state)
+			visit(query, lid, &node->ports[number]);
+	}
+}
+
 enum sa_status query_narrow_by_lid(struct query *query)
 {
 	const struct request *request = &query->request;

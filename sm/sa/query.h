@@ -51,6 +51,9 @@ static inline void query_spend(struct query *query, unsigned work)
 struct span span_of_port(const struct endpoint *endpoint);
 /* Moves on by one port. Returns it if it is present and the requester may see it. */
 const struct endpoint *query_next_port(struct query *query, struct span *span);
+/* Visits the ports that go by an endpoint's LID and have been read: on a switch, all of them. */
+void query_each_port_of(struct query *query, const struct endpoint *endpoint,
+			void (*visit)(struct query *query, uint16_t lid, const struct port *port));
 /* A `prepare` for records that begin with a LID. That may be any of the port's LIDs. */
 enum sa_status query_narrow_by_lid(struct query *query);
 #define COMPONENT_LID COMPONENT(0)

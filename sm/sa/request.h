@@ -77,7 +77,7 @@ extern const struct record_type class_port_info_type, inform_info_type, node_rec
 	port_info_record_type, switch_info_record_type, lft_record_type, mft_record_type,
 	sm_info_record_type, link_record_type, guid_info_record_type, service_record_type,
 	pkey_table_record_type, path_record_type, member_record_type, multipath_record_type,
-	inform_info_record_type;
+	inform_info_record_type, sl_to_vl_record_type, vl_arbitration_record_type;
 
 /* Whether the request gives all of these components. */
 static inline bool request_has(const struct request *request, uint64_t components)

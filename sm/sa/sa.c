@@ -20,12 +20,12 @@ LOG_EVENT(sa_malformed, LEVEL_WARNING, 2);
 LOG_EVENT(sa_wrong_key, LEVEL_WARNING, 2);
 
 static const struct record_type *const record_types[] = {
-	&path_record_type,	  &member_record_type,	&class_port_info_type,
-	&guid_info_record_type,	  &service_record_type, &inform_info_type,
-	&inform_info_record_type, &node_record_type,	&port_info_record_type,
-	&switch_info_record_type, &link_record_type,	&lft_record_type,
-	&mft_record_type,	  &sm_info_record_type, &pkey_table_record_type,
-	&multipath_record_type,
+	&path_record_type,	  &member_record_type,	 &class_port_info_type,
+	&guid_info_record_type,	  &service_record_type,	 &inform_info_type,
+	&inform_info_record_type, &node_record_type,	 &port_info_record_type,
+	&switch_info_record_type, &link_record_type,	 &lft_record_type,
+	&mft_record_type,	  &sm_info_record_type,	 &pkey_table_record_type,
+	&multipath_record_type,	  &sl_to_vl_record_type, &vl_arbitration_record_type,
 };
 
 static void observe(void *context, const struct change *change)

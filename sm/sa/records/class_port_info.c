@@ -7,6 +7,7 @@ enum {
 };
 
 enum {
+	CAN2_QOS = 1 << 1,
 	CAN2_MFT_TOP = 1 << 3,
 	CAN2_ALIAS_GUIDS = 1 << 5,
 	CAN2_FULL_PORT_INFO = 1 << 6,
@@ -38,6 +39,8 @@ static bool offer(struct query *query)
 		.trap_qkey = QP1_QKEY,
 	};
 
+	if (query->request.sa->config->qos)
+		info.capabilities2 |= CAN2_QOS;
 	query_offer(query, &info);
 	return false;
 }

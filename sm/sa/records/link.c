@@ -19,11 +19,7 @@ static void offer_one(struct query *query, uint16_t lid, const struct port *port
 
 static void offer(struct query *query, const struct endpoint *endpoint)
 {
-	uint16_t lid = query_lid_of(query, endpoint);
-
-	EACH_PORT(port, endpoint->port->node)
-		if (end_port(port) == endpoint->port)
-			offer_one(query, lid, port);
+	query_each_port_of(query, endpoint, offer_one);
 }
 
 const struct record_type link_record_type = {

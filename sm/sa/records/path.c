@@ -49,10 +49,11 @@ static void offer_lid_pair(struct query *query, const struct end *from, unsigned
 					  to->port,
 					  from->first_lid + from_offset,
 					  to->first_lid + to_offset,
-					  &request->asked.path,
+					  request->asked.path,
 					  request->header.components };
 	struct path path;
-	enum path_outcome outcome = path_find(request->sa->config, &question, &path);
+	enum path_outcome outcome =
+		path_find(request->sa->config, request->sa->state, &question, &path);
 
 	query_spend(query, 1);
 	query->ask_again |= (outcome == PATH_NO_ROUTE && is_being_repaired(path.there)) ||
@@ -202,8 +203,9 @@ const struct record_type path_record_type = {
 
 /* MultiPathRecord */
 
-#define MULTIPATH_SHARED (COMPONENT(16) - 1) /* RawTraffic to PacketLifeTime, as in a PathRecord   \
-					      */
+#define MULTIPATH_SHARED                                                                           \
+	(COMPONENT(16) - 1) /* RawTraffic to PacketLifeTime, as in a PathRecord                    \
+			     */
 #define MULTIPATH_SHARED_SHIFT 6
 #define MULTIPATH_SERVICE_ID (COMPONENT(16) | COMPONENT(21))
 #define MULTIPATH_COUNTS (COMPONENT(19) | COMPONENT(20))

@@ -22,8 +22,7 @@ static void offer_one(struct query *query, uint16_t lid, const struct port *port
 	const struct port_info *asked = &request->asked.port_info.info;
 	struct port_info_record record = { lid, port->number, .info = port->info };
 
-	if (!port->info.state ||
-	    !mask_matches(request, PORT_CAPABILITIES, MATCH_SUBSET, asked->capabilities,
+	if (!mask_matches(request, PORT_CAPABILITIES, MATCH_SUBSET, asked->capabilities,
 			  port->info.capabilities) ||
 	    !mask_matches(request, PORT_CAPABILITIES2, MATCH_SUBSET2, asked->capabilities2,
 			  port->info.capabilities2))
@@ -35,13 +34,7 @@ static void offer_one(struct query *query, uint16_t lid, const struct port *port
 
 static void offer(struct query *query, const struct endpoint *endpoint)
 {
-	const struct node *node = endpoint->port->node;
-	uint16_t lid = query_lid_of(query, endpoint);
-
-	offer_one(query, lid, endpoint->port);
-	if (node_is_switch(node))
-		EACH_PORT(port, node)
-			offer_one(query, lid, port);
+	query_each_port_of(query, endpoint, offer_one);
 }
 
 const struct record_type port_info_record_type = {

@@ -1,0 +1,29 @@
+#include "sm/sa/port_qos.h"
+#include "sm/sa/query.h"
+
+/* A switch has a table for each pair of ports. An adapter's one table has both numbers zero. */
+static void offer_exit(struct query *query, uint16_t lid, const struct port *exit)
+{
+	struct qos_options tables = port_qos_tables(query->request.sa->config, exit);
+	bool is_switch = node_is_switch(exit->node);
+	struct sl_to_vl_record record = { lid, .out_port = is_switch ? exit->number : 0 };
+	unsigned last_in_port = is_switch ? exit->node->fact.info.port_count : 0;
+
+	for (unsigned sl = 0; sl < QOS_SLS; sl += 2)
+		record.table[sl / 2] = tables.sl2vl.vls[sl] << 4 | tables.sl2vl.vls[sl + 1];
+	for (; record.in_port <= last_in_port; record.in_port++)
+		query_offer(query, &record);
+}
+
+static void offer(struct query *query, const struct endpoint *endpoint)
+{
+	query_each_port_of(query, endpoint, offer_exit);
+}
+
+const struct record_type sl_to_vl_record_type = {
+	.attribute = SA_SL_TO_VL_RECORD,
+	.layout = &sl_to_vl_record_layout,
+	.own_components = COMPONENT_LID,
+	.prepare = query_narrow_by_lid,
+	.offer_port = offer,
+};
