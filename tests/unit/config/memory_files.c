@@ -1,5 +1,7 @@
 #include "tests/unit/config/memory_files.h"
 
+#include "tests/unit/seeds.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -27,6 +29,9 @@ struct config *load_policy(const char *options, const char *option, const char *
 	g_autofree char *text =
 		option ? g_strdup_printf("%s\n%s policy", options, option) : g_strdup(options);
 
+	seed_save("options", options, strlen(options));
+	if (policy)
+		seed_save(option, policy, strlen(policy));
 	return load_files(
 		(struct memory_file[]){ { .path = "conf", .text = text },
 					{ .path = policy ? "policy" : NULL, .text = policy },

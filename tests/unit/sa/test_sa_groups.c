@@ -1,0 +1,282 @@
+#include "sm/base/alarm.h"
+#include "sm/model/registry.h"
+#include "tests/unit/sa/subnet.h"
+
+enum {
+	JOIN_BROADCAST = 0x10083,
+	JOIN_IPOIB = 0x173f7,
+	JOIN_RDMA_CM = 0x130c7,
+	JOIN_IBACM = 0x1b3f7,
+	BARE = 0x10003,
+};
+
+#define IPV4(id) ((struct gid){ UINT64_C(0xff12401bffff0000), id })
+#define SOLICITED(id) ((struct gid){ UINT64_C(0xff12601bffff0000), UINT64_C(0x1ff000000) | (id) })
+
+/* With the broadcast group's parameters, as IPoIB sends it. */
+static struct member_record membership(unsigned lid, struct gid mgid, uint8_t join_state)
+{
+	return (struct member_record){
+		mgid,		GID(lid),	    0x0b1b,    .mtu_selector = 2,	.mtu = 4,
+		.pkey = 0xffff, .rate_selector = 2, .rate = 3, .join_state = join_state
+	};
+}
+
+static unsigned set(struct subnet *net, unsigned from, uint64_t mask, struct member_record record)
+{
+	return subnet_ask(net, from, METHOD_SET, &member_record_type, mask, &record);
+}
+
+static unsigned join(struct subnet *net, unsigned lid, struct gid mgid, uint8_t join_state)
+{
+	return set(net, lid, JOIN_IPOIB, membership(lid, mgid, join_state));
+}
+
+static unsigned leave(struct subnet *net, unsigned from, struct member_record record)
+{
+	return subnet_ask(net, from, METHOD_DELETE, &member_record_type, BARE, &record);
+}
+
+SA_TEST(the_broadcast_join_returns_what_ipoib_needs)
+{
+	struct member_record asked = { BROADCAST, GID(NEAR), .pkey = 0xffff, .join_state = 1 };
+	const struct member_record *reply = &net->first.member;
+
+	subnet_set_pkeys(net, NEAR, 0x7fff, 0);
+	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_OK);
+	assert_int_equal(net->header.mad.method, 0x81);
+	assert_true(reply->mlid == MLID_FIRST && reply->qkey == 0x0b1b && reply->scope == 2);
+	assert_true(reply->mtu == 4 && reply->rate == 3 && reply->mtu_selector == 2);
+	assert_int_equal(leave(net, NEAR, asked), SA_OK);
+	assert_int_equal(net->header.mad.method, 0x95);
+	assert_non_null(state_group_by_mgid(net->state, BROADCAST));
+}
+
+SA_TEST(join_states_accumulate_and_the_last_full_member_ends_the_group)
+{
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_SEND_ONLY_FULL), SA_OK);
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_NON_MEMBER), SA_OK);
+	assert_int_equal(net->first.member.join_state, 10);
+	assert_int_equal(set(net, FAR, JOIN_IBACM, membership(FAR, IPV4(1), JOIN_NON_MEMBER)),
+			 SA_OK);
+	assert_int_equal(leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_FULL)), SA_INVALID);
+	assert_int_equal(leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_SEND_ONLY_FULL)), SA_OK);
+	assert_int_equal(net->first.member.join_state, JOIN_NON_MEMBER);
+	assert_true(state_group(net->state, MLID_FIRST + 1)->fact.retired);
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
+	assert_int_equal(net->first.member.mlid, MLID_FIRST + 2);
+}
+
+SA_TEST(a_retry_for_an_assigned_mgid_finds_its_group_after_a_takeover)
+{
+	struct member_record asked = membership(NEAR, (struct gid){ 0, 0 }, JOIN_FULL);
+
+	assert_int_equal(set(net, NEAR, JOIN_RDMA_CM, asked), SA_OK);
+
+	struct member_record first = net->first.member;
+
+	assert_int_equal(first.mgid.prefix >> 32, 0xff12a01b);
+	assert_true(first.mtu == MTU_4096 && first.rate == 7);
+	subnet_restart_sa(net);
+	net->tid--;
+	assert_int_equal(set(net, NEAR, JOIN_RDMA_CM, asked), SA_OK);
+	assert_true(gid_equal(net->first.member.mgid, first.mgid) &&
+		    net->first.member.mlid == first.mlid);
+	assert_int_equal(set(net, NEAR, JOIN_RDMA_CM, asked), SA_OK);
+	assert_int_not_equal(net->first.member.mlid, first.mlid);
+}
+
+SA_TEST(replies_and_refusals_wait_for_the_standby_and_retries_merge)
+{
+	net->standby_lags = true;
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SILENCE);
+	net->tid--;
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SILENCE);
+	assert_int_equal(join(net, FAR, IPV4(2), JOIN_SEND_ONLY), SILENCE);
+	assert_false(sa_is_idle(net->sa));
+	net->standby_lags = false;
+	gate_release(&net->gate);
+	assert_int_equal(subnet_await(net, &member_record_type), SA_INVALID);
+	assert_int_equal(net->fake->sent->len, 2);
+	assert_true(sa_is_idle(net->sa));
+}
+
+SA_TEST(one_port_cannot_fill_the_held_replies_and_a_stall_discards_them)
+{
+	net->standby_lags = true;
+	for (unsigned i = 0; i < 1000; i++)
+		join(net, NEAR, BROADCAST, JOIN_FULL);
+	join(net, FAR, BROADCAST, JOIN_FULL);
+	assert_int_equal(net->gate.waits.length, 256 + 1);
+	assert_counted(net, "sa_writes_shed", 1000 - 256);
+	sa_discard_unanswered(net->sa);
+	assert_int_equal(net->gate.waits.length, 0);
+	assert_true(sa_is_idle(net->sa));
+}
+
+SA_TEST(a_slow_host_and_a_thousand_joins_for_absent_groups_make_a_line_each)
+{
+	struct port_fact slow = subnet_port(net, FAR, 1);
+
+	for (unsigned i = 1; i <= 1000; i++)
+		assert_int_equal(join(net, NEAR, IPV4(i), JOIN_SEND_ONLY), SA_INVALID);
+	slow.info.width_active = slow.info.speed_active = 1;
+	state_put_port(net->state, &slow);
+	assert_int_equal(join(net, FAR, BROADCAST, JOIN_FULL), SA_INVALID);
+
+	g_auto(GStrv) lines = g_strsplit(net->fake->log->str, "\n", -1);
+
+	assert_int_equal(g_strv_length(lines), 3);
+	assert_true(strstr(lines[0], "node-2") && strstr(lines[0], "does not exist"));
+	assert_true(strstr(lines[1], "node-48") && strstr(lines[1], "needs 10 Gb/s"));
+	assert_counted(net, "sa_no_such_group", 1000);
+}
+
+SA_TEST(a_refused_join_changes_nothing)
+{
+	struct member_record other_qkey = membership(NEAR, BROADCAST, JOIN_FULL);
+	struct member_record other_pkey = membership(NEAR, IPV4(1), JOIN_FULL);
+	struct member_record too_fast = other_pkey;
+	uint64_t serial = net->state->serial;
+
+	other_qkey.qkey++;
+	other_pkey.pkey = 0x8005;
+	too_fast.rate = 16;
+	assert_int_equal(set(net, NEAR, JOIN_IPOIB, other_qkey), SA_INVALID);
+	assert_logged(net, "another Q_Key");
+	assert_int_equal(set(net, NEAR, JOIN_IPOIB, other_pkey), SA_INVALID);
+	assert_int_equal(set(net, NEAR, JOIN_IPOIB, too_fast), SA_INVALID);
+	assert_int_equal(set(net, NEAR, BARE, too_fast), SA_TOO_FEW_COMPONENTS);
+	assert_int_equal(join(net, NEAR, GID(FAR), JOIN_FULL), SA_INVALID);
+	assert_int_equal(join(net, NEAR, BROADCAST, 0), SA_INVALID);
+	assert_int_equal(net->state->serial, serial);
+}
+
+SA_TEST(fe80_in_a_port_gid_is_accepted_under_another_prefix)
+{
+	subnet_configure(net, "subnet_prefix", "0xfec0000000000007");
+	assert_int_equal(join(net, NEAR, BROADCAST, JOIN_FULL), SA_OK);
+	assert_true(gid_equal(net->first.member.port_gid, GID(NEAR)));
+	assert_int_equal(leave(net, NEAR, membership(NEAR, BROADCAST, JOIN_FULL)), SA_OK);
+}
+
+SA_TEST(a_proxy_may_join_for_a_neighbour_and_undo_only_that)
+{
+	struct member_record far = membership(FAR, BROADCAST, JOIN_FULL);
+
+	assert_int_equal(set(net, NEAR, BARE, far), SA_OK);
+	assert_true(net->first.member.proxy_join);
+	assert_int_equal(leave(net, 3, far), SA_DENIED);
+	assert_int_equal(leave(net, NEAR, far), SA_OK);
+
+	assert_int_equal(set(net, FAR, BARE, far), SA_OK);
+	assert_int_equal(set(net, NEAR, BARE, far), SA_DENIED);
+	assert_int_equal(leave(net, NEAR, far), SA_DENIED);
+	net->key = SA_KEY;
+	assert_int_equal(leave(net, NEAR, far), SA_OK);
+
+	subnet_set_pkeys(net, NEAR, 0x7fff, 0);
+	subnet_set_pkeys(net, FAR, 0x7fff, 0);
+	assert_int_equal(set(net, NEAR, BARE, far), SA_INVALID);
+}
+
+SA_TEST(members_are_listed_only_for_the_trusted)
+{
+	for (unsigned lid = 1; lid <= HOSTS; lid++) {
+		join(net, lid, BROADCAST, JOIN_FULL);
+		join(net, lid, IPV4(1), JOIN_FULL);
+	}
+	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
+	assert_int_equal(net->count, 2);
+	assert_true(gid_is_zero(net->first.member.port_gid) && !net->first.member.join_state);
+	net->key = SA_KEY;
+	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
+	assert_int_equal(net->count, 2 * HOSTS);
+	subnet_set_pkeys(net, NEAR, 0x8005, 0);
+	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
+	assert_int_equal(net->count, 0);
+}
+
+SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
+{
+	const struct alarm *alarm = alarm_named("mlids_exhausted");
+
+	for (unsigned i = 1; i < 8; i++)
+		assert_int_equal(join(net, NEAR, IPV4(i), JOIN_FULL), SA_OK);
+	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_NO_RESOURCES);
+	assert_non_null(alarm_text(net->fake->runtime, alarm));
+	leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_FULL));
+	state_remove_group(net->state, &(struct group_fact){ .mlid = MLID_FIRST + 1 });
+	assert_null(alarm_text(net->fake->runtime, alarm));
+	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_OK);
+}
+
+SA_TEST(a_port_at_its_limit_may_still_renew)
+{
+	struct endpoint_fact told = subnet_endpoint(net, NEAR)->fact;
+
+	subnet_configure(net, "max_port_groups", "2");
+	join(net, NEAR, BROADCAST, JOIN_FULL);
+	join(net, NEAR, IPV4(1), JOIN_FULL);
+	assert_int_equal(join(net, NEAR, IPV4(2), JOIN_FULL), SA_NO_RESOURCES);
+	told.generation++;
+	state_put_endpoint(net->state, &told);
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
+	registry_drop_unrenewed(net->state, subnet_endpoint(net, NEAR));
+	assert_int_equal(subnet_endpoint(net, NEAR)->members->len, 1);
+	assert_non_null(state_group_by_mgid(net->state, IPV4(1)));
+}
+
+SA_TEST(consolidated_groups_share_an_mlid_and_outlast_one_leave)
+{
+	subnet_configure(net, "consolidate_ipv6_snm_req", "TRUE");
+	for (unsigned i = 1; i <= 20; i++) {
+		assert_int_equal(join(net, NEAR, SOLICITED(i), JOIN_FULL), SA_OK);
+		assert_int_equal(net->first.member.mlid, MLID_FIRST + 1);
+		assert_true(gid_equal(net->first.member.mgid, SOLICITED(i)));
+	}
+	assert_int_equal(leave(net, NEAR, membership(NEAR, SOLICITED(1), JOIN_FULL)), SA_OK);
+	assert_non_null(
+		group_find_member(state_group(net->state, MLID_FIRST + 1), PORT_GUID(NEAR)));
+}
+
+SA_TEST(permanent_groups_follow_the_file_and_keep_their_mlids_and_members)
+{
+	struct gid storage = { UINT64_C(0xff12401b80050000), 0xffffffff };
+
+	join(net, NEAR, BROADCAST, JOIN_FULL);
+	subnet_configure_file(
+		net, "partition_config_file",
+		"storage=0x5,ipoib : ALL=full;\nDefault=0x7fff,ipoib,mtu=5 : ALL=full;");
+	subnet_restart_sa(net);
+
+	const struct group *broadcast = state_group_by_mgid(net->state, BROADCAST);
+
+	assert_true(broadcast->fact.mlid == MLID_FIRST && broadcast->fact.record.mtu == MTU_4096);
+	assert_non_null(group_find_member(broadcast, PORT_GUID(NEAR)));
+	assert_true(state_group_by_mgid(net->state, storage)->fact.permanent);
+	subnet_configure_file(net, "partition_config_file", "Default=0x7fff,ipoib : ALL=full;");
+	assert_null(state_group_by_mgid(net->state, storage));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_SUBNET(the_broadcast_join_returns_what_ipoib_needs),
+		WITH_SUBNET(join_states_accumulate_and_the_last_full_member_ends_the_group),
+		WITH_SUBNET(a_retry_for_an_assigned_mgid_finds_its_group_after_a_takeover),
+		WITH_SUBNET(replies_and_refusals_wait_for_the_standby_and_retries_merge),
+		WITH_SUBNET(one_port_cannot_fill_the_held_replies_and_a_stall_discards_them),
+		WITH_SUBNET(a_slow_host_and_a_thousand_joins_for_absent_groups_make_a_line_each),
+		WITH_SUBNET(a_refused_join_changes_nothing),
+		WITH_SUBNET(fe80_in_a_port_gid_is_accepted_under_another_prefix),
+		WITH_SUBNET(a_proxy_may_join_for_a_neighbour_and_undo_only_that),
+		WITH_SUBNET(members_are_listed_only_for_the_trusted),
+		WITH_SUBNET(running_out_of_mlids_is_a_refusal_and_an_alarm),
+		WITH_SUBNET(a_port_at_its_limit_may_still_renew),
+		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
+		WITH_SUBNET(permanent_groups_follow_the_file_and_keep_their_mlids_and_members),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
