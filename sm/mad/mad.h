@@ -88,4 +88,6 @@ struct mad_packet {
 	uint8_t retries;
 	/* Receiving: this is our own MAD come back unanswered. Only its header is there. */
 	bool timed_out;
+	/* Sending: if set, it holds the bytes and will not change. A reference spares a copy. */
+	GByteArray *holder;
 };

@@ -234,6 +234,10 @@ void queries_serve(struct queries *queries, const struct request *request)
 		wire_mask(type->layout, compared, query.compared_bits);
 	if (!advance(&query, WORK_AT_ONCE))
 		continue_later(queries, &query);
+	if (queries->scratch->len > LARGE_TABLE_BYTES) {
+		g_byte_array_unref(queries->scratch);
+		queries->scratch = g_byte_array_new();
+	}
 }
 
 struct queries *queries_new(struct sa *sa)

@@ -102,6 +102,8 @@ void reply_records(const struct request *request, GByteArray *message)
 	}
 	wire_encode(&sa_header_layout, &header, message->data);
 	packet.bytes = message->data;
+	if (message->len > LARGE_TABLE_BYTES)
+		packet.holder = message;
 	transmit_if_master(request->sa, &packet);
 }
 

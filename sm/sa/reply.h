@@ -3,6 +3,9 @@
 
 #include "sm/sa/request.h"
 
+/* The platform may still be sending a longer message after reply_records has returned. */
+#define LARGE_TABLE_BYTES (256U << 10)
+
 /* One MAD that echoes the request with this status. */
 void reply_status(const struct request *request, uint16_t status);
 /* `message` is room for the header, then the records. A Get has exactly one. */
