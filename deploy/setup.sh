@@ -3,7 +3,8 @@
 
 BUILD_PACKAGES=(
 	gcc libc6-dev cmake ninja-build pkgconf protobuf-c-compiler libprotobuf-c-dev libglib2.0-dev
-	libgnutls28-dev libibumad-dev libjansson-dev libsqlite3-dev libsystemd-dev libuv1-dev
+	libgnutls28-dev libibumad-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libsystemd-dev
+	libuv1-dev
 )
 # Never add opensm: installing it starts a subnet manager on every port of the machine.
 SIMULATOR_PACKAGES=(ibsim-utils libumad2sim0 infiniband-diags python3)

@@ -1,10 +1,10 @@
 #include "ha/daemon/control_socket.h"
 
+#include "ha/daemon/json_values.h"
 #include "sm/base/counter.h"
 #include "sm/base/text.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -24,7 +24,7 @@ struct control_client {
 	char request[CONTROL_REQUEST_MAX];
 	size_t request_size;
 	uv_write_t writing;
-	char *answer;
+	GString *answer;
 };
 
 struct control_socket {
@@ -41,7 +41,8 @@ static void free_client(uv_handle_t *pipe)
 {
 	struct control_client *client = pipe->data;
 
-	free(client->answer);
+	if (client->answer)
+		g_string_free(client->answer, TRUE);
 	g_free(client);
 }
 
@@ -67,23 +68,26 @@ static void on_answered(uv_write_t *writing, G_GNUC_UNUSED int status)
 	hang_up(writing->handle->data);
 }
 
-static void answer(struct control_client *client, json_t *message)
+static void answer(struct control_client *client, const char *opening, GString *value)
 {
-	client->answer = json_dumps(message, JSON_COMPACT);
-	json_decref(message);
+	uv_buf_t line[] = { uv_buf_init((char *)opening, strlen(opening)),
+			    uv_buf_init(value->str, value->len), uv_buf_init("}\n", 2) };
 
-	uv_buf_t line[] = { uv_buf_init(client->answer, strlen(client->answer)),
-			    uv_buf_init("\n", 1) };
-
+	client->answer = value;
 	be_patient(client);
 	if (uv_write(&client->writing, (uv_stream_t *)&client->pipe, line, G_N_ELEMENTS(line),
 		     on_answered))
 		hang_up(client);
 }
 
+void control_reply_text(struct control_client *client, GString *result)
+{
+	answer(client, "{\"result\":", result);
+}
+
 void control_reply(struct control_client *client, json_t *result)
 {
-	answer(client, json_pack("{s:o}", "result", result));
+	control_reply_text(client, json_to_text(result));
 }
 
 void control_refuse(struct control_client *client, const char *format, ...)
@@ -95,7 +99,7 @@ void control_refuse(struct control_client *client, const char *format, ...)
 	va_end(arguments);
 	g_autofree char *text = text_printable(raw);
 
-	answer(client, json_pack("{s:s}", "error", text));
+	answer(client, "{\"error\":", json_to_text(json_string(text)));
 }
 
 static void run_request(struct control_client *client, size_t size)

@@ -34,4 +34,6 @@ void control_socket_free(struct control_socket *control);
 
 /* Takes the result. */
 void control_reply(struct control_client *client, json_t *result);
+/* The same, for a result that is JSON text on one line already. */
+void control_reply_text(struct control_client *client, GString *result);
 void control_refuse(struct control_client *client, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,7 +1,10 @@
 #include "ha/daemon/daemon.h"
 
-#include "ha/daemon/commands.h"
+#include "ha/daemon/commands/commands.h"
+#include "ha/daemon/event_history.h"
 #include "ha/daemon/event_loop.h"
+#include "ha/daemon/http/pages.h"
+#include "ha/daemon/listings/lister.h"
 #include "ha/daemon/log_file.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/service_manager.h"
@@ -39,9 +42,17 @@ static void start_job(void *context, struct job *job)
 	event_loop_start_job(((struct daemon *)context)->loop, job);
 }
 
+static void start_onlooker_job(void *context, struct job *job)
+{
+	event_loop_start_onlooker_job(((struct daemon *)context)->loop, job);
+}
+
 static void write_log(void *context, const struct log_line *line)
 {
-	log_file_write(((struct daemon *)context)->log, line);
+	struct daemon *daemon = context;
+
+	log_file_write(daemon->log, line);
+	event_history_add(daemon->history, line);
 }
 
 /* From the world to the core */
@@ -137,6 +148,10 @@ static char *start(struct daemon *daemon)
 
 	if (!error)
 		error = control_socket_listen(daemon->control, daemon->config->control_socket);
+	if (!error && daemon->config->http_listen)
+		daemon->http = http_server_open(
+			event_loop_uv(daemon->loop), daemon->runtime, daemon->config->http_listen,
+			(struct http_handler){ pages_serve, daemon }, &error);
 	if (!error && daemon->config->ha_peer)
 		error = connect_peer(daemon);
 	return error ? error : start_twin(daemon);
@@ -161,15 +176,21 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 
 	struct daemon *daemon = g_new0(struct daemon, 1);
 	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log };
+	const struct platform aside = { daemon, now_us, send_mad, start_onlooker_job, write_log };
 
 	daemon->config = config;
 	daemon->command_line = command_line;
 	daemon->log = log;
+	daemon->history = event_history_new();
+	daemon->started_at_s = g_get_real_time() / G_USEC_PER_SEC;
 	daemon->state_dir_lock = -1;
 	daemon->runtime = runtime_new(&platform, (uint64_t)g_random_int() << 32 | g_random_int());
 	log_emit(daemon->runtime, &daemon_starting, "twinsm " TWINSM_VERSION ", process %d",
 		 getpid());
+	daemon->onlooker = runtime_new(&aside, runtime_random64(daemon->runtime));
 	daemon->loop = event_loop_new();
+	event_loop_add_onlooker(daemon->loop, daemon->onlooker);
+	daemon->lister = lister_new(daemon);
 	daemon->reloader = reloader_new(daemon);
 	daemon->signals = signals_new(daemon);
 	daemon->service_manager = service_manager_new(daemon);
@@ -230,8 +251,12 @@ void daemon_stop(struct daemon *daemon, const char *reason)
 
 void daemon_free(struct daemon *daemon)
 {
+	/* First, while their clients can still be told. */
+	lister_free(daemon->lister);
+	reloader_close(daemon->reloader);
 	g_clear_pointer(&daemon->twin, twin_free);
 
+	g_clear_pointer(&daemon->http, http_server_close);
 	if (daemon->connector)
 		peer_connector_close(daemon->connector);
 	control_socket_close(daemon->control);
@@ -249,7 +274,9 @@ void daemon_free(struct daemon *daemon)
 	signals_free(daemon->signals);
 	reloader_free(daemon->reloader);
 	event_loop_free(daemon->loop);
+	runtime_free(daemon->onlooker);
 	runtime_free(daemon->runtime);
+	event_history_free(daemon->history);
 	if (daemon->state_dir_lock >= 0)
 		close(daemon->state_dir_lock);
 	log_file_close(daemon->log);

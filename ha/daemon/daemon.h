@@ -8,17 +8,22 @@ struct daemon {
 	struct config *config;			 /* borrowed; a reload changes its contents */
 	const struct command_line *command_line; /* borrowed */
 	struct runtime *runtime;
+	struct runtime *onlooker; /* timers and jobs that go on while a drill holds the twin */
 	struct twin *twin;
 	bool is_stopping;
+	int64_t started_at_s;
 
 	struct event_loop *loop;
 	struct log_file *log;
+	struct event_history *history;
 	struct signals *signals;
 	struct service_manager *service_manager;
 	struct reloader *reloader;
 	int state_dir_lock;
 	struct store *store;
 	struct control_socket *control;
+	struct lister *lister;
+	struct http_server *http;	  /* NULL without http_listen */
 	struct peer_connector *connector; /* NULL for a single SM */
 	struct umad_port *port;
 };

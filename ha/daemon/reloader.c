@@ -1,6 +1,7 @@
 #include "ha/daemon/reloader.h"
 
 #include "ha/daemon/config_files.h"
+#include "ha/daemon/json_values.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 
@@ -13,7 +14,8 @@ struct reloader {
 	struct job job;
 	struct daemon *daemon;
 	struct config *wanted;
-	bool is_reading, is_outdated;
+	bool is_reading, is_outdated, is_closed;
+	GQueue clients; /* that await the outcome */
 };
 
 static void log_warnings(const struct daemon *daemon)
@@ -43,6 +45,16 @@ static void apply(struct daemon *daemon, struct config *wanted)
 	}
 }
 
+static void tell_clients(struct reloader *reloader, const char *refusal)
+{
+	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
+		if (refusal)
+			control_refuse(client, "nothing has changed: %s", refusal);
+		else
+			control_reply(client, json_pack("{s:o}", "warnings",
+							warnings_json(reloader->daemon->config)));
+}
+
 static void read_files(struct job *job)
 {
 	struct reloader *reloader = (struct reloader *)job;
@@ -53,20 +65,27 @@ static void read_files(struct job *job)
 static void finish(struct job *job)
 {
 	struct reloader *reloader = (struct reloader *)job;
+	struct daemon *daemon = reloader->daemon;
 	struct config *wanted = g_steal_pointer(&reloader->wanted);
 
 	reloader->is_reading = false;
-	if (reloader->is_outdated)
-		reloader_start(reloader);
-	else if (!reloader->daemon->is_stopping)
-		apply(reloader->daemon, wanted);
+	if (reloader->is_closed || daemon->is_stopping) {
+		tell_clients(reloader, "twinsm is stopping");
+	} else if (reloader->is_outdated) {
+		reloader_start(reloader, NULL);
+	} else {
+		apply(daemon, wanted);
+		tell_clients(reloader, alarm_text(daemon->runtime, &reload_refused));
+	}
 	config_free(wanted);
 }
 
-void reloader_start(struct reloader *reloader)
+void reloader_start(struct reloader *reloader, struct control_client *client)
 {
+	if (client)
+		g_queue_push_tail(&reloader->clients, client);
 	reloader->is_outdated = reloader->is_reading;
-	if (reloader->is_reading || reloader->daemon->is_stopping)
+	if (reloader->is_reading)
 		return;
 	reloader->is_reading = true;
 	runtime_start_job(reloader->daemon->runtime, &reloader->job);
@@ -79,6 +98,12 @@ struct reloader *reloader_new(struct daemon *daemon)
 	*reloader = (struct reloader){ .job = { read_files, finish }, .daemon = daemon };
 	log_warnings(daemon);
 	return reloader;
+}
+
+void reloader_close(struct reloader *reloader)
+{
+	reloader->is_closed = true;
+	tell_clients(reloader, "twinsm is stopping");
 }
 
 void reloader_free(struct reloader *reloader)

@@ -23,7 +23,7 @@ static void on_stop(uv_signal_t *handle, int number)
 
 static void on_hang_up(uv_signal_t *handle, G_GNUC_UNUSED int number)
 {
-	reloader_start(((struct signals *)handle->data)->daemon->reloader);
+	reloader_start(((struct signals *)handle->data)->daemon->reloader, NULL);
 }
 
 static void watch(struct signals *signals, uv_signal_t *handle, uv_signal_cb callback, int number)

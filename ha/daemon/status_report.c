@@ -1,16 +1,12 @@
 #include "ha/daemon/status_report.h"
 
 #include "ha/daemon/event_loop.h"
+#include "ha/daemon/json_values.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
 #include "sm/model/names.h"
-
-/* As text, since most JSON readers keep only 53 bits of a number. */
-static json_t *guid_json(uint64_t guid)
-{
-	return guid ? json_sprintf(GUID_FORMAT, guid) : json_null();
-}
+#include "sm/sm.h"
 
 static json_int_t ms_since(uint64_t then_us)
 {
@@ -34,8 +30,24 @@ static json_t *takeover_json(const struct takeover *takeover)
 {
 	if (takeover->cause == TAKEOVER_NONE)
 		return json_null();
-	return json_pack("{s:s, s:b, s:I}", "cause", takeover_cause_name(takeover->cause), "quiet",
-			 takeover->quiet, "age_ms", ms_since(takeover->at_us));
+
+	json_int_t age_ms = ms_since(takeover->at_us);
+
+	return json_pack("{s:s, s:b, s:I, s:I}", "cause", takeover_cause_name(takeover->cause),
+			 "quiet", takeover->quiet, "age_ms", age_ms, "time_s",
+			 (json_int_t)((g_get_real_time() / 1000 - age_ms) / 1000));
+}
+
+static json_t *sweeps_json(const struct sm *sm)
+{
+	if (!sm)
+		return json_null();
+
+	struct sweep_stats stats = sm_sweep_stats(sm);
+
+	return json_pack("{s:I, s:I, s:s?}", "finished", (json_int_t)stats.finished,
+			 "last_duration_us", (json_int_t)stats.last_duration_us, "routing_engine",
+			 stats.routing_engine);
 }
 
 static json_t *fabric_json(const struct state *state)
@@ -62,23 +74,12 @@ static json_t *alarms_json(const struct runtime *runtime)
 
 		if (text)
 			json_array_append_new(
-				raised,
-				json_pack("{s:s, s:s, s:s, s:s, s:I}", "name", alarm->name, "scope",
-					  alarm->scope == ALARM_PAIR ? "pair" : "fabric", "text",
-					  text, "advice", alarm->advice, "age_ms",
-					  ms_since(alarm_since_us(runtime, alarm))));
+				raised, json_pack("{s:s, s:s, s:s, s:s, s:I}", "name", alarm->name,
+						  "scope", alarm_scope_text(alarm), "text", text,
+						  "advice", alarm->advice, "age_ms",
+						  ms_since(alarm_since_us(runtime, alarm))));
 	}
 	return raised;
-}
-
-static json_t *warnings_json(const struct config *config)
-{
-	json_t *warnings = json_array();
-
-	EACH_ITEM(const struct finding, finding, config->findings)
-		if (finding->verdict >= VERDICT_WARNING)
-			json_array_append_new(warnings, json_string(finding->text));
-	return warnings;
 }
 
 static void set_number(json_t *object, const char *name, uint64_t value)
@@ -98,11 +99,6 @@ static json_t *counters_json(const struct runtime *runtime)
 	return values;
 }
 
-static json_t *text_or_null(const char *text)
-{
-	return text ? json_string(text) : json_null();
-}
-
 json_t *status_report(const struct daemon *daemon)
 {
 	json_t *report = json_object();
@@ -110,6 +106,7 @@ json_t *status_report(const struct daemon *daemon)
 
 	twin_get_status(daemon->twin, &status);
 	json_object_set_new(report, "version", json_string(TWINSM_VERSION));
+	set_number(report, "started_at_s", daemon->started_at_s);
 	json_object_set_new(report, "ready", json_boolean(!status.not_ready));
 	json_object_set_new(report, "not_ready", text_or_null(status.not_ready));
 	json_object_set_new(report, "self", head_json(daemon, &status.self));
@@ -123,6 +120,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
 	json_object_set_new(report, "last_takeover", takeover_json(&status.last_takeover));
 	json_object_set_new(report, "fabric", fabric_json(twin_state(daemon->twin)));
+	json_object_set_new(report, "sweeps", sweeps_json(twin_sm(daemon->twin)));
 	json_object_set_new(report, "alarms", alarms_json(daemon->runtime));
 	set_number(report, "longest_step_us", event_loop_longest_step_us(daemon->loop));
 	json_object_set_new(report, "counters", counters_json(daemon->runtime));

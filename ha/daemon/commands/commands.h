@@ -2,6 +2,13 @@
 #pragma once
 
 #include "ha/daemon/control_socket.h"
+#include "ha/daemon/daemon.h"
+
+/* Answers the client once, now or later. */
+typedef void command_function(struct daemon *daemon, struct control_client *client,
+			      const json_t *request);
+
+command_function command_path;
 
 /* A control handler, whose context is the daemon. */
 void commands_run(void *context, struct control_client *client, const char *command,

@@ -1,0 +1,95 @@
+#include "ha/daemon/commands/commands.h"
+
+#include "ha/daemon/listings/lister.h"
+#include "ha/daemon/reloader.h"
+#include "ha/daemon/status_report.h"
+#include "sm/sm.h"
+
+static void command_status(struct daemon *daemon, struct control_client *client,
+			   G_GNUC_UNUSED const json_t *request)
+{
+	control_reply(client, status_report(daemon));
+}
+
+static void finish_handover(void *client, const char *failure)
+{
+	if (failure)
+		control_refuse(client, "%s", failure);
+	else
+		control_reply(client, json_object());
+}
+
+static void command_handover(struct daemon *daemon, struct control_client *client,
+			     G_GNUC_UNUSED const json_t *request)
+{
+	twin_hand_over(daemon->twin, finish_handover, client);
+}
+
+static void command_reload(struct daemon *daemon, struct control_client *client,
+			   G_GNUC_UNUSED const json_t *request)
+{
+	reloader_start(daemon->reloader, client);
+}
+
+static void command_sweep(struct daemon *daemon, struct control_client *client,
+			  const json_t *request)
+{
+	bool reroute = json_is_true(json_object_get(request, "reroute"));
+
+	sm_sweep(twin_sm(daemon->twin), reroute ? SWEEP_REROUTE : SWEEP_AUDIT,
+		 "an operator asked for it");
+	control_reply(client, json_object());
+}
+
+static void finish_listing(void *client, GString *text)
+{
+	if (text)
+		control_reply_text(client, text);
+	else
+		control_refuse(client, "twinsm is stopping");
+}
+
+enum need {
+	NEEDS_NOTHING,
+	NEEDS_NO_DRILL, /* it would disturb one, and the twin may be playing dead */
+	NEEDS_MASTER,	/* that, and only a master can do it */
+};
+
+static const struct command {
+	const char *name;
+	command_function *run;
+	enum need need;
+} commands[] = {
+	{ "handover", command_handover, NEEDS_NO_DRILL },
+	{ "path", command_path, NEEDS_NOTHING },
+	{ "reload", command_reload, NEEDS_NO_DRILL },
+	{ "status", command_status, NEEDS_NOTHING },
+	{ "sweep", command_sweep, NEEDS_MASTER },
+};
+
+static void run_if_allowed(struct daemon *daemon, const struct command *command,
+			   struct control_client *client, const json_t *request)
+{
+	if (command->need == NEEDS_MASTER && !twin_sm(daemon->twin))
+		control_refuse(client, "this twin is not master; give the command on the master");
+	else
+		command->run(daemon, client, request);
+}
+
+void commands_run(void *context, struct control_client *client, const char *command,
+		  const json_t *request)
+{
+	struct daemon *daemon = context;
+	const struct listing_order order = { listing_named(command), 0, UINT64_MAX, finish_listing,
+					     client };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (g_str_equal(commands[i].name, command)) {
+			run_if_allowed(daemon, &commands[i], client, request);
+			return;
+		}
+	if (order.list)
+		lister_start(daemon->lister, &order);
+	else
+		control_refuse(client, "twinsm " TWINSM_VERSION " has no command \"%s\"", command);
+}

@@ -1,0 +1,67 @@
+#include "ha/daemon/json_values.h"
+
+json_t *guid_json(uint64_t guid)
+{
+	return guid ? json_sprintf(GUID_FORMAT, guid) : json_null();
+}
+
+json_t *text_or_null(const char *text)
+{
+	return text ? json_string(text) : json_null();
+}
+
+json_t *hex_json(uint32_t value)
+{
+	return json_sprintf("0x%04x", value);
+}
+
+json_t *gbps_json(uint32_t mbps)
+{
+	if (!mbps)
+		return json_null();
+	return mbps % 1000 ? json_real(mbps / 1000.0) : json_integer(mbps / 1000);
+}
+
+json_t *mtu_json(uint8_t code)
+{
+	return json_integer(128 << (code & 7));
+}
+
+json_t *time_json(int64_t real_time_us)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(real_time_us / G_USEC_PER_SEC);
+	g_autofree char *seconds = g_date_time_format(time, "%FT%T");
+
+	return json_sprintf("%s.%03dZ", seconds, (int)(real_time_us / 1000 % 1000));
+}
+
+json_t *warnings_json(const struct config *config)
+{
+	json_t *warnings = json_array();
+
+	EACH_ITEM(const struct finding, finding, config->findings)
+		if (finding->verdict >= VERDICT_WARNING)
+			json_array_append_new(warnings, json_string(finding->text));
+	return warnings;
+}
+
+static int append_bytes(const char *bytes, size_t size, void *text)
+{
+	g_string_append_len(text, bytes, (gssize)size);
+	return 0;
+}
+
+void json_append_text(GString *text, const json_t *value)
+{
+	json_dump_callback(value, append_bytes, text,
+			   JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
+}
+
+GString *json_to_text(json_t *value)
+{
+	GString *text = g_string_new(NULL);
+
+	json_append_text(text, value);
+	json_decref(value);
+	return text;
+}

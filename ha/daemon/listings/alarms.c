@@ -1,0 +1,17 @@
+#include "ha/daemon/listings/listing.h"
+#include "sm/base/alarm.h"
+
+/* Every alarm that there is, raised or not. NOLINTNEXTLINE(readability-non-const-parameter) */
+bool list_alarms(const struct daemon *daemon, uint64_t *owner, json_t *rows)
+{
+	if (*owner >= CATALOG_SIZE(alarms))
+		return false;
+
+	const struct alarm *alarm = CATALOG_AT(alarms, *owner);
+	const char *text = alarm_text(daemon->runtime, alarm);
+
+	json_array_append_new(rows, json_pack("{s:s, s:s, s:b, s:s?, s:s}", "name", alarm->name,
+					      "scope", alarm_scope_text(alarm), "raised",
+					      text != NULL, "text", text, "advice", alarm->advice));
+	return true;
+}

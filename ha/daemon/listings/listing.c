@@ -1,0 +1,20 @@
+#include "ha/daemon/listings/listing.h"
+
+static const struct {
+	const char *name;
+	list_rows *list;
+} listings[] = {
+	{ "alarms", list_alarms }, { "bad_links", list_bad_links },
+	{ "events", list_events }, { "groups", list_groups },
+	{ "lids", list_lids },	   { "links", list_links },
+	{ "nodes", list_nodes },   { "partitions", list_partitions },
+	{ "ports", list_ports },   { "switches", list_switches },
+};
+
+list_rows *listing_named(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(listings); i++)
+		if (g_str_equal(listings[i].name, name))
+			return listings[i].list;
+	return NULL;
+}

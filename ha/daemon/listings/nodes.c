@@ -1,0 +1,58 @@
+#include "ha/daemon/listings/listing.h"
+#include "sm/model/names.h"
+
+static const char *type_name(const struct node *node)
+{
+	if (node_is_switch(node))
+		return "switch";
+	return node->fact.info.type == NODE_ROUTER ? "router" : "adapter";
+}
+
+static json_t *end_port_json(const struct config *config, const struct port *port)
+{
+	return json_pack("{s:s, s:s, s:i, s:o, s:i, s:o, s:o, s:o}", "name",
+			 node_name(config, port->node).text, "type", type_name(port->node), "port",
+			 port->number, "guid", guid_json(port->guid), "lid", port->info.lid,
+			 "node_guid", guid_json(port->node->fact.guid), "attached_to",
+			 text_or_null(port->far ? port_name(config, port->far).text : NULL),
+			 "attached_to_guid", guid_json(port->far ? port->far->node->fact.guid : 0));
+}
+
+/* A row for each port that can have a LID. */
+bool list_nodes(const struct daemon *daemon, uint64_t *owner, json_t *rows)
+{
+	const struct node *node = guid_tree_ceiling(twin_state(daemon->twin)->nodes, *owner);
+
+	if (!node)
+		return false;
+	*owner = node->fact.guid;
+	for (unsigned number = 0; number <= node->fact.info.port_count; number++)
+		if (node->ports[number].guid)
+			json_array_append_new(rows,
+					      end_port_json(daemon->config, &node->ports[number]));
+	return true;
+}
+
+/* Enough to draw the fabric, and small: neighbours are given by their place in `slot`. */
+bool list_switches(const struct daemon *daemon, uint64_t *owner, json_t *rows)
+{
+	const struct node *node = guid_tree_ceiling(twin_state(daemon->twin)->switches, *owner);
+
+	if (!node)
+		return false;
+	*owner = node->fact.guid;
+
+	json_t *neighbours = json_array();
+	int hosts = 0;
+
+	EACH_PORT(port, node)
+		if (far_switch(port))
+			json_array_append_new(neighbours, json_integer(far_switch(port)->slot));
+		else if (port->far)
+			hosts++;
+	json_array_append_new(rows, json_pack("{s:s, s:o, s:i, s:i, s:o}", "name",
+					      node_name(daemon->config, node).text, "guid",
+					      guid_json(*owner), "slot", node->slot, "hosts", hosts,
+					      "neighbours", neighbours));
+	return true;
+}
