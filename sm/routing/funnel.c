@@ -1,30 +1,57 @@
 #include "sm/routing/funnel.h"
 
-struct climb {
-	uint32_t turn; /* when this was worked out */
-	uint32_t via;  /* the best channel towards the top, or NO_CHANNEL there */
-	uint32_t top_turn;
-};
-
+/*
+ * Without its leaves a fat tree falls into planes, and so does each plane without its lowest
+ * level. A host's number, read digit by digit, names one plane at each level. Planes, unlike a
+ * switch's own list of cables, are the same for every switch, whatever cables it has lost.
+ */
 struct funnel {
 	const struct graph *graph;
-	uint32_t turn;	    /* counts the hosts */
-	uint32_t *top_turn; /* by switch: when it was last the top of a path */
-	uint32_t *paths;    /* by climbing channel: the paths down that its cable carries */
-	struct climb *climbs;
-	uint32_t bottom; /* the lowest level */
-	uint32_t *meets; /* by switch: where its route joins the path */
+	uint32_t next_host;
+	uint32_t bottom;  /* the lowest level */
+	uint32_t *plane;  /* by switch: which one it lies in, as seen from the level below */
+	uint32_t *planes; /* by switch: how many there are above it */
+	uint32_t *paths;  /* by climbing channel: the paths down that its cable carries */
+	uint32_t *meets;  /* by switch: where its route joins the path */
 	uint32_t *via, *queue;
 };
+
+/* `sets` joins the switches above the level, and comes to join the level's too. */
+static void number_planes(struct funnel *funnel, uint32_t *sets, uint32_t level)
+{
+	const struct graph *graph = funnel->graph;
+	g_autofree uint32_t *plane_of = g_new0(uint32_t, graph->size);
+	g_autofree uint32_t *number = unset_array_new(graph->size);
+	g_autofree uint32_t *count = g_new0(uint32_t, graph->size);
+
+	EACH_VERTEX(at, graph)
+		plane_of[at] = sets_find(sets, at);
+	EACH_VERTEX(at, graph)
+		if (graph->vertices[at].level == level)
+			EACH_CHANNEL(out, graph, at)
+				if (graph_is_above(graph, graph_far(graph, out), at))
+					sets_join(sets, at, graph_far(graph, out));
+	EACH_VERTEX(at, graph) {
+		if (graph->vertices[at].level != level - 1)
+			continue;
+		if (number[plane_of[at]] == NO_SWITCH)
+			number[plane_of[at]] = count[sets_find(sets, at)]++;
+		funnel->plane[at] = number[plane_of[at]];
+	}
+	EACH_VERTEX(at, graph)
+		if (graph->vertices[at].level == level)
+			funnel->planes[at] = count[sets_find(sets, at)];
+}
 
 struct funnel *funnel_new(const struct graph *graph)
 {
 	struct funnel *funnel = g_new0(struct funnel, 1);
+	g_autofree uint32_t *sets = sets_new(graph->size);
 
 	funnel->graph = graph;
-	funnel->top_turn = g_new0(uint32_t, graph->size);
+	funnel->plane = g_new0(uint32_t, graph->size);
+	funnel->planes = g_new0(uint32_t, graph->size);
 	funnel->paths = g_new0(uint32_t, graph->channel_count + 1);
-	funnel->climbs = g_new0(struct climb, graph->size);
 	funnel->meets = g_new(uint32_t, graph->size);
 	funnel->via = g_new(uint32_t, graph->size);
 	funnel->queue = g_new(uint32_t, graph->size);
@@ -36,46 +63,49 @@ struct funnel *funnel_new(const struct graph *graph)
 			funnel->paths[out] =
 				(graph->load[graph->channels[out].back] + senders / 2) / senders;
 	}
+	for (uint32_t level = 1; graph->is_tree && level <= funnel->bottom; level++)
+		number_planes(funnel, sets, level);
 	return funnel;
 }
 
 void funnel_free(struct funnel *funnel)
 {
-	g_free(funnel->top_turn);
+	g_free(funnel->plane);
+	g_free(funnel->planes);
 	g_free(funnel->paths);
-	g_free(funnel->climbs);
 	g_free(funnel->meets);
 	g_free(funnel->via);
 	g_free(funnel->queue);
 	g_free(funnel);
 }
 
-/* Takes the cable with the fewest paths, and of those the one whose top has waited longest. */
-static const struct climb *climb_from(struct funnel *funnel, uint32_t at)
+/*
+ * The cable with the fewest paths, into the wanted plane or the nearest after it. If the wanted
+ * plane is out of reach there is none: a second path on one cable would double its load.
+ */
+static uint32_t climb(const struct funnel *funnel, uint32_t at, uint32_t wanted)
 {
 	const struct graph *graph = funnel->graph;
-	struct climb *best = &funnel->climbs[at];
-	uint32_t fewest = UINT32_MAX;
+	uint32_t best = NO_CHANNEL, planes = funnel->planes[at];
+	uint64_t least = UINT64_MAX;
+	bool in_reach = false;
 
-	if (best->turn == funnel->turn)
-		return best;
-	*best = (struct climb){ funnel->turn, NO_CHANNEL, funnel->top_turn[at] };
-	if (!graph->vertices[at].level)
-		return best;
 	EACH_CHANNEL(out, graph, at) {
-		if (funnel->paths[out] > fewest ||
-		    !graph_is_above(graph, graph_far(graph, out), at))
+		uint32_t far = graph_far(graph, out);
+
+		if (!graph_is_above(graph, far, at))
 			continue;
 
-		uint32_t top_turn = climb_from(funnel, graph_far(graph, out))->top_turn;
+		uint64_t miss = (funnel->plane[far] + planes - wanted) % planes;
+		uint64_t cost = ((uint64_t)funnel->paths[out] * planes + miss) * graph->size + far;
 
-		if (funnel->paths[out] < fewest || top_turn < best->top_turn) {
-			fewest = funnel->paths[out];
-			best->via = out;
-			best->top_turn = top_turn;
+		in_reach = in_reach || !miss;
+		if (cost < least) {
+			least = cost;
+			best = out;
 		}
 	}
-	return best;
+	return in_reach ? best : NO_CHANNEL;
 }
 
 /* Points the switches below one on the path towards it, unless they already meet it lower down. */
@@ -109,19 +139,21 @@ static void gather_below(struct funnel *funnel, uint32_t start)
 const uint32_t *funnel_lay(struct funnel *funnel, uint32_t home)
 {
 	const struct graph *graph = funnel->graph;
-	uint32_t at = home;
 
-	funnel->turn++;
 	unset_array(funnel->via, graph->size);
 	unset_array(funnel->meets, graph->size);
 	funnel->meets[home] = home;
-	for (uint32_t up; (up = climb_from(funnel, at)->via) != NO_CHANNEL;) {
+	for (uint32_t at = home, number = funnel->next_host++; funnel->planes[at];) {
+		uint32_t up = climb(funnel, at, number % funnel->planes[at]);
+
+		if (up == NO_CHANNEL)
+			break;
+		number /= funnel->planes[at];
 		at = graph_far(graph, up);
 		funnel->paths[up]++;
 		funnel->via[at] = graph->channels[up].back;
 		funnel->meets[at] = at;
 		gather_below(funnel, at);
 	}
-	funnel->top_turn[at] = funnel->turn;
 	return funnel->via;
 }
