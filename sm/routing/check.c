@@ -1,6 +1,8 @@
 #include "sm/routing/check.h"
 
 #include "sm/routing/order.h"
+#include "sm/routing/tables.h"
+#include "sm/routing/trace.h"
 
 #define MAX_LINKS_NAMED 16
 
@@ -30,49 +32,71 @@ static char *describe_loop(const struct graph *graph, const struct route_problem
 	return g_string_free(text, false);
 }
 
-static char *find_lost_switch(const struct trace *trace, const struct route_problem *problem,
-			      const struct destination *to)
+static char *describe_loss(const struct route_problem *problem, uint32_t from, uint16_t lid)
 {
-	uint32_t lost = to->home;
-
-	if (problem->switches[to->home].lft[to->lid] == to->port) {
-		if (trace->count == trace->graph->size)
-			return NULL;
-		for (lost = 0; trace->hops[lost] != FAR_AWAY;)
-			lost++;
-	}
-
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "LID %u cannot be reached from ", to->lid);
-	append_switch(text, &problem->switches[lost]);
+	g_string_printf(text, "LID %u cannot be reached from ", lid);
+	append_switch(text, &problem->switches[from]);
 	return g_string_free(text, false);
+}
+
+static bool delivers(const struct graph *graph, const struct destination *to)
+{
+	return graph->vertices[to->home].lft[to->lid] == to->port;
+}
+
+static bool has_dead_end(const struct graph *graph)
+{
+	g_autofree uint32_t *ends = tables_count_ends(graph);
+
+	EACH_DESTINATION(to, graph)
+		if (ends[to->lid] != 1 || !delivers(graph, to))
+			return true;
+	return false;
+}
+
+static char *find_loss(struct graph *graph, const struct route_problem *problem)
+{
+	struct trace *trace = trace_new(graph);
+	char *loss = NULL;
+
+	EACH_DESTINATION(to, graph) {
+		trace_follow(trace, to);
+		EACH_VERTEX(at, graph)
+			if (!loss &&
+			    (at == to->home ? !delivers(graph, to) : trace->hops[at] == FAR_AWAY))
+				loss = describe_loss(problem, at, to->lid);
+	}
+	trace_free(trace);
+	return loss;
+}
+
+/* Takes the turns. */
+static char *find_loop(const struct graph *graph, const struct route_problem *problem,
+		       struct turns *turns)
+{
+	g_autoptr(GArray) loop = turns_find_loop(turns);
+
+	turns_free(turns);
+	return loop ? describe_loop(graph, problem, loop) : NULL;
 }
 
 char *tables_check(struct graph *graph, const struct route_problem *problem, bool hosts_only)
 {
-	struct trace *trace = trace_new(graph);
-	struct turns *turns = turns_new(graph);
-	char *flaw = NULL;
+	g_autofree char *loop = find_loop(graph, problem, turns_of_all(graph));
+
+	/* With no dead end, a route can fail only by going round, and that would be a loop. */
+	if (!loop && !has_dead_end(graph))
+		return NULL;
 
 	/* The tables are judged as switches would read them, whatever the engine meant. */
 	order_impose(graph, NULL);
-	EACH_DESTINATION(to, graph) {
-		trace_follow(trace, to);
-		flaw = find_lost_switch(trace, problem, to);
-		if (flaw)
-			break;
-		if (hosts_only)
-			trace_weigh(trace);
-		if (!hosts_only || to->port)
-			turns_add(turns, trace, hosts_only);
-	}
 
-	g_autoptr(GArray) loop = flaw ? NULL : turns_find_loop(turns);
+	char *loss = find_loss(graph, problem);
 
-	if (loop)
-		flaw = describe_loop(graph, problem, loop);
-	turns_free(turns);
-	trace_free(trace);
-	return flaw;
+	if (loss)
+		return loss;
+	return hosts_only ? find_loop(graph, problem, turns_of_hosts(graph))
+			  : g_steal_pointer(&loop);
 }

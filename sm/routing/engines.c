@@ -1,9 +1,9 @@
 #include "sm/routing/engines.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "sm/routing/levels.h"
+#include "sm/routing/tables.h"
 
 /* For bsearch over switches or targets, which both begin with their GUID. */
 static int compare_guids(const void *a, const void *b)
@@ -105,8 +105,7 @@ static const char *prepare_file(struct graph *graph, const struct route_problem 
 		if (!sw || !lid || lid >= problem->lid_count)
 			continue;
 		if (!found)
-			EACH_VERTEX(at, graph)
-				memset(graph->vertices[at].lft, LFT_NO_ROUTE, problem->lid_count);
+			tables_clear(graph);
 		found = true;
 		sw->lft[lid] = route->port;
 	}

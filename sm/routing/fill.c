@@ -4,10 +4,13 @@
 
 #include "sm/routing/funnel.h"
 #include "sm/routing/relief.h"
+#include "sm/routing/tables.h"
 #include "sm/routing/ways.h"
 
 struct filler {
 	struct graph *graph;
+	const uint32_t *ends;  /* from tables_count_ends; NULL if the tables are empty */
+	const uint32_t *place; /* from graph_number_by_subtree */
 	struct trace *trace;
 	struct ways *ways;
 	uint32_t bare_home; /* whose ways those are, if no route was kept; else NO_SWITCH */
@@ -17,27 +20,6 @@ struct filler {
 	uint32_t *rotation; /* by switch */
 	GArray *open;	    /* struct open_routes */
 };
-
-uint32_t *tables_survey(struct graph *graph, struct turns *turns)
-{
-	uint32_t *arriving = g_new(uint32_t, graph->destination_count + 1);
-	struct trace *trace = trace_new(graph);
-
-	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
-	EACH_DESTINATION(to, graph) {
-		trace_follow(trace, to);
-		arriving[to - graph->destinations] = trace->count;
-		if (turns)
-			turns_add(turns, trace, false);
-		if (!destination_draws_load(to) || trace->count == 1)
-			continue;
-		trace_weigh(trace);
-		for (uint32_t i = 1; i < trace->count; i++)
-			graph->load[trace->via[trace->order[i]]] += trace->flow[trace->order[i]];
-	}
-	trace_free(trace);
-	return arriving;
-}
 
 static uint32_t lightest(const struct graph *graph, const uint32_t *channels, uint32_t count)
 {
@@ -49,7 +31,7 @@ static uint32_t lightest(const struct graph *graph, const uint32_t *channels, ui
 	return best;
 }
 
-/* Each further LID of a port takes the next choice, which keeps the balance of the first. */
+/* A port's LIDs stand evenly spaced among the choices, which keeps the balance of the first. */
 static uint32_t after_base_lid(const struct graph *graph, const struct choice *choice,
 			       uint32_t count, const struct destination *to)
 {
@@ -58,7 +40,7 @@ static uint32_t after_base_lid(const struct graph *graph, const struct choice *c
 
 	while (base < count && graph->channels[choice->channels[base]].port != port)
 		base++;
-	return choice->channels[(base + to->offset) % count];
+	return choice->channels[(base + to->offset * MAX(count >> to->lmc, 1)) % count];
 }
 
 static uint32_t choose(struct filler *filler, const struct choice *choice,
@@ -125,8 +107,9 @@ static uint8_t *kept_switches(const struct trace *trace)
 	return kept;
 }
 
-static void fill_destination(struct filler *filler, const struct destination *to, bool is_bare)
+static void fill_destination(struct filler *filler, const struct destination *to)
 {
+	bool is_bare = !filler->ends || filler->ends[to->lid] == filler->graph->size;
 	bool draws_load = destination_draws_load(to);
 
 	if (!is_bare || filler->bare_home != to->home) {
@@ -135,8 +118,8 @@ static void fill_destination(struct filler *filler, const struct destination *to
 		filler->bare_home = is_bare ? to->home : NO_SWITCH;
 	}
 	choose_routes(filler, to,
-		      is_bare && draws_load && filler->graph->is_tree
-			      ? funnel_lay(filler->funnel, to->home)
+		      is_bare && draws_load && filler->graph->shape == SHAPE_TREE
+			      ? funnel_lay(filler->funnel, to)
 			      : NULL);
 	if (draws_load) {
 		struct open_routes open = { to, is_bare ? NULL : kept_switches(filler->trace) };
@@ -145,19 +128,25 @@ static void fill_destination(struct filler *filler, const struct destination *to
 	}
 }
 
-static void fill_lids(struct filler *filler, const uint32_t *arriving, bool base_lids)
+/* Hosts are taken as they stand in the room, which is how jobs tend to number them. */
+static void fill_lids(struct filler *filler, bool base_lids)
 {
 	const struct graph *graph = filler->graph;
+	g_autofree uint32_t *keys = g_new(uint32_t, graph->destination_count);
+	g_autofree uint32_t *lacking = g_new(uint32_t, graph->destination_count);
+	uint32_t count = 0;
 
-	EACH_DESTINATION(to, graph) {
-		uint32_t count = arriving ? arriving[to - graph->destinations] : 1;
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *to = &graph->destinations[i];
+		uint32_t height = UINT8_MAX - MIN(graph->vertices[to->home].level, UINT8_MAX);
 
-		if (!to->offset != base_lids)
-			continue;
-		graph->vertices[to->home].lft[to->lid] = to->port;
-		if (count < graph->size)
-			fill_destination(filler, to, count == 1);
+		keys[i] = height << 24 | filler->place[to->home] << 8 | to->port;
+		if ((to->offset == 0) == base_lids && (!filler->ends || filler->ends[to->lid] > 1))
+			lacking[count++] = i;
 	}
+	sort_by_key(lacking, count, keys);
+	for (uint32_t i = 0; i < count; i++)
+		fill_destination(filler, &graph->destinations[lacking[i]]);
 }
 
 static void clear_open_routes(void *open)
@@ -165,18 +154,21 @@ static void clear_open_routes(void *open)
 	g_free(((struct open_routes *)open)->kept);
 }
 
-void tables_fill(struct graph *graph, const uint32_t *arriving)
+static void fill(struct graph *graph, const uint32_t *ends)
 {
+	g_autofree uint32_t *place = graph_number_by_subtree(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
 	g_autofree uint32_t *rotation = g_new0(uint32_t, graph->size);
 	g_autoptr(GArray) open = g_array_new(false, false, sizeof(struct open_routes));
 	struct filler filler = {
 		.graph = graph,
+		.ends = ends,
+		.place = place,
 		.trace = trace_new(graph),
 		.ways = ways_new(graph),
 		.bare_home = NO_SWITCH,
-		.funnel = funnel_new(graph),
+		.funnel = funnel_new(graph, ends ? place : NULL),
 		.flow = flow,
 		.must_descend = must_descend,
 		.rotation = rotation,
@@ -184,10 +176,25 @@ void tables_fill(struct graph *graph, const uint32_t *arriving)
 	};
 
 	g_array_set_clear_func(open, clear_open_routes);
-	fill_lids(&filler, arriving, true);
+	fill_lids(&filler, true);
 	relieve(graph, open);
-	fill_lids(&filler, arriving, false);
+	fill_lids(&filler, false);
 	funnel_free(filler.funnel);
 	ways_free(filler.ways);
 	trace_free(filler.trace);
+}
+
+void fill_afresh(struct graph *graph)
+{
+	tables_clear(graph);
+	tables_set_last_hops(graph);
+	fill(graph, NULL);
+}
+
+void fill_gaps(struct graph *graph)
+{
+	g_autofree uint32_t *ends = tables_count_ends(graph);
+
+	tables_weigh(graph);
+	fill(graph, ends);
 }

@@ -7,6 +7,7 @@
  */
 struct funnel {
 	const struct graph *graph;
+	const uint32_t *place;
 	uint32_t next_host;
 	uint32_t bottom;  /* the lowest level */
 	uint32_t *plane;  /* by switch: which one it lies in, as seen from the level below */
@@ -43,12 +44,13 @@ static void number_planes(struct funnel *funnel, uint32_t *sets, uint32_t level)
 			funnel->planes[at] = count[sets_find(sets, at)];
 }
 
-struct funnel *funnel_new(const struct graph *graph)
+struct funnel *funnel_new(const struct graph *graph, const uint32_t *place)
 {
 	struct funnel *funnel = g_new0(struct funnel, 1);
-	g_autofree uint32_t *sets = sets_new(graph->size);
+	g_autofree uint32_t *sets = indices_new(graph->size);
 
 	funnel->graph = graph;
+	funnel->place = place;
 	funnel->plane = g_new0(uint32_t, graph->size);
 	funnel->planes = g_new0(uint32_t, graph->size);
 	funnel->paths = g_new0(uint32_t, graph->channel_count + 1);
@@ -63,7 +65,7 @@ struct funnel *funnel_new(const struct graph *graph)
 			funnel->paths[out] =
 				(graph->load[graph->channels[out].back] + senders / 2) / senders;
 	}
-	for (uint32_t level = 1; graph->is_tree && level <= funnel->bottom; level++)
+	for (uint32_t level = 1; graph->shape == SHAPE_TREE && level <= funnel->bottom; level++)
 		number_planes(funnel, sets, level);
 	return funnel;
 }
@@ -136,14 +138,17 @@ static void gather_below(struct funnel *funnel, uint32_t start)
 	}
 }
 
-const uint32_t *funnel_lay(struct funnel *funnel, uint32_t home)
+const uint32_t *funnel_lay(struct funnel *funnel, const struct destination *to)
 {
 	const struct graph *graph = funnel->graph;
+	uint32_t at = to->home;
+	uint32_t number = funnel->place ? funnel->place[at] * funnel->planes[at] + to->port - 1
+					: funnel->next_host++;
 
 	unset_array(funnel->via, graph->size);
 	unset_array(funnel->meets, graph->size);
-	funnel->meets[home] = home;
-	for (uint32_t at = home, number = funnel->next_host++; funnel->planes[at];) {
+	funnel->meets[at] = at;
+	while (funnel->planes[at]) {
 		uint32_t up = climb(funnel, at, number % funnel->planes[at]);
 
 		if (up == NO_CHANNEL)

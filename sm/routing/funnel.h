@@ -9,9 +9,13 @@
 
 struct funnel;
 
-/* Takes the graph's present load as paths that are already given out. */
-struct funnel *funnel_new(const struct graph *graph);
+/*
+ * Takes the graph's load as paths that are already given out. Hosts are numbered as they come or,
+ * given the places from graph_number_by_subtree, by where they are plugged in: then those that
+ * are switched on one at a time end up as if they had all been there from the start.
+ */
+struct funnel *funnel_new(const struct graph *graph, const uint32_t *place);
 void funnel_free(struct funnel *funnel);
 
-/* By switch: the channel that it should take to one more host on `home`, or NO_CHANNEL. */
-const uint32_t *funnel_lay(struct funnel *funnel, uint32_t home);
+/* By switch: the channel that it should take to one more host, or NO_CHANNEL. */
+const uint32_t *funnel_lay(struct funnel *funnel, const struct destination *to);

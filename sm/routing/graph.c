@@ -2,56 +2,6 @@
 
 #include <string.h>
 
-uint32_t *sets_new(uint32_t size)
-{
-	uint32_t *sets = g_new(uint32_t, size);
-
-	for (uint32_t i = 0; i < size; i++)
-		sets[i] = i;
-	return sets;
-}
-
-uint32_t sets_find(uint32_t *sets, uint32_t member)
-{
-	while (sets[member] != member)
-		member = sets[member] = sets[sets[member]];
-	return member;
-}
-
-bool sets_join(uint32_t *sets, uint32_t a, uint32_t b)
-{
-	a = sets_find(sets, a);
-	b = sets_find(sets, b);
-	sets[MAX(a, b)] = MIN(a, b);
-	return a != b;
-}
-
-void unset_array(uint32_t *array, uint32_t size)
-{
-	memset(array, 0xff, size * sizeof(*array));
-}
-
-uint32_t *unset_array_new(uint32_t size)
-{
-	uint32_t *array = g_new(uint32_t, size);
-
-	unset_array(array, size);
-	return array;
-}
-
-static int compare_keys(const void *a, const void *b, void *context)
-{
-	const uint32_t *keys = context;
-	uint32_t left = keys[*(const uint32_t *)a], right = keys[*(const uint32_t *)b];
-
-	return (left > right) - (left < right);
-}
-
-void sort_by_key(uint32_t *indices, uint32_t count, const uint32_t *keys)
-{
-	g_qsort_with_data(indices, count, sizeof(*indices), compare_keys, (void *)keys);
-}
-
 /* The other end of a cable that joins two different switches, if both ends agree on it. */
 static const struct route_link *far_end(const struct route_problem *problem, uint32_t at,
 					unsigned port)
@@ -124,31 +74,33 @@ static void add_channels(struct graph *graph, const struct route_problem *proble
 /* A LID that two targets claim goes to the first. */
 static void add_destinations(struct graph *graph, const struct route_problem *problem)
 {
-	g_autofree bool *taken = g_new0(bool, problem->lid_count + 1);
+	struct destination *by_lid = g_new0(struct destination, problem->lid_count + 1);
 
-	graph->destinations = g_new(struct destination, problem->lid_count + 1);
 	for (size_t i = 0; i < problem->target_count; i++) {
 		const struct route_target *target = &problem->targets[i];
 		unsigned end = MIN(target->lid + (1U << target->lmc), problem->lid_count);
 
-		for (unsigned lid = target->lid; lid && lid < end && !taken[lid]; lid++) {
-			struct destination *to = &graph->destinations[graph->destination_count++];
-
-			*to = (struct destination){ target->home, lid, target->port,
-						    lid - target->lid };
-			taken[lid] = true;
-			graph->vertices[to->home].hosts += destination_draws_load(to);
-			graph->hosts += destination_draws_load(to);
-		}
+		for (unsigned lid = target->lid; lid && lid < end && !by_lid[lid].lid; lid++)
+			by_lid[lid] = (struct destination){ target->home, lid, target->port,
+							    lid - target->lid, target->lmc };
+	}
+	graph->destinations = by_lid;
+	for (unsigned lid = 1; lid < problem->lid_count; lid++)
+		if (by_lid[lid].lid)
+			graph->destinations[graph->destination_count++] = by_lid[lid];
+	EACH_DESTINATION(to, graph) {
+		graph->vertices[to->home].hosts += destination_draws_load(to);
+		graph->hosts += destination_draws_load(to);
 	}
 }
 
 struct graph *graph_new(const struct route_problem *problem)
 {
 	struct graph *graph = g_new0(struct graph, 1);
-	g_autofree uint32_t *parts = sets_new(problem->switch_count);
+	g_autofree uint32_t *parts = indices_new(problem->switch_count);
 
 	graph->size = problem->switch_count;
+	graph->lid_count = problem->lid_count;
 	graph->vertices = g_new0(struct vertex, graph->size);
 	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));
 	memset(graph->slots, NO_SLOT, graph->size * sizeof(*graph->slots));
@@ -197,35 +149,32 @@ void graph_spread(const struct graph *graph, uint32_t *distance)
 	}
 }
 
+void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance)
+{
+	unset_array(distance, graph->size);
+	distance[root] = 0;
+	graph_spread(graph, distance);
+}
+
 static void number_subtree(const struct graph *graph, uint32_t at, uint32_t *place, uint32_t *next)
 {
 	if (place[at] != NO_SWITCH)
 		return;
-	place[at] = (*next)++;
+	place[at] = next[graph->vertices[at].level]++;
 	EACH_CHANNEL(out, graph, at)
 		if (graph_is_above(graph, at, graph_far(graph, out)))
 			number_subtree(graph, graph_far(graph, out), place, next);
 }
 
-static int compare_destinations(const void *a, const void *b, void *context)
+uint32_t *graph_number_by_subtree(const struct graph *graph)
 {
-	const struct destination *left = a, *right = b;
-
-	if (left->home != right->home)
-		return compare_keys(&left->home, &right->home, context);
-	return left->port != right->port ? left->port - right->port : left->lid - right->lid;
-}
-
-void graph_sort_destinations(struct graph *graph)
-{
-	g_autofree uint32_t *place = unset_array_new(graph->size);
-	uint32_t next = 0;
+	uint32_t *place = unset_array_new(graph->size);
+	g_autofree uint32_t *next = g_new0(uint32_t, graph->size);
 
 	EACH_VERTEX(at, graph)
 		if (!graph->vertices[at].level)
-			number_subtree(graph, at, place, &next);
+			number_subtree(graph, at, place, next);
 	EACH_VERTEX(at, graph)
-		number_subtree(graph, at, place, &next);
-	g_qsort_with_data(graph->destinations, graph->destination_count,
-			  sizeof(*graph->destinations), compare_destinations, place);
+		number_subtree(graph, at, place, next);
+	return place;
 }

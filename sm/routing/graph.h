@@ -2,11 +2,13 @@
 #pragma once
 
 #include "sm/mad/attributes.h"
+#include "sm/routing/indices.h"
 #include "sm/routing/routing.h"
 
 #define NO_CHANNEL UINT32_MAX
 #define FAR_AWAY UINT32_MAX
 #define NO_SLOT UINT8_MAX
+#define PORT_VALUES (UINT8_MAX + 1)
 
 /* One direction of a cable. */
 struct channel {
@@ -29,18 +31,25 @@ struct destination {
 	uint32_t home;
 	uint16_t lid;
 	uint8_t port;
-	uint8_t offset; /* from the base LID of its port */
+	uint8_t offset, lmc; /* the first from the base LID of its port */
+};
+
+/* What the levels stand for. */
+enum shape {
+	SHAPE_TREE,   /* tiers, each with several switches to share the load */
+	SHAPE_ROOTED, /* the distance from the one root that the site chose */
+	SHAPE_MESH,   /* the distance from a root that any other switch could replace */
 };
 
 struct graph {
-	uint32_t size, channel_count, destination_count;
+	uint32_t size, channel_count, destination_count, lid_count;
 	uint32_t hosts, max_degree;
 	struct vertex *vertices; /* indexed as the problem's switches are */
 	struct channel *channels;
-	uint8_t (*slots)[UINT8_MAX + 1]; /* by switch and port, or NO_SLOT */
-	struct destination *destinations;
+	uint8_t (*slots)[PORT_VALUES];	  /* by switch and port, or NO_SLOT */
+	struct destination *destinations; /* in LID order, which is kindest to the cache */
 	uint64_t *load; /* by channel: the pairs of hosts whose route crosses it */
-	bool is_tree;	/* the levels are the tiers of a fat tree */
+	enum shape shape;
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
@@ -59,8 +68,11 @@ void graph_free(struct graph *graph);
 /* Gives each switch that is FAR_AWAY one more than its nearest neighbour, outward from the rest. */
 void graph_spread(const struct graph *graph, uint32_t *distance);
 
-/* Puts together the LIDs of each switch, and the switches of each subtree. */
-void graph_sort_destinations(struct graph *graph);
+/* Sets each switch's distance from one. */
+void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance);
+
+/* An array to be freed: each switch's place in its level, where subtrees stand together. */
+uint32_t *graph_number_by_subtree(const struct graph *graph);
 
 static inline uint32_t graph_far(const struct graph *graph, uint32_t channel)
 {
@@ -94,16 +106,3 @@ static inline bool destination_draws_load(const struct destination *to)
 {
 	return to->port && !to->offset;
 }
-
-/* Disjoint sets of switches, as an array to be freed. */
-uint32_t *sets_new(uint32_t size);
-uint32_t sets_find(uint32_t *sets, uint32_t member);
-/* Returns whether the two were apart. */
-bool sets_join(uint32_t *sets, uint32_t a, uint32_t b);
-
-/* An array to be freed, with every element UINT32_MAX: FAR_AWAY, NO_CHANNEL or NO_SWITCH. */
-uint32_t *unset_array_new(uint32_t size);
-void unset_array(uint32_t *array, uint32_t size);
-
-/* Sorts indices by keys[index], keeping the order of equals. */
-void sort_by_key(uint32_t *indices, uint32_t count, const uint32_t *keys);

@@ -32,10 +32,13 @@ static bool touches_height(const struct graph *graph, const uint32_t *height, ui
 	return false;
 }
 
-/* A switch with few hosts may as well be a spine, so only the fuller ones count as leaves. */
-static void mark_sure_leaves(const struct graph *graph, uint32_t *height)
+/*
+ * A switch with few hosts may as well be a spine, so only the fuller ones count as leaves.
+ * Returns the fullest.
+ */
+static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height)
 {
-	g_autofree uint32_t *fullest = sets_new(graph->size);
+	g_autofree uint32_t *fullest = indices_new(graph->size);
 	g_autofree uint32_t *emptiness = g_new(uint32_t, graph->size);
 	uint32_t leaves = 0, usual = 0;
 
@@ -53,6 +56,29 @@ static void mark_sure_leaves(const struct graph *graph, uint32_t *height)
 		if (++leaves == 2)
 			usual = hosts;
 	}
+	return fullest[0];
+}
+
+/*
+ * While a cluster is being switched on, the hosts may show only a corner of the tree. The switches
+ * farthest from a leaf, at an even distance, are leaves too, unless their cables say spine.
+ */
+static void mark_far_leaves(const struct graph *graph, uint32_t *height, uint32_t leaf)
+{
+	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
+	uint32_t farthest = 0;
+
+	graph_measure(graph, leaf, distance);
+	EACH_VERTEX(at, graph)
+		if (distance[at] % 2 == 0)
+			farthest = MAX(farthest, distance[at]);
+	EACH_VERTEX(at, graph)
+		if (distance[at] == farthest && !height[at])
+			return;
+	EACH_VERTEX(at, graph)
+		if (distance[at] == farthest && !touches_height(graph, height, at, 0) &&
+		    2 * graph_degree(graph, at) <= 3 * graph_degree(graph, leaf))
+			height[at] = 0;
 }
 
 static bool joins_subtrees(const struct graph *graph, const uint32_t *height, uint32_t *subtrees,
@@ -111,9 +137,9 @@ static bool looks_like_tree(const struct graph *graph, const uint32_t *level, ui
 bool levels_of_fat_tree(struct graph *graph)
 {
 	g_autofree uint32_t *height = unset_array_new(graph->size);
-	g_autofree uint32_t *subtrees = sets_new(graph->size);
+	g_autofree uint32_t *subtrees = indices_new(graph->size);
 
-	mark_sure_leaves(graph, height);
+	mark_far_leaves(graph, height, mark_sure_leaves(graph, height));
 	for (uint32_t tier = 1; add_tier(graph, height, subtrees, tier);)
 		tier++;
 
@@ -123,7 +149,7 @@ bool levels_of_fat_tree(struct graph *graph)
 	if (!looks_like_tree(graph, height, leaf_level))
 		return false;
 	set_levels(graph, height);
-	graph->is_tree = true;
+	graph->shape = SHAPE_TREE;
 	return true;
 }
 
@@ -135,14 +161,7 @@ void levels_below_roots(struct graph *graph, uint32_t *distance)
 		roots += !distance[at];
 	graph_spread(graph, distance);
 	set_levels(graph, distance);
-	graph->is_tree = roots > 1;
-}
-
-static void measure_from(const struct graph *graph, uint32_t root, uint32_t *distance)
-{
-	unset_array(distance, graph->size);
-	distance[root] = 0;
-	graph_spread(graph, distance);
+	graph->shape = roots > 1 ? SHAPE_TREE : SHAPE_ROOTED;
 }
 
 void levels_below_centre(struct graph *graph)
@@ -154,7 +173,7 @@ void levels_below_centre(struct graph *graph)
 	for (uint32_t root = 0; root < graph->size; root += stride) {
 		uint64_t hops = 0;
 
-		measure_from(graph, root, distance);
+		graph_measure(graph, root, distance);
 		EACH_VERTEX(at, graph)
 			hops += (uint64_t)distance[at] * (graph->vertices[at].hosts + 1);
 		if (hops < least) {
@@ -162,8 +181,9 @@ void levels_below_centre(struct graph *graph)
 			centre = root;
 		}
 	}
-	measure_from(graph, centre, distance);
+	graph_measure(graph, centre, distance);
 	set_levels(graph, distance);
+	graph->shape = SHAPE_MESH;
 }
 
 void levels_above_hosts(struct graph *graph)
@@ -174,6 +194,24 @@ void levels_above_hosts(struct graph *graph)
 		if (graph->vertices[at].hosts)
 			height[at] = 0;
 	graph_spread(graph, height);
-	graph->is_tree = invert(graph, height) > 0;
+	if (!invert(graph, height)) {
+		levels_below_centre(graph);
+		return;
+	}
 	set_levels(graph, height);
+	graph->shape = SHAPE_TREE;
+}
+
+void levels_by_order(struct graph *graph, const uint32_t *order)
+{
+	g_autofree uint32_t *level = unset_array_new(graph->size);
+
+	EACH_VERTEX(i, graph) {
+		uint32_t at = order[i], nearest = FAR_AWAY;
+
+		EACH_CHANNEL(out, graph, at)
+			nearest = MIN(nearest, level[graph_far(graph, out)]);
+		level[at] = nearest == FAR_AWAY ? 0 : nearest + 1;
+	}
+	set_levels(graph, level);
 }

@@ -12,5 +12,8 @@ void levels_below_roots(struct graph *graph, uint32_t *distance);
 /* By distance from the switch that is nearest to the hosts. */
 void levels_below_centre(struct graph *graph);
 
-/* By distance from the switches that have hosts, which are lowest. */
+/* By distance from the switches that have hosts, which are lowest, unless all have. */
 void levels_above_hosts(struct graph *graph);
+
+/* By the number of channels that it takes to climb to the first switch of an order. */
+void levels_by_order(struct graph *graph, const uint32_t *order);

@@ -40,7 +40,7 @@ static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level
 	g_autofree double *ways = g_new0(double, graph->size);
 	uint32_t best = by_level[0];
 
-	if (!graph->is_tree)
+	if (graph->shape != SHAPE_TREE)
 		return best;
 	EACH_VERTEX(i, graph) {
 		uint32_t at = by_level[i];
@@ -63,7 +63,7 @@ static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level
  */
 uint32_t *order_by_levels(const struct graph *graph)
 {
-	g_autofree uint32_t *by_level = sets_new(graph->size);
+	g_autofree uint32_t *by_level = indices_new(graph->size);
 	g_autofree uint32_t *levels = g_new(uint32_t, graph->size);
 	g_autofree bool *placed = g_new0(bool, graph->size);
 	g_autofree bool *touched = g_new0(bool, graph->size);
@@ -84,6 +84,16 @@ uint32_t *order_by_levels(const struct graph *graph)
 		place_with_ancestors(&ordering, by_level[i < graph->size ? i : highest]);
 	}
 	return ordering.order;
+}
+
+uint32_t *order_below(const struct graph *graph, uint32_t root)
+{
+	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
+	uint32_t *order = indices_new(graph->size);
+
+	graph_measure(graph, root, distance);
+	sort_by_key(order, graph->size, distance);
+	return order;
 }
 
 /* An order is fitted from its end, by taking away one switch at a time. */
@@ -198,6 +208,25 @@ bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *t
 		take_away(&fitting, last);
 	}
 	return fits;
+}
+
+uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order)
+{
+	g_autofree bool *is_earlier = g_new0(bool, graph->size);
+	uint32_t wasted = 0;
+
+	for (uint32_t i = 0; graph->shape == SHAPE_TREE && i < graph->size; i++) {
+		uint32_t at = order[i], children = 0, earlier = 0;
+
+		EACH_CHANNEL(out, graph, at)
+			if (graph_is_above(graph, at, graph_far(graph, out))) {
+				children++;
+				earlier += is_earlier[graph_far(graph, out)];
+			}
+		wasted += 2 * earlier > children;
+		is_earlier[at] = true;
+	}
+	return wasted;
 }
 
 void order_impose(struct graph *graph, const uint32_t *order)

@@ -12,8 +12,14 @@
 /* In a fat tree it allows the paths that climb the levels and then descend them. */
 uint32_t *order_by_levels(const struct graph *graph);
 
+/* By distance from a root. */
+uint32_t *order_below(const struct graph *graph, uint32_t root);
+
 /* Bends an order until it allows the turns. Returns false if some remain forbidden. */
 bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *turns);
+
+/* How many switches of a tree come after most of their children, and so can join few of them. */
+uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order);
 
 /* Marks the down channels. With no order there are none, and any route is allowed. */
 void order_impose(struct graph *graph, const uint32_t *order);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+/* A prime above any count of LIDs. Neighbouring hosts, if moved alike, collide in a shift. */
+#define SCATTER UINT64_C(2654435761)
 #define MAX_PASSES 12
 /* Channels looked at, after which no further pass begins. Time would not be repeatable. */
 #define MAX_EFFORT 100000000
@@ -23,8 +25,9 @@ static uint64_t fair_share(const struct graph *graph, uint32_t at)
 }
 
 /*
- * No routing gets the heaviest channel below the greatest fair share, and needless moves spoil
- * the shift patterns. But one crippled switch should not excuse a heavy load everywhere else.
+ * Needless moves spoil the shift patterns. No routing gets the heaviest channel below the greatest
+ * fair share, and one that carries no more than a host's own cable is no bottleneck. But a single
+ * crippled switch should not excuse a heavy load everywhere else.
  */
 static void set_limits(struct relief *relief)
 {
@@ -41,13 +44,13 @@ static void set_limits(struct relief *relief)
 		}
 	}
 
-	uint64_t mean = total / MAX(used, 1);
+	uint64_t mean = total / MAX(used, 1), on_host_cable = MAX(graph->hosts, 1) - 1;
 
 	EACH_VERTEX(at, graph)
 		EACH_CHANNEL(out, graph, at) {
 			uint64_t due = MAX(mean, MAX(share[at], share[graph_far(graph, out)]));
 
-			relief->limit[out] = MIN(greatest, due + due / 4);
+			relief->limit[out] = MAX(MIN(greatest, due + due / 4), on_host_cable);
 		}
 }
 
@@ -64,6 +67,11 @@ static bool any_is_busy(const struct relief *relief)
 	return false;
 }
 
+static uint32_t onward(const struct trace *trace, uint32_t channel)
+{
+	return trace->via[graph_far(trace->graph, channel)];
+}
+
 /*
  * The heaviest load on another way from a switch once its flow has moved there, as far as the
  * point where the two ways meet. UINT64_MAX unless that relieves a busy channel for a lighter one.
@@ -78,8 +86,8 @@ static uint64_t cost_of_move(struct relief *relief, uint32_t at, uint32_t other)
 		if (is_busy(relief, own))
 			before = MAX(before, graph->load[own]);
 		after = MAX(after, graph->load[other] + trace->flow[at]);
-		own = trace->via[graph_far(graph, own)];
-		other = trace->via[graph_far(graph, other)];
+		own = onward(trace, own);
+		other = onward(trace, other);
 		relief->effort++;
 	}
 	return after < before ? after : UINT64_MAX;
@@ -99,8 +107,8 @@ static void move(struct relief *relief, uint32_t at, uint32_t other, uint16_t li
 		graph->load[other] += flow;
 		trace->flow[graph_far(graph, own)] -= flow;
 		trace->flow[graph_far(graph, other)] += flow;
-		own = trace->via[graph_far(graph, own)];
-		other = trace->via[graph_far(graph, other)];
+		own = onward(trace, own);
+		other = onward(trace, other);
 	}
 }
 
@@ -111,8 +119,7 @@ static bool relieve_switch(struct relief *relief, uint32_t at, uint16_t lid)
 	uint32_t best = NO_CHANNEL;
 	uint64_t least = 0;
 
-	for (uint32_t own = trace->via[at]; own != NO_CHANNEL;
-	     own = trace->via[graph_far(graph, own)])
+	for (uint32_t own = trace->via[at]; own != NO_CHANNEL; own = onward(trace, own))
 		if (is_busy(relief, own))
 			least = MAX(least, graph->load[own]);
 	if (!least)
@@ -176,8 +183,9 @@ void relieve(struct graph *graph, const GArray *open)
 			break;
 		moved = false;
 		for (unsigned i = 0; i < open->len; i++)
-			moved |= relieve_destination(&relief,
-						     &g_array_index(open, struct open_routes, i));
+			moved |= relieve_destination(
+				&relief,
+				&g_array_index(open, struct open_routes, i * SCATTER % open->len));
 	}
 	trace_free(relief.trace);
 }

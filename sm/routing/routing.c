@@ -5,7 +5,12 @@
 #include "sm/routing/check.h"
 #include "sm/routing/engines.h"
 #include "sm/routing/fill.h"
+#include "sm/routing/levels.h"
 #include "sm/routing/order.h"
+#include "sm/routing/tables.h"
+
+/* How many table entries may be worked out just to compare roots. */
+#define MAX_TRIAL_ENTRIES 500000
 
 struct route_policy *route_policy_new(const struct config *config)
 {
@@ -43,43 +48,95 @@ void route_problem_free(struct route_problem *problem)
 	g_free(problem);
 }
 
-/* Clears every entry, or those of LIDs that no target has. Returns whether any route is left. */
-static bool clear_tables(const struct graph *graph, unsigned lid_count, bool keep_routes)
+/* Returns the load on the heaviest channel. */
+static uint64_t route_afresh(struct graph *graph, const uint32_t *order)
 {
-	g_autofree uint8_t *mask = g_malloc(lid_count + 1);
-	uint8_t common = LFT_NO_ROUTE;
+	uint64_t heaviest = 0;
 
-	memset(mask, LFT_NO_ROUTE, lid_count);
-	if (keep_routes)
-		EACH_DESTINATION(to, graph)
-			mask[to->lid] = 0;
-	EACH_VERTEX(at, graph)
-		for (uint8_t *entry = graph->vertices[at].lft, *end = entry + lid_count,
-			     *bits = mask;
-		     entry < end; entry += LFT_BLOCK_SIZE, bits += LFT_BLOCK_SIZE)
-			for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-				common &= entry[i] |= bits[i];
-	return common != LFT_NO_ROUTE;
+	order_impose(graph, order);
+	fill_afresh(graph);
+	for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+		heaviest = MAX(heaviest, graph->load[channel]);
+	return heaviest;
+}
+
+/* In a mesh the root decides the balance, and only trying tells how. Central ones go first. */
+static void route_from_best_root(struct graph *graph, const uint32_t *roots)
+{
+	uint64_t entries = (uint64_t)graph->size * graph->destination_count + 1, least = UINT64_MAX;
+	uint32_t tries = MIN(graph->size, MAX_TRIAL_ENTRIES / entries), best = roots[0];
+
+	for (uint32_t i = 0; tries > 1 && i < tries; i++) {
+		g_autofree uint32_t *order = order_below(graph, roots[i]);
+		uint64_t heaviest = route_afresh(graph, order);
+
+		if (heaviest < least) {
+			least = heaviest;
+			best = roots[i];
+		}
+	}
+
+	g_autofree uint32_t *order = order_below(graph, best);
+
+	route_afresh(graph, order);
+}
+
+/* Takes the turns. */
+static bool fit(const struct graph *graph, uint32_t *order, struct turns *turns)
+{
+	bool fits = order_fit(graph, order, turns);
+
+	turns_free(turns);
+	return fits;
 }
 
 /*
  * The order under which the routes were made is stored nowhere, and the one that the fabric
  * suggests today may differ. So it is read back from the turns that the routes take.
+ *
+ * Routes that no host uses give way if there is no such order, or if it would keep new routes off
+ * some spines: tables made while the hosts were off need not suit the tree that now shows.
  */
 static void repair(struct graph *graph, uint32_t *order, enum discipline discipline)
 {
-	struct turns *turns = turns_new(graph);
-	g_autofree uint32_t *arriving = tables_survey(graph, turns);
+	g_autofree uint32_t *suggested = g_memdup2(order, graph->size * sizeof(*order));
 
-	if (!order || order_fit(graph, order, turns)) {
-		order_impose(graph, order);
-	} else if (discipline == UP_THEN_DOWN) {
-		order_impose(graph, order);
-		g_free(arriving);
-		arriving = tables_survey(graph, NULL);
+	order_impose(graph, NULL);
+	tables_set_last_hops(graph);
+
+	bool lacking = tables_prune(graph, false);
+	bool fits = order && fit(graph, order, turns_of_all(graph));
+
+	if (discipline == UP_THEN_DOWN &&
+	    (!fits || (lacking &&
+		       order_count_wasted(graph, order) > order_count_wasted(graph, suggested)))) {
+		memcpy(order, suggested, graph->size * sizeof(*order));
+		fit(graph, order, turns_of_hosts(graph));
+		fits = false;
 	}
-	turns_free(turns);
-	tables_fill(graph, arriving);
+	if (fits || discipline == UP_THEN_DOWN)
+		order_impose(graph, order);
+	if (fits ? lacking : tables_prune(graph, true))
+		fill_gaps(graph);
+}
+
+static void route(struct graph *graph, enum discipline discipline, bool rebalance)
+{
+	g_autofree uint32_t *order = discipline == SHORTEST ? NULL : order_by_levels(graph);
+	bool has_free_root = order && graph->shape == SHAPE_MESH;
+
+	if ((!rebalance || discipline == AS_GIVEN) && tables_clear_unused(graph)) {
+		repair(graph, order, discipline);
+	} else if (has_free_root) {
+		route_from_best_root(graph, order);
+		/* This moves no route. It gives the order that a later repair will find. */
+		repair(graph, order, discipline);
+	} else {
+		route_afresh(graph, order);
+	}
+	/* A multicast tree adds no credit loop if it climbs to its root as unicast routes do. */
+	if (has_free_root)
+		levels_by_order(graph, order);
 }
 
 void route_solve(struct route_problem *problem)
@@ -92,16 +149,8 @@ void route_solve(struct route_problem *problem)
 
 	struct graph *graph = graph_new(problem);
 	enum discipline discipline = engine_choose(graph, problem)->discipline;
-	g_autofree uint32_t *order = discipline == SHORTEST ? NULL : order_by_levels(graph);
 
-	graph_sort_destinations(graph);
-	if (clear_tables(graph, problem->lid_count,
-			 !problem->rebalance || discipline == AS_GIVEN)) {
-		repair(graph, order, discipline);
-	} else {
-		order_impose(graph, order);
-		tables_fill(graph, NULL);
-	}
+	route(graph, discipline, problem->rebalance);
 	problem->flaw = tables_check(graph, problem, discipline != UP_THEN_DOWN);
 	EACH_VERTEX(at, graph)
 		problem->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);

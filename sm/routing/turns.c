@@ -1,12 +1,16 @@
 #include "sm/routing/turns.h"
 
+#include <string.h>
+
+#include "sm/routing/trace.h"
+
 struct turns {
 	const struct graph *graph;
 	uint32_t words; /* for each channel */
 	uint64_t *next; /* by channel, a bit for each slot of the switch that it enters */
 };
 
-struct turns *turns_new(const struct graph *graph)
+static struct turns *turns_new(const struct graph *graph)
 {
 	struct turns *turns = g_new(struct turns, 1);
 
@@ -22,21 +26,61 @@ void turns_free(struct turns *turns)
 	g_free(turns);
 }
 
-void turns_add(struct turns *turns, const struct trace *trace, bool from_hosts_only)
+static void add_turn(struct turns *turns, uint32_t in, uint8_t slot)
 {
-	const struct channel *channels = turns->graph->channels;
+	turns->next[in * turns->words + slot / 64] |= UINT64_C(1) << slot % 64;
+}
 
-	for (uint32_t i = 1; i < trace->count; i++) {
-		uint32_t at = trace->order[i], in = trace->via[at];
-		uint32_t out = trace->via[channels[in].to];
+/* Reads the tables along their rows, which is much faster than following each route. */
+static void add_turns_after(struct turns *turns, uint32_t at, bool (*seen)[PORT_VALUES])
+{
+	const struct graph *graph = turns->graph;
+	const uint8_t *own = graph->vertices[at].lft, *next[PORT_VALUES];
 
-		if (out == NO_CHANNEL || (from_hosts_only && !trace->flow[at]))
-			continue;
-
-		uint8_t slot = channels[out].slot;
-
-		turns->next[in * turns->words + slot / 64] |= UINT64_C(1) << slot % 64;
+	for (unsigned port = 0; port < PORT_VALUES; port++)
+		next[port] = own;
+	EACH_CHANNEL(in, graph, at) {
+		next[graph->channels[in].port] = graph->vertices[graph_far(graph, in)].lft;
+		memset(seen[graph->channels[in].port], 0, sizeof(*seen));
 	}
+	for (uint32_t lid = 0, end = graph->lid_count; lid < end; lid++)
+		seen[own[lid]][next[own[lid]][lid]] = true;
+	EACH_CHANNEL(in, graph, at)
+		EACH_CHANNEL(out, graph, graph_far(graph, in))
+			if (seen[graph->channels[in].port][graph->channels[out].port])
+				add_turn(turns, in, graph->channels[out].slot);
+}
+
+struct turns *turns_of_all(const struct graph *graph)
+{
+	g_autofree void *seen = g_malloc(sizeof(bool[PORT_VALUES][PORT_VALUES]));
+	struct turns *turns = turns_new(graph);
+
+	EACH_VERTEX(at, graph)
+		add_turns_after(turns, at, seen);
+	return turns;
+}
+
+struct turns *turns_of_hosts(struct graph *graph)
+{
+	struct turns *turns = turns_new(graph);
+	struct trace *trace = trace_new(graph);
+
+	EACH_DESTINATION(to, graph) {
+		if (!to->port)
+			continue;
+		trace_follow(trace, to);
+		trace_weigh(trace);
+		for (uint32_t i = 1; i < trace->count; i++) {
+			uint32_t at = trace->order[i], in = trace->via[at];
+			uint32_t out = trace->via[graph_far(graph, in)];
+
+			if (out != NO_CHANNEL && trace->flow[at])
+				add_turn(turns, in, graph->channels[out].slot);
+		}
+	}
+	trace_free(trace);
+	return turns;
 }
 
 bool turns_has(const struct turns *turns, uint32_t in, uint32_t out)

@@ -1,15 +1,15 @@
 /* The channel dependency graph: which channel some route takes after which. */
 #pragma once
 
-#include "sm/routing/trace.h"
+#include "sm/routing/graph.h"
 
 struct turns;
 
-struct turns *turns_new(const struct graph *graph);
+/* Of every route in the tables. One that goes round in a circle shows as a credit loop. */
+struct turns *turns_of_all(const struct graph *graph);
+/* Of the routes from host to host that arrive. */
+struct turns *turns_of_hosts(struct graph *graph);
 void turns_free(struct turns *turns);
-
-/* Adds the routes of a trace: all of them, or those that trace_weigh found a host to use. */
-void turns_add(struct turns *turns, const struct trace *trace, bool from_hosts_only);
 
 /* `out` leaves the switch that `in` enters. */
 bool turns_has(const struct turns *turns, uint32_t in, uint32_t out);
