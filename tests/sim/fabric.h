@@ -1,0 +1,187 @@
+/* The hardware: adapters, switches and cables, and what has been done to them. */
+#pragma once
+
+#include "sm/mad/notice.h"
+#include "tests/sim/world.h"
+
+enum {
+	PORT_PKEYS_MAX = 2 * PKEY_BLOCK_SIZE,
+	PORT_GUIDS = 2 * GUID_BLOCK_SIZE,
+};
+
+enum physical_state {
+	PHYSICAL_POLLING = 2,
+	PHYSICAL_DISABLED = 3,
+	PHYSICAL_LINK_UP = 5,
+};
+
+struct packet;
+
+/* A subnet manager's hold on a port. */
+struct agent {
+	void *context;
+	/* Takes the packet, or returns false to leave it to the host's kernel. */
+	bool (*receive)(void *context, struct packet *packet);
+};
+
+struct sim_port {
+	struct device *device;
+	uint8_t number;
+	uint64_t guid; /* of an end port */
+	struct port_info info;
+	uint16_t pkeys[PORT_PKEYS_MAX];
+	uint64_t guids[PORT_GUIDS];
+	uint64_t m_key_lease_ends_us;
+
+	struct sim_port *far; /* NULL without a cable */
+	bool unplugged;
+	struct event training;
+
+	struct agent *agent;
+	struct host *host;
+
+	/* A quiet takeover may disturb it: it is a twin's own, or has no spare P_Key slot. */
+	bool is_exempt;
+	uint16_t last_lid;   /* remembered through power cuts */
+	unsigned times_told; /* to reregister, by the bit or by a reset of its link */
+};
+
+/* What a device is built with. */
+struct model {
+	uint8_t mtu_cap, vl_cap, speed_ext;
+	uint16_t partition_cap, enforcement_cap, mft_cap;
+	bool can_reregister, has_enhanced_port0, has_mft_top;
+};
+
+struct device {
+	struct fabric *fabric;
+	unsigned index;
+	char name[24];
+	uint64_t guid;
+	bool is_switch, is_on;
+	struct model model;
+	unsigned island; /* see device_island() */
+
+	uint64_t sma_free_us; /* when its SMA will have served all that is queued */
+	struct {
+		struct event repeat;
+		struct sim_port *port;
+		enum trap_number number;
+		uint64_t tid;
+	} trap;
+
+	struct switch_info switch_info;
+	GArray *lft, *mft; /* as far as they have been written */
+	uint64_t garbage;  /* seeds the rest of them */
+
+	uint8_t port_count;
+	struct sim_port ports[]; /* an adapter leaves 0 unused */
+};
+
+/* What a quiet takeover must not do. Exempt ports are left out. */
+#define DISTURBANCES(X)                                                                            \
+	X(REREGISTER, "a port was told to reregister")                                             \
+	X(LINK_RESET, "a link was reset")                                                          \
+	X(LID_CHANGE, "a LID changed")                                                             \
+	X(ROUTE_CHANGE, "a route changed")                                                         \
+	X(PKEY_CHANGE, "a live P_Key slot changed")                                                \
+	X(ALIAS_CHANGE, "an alias GUID changed")                                                   \
+	X(MULTICAST_GAP, "multicast stopped flowing")                                              \
+	X(LOOP, "a packet went round a loop")
+
+#define DISTURBANCE_ENUMERATOR(NAME, text) DISTURBED_BY_##NAME,
+
+enum disturbance {
+	DISTURBANCES(DISTURBANCE_ENUMERATOR) DISTURBANCE_COUNT
+};
+
+struct fabric_counts {
+	uint64_t smps, sets, traps;
+	uint64_t illegal_sets;	      /* no race or retry excuses these */
+	uint64_t refused_transitions; /* of PortState, which one may */
+	uint64_t umad_misuses, m_key_violations, vl15_drops;
+	uint64_t lost, late, repeated;
+};
+
+/* The chances, in percent, that befall each MAD on a cable. */
+struct weather {
+	unsigned loss, lateness, repetition;
+};
+
+struct fabric {
+	struct world *world;
+	GPtrArray *devices, *switches; /* struct device */
+	GPtrArray *adapter_ports;      /* struct sim_port, those built with a cable */
+	GPtrArray *trunks;	       /* struct sim_port: one end of each cable between switches */
+	bool islands_are_known;
+
+	uint64_t sma_service_us;
+	unsigned vl15_queue;
+	struct weather weather;
+	/* A scenario's own choice of MADs to lose. */
+	bool (*loses)(const struct packet *packet);
+
+	struct fabric_counts counts;
+	char *first_offence; /* an illegal Set or a misuse of umad */
+	uint64_t disturbances[DISTURBANCE_COUNT];
+	GByteArray *steady_lids; /* non-zero at each LID whose routes must not change */
+
+	struct {
+		void *context;
+		void (*links_changed)(void *context);
+		void (*mft_changed)(void *context, unsigned mlid);
+	} observer;
+};
+
+struct fabric *fabric_new(struct world *world);
+void fabric_free(struct fabric *fabric);
+void fabric_disturb(struct fabric *fabric, enum disturbance what, const struct device *where);
+const char *disturbance_text(enum disturbance what);
+void fabric_note_offence(struct fabric *fabric, uint64_t *count, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+
+/* It starts switched off. */
+struct device *device_new(struct fabric *fabric, bool is_switch, unsigned port_count,
+			  const struct model *model);
+/* It comes back blank, with garbage in its tables. */
+void device_set_power(struct device *device, bool on);
+/* Equal for devices that SMPs can pass between. */
+unsigned device_island(struct device *device);
+
+void cable_connect(struct sim_port *a, struct sim_port *b);
+void cable_remove(struct sim_port *port);
+void cable_set_plugged(struct sim_port *port, bool plugged);
+/* Takes the link down. It trains again if it can. */
+void link_reset(struct sim_port *port);
+void port_set_state(struct sim_port *port, enum port_state state);
+/* Opens or closes issm. */
+void port_set_agent(struct sim_port *port, struct agent *agent);
+
+static inline bool link_is_up(const struct sim_port *port)
+{
+	return port->far && port->info.state >= PORT_INIT;
+}
+
+/* The port that holds the LID: port 0 of a switch, or the port itself. */
+static inline struct sim_port *addressed_port(struct sim_port *port)
+{
+	return port->device->is_switch ? port->device->ports : port;
+}
+
+static inline bool port_has_lid(const struct sim_port *port, unsigned lid)
+{
+	return port->info.lid &&
+	       lid >> port->info.lmc == (unsigned)port->info.lid >> port->info.lmc;
+}
+
+/* Switch tables (tables.c) */
+
+uint8_t lft_entry(const struct device *device, unsigned lid);
+void lft_write(struct device *device, unsigned block, const uint8_t *ports);
+/* The egress port, 0 for the switch itself, or LFT_NO_ROUTE. */
+uint8_t switch_route(const struct device *device, unsigned lid);
+uint16_t mft_entry(const struct device *device, unsigned mlid, unsigned position);
+void mft_write(struct device *device, unsigned block, unsigned position,
+	       const struct mft_block *entries);
+unsigned switch_last_written_mlid(const struct device *device);
+bool switch_forwards(const struct device *device, unsigned mlid, unsigned port);

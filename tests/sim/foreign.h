@@ -1,0 +1,29 @@
+/*
+ * A third subnet manager, which keeps to OpenSM's side of the election. As master it points every
+ * port at itself with ClientReregister, and does nothing else: it has no SA and routes nothing.
+ */
+#pragma once
+
+#include "tests/sim/packet.h"
+
+enum foreign_manner {
+	FOREIGN_LAWFUL,
+	FOREIGN_MUTE,	  /* holds issm, and never answers */
+	FOREIGN_STUBBORN, /* says that it is master, and never yields */
+};
+
+struct foreign_sm {
+	struct sim_port *port;
+	struct agent agent;
+	enum foreign_manner manner;
+	struct sm_info info;
+	uint32_t last_tid;
+	unsigned polls_received;
+	struct event poll;
+};
+
+/* It starts as a standby, as OpenSM does when it finds a master. */
+struct foreign_sm *foreign_sm_new(struct sim_port *port, unsigned priority,
+				  enum foreign_manner manner);
+/* It hands nothing over, as OpenSM does not. */
+void foreign_sm_free(struct foreign_sm *sm);

@@ -1,0 +1,167 @@
+#include "sm/base/alarm.h"
+#include "tests/sim/process.h"
+
+#include <assert.h>
+#include <string.h>
+
+void head_init(struct head *head, const char *name, struct sim_port *port)
+{
+	struct world *world = port->device->fabric->world;
+
+	*head = (struct head){ .world = world,
+			       .name = name,
+			       .port = port,
+			       .config = config_new(),
+			       .clock_offset_us = random_between(world, 1, SECONDS(1000000)),
+			       .job_delay_max_us = MS(3),
+			       .log = g_string_new(NULL) };
+	disk_init(&head->disk);
+	port->is_exempt = true;
+	g_strlcpy(port->device->name, name, sizeof port->device->name);
+}
+
+void head_free(struct head *head)
+{
+	assert(!head->process);
+	disk_free(&head->disk);
+	config_free(head->config);
+	g_string_free(head->log, TRUE);
+	g_free(head->handover.failure);
+}
+
+static void command(struct head *head, enum command command)
+{
+	if (head->process)
+		process_post(head->process, INBOX_COMMANDS, GUINT_TO_POINTER(command));
+}
+
+void head_configure(struct head *head, const char *option, const char *value)
+{
+	g_autofree char *error = config_set(head->config, option, value);
+
+	if (error)
+		world_fail(head->world, "%s %s: %s", option, value, error);
+	command(head, COMMAND_RELOAD);
+}
+
+void head_start(struct head *head)
+{
+	if (head->process)
+		return;
+	device_set_power(head->port->device, true);
+	TRACE(head->world, TRACE_STORY, "== %s starts", head->name);
+	process_start(head);
+	ethernet_dial(head->link->ethernet);
+}
+
+void head_crash(struct head *head)
+{
+	if (!head->process)
+		return;
+	TRACE(head->world, TRACE_STORY, "== %s crashes", head->name);
+	ethernet_lose_tail(head->link);
+	process_end(head->process);
+}
+
+void head_cut_power(struct head *head)
+{
+	device_set_power(head->port->device, false);
+	head_crash(head);
+}
+
+void head_stall(struct head *head, uint64_t duration_us)
+{
+	if (!head->process || head->process->is_stalled)
+		return;
+	TRACE(head->world, TRACE_STORY, "== %s stalls", head->name);
+	head->process->is_stalled = true;
+	if (duration_us != NEVER)
+		event_start(&head->process->resume, duration_us);
+}
+
+void head_resume(struct head *head)
+{
+	if (head->process && head->process->is_stalled)
+		event_start(&head->process->resume, 0);
+}
+
+void head_stop(struct head *head)
+{
+	TRACE(head->world, TRACE_STORY, "== %s gets SIGTERM", head->name);
+	command(head, COMMAND_STOP);
+}
+
+void head_hand_over(struct head *head)
+{
+	TRACE(head->world, TRACE_STORY, "== %s is asked for a handover", head->name);
+	head->handover.pending += !!head->process;
+	command(head, COMMAND_HAND_OVER);
+}
+
+void head_trip(struct head *head, unsigned nth, enum mishap mishap, uint64_t stall_us)
+{
+	assert(nth && stall_us != NEVER);
+	head->trip.sends_left = nth;
+	head->trip.mishap = mishap;
+	head->trip.stall_us = stall_us;
+}
+
+void head_take_segment(struct head *head, struct segment *segment)
+{
+	if (head->process)
+		process_post(head->process, INBOX_LINK, segment);
+	else
+		g_free(segment);
+}
+
+bool head_is_running(const struct head *head)
+{
+	return head->process && !head->process->is_stalled && !head->process->is_stepping;
+}
+
+struct twin *head_twin(const struct head *head)
+{
+	if (!head_is_running(head))
+		world_fail(head->world, "%s is not running", head->name);
+	return head->process->twin;
+}
+
+struct runtime *head_runtime(const struct head *head)
+{
+	head_twin(head);
+	return head->process->runtime;
+}
+
+struct twin_status head_status(const struct head *head)
+{
+	struct twin_status status;
+
+	twin_get_status(head_twin(head), &status);
+	return status;
+}
+
+bool head_is_master(const struct head *head)
+{
+	return head_is_running(head) && head_status(head).self.role == SM_MASTER;
+}
+
+unsigned head_log_count(const struct head *head, const char *text)
+{
+	unsigned count = 0;
+
+	for (const char *at = head->log->str; (at = strstr(at, text)); at = strchr(at, '\n'))
+		count++;
+	return count;
+}
+
+const char *head_alarm(const struct head *head, const char *text)
+{
+	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++) {
+		const struct alarm *alarm = CATALOG_AT(alarms, i);
+		const char *words = alarm_text(head_runtime(head), alarm);
+
+		if (words && (strstr(words, text) || strstr(alarm->name, text)))
+			return words;
+	}
+	return NULL;
+}

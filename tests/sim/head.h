@@ -1,0 +1,79 @@
+/* A head node: a machine with a port, a disk and a clock, on which a twin may be running. */
+#pragma once
+
+#include "ha/twin.h"
+#include "tests/sim/disk.h"
+#include "tests/sim/ethernet.h"
+#include "tests/sim/fabric.h"
+
+enum mishap {
+	MISHAP_CRASH,
+	MISHAP_POWER_LOSS,
+	MISHAP_STALL,
+};
+
+struct head {
+	struct world *world;
+	const char *name;
+	struct sim_port *port;
+	struct config *config;
+	struct sim_disk disk;
+	struct ethernet_end *link;
+	uint64_t clock_offset_us;
+	int clock_drift_ppm; /* change it only while no twin is running */
+	uint64_t job_delay_max_us;
+
+	struct process *process; /* NULL unless a twin is there, running or stalled */
+	uint64_t running_since_us;
+	GString *log;
+
+	struct {
+		unsigned sends_left;
+		enum mishap mishap;
+		uint64_t stall_us;
+	} trip;
+	struct {
+		unsigned pending;
+		char *failure; /* of the last to end */
+	} handover;
+
+	/* Told after each call into the core, of the Sets that it sent to other devices. */
+	struct {
+		void *context;
+		void (*stepped)(void *context, struct head *head, unsigned sets);
+	} observer;
+};
+
+void head_init(struct head *head, const char *name, struct sim_port *port);
+void head_free(struct head *head);
+/* As a line of its configuration file. A twin that is there reloads. */
+void head_configure(struct head *head, const char *option, const char *value);
+
+/* Each does nothing where it makes no sense, so a random schedule need not look first. */
+
+/* Switches the machine on, and starts a twin from what the disk holds. */
+void head_start(struct head *head);
+void head_crash(struct head *head);
+void head_cut_power(struct head *head);
+/* Its kernel runs on, and queues input for it. The duration may be NEVER. */
+void head_stall(struct head *head, uint64_t duration_us);
+void head_resume(struct head *head);
+/* SIGTERM. */
+void head_stop(struct head *head);
+void head_hand_over(struct head *head);
+/* The mishap strikes in mid-step, just before the twin's nth MAD or frame from now goes out. */
+void head_trip(struct head *head, unsigned nth, enum mishap mishap, uint64_t stall_us);
+
+/* There, and not stalled: only then may the twin be asked anything. */
+bool head_is_running(const struct head *head);
+bool head_is_master(const struct head *head);
+struct twin *head_twin(const struct head *head);
+struct runtime *head_runtime(const struct head *head);
+struct twin_status head_status(const struct head *head);
+/* How many lines of the log, since the machine was built, contain the text. */
+unsigned head_log_count(const struct head *head, const char *text);
+/* The text of a raised alarm that contains this text, in its name or its words, or NULL. */
+const char *head_alarm(const struct head *head, const char *text);
+
+/* For the Ethernet. Takes the segment. */
+void head_take_segment(struct head *head, struct segment *segment);

@@ -1,0 +1,151 @@
+/* The promises that hold at every moment, whatever a scenario does. */
+#include "tests/sim/audit.h"
+#include "tests/sim/sim.h"
+
+/* How long two masters that have come into touch may take to find each other. */
+#define MEETING_US SECONDS(1)
+/* How long a deposed master may trust its last reading of its own port. */
+#define ON_ITS_WAY_US MS(100)
+#define PATROL_US MS(100)
+
+static struct reign *reign_of(struct sim *sim, const struct head *head)
+{
+	return &sim->reigns[head - sim->heads];
+}
+
+/* A host may have been promised something by another master, but then it is owed the news. */
+static void check_nothing_lost(struct sim *sim, struct head *master)
+{
+	const struct state *state = twin_state(head_twin(master));
+
+	EACH_ITEM(struct host, host, sim->hosts->all) {
+		const struct endpoint *endpoint = state_endpoint(state, host->port->guid);
+
+		if (!port_is_with(host->port, master->port) ||
+		    (endpoint && endpoint->fact.owes_reregister))
+			continue;
+		EACH_ITEM(struct holding, holding, host->holdings)
+			if (holding->standing == HELD && !holding_is_in_state(holding, state))
+				world_fail(&sim->world,
+					   "%s calls its takeover quiet, but lacks %s's "
+					   "acknowledged %s %u",
+					   master->name, host->port->device->name,
+					   holding_kind_name(holding->kind), holding->id);
+	}
+}
+
+static void note_reign(struct sim *sim, struct head *head)
+{
+	struct reign *reign = reign_of(sim, head);
+	struct takeover takeover = head_status(head).last_takeover;
+
+	if (takeover.at_us == reign->takeover.at_us)
+		return;
+	reign->takeover = takeover;
+	reign->began_us = sim->world.now_us;
+	reign->first_set_us = NEVER;
+	sim->takeovers[takeover.cause][takeover.quiet]++;
+	sim->watch.loud_takeovers += !takeover.quiet;
+	if (takeover.quiet)
+		check_nothing_lost(sim, head);
+}
+
+/*
+ * Once the newer master has begun to write, the older must have stopped. It is excused only while
+ * the twins cannot reach each other, or have only just become able to.
+ */
+static void check_one_writer(struct sim *sim, struct head *writer)
+{
+	struct head *other = sim_other(sim, writer);
+	const struct reign *own = reign_of(sim, writer), *rival = reign_of(sim, other);
+	uint64_t now_us = sim->world.now_us;
+
+	if (!rival->has_sm || rival->first_set_us == NEVER || !head_is_master(other) ||
+	    (own->began_us > rival->began_us && head_is_master(writer)))
+		return;
+	if (sim->in_touch_since_us != NEVER && now_us > rival->first_set_us + ON_ITS_WAY_US &&
+	    now_us > MAX(sim->in_touch_since_us, other->running_since_us) + MEETING_US)
+		world_fail(&sim->world, "%s writes to the fabric that %s has taken over",
+			   writer->name, other->name);
+}
+
+static void after_step(void *context, struct head *head, unsigned sets)
+{
+	struct sim *sim = context;
+	struct reign *reign = reign_of(sim, head);
+	bool has_sm = twin_sm(head_twin(head));
+
+	if (has_sm && (!reign->has_sm || sets))
+		note_reign(sim, head);
+	reign->has_sm = has_sm;
+	if (!sets)
+		return;
+	reign->first_set_us = MIN(reign->first_set_us, sim->world.now_us);
+	check_one_writer(sim, head);
+}
+
+static void note_since(uint64_t *since_us, bool holds, uint64_t now_us)
+{
+	*since_us = holds ? MIN(*since_us, now_us) : NEVER;
+}
+
+static void review_networks(struct sim *sim)
+{
+	const struct fabric *fabric = sim->fabric;
+	bool has_link = sim->ethernet.condition == ETHERNET_UP && !sim->options.is_unpaired;
+	bool mads_arrive = !fabric->weather.loss && !fabric->weather.lateness && !fabric->loses;
+	bool share_fabric = link_is_up(sim->heads[0].port) &&
+			    port_is_with(sim->heads[1].port, sim->heads[0].port);
+
+	note_since(&sim->in_touch_since_us, share_fabric && (has_link || mads_arrive),
+		   sim->world.now_us);
+	note_since(&sim->link_lost_us, sim->ethernet.condition != ETHERNET_UP, sim->world.now_us);
+}
+
+/* A standby whose lease must have run out has to say so. */
+static void check_truth(struct sim *sim, struct head *head)
+{
+	uint64_t lease_us = 2 * MS(head->config->ha_dead_after_ms);
+
+	if (sim->link_lost_us == NEVER || !head_is_running(head) ||
+	    sim->world.now_us < MAX(sim->link_lost_us, head->running_since_us) + lease_us + MS(100))
+		return;
+	if (!head_status(head).not_ready)
+		world_fail(&sim->world, "%s claims a ready standby with the link long gone",
+			   head->name);
+}
+
+static void patrol(void *context)
+{
+	struct sim *sim = context;
+
+	event_start(&sim->patrol, PATROL_US);
+	review_networks(sim);
+	check_truth(sim, &sim->heads[0]);
+	check_truth(sim, &sim->heads[1]);
+	if (sim->fabric->first_offence)
+		world_fail(&sim->world, "%s", sim->fabric->first_offence);
+}
+
+/* Finding islands costs a walk of the fabric, so a cold one's links are not reviewed one by one. */
+void promises_networks_changed(void *context)
+{
+	struct sim *sim = context;
+
+	if (sim->in_touch_since_us != NEVER || sim->link_lost_us != NEVER)
+		event_start(&sim->patrol, 0);
+}
+
+void promises_init(struct sim *sim)
+{
+	sim->in_touch_since_us = sim->link_lost_us = NEVER;
+	sim->fabric->observer.context = sim->ethernet.observer.context = sim;
+	sim->fabric->observer.links_changed = sim->ethernet.observer.changed =
+		promises_networks_changed;
+	for (unsigned i = 0; i < 2; i++) {
+		sim->heads[i].observer.context = sim;
+		sim->heads[i].observer.stepped = after_step;
+	}
+	event_init(&sim->patrol, &sim->world, patrol, sim);
+	event_start(&sim->patrol, PATROL_US);
+}

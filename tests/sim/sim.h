@@ -1,0 +1,130 @@
+/*
+ * A pair of twins on a fabric, and the checks that a scenario makes of them. A check that fails
+ * prints the seed and ends the process. docs/testing.md shows a scenario.
+ */
+#pragma once
+
+#include "tests/sim/head.h"
+#include "tests/sim/host.h"
+#include "tests/sim/topology.h"
+
+/* The longest that hosts may go without an answer from the SA. */
+#define CRASH_OUTAGE_US MS(100)
+#define SILENCE_OUTAGE_US MS(500)
+
+#define SIM_GRACE_S 2
+#define SIM_MASTER_SM_LID 200
+
+struct sim_options {
+	struct topology topology;
+	bool moves_lid;	      /* master_sm_lid is set */
+	bool is_unpaired;     /* ha_peer is not: two single SMs, which replicate nothing */
+	const char *settings; /* for both twins: "option value option value" */
+};
+
+/* A head's present term as master. */
+struct reign {
+	bool has_sm;
+	struct takeover takeover;
+	uint64_t began_us, first_set_us;
+};
+
+struct sim {
+	struct world world;
+	struct sim_options options;
+	struct fabric *fabric;
+	struct hosts *hosts;
+	struct head heads[2];
+	struct ethernet ethernet;
+	struct foreign_sm *foreign;
+
+	/* Set by a scenario whose standby rightly says that it could not take over quietly. */
+	bool may_stay_unready;
+	uint64_t patience_us; /* of sim_settle */
+
+	/* promises.c */
+	struct reign reigns[2];
+	uint64_t takeovers[TAKEOVER_FOREIGN + 1][2]; /* by cause, and whether quiet */
+	uint64_t in_touch_since_us, link_lost_us;
+	struct event patrol;
+
+	/* watch.c */
+	struct {
+		bool is_on;
+		struct event probe;
+		GPtrArray *probers;
+		uint64_t loud_takeovers;
+	} watch;
+	struct event churn;
+};
+
+/* Nothing runs until a head is started. */
+struct sim *sim_new(const struct sim_options *options, uint64_t seed, unsigned trace_level);
+void sim_free(struct sim *sim);
+void sim_configure(struct sim *sim, const char *option, const char *value);
+
+#define EXPECT(sim, condition)                                                                     \
+	((condition) ? (void)0                                                                     \
+		     : world_fail(&(sim)->world, "%s:%d: expected %s", __FILE__, __LINE__,         \
+				  #condition))
+
+static inline void sim_run(struct sim *sim, uint64_t duration_us)
+{
+	world_run(&sim->world, duration_us);
+}
+
+/* Runs until the condition holds, which it must within the time. */
+#define AWAIT(sim, condition, within_us)                                                           \
+	do {                                                                                       \
+		uint64_t give_up_us = (sim)->world.now_us + (within_us);                           \
+		while (!(condition) && (sim)->world.now_us < give_up_us)                           \
+			sim_run(sim, MS(1));                                                       \
+		EXPECT(sim, condition);                                                            \
+	} while (0)
+
+/* Starts both twins, gives the hosts a spread of registrations, and settles. */
+void sim_bring_up(struct sim *sim);
+/* Hosts keep joining, leaving and registering, in groups from CHURNED_GROUP up. */
+void sim_churn(struct sim *sim, bool on);
+
+enum {
+	STEADY_GROUP = 1,
+	CHURNED_GROUP,
+};
+
+/* There must be exactly one that is running. */
+struct head *sim_master(struct sim *sim);
+struct head *sim_other(struct sim *sim, const struct head *head);
+struct head *sim_standby(struct sim *sim);
+/* A host that is not a head. Low indexes are near the first head, and negative near the second. */
+struct host *sim_host(struct sim *sim, int index);
+struct device *sim_switch(struct sim *sim, unsigned index);
+/* Pulls cables between switches until each head has an island with about half of them. */
+void sim_split(struct sim *sim);
+/* Mends every cable and both networks, powers all devices, and has both twins running. */
+void sim_heal(struct sim *sim);
+void sim_set_weather(struct sim *sim, struct weather weather);
+
+/*
+ * Runs until all is well wherever there is a twin (settle.c): one master, a standby that is ready
+ * and equal, the audits pass, and the SA has just what each host believes it has.
+ */
+void sim_settle(struct sim *sim);
+/* The same, but returns NULL or what was still wrong when patience ran out, to be freed. */
+MUST_CHECK char *sim_try_settle(struct sim *sim);
+
+/* From here on, counts disturbances and keeps some hosts querying the SA. */
+void sim_watch(struct sim *sim);
+/* Ends the watch, and returns the longest that one of those hosts went unanswered. */
+uint64_t sim_end_watch(struct sim *sim);
+/* The first kind of disturbance since the watch began, or NULL. */
+const char *sim_disturbance(const struct sim *sim);
+/* Watches for twice that long, settles, and requires that nothing was disturbed nor long away. */
+void sim_expect_quiet(struct sim *sim, uint64_t outage_max_us);
+/* Requires that every query of the watch that has ended was answered. */
+void sim_expect_no_query_lost(struct sim *sim);
+
+/* The checks that run all the time (promises.c). */
+void promises_init(struct sim *sim);
+void promises_networks_changed(void *context);
+void watch_init(struct sim *sim);

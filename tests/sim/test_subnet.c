@@ -1,0 +1,240 @@
+/* Bringing a fabric up, and keeping it up while its parts come and go. */
+#include "tests/sim/audit.h"
+#include "tests/sim/scenario.h"
+
+static void bring_up(struct sim *sim)
+{
+	sim_bring_up(sim);
+	EXPECT(sim, !sim->fabric->counts.vl15_drops && !sim->hosts->refusals);
+}
+
+static void idle_master_writes_nothing(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	sim_watch(sim);
+	sim_run(sim, SECONDS(25));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	sim_expect_no_query_lost(sim);
+	EXPECT(sim, sim->fabric->counts.sets == sets);
+}
+
+static void single_manager(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	sim_churn(sim, true);
+	sim_run(sim, SECONDS(2));
+	sim_settle(sim);
+}
+
+static void bad_weather(struct sim *sim)
+{
+	sim_set_weather(sim, (struct weather){ .loss = 5, .lateness = 5, .repetition = 5 });
+	head_start(&sim->heads[0]);
+	head_start(&sim->heads[1]);
+	sim_churn(sim, true);
+	sim_run(sim, SECONDS(5));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void slow_switches(struct sim *sim)
+{
+	sim->fabric->sma_service_us = MS(2);
+	sim->fabric->vl15_queue = 1;
+	sim->patience_us = SECONDS(120);
+	sim_bring_up(sim);
+}
+
+static void host_comes_and_goes(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 0), *subscriber = sim_host(sim, -1);
+
+	host_want(subscriber, SUBSCRIPTION, 0, true);
+	host_want(subscriber, SUBSCRIPTION, 1, true);
+	sim_bring_up(sim);
+
+	uint16_t lid = host->port->info.lid;
+	unsigned reports = subscriber->reports;
+
+	device_set_power(host->port->device, false);
+	host_forget(host);
+	AWAIT(sim, subscriber->reports > reports, SECONDS(1));
+	sim_settle(sim);
+	reports = subscriber->reports;
+	device_set_power(host->port->device, true);
+	AWAIT(sim, subscriber->reports > reports, SECONDS(1));
+	sim_settle(sim);
+	EXPECT(sim, host->port->info.lid == lid);
+}
+
+static bool is_trap(const struct packet *packet)
+{
+	return packet->header.method == METHOD_TRAP;
+}
+
+static void host_reboots_unseen(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 0);
+	struct holding *alias = host_want(host, ALIAS_GUID, 1, true);
+
+	sim_bring_up(sim);
+
+	uint64_t before = alias->granted;
+
+	sim->fabric->loses = is_trap;
+	device_set_power(host->port->device, false);
+	device_set_power(host->port->device, true);
+	sim_run(sim, MS(100));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+	EXPECT(sim, host->port->guids[1] == before);
+}
+
+static void every_trap_is_lost(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim->fabric->loses = is_trap;
+	cable_set_plugged(sim->fabric->trunks->pdata[2], false);
+	sim_settle(sim);
+}
+
+static void host_moves(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+	struct device *leaf = sim_switch(sim, 2);
+
+	sim_bring_up(sim);
+
+	uint16_t lid = port->info.lid;
+
+	cable_remove(port);
+	cable_connect(port, &leaf->ports[leaf->port_count]);
+	sim_settle(sim);
+	EXPECT(sim, port->info.lid == lid);
+}
+
+static void cables_come_and_go(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_watch(sim);
+	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks) {
+		cable_set_plugged(trunk, false);
+		sim_settle(sim);
+		cable_set_plugged(trunk, true);
+		sim_settle(sim);
+	}
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
+}
+
+static void dead_spine_is_no_failover(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	for (unsigned spine = 4; spine < 6; spine++) {
+		device_set_power(sim_switch(sim, spine), false);
+		sim_run(sim, SECONDS(2));
+		sim_settle(sim);
+		device_set_power(sim_switch(sim, spine), true);
+		sim_settle(sim);
+	}
+	EXPECT(sim,
+	       sim_master(sim) == master && !head_status(sim_standby(sim)).last_takeover.cause);
+}
+
+/* Its hosts' links stay up, so they notice nothing unless they are told. */
+static void leaf_is_cut_off(struct sim *sim)
+{
+	sim_bring_up(sim);
+	cable_set_plugged(&sim_switch(sim, 1)->ports[1], false);
+	cable_set_plugged(&sim_switch(sim, 1)->ports[2], false);
+	sim_run(sim, SECONDS(5));
+	sim_settle(sim);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void leaf_reboots(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_power(sim_switch(sim, 1), false);
+	sim_run(sim, random_below(&sim->world, MS(100)));
+	device_set_power(sim_switch(sim, 1), true);
+	sim_settle(sim);
+}
+
+static bool is_set_to_third_host(const struct packet *packet)
+{
+	return packet->header.method == METHOD_SET && packet_is_smp(packet) &&
+	       packet->to == packet->to->device->fabric->adapter_ports->pdata[3];
+}
+
+static void clashing_port_loses_sets(struct sim *sim)
+{
+	struct sim_port *intruder = sim->fabric->adapter_ports->pdata[3];
+	struct host *owner = sim_host(sim, -1);
+
+	cable_set_plugged(intruder, false);
+	sim_bring_up(sim);
+
+	uint16_t lid = owner->port->info.lid;
+
+	intruder->info.lid = lid;
+	sim->fabric->loses = is_set_to_third_host;
+	cable_set_plugged(intruder, true);
+	sim_run(sim, SECONDS(5));
+	EXPECT(sim, sim->fabric->counts.lost && intruder->info.lid == lid);
+
+	/* The audit is of everything else. */
+	intruder->info.lid = 0;
+	EXPECT(sim, !audit_routes(sim_master(sim)->port));
+	intruder->info.lid = lid;
+
+	sim_heal(sim);
+	sim_settle(sim);
+	EXPECT(sim, owner->port->info.lid == lid);
+}
+
+static const struct scenario scenarios[] = {
+	{ "bring_up_back_to_back", bring_up, { .topology.shape = SHAPE_BACK_TO_BACK }, true },
+	{ "bring_up_one_switch", bring_up, { .topology.shape = SHAPE_ONE_SWITCH }, true },
+	{ "bring_up_two_levels", bring_up, { .topology.shape = SHAPE_TWO_LEVELS }, true },
+	{ "bring_up_three_levels", bring_up, { .topology.shape = SHAPE_THREE_LEVELS }, true },
+	{ "bring_up_irregular",
+	  bring_up,
+	  { .topology = { SHAPE_IRREGULAR, .leaves = 12, .spines = 10 } },
+	  true },
+	{ "bring_up_mixed",
+	  bring_up,
+	  { .topology = { .hosts = 20,
+			  .mixed = true,
+			  .without_reregister = 20,
+			  .without_spare_pkey = 20 } },
+	  true },
+	{ "bring_up_with_m_key",
+	  bring_up,
+	  { .settings = "m_key 0x1234 m_key_protection_level 2" },
+	  true },
+	{ "bring_up_with_lmc", bring_up, { .settings = "lmc 2" }, false },
+	BOTH_WAYS(idle_master_writes_nothing, .topology.mixed = true),
+	SCENARIO(single_manager, .is_unpaired = true),
+	SCENARIO(bad_weather, .topology.mixed = true),
+	SCENARIO(slow_switches, USUAL),
+	SCENARIO(host_comes_and_goes, USUAL),
+	SCENARIO(host_reboots_unseen, USUAL),
+	SCENARIO(every_trap_is_lost, USUAL),
+	SCENARIO(host_moves, USUAL),
+	BOTH_WAYS(cables_come_and_go, USUAL),
+	BOTH_WAYS(dead_spine_is_no_failover, USUAL),
+	SCENARIO(leaf_is_cut_off, USUAL),
+	SCENARIO(leaf_reboots, .topology.mixed = true),
+	SCENARIO(clashing_port_loses_sets, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)

@@ -1,0 +1,120 @@
+/* Sharing the fabric with a subnet manager that is not a twin. */
+#include "tests/sim/foreign.h"
+#include "tests/sim/scenario.h"
+
+#define PAIR_SETTINGS "sm_priority 5 sminfo_polling_timeout 1000"
+
+static void start_third(struct sim *sim, unsigned priority, enum foreign_manner manner)
+{
+	sim_bring_up(sim);
+	sim_watch(sim);
+	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, priority, manner);
+}
+
+static bool names_third(struct sim *sim, const struct head *head)
+{
+	g_autofree char *guid = g_strdup_printf(GUID_FORMAT, sim->foreign->port->guid);
+
+	return head_alarm(head, guid);
+}
+
+static bool no_twin_is_master(struct sim *sim)
+{
+	return !head_is_master(&sim->heads[0]) && !head_is_master(&sim->heads[1]);
+}
+
+static void lower_standby(struct sim *sim)
+{
+	start_third(sim, 0, FOREIGN_LAWFUL);
+	AWAIT(sim, names_third(sim, sim_master(sim)), SECONDS(1));
+	head_crash(sim_master(sim));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	EXPECT(sim, sim->foreign->info.state == SM_STANDBY);
+}
+
+static void yield_to_third(struct sim *sim)
+{
+	start_third(sim, 15, FOREIGN_LAWFUL);
+	AWAIT(sim, sim->foreign->info.state == SM_MASTER && no_twin_is_master(sim), SECONDS(2));
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, no_twin_is_master(sim) && sim->fabric->counts.sets <= sets + 1);
+	EXPECT(sim, names_third(sim, &sim->heads[0]) || names_third(sim, &sim->heads[1]));
+	EXPECT(sim, head_status(&sim->heads[0]).not_ready && head_status(&sim->heads[1]).not_ready);
+}
+
+static void expect_return_to_the_pair(struct sim *sim)
+{
+	sim_settle(sim);
+	EXPECT(sim, !head_status(sim_master(sim)).last_takeover.quiet);
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
+}
+
+static void higher_takes_over_and_dies(struct sim *sim)
+{
+	yield_to_third(sim);
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	expect_return_to_the_pair(sim);
+}
+
+static void higher_takes_over_and_hands_back(struct sim *sim)
+{
+	yield_to_third(sim);
+	sim->foreign->info.priority = 0;
+	expect_return_to_the_pair(sim);
+	EXPECT(sim, sim->foreign->info.state == SM_STANDBY);
+}
+
+static void priority_is_raised(struct sim *sim)
+{
+	start_third(sim, 0, FOREIGN_LAWFUL);
+	sim_run(sim, SECONDS(3));
+	sim->foreign->info.priority = 15;
+	AWAIT(sim, sim->foreign->info.state == SM_MASTER && no_twin_is_master(sim), SECONDS(2));
+}
+
+static void mute_port(struct sim *sim)
+{
+	start_third(sim, 0, FOREIGN_MUTE);
+
+	struct head *master = sim_master(sim);
+
+	AWAIT(sim, names_third(sim, master), SECONDS(15));
+	sim_run(sim, SECONDS(2));
+
+	size_t said = master->log->len;
+
+	sim_run(sim, SECONDS(60));
+	EXPECT(sim, master->log->len == said && names_third(sim, master));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+static void lower_master_never_yields(struct sim *sim)
+{
+	start_third(sim, 0, FOREIGN_STUBBORN);
+
+	struct head *master = sim_master(sim);
+
+	AWAIT(sim, names_third(sim, master), SECONDS(15));
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	link_reset(sim_host(sim, 0)->port);
+	sim_run(sim, SECONDS(30));
+	EXPECT(sim, sim->fabric->counts.sets == sets);
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	sim_settle(sim);
+}
+
+static const struct scenario scenarios[] = {
+	BOTH_WAYS(lower_standby, .settings = PAIR_SETTINGS),
+	BOTH_WAYS(higher_takes_over_and_dies, .settings = PAIR_SETTINGS),
+	BOTH_WAYS(higher_takes_over_and_hands_back, .settings = PAIR_SETTINGS),
+	SCENARIO(priority_is_raised, .settings = PAIR_SETTINGS),
+	SCENARIO(mute_port, .settings = PAIR_SETTINGS),
+	SCENARIO(lower_master_never_yields, .settings = PAIR_SETTINGS),
+};
+
+SCENARIOS_MAIN(scenarios)

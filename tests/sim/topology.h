@@ -1,0 +1,28 @@
+/* Fabrics to run on. The twins' ports are the first and the last of the adapter ports. */
+#pragma once
+
+#include "tests/sim/fabric.h"
+
+enum shape {
+	SHAPE_TWO_LEVELS,
+	SHAPE_THREE_LEVELS,
+	SHAPE_ONE_SWITCH,
+	SHAPE_BACK_TO_BACK,
+	SHAPE_IRREGULAR, /* a random tree of leaves, and as many more cables as there are spines */
+	SHAPE_COUNT,
+};
+
+/* A count left at zero takes a small default. Every leaf has a last port with no cable. */
+struct topology {
+	enum shape shape;
+	unsigned pods;
+	unsigned leaves, spines; /* to a pod */
+	unsigned hosts;		 /* to a leaf */
+
+	bool mixed; /* MTUs, VLs, speeds, kinds of port 0 and table sizes differ */
+	/* Shares of the hosts, in percent. */
+	unsigned without_reregister, without_spare_pkey;
+};
+
+/* Builds it and switches it on. */
+void topology_build(struct fabric *fabric, const struct topology *topology);
