@@ -119,6 +119,13 @@ bool head_is_running(const struct head *head)
 	return head->process && !head->process->is_stalled && !head->process->is_stepping;
 }
 
+bool head_is_stopping(const struct head *head)
+{
+	return head->process &&
+	       (head->process->is_stopping || g_queue_find(&head->process->inboxes[INBOX_COMMANDS],
+							   GUINT_TO_POINTER(COMMAND_STOP)));
+}
+
 struct twin *head_twin(const struct head *head)
 {
 	if (!head_is_running(head))

@@ -66,6 +66,8 @@ void head_trip(struct head *head, unsigned nth, enum mishap mishap, uint64_t sta
 
 /* There, and not stalled: only then may the twin be asked anything. */
 bool head_is_running(const struct head *head);
+/* It has been sent SIGTERM, and has not yet exited. */
+bool head_is_stopping(const struct head *head);
 bool head_is_master(const struct head *head);
 struct twin *head_twin(const struct head *head);
 struct runtime *head_runtime(const struct head *head);

@@ -7,13 +7,19 @@
 
 static void pursue(struct holding *holding);
 
+static bool is_final(struct holding *holding, const struct answer *answer)
+{
+	/* The SA may refuse a Delete that is repeated. The low byte is a kernel's, with no SA. */
+	if (!holding->wanted)
+		return !(answer->status & 0xff);
+	return !answer->status && holding_take_grant(holding, answer);
+}
+
 static void take_reply(void *context, const struct answer *answer)
 {
 	struct holding *holding = context;
 	struct hosts *hosts = holding->host->hosts;
-	/* A Delete that is repeated may be refused, for there is nothing left to delete. */
-	bool is_done = answer && (!holding->wanted ||
-				  (!answer->status && holding_take_grant(holding, answer)));
+	bool is_done = answer && is_final(holding, answer);
 
 	TRACE(hosts->fabric->world, is_done ? TRACE_WRITES : TRACE_STORY, "%s: %s %s %u: %s %x",
 	      holding->host->port->device->name, holding->wanted ? "wants" : "drops",
@@ -110,6 +116,9 @@ bool host_uses_alias(const struct host *host, uint64_t alias)
  */
 static bool is_forgotten_on(const struct holding *holding, enum host_event event)
 {
+	/* An alias outlives its port's absence, so a Delete that is under way must go on. */
+	if (holding->kind == ALIAS_GUID && !holding->wanted)
+		return false;
 	if (event == HOST_LID_CHANGE)
 		return holding->wanted && holding->kind != ALIAS_GUID && holding->kind != SERVICE;
 	if (event == HOST_REREGISTER)
@@ -127,10 +136,10 @@ void host_notice(struct host *host, enum host_event event)
 	TRACE(host->hosts->fabric->world, TRACE_WRITES, "%s: %s, with LID %u and the SA at %u",
 	      host->port->device->name, names[event], host->port->info.lid, host->sa_lid);
 	EACH_ITEM(struct holding, holding, host->holdings) {
-		if (is_forgotten_on(holding, event)) {
+		if (is_forgotten_on(holding, event))
 			forget(holding);
+		if (event != HOST_PKEY_CHANGE && !holding->query)
 			pursue(holding);
-		}
 	}
 }
 

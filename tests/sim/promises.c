@@ -6,6 +6,7 @@
 #define MEETING_US SECONDS(1)
 /* How long a deposed master may trust its last reading of its own port. */
 #define ON_ITS_WAY_US MS(100)
+#define ALARM_US SECONDS(5)
 #define PATROL_US MS(100)
 
 static struct reign *reign_of(struct sim *sim, const struct head *head)
@@ -14,22 +15,22 @@ static struct reign *reign_of(struct sim *sim, const struct head *head)
 }
 
 /* A host may have been promised something by another master, but then it is owed the news. */
-static void check_nothing_lost(struct sim *sim, struct head *master)
+static void check_nothing_lost(struct sim *sim, struct head *head, const char *claim)
 {
-	const struct state *state = twin_state(head_twin(master));
+	const struct state *state = twin_state(head_twin(head));
 
 	EACH_ITEM(struct host, host, sim->hosts->all) {
 		const struct endpoint *endpoint = state_endpoint(state, host->port->guid);
 
-		if (!port_is_with(host->port, master->port) ||
+		if (!port_is_with(host->port, head->port) ||
 		    (endpoint && endpoint->fact.owes_reregister))
 			continue;
 		EACH_ITEM(struct holding, holding, host->holdings)
 			if (holding->standing == HELD && !holding_is_in_state(holding, state))
 				world_fail(&sim->world,
-					   "%s calls its takeover quiet, but lacks %s's "
+					   "%s %s, but lacks %s's "
 					   "acknowledged %s %u",
-					   master->name, host->port->device->name,
+					   head->name, claim, host->port->device->name,
 					   holding_kind_name(holding->kind), holding->id);
 	}
 }
@@ -47,7 +48,7 @@ static void note_reign(struct sim *sim, struct head *head)
 	sim->takeovers[takeover.cause][takeover.quiet]++;
 	sim->watch.loud_takeovers += !takeover.quiet;
 	if (takeover.quiet)
-		check_nothing_lost(sim, head);
+		check_nothing_lost(sim, head, "calls its takeover quiet");
 }
 
 /*
@@ -102,17 +103,26 @@ static void review_networks(struct sim *sim)
 	note_since(&sim->link_lost_us, sim->ethernet.condition != ETHERNET_UP, sim->world.now_us);
 }
 
-/* A standby whose lease must have run out has to say so. */
+/* A standby that says it is ready has all that was acknowledged. One with no lease says so. */
 static void check_truth(struct sim *sim, struct head *head)
 {
+	if (!head_is_running(head) || sim->options.is_unpaired)
+		return;
+
+	struct twin_status status = head_status(head);
 	uint64_t lease_us = 2 * MS(head->config->ha_dead_after_ms);
 
-	if (sim->link_lost_us == NEVER || !head_is_running(head) ||
+	if (!status.not_ready && status.self.role == SM_STANDBY)
+		check_nothing_lost(sim, head, "says that it is ready");
+	if (sim->link_lost_us == NEVER ||
 	    sim->world.now_us < MAX(sim->link_lost_us, head->running_since_us) + lease_us + MS(100))
 		return;
-	if (!head_status(head).not_ready)
+	if (!status.not_ready)
 		world_fail(&sim->world, "%s claims a ready standby with the link long gone",
 			   head->name);
+	if (sim->world.now_us > MAX(sim->link_lost_us, head->running_since_us) + ALARM_US &&
+	    !head_alarm(head, ""))
+		world_fail(&sim->world, "%s has no alarm, with the link long gone", head->name);
 }
 
 static void patrol(void *context)

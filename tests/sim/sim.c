@@ -186,6 +186,14 @@ void sim_set_weather(struct sim *sim, struct weather weather)
 	promises_networks_changed(sim);
 }
 
+void sim_mend_cables(struct sim *sim)
+{
+	EACH_ITEM(struct sim_port, port, sim->fabric->trunks)
+		cable_set_plugged(port, true);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		cable_set_plugged(port, true);
+}
+
 void sim_heal(struct sim *sim)
 {
 	sim->fabric->loses = NULL;
@@ -193,10 +201,8 @@ void sim_heal(struct sim *sim)
 	ethernet_set(&sim->ethernet, ETHERNET_UP);
 	EACH_ITEM(struct device, device, sim->fabric->devices)
 		device_set_power(device, true);
-	EACH_ITEM(struct sim_port, port, sim->fabric->trunks)
-		cable_set_plugged(port, true);
-	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
-		cable_set_plugged(port, true);
+	sim_mend_cables(sim);
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
 		head->trip.sends_left = 0;
 		head->disk.is_failing = false;

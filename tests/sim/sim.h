@@ -101,7 +101,8 @@ struct host *sim_host(struct sim *sim, int index);
 struct device *sim_switch(struct sim *sim, unsigned index);
 /* Pulls cables between switches until each head has an island with about half of them. */
 void sim_split(struct sim *sim);
-/* Mends every cable and both networks, powers all devices, and has both twins running. */
+void sim_mend_cables(struct sim *sim);
+/* Mends both networks, powers all devices, ends any third SM, and has both twins running. */
 void sim_heal(struct sim *sim);
 void sim_set_weather(struct sim *sim, struct weather weather);
 
@@ -119,8 +120,11 @@ void sim_watch(struct sim *sim);
 uint64_t sim_end_watch(struct sim *sim);
 /* The first kind of disturbance since the watch began, or NULL. */
 const char *sim_disturbance(const struct sim *sim);
-/* Watches for twice that long, settles, and requires that nothing was disturbed nor long away. */
-void sim_expect_quiet(struct sim *sim, uint64_t outage_max_us);
+/*
+ * Watches for twice that long, settles, and requires that nothing was disturbed nor long away.
+ * Returns the outage.
+ */
+uint64_t sim_expect_quiet(struct sim *sim, uint64_t outage_max_us);
 /* Requires that every query of the watch that has ended was answered. */
 void sim_expect_no_query_lost(struct sim *sim);
 

@@ -40,10 +40,16 @@ static void ethernet_then_crash(struct sim *sim)
 	sim_settle(sim);
 }
 
-static void ports_without_reregister_are_reset(struct sim *sim)
+/* They cannot be told, but a reset of the link would cost them every connection. */
+static void ports_without_reregister_are_moved(struct sim *sim)
 {
-	ethernet_then_crash(sim);
-	EXPECT(sim, sim->fabric->disturbances[DISTURBED_BY_LINK_RESET]);
+	sim_bring_up(sim);
+	sim_watch(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, SECONDS(3));
+	head_crash(sim_master(sim));
+	sim_settle(sim);
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LINK_RESET]);
 }
 
 static void what_is_not_renewed_expires(struct sim *sim)
@@ -267,7 +273,7 @@ static void a_seed_replays_exactly(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(ethernet_then_crash, USUAL),
-	SCENARIO(ports_without_reregister_are_reset, .topology.without_reregister = 80),
+	SCENARIO(ports_without_reregister_are_moved, .topology.without_reregister = 80),
 	SCENARIO(what_is_not_renewed_expires, USUAL),
 	BOTH_WAYS(second_failure_in_mid_takeover, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),

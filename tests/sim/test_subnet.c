@@ -62,9 +62,10 @@ static void host_comes_and_goes(struct sim *sim)
 	unsigned reports = subscriber->reports;
 
 	device_set_power(host->port->device, false);
-	host_forget(host);
 	AWAIT(sim, subscriber->reports > reports, SECONDS(1));
 	sim_settle(sim);
+	EXPECT(sim, !holding_is_in_state(host_holding(host, MEMBERSHIP, BROADCAST_GROUP),
+					 twin_state(head_twin(sim_master(sim)))));
 	reports = subscriber->reports;
 	device_set_power(host->port->device, true);
 	AWAIT(sim, subscriber->reports > reports, SECONDS(1));

@@ -50,7 +50,7 @@ static struct sim_port *add_host(struct fabric *fabric, const struct topology *t
 	unsigned port_count = topology->mixed ? random_between(world, 1, 2) : 1;
 
 	model.can_reregister = !random_chance(world, topology->without_reregister);
-	if (random_chance(world, topology->without_spare_pkey))
+	if (model.can_reregister && random_chance(world, topology->without_spare_pkey))
 		model.partition_cap = 2;
 
 	struct device *device = device_new(fabric, false, port_count, &model);

@@ -108,7 +108,7 @@ const char *sim_disturbance(const struct sim *sim)
 	return NULL;
 }
 
-void sim_expect_quiet(struct sim *sim, uint64_t outage_max_us)
+uint64_t sim_expect_quiet(struct sim *sim, uint64_t outage_max_us)
 {
 	EXPECT(sim, sim->watch.is_on);
 	sim_run(sim, MIN(SECONDS(1), 2 * outage_max_us));
@@ -125,6 +125,7 @@ void sim_expect_quiet(struct sim *sim, uint64_t outage_max_us)
 	if (outage_us > outage_max_us)
 		world_fail(&sim->world, "the SA was away for %" PRIu64 " ms",
 			   outage_us / US_PER_MS);
+	return outage_us;
 }
 
 void sim_expect_no_query_lost(struct sim *sim)

@@ -1,0 +1,215 @@
+#include "tests/sim/faults.h"
+
+#include "tests/sim/foreign.h"
+
+/* Short spans are as likely as long ones, so that races and timeouts both get their turn. */
+static uint64_t some_time_us(struct sim *sim)
+{
+	return random_below(&sim->world, MS(100) << random_below(&sim->world, 5));
+}
+
+static void trip(struct sim *sim, struct head *head, enum mishap mishap)
+{
+	unsigned sends = 1 + random_below(&sim->world, 2 << random_below(&sim->world, 6));
+
+	if (head->process)
+		head_trip(head, sends, mishap, some_time_us(sim));
+}
+
+static void crash(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	head_crash(head);
+}
+
+static void crash_in_mid_step(struct sim *sim, struct head *head)
+{
+	trip(sim, head, MISHAP_CRASH);
+}
+
+static void cut_power(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	head_cut_power(head);
+}
+
+static void cut_power_in_mid_step(struct sim *sim, struct head *head)
+{
+	trip(sim, head, MISHAP_POWER_LOSS);
+}
+
+static void hang(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	head_stall(head, NEVER);
+}
+
+static void stall(struct sim *sim, struct head *head)
+{
+	head_stall(head, some_time_us(sim));
+}
+
+static void stall_in_mid_step(struct sim *sim, struct head *head)
+{
+	trip(sim, head, MISHAP_STALL);
+}
+
+static void stop(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	head_stop(head);
+}
+
+static void hand_over(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	head_hand_over(head);
+}
+
+static void pull_heads_cable(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	cable_set_plugged(head->port, false);
+}
+
+static void silence_ethernet(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+}
+
+static void reset_ethernet(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+}
+
+static void fail_disk(struct sim *sim, struct head *head)
+{
+	TRACE(&sim->world, TRACE_STORY, "== %s's disk fails", head->name);
+	head->disk.is_failing = true;
+}
+
+static void slow_disk(struct sim *sim, struct head *head)
+{
+	TRACE(&sim->world, TRACE_STORY, "== %s's disk is slow", head->name);
+	head->disk.latency_us = some_time_us(sim);
+}
+
+static void replace_disk(struct sim *sim, struct head *head)
+{
+	head_cut_power(head);
+	TRACE(&sim->world, TRACE_STORY, "== %s gets an empty disk", head->name);
+	disk_erase(&head->disk);
+	head_start(head);
+}
+
+static void spoil_weather(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	struct weather weather = { 0 };
+	unsigned most = 2 << random_below(&sim->world, 5);
+
+	weather.loss = random_below(&sim->world, most);
+	weather.lateness = random_below(&sim->world, most);
+	weather.repetition = random_below(&sim->world, most);
+	sim_set_weather(sim, weather);
+}
+
+static void split(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	if (sim->fabric->trunks->len)
+		sim_split(sim);
+}
+
+static void pull_trunk(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	if (sim->fabric->trunks->len)
+		cable_set_plugged(random_item(&sim->world, sim->fabric->trunks), false);
+}
+
+/* Half the time it is back at once, before any sweep can have seen it gone. */
+static void switch_off(struct sim *sim, struct device *device)
+{
+	device_set_power(device, false);
+	device_set_power(device, random_chance(&sim->world, 50));
+}
+
+static void cut_switch_power(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	if (sim->fabric->switches->len)
+		switch_off(sim, random_item(&sim->world, sim->fabric->switches));
+}
+
+static struct sim_port *pick_host_port(struct sim *sim)
+{
+	unsigned count = sim->hosts->all->len - 2;
+
+	return count ? sim_host(sim, random_below(&sim->world, count))->port : NULL;
+}
+
+static void cut_host_power(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	struct sim_port *port = pick_host_port(sim);
+
+	if (port && !port->agent)
+		switch_off(sim, port->device);
+}
+
+static void start_third_sm(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	struct sim_port *port = pick_host_port(sim);
+
+	if (port && port->info.state == PORT_ACTIVE && !sim->foreign)
+		sim->foreign =
+			foreign_sm_new(port, 15 * random_below(&sim->world, 2), FOREIGN_LAWFUL);
+}
+
+static void revive(G_GNUC_UNUSED struct sim *sim, struct head *head)
+{
+	head_resume(head);
+	head_start(head);
+}
+
+static void mend_ethernet(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	ethernet_set(&sim->ethernet, ETHERNET_UP);
+}
+
+static void mend_cables(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	sim_mend_cables(sim);
+}
+
+const struct fault faults[FAULT_KINDS_MAX] = {
+	{ "crash", 4, crash, CRASH_OUTAGE_US, false },
+	{ "crash in mid-step", 6, crash_in_mid_step, CRASH_OUTAGE_US, false },
+	{ "power loss", 3, cut_power, SILENCE_OUTAGE_US, false },
+	{ "power loss in mid-step", 3, cut_power_in_mid_step, SILENCE_OUTAGE_US, false },
+	{ "hang", 3, hang, SILENCE_OUTAGE_US, false },
+	{ "stall", 5, stall, SILENCE_OUTAGE_US, false },
+	{ "stall in mid-step", 6, stall_in_mid_step, SILENCE_OUTAGE_US, false },
+	{ "SIGTERM", 3, stop, CRASH_OUTAGE_US, true },
+	{ "handover", 5, hand_over, CRASH_OUTAGE_US, true },
+	{ "head's cable pulled", 4, pull_heads_cable, SILENCE_OUTAGE_US, false },
+	{ "Ethernet silent", 5, silence_ethernet, CRASH_OUTAGE_US, true },
+	{ "Ethernet reset", 4, reset_ethernet, CRASH_OUTAGE_US, true },
+	{ "disk fails", 1, fail_disk, CRASH_OUTAGE_US, true },
+	{ "disk slow", 1, slow_disk, CRASH_OUTAGE_US, true },
+	{ "disk replaced", 1, replace_disk, SILENCE_OUTAGE_US, false },
+	{ "MADs lost, late and repeated", 6, spoil_weather, 0, false },
+	{ "fabric split", 5, split, 0, false },
+	{ "cable between switches pulled", 2, pull_trunk, 0, false },
+	{ "switch loses power", 2, cut_switch_power, 0, false },
+	{ "host loses power", 2, cut_host_power, 0, false },
+	{ "third SM starts", 1, start_third_sm, 0, false },
+	{ "head restarts or resumes", 10, revive, 0, false },
+	{ "Ethernet mended", 4, mend_ethernet, 0, false },
+	{ "cables mended", 4, mend_cables, 0, false },
+};
+
+const struct fault *fault_pick(struct world *world, bool must_be_quiet)
+{
+	const struct fault *picked = NULL;
+	unsigned total = 0;
+
+	for (const struct fault *fault = faults; fault->name; fault++) {
+		if (must_be_quiet && !fault->outage_max_us)
+			continue;
+		total += fault->weight;
+		if (random_below(world, total) < fault->weight)
+			picked = fault;
+	}
+	return picked;
+}

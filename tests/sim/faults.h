@@ -1,0 +1,23 @@
+/* What the campaign can do to a pair, and its fabric. */
+#pragma once
+
+#include "tests/sim/sim.h"
+
+struct fault {
+	const char *name;
+	unsigned weight;
+	/* The head is the victim, for a fault that has one. */
+	void (*strike)(struct sim *sim, struct head *head);
+	/* Alone, it must be quiet and no longer than this. Zero where that is not promised. */
+	uint64_t outage_max_us;
+	bool loses_no_query;
+};
+
+enum {
+	FAULT_KINDS_MAX = 32
+};
+
+/* Ends with a row that has no name. */
+extern const struct fault faults[FAULT_KINDS_MAX];
+
+const struct fault *fault_pick(struct world *world, bool must_be_quiet);

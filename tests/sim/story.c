@@ -1,0 +1,146 @@
+#include "tests/sim/story.h"
+
+#define DRIFT_MAX_PPM 10000
+
+static struct sim_options pick_site(uint64_t seed)
+{
+	static const enum shape shapes[] = { SHAPE_TWO_LEVELS,	 SHAPE_TWO_LEVELS,
+					     SHAPE_TWO_LEVELS,	 SHAPE_IRREGULAR,
+					     SHAPE_IRREGULAR,	 SHAPE_ONE_SWITCH,
+					     SHAPE_THREE_LEVELS, SHAPE_BACK_TO_BACK };
+	struct world dice = { .random_state = mix64(~seed) };
+	struct sim_options options = { .settings = "sm_priority 5 sminfo_polling_timeout 1000" };
+	struct topology *topology = &options.topology;
+
+	topology->shape = shapes[random_below(&dice, G_N_ELEMENTS(shapes))];
+	topology->leaves = random_between(&dice, 2, topology->shape == SHAPE_THREE_LEVELS ? 2 : 4);
+	topology->spines = random_between(&dice, 1, 2);
+	topology->hosts = topology->shape == SHAPE_ONE_SWITCH ? 5 : 2;
+	topology->mixed = random_chance(&dice, 50);
+	topology->without_spare_pkey = random_chance(&dice, 20) ? 20 : 0;
+	options.moves_lid = random_chance(&dice, 50);
+	return options;
+}
+
+static void vary_settings(struct sim *sim, struct tally *tally)
+{
+	struct world *world = &sim->world;
+	bool drifts = random_chance(world, 50);
+
+	if (random_chance(world, 15)) {
+		sim_configure(sim, "m_key", "0x1234");
+		sim_configure(sim, "m_key_protection_level", "2");
+	}
+	if (random_chance(world, 30))
+		head_configure(&sim->heads[random_below(world, 2)], "sm_priority", "9");
+	sim->ethernet.latency_us = 100 << random_below(world, 6);
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		head->job_delay_max_us = MS(1) << random_below(world, 5);
+		if (drifts)
+			head->clock_drift_ppm =
+				(int)random_below(world, 2 * DRIFT_MAX_PPM) - DRIFT_MAX_PPM;
+	}
+	tally->with_drift += drifts;
+	tally->with_moving_lid += sim->options.moves_lid;
+}
+
+static void expect_quiet(struct sim *sim, const struct fault *fault, struct tally *tally)
+{
+	uint64_t outage_us = sim_expect_quiet(sim, fault->outage_max_us);
+	uint64_t *longest_us = &tally->longest_outage_us[fault - faults];
+
+	*longest_us = MAX(*longest_us, outage_us);
+	if (fault->loses_no_query)
+		sim_expect_no_query_lost(sim);
+}
+
+/* One fault on a healthy, busy pair: promises 2 and 3 hold through it, and through its repair. */
+static void play_single_fault(struct sim *sim, struct tally *tally)
+{
+	struct world *world = &sim->world;
+	const struct fault *fault = fault_pick(world, true);
+	struct head *victim = random_chance(world, 75) ? sim_master(sim) : sim_standby(sim);
+
+	TRACE(world, TRACE_STORY, "==== one fault: %s, at %s", fault->name, victim->name);
+	tally->alone[fault - faults]++;
+	sim_watch(sim);
+	sim_churn(sim, true);
+	sim_run(sim, random_below(world, MS(100)));
+	fault->strike(sim, victim);
+	AWAIT(sim, !victim->trip.sends_left, SECONDS(10));
+	expect_quiet(sim, fault, tally);
+	AWAIT(sim, !head_is_stopping(victim), SECONDS(30));
+
+	TRACE(world, TRACE_STORY, "==== its repair");
+	sim_watch(sim);
+	sim_churn(sim, true);
+	sim_heal(sim);
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+static struct head *pick_victim(struct sim *sim)
+{
+	struct head *head = &sim->heads[random_below(&sim->world, 2)];
+
+	if (head_is_master(sim_other(sim, head)) && random_chance(&sim->world, 30))
+		return sim_other(sim, head);
+	return head;
+}
+
+/* Faults on top of each other. Only promises 1, 4 and 5 hold, and all must be well in the end. */
+static void play_storm(struct sim *sim, struct tally *tally)
+{
+	struct world *world = &sim->world;
+
+	TRACE(world, TRACE_STORY, "==== a storm");
+	sim_churn(sim, true);
+	for (uint64_t count = random_between(world, 2, 7); count; count--) {
+		const struct fault *fault = fault_pick(world, false);
+
+		tally->in_storms[fault - faults]++;
+		fault->strike(sim, pick_victim(sim));
+		sim_run(sim, random_below(world, MS(2) << random_below(world, 11)));
+	}
+	TRACE(world, TRACE_STORY, "==== the storm is over");
+	sim_heal(sim);
+	AWAIT(sim, !head_is_stopping(&sim->heads[0]) && !head_is_stopping(&sim->heads[1]),
+	      SECONDS(30));
+	sim_heal(sim);
+	sim_settle(sim);
+	/* Hosts may be content while the last of the repairs are still to come. */
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+}
+
+static void add_up(const struct sim *sim, struct tally *tally)
+{
+	for (enum takeover_cause cause = 0; cause <= TAKEOVER_FOREIGN; cause++)
+		for (unsigned quiet = 0; quiet < 2; quiet++)
+			tally->takeovers[cause][quiet] += sim->takeovers[cause][quiet];
+	tally->acknowledgements += sim->hosts->acknowledgements;
+	tally->simulated_us += sim->world.now_us;
+	tally->lost += sim->fabric->counts.lost;
+	tally->late += sim->fabric->counts.late;
+	tally->repeated += sim->fabric->counts.repeated;
+	tally->disk_failures += sim->heads[0].disk.failures + sim->heads[1].disk.failures;
+}
+
+uint64_t story_play(uint64_t seed, unsigned trace_level, struct tally *tally)
+{
+	struct sim_options options = pick_site(seed);
+	struct sim *sim = sim_new(&options, seed, trace_level);
+
+	TRACE(&sim->world, TRACE_STORY, "==== %u switches, %u hosts%s", sim->fabric->switches->len,
+	      sim->hosts->all->len, options.moves_lid ? ", master_sm_lid" : "");
+	vary_settings(sim, tally);
+	sim_bring_up(sim);
+	if (random_chance(&sim->world, 60))
+		play_single_fault(sim, tally);
+	play_storm(sim, tally);
+	add_up(sim, tally);
+
+	uint64_t history = sim->world.history;
+
+	sim_free(sim);
+	return history;
+}
