@@ -48,6 +48,7 @@ struct umad_port {
 
 	GQueue backlog;
 	size_t backlog_bytes;
+	uint16_t requests_by_lid[UINT16_MAX + 1]; /* to the SA, in the backlog */
 	GByteArray *read_scratch, *write_scratch;
 
 	uv_async_t rung;
@@ -132,13 +133,23 @@ static size_t cost_of(const struct mad_packet *packet)
 	return sizeof(struct waiting_mad) + packet->length;
 }
 
+static bool is_sa_request(const struct mad_packet *packet)
+{
+	return class_of(packet) == CLASS_SA && !is_response(packet) && !packet->timed_out;
+}
+
+static bool has_room_for(const struct umad_port *port, const struct mad_packet *packet)
+{
+	if (!is_sa_request(packet))
+		return port->backlog_bytes < 2 * UMAD_BACKLOG_BYTES;
+	return port->backlog_bytes < UMAD_BACKLOG_BYTES &&
+	       port->requests_by_lid[packet->address.lid] < UMAD_BACKLOG_PER_LID;
+}
+
 static void enqueue(struct umad_port *port, const struct mad_packet *packet)
 {
-	bool is_sa_request =
-		class_of(packet) == CLASS_SA && !is_response(packet) && !packet->timed_out;
-
 	counter_add(port->runtime, &umad_received, 1);
-	if (port->backlog_bytes >= (is_sa_request ? 1 : 2) * UMAD_BACKLOG_BYTES) {
+	if (!has_room_for(port, packet)) {
 		counter_add(port->runtime, &umad_shed, 1);
 		return;
 	}
@@ -150,6 +161,7 @@ static void enqueue(struct umad_port *port, const struct mad_packet *packet)
 	mad->packet.bytes = memcpy(mad->bytes, packet->bytes, packet->length);
 	g_queue_push_tail_link(&port->backlog, &mad->place);
 	port->backlog_bytes += cost_of(packet);
+	port->requests_by_lid[packet->address.lid] += is_sa_request(packet);
 }
 
 static struct waiting_mad *dequeue(struct umad_port *port)
@@ -157,6 +169,7 @@ static struct waiting_mad *dequeue(struct umad_port *port)
 	struct waiting_mad *mad = g_queue_pop_head_link(&port->backlog)->data;
 
 	port->backlog_bytes -= cost_of(&mad->packet);
+	port->requests_by_lid[mad->packet.address.lid] -= is_sa_request(&mad->packet);
 	return mad;
 }
 

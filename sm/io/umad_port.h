@@ -11,6 +11,8 @@
 
 /* Past this backlog SA requests are dropped, since clients retry. All else has twice the room. */
 #define UMAD_BACKLOG_BYTES (8U << 20)
+/* So are those past this many from one LID: a flood delays the others by milliseconds at most. */
+#define UMAD_BACKLOG_PER_LID 1024
 
 struct mad_receiver {
 	void (*receive)(void *context, const struct mad_packet *packet);

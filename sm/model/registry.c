@@ -3,14 +3,21 @@
 #define ANY_GUID 0
 #define ANY_GENERATION UINT64_MAX
 
-uint16_t registry_free_mlid(const struct state *state, enum id_parity parity)
+unsigned registry_mlid_capacity(const struct state *state)
 {
 	unsigned count = MLID_LAST - MLID_FIRST + 1;
-	uint16_t other_parity = 0;
 
 	EACH_SWITCH(node, state)
 		if (node->fact.switch_info.mft_cap)
 			count = MIN(count, node->fact.switch_info.mft_cap);
+	return count;
+}
+
+uint16_t registry_free_mlid(const struct state *state, enum id_parity parity)
+{
+	unsigned count = registry_mlid_capacity(state);
+	uint16_t other_parity = 0;
+
 	for (unsigned mlid = MLID_FIRST; mlid < MLID_FIRST + count; mlid++) {
 		if (state_group(state, mlid))
 			continue;

@@ -4,6 +4,8 @@
 #include "sm/base/gate.h"
 #include "sm/model/state.h"
 
+/* How many MLIDs every switch can forward. */
+unsigned registry_mlid_capacity(const struct state *state);
 /* The lowest MLID that is free and that every switch can forward, or zero. */
 uint16_t registry_free_mlid(const struct state *state, enum id_parity parity);
 /* Removes a member, and retires its group if nothing keeps that alive any longer. */

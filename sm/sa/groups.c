@@ -1,12 +1,16 @@
 #include "sm/sa/groups.h"
 
 #include "sm/base/alarm.h"
+#include "sm/model/names.h"
 #include "sm/model/registry.h"
 #include "sm/sa/reports.h"
 
 ALARM(mlids_exhausted, ALARM_FABRIC,
       "New groups are refused until others are left. If the hosts run IPv6, set "
       "consolidate_ipv6_snm_req.");
+
+/* A port may have this many groups to itself for each MLID that is still free. */
+#define OWN_GROUPS_PER_FREE_MLID 8
 
 /* ff1S:601b:PKEY::1:ffXX:XXXX, the IPv6 solicited-node groups of RFC 4391. */
 #define SOLICITED_PREFIX UINT64_C(0xff10601b00000000)
@@ -73,6 +77,25 @@ const struct group *groups_create(struct sa *sa, const struct member_record *par
 
 	reports_announce_group(sa->reports, TRAP_GROUP_CREATED, &group->fact.record);
 	return group;
+}
+
+bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
+{
+	unsigned own = 0, spare = 0;
+
+	EACH_ITEM(const struct member_fact, member, port->members)
+		own += state_group(sa->state, member->mlid)->keepers == 1;
+	if (own <= OWN_GROUPS_PER_FREE_MLID)
+		return false;
+	for (unsigned i = registry_mlid_capacity(sa->state); i--;) {
+		spare += !state_group(sa->state, MLID_FIRST + i);
+		if (spare * OWN_GROUPS_PER_FREE_MLID >= own)
+			return false;
+	}
+	alarm_raise(sa->runtime, &mlids_exhausted,
+		    "%s has %u groups to itself, and the last %u MLIDs are kept for other ports",
+		    guid_name(sa->config, sa->state, port->fact.guid).text, own, spare);
+	return true;
 }
 
 void groups_note_change(struct sa *sa, const struct change *change)

@@ -11,6 +11,8 @@ static inline uint8_t mgid_scope(struct gid mgid)
 /* Gives the group an MLID and announces it. NULL, with an alarm, if no MLID is left. */
 const struct group *groups_create(struct sa *sa, const struct member_record *parameters,
 				  bool permanent);
+/* Whether a port has so many groups to itself that the MLIDs left are kept for the others. */
+bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port);
 /* Creates, updates and retires the permanent groups. One that exists keeps its MLID and members. */
 void groups_configure(struct sa *sa);
 void groups_note_change(struct sa *sa, const struct change *change);

@@ -1,8 +1,11 @@
 #include "sm/sa/query.h"
 
 #include "sm/base/counter.h"
+#include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/model/names.h"
 #include "sm/sa/access.h"
+#include "sm/sa/allowance.h"
 #include "sm/sa/reply.h"
 
 #include <string.h>
@@ -20,12 +23,14 @@ enum {
 COUNTER(sa_queries_sliced, "SA queries that were too large to answer in one step.");
 COUNTER(sa_queries_shed, "Large SA queries dropped as repeats, or because too many were waiting.");
 COUNTER(sa_queries_deferred, "Path queries left unanswered while their route was being repaired.");
+LOG_EVENT(sa_table_flood, LEVEL_WARNING, 1);
 
 struct queries {
 	struct sa *sa;
 	GByteArray *scratch; /* the message of every query that is answered at once */
 	GQueue running, waiting;
 	struct timer slice;
+	struct allowances *allowances;
 };
 
 struct span span_of_port(const struct endpoint *endpoint)
@@ -111,23 +116,47 @@ static bool step(struct query *query)
 	return !query->outer.over;
 }
 
+static bool wants_table(const struct request *request)
+{
+	return request->header.mad.method != METHOD_GET;
+}
+
+/* Such a request gets silence, which makes its sender try again later. */
+static bool is_past_allowance(const struct queries *queries, const struct request *request)
+{
+	const struct sa *sa = queries->sa;
+	uint64_t guid = request->requester->fact.guid;
+
+	if (!wants_table(request) || !allowance_is_spent(queries->allowances, guid))
+		return false;
+	log_emit(sa->runtime, &sa_table_flood,
+		 "%s asks for over %d MB of tables a second, and some go unanswered",
+		 guid_name(sa->config, sa->state, guid).text, ALLOWANCE_MB_PER_S);
+	return true;
+}
+
 static void answer(struct query *query)
 {
 	const struct request *request = &query->request;
 
-	if (!query->found && query->ask_again)
+	if (!query->found && query->ask_again) {
 		counter_add(request->sa->runtime, &sa_queries_deferred, 1);
-	else if (request->header.mad.method != METHOD_GET || query->found == 1)
+	} else if (wants_table(request)) {
+		allowance_charge(request->sa->queries->allowances, query->requester_guid,
+				 MAX(query->message->len, MAD_SIZE));
 		reply_records(request, query->message);
-	else
+	} else if (query->found == 1) {
+		reply_records(request, query->message);
+	} else {
 		reply_status(request, query->found ? SA_TOO_MANY_RECORDS : SA_NO_RECORDS);
+	}
 }
 
 /* Returns whether the query is over. */
 static bool advance(struct query *query, unsigned work)
 {
 	const struct request *request = &query->request;
-	unsigned enough = request->header.mad.method == METHOD_GET ? 2 : UINT_MAX;
+	unsigned enough = wants_table(request) ? UINT_MAX : 2;
 
 	for (unsigned until = query->work + work; query->work < until;)
 		if (!step(query) || query->found >= enough) {
@@ -190,7 +219,8 @@ static void run_slice(void *context)
 	struct query *query = g_queue_pop_head(&queries->running);
 
 	query->request.requester = state_endpoint_by_gid(queries->sa->state, query->requester_guid);
-	if (!query->request.requester || advance(query, WORK_PER_SLICE))
+	if (!query->request.requester || is_past_allowance(queries, &query->request) ||
+	    advance(query, WORK_PER_SLICE))
 		query_free(query);
 	else
 		g_queue_push_tail(&queries->running, query);
@@ -217,6 +247,9 @@ static void continue_later(struct queries *queries, const struct query *query)
 
 void queries_serve(struct queries *queries, const struct request *request)
 {
+	if (is_past_allowance(queries, request))
+		return;
+
 	struct query query = { *request, SPAN_ALL, SPAN_ALL,
 			       .requester_guid = request->requester->fact.guid,
 			       .message = g_byte_array_set_size(queries->scratch, SA_HEADER_SIZE) };
@@ -246,6 +279,7 @@ struct queries *queries_new(struct sa *sa)
 
 	queries->sa = sa;
 	queries->scratch = g_byte_array_new();
+	queries->allowances = allowances_new(sa->runtime);
 	timer_init(&queries->slice, sa->runtime, run_slice, queries);
 	return queries;
 }
@@ -253,6 +287,7 @@ struct queries *queries_new(struct sa *sa)
 void queries_free(struct queries *queries)
 {
 	queries_discard(queries);
+	allowances_free(queries->allowances);
 	g_byte_array_unref(queries->scratch);
 	g_free(queries);
 }

@@ -36,6 +36,12 @@ static void deliver(int fd, ib_user_mad_t header, uint8_t mgmt_class, size_t len
 	fake_umad_deliver(fd, &header, mad, length);
 }
 
+static void deliver_sa_request(uint16_t lid)
+{
+	deliver(0, (ib_user_mad_t){ .addr = { .qpn = htobe32(1), .lid = htobe16(lid) } }, CLASS_SA,
+		MAD_SIZE);
+}
+
 static void send_mad(uint8_t mgmt_class, uint8_t method, struct mad_address address)
 {
 	const uint8_t mad[MAD_SIZE] = { MAD_BASE_VERSION, mgmt_class, 1, method };
@@ -175,12 +181,30 @@ TEST(a_flood_of_queries_is_shed_and_smps_are_not)
 	const unsigned flood = 2 * UMAD_BACKLOG_BYTES / MAD_SIZE;
 
 	for (unsigned i = 0; i < flood; i++)
-		deliver(0, (ib_user_mad_t){ .addr.qpn = htobe32(1) }, CLASS_SA, MAD_SIZE);
+		deliver_sa_request(i % 1000 + 1);
 	deliver(0, (ib_user_mad_t){ 0 }, CLASS_SMP_LID_ROUTED, MAD_SIZE);
 	assert_true(open_port(0));
 	AWAIT(world, received->len + world_count(world, "umad_shed") == flood + 1);
 	assert_true(world_count(world, "umad_shed"));
 	assert_int_equal(last_received()->address.qpn, 0);
+}
+
+TEST(a_flood_from_one_host_costs_the_others_nothing)
+{
+	const unsigned flood = 2 * UMAD_BACKLOG_BYTES / MAD_SIZE, others = flood / 64;
+	unsigned heard = 0;
+
+	for (unsigned i = 0; i < flood; i++) {
+		deliver_sa_request(1);
+		if (i % (flood / others) == 0)
+			deliver_sa_request(2);
+	}
+	assert_true(open_port(0));
+	AWAIT(world, received->len + world_count(world, "umad_shed") == flood + others);
+	for (unsigned i = 0; i < received->len; i++)
+		heard += g_array_index(received, struct mad_packet, i).address.lid == 2;
+	assert_int_equal(heard, others);
+	assert_true(world_count(world, "umad_shed") > flood / 2);
 }
 
 TEST(a_duplicate_reply_is_routine)
@@ -232,6 +256,7 @@ int main(void)
 		IO_TEST(a_timeout_carries_only_the_header),
 		IO_TEST(nothing_blocks_what_comes_behind_it),
 		IO_TEST(a_flood_of_queries_is_shed_and_smps_are_not),
+		IO_TEST(a_flood_from_one_host_costs_the_others_nothing),
 		IO_TEST(a_duplicate_reply_is_routine),
 		IO_TEST(a_removed_adapter_is_found_again_by_its_guid),
 		IO_TEST(the_port_can_be_closed_while_it_is_gone),

@@ -158,7 +158,8 @@ static enum sa_status create_group(struct join *join)
 
 	if (status != SA_OK)
 		return status;
-	join->group = groups_create(sa, &group, false);
+	if (!groups_refuse_more_to(sa, join->port))
+		join->group = groups_create(sa, &group, false);
 	if (!join->group)
 		return request_refuse(request, SA_NO_RESOURCES, "no MLID is left for %s",
 				      gid_name(join->mgid).text);

@@ -1,4 +1,5 @@
 /* Dispatch, matching, trust, limits, and the records that only describe the subnet. */
+#include "sm/sa/allowance.h"
 #include "sm/sa/query.h"
 #include "tests/unit/sa/subnet.h"
 
@@ -241,6 +242,22 @@ SA_TEST(a_flood_of_whole_tables_is_bounded_and_starves_nobody)
 	assert_true(sa_is_idle(net->sa));
 }
 
+SA_TEST(one_port_cannot_fill_the_kernel_with_tables)
+{
+	struct sl_to_vl_record left = { .lid = LEFT_SWITCH };
+	const struct record_type *type = &sl_to_vl_record_type;
+	size_t bytes = 0;
+
+	while (subnet_ask(net, NEAR, METHOD_GET_TABLE, type, COMPONENT_LID, &left) != SILENCE)
+		bytes += net->packet->length;
+	assert_int_equal(bytes >> 20, ALLOWANCE_BURST_MB);
+	assert_logged(net, "sa_table_flood: node-2");
+	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL), SA_OK);
+	assert_int_equal(subnet_ask(net, FAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
+	fake_platform_run(net->fake, US_PER_MS);
+	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
+}
+
 SA_TEST(a_table_survives_ports_leaving_between_its_slices)
 {
 	subnet_send(net, NEAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
@@ -287,6 +304,7 @@ int main(void)
 		WITH_SUBNET(a_request_cut_short_is_counted_and_dropped),
 		WITH_SUBNET(every_random_request_gets_one_well_formed_reply),
 		WITH_SUBNET(a_flood_of_whole_tables_is_bounded_and_starves_nobody),
+		WITH_SUBNET(one_port_cannot_fill_the_kernel_with_tables),
 		WITH_SUBNET(a_table_survives_ports_leaving_between_its_slices),
 		WITH_SUBNET(a_table_past_the_size_limit_is_refused),
 	};

@@ -211,6 +211,25 @@ SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
 	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_OK);
 }
 
+SA_TEST(one_port_cannot_take_every_mlid)
+{
+	unsigned made = 0;
+
+	for (unsigned lid = LEFT_SWITCH; lid <= RIGHT_SWITCH; lid++) {
+		struct node_fact node = state_node(net->state, NODE_GUID(lid))->fact;
+
+		node.switch_info.mft_cap = 1024;
+		state_put_node(net->state, &node);
+	}
+	while (join(net, NEAR, IPV4(made + 1), JOIN_FULL) == SA_OK)
+		made++;
+	assert_int_equal(net->header.mad.status, SA_NO_RESOURCES);
+	assert_int_equal(made, 910);
+	assert_logged(net, "the last 113 MLIDs");
+	assert_int_equal(join(net, FAR, IPV4(5000), JOIN_FULL), SA_OK);
+	assert_int_equal(join(net, NEAR, IPV4(5000), JOIN_FULL), SA_OK);
+}
+
 SA_TEST(a_port_at_its_limit_may_still_renew)
 {
 	struct endpoint_fact told = subnet_endpoint(net, NEAR)->fact;
@@ -273,6 +292,7 @@ int main(void)
 		WITH_SUBNET(a_proxy_may_join_for_a_neighbour_and_undo_only_that),
 		WITH_SUBNET(members_are_listed_only_for_the_trusted),
 		WITH_SUBNET(running_out_of_mlids_is_a_refusal_and_an_alarm),
+		WITH_SUBNET(one_port_cannot_take_every_mlid),
 		WITH_SUBNET(a_port_at_its_limit_may_still_renew),
 		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
 		WITH_SUBNET(permanent_groups_follow_the_file_and_keep_their_mlids_and_members),
