@@ -1,17 +1,89 @@
-#include "sm/config/print.h"
+/* Generates the tables of docs/options.md, and checks that the page has them. */
+#include "sm/config/foreign.h"
+#include "sm/config/options.h"
 #include "tests/unit/cmocka_all.h"
 
+#include <string.h>
+
 #define PAGE "docs/options.md"
+#define MARK "<!-- The rest is generated: TWINSM_WRITE_DOCS=1 test_config_reference -->\n"
+
+static void print_notes(const struct config_option *option, GString *out)
+{
+	static const char *const marks[] = { "restart", "shared", "secret" }; /* by flag bit */
+	const char *separator = "";
+
+	for (unsigned bit = 0; bit < G_N_ELEMENTS(marks); bit++) {
+		if (option->flags & 1U << bit) {
+			g_string_append_printf(out, "%s%s", separator, marks[bit]);
+			separator = ", ";
+		}
+	}
+}
+
+static void print_row(const struct config_option *option, GString *out)
+{
+	g_autofree char *valid = option_valid_values(option);
+
+	if (option->section)
+		g_string_append_printf(
+			out,
+			"\n## %s\n\n| Option | Default | Values | Notes | Meaning |\n"
+			"|---|---|---|---|---|\n",
+			option->section);
+	g_string_append_printf(out, "| `%s` | `%s` | ", option->name, option->initial);
+	if (option->format)
+		g_string_append_printf(out, "a file of up to %zu MiB",
+				       option->format->max_bytes / MIB);
+	else
+		g_string_append(out, valid);
+	g_string_append(out, " | ");
+	print_notes(option, out);
+	g_string_append_printf(out, " | %s |\n", option->help);
+}
+
+static void print_words(const char *words, GString *out)
+{
+	g_autoptr(GString) list = g_string_new(words);
+
+	g_string_replace(list, " ", "`, `", 0);
+	g_string_append_printf(out, "`%s`", *words ? list->str : UNSET);
+}
+
+static void print_foreign(GString *out)
+{
+	g_string_append(out,
+			"\n## Options of other subnet managers\n\n"
+			"These are ignored at a harmless value, and unsupported at any other.\n\n"
+			"| Options | Harmless at | In twinsm |\n|---|---|---|\n");
+	for (const struct foreign_option *row = foreign_options; row->names; row++) {
+		g_string_append(out, "| ");
+		print_words(row->names, out);
+		g_string_append(out, " | ");
+		if (row->harmless == ANY_VALUE)
+			g_string_append(out, "any value");
+		else
+			print_words(row->harmless, out);
+		g_string_append_printf(out, " | %s |\n", row->instead);
+	}
+}
 
 TEST(the_reference_page_matches_the_option_table)
 {
-	g_autofree char *wanted = config_print_reference();
 	g_autofree char *page = NULL;
 
-	if (g_getenv("TWINSM_WRITE_DOCS"))
-		assert_true(g_file_set_contents(PAGE, wanted, -1, NULL));
 	assert_true(g_file_get_contents(PAGE, &page, NULL, NULL));
-	if (g_strcmp0(page, wanted) != 0)
+	assert_non_null(strstr(page, MARK));
+
+	g_autoptr(GString) wanted = g_string_new_len(page, strstr(page, MARK) - page);
+
+	g_string_append(wanted, MARK);
+	for (const struct config_option *option = config_options; option->name; option++)
+		print_row(option, wanted);
+	print_foreign(wanted);
+	if (g_getenv("TWINSM_WRITE_DOCS"))
+		assert_true(g_file_set_contents(PAGE, wanted->str, -1, NULL));
+	else if (strcmp(page, wanted->str) != 0)
 		fail_msg(PAGE " is out of date: run this test with TWINSM_WRITE_DOCS=1");
 }
 
