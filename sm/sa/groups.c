@@ -3,25 +3,35 @@
 #include "sm/base/alarm.h"
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
+#include "sm/sa/access.h"
 #include "sm/sa/reports.h"
 
 ALARM(mlids_exhausted, ALARM_FABRIC,
       "New groups are refused until others are left. If the hosts run IPv6, set "
       "consolidate_ipv6_snm_req.");
+ALARM(missing_broadcast_group, ALARM_FABRIC,
+      "IPoIB has no carrier there. Give the partition the flag ipoib in partitions.conf.");
+
+/* IPoIB tries again every 16 s at the longest. */
+#define BROADCAST_ALARM_US (60 * US_PER_S)
 
 /* A port may have this many groups to itself for each MLID that is still free. */
 #define OWN_GROUPS_PER_FREE_MLID 8
 
+/* ff1S:401b:PKEY::ffff:ffff */
+#define BROADCAST_PREFIX UINT64_C(0xff10401b00000000)
+#define BROADCAST_ID UINT64_C(0xffffffff)
+#define IP_PREFIX_MASK UINT64_C(0xfff0ffff0000ffff)
+
 /* ff1S:601b:PKEY::1:ffXX:XXXX, the IPv6 solicited-node groups of RFC 4391. */
 #define SOLICITED_PREFIX UINT64_C(0xff10601b00000000)
-#define SOLICITED_PREFIX_MASK UINT64_C(0xfff0ffff0000ffff)
 #define SOLICITED_ID UINT64_C(0x00000001ff000000)
 #define SOLICITED_ID_MASK UINT64_C(0xffffffffff000000)
 
 static bool is_consolidated(const struct sa *sa, struct gid mgid)
 {
 	return sa->config->consolidate_ipv6_snm_req &&
-	       (mgid.prefix & SOLICITED_PREFIX_MASK) == SOLICITED_PREFIX &&
+	       (mgid.prefix & IP_PREFIX_MASK) == SOLICITED_PREFIX &&
 	       (mgid.guid & SOLICITED_ID_MASK) == SOLICITED_ID;
 }
 
@@ -96,6 +106,29 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 		    "%s has %u groups to itself, and the last %u MLIDs are kept for other ports",
 		    guid_name(sa->config, sa->state, port->fact.guid).text, own, spare);
 	return true;
+}
+
+void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid mgid)
+{
+	uint16_t pkey = mgid.prefix >> 16 & PKEY_BASE_MASK;
+
+	if ((mgid.prefix & IP_PREFIX_MASK) != BROADCAST_PREFIX || mgid.guid != BROADCAST_ID ||
+	    !access_is_member(port, pkey))
+		return;
+	/* The first port stands for all, or a thousand hosts would each change the words. */
+	if (!timer_is_running(&sa->broadcast_alarm))
+		alarm_raise(sa->runtime, &missing_broadcast_group,
+			    "%s asks for the broadcast group of partition 0x%04x, which has none",
+			    guid_name(sa->config, sa->state, port->fact.guid).text, pkey);
+	timer_start(&sa->broadcast_alarm, BROADCAST_ALARM_US);
+}
+
+void groups_end_broadcast_alarm(void *context)
+{
+	struct sa *sa = context;
+
+	timer_stop(&sa->broadcast_alarm);
+	alarm_clear(sa->runtime, &missing_broadcast_group);
 }
 
 void groups_note_change(struct sa *sa, const struct change *change)

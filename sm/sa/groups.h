@@ -16,6 +16,9 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port);
 /* Creates, updates and retires the permanent groups. One that exists keeps its MLID and members. */
 void groups_configure(struct sa *sa);
 void groups_note_change(struct sa *sa, const struct change *change);
+/* A port could not join a group that does not exist. If IPoIB cannot start, that is an alarm. */
+void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid mgid);
+void groups_end_broadcast_alarm(void *context);
 /* By the MGID that a client knows it by, which consolidate_ipv6_snm_req may map to another. */
 const struct group *groups_find(const struct sa *sa, struct gid mgid);
 /* Whether the group stands for many MGIDs. */

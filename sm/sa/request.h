@@ -1,6 +1,7 @@
 /* What the parts of the SA share: the SA itself, a request, and the table row for a record type. */
 #pragma once
 
+#include "sm/base/timer.h"
 #include "sm/mad/rates.h"
 #include "sm/mad/records.h"
 #include "sm/sa/sa.h"
@@ -17,6 +18,7 @@ struct sa {
 	struct reports *reports;
 	struct leases *leases;
 	struct change_sink observer;
+	struct timer broadcast_alarm; /* runs while that is raised */
 };
 
 union record {

@@ -50,6 +50,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 	sa->held = held_replies_new();
 	sa->reports = reports_new(sa);
 	sa->leases = leases_new(sa->runtime, sa->state);
+	timer_init(&sa->broadcast_alarm, sa->runtime, groups_end_broadcast_alarm, sa);
 	state_observe(sa->state, &sa->observer);
 	sa_config_changed(sa);
 	return sa;
@@ -58,6 +59,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 void sa_free(struct sa *sa)
 {
 	state_unobserve(sa->state, &sa->observer);
+	timer_stop(&sa->broadcast_alarm);
 	leases_free(sa->leases);
 	reports_free(sa->reports);
 	held_replies_free(sa->held);
@@ -68,6 +70,7 @@ void sa_free(struct sa *sa)
 void sa_config_changed(struct sa *sa)
 {
 	groups_configure(sa);
+	groups_end_broadcast_alarm(sa);
 }
 
 bool sa_is_idle(const struct sa *sa)

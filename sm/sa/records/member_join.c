@@ -143,6 +143,7 @@ static enum sa_status create_group(struct join *join)
 			 gid_name(join->asked->mgid).text,
 			 would_keep_it ? "the join says too little to create it"
 				       : "only a full member creates a group");
+		groups_note_missing(sa, join->port, join->mgid);
 		return would_keep_it ? SA_TOO_FEW_COMPONENTS : SA_INVALID;
 	}
 	if (!gid_is_zero(join->asked->mgid) && !client_may_choose(join->mgid))

@@ -211,6 +211,23 @@ SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
 	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_OK);
 }
 
+SA_TEST(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm)
+{
+	const struct alarm *alarm = alarm_named("missing_broadcast_group");
+	struct member_record asked = membership(NEAR, BROADCAST, JOIN_FULL);
+
+	subnet_configure_file(net, "partition_config_file", "Default=0x7fff : ALL=full;");
+	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_TOO_FEW_COMPONENTS);
+	assert_non_null(strstr(alarm_text(net->fake->runtime, alarm), "partition 0x7fff"));
+	fake_platform_run(net->fake, 61 * US_PER_S);
+	assert_null(alarm_text(net->fake->runtime, alarm));
+
+	set(net, NEAR, JOIN_BROADCAST, asked);
+	subnet_configure_file(net, "partition_config_file", "Default=0x7fff, ipoib : ALL=full;");
+	assert_null(alarm_text(net->fake->runtime, alarm));
+	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_OK);
+}
+
 SA_TEST(one_port_cannot_take_every_mlid)
 {
 	unsigned made = 0;
@@ -292,6 +309,7 @@ int main(void)
 		WITH_SUBNET(a_proxy_may_join_for_a_neighbour_and_undo_only_that),
 		WITH_SUBNET(members_are_listed_only_for_the_trusted),
 		WITH_SUBNET(running_out_of_mlids_is_a_refusal_and_an_alarm),
+		WITH_SUBNET(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm),
 		WITH_SUBNET(one_port_cannot_take_every_mlid),
 		WITH_SUBNET(a_port_at_its_limit_may_still_renew),
 		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
