@@ -23,6 +23,7 @@ struct entry {
 	unsigned attempt;
 	uint64_t deadline_us;
 	int error;
+	bool is_overtaken; /* a later request for the same thing has been answered */
 };
 
 /* The SMPs for one node. It exists while it has any. */
@@ -173,6 +174,7 @@ static void transmit(struct smp_window *window, struct entry *entry)
 		return;
 	}
 	entry->tid = runtime_next_tid(setup->runtime);
+	entry->is_overtaken = false;
 	encode(entry, bytes);
 	if (request->set && !may_set(window)) {
 		g_queue_push_tail_link(&window->held, &entry->link);
@@ -290,6 +292,22 @@ static struct entry *find_in_flight(const struct smp_window *window,
 	return NULL;
 }
 
+/* Two routes may differ in delay, and an old reading must not replace a newer one. */
+static void overtake_earlier_gets(const struct entry *answered)
+{
+	const struct smp_request *own = &answered->request;
+
+	for (const GList *link = answered->link.prev; link; link = link->prev) {
+		struct entry *entry = link->data;
+		const struct smp_request *other = &entry->request;
+
+		if (entry->lane == answered->lane && !other->set &&
+		    other->target.port.number == own->target.port.number &&
+		    other->attribute == own->attribute && other->modifier == own->modifier)
+			entry->is_overtaken = true;
+	}
+}
+
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
 {
 	const struct mad_header *header = &smp->header;
@@ -301,7 +319,11 @@ bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool t
 		return false;
 	if (timed_out) {
 		note_loss(window, entry);
+	} else if (entry->is_overtaken) {
+		land(window, entry);
+		enqueue(window, entry);
 	} else {
+		overtake_earlier_gets(entry);
 		land(window, entry);
 		finish(entry, header->status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
 	}

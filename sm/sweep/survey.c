@@ -128,7 +128,10 @@ static void read_switch_info(struct survey *survey, const struct node *node)
 void survey_enter(struct survey *survey, const struct port *port)
 {
 	if (!node_is_switch(port->node)) {
-		if (port->guid == survey->subnet->own_guid)
+		bool is_own = port->guid == survey->subnet->own_guid;
+
+		/* Our own port has been read already, unless its link has flapped since. */
+		if (is_own && port->info.state <= port->far->info.state)
 			return;
 		get_port_info(survey, port);
 		survey_get(survey, (struct smp_target){ port_id_of(port), false },

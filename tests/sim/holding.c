@@ -243,6 +243,18 @@ struct question holding_request(const struct holding *holding)
 	return kinds[holding->kind].request(holding);
 }
 
+/* The kernel takes its JoinState from the reply, and leaves the bits that it has no user for. */
+static void leave_unwanted_bit(const struct holding *joined)
+{
+	enum holding_kind kind = joined->kind == MEMBERSHIP ? SENDERSHIP : MEMBERSHIP;
+	struct holding *other = host_holding(joined->host, kind, joined->id);
+
+	if (other && !other->wanted && other->standing == ABSENT) {
+		other->standing = PENDING;
+		host_want(joined->host, kind, joined->id, false);
+	}
+}
+
 bool holding_take_grant(struct holding *holding, const struct answer *answer)
 {
 	struct member_record record;
@@ -254,6 +266,8 @@ bool holding_take_grant(struct holding *holding, const struct answer *answer)
 	} else {
 		wire_decode(&member_record_layout, answer->records, &record);
 		holding->granted = record.mlid;
+		if (record.join_state & ~join_state(holding))
+			leave_unwanted_bit(holding);
 	}
 	return holding->granted;
 }

@@ -170,6 +170,14 @@ static void leaf_reboots(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void masters_link_flaps(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	link_reset(sim->heads[0].port);
+	sim_settle(sim);
+}
+
 static bool is_set_to_third_host(const struct packet *packet)
 {
 	return packet->header.method == METHOD_SET && packet_is_smp(packet) &&
@@ -235,6 +243,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(dead_spine_is_no_failover, USUAL),
 	SCENARIO(leaf_is_cut_off, USUAL),
 	SCENARIO(leaf_reboots, .topology.mixed = true),
+	SCENARIO(masters_link_flaps, .is_unpaired = true, .topology.mixed = true),
 	SCENARIO(clashing_port_loses_sets, USUAL),
 };
 
