@@ -141,12 +141,17 @@ void survey_enter(struct survey *survey, const struct port *port)
 	}
 }
 
-void survey_check_port(struct survey *survey, const struct port *port)
+static void doubt_link(struct survey *survey, const struct port *port)
 {
 	struct visit *visit = survey_visit(survey, port->node->fact.guid);
 
-	visit->thorough = true;
 	visit->verified[port->number / 64] &= ~(UINT64_C(1) << port->number % 64);
+}
+
+void survey_check_port(struct survey *survey, const struct port *port)
+{
+	survey_visit(survey, port->node->fact.guid)->thorough = true;
+	doubt_link(survey, port);
 	get_port_info(survey, port);
 }
 
@@ -210,6 +215,12 @@ static void on_port_info(struct survey *survey, const struct port *port, const u
 			return;
 		}
 	}
+	/* It has been down since it was last followed, however recently that was. */
+	if (info.state < port->info.state)
+		doubt_link(survey, port);
+	/* Its switch may have restarted since port 0 was read. */
+	if (info.state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
+		look_at_switch(survey, port->node, true);
 	subnet_record_port(survey->subnet, port, &info);
 	if (!survey->is_everything)
 		g_array_append_val(survey->findings.ports, id);

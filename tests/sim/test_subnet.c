@@ -1,4 +1,5 @@
 /* Bringing a fabric up, and keeping it up while its parts come and go. */
+#include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
 
@@ -170,6 +171,19 @@ static void leaf_reboots(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void leaf_reboots_in_mid_sweep(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	for (unsigned i = 0; i < 10; i++) {
+		sm_sweep(twin_sm(head_twin(&sim->heads[0])), SWEEP_AUDIT, "the test asks");
+		sim_run(sim, random_below(&sim->world, MS(2)));
+		device_set_power(sim_switch(sim, i % 2), false);
+		device_set_power(sim_switch(sim, i % 2), true);
+		sim_settle(sim);
+	}
+}
+
 static void masters_link_flaps(struct sim *sim)
 {
 	head_start(&sim->heads[0]);
@@ -244,6 +258,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(leaf_is_cut_off, USUAL),
 	SCENARIO(leaf_reboots, .topology.mixed = true),
 	SCENARIO(masters_link_flaps, .is_unpaired = true, .topology.mixed = true),
+	SCENARIO(leaf_reboots_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(clashing_port_loses_sets, USUAL),
 };
 
