@@ -4,6 +4,7 @@
 #include "sm/sweep/port_table.h"
 #include "sm/sweep/survey_private.h"
 #include "sm/sweep/switch_info.h"
+#include "sm/sweep/table_audit.h"
 
 #include <errno.h>
 #include <string.h>
@@ -45,12 +46,9 @@ static void note_failure(struct survey *survey, struct smp_target target, int er
 	struct subnet *subnet = survey->subnet;
 	const struct port *port = state_port_by_id(subnet->state, target.port);
 
-	/* What has no route is either about to be removed, or will be read when a link to it is
-	 * found. */
-	if (error == -EHOSTUNREACH)
-		return;
+	/* What has no route is about to be removed, unless a link to it comes back first. */
 	port_set_add(survey->failed, target.port);
-	if (port && subnet->gate && !survey->retry_us)
+	if (error != -EHOSTUNREACH && port && subnet->gate && !survey->retry_us)
 		log_emit(subnet->runtime, &no_answer, "%s%s cannot be read; trying again",
 			 target.beyond ? "the node beyond " : "",
 			 port_name(subnet->config, port).text);
@@ -200,6 +198,20 @@ static int on_node_info(struct survey *survey, const struct port *port,
 	return 0;
 }
 
+/* What was read before a restart is void, however recently that was. */
+static void note_restart(struct survey *survey, const struct port *port,
+			 const struct port_info *now)
+{
+	if (now->state < port->info.state)
+		doubt_link(survey, port);
+	/* Its whole switch may have restarted since port 0 was read. */
+	if (now->state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
+		look_at_switch(survey, port->node, true);
+	/* A sweep that is under way may give it a LID again before the next one looks. */
+	if (!port->number && port->info.lid && !now->lid)
+		table_audit_forget(survey->subnet->state, port->node);
+}
+
 static void on_port_info(struct survey *survey, const struct port *port, const uint8_t *data)
 {
 	struct port_id id = port_id_of(port);
@@ -215,12 +227,7 @@ static void on_port_info(struct survey *survey, const struct port *port, const u
 			return;
 		}
 	}
-	/* It has been down since it was last followed, however recently that was. */
-	if (info.state < port->info.state)
-		doubt_link(survey, port);
-	/* Its switch may have restarted since port 0 was read. */
-	if (info.state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
-		look_at_switch(survey, port->node, true);
+	note_restart(survey, port, &info);
 	subnet_record_port(survey->subnet, port, &info);
 	if (!survey->is_everything)
 		g_array_append_val(survey->findings.ports, id);

@@ -126,13 +126,18 @@ static void forget_blocks(struct state *state, const struct node *node, unsigned
 								    .position = position });
 }
 
+void table_audit_forget(struct state *state, const struct node *node)
+{
+	forget_blocks(state, node, 0, 0);
+}
+
 bool table_audit_switch(struct table_audit *audit, const struct node *node, bool is_trusted)
 {
 	struct state *state = audit->subnet->state;
 	const struct switch_info *info = &node->fact.switch_info;
 
 	if (!info->lft_top || !node->ports->info.lid) {
-		forget_blocks(state, node, 0, 0);
+		table_audit_forget(state, node);
 		return true;
 	}
 	if (g_hash_table_contains(audit->readers, &node->fact.guid))

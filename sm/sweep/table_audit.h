@@ -13,3 +13,6 @@ void table_audit_free(struct table_audit *audit);
  */
 bool table_audit_switch(struct table_audit *audit, const struct node *node, bool is_trusted);
 bool table_audit_is_idle(const struct table_audit *audit);
+
+/* For a switch that has restarted, and holds anything at all. */
+void table_audit_forget(struct state *state, const struct node *node);
