@@ -77,6 +77,9 @@ static const struct schema schemas[FACT_KIND_COUNT] = {
 	[FACT_MEMBER] = { 2, true, FIELDS(
 		PLAIN(member, mlid), PLAIN(member, gid_guid), PLAIN(member, guid),
 		PLAIN(member, join_state), PLAIN(member, proxy_guid), PLAIN(member, generation)) },
+	[FACT_QUARANTINE] = { 2, true, FIELDS(
+		PLAIN(quarantine, node_guid), PLAIN(quarantine, number), PLAIN(quarantine, reason),
+		PLAIN(quarantine, relapses), PLAIN(quarantine, in_force)) },
 };
 /* clang-format on */
 

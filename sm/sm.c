@@ -2,6 +2,7 @@
 
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
+#include "sm/health/health.h"
 #include "sm/model/registry.h"
 #include "sm/multicast/multicast.h"
 #include "sm/sa/sa.h"
@@ -27,6 +28,7 @@ struct sm {
 	struct port_tasks *tasks;
 	struct sweep *sweep;
 	struct traps *traps;
+	struct health *health;
 	struct expiry *expiry;
 	struct takeover_moves *takeover;
 	/* NULL until the subnet has routes: any answer would be wrong, and an error is final. */
@@ -80,7 +82,24 @@ static void on_survey_idle(void *context)
 
 static void on_smp_lost(void *context, struct smp_target target, const struct dr_path *path)
 {
-	survey_suspect(((struct sm *)context)->survey, target, path);
+	struct sm *sm = context;
+
+	survey_suspect(sm->survey, target, path);
+	health_smp_lost(sm->health, path);
+}
+
+static void on_link_went_down(void *context, const struct port *port)
+{
+	health_link_went_down(((struct sm *)context)->health, port);
+}
+
+static void on_routes_affected(void *context, bool link_returns)
+{
+	struct sm *sm = context;
+
+	if (link_returns)
+		sweep_owe_rebalance(sm->sweep);
+	sweep_owe_repair(sm->sweep);
 }
 
 static void on_tasks_idle(void *context)
@@ -112,6 +131,7 @@ static void on_trap(void *context, const struct notice *notice, const struct end
 
 	if (notice->is_generic && notice->trap_number == TRAP_LOCAL_CHANGE)
 		sm->events.port_changed(sm->events.context, issuer->fact.guid);
+	health_trap(sm->health, notice, issuer->port);
 	if (sm->sa)
 		sa_forward_trap(sm->sa, notice, issuer);
 }
@@ -162,6 +182,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 				   .gate = &sm->gate,
 				   .own_guid = setup->own_guid,
 				   .smp_lost = on_smp_lost,
+				   .link_went_down = on_link_went_down,
 				   .context = sm };
 	subnet_open(subnet);
 	sm->survey = survey_new(subnet, on_survey_idle, sm);
@@ -171,6 +192,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->sweep = sweep_new(subnet, sm->survey, sm->tasks,
 			      &(struct sweep_events){ sm, on_routed, on_announce, on_finished });
 	sm->traps = traps_new(subnet, sm->survey, on_trap, sm);
+	sm->health = health_new(subnet, on_routes_affected, sm);
 	sm->expiry = expiry_new(subnet);
 	sm->observer = (struct change_sink){ observe, sm };
 	state_observe(subnet->state, &sm->observer);
@@ -192,17 +214,25 @@ void sm_free(struct sm *sm)
 	g_clear_pointer(&sm->multicast, multicast_free);
 	takeover_free(sm->takeover);
 	expiry_free(sm->expiry);
+	health_free(sm->health);
 	traps_free(sm->traps);
 	sweep_free(sm->sweep);
 	port_tasks_free(sm->tasks);
 	survey_free(sm->survey);
 	subnet_close(&sm->subnet);
+	alarm_clear_scope(sm->subnet.runtime, ALARM_FABRIC);
 	g_free(sm);
 }
 
 bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out)
 {
-	return smp_window_receive(sm->subnet.window, smp, timed_out);
+	return smp_window_receive(sm->subnet.window, smp, timed_out) ||
+	       health_receive_probe(sm->health, smp, timed_out);
+}
+
+void sm_receive_performance(struct sm *sm, const struct mad_packet *packet)
+{
+	health_receive_counters(sm->health, packet);
 }
 
 void sm_receive_trap(struct sm *sm, const struct smp *trap, const struct mad_address *from)
@@ -226,6 +256,7 @@ void sm_resume(struct sm *sm)
 void sm_config_changed(struct sm *sm)
 {
 	subnet_config_changed(&sm->subnet);
+	health_config_changed(sm->health);
 	schedule_sweep(sm);
 	if (sm->sa)
 		sa_config_changed(sm->sa);
@@ -339,6 +370,11 @@ bool sm_is_drained(const struct sm *sm)
 struct sweep_stats sm_sweep_stats(const struct sm *sm)
 {
 	return sweep_get_stats(sm->sweep);
+}
+
+struct health *sm_health(struct sm *sm)
+{
+	return sm->health;
 }
 
 struct subnet *sm_subnet(struct sm *sm)

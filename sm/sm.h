@@ -32,6 +32,7 @@ void sm_free(struct sm *sm);
 /* A response or a timeout. Returns whether it was ours. */
 bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out);
 void sm_receive_trap(struct sm *sm, const struct smp *trap, const struct mad_address *from);
+void sm_receive_performance(struct sm *sm, const struct mad_packet *packet);
 void sm_receive_sa(struct sm *sm, const struct mad_packet *packet);
 
 /* The pair's answers may have changed. */
@@ -59,5 +60,6 @@ bool sm_has_moved_hosts(const struct sm *sm);
 /* No request is unanswered and no Set is on its way. */
 bool sm_is_drained(const struct sm *sm);
 struct sweep_stats sm_sweep_stats(const struct sm *sm);
+struct health *sm_health(struct sm *sm);
 /* For directed routes from our own port. */
 struct subnet *sm_subnet(struct sm *sm);

@@ -75,6 +75,11 @@ struct config {
 	uint32_t transaction_timeout, transaction_retries; /* the first in ms */
 	uint32_t max_wire_smps, max_node_smps;
 
+	/* Link health */
+	uint32_t link_probe_count, link_flap_limit, link_probation_s;
+	uint32_t link_error_limit;	  /* in a minute */
+	uint32_t link_counter_interval_s; /* zero: counters are not read */
+
 	/* Routing. Each is NULL when unset. */
 	char **routing_engine; /* auto, ftree, updn, dnup, minhop or file: the first that works */
 	GArray *root_guids;    /* uint64_t, from root_guid_file */

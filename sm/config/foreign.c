@@ -28,8 +28,8 @@ const struct foreign_option foreign_options[] = {
 	{ "pidfile", "", "no PID file is written; let systemd track the process" },
 	{ "event_plugin_name", "", "no plugin is loaded; use the log and the metrics" },
 	{ "event_plugin_options", ANY_VALUE, "no plugin is loaded" },
-	{ "perfmgr", OFF, "port counters are not collected" },
-	{ "perfmgr_* event_db_dump_file", ANY_VALUE, "port counters are not collected" },
+	{ "perfmgr", OFF, "error counters are read, but traffic counters are not collected" },
+	{ "perfmgr_* event_db_dump_file", ANY_VALUE, "the link_ options tune link health" },
 
 	/* The election */
 	{ "sm_inactive ignore_other_sm", OFF, "twinsm always takes part in the election" },

@@ -171,6 +171,17 @@ const struct config_option config_options[] = {
 	{ NUMBER(max_node_smps, 1, 120),
 	  IS("4", 0, "SMPs in flight to one node.") },
 
+	{ .section = "Link health", NUMBER(link_probe_count, 0, 1000),
+	  IS("20", 0, "Probes for each hop of a route that has lost an SMP. 0 sends none.") },
+	{ NUMBER(link_flap_limit, 0, 100),
+	  IS("5", 0, "How often a link must go down in two minutes to be quarantined. 0 is never.") },
+	{ NUMBER(link_error_limit, 0, 1000000),
+	  IS("60", 0, "Errors a minute at which a link is quarantined. 0 is never.") },
+	{ NUMBER(link_probation_s, 1, 86400),
+	  IS("60", 0, "How long a quarantined link must be clean. Each relapse doubles it.") },
+	{ NUMBER(link_counter_interval_s, 0, 86400),
+	  IS("10", 0, "Seconds between readings of the ports' error counters. 0 reads none.") },
+
 	{ .section = "Routing", FIELD(routing_engine, char **, option_engines),
 	  .choices = engine_words, .max = 16,
 	  IS(UNSET, SHARED, "The engines to try, in order. Unset means auto.") },

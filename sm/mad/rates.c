@@ -81,13 +81,55 @@ static uint32_t lane_mbps(const struct port_info *port, const struct port_info *
 	return base[port->speed_active & 15];
 }
 
-uint32_t link_mbps(const struct port_info *port, const struct port_info *end)
+unsigned link_lanes(const struct port_info *port)
 {
 	static const uint8_t lanes[] = { [1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2 };
 
-	if (port->width_active >= G_N_ELEMENTS(lanes))
-		return 0;
-	return lanes[port->width_active] * lane_mbps(port, end);
+	return port->width_active < G_N_ELEMENTS(lanes) ? lanes[port->width_active] : 0;
+}
+
+uint32_t link_mbps(const struct port_info *port, const struct port_info *end)
+{
+	return link_lanes(port) * lane_mbps(port, end);
+}
+
+static uint8_t highest_bit(unsigned mask)
+{
+	while (mask & (mask - 1))
+		mask &= mask - 1;
+	return mask;
+}
+
+static unsigned extended_speeds(const struct port_info *port, const struct port_info *end)
+{
+	return end->capabilities & CAP_EXTENDED_SPEEDS
+		       ? port->speed_ext_supported & port->speed_ext_enabled
+		       : 0;
+}
+
+static unsigned extended_speeds2(const struct port_info *port, const struct port_info *end)
+{
+	return capabilities2(end) & CAP2_EXTENDED_SPEEDS2
+		       ? port->speed_ext2 >> 3 & port->speed_ext2 & 3
+		       : 0;
+}
+
+struct port_info link_at_best(const struct port_info *port, const struct port_info *end,
+			      const struct port_info *far, const struct port_info *far_end)
+{
+	struct port_info best = *port;
+	unsigned widths = port->width_supported & port->width_enabled & far->width_supported &
+			  far->width_enabled;
+
+	/* 2x came last, and has the highest bit. */
+	best.width_active = highest_bit(widths & 0x0e ? widths & 0x0e : widths & 0x11);
+	best.speed_active = highest_bit(port->speed_supported & port->speed_enabled &
+					far->speed_supported & far->speed_enabled & 7);
+	best.speed_ext_active =
+		highest_bit(extended_speeds(port, end) & extended_speeds(far, far_end));
+	best.speed_ext2 = highest_bit(extended_speeds2(port, end) & extended_speeds2(far, far_end))
+			  << 5;
+	return best;
 }
 
 static uint32_t magnitude(enum scale scale, uint8_t code)

@@ -18,6 +18,10 @@ uint8_t rate_code(uint32_t mbps);
  * masks: it is port 0 on a switch, and the port itself elsewhere.
  */
 uint32_t link_mbps(const struct port_info *port, const struct port_info *end);
+unsigned link_lanes(const struct port_info *port);
+/* The port as it would read had its link trained to the best that both ends have enabled. */
+struct port_info link_at_best(const struct port_info *port, const struct port_info *end,
+			      const struct port_info *far, const struct port_info *far_end);
 /* The fastest code up to `code` that a port with these capabilities understands. */
 uint8_t rate_known_to(uint8_t code, const struct port_info *end);
 

@@ -124,6 +124,22 @@ struct member_fact {
 	uint32_t generation;
 };
 
+/* Peers know the numbers. */
+enum quarantine_reason {
+	QUARANTINE_LOSSY,    /* probes that cross it are lost */
+	QUARANTINE_FLAPPING, /* it keeps going down */
+	QUARANTINE_ERRORS,   /* its error counters rise, or its ports send traps 129 to 131 */
+};
+
+/* Key: node_guid, number, which is either end of the link. It outlives the link and the node. */
+struct quarantine_fact {
+	uint64_t node_guid;
+	uint8_t number;
+	uint8_t reason;
+	uint8_t relapses;
+	bool in_force; /* otherwise the link is back in use, and only its record is kept */
+};
+
 /* NAME, and the member of struct change that holds it. New kinds go last: peers know the numbers.
  */
 #define FACT_KINDS(X)                                                                              \
@@ -139,7 +155,8 @@ struct member_fact {
 	X(SERVICE, service)                                                                        \
 	X(SUBSCRIPTION, subscription)                                                              \
 	X(GROUP, group)                                                                            \
-	X(MEMBER, member)
+	X(MEMBER, member)                                                                          \
+	X(QUARANTINE, quarantine)
 
 #define FACT_ENUMERATOR(NAME, name) FACT_##NAME,
 #define FACT_MEMBER_OF_CHANGE(NAME, name) struct name##_fact name;

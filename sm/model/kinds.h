@@ -46,4 +46,5 @@ void node_free(void *node);
 void tables_free(struct tables *tables);
 void endpoint_free(void *endpoint);
 void group_free(struct group *group);
+GTree *quarantine_tree_new(void);
 GHashTable *mgid_table_new(void);

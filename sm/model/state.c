@@ -18,6 +18,7 @@ struct state *state_new(void)
 	state->endpoints = guid_tree_new(endpoint_free);
 	state->node_slots = g_ptr_array_new();
 	state->groups = g_ptr_array_new();
+	state->quarantines = quarantine_tree_new();
 	state->nodes_by_guid = guid_table_new(NULL);
 	state->ports_by_guid = guid_table_new(NULL);
 	state->endpoints_by_guid = guid_table_new(NULL);
@@ -43,6 +44,7 @@ void state_free(struct state *state)
 			group_free(group);
 	g_ptr_array_unref(state->groups);
 	g_ptr_array_unref(state->node_slots);
+	g_tree_unref(state->quarantines);
 	g_tree_unref(state->endpoints);
 	g_tree_unref(state->switches);
 	g_tree_unref(state->nodes);

@@ -13,7 +13,8 @@ struct port {
 	uint64_t guid;
 	struct port_info info;
 	struct port *far;
-	struct endpoint *endpoint; /* on an end port that has been given a LID */
+	struct endpoint *endpoint;		  /* on an end port that has been given a LID */
+	const struct quarantine_fact *quarantine; /* read it through link_quarantine */
 };
 
 struct node {
@@ -44,6 +45,7 @@ struct state {
 	GTree *nodes, *switches, *endpoints; /* by GUID */
 	GPtrArray *node_slots;		     /* with gaps */
 	GPtrArray *groups;		     /* by MLID, from MLID_FIRST, with gaps */
+	GTree *quarantines;		     /* by node GUID and port */
 
 	/* Indexes behind the lookups below. */
 	GHashTable *nodes_by_guid, *ports_by_guid, *endpoints_by_guid, *aliases_by_guid;
@@ -129,10 +131,22 @@ static inline const struct node *far_switch(const struct port *port)
 	return port->far && node_is_switch(port->far->node) ? port->far->node : NULL;
 }
 
+/* Those no longer in force too. */
+#define EACH_QUARANTINE(item, state)                                                               \
+	EACH_VALUE(const struct quarantine_fact, item, (state)->quarantines)
+
+const struct quarantine_fact *state_quarantine(const struct state *state, uint64_t node_guid,
+					       unsigned number);
+/* The quarantine that is in force at either end of this port's cable, or NULL. */
+const struct quarantine_fact *link_quarantine(const struct port *port);
+/* One word. */
+const char *quarantine_reason_name(unsigned reason);
+
 /* Whether a link between switches is fit to be chosen for routes, unicast or multicast. */
 static inline bool link_is_sound(const struct port *port)
 {
-	return port->far && port->info.state == PORT_ACTIVE && port->far->info.state == PORT_ACTIVE;
+	return port->far && port->info.state == PORT_ACTIVE &&
+	       port->far->info.state == PORT_ACTIVE && !link_quarantine(port);
 }
 
 /* Switch tables. A block that has been neither read nor written is NULL. */

@@ -105,6 +105,7 @@ static void add_node(struct state *state, const struct node_fact *fact)
 	for (unsigned number = 0; number < ports; number++) {
 		node->ports[number].node = node;
 		node->ports[number].number = number;
+		node->ports[number].quarantine = state_quarantine(state, fact->guid, number);
 	}
 	sparse_set(state->node_slots, node->slot, node);
 	g_tree_insert(state->nodes, &node->fact.guid, node);

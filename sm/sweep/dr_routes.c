@@ -68,15 +68,22 @@ unsigned dr_routes_trace(const struct dr_routes *routes, const struct dr_path *p
 	return count;
 }
 
-/* A breadth-first search that takes a last-resort hop only when it has no other left. */
+enum hop_rank {
+	HOP_GOOD,
+	HOP_AVOIDED,
+	HOP_QUARANTINED,
+	HOP_RANKS,
+};
+
+/* A breadth-first search that takes a worse hop only when it has no better one left. */
 struct search {
 	struct dr_routes *routes;
-	GQueue hops, last_resorts; /* const struct port: egress ports of what has been reached */
+	GQueue hops[HOP_RANKS]; /* const struct port: egress ports of what has been reached */
 	const struct port *avoided[SMP_MAX_HOPS];
 	unsigned avoided_count;
 };
 
-static bool is_last_resort(const struct search *search, const struct port *egress)
+static bool is_avoided(const struct search *search, const struct port *egress)
 {
 	for (unsigned i = 0; i < search->avoided_count; i++) {
 		const struct port *avoided = search->avoided[i];
@@ -89,13 +96,26 @@ static bool is_last_resort(const struct search *search, const struct port *egres
 	return false;
 }
 
+static GQueue *queue_for(struct search *search, const struct port *egress)
+{
+	if (link_quarantine(egress))
+		return &search->hops[HOP_QUARANTINED];
+	return &search->hops[is_avoided(search, egress) ? HOP_AVOIDED : HOP_GOOD];
+}
+
+static const struct port *next_hop(struct search *search)
+{
+	for (enum hop_rank rank = 0; rank < HOP_RANKS; rank++)
+		if (search->hops[rank].length)
+			return g_queue_pop_head(&search->hops[rank]);
+	return NULL;
+}
+
 static void offer_hops(struct search *search, const struct node *node)
 {
 	EACH_PORT(port, node)
 		if (far_switch(port) && !route_of(search->routes, far_switch(port)))
-			g_queue_push_tail(is_last_resort(search, port) ? &search->last_resorts
-								       : &search->hops,
-					  (void *)port);
+			g_queue_push_tail(queue_for(search, port), (void *)port);
 }
 
 static void find_all(struct dr_routes *routes)
@@ -118,8 +138,7 @@ static void find_all(struct dr_routes *routes)
 		extend(&path, own);
 	add_route(routes, first, &path);
 	offer_hops(&search, first);
-	while ((egress = g_queue_pop_head(search.hops.length ? &search.hops
-							     : &search.last_resorts))) {
+	while ((egress = next_hop(&search))) {
 		path = route_of(routes, egress->node)->path;
 		if (extend(&path, egress) && add_route(routes, far_switch(egress), &path))
 			offer_hops(&search, far_switch(egress));

@@ -224,7 +224,8 @@ static void on_read(struct port_task *task, const struct port *port)
 
 	info.state = next_state(task, port);
 	info.client_reregister = must_reregister(task, port);
-	if (info.state == PORT_ACTIVE && node_is_switch(port->node) && far_switch(port))
+	if (info.state == PORT_ACTIVE && node_is_switch(port->node) && far_switch(port) &&
+	    !link_quarantine(port))
 		tasks->events.link_activating(tasks->events.context);
 	/* A port that is only now becoming Active registers unasked. One that cannot be asked is at
 	 * least told where we are. */

@@ -42,7 +42,7 @@ static void remove_link(struct survey *survey, const struct port *port)
 	struct subnet *subnet = survey->subnet;
 	const struct port *far = port->far;
 
-	if (subnet->gate)
+	if (subnet->gate && !link_quarantine(port))
 		log_emit(subnet->runtime, &link_down, "the link from %s to %s is down",
 			 port_name(subnet->config, port).text, port_name(subnet->config, far).text);
 	state_remove_link(subnet->state, &(struct link_fact){ .node_guid = port->node->fact.guid,
@@ -169,12 +169,13 @@ static void add_link(struct survey *survey, const struct port *near, const struc
 	state_put_link(subnet->state, &(struct link_fact){ near->node->fact.guid, near->number,
 							   far->node->fact.guid, far->number });
 	survey->findings.links_changed = true;
-	survey->findings.switch_link_added |= node_is_switch(near->node) && far_switch(near);
+	survey->findings.switch_link_added |=
+		node_is_switch(near->node) && far_switch(near) && !link_quarantine(near);
 	/* A part of the fabric that we still remember has come back with it. */
 	if (far_was_cut_off && far_switch(near) &&
 	    !survey_visit(survey, far->node->fact.guid)->is_new)
 		dr_routes_forget(subnet->routes);
-	if (subnet->gate && !survey->is_everything &&
+	if (subnet->gate && !survey->is_everything && !link_quarantine(near) &&
 	    !survey_visit(survey, near->node->fact.guid)->is_new)
 		log_emit(subnet->runtime, &link_up, "the link at %s is up",
 			 port_name(subnet->config, near).text);

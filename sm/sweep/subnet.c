@@ -78,6 +78,10 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 {
 	struct port_fact fact = { port->node->fact.guid, port->number, port->guid, *info };
 
+	/* The second end to be read tells of the same fall. */
+	if (subnet->link_went_down && port->far && info->state <= PORT_INIT &&
+	    info->state < port->info.state && port->info.state <= port->far->info.state)
+		subnet->link_went_down(subnet->context, port);
 	/* The reply to a Set may echo the request. */
 	fact.info.client_reregister = false;
 	state_put_port(subnet->state, &fact);

@@ -13,6 +13,8 @@ struct subnet {
 
 	/* Optional: one attempt at an SMP went unanswered. */
 	void (*smp_lost)(void *context, struct smp_target target, const struct dr_path *path);
+	/* Optional: a link that the state still has is down, or has been since it was last read. */
+	void (*link_went_down)(void *context, const struct port *port);
 	void *context;
 
 	/* Made by subnet_open. */

@@ -103,6 +103,12 @@ void sweep_owe_rebalance(struct sweep *sweep)
 	sweep_wake(sweep);
 }
 
+void sweep_owe_repair(struct sweep *sweep)
+{
+	sweep->routing_owed = true;
+	sweep_wake(sweep);
+}
+
 static void list_port(GArray *ports, const struct port *port)
 {
 	struct port_id id = port_id_of(port);

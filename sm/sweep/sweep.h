@@ -40,6 +40,8 @@ void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reas
 void sweep_wake(struct sweep *sweep);
 /* No sweep begins while it is held. */
 void sweep_hold(struct sweep *sweep, bool held);
+/* Routes that are no longer good are to be moved. */
+void sweep_owe_repair(struct sweep *sweep);
 /* Routes are to be made afresh, even if a takeover comes first. */
 void sweep_owe_rebalance(struct sweep *sweep);
 

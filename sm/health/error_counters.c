@@ -1,0 +1,252 @@
+#include "sm/health/error_counters.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+#include "sm/sweep/port_table.h"
+
+#include <string.h>
+
+COUNTER(port_counter_readings, "Readings of a port's error counters.");
+COUNTER(port_counter_failures, "Readings of a port's error counters that were lost or refused.");
+
+/* A round of a large fabric takes longer than the interval, and not more of the fabric. */
+#define TICK_US (10 * US_PER_MS)
+enum {
+	QUERIES_PER_TICK = 20,
+	QUERIES_IN_FLIGHT = 4,
+	PORTS_PER_TICK = 4096,
+};
+
+struct query {
+	struct port_id id;
+	uint32_t tid;
+	uint64_t deadline_us; /* zero while the slot is free */
+};
+
+struct record {
+	struct port_id id;
+	struct port_errors errors;
+};
+
+struct error_counters {
+	struct subnet *subnet;
+	void (*changed)(void *context, const struct port *port, const struct port_errors *errors);
+	void *context;
+	GHashTable *records; /* only of ports that have shown an error */
+	struct timer round, tick;
+
+	struct port_id cursor; /* the last port asked */
+	bool has_ports_left;
+	unsigned allowance;
+	struct query queries[QUERIES_IN_FLIGHT];
+};
+
+static bool can_be_asked(const struct port *port)
+{
+	const struct endpoint *endpoint = end_port(port)->endpoint;
+
+	return port->far && port->info.state == PORT_ACTIVE && endpoint &&
+	       endpoint->fact.in_service;
+}
+
+static const struct port *next_port(struct error_counters *counters)
+{
+	struct port_id *cursor = &counters->cursor;
+
+	for (unsigned i = 0; i < PORTS_PER_TICK && counters->has_ports_left; i++) {
+		const struct node *node =
+			guid_tree_ceiling(counters->subnet->state->nodes, cursor->node_guid);
+
+		if (!node) {
+			counters->has_ports_left = false;
+		} else if (node->fact.guid != cursor->node_guid) {
+			*cursor = (struct port_id){ node->fact.guid, 0 };
+		} else if (cursor->number >= node->fact.info.port_count) {
+			*cursor = (struct port_id){ node->fact.guid + 1, 0 };
+			counters->has_ports_left = cursor->node_guid;
+		} else if (can_be_asked(&node->ports[++cursor->number])) {
+			return &node->ports[cursor->number];
+		}
+	}
+	return NULL;
+}
+
+static void ask(struct error_counters *counters, struct query *query, const struct port *port)
+{
+	const struct subnet *subnet = counters->subnet;
+	const struct endpoint *own = state_endpoint(subnet->state, subnet->own_guid);
+	uint8_t bytes[MAD_SIZE];
+	struct mad_packet packet = {
+		.address = { .lid = state_lid_of(subnet->state, end_port(port)->endpoint),
+			     .qpn = 1,
+			     .sl = subnet->config->sm_sl,
+			     .pkey_index =
+				     own ? MAX(endpoint_pkey_index(own, PKEY_DEFAULT), 0) : 0 },
+		.bytes = bytes,
+		.length = sizeof bytes,
+		.timeout_ms = subnet->config->transaction_timeout,
+	};
+
+	*query = (struct query){ port_id_of(port), runtime_next_tid(subnet->runtime),
+				 runtime_now_us(subnet->runtime) + packet.timeout_ms * US_PER_MS };
+	port_counters_encode_get(query->tid, port->number, bytes);
+	runtime_send_mad(subnet->runtime, &packet);
+}
+
+static void ask_more(struct error_counters *counters)
+{
+	for (unsigned i = 0; i < QUERIES_IN_FLIGHT && counters->allowance; i++) {
+		const struct port *port =
+			counters->queries[i].deadline_us ? NULL : next_port(counters);
+
+		if (port) {
+			counters->allowance--;
+			ask(counters, &counters->queries[i], port);
+		}
+	}
+}
+
+/* The node's other ports are passed over, or one silent switch would hold up the round. */
+static void fail(struct error_counters *counters, struct query *query)
+{
+	query->deadline_us = 0;
+	counter_add(counters->subnet->runtime, &port_counter_failures, 1);
+	if (counters->cursor.node_guid == query->id.node_guid)
+		counters->cursor.number = UINT8_MAX;
+}
+
+static void tick(void *context)
+{
+	struct error_counters *counters = context;
+	uint64_t now_us = runtime_now_us(counters->subnet->runtime);
+	bool is_waiting = false;
+
+	for (struct query *query = counters->queries; query < counters->queries + QUERIES_IN_FLIGHT;
+	     query++) {
+		if (query->deadline_us && query->deadline_us <= now_us)
+			fail(counters, query);
+		is_waiting |= query->deadline_us != 0;
+	}
+	if (is_waiting || counters->has_ports_left)
+		timer_start(&counters->tick, TICK_US);
+	counters->allowance = QUERIES_PER_TICK;
+	ask_more(counters);
+}
+
+static gboolean is_gone(G_GNUC_UNUSED void *id, void *record, void *state)
+{
+	return !state_port_by_id(state, ((struct record *)record)->id);
+}
+
+static void begin_round(void *context)
+{
+	struct error_counters *counters = context;
+
+	error_counters_config_changed(counters);
+	if (timer_is_running(&counters->tick))
+		return;
+	g_hash_table_foreach_remove(counters->records, is_gone, counters->subnet->state);
+	counters->cursor = (struct port_id){ 0 };
+	counters->has_ports_left = true;
+	tick(counters);
+}
+
+static void note_reading(struct error_counters *counters, const struct port *port,
+			 const uint16_t total[PORT_COUNTER_COUNT])
+{
+	static const uint16_t none[PORT_COUNTER_COUNT];
+	struct port_id id = port_id_of(port);
+	struct record *record = g_hash_table_lookup(counters->records, &id);
+	struct port_errors now = { .read_at_us = runtime_now_us(counters->subnet->runtime),
+				   .has_rates = record };
+	bool differs = memcmp(total, record ? record->errors.total : none, sizeof none) != 0;
+
+	if (!record && !differs)
+		return;
+	memcpy(now.total, total, sizeof now.total);
+	for (unsigned i = 0; record && i < PORT_COUNTER_COUNT; i++) {
+		/* A counter that has fallen was reset by somebody else. */
+		unsigned before = total[i] < record->errors.total[i] ? 0 : record->errors.total[i];
+
+		now.per_minute[i] = (float)(total[i] - before) * 60 * US_PER_S /
+				    MAX(now.read_at_us - record->errors.read_at_us, 1);
+	}
+	if (!record) {
+		record = g_new(struct record, 1);
+		record->id = id;
+		g_hash_table_insert(counters->records, &record->id, record);
+	}
+	record->errors = now;
+	if (differs)
+		counters->changed(counters->context, port, &record->errors);
+}
+
+void error_counters_receive(struct error_counters *counters, const struct mad_packet *packet)
+{
+	struct query *query = counters->queries, *end = query + QUERIES_IN_FLIGHT;
+	uint16_t total[PORT_COUNTER_COUNT];
+	struct mad_header header;
+
+	if (packet->length < MAD_HEADER_SIZE)
+		return;
+	wire_decode(&mad_header_layout, packet->bytes, &header);
+	while (query < end && !(query->deadline_us && query->tid == (uint32_t)header.tid))
+		query++;
+	if (query == end)
+		return;
+
+	const struct port *port = state_port_by_id(counters->subnet->state, query->id);
+
+	if (port && !packet->timed_out && port_counters_decode(packet, port->number, total)) {
+		query->deadline_us = 0;
+		counter_add(counters->subnet->runtime, &port_counter_readings, 1);
+		note_reading(counters, port, total);
+	} else {
+		fail(counters, query);
+	}
+	ask_more(counters);
+}
+
+const struct port_errors *error_counters_of(const struct error_counters *counters,
+					    const struct port *port)
+{
+	struct port_id id = port_id_of(port);
+	const struct record *record = g_hash_table_lookup(counters->records, &id);
+
+	return record ? &record->errors : NULL;
+}
+
+void error_counters_config_changed(struct error_counters *counters)
+{
+	uint64_t interval_us = counters->subnet->config->link_counter_interval_s * US_PER_S;
+
+	if (interval_us)
+		timer_start_within(&counters->round, interval_us);
+	else
+		timer_stop(&counters->round);
+}
+
+struct error_counters *error_counters_new(struct subnet *subnet,
+					  void (*changed)(void *context, const struct port *port,
+							  const struct port_errors *errors),
+					  void *context)
+{
+	struct error_counters *counters = g_new(struct error_counters, 1);
+
+	*counters = (struct error_counters){ .subnet = subnet,
+					     .changed = changed,
+					     .context = context,
+					     .records = port_table_new(g_free) };
+	timer_init(&counters->round, subnet->runtime, begin_round, counters);
+	timer_init(&counters->tick, subnet->runtime, tick, counters);
+	error_counters_config_changed(counters);
+	return counters;
+}
+
+void error_counters_free(struct error_counters *counters)
+{
+	timer_stop(&counters->round);
+	timer_stop(&counters->tick);
+	g_hash_table_unref(counters->records);
+	g_free(counters);
+}

@@ -1,0 +1,26 @@
+/* Reads every port's error counters in turn. It never resets them: other tools read them too. */
+#pragma once
+
+#include "sm/mad/port_counters.h"
+#include "sm/sweep/subnet.h"
+
+struct port_errors {
+	uint64_t read_at_us;
+	uint16_t total[PORT_COUNTER_COUNT];   /* as the port has them */
+	float per_minute[PORT_COUNTER_COUNT]; /* between the last two readings */
+	bool has_rates;			      /* there have been two */
+};
+
+/* `changed` is told of each reading that differs from the last. */
+struct error_counters *error_counters_new(struct subnet *subnet,
+					  void (*changed)(void *context, const struct port *port,
+							  const struct port_errors *errors),
+					  void *context);
+void error_counters_free(struct error_counters *counters);
+void error_counters_config_changed(struct error_counters *counters);
+
+/* Any MAD of the performance class, of any length. */
+void error_counters_receive(struct error_counters *counters, const struct mad_packet *packet);
+/* NULL for a port that has shown no error. */
+const struct port_errors *error_counters_of(const struct error_counters *counters,
+					    const struct port *port);

@@ -1,0 +1,225 @@
+#include "sm/health/health.h"
+
+#include "sm/base/log.h"
+#include "sm/health/diagnosis.h"
+#include "sm/health/prober.h"
+#include "sm/health/quarantine.h"
+#include "sm/model/names.h"
+#include "sm/sweep/port_table.h"
+
+LOG_EVENT(link_errors, LEVEL_WARNING, 12);
+LOG_EVENT(link_error_trap, LEVEL_WARNING, 12);
+LOG_EVENT(relay_errors, LEVEL_INFO, 2);
+
+enum {
+	ERROR_TRAP_LIMIT = 3,
+	TRAP_PORT_OFFSET = 4, /* in the details of traps 129 to 131 */
+};
+
+struct health {
+	struct subnet *subnet;
+	void (*routes_affected)(void *context, bool link_returns);
+	void *context;
+	struct prober *prober;
+	struct quarantine *quarantine;
+	struct error_counters *counters;
+	GTree *explained; /* ports whose relay errors have had their line in the log */
+};
+
+/* The others tell of congestion, of another link, or of training. */
+static const enum port_counter link_faults[] = { COUNT_LINK_RECOVERIES, COUNT_RECEIVE_ERRORS,
+						 COUNT_INTEGRITY_ERRORS, COUNT_BUFFER_OVERRUNS };
+
+char *port_errors_text(const struct port_errors *errors)
+{
+	GString *text = g_string_new(NULL);
+
+	for (enum port_counter i = 0; errors && i < PORT_COUNTER_COUNT; i++) {
+		const char *comma = text->len ? ", " : "";
+
+		if (errors->total[i] == port_counter_max(i))
+			g_string_append_printf(text, "%s%s full", comma, port_counter_name(i));
+		else if (errors->per_minute[i] > 0)
+			g_string_append_printf(text, "%s%s %.*f/min", comma, port_counter_name(i),
+					       errors->per_minute[i] < 1, errors->per_minute[i]);
+	}
+	return g_string_free(text, !text->len);
+}
+
+static void explain_relay_errors(struct health *health, const struct port *port)
+{
+	const struct subnet *subnet = health->subnet;
+	struct port_id id = port_id_of(port);
+
+	if (g_tree_lookup(health->explained, &id))
+		return;
+	port_set_add(health->explained, id);
+
+	g_autofree char *causes = relay_error_causes(subnet->config, subnet->state, port);
+
+	log_emit(subnet->runtime, &relay_errors,
+		 "%s counts PortRcvSwitchRelayErrors, because of %s",
+		 port_name(subnet->config, port).text, causes);
+}
+
+static void on_counters_changed(void *context, const struct port *port,
+				const struct port_errors *errors)
+{
+	struct health *health = context;
+	const struct config *config = health->subnet->config;
+	unsigned total = 0;
+	float rate = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(link_faults); i++) {
+		total += errors->total[link_faults[i]];
+		rate += errors->per_minute[link_faults[i]];
+	}
+	if (errors->per_minute[COUNT_RELAY_ERRORS] > 0)
+		explain_relay_errors(health, port);
+	/* A first reading may be years old, and a link that goes down garbles what is on it. */
+	if (errors->has_rates && !errors->per_minute[COUNT_LINK_DOWNED]) {
+		if (!rate && !errors->per_minute[COUNT_SYMBOL_ERRORS])
+			return;
+
+		g_autofree char *text = port_errors_text(errors);
+
+		if (!link_quarantine(port))
+			log_emit(health->subnet->runtime, &link_errors, "%s counts errors: %s",
+				 port_name(config, port).text, text);
+		if (rate && (link_quarantine(port) ||
+			     (config->link_error_limit && rate >= config->link_error_limit)))
+			quarantine_impose(health->quarantine, port, QUARANTINE_ERRORS);
+	}
+	if (total && !link_quarantine(port))
+		prober_test_link(health->prober, port);
+}
+
+void health_trap(struct health *health, const struct notice *notice, const struct port *issuer)
+{
+	static const char *const complaints[] = { "physical errors", "buffer overruns",
+						  "that flow control has stopped" };
+	const struct subnet *subnet = health->subnet;
+	unsigned index = notice->trap_number - TRAP_LINK_INTEGRITY;
+	const struct port *port = issuer->number
+					  ? issuer
+					  : state_port(subnet->state, issuer->node->fact.guid,
+						       notice->details[TRAP_PORT_OFFSET]);
+
+	if (!notice->is_generic || index >= G_N_ELEMENTS(complaints) || !port || !port->far)
+		return;
+	if (!link_quarantine(port)) {
+		log_emit(subnet->runtime, &link_error_trap, "%s reports %s",
+			 port_name(subnet->config, port).text, complaints[index]);
+		prober_test_link(health->prober, port);
+	}
+	quarantine_strike(health->quarantine, port, QUARANTINE_ERRORS,
+			  subnet->config->link_error_limit ? ERROR_TRAP_LIMIT : 0);
+}
+
+void health_smp_lost(struct health *health, const struct dr_path *path)
+{
+	prober_walk(health->prober, path);
+}
+
+void health_link_went_down(struct health *health, const struct port *port)
+{
+	prober_link_went_down(health->prober, port);
+	quarantine_strike(health->quarantine, port, QUARANTINE_FLAPPING,
+			  health->subnet->config->link_flap_limit);
+}
+
+bool health_receive_probe(struct health *health, const struct smp *smp, bool timed_out)
+{
+	return prober_receive(health->prober, smp, timed_out);
+}
+
+void health_receive_counters(struct health *health, const struct mad_packet *packet)
+{
+	error_counters_receive(health->counters, packet);
+}
+
+bool health_release(struct health *health, uint64_t node_guid, unsigned number)
+{
+	const struct state *state = health->subnet->state;
+	const struct port *port = state_port(state, node_guid, number);
+	const struct quarantine_fact *fact =
+		port ? link_quarantine(port) : state_quarantine(state, node_guid, number);
+
+	if (!fact || !fact->in_force)
+		return false;
+	quarantine_clear(health->quarantine, fact);
+	return true;
+}
+
+unsigned health_release_all(struct health *health)
+{
+	unsigned count = 0;
+
+	for (GTreeNode *first; (first = g_tree_node_first(health->subnet->state->quarantines));) {
+		const struct quarantine_fact *fact = g_tree_node_value(first);
+
+		count += fact->in_force;
+		quarantine_clear(health->quarantine, fact);
+	}
+	return count;
+}
+
+uint64_t health_probation_left_us(const struct health *health, const struct quarantine_fact *fact)
+{
+	return quarantine_left_us(health->quarantine, fact);
+}
+
+const struct port_errors *health_port_errors(const struct health *health, const struct port *port)
+{
+	return error_counters_of(health->counters, port);
+}
+
+static void on_lossy_link(void *context, const struct port *port)
+{
+	quarantine_impose(((struct health *)context)->quarantine, port, QUARANTINE_LOSSY);
+}
+
+static void on_test_due(void *context, const struct port *port)
+{
+	prober_test_link(((struct health *)context)->prober, port);
+}
+
+static void on_quarantine_changing(void *context, bool is_release)
+{
+	struct health *health = context;
+
+	health->routes_affected(health->context, is_release);
+}
+
+struct health *health_new(struct subnet *subnet,
+			  void (*routes_affected)(void *context, bool link_returns), void *context)
+{
+	struct health *health = g_new(struct health, 1);
+
+	*health = (struct health){
+		.subnet = subnet,
+		.routes_affected = routes_affected,
+		.context = context,
+		.prober = prober_new(subnet, on_lossy_link, health),
+		.quarantine = quarantine_new(
+			subnet,
+			&(struct quarantine_events){ health, on_quarantine_changing, on_test_due }),
+		.counters = error_counters_new(subnet, on_counters_changed, health),
+		.explained = port_set_new(),
+	};
+	return health;
+}
+
+void health_free(struct health *health)
+{
+	g_tree_unref(health->explained);
+	error_counters_free(health->counters);
+	quarantine_free(health->quarantine);
+	prober_free(health->prober);
+	g_free(health);
+}
+
+void health_config_changed(struct health *health)
+{
+	error_counters_config_changed(health->counters);
+}

@@ -1,0 +1,28 @@
+/* Which links are kept out of routes, and for how long. */
+#pragma once
+
+#include "sm/sweep/subnet.h"
+
+struct quarantine_events {
+	void *context;
+	/* A link between switches is about to leave the routes, or to be let back into them. */
+	void (*changing)(void *context, bool is_release);
+	/* A link on probation should be tested. */
+	void (*test)(void *context, const struct port *port);
+};
+
+/* The probations that an earlier master began start again. */
+struct quarantine *quarantine_new(struct subnet *subnet, const struct quarantine_events *events);
+void quarantine_free(struct quarantine *quarantine);
+
+/* Either port of a link will do. If it is in quarantine already, its probation starts again. */
+void quarantine_impose(struct quarantine *quarantine, const struct port *port,
+		       enum quarantine_reason reason);
+/* A fault that is harmless once: the link is quarantined at `limit` of them, unless that is 0. */
+void quarantine_strike(struct quarantine *quarantine, const struct port *port,
+		       enum quarantine_reason reason, unsigned limit);
+
+/* Ends the quarantine at once, and forgets the link's relapses. The fact is freed. */
+void quarantine_clear(struct quarantine *quarantine, const struct quarantine_fact *fact);
+uint64_t quarantine_left_us(const struct quarantine *quarantine,
+			    const struct quarantine_fact *fact);

@@ -1,0 +1,82 @@
+/* Links that are kept out of routes, and those that once were. */
+#include "sm/model/kinds.h"
+
+static int compare_keys(const void *a, const void *b, G_GNUC_UNUSED void *context)
+{
+	const struct quarantine_fact *left = a, *right = b;
+
+	if (left->node_guid != right->node_guid)
+		return left->node_guid < right->node_guid ? -1 : 1;
+	return left->number - right->number;
+}
+
+GTree *quarantine_tree_new(void)
+{
+	return g_tree_new_full(compare_keys, NULL, NULL, g_free);
+}
+
+const struct quarantine_fact *state_quarantine(const struct state *state, uint64_t node_guid,
+					       unsigned number)
+{
+	return g_tree_lookup(state->quarantines,
+			     &(struct quarantine_fact){ .node_guid = node_guid, .number = number });
+}
+
+const struct quarantine_fact *link_quarantine(const struct port *port)
+{
+	const struct quarantine_fact *far = port->far ? port->far->quarantine : NULL;
+
+	if (port->quarantine && port->quarantine->in_force)
+		return port->quarantine;
+	return far && far->in_force ? far : NULL;
+}
+
+const char *quarantine_reason_name(unsigned reason)
+{
+	static const char *const names[] = { [QUARANTINE_LOSSY] = "lossy",
+					     [QUARANTINE_FLAPPING] = "flapping",
+					     [QUARANTINE_ERRORS] = "erring" };
+
+	/* A twin of a later release may know more reasons. */
+	return reason < G_N_ELEMENTS(names) ? names[reason] : "bad";
+}
+
+int quarantine_apply(struct state *state, const struct change *change)
+{
+	const struct quarantine_fact *fact = &change->quarantine;
+	struct quarantine_fact *held = g_tree_lookup(state->quarantines, fact);
+	struct port *port = (struct port *)state_port(state, fact->node_guid, fact->number);
+
+	if (change->removed) {
+		if (port)
+			port->quarantine = NULL;
+		return g_tree_remove(state->quarantines, fact);
+	}
+	if (!fact->node_guid || !fact->number)
+		return -EINVAL;
+	if (held)
+		return update(held, fact, sizeof *fact);
+	held = g_memdup2(fact, sizeof *fact);
+	g_tree_insert(state->quarantines, held, held);
+	if (port)
+		port->quarantine = held;
+	return 1;
+}
+
+bool quarantine_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	GTreeNode *at = g_tree_lower_bound(state->quarantines,
+					   &(struct quarantine_fact){ .node_guid = *owner });
+
+	if (!at)
+		return false;
+	*owner = ((const struct quarantine_fact *)g_tree_node_value(at))->node_guid;
+	for (; at; at = g_tree_node_next(at)) {
+		const struct quarantine_fact *fact = g_tree_node_value(at);
+
+		if (fact->node_guid != *owner)
+			break;
+		EMIT(sink, QUARANTINE, .quarantine = *fact);
+	}
+	return true;
+}
