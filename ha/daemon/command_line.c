@@ -93,7 +93,15 @@ static const struct flag flags[] = {
 	{ 0, "scatter-ports", "N", .option = "scatter_ports" },
 	{ 0, "prefix_routes_file", "FILE", .option = "prefix_routes_file" },
 	{ 0, "congestion_control", .option = "congestion_control" },
+	{ 0, "cc_key", "GUID", .option = "cc_key" },
 	{ 0, "perfmgr", .option = "perfmgr" },
+	{ 0, "perfmgr_sweep_time_s", "N", .option = "perfmgr_sweep_time_s" },
+	{ 0, "dimn_ports_file", "FILE", .option = "dimn_ports_file" },
+	{ 0, "guid_routing_order_no_scatter", .option = "guid_routing_order_no_scatter" },
+	{ 0, "do_mesh_analysis", .option = "do_mesh_analysis" },
+	{ 0, "lash_start_vl", "N", .option = "lash_start_vl" },
+	{ 0, "torus_config", "FILE", .option = "torus_config" },
+	{ 0, "nue_max_num_vls", "N", .option = "nue_max_num_vls" },
 };
 /* clang-format on */
 
@@ -109,9 +117,8 @@ static void print_help(void)
 
 		printf("  %3s --%-21s %s\n", flag->letter ? letter : "", usage, flag->help);
 	}
-	puts("\nFlags win over the file. Most of OpenSM's other flags are taken as the options "
-	     "that\n"
-	     "they stand for: add --check-config to see what becomes of each.");
+	puts("\nFlags win over the file. OpenSM's other flags are taken as the options\n"
+	     "that they stand for: add --check-config to see what becomes of each.");
 }
 
 static const char *keep(struct command_line *command_line, char *text)

@@ -15,6 +15,19 @@ GPtrArray *findings_new(void)
 	return g_ptr_array_new_with_free_func(free_finding);
 }
 
+static int compare_lines(const void *a, const void *b)
+{
+	unsigned left = (*(struct finding *const *)a)->line - 1;
+	unsigned right = (*(struct finding *const *)b)->line - 1;
+
+	return (left > right) - (left < right);
+}
+
+void findings_sort_by_line(GPtrArray *findings)
+{
+	g_ptr_array_sort(findings, compare_lines);
+}
+
 bool findings_are_full(const GPtrArray *findings)
 {
 	return findings->len >= MAX_FINDINGS;
@@ -43,7 +56,7 @@ void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, u
 	va_start(arguments, format);
 	g_string_append_vprintf(text, format, arguments);
 	va_end(arguments);
-	*finding = (struct finding){ verdict, text_printable(text->str) };
+	*finding = (struct finding){ verdict, line, text_printable(text->str) };
 	g_ptr_array_add(findings, finding);
 }
 

@@ -17,11 +17,14 @@ enum verdict {
 
 struct finding {
 	enum verdict verdict;
-	char *text; /* "FILE:LINE: cause", safe to show, and never holding a key */
+	unsigned line; /* zero if it is not about one */
+	char *text;    /* "FILE:LINE: cause", safe to show, and never holding a key */
 };
 
 /* An array of struct finding. */
 GPtrArray *findings_new(void);
+/* For findings that are all about one file. Those with no line come last. */
+void findings_sort_by_line(GPtrArray *findings);
 /* A line of zero means the whole file. */
 void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, unsigned line,
 		  const char *format, ...) G_GNUC_PRINTF(5, 6);

@@ -122,6 +122,7 @@ static void load_policy(const struct loader *loader, const struct config_option 
 	const char *unused = option->format->unused ? option->format->unused(loader->config) : NULL;
 	bool is_default = !path || strcmp(path, option->initial) == 0;
 	g_autoptr(GString) text = g_string_new(NULL);
+	unsigned findings_before = source.findings->len;
 
 	if (path && unused && !is_default)
 		SOURCE_REPORT(&source, VERDICT_IGNORED, "not read, since %s", unused);
@@ -129,17 +130,14 @@ static void load_policy(const struct loader *loader, const struct config_option 
 		enum verdict failure = option->format->is_cache ? VERDICT_WARNING : VERDICT_ERROR;
 		int error = read_text(loader, &source, option->format->max_bytes, failure, text);
 
-		if (error == ENOENT)
+		if (error == ENOENT || (!error && text_is_blank(text->str)))
 			SOURCE_REPORT(&source, is_default ? VERDICT_IGNORED : VERDICT_WARNING,
-				      "no such file, so %s", option->format->without);
+				      "%s, so %s", error ? "no such file" : "it holds no rule",
+				      option->format->without);
 	}
-
-	bool has_text = text->len;
-	unsigned findings_before = source.findings->len;
-
 	source.rest = text->str;
 	option_parse_file(option, loader->config, &source);
-	if (has_text && source.findings->len == findings_before)
+	if (text->len && source.findings->len == findings_before)
 		findings_add(source.findings, VERDICT_HONOURED, path, 0, "the whole file");
 }
 
@@ -198,6 +196,7 @@ static void check_together(const struct loader *loader)
 	const struct config *config = loader->config;
 	bool is_pair = config->ha_peer;
 	struct source listen = origin_of(loader, "ha_listen");
+	struct source daemon = origin_of(loader, "daemon");
 
 	require(loader, !is_pair || config->ha_listen, "ha_peer", "needs ha_listen");
 	require(loader, !is_pair || config->ha_key_file, "ha_peer", "needs ha_key_file");
@@ -209,6 +208,9 @@ static void check_together(const struct loader *loader)
 	if (!is_pair && config->ha_listen)
 		SOURCE_REPORT(&listen, VERDICT_WARNING,
 			      "ha_listen is set but ha_peer is not, so this is a single SM");
+	if (config->daemon && !config->log_file)
+		SOURCE_REPORT(&daemon, VERDICT_WARNING,
+			      "daemon is set but log_file is not, so the log is lost");
 }
 
 struct config *config_load(const struct config_request *request)
@@ -223,6 +225,7 @@ struct config *config_load(const struct config_request *request)
 	check_together(&loader);
 	for (const struct config_option *option = config_options; option->name; option++)
 		report_setting(&loader, option);
+	findings_sort_by_line(loader.config->findings);
 	for (const struct config_option *option = config_options; option->name; option++)
 		if (option->format)
 			load_policy(&loader, option);

@@ -53,6 +53,15 @@ char *source_line(struct source *source)
 	return NULL;
 }
 
+bool text_is_blank(const char *text)
+{
+	for (;; text += strcspn(text, "\r\n")) {
+		text += strspn(text, BLANKS BYTE_ORDER_MARK "\n");
+		if (*text != '#')
+			return !*text;
+	}
+}
+
 char *take_word(char **text)
 {
 	char *word = *text + strspn(*text, BLANKS), *end = word + strcspn(word, BLANKS);

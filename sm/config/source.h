@@ -25,6 +25,8 @@ struct source {
 char *source_line(struct source *source);
 /* The same, with the comment left in. */
 char *source_raw_line(struct source *source);
+/* Whether source_line would find nothing. */
+bool text_is_blank(const char *text);
 /* Cuts off the first blank-separated word, and leaves *text at the second. */
 char *take_word(char **text);
 /* Cuts at the first separator, trims both sides, and returns the right one, or NULL. */

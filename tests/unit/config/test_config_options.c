@@ -96,6 +96,23 @@ TEST(every_line_gets_a_verdict)
 	assert_verdict("qos true", VERDICT_WARNING, "OpenSM takes 'true' for FALSE");
 	assert_verdict("lmc=1", VERDICT_WARNING, "'='");
 	assert_verdict("ha_listen a:1", VERDICT_WARNING, "single SM");
+	assert_verdict("daemon TRUE", VERDICT_WARNING, "the log is lost");
+}
+
+TEST(verdicts_come_in_the_order_of_their_lines)
+{
+	g_autoptr(AutoConfig) config =
+		load_valid("lmc 1\nvirt_enabled 2\nsm_priority 3", NULL, NULL);
+
+	for (unsigned i = 0; i < 3; i++)
+		assert_int_equal(((struct finding *)config->findings->pdata[i])->line, i + 1);
+}
+
+TEST(a_policy_file_that_was_emptied_is_a_warning)
+{
+	g_autoptr(AutoConfig) config = load_valid("", "partition_config_file", "# gone\r\n\n");
+
+	assert_finding(config, VERDICT_WARNING, "it holds no rule, so every port is a full member");
 }
 
 TEST(no_option_is_both_honoured_and_foreign)
@@ -237,6 +254,8 @@ int main(void)
 		cmocka_unit_test(values_of_every_type_are_read),
 		cmocka_unit_test(a_bad_value_names_its_line_and_the_valid_values),
 		cmocka_unit_test(every_line_gets_a_verdict),
+		cmocka_unit_test(verdicts_come_in_the_order_of_their_lines),
+		cmocka_unit_test(a_policy_file_that_was_emptied_is_a_warning),
 		cmocka_unit_test(no_option_is_both_honoured_and_foreign),
 		cmocka_unit_test(findings_hold_no_key_and_no_control_character),
 		cmocka_unit_test(an_error_after_a_flood_of_warnings_still_refuses),
