@@ -203,7 +203,7 @@ SA_TEST(every_random_request_gets_one_well_formed_reply)
 
 	for (unsigned i = 0; i < 20000; i++) {
 		struct record_type type = { attributes[i % G_N_ELEMENTS(attributes)],
-					    .layout = &gid_layout };
+					    .layout = &link_record_layout }; /* the shortest */
 		uint8_t bytes[MAD_SIZE];
 
 		net->key = g_rand_boolean(random);

@@ -1,0 +1,78 @@
+/*
+ * One configuration file: the options, or the policy file that FILE_OPTION names. Whatever it
+ * holds, it means the same when saved on Windows, and if it is accepted it can be used.
+ */
+#include "sm/config/print.h"
+#include "sm/mad/mad.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/config/memory_files.h"
+
+#include <string.h>
+
+#ifndef FILE_OPTION
+#define FILE_OPTION NULL
+#endif
+
+static struct config *load(const char *text)
+{
+	const char *option = FILE_OPTION;
+
+	return load_policy(option ? "qos TRUE\nrouting_engine file" : text, option,
+			   option ? text : NULL);
+}
+
+static void require_same_meaning(const struct config *config, const char *text)
+{
+	g_autoptr(AutoConfig) other = load(text);
+	g_autofree char *names = differences(config, other);
+
+	g_assert_cmpstr(names, ==, "");
+	g_assert_true(!findings_first_error(config->findings) ==
+		      !findings_first_error(other->findings));
+}
+
+static void use(const struct config *config)
+{
+	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+	struct qos_port port = { { 0x1001, NODE_CA, true }, "head HCA-1", 1 };
+	struct qos_query query = { port, port, 0x50, 1, 0xffff, true, true, true };
+	const struct qos_level *level = qos_level_for(config, &query);
+
+	partitions_keys_of(config->partitions, &port.port, keys);
+	for (unsigned i = 0; i < keys->len; i++)
+		g_assert_true(g_array_index(keys, uint16_t, i) & PKEY_BASE_MASK);
+	EACH_ITEM(const struct partition, partition, partitions_list(config->partitions))
+		require_printable(partition->name);
+	if (level) {
+		g_assert_cmpint(level->sl, <, QOS_SLS);
+		qos_level_allows_pkey(level, PKEY_DEFAULT);
+	}
+	for (enum qos_port_type type = 0; type < QOS_PORT_TYPES; type++) {
+		struct qos_options tables = qos_port_tables(config, type, 4);
+
+		for (unsigned sl = 0; sl < QOS_SLS; sl++)
+			g_assert_true(tables.sl2vl.vls[sl] < 4 ||
+				      tables.sl2vl.vls[sl] == QOS_VL_DROP);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	g_autofree char *text = g_strndup((const char *)data, size);
+	g_autoptr(AutoConfig) config = load(text);
+	g_autoptr(GString) resaved = g_string_new(text);
+
+	EACH_ITEM(const struct finding, finding, config->findings)
+		require_printable(finding->text);
+	g_string_replace(resaved, "\n", " \t\r\n", 0);
+	require_same_meaning(config, resaved->str);
+	if (findings_first_error(config->findings))
+		return 0;
+	use(config);
+	if (!FILE_OPTION) {
+		g_autofree char *printed = config_print(config);
+
+		require_same_meaning(config, printed);
+	}
+	return 0;
+}

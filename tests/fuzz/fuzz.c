@@ -1,0 +1,8 @@
+#include "tests/fuzz/fuzz.h"
+
+void require_printable(const char *text)
+{
+	g_assert_true(g_utf8_validate(text, -1, NULL));
+	for (; *text; text = g_utf8_next_char(text))
+		g_assert_false(g_unichar_iscntrl(g_utf8_get_char(text)));
+}

@@ -1,0 +1,24 @@
+/* The bytes of the store's file. What is done with its facts afterwards is for stored_state.c. */
+#include "replication/io/store_format.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	g_autofree char *path = NULL;
+	int fd = g_file_open_tmp("twinsm-fuzz-XXXXXX", &path, NULL);
+
+	g_assert_true(write(fd, data, size) == (ssize_t)size);
+	close(fd);
+
+	struct store_reading reading = store_read(path);
+
+	g_unlink(path);
+	g_assert_true(!reading.detail == (reading.verdict == STORE_SOUND));
+	g_assert_true(reading.verdict == STORE_SOUND || !reading.state->serial);
+	g_free(reading.detail);
+	state_free(reading.state);
+	return 0;
+}
