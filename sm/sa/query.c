@@ -13,6 +13,7 @@
 enum {
 	WORK_AT_ONCE = 32,
 	WORK_PER_SLICE = 1024,
+	SLICE_US = 1000, /* ends a slice early where many keys or QoS rules make the work dear */
 	MAX_WORK = 1 << 23,
 	MAX_TABLE_MB = 32,
 	MAX_RUNNING = 4, /* only these grow, and each is another port's */
@@ -153,12 +154,12 @@ static void answer(struct query *query)
 }
 
 /* Returns whether the query is over. */
-static bool advance(struct query *query, unsigned work)
+static bool advance(struct query *query)
 {
 	const struct request *request = &query->request;
 	unsigned enough = wants_table(request) ? UINT_MAX : 2;
 
-	for (unsigned until = query->work + work; query->work < until;)
+	for (unsigned until = query->work + WORK_AT_ONCE; query->work < until;)
 		if (!step(query) || query->found >= enough) {
 			answer(query);
 			return true;
@@ -210,6 +211,19 @@ static void start_waiting(struct queries *queries)
 	}
 }
 
+static bool advance_by_slice(struct query *query)
+{
+	const struct runtime *runtime = query->request.sa->runtime;
+	uint64_t until_us = runtime_now_us(runtime) + SLICE_US;
+	unsigned until = query->work + WORK_PER_SLICE;
+
+	do {
+		if (advance(query))
+			return true;
+	} while (query->work < until && runtime_now_us(runtime) < until_us);
+	return false;
+}
+
 static void run_slice(void *context)
 {
 	struct queries *queries = context;
@@ -220,7 +234,7 @@ static void run_slice(void *context)
 
 	query->request.requester = state_endpoint_by_gid(queries->sa->state, query->requester_guid);
 	if (!query->request.requester || is_past_allowance(queries, &query->request) ||
-	    advance(query, WORK_PER_SLICE))
+	    advance_by_slice(query))
 		query_free(query);
 	else
 		g_queue_push_tail(&queries->running, query);
@@ -265,7 +279,7 @@ void queries_serve(struct queries *queries, const struct request *request)
 	query.matches_all = !compared;
 	if (compared)
 		wire_mask(type->layout, compared, query.compared_bits);
-	if (!advance(&query, WORK_AT_ONCE))
+	if (!advance(&query))
 		continue_later(queries, &query);
 	if (queries->scratch->len > LARGE_TABLE_BYTES) {
 		g_byte_array_unref(queries->scratch);

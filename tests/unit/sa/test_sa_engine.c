@@ -258,6 +258,30 @@ SA_TEST(one_port_cannot_fill_the_kernel_with_tables)
 	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
 }
 
+static uint64_t read_racing_clock(void *context)
+{
+	return ((struct fake_platform *)context)->now_us += US_PER_MS;
+}
+
+static unsigned slices_for_all_paths(struct subnet *net)
+{
+	unsigned slices = 0;
+
+	subnet_send(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0, NULL);
+	for (; !sa_is_idle(net->sa); slices++)
+		timers_run(net->fake->runtime);
+	assert_int_equal(subnet_await(net, &path_record_type), SA_OK);
+	assert_int_equal(net->count, (HOSTS + 2) * (HOSTS + 2));
+	return slices;
+}
+
+SA_TEST(a_slice_ends_after_so_much_work_or_so_much_time)
+{
+	assert_in_range(slices_for_all_paths(net), 5, 10);
+	net->fake->runtime->platform.now_us = read_racing_clock;
+	assert_in_range(slices_for_all_paths(net), 200, 300);
+}
+
 SA_TEST(a_table_survives_ports_leaving_between_its_slices)
 {
 	subnet_send(net, NEAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
@@ -305,6 +329,7 @@ int main(void)
 		WITH_SUBNET(every_random_request_gets_one_well_formed_reply),
 		WITH_SUBNET(a_flood_of_whole_tables_is_bounded_and_starves_nobody),
 		WITH_SUBNET(one_port_cannot_fill_the_kernel_with_tables),
+		WITH_SUBNET(a_slice_ends_after_so_much_work_or_so_much_time),
 		WITH_SUBNET(a_table_survives_ports_leaving_between_its_slices),
 		WITH_SUBNET(a_table_past_the_size_limit_is_refused),
 	};
