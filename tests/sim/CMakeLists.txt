@@ -1,6 +1,6 @@
-# Each test_*.c is a program of named scenarios, and campaign.c plays random ones.
+# Each test_*.c is a program of named scenarios, campaign.c plays random ones, and scale.c big ones.
 # Everything else here is the simulator.
-file(GLOB programs CONFIGURE_DEPENDS test_*.c campaign.c)
+file(GLOB programs CONFIGURE_DEPENDS test_*.c campaign.c scale.c)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${programs})
 
