@@ -42,7 +42,7 @@ static const struct schema schemas[FACT_KIND_COUNT] = {
 		PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key)) },
 	[FACT_NODE] = { 1, false, FIELDS(
 		PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
-		WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level)) },
+		WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank)) },
 	[FACT_PORT] = { 2, false, FIELDS(
 		PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
 		WIRED(port, info, &port_info_layout)) },

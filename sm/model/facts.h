@@ -26,6 +26,7 @@ struct node_fact {
 	uint8_t description[NODE_DESCRIPTION_SIZE]; /* raw: show it through node_name() */
 	struct switch_info switch_info;
 	uint8_t level; /* of a switch, as last routed: 0 at the top of the tree */
+	uint16_t rank; /* and its place in the order that rules out credit loops */
 };
 
 /* Key: node_guid, number. */

@@ -14,11 +14,15 @@
 
 COUNTER(lft_blocks_written, "Blocks of unicast forwarding tables written.");
 
+/* Work is counted in blocks compared and hops followed. */
 enum {
-	SWITCHES_PER_STEP = 128
+	WORK_PER_STEP = 20000,
+	WORK_PER_REPLY = 1000,
+	WORK_PER_SEND = 16,
 };
 
 struct table {
+	GList link; /* its data is set while the table waits for a step */
 	uint64_t guid;
 	struct lft_writer *writer;
 	const uint8_t *planned; /* NULL: what is installed */
@@ -40,7 +44,11 @@ struct lft_writer {
 	/* LIDs from moving_lid follow those from masters_lid. The count is zero if none do. */
 	unsigned moving_lid, masters_lid, moving_count;
 
-	size_t started, busy;
+	bool is_blank; /* no switch has a route that a new one could form a loop with */
+
+	GQueue waiting;
+	size_t busy;   /* tables that are not through this pass */
+	int allowance; /* of work, before the main loop gets its turn */
 	bool made_progress;
 };
 
@@ -74,11 +82,11 @@ static bool may_change(const struct table *table, const struct node *node, unsig
 		const struct table *next =
 			g_hash_table_lookup(table->writer->by_guid, &node->fact.guid);
 
+		table->writer->allowance--;
 		if (!next)
 			break;
 		port = wanted(next, node, lid);
-		/* A switch with no entry yet drops the packet, which is no worse than a dead route.
-		 */
+		/* With no entry yet it drops the packet, which is no worse than a dead route. */
 		if (port != installed(node, lid))
 			return installed(node, lid) == LFT_NO_ROUTE && !old_leads_on;
 	}
@@ -106,14 +114,14 @@ static bool next_content(struct table *table, const struct node *node, unsigned 
 	else
 		for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
 			ports[i] = wanted(table, node, first + i);
-	if (!held || !memcmp(ports, held, LFT_BLOCK_SIZE))
+	if (held ? !memcmp(ports, held, LFT_BLOCK_SIZE) : writer->is_blank)
 		return !held;
 	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-		if (ports[i] != held[i] && !may_change(table, node, first + i)) {
+		if ((!held || ports[i] != held[i]) && !may_change(table, node, first + i)) {
 			ports[i] = installed(node, first + i);
 			table->has_work = true;
 		}
-	return memcmp(ports, held, LFT_BLOCK_SIZE) != 0;
+	return !held || memcmp(ports, held, LFT_BLOCK_SIZE) != 0;
 }
 
 static void end_table(struct table *table)
@@ -135,6 +143,13 @@ static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error
 	end_table(table);
 }
 
+static void wait_for_step(struct table *table)
+{
+	table->link.data = table;
+	g_queue_push_tail_link(&table->writer->waiting, &table->link);
+	timer_start_within(&table->writer->step, 0);
+}
+
 static void on_written(void *context, const struct smp_result *result);
 
 static void write_more(struct table *table)
@@ -147,10 +162,16 @@ static void write_more(struct table *table)
 	table->has_failed |= !node;
 	while (!table->has_failed && table->in_flight < subnet->config->max_node_smps &&
 	       table->next_block <= writer->top / LFT_BLOCK_SIZE) {
+		if (writer->allowance-- <= 0) {
+			wait_for_step(table);
+			return;
+		}
+
 		unsigned block = table->next_block++;
 
 		if (!next_content(table, node, block, ports))
 			continue;
+		writer->allowance -= WORK_PER_SEND;
 		table->in_flight++;
 		smp_send(subnet->window,
 			 &(struct smp_request){ .target.port.node_guid = table->guid,
@@ -188,6 +209,9 @@ static void on_written(void *context, const struct smp_result *result)
 		table->writer->made_progress |= state_put_lft(subnet->state, &fact);
 		counter_add(subnet->runtime, &lft_blocks_written, 1);
 	}
+	if (table->link.data)
+		return;
+	table->writer->allowance = WORK_PER_REPLY;
 	write_more(table);
 }
 
@@ -196,6 +220,22 @@ static void release(struct lft_writer *writer)
 	g_hash_table_remove_all(writer->by_guid);
 	g_clear_pointer(&writer->tables, g_free);
 	g_clear_pointer(&writer->plan, route_problem_free);
+}
+
+static void begin_pass(struct lft_writer *writer)
+{
+	writer->made_progress = false;
+	for (size_t i = 0; i < writer->count; i++) {
+		struct table *table = &writer->tables[i];
+
+		if (!table->has_work || table->has_failed)
+			continue;
+		table->has_work = false;
+		table->next_block = 0;
+		writer->busy++;
+		wait_for_step(table);
+	}
+	timer_start_within(&writer->step, 0);
 }
 
 static void end_pass(struct lft_writer *writer)
@@ -207,9 +247,7 @@ static void end_pass(struct lft_writer *writer)
 		has_failed |= writer->tables[i].has_failed;
 	}
 	if (has_work && writer->made_progress) {
-		writer->started = 0;
-		writer->made_progress = false;
-		timer_start(&writer->step, 0);
+		begin_pass(writer);
 		return;
 	}
 	release(writer);
@@ -219,24 +257,16 @@ static void end_pass(struct lft_writer *writer)
 static void step(void *context)
 {
 	struct lft_writer *writer = context;
-	size_t end = MIN(writer->started + SWITCHES_PER_STEP, writer->count);
 
-	if (writer->started == writer->count) {
-		if (!writer->busy)
-			end_pass(writer);
+	if (!writer->busy) {
+		end_pass(writer);
 		return;
 	}
-	while (writer->started < end) {
-		struct table *table = &writer->tables[writer->started++];
-
-		if (!table->has_work || table->has_failed)
-			continue;
-		table->has_work = false;
-		table->next_block = 0;
-		writer->busy++;
-		write_more(table);
-	}
-	timer_start_within(&writer->step, 0);
+	writer->allowance = WORK_PER_STEP;
+	while (writer->waiting.length && writer->allowance > 0)
+		write_more(g_steal_pointer(&g_queue_pop_head_link(&writer->waiting)->data));
+	if (writer->waiting.length)
+		timer_start_within(&writer->step, 0);
 }
 
 static void add_table(struct lft_writer *writer, uint64_t guid, const uint8_t *planned)
@@ -255,8 +285,8 @@ void lft_writer_start(struct lft_writer *writer, struct route_problem *plan)
 	const struct endpoint *master = state_endpoint(state, state->subnet.master_guid);
 
 	writer->plan = plan;
-	writer->count = writer->started = 0;
-	writer->made_progress = false;
+	writer->count = 0;
+	writer->is_blank = true;
 	writer->top = lids_top(state);
 	writer->moving_lid = state->subnet.sm_lid;
 	writer->masters_lid = master ? master->fact.lid : 0;
@@ -267,12 +297,13 @@ void lft_writer_start(struct lft_writer *writer, struct route_problem *plan)
 	EACH_SWITCH(node, state) {
 		if (node->fact.switch_info.lft_cap)
 			writer->top = MIN(writer->top, node->fact.switch_info.lft_cap - 1U);
+		writer->is_blank &= !node_lft_blocks(node) || !node->fact.switch_info.lft_top;
 		if (!plan)
 			add_table(writer, node->fact.guid, NULL);
 	}
 	for (size_t i = 0; plan && i < plan->switch_count; i++)
 		add_table(writer, plan->switches[i].guid, plan->switches[i].lft);
-	timer_start(&writer->step, 0);
+	begin_pass(writer);
 }
 
 struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer_events *events)

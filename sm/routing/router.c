@@ -121,6 +121,7 @@ static void copy_table(const struct subnet *subnet, struct route_switch *out, un
 	out->lft = memset(g_malloc(lid_count), LFT_NO_ROUTE, lid_count);
 	if (!node)
 		return;
+	out->name = g_strdup(node_name(subnet->config, node).text);
 
 	unsigned end = MIN(lid_count, node->fact.switch_info.lft_top + 1U);
 
@@ -152,10 +153,11 @@ static void accept_plan(struct router *router, struct route_problem *plan)
 	for (size_t i = 0; i < plan->switch_count; i++) {
 		const struct node *node = state_node(subnet->state, plan->switches[i].guid);
 
-		if (node && node->fact.level != plan->switches[i].level) {
+		if (node) {
 			struct node_fact fact = node->fact;
 
 			fact.level = plan->switches[i].level;
+			fact.rank = plan->switches[i].rank;
 			state_put_node(subnet->state, &fact);
 		}
 	}

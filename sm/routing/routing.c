@@ -105,7 +105,7 @@ static void repair(struct graph *graph, uint32_t *order, enum discipline discipl
 	tables_set_last_hops(graph);
 
 	bool lacking = tables_prune(graph, false);
-	bool fits = order && fit(graph, order, turns_of_all(graph));
+	bool fits = discipline != SHORTEST && fit(graph, order, turns_of_all(graph));
 
 	if (discipline == UP_THEN_DOWN &&
 	    (!fits || (lacking &&
@@ -120,10 +120,11 @@ static void repair(struct graph *graph, uint32_t *order, enum discipline discipl
 		fill_gaps(graph);
 }
 
-static void route(struct graph *graph, enum discipline discipline, bool rebalance)
+/* Returns the order. With shortest paths, only multicast keeps to it. */
+static uint32_t *route(struct graph *graph, enum discipline discipline, bool rebalance)
 {
-	g_autofree uint32_t *order = discipline == SHORTEST ? NULL : order_by_levels(graph);
-	bool has_free_root = order && graph->shape == SHAPE_MESH;
+	uint32_t *order = order_by_levels(graph);
+	bool has_free_root = discipline != SHORTEST && graph->shape == SHAPE_MESH;
 
 	if ((!rebalance || discipline == AS_GIVEN) && tables_clear_unused(graph)) {
 		repair(graph, order, discipline);
@@ -132,11 +133,11 @@ static void route(struct graph *graph, enum discipline discipline, bool rebalanc
 		/* This moves no route. It gives the order that a later repair will find. */
 		repair(graph, order, discipline);
 	} else {
-		route_afresh(graph, order);
+		route_afresh(graph, discipline == SHORTEST ? NULL : order);
 	}
-	/* A multicast tree adds no credit loop if it climbs to its root as unicast routes do. */
 	if (has_free_root)
 		levels_by_order(graph, order);
+	return order;
 }
 
 void route_solve(struct route_problem *problem)
@@ -149,10 +150,12 @@ void route_solve(struct route_problem *problem)
 
 	struct graph *graph = graph_new(problem);
 	enum discipline discipline = engine_choose(graph, problem)->discipline;
+	g_autofree uint32_t *order = route(graph, discipline, problem->rebalance);
 
-	route(graph, discipline, problem->rebalance);
 	problem->flaw = tables_check(graph, problem, discipline != UP_THEN_DOWN);
-	EACH_VERTEX(at, graph)
+	EACH_VERTEX(at, graph) {
 		problem->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
+		problem->switches[order[at]].rank = at;
+	}
 	graph_free(graph);
 }

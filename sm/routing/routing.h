@@ -19,6 +19,7 @@ struct route_switch {
 	/* By LID, lid_count long. In: what is installed, or LFT_NO_ROUTE. Out: what should be. */
 	uint8_t *lft;
 	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
+	uint16_t rank; /* out: its place in the order of order.h */
 };
 
 struct route_target {

@@ -34,7 +34,7 @@ static uint8_t add_port(struct route_problem *fabric, uint32_t at)
 	return ++fabric->switches[at].port_count;
 }
 
-static void plug(struct route_problem *fabric, uint32_t a, uint8_t a_port, uint32_t b,
+void fabric_plug(struct route_problem *fabric, uint32_t a, uint8_t a_port, uint32_t b,
 		 uint8_t b_port)
 {
 	fabric->switches[a].links[a_port] = (struct route_link){ b, b_port, false };
@@ -45,7 +45,7 @@ void fabric_cable(struct route_problem *fabric, uint32_t a, uint32_t b)
 {
 	uint8_t a_port = add_port(fabric, a);
 
-	plug(fabric, a, a_port, b, add_port(fabric, b));
+	fabric_plug(fabric, a, a_port, b, add_port(fabric, b));
 }
 
 void fabric_add_hosts(struct route_problem *fabric, uint32_t home, unsigned count, uint8_t lmc)
@@ -129,6 +129,24 @@ struct route_problem *fabric_random(GRand *dice, unsigned switches)
 	return fabric;
 }
 
+struct route_problem *fabric_any(GRand *dice)
+{
+	struct route_problem *fabric;
+	unsigned size = g_rand_int_range(dice, 1, 24), shape = g_rand_int_range(dice, 0, 4);
+
+	if (shape < 2)
+		return fabric_random(dice, size);
+	if (shape == 2)
+		fabric = fabric_three_levels(size % 2 ? 4 : 6);
+	else
+		fabric = fabric_two_levels(2 + size / 2, 1 + size % 5, 1 + size % 2, 4, size % 3);
+	for (int pulls = g_rand_int_range(dice, 0, 12); pulls > 0; pulls--)
+		fabric_pull_any(fabric, dice);
+	if (g_rand_boolean(dice))
+		fabric_add_hosts(fabric, fabric->switch_count - 1, 1, 0);
+	return fabric;
+}
+
 static size_t flood(const struct route_problem *fabric, uint32_t at, bool *seen)
 {
 	size_t count = 1;
@@ -137,7 +155,8 @@ static size_t flood(const struct route_problem *fabric, uint32_t at, bool *seen)
 		return 0;
 	seen[at] = true;
 	for (unsigned port = 1; port <= fabric->switches[at].port_count; port++)
-		count += flood(fabric, fabric->switches[at].links[port].far, seen);
+		if (!fabric->switches[at].links[port].shunned)
+			count += flood(fabric, fabric->switches[at].links[port].far, seen);
 	return count;
 }
 
@@ -152,7 +171,7 @@ bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port)
 	fabric->switches[link.far].links[link.far_port].far = NO_SWITCH;
 	if (flood(fabric, 0, seen) == fabric->switch_count)
 		return true;
-	plug(fabric, at, port, link.far, link.far_port);
+	fabric_plug(fabric, at, port, link.far, link.far_port);
 	return false;
 }
 
@@ -166,6 +185,20 @@ bool fabric_pull_any(struct route_problem *fabric, GRand *dice)
 			return true;
 	}
 	return false;
+}
+
+bool fabric_shun_any(struct route_problem *fabric, GRand *dice)
+{
+	uint32_t at = g_rand_int_range(dice, 0, fabric->switch_count);
+	uint8_t port = g_rand_int_range(dice, 0, fabric->switches[at].port_count + 1);
+	struct route_link link = fabric->switches[at].links[port];
+
+	if (link.shunned || link.far == at || !fabric_pull(fabric, at, port))
+		return false;
+	fabric_plug(fabric, at, port, link.far, link.far_port);
+	fabric->switches[at].links[port].shunned = true;
+	fabric->switches[link.far].links[link.far_port].shunned = true;
+	return true;
 }
 
 void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray *root_guids,

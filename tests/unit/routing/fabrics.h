@@ -19,10 +19,17 @@ struct route_problem *fabric_three_levels(unsigned radix);
 struct route_problem *fabric_ring(unsigned switches, unsigned hosts_each);
 /* Connected, with parallel cables, switches cabled to themselves and switches with no host. */
 struct route_problem *fabric_random(GRand *dice, unsigned switches);
+/* A small one of those, or a tree that may be damaged and have a host on a spine. */
+struct route_problem *fabric_any(GRand *dice);
 
 /* Each of the two returns false, and does nothing, if that would split the fabric. */
 bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port);
 bool fabric_pull_any(struct route_problem *fabric, GRand *dice);
+
+/* Shuns a link that is sound, unless the sound ones would then not join all switches. */
+bool fabric_shun_any(struct route_problem *fabric, GRand *dice);
+void fabric_plug(struct route_problem *fabric, uint32_t a, uint8_t a_port, uint32_t b,
+		 uint8_t b_port);
 
 /* `engines` is a list with commas. The arrays, which may be NULL, are taken. */
 void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray *root_guids,
@@ -43,6 +50,16 @@ struct findings {
 };
 
 struct findings judge(const struct route_problem *fabric);
+
+/* Traffic that enters a switch by one port and leaves by another, both to other switches. */
+struct turn {
+	uint32_t at;
+	uint8_t in, out;
+};
+
+/* With more traffic from host to host, such as multicast. */
+struct findings judge_beside(const struct route_problem *fabric, const struct turn *more,
+			     size_t count);
 
 /* The most flows on one link when every host i sends to host i + n, for the worst n. */
 unsigned judge_shifts(const struct route_problem *fabric);

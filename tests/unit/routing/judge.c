@@ -68,7 +68,8 @@ static bool has_loop(const struct route_problem *fabric, const uint8_t *turns, u
 	return false;
 }
 
-struct findings judge(const struct route_problem *fabric)
+struct findings judge_beside(const struct route_problem *fabric, const struct turn *more,
+			     size_t count)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);
 	g_autofree uint8_t *turns = g_malloc0_n(fabric->switch_count, STRIDE * STRIDE);
@@ -97,9 +98,20 @@ struct findings judge(const struct route_problem *fabric)
 						senders ? ANY_ROUTE | HOST_ROUTE : ANY_ROUTE;
 			}
 		}
+	for (size_t i = 0; i < count; i++) {
+		const struct route_link *in = &fabric->switches[more[i].at].links[more[i].in];
+
+		turns[(in->far * STRIDE + in->far_port) * STRIDE + more[i].out] |=
+			ANY_ROUTE | HOST_ROUTE;
+	}
 	findings.loop = has_loop(fabric, turns, ANY_ROUTE);
 	findings.hosts_loop = has_loop(fabric, turns, HOST_ROUTE);
 	return findings;
+}
+
+struct findings judge(const struct route_problem *fabric)
+{
+	return judge_beside(fabric, NULL, 0);
 }
 
 unsigned judge_shifts(const struct route_problem *fabric)

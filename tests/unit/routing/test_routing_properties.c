@@ -8,24 +8,6 @@
 
 static const char *const engines[] = { "auto", "ftree", "updn", "dnup", "minhop" };
 
-static struct route_problem *any_fabric(GRand *dice)
-{
-	struct route_problem *fabric;
-	unsigned size = g_rand_int_range(dice, 1, 24), shape = g_rand_int_range(dice, 0, 4);
-
-	if (shape < 2)
-		return fabric_random(dice, size);
-	if (shape == 2)
-		fabric = fabric_three_levels(size % 2 ? 4 : 6);
-	else
-		fabric = fabric_two_levels(2 + size / 2, 1 + size % 5, 1 + size % 2, 4, size % 3);
-	for (int pulls = g_rand_int_range(dice, 0, 12); pulls > 0; pulls--)
-		fabric_pull_any(fabric, dice);
-	if (g_rand_boolean(dice))
-		fabric_add_hosts(fabric, fabric->switch_count - 1, 1, 0);
-	return fabric;
-}
-
 static GArray *any_roots(const struct route_problem *fabric, GRand *dice)
 {
 	if (g_rand_boolean(dice))
@@ -64,7 +46,7 @@ static void for_each_case(void (*property)(struct route_problem *fabric, GRand *
 {
 	for (unsigned seed = 0; seed < SEEDS * G_N_ELEMENTS(engines); seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct route_problem *fabric = any_fabric(dice);
+		struct route_problem *fabric = fabric_any(dice);
 
 		fabric_set_policy(fabric, engines[seed % G_N_ELEMENTS(engines)],
 				  any_roots(fabric, dice), NULL);
@@ -159,12 +141,67 @@ TEST(hosts_that_come_and_go_move_no_route_between_the_others)
 	for_each_case(ignores_hosts);
 }
 
+/* The file holds the first engine's tables with a quarter of the lines missing. */
+static void completes_a_file(struct route_problem *fabric, GRand *dice)
+{
+	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
+	bool may_loop = !strcmp(fabric->engine, "minhop");
+
+	for (size_t i = 0; i < fabric->switch_count * fabric->lid_count; i++) {
+		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];
+		struct file_route route = { .switch_guid = sw->guid,
+					    .lid = i % fabric->lid_count,
+					    .port = sw->lft[i % fabric->lid_count] };
+
+		if (route.port != LFT_NO_ROUTE && (!routes->len || g_rand_int_range(dice, 0, 4)))
+			g_array_append_val(routes, route);
+	}
+	fabric_set_policy(fabric, "file", NULL, routes);
+	route_solve(fabric);
+	assert_string_equal(fabric->engine, "file");
+
+	struct findings findings = judge(fabric);
+	g_autofree uint8_t *first = fabric_tables(fabric);
+
+	assert_int_equal(findings.lost, 0);
+	assert_int_equal(fabric->flaw != NULL, findings.hosts_loop);
+	assert_true(may_loop || !findings.loop);
+	scramble(fabric, dice, 500);
+	route_solve(fabric);
+	assert_tables(fabric, first);
+}
+
+TEST(the_gaps_in_a_file_are_filled_and_add_no_loop)
+{
+	for_each_case(completes_a_file);
+}
+
+static void avoids_shunned_links(struct route_problem *fabric, GRand *dice)
+{
+	for (unsigned tries = 0; tries < 6; tries++)
+		fabric_shun_any(fabric, dice);
+	solve_soundly(fabric);
+	for (size_t i = 0; i < fabric->switch_count * fabric->lid_count; i++) {
+		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];
+		uint8_t port = sw->lft[i % fabric->lid_count];
+
+		assert_true(port == LFT_NO_ROUTE || !sw->links[port].shunned);
+	}
+}
+
+TEST(shunned_links_carry_no_route)
+{
+	for_each_case(avoids_shunned_links);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_same_fabric_gives_the_same_tables),
 		cmocka_unit_test(repairs_are_sound_and_final),
 		cmocka_unit_test(hosts_that_come_and_go_move_no_route_between_the_others),
+		cmocka_unit_test(the_gaps_in_a_file_are_filled_and_add_no_loop),
+		cmocka_unit_test(shunned_links_carry_no_route),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,219 @@
+#include "tests/unit/routing/room.h"
+
+#include "tests/unit/cmocka_all.h"
+
+#include <string.h>
+
+#define SMP_TIME_US 10
+
+const struct node *room_node(const struct room *room, uint32_t at)
+{
+	return state_node(room->subnet.state, room->fabric->switches[at].guid);
+}
+
+uint8_t room_route_at(const struct room *room, uint32_t at, unsigned lid)
+{
+	return lid <= room->switches[at].info.lft_top ? room->fabric->switches[at].lft[lid]
+						      : LFT_NO_ROUTE;
+}
+
+static void put_port(struct room *room, uint64_t node_guid, uint8_t number, uint64_t guid)
+{
+	struct port_info info = { .state = PORT_ACTIVE, .capabilities = CAP_MFT_TOP };
+
+	state_put_port(room->subnet.state, &(struct port_fact){ node_guid, number, guid, info });
+}
+
+static void add_switch(struct room *room, uint32_t at)
+{
+	const struct route_switch *sw = &room->fabric->switches[at];
+	struct node_fact fact = { sw->guid,
+				  .info = { .type = NODE_SWITCH, .port_count = sw->port_count } };
+
+	room->switches[at].info = fact.switch_info =
+		(struct switch_info){ .mft_cap = ROOM_MLIDS, .mft_top = MLID_FIRST - 1 };
+	memset(room->switches[at].mft, 0xff, sizeof room->switches[at].mft);
+	g_strlcpy((char *)fact.description, sw->name, sizeof fact.description);
+	state_put_node(room->subnet.state, &fact);
+}
+
+static void add_target(struct room *room, const struct route_target *target)
+{
+	struct state *state = room->subnet.state;
+	uint64_t guid = target->guid, home = room->fabric->switches[target->home].guid;
+
+	if (target->port) {
+		state_put_node(state,
+			       &(struct node_fact){ .guid = guid,
+						    .info = { .type = NODE_CA, .port_count = 1 } });
+		state_put_link(state, &(struct link_fact){ guid, 1, home, target->port });
+	}
+	put_port(room, guid, target->port != 0, guid);
+	state_put_endpoint(state, &(struct endpoint_fact){ guid, target->lid, .lmc = target->lmc });
+}
+
+static void show_cables(struct room *room)
+{
+	const struct route_switch *switches = room->fabric->switches;
+
+	for (uint32_t at = 0; at < room->fabric->switch_count; at++)
+		EACH_PORT(port, room_node(room, at)) {
+			const struct route_link *link = &switches[at].links[port->number];
+			struct link_fact fact = { switches[at].guid, port->number, 0,
+						  link->far_port };
+
+			put_port(room, fact.node_guid, fact.number, 0);
+			if (link->shunned)
+				state_put_quarantine(room->subnet.state,
+						     &(struct quarantine_fact){ fact.node_guid,
+										fact.number,
+										.in_force = true });
+			if (link->far != NO_SWITCH) {
+				fact.far_guid = switches[link->far].guid;
+				state_put_link(room->subnet.state, &fact);
+			} else if (far_switch(port)) {
+				state_remove_link(room->subnet.state, &fact);
+			}
+		}
+	dr_routes_forget(room->subnet.routes);
+}
+
+static void write_mft(struct room_switch *sw, struct smp *smp)
+{
+	unsigned first = mft_modifier_block(smp->header.modifier) * MFT_BLOCK_SIZE;
+	unsigned position = mft_modifier_position(smp->header.modifier);
+	struct mft_block block;
+
+	assert_true(first < ROOM_MLIDS && position < ROOM_POSITIONS);
+	wire_decode(&mft_block_layout, smp->data, &block);
+	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
+		if (sw->ignores_writes)
+			block.masks[i] = sw->mft[first + i][position];
+		else
+			sw->mft[first + i][position] = block.masks[i];
+	wire_encode(&mft_block_layout, &block, smp->data);
+}
+
+static void serve(struct room *room, uint32_t at, struct smp *smp)
+{
+	struct room_switch *sw = &room->switches[at];
+	size_t lid = (size_t)smp->header.modifier * LFT_BLOCK_SIZE;
+
+	if (smp->header.method == METHOD_GET) {
+		assert_int_equal(smp->header.attribute, SMP_SWITCH_INFO);
+		wire_encode(&switch_info_layout, &sw->info, smp->data);
+		return;
+	}
+	if (smp->header.attribute == SMP_SWITCH_INFO) {
+		wire_decode(&switch_info_layout, smp->data, &sw->info);
+	} else if (smp->header.attribute == SMP_LFT) {
+		assert_true(lid < room->fabric->lid_count);
+		memcpy(room->fabric->switches[at].lft + lid, smp->data, LFT_BLOCK_SIZE);
+		room->lft_writes++;
+	} else {
+		write_mft(sw, smp);
+		room->mft_writes++;
+	}
+	room->last_written = at;
+	if (room->watch)
+		room->watch(room);
+}
+
+static void deliver_any(struct room *room)
+{
+	GPtrArray *sent = room->fake->sent;
+	g_autofree struct mad_packet *packet =
+		g_ptr_array_steal_index_fast(sent, g_rand_int_range(room->dice, 0, sent->len));
+	struct smp smp;
+	uint32_t at = 0;
+
+	wire_decode(&smp_layout, packet->bytes, &smp);
+	for (unsigned hop = 1; hop <= smp.header.hop_count && at != NO_SWITCH; hop++)
+		at = room->fabric->switches[at].links[smp.initial_path[hop]].far;
+	if (at == NO_SWITCH)
+		return;
+	serve(room, at, &smp);
+	if (!room->switches[at].is_silent)
+		smp_window_receive(room->subnet.window, &smp, false);
+}
+
+static void step(struct room *room)
+{
+	fake_platform_run(room->fake, room->fake->sent->len ? SMP_TIME_US : 10 * SMP_TIME_US);
+	if (room->fake->sent->len)
+		deliver_any(room);
+}
+
+void room_run(struct room *room, uint64_t duration_us)
+{
+	for (uint64_t end_us = room->fake->now_us + duration_us; room->fake->now_us < end_us;)
+		step(room);
+}
+
+void room_route(struct room *room, bool rebalance)
+{
+	show_cables(room);
+	room->is_routing = true;
+	router_start(room->router, rebalance);
+	while (room->is_routing)
+		step(room);
+}
+
+static void on_solved(void *context, struct route_problem *plan)
+{
+	lft_writer_start(((struct room *)context)->writer, plan);
+}
+
+static void on_doubt(void *context, G_GNUC_UNUSED uint64_t switch_guid)
+{
+	((struct room *)context)->doubts++;
+}
+
+static void on_routed(void *context, bool complete)
+{
+	struct room *room = context;
+
+	room->is_routing = false;
+	room->routed_completely = complete;
+	if (room->multicast)
+		multicast_replan_all(room->multicast);
+}
+
+struct room *room_new(struct route_problem *fabric, GRand *dice)
+{
+	struct room *room = g_new(struct room, 1);
+
+	*room = (struct room){ .fabric = fabric,
+			       .switches = g_new0(struct room_switch, fabric->switch_count),
+			       .dice = dice,
+			       .fake = fake_platform_new(),
+			       .config = config_new() };
+	room->subnet = (struct subnet){ .runtime = room->fake->runtime,
+					.config = room->config,
+					.state = state_new(),
+					.own_guid = fabric->switches[0].guid };
+	for (uint32_t at = 0; at < fabric->switch_count; at++)
+		add_switch(room, at);
+	for (size_t i = 0; i < fabric->target_count; i++)
+		add_target(room, &fabric->targets[i]);
+	subnet_open(&room->subnet);
+	room->router = router_new(&room->subnet, on_solved, room);
+	room->writer = lft_writer_new(&room->subnet,
+				      &(struct lft_writer_events){ room, on_doubt, on_routed });
+	room_route(room, true);
+	return room;
+}
+
+void room_free(struct room *room)
+{
+	g_clear_pointer(&room->multicast, multicast_free);
+	lft_writer_free(room->writer);
+	router_free(room->router);
+	subnet_close(&room->subnet);
+	state_free(room->subnet.state);
+	config_free(room->config);
+	fake_platform_free(room->fake);
+	route_problem_free(room->fabric);
+	g_free(room->switches);
+	g_free(room);
+}

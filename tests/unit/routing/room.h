@@ -1,0 +1,53 @@
+/*
+ * A machine room: a fabric's switches, which serve table writes in any order, and the parts of the
+ * SM that write to them. The SM runs on the first switch, and hears of each change at once.
+ */
+#pragma once
+
+#include "sm/multicast/multicast.h"
+#include "sm/routing/lft_writer.h"
+#include "sm/routing/router.h"
+#include "tests/unit/fake_platform.h"
+#include "tests/unit/routing/fabrics.h"
+
+enum {
+	ROOM_MLIDS = 4 * MFT_BLOCK_SIZE,
+	ROOM_POSITIONS = FABRIC_PORTS / MFT_PORTS_PER_POSITION + 1,
+};
+
+struct room_switch {
+	struct switch_info info;
+	uint16_t mft[ROOM_MLIDS][ROOM_POSITIONS];
+	bool is_silent;	     /* it serves writes, but its answers are lost */
+	bool ignores_writes; /* of its MFT */
+};
+
+struct room {
+	struct route_problem *fabric; /* its cables and tables are the real ones */
+	struct room_switch *switches;
+	GRand *dice;
+	/* Optional: a switch has just taken a write. */
+	void (*watch)(struct room *room);
+	uint32_t last_written;
+	unsigned lft_writes, mft_writes, doubts;
+
+	struct fake_platform *fake;
+	struct config *config;
+	struct subnet subnet;
+	struct router *router;
+	struct lft_writer *writer;
+	struct multicast *multicast;
+	bool is_routing, routed_completely;
+};
+
+/* Takes the fabric, and routes it. */
+struct room *room_new(struct route_problem *fabric, GRand *dice);
+void room_free(struct room *room);
+
+void room_run(struct room *room, uint64_t duration_us);
+/* Tells the SM how the cables now lie, and runs until it has written the routes. */
+void room_route(struct room *room, bool rebalance);
+
+const struct node *room_node(const struct room *room, uint32_t at);
+/* What the switch does with a LID. */
+uint8_t room_route_at(const struct room *room, uint32_t at, unsigned lid);

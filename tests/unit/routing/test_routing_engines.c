@@ -1,0 +1,212 @@
+/* What each engine makes of particular fabrics: balance, repair, roots and files. */
+#include "tests/unit/cmocka_all.h"
+#include "tests/unit/routing/fabrics.h"
+
+static struct findings solve(struct route_problem *fabric)
+{
+	route_solve(fabric);
+
+	struct findings findings = judge(fabric);
+
+	assert_null(fabric->flaw);
+	assert_int_equal(findings.lost, 0);
+	assert_false(findings.loop);
+	return findings;
+}
+
+/* What the uplinks of the leaf that has fewest must carry, however the fabric is routed. */
+static unsigned least_heaviest(const struct route_problem *fabric, unsigned hosts_per_leaf)
+{
+	unsigned hosts = fabric->target_count - fabric->switch_count, fewest = UINT_MAX;
+
+	for (unsigned leaf = 0; leaf < hosts / hosts_per_leaf; leaf++) {
+		unsigned uplinks = 0;
+
+		for (unsigned port = 1; port <= fabric->switches[leaf].port_count; port++)
+			uplinks += fabric->switches[leaf].links[port].far != NO_SWITCH;
+		fewest = MIN(fewest, uplinks);
+	}
+	return hosts_per_leaf * DIV_ROUND_UP(hosts - hosts_per_leaf, fewest);
+}
+
+static void assert_perfect(struct route_problem *fabric, unsigned hosts_per_leaf)
+{
+	assert_int_equal(solve(fabric).heaviest, least_heaviest(fabric, hosts_per_leaf));
+	assert_int_equal(judge_shifts(fabric), 1);
+}
+
+TEST(on_a_whole_tree_no_two_flows_of_a_shift_share_a_link)
+{
+	struct route_problem *trees[] = { fabric_two_levels(36, 18, 1, 18, 0),
+					  fabric_two_levels(8, 2, 4, 8, 1),
+					  fabric_three_levels(8) };
+	const unsigned hosts_per_leaf[] = { 18, 8, 4 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(trees); i++) {
+		assert_perfect(trees[i], hosts_per_leaf[i]);
+		route_problem_free(trees[i]);
+	}
+}
+
+TEST(hosts_that_are_switched_on_one_by_one_end_as_well_routed)
+{
+	struct route_problem *fabric = fabric_two_levels(8, 4, 1, 4, 0);
+	size_t all = fabric->target_count;
+
+	for (fabric->target_count = fabric->switch_count + 1; fabric->target_count < all;
+	     fabric->target_count++)
+		solve(fabric);
+	assert_perfect(fabric, 4);
+	route_problem_free(fabric);
+}
+
+TEST(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible)
+{
+	for (unsigned seed = 0; seed < 10; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_problem *fabric =
+			seed % 2 ? fabric_two_levels(36, 18, 1, 18, 0) : fabric_three_levels(12);
+		unsigned hosts_per_leaf = seed % 2 ? 18 : 6;
+
+		for (unsigned pulls = 0; pulls < 20; pulls++)
+			fabric_pull_any(fabric, dice);
+		assert_true(10 * solve(fabric).heaviest <=
+			    11 * least_heaviest(fabric, hosts_per_leaf));
+		route_problem_free(fabric);
+	}
+}
+
+/* Returns how many entries changed that still led to their target. */
+static unsigned count_needless_moves(struct route_problem *fabric)
+{
+	g_autofree uint8_t *before = fabric_tables(fabric);
+	unsigned moves = 0;
+
+	solve(fabric);
+	for (size_t i = 0; i < fabric->switch_count * fabric->target_count; i++) {
+		const struct route_target *to = &fabric->targets[i / fabric->switch_count];
+		uint32_t at = i % fabric->switch_count;
+
+		moves += fabric->switches[at].lft[to->lid] !=
+				 before[at * fabric->lid_count + to->lid] &&
+			 judge_hops(fabric, before, at, to, to->lid) >= 0;
+	}
+	return moves;
+}
+
+TEST(repair_moves_only_the_routes_that_broke)
+{
+	for (unsigned seed = 0; seed < 40; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_problem *fabric =
+			seed % 2 ? fabric_two_levels(8, 4, 1, 4, 0) : fabric_three_levels(6);
+
+		solve(fabric);
+		assert_true(fabric_pull_any(fabric, dice));
+		assert_int_equal(count_needless_moves(fabric), 0);
+		route_problem_free(fabric);
+	}
+}
+
+TEST(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines)
+{
+	struct route_problem *fabric = fabric_new(9, 64);
+	const unsigned hosts[] = { 8, 8, 7, 8, 2, 0, 1, 1, 0 };
+
+	for (uint32_t at = 0; at < 9; at++) {
+		fabric_add_hosts(fabric, at, hosts[at], 0);
+		for (uint32_t spine = 6; at < 6 && spine < 9; spine++)
+			if (at != 2 || spine != 7)
+				fabric_cable(fabric, at, spine);
+	}
+	fabric_set_policy(fabric, "ftree", NULL, NULL);
+	solve(fabric);
+	assert_string_equal(fabric->engine, "ftree");
+	for (uint32_t at = 0; at < 9; at++)
+		assert_int_equal(fabric->switches[at].level, at < 6);
+	route_problem_free(fabric);
+}
+
+TEST(a_shunned_link_is_used_where_it_is_the_only_way)
+{
+	struct route_problem *fabric = fabric_two_levels(3, 1, 1, 1, 0);
+
+	fabric->switches[1].links[2].shunned = true;
+	solve(fabric);
+	route_problem_free(fabric);
+}
+
+static GArray *one_guid(uint64_t guid)
+{
+	return g_array_append_val(g_array_new(false, false, sizeof guid), guid);
+}
+
+TEST(updn_takes_its_root_from_a_switch_or_a_host_in_the_file)
+{
+	struct route_problem *fabric = fabric_ring(7, 1);
+
+	fabric->rebalance = true;
+	fabric_set_policy(fabric, "updn", one_guid(fabric->switches[3].guid), NULL);
+	solve(fabric);
+	assert_int_equal(fabric->switches[3].level, 0);
+	fabric_set_policy(fabric, "updn", one_guid(fabric->targets[7 + 5].guid), NULL);
+	solve(fabric);
+	assert_int_equal(fabric->switches[5].level, 0);
+	assert_null(fabric->fallback);
+	route_problem_free(fabric);
+}
+
+TEST(each_engine_that_cannot_run_says_why)
+{
+	struct route_problem *fabric = fabric_ring(7, 1);
+
+	fabric_set_policy(fabric, "file,updn", one_guid(42), NULL);
+	solve(fabric);
+	assert_string_equal(fabric->engine, "auto");
+	assert_string_equal(fabric->fallback, "file: lfts_file is not set; "
+					      "updn: no GUID in root_guid_file is in the fabric");
+	route_problem_free(fabric);
+}
+
+TEST(a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks)
+{
+	struct route_problem *fabric = fabric_two_levels(2, 3, 1, 1, 0);
+	const struct route_target *host = &fabric->targets[fabric->target_count - 1];
+	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
+	/* From the first leaf by the last spine to the host of the second. */
+	const uint32_t way[][2] = { { 0, 4 }, { 4, 2 } };
+
+	for (size_t hop = 0; hop < G_N_ELEMENTS(way); hop++) {
+		struct file_route route = { .switch_guid = fabric->switches[way[hop][0]].guid,
+					    .target_guid = host->guid,
+					    .lid = 999,
+					    .port = way[hop][1] };
+
+		g_array_append_val(routes, route);
+	}
+	fabric_set_policy(fabric, "file", NULL, routes);
+	solve(fabric);
+	assert_int_equal(fabric->switches[0].lft[host->lid], 4);
+	assert_true(fabric_pull(fabric, 4, 2));
+	solve(fabric);
+	assert_int_not_equal(fabric->switches[0].lft[host->lid], 4);
+	route_problem_free(fabric);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(on_a_whole_tree_no_two_flows_of_a_shift_share_a_link),
+		cmocka_unit_test(hosts_that_are_switched_on_one_by_one_end_as_well_routed),
+		cmocka_unit_test(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible),
+		cmocka_unit_test(repair_moves_only_the_routes_that_broke),
+		cmocka_unit_test(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines),
+		cmocka_unit_test(a_shunned_link_is_used_where_it_is_the_only_way),
+		cmocka_unit_test(updn_takes_its_root_from_a_switch_or_a_host_in_the_file),
+		cmocka_unit_test(each_engine_that_cannot_run_says_why),
+		cmocka_unit_test(
+			a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
