@@ -3,30 +3,31 @@
 #include "sm/base/counter.h"
 #include "sm/sweep/switch_info.h"
 
+#include <errno.h>
+
 COUNTER(mft_blocks_written, "Blocks of multicast forwarding tables written.");
+
+/* What one switch is to be sent. */
+struct backlog {
+	uint64_t guid;
+	struct mft_writer *writer;
+	GArray *blocks; /* struct mft_fact */
+	unsigned sent, in_flight;
+};
 
 struct mft_writer {
 	struct subnet *subnet;
 	struct mft_writer_events events;
-	GPtrArray *pending; /* struct mft_fact, in the order first wanted */
-	GHashTable *by_key;
-	unsigned in_flight;
-	bool is_raising_tops;
+	GPtrArray *backlogs;
+	GHashTable *by_guid;
+	GHashTable *failed_switches; /* a set of GUIDs */
+	unsigned pending, busy;
 };
 
-static guint hash_block(const void *key)
+static void free_backlog(void *backlog)
 {
-	const struct mft_fact *fact = key;
-
-	return (guint)mix64(fact->node_guid + mix64(mft_modifier(fact->block, fact->position)));
-}
-
-static gboolean same_block(const void *a, const void *b)
-{
-	const struct mft_fact *left = a, *right = b;
-
-	return left->node_guid == right->node_guid && left->block == right->block &&
-	       left->position == right->position;
+	g_array_unref(((struct backlog *)backlog)->blocks);
+	g_free(backlog);
 }
 
 struct mft_writer *mft_writer_new(struct subnet *subnet, const struct mft_writer_events *events)
@@ -35,138 +36,234 @@ struct mft_writer *mft_writer_new(struct subnet *subnet, const struct mft_writer
 
 	*writer = (struct mft_writer){ .subnet = subnet,
 				       .events = *events,
-				       .pending = g_ptr_array_new_with_free_func(g_free),
-				       .by_key = g_hash_table_new(hash_block, same_block) };
+				       .backlogs = g_ptr_array_new_with_free_func(free_backlog),
+				       .by_guid = guid_table_new(NULL),
+				       .failed_switches = guid_table_new(g_free) };
 	return writer;
 }
 
 void mft_writer_free(struct mft_writer *writer)
 {
-	g_hash_table_unref(writer->by_key);
-	g_ptr_array_unref(writer->pending);
+	g_hash_table_unref(writer->failed_switches);
+	g_hash_table_unref(writer->by_guid);
+	g_ptr_array_unref(writer->backlogs);
 	g_free(writer);
+}
+
+static struct backlog *backlog_of(struct mft_writer *writer, const struct node *node)
+{
+	struct backlog *backlog = g_hash_table_lookup(writer->by_guid, &node->fact.guid);
+
+	if (backlog)
+		return backlog;
+	backlog = g_new(struct backlog, 1);
+	*backlog = (struct backlog){ .guid = node->fact.guid,
+				     .writer = writer,
+				     .blocks = g_array_new(false, false, sizeof(struct mft_fact)) };
+	g_ptr_array_add(writer->backlogs, backlog);
+	g_hash_table_insert(writer->by_guid, &backlog->guid, backlog);
+	return backlog;
+}
+
+static struct mft_block *pending_block(struct mft_writer *writer, const struct node *node,
+				       unsigned block, unsigned position)
+{
+	GArray *blocks = backlog_of(writer, node)->blocks;
+	struct mft_fact *facts = (struct mft_fact *)blocks->data;
+
+	for (unsigned i = blocks->len; i-- > 0 && facts[i].block == block;)
+		if (facts[i].position == position)
+			return &facts[i].entries;
+
+	const struct mft_block *held = node_mft_block(node, block, position);
+	struct mft_fact fact = { .node_guid = node->fact.guid,
+				 .block = block,
+				 .position = position };
+
+	if (held)
+		fact.entries = *held;
+	writer->pending++;
+	g_array_append_val(blocks, fact);
+	return &g_array_index(blocks, struct mft_fact, blocks->len - 1).entries;
+}
+
+static bool is_above_top(const struct node *node, unsigned mlid)
+{
+	return node->ports->info.capabilities & CAP_MFT_TOP &&
+	       mlid > node->fact.switch_info.mft_top;
 }
 
 void mft_writer_want(struct mft_writer *writer, const struct node *node, uint16_t mlid,
 		     const uint16_t *masks)
 {
-	unsigned block = (mlid - MLID_FIRST) / MFT_BLOCK_SIZE,
-		 slot = (mlid - MLID_FIRST) % MFT_BLOCK_SIZE;
+	unsigned index = mlid - MLID_FIRST;
+	unsigned block = index / MFT_BLOCK_SIZE, slot = index % MFT_BLOCK_SIZE;
 
-	if (mlid - MLID_FIRST >= node->fact.switch_info.mft_cap)
+	if (index >= node->fact.switch_info.mft_cap)
 		return;
+	/* An earlier SM may have left the top below entries that are right. */
+	if (is_above_top(node, mlid))
+		backlog_of(writer, node);
 	for (unsigned position = 0; position < node_mft_positions(node); position++) {
 		const struct mft_block *held = node_mft_block(node, block, position);
 
-		if (held && held->masks[slot] == masks[position])
-			continue;
-
-		struct mft_fact key = { .node_guid = node->fact.guid,
-					.block = block,
-					.position = position };
-		struct mft_fact *pending = g_hash_table_lookup(writer->by_key, &key);
-
-		if (!pending) {
-			pending = g_memdup2(&key, sizeof key);
-			if (held)
-				pending->entries = *held;
-			g_ptr_array_add(writer->pending, pending);
-			g_hash_table_add(writer->by_key, pending);
-		}
-		pending->entries.masks[slot] = masks[position];
+		if (!held || held->masks[slot] != masks[position])
+			pending_block(writer, node, block, position)->masks[slot] = masks[position];
 	}
 }
 
 unsigned mft_writer_pending(const struct mft_writer *writer)
 {
-	return writer->pending->len;
+	return writer->pending;
 }
 
-static void finish_one(struct mft_writer *writer);
-
-static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error)
+void mft_writer_forgive(struct mft_writer *writer)
 {
-	struct mft_writer *writer = context;
-
-	if (error)
-		writer->events.failed(writer->events.context, 0);
-	finish_one(writer);
+	g_hash_table_remove_all(writer->failed_switches);
 }
 
-/* The end of the blocks that have been written, so that it does not move with every group. */
-static uint16_t wanted_top(const struct node *node)
+static bool has_failed(const struct backlog *backlog)
 {
-	unsigned blocks = node_mft_blocks(node);
-
-	while (blocks && !node_mft_block(node, blocks - 1, 0))
-		blocks--;
-	return MLID_FIRST - 1 + MIN(blocks * MFT_BLOCK_SIZE, node->fact.switch_info.mft_cap);
+	return g_hash_table_contains(backlog->writer->failed_switches, &backlog->guid);
 }
 
-static void raise_tops(struct mft_writer *writer)
+static void fail(struct backlog *backlog, unsigned block)
 {
-	EACH_SWITCH(node, writer->subnet->state) {
-		if (!(node->ports->info.capabilities & CAP_MFT_TOP) || !node_mft_blocks(node) ||
-		    node->fact.switch_info.mft_top >= wanted_top(node))
-			continue;
-		writer->in_flight++;
-		switch_info_update(writer->subnet, node->fact.guid,
-				   &(struct switch_info_edit){ .mft_top = wanted_top(node),
-							       .done = on_top_written,
-							       .context = writer });
-	}
+	struct mft_writer *writer = backlog->writer;
+
+	if (!has_failed(backlog))
+		g_hash_table_add(writer->failed_switches,
+				 g_memdup2(&backlog->guid, sizeof backlog->guid));
+	writer->events.failed(writer->events.context, block);
 }
 
 static void finish_one(struct mft_writer *writer)
 {
-	if (--writer->in_flight)
+	if (--writer->busy)
 		return;
-	writer->is_raising_tops = !writer->is_raising_tops;
-	if (writer->is_raising_tops)
-		raise_tops(writer);
-	if (writer->in_flight)
-		return;
-	writer->is_raising_tops = false;
+	g_hash_table_remove_all(writer->by_guid);
+	g_ptr_array_set_size(writer->backlogs, 0);
+	writer->pending = 0;
 	writer->events.flushed(writer->events.context);
+}
+
+/* The blocks from the first on that are known. What the others hold is undefined. */
+static unsigned count_defined_blocks(const struct node *node)
+{
+	unsigned blocks = 0;
+
+	while (mft_block_is_known(node, blocks))
+		blocks++;
+	return blocks;
+}
+
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error)
+{
+	struct backlog *backlog = context;
+	const struct node *node = state_node(backlog->writer->subnet->state, backlog->guid);
+
+	if (error && node)
+		fail(backlog, MAX(count_defined_blocks(node), 1) - 1);
+	finish_one(backlog->writer);
+}
+
+/* The top goes to the end of a block, so that it need not move with every group. */
+static void raise_top(struct backlog *backlog, const struct node *node)
+{
+	unsigned blocks = count_defined_blocks(node);
+	unsigned top =
+		MLID_FIRST - 1 + MIN(blocks * MFT_BLOCK_SIZE, node->fact.switch_info.mft_cap);
+
+	top = MIN(top, MLID_LAST);
+	if (!blocks || !is_above_top(node, top))
+		finish_one(backlog->writer);
+	else if (has_failed(backlog))
+		on_top_written(backlog, backlog->guid, -EAGAIN);
+	else
+		switch_info_update(backlog->writer->subnet, backlog->guid,
+				   &(struct switch_info_edit){ .mft_top = top,
+							       .done = on_top_written,
+							       .context = backlog });
+}
+
+static void on_written(void *context, const struct smp_result *result);
+
+static void send_block(struct backlog *backlog, const struct mft_fact *fact)
+{
+	uint8_t data[SMP_DATA_SIZE];
+
+	wire_encode(&mft_block_layout, &fact->entries, data);
+	backlog->in_flight++;
+	smp_send(backlog->writer->subnet->window,
+		 &(struct smp_request){ .target.port.node_guid = backlog->guid,
+					.attribute = SMP_MFT,
+					.modifier = mft_modifier(fact->block, fact->position),
+					.set = data,
+					.done = on_written,
+					.context = backlog });
+}
+
+static void write_more(struct backlog *backlog)
+{
+	const struct subnet *subnet = backlog->writer->subnet;
+	const struct node *node = state_node(subnet->state, backlog->guid);
+
+	while (node && backlog->sent < backlog->blocks->len &&
+	       backlog->in_flight < subnet->config->max_node_smps) {
+		const struct mft_fact *fact =
+			&g_array_index(backlog->blocks, struct mft_fact, backlog->sent++);
+
+		if (has_failed(backlog))
+			fail(backlog, fact->block);
+		else
+			send_block(backlog, fact);
+	}
+	if (backlog->in_flight)
+		return;
+	if (node)
+		raise_top(backlog, node);
+	else
+		finish_one(backlog->writer);
+}
+
+/* Returns false if the write was lost, refused or ignored. */
+static bool record(struct subnet *subnet, struct mft_fact *fact, const struct smp_result *result)
+{
+	if (result->error) {
+		state_remove_mft(subnet->state, fact);
+		return false;
+	}
+	counter_add(subnet->runtime, &mft_blocks_written, 1);
+	wire_decode(&mft_block_layout, result->data, &fact->entries);
+	return state_put_mft(subnet->state, fact);
 }
 
 static void on_written(void *context, const struct smp_result *result)
 {
-	struct mft_writer *writer = context;
-	struct subnet *subnet = writer->subnet;
-	const struct node *node = state_node(subnet->state, result->target.port.node_guid);
-	struct mft_fact fact = { .node_guid = result->target.port.node_guid,
+	struct backlog *backlog = context;
+	struct subnet *subnet = backlog->writer->subnet;
+	struct mft_fact fact = { .node_guid = backlog->guid,
 				 .block = mft_modifier_block(result->modifier),
 				 .position = mft_modifier_position(result->modifier) };
 
-	if (node && result->error) {
-		state_remove_mft(subnet->state, &fact);
-		writer->events.failed(writer->events.context, fact.block);
-	} else if (node) {
-		wire_decode(&mft_block_layout, result->data, &fact.entries);
-		state_put_mft(subnet->state, &fact);
-		counter_add(subnet->runtime, &mft_blocks_written, 1);
-	}
-	finish_one(writer);
+	backlog->in_flight--;
+	if (state_node(subnet->state, backlog->guid) && !record(subnet, &fact, result))
+		fail(backlog, fact.block);
+	write_more(backlog);
 }
 
 void mft_writer_flush(struct mft_writer *writer)
 {
-	uint8_t data[SMP_DATA_SIZE];
-
-	writer->in_flight = writer->pending->len + 1;
-	EACH_ITEM(const struct mft_fact, fact, writer->pending) {
-		wire_encode(&mft_block_layout, &fact->entries, data);
-		smp_send(writer->subnet->window,
-			 &(struct smp_request){ .target.port.node_guid = fact->node_guid,
-						.attribute = SMP_MFT,
-						.modifier =
-							mft_modifier(fact->block, fact->position),
-						.set = data,
-						.done = on_written,
-						.context = writer });
-	}
-	g_hash_table_remove_all(writer->by_key);
-	g_ptr_array_set_size(writer->pending, 0);
+	writer->busy = writer->backlogs->len + 1;
+	EACH_ITEM(struct backlog, backlog, writer->backlogs)
+		write_more(backlog);
 	finish_one(writer);
+}
+
+bool mft_block_is_known(const struct node *node, unsigned block)
+{
+	for (unsigned position = 0; position < node_mft_positions(node); position++)
+		if (!node_mft_block(node, block, position))
+			return false;
+	return true;
 }

@@ -7,13 +7,14 @@
 
 enum {
 	BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
-	WORK_PER_STEP = 30000, /* switches and members visited */
+	WORK_PER_STEP = 10000, /* switches and members visited */
 	BLOCKS_PER_PASS = 4096,
 };
 
-/* A pass waits for a burst of changes to pause, but not for long. */
+/* A pass waits for a burst of changes to pause. Its patience doubles while the burst goes on. */
 #define PAUSE_US (1 * US_PER_MS)
-#define PATIENCE_US (25 * US_PER_MS)
+#define LEAST_PATIENCE_US (25 * US_PER_MS)
+#define MOST_PATIENCE_US (200 * US_PER_MS)
 
 enum pass_phase {
 	PASS_NONE,
@@ -30,11 +31,12 @@ struct multicast {
 	uint64_t retry_us;
 
 	enum pass_phase phase;
-	uint64_t gathering_since_us;
+	uint64_t gathering_since_us, patience_us;
 	bool has_news;
 	/* By block, a bit for each MLID. */
 	uint32_t dirty[BLOCKS], failed[BLOCKS];
 	uint32_t cleared[BLOCKS]; /* retired groups that this pass takes out of the tables */
+	uint32_t halfway[BLOCKS]; /* trees that need another pass after this one */
 	unsigned block, blocks_seen;
 	uint32_t planning; /* what is left of the present block */
 };
@@ -54,10 +56,14 @@ static void wake(struct multicast *multicast)
 	timer_start(&multicast->step, 0);
 }
 
+static void mark(uint32_t *blocks, uint16_t mlid)
+{
+	blocks[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1) << mlid % MFT_BLOCK_SIZE;
+}
+
 static void mark_dirty(struct multicast *multicast, uint16_t mlid)
 {
-	multicast->dirty[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1)
-								  << mlid % MFT_BLOCK_SIZE;
+	mark(multicast->dirty, mlid);
 	wake(multicast);
 }
 
@@ -82,10 +88,9 @@ void multicast_replan_all(struct multicast *multicast)
 static bool is_known_everywhere(const struct tree *tree, unsigned block)
 {
 	EACH_ITEM(const struct node, node, tree_switches(tree))
-		for (unsigned position = 0; position < node_mft_positions(node); position++)
-			if (!node_mft_block(node, block, position) &&
-			    block * MFT_BLOCK_SIZE < node->fact.switch_info.mft_cap)
-				return false;
+		if (block * MFT_BLOCK_SIZE < node->fact.switch_info.mft_cap &&
+		    !mft_block_is_known(node, block))
+			return false;
 	return true;
 }
 
@@ -111,17 +116,16 @@ static bool begin_next_block(struct multicast *multicast, const struct tree *tre
 /* Returns how much work that was. */
 static unsigned plan_one(struct multicast *multicast, struct tree *tree)
 {
-	unsigned slot = g_bit_nth_lsf(multicast->planning, -1);
-	uint16_t mlid = mlid_at(multicast->block, slot);
+	uint16_t mlid = mlid_at(multicast->block, g_bit_nth_lsf(multicast->planning, -1));
 	const struct group *group = state_group(multicast->subnet->state, mlid);
 
 	multicast->planning &= multicast->planning - 1;
 	if (!tree_plan(tree, mlid))
-		mark_dirty(multicast, mlid);
+		mark(multicast->halfway, mlid);
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
 	if (group && group->fact.retired)
-		multicast->cleared[multicast->block] |= UINT32_C(1) << slot;
+		mark(multicast->cleared, mlid);
 	return 1 + tree_switches(tree)->len + (group ? g_tree_nnodes(group->members) : 0);
 }
 
@@ -147,14 +151,17 @@ static void step(void *context)
 	uint64_t now_us = runtime_now_us(multicast->subnet->runtime);
 
 	if (multicast->phase == PASS_GATHERING) {
-		bool wait =
-			multicast->has_news && now_us - multicast->gathering_since_us < PATIENCE_US;
+		bool has_paused = !multicast->has_news;
 
 		multicast->has_news = false;
-		if (wait) {
+		if (!has_paused &&
+		    now_us - multicast->gathering_since_us < multicast->patience_us) {
 			timer_start(&multicast->step, PAUSE_US);
 			return;
 		}
+		multicast->patience_us =
+			has_paused ? LEAST_PATIENCE_US
+				   : MIN(2 * multicast->patience_us, MOST_PATIENCE_US);
 		multicast->phase = PASS_PLANNING;
 		multicast->blocks_seen = 0;
 	}
@@ -166,7 +173,7 @@ static void on_failed(void *context, unsigned block)
 	struct multicast *multicast = context;
 
 	multicast->failed[block] = UINT32_MAX;
-	multicast->cleared[block] = 0;
+	multicast->cleared[block] = multicast->halfway[block] = 0;
 	if (!timer_is_running(&multicast->retry))
 		timer_start(&multicast->retry, backoff_next_us(&multicast->retry_us));
 }
@@ -179,19 +186,29 @@ static void retry(void *context)
 		multicast->dirty[block] |= multicast->failed[block];
 		multicast->failed[block] = 0;
 	}
+	mft_writer_forgive(multicast->writer);
 	wake(multicast);
+}
+
+static void release_mlids(struct multicast *multicast, unsigned block)
+{
+	for (uint32_t *left = &multicast->cleared[block]; *left; *left &= *left - 1) {
+		struct group_fact retired = { .mlid = mlid_at(block, g_bit_nth_lsf(*left, -1)) };
+
+		state_remove_group(multicast->subnet->state, &retired);
+	}
 }
 
 static void on_flushed(void *context)
 {
 	struct multicast *multicast = context;
 
-	for (unsigned block = 0; block < BLOCKS; block++)
-		for (uint32_t *left = &multicast->cleared[block]; *left; *left &= *left - 1)
-			state_remove_group(
-				multicast->subnet->state,
-				&(struct group_fact){
-					.mlid = mlid_at(block, g_bit_nth_lsf(*left, -1)) });
+	for (unsigned block = 0; block < BLOCKS; block++) {
+		release_mlids(multicast, block);
+		multicast->has_news |= multicast->halfway[block] != 0;
+		multicast->dirty[block] |= multicast->halfway[block];
+		multicast->halfway[block] = 0;
+	}
 	if (!timer_is_running(&multicast->retry))
 		multicast->retry_us = 0;
 	multicast->phase = PASS_NONE;
@@ -204,6 +221,7 @@ struct multicast *multicast_new(struct subnet *subnet)
 	struct multicast *multicast = g_new0(struct multicast, 1);
 
 	multicast->subnet = subnet;
+	multicast->patience_us = LEAST_PATIENCE_US;
 	multicast->writer = mft_writer_new(
 		subnet, &(struct mft_writer_events){ multicast, on_failed, on_flushed });
 	multicast->observer = (struct change_sink){ observe, multicast };

@@ -16,10 +16,16 @@ struct vertex {
 
 struct tree {
 	const struct state *state;
-	GPtrArray *switches;
+	GPtrArray *switches;	 /* by rank */
 	struct vertex *vertices; /* one for each of them */
 	struct vertex **by_slot;
 };
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return (*(const struct node *const *)a)->fact.rank -
+	       (*(const struct node *const *)b)->fact.rank;
+}
 
 struct tree *tree_new(const struct state *state)
 {
@@ -28,12 +34,15 @@ struct tree *tree_new(const struct state *state)
 	*tree = (struct tree){ state, g_ptr_array_new(),
 			       g_new(struct vertex, g_tree_nnodes(state->switches)),
 			       g_new0(struct vertex *, state->node_slots->len) };
-	EACH_SWITCH(node, state) {
-		if (!node->ports->endpoint || !node->fact.switch_info.lft_top)
-			continue;
-		tree->by_slot[node->slot] = &tree->vertices[tree->switches->len];
-		g_ptr_array_add(tree->switches, (void *)node);
-	}
+	EACH_SWITCH(node, state)
+		if (node->ports->endpoint && node->fact.switch_info.lft_top)
+			g_ptr_array_add(tree->switches, (void *)node);
+	g_ptr_array_sort(tree->switches, compare_ranks);
+
+	struct vertex *vertex = tree->vertices;
+
+	EACH_ITEM(const struct node, node, tree->switches)
+		tree->by_slot[node->slot] = vertex++;
 	return tree;
 }
 
@@ -174,8 +183,11 @@ static bool leads_up(const struct tree *tree, const struct port *port)
 	       port->far->node->fact.level < port->node->fact.level;
 }
 
-/* Each choice takes a digit of the MLID, so that consecutive groups have different roots. */
-static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsigned digits)
+/*
+ * Consecutive groups part ways at every level and, over two levels, take each top switch in turn.
+ * No choice depends on those below it, so a tree that grows later ends at the same root.
+ */
+static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsigned index)
 {
 	const struct port *ways_up[UINT8_MAX];
 
@@ -187,37 +199,68 @@ static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsi
 				ways_up[count++] = port;
 		if (!count)
 			return vertex;
-		vertex = vertex_at(tree, ways_up[digits % count]->far);
-		digits /= count;
+
+		unsigned skew = (vertex->node->fact.level - 1) * (index / count);
+
+		vertex = vertex_at(tree, ways_up[(index + skew) % count]->far);
 	}
 }
 
-/* Above the highest switch that the tree has, so that it grows without a turn from down to up. */
-static struct vertex *find_root(const struct tree *tree, unsigned index)
+static bool is_used(const struct vertex *vertex)
+{
+	return vertex->has_member || vertex->branches;
+}
+
+/* Above the highest switch that the tree has. NULL if it has none. */
+static const struct node *find_root(const struct tree *tree, unsigned index)
 {
 	struct vertex *highest = NULL;
 
-	for (struct vertex *vertex = tree->vertices; vertex < tree->vertices + tree->switches->len;
-	     vertex++)
-		if ((vertex->has_member || vertex->branches) &&
+	for (unsigned i = 0; i < tree->switches->len; i++) {
+		struct vertex *vertex = &tree->vertices[i];
+
+		if (is_used(vertex) &&
 		    (!highest || vertex->node->fact.level < highest->node->fact.level))
 			highest = vertex;
-	return highest ? climb(tree, highest, index) : NULL;
+	}
+	return highest ? climb(tree, highest, index)->node : NULL;
 }
 
-static void graft(const struct tree *tree, struct vertex *member, struct vertex *root)
+static bool leads_back(const struct tree *tree, const struct port *port)
 {
-	unsigned root_lid = root->node->ports->endpoint->fact.lid;
-	struct vertex *at = member;
+	return vertex_at(tree, port->far) && port->far->node->fact.rank < port->node->fact.rank &&
+	       may_carry(port);
+}
 
-	for (unsigned hops = 0; hops < SMP_MAX_HOPS && leader_of(member) != leader_of(root);
-	     hops++) {
-		uint8_t number = node_route(at->node, root_lid);
+/* A link to a switch of lower rank: for choice, the one that unicast takes to the root. */
+static const struct port *find_parent(const struct tree *tree, const struct node *node,
+				      const struct node *root)
+{
+	uint8_t number = node_route(node, root->ports->endpoint->fact.lid);
 
-		if (number == LFT_NO_ROUTE || !vertex_at(tree, at->node->ports[number].far))
-			return;
-		add_branch(tree, &at->node->ports[number]);
-		at = vertex_at(tree, at->node->ports[number].far);
+	if (number != LFT_NO_ROUTE && leads_back(tree, &node->ports[number]))
+		return &node->ports[number];
+	EACH_PORT(port, node)
+		if (leads_back(tree, port))
+			return port;
+	return NULL;
+}
+
+/*
+ * Each loose part is joined to the first switch, by its own earliest. So no switch has two branches
+ * to earlier ones, and packets take only the turns that unicast may. Pruning takes off the excess.
+ */
+static void join_parts(const struct tree *tree, const struct node *root)
+{
+	for (unsigned i = 1; i < tree->switches->len; i++) {
+		struct vertex *at = &tree->vertices[i];
+		const struct port *parent;
+
+		while (is_used(at) && leader_of(at) != leader_of(tree->vertices) &&
+		       (parent = find_parent(tree, at->node, root))) {
+			add_branch(tree, parent);
+			at = vertex_at(tree, parent->far);
+		}
 	}
 }
 
@@ -234,15 +277,10 @@ bool tree_plan(struct tree *tree, uint16_t mlid)
 	add_members(tree, group);
 	EACH_ITEM(const struct node, node, tree->switches)
 		kept_all &= keep_installed_branches(tree, node, index);
-
-	/* A new branch must not go in before the old one that it replaces is out, or packets loop.
-	 */
-	struct vertex *root = kept_all ? find_root(tree, index) : NULL;
-
-	for (unsigned i = 0; root && i < tree->switches->len; i++)
-		if (tree->vertices[i].has_member)
-			graft(tree, &tree->vertices[i], root);
-	if (kept_all)
-		prune(tree);
-	return kept_all;
+	/* Packets would loop if a branch went in before the one that it replaces is out. */
+	if (!kept_all)
+		return false;
+	join_parts(tree, find_root(tree, index));
+	prune(tree);
+	return true;
 }

@@ -1,6 +1,6 @@
 /*
  * A group's tree. It starts from the branches that are installed, so members that stay are never
- * cut off, and grows along the unicast routes to a switch at the top of the fabric.
+ * cut off, and grows towards a switch at the top of the fabric by turns that unicast may take too.
  */
 #pragma once
 

@@ -1,0 +1,383 @@
+/* Multicast trees, judged by flooding the switches' own tables after every write. */
+#include "sm/model/registry.h"
+#include "tests/unit/cmocka_all.h"
+#include "tests/unit/routing/room.h"
+
+#include <string.h>
+
+#define SEEDS 60
+#define GROUPS 4
+#define SETTLE_US (30 * US_PER_MS)
+/* Hosts with these LIDs join first and never leave. */
+#define STAYS(target) ((target)->lid % 3 == 0)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
+#define EACH_HOST(host, room)                                                                      \
+	for (const struct route_target *host =                                                     \
+		     (room)->fabric->targets + (room)->fabric->switch_count;                       \
+	     host < (room)->fabric->targets + (room)->fabric->target_count; host++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static struct room *open_room(struct route_problem *fabric, GRand *dice)
+{
+	struct room *room = room_new(fabric, dice);
+
+	room->multicast = multicast_new(&room->subnet);
+	return room;
+}
+
+static const struct member_fact *membership(const struct room *room, unsigned index,
+					    const struct route_target *host)
+{
+	const struct group *group = state_group(room->subnet.state, MLID_FIRST + index);
+
+	return group ? group_find_member(group, host->guid) : NULL;
+}
+
+static void join(struct room *room, unsigned index, const struct route_target *host,
+		 uint8_t join_state)
+{
+	uint16_t mlid = MLID_FIRST + index;
+
+	state_put_group(room->subnet.state,
+			&(struct group_fact){ .mlid = mlid, .record.mgid.guid = mlid });
+	state_put_member(room->subnet.state, &(struct member_fact){ mlid, host->guid, host->guid,
+								    .join_state = join_state });
+}
+
+static void join_all(struct room *room, unsigned groups)
+{
+	for (unsigned index = 0; index < groups; index++)
+		EACH_HOST(host, room)
+	join(room, index, host, JOIN_FULL);
+	room_run(room, SETTLE_US);
+}
+
+static void leave_all(struct room *room, unsigned index)
+{
+	EACH_HOST(host, room)
+	registry_leave(room->subnet.state, membership(room, index, host));
+}
+
+static bool forwards(const struct room *room, uint32_t at, unsigned index, unsigned port)
+{
+	const struct room_switch *sw = &room->switches[at];
+
+	return MLID_FIRST + index <= sw->info.mft_top &&
+	       sw->mft[index][port / MFT_PORTS_PER_POSITION] >> port % MFT_PORTS_PER_POSITION & 1;
+}
+
+static unsigned count_ports(const struct room *room, uint32_t at, unsigned index)
+{
+	unsigned count = 0;
+
+	for (unsigned port = 0; port <= room->fabric->switches[at].port_count; port++)
+		count += forwards(room, at, index, port);
+	return count;
+}
+
+static void flood(const struct room *room, unsigned index, uint32_t at, unsigned in, bool *reached)
+{
+	const struct route_switch *sw = &room->fabric->switches[at];
+
+	if (reached[at])
+		fail_msg("MLID %#x reaches %s twice", MLID_FIRST + index, sw->name);
+	reached[at] = true;
+	for (unsigned port = 1; port <= sw->port_count; port++)
+		if (port != in && forwards(room, at, index, port) &&
+		    sw->links[port].far != NO_SWITCH)
+			flood(room, index, sw->links[port].far, sw->links[port].far_port, reached);
+}
+
+static bool *flood_from(const struct room *room, unsigned index, const struct route_target *host)
+{
+	bool *reached = g_new0(bool, room->fabric->switch_count);
+
+	flood(room, index, host->home, host->port, reached);
+	return reached;
+}
+
+static void assert_no_packet_circles(struct room *room)
+{
+	for (unsigned index = 0; index < GROUPS; index++)
+		g_free(flood_from(room, index, &room->fabric->targets[room->last_written]));
+}
+
+static void assert_those_that_stay_hear_each_other(struct room *room)
+{
+	for (unsigned index = 0; index < GROUPS; index++)
+		EACH_HOST(from, room)
+		{
+			g_autofree bool *reached =
+				STAYS(from) ? flood_from(room, index, from) : NULL;
+
+			EACH_HOST(to, room)
+			if (reached && STAYS(to) &&
+			    !(reached[to->home] && forwards(room, to->home, index, to->port)))
+				fail_msg("LID %u is cut off from %u", to->lid, from->lid);
+		}
+}
+
+/* Every member reaches every member that listens, and no branch leads to nobody. */
+static void assert_tree_is_exact(const struct room *room, unsigned index)
+{
+	g_autofree bool *has_member = g_new0(bool, room->fabric->switch_count);
+
+	EACH_HOST(from, room)
+	{
+		const struct member_fact *member = membership(room, index, from);
+		g_autofree bool *reached = flood_from(room, index, from);
+
+		has_member[from->home] |= member != NULL;
+		assert_int_equal(forwards(room, from->home, index, from->port),
+				 member && member->join_state & JOIN_RECEIVES);
+		EACH_HOST(to, room)
+		assert_true(!member || !membership(room, index, to) || reached[to->home]);
+	}
+	for (uint32_t at = 0; at < room->fabric->switch_count; at++) {
+		const struct route_switch *sw = &room->fabric->switches[at];
+
+		assert_true(has_member[at] || count_ports(room, at, index) != 1);
+		for (unsigned port = 1; port <= sw->port_count; port++)
+			assert_false(sw->links[port].shunned && forwards(room, at, index, port));
+	}
+}
+
+static void settle_and_check(struct room *room)
+{
+	room_run(room, SETTLE_US);
+	for (unsigned index = 0; index < GROUPS; index++)
+		assert_tree_is_exact(room, index);
+}
+
+static void churn(struct room *room)
+{
+	for (unsigned index = 0; index < GROUPS; index++)
+		EACH_HOST(host, room)
+		{
+			const struct member_fact *member = membership(room, index, host);
+
+			if (STAYS(host))
+				join(room, index, host, JOIN_FULL);
+			else if (member && g_rand_boolean(room->dice))
+				state_remove_member(room->subnet.state, member);
+			else if (!g_rand_int_range(room->dice, 0, 4))
+				join(room, index, host, 1 << g_rand_int_range(room->dice, 0, 4));
+		}
+}
+
+TEST(members_that_stay_are_never_cut_off)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(fabric_any(dice), dice);
+
+		churn(room);
+		settle_and_check(room);
+		room->watch = assert_those_that_stay_hear_each_other;
+		for (unsigned round = 0; round < 5; round++) {
+			churn(room);
+			room_run(room, g_rand_int_range(dice, 0, 3 * US_PER_MS));
+		}
+		settle_and_check(room);
+		room_free(room);
+	}
+}
+
+static bool has_credit_loop(const struct room *room)
+{
+	g_autoptr(GArray) turns = g_array_new(false, false, sizeof(struct turn));
+
+	for (size_t i = 0; i < room->fabric->switch_count * GROUPS; i++) {
+		struct turn turn = { .at = i / GROUPS };
+		const struct route_switch *sw = &room->fabric->switches[turn.at];
+
+		for (turn.in = 1; turn.in <= sw->port_count; turn.in++)
+			for (turn.out = 1; turn.out <= sw->port_count; turn.out++)
+				if (turn.in != turn.out && sw->links[turn.in].far != NO_SWITCH &&
+				    forwards(room, turn.at, i % GROUPS, turn.in) &&
+				    forwards(room, turn.at, i % GROUPS, turn.out))
+					g_array_append_val(turns, turn);
+	}
+	return judge_beside(room->fabric, (struct turn *)turns->data, turns->len).hosts_loop;
+}
+
+TEST(trees_mend_around_pulled_and_shunned_links)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(fabric_any(dice), dice);
+
+		churn(room);
+		settle_and_check(room);
+		room->watch = assert_no_packet_circles;
+		for (unsigned round = 0; round < 4; round++) {
+			if (!fabric_shun_any(room->fabric, dice))
+				fabric_pull_any(room->fabric, dice);
+			churn(room);
+			room_route(room, round == 3);
+			settle_and_check(room);
+		}
+		room_free(room);
+	}
+}
+
+static struct route_problem *fabric_of_kind(unsigned kind, GRand *dice)
+{
+	if (kind == 0)
+		return fabric_two_levels(8, 4, 1, 3, 0);
+	return kind == 1 ? fabric_three_levels(6) : fabric_random(dice, 20);
+}
+
+TEST(trees_add_no_credit_loop_to_the_unicast_routes)
+{
+	for (unsigned seed = 0; seed < 2 * SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(fabric_of_kind(seed % 3, dice), dice);
+
+		for (unsigned round = 0; round < 3; round++) {
+			churn(room);
+			settle_and_check(room);
+			assert_false(has_credit_loop(room));
+			fabric_pull_any(room->fabric, dice);
+			room_route(room, false);
+		}
+		room_free(room);
+	}
+}
+
+TEST(writes_follow_the_net_change)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(8, 4, 1, 8, 0), dice);
+
+	join_all(room, 16);
+	assert_int_equal(room->mft_writes, 8 + 4);
+	room->mft_writes = 0;
+	EACH_HOST(host, room)
+	{
+		registry_leave(room->subnet.state, membership(room, 0, host));
+		join(room, 0, host, JOIN_FULL);
+	}
+	settle_and_check(room);
+	assert_int_equal(room->mft_writes, 0);
+	room_free(room);
+}
+
+TEST(a_burst_that_never_pauses_is_written_at_lengthening_intervals)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(2, 1, 1, 60, 0), dice);
+	const struct route_target *hosts = &room->fabric->targets[3];
+
+	join_all(room, 1);
+	room->mft_writes = 0;
+	for (unsigned i = 0; i < 60 * 31; i++) {
+		join(room, 1 + i / 60, &hosts[i % 60], JOIN_FULL);
+		room_run(room, US_PER_MS / 2);
+	}
+	/* After 25, 75, 175, 375, 575 and 775 ms, the four positions that have hosts. */
+	assert_in_range(room->mft_writes, 5 * 4, 6 * 4);
+	room_free(room);
+}
+
+/* Each joins in turn, so that the root is chosen on the way. */
+static void assert_roots_are_spread(struct route_problem *fabric, unsigned tops)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric, dice);
+
+	EACH_HOST(host, room)
+	{
+		for (unsigned index = 0; index < 2 * tops; index++)
+			join(room, index, host, JOIN_FULL);
+		room_run(room, 5 * US_PER_MS);
+	}
+	for (uint32_t at = fabric->switch_count - tops; at < fabric->switch_count; at++) {
+		unsigned trees = 0;
+
+		for (unsigned index = 0; index < 2 * tops; index++)
+			trees += count_ports(room, at, index) > 0;
+		assert_int_equal(trees, 2);
+	}
+	room_free(room);
+}
+
+TEST(roots_are_spread_over_the_top_switches)
+{
+	assert_roots_are_spread(fabric_two_levels(8, 4, 1, 2, 0), 4);
+	assert_roots_are_spread(fabric_three_levels(6), 9);
+}
+
+TEST(an_mlid_is_held_until_every_switch_has_cleared_it)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(4, 2, 1, 2, 0), dice);
+
+	join_all(room, 1);
+	room->switches[2].ignores_writes = true;
+	room->mft_writes = 0;
+	leave_all(room, 0);
+	room_run(room, US_PER_S);
+	assert_int_equal(registry_free_mlid(room->subnet.state, IDS_DENSE), MLID_FIRST + 1);
+	assert_in_range(room->mft_writes, 6, 12);
+
+	room->switches[2].ignores_writes = false;
+	room_run(room, US_PER_S);
+	assert_int_equal(registry_free_mlid(room->subnet.state, IDS_DENSE), MLID_FIRST);
+	assert_int_equal(count_ports(room, 2, 0), 0);
+	room_free(room);
+}
+
+TEST(a_silent_switch_delays_the_others_only_once)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(4, 2, 1, 2, 0), dice);
+	const struct route_target *host = &room->fabric->targets[6];
+
+	room->switches[3].is_silent = true;
+	join_all(room, 1);
+	while (node_mft_block(room_node(room, 3), 0, 0) || room->mft_writes < 5 + 4)
+		room_run(room, US_PER_MS);
+	room_run(room, room->config->transaction_timeout * US_PER_MS + US_PER_MS);
+	join(room, 1, host, JOIN_FULL);
+	room_run(room, 5 * US_PER_MS);
+	assert_true(forwards(room, host->home, 1, host->port));
+
+	room->switches[3].is_silent = false;
+	room_run(room, US_PER_S);
+	settle_and_check(room);
+	room_free(room);
+}
+
+TEST(a_top_that_was_left_low_is_raised)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(4, 2, 1, 2, 0), dice);
+
+	join_all(room, GROUPS);
+
+	struct node_fact fact = room_node(room, 1)->fact;
+
+	room->switches[1].info.mft_top = fact.switch_info.mft_top = MLID_FIRST;
+	state_put_node(room->subnet.state, &fact);
+	multicast_replan_all(room->multicast);
+	settle_and_check(room);
+	room_free(room);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(members_that_stay_are_never_cut_off),
+		cmocka_unit_test(trees_mend_around_pulled_and_shunned_links),
+		cmocka_unit_test(trees_add_no_credit_loop_to_the_unicast_routes),
+		cmocka_unit_test(writes_follow_the_net_change),
+		cmocka_unit_test(a_burst_that_never_pauses_is_written_at_lengthening_intervals),
+		cmocka_unit_test(roots_are_spread_over_the_top_switches),
+		cmocka_unit_test(an_mlid_is_held_until_every_switch_has_cleared_it),
+		cmocka_unit_test(a_silent_switch_delays_the_others_only_once),
+		cmocka_unit_test(a_top_that_was_left_low_is_raised),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
