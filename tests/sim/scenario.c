@@ -12,6 +12,15 @@ struct choices {
 	int seeds, trace_level;
 };
 
+struct head *busy_master(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_watch(sim);
+	sim_churn(sim, true);
+	sim_run(sim, random_between(&sim->world, MS(100), MS(200)));
+	return sim_master(sim);
+}
+
 static bool passes(const struct scenario *scenario, uint64_t seed, unsigned trace_level)
 {
 	int status;

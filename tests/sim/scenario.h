@@ -21,6 +21,9 @@ struct scenario {
 #function, function, { __VA_ARGS__ }, true                                         \
 	}
 
+/* The usual opening: a healthy pair, busy hosts, and the watch on. */
+struct head *busy_master(struct sim *sim);
+
 /* Plays each in a process of its own, on a few seeds. --help tells how to pick one. */
 int scenarios_main(int argc, char **argv, const struct scenario *scenarios, size_t count);
 

@@ -3,15 +3,6 @@
 
 #include <string.h>
 
-static struct head *busy_master(struct sim *sim)
-{
-	sim_bring_up(sim);
-	sim_watch(sim);
-	sim_churn(sim, true);
-	sim_run(sim, random_between(&sim->world, MS(100), MS(200)));
-	return sim_master(sim);
-}
-
 static void expect_successor(struct sim *sim, struct head *old, enum takeover_cause cause)
 {
 	EXPECT(sim, sim_master(sim) != old);

@@ -3,15 +3,6 @@
 
 #include <string.h>
 
-static struct head *busy_master(struct sim *sim)
-{
-	sim_bring_up(sim);
-	sim_watch(sim);
-	sim_churn(sim, true);
-	sim_run(sim, random_between(&sim->world, MS(100), MS(200)));
-	return sim_master(sim);
-}
-
 static void reset_times_told(struct sim *sim)
 {
 	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
@@ -185,10 +176,14 @@ static void split_with_link_alive(struct sim *sim)
 	split_and_heal(sim, ETHERNET_UP);
 }
 
+static bool is_sm_info(const struct packet *packet)
+{
+	return packet_is_smp(packet) && packet->header.attribute == SMP_SM_INFO;
+}
+
 static bool is_trap_or_sm_info(const struct packet *packet)
 {
-	return packet_is_smp(packet) &&
-	       (packet->header.method == METHOD_TRAP || packet->header.attribute == SMP_SM_INFO);
+	return is_sm_info(packet) || packet->header.method == METHOD_TRAP;
 }
 
 /* The Ethernet stays down, so the twins must sort it out in band. */
@@ -261,6 +256,62 @@ static void config_mismatch(struct sim *sim)
 	AWAIT(sim, sim_host(sim, 0)->port->info.subnet_timeout == 17, SECONDS(1));
 }
 
+static void standby_without_a_port_stays_out(struct sim *sim)
+{
+	struct head *master = busy_master(sim), *standby = sim_standby(sim);
+
+	cable_set_plugged(standby->port, false);
+	sim_run(sim, SECONDS(1));
+	head_crash(master);
+	sim_run(sim, SECONDS(5));
+	EXPECT(sim, !head_is_master(standby) && !head_status(standby).last_takeover.cause);
+	cable_set_plugged(standby->port, true);
+	sim_settle(sim);
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
+}
+
+static void lost_polls_are_no_failover(struct sim *sim)
+{
+	struct head *master = busy_master(sim);
+
+	sim->fabric->loses = is_sm_info;
+	sim_run(sim, SECONDS(5));
+	sim->fabric->loses = NULL;
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	EXPECT(sim, sim_master(sim) == master);
+}
+
+static void standby_never_starts(struct sim *sim)
+{
+	struct head *master = &sim->heads[0];
+
+	head_start(master);
+	sim_settle(sim);
+	AWAIT(sim, head_alarm(master, "standby"), SECONDS(10));
+	EXPECT(sim, head_status(master).not_ready);
+	head_start(&sim->heads[1]);
+	sim_settle(sim);
+	AWAIT(sim, !head_alarm(master, ""), SECONDS(1));
+}
+
+static void damaged_replica_is_repaired(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	sim_bring_up(sim);
+
+	struct head *standby = sim_standby(sim);
+	struct state *state = (struct state *)twin_state(head_twin(standby));
+	struct endpoint_fact fact = state_endpoint(state, port->guid)->fact;
+
+	fact.generation += 7;
+	state_put_endpoint(state, &fact);
+	sim->patience_us = SECONDS(300);
+	sim_watch(sim);
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	EXPECT(sim, head_log_count(standby, "digest"));
+}
+
 static void a_seed_replays_exactly(struct sim *sim)
 {
 	struct sim *again = sim_new(&sim->options, sim->world.seed, 0);
@@ -286,6 +337,10 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(preempt, .settings = "ha_preempt TRUE"),
 	SCENARIO(rank_does_not_preempt, USUAL),
 	SCENARIO(config_mismatch, USUAL),
+	BOTH_WAYS(standby_without_a_port_stays_out, USUAL),
+	BOTH_WAYS(lost_polls_are_no_failover, USUAL),
+	SCENARIO(standby_never_starts, USUAL),
+	SCENARIO(damaged_replica_is_repaired, USUAL),
 	SCENARIO(a_seed_replays_exactly, .topology.mixed = true),
 };
 

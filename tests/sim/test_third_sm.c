@@ -67,6 +67,39 @@ static void higher_takes_over_and_hands_back(struct sim *sim)
 	EXPECT(sim, sim->foreign->info.state == SM_STANDBY);
 }
 
+/* As a site migrates: the other SM rules a live fabric, and the twins start with empty disks. */
+static void start_beside_a_master(struct sim *sim, unsigned priority)
+{
+	yield_to_third(sim);
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		head_crash(head);
+		disk_erase(&head->disk);
+	}
+	sim_run(sim, SECONDS(1));
+	sim->foreign->info.priority = priority;
+	head_start(&sim->heads[0]);
+	head_start(&sim->heads[1]);
+}
+
+static void start_beside_a_lower_master(struct sim *sim)
+{
+	start_beside_a_master(sim, 0);
+	expect_return_to_the_pair(sim);
+	EXPECT(sim, sim->foreign->info.state == SM_STANDBY);
+}
+
+static void start_beside_a_higher_master(struct sim *sim)
+{
+	start_beside_a_master(sim, 15);
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	sim_run(sim, SECONDS(30));
+	EXPECT(sim, no_twin_is_master(sim) && sim->fabric->counts.sets == sets);
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	expect_return_to_the_pair(sim);
+}
+
 static void priority_is_raised(struct sim *sim)
 {
 	start_third(sim, 0, FOREIGN_LAWFUL);
@@ -112,6 +145,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(lower_standby, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(higher_takes_over_and_dies, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(higher_takes_over_and_hands_back, .settings = PAIR_SETTINGS),
+	BOTH_WAYS(start_beside_a_lower_master, .settings = PAIR_SETTINGS),
+	BOTH_WAYS(start_beside_a_higher_master, .settings = PAIR_SETTINGS),
 	SCENARIO(priority_is_raised, .settings = PAIR_SETTINGS),
 	SCENARIO(mute_port, .settings = PAIR_SETTINGS),
 	SCENARIO(lower_master_never_yields, .settings = PAIR_SETTINGS),
