@@ -39,7 +39,7 @@ static const struct schema schemas[FACT_KIND_COUNT] = {
 	[FACT_SUBNET] = { 0, true, FIELDS(
 		PLAIN(subnet, term), PLAIN(subnet, master_guid), PLAIN(subnet, standby_guid),
 		PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, rebalance_owed),
-		PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key)) },
+		PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key), PLAIN(subnet, qos_hash)) },
 	[FACT_NODE] = { 1, false, FIELDS(
 		PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
 		WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank)) },

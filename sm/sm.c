@@ -7,6 +7,7 @@
 #include "sm/multicast/multicast.h"
 #include "sm/sa/sa.h"
 #include "sm/sweep/expiry.h"
+#include "sm/sweep/story.h"
 #include "sm/sweep/traps.h"
 
 enum {
@@ -90,7 +91,10 @@ static void on_smp_lost(void *context, struct smp_target target, const struct dr
 
 static void on_link_went_down(void *context, const struct port *port)
 {
-	health_link_went_down(((struct sm *)context)->health, port);
+	struct sm *sm = context;
+
+	story_link_down(sm->subnet.story, port);
+	health_link_went_down(sm->health, port);
 }
 
 static void on_routes_affected(void *context, bool link_returns)
@@ -99,7 +103,8 @@ static void on_routes_affected(void *context, bool link_returns)
 
 	if (link_returns)
 		sweep_owe_rebalance(sm->sweep);
-	sweep_owe_repair(sm->sweep);
+	sweep_owe_repair(sm->sweep,
+			 link_returns ? "a link has left quarantine" : "a link is in quarantine");
 }
 
 static void on_tasks_idle(void *context)

@@ -1,7 +1,7 @@
 #include "sm/health/diagnosis.h"
 
 #include "sm/mad/rates.h"
-#include "sm/sa/port_qos.h"
+#include "sm/model/port_qos.h"
 
 char *link_shortfall(const struct port *port)
 {

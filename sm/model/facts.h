@@ -17,6 +17,7 @@ struct subnet_fact {
 	bool hosts_moved;    /* every port has been told of this sm_lid */
 	bool rebalance_owed; /* a link between switches has appeared since they were routed */
 	uint64_t m_key, previous_m_key;
+	uint64_t qos_hash; /* of the VL tables that every port past Init holds */
 };
 
 /* Key: guid. Removing a node removes its ports, links and tables. */

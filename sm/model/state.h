@@ -125,6 +125,12 @@ static inline const struct port *end_port(const struct port *port)
 	return node_is_switch(port->node) ? port->node->ports : port;
 }
 
+/* It has a LID, but no link, state or VLs of its own. */
+static inline bool is_base_port0(const struct port *port)
+{
+	return !port->number && !port->node->fact.switch_info.enhanced_port0;
+}
+
 /* The switch at the other end of the cable, if that is what is there. */
 static inline const struct node *far_switch(const struct port *port)
 {
@@ -141,6 +147,12 @@ const struct quarantine_fact *state_quarantine(const struct state *state, uint64
 const struct quarantine_fact *link_quarantine(const struct port *port);
 /* One word. */
 const char *quarantine_reason_name(unsigned reason);
+
+/* A link between switches that is not in quarantine, whatever state its ports are in. */
+static inline bool link_may_carry_routes(const struct port *port)
+{
+	return node_is_switch(port->node) && far_switch(port) && !link_quarantine(port);
+}
 
 /* Whether a link between switches is fit to be chosen for routes, unicast or multicast. */
 static inline bool link_is_sound(const struct port *port)

@@ -1,8 +1,8 @@
 #include "sm/sa/path.h"
 
 #include "sm/mad/rates.h"
+#include "sm/model/port_qos.h"
 #include "sm/sa/access.h"
-#include "sm/sa/port_qos.h"
 
 #include <string.h>
 

@@ -1,16 +1,12 @@
 /* The one place that builds a Set(PortInfo), always from a Get just made on the same route. */
 #include "sm/base/counter.h"
+#include "sm/model/port_qos.h"
 #include "sm/model/registry.h"
 #include "sm/sweep/port_task.h"
 
 #include <string.h>
 
 COUNTER(ports_told_to_reregister, "Ports sent ClientReregister.");
-
-static bool is_base_port0(const struct port *port)
-{
-	return !port->number && !port->node->fact.switch_info.enhanced_port0;
-}
 
 static void want_address(const struct subnet *subnet, const struct endpoint *endpoint,
 			 struct port_info *info)
@@ -49,7 +45,7 @@ static void want_link(const struct config *config, const struct port *port, stru
 	const struct port_info *far = port->far ? &port->far->info : info;
 
 	info->neighbor_mtu = MAX(1, MIN(info->mtu_cap, far->mtu_cap));
-	info->operational_vls = MAX(1, MIN(MIN(info->vl_cap, far->vl_cap), config->max_op_vls));
+	info->operational_vls = port_operational_vls(config, port);
 }
 
 /* Turns a reading into what the port should hold. Returns whether that differs. */
@@ -66,6 +62,8 @@ static bool want(const struct subnet *subnet, const struct port *port, struct po
 		info->local_phy_errors = subnet->config->local_phy_errors_threshold;
 		info->overrun_errors = subnet->config->overrun_errors_threshold;
 	}
+	if (subnet->config->qos && port->info.vl_cap > 1 && !is_base_port0(port))
+		info->vl_high_limit = port_qos_tables(subnet->config, port).high_limit;
 	if (info->state == PORT_INIT && !is_base_port0(port))
 		want_link(subnet->config, port, info);
 	wire_encode(&port_info_layout, info, after);
@@ -224,8 +222,7 @@ static void on_read(struct port_task *task, const struct port *port)
 
 	info.state = next_state(task, port);
 	info.client_reregister = must_reregister(task, port);
-	if (info.state == PORT_ACTIVE && node_is_switch(port->node) && far_switch(port) &&
-	    !link_quarantine(port))
+	if (info.state == PORT_ACTIVE && link_may_carry_routes(port))
 		tasks->events.link_activating(tasks->events.context);
 	/* A port that is only now becoming Active registers unasked. One that cannot be asked is at
 	 * least told where we are. */

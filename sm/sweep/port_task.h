@@ -4,13 +4,20 @@
 #include "sm/base/timer.h"
 #include "sm/sweep/port_tasks.h"
 
+enum {
+	DUTY_COUNT = 6
+};
+
+G_STATIC_ASSERT(DUTY_REFRESH == 1 << (DUTY_COUNT - 1));
+
 struct port_tasks {
 	struct subnet *subnet;
 	struct port_task_events events;
 	GHashTable *by_port;
 	GQueue waiting, failed;
-	unsigned running, refreshes_owed;
-	unsigned first_tries; /* tasks that have not failed yet */
+	unsigned running;
+	unsigned owed[DUTY_COUNT]; /* by the duty's bit */
+	unsigned first_tries;	   /* tasks that have not failed yet */
 	uint16_t claimed_lid;
 	struct timer start, retry;
 	uint64_t retry_us;
@@ -48,4 +55,4 @@ void port_task_done(struct port_task *task);
 /* `why` completes "PORT ...", or is NULL if the failure is not worth a line in the log. */
 void port_task_fail(struct port_task *task, const struct port *port, const char *why);
 
-port_step pkeys_begin, guids_begin, port_info_begin, refresh_begin;
+port_step pkeys_begin, guids_begin, qos_begin, port_info_begin, refresh_begin;

@@ -13,9 +13,8 @@ static const struct {
 	unsigned duties;
 	port_step *begin;
 } rows[] = {
-	{ DUTY_PKEYS, pkeys_begin },
-	{ DUTY_GUIDS, guids_begin },
-	{ DUTY_CONFIGURE | DUTY_ACTIVATE, port_info_begin },
+	{ DUTY_PKEYS, pkeys_begin },	 { DUTY_GUIDS, guids_begin },
+	{ DUTY_QOS, qos_begin },	 { DUTY_CONFIGURE | DUTY_ACTIVATE, port_info_begin },
 	{ DUTY_REFRESH, refresh_begin },
 };
 
@@ -25,7 +24,8 @@ enum {
 
 static void set_duties(struct port_task *task, unsigned duties)
 {
-	task->tasks->refreshes_owed += !!(duties & DUTY_REFRESH) - !!(task->duties & DUTY_REFRESH);
+	for (unsigned bit = 0; bit < DUTY_COUNT; bit++)
+		task->tasks->owed[bit] += (duties >> bit & 1) - (task->duties >> bit & 1);
 	task->duties = duties;
 }
 
@@ -225,9 +225,9 @@ bool port_tasks_are_idle(const struct port_tasks *tasks)
 	return !tasks->first_tries;
 }
 
-unsigned port_tasks_refreshes_owed(const struct port_tasks *tasks)
+bool port_tasks_owe(const struct port_tasks *tasks, enum port_duty duty)
 {
-	return tasks->refreshes_owed;
+	return tasks->owed[g_bit_nth_lsf(duty, -1)];
 }
 
 unsigned port_tasks_duties(const struct port_tasks *tasks, const struct port *port)

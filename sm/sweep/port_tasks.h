@@ -10,9 +10,10 @@
 enum port_duty {
 	DUTY_PKEYS = 1 << 0,
 	DUTY_GUIDS = 1 << 1,
-	DUTY_CONFIGURE = 1 << 2, /* LID, master, MTU, VLs and timers; from Init to Armed */
-	DUTY_ACTIVATE = 1 << 3,	 /* the same, then to Active, or ClientReregister if it is owed */
-	DUTY_REFRESH = 1 << 4,	 /* make the host's kernel reread where the master is */
+	DUTY_QOS = 1 << 2,
+	DUTY_CONFIGURE = 1 << 3, /* LID, master, MTU, VLs and timers; from Init to Armed */
+	DUTY_ACTIVATE = 1 << 4,	 /* the same, then to Active, or ClientReregister if it is owed */
+	DUTY_REFRESH = 1 << 5,	 /* make the host's kernel reread where the master is */
 };
 
 struct port_task_events {
@@ -32,8 +33,8 @@ void port_tasks_free(struct port_tasks *tasks);
 /* Tasks start in the order asked for, and not before this returns. */
 void port_tasks_request(struct port_tasks *tasks, const struct port *port, unsigned duties);
 bool port_tasks_are_idle(const struct port_tasks *tasks);
-/* How many ports still have DUTY_REFRESH, the failed ones included. */
-unsigned port_tasks_refreshes_owed(const struct port_tasks *tasks);
+/* Whether any port still has the duty, the failed ones included. */
+bool port_tasks_owe(const struct port_tasks *tasks, enum port_duty duty);
 unsigned port_tasks_duties(const struct port_tasks *tasks, const struct port *port);
 /* The LID under which our own port has been seen to name itself master, or zero. */
 uint16_t port_tasks_claimed_lid(const struct port_tasks *tasks);

@@ -1,12 +1,7 @@
 #include "sm/sweep/presence.h"
 
-#include "sm/base/log.h"
-#include "sm/model/names.h"
 #include "sm/model/registry.h"
-
-LOG_EVENT(port_gone, LEVEL_WARNING, 120);
-LOG_EVENT(port_restarted, LEVEL_WARNING, 120);
-LOG_EVENT(port_in_service, LEVEL_INFO, 120);
+#include "sm/sweep/story.h"
 
 /* Removing something costs far more than looking at it. */
 enum {
@@ -29,10 +24,7 @@ static bool remove_if_unreachable(const struct presence *presence, const struct 
 			is_reached = true;
 			continue;
 		}
-		if (port->endpoint && port->endpoint->fact.in_service)
-			log_emit(subnet->runtime, &port_gone,
-				 "%s has left the subnet; LID %u stays reserved for it",
-				 port_name(subnet->config, port).text, port->endpoint->fact.lid);
+		story_port_unreachable(subnet->story, port);
 		state_remove_link(subnet->state, &(struct link_fact){ .node_guid = node->fact.guid,
 								      .number = number });
 		state_remove_port(subnet->state, &(struct port_fact){ .node_guid = node->fact.guid,
@@ -106,9 +98,8 @@ bool presence_reset_if_blank(const struct presence *presence, const struct port 
 
 	if (!port->endpoint || !is_blank)
 		return false;
-	if (port->endpoint->fact.in_service && !presence->is_quiet)
-		log_emit(subnet->runtime, &port_restarted, "%s has restarted",
-			 port_name(subnet->config, port).text);
+	if (!presence->is_quiet)
+		story_port_blank(subnet->story, port);
 	take_out_of_service(presence, port->endpoint);
 	return true;
 }
@@ -127,8 +118,6 @@ void presence_admit_if_active(const struct presence *presence, const struct port
 
 	fact.in_service = true;
 	state_put_endpoint(subnet->state, &fact);
-	if (!presence->is_quiet)
-		log_emit(subnet->runtime, &port_in_service, "%s is in service with LID %u",
-			 port_name(subnet->config, port).text, port->info.lid);
+	story_port_in_service(subnet->story, port, !presence->is_quiet);
 	presence->announce(presence->context, TRAP_GID_IN_SERVICE, endpoint);
 }

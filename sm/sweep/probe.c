@@ -3,10 +3,9 @@
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/sweep/port_table.h"
+#include "sm/sweep/story.h"
 #include "sm/sweep/survey_private.h"
 
-LOG_EVENT(link_down, LEVEL_WARNING, 120);
-LOG_EVENT(link_up, LEVEL_INFO, 120);
 LOG_EVENT(bad_node_info, LEVEL_WARNING, 6);
 ALARM(duplicate_guid, ALARM_FABRIC,
       "The second is left unconfigured. Give one of them another GUID.");
@@ -42,9 +41,10 @@ static void remove_link(struct survey *survey, const struct port *port)
 	struct subnet *subnet = survey->subnet;
 	const struct port *far = port->far;
 
-	if (subnet->gate && !link_quarantine(port))
-		log_emit(subnet->runtime, &link_down, "the link from %s to %s is down",
-			 port_name(subnet->config, port).text, port_name(subnet->config, far).text);
+	/* A port that was read as Down has told of it already. */
+	if (subnet->story && port->info.state > PORT_DOWN)
+		story_link_down(subnet->story, port);
+	survey->findings.switch_link_removed |= link_may_carry_routes(port);
 	state_remove_link(subnet->state, &(struct link_fact){ .node_guid = port->node->fact.guid,
 							      .number = port->number });
 	survey->findings.links_changed = true;
@@ -169,16 +169,13 @@ static void add_link(struct survey *survey, const struct port *near, const struc
 	state_put_link(subnet->state, &(struct link_fact){ near->node->fact.guid, near->number,
 							   far->node->fact.guid, far->number });
 	survey->findings.links_changed = true;
-	survey->findings.switch_link_added |=
-		node_is_switch(near->node) && far_switch(near) && !link_quarantine(near);
+	survey->findings.switch_link_added |= link_may_carry_routes(near);
 	/* A part of the fabric that we still remember has come back with it. */
 	if (far_was_cut_off && far_switch(near) &&
 	    !survey_visit(survey, far->node->fact.guid)->is_new)
 		dr_routes_forget(subnet->routes);
-	if (subnet->gate && !survey->is_everything && !link_quarantine(near) &&
-	    !survey_visit(survey, near->node->fact.guid)->is_new)
-		log_emit(subnet->runtime, &link_up, "the link at %s is up",
-			 port_name(subnet->config, near).text);
+	if (subnet->story)
+		story_link_up(subnet->story, near);
 }
 
 void probe_answered(struct survey *survey, const struct smp_result *result)

@@ -1,5 +1,6 @@
 #include "sm/sweep/subnet.h"
 
+#include "sm/sweep/story.h"
 #include "sm/sweep/switch_info.h"
 
 uint64_t m_key_to_try(const struct config *config, const struct state *state,
@@ -51,10 +52,12 @@ void subnet_open(struct subnet *subnet)
 	subnet->routes = dr_routes_new(subnet->state, subnet->own_guid);
 	subnet->window = smp_window_new(&setup);
 	subnet->switch_infos = switch_infos_new(subnet);
+	subnet->story = subnet->gate ? story_new(subnet) : NULL;
 }
 
 void subnet_close(struct subnet *subnet)
 {
+	g_clear_pointer(&subnet->story, story_free);
 	smp_window_free(subnet->window);
 	switch_infos_free(subnet->switch_infos);
 	dr_routes_free(subnet->routes);

@@ -21,6 +21,7 @@ struct subnet {
 	struct dr_routes *routes;
 	struct smp_window *window;
 	struct switch_infos *switch_infos;
+	struct story *story; /* NULL for an SM that is not master */
 };
 
 void subnet_open(struct subnet *subnet);

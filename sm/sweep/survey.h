@@ -11,7 +11,7 @@ struct survey_findings {
 	GArray *ports;	    /* struct port_id: those that were read, unless `everything` */
 	bool everything;    /* the whole fabric was */
 	bool links_changed; /* a link came or went */
-	bool switch_link_added;
+	bool switch_link_added, switch_link_removed; /* and it was not in quarantine */
 };
 
 /* Calls back each time that it has nothing left to read. */

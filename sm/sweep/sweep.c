@@ -4,17 +4,22 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/model/port_qos.h"
 #include "sm/routing/lft_writer.h"
 #include "sm/routing/router.h"
 #include "sm/sweep/lids.h"
 #include "sm/sweep/port_table.h"
 #include "sm/sweep/presence.h"
+#include "sm/sweep/story.h"
 #include "sm/sweep/table_audit.h"
 
 LOG_EVENT(sweep_started, LEVEL_INFO, 30);
+LOG_EVENT(rerouted, LEVEL_INFO, 30);
 LOG_EVENT(subnet_up, LEVEL_INFO, 30);
 ALARM(stalled_sweep, ALARM_FABRIC, "Look in the log for nodes that do not answer.");
 
+/* While ports are being given new VL tables. No configuration has this hash. */
+#define QOS_HASH_MIXED 2
 #define STALL_US (60 * US_PER_S)
 
 enum {
@@ -57,7 +62,9 @@ struct sweep {
 	enum sweep_depth wanted_depth;
 	GTree *doubted; /* switches whose tables must be read back */
 	bool is_held, routing_owed;
+	const char *routing_reason; /* NULL if it is not worth a line in the log */
 	uint64_t retry_us;
+	uint64_t qos_hash; /* of the VL tables that every port has, or has been asked to take */
 
 	/* For the present one. */
 	enum phase phase;
@@ -66,7 +73,8 @@ struct sweep {
 	struct survey_findings found;
 	struct lid_round lids;
 	struct commit_wait commit;
-	bool found_blank;
+	bool found_blank, renews_qos;
+	const char *routed_because;
 	bool is_waiting;	/* for the commit, or for the routes */
 	bool rebalance_covered; /* the routes being made settle the subnet's debt */
 };
@@ -103,8 +111,9 @@ void sweep_owe_rebalance(struct sweep *sweep)
 	sweep_wake(sweep);
 }
 
-void sweep_owe_repair(struct sweep *sweep)
+void sweep_owe_repair(struct sweep *sweep, const char *reason)
 {
+	sweep->routing_reason = reason;
 	sweep->routing_owed = true;
 	sweep_wake(sweep);
 }
@@ -142,6 +151,22 @@ static void list_every_port(const struct subnet *subnet, GArray *ports)
 	}
 }
 
+/* Returns whether ports that are already up need their VL tables written. */
+static bool renew_qos(struct sweep *sweep)
+{
+	struct subnet *subnet = sweep->subnet;
+	struct subnet_fact fact = subnet->state->subnet;
+	uint64_t wanted = qos_tables_hash(subnet->config);
+
+	/* After a cold start, they are whatever another master left. */
+	if (sweep->qos_hash == wanted && !(wanted && sweep->depth >= SWEEP_REROUTE))
+		return false;
+	sweep->qos_hash = wanted;
+	fact.qos_hash = QOS_HASH_MIXED;
+	state_put_subnet(subnet->state, &fact);
+	return true;
+}
+
 static bool take_findings(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
@@ -159,12 +184,17 @@ static bool take_findings(struct sweep *sweep)
 		list_every_port(subnet, sweep->found.ports);
 	if (sweep->found.switch_link_added || sweep->depth >= SWEEP_REROUTE)
 		sweep_owe_rebalance(sweep);
+	if (sweep->found.switch_link_added)
+		sweep->routing_reason = "a link between switches has come up";
+	else if (sweep->found.switch_link_removed)
+		sweep->routing_reason = "a link between switches has gone down";
 	sweep->routing_owed |= sweep->found.links_changed || sweep->found.everything;
 	if (!sweep->found.ports->len && !sweep->routing_owed)
 		return false;
 	sweep->found_blank = false;
+	sweep->renews_qos = sweep->found.everything && renew_qos(sweep);
 	sweep->began_us = runtime_now_us(subnet->runtime);
-	sweep->presence.is_quiet = sweep->found.everything && !sweep->stats.finished;
+	sweep->presence.is_quiet = sweep->depth >= SWEEP_REROUTE && !sweep->stats.finished;
 	timer_start_within(&sweep->stall, STALL_US);
 	lids_begin(&sweep->lids, subnet, sweep->found.ports);
 	return true;
@@ -218,6 +248,7 @@ static bool commit(struct sweep *sweep)
 
 	if (sweep->cursor++)
 		return !sweep->is_waiting;
+	story_tell_links(subnet->story);
 	if (own && !fact.sm_lid)
 		fact.sm_lid = subnet->config->master_sm_lid ? subnet->config->master_sm_lid
 							    : own->fact.lid;
@@ -264,6 +295,8 @@ static void configure(struct sweep *sweep, const struct port *port)
 		duties |= DUTY_PKEYS;
 	if (endpoint && endpoint->fact.guid_blocks_owed)
 		duties |= DUTY_GUIDS;
+	if (sweep->renews_qos || (sweep->subnet->config->qos && port->info.state == PORT_INIT))
+		duties |= DUTY_QOS;
 	if (is_unclaimed || port_needs_configuring(sweep->subnet, port))
 		duties |= DUTY_CONFIGURE;
 	port_tasks_request(sweep->tasks, port, duties);
@@ -293,6 +326,7 @@ static bool route(struct sweep *sweep)
 	if (!sweep->cursor++ && (sweep->routing_owed || rebalance)) {
 		sweep->routing_owed = false;
 		sweep->rebalance_covered = rebalance;
+		sweep->routed_because = g_steal_pointer(&sweep->routing_reason);
 		sweep->is_waiting = true;
 		router_start(sweep->router, rebalance);
 	}
@@ -302,6 +336,7 @@ static bool route(struct sweep *sweep)
 static void on_tables_written(void *context, bool complete)
 {
 	struct sweep *sweep = context;
+	struct runtime *runtime = sweep->subnet->runtime;
 
 	if (!complete) {
 		timer_start(&sweep->retry, backoff_next_us(&sweep->retry_us));
@@ -309,6 +344,11 @@ static void on_tables_written(void *context, bool complete)
 		sweep->retry_us = 0;
 		if (sweep->rebalance_covered)
 			set_rebalance_owed(sweep, false);
+		if (sweep->routed_because && sweep->stats.finished)
+			log_emit(runtime, &rerouted, "routes %s in %.1f ms because %s",
+				 sweep->rebalance_covered ? "balanced anew" : "repaired",
+				 (double)(runtime_now_us(runtime) - sweep->began_us) / US_PER_MS,
+				 sweep->routed_because);
 	}
 	sweep->events.routed(sweep->events.context);
 	end_wait(sweep);
@@ -341,9 +381,7 @@ static void retry_tables(void *context)
 
 static void activate_host(struct sweep *sweep, const struct port *port)
 {
-	bool has_state = port->number || port->node->fact.switch_info.enhanced_port0;
-
-	if ((has_state && port->info.state != PORT_ACTIVE) ||
+	if ((!is_base_port0(port) && port->info.state != PORT_ACTIVE) ||
 	    (port->endpoint && port->endpoint->fact.owes_reregister))
 		port_tasks_request(sweep->tasks, port, DUTY_ACTIVATE);
 }
@@ -351,6 +389,7 @@ static void activate_host(struct sweep *sweep, const struct port *port)
 static void admit(struct sweep *sweep, const struct port *port)
 {
 	presence_admit_if_active(&sweep->presence, port);
+	story_check_speed(sweep->subnet->story, port);
 }
 
 static bool finish(struct sweep *sweep)
@@ -358,6 +397,12 @@ static bool finish(struct sweep *sweep)
 	struct subnet *subnet = sweep->subnet;
 	int switches = g_tree_nnodes(subnet->state->switches);
 
+	if (!port_tasks_owe(sweep->tasks, DUTY_QOS)) {
+		struct subnet_fact fact = subnet->state->subnet;
+
+		fact.qos_hash = sweep->qos_hash;
+		state_put_subnet(subnet->state, &fact);
+	}
 	sweep->stats.finished++;
 	sweep->stats.last_duration_us = runtime_now_us(subnet->runtime) - sweep->began_us;
 	sweep->stats.routing_engine = router_engine(sweep->router);
@@ -467,6 +512,7 @@ struct sweep *sweep_new(struct subnet *subnet, struct survey *survey, struct por
 		.writer = lft_writer_new(
 			subnet, &(struct lft_writer_events){ sweep, on_doubt, on_tables_written }),
 		.presence = { subnet, events->announce, events->context, false },
+		.qos_hash = subnet->state->subnet.qos_hash,
 		.doubted = port_set_new(),
 		.found = survey_take_findings(survey),
 	};

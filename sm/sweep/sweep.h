@@ -41,7 +41,7 @@ void sweep_wake(struct sweep *sweep);
 /* No sweep begins while it is held. */
 void sweep_hold(struct sweep *sweep, bool held);
 /* Routes that are no longer good are to be moved. */
-void sweep_owe_repair(struct sweep *sweep);
+void sweep_owe_repair(struct sweep *sweep, const char *reason);
 /* Routes are to be made afresh, even if a takeover comes first. */
 void sweep_owe_rebalance(struct sweep *sweep);
 

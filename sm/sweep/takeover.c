@@ -186,7 +186,7 @@ void takeover_progress(struct takeover_moves *moves)
 	} else if (moves->stage == STAGE_SWEEPING && sweep_get_stats(moves->sweep).finished) {
 		moves->stage = STAGE_OVER;
 	}
-	if (moves->stage == STAGE_OVER && !port_tasks_refreshes_owed(moves->tasks)) {
+	if (moves->stage == STAGE_OVER && !port_tasks_owe(moves->tasks, DUTY_REFRESH)) {
 		fact.hosts_moved = true;
 		state_put_subnet(moves->subnet->state, &fact);
 	}

@@ -1,4 +1,4 @@
-#include "sm/sa/port_qos.h"
+#include "sm/model/port_qos.h"
 #include "sm/sa/query.h"
 
 /* A switch has a table for each pair of ports. An adapter's one table has both numbers zero. */
@@ -9,8 +9,7 @@ static void offer_exit(struct query *query, uint16_t lid, const struct port *exi
 	struct sl_to_vl_record record = { lid, .out_port = is_switch ? exit->number : 0 };
 	unsigned last_in_port = is_switch ? exit->node->fact.info.port_count : 0;
 
-	for (unsigned sl = 0; sl < QOS_SLS; sl += 2)
-		record.table[sl / 2] = tables.sl2vl.vls[sl] << 4 | tables.sl2vl.vls[sl + 1];
+	qos_encode_sl_to_vl(&tables, record.table);
 	for (; record.in_port <= last_in_port; record.in_port++)
 		query_offer(query, &record);
 }

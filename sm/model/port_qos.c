@@ -1,0 +1,69 @@
+#include "sm/model/port_qos.h"
+
+#include <string.h>
+
+enum {
+	ENTRIES_PER_BLOCK = 32
+};
+
+enum qos_port_type port_qos_type(const struct port *port)
+{
+	if (node_is_switch(port->node))
+		return port->number ? QOS_SWITCH_EXTERNAL : QOS_SWITCH_PORT0;
+	return port->node->fact.info.type == NODE_ROUTER ? QOS_ROUTER : QOS_HOST;
+}
+
+uint8_t port_operational_vls(const struct config *config, const struct port *port)
+{
+	const struct port *far = port->far ? port->far : port;
+
+	if (port->info.state != PORT_INIT)
+		return port->info.operational_vls;
+	return MAX(1, MIN(MIN(port->info.vl_cap, far->info.vl_cap), config->max_op_vls));
+}
+
+struct qos_options port_qos_tables(const struct config *config, const struct port *port)
+{
+	static const uint8_t data_vls[16] = { [1] = 1, [2] = 2, [3] = 4, [4] = 8, [5] = 15 };
+
+	return qos_port_tables(config, port_qos_type(port),
+			       data_vls[port_operational_vls(config, port) & 15]);
+}
+
+void qos_encode_sl_to_vl(const struct qos_options *tables, uint8_t wire[SL_TO_VL_SIZE])
+{
+	for (unsigned sl = 0; sl < QOS_SLS; sl += 2)
+		wire[sl / 2] = tables->sl2vl.vls[sl] << 4 | tables->sl2vl.vls[sl + 1];
+}
+
+bool qos_encode_arbitration(const struct qos_options *tables, const struct port *port,
+			    unsigned block, uint8_t wire[SMP_DATA_SIZE])
+{
+	bool is_high = block > ARBITRATION_BLOCKS / 2;
+	const struct qos_arbitration *table = is_high ? &tables->vlarb_high : &tables->vlarb_low;
+	unsigned capacity = is_high ? port->info.vl_arb_high_cap : port->info.vl_arb_low_cap;
+	unsigned first = block % 2 ? 0 : ENTRIES_PER_BLOCK;
+
+	memset(wire, 0, SMP_DATA_SIZE);
+	for (unsigned i = 0; i < ENTRIES_PER_BLOCK && first + i < capacity; i++) {
+		wire[2 * i] = table->entries[first + i].vl;
+		wire[2 * i + 1] = table->entries[first + i].weight;
+	}
+	return first < capacity;
+}
+
+static void add_to_hash(void *context, const char *option, uint64_t value)
+{
+	uint64_t *hash = context;
+
+	if (g_str_has_prefix(option, "qos_") && !g_str_equal(option, "qos_policy_file"))
+		*hash = mix64(*hash + value);
+}
+
+uint64_t qos_tables_hash(const struct config *config)
+{
+	uint64_t hash = 0;
+
+	config_fingerprint(config, add_to_hash, &hash);
+	return config->qos ? hash | 1 : 0;
+}

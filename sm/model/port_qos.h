@@ -1,0 +1,24 @@
+/* The QoS options as they apply to a port of the subnet. */
+#pragma once
+
+#include "sm/config/config.h"
+#include "sm/model/state.h"
+
+enum {
+	SL_TO_VL_SIZE = QOS_SLS / 2,
+	ARBITRATION_BLOCKS = 4, /* numbered from 1: two of the low table, then two of the high */
+};
+
+enum qos_port_type port_qos_type(const struct port *port);
+/* OperationalVLs as the port has it or, in Init, as it is about to be given. */
+uint8_t port_operational_vls(const struct config *config, const struct port *port);
+/* The VL tables that the configuration gives this port. */
+struct qos_options port_qos_tables(const struct config *config, const struct port *port);
+
+void qos_encode_sl_to_vl(const struct qos_options *tables, uint8_t wire[SL_TO_VL_SIZE]);
+/* Only the entries that the port has room for. Returns false if that is none of this block. */
+bool qos_encode_arbitration(const struct qos_options *tables, const struct port *port,
+			    unsigned block, uint8_t wire[SMP_DATA_SIZE]);
+
+/* Changes whenever the tables may. It is zero with qos off. */
+uint64_t qos_tables_hash(const struct config *config);
