@@ -266,6 +266,11 @@ static enum sa_status prepare_multipath(struct query *query)
 		return request_refuse(request, SA_NO_RESOURCES,
 				      "a MultiPathRecord may list %d GIDs at most",
 				      MULTIPATH_MAX_GIDS);
+	for (unsigned i = 0; i < asked->source_count + asked->destination_count; i++)
+		if (!listed_end(query, i, &(struct end){ 0 }))
+			return request_refuse(
+				request, SA_INVALID_GID,
+				"GID %u of its MultiPathRecord names no port that it sees", i + 1);
 	asked->path.service_id = (uint64_t)asked->service_id_high << 56 | asked->service_id_low;
 	request->type = &listed_paths;
 	request->header.mad.attribute = SA_PATH_RECORD;

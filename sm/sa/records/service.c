@@ -18,13 +18,19 @@ static void blank_key(const struct request *request, struct service_record *reco
 		memset(record->key, 0, sizeof record->key);
 }
 
+/* The prefix is not looked at: osmtest, for one, leaves it zero. */
+static const struct endpoint *port_of(const struct request *request, struct gid gid)
+{
+	return state_endpoint_by_gid(request->sa->state, gid.guid);
+}
+
 static enum sa_status prepare(struct query *query)
 {
 	const struct request *request = &query->request;
 	struct gid gid = request->asked.service.gid;
 
 	if (request_has(request, SERVICE_GID) && !gid_is_multicast(gid))
-		query->outer = span_of_port(sa_find_port(request->sa, gid));
+		query->outer = span_of_port(port_of(request, gid));
 	return SA_OK;
 }
 
@@ -59,7 +65,7 @@ static void offer(struct query *query, const struct endpoint *endpoint)
 /* A service on a multicast GID belongs to the port that registered it. */
 static const struct endpoint *owner_of(const struct request *request, struct gid gid)
 {
-	const struct endpoint *owner = sa_find_port(request->sa, gid);
+	const struct endpoint *owner = port_of(request, gid);
 
 	if (gid_is_multicast(gid))
 		return request->requester;

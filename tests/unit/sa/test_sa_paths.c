@@ -245,6 +245,10 @@ SA_TEST(a_multipath_query_is_answered_with_paths_between_its_ports)
 	assert_true(net->first.path.slid == 2 && net->first.path.dlid == 30);
 	assert_int_equal(subnet_record(net, &path_record_type, 1).path.dlid, 31);
 
+	wire_encode(&gid_layout, &BROADCAST, bytes + SA_HEADER_SIZE + MULTIPATH_GIDS_OFFSET);
+	subnet_deliver(net, NEAR, bytes, sizeof bytes);
+	assert_int_equal(subnet_await(net, &path_record_type), SA_INVALID_GID);
+
 	asked.source_count = MULTIPATH_MAX_GIDS;
 	assert_int_equal(
 		subnet_ask(net, NEAR, METHOD_GET_MULTI, &multipath_record_type, 0x180040, &asked),

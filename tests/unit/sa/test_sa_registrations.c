@@ -88,6 +88,7 @@ SA_TEST(a_service_is_found_by_name_and_changed_only_by_its_port)
 
 	subnet_configure(net, "max_port_services", "1");
 	assert_int_equal(ask_service(net, NEAR, METHOD_SET, SERVICE, disk), SA_OK);
+	disk.gid.prefix = 0; /* as osmtest sends it */
 	assert_int_equal(ask_service(net, NEAR, METHOD_SET, SERVICE, disk), SA_OK);
 	assert_int_equal(ask_service(net, NEAR, METHOD_SET, SERVICE, service(2, 5)),
 			 SA_NO_RESOURCES);
