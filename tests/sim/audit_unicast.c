@@ -108,13 +108,13 @@ char *audit_ports(struct sim_port *master, const struct config *config)
 
 /* A link out of a switch, and the links of the next switch that its packets wait for. */
 struct channel {
-	uint64_t waits_for[4];
+	uint64_t waits_for[PORTS_MAX / 64 + 1];
 	unsigned waiters;
 };
 
 /* Switches are the first devices, so a switch's index numbers these. */
 struct switch_notes {
-	struct channel *channels;
+	struct channel channels[PORTS_MAX + 1];
 	bool has_hosts;
 	unsigned walk, host_lid; /* the last walk through here; the last LID that a host's took */
 };
@@ -166,8 +166,8 @@ static void note_waits(struct route_audit *audit, unsigned lid)
 	EACH_ITEM(struct device, at, audit->switches) {
 		if (!audit->notes[at->index].has_hosts)
 			continue;
-		for (struct sim_port *next;
-		     audit->notes[at->index].host_lid != lid && !(next = next_port(at, lid))->guid;
+		for (struct sim_port *next; audit->notes[at->index].host_lid != lid &&
+					    (next = next_port(at, lid)) && !next->guid;
 		     at = next->device) {
 			struct channel *channel =
 				&audit->notes[at->index].channels[switch_route(at, lid)];
@@ -240,15 +240,9 @@ char *audit_routes(struct sim_port *master)
 		if (!device_is_with(device, master))
 			continue;
 		g_ptr_array_add(switches, device);
-		notes[device->index].channels = g_new0(struct channel, device->port_count + 1);
 		for (unsigned number = 1; number <= device->port_count; number++)
 			notes[device->index].has_hosts |= link_is_up(&device->ports[number]) &&
 							  device->ports[number].far->host;
 	}
-
-	char *flaw = audit_lids(&audit);
-
-	EACH_ITEM(struct device, device, switches)
-		g_free(notes[device->index].channels);
-	return flaw;
+	return audit_lids(&audit);
 }

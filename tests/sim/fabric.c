@@ -257,7 +257,7 @@ struct device *device_new(struct fabric *fabric, bool is_switch, unsigned port_c
 	struct device *device =
 		g_malloc0(sizeof *device + (port_count + 1) * sizeof *device->ports);
 
-	assert(port_count < LFT_NO_ROUTE);
+	assert(port_count <= PORTS_MAX);
 	device->fabric = fabric;
 	device->index = fabric->devices->len;
 	device->is_switch = is_switch;

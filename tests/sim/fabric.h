@@ -5,6 +5,7 @@
 #include "tests/sim/world.h"
 
 enum {
+	PORTS_MAX = 127,
 	PORT_PKEYS_MAX = 2 * PKEY_BLOCK_SIZE,
 	PORT_GUIDS = 2 * GUID_BLOCK_SIZE,
 };
