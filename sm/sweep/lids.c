@@ -6,6 +6,7 @@
 #include "sm/model/registry.h"
 
 LOG_EVENT(lid_changed, LEVEL_WARNING, 30);
+LOG_EVENT(lids_imported, LEVEL_INFO, 2);
 ALARM(out_of_lids, ALARM_FABRIC, "Lower lmc, or replace the switch with the smallest table.");
 
 void lids_begin(struct lid_round *round, struct subnet *subnet, GArray *displaced)
@@ -170,4 +171,27 @@ void lids_give(struct lid_round *round, const struct port *port)
 		log_emit(subnet->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
 			 port_name(subnet->config, port).text, port->info.lid, lid);
 	take(round, port, lid);
+}
+
+void lids_import(struct subnet *subnet)
+{
+	const struct config *config = subnet->config;
+	const GArray *ranges = config->imported_lids;
+	struct lid_round round = { subnet, .limit = LID_UNICAST_MAX + 1 };
+	unsigned kept = 0;
+
+	if (!ranges)
+		return;
+	for (unsigned i = 0; i < ranges->len; i++) {
+		const struct lid_range *range = &g_array_index(ranges, struct lid_range, i);
+		unsigned lmc = range->first == range->last ? 0 : config->lmc;
+
+		if (range->last - range->first + 1 == 1 << lmc &&
+		    is_usable(&round, range->first, lmc))
+			kept += state_put_endpoint(
+				subnet->state, &(struct endpoint_fact){ range->port_guid,
+									range->first, .lmc = lmc });
+	}
+	log_emit(subnet->runtime, &lids_imported,
+		 "keeping the LIDs of %u of the %u ports in guid2lid", kept, ranges->len);
 }

@@ -20,5 +20,8 @@ void lids_keep(struct lid_round *round, const struct port *port);
 /* Gives an end port a LID if it has none. */
 void lids_give(struct lid_round *round, const struct port *port);
 
+/* Reserves the LIDs of OpenSM's guid2lid file. Like any reservation, they yield to live ones. */
+void lids_import(struct subnet *subnet);
+
 /* The highest LID that is reserved or in use. */
 uint16_t lids_top(const struct state *state);

@@ -2,6 +2,7 @@
 
 #include "sm/model/registry.h"
 #include "sm/routing/lft_writer.h"
+#include "sm/sweep/lids.h"
 
 enum stage {
 	STAGE_MOVING_LID,
@@ -105,6 +106,8 @@ static void begin_cold(struct takeover_moves *moves, bool is_first)
 
 	while (renumber && (endpoint = guid_tree_ceiling(state->endpoints, 0)))
 		registry_forget_port(state, endpoint);
+	if (!renumber && !g_tree_nnodes(state->endpoints))
+		lids_import(moves->subnet);
 	owe_all_reregister(state);
 	moves->stage = STAGE_SWEEPING;
 	sweep_request(moves->sweep, renumber ? SWEEP_RENUMBER : SWEEP_REROUTE,
