@@ -4,12 +4,15 @@
 /* A switch has a table for each pair of ports. An adapter's one table has both numbers zero. */
 static void offer_exit(struct query *query, uint16_t lid, const struct port *exit)
 {
-	struct qos_options tables = port_qos_tables(query->request.sa->config, exit);
+	const struct config *config = query->request.sa->config;
+	struct qos_options tables = port_qos_tables(config, exit);
 	bool is_switch = node_is_switch(exit->node);
 	struct sl_to_vl_record record = { lid, .out_port = is_switch ? exit->number : 0 };
 	unsigned last_in_port = is_switch ? exit->node->fact.info.port_count : 0;
 
-	qos_encode_sl_to_vl(&tables, record.table);
+	/* With qos off the ports keep tables that we do not know, and OpenSM too shows zeros. */
+	if (config->qos)
+		qos_encode_sl_to_vl(&tables, record.table);
 	for (; record.in_port <= last_in_port; record.in_port++)
 		query_offer(query, &record);
 }

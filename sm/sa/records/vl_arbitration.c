@@ -3,7 +3,10 @@
 
 static void offer_tables(struct query *query, uint16_t lid, const struct port *port)
 {
-	struct qos_options tables = port_qos_tables(query->request.sa->config, port);
+	const struct config *config = query->request.sa->config;
+	/* Zeros with qos off, as in an SL2VLTableRecord. */
+	struct qos_options tables =
+		config->qos ? port_qos_tables(config, port) : (struct qos_options){ 0 };
 	struct vl_arbitration_record record = { lid, port->number, .block = 1 };
 
 	for (; record.block <= ARBITRATION_BLOCKS; record.block++)

@@ -96,6 +96,8 @@ SA_TEST(vl_tables_follow_the_qos_options)
 			       through = { LEFT_SWITCH, .in_port = 1, .out_port = 2 };
 	struct vl_arbitration_record high = { FAR, .block = 3 };
 
+	assert_int_equal(count(net, &sl_to_vl_record_type, COMPONENT_LID, &far), 1);
+	assert_memory_equal(net->first.sl_to_vl.table, "\0\0", 2);
 	subnet_configure(net, "qos", "TRUE");
 	subnet_configure(net, "qos_ca_sl2vl", "1,2,9,15");
 	subnet_configure(net, "qos_ca_vlarb_high", "2:64");
