@@ -1,5 +1,7 @@
 #include "sm/mad/attributes.h"
 
+#include "sm/mad/wire_codec.h"
+
 static const struct wire_field smp_fields[] = {
 	WIRE_NESTED(struct smp, header, mad_header_layout),
 	WIRE_INT(struct smp, m_key, 64),

@@ -1,5 +1,7 @@
 #include "sm/mad/mad.h"
 
+#include "sm/mad/wire_codec.h"
+
 static const struct wire_field mad_header_fields[] = {
 	WIRE_INT(struct mad_header, base_version, 8),  WIRE_INT(struct mad_header, mgmt_class, 8),
 	WIRE_INT(struct mad_header, class_version, 8), WIRE_INT(struct mad_header, method, 8),

@@ -1,5 +1,7 @@
 #include "sm/mad/notice.h"
 
+#include "sm/mad/wire_codec.h"
+
 static const struct wire_field notice_fields[] = {
 	WIRE_INT(struct notice, is_generic, 1),	    WIRE_INT(struct notice, type, 7),
 	WIRE_INT(struct notice, producer_type, 24), WIRE_INT(struct notice, trap_number, 16),

@@ -1,5 +1,7 @@
 #include "sm/mad/records.h"
 
+#include "sm/mad/wire_codec.h"
+
 static const struct wire_field gid_fields[] = {
 	WIRE_INT(struct gid, prefix, 64),
 	WIRE_INT(struct gid, guid, 64),

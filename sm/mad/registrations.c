@@ -1,5 +1,7 @@
 #include "sm/mad/registrations.h"
 
+#include "sm/mad/wire_codec.h"
+
 static const struct wire_field member_record_fields[] = {
 	WIRE_GID(struct member_record, mgid),
 	WIRE_GID(struct member_record, port_gid),

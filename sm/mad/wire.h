@@ -36,6 +36,8 @@ struct wire_layout {
 	size_t wire_size, struct_size;
 	const struct wire_field *fields;
 	size_t field_count;
+	void (*decode)(const uint8_t *wire, void *value);
+	void (*encode)(const void *value, uint8_t *wire);
 };
 
 /* clang-format off */
@@ -62,19 +64,50 @@ struct wire_layout {
 /* Written as zero and ignored when read. It has a component number all the same. */
 #define WIRE_RESERVED(width) \
 	{ "reserved", .kind = WIRE_KIND_RESERVED, .bits = (width), .components = 1 }
-
-/* Defines NAME_layout, for struct NAME, from the array NAME_fields. */
-#define WIRE_LAYOUT(name, bytes) \
-	const struct wire_layout name##_layout = \
-		{ #name, bytes, sizeof(struct name), name##_fields, G_N_ELEMENTS(name##_fields) }
 /* clang-format on */
 
 /* Each reads or writes exactly wire_size bytes. Decoding zeroes the struct's padding. */
-void wire_decode(const struct wire_layout *layout, const uint8_t *wire, void *value);
-void wire_encode(const struct wire_layout *layout, const void *value, uint8_t *wire);
+static inline void wire_decode(const struct wire_layout *layout, const uint8_t *wire, void *value)
+{
+	layout->decode(wire, value);
+}
+
+static inline void wire_encode(const struct wire_layout *layout, const void *value, uint8_t *wire)
+{
+	layout->encode(value, wire);
+}
+
 /* Sets the bits of `wire` that the components in `component_mask` occupy, and clears the rest. */
 void wire_mask(const struct wire_layout *layout, uint64_t component_mask, uint8_t *wire);
 
 /* An unsigned integer of 1, 2, 4 or 8 bytes in host order. */
-uint64_t integer_load(const void *at, size_t size);
-void integer_store(void *at, size_t size, uint64_t value);
+static inline uint64_t integer_load(const void *at, size_t size)
+{
+	switch (size) {
+	case 1:
+		return *(const uint8_t *)at;
+	case 2:
+		return *(const uint16_t *)at;
+	case 4:
+		return *(const uint32_t *)at;
+	default:
+		return *(const uint64_t *)at;
+	}
+}
+
+static inline void integer_store(void *at, size_t size, uint64_t value)
+{
+	switch (size) {
+	case 1:
+		*(uint8_t *)at = (uint8_t)value;
+		break;
+	case 2:
+		*(uint16_t *)at = (uint16_t)value;
+		break;
+	case 4:
+		*(uint32_t *)at = (uint32_t)value;
+		break;
+	default:
+		*(uint64_t *)at = value;
+	}
+}
