@@ -9,10 +9,13 @@
 
 struct port {
 	struct node *node;
+	struct port *far;
 	uint8_t number;
+	/* What its link carries, worked out from `info`, so that tracing a path reads little. */
+	uint8_t mtu;   /* zero until the port has been read */
+	uint32_t mbps; /* zero then too, and at a speed that we do not know */
 	uint64_t guid;
 	struct port_info info;
-	struct port *far;
 	struct endpoint *endpoint;		  /* on an end port that has been given a LID */
 	const struct quarantine_fact *quarantine; /* read it through link_quarantine */
 };

@@ -1,4 +1,5 @@
 /* Nodes, their ports and the links between them. */
+#include "sm/mad/rates.h"
 #include "sm/model/kinds.h"
 
 const struct node *state_node(const struct state *state, uint64_t guid)
@@ -160,6 +161,17 @@ bool node_list(const struct state *state, uint64_t *owner, const struct change_s
 	return node;
 }
 
+static void work_out_limits(struct port *port)
+{
+	const struct port_info *info = &port->info;
+
+	port->mbps = link_mbps(info, &end_port(port)->info);
+	port->mtu = info->state ? CLAMP(info->mtu_cap, MTU_256, MTU_4096) : 0;
+	/* A switch's port 0 has no neighbour. */
+	if (port->number && info->neighbor_mtu)
+		port->mtu = MIN(port->mtu, info->neighbor_mtu);
+}
+
 int port_apply(struct state *state, const struct change *change)
 {
 	static const struct port_fact unseen;
@@ -175,7 +187,14 @@ int port_apply(struct state *state, const struct change *change)
 
 	if (renamed)
 		set_port_guid(state, port, fact->guid);
-	return update(&port->info, &fact->info, sizeof port->info) || renamed;
+	if (!update(&port->info, &fact->info, sizeof port->info))
+		return renamed;
+	work_out_limits(port);
+	/* Port 0 says which speed fields the others use. */
+	for (unsigned number = 1; !port->number && number <= port->node->fact.info.port_count;
+	     number++)
+		work_out_limits(&port->node->ports[number]);
+	return 1;
 }
 
 bool port_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)

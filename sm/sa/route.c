@@ -2,33 +2,18 @@
 
 #include "sm/mad/rates.h"
 
-uint8_t port_mtu(const struct port *port)
-{
-	uint8_t mtu = CLAMP(port->info.mtu_cap, MTU_256, MTU_4096);
-
-	/* A switch's port 0 has no neighbour. */
-	return port->number && port->info.neighbor_mtu ? MIN(mtu, port->info.neighbor_mtu) : mtu;
-}
-
-uint32_t port_mbps(const struct port *port)
-{
-	return link_mbps(&port->info, &end_port(port)->info);
-}
-
 static void limit_mtu(struct route *route, const struct port *port)
 {
-	if (port->info.state)
-		route->mtu = MIN(route->mtu, port_mtu(port));
+	if (port->mtu)
+		route->mtu = MIN(route->mtu, port->mtu);
 }
 
 static void limit_by(struct route *route, const struct port *port)
 {
-	uint32_t mbps = port_mbps(port);
-
 	limit_mtu(route, port);
-	if (mbps)
-		route->mbps = MIN(route->mbps, mbps);
-	else if (port->number && port->info.state)
+	if (port->mbps)
+		route->mbps = MIN(route->mbps, port->mbps);
+	else if (port->number && port->mtu)
 		route->unknown_speed = port;
 }
 

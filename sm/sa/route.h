@@ -30,7 +30,3 @@ struct route {
 /* Both are end ports, and `dlid` is one of the second's LIDs. */
 enum route_outcome route_trace(const struct port *from, const struct port *to, uint16_t dlid,
 			       struct route *route);
-
-/* What a port's link carries. The second is zero if its speed is unknown to us. */
-uint8_t port_mtu(const struct port *port);
-uint32_t port_mbps(const struct port *port);

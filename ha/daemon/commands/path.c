@@ -26,12 +26,11 @@ static json_t *hops_json(const struct config *config, const struct route *route)
 	for (unsigned i = 0; i < route->links; i++) {
 		const struct port *exit = route->exits[i];
 
-		json_array_append_new(
-			hops,
-			json_pack("{s:s, s:s, s:o, s:o}", "from", port_name(config, exit).text,
-				  "to", port_name(config, exit->far).text, "gbps",
-				  gbps_json(port_mbps(exit)), "mtu",
-				  mtu_json(MIN(port_mtu(exit), port_mtu(exit->far)))));
+		json_array_append_new(hops, json_pack("{s:s, s:s, s:o, s:o}", "from",
+						      port_name(config, exit).text, "to",
+						      port_name(config, exit->far).text, "gbps",
+						      gbps_json(exit->mbps), "mtu",
+						      mtu_json(MIN(exit->mtu, exit->far->mtu))));
 	}
 	return hops;
 }

@@ -41,8 +41,8 @@ static json_t *link_json(const struct config *config, const struct port *port)
 			 guid_json(port->node->fact.guid), "to", node_name(config, far->node).text,
 			 "to_port", far->number, "to_guid", guid_json(far->node->fact.guid),
 			 "state", state_name(port), "lanes", most_lanes(port->info.width_active),
-			 "gbps", gbps_json(port_mbps(port)), "mtu",
-			 mtu_json(MIN(port_mtu(port), port_mtu(far))), "trouble", trouble_of(port));
+			 "gbps", gbps_json(port->mbps), "mtu", mtu_json(MIN(port->mtu, far->mtu)),
+			 "trouble", trouble_of(port));
 }
 
 /* Each link is listed once: from its switch, or else from its lower end. */

@@ -5,7 +5,6 @@
 #include "sm/sa/access.h"
 #include "sm/sa/groups.h"
 #include "sm/sa/records/member.h"
-#include "sm/sa/route.h"
 
 enum {
 	NEEDED_TO_JOIN = MEMBER_MGID | MEMBER_PORT_GID | MEMBER_JOIN_STATE,
@@ -86,16 +85,16 @@ static enum sa_status check_port(const struct join *join, const struct member_re
 	const struct request *request = join->request;
 	const struct config *config = request->sa->config;
 	const struct port *port = join->port->port;
-	uint32_t mbps = port_mbps(port);
+	uint32_t mbps = port->mbps;
 
 	if (!access_is_member(join->port, group->pkey) ||
 	    !access_is_member(request->requester, group->pkey))
 		return request_refuse(request, SA_INVALID, "%s is not in the partition of %s",
 				      port_name(config, port).text, gid_name(join->mgid).text);
-	if (port_mtu(port) < group->mtu)
+	if (port->mtu < group->mtu)
 		return request_refuse(request, SA_INVALID, "%s needs an MTU of %u, and %s has %u",
 				      gid_name(join->mgid).text, 128U << MIN(group->mtu, MTU_4096),
-				      port_name(config, port).text, 128U << port_mtu(port));
+				      port_name(config, port).text, 128U << port->mtu);
 	if (mbps && mbps < rate_mbps(group->rate))
 		return request_refuse(request, SA_INVALID, "%s needs %g Gb/s, and %s runs at %g",
 				      gid_name(join->mgid).text, rate_mbps(group->rate) / 1e3,
@@ -119,9 +118,9 @@ static bool choose_parameters(const struct join *join, struct member_record *gro
 	group->pkey |= PKEY_FULL;
 	if (!request_has(request, MEMBER_HOP_LIMIT))
 		group->hop_limit = 0;
-	group->mtu = port_mtu(port);
-	if (port_mbps(port))
-		group->rate = rate_known_to(rate_code(port_mbps(port)), &port->info);
+	group->mtu = port->mtu;
+	if (port->mbps)
+		group->rate = rate_known_to(rate_code(port->mbps), &port->info);
 	else if (rate.selector != SELECT_EXACTLY)
 		group->rate = RATE_10_GBPS;
 	if (life.selector != SELECT_EXACTLY)
