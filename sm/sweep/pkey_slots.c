@@ -15,12 +15,15 @@ struct arrangement {
 	const uint16_t *before;
 	uint16_t *slots;
 	size_t capacity;
+	bool slot0_is_reserved;
 };
 
 /* Puts a key in the first free slot that held `old`, comparing the bits of `mask`. */
 static bool place(const struct arrangement *table, uint16_t key, uint16_t old, uint16_t mask)
 {
-	for (size_t slot = 0; slot < table->capacity; slot++)
+	bool skips_slot0 = !mask && table->slot0_is_reserved && key != (PKEY_DEFAULT | PKEY_FULL);
+
+	for (size_t slot = skips_slot0; slot < table->capacity; slot++)
 		if (!table->slots[slot] && !((table->before[slot] ^ old) & mask)) {
 			table->slots[slot] = key;
 			return true;
@@ -34,7 +37,8 @@ size_t pkey_slots_arrange(uint16_t *slots, size_t capacity, const struct pkey_wi
 	static const uint16_t matches[] = { UINT16_MAX, PKEY_BASE_MASK, 0 };
 	g_autofree uint16_t *before = g_memdup2(slots, capacity * sizeof *slots);
 	g_autofree bool *placed = g_new0(bool, wish->count + 1);
-	struct arrangement table = { before, slots, capacity };
+	struct arrangement table = { before, slots, capacity,
+				     wish->slot0_is_reserved && wish->count < capacity };
 	size_t left = wish->count;
 
 	memset(slots, 0, capacity * sizeof *slots);

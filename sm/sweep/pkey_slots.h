@@ -7,7 +7,8 @@ struct pkey_wish {
 	const uint16_t *keys;
 	size_t count;
 	bool first_in_slot0;
-	uint16_t spare; /* stays where it is, if it is there and the room is not needed */
+	bool slot0_is_reserved; /* see partitions_reserve_slot0 */
+	uint16_t spare;		/* stays where it is, if it is there and the room is not needed */
 };
 
 /* Rewrites `slots` to hold the wanted keys and no others. Returns how many did not fit. */
