@@ -125,8 +125,11 @@ static void arrange(struct port_task *task, const struct port *port)
 	wish.keys = (const uint16_t *)keys->data;
 	wish.count = keys->len;
 	wish.slot0_is_reserved = partitions_reserve_slot0(subnet->config->partitions);
-	/* A port that is not Active has no live keys, and gets back the slots that it last had. */
-	if (port->info.state == PORT_ACTIVE)
+	/*
+	 * A port that is not Active has no live keys, nor has a switch with no LID. It gets back
+	 * the slots that it last had.
+	 */
+	if (port->info.state == PORT_ACTIVE && (port->number || port->info.lid))
 		memcpy(slots, live_table(task), blocks_of(port) * sizeof(struct pkey_block));
 	else if (port->endpoint)
 		for (unsigned slot = 0; slot < capacity_of(port); slot++)
