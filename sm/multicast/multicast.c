@@ -7,7 +7,7 @@
 
 enum {
 	BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
-	WORK_PER_STEP = 10000, /* switches and members visited */
+	WORK_PER_STEP = 6000, /* switches and members visited */
 	BLOCKS_PER_PASS = 4096,
 };
 
@@ -38,7 +38,8 @@ struct multicast {
 	uint32_t cleared[BLOCKS]; /* retired groups that this pass takes out of the tables */
 	uint32_t halfway[BLOCKS]; /* trees that need another pass after this one */
 	unsigned block, blocks_seen;
-	uint32_t planning; /* what is left of the present block */
+	uint32_t planning;    /* what is left of the present block */
+	struct roster roster; /* of the first of those */
 };
 
 static uint16_t mlid_at(unsigned block, unsigned slot)
@@ -113,31 +114,34 @@ static bool begin_next_block(struct multicast *multicast, const struct tree *tre
 	return false;
 }
 
-/* Returns how much work that was. */
-static unsigned plan_one(struct multicast *multicast, struct tree *tree)
+static void plan_one(struct multicast *multicast, struct tree *tree, int *allowance)
 {
+	const struct state *state = multicast->subnet->state;
 	uint16_t mlid = mlid_at(multicast->block, g_bit_nth_lsf(multicast->planning, -1));
-	const struct group *group = state_group(multicast->subnet->state, mlid);
+	const struct group *group = state_group(state, mlid);
 
-	multicast->planning &= multicast->planning - 1;
-	if (!tree_plan(tree, mlid))
+	if (!roster_read_more(&multicast->roster, state, mlid, allowance))
+		return;
+	if (!tree_plan(tree, mlid, &multicast->roster))
 		mark(multicast->halfway, mlid);
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
 	if (group && group->fact.retired)
 		mark(multicast->cleared, mlid);
-	return 1 + tree_switches(tree)->len + (group ? g_tree_nnodes(group->members) : 0);
+	roster_restart(&multicast->roster);
+	multicast->planning &= multicast->planning - 1;
+	*allowance -= 1 + tree_switches(tree)->len;
 }
 
 static void plan(struct multicast *multicast)
 {
 	struct tree *tree = tree_new(multicast->subnet->state);
-	unsigned work = 0;
+	int allowance = WORK_PER_STEP;
 
-	while (work < WORK_PER_STEP && (multicast->planning || begin_next_block(multicast, tree)))
-		work += plan_one(multicast, tree);
+	while (allowance > 0 && (multicast->planning || begin_next_block(multicast, tree)))
+		plan_one(multicast, tree, &allowance);
 	tree_free(tree);
-	if (work >= WORK_PER_STEP) {
+	if (allowance <= 0) {
 		timer_start(&multicast->step, 0);
 		return;
 	}
@@ -224,6 +228,7 @@ struct multicast *multicast_new(struct subnet *subnet)
 	multicast->patience_us = LEAST_PATIENCE_US;
 	multicast->writer = mft_writer_new(
 		subnet, &(struct mft_writer_events){ multicast, on_failed, on_flushed });
+	roster_init(&multicast->roster);
 	multicast->observer = (struct change_sink){ observe, multicast };
 	timer_init(&multicast->step, subnet->runtime, step, multicast);
 	timer_init(&multicast->retry, subnet->runtime, retry, multicast);
@@ -238,5 +243,6 @@ void multicast_free(struct multicast *multicast)
 	timer_stop(&multicast->step);
 	timer_stop(&multicast->retry);
 	mft_writer_free(multicast->writer);
+	roster_free(&multicast->roster);
 	g_free(multicast);
 }

@@ -1,7 +1,5 @@
 #include "sm/multicast/tree.h"
 
-#include <string.h>
-
 enum {
 	MAX_POSITIONS = 256 / MFT_PORTS_PER_POSITION
 };
@@ -15,7 +13,6 @@ struct vertex {
 };
 
 struct tree {
-	const struct state *state;
 	GPtrArray *switches;	 /* by rank */
 	struct vertex *vertices; /* one for each of them */
 	struct vertex **by_slot;
@@ -31,7 +28,7 @@ struct tree *tree_new(const struct state *state)
 {
 	struct tree *tree = g_new(struct tree, 1);
 
-	*tree = (struct tree){ state, g_ptr_array_new(),
+	*tree = (struct tree){ g_ptr_array_new(),
 			       g_new(struct vertex, g_tree_nnodes(state->switches)),
 			       g_new0(struct vertex *, state->node_slots->len) };
 	EACH_SWITCH(node, state)
@@ -69,18 +66,17 @@ static struct vertex *vertex_at(const struct tree *tree, const struct port *port
 	return port ? tree->by_slot[port->node->slot] : NULL;
 }
 
-static bool has_port(const struct vertex *vertex, const struct port *port)
+static bool has_port(const struct vertex *vertex, unsigned number)
 {
-	return vertex->masks[port->number / MFT_PORTS_PER_POSITION] >>
-		       port->number % MFT_PORTS_PER_POSITION &
+	return vertex->masks[number / MFT_PORTS_PER_POSITION] >> number % MFT_PORTS_PER_POSITION &
 	       1;
 }
 
-static void set_port(struct vertex *vertex, const struct port *port, bool on)
+static void set_port(struct vertex *vertex, unsigned number, bool on)
 {
-	if (has_port(vertex, port) != on)
-		vertex->masks[port->number / MFT_PORTS_PER_POSITION] ^=
-			1U << port->number % MFT_PORTS_PER_POSITION;
+	if (has_port(vertex, number) != on)
+		vertex->masks[number / MFT_PORTS_PER_POSITION] ^=
+			1U << number % MFT_PORTS_PER_POSITION;
 }
 
 static struct vertex *leader_of(struct vertex *vertex)
@@ -96,7 +92,7 @@ static void set_branch(const struct tree *tree, const struct port *port, bool on
 	const struct port *ends[] = { port, port->far };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
-		set_port(vertex_at(tree, ends[i]), ends[i], on);
+		set_port(vertex_at(tree, ends[i]), ends[i]->number, on);
 		vertex_at(tree, ends[i])->branches += on ? 1 : -1;
 	}
 }
@@ -111,22 +107,21 @@ static bool add_branch(const struct tree *tree, const struct port *port)
 		near->leader = far;
 		set_branch(tree, port, true);
 	}
-	return has_port(vertex_at(tree, port), port);
+	return has_port(vertex_at(tree, port), port->number);
 }
 
 /* A port that only sends needs the tree to pass its switch, but no packets from it. */
-static void add_members(const struct tree *tree, const struct group *group)
+static void add_members(const struct tree *tree, const GArray *attachments)
 {
-	EACH_VALUE(const struct member_fact, member, group->members) {
-		const struct port *port = state_port_by_guid(tree->state, member->guid);
-		const struct port *home = port && port->number ? port->far : port;
-		struct vertex *vertex = vertex_at(tree, home);
+	for (unsigned i = 0; i < attachments->len; i++) {
+		const struct attachment *home = &g_array_index(attachments, struct attachment, i);
+		struct vertex *vertex = tree->by_slot[home->node_slot];
 
 		if (!vertex)
 			continue;
 		vertex->has_member = true;
-		if (member->join_state & JOIN_RECEIVES)
-			set_port(vertex, home, true);
+		if (home->receives)
+			set_port(vertex, home->port, true);
 	}
 }
 
@@ -138,26 +133,31 @@ static bool may_carry(const struct port *port)
 	return link_is_sound(port) || node_route(port->node, far->fact.lid) == port->number;
 }
 
-/* Returns false if an installed branch that still forwards had to be left out. */
-static bool keep_installed_branches(const struct tree *tree, const struct node *node,
+/* This and the next return false if a branch that still forwards had to be left out. */
+static bool keep_branch(const struct tree *tree, const struct port *port)
+{
+	if (!vertex_at(tree, port->far))
+		return true;
+	return may_carry(port) ? add_branch(tree, port) : port->info.state != PORT_ACTIVE;
+}
+
+static bool keep_installed_branches(const struct tree *tree, const struct vertex *vertex,
 				    unsigned index)
 {
+	const struct node *node = vertex->node;
 	bool kept_all = true;
 
 	for (unsigned position = 0; position < node_mft_positions(node); position++) {
 		const struct mft_block *block =
 			node_mft_block(node, index / MFT_BLOCK_SIZE, position);
+		unsigned installed = block ? block->masks[index % MFT_BLOCK_SIZE] : 0;
 
-		for (unsigned mask = block ? block->masks[index % MFT_BLOCK_SIZE] : 0; mask;
-		     mask &= mask - 1) {
+		for (unsigned left = installed & ~vertex->masks[position]; left; left &= left - 1) {
 			unsigned number =
-				position * MFT_PORTS_PER_POSITION + g_bit_nth_lsf(mask, -1);
-			const struct port *port =
-				&node->ports[MIN(number, node->fact.info.port_count)];
+				position * MFT_PORTS_PER_POSITION + g_bit_nth_lsf(left, -1);
 
-			if (number == port->number && vertex_at(tree, port->far))
-				kept_all &= may_carry(port) ? add_branch(tree, port)
-							    : port->info.state != PORT_ACTIVE;
+			if (number <= node->fact.info.port_count)
+				kept_all &= keep_branch(tree, &node->ports[number]);
 		}
 	}
 	return kept_all;
@@ -170,7 +170,7 @@ static void prune(const struct tree *tree)
 		     !leaf->has_member && leaf->branches == 1;) {
 			const struct port *port = leaf->node->ports;
 
-			while (!has_port(leaf, port))
+			while (!has_port(leaf, port->number))
 				port++;
 			set_branch(tree, port, false);
 			leaf = vertex_at(tree, port->far);
@@ -264,23 +264,26 @@ static void join_parts(const struct tree *tree, const struct node *root)
 	}
 }
 
-bool tree_plan(struct tree *tree, uint16_t mlid)
+bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster)
 {
-	const struct group *group = state_group(tree->state, mlid);
 	unsigned index = mlid - MLID_FIRST;
 	bool kept_all = true;
 
 	for (unsigned i = 0; i < tree->switches->len; i++)
 		tree->vertices[i] = (struct vertex){ .node = tree->switches->pdata[i] };
-	if (!group || !g_tree_nnodes(group->members))
+	if (!roster->attachments->len)
 		return true;
-	add_members(tree, group);
-	EACH_ITEM(const struct node, node, tree->switches)
-		kept_all &= keep_installed_branches(tree, node, index);
+	add_members(tree, roster->attachments);
+	for (unsigned i = 0; i < tree->switches->len; i++)
+		kept_all &= keep_installed_branches(tree, &tree->vertices[i], index);
 	/* Packets would loop if a branch went in before the one that it replaces is out. */
 	if (!kept_all)
 		return false;
-	join_parts(tree, find_root(tree, index));
+
+	const struct node *root = find_root(tree, index);
+
+	if (root)
+		join_parts(tree, root);
 	prune(tree);
 	return true;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sm/model/state.h"
+#include "sm/multicast/roster.h"
 
 /* Scratch space, good for many groups while the state's topology stays as it is. */
 struct tree *tree_new(const struct state *state);
@@ -14,6 +14,6 @@ void tree_free(struct tree *tree);
 const GPtrArray *tree_switches(const struct tree *tree);
 
 /* Plans an MLID, with or without a group. Returns false if this is only a first step towards it. */
-bool tree_plan(struct tree *tree, uint16_t mlid);
+bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster);
 /* The plan's port masks for a switch, by MFT position. */
 const uint16_t *tree_masks(const struct tree *tree, const struct node *node);

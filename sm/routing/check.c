@@ -8,10 +8,7 @@
 
 static void append_switch(GString *text, const struct route_switch *sw)
 {
-	if (sw->name)
-		g_string_append_printf(text, "%s (" GUID_FORMAT ")", sw->name, sw->guid);
-	else
-		g_string_append_printf(text, GUID_FORMAT, sw->guid);
+	g_string_append_printf(text, "%s (" GUID_FORMAT ")", sw->name, sw->guid);
 }
 
 static char *describe_loop(const struct graph *graph, const struct route_problem *problem,

@@ -1,31 +1,7 @@
 #include "sm/routing/engines.h"
 
-#include <stdlib.h>
-
 #include "sm/routing/levels.h"
 #include "sm/routing/tables.h"
-
-/* For bsearch over switches or targets, which both begin with their GUID. */
-static int compare_guids(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
-static const struct route_switch *find_switch(const struct route_problem *problem, uint64_t guid)
-{
-	return bsearch(&guid, problem->switches, problem->switch_count, sizeof(*problem->switches),
-		       compare_guids);
-}
-
-static const struct route_target *find_target(const struct route_problem *problem, uint64_t guid)
-{
-	if (!problem->target_count)
-		return NULL;
-	return bsearch(&guid, problem->targets, problem->target_count, sizeof(*problem->targets),
-		       compare_guids);
-}
 
 /* A host's GUID in the file stands for the switch that it hangs from. */
 static const char *use_root_guids(struct graph *graph, const struct route_problem *problem)
@@ -36,8 +12,8 @@ static const char *use_root_guids(struct graph *graph, const struct route_proble
 
 	for (unsigned i = 0; i < guids->len; i++) {
 		uint64_t guid = g_array_index(guids, uint64_t, i);
-		const struct route_switch *sw = find_switch(problem, guid);
-		const struct route_target *target = find_target(problem, guid);
+		const struct route_switch *sw = route_problem_switch(problem, guid);
+		const struct route_target *target = route_problem_target(problem, guid);
 
 		if (sw || target) {
 			distance[sw ? sw - problem->switches : target->home] = 0;
@@ -85,7 +61,7 @@ static unsigned lid_meant(const struct route_problem *problem, const struct file
 	if (!route->target_guid)
 		return route->lid;
 
-	const struct route_target *target = find_target(problem, route->target_guid);
+	const struct route_target *target = route_problem_target(problem, route->target_guid);
 
 	return target ? target->lid + route->lid % (1U << target->lmc) : 0;
 }
@@ -99,7 +75,7 @@ static const char *prepare_file(struct graph *graph, const struct route_problem 
 		return "lfts_file is not set";
 	for (unsigned i = 0; i < routes->len; i++) {
 		const struct file_route *route = &g_array_index(routes, struct file_route, i);
-		const struct route_switch *sw = find_switch(problem, route->switch_guid);
+		const struct route_switch *sw = route_problem_switch(problem, route->switch_guid);
 		unsigned lid = lid_meant(problem, route);
 
 		if (!sw || !lid || lid >= problem->lid_count)

@@ -3,12 +3,6 @@
 
 #include "sm/routing/graph.h"
 
-struct route_policy {
-	char **engines; /* each of the three may be NULL */
-	GArray *root_guids;
-	GArray *file_routes;
-};
-
 enum discipline {
 	UP_THEN_DOWN, /* free of credit loops */
 	SHORTEST,

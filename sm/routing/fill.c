@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sm/routing/funnel.h"
+#include "sm/routing/places.h"
 #include "sm/routing/relief.h"
 #include "sm/routing/tables.h"
 #include "sm/routing/ways.h"
@@ -10,14 +11,13 @@
 struct filler {
 	struct graph *graph;
 	const uint32_t *ends;  /* from tables_count_ends; NULL if the tables are empty */
-	const uint32_t *place; /* from graph_number_by_subtree */
+	const uint32_t *place; /* from places_new */
 	struct trace *trace;
 	struct ways *ways;
 	uint32_t bare_home; /* whose ways those are, if no route was kept; else NO_SWITCH */
 	struct funnel *funnel;
 	uint32_t *flow;	    /* by switch: the hosts whose new routes pass it */
 	bool *must_descend; /* by switch: a new route comes down to it */
-	uint32_t *rotation; /* by switch */
 	GArray *open;	    /* struct open_routes */
 };
 
@@ -59,10 +59,11 @@ static uint32_t choose(struct filler *filler, const struct choice *choice,
 		return wanted[at];
 	if (filler->flow[at])
 		return lightest(filler->graph, choice->channels, count);
-	/* No host uses this entry yet, but relief may send some this way. */
-	if (++filler->rotation[at] >= count)
-		filler->rotation[at] = 0;
-	return choice->channels[filler->rotation[at]];
+	/*
+	 * No host uses this entry yet, but relief may send some this way. It follows from the LID
+	 * alone, so that a fault elsewhere does not move it.
+	 */
+	return choice->channels[(uint64_t)(to->lid * GOLDEN_RATIO) * count >> 32];
 }
 
 /* The farthest switches choose first, so that each knows what reaches it. */
@@ -156,10 +157,9 @@ static void clear_open_routes(void *open)
 
 static void fill(struct graph *graph, const uint32_t *ends)
 {
-	g_autofree uint32_t *place = graph_number_by_subtree(graph);
+	g_autofree uint32_t *place = places_new(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
-	g_autofree uint32_t *rotation = g_new0(uint32_t, graph->size);
 	g_autoptr(GArray) open = g_array_new(false, false, sizeof(struct open_routes));
 	struct filler filler = {
 		.graph = graph,
@@ -171,7 +171,6 @@ static void fill(struct graph *graph, const uint32_t *ends)
 		.funnel = funnel_new(graph, ends ? place : NULL),
 		.flow = flow,
 		.must_descend = must_descend,
-		.rotation = rotation,
 		.open = open,
 	};
 

@@ -51,6 +51,7 @@ struct funnel *funnel_new(const struct graph *graph, const uint32_t *place)
 
 	funnel->graph = graph;
 	funnel->place = place;
+	funnel->bottom = graph_bottom(graph);
 	funnel->plane = g_new0(uint32_t, graph->size);
 	funnel->planes = g_new0(uint32_t, graph->size);
 	funnel->paths = g_new0(uint32_t, graph->channel_count + 1);
@@ -60,7 +61,6 @@ struct funnel *funnel_new(const struct graph *graph, const uint32_t *place)
 	EACH_VERTEX(at, graph) {
 		uint32_t senders = MAX(graph->hosts - graph->vertices[at].hosts, 1);
 
-		funnel->bottom = MAX(funnel->bottom, graph->vertices[at].level);
 		EACH_CHANNEL(out, graph, at)
 			funnel->paths[out] =
 				(graph->load[graph->channels[out].back] + senders / 2) / senders;

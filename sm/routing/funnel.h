@@ -11,7 +11,7 @@ struct funnel;
 
 /*
  * Takes the graph's load as paths that are already given out. Hosts are numbered as they come or,
- * given the places from graph_number_by_subtree, by where they are plugged in: then those that
+ * given the places from places_new, by where they are plugged in: then those that
  * are switched on one at a time end up as if they had all been there from the start.
  */
 struct funnel *funnel_new(const struct graph *graph, const uint32_t *place);

@@ -156,25 +156,11 @@ void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance)
 	graph_spread(graph, distance);
 }
 
-static void number_subtree(const struct graph *graph, uint32_t at, uint32_t *place, uint32_t *next)
+uint32_t graph_bottom(const struct graph *graph)
 {
-	if (place[at] != NO_SWITCH)
-		return;
-	place[at] = next[graph->vertices[at].level]++;
-	EACH_CHANNEL(out, graph, at)
-		if (graph_is_above(graph, at, graph_far(graph, out)))
-			number_subtree(graph, graph_far(graph, out), place, next);
-}
-
-uint32_t *graph_number_by_subtree(const struct graph *graph)
-{
-	uint32_t *place = unset_array_new(graph->size);
-	g_autofree uint32_t *next = g_new0(uint32_t, graph->size);
+	uint32_t bottom = 0;
 
 	EACH_VERTEX(at, graph)
-		if (!graph->vertices[at].level)
-			number_subtree(graph, at, place, next);
-	EACH_VERTEX(at, graph)
-		number_subtree(graph, at, place, next);
-	return place;
+		bottom = MAX(bottom, graph->vertices[at].level);
+	return bottom;
 }

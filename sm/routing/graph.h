@@ -3,7 +3,7 @@
 
 #include "sm/mad/attributes.h"
 #include "sm/routing/indices.h"
-#include "sm/routing/routing.h"
+#include "sm/routing/problem.h"
 
 #define NO_CHANNEL UINT32_MAX
 #define FAR_AWAY UINT32_MAX
@@ -71,8 +71,8 @@ void graph_spread(const struct graph *graph, uint32_t *distance);
 /* Sets each switch's distance from one. */
 void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance);
 
-/* An array to be freed: each switch's place in its level, where subtrees stand together. */
-uint32_t *graph_number_by_subtree(const struct graph *graph);
+/* The lowest level. */
+uint32_t graph_bottom(const struct graph *graph);
 
 static inline uint32_t graph_far(const struct graph *graph, uint32_t channel)
 {

@@ -3,6 +3,9 @@
 
 #include "sm/base/util.h"
 
+/* Of 2^32, and a prime: its multiples spread evenly over any range. */
+#define GOLDEN_RATIO UINT32_C(2654435761)
+
 /* 0, 1, 2 and so on. */
 uint32_t *indices_new(uint32_t size);
 

@@ -250,6 +250,10 @@ static void end_pass(struct lft_writer *writer)
 		begin_pass(writer);
 		return;
 	}
+	if (writer->plan && !route_problem_shed(writer->plan)) {
+		timer_start(&writer->step, 0);
+		return;
+	}
 	release(writer);
 	writer->events.done(writer->events.context, !has_work && !has_failed);
 }

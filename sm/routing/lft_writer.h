@@ -1,7 +1,7 @@
 /* Writes the LFT blocks that differ, in an order that forms no forwarding loop on the way. */
 #pragma once
 
-#include "sm/routing/routing.h"
+#include "sm/routing/problem.h"
 #include "sm/sweep/subnet.h"
 
 struct lft_writer_events {

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-/* A prime above any count of LIDs. Neighbouring hosts, if moved alike, collide in a shift. */
-#define SCATTER UINT64_C(2654435761)
 #define MAX_PASSES 12
 /* Channels looked at, after which no further pass begins. Time would not be repeatable. */
 #define MAX_EFFORT 100000000
@@ -175,6 +173,7 @@ void relieve(struct graph *graph, const GArray *open)
 	g_autofree uint64_t *limit = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
 	struct relief relief = { graph, trace_new(graph), limit, must_descend, 0 };
+	const struct open_routes *routes = (const struct open_routes *)open->data;
 	bool moved = true;
 
 	set_limits(&relief);
@@ -182,10 +181,10 @@ void relieve(struct graph *graph, const GArray *open)
 		if (!moved || !any_is_busy(&relief))
 			break;
 		moved = false;
-		for (unsigned i = 0; i < open->len; i++)
-			moved |= relieve_destination(
-				&relief,
-				&g_array_index(open, struct open_routes, i * SCATTER % open->len));
+		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */
+		for (uint64_t i = 0; i < open->len; i++)
+			moved |=
+				relieve_destination(&relief, &routes[i * GOLDEN_RATIO % open->len]);
 	}
 	trace_free(relief.trace);
 }

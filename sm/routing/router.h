@@ -1,7 +1,7 @@
 /* Turns the state into a routing problem and has a worker solve it. */
 #pragma once
 
-#include "sm/routing/routing.h"
+#include "sm/routing/problem.h"
 #include "sm/sweep/subnet.h"
 
 /* Calls back with the solved problem, which the callee frees, or NULL if there is no switch. */

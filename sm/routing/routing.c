@@ -12,42 +12,6 @@
 /* How many table entries may be worked out just to compare roots. */
 #define MAX_TRIAL_ENTRIES 500000
 
-struct route_policy *route_policy_new(const struct config *config)
-{
-	struct route_policy *policy = g_new0(struct route_policy, 1);
-
-	policy->engines = g_strdupv(config->routing_engine);
-	/* Nothing changes these once they are read, and the routes can run to millions. */
-	if (config->root_guids)
-		policy->root_guids = g_array_ref(config->root_guids);
-	if (config->file_routes)
-		policy->file_routes = g_array_ref(config->file_routes);
-	return policy;
-}
-
-static void route_policy_free(struct route_policy *policy)
-{
-	g_strfreev(policy->engines);
-	g_clear_pointer(&policy->root_guids, g_array_unref);
-	g_clear_pointer(&policy->file_routes, g_array_unref);
-	g_free(policy);
-}
-
-void route_problem_free(struct route_problem *problem)
-{
-	for (size_t i = 0; i < problem->switch_count; i++) {
-		g_free(problem->switches[i].name);
-		g_free(problem->switches[i].links);
-		g_free(problem->switches[i].lft);
-	}
-	g_free(problem->switches);
-	g_free(problem->targets);
-	g_clear_pointer(&problem->policy, route_policy_free);
-	g_free(problem->fallback);
-	g_free(problem->flaw);
-	g_free(problem);
-}
-
 /* Returns the load on the heaviest channel. */
 static uint64_t route_afresh(struct graph *graph, const uint32_t *order)
 {

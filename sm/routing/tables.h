@@ -21,5 +21,5 @@ uint32_t *tables_count_ends(const struct graph *graph);
  */
 bool tables_prune(struct graph *graph, bool thorough);
 
-/* Sets the graph's load from the routes that arrive. */
+/* Sets the graph's load. Every route that the tables hold must arrive. */
 void tables_weigh(struct graph *graph);

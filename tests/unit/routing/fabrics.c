@@ -13,6 +13,7 @@ struct route_problem *fabric_new(unsigned switches, unsigned max_lids)
 	fabric->switches = g_new0(struct route_switch, switches);
 	fabric->targets = g_new0(struct route_target, fabric->lid_count);
 	fabric->switch_count = fabric->target_count = switches;
+	route_problem_add_tables(fabric);
 	for (uint32_t at = 0; at < switches; at++) {
 		struct route_switch *sw = &fabric->switches[at];
 
@@ -21,7 +22,7 @@ struct route_problem *fabric_new(unsigned switches, unsigned max_lids)
 		sw->links = g_new0(struct route_link, FABRIC_PORTS + 1);
 		for (unsigned port = 0; port <= FABRIC_PORTS; port++)
 			sw->links[port].far = NO_SWITCH;
-		sw->lft = memset(g_malloc(fabric->lid_count), LFT_NO_ROUTE, fabric->lid_count);
+		memset(sw->lft, LFT_NO_ROUTE, fabric->lid_count);
 		fabric->targets[at] = (struct route_target){ sw->guid, at + 1, 0, at, 0 };
 	}
 	fabric_set_policy(fabric, "auto", NULL, NULL);
@@ -207,10 +208,8 @@ void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray
 	g_auto(GStrv) names = g_strsplit(engines, ",", 0);
 	g_autoptr(GArray) roots = root_guids;
 	g_autoptr(GArray) routes = file_routes;
-	struct route_problem *old = g_new0(struct route_problem, 1);
 
-	old->policy = fabric->policy;
-	route_problem_free(old);
+	g_clear_pointer(&fabric->policy, route_policy_free);
 	fabric->policy = route_policy_new(&(struct config){
 		.routing_engine = names, .root_guids = roots, .file_routes = routes });
 }

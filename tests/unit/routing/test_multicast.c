@@ -245,6 +245,25 @@ TEST(trees_add_no_credit_loop_to_the_unicast_routes)
 	}
 }
 
+TEST(a_group_too_large_for_one_step_is_planned_whole)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(4, 2, 1, 2, 0), dice);
+
+	join_all(room, 1);
+	EACH_HOST(host, room)
+	for (uint64_t alias = 0; alias < 2000; alias++)
+		state_put_member(room->subnet.state,
+				 &(struct member_fact){ MLID_FIRST, alias + (host->guid << 16),
+							host->guid, .join_state = JOIN_FULL });
+	EACH_HOST(host, room)
+	state_remove_member(room->subnet.state, membership(room, 0, host));
+	room->mft_writes = 0;
+	room_run(room, SETTLE_US);
+	assert_int_equal(room->mft_writes, 0);
+	room_free(room);
+}
+
 TEST(writes_follow_the_net_change)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
@@ -371,6 +390,7 @@ int main(void)
 		cmocka_unit_test(members_that_stay_are_never_cut_off),
 		cmocka_unit_test(trees_mend_around_pulled_and_shunned_links),
 		cmocka_unit_test(trees_add_no_credit_loop_to_the_unicast_routes),
+		cmocka_unit_test(a_group_too_large_for_one_step_is_planned_whole),
 		cmocka_unit_test(writes_follow_the_net_change),
 		cmocka_unit_test(a_burst_that_never_pauses_is_written_at_lengthening_intervals),
 		cmocka_unit_test(roots_are_spread_over_the_top_switches),

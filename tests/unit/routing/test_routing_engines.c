@@ -24,7 +24,7 @@ static unsigned least_heaviest(const struct route_problem *fabric, unsigned host
 
 		for (unsigned port = 1; port <= fabric->switches[leaf].port_count; port++)
 			uplinks += fabric->switches[leaf].links[port].far != NO_SWITCH;
-		fewest = MIN(fewest, uplinks);
+		fewest = CLAMP(uplinks, 1, fewest);
 	}
 	return hosts_per_leaf * DIV_ROUND_UP(hosts - hosts_per_leaf, fewest);
 }
@@ -106,6 +106,17 @@ TEST(repair_moves_only_the_routes_that_broke)
 		assert_int_equal(count_needless_moves(fabric), 0);
 		route_problem_free(fabric);
 	}
+}
+
+TEST(a_missing_cable_changes_few_routes_even_when_all_are_made_afresh)
+{
+	struct route_problem *fabric = fabric_three_levels(12);
+
+	solve(fabric);
+	assert_true(fabric_pull(fabric, 1, 7));
+	fabric->rebalance = true;
+	assert_in_range(count_needless_moves(fabric), 0, fabric->target_count);
+	route_problem_free(fabric);
 }
 
 TEST(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines)
@@ -200,6 +211,7 @@ int main(void)
 		cmocka_unit_test(hosts_that_are_switched_on_one_by_one_end_as_well_routed),
 		cmocka_unit_test(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible),
 		cmocka_unit_test(repair_moves_only_the_routes_that_broke),
+		cmocka_unit_test(a_missing_cable_changes_few_routes_even_when_all_are_made_afresh),
 		cmocka_unit_test(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines),
 		cmocka_unit_test(a_shunned_link_is_used_where_it_is_the_only_way),
 		cmocka_unit_test(updn_takes_its_root_from_a_switch_or_a_host_in_the_file),
