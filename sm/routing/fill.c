@@ -1,5 +1,6 @@
 #include "sm/routing/fill.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "sm/routing/funnel.h"
@@ -38,6 +39,7 @@ static uint32_t after_base_lid(const struct graph *graph, const struct choice *c
 	uint8_t port = graph->vertices[choice->at].lft[to->lid - to->offset];
 	uint32_t base = 0;
 
+	assert(count);
 	while (base < count && graph->channels[choice->channels[base]].port != port)
 		base++;
 	return choice->channels[(base + to->offset * MAX(count >> to->lmc, 1)) % count];

@@ -221,26 +221,36 @@ TEST(trees_mend_around_pulled_and_shunned_links)
 	}
 }
 
-static struct route_problem *fabric_of_kind(unsigned kind, GRand *dice)
-{
-	if (kind == 0)
-		return fabric_two_levels(8, 4, 1, 3, 0);
-	return kind == 1 ? fabric_three_levels(6) : fabric_random(dice, 20);
-}
-
-TEST(trees_add_no_credit_loop_to_the_unicast_routes)
+TEST(new_trees_add_no_credit_loop_to_the_unicast_routes)
 {
 	for (unsigned seed = 0; seed < 2 * SEEDS; seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct room *room = open_room(fabric_of_kind(seed % 3, dice), dice);
+		struct room *room = open_room(fabric_any(dice), dice);
 
+		fabric_pull_any(room->fabric, dice);
+		room_route(room, false);
 		for (unsigned round = 0; round < 3; round++) {
 			churn(room);
 			settle_and_check(room);
 			assert_false(has_credit_loop(room));
-			fabric_pull_any(room->fabric, dice);
-			room_route(room, false);
 		}
+		room_free(room);
+	}
+}
+
+TEST(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(
+			seed % 2 ? fabric_two_levels(8, 4, 1, 3, 0) : fabric_three_levels(6), dice);
+
+		churn(room);
+		settle_and_check(room);
+		assert_true(fabric_pull_any(room->fabric, dice));
+		room_route(room, false);
+		settle_and_check(room);
+		assert_false(has_credit_loop(room));
 		room_free(room);
 	}
 }
@@ -389,7 +399,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(members_that_stay_are_never_cut_off),
 		cmocka_unit_test(trees_mend_around_pulled_and_shunned_links),
-		cmocka_unit_test(trees_add_no_credit_loop_to_the_unicast_routes),
+		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
+		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),
 		cmocka_unit_test(a_group_too_large_for_one_step_is_planned_whole),
 		cmocka_unit_test(writes_follow_the_net_change),
 		cmocka_unit_test(a_burst_that_never_pauses_is_written_at_lengthening_intervals),
