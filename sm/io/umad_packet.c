@@ -89,10 +89,15 @@ int umad_packet_read(int fd, GByteArray *scratch, struct mad_packet *packet)
 int umad_packet_write(const struct umad_agent *agent, GByteArray *scratch,
 		      const struct mad_packet *packet)
 {
-	ib_user_mad_t *umad = make_room(scratch, packet->length);
+	G_STATIC_ASSERT(sizeof(ib_user_mad_t) == MAD_HEADROOM);
+	/* ibsim reads a whole MAD, however short the message. */
+	bool in_place = packet->has_headroom && packet->length >= MAD_SIZE;
+	ib_user_mad_t *umad = in_place ? (void *)(packet->bytes - MAD_HEADROOM)
+				       : make_room(scratch, packet->length);
 
 	*umad = (ib_user_mad_t){ .addr = address_to_umad(&packet->address) };
-	memcpy(umad_get_mad(umad), packet->bytes, packet->length);
+	if (!in_place)
+		memcpy(umad_get_mad(umad), packet->bytes, packet->length);
 	if (umad_send(agent->fd, agent->id, umad, (int)packet->length, (int)packet->timeout_ms,
 		      packet->retries))
 		return -errno; /* the result is -EIO whatever went wrong */

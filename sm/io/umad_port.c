@@ -259,11 +259,6 @@ void umad_port_send(struct umad_port *port, const struct mad_packet *packet)
 		log_emit(port->runtime, &mad_send_failed,
 			 "cannot send a MAD of class 0x%02x to LID %u: %s", class_of(packet),
 			 packet->address.lid, g_strerror(-result));
-	/* A whole table may have taken megabytes. */
-	if (port->write_scratch->len > UMAD_MESSAGE_MAX) {
-		g_byte_array_unref(port->write_scratch);
-		port->write_scratch = g_byte_array_new();
-	}
 }
 
 struct umad_port *umad_port_open(uv_loop_t *loop, struct runtime *runtime, uint64_t guid,

@@ -7,6 +7,7 @@ enum {
 	MAD_SIZE = 256,
 	MAD_HEADER_SIZE = 24,
 	MAD_BASE_VERSION = 1,
+	MAD_HEADROOM = 64,
 };
 
 enum mad_class {
@@ -88,6 +89,6 @@ struct mad_packet {
 	uint8_t retries;
 	/* Receiving: this is our own MAD come back unanswered. Only its header is there. */
 	bool timed_out;
-	/* Sending: if set, it holds the bytes and will not change. A reference spares a copy. */
-	GByteArray *holder;
+	/* Sending: the platform may overwrite MAD_HEADROOM before `bytes`, and so spare a copy. */
+	bool has_headroom;
 };

@@ -1,48 +1,53 @@
 #include "sm/sa/allowance.h"
 
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+
 #define BURST_US (ALLOWANCE_BURST_MB * US_PER_S / ALLOWANCE_MB_PER_S)
 
-struct allowances {
-	const struct runtime *runtime;
-	GHashTable *accounts; /* by GUID */
-};
+LOG_EVENT(sa_flood, LEVEL_WARNING, 1);
 
 struct account {
 	uint64_t port_guid;
 	uint64_t paid_off_us; /* when the steady rate will have covered all that it has had */
 };
 
-struct allowances *allowances_new(const struct runtime *runtime)
+GHashTable *allowances_new(void)
 {
-	struct allowances *allowances = g_new(struct allowances, 1);
-
-	*allowances = (struct allowances){ runtime, guid_table_new(g_free) };
-	return allowances;
+	return guid_table_new(g_free);
 }
 
-void allowances_free(struct allowances *allowances)
+static struct account *account_of(const struct request *request)
 {
-	g_hash_table_unref(allowances->accounts);
-	g_free(allowances);
-}
-
-bool allowance_is_spent(const struct allowances *allowances, uint64_t port_guid)
-{
-	const struct account *account = g_hash_table_lookup(allowances->accounts, &port_guid);
-
-	return account && account->paid_off_us > runtime_now_us(allowances->runtime) + BURST_US;
-}
-
-void allowance_charge(struct allowances *allowances, uint64_t port_guid, size_t bytes)
-{
-	struct account *account = g_hash_table_lookup(allowances->accounts, &port_guid);
-	uint64_t now_us = runtime_now_us(allowances->runtime);
+	uint64_t guid = request->requester->fact.guid;
+	struct account *account = g_hash_table_lookup(request->sa->allowances, &guid);
 
 	if (!account) {
 		account = g_new0(struct account, 1);
-		account->port_guid = port_guid;
-		g_hash_table_insert(allowances->accounts, &account->port_guid, account);
+		account->port_guid = guid;
+		g_hash_table_insert(request->sa->allowances, &account->port_guid, account);
 	}
+	return account;
+}
+
+bool allowance_admits(const struct request *request)
+{
+	const struct sa *sa = request->sa;
+
+	if (request->header.mad.method == METHOD_GET ||
+	    account_of(request)->paid_off_us <= runtime_now_us(sa->runtime) + BURST_US)
+		return true;
+	log_emit(sa->runtime, &sa_flood,
+		 "%s asks for more tables or changes than its share, and some go unanswered",
+		 guid_name(sa->config, sa->state, request->requester->fact.guid).text);
+	return false;
+}
+
+void allowance_charge(const struct request *request, size_t bytes)
+{
+	struct account *account = account_of(request);
+	uint64_t now_us = runtime_now_us(request->sa->runtime);
+
 	account->paid_off_us =
 		MAX(account->paid_off_us, now_us) + bytes * US_PER_S / (ALLOWANCE_MB_PER_S << 20);
 }

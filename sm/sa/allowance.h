@@ -1,19 +1,21 @@
 /*
- * How much each port may ask for in tables. Linux keeps a table for up to eight seconds if its
- * requester never acknowledges it, and does not tell us when one is through. So only a limit on the
- * rate bounds what one port can make the kernel hold.
+ * How much each port may ask for in tables and changes, reckoned in bytes. Linux keeps a table for
+ * up to eight seconds if its requester never acknowledges it, and does not tell us when one is
+ * through, so only a rate bounds that memory. A change costs the standby, the disk and the
+ * switches.
  */
 #pragma once
 
-#include "sm/base/runtime.h"
+#include "sm/sa/request.h"
 
 enum {
 	ALLOWANCE_MB_PER_S = 16,
 	ALLOWANCE_BURST_MB = 64,
+	COST_OF_CHANGE = 1 << 10,
+	COST_OF_NEW_GROUP = 16 << 10,
 };
 
-struct allowances *allowances_new(const struct runtime *runtime);
-void allowances_free(struct allowances *allowances);
-
-bool allowance_is_spent(const struct allowances *allowances, uint64_t port_guid);
-void allowance_charge(struct allowances *allowances, uint64_t port_guid, size_t bytes);
+GHashTable *allowances_new(void);
+/* A Get always may. What may not gets silence, so that its sender tries again later. */
+bool allowance_admits(const struct request *request);
+void allowance_charge(const struct request *request, size_t bytes);

@@ -103,8 +103,8 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 			return false;
 	}
 	alarm_raise(sa->runtime, &mlids_exhausted,
-		    "%s has %u groups to itself, and the last %u MLIDs are kept for other ports",
-		    guid_name(sa->config, sa->state, port->fact.guid).text, own, spare);
+		    "%s has most of the MLIDs to itself, and the rest are kept for other ports",
+		    guid_name(sa->config, sa->state, port->fact.guid).text);
 	return true;
 }
 

@@ -1,9 +1,7 @@
 #include "sm/sa/query.h"
 
 #include "sm/base/counter.h"
-#include "sm/base/log.h"
 #include "sm/base/timer.h"
-#include "sm/model/names.h"
 #include "sm/sa/access.h"
 #include "sm/sa/allowance.h"
 #include "sm/sa/reply.h"
@@ -16,6 +14,7 @@ enum {
 	SLICE_US = 1000, /* ends a slice early where many keys or QoS rules make the work dear */
 	MAX_WORK = 1 << 23,
 	MAX_TABLE_MB = 32,
+	MAX_SCRATCH_BYTES = 256 << 10,
 	MAX_RUNNING = 4, /* only these grow, and each is another port's */
 	MAX_WAITING = 1024,
 	MAX_WAITING_PER_PORT = 8,
@@ -24,14 +23,12 @@ enum {
 COUNTER(sa_queries_sliced, "SA queries that were too large to answer in one step.");
 COUNTER(sa_queries_shed, "Large SA queries dropped as repeats, or because too many were waiting.");
 COUNTER(sa_queries_deferred, "Path queries left unanswered while their route was being repaired.");
-LOG_EVENT(sa_table_flood, LEVEL_WARNING, 1);
 
 struct queries {
 	struct sa *sa;
 	GByteArray *scratch; /* the message of every query that is answered at once */
 	GQueue running, waiting;
 	struct timer slice;
-	struct allowances *allowances;
 };
 
 struct span span_of_port(const struct endpoint *endpoint)
@@ -122,20 +119,6 @@ static bool wants_table(const struct request *request)
 	return request->header.mad.method != METHOD_GET;
 }
 
-/* Such a request gets silence, which makes its sender try again later. */
-static bool is_past_allowance(const struct queries *queries, const struct request *request)
-{
-	const struct sa *sa = queries->sa;
-	uint64_t guid = request->requester->fact.guid;
-
-	if (!wants_table(request) || !allowance_is_spent(queries->allowances, guid))
-		return false;
-	log_emit(sa->runtime, &sa_table_flood,
-		 "%s asks for over %d MB of tables a second, and some go unanswered",
-		 guid_name(sa->config, sa->state, guid).text, ALLOWANCE_MB_PER_S);
-	return true;
-}
-
 static void answer(struct query *query)
 {
 	const struct request *request = &query->request;
@@ -143,8 +126,7 @@ static void answer(struct query *query)
 	if (!query->found && query->ask_again) {
 		counter_add(request->sa->runtime, &sa_queries_deferred, 1);
 	} else if (wants_table(request)) {
-		allowance_charge(request->sa->queries->allowances, query->requester_guid,
-				 MAX(query->message->len, MAD_SIZE));
+		allowance_charge(request, MAX(query->message->len, MAD_SIZE));
 		reply_records(request, query->message);
 	} else if (query->found == 1) {
 		reply_records(request, query->message);
@@ -233,7 +215,7 @@ static void run_slice(void *context)
 	struct query *query = g_queue_pop_head(&queries->running);
 
 	query->request.requester = state_endpoint_by_gid(queries->sa->state, query->requester_guid);
-	if (!query->request.requester || is_past_allowance(queries, &query->request) ||
+	if (!query->request.requester || !allowance_admits(&query->request) ||
 	    advance_by_slice(query))
 		query_free(query);
 	else
@@ -261,12 +243,9 @@ static void continue_later(struct queries *queries, const struct query *query)
 
 void queries_serve(struct queries *queries, const struct request *request)
 {
-	if (is_past_allowance(queries, request))
-		return;
-
 	struct query query = { *request, SPAN_ALL, SPAN_ALL,
 			       .requester_guid = request->requester->fact.guid,
-			       .message = g_byte_array_set_size(queries->scratch, SA_HEADER_SIZE) };
+			       .message = g_byte_array_set_size(queries->scratch, REPLY_PREAMBLE) };
 	enum sa_status status = request->type->prepare ? request->type->prepare(&query) : SA_OK;
 	/* Preparing may have restated the request. */
 	const struct record_type *type = query.request.type;
@@ -281,7 +260,7 @@ void queries_serve(struct queries *queries, const struct request *request)
 		wire_mask(type->layout, compared, query.compared_bits);
 	if (!advance(&query))
 		continue_later(queries, &query);
-	if (queries->scratch->len > LARGE_TABLE_BYTES) {
+	if (queries->scratch->len > MAX_SCRATCH_BYTES) {
 		g_byte_array_unref(queries->scratch);
 		queries->scratch = g_byte_array_new();
 	}
@@ -293,7 +272,6 @@ struct queries *queries_new(struct sa *sa)
 
 	queries->sa = sa;
 	queries->scratch = g_byte_array_new();
-	queries->allowances = allowances_new(sa->runtime);
 	timer_init(&queries->slice, sa->runtime, run_slice, queries);
 	return queries;
 }
@@ -301,7 +279,6 @@ struct queries *queries_new(struct sa *sa)
 void queries_free(struct queries *queries)
 {
 	queries_discard(queries);
-	allowances_free(queries->allowances);
 	g_byte_array_unref(queries->scratch);
 	g_free(queries);
 }

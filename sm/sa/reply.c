@@ -1,6 +1,7 @@
 #include "sm/sa/reply.h"
 
 #include "sm/base/counter.h"
+#include "sm/sa/allowance.h"
 
 #include <string.h>
 
@@ -87,11 +88,12 @@ void reply_status(const struct request *request, uint16_t status)
 void reply_records(const struct request *request, GByteArray *message)
 {
 	struct sa_header header = reply_header(request, SA_OK);
-	struct mad_packet packet = { request->address, .length = message->len };
+	struct mad_packet packet = { request->address, .length = message->len - MAD_HEADROOM,
+				     .has_headroom = true };
 
 	if (request->header.mad.method == METHOD_GET) {
-		g_byte_array_set_size(message, MAD_SIZE);
-		memset(message->data + packet.length, 0, MAD_SIZE - packet.length);
+		g_byte_array_set_size(message, MAD_HEADROOM + MAD_SIZE);
+		memset(message->data + MAD_HEADROOM + packet.length, 0, MAD_SIZE - packet.length);
 		packet.length = MAD_SIZE;
 	} else {
 		/* Linux cuts it into segments. Receivers count the records from its length. */
@@ -100,10 +102,8 @@ void reply_records(const struct request *request, GByteArray *message)
 		header.rmpp_flags = RMPP_ACTIVE;
 		packet.retries = RMPP_RETRIES;
 	}
-	wire_encode(&sa_header_layout, &header, message->data);
-	packet.bytes = message->data;
-	if (message->len > LARGE_TABLE_BYTES)
-		packet.holder = message;
+	wire_encode(&sa_header_layout, &header, message->data + MAD_HEADROOM);
+	packet.bytes = message->data + MAD_HEADROOM;
 	transmit_if_master(request->sa, &packet);
 }
 
@@ -208,6 +208,7 @@ void held_replies_serve(struct held_replies *held, const struct request *request
 
 	*reply = (struct held_reply){ sa, port, .address = request->address,
 				      .tid = request->header.mad.tid };
+	allowance_charge(request, COST_OF_CHANGE);
 	carry_out(request, reply->bytes);
 	g_queue_push_tail(&port->replies, reply);
 	held->count++;

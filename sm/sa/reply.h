@@ -3,12 +3,12 @@
 
 #include "sm/sa/request.h"
 
-/* The platform may still be sending a longer message after reply_records has returned. */
-#define LARGE_TABLE_BYTES (256U << 10)
+/* The room to leave before the records of a message. */
+#define REPLY_PREAMBLE (MAD_HEADROOM + SA_HEADER_SIZE)
 
 /* One MAD that echoes the request with this status. */
 void reply_status(const struct request *request, uint16_t status);
-/* `message` is room for the header, then the records. A Get has exactly one. */
+/* `message` is the preamble, then the records. A Get has exactly one. */
 void reply_records(const struct request *request, GByteArray *message);
 /* The distance between records of this layout in a table. */
 size_t reply_stride(const struct wire_layout *layout);

@@ -17,6 +17,7 @@ struct sa {
 	struct held_replies *held;
 	struct reports *reports;
 	struct leases *leases;
+	GHashTable *allowances;
 	struct change_sink observer;
 	struct timer broadcast_alarm; /* runs while that is raised */
 };

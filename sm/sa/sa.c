@@ -2,6 +2,7 @@
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
 #include "sm/model/names.h"
+#include "sm/sa/allowance.h"
 #include "sm/sa/groups.h"
 #include "sm/sa/leases.h"
 #include "sm/sa/query.h"
@@ -47,6 +48,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 	*sa = (struct sa){ setup->runtime, setup->config,   setup->state,
 			   setup->gate,	   setup->managers, .observer = { observe, sa } };
 	sa->queries = queries_new(sa);
+	sa->allowances = allowances_new();
 	sa->held = held_replies_new();
 	sa->reports = reports_new(sa);
 	sa->leases = leases_new(sa->runtime, sa->state);
@@ -64,6 +66,7 @@ void sa_free(struct sa *sa)
 	reports_free(sa->reports);
 	held_replies_free(sa->held);
 	queries_free(sa->queries);
+	g_hash_table_unref(sa->allowances);
 	g_free(sa);
 }
 
@@ -152,7 +155,7 @@ static void serve(struct sa *sa, const struct mad_packet *packet)
 
 	counter_add(sa->runtime, &sa_requests, 1);
 	wire_decode(&sa_header_layout, packet->bytes, &request.header);
-	if (!identify(&request))
+	if (!identify(&request) || !allowance_admits(&request))
 		return;
 	memcpy(request.data, packet->bytes + SA_HEADER_SIZE, data_size);
 	request.type = find_type(header->attribute);

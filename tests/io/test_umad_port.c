@@ -154,6 +154,21 @@ TEST(a_reply_goes_to_the_whole_address)
 	assert_int_equal(reply->timeout_ms, 0);
 }
 
+TEST(a_table_is_sent_from_where_it_lies)
+{
+	g_autofree uint8_t *room = g_malloc0(MAD_HEADROOM + 4000);
+	uint8_t *table = room + MAD_HEADROOM;
+
+	table[1] = CLASS_SA;
+	table[3999] = 7;
+	assert_true(open_port(0));
+	umad_port_send(port, &(struct mad_packet){
+				     { .lid = 9, .qpn = 1 }, table, 4000, .has_headroom = true });
+	assert_int_equal(fake.sent->len, MAD_HEADROOM + 4000);
+	assert_memory_equal(fake.sent->data, room, fake.sent->len);
+	assert_int_equal(be16toh(((ib_user_mad_t *)room)->addr.lid), 9);
+}
+
 TEST(a_timeout_carries_only_the_header)
 {
 	assert_true(open_port(0));
@@ -253,6 +268,7 @@ int main(void)
 		IO_TEST(a_port_that_another_sm_holds_is_refused),
 		IO_TEST(qp1_may_be_on_another_device),
 		IO_TEST(a_reply_goes_to_the_whole_address),
+		IO_TEST(a_table_is_sent_from_where_it_lies),
 		IO_TEST(a_timeout_carries_only_the_header),
 		IO_TEST(nothing_blocks_what_comes_behind_it),
 		IO_TEST(a_flood_of_queries_is_shed_and_smps_are_not),

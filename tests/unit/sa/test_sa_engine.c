@@ -252,8 +252,8 @@ SA_TEST(one_port_cannot_fill_the_kernel_with_tables)
 
 	while (subnet_ask(net, NEAR, METHOD_GET_TABLE, type, COMPONENT_LID, &left) != SILENCE)
 		bytes += net->packet->length;
-	assert_int_equal(bytes >> 20, ALLOWANCE_BURST_MB);
-	assert_logged(net, "sa_table_flood: node-2");
+	assert_in_range(bytes >> 20, ALLOWANCE_BURST_MB - 1, ALLOWANCE_BURST_MB);
+	assert_logged(net, "sa_flood: node-2");
 	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL), SA_OK);
 	assert_int_equal(subnet_ask(net, FAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
 	fake_platform_run(net->fake, US_PER_MS);

@@ -228,6 +228,21 @@ SA_TEST(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm)
 	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_OK);
 }
 
+SA_TEST(a_flood_of_joins_is_held_to_a_rate_and_others_are_answered)
+{
+	unsigned answered = 0;
+
+	while (join(net, NEAR, BROADCAST, JOIN_FULL) == SA_OK)
+		answered++;
+	assert_int_equal(answered / 1000, 65);
+	assert_counted(net, "sa_flood", 1);
+	assert_int_equal(join(net, FAR, BROADCAST, JOIN_FULL), SA_OK);
+	fake_platform_run(net->fake, 10 * US_PER_MS);
+	for (answered = 0; join(net, NEAR, BROADCAST, JOIN_FULL) == SA_OK;)
+		answered++;
+	assert_int_equal(answered / 10, 16);
+}
+
 SA_TEST(one_port_cannot_take_every_mlid)
 {
 	unsigned made = 0;
@@ -242,7 +257,7 @@ SA_TEST(one_port_cannot_take_every_mlid)
 		made++;
 	assert_int_equal(net->header.mad.status, SA_NO_RESOURCES);
 	assert_int_equal(made, 910);
-	assert_logged(net, "the last 113 MLIDs");
+	assert_logged(net, "most of the MLIDs");
 	assert_int_equal(join(net, FAR, IPV4(5000), JOIN_FULL), SA_OK);
 	assert_int_equal(join(net, NEAR, IPV4(5000), JOIN_FULL), SA_OK);
 }
@@ -310,6 +325,7 @@ int main(void)
 		WITH_SUBNET(members_are_listed_only_for_the_trusted),
 		WITH_SUBNET(running_out_of_mlids_is_a_refusal_and_an_alarm),
 		WITH_SUBNET(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm),
+		WITH_SUBNET(a_flood_of_joins_is_held_to_a_rate_and_others_are_answered),
 		WITH_SUBNET(one_port_cannot_take_every_mlid),
 		WITH_SUBNET(a_port_at_its_limit_may_still_renew),
 		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
