@@ -1,55 +1,68 @@
 /* A Nagios plugin: one line, performance data after the bar, and the verdict in the exit status. */
 #include "ha/ctl/ctl.h"
-#include "sm/base/text.h"
+
+#include <errno.h>
 
 enum verdict {
 	CHECK_OK,
 	CHECK_WARNING,	/* there is a standby, but hosts would notice its takeover */
-	CHECK_CRITICAL, /* there is no standby, or no master */
+	CHECK_CRITICAL, /* there is no standby, no master, or no answer */
+	CHECK_UNKNOWN,	/* we may not ask */
 };
 
-static enum verdict judge(const json_t *status)
+static const char *const verdict_names[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
+
+static enum verdict judge(const json_t *status, bool counts_every_alarm)
 {
 	if (member_is_true(status, "ready"))
-		return CHECK_OK;
+		return counts_every_alarm && json_array_size(json_object_get(status, "alarms"))
+			       ? CHECK_WARNING
+			       : CHECK_OK;
 	return member_is_true(status, "peer_heard") && member_text(status, "master_guid")
 		       ? CHECK_WARNING
 		       : CHECK_CRITICAL;
 }
 
-static void print_verdict(enum verdict verdict, const char *summary)
+static char *summarise(const json_t *status)
 {
-	static const char *const names[] = { "OK", "WARNING", "CRITICAL" };
-	g_autofree char *text = text_printable(summary);
+	const json_t *alarms = json_object_get(status, "alarms");
+	GString *summary = g_string_new(
+		member_text_or(status, "not_ready", "the standby could take over now"));
 
-	printf("TWINSM %s - %s", names[verdict], g_strdelimit(text, "|", '/'));
+	for (size_t i = 0; i < json_array_size(alarms); i++) {
+		const json_t *alarm = json_array_get(alarms, i);
+
+		g_string_append_printf(summary, "%s %s",
+				       i ? "," : "; alarms:", member_text_or(alarm, "name", "?"));
+		/* Those about the pair mostly repeat why it is not ready. */
+		if (!g_strcmp0(member_text(alarm, "scope"), "fabric"))
+			g_string_append_printf(summary, " (%s)", member_text_or(alarm, "text", ""));
+	}
+	return g_string_free(summary, FALSE);
 }
 
 int run_check(const struct invocation *invocation)
 {
 	g_autofree char *error = NULL;
-	json_auto_t *status =
-		ctl_ask(invocation->socket_path, "status", CTL_ANSWER_TIMEOUT_S, &error);
+	json_auto_t *status = ctl_ask(invocation->socket_path, ctl_request("status"), &error);
 
 	if (!status) {
-		print_verdict(CHECK_CRITICAL, error);
-		printf("\n");
-		return CHECK_CRITICAL;
+		enum verdict verdict = errno == EACCES ? CHECK_UNKNOWN : CHECK_CRITICAL;
+
+		print_line("TWINSM %s - %s", verdict_names[verdict], g_strdelimit(error, "|", '/'));
+		return verdict;
 	}
 
-	const json_t *alarms = json_object_get(status, "alarms");
 	const json_t *fabric = json_object_get(status, "fabric");
-	g_autoptr(GString) summary = g_string_new(
-		member_text_or(status, "not_ready", "the standby could take over now"));
+	enum verdict verdict = judge(status, invocation->flags & FLAG_ALL);
+	g_autofree char *summary = summarise(status);
 
-	for (size_t i = 0; i < json_array_size(alarms); i++)
-		g_string_append_printf(summary, "%s %s", i ? "," : "; alarms:",
-				       member_text_or(json_array_get(alarms, i), "name", "?"));
-	print_verdict(judge(status), summary->str);
-	printf(" | lag=%lld alarms=%zu switches=%lld adapters=%lld groups=%lld "
-	       "longest_step=%lldus\n",
-	       member_number(status, "lag_changes"), json_array_size(alarms),
-	       member_number(fabric, "switches"), member_number(fabric, "adapters"),
-	       member_number(fabric, "groups"), member_number(status, "longest_step_us"));
-	return judge(status);
+	print_line("TWINSM %s - %s | lag=%lld alarms=%zu switches=%lld adapters=%lld groups=%lld "
+		   "longest_step=%lldus",
+		   verdict_names[verdict], g_strdelimit(summary, "|", '/'),
+		   member_number(status, "lag_changes"),
+		   json_array_size(json_object_get(status, "alarms")),
+		   member_number(fabric, "switches"), member_number(fabric, "adapters"),
+		   member_number(fabric, "groups"), member_number(status, "longest_step_us"));
+	return verdict;
 }

@@ -48,22 +48,26 @@ static char *explain(int cause, const char *path, unsigned timeout_s)
 	case ECONNRESET:
 	case EPIPE:
 		return g_strdup_printf("twinsm hung up on %s without an answer", path);
+	case EACCES:
+		return g_strdup_printf("only twinsm's user and group may use %s", path);
 	default:
 		return g_strdup_printf("cannot talk to twinsm on %s: %s", path, g_strerror(cause));
 	}
 }
 
-json_t *ctl_ask(const char *socket_path, const char *command, unsigned timeout_s, char **error)
+static json_t *call(const char *socket_path, json_t *request, unsigned timeout_s, char **error)
 {
-	g_autofree char *request = g_strdup_printf("{\"command\":\"%s\"}\n", command);
+	g_autofree char *request_text = json_dumps(request, JSON_COMPACT);
+	g_autofree char *request_line = g_strconcat(request_text, "\n", NULL);
 	g_autoptr(GString) line = g_string_new(NULL);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	int cause = fd < 0 ? errno : exchange(fd, socket_path, request, timeout_s, line);
+	int cause = fd < 0 ? errno : exchange(fd, socket_path, request_line, timeout_s, line);
 
 	if (fd >= 0)
 		close(fd);
 	if (cause) {
 		*error = explain(cause, socket_path, timeout_s);
+		errno = cause;
 		return NULL;
 	}
 
@@ -72,5 +76,27 @@ json_t *ctl_ask(const char *socket_path, const char *command, unsigned timeout_s
 
 	if (!result)
 		*error = g_strdup(member_text_or(answer, "error", "the answer is not twinsm's"));
+	errno = 0;
 	return json_incref(result);
+}
+
+json_t *ctl_ask(const char *socket_path, json_t *request, char **error)
+{
+	json_auto_t *taken = request;
+
+	return call(socket_path, taken, CTL_ANSWER_TIMEOUT_S, error);
+}
+
+json_t *ctl_order(const char *socket_path, json_t *request, char **error)
+{
+	json_auto_t *taken = request;
+	/* A hung daemon would obey whenever it woke, so see first that it answers. */
+	json_auto_t *status = ctl_ask(socket_path, ctl_request("status"), error);
+
+	return status ? call(socket_path, taken, CTL_ORDER_TIMEOUT_S, error) : NULL;
+}
+
+json_t *ctl_request(const char *command)
+{
+	return json_pack("{s:s}", "command", command);
 }

@@ -1,56 +1,74 @@
 /* twinsmctl's commands, and what they share. */
 #pragma once
 
+#include "ha/daemon/json_members.h"
 #include "sm/base/util.h"
-
-#include <jansson.h>
 
 /* A daemon that takes longer over a question is hung. */
 #define CTL_ANSWER_TIMEOUT_S 3
+/* For an order, which the daemon carries out or gives up by itself long before this. */
+#define CTL_ORDER_TIMEOUT_S 120
 
 enum {
+	EXIT_REFUSED = 2,
 	EXIT_USAGE = 3, /* UNKNOWN, to Nagios */
+};
+
+/* Above every character, since getopt returns them. */
+enum flag {
+	FLAG_JSON = 1 << 8,
+	FLAG_WATCH = 1 << 9,
+	FLAG_ALL = 1 << 10,
+	FLAG_BAD = 1 << 11,
+	FLAG_REROUTE = 1 << 12,
+	FLAG_DRY_RUN = 1 << 13,
+	FLAG_AND_BACK = 1 << 14,
+	FLAG_MODE = 1 << 15,
 };
 
 struct invocation {
 	const char *socket_path;
-	bool json;
-	char **operands;
+	const char *command;
+	unsigned flags;
+	const char *mode;
+	char **operands; /* ends with NULL */
 };
 
-/* Each returns the exit status. */
-int run_check(const struct invocation *invocation);
-int run_handover(const struct invocation *invocation);
-int run_keygen(const struct invocation *invocation);
-int run_status(const struct invocation *invocation);
+/* Returns the exit status. */
+typedef int ctl_command(const struct invocation *invocation);
 
-/* Returns the daemon's result. Or returns NULL and sets *error, to be freed. */
-json_t *ctl_ask(const char *socket_path, const char *command, unsigned timeout_s, char **error);
-/* Prints the error, frees it, and returns a failing exit status. */
+ctl_command run_check, run_drill, run_guid2lid, run_handover, run_keygen, run_listing, run_path,
+	run_quarantine, run_reload, run_status, run_sweep;
+
+/*
+ * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and
+ * errno, which is zero if it was the daemon that refused.
+ */
+json_t *ctl_ask(const char *socket_path, json_t *request, char **error);
+json_t *ctl_order(const char *socket_path, json_t *request, char **error);
+/* A request with no arguments. */
+json_t *ctl_request(const char *command);
+
+/* Each prints the error, frees it, and returns a failing exit status. */
 int ctl_fail(char *error);
+int ctl_misused(char *error);
 
-/* Readers of a result that forgive a missing member, as from a daemon of another release. */
+/* Prints a line, with whatever a terminal would act on escaped. */
+void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* The same, as the second of two columns. */
+void print_row(const char *label, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void print_json(const json_t *value);
+/* Any bytes as a JSON string, escaped in the same way. */
+json_t *text_json(const char *raw);
+/* A value as it stands in a table, to be freed. */
+char *value_text(const json_t *value);
 
-static inline const char *member_text(const json_t *object, const char *name)
-{
-	return json_string_value(json_object_get(object, name));
-}
+struct column {
+	const char *title, *member;
+};
 
-static inline const char *member_text_or(const json_t *object, const char *name,
-					 const char *fallback)
-{
-	return member_text(object, name) ? member_text(object, name) : fallback;
-}
-
-static inline long long member_number(const json_t *object, const char *name)
-{
-	return json_integer_value(json_object_get(object, name));
-}
-
-static inline bool member_is_true(const json_t *object, const char *name)
-{
-	return json_is_true(json_object_get(object, name));
-}
+/* The columns end with an empty one. */
+void print_table(const struct column *columns, const json_t *rows);
 
 /* The name of a head in a status, or its GUID while the fabric is unknown. */
 static inline const char *head_name(const json_t *head)

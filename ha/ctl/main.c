@@ -1,48 +1,91 @@
 #include "ha/ctl/ctl.h"
-#include "sm/base/text.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 
 #define DEFAULT_SOCKET "/run/twinsm/twinsm.sock"
 
 static const struct command {
-	const char *name, *usage, *help;
-	int operands;
-	bool has_json;
-	int (*run)(const struct invocation *invocation);
+	const char *name, *arguments;
+	ctl_command *run;
+	unsigned flags;
+	int least_operands, most_operands;
+	const char *help;
 } commands[] = {
-	{ "status", "status [--json]", "Show both twins, the fabric and any alarms.", 0, true,
-	  run_status },
-	{ "check", "check", "Exit 0 exactly when the standby could take over quietly now.", 0,
-	  false, run_check },
-	{ "handover", "handover", "Make the standby master. Either twin may be asked.", 0, false,
-	  run_handover },
-	{ "keygen", "keygen FILE", "Write a new key for ha_key_file. Both heads need the same.", 1,
-	  false, run_keygen },
+	/* clang-format off */
+	{ "status", "[--json] [--watch]", run_status, FLAG_JSON | FLAG_WATCH, 0, 0,
+	  "Show both twins, the fabric and any alarms." },
+	{ "check", "[--all]", run_check, FLAG_ALL, 0, 0,
+	  "Exit 0 exactly when the standby could take over quietly now. --all: and no alarm is on." },
+	{ "handover", "", run_handover, 0, 0, 0,
+	  "Make the standby master. Either twin may be asked." },
+	{ "drill", "[--mode handover|crash|hang] [--and-back] [--dry-run] [--json]", run_drill,
+	  FLAG_MODE | FLAG_AND_BACK | FLAG_DRY_RUN | FLAG_JSON, 0, 0,
+	  "Fail over, and verify from the fabric that nothing has changed." },
+	{ "reload", "", run_reload, 0, 0, 0,
+	  "Read the configuration again, on both twins or on neither." },
+	{ "sweep", "[--reroute]", run_sweep, FLAG_REROUTE, 0, 0,
+	  "Read every port and table again. --reroute: and balance the routes afresh." },
+	{ "nodes", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	  "List switches and adapter ports." },
+	{ "links", "[--bad] [--json]", run_listing, FLAG_BAD | FLAG_JSON, 0, 0,
+	  "List cables. --bad: only those in trouble." },
+	{ "groups", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	  "List multicast groups." },
+	{ "partitions", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	  "List the partitions in force." },
+	{ "events", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	  "List the latest lines of the log." },
+	{ "alarms", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	  "List every alarm that there is, and what to do about it." },
+	{ "path", "FROM TO [--json]", run_path, FLAG_JSON, 2, 2,
+	  "Say why one port can or cannot reach another. Give names, LIDs or GUIDs." },
+	{ "quarantine", "[--json] | quarantine clear [SWITCH:PORT]", run_quarantine, FLAG_JSON, 0, 2,
+	  "List the links that routes are kept off, or give one or all of them back." },
+	{ "guid2lid", "", run_guid2lid, 0, 0, 0,
+	  "Print the LIDs as OpenSM's guid2lid file, for a roll-back." },
+	{ "keygen", "FILE", run_keygen, 0, 1, 1,
+	  "Write a new key for ha_key_file. Both heads need the same." },
+	/* clang-format on */
 };
 
-static void print_help(void)
+static const struct option options[] = {
+	{ "socket", required_argument, NULL, 'S' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{ "json", no_argument, NULL, FLAG_JSON },
+	{ "watch", no_argument, NULL, FLAG_WATCH },
+	{ "all", no_argument, NULL, FLAG_ALL },
+	{ "bad", no_argument, NULL, FLAG_BAD },
+	{ "reroute", no_argument, NULL, FLAG_REROUTE },
+	{ "dry-run", no_argument, NULL, FLAG_DRY_RUN },
+	{ "and-back", no_argument, NULL, FLAG_AND_BACK },
+	{ "mode", required_argument, NULL, FLAG_MODE },
+	{ 0 },
+};
+
+static char *usage_of(const struct command *command)
+{
+	return g_strchomp(g_strjoin(" ", command->name, command->arguments, NULL));
+}
+
+static int print_help(void)
 {
 	printf("Usage: twinsmctl [-S SOCKET] COMMAND\n\nCommands:\n");
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		printf("  %-17s %s\n", commands[i].usage, commands[i].help);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		g_autofree char *usage = usage_of(&commands[i]);
+
+		printf("  %s\n      %s\n", usage, commands[i].help);
+	}
 	printf("\nOptions:\n"
-	       "  -S, --socket PATH The daemon's control_socket (" DEFAULT_SOCKET ").\n"
-	       "  -h, --help        Show this.\n"
-	       "  -V, --version     Show the version.\n");
+	       "  -S, --socket PATH  The daemon's control_socket (" DEFAULT_SOCKET ").\n"
+	       "  -h, --help         Show this.\n"
+	       "  -V, --version      Show the version.\n");
+	return EXIT_SUCCESS;
 }
 
-int ctl_fail(char *error)
-{
-	g_autofree char *text = text_printable(error);
-
-	fprintf(stderr, "twinsmctl: %s\n", text);
-	g_free(error);
-	return EXIT_FAILURE;
-}
-
-static int misused(char *error)
+int ctl_misused(char *error)
 {
 	if (error)
 		ctl_fail(error);
@@ -53,48 +96,56 @@ static int misused(char *error)
 static int run_command(struct invocation *invocation, int count, char **words)
 {
 	if (count < 1)
-		return misused(g_strdup("a command is needed"));
+		return ctl_misused(g_strdup("a command is needed"));
+	invocation->command = words[0];
+	invocation->operands = words + 1;
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
 		const struct command *command = &commands[i];
 
 		if (!g_str_equal(command->name, words[0]))
 			continue;
-		if (count - 1 != command->operands || (invocation->json && !command->has_json))
-			return misused(g_strdup_printf("usage: twinsmctl %s", command->usage));
-		invocation->operands = words + 1;
-		return command->run(invocation);
+		if (count - 1 >= command->least_operands && count - 1 <= command->most_operands &&
+		    !(invocation->flags & ~command->flags))
+			return command->run(invocation);
+
+		g_autofree char *usage = usage_of(command);
+
+		return ctl_misused(g_strdup_printf("usage: twinsmctl %s", usage));
 	}
-	return misused(g_strdup_printf("there is no command \"%s\"", words[0]));
+	return ctl_misused(g_strdup_printf("there is no command \"%s\"", words[0]));
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "socket", required_argument, NULL, 'S' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },
-		{ 0 },
-	};
-	struct invocation invocation = { .socket_path = DEFAULT_SOCKET };
+	struct invocation invocation = { .socket_path = DEFAULT_SOCKET, .mode = "handover" };
 
 	for (int option; (option = getopt_long(argc, argv, "S:hV", options, NULL)) != -1;) {
 		switch (option) {
 		case 'S':
 			invocation.socket_path = optarg;
 			break;
-		case 'j':
-			invocation.json = true;
-			break;
 		case 'h':
-			print_help();
-			return EXIT_SUCCESS;
+			return print_help();
 		case 'V':
 			printf("twinsmctl " TWINSM_VERSION "\n");
 			return EXIT_SUCCESS;
+		case '?':
+			return ctl_misused(NULL);
 		default:
-			return misused(NULL);
+			invocation.flags |= option;
+			if (option == FLAG_MODE)
+				invocation.mode = optarg;
 		}
 	}
 	return run_command(&invocation, argc - optind, argv + optind);
+}
+
+int main(int argc, char **argv)
+{
+	int status = run(argc, argv);
+
+	/* A guid2lid file that a full disk cut short must not look like a success. */
+	if (!status && (fflush(stdout) || ferror(stdout)))
+		return ctl_fail(g_strdup_printf("cannot write the output: %s", g_strerror(errno)));
+	return status;
 }

@@ -1,22 +1,11 @@
 #include "ha/ctl/ctl.h"
-#include "sm/base/text.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* More would push the alarms off the screen. --json has them all. */
 #define WARNINGS_SHOWN 5
-
-G_GNUC_PRINTF(2, 3) static void print_row(const char *label, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *raw = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	g_autofree char *text = text_printable(raw);
-
-	printf("%-16s%s\n", label, text);
-}
+#define CLEAR_SCREEN "\033[H\033[J"
 
 static char *age_text(const json_t *event)
 {
@@ -107,25 +96,82 @@ static void print_troubles(const json_t *status)
 	}
 }
 
-int run_status(const struct invocation *invocation)
+static void print_drill(const json_t *status)
 {
-	char *error = NULL;
-	json_auto_t *status =
-		ctl_ask(invocation->socket_path, "status", CTL_ANSWER_TIMEOUT_S, &error);
-	const json_t *fabric = json_object_get(status, "fabric");
+	const json_t *drill = json_object_get(status, "last_drill");
+	g_autofree char *age = age_text(drill);
 
-	if (!status)
-		return ctl_fail(error);
-	if (invocation->json) {
-		json_dumpf(status, stdout, JSON_INDENT(2));
-		printf("\n");
-		return EXIT_SUCCESS;
-	}
-	print_heads(status);
-	print_readiness(status);
+	if (member_is_true(status, "drill_running"))
+		print_row("Last drill", "running now");
+	else if (json_is_object(drill))
+		print_row("Last drill", "%s ago: %s", age, member_text_or(drill, "summary", "?"));
+	else if (member_is_true(status, "paired"))
+		print_row("Last drill", "never; try `twinsmctl drill`");
+}
+
+static void print_fabric(const json_t *status)
+{
+	const json_t *fabric = json_object_get(status, "fabric");
+	const char *engine = member_text(json_object_get(status, "sweeps"), "routing_engine");
+
 	print_row("Fabric", "%lld switches, %lld adapters, %lld groups with %lld members",
 		  member_number(fabric, "switches"), member_number(fabric, "adapters"),
 		  member_number(fabric, "groups"), member_number(fabric, "members"));
+	if (engine)
+		print_row("Routing", "%s", engine);
+	if (member_number(fabric, "quarantined_links"))
+		print_row("Quarantine", "%lld links; see `twinsmctl quarantine`",
+			  member_number(fabric, "quarantined_links"));
+}
+
+static void print_status(const json_t *status)
+{
+	print_heads(status);
+	print_readiness(status);
+	print_drill(status);
+	print_fabric(status);
 	print_troubles(status);
+}
+
+/* It outlives the daemon, since a restart is when people watch. JSON is one line each time. */
+static int watch(const struct invocation *invocation)
+{
+	do {
+		g_autofree char *error = NULL;
+		json_auto_t *status =
+			ctl_ask(invocation->socket_path, ctl_request("status"), &error);
+		g_autoptr(GDateTime) now = g_date_time_new_now_local();
+		g_autofree char *time = g_date_time_format(now, "%F %T");
+
+		if (invocation->flags & FLAG_JSON) {
+			if (!status)
+				status = json_pack("{s:o}", "error", text_json(error));
+			json_dumpf(status, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+			printf("\n");
+		} else {
+			printf("%s%s\n", isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", time);
+			if (status)
+				print_status(status);
+			else
+				print_line("%s", error);
+		}
+	} while (!fflush(stdout) && !sleep(1));
+	return EXIT_FAILURE;
+}
+
+int run_status(const struct invocation *invocation)
+{
+	if (invocation->flags & FLAG_WATCH)
+		return watch(invocation);
+
+	char *error = NULL;
+	json_auto_t *status = ctl_ask(invocation->socket_path, ctl_request("status"), &error);
+
+	if (!status)
+		return ctl_fail(error);
+	if (invocation->flags & FLAG_JSON)
+		print_json(status);
+	else
+		print_status(status);
 	return EXIT_SUCCESS;
 }

@@ -42,11 +42,6 @@ static void start_job(void *context, struct job *job)
 	event_loop_start_job(((struct daemon *)context)->loop, job);
 }
 
-static void start_onlooker_job(void *context, struct job *job)
-{
-	event_loop_start_onlooker_job(((struct daemon *)context)->loop, job);
-}
-
 static void write_log(void *context, const struct log_line *line)
 {
 	struct daemon *daemon = context;
@@ -176,7 +171,6 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 
 	struct daemon *daemon = g_new0(struct daemon, 1);
 	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log };
-	const struct platform aside = { daemon, now_us, send_mad, start_onlooker_job, write_log };
 
 	daemon->config = config;
 	daemon->command_line = command_line;
@@ -187,9 +181,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	daemon->runtime = runtime_new(&platform, (uint64_t)g_random_int() << 32 | g_random_int());
 	log_emit(daemon->runtime, &daemon_starting, "twinsm " TWINSM_VERSION ", process %d",
 		 getpid());
-	daemon->onlooker = runtime_new(&aside, runtime_random64(daemon->runtime));
 	daemon->loop = event_loop_new();
-	event_loop_add_onlooker(daemon->loop, daemon->onlooker);
 	daemon->lister = lister_new(daemon);
 	daemon->reloader = reloader_new(daemon);
 	daemon->signals = signals_new(daemon);
@@ -274,7 +266,6 @@ void daemon_free(struct daemon *daemon)
 	signals_free(daemon->signals);
 	reloader_free(daemon->reloader);
 	event_loop_free(daemon->loop);
-	runtime_free(daemon->onlooker);
 	runtime_free(daemon->runtime);
 	event_history_free(daemon->history);
 	if (daemon->state_dir_lock >= 0)

@@ -8,7 +8,6 @@ struct daemon {
 	struct config *config;			 /* borrowed; a reload changes its contents */
 	const struct command_line *command_line; /* borrowed */
 	struct runtime *runtime;
-	struct runtime *onlooker; /* timers and jobs that go on while a drill holds the twin */
 	struct twin *twin;
 	bool is_stopping;
 	int64_t started_at_s;

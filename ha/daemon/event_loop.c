@@ -1,6 +1,5 @@
 #include "ha/daemon/event_loop.h"
 
-#include "sm/base/counter.h"
 #include "sm/base/timer.h"
 
 #include <errno.h>
@@ -10,15 +9,11 @@
 /* Unlike CLOCK_MONOTONIC it runs through a suspend, as the peer's lease does. */
 #define LOOP_CLOCK CLOCK_BOOTTIME
 #define NS_PER_US 1000
-#define STEP_BUDGET_US 10000
-
-COUNTER(slow_steps, "Turns of the main loop that took over 10 ms.");
+#define INPUT_IS_OLD_US 10000
 
 struct event_loop {
 	uv_loop_t uv;
-	struct runtime *runtime, *onlooker;
-	bool is_holding;
-	GQueue held_jobs;
+	struct runtime *runtime;
 	uv_prepare_t prepare;
 	/* libuv's own timers count whole milliseconds. */
 	int alarm_fd;
@@ -31,7 +26,6 @@ struct event_loop {
 struct queued_job {
 	uv_work_t work;
 	struct job *job;
-	struct event_loop *holder; /* NULL for a job that is never held */
 };
 
 uint64_t event_loop_now_us(void)
@@ -59,31 +53,11 @@ static void on_alarm(G_GNUC_UNUSED uv_poll_t *alarm, G_GNUC_UNUSED int status,
 {
 }
 
-static uint64_t next_due_us(const struct event_loop *loop)
-{
-	return MIN(loop->is_holding ? NEVER : timers_next_us(loop->runtime),
-		   loop->onlooker ? timers_next_us(loop->onlooker) : NEVER);
-}
-
-static void finish_held_jobs(struct event_loop *loop)
-{
-	for (struct job *job; !loop->is_holding && (job = g_queue_pop_head(&loop->held_jobs));)
-		job->finish(job);
-}
-
-static void run_timers(struct event_loop *loop)
-{
-	if (!loop->is_holding)
-		timers_run(loop->runtime);
-	if (loop->onlooker)
-		timers_run(loop->onlooker);
-}
-
 /* libuv is about to wait for input, and must not wait past the next timer. */
 static void before_waiting(uv_prepare_t *prepare)
 {
 	struct event_loop *loop = prepare->data;
-	uint64_t now_us = event_loop_now_us(), due_us = next_due_us(loop);
+	uint64_t now_us = event_loop_now_us(), due_us = timers_next_us(loop->runtime);
 
 	if (due_us <= now_us)
 		uv_stop(&loop->uv); /* it still takes the input that is there */
@@ -106,30 +80,18 @@ void event_loop_run(struct event_loop *loop, struct runtime *runtime, struct loo
 		int64_t start_us = busy_clock_us(loop);
 
 		uv_run(&loop->uv, UV_RUN_ONCE);
-		if (next_due_us(loop) <= event_loop_now_us()) {
+		if (timers_next_us(runtime) <= event_loop_now_us()) {
 			hooks.poll_input(hooks.context);
 			/* A heartbeat that came while we were held up must not count as silence. */
-			if (busy_clock_us(loop) - start_us > STEP_BUDGET_US)
+			if (busy_clock_us(loop) - start_us > INPUT_IS_OLD_US)
 				uv_run(&loop->uv, UV_RUN_NOWAIT);
-			run_timers(loop);
+			timers_run(runtime);
 		}
-		finish_held_jobs(loop);
 
 		int64_t step_us = busy_clock_us(loop) - start_us;
 
 		loop->longest_step_us = MAX(loop->longest_step_us, step_us);
-		counter_add(runtime, &slow_steps, step_us > STEP_BUDGET_US);
 	}
-}
-
-void event_loop_add_onlooker(struct event_loop *loop, struct runtime *onlooker)
-{
-	loop->onlooker = onlooker;
-}
-
-void event_loop_hold(struct event_loop *loop, bool is_holding)
-{
-	loop->is_holding = is_holding;
 }
 
 static void work_on_job(uv_work_t *work)
@@ -143,29 +105,15 @@ static void finish_job(uv_work_t *work, G_GNUC_UNUSED int status)
 {
 	g_autofree struct queued_job *queued = (struct queued_job *)work;
 
-	if (queued->holder && queued->holder->is_holding)
-		g_queue_push_tail(&queued->holder->held_jobs, queued->job);
-	else
-		queued->job->finish(queued->job);
-}
-
-static void queue_job(struct event_loop *loop, struct job *job, struct event_loop *holder)
-{
-	struct queued_job *queued = g_new(struct queued_job, 1);
-
-	queued->job = job;
-	queued->holder = holder;
-	uv_queue_work(&loop->uv, &queued->work, work_on_job, finish_job);
+	queued->job->finish(queued->job);
 }
 
 void event_loop_start_job(struct event_loop *loop, struct job *job)
 {
-	queue_job(loop, job, loop);
-}
+	struct queued_job *queued = g_new(struct queued_job, 1);
 
-void event_loop_start_onlooker_job(struct event_loop *loop, struct job *job)
-{
-	queue_job(loop, job, NULL);
+	queued->job = job;
+	uv_queue_work(&loop->uv, &queued->work, work_on_job, finish_job);
 }
 
 struct event_loop *event_loop_new(void)
@@ -187,8 +135,6 @@ struct event_loop *event_loop_new(void)
 
 void event_loop_run_out(struct event_loop *loop)
 {
-	loop->is_holding = false;
-	finish_held_jobs(loop);
 	uv_close((uv_handle_t *)&loop->alarm, NULL);
 	uv_close((uv_handle_t *)&loop->prepare, NULL);
 	uv_run(&loop->uv, UV_RUN_DEFAULT);

@@ -17,16 +17,11 @@ struct event_loop *event_loop_new(void);
 uv_loop_t *event_loop_uv(struct event_loop *loop);
 
 void event_loop_run(struct event_loop *loop, struct runtime *runtime, struct loop_hooks hooks);
-/* A second runtime, for work that watches the twin and goes on while that is held. */
-void event_loop_add_onlooker(struct event_loop *loop, struct runtime *onlooker);
-/* While it holds, the first runtime's timers do not fire and its jobs do not finish. */
-void event_loop_hold(struct event_loop *loop, bool is_holding);
 /* Fires no more timers. Returns when every handle is closed and every job finished. */
 void event_loop_run_out(struct event_loop *loop);
 void event_loop_free(struct event_loop *loop);
 
 uint64_t event_loop_now_us(void);
 void event_loop_start_job(struct event_loop *loop, struct job *job);
-void event_loop_start_onlooker_job(struct event_loop *loop, struct job *job);
 /* The longest that the thread has gone without looking for input. */
 uint64_t event_loop_longest_step_us(const struct event_loop *loop);

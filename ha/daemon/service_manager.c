@@ -37,7 +37,7 @@ static void report(uv_timer_t *ticker)
 					  sm_state_name(status.self.role),
 					  status.not_ready ? status.not_ready
 							   : "the standby could take over now");
-	runtime_start_job(manager->daemon->onlooker, &manager->job);
+	runtime_start_job(manager->daemon->runtime, &manager->job);
 }
 
 void service_manager_ready(struct service_manager *manager)

@@ -3,6 +3,7 @@
 #include "ha/daemon/listings/lister.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
+#include "sm/model/names.h"
 #include "sm/sm.h"
 
 static void command_status(struct daemon *daemon, struct control_client *client,
@@ -11,18 +12,34 @@ static void command_status(struct daemon *daemon, struct control_client *client,
 	control_reply(client, status_report(daemon));
 }
 
-static void finish_handover(void *client, const char *failure)
+struct handover {
+	struct control_client *client;
+	struct name successor;
+};
+
+static void finish_handover(void *context, const char *failure)
 {
+	g_autofree struct handover *handover = context;
+
 	if (failure)
-		control_refuse(client, "%s", failure);
+		control_refuse(handover->client, "%s", failure);
 	else
-		control_reply(client, json_object());
+		control_reply(handover->client,
+			      json_pack("{s:s}", "master", handover->successor.text));
 }
 
 static void command_handover(struct daemon *daemon, struct control_client *client,
 			     G_GNUC_UNUSED const json_t *request)
 {
-	twin_hand_over(daemon->twin, finish_handover, client);
+	struct handover *handover = g_new(struct handover, 1);
+	struct twin_status status;
+
+	twin_get_status(daemon->twin, &status);
+	*handover = (struct handover){ client, guid_name(daemon->config, twin_state(daemon->twin),
+							 status.self.role == SM_MASTER
+								 ? status.peer.guid
+								 : status.self.guid) };
+	twin_hand_over(daemon->twin, finish_handover, handover);
 }
 
 static void command_reload(struct daemon *daemon, struct control_client *client,

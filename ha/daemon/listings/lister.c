@@ -34,7 +34,7 @@ static bool add_next_owner(const struct daemon *daemon, struct run *run)
 static void work(void *context)
 {
 	struct lister *lister = context;
-	const struct runtime *runtime = lister->daemon->onlooker;
+	const struct runtime *runtime = lister->daemon->runtime;
 	uint64_t deadline_us = runtime_now_us(runtime) + SLICE_US;
 	struct run *run = g_queue_pop_head(&lister->runs);
 	bool more;
@@ -67,7 +67,7 @@ struct lister *lister_new(struct daemon *daemon)
 	struct lister *lister = g_new0(struct lister, 1);
 
 	lister->daemon = daemon;
-	timer_init(&lister->slice, daemon->onlooker, work, lister);
+	timer_init(&lister->slice, daemon->runtime, work, lister);
 	return lister;
 }
 

@@ -1,0 +1,152 @@
+/* The daemons run the drill, so interrupting this only ends the watching. */
+#include "ha/ctl/ctl.h"
+
+#include <stdlib.h>
+
+#define LOOK_EVERY_US (20 * US_PER_MS)
+
+static const struct {
+	const char *subject, *label, *unit, *fault;
+} checks[] = {
+	{ "reachable", "Reachable", "ports", "silent" },
+	{ "moved", "Moved", "ports", "not yet moved" },
+	{ "reregistered", "Reregistration", "ports", "told to reregister" },
+	{ "lids", "LIDs", "ports", "changed" },
+	{ "routes", "Routes", "entries", "changed" },
+	{ "multicast_routes", "Multicast", "entries", "pruned" },
+	{ "pkeys", "P_Keys", "slots", "changed" },
+	{ "groups", "Groups", "groups and members", "lost" },
+	{ "alias_guids", "Alias GUIDs", "slots and records", "changed" },
+	{ "services", "Services", "records", "lost" },
+	{ "subscriptions", "Subscriptions", "records", "lost" },
+};
+
+static bool has_verdict(const json_t *report, const char *verdict)
+{
+	return !g_strcmp0(member_text(report, "verdict"), verdict);
+}
+
+static void print_checks(const json_t *report)
+{
+	const json_t *faults = json_object_get(report, "faults");
+	long long total = 0;
+
+	print_row("Ready again", "after %lld ms", member_number(report, "ready_after_ms"));
+	for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+		const json_t *tally =
+			json_object_get(json_object_get(report, "checks"), checks[i].subject);
+
+		total += member_number(tally, "faults");
+		print_row(checks[i].label, "%lld %s, of %lld %s", member_number(tally, "faults"),
+			  checks[i].fault, member_number(tally, "checked"), checks[i].unit);
+	}
+	for (size_t i = 0; i < json_array_size(faults); i++)
+		print_row(i ? "" : "Faults", "%s", json_string_value(json_array_get(faults, i)));
+	if (total > (long long)json_array_size(faults))
+		print_row("", "and %lld more", total - (long long)json_array_size(faults));
+}
+
+static void print_report(const json_t *report)
+{
+	const char *from = member_text_or(report, "from", "?"),
+		   *to = member_text_or(report, "to", "?");
+
+	if (has_verdict(report, "READY")) {
+		print_line("READY (%s): a drill would fail over from %s to %s",
+			   member_text_or(report, "mode", "?"), from, to);
+		return;
+	}
+	if (!has_verdict(report, "REFUSED") && member_number(report, "queries")) {
+		print_row("From", "%s", from);
+		print_row("To", "%s", to);
+		print_row("Longest gap", "%lld ms", member_number(report, "gap_ms"));
+		print_row("Queries", "%lld failed, of %lld",
+			  member_number(report, "failed_queries"),
+			  member_number(report, "queries"));
+	}
+	if (member_number(report, "ready_after_ms"))
+		print_checks(report);
+	print_line("%s", member_text_or(report, "summary", "?"));
+}
+
+/* On standard error, which leaves the report alone on standard output. */
+static void show_progress(const json_t *report, size_t *shown)
+{
+	const json_t *phases = json_object_get(report, "phases");
+
+	for (; *shown < json_array_size(phases); ++*shown) {
+		g_autofree char *phase = value_text(json_array_get(phases, *shown));
+
+		fprintf(stderr, "... %s\n", phase);
+	}
+}
+
+/* For a drill of which the daemon has none to give. Takes the reason. */
+static json_t *own_report(const struct invocation *invocation, const char *verdict, char *reason)
+{
+	g_autofree char *summary =
+		g_strdup_printf("%s (%s): %s", verdict, invocation->mode, reason);
+	json_t *report = json_pack("{s:s, s:s, s:b, s:o, s:o}", "mode", invocation->mode, "verdict",
+				   verdict, "passed", false, "reason", text_json(reason), "summary",
+				   text_json(summary));
+
+	g_free(reason);
+	return report;
+}
+
+static json_t *run_leg(const struct invocation *invocation)
+{
+	char *error = NULL;
+	json_t *report =
+		ctl_order(invocation->socket_path,
+			  json_pack("{s:s, s:s, s:b}", "command", "drill", "mode", invocation->mode,
+				    "dry_run", invocation->flags & FLAG_DRY_RUN),
+			  &error);
+	g_autofree char *id = g_strdup(member_text(report, "id"));
+	size_t phases_shown = 0;
+
+	if (!report)
+		return own_report(invocation, "REFUSED", error);
+	for (show_progress(report, &phases_shown); has_verdict(report, "RUNNING");
+	     show_progress(report, &phases_shown)) {
+		g_usleep(LOOK_EVERY_US);
+		json_decref(report);
+		report = ctl_ask(invocation->socket_path, ctl_request("drill_report"), &error);
+		if (!report)
+			return own_report(invocation, "FAIL", error);
+		if (g_strcmp0(id, member_text(report, "id"))) {
+			json_decref(report);
+			return own_report(invocation, "REFUSED",
+					  g_strdup("another drill has taken this one's place"));
+		}
+	}
+	return report;
+}
+
+int run_drill(const struct invocation *invocation)
+{
+	const char *const modes[] = { "handover", "crash", "hang", NULL };
+	bool as_json = invocation->flags & FLAG_JSON;
+
+	if (!g_strv_contains(modes, invocation->mode))
+		return ctl_misused(g_strdup("--mode is handover, crash or hang"));
+
+	json_auto_t *report = run_leg(invocation);
+	const json_t *last = report;
+
+	if (!as_json)
+		print_report(report);
+	if (invocation->flags & FLAG_AND_BACK && has_verdict(report, "PASS")) {
+		fflush(stdout);
+		json_object_set_new(report, "back", run_leg(invocation));
+		last = json_object_get(report, "back");
+		json_object_set_new(report, "passed", json_boolean(has_verdict(last, "PASS")));
+		if (!as_json)
+			print_report(last);
+	}
+	if (as_json)
+		print_json(report);
+	if (has_verdict(last, "PASS") || has_verdict(last, "READY"))
+		return EXIT_SUCCESS;
+	return has_verdict(report, "REFUSED") ? EXIT_REFUSED : EXIT_FAILURE;
+}

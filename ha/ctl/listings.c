@@ -1,0 +1,107 @@
+/* The daemon's listings as tables. With --json a row has more members than a table has room for. */
+#include "ha/ctl/ctl.h"
+#include "sm/config/guid2lid.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, { NULL, NULL } })
+
+static const struct table {
+	const char *listing;
+	const char *sorted_by; /* NULL: as the daemon lists them */
+	const struct column *columns;
+} tables[] = {
+	/* clang-format off */
+	{ "alarms", "name",
+	  COLUMNS({ "ALARM", "name" }, { "SCOPE", "scope" }, { "RAISED", "raised" },
+		  { "WHAT TO DO", "advice" }) },
+	{ "events", NULL,
+	  COLUMNS({ "TIME", "time" }, { "LEVEL", "level" }, { "EVENT", "event" },
+		  { "WHAT HAPPENED", "text" }) },
+	{ "groups", NULL,
+	  COLUMNS({ "MLID", "mlid" }, { "MGID", "mgid" }, { "P_KEY", "pkey" }, { "SL", "sl" },
+		  { "MTU", "mtu" }, { "GB/S", "gbps" }, { "MEMBERS", "members" },
+		  { "PERMANENT", "permanent" }) },
+	{ "links", "from",
+	  COLUMNS({ "FROM", "from" }, { "PORT", "from_port" }, { "TO", "to" }, { "PORT", "to_port" },
+		  { "STATE", "state" }, { "LANES", "lanes" }, { "GB/S", "gbps" }, { "MTU", "mtu" },
+		  { "TROUBLE", "trouble" }) },
+	{ "nodes", "name",
+	  COLUMNS({ "NAME", "name" }, { "TYPE", "type" }, { "PORT", "port" }, { "LID", "lid" },
+		  { "GUID", "guid" }, { "ATTACHED TO", "attached_to" }) },
+	{ "partitions", NULL,
+	  COLUMNS({ "NAME", "name" }, { "P_KEY", "pkey" }, { "SL", "sl" }, { "IPOIB", "ipoib" },
+		  { "ALL HOSTS", "hosts" }, { "ALL SWITCHES", "switches" }, { "TWINS", "twins" },
+		  { "NAMED PORTS", "named_ports" }) },
+	{ "quarantine", "from",
+	  COLUMNS({ "FROM", "from" }, { "PORT", "from_port" }, { "TO", "to" }, { "PORT", "to_port" },
+		  { "WHY", "reason" }, { "PROBATION LEFT (S)", "probation_left_s" }) },
+	/* clang-format on */
+};
+
+static int compare_rows(const void *a, const void *b, void *member)
+{
+	/* node-9 comes before node-10. */
+	return strverscmp(member_text_or(*(json_t *const *)a, member, ""),
+			  member_text_or(*(json_t *const *)b, member, ""));
+}
+
+static json_t *sorted(const json_t *rows, const char *member)
+{
+	g_autoptr(GPtrArray) order = g_ptr_array_new();
+	json_t *result = json_array();
+
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		g_ptr_array_add(order, json_array_get(rows, i));
+	if (member)
+		g_ptr_array_sort_with_data(order, compare_rows, (void *)member);
+	EACH_ITEM(json_t, row, order)
+		json_array_append(result, row);
+	return result;
+}
+
+int run_listing(const struct invocation *invocation)
+{
+	const char *listing = invocation->flags & FLAG_BAD ? "bad_links" : invocation->command;
+	char *error = NULL;
+	json_auto_t *unsorted = ctl_order(invocation->socket_path, ctl_request(listing), &error);
+	const struct table *table = tables;
+
+	if (!unsorted)
+		return ctl_fail(error);
+	while (!g_str_equal(table->listing, invocation->command))
+		table++;
+
+	json_auto_t *rows = sorted(unsorted, table->sorted_by);
+
+	if (invocation->flags & FLAG_JSON)
+		print_json(rows);
+	else
+		print_table(table->columns, rows);
+	return EXIT_SUCCESS;
+}
+
+int run_guid2lid(const struct invocation *invocation)
+{
+	char *error = NULL;
+	json_auto_t *rows = ctl_order(invocation->socket_path, ctl_request("lids"), &error);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!rows)
+		return ctl_fail(error);
+	/* An empty file would let OpenSM renumber the fabric. */
+	if (!json_array_size(rows))
+		return ctl_fail(g_strdup("this twin knows no LIDs yet"));
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const json_t *row = json_array_get(rows, i);
+		const struct lid_range range = {
+			g_ascii_strtoull(member_text_or(row, "guid", ""), NULL, 0),
+			member_number(row, "first"), member_number(row, "last")
+		};
+
+		guid2lid_print(&range, text);
+	}
+	fputs(text->str, stdout);
+	return EXIT_SUCCESS;
+}
