@@ -1,0 +1,184 @@
+#include "replication/replica.h"
+
+#include "replication/codec.h"
+#include "replication/digest.h"
+#include "replication/journal.h"
+#include "sm/base/alarm.h"
+#include "sm/base/counter.h"
+
+ALARM(replica_mismatch, ALARM_PAIR,
+      "A fresh snapshot repairs it. If it comes back, suspect this head's memory, or report a bug.");
+COUNTER(replica_repairs, "Snapshots asked for because the replica differed from the master's.");
+
+/* So that a difference that no snapshot cures does not keep the master sending them. */
+#define REPAIR_PAUSE_US US_PER_S
+
+enum stage {
+	STAGE_IDLE,
+	STAGE_ASKED,
+	STAGE_COPYING,
+	STAGE_FOLLOWING,
+	STAGE_BROKEN,
+};
+
+struct replica {
+	struct replica_setup setup;
+	struct state *state;
+	struct position position;
+	struct journal *journal;
+
+	enum stage stage;
+	uint64_t wanted_epoch;
+	uint32_t request;
+	struct state *copy; /* the snapshot so far */
+	bool has_refused_change;
+	uint64_t next_repair_us;
+};
+
+struct replica *replica_new(const struct replica_setup *setup)
+{
+	struct replica *replica = g_new0(struct replica, 1);
+
+	replica->setup = *setup;
+	replica->state = setup->stored;
+	replica->journal = journal_new(setup->runtime, setup->disk, replica->state);
+	return replica;
+}
+
+void replica_free(struct replica *replica)
+{
+	replica_unfollow(replica);
+	journal_free(replica->journal);
+	state_free(replica->state);
+	g_free(replica);
+}
+
+struct state *replica_state(const struct replica *replica)
+{
+	return replica->state;
+}
+
+struct position replica_position(const struct replica *replica)
+{
+	return replica->position;
+}
+
+void replica_set_position(struct replica *replica, struct position position)
+{
+	replica->position = position;
+}
+
+void replica_follow(struct replica *replica, uint64_t epoch)
+{
+	uint32_t field_counts[FACT_KIND_COUNT];
+	uint64_t now_us = runtime_now_us(replica->setup.runtime);
+	Pb__Follow follow = { MESSAGE(follow),	       replica->request + 1, replica->position.epoch,
+			      replica->position.index, FACT_KIND_COUNT,	     field_counts };
+
+	if (replica->stage == STAGE_BROKEN) {
+		if (now_us < replica->next_repair_us)
+			return;
+		replica->next_repair_us = now_us + REPAIR_PAUSE_US;
+	} else if (replica->stage != STAGE_IDLE && replica->wanted_epoch == epoch) {
+		return;
+	}
+	for (unsigned kind = 0; kind < FACT_KIND_COUNT; kind++)
+		field_counts[kind] = codec_field_count(kind);
+	replica_unfollow(replica);
+	replica->stage = STAGE_ASKED;
+	replica->wanted_epoch = epoch;
+	replica->request = follow.request;
+	FRAME_SEND(replica->setup.link, FOLLOW, follow, &follow);
+}
+
+void replica_unfollow(struct replica *replica)
+{
+	g_clear_pointer(&replica->copy, state_free);
+	replica->stage = STAGE_IDLE;
+}
+
+bool replica_follows(const struct replica *replica, uint64_t epoch)
+{
+	return replica->stage == STAGE_FOLLOWING && replica->position.epoch == epoch;
+}
+
+static void distrust(struct replica *replica, const char *what)
+{
+	alarm_raise(replica->setup.runtime, &replica_mismatch,
+		    "the standby's %s differ from the master's", what);
+	counter_add(replica->setup.runtime, &replica_repairs, 1);
+	replica_unfollow(replica);
+	replica->stage = STAGE_BROKEN;
+	replica->position = (struct position){ 0 };
+}
+
+void replica_receive_begin(struct replica *replica, const Pb__Begin *begin)
+{
+	if (replica->stage == STAGE_IDLE || replica->stage == STAGE_BROKEN ||
+	    begin->request != replica->request)
+		return;
+	replica_unfollow(replica);
+	replica->wanted_epoch = begin->epoch;
+	if (begin->is_snapshot) {
+		replica->stage = STAGE_COPYING;
+		replica->copy = state_new();
+	} else {
+		replica->stage = STAGE_FOLLOWING;
+		replica->position = (struct position){ begin->epoch, begin->index };
+	}
+}
+
+/* A snapshot comes mixed with the log, whose changes may be ahead of their parents. */
+static void apply(void *context, const struct change *change)
+{
+	struct replica *replica = context;
+
+	if (state_apply(replica->copy ? replica->copy : replica->state, change) < 0 &&
+	    !replica->copy)
+		replica->has_refused_change = true;
+}
+
+static void install_copy(struct replica *replica)
+{
+	replica->setup.replacing(replica->setup.context);
+	journal_switch(replica->journal, replica->copy);
+	state_free(replica->state);
+	replica->state = g_steal_pointer(&replica->copy);
+	replica->position.epoch = replica->wanted_epoch;
+	replica->stage = STAGE_FOLLOWING;
+	alarm_clear(replica->setup.runtime, &replica_mismatch);
+}
+
+void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
+{
+	Pb__Ack ack = { MESSAGE(ack), .request = replica->request, .size = batch->changes.len };
+
+	if (replica->stage != STAGE_COPYING && replica->stage != STAGE_FOLLOWING)
+		return;
+	replica->has_refused_change = false;
+	if (codec_decode(batch->changes.data, batch->changes.len,
+			 &(struct change_sink){ apply, replica }) < 0 ||
+	    replica->has_refused_change) {
+		distrust(replica, "changes");
+		return;
+	}
+	if (replica->copy && batch->ends_snapshot)
+		install_copy(replica);
+	if (!replica->copy)
+		ack.index = replica->position.index = batch->index;
+	FRAME_SEND(replica->setup.link, ACK, ack, &ack);
+}
+
+void replica_receive_digest(struct replica *replica, const Pb__Digest *digest)
+{
+	if (replica->stage == STAGE_FOLLOWING && !digest_matches(digest, replica->state)) {
+		g_autofree char *what = g_strconcat(codec_kind_name(digest->kind), " records", NULL);
+
+		distrust(replica, what);
+	}
+}
+
+bool replica_flush_disk(struct replica *replica)
+{
+	return journal_flush(replica->journal);
+}

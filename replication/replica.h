@@ -1,0 +1,42 @@
+/* A twin's copy of the state, and the standby's end of replication, which keeps it up. */
+#pragma once
+
+#include "replication/frame.h"
+#include "sm/base/runtime.h"
+
+/* An epoch is one master's time in office, named at random. State from disk has none. */
+struct position {
+	uint64_t epoch, index;
+};
+
+struct replica_setup {
+	struct runtime *runtime;
+	const struct peer_link *link;
+	const struct disk *disk;
+	struct state *stored; /* the replica takes it */
+	/* A snapshot is about to take the place of the state: let go of it. */
+	void (*replacing)(void *context);
+	void *context;
+};
+
+struct replica *replica_new(const struct replica_setup *setup);
+void replica_free(struct replica *replica);
+
+struct state *replica_state(const struct replica *replica);
+struct position replica_position(const struct replica *replica);
+/* For a master that steps down: this is as far as it has written. */
+void replica_set_position(struct replica *replica, struct position position);
+
+/* Asks the master of this epoch for its changes, unless it has been asked on this stream. */
+void replica_follow(struct replica *replica, uint64_t epoch);
+/* The stream has ended, or its master has. A snapshot under way is dropped. */
+void replica_unfollow(struct replica *replica);
+/* Whether the state is a whole copy of this epoch's, and is being kept up. */
+bool replica_follows(const struct replica *replica, uint64_t epoch);
+
+void replica_receive_begin(struct replica *replica, const Pb__Begin *begin);
+void replica_receive_batch(struct replica *replica, const Pb__Batch *batch);
+void replica_receive_digest(struct replica *replica, const Pb__Digest *digest);
+
+/* See twin_flush_disk. */
+bool replica_flush_disk(struct replica *replica);
