@@ -15,7 +15,7 @@ file(GLOB page_files CONFIGURE_DEPENDS daemon/http/page.*)
 set_source_files_properties(daemon/http/pages.c PROPERTIES OBJECT_DEPENDS "${page_files}"
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/daemon/http")
 
-add_executable(twinsm EXCLUDE_FROM_ALL daemon/main.c)
+add_executable(twinsm daemon/main.c)
 target_link_libraries(twinsm PRIVATE twinsm_io)
 
 file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.c)

@@ -16,6 +16,11 @@ struct twin_setup {
 	struct state *stored;  /* what the disk held, or an empty state; the twin takes it */
 	struct peer_link link; /* unused without ha_peer */
 	struct disk disk;
+	/* Optional: takes what the other daemon gave to twin_tell_peer. The bytes are borrowed. */
+	struct {
+		void *context;
+		void (*take)(void *context, const uint8_t *bytes, size_t size);
+	} peer_said;
 };
 
 struct twin *twin_new(const struct twin_setup *setup);
@@ -31,6 +36,9 @@ void twin_link_opened(struct twin *twin);
 void twin_link_closed(struct twin *twin);
 void twin_receive_frame(struct twin *twin, const uint8_t *frame, size_t size);
 
+/* For the daemons' own talk. It is lost if there is no stream. */
+void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size);
+
 /* The options or files behind the configuration have new values. */
 void twin_config_changed(struct twin *twin);
 
@@ -40,6 +48,15 @@ void twin_config_changed(struct twin *twin);
  */
 void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
 		    void *context);
+
+enum feint {
+	FEIGN_NOTHING,
+	FEIGN_CRASH, /* closes the stream, and comes back as if restarted */
+	FEIGN_HANG,  /* comes back as if resumed */
+};
+
+/* For drills: plays dead for a time, hearing nothing and answering nothing. */
+void twin_feign(struct twin *twin, enum feint feint, uint64_t duration_us);
 
 /* Hands over if it can and says goodbye. The platform exits once twin_has_stopped. */
 void twin_stop(struct twin *twin);

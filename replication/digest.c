@@ -31,7 +31,8 @@ bool digest_matches(const Pb__Digest *digest, const struct state *state)
 	struct sum sum = { digest->field_count, 0 };
 	uint64_t owner = digest->first_owner, in_range = 0;
 
-	if (digest->kind >= FACT_KIND_COUNT || digest->field_count > codec_field_count(digest->kind))
+	if (digest->kind >= FACT_KIND_COUNT ||
+	    digest->field_count > codec_field_count(digest->kind))
 		return true;
 	while (state_list(state, digest->kind, &owner, &(struct change_sink){ add, &sum }) &&
 	       owner <= digest->last_owner) {

@@ -179,7 +179,8 @@ void feed_free(struct feed *feed)
 void feed_receive_follow(struct feed *feed, const Pb__Follow *follow)
 {
 	const struct position *base = &feed->setup.base;
-	bool is_at_base = base->epoch && follow->epoch == base->epoch && follow->index == base->index;
+	bool is_at_base =
+		base->epoch && follow->epoch == base->epoch && follow->index == base->index;
 	uint64_t after = is_at_base ? feed->first_index : follow->index;
 
 	feed->follower = (struct follower){ .is_there = true, .request = follow->request };

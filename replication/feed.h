@@ -10,7 +10,7 @@ struct feed_setup {
 	struct runtime *runtime;
 	const struct peer_link *link;
 	struct state *state;
-	struct position base; /* where the state stood before this epoch */
+	struct position base;	/* where the state stood before this epoch */
 	uint64_t held_until_us; /* what we promised the peer before we were master */
 	void (*committed)(void *context);
 	void *context;

@@ -89,7 +89,8 @@ static void conclude(struct journal *journal, const char *failure)
 	journal->has_failed = failure;
 	timer_stop(&journal->slow);
 	if (failure) {
-		alarm_raise(journal->runtime, &disk_trouble, "the state cannot be stored: %s", failure);
+		alarm_raise(journal->runtime, &disk_trouble, "the state cannot be stored: %s",
+			    failure);
 		start_over(journal);
 	} else {
 		alarm_clear(journal->runtime, &disk_trouble);
@@ -138,8 +139,8 @@ static void complain(void *context)
 {
 	struct journal *journal = context;
 
-	alarm_raise(journal->runtime, &disk_trouble, "the disk has been busy with one write for %d s",
-		    (int)(SLOW_US / US_PER_S));
+	alarm_raise(journal->runtime, &disk_trouble,
+		    "the disk has been busy with one write for %d s", (int)(SLOW_US / US_PER_S));
 }
 
 struct journal *journal_new(struct runtime *runtime, const struct disk *disk, struct state *state)

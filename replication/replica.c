@@ -7,7 +7,8 @@
 #include "sm/base/counter.h"
 
 ALARM(replica_mismatch, ALARM_PAIR,
-      "A fresh snapshot repairs it. If it comes back, suspect this head's memory, or report a bug.");
+      "A fresh snapshot repairs it. If it comes back, suspect this head's memory, or report a "
+      "bug.");
 COUNTER(replica_repairs, "Snapshots asked for because the replica differed from the master's.");
 
 /* So that a difference that no snapshot cures does not keep the master sending them. */
@@ -22,7 +23,8 @@ enum stage {
 };
 
 struct replica {
-	struct replica_setup setup;
+	struct runtime *runtime;
+	const struct peer_link *link;
 	struct state *state;
 	struct position position;
 	struct journal *journal;
@@ -35,13 +37,13 @@ struct replica {
 	uint64_t next_repair_us;
 };
 
-struct replica *replica_new(const struct replica_setup *setup)
+struct replica *replica_new(struct runtime *runtime, const struct peer_link *link,
+			    const struct disk *disk, struct state *stored)
 {
-	struct replica *replica = g_new0(struct replica, 1);
+	struct replica *replica = g_new(struct replica, 1);
 
-	replica->setup = *setup;
-	replica->state = setup->stored;
-	replica->journal = journal_new(setup->runtime, setup->disk, replica->state);
+	*replica = (struct replica){ runtime, link, stored,
+				     .journal = journal_new(runtime, disk, stored) };
 	return replica;
 }
 
@@ -71,9 +73,10 @@ void replica_set_position(struct replica *replica, struct position position)
 void replica_follow(struct replica *replica, uint64_t epoch)
 {
 	uint32_t field_counts[FACT_KIND_COUNT];
-	uint64_t now_us = runtime_now_us(replica->setup.runtime);
-	Pb__Follow follow = { MESSAGE(follow),	       replica->request + 1, replica->position.epoch,
-			      replica->position.index, FACT_KIND_COUNT,	     field_counts };
+	uint64_t now_us = runtime_now_us(replica->runtime);
+	Pb__Follow follow = { MESSAGE(follow),	       replica->request + 1,
+			      replica->position.epoch, replica->position.index,
+			      FACT_KIND_COUNT,	       field_counts };
 
 	if (replica->stage == STAGE_BROKEN) {
 		if (now_us < replica->next_repair_us)
@@ -88,7 +91,7 @@ void replica_follow(struct replica *replica, uint64_t epoch)
 	replica->stage = STAGE_ASKED;
 	replica->wanted_epoch = epoch;
 	replica->request = follow.request;
-	FRAME_SEND(replica->setup.link, FOLLOW, follow, &follow);
+	FRAME_SEND(replica->link, FOLLOW, follow, &follow);
 }
 
 void replica_unfollow(struct replica *replica)
@@ -104,9 +107,9 @@ bool replica_follows(const struct replica *replica, uint64_t epoch)
 
 static void distrust(struct replica *replica, const char *what)
 {
-	alarm_raise(replica->setup.runtime, &replica_mismatch,
+	alarm_raise(replica->runtime, &replica_mismatch,
 		    "the standby's %s differ from the master's", what);
-	counter_add(replica->setup.runtime, &replica_repairs, 1);
+	counter_add(replica->runtime, &replica_repairs, 1);
 	replica_unfollow(replica);
 	replica->stage = STAGE_BROKEN;
 	replica->position = (struct position){ 0 };
@@ -140,13 +143,12 @@ static void apply(void *context, const struct change *change)
 
 static void install_copy(struct replica *replica)
 {
-	replica->setup.replacing(replica->setup.context);
 	journal_switch(replica->journal, replica->copy);
 	state_free(replica->state);
 	replica->state = g_steal_pointer(&replica->copy);
 	replica->position.epoch = replica->wanted_epoch;
 	replica->stage = STAGE_FOLLOWING;
-	alarm_clear(replica->setup.runtime, &replica_mismatch);
+	alarm_clear(replica->runtime, &replica_mismatch);
 }
 
 void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
@@ -166,13 +168,14 @@ void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 		install_copy(replica);
 	if (!replica->copy)
 		ack.index = replica->position.index = batch->index;
-	FRAME_SEND(replica->setup.link, ACK, ack, &ack);
+	FRAME_SEND(replica->link, ACK, ack, &ack);
 }
 
 void replica_receive_digest(struct replica *replica, const Pb__Digest *digest)
 {
 	if (replica->stage == STAGE_FOLLOWING && !digest_matches(digest, replica->state)) {
-		g_autofree char *what = g_strconcat(codec_kind_name(digest->kind), " records", NULL);
+		g_autofree char *what =
+			g_strconcat(codec_kind_name(digest->kind), " records", NULL);
 
 		distrust(replica, what);
 	}

@@ -9,17 +9,9 @@ struct position {
 	uint64_t epoch, index;
 };
 
-struct replica_setup {
-	struct runtime *runtime;
-	const struct peer_link *link;
-	const struct disk *disk;
-	struct state *stored; /* the replica takes it */
-	/* A snapshot is about to take the place of the state: let go of it. */
-	void (*replacing)(void *context);
-	void *context;
-};
-
-struct replica *replica_new(const struct replica_setup *setup);
+/* It takes the stored state, and borrows the link. */
+struct replica *replica_new(struct runtime *runtime, const struct peer_link *link,
+			    const struct disk *disk, struct state *stored);
 void replica_free(struct replica *replica);
 
 struct state *replica_state(const struct replica *replica);

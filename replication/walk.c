@@ -21,7 +21,8 @@ uint64_t walk_step(struct walk *walk, const struct state *state, const struct ch
 {
 	struct meter meter = { sink, 0 };
 
-	while (state_list(state, walk->kind, &walk->owner, &(struct change_sink){ count, &meter }) &&
+	while (state_list(state, walk->kind, &walk->owner,
+			  &(struct change_sink){ count, &meter }) &&
 	       walk->owner < UINT64_MAX) {
 		walk->owner++;
 		if (++meter.work >= WORK_PER_STEP)

@@ -35,4 +35,16 @@ struct notice {
 	uint8_t details[54];
 };
 
-extern const struct wire_layout notice_layout;
+enum {
+	CHANGE_SM_PRIORITY = 0x0008
+};
+
+/* The details of trap 144. */
+struct local_change {
+	uint16_t lid;
+	bool has_changes;
+	uint32_t capabilities;
+	uint16_t changes;
+};
+
+extern const struct wire_layout notice_layout, local_change_layout;

@@ -1,0 +1,298 @@
+/* Being master: the SM, its feed, the answers to its three questions, and when to stop. */
+#include "ha/twin_private.h"
+#include "replication/legacy.h"
+#include "sm/base/alarm.h"
+#include "sm/base/log.h"
+
+LOG_EVENT(became_master, LEVEL_INFO, 60);
+LOG_EVENT(stepped_down, LEVEL_WARNING, 60);
+
+struct reign {
+	struct sm *sm;
+	struct feed *feed;
+	struct change_sink observer;
+	GArray *managers; /* struct sm_info, for the SA */
+	uint64_t since_us;
+
+	/* A reading of our port can show a fence only if it is later than our own claim. */
+	uint16_t claimed_lid;
+	uint64_t claimed_us;
+	uint8_t port_state;
+
+	uint64_t deposed_incarnation; /* of a twin that we replaced unasked */
+	uint64_t lease_ends_us;	      /* when that twin may go on without us */
+	uint64_t wary_until_us;	      /* after a stall */
+};
+
+static const char *const cause_stories[] = {
+	[TAKEOVER_ELECTION] = "the fabric has no master",
+	[TAKEOVER_CRASH] = "the master has gone from both networks",
+	[TAKEOVER_SILENCE] = "the master has fallen silent on both networks",
+	[TAKEOVER_CONSENT] = "the master has stepped down",
+	[TAKEOVER_HANDOVER] = "the master has handed over",
+	[TAKEOVER_SPLIT] = "the fabric has split, and the master is in another part",
+	[TAKEOVER_FOREIGN] = "another subnet manager has handed over",
+};
+
+struct sm *twin_sm(const struct twin *twin)
+{
+	return twin->reign ? twin->reign->sm : NULL;
+}
+
+struct feed *reign_feed(const struct twin *twin)
+{
+	return twin->reign ? twin->reign->feed : NULL;
+}
+
+uint64_t reign_since_us(const struct twin *twin)
+{
+	return twin->reign->since_us;
+}
+
+static bool is_fenced(const struct twin *twin)
+{
+	const struct reign *reign = twin->reign;
+	const struct guard *guard = twin->guard;
+
+	return reign->claimed_lid && reign->claimed_lid == twin_state(twin)->subnet.sm_lid &&
+	       guard->read_us > reign->claimed_us &&
+	       (guard->port.lid != reign->claimed_lid || guard->port.sm_lid != reign->claimed_lid);
+}
+
+static bool may_send(void *context, enum send_kind kind)
+{
+	const struct twin *twin = context;
+
+	if (twin->feint || twin->guard->is_recovering || is_fenced(twin))
+		return false;
+	if (kind == SEND_SET && (twin->rivals.hold_sets || handover_is_leaving(twin)))
+		return false;
+	return guard_is_fresh(twin->guard) || (peer_is_fresh(twin->peer, twin_dead_us(twin) / 2) &&
+					       twin->peer->said.role != SM_MASTER);
+}
+
+static bool is_committed(void *context, uint64_t serial)
+{
+	struct feed *feed = reign_feed(context);
+
+	return !feed || feed_is_committed(feed, serial);
+}
+
+static enum id_parity id_parity(void *context)
+{
+	const struct twin *twin = context;
+
+	if (!twin->has_been_in_sync || twin->peer->said.is_gone ||
+	    feed_has_follower(twin->reign->feed))
+		return IDS_DENSE;
+	return twin->guid < twin->peer->guid ? IDS_EVEN : IDS_ODD;
+}
+
+static void on_committed(void *context)
+{
+	struct twin *twin = context;
+
+	sm_resume(twin->reign->sm);
+	if (handover_is_leaving(twin))
+		twin_step_within(twin, 0);
+}
+
+static void on_surveyed(void *context)
+{
+	rivals_call_roll(context);
+}
+
+static void on_port_changed(void *context, uint64_t guid)
+{
+	struct twin *twin = context;
+
+	roll_ask(twin->roll, guid, twin_dead_us(twin) / 10);
+}
+
+static void note_change(void *context, const struct change *change)
+{
+	struct twin *twin = context;
+
+	legacy_note(twin->legacy, twin_state(twin), change);
+}
+
+static void list_managers(struct twin *twin)
+{
+	GArray *managers = twin->reign->managers;
+	struct sm_info own = sm_info_of(twin);
+
+	g_array_set_size(managers, 0);
+	g_array_append_val(managers, own);
+	EACH_MANAGER(manager, twin->roll)
+	{
+		struct sm_info info = manager->info;
+
+		if (manager->guid == twin->peer->guid && peer_is_heard(twin->peer))
+			info = (struct sm_info){ manager->guid, own.sm_key, info.activity,
+						 twin->peer->priority, twin->peer->said.role };
+		else if (manager_state(manager) == SM_NOT_ACTIVE)
+			continue;
+		g_array_append_val(managers, info);
+	}
+}
+
+static void open_feed(struct twin *twin)
+{
+	struct reign *reign = twin->reign;
+	struct state *state = replica_state(twin->replica);
+
+	reign->feed = feed_new(&(struct feed_setup){
+		twin->runtime, &twin->setup.link, state, replica_position(twin->replica),
+		twin->lease.promised_until_us, on_committed, twin });
+	if (!twin->legacy)
+		twin->legacy = legacy_new();
+	reign->observer = (struct change_sink){ note_change, twin };
+	state_observe(state, &reign->observer);
+}
+
+void reign_begin(struct twin *twin, enum takeover_cause cause)
+{
+	struct reign *reign = g_new0(struct reign, 1);
+	struct inheritance inheritance = {
+		.is_current = twin_is_current(twin) && cause != TAKEOVER_SPLIT &&
+			      cause != TAKEOVER_FOREIGN,
+		.is_planned = cause == TAKEOVER_HANDOVER,
+		.is_first = !twin->election.has_known_master,
+		.standby_guid = twin_other_guid(twin),
+	};
+
+	reign->since_us = twin_now_us(twin);
+	reign->managers = g_array_new(FALSE, FALSE, sizeof(struct sm_info));
+	reign->port_state = twin->guard->port.state;
+	if (cause == TAKEOVER_CRASH || cause == TAKEOVER_SILENCE) {
+		reign->deposed_incarnation = twin->peer->incarnation;
+		reign->lease_ends_us = inheritance.is_current ? twin->lease.held_until_us : 0;
+	}
+	twin->has_been_in_sync |= twin->config->ha_peer && replica_position(twin->replica).epoch;
+	twin->wrote_epoch = twin->was_fenced = false;
+	election_stand_by(twin, twin->guid);
+	lease_give_up(twin);
+	replica_unfollow(twin->replica);
+	rivals_reset(twin);
+	twin->reign = reign;
+	list_managers(twin);
+	if (twin->config->ha_peer)
+		open_feed(twin);
+	reign->sm = sm_new(&(struct sm_setup){ twin->runtime,
+					       twin->config,
+					       replica_state(twin->replica),
+					       twin->guid,
+					       reign->managers,
+					       { twin, may_send, is_committed, id_parity },
+					       { twin, on_surveyed, on_port_changed },
+					       inheritance });
+	twin->last_takeover = (struct takeover){
+		cause, sm_is_warm(reign->sm) && twin->config->ha_reregister != REREGISTER_ALWAYS,
+		reign->since_us
+	};
+	log_emit(twin->runtime, &became_master, "we are master, because %s; %s",
+		 cause_stories[cause],
+		 twin->last_takeover.quiet ? "our replica is current, so no host need reregister"
+					   : "every port will be told to reregister");
+	if (cause == TAKEOVER_HANDOVER)
+		rivals_note_handover(twin, twin->peer->guid);
+}
+
+void reign_end(struct twin *twin, bool is_last_word, const char *why)
+{
+	struct reign *reign = twin->reign;
+
+	if (why)
+		log_emit(twin->runtime, &stepped_down, "we are master no longer, because %s", why);
+	sm_free(reign->sm);
+	if (reign->feed) {
+		state_unobserve(replica_state(twin->replica), &reign->observer);
+		legacy_settle(twin->legacy, feed_acknowledged(reign->feed),
+			      feed_committed_alone(reign->feed));
+		replica_set_position(twin->replica, feed_position(reign->feed));
+		feed_free(reign->feed);
+	}
+	g_array_unref(reign->managers);
+	g_clear_pointer(&twin->reign, g_free);
+	twin->wrote_epoch = is_last_word;
+	rivals_reset(twin);
+	alarm_clear_scope(twin->runtime, ALARM_FABRIC);
+	election_look_for_master(twin, TAKEOVER_ELECTION);
+}
+
+void reign_note_successor(struct twin *twin)
+{
+	twin->wrote_epoch = twin->was_fenced = false;
+	if (twin->legacy && twin_peer_is_master(twin)) {
+		legacy_send(twin->legacy, twin_state(twin), &twin->setup.link);
+		g_clear_pointer(&twin->legacy, legacy_free);
+	}
+}
+
+void reign_note_stall(struct twin *twin, uint64_t stalled_us)
+{
+	struct reign *reign = twin->reign;
+	/* The peer counts its silence from our last tick, which may be older than the stall. */
+	bool may_be_replaced = twin->peer->guid && stalled_us >= twin_dead_us(twin) * 8 / 10;
+
+	sm_discard_unanswered(reign->sm);
+	if (may_be_replaced && twin->peer->said.role != SM_MASTER)
+		reign->wary_until_us = twin_now_us(twin) + twin_dead_us(twin);
+	/* Our port does not name us yet, so a fence would not show on it. */
+	if (may_be_replaced && !reign->claimed_lid)
+		reign_end(twin, false, "we stalled in mid-takeover, and may have been replaced");
+}
+
+static void watch_own_port(struct twin *twin)
+{
+	struct reign *reign = twin->reign;
+	uint8_t state = twin->guard->port.state;
+
+	if (reign->claimed_lid != sm_claimed_lid(reign->sm)) {
+		reign->claimed_lid = sm_claimed_lid(reign->sm);
+		reign->claimed_us = twin_now_us(twin);
+	}
+	/* A link that drops and returns between two readings. No trap can reach us to say so. */
+	if (state == PORT_INIT && reign->port_state > PORT_INIT)
+		sm_sweep(reign->sm, SWEEP_HEAVY, "our own link has been reset");
+	reign->port_state = state;
+}
+
+static void watch_peer(struct twin *twin)
+{
+	struct reign *reign = twin->reign;
+	const struct peer *peer = twin->peer;
+
+	if (reign->lease_ends_us && twin_now_us(twin) >= reign->lease_ends_us) {
+		reign->lease_ends_us = 0;
+		sm_lease_ended(reign->sm);
+	}
+	if (!peer_is_heard(peer))
+		return;
+	twin->has_been_in_sync |= feed_has_follower(reign->feed);
+	if (peer->guid != twin_state(twin)->subnet.standby_guid)
+		sm_set_standby(reign->sm, peer->guid);
+	if (peer->said.role == SM_MASTER) {
+		feed_lose_follower(reign->feed);
+	} else if (peer->incarnation == reign->deposed_incarnation) {
+		reign->deposed_incarnation = 0;
+		sm_sweep(reign->sm, SWEEP_AUDIT,
+			 "the old master is back, and its last writes may have landed late");
+	}
+}
+
+void reign_step(struct twin *twin)
+{
+	watch_own_port(twin);
+	if (is_fenced(twin)) {
+		reign_end(twin, false, "another master has written its own LID to our port");
+		twin->was_fenced = true;
+	} else if (!guard_port_is_up(twin->guard)) {
+		reign_end(twin, true, "our port is down");
+	} else if (twin_now_us(twin) < twin->reign->wary_until_us && twin_peer_is_master(twin)) {
+		reign_end(twin, false, "the other twin took over while we stood still");
+	} else {
+		watch_peer(twin);
+		list_managers(twin);
+	}
+}
