@@ -6,27 +6,48 @@ BUILD_PACKAGES=(
 	libgnutls28-dev libibumad-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libsystemd-dev
 	libuv1-dev
 )
-# Never add opensm: installing it starts a subnet manager on every port of the machine.
-SIMULATOR_PACKAGES=(ibsim-utils libumad2sim0 infiniband-diags python3)
+# For a build with tests. Never add opensm: installing it starts a subnet manager on every port.
+# shellcheck disable=SC2034
+SIMULATOR_PACKAGES=(
+	ibsim-utils infiniband-diags libcmocka-dev libibmad-dev libopensm-dev libumad2sim0
+	libwrap0 python3
+)
 
 is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
 }
 
-# install_packages [EXTRA...]: all of the above, and the extras. Root is needed only if one is missing.
-install_packages() {
-	local package missing=() as_root=()
+apt_get_as_root() {
+	local as_root=()
 
-	for package in "${BUILD_PACKAGES[@]}" "${SIMULATOR_PACKAGES[@]}" "$@"; do
+	((EUID == 0)) || as_root=(sudo)
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+}
+
+# install_packages [EXTRA...]: what the build needs, and the extras. Root only if one is missing.
+install_packages() {
+	local package missing=()
+
+	for package in "${BUILD_PACKAGES[@]}" "$@"; do
 		is_installed "$package" || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
-	((EUID == 0)) || as_root=(sudo)
 	echo "Installing ${missing[*]}"
-	"${as_root[@]}" apt-get update -qq
-	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -y -qq --no-install-recommends "${missing[@]}"
+	apt_get_as_root update
+	apt_get_as_root install --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# unpack_package NAME: into build/unpacked, for a package that would start a service if installed.
+unpack_package() (
+	[[ ! -d build/unpacked/usr/share/doc/$1 ]] || exit 0
+	echo "Unpacking $1"
+	mkdir -p build/unpacked
+	cd build/unpacked || exit
+	apt_get_as_root update
+	apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1"
+	dpkg-deb --extract "$1"_*.deb .
+	rm "$1"_*.deb
+)
 
 # configure FOLDER [CMAKE_OPTION...]
 configure() {

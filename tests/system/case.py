@@ -1,0 +1,35 @@
+"""What every system test starts from."""
+import sys
+import unittest
+
+from tests.system.fabric import Fabric, fat_tree
+from tests.system.twin import Pair, Twin
+
+# Long enough that a loaded machine does not pass for a hang.
+DEAD_AFTER_MS = 1500
+
+
+class SystemTest(unittest.TestCase):
+    """Each test has a fabric of its own. ctest shows the logs only of those that fail."""
+
+    net = fat_tree()
+
+    def setUp(self) -> None:
+        self.fabric = self.enterContext(Fabric(self.net))
+        self.addCleanup(self._print_logs)
+
+    def _print_logs(self) -> None:
+        for log in sorted(self.fabric.folder.glob("*/log")):
+            print(f"--- {log.parent.name}\n{log.read_text(errors='replace')}", file=sys.stderr)
+
+    def new_pair(self, **options: object) -> Pair:
+        """Not yet started. Whichever twin runs at the test's end must then exit cleanly."""
+        pair = Pair(self.fabric, **{"ha_dead_after_ms": DEAD_AFTER_MS} | options)
+        self.addCleanup(pair.stop)
+        return pair
+
+    def new_single(self, node: str = "head-a", **options: object) -> Twin:
+        """The same, for a manager with no peer."""
+        twin = Twin(self.fabric, node, **options)
+        self.addCleanup(twin.stop)
+        return twin
