@@ -1,6 +1,8 @@
 #include "ha/daemon/daemon.h"
 
+#include "ha/daemon/bulletin.h"
 #include "ha/daemon/commands/commands.h"
+#include "ha/daemon/drill_desk.h"
 #include "ha/daemon/event_history.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/pages.h"
@@ -9,6 +11,7 @@
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/service_manager.h"
 #include "ha/daemon/signals.h"
+#include "ha/drill/drill.h"
 #include "replication/io/peer_connector.h"
 #include "replication/io/store.h"
 #include "sm/base/text.h"
@@ -54,7 +57,10 @@ static void write_log(void *context, const struct log_line *line)
 
 static void on_mad(void *context, const struct mad_packet *packet)
 {
-	twin_receive_mad(((struct daemon *)context)->twin, packet);
+	struct daemon *daemon = context;
+
+	if (!drill_receive_mad(daemon->drill, packet))
+		twin_receive_mad(daemon->twin, packet);
 }
 
 static void on_link_opened(void *context)
@@ -114,7 +120,9 @@ static char *connect_peer(struct daemon *daemon)
 
 static char *start_twin(struct daemon *daemon)
 {
-	struct twin_setup setup = { .runtime = daemon->runtime, .config = daemon->config };
+	struct twin_setup setup = { .runtime = daemon->runtime,
+				    .config = daemon->config,
+				    .peer_said = { daemon, peer_mail_receive } };
 	char *error = NULL;
 
 	daemon->store =
@@ -134,6 +142,8 @@ static char *start_twin(struct daemon *daemon)
 	if (daemon->connector)
 		setup.link = peer_connector_link(daemon->connector);
 	daemon->twin = twin_new(&setup);
+	daemon->drill_desk = drill_desk_new(daemon);
+	daemon->bulletin = bulletin_new(daemon);
 	return NULL;
 }
 
@@ -238,6 +248,7 @@ void daemon_stop(struct daemon *daemon, const char *reason)
 	daemon->is_stopping = true;
 	log_emit(daemon->runtime, &daemon_stopping, "%s", reason);
 	service_manager_stopping(daemon->service_manager);
+	drill_give_up(daemon->drill, "twinsm was told to stop");
 	twin_stop(daemon->twin);
 }
 
@@ -247,6 +258,8 @@ void daemon_free(struct daemon *daemon)
 	lister_free(daemon->lister);
 	reloader_close(daemon->reloader);
 	g_clear_pointer(&daemon->twin, twin_free);
+	g_clear_pointer(&daemon->drill_desk, drill_desk_free);
+	g_clear_pointer(&daemon->bulletin, bulletin_free);
 
 	g_clear_pointer(&daemon->http, http_server_close);
 	if (daemon->connector)

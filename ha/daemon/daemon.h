@@ -18,6 +18,9 @@ struct daemon {
 	struct signals *signals;
 	struct service_manager *service_manager;
 	struct reloader *reloader;
+	struct bulletin *bulletin;
+	struct drill_desk *drill_desk;
+	struct drill *drill; /* the desk's */
 	int state_dir_lock;
 	struct store *store;
 	struct control_socket *control;

@@ -1,21 +1,40 @@
 #include "ha/daemon/reloader.h"
 
 #include "ha/daemon/config_files.h"
+#include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
+#include "sm/base/timer.h"
+
+#define PEER_PATIENCE_US (10 * US_PER_S)
+#define PEER_LOOK_US (100 * US_PER_MS)
 
 LOG_EVENT(config_warning, LEVEL_WARNING, 120);
 LOG_EVENT(config_reloaded, LEVEL_INFO, 60);
 ALARM(reload_refused, ALARM_PAIR,
       "The earlier configuration stays in force. Correct the files, and reload again.");
 
-struct reloader {
+struct reading {
 	struct job job;
-	struct daemon *daemon;
+	struct reloader *reloader;
+	uint64_t number;     /* rises with each reading begun */
+	json_int_t order_id; /* shared with the other twin */
 	struct config *wanted;
-	bool is_reading, is_outdated, is_closed;
-	GQueue clients; /* that await the outcome */
+	char *refusal;
+};
+
+struct reloader {
+	struct daemon *daemon;
+	uint64_t last_number, number_in_force;
+	bool is_closed;
+
+	/* One reload of our own at a time. Whoever asks meanwhile has changed the files since. */
+	struct reading *own;
+	GQueue clients, next_clients;
+	bool has_next;
+	struct timer peer_look; /* runs while the other twin's outcome is awaited */
+	uint64_t peer_asked_us;
 };
 
 static void log_warnings(const struct daemon *daemon)
@@ -26,76 +45,190 @@ static void log_warnings(const struct daemon *daemon)
 				 verdict_name(finding->verdict), finding->text);
 }
 
-static void apply(struct daemon *daemon, struct config *wanted)
-{
-	const char *error = findings_first_error(wanted->findings);
-	const char *option = error ? NULL : config_needs_restart(daemon->config, wanted);
-
-	if (error) {
-		alarm_raise(daemon->runtime, &reload_refused, "%s", error);
-	} else if (option) {
-		alarm_raise(daemon->runtime, &reload_refused, "changing %s takes a restart",
-			    option);
-	} else {
-		config_swap(daemon->config, wanted);
-		alarm_clear(daemon->runtime, &reload_refused);
-		log_emit(daemon->runtime, &config_reloaded, "the new configuration is in force");
-		log_warnings(daemon);
-		twin_config_changed(daemon->twin);
-	}
-}
-
-static void tell_clients(struct reloader *reloader, const char *refusal)
-{
-	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
-		if (refusal)
-			control_refuse(client, "nothing has changed: %s", refusal);
-		else
-			control_reply(client, json_pack("{s:o}", "warnings",
-							warnings_json(reloader->daemon->config)));
-}
-
 static void read_files(struct job *job)
 {
-	struct reloader *reloader = (struct reloader *)job;
+	struct reading *reading = (struct reading *)job;
 
-	reloader->wanted = config_files_load(reloader->daemon->command_line);
+	reading->wanted = config_files_load(reading->reloader->daemon->command_line);
 }
 
-static void finish(struct job *job)
+static struct reading *start_reading(struct reloader *reloader, json_int_t order_id,
+				     void (*finish)(struct job *job))
 {
-	struct reloader *reloader = (struct reloader *)job;
-	struct daemon *daemon = reloader->daemon;
-	struct config *wanted = g_steal_pointer(&reloader->wanted);
+	struct reading *reading = g_new(struct reading, 1);
 
-	reloader->is_reading = false;
-	if (reloader->is_closed || daemon->is_stopping) {
-		tell_clients(reloader, "twinsm is stopping");
-	} else if (reloader->is_outdated) {
-		reloader_start(reloader, NULL);
-	} else {
-		apply(daemon, wanted);
-		tell_clients(reloader, alarm_text(daemon->runtime, &reload_refused));
+	*reading = (struct reading){
+		{ read_files, finish }, reloader, ++reloader->last_number, .order_id = order_id
+	};
+	runtime_start_job(reloader->daemon->runtime, &reading->job);
+	return reading;
+}
+
+static void free_reading(struct reading *reading)
+{
+	config_free(reading->wanted);
+	g_free(reading->refusal);
+	g_free(reading);
+}
+
+static void judge(struct reading *reading)
+{
+	const struct daemon *daemon = reading->reloader->daemon;
+	const char *error = findings_first_error(reading->wanted->findings);
+	const char *option = error ? NULL : config_needs_restart(daemon->config, reading->wanted);
+
+	reading->refusal =
+		option ? g_strdup_printf("changing %s takes a restart", option) : g_strdup(error);
+}
+
+static void conclude(struct reading *reading)
+{
+	struct reloader *reloader = reading->reloader;
+	struct daemon *daemon = reloader->daemon;
+
+	/* When both twins are told to reload at once, each reads twice. The later reading stands.
+	 */
+	if (reading->number < reloader->number_in_force)
+		return;
+	if (reading->refusal) {
+		alarm_raise(daemon->runtime, &reload_refused, "%s", reading->refusal);
+		return;
 	}
-	config_free(wanted);
+	reloader->number_in_force = reading->number;
+	config_swap(daemon->config, reading->wanted);
+	alarm_clear(daemon->runtime, &reload_refused);
+	log_emit(daemon->runtime, &config_reloaded, "the new configuration is in force");
+	log_warnings(daemon);
+	twin_config_changed(daemon->twin);
+}
+
+static void refuse_all(GQueue *clients, const char *refusal)
+{
+	for (struct control_client *client; (client = g_queue_pop_head(clients));)
+		control_refuse(client, "nothing has changed: %s", refusal);
+}
+
+/* For the other twin */
+
+static void finish_for_peer(struct job *job)
+{
+	struct reading *reading = (struct reading *)job;
+
+	if (!reading->reloader->is_closed) {
+		judge(reading);
+		conclude(reading);
+		peer_mail_send(reading->reloader->daemon, "reload_outcome",
+			       json_pack("{s:I, s:s?}", "id", reading->order_id, "refusal",
+					 reading->refusal));
+	}
+	free_reading(reading);
+}
+
+void reloader_read_order(struct daemon *daemon, const json_t *letter)
+{
+	start_reading(daemon->reloader, member_number(letter, "id"), finish_for_peer);
+}
+
+/* Our own */
+
+static void begin_next(struct reloader *reloader);
+
+static void end_own(struct reloader *reloader, bool on_both)
+{
+	struct reading *reading = g_steal_pointer(&reloader->own);
+
+	timer_stop(&reloader->peer_look);
+	conclude(reading);
+	if (reading->refusal)
+		refuse_all(&reloader->clients, reading->refusal);
+	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
+		control_reply(client, json_pack("{s:b, s:o}", "on_both", on_both, "warnings",
+						warnings_json(reloader->daemon->config)));
+	free_reading(reading);
+	begin_next(reloader);
+}
+
+static bool peer_is_heard(const struct reloader *reloader)
+{
+	struct twin_status status;
+
+	twin_get_status(reloader->daemon->twin, &status);
+	return status.peer_is_heard;
+}
+
+/* A twin that is down reads its files when it starts, and is then held against ours. */
+static void look_for_peer(void *context)
+{
+	struct reloader *reloader = context;
+
+	if (!peer_is_heard(reloader)) {
+		end_own(reloader, false);
+	} else if (runtime_now_us(reloader->daemon->runtime) - reloader->peer_asked_us >
+		   PEER_PATIENCE_US) {
+		reloader->own->refusal = g_strdup("the other twin has not read its files in 10 s");
+		end_own(reloader, false);
+	} else {
+		timer_start(&reloader->peer_look, PEER_LOOK_US);
+	}
+}
+
+static void finish_own_reading(struct job *job)
+{
+	struct reading *reading = (struct reading *)job;
+	struct reloader *reloader = reading->reloader;
+
+	if (reloader->is_closed) {
+		free_reading(reading);
+		return;
+	}
+	judge(reading);
+	if (reading->refusal || !peer_is_heard(reloader)) {
+		end_own(reloader, false);
+		return;
+	}
+	reloader->peer_asked_us = runtime_now_us(reloader->daemon->runtime);
+	timer_start(&reloader->peer_look, PEER_LOOK_US);
+	peer_mail_send(reloader->daemon, "reload_order",
+		       json_pack("{s:I}", "id", reading->order_id));
+}
+
+void reloader_read_outcome(struct daemon *daemon, const json_t *letter)
+{
+	struct reloader *reloader = daemon->reloader;
+	const char *refusal = member_text(letter, "refusal");
+
+	if (!timer_is_running(&reloader->peer_look) ||
+	    member_number(letter, "id") != reloader->own->order_id)
+		return;
+	if (refusal)
+		reloader->own->refusal = g_strconcat("on the other twin, ", refusal, NULL);
+	end_own(reloader, true);
+}
+
+static void begin_next(struct reloader *reloader)
+{
+	if (reloader->own || !reloader->has_next)
+		return;
+	reloader->has_next = false;
+	reloader->clients = reloader->next_clients;
+	g_queue_init(&reloader->next_clients);
+	reloader->own = start_reading(reloader, g_random_int(), finish_own_reading);
 }
 
 void reloader_start(struct reloader *reloader, struct control_client *client)
 {
 	if (client)
-		g_queue_push_tail(&reloader->clients, client);
-	reloader->is_outdated = reloader->is_reading;
-	if (reloader->is_reading)
-		return;
-	reloader->is_reading = true;
-	runtime_start_job(reloader->daemon->runtime, &reloader->job);
+		g_queue_push_tail(&reloader->next_clients, client);
+	reloader->has_next = true;
+	begin_next(reloader);
 }
 
 struct reloader *reloader_new(struct daemon *daemon)
 {
-	struct reloader *reloader = g_new(struct reloader, 1);
+	struct reloader *reloader = g_new0(struct reloader, 1);
 
-	*reloader = (struct reloader){ .job = { read_files, finish }, .daemon = daemon };
+	reloader->daemon = daemon;
+	timer_init(&reloader->peer_look, daemon->runtime, look_for_peer, reloader);
 	log_warnings(daemon);
 	return reloader;
 }
@@ -103,7 +236,11 @@ struct reloader *reloader_new(struct daemon *daemon)
 void reloader_close(struct reloader *reloader)
 {
 	reloader->is_closed = true;
-	tell_clients(reloader, "twinsm is stopping");
+	if (timer_is_running(&reloader->peer_look))
+		free_reading(reloader->own);
+	timer_stop(&reloader->peer_look);
+	refuse_all(&reloader->clients, "twinsm is stopping");
+	refuse_all(&reloader->next_clients, "twinsm is stopping");
 }
 
 void reloader_free(struct reloader *reloader)

@@ -1,8 +1,11 @@
-/* Reads the configuration again on a worker, and applies all of it or none. */
+/*
+ * Reads the configuration again, on a worker, and puts it in force on both twins or on neither.
+ * The twin that was asked checks its own files, then has the other reload, and follows if it has.
+ */
 #pragma once
 
 #include "ha/daemon/control_socket.h"
-#include "ha/daemon/daemon.h"
+#include "ha/daemon/peer_mail.h"
 
 /* Logs the warnings about the configuration that the daemon starts with. */
 struct reloader *reloader_new(struct daemon *daemon);
@@ -12,3 +15,5 @@ void reloader_free(struct reloader *reloader);
 
 /* The client, if there is one, is told the outcome. */
 void reloader_start(struct reloader *reloader, struct control_client *client);
+
+letter_reader reloader_read_order, reloader_read_outcome;

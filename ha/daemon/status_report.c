@@ -1,6 +1,9 @@
 #include "ha/daemon/status_report.h"
 
+#include "ha/daemon/bulletin.h"
+#include "ha/daemon/drill_desk.h"
 #include "ha/daemon/event_loop.h"
+#include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
@@ -19,11 +22,11 @@ static json_t *head_json(const struct daemon *daemon, const struct head_status *
 		return json_null();
 
 	const struct port *port = state_port_by_guid(twin_state(daemon->twin), head->guid);
-	g_autofree char *role = g_ascii_strdown(sm_state_name(head->role), -1);
 
 	return json_pack("{s:o, s:o, s:s, s:i, s:b}", "guid", guid_json(head->guid), "name",
 			 port ? json_string(port_name(daemon->config, port).text) : json_null(),
-			 "role", role, "priority", head->priority, "port_up", head->port_up);
+			 "role", sm_state_name(head->role), "priority", head->priority, "port_up",
+			 head->port_up);
 }
 
 static json_t *takeover_json(const struct takeover *takeover)
@@ -52,19 +55,21 @@ static json_t *sweeps_json(const struct sm *sm)
 
 static json_t *fabric_json(const struct state *state)
 {
-	int switches = g_tree_nnodes(state->switches), groups = 0, members = 0;
+	int switches = g_tree_nnodes(state->switches), groups = 0, members = 0, quarantined = 0;
 
 	EACH_GROUP(group, state) {
 		groups += !group->fact.retired;
 		members += g_tree_nnodes(group->members);
 	}
-	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches, "adapters",
+	EACH_QUARANTINE(fact, state)
+	quarantined += fact->in_force;
+	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches, "adapters",
 			 g_tree_nnodes(state->nodes) - switches, "known_ports",
 			 g_tree_nnodes(state->endpoints), "groups", groups, "members", members,
-			 "sm_lid", state->subnet.sm_lid);
+			 "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid);
 }
 
-static json_t *alarms_json(const struct runtime *runtime)
+static json_t *alarms_json(const struct runtime *runtime, enum alarm_scope scope)
 {
 	json_t *raised = json_array();
 
@@ -72,7 +77,7 @@ static json_t *alarms_json(const struct runtime *runtime)
 		const struct alarm *alarm = CATALOG_AT(alarms, i);
 		const char *text = alarm_text(runtime, alarm);
 
-		if (text)
+		if (text && alarm->scope == scope)
 			json_array_append_new(
 				raised, json_pack("{s:s, s:s, s:s, s:s, s:I}", "name", alarm->name,
 						  "scope", alarm_scope_text(alarm), "text", text,
@@ -99,6 +104,41 @@ static json_t *counters_json(const struct runtime *runtime)
 	return values;
 }
 
+static json_t *drill_summary_json(const json_t *drill)
+{
+	if (!json_is_object(drill))
+		return json_null();
+
+	json_int_t time_s = member_number(drill, "time_s");
+
+	return json_pack(
+		"{s:s?, s:s?, s:b, s:I, s:I, s:I}", "summary", member_text(drill, "summary"),
+		"mode", member_text(drill, "mode"), "passed", member_is_true(drill, "passed"),
+		"gap_ms", member_number(drill, "gap_ms"), "time_s", time_s, "age_ms",
+		MAX(g_get_real_time() / G_USEC_PER_SEC - CLAMP(time_s, 0, UINT32_MAX), 0) * 1000);
+}
+
+json_t *master_report(const struct daemon *daemon)
+{
+	struct twin_status status;
+
+	twin_get_status(daemon->twin, &status);
+	return json_pack("{s:o, s:o, s:o}", "last_takeover", takeover_json(&status.last_takeover),
+			 "sweeps", sweeps_json(twin_sm(daemon->twin)), "alarms",
+			 alarms_json(daemon->runtime, ALARM_FABRIC));
+}
+
+static void add_masters_part(json_t *report, const struct daemon *daemon)
+{
+	const json_t *bulletin = bulletin_latest(daemon->bulletin);
+	json_auto_t *part = bulletin ? json_deep_copy(bulletin) : master_report(daemon);
+	json_t *alarms = alarms_json(daemon->runtime, ALARM_PAIR);
+
+	json_array_extend(alarms, json_object_get(part, "alarms"));
+	json_object_set_new(report, "alarms", alarms);
+	json_object_update_missing(report, part);
+}
+
 json_t *status_report(const struct daemon *daemon)
 {
 	json_t *report = json_object();
@@ -118,10 +158,12 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
 	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
-	json_object_set_new(report, "last_takeover", takeover_json(&status.last_takeover));
+	json_object_set_new(report, "drill_running",
+			    json_boolean(drill_desk_is_busy(daemon->drill_desk)));
+	json_object_set_new(report, "last_drill",
+			    drill_summary_json(drill_desk_last_result(daemon->drill_desk)));
 	json_object_set_new(report, "fabric", fabric_json(twin_state(daemon->twin)));
-	json_object_set_new(report, "sweeps", sweeps_json(twin_sm(daemon->twin)));
-	json_object_set_new(report, "alarms", alarms_json(daemon->runtime));
+	add_masters_part(report, daemon);
 	set_number(report, "longest_step_us", event_loop_longest_step_us(daemon->loop));
 	json_object_set_new(report, "counters", counters_json(daemon->runtime));
 	return report;

@@ -1,5 +1,6 @@
 #include "ha/daemon/commands/commands.h"
 
+#include "ha/daemon/drill_desk.h"
 #include "ha/daemon/listings/lister.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
@@ -77,8 +78,11 @@ static const struct command {
 	command_function *run;
 	enum need need;
 } commands[] = {
+	{ "drill", command_drill, NEEDS_NO_DRILL },
+	{ "drill_report", command_drill_report, NEEDS_NOTHING },
 	{ "handover", command_handover, NEEDS_NO_DRILL },
 	{ "path", command_path, NEEDS_NOTHING },
+	{ "quarantine_clear", command_quarantine_clear, NEEDS_MASTER },
 	{ "reload", command_reload, NEEDS_NO_DRILL },
 	{ "status", command_status, NEEDS_NOTHING },
 	{ "sweep", command_sweep, NEEDS_MASTER },
@@ -87,7 +91,11 @@ static const struct command {
 static void run_if_allowed(struct daemon *daemon, const struct command *command,
 			   struct control_client *client, const json_t *request)
 {
-	if (command->need == NEEDS_MASTER && !twin_sm(daemon->twin))
+	if (command->need != NEEDS_NOTHING && daemon->is_stopping)
+		control_refuse(client, "twinsm is stopping");
+	else if (command->need != NEEDS_NOTHING && drill_desk_is_busy(daemon->drill_desk))
+		control_refuse(client, "a drill is under way");
+	else if (command->need == NEEDS_MASTER && !twin_sm(daemon->twin))
 		control_refuse(client, "this twin is not master; give the command on the master");
 	else
 		command->run(daemon, client, request);

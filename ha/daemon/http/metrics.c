@@ -1,7 +1,9 @@
 /* No label holds text from the fabric or a user, so none needs escaping. */
 #include "ha/daemon/http/metrics.h"
 
+#include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
+#include "ha/twin.h"
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
 
@@ -25,7 +27,7 @@ static const struct gauge {
 	{ "group_members", "fabric", "members", 1, "Memberships of multicast groups." },
 	{ "quarantined_links", "fabric", "quarantined_links", 1, "Links that routes are kept off." },
 	{ "last_takeover_timestamp_seconds", "last_takeover", "time_s", 1,
-	  "When this twin last became master." },
+	  "When the master took over." },
 	{ "last_takeover_quiet", "last_takeover", "quiet", 1,
 	  "1 if no port was told to reregister then." },
 	{ "last_drill_timestamp_seconds", "last_drill", "time_s", 1, "When the last drill began." },
@@ -72,16 +74,14 @@ static void add_status(GString *text, const json_t *status)
 
 static void add_role(GString *text, const json_t *status)
 {
-	static const char *const roles[] = { "master", "standby", "discovering", "not_active" };
-	g_autofree char *role = g_strdup(
-		json_string_value(json_object_get(json_object_get(status, "self"), "role")));
+	const char *role = member_text(json_object_get(status, "self"), "role");
 
-	g_strdelimit(role, " -", '_');
-	add_gauge(text, "master", "1 while this twin is master.", g_str_equal(role, "master"));
+	add_gauge(text, "master", "1 while this twin is master.",
+		  g_str_equal(role, sm_state_name(SM_MASTER)));
 	introduce(text, "role", "gauge", "1 for this twin's present role.");
-	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
-		g_string_append_printf(text, "twinsm_role{role=\"%s\"} %d\n", roles[i],
-				       g_str_equal(role, roles[i]));
+	for (enum sm_state state = SM_NOT_ACTIVE; state <= SM_MASTER; state++)
+		g_string_append_printf(text, "twinsm_role{role=\"%s\"} %d\n", sm_state_name(state),
+				       g_str_equal(role, sm_state_name(state)));
 }
 
 static void add_alarms(GString *text, const struct runtime *runtime)

@@ -1,16 +1,15 @@
 #include "ha/daemon/listings/listing.h"
+#include "sm/health/diagnosis.h"
+#include "sm/health/health.h"
 #include "sm/model/names.h"
-#include "sm/sa/route.h"
+#include "sm/sm.h"
 
-static unsigned most_lanes(uint8_t widths)
+static unsigned lanes_of(const struct port *port)
 {
 	static const uint8_t lanes_by_bit[] = { 1, 4, 8, 12, 2 };
-	unsigned most = 0;
+	unsigned bit = g_bit_nth_lsf(port->info.width_active, -1);
 
-	for (unsigned bit = 0; bit < G_N_ELEMENTS(lanes_by_bit); bit++)
-		if (widths >> bit & 1)
-			most = MAX(most, lanes_by_bit[bit]);
-	return most;
+	return bit < G_N_ELEMENTS(lanes_by_bit) ? lanes_by_bit[bit] : 0;
 }
 
 static const char *state_name(const struct port *port)
@@ -20,33 +19,84 @@ static const char *state_name(const struct port *port)
 	return names[MIN(MIN(port->info.state, port->far->info.state), PORT_ACTIVE)];
 }
 
-/* What is wrong with a link, or NULL. */
-static const char *trouble_of(const struct port *port)
+/* Only the master reads the counters. */
+static const struct port_errors *errors_of(const struct daemon *daemon, const struct port *port)
 {
-	const struct port_info *near = &port->info, *far = &port->far->info;
+	struct sm *sm = twin_sm(daemon->twin);
 
-	if (near->state != PORT_ACTIVE || far->state != PORT_ACTIVE)
-		return "not Active";
-	if (most_lanes(near->width_active) < most_lanes(near->width_enabled & far->width_enabled))
-		return "narrower than both ends allow";
-	return NULL;
+	return sm ? health_port_errors(sm_health(sm), port) : NULL;
 }
 
-static json_t *link_json(const struct config *config, const struct port *port)
+/* Relay errors and discards say nothing against the cable. */
+static char *cable_errors_text(const struct port_errors *errors)
 {
-	const struct port *far = port->far;
+	struct port_errors of_cable = errors ? *errors : (struct port_errors){ 0 };
 
-	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o, s:s, s:i, s:o, s:o, s:s?}", "from",
-			 node_name(config, port->node).text, "from_port", port->number, "from_guid",
-			 guid_json(port->node->fact.guid), "to", node_name(config, far->node).text,
-			 "to_port", far->number, "to_guid", guid_json(far->node->fact.guid),
-			 "state", state_name(port), "lanes", most_lanes(port->info.width_active),
-			 "gbps", gbps_json(port->mbps), "mtu", mtu_json(MIN(port->mtu, far->mtu)),
-			 "trouble", trouble_of(port));
+	of_cable.total[COUNT_RELAY_ERRORS] = of_cable.total[COUNT_TRANSMIT_DISCARDS] = 0;
+	of_cable.per_minute[COUNT_RELAY_ERRORS] = of_cable.per_minute[COUNT_TRANSMIT_DISCARDS] = 0;
+	return port_errors_text(&of_cable);
+}
+
+/* The worst that is wrong with a link, to be freed, or NULL. */
+static char *trouble_of(const struct daemon *daemon, const struct port *port)
+{
+	const struct quarantine_fact *quarantine = link_quarantine(port);
+	const struct port *ends[] = { port, port->far };
+
+	if (quarantine)
+		return g_strconcat("in quarantine: ", quarantine_reason_name(quarantine->reason),
+				   NULL);
+	if (port->info.state != PORT_ACTIVE || port->far->info.state != PORT_ACTIVE)
+		return g_strdup("not Active");
+	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+		g_autofree char *errors = cable_errors_text(errors_of(daemon, ends[i]));
+
+		if (errors)
+			return g_strdup_printf("%s at %s", errors,
+					       port_name(daemon->config, ends[i]).text);
+	}
+	return link_shortfall(port);
+}
+
+static json_t *errors_json(const struct daemon *daemon, const struct port *port)
+{
+	const struct port_errors *errors = errors_of(daemon, port);
+	json_t *counters = errors ? json_object() : json_null();
+
+	for (enum port_counter i = 0; errors && i < PORT_COUNTER_COUNT; i++)
+		if (errors->total[i])
+			json_object_set_new(counters, port_counter_name(i),
+					    json_pack("{s:i, s:f}", "total", errors->total[i],
+						      "per_minute", (double)errors->per_minute[i]));
+	if (errors && errors->total[COUNT_RELAY_ERRORS]) {
+		g_autofree char *causes =
+			relay_error_causes(daemon->config, twin_state(daemon->twin), port);
+
+		json_object_set_new(
+			json_object_get(counters, port_counter_name(COUNT_RELAY_ERRORS)),
+			"possible_causes", json_string(causes));
+	}
+	return counters;
+}
+
+static json_t *link_json(const struct daemon *daemon, const struct port *port)
+{
+	const struct config *config = daemon->config;
+	const struct port *far = port->far;
+	g_autofree char *trouble = trouble_of(daemon, port);
+
+	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o, s:s, s:i, s:o, s:o, s:s?, s:o, s:o}",
+			 "from", node_name(config, port->node).text, "from_port", port->number,
+			 "from_guid", guid_json(port->node->fact.guid), "to",
+			 node_name(config, far->node).text, "to_port", far->number, "to_guid",
+			 guid_json(far->node->fact.guid), "state", state_name(port), "lanes",
+			 lanes_of(port), "gbps", gbps_json(port->mbps), "mtu",
+			 mtu_json(MIN(port->mtu, far->mtu)), "trouble", trouble, "from_errors",
+			 errors_json(daemon, port), "to_errors", errors_json(daemon, far));
 }
 
 /* Each link is listed once: from its switch, or else from its lower end. */
-static bool is_first_end(const struct port *port)
+static bool is_first_end(G_GNUC_UNUSED const struct daemon *daemon, const struct port *port)
 {
 	const struct port *far = port->far;
 
@@ -56,13 +106,16 @@ static bool is_first_end(const struct port *port)
 				       : port->node->fact.guid < far->node->fact.guid;
 }
 
-static bool is_first_end_of_bad_link(const struct port *port)
+static bool is_first_end_of_bad_link(const struct daemon *daemon, const struct port *port)
 {
-	return is_first_end(port) && trouble_of(port);
+	g_autofree char *trouble = is_first_end(daemon, port) ? trouble_of(daemon, port) : NULL;
+
+	return trouble;
 }
 
 static bool list_cabled_ports(const struct daemon *daemon, uint64_t *owner, json_t *rows,
-			      bool (*is_wanted)(const struct port *port))
+			      bool (*is_wanted)(const struct daemon *daemon,
+						const struct port *port))
 {
 	const struct node *node = guid_tree_ceiling(twin_state(daemon->twin)->nodes, *owner);
 
@@ -70,8 +123,8 @@ static bool list_cabled_ports(const struct daemon *daemon, uint64_t *owner, json
 		return false;
 	*owner = node->fact.guid;
 	EACH_PORT(port, node)
-		if (port->far && (!is_wanted || is_wanted(port)))
-			json_array_append_new(rows, link_json(daemon->config, port));
+		if (port->far && (!is_wanted || is_wanted(daemon, port)))
+			json_array_append_new(rows, link_json(daemon, port));
 	return true;
 }
 

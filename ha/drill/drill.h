@@ -1,0 +1,35 @@
+/*
+ * A rehearsed failover, watched from the master that gives way: it knows all that was acknowledged,
+ * and afterwards it reaches the new SA over the fabric as a host does. A drill never holds the pair
+ * in a state that it must be released from, so however it ends there is one master.
+ */
+#pragma once
+
+#include "ha/drill/report.h"
+#include "ha/twin.h"
+
+struct drill_setup {
+	struct runtime *runtime;
+	const struct config *config;
+	struct twin *twin;
+	/* The report has a new phase, or its verdict. */
+	void (*progressed)(void *context);
+	void *context;
+};
+
+struct drill *drill_new(const struct drill_setup *setup);
+/* After the twin, which may still owe it a call. */
+void drill_free(struct drill *drill);
+
+/* None may be running. A refusal is a report like any other, and may come before this returns. */
+void drill_start(struct drill *drill, struct drill_order order);
+/* Ends the one that is running, if one is. */
+void drill_give_up(struct drill *drill, const char *reason);
+bool drill_is_running(const struct drill *drill);
+const struct drill_report *drill_report(const struct drill *drill);
+
+/* Offer it each MAD before the twin. Returns whether it was the drill's. */
+bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet);
+
+/* How long the master plays dead. */
+uint64_t drill_absence_us(const struct config *config);

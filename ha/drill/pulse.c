@@ -1,0 +1,131 @@
+#include "ha/drill/pulse.h"
+
+#include "ha/drill/sa_client.h"
+#include "sm/sa/path.h"
+#include "sm/sweep/subnet.h"
+
+#define BEAT_MS 5
+
+struct pulse {
+	struct scene *scene;
+	struct sa_client client;
+	struct smp_window *window;
+	struct timer beat;
+	struct smp_route own_port;
+	uint8_t own_number;
+	bool is_reading_port;
+	uint16_t sm_lid;
+	uint64_t proven_us, answered_at_us;
+};
+
+static void note_gap(struct pulse *pulse)
+{
+	struct drill_report *report = &pulse->scene->report;
+	uint64_t now_us = runtime_now_us(pulse->scene->runtime);
+
+	if (pulse->answered_at_us)
+		report->longest_gap_us =
+			MAX(report->longest_gap_us, now_us - pulse->answered_at_us);
+	pulse->answered_at_us = now_us;
+}
+
+static void on_answer(void *context, uint64_t sent_us, int status)
+{
+	struct pulse *pulse = context;
+
+	pulse->scene->report.queries++;
+	if (status) {
+		pulse->scene->report.failed_queries++;
+		return;
+	}
+	pulse->proven_us = MAX(pulse->proven_us, sent_us);
+	note_gap(pulse);
+}
+
+static void ask(struct pulse *pulse)
+{
+	const struct scene *scene = pulse->scene;
+	const struct gid self = { scene->config->subnet_prefix, scene->report.from_guid };
+	struct sa_question question = { SA_PATH_RECORD, .components = PATH_DGID | PATH_SGID };
+
+	wire_encode(&path_record_layout, &(struct path_record){ .dgid = self, .sgid = self },
+		    question.record);
+	if (lid_is_unicast(pulse->sm_lid) && pulse->client.pending.length < SA_CLIENT_PENDING_MAX)
+		sa_client_ask(&pulse->client, pulse->sm_lid, &question,
+			      runtime_now_us(scene->runtime));
+}
+
+static void on_port_read(void *context, const struct smp_result *result)
+{
+	struct pulse *pulse = context;
+	struct port_info info;
+
+	pulse->is_reading_port = false;
+	if (result->error)
+		return;
+	wire_decode(&port_info_layout, result->data, &info);
+	pulse->sm_lid = info.sm_lid;
+	ask(pulse);
+}
+
+static void on_beat(void *context)
+{
+	struct pulse *pulse = context;
+
+	timer_start(&pulse->beat, BEAT_MS * US_PER_MS);
+	if (pulse->is_reading_port) {
+		ask(pulse);
+		return;
+	}
+	pulse->is_reading_port = true;
+	smp_send(pulse->window, &(struct smp_request){ .attribute = SMP_PORT_INFO,
+						       .modifier = pulse->own_number,
+						       .fixed_route = &pulse->own_port,
+						       .done = on_port_read,
+						       .context = pulse });
+}
+
+struct pulse *pulse_new(struct scene *scene)
+{
+	const unsigned timeout_ms = BEAT_MS * (SA_CLIENT_PENDING_MAX - 1);
+	const struct state *state = twin_state(scene->twin);
+	const struct port *own = state_port_by_guid(state, scene->report.from_guid);
+	struct pulse *pulse = g_new(struct pulse, 1);
+
+	*pulse = (struct pulse){
+		.scene = scene,
+		.client = { scene, timeout_ms, on_answer, .context = pulse },
+		.window = smp_window_new(&(struct smp_window_setup){
+			scene->runtime, .limits = { 1, 1, timeout_ms, 0 } }),
+		.own_port.m_key = m_key_to_try(scene->config, state, own, 0),
+		.own_number = own ? own->number : 0,
+	};
+	sa_client_open(&pulse->client);
+	timer_init(&pulse->beat, scene->runtime, on_beat, pulse);
+	timer_start(&pulse->beat, 0);
+	return pulse;
+}
+
+void pulse_free(struct pulse *pulse)
+{
+	note_gap(pulse);
+	timer_stop(&pulse->beat);
+	sa_client_close(&pulse->client);
+	smp_window_free(pulse->window);
+	g_free(pulse);
+}
+
+uint64_t pulse_proven_us(const struct pulse *pulse)
+{
+	return pulse->proven_us;
+}
+
+bool pulse_receive_smp(struct pulse *pulse, const struct smp *smp, bool timed_out)
+{
+	return smp_window_receive(pulse->window, smp, timed_out);
+}
+
+bool pulse_receive_sa(struct pulse *pulse, const struct mad_header *header, bool timed_out)
+{
+	return sa_client_receive(&pulse->client, header, timed_out);
+}
