@@ -51,6 +51,8 @@ static const struct flag flags[] = {
 	{ 'r', "reassign_lids", NULL, "reassign_lids", .help = "give out LIDs afresh" },
 	{ 'o', "once", NULL, "once", .help = "bring the subnet up, and exit" },
 	{ 'B', "daemon", NULL, "daemon", .help = "detach from the terminal" },
+	{ 0, "state_dir", "DIR", "state_dir", .help = "keep state here" },
+	{ 0, "control_socket", "FILE", "control_socket", .help = "listen for twinsmctl here" },
 	{ 'h', "help", .help = "show this, and exit", OWN(help) },
 	{ 0, "version", .help = "show the version, and exit", OWN(version) },
 
