@@ -37,6 +37,7 @@ target_include_directories(twinsm_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(twinsm_core PUBLIC twinsm_proto PkgConfig::GLIB)
 
 add_subdirectory(ha)
+add_subdirectory(deploy)
 
 if(TWINSM_TESTS)
   enable_testing()

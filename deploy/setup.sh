@@ -2,9 +2,9 @@
 # How a fresh Debian 12 gets from a checkout to binaries. Sourced from the root of the checkout.
 
 BUILD_PACKAGES=(
-	gcc libc6-dev cmake ninja-build pkgconf protobuf-c-compiler libprotobuf-c-dev libglib2.0-dev
-	libgnutls28-dev libibumad-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libsystemd-dev
-	libuv1-dev
+	cmake gcc help2man libc6-dev libglib2.0-dev libgnutls28-dev libibumad-dev libjansson-dev
+	libmicrohttpd-dev libprotobuf-c-dev libsqlite3-dev libsystemd-dev libuv1-dev ninja-build
+	pkgconf protobuf-c-compiler
 )
 # For a build with tests. Never add opensm: installing it starts a subnet manager on every port.
 # shellcheck disable=SC2034

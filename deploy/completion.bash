@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# Completion for twinsm and twinsmctl. The words come from their --help, so none is ever missing.
+
+_twinsm_offer() {
+	mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]}")
+}
+
+_twinsm_flags_in() {
+	grep -oE -- '--[A-Za-z][A-Za-z_-]*' <<<"$1"
+}
+
+_twinsm() {
+	[[ $2 == -* ]] && _twinsm_offer "$(_twinsm_flags_in "$("$1" --help)")"
+}
+
+_twinsmctl() {
+	local help word usage
+
+	[[ $3 == -S || $3 == --socket ]] && return
+	help=$("$1" --help)
+	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+		[[ $word =~ ^[a-z0-9]+$ ]] && usage=$(grep -E "^  $word( |\$)" <<<"$help") && break
+	done
+	if [[ -z $usage && $2 == -* ]]; then
+		_twinsm_offer "$(_twinsm_flags_in "$(grep '^  -' <<<"$help")")"
+	elif [[ -z $usage ]]; then
+		_twinsm_offer "$(grep -oE '^  [a-z0-9]+' <<<"$help")"
+	elif [[ $3 == --* && $usage =~ "$3 "([a-z|]+) ]]; then
+		_twinsm_offer "${BASH_REMATCH[1]//|/ }"
+	elif [[ $usage =~ "| $word "([a-z]+) ]]; then
+		_twinsm_offer "$(_twinsm_flags_in "$usage") ${BASH_REMATCH[1]}"
+	else
+		_twinsm_offer "$(_twinsm_flags_in "$usage")"
+	fi
+}
+
+complete -o default -F _twinsm twinsm
+complete -o default -F _twinsmctl twinsmctl

@@ -1,0 +1,85 @@
+# For `promtool test rules`.
+rule_files: [alerts.yml]
+tests:
+  - name: a healthy pair and a single SM raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="twinsm", instance="a"}', values: 1x20}
+      - {series: 'up{job="twinsm", instance="b"}', values: 1x20}
+      - {series: 'twinsm_master{instance="a"}', values: 1x20}
+      - {series: 'twinsm_master{instance="b"}', values: 0x20}
+      - {series: 'twinsm_paired{instance="a"}', values: 1x20}
+      - {series: 'twinsm_ready{instance="a"}', values: 1x5 0x2 1x12}
+      - {series: 'twinsm_alarm{instance="a", name="no_standby"}', values: 0x5 1 0x13}
+      - {series: 'twinsm_start_time_seconds{instance="b"}', values: 1x5 2x14}
+      - {series: 'twinsm_last_takeover_timestamp_seconds{instance="a"}', values: -600x20}
+      - {series: 'twinsm_last_drill_timestamp_seconds{instance="a"}', values: -600x20}
+      - {series: 'twinsm_last_drill_passed{instance="a"}', values: 1x20}
+      - {series: 'twinsm_last_drill_timestamp_seconds{instance="b"}', values: -9000000x20}
+      - {series: 'twinsm_last_drill_passed{instance="b"}', values: 0x20}
+      - {series: 'up{job="twinsm", instance="c", fabric="lab"}', values: 1x20}
+      - {series: 'twinsm_master{instance="c", fabric="lab"}', values: 1x20}
+      - {series: 'twinsm_paired{instance="c", fabric="lab"}', values: 0x20}
+      - {series: 'twinsm_ready{instance="c", fabric="lab"}', values: 0x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m}
+
+  - name: the master dies, and stays dead
+    interval: 1m
+    input_series:
+      - {series: 'up{job="twinsm", instance="a"}', values: 1 0x20}
+      - {series: 'up{job="twinsm", instance="b"}', values: 1x20}
+      - {series: 'twinsm_master{instance="a"}', values: 1 stale}
+      - {series: 'twinsm_master{instance="b"}', values: 0 1x20}
+      - {series: 'twinsm_paired{instance="b"}', values: 1x20}
+      - {series: 'twinsm_ready{instance="b"}', values: 1 0x20}
+      - {series: 'twinsm_alarm{instance="b", name="no_standby"}', values: 0 1x20}
+      - {series: 'twinsm_last_takeover_timestamp_seconds{instance="b"}', values: _ 30x20}
+    promql_expr_test:
+      - expr: &firing count by (alertname, fabric) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="TwinsmDown"}', value: 1}
+          - {labels: '{alertname="TwinsmNotReady"}', value: 1}
+          - {labels: '{alertname="TwinsmAlarm"}', value: 1}
+          - {labels: '{alertname="TwinsmTookOver"}', value: 1}
+    alert_rule_test:
+      - {alertname: TwinsmTookOver, eval_time: 11m}
+      - alertname: TwinsmAlarm
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: b, name: no_standby, severity: warning}
+            exp_annotations: {summary: no_standby on b. `twinsmctl status` says what to do.}
+
+  - name: each fabric is judged alone
+    interval: 1m
+    input_series:
+      - {series: 'up{job="twinsm", instance="a", fabric="dead"}', values: 0x5}
+      - {series: 'up{job="twinsm", instance="b", fabric="dead"}', values: 0x5}
+      - {series: 'up{job="twinsm", instance="c", fabric="split"}', values: 1x5}
+      - {series: 'twinsm_master{instance="c", fabric="split"}', values: 1x5}
+      - {series: 'twinsm_master{instance="d", fabric="split"}', values: 1x5}
+      - {series: 'up{job="twinsm", instance="e", fabric="half-seen"}', values: 1x5}
+      - {series: 'twinsm_master{instance="e", fabric="half-seen"}', values: 0x5}
+      - {series: 'twinsm_ready{instance="e", fabric="half-seen"}', values: 1x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="TwinsmDown", fabric="dead"}', value: 2}
+          - {labels: '{alertname="TwinsmNoMaster", fabric="dead"}', value: 1}
+          - {labels: '{alertname="TwinsmTwoMasters", fabric="split"}', value: 1}
+
+  - name: restarts, and an old drill that failed
+    interval: 1m
+    input_series:
+      - {series: 'twinsm_start_time_seconds{instance="a"}', values: 0+60x5}
+      - {series: 'twinsm_last_drill_timestamp_seconds{instance="a"}', values: -8000000x5}
+      - {series: 'twinsm_last_drill_passed{instance="a"}', values: 0x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="TwinsmRestarting"}', value: 1}
+          - {labels: '{alertname="TwinsmDrillFailed"}', value: 1}
+          - {labels: '{alertname="TwinsmDrillOverdue"}', value: 1}

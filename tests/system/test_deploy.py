@@ -1,0 +1,122 @@
+"""What `cmake --install` puts in place, judged by the tools that will read it."""
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import unittest
+import urllib.request
+from pathlib import Path
+
+from tests.system.case import SystemTest
+from tests.system.fabric import BUILD, PATIENCE_S, ROOT, UNPACKED
+
+PROMTOOL = UNPACKED / "usr/bin/promtool"
+MONITORING = ROOT / "deploy/monitoring"
+UNITS = ["twinsm.service", "twinsm@ib1.service"]
+
+
+def run(*command, **arguments):
+    done = subprocess.run(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          **arguments)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+class Installed(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.prefix = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        run("cmake", "--install", BUILD, "--prefix", cls.prefix)
+        cls.environment = os.environ | {
+            "PATH": f"{cls.prefix}/bin:{cls.prefix}/sbin:{os.environ['PATH']}",
+            "MANPATH": f"{cls.prefix}/share/man:",
+        }
+
+    def run_installed(self, *command):
+        return run(*command, env=self.environment, cwd=self.prefix / "lib/systemd/system")
+
+    def test_units_are_valid(self):
+        # A line that systemd cannot read is only a warning.
+        self.assertEqual(self.run_installed("systemd-analyze", "verify", *UNITS), "")
+
+    def test_unit_is_hardened(self):
+        self.run_installed("systemd-analyze", "security", "--offline=true", "--threshold=25",
+                           "./twinsm.service")
+
+    def test_unit_command_takes_the_sample_config(self):
+        unit = (self.prefix / "lib/systemd/system/twinsm.service").read_text()
+        command = re.search("^ExecStart=(.*)", unit, re.MULTILINE)[1].replace(
+            "/etc/twinsm", f"{self.prefix}/share/twinsm")
+        self.assertNotRegex(run(*command.split(), "--check-config"), "warning|unsupported")
+
+    def test_man_pages_render_all_of_the_help(self):
+        for program in ("twinsm", "twinsmctl"):
+            page = self.run_installed("man", "--warnings", "--no-hyphenation", program)
+            self.assertNotIn("warning:", page)
+            for word in re.findall(r"--[\w-]+|(?<=\n  )\w+", self.run_installed(program, "--help")):
+                self.assertIn(word, page)
+
+    def complete(self, *words):
+        script = f"""source {self.prefix}/share/bash-completion/completions/$1
+            COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+            "_$1" "$1" "${{@: -1}}" "${{@: -2:1}}"
+            echo "${{COMPREPLY[@]}}" """
+        return set(self.run_installed("bash", "-c", script, "-", *words).split())
+
+    def test_completion(self):
+        self.assertEqual(self.complete("twinsm", "--check"), {"--check-config"})
+        self.assertEqual(self.complete("twinsmctl", "-S", "/a", "hand"), {"handover"})
+        self.assertEqual(self.complete("twinsmctl", "-S", "s"), set())
+        self.assertEqual(self.complete("twinsmctl", "--s"), {"--socket"})
+        self.assertEqual(self.complete("twinsmctl", "status", ""), {"--json", "--watch"})
+        self.assertEqual(self.complete("twinsmctl", "drill", "--mode", "h"), {"handover", "hang"})
+        self.assertEqual(self.complete("twinsmctl", "quarantine", "c"), {"clear"})
+
+
+class Monitoring(SystemTest):
+    def test_alert_rules(self):
+        run(PROMTOOL, "test", "rules", MONITORING / "alerts_test.yml")
+
+    def test_dashboard_queries_parse(self):
+        panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
+        rules = [{"record": f"panel{panel['id']}{target['refId']}",
+                  "expr": target["expr"].replace("$__rate_interval", "1m")}
+                 for panel in panels for target in panel["targets"]]
+        file = self.fabric.folder / "rules"
+        file.write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
+        run(PROMTOOL, "check", "rules", file)
+
+    def test_metrics_are_valid_and_cover_rules_and_dashboard(self):
+        pair = self.new_pair()
+        master, _ = pair.start()
+        self.assertEqual(master.ctl("handover").returncode, 0)
+        exported = set()
+        for twin in pair.twins:
+            metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                f"http://{twin.options['http_listen']}/metrics").read().decode()
+            self.assertEqual(run(PROMTOOL, "check", "metrics", input=metrics), "")
+            exported.update(re.findall(r"^twinsm_\w+", metrics, re.MULTILINE))
+        for name in ("alerts.yml", "dashboard.json"):
+            used = set(re.findall(r"twinsm_\w+", (MONITORING / name).read_text()))
+            self.assertEqual({m for m in used - exported if "drill" not in m}, set())
+
+
+class Notify(SystemTest):
+    def test_tells_systemd_of_readiness_life_and_stopping(self):
+        systemd = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        systemd.bind(str(self.fabric.folder / "notify"))
+        systemd.settimeout(PATIENCE_S)
+        pair = self.new_pair()
+        pair.a.environment = {"NOTIFY_SOCKET": systemd.getsockname(), "WATCHDOG_USEC": "400000"}
+        pair.a.start()
+        self.assertIn(b"READY=1", systemd.recv(4096))
+        pair.b.start()
+        while b"could take over now" not in (notice := systemd.recv(4096)):
+            self.assertIn(b"WATCHDOG=1", notice)
+        pair.a.process.terminate()
+        while b"STOPPING=1" not in systemd.recv(4096):
+            pass
+        systemd.close()
+        self.assertEqual(pair.a.wait(), 0)
