@@ -6,8 +6,9 @@
 
 #include <string.h>
 
-COUNTER(port_counter_readings, "Readings of a port's error counters.");
-COUNTER(port_counter_failures, "Readings of a port's error counters that were lost or refused.");
+COUNTER(port_error_readings, "Readings of a port's error counters.");
+COUNTER(port_error_readings_failed,
+	"Readings of a port's error counters that were lost or refused.");
 
 /* A round of a large fabric takes longer than the interval, and not more of the fabric. */
 #define TICK_US (10 * US_PER_MS)
@@ -110,7 +111,7 @@ static void ask_more(struct error_counters *counters)
 static void fail(struct error_counters *counters, struct query *query)
 {
 	query->deadline_us = 0;
-	counter_add(counters->subnet->runtime, &port_counter_failures, 1);
+	counter_add(counters->subnet->runtime, &port_error_readings_failed, 1);
 	if (counters->cursor.node_guid == query->id.node_guid)
 		counters->cursor.number = UINT8_MAX;
 }
@@ -199,7 +200,7 @@ void error_counters_receive(struct error_counters *counters, const struct mad_pa
 
 	if (port && !packet->timed_out && port_counters_decode(packet, port->number, total)) {
 		query->deadline_us = 0;
-		counter_add(counters->subnet->runtime, &port_counter_readings, 1);
+		counter_add(counters->subnet->runtime, &port_error_readings, 1);
 		note_reading(counters, port, total);
 	} else {
 		fail(counters, query);
