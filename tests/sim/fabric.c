@@ -27,6 +27,9 @@ void fabric_free(struct fabric *fabric)
 		g_array_unref(device->lft);
 		g_array_unref(device->mft);
 	}
+	EACH_ITEM(struct device, device, fabric->devices)
+		for (unsigned number = 0; number <= device->port_count; number++)
+			g_free(device->ports[number].sl_to_vl);
 	g_ptr_array_unref(fabric->devices);
 	g_ptr_array_unref(fabric->switches);
 	g_ptr_array_unref(fabric->adapter_ports);
@@ -77,6 +80,7 @@ static void change_link_state(struct sim_port *port, enum port_state state)
 	struct device *device = port->device;
 
 	port_set_state(port, state);
+	port->errors[COUNT_LINK_DOWNED] += state == PORT_DOWN;
 	if (port->info.physical_state != PHYSICAL_DISABLED)
 		port->info.physical_state =
 			state == PORT_DOWN ? PHYSICAL_POLLING : PHYSICAL_LINK_UP;
@@ -174,7 +178,7 @@ void port_set_agent(struct sim_port *port, struct agent *agent)
 static uint32_t capabilities_of(const struct device *device)
 {
 	const struct model *model = &device->model;
-	uint32_t capabilities = model->speed_ext ? CAP_EXTENDED_SPEEDS : 0;
+	uint32_t capabilities = CAP_SL_MAPPING | (model->speed_ext ? CAP_EXTENDED_SPEEDS : 0);
 
 	if (device->is_switch)
 		return capabilities | (model->has_mft_top ? CAP_MFT_TOP : 0);
@@ -201,6 +205,8 @@ static void blank_port(struct sim_port *port)
 		.neighbor_mtu = model->mtu_cap,
 		.vl_cap = model->vl_cap,
 		.operational_vls = model->vl_cap,
+		.vl_arb_low_cap = ARBITRATION_ENTRIES,
+		.vl_arb_high_cap = ARBITRATION_ENTRIES,
 	};
 	if (port->guid) {
 		port->info.gid_prefix = UINT64_C(0xfe80) << 48;
@@ -209,6 +215,9 @@ static void blank_port(struct sim_port *port)
 	}
 	memset(port->pkeys, 0, sizeof port->pkeys);
 	memset(port->guids, 0, sizeof port->guids);
+	memset(port->arbitration, 0, sizeof port->arbitration);
+	memset(port->errors, 0, sizeof port->errors);
+	g_clear_pointer(&port->sl_to_vl, g_free);
 	port->pkeys[0] = PKEY_FULL | PKEY_DEFAULT;
 	port->guids[0] = port->guid;
 	port->m_key_lease_ends_us = 0;
@@ -225,6 +234,7 @@ static void blank_switch(struct device *device)
 		.can_enforce_inbound = model->enforcement_cap,
 		.can_enforce_outbound = model->enforcement_cap,
 		.enhanced_port0 = model->has_enhanced_port0,
+		.optimized_sl_to_vl = model->has_mft_top,
 	};
 	device->ports[0].info.state = model->has_enhanced_port0 ? PORT_INIT : PORT_ACTIVE;
 	device->ports[0].info.physical_state = PHYSICAL_LINK_UP;

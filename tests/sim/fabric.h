@@ -2,12 +2,14 @@
 #pragma once
 
 #include "sm/mad/notice.h"
+#include "sm/mad/port_counters.h"
 #include "tests/sim/world.h"
 
 enum {
 	PORTS_MAX = 127,
 	PORT_PKEYS_MAX = 2 * PKEY_BLOCK_SIZE,
 	PORT_GUIDS = 2 * GUID_BLOCK_SIZE,
+	ARBITRATION_ENTRIES = 8,
 };
 
 enum physical_state {
@@ -33,9 +35,13 @@ struct sim_port {
 	uint16_t pkeys[PORT_PKEYS_MAX];
 	uint64_t guids[PORT_GUIDS];
 	uint64_t m_key_lease_ends_us;
+	uint64_t *sl_to_vl; /* by input port, a VL to each nibble; NULL until written */
+	uint8_t arbitration[2][2 * ARBITRATION_ENTRIES]; /* the low table, then the high */
+	unsigned errors[PORT_COUNTER_COUNT];
 
 	struct sim_port *far; /* NULL without a cable */
 	bool unplugged;
+	unsigned loss; /* the share of the packets that come in by its cable, in percent */
 	struct event training;
 
 	struct agent *agent;

@@ -56,6 +56,16 @@ static void trace(const struct packet *packet, const char *fate)
 	      header->status & ~STATUS_RETURNING, (uint32_t)header->tid, fate);
 }
 
+static struct sim_port *pass_cable(struct sim_port *out)
+{
+	struct sim_port *in = out->far;
+
+	if (!in->loss || !random_chance(in->device->fabric->world, in->loss))
+		return in;
+	in->errors[COUNT_RECEIVE_ERRORS]++;
+	return NULL;
+}
+
 /* The port at the far end of a device's cable. An adapter sends by its own port alone. */
 static struct sim_port *hop(struct sim_port *at, unsigned number, bool is_first)
 {
@@ -65,7 +75,7 @@ static struct sim_port *hop(struct sim_port *at, unsigned number, bool is_first)
 		return NULL;
 	if (number > device->port_count || !link_is_up(&device->ports[number]))
 		return NULL;
-	return device->ports[number].far;
+	return pass_cable(&device->ports[number]);
 }
 
 static struct sim_port *follow_directed_route(struct packet *packet)
@@ -94,11 +104,11 @@ static struct sim_port *cross(const struct packet *packet, struct sim_port *out)
 	if (!link_is_up(out))
 		return NULL;
 	if (packet_is_smp(packet))
-		return out->far;
+		return pass_cable(out);
 	if (out->info.state != PORT_ACTIVE || out->far->info.state < PORT_ARMED)
 		return NULL;
 	port_set_state(out->far, PORT_ACTIVE);
-	return out->far;
+	return pass_cable(out);
 }
 
 static struct sim_port *follow_tables(const struct packet *packet, uint16_t dlid)
@@ -142,6 +152,9 @@ static void arrive(void *context)
 		return;
 	if (port->device->is_on && is_for_sma(packet)) {
 		sma_receive(packet);
+	} else if (port->device->is_on && packet->header.mgmt_class == CLASS_PERFORMANCE &&
+		   !packet_is_response(packet)) {
+		pma_serve(packet);
 	} else if (port->device->is_on && (method == METHOD_GET || method == METHOD_SET)) {
 		packet_answer(packet, STATUS_UNSUPPORTED_ATTRIBUTE); /* nobody listens */
 	} else if (port->host && packet->header.mgmt_class == CLASS_SA) {

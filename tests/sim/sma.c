@@ -195,6 +195,8 @@ static const struct {
 	[SMP_GUID_INFO] = { .serve = serve_guids },
 	[SMP_PORT_INFO] = { .serve = sma_port_info },
 	[SMP_PKEY_TABLE] = { .serve = serve_pkeys },
+	[SMP_SL_TO_VL_TABLE] = { .serve = sma_sl_to_vl },
+	[SMP_VL_ARBITRATION] = { .serve = sma_arbitration },
 	[SMP_LFT] = { serve_lft, .needs_switch = true },
 	[SMP_MFT] = { serve_mft, .needs_switch = true },
 };

@@ -11,9 +11,16 @@ void sma_serve(struct packet *packet);
 uint16_t sma_reject(const struct packet *packet, const char *why);
 /* Reads or writes PortInfo in place, and returns the status. */
 uint16_t sma_port_info(struct packet *packet);
+/* The same for the SL-to-VL and VL arbitration tables. */
+uint16_t sma_sl_to_vl(struct packet *packet);
+uint16_t sma_arbitration(struct packet *packet);
+
+/* The performance agent. Takes the packet. */
+void pma_serve(struct packet *packet);
 
 void trap_init(struct device *device);
 /* Sent to the port's MasterSMLID until it is repressed. */
 void trap_raise(struct sim_port *port, enum trap_number number);
+/* The port may be any of a switch's. */
 void trap_send_once(struct sim_port *port, enum trap_number number);
 void trap_repress(struct device *device, uint64_t tid);

@@ -2,8 +2,9 @@
 
 #define REPEAT_US MS(250)
 
-static void send_trap(struct sim_port *port, enum trap_number number, uint64_t tid)
+static void send_trap(struct sim_port *about, enum trap_number number, uint64_t tid)
 {
+	struct sim_port *port = addressed_port(about);
 	struct smp smp = { .header = { .base_version = MAD_BASE_VERSION,
 				       .mgmt_class = CLASS_SMP_LID_ROUTED,
 				       .class_version = SMP_CLASS_VERSION,
@@ -18,6 +19,8 @@ static void send_trap(struct sim_port *port, enum trap_number number, uint64_t t
 	uint8_t bytes[MAD_SIZE];
 
 	bytes_store(notice.details + (number == TRAP_LINK_STATE ? 0 : 2), 2, port->info.lid);
+	if (number >= TRAP_LINK_INTEGRITY && number <= TRAP_FLOW_CONTROL_WATCHDOG)
+		notice.details[4] = about->number;
 	if (number == TRAP_LOCAL_CHANGE)
 		bytes_store(notice.details + 6, 4, port->info.capabilities);
 	wire_encode(&notice_layout, &notice, smp.data);
@@ -53,7 +56,7 @@ void trap_raise(struct sim_port *port, enum trap_number number)
 
 void trap_send_once(struct sim_port *port, enum trap_number number)
 {
-	if (port->info.sm_lid)
+	if (addressed_port(port)->info.sm_lid)
 		send_trap(port, number, random_below(port->device->fabric->world, UINT64_MAX));
 }
 
