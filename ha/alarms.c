@@ -31,28 +31,35 @@ static void raise_if(struct twin *twin, const struct alarm *alarm, const char *t
 		alarm_clear(twin->runtime, alarm);
 }
 
-static void watch_standby(struct twin *twin)
+/* A peer that has just connected, or that we have stalled on, has not had its chance yet. */
+static bool peer_is_missing(const struct twin *twin)
 {
 	const struct peer *peer = twin->peer;
 	uint64_t now_us = twin_now_us(twin);
-	bool is_heard = peer_is_heard(peer), is_standby = twin_role(twin) == SM_STANDBY;
-	bool is_late = peer->guid || now_us > twin->started_us + GRACE_US;
+	uint64_t since_us = MAX(MAX(peer->heard_us, peer->opened_us), twin->guard->resumed_us);
+
+	if (!peer->guid && now_us < twin->started_us + GRACE_US)
+		return false;
+	return !peer->is_open || peer->said.is_gone || now_us >= since_us + twin_dead_us(twin);
+}
+
+static void watch_standby(struct twin *twin)
+{
+	uint64_t now_us = twin_now_us(twin);
+	bool is_heard = peer_is_heard(twin->peer);
 	bool is_pair = is_heard && (twin->reign != NULL) != twin_peer_is_master(twin);
 	const char *unfit = is_pair ? status_why_unfit(twin) : NULL;
-	uint64_t quiet_us = now_us - MAX(peer->heard_us, twin->guard->resumed_us);
 
 	if (!unfit)
 		twin->fit_us = now_us;
-	else if (now_us < twin->fit_us + GRACE_US)
-		unfit = NULL;
-	if (!is_heard && is_standby && is_late && !twin_is_current(twin))
-		unfit = "the other twin is not heard, so our replica is not current";
-	raise_if(twin, &stale_standby, unfit);
-	/* After our own stall, the peer has not had its chance yet. */
+	if (is_heard || twin->reign)
+		raise_if(twin, &stale_standby, now_us >= twin->fit_us + GRACE_US ? unfit : NULL);
+	else if (peer_is_missing(twin) && !twin_is_current(twin))
+		alarm_raise(twin->runtime, &stale_standby,
+			    "the other twin is not heard, so our replica is not current");
 	if (is_heard || !twin->reign)
 		alarm_clear(twin->runtime, &no_standby);
-	else if (is_late &&
-		 (!peer->is_open || peer->said.is_gone || quiet_us >= twin_dead_us(twin)))
+	else if (peer_is_missing(twin))
 		alarm_raise(twin->runtime, &no_standby, "the other twin is not heard");
 }
 
@@ -77,7 +84,7 @@ static void watch_others(struct twin *twin)
 			add_name(masters, twin, manager->guid);
 			g_string_append(masters, " is master too");
 		}
-		if (is_twin || !roll_has_verdict(twin->roll, manager))
+		if (twin_may_be(twin, manager) || !roll_has_verdict(twin->roll, manager))
 			continue;
 		if (manager->answered_us && manager->failures < FAILURES_FOR_SILENCE) {
 			add_name(foreign, twin, manager->guid);

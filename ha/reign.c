@@ -83,7 +83,8 @@ static enum id_parity id_parity(void *context)
 	const struct twin *twin = context;
 
 	if (!twin->has_been_in_sync || twin->peer->said.is_gone ||
-	    feed_has_follower(twin->reign->feed))
+	    (feed_has_follower(twin->reign->feed) &&
+	     peer_is_fresh(twin->peer, twin_dead_us(twin) / 2)))
 		return IDS_DENSE;
 	return twin->guid < twin->peer->guid ? IDS_EVEN : IDS_ODD;
 }

@@ -173,8 +173,9 @@ static const struct manager *find_heir(const struct twin *twin)
 	EACH_MANAGER(manager, twin->roll)
 	{
 		bool is_willing =
-			rival_is_master(twin, manager) || (manager_state(manager) == SM_STANDBY &&
-							   !rival_spurns_handover(twin, manager));
+			rival_is_master(twin, manager) ||
+			(manager_state(manager) == SM_STANDBY && !twin_may_be(twin, manager) &&
+			 !rival_spurns_handover(twin, manager));
 
 		if (manager->guid != twin_other_guid(twin) && is_willing &&
 		    twin_trusts(twin, &manager->info) && manager_outranks_us(twin, manager) &&

@@ -11,6 +11,8 @@ LOG_EVENT(mad_malformed, LEVEL_WARNING, 2);
 LOG_EVENT(frame_malformed, LEVEL_WARNING, 2);
 LOG_EVENT(feigning, LEVEL_INFO, 60);
 
+#define GREETING_PATIENCE_US (2 * US_PER_S)
+
 enum {
 	TICKS_PER_DEAD_TIME = 10,
 	/* TCP backs off for minutes on a dead path. A new stream is up as soon as the path is. */
@@ -40,6 +42,13 @@ bool twin_trusts(const struct twin *twin, const struct sm_info *info)
 {
 	return info->guid == twin_other_guid(twin) || !twin->config->sm_key ||
 	       info->sm_key == twin->config->sm_key;
+}
+
+bool twin_may_be(const struct twin *twin, const struct manager *manager)
+{
+	return manager->guid == twin_other_guid(twin) ||
+	       (twin->config->ha_peer && !peer_is_heard(twin->peer) &&
+		twin_now_us(twin) < manager->listed_us + GREETING_PATIENCE_US);
 }
 
 static void read_own_port(struct twin *twin)

@@ -115,6 +115,8 @@ void twin_step_within(struct twin *twin, uint64_t delay_us);
 enum sm_state twin_role(const struct twin *twin);
 /* The other twin's port, from its hello or else from the stored state. Zero if unknown. */
 uint64_t twin_other_guid(const struct twin *twin);
+/* Whether that is the other twin, or a newcomer that may yet say so over Ethernet. */
+bool twin_may_be(const struct twin *twin, const struct manager *manager);
 /* An SM with another SM_Key gets an alarm, and no say in who is master (IBA C14-61.2.1). */
 bool twin_trusts(const struct twin *twin, const struct sm_info *info);
 

@@ -309,7 +309,7 @@ static void damaged_replica_is_repaired(struct sim *sim)
 	sim->patience_us = SECONDS(300);
 	sim_watch(sim);
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
-	EXPECT(sim, head_log_count(standby, "digest"));
+	EXPECT(sim, head_log_count(standby, "replica_mismatch"));
 }
 
 static void a_seed_replays_exactly(struct sim *sim)
