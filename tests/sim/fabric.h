@@ -127,6 +127,8 @@ struct fabric {
 	struct weather weather;
 	/* A scenario's own choice of MADs to lose. */
 	bool (*loses)(const struct packet *packet);
+	/* And its own look at each LFT block that has just been written. */
+	void (*inspects)(struct device *device, unsigned block);
 
 	struct fabric_counts counts;
 	char *first_offence; /* an illegal Set or a misuse of umad */

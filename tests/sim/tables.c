@@ -25,6 +25,8 @@ void lft_write(struct device *device, unsigned block, const uint8_t *ports)
 	}
 	g_array_set_size(device->lft, MAX(device->lft->len, first + LFT_BLOCK_SIZE));
 	memcpy(device->lft->data + first, ports, LFT_BLOCK_SIZE);
+	if (device->fabric->inspects)
+		device->fabric->inspects(device, block);
 }
 
 uint8_t switch_route(const struct device *device, unsigned lid)
