@@ -120,9 +120,12 @@ static void on_look_again(void *context, struct port_id id)
 	survey_look_at(((struct sm *)context)->survey, id);
 }
 
-static void on_link_activating(void *context)
+static void on_link_became_sound(void *context)
 {
-	sweep_owe_rebalance(((struct sm *)context)->sweep);
+	struct sm *sm = context;
+
+	sweep_owe_rebalance(sm->sweep);
+	sweep_owe_repair(sm->sweep, "a link between switches has come up");
 }
 
 static void on_reregistered(void *context, const struct endpoint *endpoint)
@@ -188,12 +191,13 @@ struct sm *sm_new(const struct sm_setup *setup)
 				   .own_guid = setup->own_guid,
 				   .smp_lost = on_smp_lost,
 				   .link_went_down = on_link_went_down,
+				   .link_became_sound = on_link_became_sound,
 				   .context = sm };
 	subnet_open(subnet);
 	sm->survey = survey_new(subnet, on_survey_idle, sm);
-	sm->tasks = port_tasks_new(
-		subnet, &(struct port_task_events){ sm, on_tasks_idle, on_look_again,
-						    on_link_activating, on_reregistered });
+	sm->tasks =
+		port_tasks_new(subnet, &(struct port_task_events){ sm, on_tasks_idle, on_look_again,
+								   on_reregistered });
 	sm->sweep = sweep_new(subnet, sm->survey, sm->tasks,
 			      &(struct sweep_events){ sm, on_routed, on_announce, on_finished });
 	sm->traps = traps_new(subnet, sm->survey, on_trap, sm);

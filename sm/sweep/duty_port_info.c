@@ -222,8 +222,6 @@ static void on_read(struct port_task *task, const struct port *port)
 
 	info.state = next_state(task, port);
 	info.client_reregister = must_reregister(task, port);
-	if (info.state == PORT_ACTIVE && link_may_carry_routes(port))
-		tasks->events.link_activating(tasks->events.context);
 	/* A port that is only now becoming Active registers unasked. One that cannot be asked is at
 	 * least told where we are. */
 	if (task->present & DUTY_ACTIVATE && port->endpoint &&

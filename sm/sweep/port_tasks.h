@@ -22,8 +22,6 @@ struct port_task_events {
 	void (*idle)(void *context);
 	/* A port is not as the state has it, or needs more than its task can do. */
 	void (*look_again)(void *context, struct port_id id);
-	/* A link between switches is about to become Active. */
-	void (*link_activating)(void *context);
 	void (*reregistered)(void *context, const struct endpoint *endpoint);
 };
 

@@ -85,6 +85,11 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 	if (subnet->link_went_down && port->far && info->state <= PORT_INIT &&
 	    info->state < port->info.state && port->info.state <= port->far->info.state)
 		subnet->link_went_down(subnet->context, port);
+	/* Before the fact, so that no standby has the one without what follows from it. */
+	if (subnet->link_became_sound && link_may_carry_routes(port) &&
+	    info->state == PORT_ACTIVE && port->info.state != PORT_ACTIVE &&
+	    port->far->info.state == PORT_ACTIVE)
+		subnet->link_became_sound(subnet->context);
 	/* The reply to a Set may echo the request. */
 	fact.info.client_reregister = false;
 	state_put_port(subnet->state, &fact);

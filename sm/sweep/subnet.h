@@ -15,6 +15,8 @@ struct subnet {
 	void (*smp_lost)(void *context, struct smp_target target, const struct dr_path *path);
 	/* Optional: a link that the state still has is down, or has been since it was last read. */
 	void (*link_went_down)(void *context, const struct port *port);
+	/* Optional: a link between switches is now fit for routes, by our doing or by its own. */
+	void (*link_became_sound)(void *context);
 	void *context;
 
 	/* Made by subnet_open. */
