@@ -133,33 +133,63 @@ static bool may_carry(const struct port *port)
 	return link_is_sound(port) || node_route(port->node, far->fact.lid) == port->number;
 }
 
-/* This and the next return false if a branch that still forwards had to be left out. */
+static unsigned installed_mask(const struct node *node, unsigned index, unsigned position)
+{
+	const struct mft_block *block = node_mft_block(node, index / MFT_BLOCK_SIZE, position);
+
+	return block ? block->masks[index % MFT_BLOCK_SIZE] : 0;
+}
+
+static bool is_installed(const struct port *port, unsigned index)
+{
+	return installed_mask(port->node, index, port->number / MFT_PORTS_PER_POSITION) &
+	       1U << port->number % MFT_PORTS_PER_POSITION;
+}
+
+/* This and the next two return false if a branch that still forwards had to be left out. */
 static bool keep_branch(const struct tree *tree, const struct port *port)
 {
-	if (!vertex_at(tree, port->far))
-		return true;
 	return may_carry(port) ? add_branch(tree, port) : port->info.state != PORT_ACTIVE;
 }
 
-static bool keep_installed_branches(const struct tree *tree, const struct vertex *vertex,
-				    unsigned index)
+static bool keep_two_way_branches(const struct tree *tree, const struct vertex *vertex,
+				  unsigned index, GPtrArray *one_way)
 {
 	const struct node *node = vertex->node;
 	bool kept_all = true;
 
-	for (unsigned position = 0; position < node_mft_positions(node); position++) {
-		const struct mft_block *block =
-			node_mft_block(node, index / MFT_BLOCK_SIZE, position);
-		unsigned installed = block ? block->masks[index % MFT_BLOCK_SIZE] : 0;
-
-		for (unsigned left = installed & ~vertex->masks[position]; left; left &= left - 1) {
+	for (unsigned position = 0; position < node_mft_positions(node); position++)
+		for (unsigned left =
+			     installed_mask(node, index, position) & ~vertex->masks[position];
+		     left; left &= left - 1) {
 			unsigned number =
 				position * MFT_PORTS_PER_POSITION + g_bit_nth_lsf(left, -1);
+			const struct port *port =
+				number <= node->fact.info.port_count ? &node->ports[number] : NULL;
 
-			if (number <= node->fact.info.port_count)
-				kept_all &= keep_branch(tree, &node->ports[number]);
+			if (!port || !vertex_at(tree, port->far))
+				continue;
+			if (is_installed(port->far, index))
+				kept_all &= keep_branch(tree, port);
+			else
+				g_ptr_array_add(one_way, (void *)port);
 		}
-	}
+	return kept_all;
+}
+
+/*
+ * A branch that only one end holds was half written, or is what a switch woke up with. It must not
+ * take the place of one that works.
+ */
+static bool keep_installed_branches(const struct tree *tree, unsigned index)
+{
+	g_autoptr(GPtrArray) one_way = g_ptr_array_new();
+	bool kept_all = true;
+
+	for (unsigned i = 0; i < tree->switches->len; i++)
+		kept_all &= keep_two_way_branches(tree, &tree->vertices[i], index, one_way);
+	EACH_ITEM(const struct port, port, one_way)
+		kept_all &= keep_branch(tree, port);
 	return kept_all;
 }
 
@@ -267,23 +297,19 @@ static void join_parts(const struct tree *tree, const struct node *root)
 bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster)
 {
 	unsigned index = mlid - MLID_FIRST;
-	bool kept_all = true;
 
 	for (unsigned i = 0; i < tree->switches->len; i++)
 		tree->vertices[i] = (struct vertex){ .node = tree->switches->pdata[i] };
 	if (!roster->attachments->len)
 		return true;
 	add_members(tree, roster->attachments);
-	for (unsigned i = 0; i < tree->switches->len; i++)
-		kept_all &= keep_installed_branches(tree, &tree->vertices[i], index);
-	/* Packets would loop if a branch went in before the one that it replaces is out. */
-	if (!kept_all)
-		return false;
 
-	const struct node *root = find_root(tree, index);
+	/* Packets would loop if a branch went in before the one that it replaces is out. */
+	bool may_grow = keep_installed_branches(tree, index);
+	const struct node *root = may_grow ? find_root(tree, index) : NULL;
 
 	if (root)
 		join_parts(tree, root);
 	prune(tree);
-	return true;
+	return may_grow;
 }

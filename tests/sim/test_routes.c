@@ -226,13 +226,13 @@ static void a_storm_is_written_as_its_net_change(struct sim *sim)
 static void mlids_run_out(struct sim *sim)
 {
 	struct device *smallest = sim_switch(sim, 1);
-	struct host *greedy = sim_host(sim, 0), *late = sim_host(sim, -1);
+	struct host *late = sim_host(sim, -1);
 
 	smallest->model.mft_cap = smallest->switch_info.mft_cap = FEW_MLIDS;
 	head_start(&sim->heads[0]);
 	head_start(&sim->heads[1]);
 	for (unsigned id = 1; id < FEW_MLIDS; id++)
-		host_want(greedy, MEMBERSHIP, id, true);
+		host_want(sim_host(sim, id % 8), MEMBERSHIP, id, true);
 	sim_settle(sim);
 	EXPECT(sim, !sim->hosts->refusals && !head_alarm(sim_master(sim), "mlids_exhausted"));
 
@@ -242,7 +242,7 @@ static void mlids_run_out(struct sim *sim)
 	AWAIT(sim, sim->hosts->refusals && existing->standing == HELD, MS(100));
 	EXPECT(sim, one_more->standing != HELD && head_alarm(sim_master(sim), "mlids_exhausted"));
 
-	uint64_t mlid = host_want(greedy, MEMBERSHIP, 7, false)->granted;
+	uint64_t mlid = host_want(sim_host(sim, 7), MEMBERSHIP, 7, false)->granted;
 
 	sim_settle(sim);
 	EXPECT(sim, one_more->standing == HELD && one_more->granted == mlid);

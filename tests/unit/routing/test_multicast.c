@@ -48,14 +48,14 @@ static void join_all(struct room *room, unsigned groups)
 {
 	for (unsigned index = 0; index < groups; index++)
 		EACH_HOST(host, room)
-	join(room, index, host, JOIN_FULL);
+			join(room, index, host, JOIN_FULL);
 	room_run(room, SETTLE_US);
 }
 
 static void leave_all(struct room *room, unsigned index)
 {
 	EACH_HOST(host, room)
-	registry_leave(room->subnet.state, membership(room, index, host));
+		registry_leave(room->subnet.state, membership(room, index, host));
 }
 
 static bool forwards(const struct room *room, uint32_t at, unsigned index, unsigned port)
@@ -105,15 +105,15 @@ static void assert_no_packet_circles(struct room *room)
 static void assert_those_that_stay_hear_each_other(struct room *room)
 {
 	for (unsigned index = 0; index < GROUPS; index++)
-		EACH_HOST(from, room)
-		{
+		EACH_HOST(from, room) {
 			g_autofree bool *reached =
 				STAYS(from) ? flood_from(room, index, from) : NULL;
 
 			EACH_HOST(to, room)
-			if (reached && STAYS(to) &&
-			    !(reached[to->home] && forwards(room, to->home, index, to->port)))
-				fail_msg("LID %u is cut off from %u", to->lid, from->lid);
+				if (reached && STAYS(to) &&
+				    !(reached[to->home] &&
+				      forwards(room, to->home, index, to->port)))
+					fail_msg("LID %u is cut off from %u", to->lid, from->lid);
 		}
 }
 
@@ -122,8 +122,7 @@ static void assert_tree_is_exact(const struct room *room, unsigned index)
 {
 	g_autofree bool *has_member = g_new0(bool, room->fabric->switch_count);
 
-	EACH_HOST(from, room)
-	{
+	EACH_HOST(from, room) {
 		const struct member_fact *member = membership(room, index, from);
 		g_autofree bool *reached = flood_from(room, index, from);
 
@@ -131,7 +130,7 @@ static void assert_tree_is_exact(const struct room *room, unsigned index)
 		assert_int_equal(forwards(room, from->home, index, from->port),
 				 member && member->join_state & JOIN_RECEIVES);
 		EACH_HOST(to, room)
-		assert_true(!member || !membership(room, index, to) || reached[to->home]);
+			assert_true(!member || !membership(room, index, to) || reached[to->home]);
 	}
 	for (uint32_t at = 0; at < room->fabric->switch_count; at++) {
 		const struct route_switch *sw = &room->fabric->switches[at];
@@ -152,8 +151,7 @@ static void settle_and_check(struct room *room)
 static void churn(struct room *room)
 {
 	for (unsigned index = 0; index < GROUPS; index++)
-		EACH_HOST(host, room)
-		{
+		EACH_HOST(host, room) {
 			const struct member_fact *member = membership(room, index, host);
 
 			if (STAYS(host))
@@ -181,6 +179,31 @@ TEST(members_that_stay_are_never_cut_off)
 		settle_and_check(room);
 		room_free(room);
 	}
+}
+
+/* As when the table of a switch that has just been switched on is read back. */
+static void find_rubbish_in(struct room *room, uint32_t at)
+{
+	struct mft_fact fact = { .node_guid = room->fabric->switches[at].guid };
+
+	memset(room->switches[at].mft, 0xff, sizeof room->switches[at].mft);
+	memset(&fact.entries, 0xff, sizeof fact.entries);
+	state_put_mft(room->subnet.state, &fact);
+	multicast_replan_all(room->multicast);
+}
+
+TEST(rubbish_in_a_switch_outside_the_tree_cuts_off_no_member)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(6, GROUPS + 1, 1, 3, 0), dice);
+
+	join_all(room, GROUPS);
+	room->watch = assert_those_that_stay_hear_each_other;
+	room->mft_writes = 0;
+	find_rubbish_in(room, 6 + GROUPS);
+	settle_and_check(room);
+	assert_int_equal(room->mft_writes, 1);
+	room_free(room);
 }
 
 static bool has_credit_loop(const struct room *room)
@@ -262,12 +285,13 @@ TEST(a_group_too_large_for_one_step_is_planned_whole)
 
 	join_all(room, 1);
 	EACH_HOST(host, room)
-	for (uint64_t alias = 0; alias < 2000; alias++)
-		state_put_member(room->subnet.state,
-				 &(struct member_fact){ MLID_FIRST, alias + (host->guid << 16),
-							host->guid, .join_state = JOIN_FULL });
+		for (uint64_t alias = 0; alias < 2000; alias++)
+			state_put_member(
+				room->subnet.state,
+				&(struct member_fact){ MLID_FIRST, alias + (host->guid << 16),
+						       host->guid, .join_state = JOIN_FULL });
 	EACH_HOST(host, room)
-	state_remove_member(room->subnet.state, membership(room, 0, host));
+		state_remove_member(room->subnet.state, membership(room, 0, host));
 	room->mft_writes = 0;
 	room_run(room, SETTLE_US);
 	assert_int_equal(room->mft_writes, 0);
@@ -282,8 +306,7 @@ TEST(writes_follow_the_net_change)
 	join_all(room, 16);
 	assert_int_equal(room->mft_writes, 8 + 4);
 	room->mft_writes = 0;
-	EACH_HOST(host, room)
-	{
+	EACH_HOST(host, room) {
 		registry_leave(room->subnet.state, membership(room, 0, host));
 		join(room, 0, host, JOIN_FULL);
 	}
@@ -315,8 +338,7 @@ static void assert_roots_are_spread(struct route_problem *fabric, unsigned tops)
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
 	struct room *room = open_room(fabric, dice);
 
-	EACH_HOST(host, room)
-	{
+	EACH_HOST(host, room) {
 		for (unsigned index = 0; index < 2 * tops; index++)
 			join(room, index, host, JOIN_FULL);
 		room_run(room, 5 * US_PER_MS);
@@ -399,6 +421,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(members_that_stay_are_never_cut_off),
 		cmocka_unit_test(trees_mend_around_pulled_and_shunned_links),
+		cmocka_unit_test(rubbish_in_a_switch_outside_the_tree_cuts_off_no_member),
 		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
 		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),
 		cmocka_unit_test(a_group_too_large_for_one_step_is_planned_whole),
