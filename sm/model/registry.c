@@ -90,14 +90,17 @@ void registry_set_alias(struct state *state, const struct endpoint *endpoint, un
 	const struct alias_fact *held = endpoint_alias(endpoint, index);
 	struct alias_fact fact = { endpoint->fact.guid, index, alias, endpoint->fact.generation };
 	struct endpoint_fact owing = endpoint->fact;
+	bool is_new = alias != (held ? held->alias : 0);
+	/* Since we last wrote it, another master may have. */
+	bool is_renewed = held && held->generation != fact.generation;
 
 	/* Owed first: a standby that has only part of these changes must not miss the write. */
-	if (alias != (held ? held->alias : 0)) {
+	if (is_new || is_renewed) {
 		owing.guid_blocks_owed |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
 		state_put_endpoint(state, &owing);
-		if (held)
-			drop(state, endpoint, (struct selection){ held->alias, ANY_GENERATION });
 	}
+	if (is_new && held)
+		drop(state, endpoint, (struct selection){ held->alias, ANY_GENERATION });
 	if (alias)
 		state_put_alias(state, &fact);
 	else

@@ -102,6 +102,22 @@ static void settle_debt(struct port_task *task, const struct endpoint *endpoint)
 	state_put_endpoint(task->tasks->subnet->state, &fact);
 }
 
+/* From here on, what the port renews can be told from what it does not. */
+static void begin_generation(struct port_task *task, const struct endpoint *endpoint)
+{
+	struct endpoint_fact fact = endpoint->fact;
+
+	fact.generation++;
+	state_put_endpoint(task->tasks->subnet->state, &fact);
+}
+
+/* Alias GUIDs are kept while a port is away. Those that it does not come back for expire. */
+static void await_renewal(struct port_task *task, const struct endpoint *endpoint)
+{
+	begin_generation(task, endpoint);
+	task->tasks->events.reregistered(task->tasks->events.context, endpoint);
+}
+
 static bool must_reregister(const struct port_task *task, const struct port *port)
 {
 	return task->present & DUTY_ACTIVATE && port->endpoint &&
@@ -228,6 +244,8 @@ static void on_read(struct port_task *task, const struct port *port)
 	    port->endpoint->fact.owes_reregister && !info.client_reregister) {
 		if (port->info.state == PORT_ACTIVE && port->number)
 			port_tasks_request(tasks, port, DUTY_REFRESH);
+		else if (port->number && port->endpoint->aliases)
+			await_renewal(task, port->endpoint);
 		settle_debt(task, port->endpoint);
 	}
 	if (differs || info.state || info.client_reregister)
@@ -253,11 +271,7 @@ void port_info_begin(struct port_task *task, const struct port *port)
 	} else if (port->far && !port->far->info.state) {
 		port_task_fail(task, port, NULL);
 	} else if (must_reregister(task, port) && !task->flag) {
-		/* From here on, what the port renews can be told from what it does not. */
-		struct endpoint_fact fact = endpoint->fact;
-
-		fact.generation++;
-		state_put_endpoint(task->tasks->subnet->state, &fact);
+		begin_generation(task, endpoint);
 		task->flag = true;
 		port_task_commit(task, read_info);
 	} else {
