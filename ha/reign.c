@@ -273,9 +273,7 @@ static void watch_peer(struct twin *twin)
 	twin->has_been_in_sync |= feed_has_follower(reign->feed);
 	if (peer->guid != twin_state(twin)->subnet.standby_guid)
 		sm_set_standby(reign->sm, peer->guid);
-	if (peer->said.role == SM_MASTER) {
-		feed_lose_follower(reign->feed);
-	} else if (peer->incarnation == reign->deposed_incarnation) {
+	if (peer->said.role != SM_MASTER && peer->incarnation == reign->deposed_incarnation) {
 		reign->deposed_incarnation = 0;
 		sm_sweep(reign->sm, SWEEP_AUDIT,
 			 "the old master is back, and its last writes may have landed late");

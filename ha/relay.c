@@ -86,15 +86,18 @@ static void hold(struct twin *twin, const struct mad_packet *packet)
 void relay_take(struct twin *twin, const struct mad_packet *packet)
 {
 	bool is_request = !packet->timed_out && !(packet->bytes[METHOD_OFFSET] & METHOD_RESPONSE);
-	bool is_leaving = handover_is_leaving(twin), fits = packet->length <= MAX_SIZE;
+	bool is_leaving = handover_is_leaving(twin);
+	/* A request from the LID that moves would be taken for the new master's own. */
+	bool can_pass =
+		packet->length <= MAX_SIZE && packet->address.lid != twin->config->master_sm_lid;
 
 	if (twin->reign && !(is_leaving && is_request))
 		sm_receive_sa(twin_sm(twin), packet);
 	else if (!is_request)
 		return;
-	else if (fits && is_leaving && twin->relay.held.length < MAX_HELD)
+	else if (can_pass && is_leaving && twin->relay.held.length < MAX_HELD)
 		hold(twin, packet);
-	else if (fits && !is_leaving && twin_peer_is_master(twin) &&
+	else if (can_pass && !is_leaving && twin_peer_is_master(twin) &&
 		 twin->relay.sent_this_tick++ < MAX_PER_TICK)
 		pass_on(twin, packet);
 	else

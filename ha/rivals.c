@@ -2,6 +2,7 @@
 #include "ha/twin_private.h"
 
 #define POLL_US US_PER_S
+#define RANK_PATIENCE_US (2 * US_PER_S)
 #define MASTER_POLL_US (100 * US_PER_MS)
 
 enum {
@@ -123,6 +124,29 @@ static bool loses_contest(const struct twin *twin)
 	return said->term != term ? said->term > term : twin_peer_outranks_us(twin);
 }
 
+static unsigned count_end_ports(const struct state *state)
+{
+	unsigned count = 0;
+
+	EACH_NODE(node, state)
+		for (unsigned number = 0; number <= node->fact.info.port_count; number++)
+			count += node->ports[number].guid != 0;
+	return count;
+}
+
+/* With no Ethernet each judges alone. If neither finds itself the smaller, rank decides. */
+static const char *why_yield_unheard(const struct twin *twin, const struct manager *other)
+{
+	const struct state *state = twin_state(twin);
+
+	if (2 * count_served_ports(state) < count_end_ports(state))
+		return "the other twin is master too, and has served more ports";
+	if (manager_outranks_us(twin, other) &&
+	    twin_now_us(twin) > twin->rivals.met_master_us + RANK_PATIENCE_US)
+		return "the other twin is master too, and outranks us";
+	return NULL;
+}
+
 /* Returns whether we are still master. */
 static bool deal_with_twin(struct twin *twin)
 {
@@ -130,7 +154,10 @@ static bool deal_with_twin(struct twin *twin)
 	const struct manager *other = roll_find(twin->roll, twin_other_guid(twin));
 	bool is_rival = other && rival_is_master(twin, other);
 	bool contests = twin_peer_is_master(twin) && (is_rival || twin->peer->said.contests);
+	const char *why;
 
+	if (!rivals->saw_master)
+		rivals->met_master_us = twin_now_us(twin);
 	if (contests != rivals->contests)
 		rivals->served_ports = contests ? count_served_ports(twin_state(twin)) : 0;
 	rivals->contests = contests;
@@ -139,8 +166,8 @@ static bool deal_with_twin(struct twin *twin)
 			 "the other twin is master too, and has served more ports or more lately");
 		return false;
 	}
-	if (is_rival && !peer_is_heard(twin->peer) && manager_outranks_us(twin, other)) {
-		yield_to(twin, other->guid, "the other twin is master too, and outranks us");
+	if (is_rival && !peer_is_heard(twin->peer) && (why = why_yield_unheard(twin, other))) {
+		yield_to(twin, other->guid, why);
 		return false;
 	}
 	if (!other && twin_peer_is_master(twin))

@@ -22,7 +22,7 @@ static bool must_wait_for(const struct twin *twin, const struct manager *manager
 	uint64_t waited_us = twin_now_us(twin) - twin->election.roll_called_us;
 	uint64_t patience_us = STANDBY_PATIENCE_DEAD_TIMES * twin_dead_us(twin);
 	enum sm_state state = manager_state(manager);
-	bool is_twin = manager->guid == twin_other_guid(twin);
+	bool is_twin = twin_may_be(twin, manager);
 
 	if (state == SM_NOT_ACTIVE || !twin_trusts(twin, &manager->info) ||
 	    rival_spurns_handover(twin, manager))

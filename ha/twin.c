@@ -258,6 +258,9 @@ static bool receive_heartbeat(struct twin *twin, const Pb__Heartbeat *heartbeat)
 {
 	if (!peer_receive_heartbeat(twin->peer, heartbeat))
 		return false;
+	/* Not left to the step: by then it may have yielded and asked to follow. */
+	if (heartbeat->role == SM_MASTER && reign_feed(twin))
+		feed_lose_follower(reign_feed(twin));
 	heartbeat_take_lease(twin);
 	twin_step_within(twin, 0);
 	return true;

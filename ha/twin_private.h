@@ -51,7 +51,7 @@ struct twin {
 	struct rivals {
 		bool hold_sets, contests, saw_master;
 		unsigned served_ports;
-		uint64_t owed_acknowledge, next_look_us;
+		uint64_t owed_acknowledge, next_look_us, met_master_us;
 		uint64_t heir_guid; /* the last stranger that we handed over to */
 		unsigned heir_chances_used;
 	} rivals;

@@ -118,7 +118,8 @@ uint64_t sim_expect_quiet(struct sim *sim, uint64_t outage_max_us)
 	TRACE(&sim->world, TRACE_STORY, "== the longest outage was %" PRIu64 " us", outage_us);
 	sim_settle(sim);
 	sim_end_watch(sim);
-	if (sim->watch.loud_takeovers)
+	/* Back to back, a head takes the whole fabric down with it, and there is nobody to tell. */
+	if (sim->watch.loud_takeovers && sim->fabric->switches->len)
 		world_fail(&sim->world, "a takeover that should have been quiet was not");
 	if (sim_disturbance(sim))
 		world_fail(&sim->world, "it was not quiet: %s", sim_disturbance(sim));
