@@ -1,6 +1,6 @@
 /*
- * One configuration file: the options, or the policy file that FILE_OPTION names. Whatever it
- * holds, it means the same when saved on Windows, and if it is accepted it can be used.
+ * One configuration file, read as the file of each of FILE_OPTIONS, where NULL is the options file.
+ * Whatever it holds, it means the same when saved on Windows, and if it is accepted it can be used.
  */
 #include "sm/config/print.h"
 #include "sm/mad/mad.h"
@@ -9,21 +9,15 @@
 
 #include <string.h>
 
-#ifndef FILE_OPTION
-#define FILE_OPTION NULL
-#endif
-
-static struct config *load(const char *text)
+static struct config *load(const char *option, const char *text)
 {
-	const char *option = FILE_OPTION;
-
 	return load_policy(option ? "qos TRUE\nrouting_engine file" : text, option,
 			   option ? text : NULL);
 }
 
-static void require_same_meaning(const struct config *config, const char *text)
+static void require_same_meaning(const struct config *config, const char *option, const char *text)
 {
-	g_autoptr(AutoConfig) other = load(text);
+	g_autoptr(AutoConfig) other = load(option, text);
 	g_autofree char *names = differences(config, other);
 
 	g_assert_cmpstr(names, ==, "");
@@ -56,23 +50,31 @@ static void use(const struct config *config)
 	}
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void try_as(const char *option, const char *text)
 {
-	g_autofree char *text = g_strndup((const char *)data, size);
-	g_autoptr(AutoConfig) config = load(text);
+	g_autoptr(AutoConfig) config = load(option, text);
 	g_autoptr(GString) resaved = g_string_new(text);
 
 	EACH_ITEM(const struct finding, finding, config->findings)
 		require_printable(finding->text);
 	g_string_replace(resaved, "\n", " \t\r\n", 0);
-	require_same_meaning(config, resaved->str);
+	require_same_meaning(config, option, resaved->str);
 	if (findings_first_error(config->findings))
-		return 0;
+		return;
 	use(config);
-	if (!FILE_OPTION) {
+	if (!option) {
 		g_autofree char *printed = config_print(config);
 
-		require_same_meaning(config, printed);
+		require_same_meaning(config, NULL, printed);
 	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char *const options[] = { FILE_OPTIONS };
+	g_autofree char *text = g_strndup((const char *)data, size);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+		try_as(options[i], text);
 	return 0;
 }

@@ -24,6 +24,13 @@ struct config *load_files(const struct memory_file *files)
 		.path = files->path, .read = read_memory, .context = (void *)files });
 }
 
+static const char *fuzzer_of(const char *option)
+{
+	if (g_str_has_prefix(option, "partition"))
+		return "partitions";
+	return g_str_has_prefix(option, "qos") ? "qos" : "lists";
+}
+
 struct config *load_policy(const char *options, const char *option, const char *policy)
 {
 	g_autofree char *text =
@@ -31,7 +38,7 @@ struct config *load_policy(const char *options, const char *option, const char *
 
 	seed_save("options", options, strlen(options));
 	if (policy)
-		seed_save(option, policy, strlen(policy));
+		seed_save(fuzzer_of(option), policy, strlen(policy));
 	return load_files(
 		(struct memory_file[]){ { .path = "conf", .text = text },
 					{ .path = policy ? "policy" : NULL, .text = policy },

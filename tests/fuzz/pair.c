@@ -1,0 +1,87 @@
+#include "tests/fuzz/pair.h"
+
+static void ignore_change(G_GNUC_UNUSED void *context)
+{
+}
+
+static void ignore_step(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct head *head,
+			G_GNUC_UNUSED unsigned sets)
+{
+}
+
+struct sim *pair_new(void)
+{
+	const struct sim_options options = {
+		.topology = { SHAPE_TWO_LEVELS, .leaves = 2, .spines = 2, .hosts = 2 },
+		.settings = "link_counter_interval_s 1",
+	};
+	struct sim *sim = sim_new(&options, 1, g_getenv("TWINSM_TRACE") ? TRACE_STORY : 0);
+
+	event_stop(&sim->patrol);
+	sim->fabric->observer.links_changed = sim->ethernet.observer.changed = ignore_change;
+	sim->heads[0].observer.stepped = sim->heads[1].observer.stepped = ignore_step;
+	for (enum holding_kind kind = 0; kind < HOLDING_KINDS; kind++)
+		host_want(sim_host(sim, 0), kind, 1 + kind % 2, true);
+	return sim;
+}
+
+void pair_free(struct sim *sim)
+{
+	for (const struct head *head = sim->heads; head < sim->heads + 2; head++)
+		require_printable(g_strdelimit(head->log->str, "\n", ' '));
+	sim_free(sim);
+}
+
+static void start_both(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	head_start(&sim->heads[1]);
+}
+
+static void pull_cable(struct sim *sim)
+{
+	cable_set_plugged(sim->fabric->trunks->pdata[0], false);
+	host_want(sim_host(sim, 1), MEMBERSHIP, 1, true);
+}
+
+static void hand_over(struct sim *sim)
+{
+	head_hand_over(&sim->heads[0]);
+	host_probe(sim_host(sim, 0));
+}
+
+static void crash_master(struct sim *sim)
+{
+	head_crash(&sim->heads[!head_is_master(&sim->heads[0])]);
+}
+
+static void end_scene(void *is_over)
+{
+	*(bool *)is_over = true;
+}
+
+void pair_play(struct sim *sim, void (*between)(void *context), void *context)
+{
+	static const struct {
+		void (*begin)(struct sim *sim);
+		unsigned length_ms;
+	} scenes[] = {
+		{ start_both, 1200 },
+		{ pull_cable, 100 },
+		{ hand_over, 100 },
+		{ crash_master, 200 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(scenes); i++) {
+		bool is_over = false;
+		struct event end;
+
+		scenes[i].begin(sim);
+		event_init(&end, &sim->world, end_scene, &is_over);
+		event_start(&end, MS(scenes[i].length_ms));
+		while (!is_over) {
+			between(context);
+			world_step(&sim->world);
+		}
+	}
+}
