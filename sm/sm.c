@@ -172,7 +172,7 @@ static void sweep_periodically(void *context)
 	if (survey_is_idle(sm->survey))
 		sweep_request(sm->sweep,
 			      ++sm->periods % LIGHT_SWEEPS_PER_HEAVY ? SWEEP_LIGHT : SWEEP_HEAVY,
-			      "it is time");
+			      "some changes show in no other way");
 	schedule_sweep(sm);
 }
 

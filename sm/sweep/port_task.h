@@ -15,9 +15,9 @@ struct port_tasks {
 	struct port_task_events events;
 	GHashTable *by_port;
 	GQueue waiting, failed;
+	GQueue troubled; /* every task that has ever failed, in the order of its first failure */
 	unsigned running;
 	unsigned owed[DUTY_COUNT]; /* by the duty's bit */
-	unsigned first_tries;	   /* tasks that have not failed yet */
 	uint16_t claimed_lid;
 	struct timer start, retry;
 	uint64_t retry_us;
@@ -30,12 +30,13 @@ typedef void port_step(struct port_task *task, const struct port *port);
 struct port_task {
 	struct port_id id;
 	struct port_tasks *tasks;
-	GList link;
+	GList link, trouble;
 	unsigned duties;  /* those still to be done, the present one included */
 	unsigned present; /* zero unless the task is running */
 	unsigned repeats; /* those asked for again while they were being done */
 	unsigned failures;
-	bool has_failed;
+	uint64_t first_failed_us;
+	bool has_failed; /* and waits for its next try */
 
 	port_step *next;
 	struct commit_wait wait;

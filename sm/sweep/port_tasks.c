@@ -50,7 +50,8 @@ static void discard(struct port_task *task)
 {
 	stop_running(task);
 	set_duties(task, 0);
-	task->tasks->first_tries -= !task->failures;
+	if (task->failures)
+		g_queue_unlink(&task->tasks->troubled, &task->trouble);
 	g_hash_table_remove(task->tasks->by_port, &task->id);
 }
 
@@ -95,7 +96,9 @@ void port_task_fail(struct port_task *task, const struct port *port, const char 
 			 port_name(tasks->subnet->config, port).text, why);
 	/* A fault that has just appeared does not wait as long as one that has lasted. */
 	if (!task->failures++) {
-		tasks->first_tries--;
+		task->first_failed_us = runtime_now_us(tasks->subnet->runtime);
+		task->trouble.data = task;
+		g_queue_push_tail_link(&tasks->troubled, &task->trouble);
 		tasks->retry_us = 0;
 	}
 	if (!tasks->retry_us || !timer_is_running(&tasks->retry))
@@ -190,7 +193,6 @@ void port_tasks_request(struct port_tasks *tasks, const struct port *port, unsig
 		*task = (struct port_task){ .id = id, .tasks = tasks, .link.data = task };
 		g_hash_table_insert(tasks->by_port, &task->id, task);
 		g_queue_push_tail_link(&tasks->waiting, &task->link);
-		tasks->first_tries++;
 		if (!timer_is_running(&tasks->start))
 			timer_start(&tasks->start, 0);
 	} else if (task->has_failed) {
@@ -222,7 +224,7 @@ void port_tasks_free(struct port_tasks *tasks)
 
 bool port_tasks_are_idle(const struct port_tasks *tasks)
 {
-	return !tasks->first_tries;
+	return g_hash_table_size(tasks->by_port) == tasks->troubled.length;
 }
 
 bool port_tasks_owe(const struct port_tasks *tasks, enum port_duty duty)
@@ -236,6 +238,15 @@ unsigned port_tasks_duties(const struct port_tasks *tasks, const struct port *po
 	const struct port_task *task = g_hash_table_lookup(tasks->by_port, &id);
 
 	return task ? task->duties : 0;
+}
+
+const struct port *port_tasks_failing_port(const struct port_tasks *tasks, uint64_t before_us)
+{
+	const struct port_task *task = tasks->troubled.head ? tasks->troubled.head->data : NULL;
+
+	if (!task || task->first_failed_us >= before_us)
+		return NULL;
+	return state_port_by_id(tasks->subnet->state, task->id);
 }
 
 uint16_t port_tasks_claimed_lid(const struct port_tasks *tasks)

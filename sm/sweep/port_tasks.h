@@ -34,6 +34,8 @@ bool port_tasks_are_idle(const struct port_tasks *tasks);
 /* Whether any port still has the duty, the failed ones included. */
 bool port_tasks_owe(const struct port_tasks *tasks, enum port_duty duty);
 unsigned port_tasks_duties(const struct port_tasks *tasks, const struct port *port);
+/* A port whose task has been failing since before `before_us`, or NULL. */
+const struct port *port_tasks_failing_port(const struct port_tasks *tasks, uint64_t before_us);
 /* The LID under which our own port has been seen to name itself master, or zero. */
 uint16_t port_tasks_claimed_lid(const struct port_tasks *tasks);
 

@@ -333,6 +333,13 @@ static void on_change_bit(void *context, uint64_t guid, int error)
 	finish_one(survey);
 }
 
+void survey_changes_at(struct survey *survey, const struct node *node)
+{
+	survey->outstanding++;
+	switch_info_update(survey->subnet, node->fact.guid,
+			   &(struct switch_info_edit){ .done = on_change_bit, .context = survey });
+}
+
 void survey_changes(struct survey *survey)
 {
 	const struct port *own = subnet_own_port(survey->subnet);
@@ -340,12 +347,8 @@ void survey_changes(struct survey *survey)
 	/* With no switch there is no trap and no change bit. */
 	if (!own || !far_switch(own))
 		survey_look_at(survey, own_node.port);
-	EACH_SWITCH(node, survey->subnet->state) {
-		survey->outstanding++;
-		switch_info_update(
-			survey->subnet, node->fact.guid,
-			&(struct switch_info_edit){ .done = on_change_bit, .context = survey });
-	}
+	EACH_SWITCH(node, survey->subnet->state)
+		survey_changes_at(survey, node);
 }
 
 /* Returns whether the node was not under suspicion already. */

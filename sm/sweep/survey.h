@@ -21,6 +21,7 @@ void survey_free(struct survey *survey);
 void survey_everything(struct survey *survey);
 /* The light sweep: one SMP a switch, and a look at those that report a change. */
 void survey_changes(struct survey *survey);
+void survey_changes_at(struct survey *survey, const struct node *node);
 /* Port 0 stands for a whole switch. */
 void survey_look_at(struct survey *survey, struct port_id id);
 /* An SMP was lost: looks for a dead link on its way. */

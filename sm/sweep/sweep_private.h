@@ -1,0 +1,68 @@
+/* Shared by the sweep's two halves: sweep.c runs the phases, and phases.c says what each does. */
+#pragma once
+
+#include "sm/base/timer.h"
+#include "sm/sweep/lids.h"
+#include "sm/sweep/presence.h"
+#include "sm/sweep/rerouter.h"
+#include "sm/sweep/sweep.h"
+
+enum phase {
+	PHASE_SURVEY,
+	PHASE_REMOVE_NODES,
+	PHASE_DROP_ABSENT,
+	PHASE_KEEP_LIDS,
+	PHASE_GIVE_LIDS,
+	PHASE_RESET_BLANK,
+	PHASE_COMMIT,
+	PHASE_CONFIGURE,
+	PHASE_AWAIT_CONFIGURE,
+	PHASE_CONFIRM,
+	PHASE_AWAIT_CONFIRM,
+	PHASE_ACTIVATE_TRUNKS,
+	PHASE_AWAIT_TRUNKS,
+	PHASE_ROUTE,
+	PHASE_ACTIVATE_HOSTS,
+	PHASE_AWAIT_HOSTS,
+	PHASE_ADMIT,
+	PHASE_FINISH,
+	PHASE_COUNT,
+};
+
+/* A phase either runs until it says that it is over, or visits each port that was found. */
+struct phase_work {
+	bool (*run)(struct sweep *sweep);
+	const char *awaits; /* what `run` may be kept waiting by */
+	void (*visit)(struct sweep *sweep, const struct port *port);
+};
+
+extern const struct phase_work phases[PHASE_COUNT];
+
+struct sweep {
+	struct subnet *subnet;
+	struct survey *survey;
+	struct port_tasks *tasks;
+	struct rerouter *rerouter;
+	struct sweep_events events;
+	struct presence presence;
+	struct change_sink observer;
+	struct timer advance, watch;
+	struct sweep_stats stats;
+
+	/* For the next sweep. */
+	enum sweep_depth wanted_depth;
+	uint64_t wanted_us; /* since when; NEVER unless the whole fabric is to be read */
+	bool is_held;
+	uint64_t qos_hash; /* of the VL tables that every port has, or has been asked to take */
+
+	/* For the present one. */
+	enum phase phase;
+	uint64_t cursor; /* the phase's own, and zero when it begins */
+	uint64_t began_us;
+	enum sweep_depth depth;
+	struct survey_findings found;
+	GTree *relinked; /* ports that have had a new cable since: they are for the next sweep */
+	struct lid_round lids;
+	struct commit_wait commit;
+	bool found_blank, renews_qos, awaits_commit, awaits_confirmation;
+};
