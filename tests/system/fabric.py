@@ -22,13 +22,13 @@ PATIENCE_S = 60
 PROMPT = "sim> "
 
 
-def wait_for(what: str, probe: Callable[[], T | None], patience_s: float = PATIENCE_S) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], pause_s: float = 0.02) -> T:
     """Returns the first true result."""
-    deadline = time.monotonic() + patience_s
+    deadline = time.monotonic() + PATIENCE_S
     while not (result := probe()):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {patience_s} s for {what}")
-        time.sleep(0.01)
+            raise TimeoutError(f"waited {PATIENCE_S} s for {what}")
+        time.sleep(pause_s)
     return result
 
 
@@ -45,6 +45,11 @@ def fat_tree(leaves: int = 4, spines: int = 2, hosts_per_leaf: int = 4) -> str:
         ports.setdefault(far, []).append(f'[{far_port}] "{near}"[{near_port}]\n')
     return "\n".join(f'{"Hca" if name in hosts else "Switch"} {len(lines)} "{name}"\n'
                      + "".join(lines) for name, lines in ports.items())
+
+
+def memory_kib(process: Process, field: str) -> int:
+    """A field of /proc/PID/status, such as VmRSS."""
+    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
 
 
 def stop(process: Process) -> None:

@@ -105,6 +105,11 @@ class Load:
         self._running.result()
         return self._steps
 
+    def finish_gap_ms(self) -> float:
+        gap_ms = self.take_gap_ms()
+        self.stop()
+        return gap_ms
+
 
 def watch_sa(fabric: Fabric, node: str) -> Load:
     """Asks for a path every millisecond."""

@@ -28,8 +28,11 @@ class OpenSM:
             {"OSM_CACHE_DIR": str(self.folder), "OSM_TMP_DIR": str(self.folder)},
             stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
+    def log(self) -> str:
+        return (self.folder / "log").read_text()
+
     def await_log(self, text: str) -> None:
-        wait_for(f"OpenSM to log {text}", lambda: text in (self.folder / "log").read_text())
+        wait_for(f"OpenSM to log {text}", lambda: text in self.log())
 
     def kill(self) -> None:
         self.process.kill()

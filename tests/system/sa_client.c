@@ -92,8 +92,10 @@ static uint32_t *receive(struct client *client)
 		ask_own_port(client);
 		return NULL;
 	}
-	if (umad_status(client->umad))
+	if (umad_status(client->umad)) {
+		client->sent_at_us = 0; /* lost, so it need not wait its time */
 		return NULL;
+	}
 	if (mad->mad_hdr.mgmt_class != UMAD_CLASS_SUBN_ADM) {
 		take_port_info(client, umad_get_mad(client->umad));
 		return NULL;

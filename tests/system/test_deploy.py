@@ -91,7 +91,7 @@ class Monitoring(SystemTest):
     def test_metrics_are_valid_and_cover_rules_and_dashboard(self):
         pair = self.new_pair()
         master, _ = pair.start()
-        self.assertEqual(master.ctl("handover").returncode, 0)
+        self.assertEqual(master.ctl("drill").returncode, 0)
         exported = set()
         for twin in pair.twins:
             metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -100,7 +100,7 @@ class Monitoring(SystemTest):
             exported.update(re.findall(r"^twinsm_\w+", metrics, re.MULTILINE))
         for name in ("alerts.yml", "dashboard.json"):
             used = set(re.findall(r"twinsm_\w+", (MONITORING / name).read_text()))
-            self.assertEqual({m for m in used - exported if "drill" not in m}, set())
+            self.assertEqual(used - exported, set())
 
 
 class Notify(SystemTest):
