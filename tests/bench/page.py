@@ -1,4 +1,4 @@
-"""Measures, and rewrites the figures and the plot of docs/performance.md."""
+"""Measures, and rewrites the figures and the plots of docs/performance.md."""
 import argparse
 import os
 import re
@@ -9,12 +9,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tests.bench import on_ibsim
-from tests.system.fabric import BUILD, ROOT, UNPACKED
+from tests.system.fabric import BUILD, ROOT, UNPACKED, Fabric
 
 Figures = dict[str, float]
 # For each number of hosts, twinsm's and OpenSM's.
 Comparison = dict[int, tuple[Figures, Figures]]
 
+HERE = Path(__file__).parent
 PAGE = ROOT / "docs/performance.md"
 RADIXES = [16, 36, 64]
 WORK = {
@@ -69,43 +70,56 @@ def comparison_table(comparison: Comparison) -> str:
     return table(["Work", "Hosts", "twinsm", "OpenSM", "Ratio"], rows)
 
 
-def setting(runs: int) -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    opensm = subprocess.run([UNPACKED / "usr/sbin/opensm", "--version"], text=True,
-                            capture_output=True).stdout
-    return (f"Against {re.findall(r'OpenSM [0-9.]+', opensm)[0]}, the median of {runs}, on "
-            f"{len(os.sched_getaffinity(0))} cores of {' '.join(processor[:1])}.\n\n")
+def machine() -> str:
+    processor = re.findall(r"Model name: *(.*)", subprocess.check_output("lscpu", text=True))
+    return f"{len(os.sched_getaffinity(0))} cores ({', '.join(processor)})"
+
+
+def opensm_release() -> str:
+    with Fabric() as fabric:
+        output = fabric.run(UNPACKED / "usr/sbin/opensm", "--version")
+    return str(re.findall(r"OpenSM [0-9.]+", output)[0])
 
 
 def data_block(name: str, rows: Iterable[Iterable[object]]) -> str:
     return f"${name} <<END\n" + "".join(" ".join(map(str, row)) + "\n" for row in rows) + "END\n"
 
 
-def plot(comparison: Comparison, scale: list[dict[str, str]]) -> None:
-    data = data_block("scale", [scale[0].keys(), *(row.values() for row in scale)])
-    for name in WORK:
-        data += data_block(name, ((hosts, ours[name], theirs[name])
-                                  for hosts, (ours, theirs) in comparison.items()))
-    script = data + Path(__file__).with_name("plot.gnuplot").read_text()
-    PAGE.with_suffix(".svg").write_text(subprocess.check_output("gnuplot", input=script, text=True))
-
-
-def rewrite(name: str, text: str) -> None:
+def publish(part: str, text: str, data: str) -> None:
     print(text)
-    before, _, after = re.split(f"<!-- /?{name} -->\n", PAGE.read_text())
-    PAGE.write_text(f"{before}<!-- {name} -->\n{text}<!-- /{name} -->\n{after}")
+    before, _, after = re.split(f"<!-- /?{part} -->\n", PAGE.read_text())
+    PAGE.write_text(f"{before}<!-- {part} -->\n{text}<!-- /{part} -->\n{after}")
+    script = data + (HERE / f"{part}.gnuplot").read_text()
+    PAGE.with_name(f"performance-{part}.svg").write_text(
+        subprocess.check_output("gnuplot", input=script, text=True, cwd=HERE))
+
+
+def refresh_ibsim(runs: int) -> None:
+    comparison = compare(runs)
+    data = "".join(data_block(name, ((hosts, ours[name], theirs[name])
+                                     for hosts, (ours, theirs) in comparison.items()))
+                   for name in WORK)
+    publish("ibsim", f"The median of {runs}, against {opensm_release()}, on {machine()}.\n\n"
+            + comparison_table(comparison), data)
+
+
+def refresh_simulator() -> None:
+    scale = simulate()
+    rows = [[row[name] for name in SCALE] for row in scale]
+    publish("simulator", f"One run, on {machine()}.\n\n" + table(list(SCALE.values()), rows),
+            data_block("scale", [SCALE, *rows]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["ibsim", "simulator"], help="only this one")
     parser.add_argument("--runs", type=int, default=3, choices=range(1, 100), metavar="N",
                         help="how many runs on ibsim each median is of (3)")
-    runs = parser.parse_args().runs
-    comparison, scale = compare(runs), simulate()
-    rewrite("ibsim", setting(runs) + comparison_table(comparison))
-    rewrite("simulator", table(list(SCALE.values()),
-                               [[row[name] for name in SCALE] for row in scale]))
-    plot(comparison, scale)
+    arguments = parser.parse_args()
+    if arguments.part != "simulator":
+        refresh_ibsim(arguments.runs)
+    if arguments.part != "ibsim":
+        refresh_simulator()
 
 
 if __name__ == "__main__":
