@@ -10,6 +10,7 @@ enum {
 	OLDEST_VERSION = 1,
 	NEWEST_VERSION = 1,
 	MAX_SETTINGS = 1024,
+	MAX_DEAD_AFTER_MS = 60000, /* as the option allows */
 };
 
 struct peer *peer_new(struct runtime *runtime, const struct config *config,
@@ -120,7 +121,8 @@ static bool is_usable(const struct peer *peer, const Pb__Hello *hello)
 	else if (hello->guid == peer->own_guid)
 		log_emit(peer->runtime, &peer_unusable,
 			 "the peer has our own port GUID: ha_peer must name the other head");
-	else if (!hello->guid || hello->n_settings > MAX_SETTINGS)
+	else if (!hello->guid || hello->n_settings > MAX_SETTINGS ||
+		 hello->dead_after_ms > MAX_DEAD_AFTER_MS)
 		log_emit(peer->runtime, &peer_unusable, "the peer's hello makes no sense");
 	else
 		return true;
