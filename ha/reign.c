@@ -173,7 +173,7 @@ void reign_begin(struct twin *twin, enum takeover_cause cause)
 	twin->wrote_epoch = twin->was_fenced = false;
 	election_stand_by(twin, twin->guid);
 	lease_give_up(twin);
-	replica_unfollow(twin->replica);
+	replica_lead(twin->replica);
 	rivals_reset(twin);
 	twin->reign = reign;
 	list_managers(twin);

@@ -3,10 +3,11 @@
 #include "replication/codec.h"
 
 enum {
-	BATCH_SIZE = 64 << 10,
+	/* With the change that crosses it, a batch still fits its buffer of 64 KiB. */
+	BATCH_SIZE = 63 << 10,
 	KEPT_FOR_CATCH_UP = 2 << 20,
-	/* Past this, a snapshot is less to send than the log. */
-	KEPT_FOR_FOLLOWER = 128 << 20,
+	/* About the snapshot of a large subnet, which a standby further behind gets instead. */
+	KEPT_FOR_FOLLOWER = 64 << 20,
 	BATCH_OVERHEAD = 192,
 };
 
@@ -54,6 +55,14 @@ void change_log_append(struct change_log *log, const struct change *change, uint
 	codec_append(batch->changes, change);
 	log->size += batch->changes->len - before;
 	batch->last = ++log->last;
+}
+
+void change_log_seal(struct change_log *log)
+{
+	struct log_batch *batch = g_queue_peek_tail(&log->batches);
+
+	if (batch)
+		batch->is_sealed = true;
 }
 
 const struct log_batch *change_log_read(struct change_log *log, uint64_t after)

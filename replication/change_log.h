@@ -20,6 +20,8 @@ struct change_log {
 void change_log_init(struct change_log *log, uint64_t index);
 void change_log_clear(struct change_log *log);
 void change_log_append(struct change_log *log, const struct change *change, uint64_t now_us);
+/* The next change will start a batch. */
+void change_log_seal(struct change_log *log);
 
 /* The batch that follows an index, or NULL. It is sealed: later changes go into another. */
 const struct log_batch *change_log_read(struct change_log *log, uint64_t after);

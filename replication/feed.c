@@ -13,6 +13,8 @@ COUNTER(replicated_bytes, "Bytes of changes sent to the standby.");
 #define WINDOW_BYTES (256U << 10)
 /* A standby this far behind is no longer waited for. */
 #define LAG_LIMIT_US (2 * US_PER_S)
+/* Changes that nobody awaits are gathered for this long: a frame costs far more than a change. */
+#define GATHER_US (2 * US_PER_MS)
 #define DIGEST_STEP_US (50 * US_PER_MS)
 #define DIGEST_ROUND_US (5 * US_PER_S)
 
@@ -22,6 +24,7 @@ struct follower {
 	unsigned field_counts[FACT_KIND_COUNT]; /* that both twins know */
 	struct walk snapshot, digests;
 	uint64_t sent, unacknowledged_bytes;
+	uint64_t whole_at; /* the index at which its snapshot ends */
 	bool has_replica;
 };
 
@@ -35,12 +38,21 @@ struct feed {
 	struct timer pump, digest, hold;
 };
 
-static void send_batch(struct feed *feed, const GByteArray *changes, bool ends_snapshot)
+static bool window_is_open(const struct feed *feed)
 {
-	Pb__Batch batch = { MESSAGE(batch), frame_bytes(changes), feed->follower.sent,
-			    ends_snapshot };
+	return feed->follower.is_there && feed->follower.unacknowledged_bytes < WINDOW_BYTES;
+}
 
-	feed->follower.unacknowledged_bytes += changes->len;
+static void send_batch(struct feed *feed, const GByteArray *changes, enum fact_kind snapshot_kind)
+{
+	struct follower *follower = &feed->follower;
+	Pb__Batch batch = { MESSAGE(batch), frame_bytes(changes), .index = follower->sent };
+
+	if (snapshot_kind < FACT_KIND_COUNT) {
+		batch.snapshot_kind = snapshot_kind;
+		batch.ends_snapshot = walk_is_over(&follower->snapshot);
+	}
+	follower->unacknowledged_bytes += changes->len;
 	counter_add(feed->setup.runtime, &replicated_bytes, changes->len);
 	FRAME_SEND(feed->setup.link, BATCH, batch, &batch);
 }
@@ -61,11 +73,7 @@ static void begin(struct feed *feed, uint64_t after, bool is_snapshot)
 
 static void begin_snapshot(struct feed *feed)
 {
-	const struct log_batch *newest = g_queue_peek_tail(&feed->log.batches);
-
-	/* What follows the snapshot must start a batch. */
-	if (newest)
-		change_log_read(&feed->log, newest->after);
+	change_log_seal(&feed->log);
 	counter_add(feed->setup.runtime, &snapshots_sent, 1);
 	begin(feed, feed->log.last, true);
 }
@@ -77,31 +85,37 @@ static void encode(void *context, const struct change *change)
 
 static void send_snapshot_step(struct feed *feed)
 {
-	struct walk *walk = &feed->follower.snapshot;
+	struct follower *follower = &feed->follower;
+	enum fact_kind kind = follower->snapshot.kind;
 	g_autoptr(GByteArray) changes = g_byte_array_new();
 
-	walk_step(walk, feed->setup.state, &(struct change_sink){ encode, changes });
-	send_batch(feed, changes, walk_is_over(walk));
+	walk_step(&follower->snapshot, feed->setup.state, &(struct change_sink){ encode, changes });
+	follower->whole_at = follower->sent;
+	send_batch(feed, changes, kind);
 }
 
-/* The log goes first: a step of a snapshot or a digest is of the state as it is now. */
-static void pump(void *context)
+/* Returns whether all has gone: only then may a snapshot or a digest tell of the state as it is. */
+static bool send_log(struct feed *feed)
 {
-	struct feed *feed = context;
 	struct follower *follower = &feed->follower;
 	const struct log_batch *batch;
 
 	if (follower->is_there && !change_log_reaches(&feed->log, follower->sent))
 		begin_snapshot(feed);
-	while (follower->is_there && follower->unacknowledged_bytes < WINDOW_BYTES) {
-		if ((batch = change_log_read(&feed->log, follower->sent))) {
-			follower->sent = batch->last;
-			send_batch(feed, batch->changes, false);
-		} else if (!walk_is_over(&follower->snapshot)) {
-			send_snapshot_step(feed);
-		} else {
-			break;
-		}
+	while (window_is_open(feed) && (batch = change_log_read(&feed->log, follower->sent))) {
+		follower->sent = batch->last;
+		send_batch(feed, batch->changes, follower->snapshot.kind);
+	}
+	return window_is_open(feed);
+}
+
+static void pump(void *context)
+{
+	struct feed *feed = context;
+
+	if (send_log(feed) && !walk_is_over(&feed->follower.snapshot)) {
+		send_snapshot_step(feed);
+		timer_start(&feed->pump, 0);
 	}
 }
 
@@ -110,10 +124,12 @@ static void send_digest(void *context)
 	struct feed *feed = context;
 	struct follower *follower = &feed->follower;
 	struct walk *walk = &follower->digests;
+	unsigned field_count = follower->field_counts[walk->kind];
 
-	if (follower->has_replica && follower->sent == feed->log.last) {
-		Pb__Digest digest =
-			digest_step(walk, feed->setup.state, follower->field_counts[walk->kind]);
+	if (!field_count) {
+		walk_skip_kind(walk);
+	} else if (send_log(feed) && follower->has_replica) {
+		Pb__Digest digest = digest_step(walk, feed->setup.state, field_count);
 
 		FRAME_SEND(feed->setup.link, DIGEST, digest, &digest);
 	}
@@ -122,16 +138,22 @@ static void send_digest(void *context)
 		*walk = (struct walk){ 0 };
 }
 
-static void observe(void *context, const struct change *change)
+static void trim_log(struct feed *feed)
 {
-	struct feed *feed = context;
 	const struct follower *follower = &feed->follower;
 	uint64_t needed = follower->has_replica ? feed->acknowledged : follower->sent;
 
-	change_log_append(&feed->log, change, runtime_now_us(feed->setup.runtime));
 	change_log_trim(&feed->log, follower->is_there ? needed : NEVER);
-	if (follower->is_there && !timer_is_running(&feed->pump))
-		timer_start(&feed->pump, 0);
+}
+
+static void observe(void *context, const struct change *change)
+{
+	struct feed *feed = context;
+
+	change_log_append(&feed->log, change, runtime_now_us(feed->setup.runtime));
+	trim_log(feed);
+	if (feed->follower.is_there && !timer_is_running(&feed->pump))
+		timer_start(&feed->pump, GATHER_US);
 }
 
 static void announce_commit(void *context)
@@ -176,11 +198,20 @@ void feed_free(struct feed *feed)
 	g_free(feed);
 }
 
+/* Such a twin may hold facts, from its own time as master, that our log would never mention. */
+static bool knows_more(const Pb__Follow *follow)
+{
+	for (size_t kind = 0; kind < follow->n_field_counts; kind++)
+		if (kind == FACT_KIND_COUNT || follow->field_counts[kind] > codec_field_count(kind))
+			return true;
+	return false;
+}
+
 void feed_receive_follow(struct feed *feed, const Pb__Follow *follow)
 {
 	const struct position *base = &feed->setup.base;
-	bool is_at_base =
-		base->epoch && follow->epoch == base->epoch && follow->index == base->index;
+	bool is_at_base = base->epoch && follow->epoch == base->epoch &&
+			  follow->index == base->index && !knows_more(follow);
 	uint64_t after = is_at_base ? feed->first_index : follow->index;
 
 	feed->follower = (struct follower){ .is_there = true, .request = follow->request };
@@ -200,19 +231,23 @@ void feed_receive_ack(struct feed *feed, const Pb__Ack *ack)
 
 	if (!follower->is_there || ack->request != follower->request)
 		return;
+	if (!window_is_open(feed))
+		timer_start(&feed->pump, 0);
 	follower->unacknowledged_bytes -= MIN(ack->size, follower->unacknowledged_bytes);
-	if (ack->index && ack->index <= follower->sent && walk_is_over(&follower->snapshot)) {
-		follower->has_replica = true;
-		feed->acknowledged = ack->index;
-		announce_commit(feed);
-	}
-	timer_start_within(&feed->pump, 0);
+	if (!ack->index || ack->index < follower->whole_at || ack->index > follower->sent ||
+	    !walk_is_over(&follower->snapshot))
+		return;
+	follower->has_replica = true;
+	feed->acknowledged = ack->index;
+	trim_log(feed);
+	announce_commit(feed);
 }
 
 void feed_lose_follower(struct feed *feed)
 {
 	feed->follower = (struct follower){ 0 };
 	timer_stop(&feed->digest);
+	trim_log(feed);
 }
 
 void feed_release(struct feed *feed)
@@ -238,10 +273,13 @@ bool feed_is_committed(struct feed *feed, uint64_t index)
 {
 	if (index <= feed->acknowledged || index <= feed->committed_alone)
 		return true;
-	if (runtime_now_us(feed->setup.runtime) < feed->held_until_us)
-		return false;
-	feed->committed_alone = index;
-	return true;
+	if (runtime_now_us(feed->setup.runtime) >= feed->held_until_us) {
+		feed->committed_alone = index;
+		return true;
+	}
+	if (index > feed->follower.sent && window_is_open(feed))
+		timer_start_within(&feed->pump, 0);
+	return false;
 }
 
 struct position feed_position(const struct feed *feed)

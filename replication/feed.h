@@ -31,6 +31,7 @@ void feed_release(struct feed *feed);
  * standby may be told so, which is only if it also has all that was committed before.
  */
 bool feed_promise(struct feed *feed, uint64_t until_us);
+/* To ask is to wait for it: a change that has not been sent is sent without delay. */
 bool feed_is_committed(struct feed *feed, uint64_t index);
 
 struct position feed_position(const struct feed *feed);

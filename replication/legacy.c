@@ -14,13 +14,14 @@ struct mark {
 
 struct legacy {
 	GTree *ports, *groups;
+	uint64_t committed_alone; /* in any of the terms that left it */
 };
 
 struct legacy *legacy_new(void)
 {
 	struct legacy *legacy = g_new(struct legacy, 1);
 
-	*legacy = (struct legacy){ guid_tree_new(g_free), guid_tree_new(g_free) };
+	*legacy = (struct legacy){ guid_tree_new(g_free), guid_tree_new(g_free), 0 };
 	return legacy;
 }
 
@@ -83,8 +84,9 @@ static void settle(GTree *marks, uint64_t acknowledged, bool was_alone)
 
 void legacy_settle(struct legacy *legacy, uint64_t acknowledged, uint64_t committed_alone)
 {
-	settle(legacy->ports, acknowledged, committed_alone > acknowledged);
-	settle(legacy->groups, acknowledged, committed_alone > acknowledged);
+	legacy->committed_alone = MAX(legacy->committed_alone, committed_alone);
+	settle(legacy->ports, acknowledged, legacy->committed_alone > acknowledged);
+	settle(legacy->groups, acknowledged, legacy->committed_alone > acknowledged);
 }
 
 static void send_if_past(GByteArray *changes, size_t size, const struct peer_link *link)

@@ -9,6 +9,7 @@
 ALARM(replica_mismatch, ALARM_PAIR,
       "A fresh snapshot repairs it. If it comes back, suspect this head's memory, or report a "
       "bug.");
+COUNTER(digests_compared, "Digests from the master that were held against the replica.");
 COUNTER(replica_repairs, "Snapshots asked for because the replica differed from the master's.");
 
 /* So that a difference that no snapshot cures does not keep the master sending them. */
@@ -33,7 +34,6 @@ struct replica {
 	uint64_t wanted_epoch;
 	uint32_t request;
 	struct state *copy; /* the snapshot so far */
-	bool has_refused_change;
 	uint64_t next_repair_us;
 };
 
@@ -100,6 +100,12 @@ void replica_unfollow(struct replica *replica)
 	replica->stage = STAGE_IDLE;
 }
 
+void replica_lead(struct replica *replica)
+{
+	replica_unfollow(replica);
+	alarm_clear(replica->runtime, &replica_mismatch);
+}
+
 bool replica_follows(const struct replica *replica, uint64_t epoch)
 {
 	return replica->stage == STAGE_FOLLOWING && replica->position.epoch == epoch;
@@ -108,7 +114,7 @@ bool replica_follows(const struct replica *replica, uint64_t epoch)
 static void distrust(struct replica *replica, const char *what)
 {
 	alarm_raise(replica->runtime, &replica_mismatch,
-		    "the standby's %s differ from the master's", what);
+		    "the standby's replica is not the master's: %s", what);
 	counter_add(replica->runtime, &replica_repairs, 1);
 	replica_unfollow(replica);
 	replica->stage = STAGE_BROKEN;
@@ -125,20 +131,46 @@ void replica_receive_begin(struct replica *replica, const Pb__Begin *begin)
 	if (begin->is_snapshot) {
 		replica->stage = STAGE_COPYING;
 		replica->copy = state_new();
+	} else if (!replica->position.epoch) {
+		distrust(replica, "it was sent a log without a snapshot");
 	} else {
 		replica->stage = STAGE_FOLLOWING;
 		replica->position = (struct position){ begin->epoch, begin->index };
 	}
 }
 
-/* A snapshot comes mixed with the log, whose changes may be ahead of their parents. */
+struct application {
+	struct state *state;
+	unsigned last_kind;
+	bool has_failed;
+};
+
 static void apply(void *context, const struct change *change)
 {
-	struct replica *replica = context;
+	struct application *application = context;
 
-	if (state_apply(replica->copy ? replica->copy : replica->state, change) < 0 &&
-	    !replica->copy)
-		replica->has_refused_change = true;
+	if (change->kind <= application->last_kind && state_apply(application->state, change) < 0)
+		application->has_failed = true;
+}
+
+/* Returns what is wrong with it, or NULL. */
+static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
+{
+	struct application application = { replica->state, FACT_KIND_COUNT, false };
+
+	if (replica->copy)
+		application = (struct application){ replica->copy, batch->snapshot_kind, false };
+
+	int count = codec_decode(batch->changes.data, batch->changes.len,
+				 &(struct change_sink){ apply, &application });
+
+	if (count < 0)
+		return "a batch of changes cannot be read";
+	if (application.has_failed)
+		return "a change does not apply to it";
+	if (!replica->copy && batch->index != replica->position.index + count)
+		return "changes are missing from the log";
+	return NULL;
 }
 
 static void install_copy(struct replica *replica)
@@ -157,11 +189,11 @@ void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 
 	if (replica->stage != STAGE_COPYING && replica->stage != STAGE_FOLLOWING)
 		return;
-	replica->has_refused_change = false;
-	if (codec_decode(batch->changes.data, batch->changes.len,
-			 &(struct change_sink){ apply, replica }) < 0 ||
-	    replica->has_refused_change) {
-		distrust(replica, "changes");
+
+	const char *fault = apply_batch(replica, batch);
+
+	if (fault) {
+		distrust(replica, fault);
 		return;
 	}
 	if (replica->copy && batch->ends_snapshot)
@@ -173,9 +205,12 @@ void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 
 void replica_receive_digest(struct replica *replica, const Pb__Digest *digest)
 {
-	if (replica->stage == STAGE_FOLLOWING && !digest_matches(digest, replica->state)) {
-		g_autofree char *what =
-			g_strconcat(codec_kind_name(digest->kind), " records", NULL);
+	if (replica->stage != STAGE_FOLLOWING)
+		return;
+	counter_add(replica->runtime, &digests_compared, 1);
+	if (!digest_matches(digest, replica->state)) {
+		g_autofree char *what = g_strdup_printf("its digest of %s records differs",
+							codec_kind_name(digest->kind));
 
 		distrust(replica, what);
 	}

@@ -16,6 +16,8 @@ void replica_free(struct replica *replica);
 
 struct state *replica_state(const struct replica *replica);
 struct position replica_position(const struct replica *replica);
+/* For a twin that becomes master: its state is the truth from now on. */
+void replica_lead(struct replica *replica);
 /* For a master that steps down: this is as far as it has written. */
 void replica_set_position(struct replica *replica, struct position position);
 

@@ -172,13 +172,14 @@ int member_apply(struct state *state, const struct change *change)
 	return 1;
 }
 
+/* By port, since a port's memberships are few and a group's members may be all the subnet. */
 bool member_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	const struct group *group = group_from(state, owner);
+	const struct endpoint *endpoint = endpoint_from(state, owner);
 
-	if (!group)
+	if (!endpoint)
 		return false;
-	EACH_VALUE(const struct member_fact, member, group->members)
+	EACH_ITEM(const struct member_fact, member, endpoint->members)
 		EMIT(sink, MEMBER, .member = *member);
 	return true;
 }
