@@ -62,7 +62,7 @@ static json_t *fabric_json(const struct state *state)
 		members += g_tree_nnodes(group->members);
 	}
 	EACH_QUARANTINE(fact, state)
-	quarantined += fact->in_force;
+		quarantined += fact->in_force;
 	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches, "adapters",
 			 g_tree_nnodes(state->nodes) - switches, "known_ports",
 			 g_tree_nnodes(state->endpoints), "groups", groups, "members", members,

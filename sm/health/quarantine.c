@@ -104,8 +104,8 @@ static void announce(void *context)
 	unsigned count = 0;
 
 	EACH_QUARANTINE(fact, subnet->state)
-	if (fact->in_force && !count++)
-		first = fact;
+		if (fact->in_force && !count++)
+			first = fact;
 	if (!first)
 		alarm_clear(subnet->runtime, &bad_link);
 	else if (count == 1)
@@ -239,8 +239,8 @@ static void tick(void *context)
 	const struct quarantine_fact *forgotten = NULL;
 
 	EACH_QUARANTINE(fact, subnet->state)
-	if (!review(quarantine, fact, now_us))
-		forgotten = fact;
+		if (!review(quarantine, fact, now_us))
+			forgotten = fact;
 	if (forgotten)
 		state_remove_quarantine(subnet->state, forgotten);
 	g_hash_table_foreach_remove(quarantine->records, is_spent, subnet);
@@ -258,7 +258,7 @@ struct quarantine *quarantine_new(struct subnet *subnet, const struct quarantine
 	timer_init(&quarantine->tick, subnet->runtime, tick, quarantine);
 	timer_init(&quarantine->announce, subnet->runtime, announce, quarantine);
 	EACH_QUARANTINE(fact, subnet->state)
-	record_of(quarantine, id_of(fact));
+		record_of(quarantine, id_of(fact));
 	announce(quarantine);
 	return quarantine;
 }

@@ -169,7 +169,7 @@ bool dr_routes_find(struct dr_routes *routes, struct smp_target target, struct d
 		path->hops = 0;
 		return true;
 	}
-	if (!port)
+	if (!port || (target.beyond && port->info.state == PORT_DOWN))
 		return false;
 	if (path_to_sender(routes, port, path))
 		return !target.beyond || extend(path, port);

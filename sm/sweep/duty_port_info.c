@@ -142,14 +142,22 @@ static void conclude(struct port_task *task, const struct port *port)
 	port_task_done(task);
 }
 
+static port_step read_info;
+
 static void on_written(struct port_task *task, const struct port *port)
 {
 	struct port_tasks *tasks = task->tasks;
 	struct port_info info;
 
-	/* The valid fields of a refused Set are applied all the same: the next try reads them. */
+	/*
+	 * The valid fields of a refused Set are applied all the same. One refusal is no fault: an
+	 * Armed port turns Active by itself when data reaches it.
+	 */
 	if (task->reply->error) {
-		port_task_fail(task, port, "refuses its PortInfo");
+		if (task->cursor++)
+			port_task_fail(task, port, "refuses its PortInfo");
+		else
+			read_info(task, port);
 		return;
 	}
 	if (task->flag && must_reregister(task, port)) {

@@ -8,13 +8,21 @@
 LOG_EVENT(lid_changed, LEVEL_WARNING, 30);
 LOG_EVENT(lids_imported, LEVEL_INFO, 2);
 ALARM(out_of_lids, ALARM_FABRIC, "Lower lmc, or replace the switch with the smallest table.");
+ALARM(master_lid_unroutable, ALARM_FABRIC,
+      "Hosts cannot reach the SA. Lower master_sm_lid on both heads, and restart them.");
 
 void lids_begin(struct lid_round *round, struct subnet *subnet, GArray *displaced)
 {
-	*round = (struct lid_round){ subnet, LID_UNICAST_MAX + 1, { 1, 1 }, false, displaced };
+	*round = (struct lid_round){ subnet, LID_UNICAST_MAX + 1, .displaced = displaced };
 	EACH_SWITCH(node, subnet->state)
 		if (node->fact.switch_info.lft_cap)
 			round->limit = MIN(round->limit, node->fact.switch_info.lft_cap);
+	if (subnet->config->master_sm_lid >= round->limit)
+		alarm_raise(subnet->runtime, &master_lid_unroutable,
+			    "master_sm_lid is %u, but some switch forwards no LID above %u",
+			    subnet->config->master_sm_lid, round->limit - 1);
+	else
+		alarm_clear(subnet->runtime, &master_lid_unroutable);
 }
 
 uint16_t lids_top(const struct state *state)
@@ -135,32 +143,28 @@ void lids_keep(struct lid_round *round, const struct port *port)
 		take(round, port, port->info.lid);
 }
 
-static unsigned search(const struct lid_round *round, const struct port *port, unsigned from,
-		       enum id_parity parity, enum claim claim)
+static unsigned search(struct lid_round *round, const struct port *port, unsigned nth)
 {
+	enum id_parity parity = nth ? IDS_DENSE : gate_id_parity(round->subnet->gate);
+	enum claim claim = nth + 1 < LID_SEARCHES ? CLAIM_FREE : CLAIM_ABSENT;
 	unsigned lmc = lmc_of(round, port);
 
-	for (unsigned range = from >> lmc; range << lmc < round->limit; range++)
-		if (id_has_parity(range, parity) && may_take(round, port, range << lmc, claim))
-			return range << lmc;
+	for (unsigned *range = &round->cursors[nth][lmc > 0]; *range << lmc < round->limit;
+	     ++*range)
+		if (id_has_parity(*range, parity) && may_take(round, port, *range << lmc, claim))
+			return *range << lmc;
 	return 0;
 }
 
 void lids_give(struct lid_round *round, const struct port *port)
 {
 	struct subnet *subnet = round->subnet;
-	unsigned *cursor = &round->cursor[lmc_of(round, port) > 0];
+	unsigned lid = 0;
 
 	if (has_reservation(round, port))
 		return;
-
-	unsigned lid = search(round, port, *cursor, gate_id_parity(subnet->gate), CLAIM_FREE);
-
-	*cursor = lid ? lid : round->limit;
-	if (!lid)
-		lid = search(round, port, 1, IDS_DENSE, CLAIM_FREE);
-	if (!lid)
-		lid = search(round, port, 1, IDS_DENSE, CLAIM_ABSENT);
+	for (unsigned nth = 0; !lid && nth < LID_SEARCHES; nth++)
+		lid = search(round, port, nth);
 	if (!lid) {
 		alarm_raise(subnet->runtime, &out_of_lids,
 			    "every LID below %u is in use, and some ports have none", round->limit);

@@ -257,6 +257,16 @@ static void activate_host(struct sweep *sweep, const struct port *port)
 		port_tasks_request(sweep->tasks, port, DUTY_ACTIVATE);
 }
 
+/* A host asks the SA for its groups as soon as it is Active, so the way there opens first. */
+static void activate_own(struct sweep *sweep, const struct port *port)
+{
+	uint64_t own_guid = sweep->subnet->own_guid;
+
+	if (port->info.state != PORT_ACTIVE &&
+	    (port->guid == own_guid || (port->far && port->far->guid == own_guid)))
+		activate_host(sweep, port);
+}
+
 static void admit(struct sweep *sweep, const struct port *port)
 {
 	presence_admit_if_active(&sweep->presence, port);
@@ -303,6 +313,8 @@ const struct phase_work phases[PHASE_COUNT] = {
 	[PHASE_ACTIVATE_TRUNKS] = { .visit = activate_trunk },
 	[PHASE_AWAIT_TRUNKS] = { await_trunks, .awaits = "switches to be made ready for routes" },
 	[PHASE_ROUTE] = { route, .awaits = "routes to be made and written" },
+	[PHASE_ACTIVATE_OWN] = { .visit = activate_own },
+	[PHASE_AWAIT_OWN] = { await_tasks, .awaits = "our own port to become Active" },
 	[PHASE_ACTIVATE_HOSTS] = { .visit = activate_host },
 	[PHASE_AWAIT_HOSTS] = { await_tasks, .awaits = "ports to become Active" },
 	[PHASE_ADMIT] = { .visit = admit },

@@ -11,6 +11,7 @@ LOG_EVENT(key_violation, LEVEL_WARNING, 6);
 
 /* A node is heard this many times in a period. Past that, it gets one look when the period ends. */
 #define PERIOD_US (250 * US_PER_MS)
+#define OVERTIME_US (20 * US_PER_MS)
 enum {
 	TRAPS_PER_PERIOD = 8
 };
@@ -62,6 +63,11 @@ static void end_period(void *context)
 {
 	struct traps *traps = context;
 
+	/* No sweep begins until the survey rests, so a storm must not keep it busy for ever. */
+	if (!survey_is_idle(traps->survey)) {
+		timer_start(&traps->period, OVERTIME_US);
+		return;
+	}
 	EACH_VALUE(const struct sender, sender, traps->senders)
 		if (sender->look_owed)
 			look_at(traps, sender->guid);
@@ -83,11 +89,14 @@ static struct sender *count_sender(struct traps *traps, uint64_t guid)
 	return sender;
 }
 
-static bool reports_a_change(const struct notice *notice)
+/* A wrong M_Key starts the lease, which may have run out before we heard, and ended the guard. */
+static bool reports_a_change(const struct config *config, const struct notice *notice)
 {
-	return notice->is_generic && (notice->trap_number == TRAP_LINK_STATE ||
-				      notice->trap_number == TRAP_LOCAL_CHANGE ||
-				      notice->trap_number == TRAP_SYSTEM_GUID);
+	unsigned number = notice->is_generic ? notice->trap_number : 0;
+
+	return number == TRAP_LINK_STATE || number == TRAP_LOCAL_CHANGE ||
+	       number == TRAP_SYSTEM_GUID ||
+	       (number == TRAP_BAD_M_KEY && config->m_key_lease_period);
 }
 
 static void log_violation(const struct subnet *subnet, const struct notice *notice,
@@ -113,13 +122,13 @@ void traps_receive(struct traps *traps, const struct smp *trap, const struct mad
 	wire_decode(&notice_layout, trap->data, &notice);
 	repress(traps, trap, from, issuer);
 	if (!issuer || sender->count > TRAPS_PER_PERIOD) {
-		sender->look_owed |= reports_a_change(&notice);
+		sender->look_owed |= reports_a_change(subnet->config, &notice);
 		if (issuer && sender->count == 4 * TRAPS_PER_PERIOD)
 			log_emit(subnet->runtime, &trap_flood, "%s is flooding us with traps",
 				 port_name(subnet->config, issuer->port).text);
 		return;
 	}
-	if (reports_a_change(&notice))
+	if (reports_a_change(subnet->config, &notice))
 		look_at(traps, issuer->fact.guid);
 	log_violation(subnet, &notice, issuer->port);
 	traps->heard(traps->context, &notice, issuer);

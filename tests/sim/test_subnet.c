@@ -6,7 +6,10 @@
 static void bring_up(struct sim *sim)
 {
 	sim_bring_up(sim);
-	EXPECT(sim, !sim->fabric->counts.vl15_drops && !sim->hosts->refusals);
+	EXPECT(sim, !sim->hosts->refusals && !head_log_count(sim_master(sim), "trying again"));
+	/* Only where cables are followed blind from all sides may the probes overrun a switch. */
+	EXPECT(sim,
+	       !sim->fabric->counts.vl15_drops || sim->options.topology.shape == SHAPE_IRREGULAR);
 }
 
 static void idle_master_writes_nothing(struct sim *sim)
