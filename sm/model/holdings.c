@@ -64,6 +64,11 @@ static const struct holding_kind pkeys = { FACT_PKEY, offsetof(struct endpoint, 
 
 int pkey_apply(struct state *state, const struct change *change)
 {
+	struct endpoint *endpoint =
+		g_hash_table_lookup(state->endpoints_by_guid, &change->pkey.guid);
+
+	if (endpoint && !change->pkey.block)
+		endpoint->first_pkey = change->removed ? 0 : change->pkey.slots.keys[0];
 	return holding_apply(state, &pkeys, &change->pkey, change->removed);
 }
 
@@ -85,6 +90,8 @@ int endpoint_pkey_index(const struct endpoint *endpoint, uint16_t pkey)
 	uint16_t base = pkey & PKEY_BASE_MASK;
 	int limited = -1;
 
+	if (base && endpoint->first_pkey == (base | PKEY_FULL))
+		return 0;
 	EACH_ITEM(const struct pkey_fact, fact, endpoint->pkeys)
 		for (int slot = 0; base && slot < PKEY_BLOCK_SIZE; slot++) {
 			if (fact->slots.keys[slot] == (base | PKEY_FULL))

@@ -29,7 +29,8 @@ struct node {
 
 struct endpoint {
 	struct endpoint_fact fact;
-	struct port *port; /* NULL while it is absent */
+	struct port *port;   /* NULL while it is absent */
+	uint16_t first_pkey; /* slot 0 of `pkeys`, which settles most questions of access */
 	/* Each holds facts of its kind, oldest first, and is NULL until there has been one. */
 	GPtrArray *pkeys, *aliases, *services, *subscriptions, *members;
 };

@@ -5,7 +5,9 @@ static uint16_t key_held(const struct endpoint *port, uint16_t pkey)
 {
 	int index = endpoint_pkey_index(port, pkey);
 
-	return index < 0 ? 0 : endpoint_pkey(port, index);
+	if (index < 0)
+		return 0;
+	return index ? endpoint_pkey(port, index) : port->first_pkey;
 }
 
 static bool key_reaches(const struct endpoint *from, uint16_t key, const struct endpoint *to)
@@ -22,7 +24,7 @@ bool access_in_partition(const struct endpoint *from, const struct endpoint *to,
 
 bool access_sees(const struct endpoint *from, const struct endpoint *to)
 {
-	if (from == to)
+	if (from == to || key_reaches(from, from->first_pkey, to))
 		return true;
 	EACH_ITEM(const struct pkey_fact, fact, from->pkeys)
 		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)

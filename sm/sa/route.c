@@ -29,10 +29,14 @@ enum route_outcome route_trace(const struct port *from, const struct port *to, u
 	route->unknown_speed = NULL;
 	limit_by(route, from);
 	limit_by(route, to);
-	while (end_port(at) != to) {
+	/* Only a switch's end port has the number 0. The adapters' nodes are never read. */
+	while (to->number ? at != to : at->node != to->node) {
 		const struct port *exit = at;
 
-		if (node_is_switch(at->node)) {
+		if (route->links || !from->number) {
+			if (!node_is_switch(at->node))
+				return ROUTE_WRONG_PORT;
+
 			uint8_t number = node_route(at->node, dlid);
 
 			if (number == LFT_NO_ROUTE)
@@ -41,7 +45,7 @@ enum route_outcome route_trace(const struct port *from, const struct port *to, u
 					       : ROUTE_UNREAD;
 			exit = &at->node->ports[number];
 		}
-		if (!exit->number || (route->links && !node_is_switch(at->node)))
+		if (!exit->number)
 			return ROUTE_WRONG_PORT;
 		if (!exit->far)
 			return ROUTE_NO_LINK;
