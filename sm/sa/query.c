@@ -3,7 +3,7 @@
 #include "sm/base/counter.h"
 #include "sm/base/timer.h"
 #include "sm/sa/access.h"
-#include "sm/sa/allowance.h"
+#include "sm/sa/client.h"
 #include "sm/sa/reply.h"
 
 #include <string.h>
@@ -126,7 +126,7 @@ static void answer(struct query *query)
 	if (!query->found && query->ask_again) {
 		counter_add(request->sa->runtime, &sa_queries_deferred, 1);
 	} else if (wants_table(request)) {
-		allowance_charge(request, MAX(query->message->len, MAD_SIZE));
+		client_charge(request, MAX(query->message->len, MAD_SIZE));
 		reply_records(request, query->message);
 	} else if (query->found == 1) {
 		reply_records(request, query->message);
@@ -215,7 +215,7 @@ static void run_slice(void *context)
 	struct query *query = g_queue_pop_head(&queries->running);
 
 	query->request.requester = state_endpoint_by_gid(queries->sa->state, query->requester_guid);
-	if (!query->request.requester || !allowance_admits(&query->request) ||
+	if (!query->request.requester || !client_may_ask(&query->request) ||
 	    advance_by_slice(query))
 		query_free(query);
 	else

@@ -1,7 +1,7 @@
 #include "sm/sa/reply.h"
 
 #include "sm/base/counter.h"
-#include "sm/sa/allowance.h"
+#include "sm/sa/client.h"
 
 #include <string.h>
 
@@ -16,19 +16,10 @@ COUNTER(sa_replies_fenced, "SA replies dropped because this twin could not prove
 COUNTER(sa_retries_merged, "Repeated Sets and Deletes whose first reply was still held.");
 COUNTER(sa_writes_shed, "Sets and Deletes dropped because too many replies were held.");
 
-struct held_replies {
-	GHashTable *ports; /* struct waiting_port by GUID */
-	unsigned count;
-};
-
-struct waiting_port {
-	uint64_t guid;
-	GQueue replies;
-};
-
 struct held_reply {
+	GList place; /* among its client's */
 	struct sa *sa;
-	struct waiting_port *port;
+	struct client *client;
 	struct commit_wait wait;
 	struct mad_address address;
 	uint64_t tid;
@@ -107,60 +98,41 @@ void reply_records(const struct request *request, GByteArray *message)
 	transmit_if_master(request->sa, &packet);
 }
 
-static void free_waiting_port(void *item)
+static void forget(struct held_reply *reply)
 {
-	struct waiting_port *port = item;
-	struct held_reply *reply;
+	g_queue_unlink(&reply->client->held_replies, &reply->place);
+	reply->sa->held_replies--;
+	g_free(reply);
+}
 
-	while ((reply = g_queue_pop_head(&port->replies))) {
-		gate_cancel(reply->sa->gate, &reply->wait);
-		g_free(reply);
+void reply_discard_held(struct sa *sa)
+{
+	GHashTableIter at;
+
+	g_hash_table_iter_init(&at, sa->clients);
+	for (void *item; g_hash_table_iter_next(&at, NULL, &item);) {
+		struct client *client = item;
+
+		for (struct held_reply *reply;
+		     (reply = g_queue_peek_head(&client->held_replies));) {
+			gate_cancel(sa->gate, &reply->wait);
+			forget(reply);
+		}
 	}
-	g_free(port);
-}
-
-struct held_replies *held_replies_new(void)
-{
-	struct held_replies *held = g_new0(struct held_replies, 1);
-
-	held->ports = guid_table_new(free_waiting_port);
-	return held;
-}
-
-void held_replies_free(struct held_replies *held)
-{
-	g_hash_table_unref(held->ports);
-	g_free(held);
-}
-
-bool held_replies_are_none(const struct held_replies *held)
-{
-	return !held->count;
-}
-
-void held_replies_discard(struct held_replies *held)
-{
-	g_hash_table_remove_all(held->ports);
-	held->count = 0;
 }
 
 static void release(void *context)
 {
 	struct held_reply *reply = context;
-	struct held_replies *held = reply->sa->held;
 
 	transmit(reply->sa,
 		 &(struct mad_packet){ reply->address, reply->bytes, .length = MAD_SIZE });
-	g_queue_remove(&reply->port->replies, reply);
-	if (g_queue_is_empty(&reply->port->replies))
-		g_hash_table_remove(held->ports, &reply->port->guid);
-	held->count--;
-	g_free(reply);
+	forget(reply);
 }
 
-static bool is_held(const struct waiting_port *port, const struct request *request)
+static bool is_held(const struct request *request)
 {
-	for (const GList *at = port->replies.head; at; at = at->next) {
+	for (const GList *at = request->client->held_replies.head; at; at = at->next) {
 		const struct held_reply *reply = at->data;
 
 		if (reply->tid == request->header.mad.tid &&
@@ -183,34 +155,31 @@ static void carry_out(const struct request *request, uint8_t bytes[MAD_SIZE])
 		wire_encode(type->layout, &record, bytes + SA_HEADER_SIZE);
 }
 
-void held_replies_serve(struct held_replies *held, const struct request *request)
+void reply_after_change(const struct request *request)
 {
 	struct sa *sa = request->sa;
-	uint64_t guid = request->requester->fact.guid;
-	struct waiting_port *port = g_hash_table_lookup(held->ports, &guid);
+	struct client *client = request->client;
 
-	if (port && is_held(port, request)) {
+	if (is_held(request)) {
 		counter_add(sa->runtime, &sa_retries_merged, 1);
 		return;
 	}
 	/* Silence, since Linux retries after that and gives up after any status. */
-	if (held->count == MAX_HELD || (port && port->replies.length == MAX_HELD_PER_PORT)) {
+	if (sa->held_replies == MAX_HELD || client->held_replies.length == MAX_HELD_PER_PORT) {
 		counter_add(sa->runtime, &sa_writes_shed, 1);
 		return;
-	}
-	if (!port) {
-		port = g_new0(struct waiting_port, 1);
-		port->guid = guid;
-		g_hash_table_insert(held->ports, &port->guid, port);
 	}
 
 	struct held_reply *reply = g_new(struct held_reply, 1);
 
-	*reply = (struct held_reply){ sa, port, .address = request->address,
+	*reply = (struct held_reply){ { .data = reply },
+				      sa,
+				      client,
+				      .address = request->address,
 				      .tid = request->header.mad.tid };
-	allowance_charge(request, COST_OF_CHANGE);
+	client_charge(request, COST_OF_CHANGE);
 	carry_out(request, reply->bytes);
-	g_queue_push_tail(&port->replies, reply);
-	held->count++;
+	g_queue_push_tail_link(&client->held_replies, &reply->place);
+	sa->held_replies++;
 	gate_wait(sa->gate, &reply->wait, sa->state->serial, release, reply);
 }

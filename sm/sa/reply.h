@@ -13,9 +13,6 @@ void reply_records(const struct request *request, GByteArray *message);
 /* The distance between records of this layout in a table. */
 size_t reply_stride(const struct wire_layout *layout);
 
-struct held_replies *held_replies_new(void);
-void held_replies_free(struct held_replies *held);
 /* Carries out a Set or a Delete, unless its reply is held already or too many others are. */
-void held_replies_serve(struct held_replies *held, const struct request *request);
-bool held_replies_are_none(const struct held_replies *held);
-void held_replies_discard(struct held_replies *held);
+void reply_after_change(const struct request *request);
+void reply_discard_held(struct sa *sa);

@@ -14,10 +14,10 @@ struct sa {
 	const GArray *managers;
 
 	struct queries *queries;
-	struct held_replies *held;
 	struct reports *reports;
 	struct leases *leases;
-	GHashTable *allowances;
+	GHashTable *clients;   /* by port GUID */
+	unsigned held_replies; /* of all the clients */
 	struct change_sink observer;
 	struct timer broadcast_alarm; /* runs while that is raised */
 };
@@ -51,7 +51,8 @@ struct request {
 	uint8_t data[SA_DATA_SIZE];
 	union record asked; /* the data, decoded */
 	const struct endpoint *requester;
-	bool trusted; /* it carries the SA key */
+	struct client *client; /* the requester's, or NULL for a Get */
+	bool trusted;	       /* it carries the SA key */
 };
 
 struct query;

@@ -2,7 +2,7 @@
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
 #include "sm/model/names.h"
-#include "sm/sa/allowance.h"
+#include "sm/sa/client.h"
 #include "sm/sa/groups.h"
 #include "sm/sa/leases.h"
 #include "sm/sa/query.h"
@@ -48,8 +48,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 	*sa = (struct sa){ setup->runtime, setup->config,   setup->state,
 			   setup->gate,	   setup->managers, .observer = { observe, sa } };
 	sa->queries = queries_new(sa);
-	sa->allowances = allowances_new();
-	sa->held = held_replies_new();
+	sa->clients = guid_table_new(g_free);
 	sa->reports = reports_new(sa);
 	sa->leases = leases_new(sa->runtime, sa->state);
 	timer_init(&sa->broadcast_alarm, sa->runtime, groups_end_broadcast_alarm, sa);
@@ -64,9 +63,9 @@ void sa_free(struct sa *sa)
 	timer_stop(&sa->broadcast_alarm);
 	leases_free(sa->leases);
 	reports_free(sa->reports);
-	held_replies_free(sa->held);
+	reply_discard_held(sa);
 	queries_free(sa->queries);
-	g_hash_table_unref(sa->allowances);
+	g_hash_table_unref(sa->clients);
 	g_free(sa);
 }
 
@@ -78,13 +77,13 @@ void sa_config_changed(struct sa *sa)
 
 bool sa_is_idle(const struct sa *sa)
 {
-	return queries_are_none(sa->queries) && held_replies_are_none(sa->held);
+	return queries_are_none(sa->queries) && !sa->held_replies;
 }
 
 void sa_discard_unanswered(struct sa *sa)
 {
 	queries_discard(sa->queries);
-	held_replies_discard(sa->held);
+	reply_discard_held(sa);
 }
 
 static const struct record_type *find_type(unsigned attribute)
@@ -138,6 +137,8 @@ static bool identify(struct request *request)
 		counter_add(sa->runtime, &sa_strangers, 1);
 		return false;
 	}
+	if (request->header.mad.method != METHOD_GET)
+		request->client = client_of(sa, request->requester);
 	request->trusted = request->header.key != 0;
 	if (request->trusted && request->header.key != sa->config->sa_key) {
 		log_emit(sa->runtime, &sa_wrong_key, "%s sent a wrong SA key, and is not answered",
@@ -155,7 +156,7 @@ static void serve(struct sa *sa, const struct mad_packet *packet)
 
 	counter_add(sa->runtime, &sa_requests, 1);
 	wire_decode(&sa_header_layout, packet->bytes, &request.header);
-	if (!identify(&request) || !allowance_admits(&request))
+	if (!identify(&request) || !client_may_ask(&request))
 		return;
 	memcpy(request.data, packet->bytes + SA_HEADER_SIZE, data_size);
 	request.type = find_type(header->attribute);
@@ -173,7 +174,7 @@ static void serve(struct sa *sa, const struct mad_packet *packet)
 	}
 	wire_decode(request.type->layout, request.data, &request.asked);
 	if (header->method == METHOD_SET || header->method == METHOD_DELETE)
-		held_replies_serve(sa->held, &request);
+		reply_after_change(&request);
 	else
 		queries_serve(sa->queries, &request);
 }

@@ -3,7 +3,7 @@
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
 #include "sm/sa/access.h"
-#include "sm/sa/allowance.h"
+#include "sm/sa/client.h"
 #include "sm/sa/groups.h"
 #include "sm/sa/records/member.h"
 
@@ -159,7 +159,7 @@ static enum sa_status create_group(struct join *join)
 
 	if (status != SA_OK)
 		return status;
-	allowance_charge(request, COST_OF_NEW_GROUP);
+	client_charge(request, COST_OF_NEW_GROUP);
 	if (!groups_refuse_more_to(sa, join->port))
 		join->group = groups_create(sa, &group, false);
 	if (!join->group)

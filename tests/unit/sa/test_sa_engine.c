@@ -1,5 +1,5 @@
 /* Dispatch, matching, trust, limits, and the records that only describe the subnet. */
-#include "sm/sa/allowance.h"
+#include "sm/sa/client.h"
 #include "sm/sa/query.h"
 #include "tests/unit/sa/subnet.h"
 
