@@ -4,14 +4,15 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <uv.h>
 
 struct log_file {
 	char *path; /* NULL for a standard stream */
 	int fd;
 	GThread *writer;
 
-	GMutex lock;
-	GCond changed;
+	uv_mutex_t lock;
+	uv_cond_t changed;
 	GString *waiting;
 	uint64_t dropped;
 	bool closing;
@@ -82,9 +83,9 @@ static void *write_until_closed(void *context)
 	uint64_t lost = 0;
 
 	for (bool closing = false; !closing;) {
-		g_mutex_lock(&log->lock);
+		uv_mutex_lock(&log->lock);
 		while (!log->waiting->len && !log->closing)
-			g_cond_wait(&log->changed, &log->lock);
+			uv_cond_wait(&log->changed, &log->lock);
 
 		g_autoptr(GString) batch = log->waiting;
 
@@ -92,7 +93,7 @@ static void *write_until_closed(void *context)
 		lost += log->dropped;
 		log->dropped = 0;
 		closing = log->closing;
-		g_mutex_unlock(&log->lock);
+		uv_mutex_unlock(&log->lock);
 
 		if (batch->len)
 			follow_rotation(log);
@@ -126,24 +127,24 @@ struct log_file *log_file_open(const char *path, char **error)
 	log->path = is_file ? g_strdup(path) : NULL;
 	log->fd = fd;
 	log->waiting = g_string_new(NULL);
-	g_mutex_init(&log->lock);
-	g_cond_init(&log->changed);
+	uv_mutex_init(&log->lock);
+	uv_cond_init(&log->changed);
 	log->writer = g_thread_new("log", write_until_closed, log);
 	return log;
 }
 
 void log_file_close(struct log_file *log)
 {
-	g_mutex_lock(&log->lock);
+	uv_mutex_lock(&log->lock);
 	log->closing = true;
-	g_mutex_unlock(&log->lock);
-	g_cond_signal(&log->changed);
+	uv_mutex_unlock(&log->lock);
+	uv_cond_signal(&log->changed);
 	g_thread_join(log->writer);
 
 	if (log->path)
 		close(log->fd);
-	g_cond_clear(&log->changed);
-	g_mutex_clear(&log->lock);
+	uv_cond_destroy(&log->changed);
+	uv_mutex_destroy(&log->lock);
 	g_string_free(log->waiting, TRUE);
 	g_free(log->path);
 	g_free(log);
@@ -151,13 +152,13 @@ void log_file_close(struct log_file *log)
 
 void log_file_write(struct log_file *log, const struct log_line *line)
 {
-	g_mutex_lock(&log->lock);
+	uv_mutex_lock(&log->lock);
 	if (log->waiting->len < LOG_BACKLOG_BYTES)
 		append_line(log->waiting, line);
 	else
 		log->dropped++;
-	g_mutex_unlock(&log->lock);
-	g_cond_signal(&log->changed);
+	uv_mutex_unlock(&log->lock);
+	uv_cond_signal(&log->changed);
 }
 
 bool log_file_is_stderr(const struct log_file *log)

@@ -11,21 +11,21 @@ struct doorbell {
 	int fd;
 	uv_async_t *wake;
 	GThread *thread;
-	GMutex lock;
-	GCond changed;
+	uv_mutex_t lock;
+	uv_cond_t changed;
 	bool armed, stopping;
 };
 
 /* Returns false when the thread is to end. */
 static bool wait_until_armed(struct doorbell *doorbell)
 {
-	g_mutex_lock(&doorbell->lock);
+	uv_mutex_lock(&doorbell->lock);
 	while (!doorbell->armed && !doorbell->stopping)
-		g_cond_wait(&doorbell->changed, &doorbell->lock);
+		uv_cond_wait(&doorbell->changed, &doorbell->lock);
 
 	bool stopping = doorbell->stopping;
 
-	g_mutex_unlock(&doorbell->lock);
+	uv_mutex_unlock(&doorbell->lock);
 	return !stopping;
 }
 
@@ -37,9 +37,9 @@ static void *watch(void *context)
 		/* An error rings too: the read that follows tells a signal from a lost device. */
 		if (umad_poll(doorbell->fd, STOP_WITHIN_MS) == -ETIMEDOUT)
 			continue;
-		g_mutex_lock(&doorbell->lock);
+		uv_mutex_lock(&doorbell->lock);
 		doorbell->armed = false;
-		g_mutex_unlock(&doorbell->lock);
+		uv_mutex_unlock(&doorbell->lock);
 		uv_async_send(doorbell->wake);
 	}
 	return NULL;
@@ -47,14 +47,14 @@ static void *watch(void *context)
 
 static void raise_flag(struct doorbell *doorbell, bool *flag)
 {
-	g_mutex_lock(&doorbell->lock);
+	uv_mutex_lock(&doorbell->lock);
 
 	bool was_raised = *flag;
 
 	*flag = true;
-	g_mutex_unlock(&doorbell->lock);
+	uv_mutex_unlock(&doorbell->lock);
 	if (!was_raised)
-		g_cond_signal(&doorbell->changed);
+		uv_cond_signal(&doorbell->changed);
 }
 
 struct doorbell *doorbell_new(int umad_fd, uv_async_t *wake)
@@ -62,8 +62,8 @@ struct doorbell *doorbell_new(int umad_fd, uv_async_t *wake)
 	struct doorbell *doorbell = g_new(struct doorbell, 1);
 
 	*doorbell = (struct doorbell){ .fd = umad_fd, .wake = wake, .armed = true };
-	g_mutex_init(&doorbell->lock);
-	g_cond_init(&doorbell->changed);
+	uv_mutex_init(&doorbell->lock);
+	uv_cond_init(&doorbell->changed);
 	doorbell->thread = g_thread_new("doorbell", watch, doorbell);
 	return doorbell;
 }
@@ -72,8 +72,8 @@ void doorbell_free(struct doorbell *doorbell)
 {
 	raise_flag(doorbell, &doorbell->stopping);
 	g_thread_join(doorbell->thread);
-	g_cond_clear(&doorbell->changed);
-	g_mutex_clear(&doorbell->lock);
+	uv_cond_destroy(&doorbell->changed);
+	uv_mutex_destroy(&doorbell->lock);
 	g_free(doorbell);
 }
 
