@@ -4,6 +4,7 @@
 #include "replication/io/store_format.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
+#include "sm/base/timer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,16 +15,53 @@
 LOG_EVENT(store_loaded, LEVEL_INFO, 6);
 LOG_EVENT(store_rows_refused, LEVEL_WARNING, 6);
 ALARM(store_damaged, ALARM_PAIR,
-      "Check the disk. What the file held is learnt again from the twin or the fabric.");
+      "Check the disk, then move the damaged file out of state_dir. What it held is learnt again "
+      "from the twin or the fabric.");
 
-/* After store_open, only the worker that has the present batch touches this. */
+#define LOOK_EVERY_US US_PER_S
+
+/* The alarm lasts until an operator has dealt with the file. */
+struct reminder {
+	struct job job; /* the disk is suspect, so a worker looks */
+	struct timer timer;
+	char *path;
+	bool is_gone;
+};
+
 struct store {
+	struct reminder reminder;
+
+	/* After store_open, only the worker that has the present batch touches the rest. */
 	char *path;
 	bool is_damaged; /* and still in the way */
 	sqlite3 *db;	 /* NULL until the first write, and after a failed one */
 	sqlite3_stmt *put, *remove;
 	GByteArray *key, *value;
 };
+
+static void look_for_file(struct job *job)
+{
+	struct reminder *reminder = (struct reminder *)job;
+
+	reminder->is_gone = access(reminder->path, F_OK) && errno == ENOENT;
+}
+
+static void finish_looking(struct job *job)
+{
+	struct reminder *reminder = (struct reminder *)job;
+
+	if (reminder->is_gone)
+		alarm_clear(reminder->timer.runtime, &store_damaged);
+	else
+		timer_start(&reminder->timer, LOOK_EVERY_US);
+}
+
+static void start_looking(void *context)
+{
+	struct reminder *reminder = context;
+
+	runtime_start_job(reminder->timer.runtime, &reminder->job);
+}
 
 static void disconnect(struct store *store)
 {
@@ -77,7 +115,7 @@ static int connect_database(struct store *store)
 				   "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;"
 				   "BEGIN IMMEDIATE;" STORE_SCHEMA "COMMIT");
 	if (!result)
-		result = sqlite3_prepare_v2(store->db, "REPLACE INTO facts VALUES (?, ?, ?)", -1,
+		result = sqlite3_prepare_v2(store->db, "REPLACE INTO facts VALUES (?, ?, ?, ?)", -1,
 					    &store->put, NULL);
 	if (!result)
 		result = sqlite3_prepare_v2(store->db,
@@ -103,6 +141,8 @@ static int write_change(struct store *store, const struct change *change)
 	if (!change->removed) {
 		codec_append(g_byte_array_set_size(store->value, 0), change);
 		bind_bytes(statement, 3, store->value);
+		sqlite3_bind_int64(statement, 4,
+				   store_checksum(store->value->data, store->value->len));
 	}
 	sqlite3_step(statement);
 	return sqlite3_reset(statement);
@@ -171,10 +211,14 @@ static void report(struct runtime *runtime, struct store *store,
 		   const struct store_reading *reading)
 {
 	if (reading->verdict == STORE_DAMAGED) {
+		store->reminder.path = unused_name(store->path);
+
 		g_autofree char *fate = set_aside(store);
 
 		alarm_raise(runtime, &store_damaged, "%s cannot be used (%s); %s", store->path,
 			    reading->detail, fate);
+		if (!store->is_damaged)
+			timer_start(&store->reminder.timer, LOOK_EVERY_US);
 		return;
 	}
 	if (reading->applied)
@@ -203,6 +247,8 @@ struct store *store_open(struct runtime *runtime, const char *folder, struct sta
 		store->path = g_steal_pointer(&path);
 		store->key = g_byte_array_new();
 		store->value = g_byte_array_new();
+		store->reminder.job = (struct job){ look_for_file, finish_looking };
+		timer_init(&store->reminder.timer, runtime, start_looking, &store->reminder);
 		report(runtime, store, &reading);
 		*stored = reading.state;
 	}
@@ -212,6 +258,8 @@ struct store *store_open(struct runtime *runtime, const char *folder, struct sta
 
 void store_free(struct store *store)
 {
+	timer_stop(&store->reminder.timer);
+	g_free(store->reminder.path);
 	disconnect(store);
 	g_byte_array_unref(store->key);
 	g_byte_array_unref(store->value);

@@ -12,6 +12,7 @@
  */
 struct store *store_open(struct runtime *runtime, const char *folder, struct state **stored,
 			 char **error);
+/* Once every job has finished. */
 void store_free(struct store *store);
 
 /* After a write has failed, the file lacks that batch: the next should replace all. */

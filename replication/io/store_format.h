@@ -11,8 +11,18 @@
 	"PRAGMA application_id = " G_STRINGIFY(STORE_APPLICATION_ID) ";"                           \
 	"PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT) ";"                                     \
 	"CREATE TABLE IF NOT EXISTS facts (kind INTEGER NOT NULL, key BLOB NOT NULL,"              \
-	" value BLOB NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;"
+	" value BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;"
 /* clang-format on */
+
+/* SQLite checks its own structure only, and would hand back a LID with a bit flipped. FNV-1a. */
+static inline uint32_t store_checksum(const uint8_t *bytes, size_t size)
+{
+	uint32_t sum = 0x811c9dc5;
+
+	for (size_t i = 0; i < size; i++)
+		sum = (sum ^ bytes[i]) * 0x01000193;
+	return sum;
+}
 
 enum store_verdict {
 	STORE_SOUND,

@@ -41,16 +41,21 @@ static void take_change(void *context, const struct change *change)
 static void read_facts(sqlite3 *db, struct store_reading *reading)
 {
 	g_autoptr(sqlite3_stmt) row = NULL;
-	int result = sqlite3_prepare_v2(db, "SELECT kind, key, value FROM facts ORDER BY kind, key",
-					-1, &row, NULL);
+	int result = sqlite3_prepare_v2(
+		db, "SELECT kind, key, value, checksum FROM facts ORDER BY kind, key", -1, &row,
+		NULL);
 	struct row_reader reader = { reading, row, false };
 	const struct change_sink sink = { take_change, &reader };
 
 	while (row && (result = sqlite3_step(row)) == SQLITE_ROW) {
 		const uint8_t *value = sqlite3_column_blob(row, 2);
+		size_t size = sqlite3_column_bytes(row, 2);
 
-		if (codec_decode(value, sqlite3_column_bytes(row, 2), &sink) != 1 ||
-		    reader.is_misfiled) {
+		if (store_checksum(value, size) != sqlite3_column_int64(row, 3)) {
+			condemn(reading, "a row fails its checksum");
+			return;
+		}
+		if (codec_decode(value, size, &sink) != 1 || reader.is_misfiled) {
 			condemn(reading, "a row is malformed");
 			return;
 		}

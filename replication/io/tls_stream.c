@@ -170,8 +170,7 @@ static bool has_input(const struct tls_stream *stream)
 	return stream->sealed_in_at < stream->sealed_in_size;
 }
 
-/* A wrong key shows as a bad binder in the first message, which the server answers with an alert.
- */
+/* A wrong key is a bad binder in the first message, which the server answers with an alert. */
 static bool is_other_key(const struct tls_stream *stream, int error)
 {
 	if (!stream->is_dialled)

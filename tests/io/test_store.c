@@ -213,6 +213,27 @@ TEST(each_damaged_file_is_kept)
 	assert_is_set_aside_as("state.db.damaged-5");
 }
 
+TEST(no_flipped_bit_passes_for_another_state)
+{
+	g_autoptr(GBytes) good = contents("store-format-1.db");
+	size_t size = g_bytes_get_size(good);
+	g_autofree char *bytes = g_memdup2(g_bytes_get_data(good, NULL), size);
+	unsigned noticed = 0;
+
+	/* The rows are at the end of the last page. */
+	for (size_t at = size - 400; at < size; at++) {
+		bytes[at] ^= 2;
+		assert_true(g_file_set_contents_full(path, bytes, (ssize_t)size,
+						     G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+		bytes[at] ^= 2;
+		reopen();
+		if (state->serial)
+			assert_holds_sample();
+		noticed += !state->serial;
+	}
+	assert_true(noticed > 100);
+}
+
 TEST(a_record_with_no_parent_costs_only_itself)
 {
 	edit_sample("DELETE FROM facts WHERE kind = 11");
@@ -299,6 +320,7 @@ int main(void)
 		IO_TEST(format_1_is_still_read),
 		IO_TEST(a_newer_format_is_refused_and_left_untouched),
 		IO_TEST(each_damaged_file_is_kept),
+		IO_TEST(no_flipped_bit_passes_for_another_state),
 		IO_TEST(a_record_with_no_parent_costs_only_itself),
 		IO_TEST(a_full_disk_is_an_error_that_passes),
 		IO_TEST(a_file_that_is_removed_is_noticed),
