@@ -63,6 +63,7 @@ int run_check(const struct invocation *invocation)
 		   member_number(status, "lag_changes"),
 		   json_array_size(json_object_get(status, "alarms")),
 		   member_number(fabric, "switches"), member_number(fabric, "adapters"),
-		   member_number(fabric, "groups"), member_number(status, "longest_step_us"));
+		   member_number(fabric, "groups"),
+		   member_number(status, "longest_recent_step_us"));
 	return verdict;
 }

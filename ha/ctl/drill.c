@@ -29,42 +29,44 @@ static bool has_verdict(const json_t *report, const char *verdict)
 static void print_checks(const json_t *report)
 {
 	const json_t *faults = json_object_get(report, "faults");
-	long long total = 0;
+	long long unlisted = -(long long)json_array_size(faults);
 
-	print_row("Ready again", "after %lld ms", member_number(report, "ready_after_ms"));
 	for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
 		const json_t *tally =
 			json_object_get(json_object_get(report, "checks"), checks[i].subject);
+		long long withdrawn = member_number(tally, "withdrawn");
+		g_autofree char *note =
+			withdrawn ? g_strdup_printf("; %lld more at the hosts' own request",
+						    withdrawn)
+				  : NULL;
 
-		total += member_number(tally, "faults");
-		print_row(checks[i].label, "%lld %s, of %lld %s", member_number(tally, "faults"),
-			  checks[i].fault, member_number(tally, "checked"), checks[i].unit);
+		unlisted += member_number(tally, "faults");
+		print_row(checks[i].label, "%lld %s, of %lld %s%s", member_number(tally, "faults"),
+			  checks[i].fault, member_number(tally, "checked"), checks[i].unit,
+			  note ? note : "");
 	}
 	for (size_t i = 0; i < json_array_size(faults); i++)
 		print_row(i ? "" : "Faults", "%s", json_string_value(json_array_get(faults, i)));
-	if (total > (long long)json_array_size(faults))
-		print_row("", "and %lld more", total - (long long)json_array_size(faults));
+	if (unlisted > 0)
+		print_row("", "and %lld more", unlisted);
 }
 
 static void print_report(const json_t *report)
 {
-	const char *from = member_text_or(report, "from", "?"),
-		   *to = member_text_or(report, "to", "?");
+	const json_t *reachable = json_object_get(json_object_get(report, "checks"), "reachable");
 
-	if (has_verdict(report, "READY")) {
-		print_line("READY (%s): a drill would fail over from %s to %s",
-			   member_text_or(report, "mode", "?"), from, to);
-		return;
-	}
-	if (!has_verdict(report, "REFUSED") && member_number(report, "queries")) {
-		print_row("From", "%s", from);
-		print_row("To", "%s", to);
+	if ((has_verdict(report, "PASS") || has_verdict(report, "FAIL")) &&
+	    member_number(report, "queries")) {
+		print_row("From", "%s", member_text_or(report, "from", "?"));
+		print_row("To", "%s", member_text_or(report, "to", "?"));
 		print_row("Longest gap", "%lld ms", member_number(report, "gap_ms"));
 		print_row("Queries", "%lld failed, of %lld",
 			  member_number(report, "failed_queries"),
 			  member_number(report, "queries"));
 	}
 	if (member_number(report, "ready_after_ms"))
+		print_row("Ready again", "after %lld ms", member_number(report, "ready_after_ms"));
+	if (member_number(reachable, "checked"))
 		print_checks(report);
 	print_line("%s", member_text_or(report, "summary", "?"));
 }

@@ -25,6 +25,10 @@ int run_reload(const struct invocation *invocation)
 		return ctl_fail(error);
 	print_line("The new configuration is in force on %s.",
 		   member_is_true(result, "on_both") ? "both twins" : "this twin");
+	if (member_text(result, "config_difference"))
+		print_line("Warning: the twins now differ in %s. Copy the change to the other "
+			   "head, and reload again.",
+			   member_text(result, "config_difference"));
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		print_line("Warning: %s", json_string_value(json_array_get(warnings, i)));
 	return EXIT_SUCCESS;

@@ -54,6 +54,7 @@ static void print_heads(const json_t *status)
 static void print_readiness(const json_t *status)
 {
 	const json_t *takeover = json_object_get(status, "last_takeover");
+	const char *difference = member_text(status, "config_difference");
 	g_autofree char *age = age_text(takeover);
 
 	if (member_is_true(status, "ready"))
@@ -61,15 +62,16 @@ static void print_readiness(const json_t *status)
 	else
 		print_row("Failover", "NOT READY: %s", member_text_or(status, "not_ready", "?"));
 	if (member_is_true(status, "peer_heard")) {
-		print_row("Replication", "%lld changes behind",
+		print_row("Replication", "the standby is %lld changes behind",
 			  member_number(status, "lag_changes"));
-		print_row("Configuration", "%s",
-			  member_text_or(status, "config_difference", "the same on both"));
+		print_row("Configuration", "%s%s", difference ? "DIFFERS in " : "the same on both",
+			  difference ? difference : "");
 	}
 	if (json_is_object(takeover))
-		print_row("Last takeover", "%s ago (%s), %s%s", age,
-			  member_text_or(takeover, "cause", "?"),
+		print_row("Last takeover", "%s ago, %s (%s: %s)%s", age,
 			  member_is_true(takeover, "quiet") ? "quiet" : "with reregistration",
+			  member_text_or(takeover, "cause", "?"),
+			  member_text_or(takeover, "why", "?"),
 			  member_is_true(status, "hosts_moved") ? "" : "; hosts are still moving");
 }
 

@@ -4,22 +4,32 @@
 #include "sm/base/timer.h"
 
 #define EVERY_US US_PER_S
+#define LEAST_PAUSE_US (5 * US_PER_MS)
 #define KEPT_US (3 * EVERY_US)
 
 struct bulletin {
 	struct daemon *daemon;
 	struct timer sending;
 	json_t *latest;
-	uint64_t received_us;
+	uint64_t sent_us, received_us;
 };
 
 static void send_bulletin(void *context)
 {
 	struct bulletin *bulletin = context;
 
-	if (twin_sm(bulletin->daemon->twin))
-		peer_mail_send(bulletin->daemon, "bulletin", master_report(bulletin->daemon));
+	peer_mail_send(bulletin->daemon, "bulletin", own_report(bulletin->daemon));
+	bulletin->sent_us = runtime_now_us(bulletin->daemon->runtime);
 	timer_start(&bulletin->sending, EVERY_US);
+}
+
+void bulletin_hurry(struct bulletin *bulletin)
+{
+	uint64_t paused_us = runtime_now_us(bulletin->daemon->runtime) - bulletin->sent_us;
+
+	if (timer_is_running(&bulletin->sending))
+		timer_start_within(&bulletin->sending,
+				   LEAST_PAUSE_US - MIN(paused_us, LEAST_PAUSE_US));
 }
 
 struct bulletin *bulletin_new(struct daemon *daemon)
@@ -54,5 +64,5 @@ const json_t *bulletin_latest(const struct bulletin *bulletin)
 	const struct daemon *daemon = bulletin->daemon;
 	bool is_fresh = runtime_now_us(daemon->runtime) - bulletin->received_us < KEPT_US;
 
-	return is_fresh && !twin_sm(daemon->twin) ? bulletin->latest : NULL;
+	return is_fresh && daemon_status(daemon).peer_is_heard ? bulletin->latest : NULL;
 }

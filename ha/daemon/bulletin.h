@@ -1,4 +1,4 @@
-/* What only the master knows, sent to the standby each second so that either head can be asked. */
+/* Each twin tells the other what only it knows, so that either head can show the whole pair. */
 #pragma once
 
 #include "ha/daemon/peer_mail.h"
@@ -6,6 +6,8 @@
 struct bulletin *bulletin_new(struct daemon *daemon);
 void bulletin_free(struct bulletin *bulletin);
 
+/* Something may have changed. */
+void bulletin_hurry(struct bulletin *bulletin);
 letter_reader bulletin_read;
-/* The other twin's master_report, borrowed, or NULL unless that is master and has just sent one. */
+/* The other twin's own_report, borrowed, or NULL unless that twin is heard. */
 const json_t *bulletin_latest(const struct bulletin *bulletin);

@@ -51,6 +51,9 @@ static void write_log(void *context, const struct log_line *line)
 
 	log_file_write(daemon->log, line);
 	event_history_add(daemon->history, line);
+	/* Every takeover and every change of an alarm passes here. */
+	if (daemon->bulletin)
+		bulletin_hurry(daemon->bulletin);
 }
 
 /* From the world to the core */
@@ -215,11 +218,10 @@ static void poll_input(void *context)
 	umad_port_poll(((struct daemon *)context)->port);
 }
 
-static bool has_brought_subnet_up(struct twin *twin)
+static bool has_brought_subnet_up(const struct daemon *daemon)
 {
-	struct twin_status status;
+	struct twin_status status = daemon_status(daemon);
 
-	twin_get_status(twin, &status);
 	return status.self.role == SM_MASTER && status.hosts_moved;
 }
 
@@ -227,7 +229,7 @@ static bool is_done(void *context)
 {
 	struct daemon *daemon = context;
 
-	if (daemon->config->once && has_brought_subnet_up(daemon->twin))
+	if (daemon->config->once && has_brought_subnet_up(daemon))
 		daemon_stop(daemon, "the subnet is up, and `once` is set");
 	return daemon->is_stopping && twin_has_stopped(daemon->twin) &&
 	       twin_flush_disk(daemon->twin);

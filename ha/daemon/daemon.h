@@ -30,6 +30,14 @@ struct daemon {
 	struct umad_port *port;
 };
 
+static inline struct twin_status daemon_status(const struct daemon *daemon)
+{
+	struct twin_status status;
+
+	twin_get_status(daemon->twin, &status);
+	return status;
+}
+
 /* Claims the files, the sockets and the port. If it cannot, it says why and returns NULL. */
 struct daemon *daemon_new(struct config *config, const struct command_line *command_line);
 /* Returns once the twin has stopped and its state is on disk. */

@@ -10,7 +10,7 @@
 #define RESULT_FILE "last-drill.json"
 #define NEWS_EVERY_US (250 * US_PER_MS)
 /* On top of the time for which the master plays dead. */
-#define NEWS_PATIENCE_US (15 * US_PER_S)
+#define NEWS_PATIENCE_US (5 * US_PER_S)
 
 LOG_EVENT(drill_started, LEVEL_INFO, 30);
 LOG_EVENT(drill_ended, LEVEL_INFO, 30);
@@ -20,8 +20,7 @@ LOG_EVENT(drill_not_saved, LEVEL_WARNING, 6);
 struct drill_desk {
 	struct daemon *daemon;
 	json_t *latest, *last_result;
-	/* While a drill runs here, when to send news; while it runs there, when to give up on it.
-	 */
+	/* For a drill that runs here, when to send news; for one there, when to give up on it. */
 	struct timer news;
 };
 
@@ -91,6 +90,7 @@ static void file_report(struct drill_desk *desk, json_t *report)
 			 member_is_true(report, "dry_run") ? ", as a dry run" : "");
 	json_decref(desk->latest);
 	desk->latest = report;
+	drill_witness(desk->daemon->drill, drill_desk_is_busy(desk));
 	if (drill_desk_is_busy(desk)) {
 		timer_start(&desk->news,
 			    drill_is_running(desk->daemon->drill)
@@ -144,7 +144,7 @@ static bool parse_order(const json_t *request, struct drill_order *order)
 void command_drill(struct daemon *daemon, struct control_client *client, const json_t *request)
 {
 	struct drill_desk *desk = daemon->drill_desk;
-	struct twin_status status;
+	struct twin_status status = daemon_status(daemon);
 	struct drill_order order;
 
 	if (!parse_order(request, &order)) {
@@ -152,7 +152,7 @@ void command_drill(struct daemon *daemon, struct control_client *client, const j
 		return;
 	}
 	file_report(desk, drill_json_ordered(order, runtime_random64(daemon->runtime)));
-	twin_get_status(daemon->twin, &status);
+	/* A standby that is not ready refuses by itself: the master may be out of reach. */
 	if (status.not_ready || status.self.role == SM_MASTER)
 		drill_start(daemon->drill, order);
 	else
@@ -185,6 +185,35 @@ void drill_desk_read_news(struct daemon *daemon, const json_t *letter)
 		file_report(daemon->drill_desk, json_deep_copy(letter));
 }
 
+static void call_witness(void *context, unsigned first)
+{
+	peer_mail_send(((struct drill_desk *)context)->daemon, "drill_summons",
+		       json_pack("{s:i}", "first", first));
+}
+
+void drill_desk_read_summons(struct daemon *daemon, const json_t *letter)
+{
+	json_t *marks = json_array();
+	struct testimony page;
+
+	drill_testimony(daemon->drill, member_number(letter, "first"), &page);
+	for (unsigned i = 0; i < page.count; i++)
+		json_array_append_new(marks, json_integer(page.marks[i]));
+	peer_mail_send(daemon, "drill_testimony",
+		       json_pack("{s:i, s:o}", "first", page.first, "marks", marks));
+}
+
+void drill_desk_read_testimony(struct daemon *daemon, const json_t *letter)
+{
+	const json_t *marks = json_object_get(letter, "marks");
+	struct testimony page = { member_number(letter, "first"),
+				  .count = MIN(json_array_size(marks), TESTIMONY_MARKS) };
+
+	for (unsigned i = 0; i < page.count; i++)
+		page.marks[i] = json_integer_value(json_array_get(marks, i));
+	drill_hear(daemon->drill, &page);
+}
+
 json_t *drill_desk_last_result(const struct drill_desk *desk)
 {
 	return desk->last_result;
@@ -198,8 +227,9 @@ struct drill_desk *drill_desk_new(struct daemon *daemon)
 	desk->daemon = daemon;
 	desk->last_result = json_load_file(path, 0, NULL);
 	timer_init(&desk->news, daemon->runtime, on_news_due, desk);
-	daemon->drill = drill_new(&(struct drill_setup){ daemon->runtime, daemon->config,
-							 daemon->twin, report_progress, desk });
+	daemon->drill =
+		drill_new(&(struct drill_setup){ daemon->runtime, daemon->config, daemon->twin,
+						 report_progress, call_witness, desk });
 	return desk;
 }
 

@@ -9,7 +9,8 @@ struct drill_desk *drill_desk_new(struct daemon *daemon);
 void drill_desk_free(struct drill_desk *desk);
 
 command_function command_drill, command_drill_report;
-letter_reader drill_desk_read_order, drill_desk_read_news;
+letter_reader drill_desk_read_order, drill_desk_read_news, drill_desk_read_summons,
+	drill_desk_read_testimony;
 
 /* On either head. */
 bool drill_desk_is_busy(const struct drill_desk *desk);

@@ -19,6 +19,10 @@ static json_t *summary_json(const json_t *report)
 	if (member_is_true(report, "passed"))
 		return json_sprintf("%s (%s): nothing changed, and the longest gap was %lld ms",
 				    verdict, mode, member_number(report, "gap_ms"));
+	if (!g_strcmp0(verdict, drill_verdict_name(DRILL_READY)))
+		return json_sprintf("%s (%s): a drill would fail over from %s to %s", verdict, mode,
+				    member_text_or(report, "from", "?"),
+				    member_text_or(report, "to", "?"));
 	return json_sprintf("%s (%s)", verdict, mode);
 }
 
@@ -52,10 +56,11 @@ static json_t *tallies_json(const struct drill_report *report)
 
 	for (enum drill_subject subject = 0; subject < DRILL_SUBJECTS; subject++)
 		json_object_set_new(tallies, drill_subject_name(subject),
-				    json_pack("{s:I, s:I}", "checked",
+				    json_pack("{s:I, s:I, s:I}", "checked",
 					      (json_int_t)report->tallies[subject].checked,
-					      "faults",
-					      (json_int_t)report->tallies[subject].faults));
+					      "faults", (json_int_t)report->tallies[subject].faults,
+					      "withdrawn",
+					      (json_int_t)report->tallies[subject].withdrawn));
 	return tallies;
 }
 

@@ -1,5 +1,6 @@
 #include "ha/daemon/event_loop.h"
 
+#include "sm/base/counter.h"
 #include "sm/base/timer.h"
 
 #include <errno.h>
@@ -9,7 +10,10 @@
 /* Unlike CLOCK_MONOTONIC it runs through a suspend, as the peer's lease does. */
 #define LOOP_CLOCK CLOCK_BOOTTIME
 #define NS_PER_US 1000
-#define INPUT_IS_OLD_US 10000
+#define LONG_STEP_US 10000
+#define MINUTE_US (60 * US_PER_S)
+
+COUNTER(long_steps, "Turns of the main loop that took over 10 ms.");
 
 struct event_loop {
 	uv_loop_t uv;
@@ -20,7 +24,8 @@ struct event_loop {
 	uv_poll_t alarm;
 	uint64_t alarm_at_us;
 
-	int64_t longest_step_us;
+	int64_t longest_us, longest_this_minute_us, longest_last_minute_us;
+	uint64_t minute_ends_us;
 };
 
 struct queued_job {
@@ -72,6 +77,20 @@ static int64_t busy_clock_us(struct event_loop *loop)
 	return (int64_t)(event_loop_now_us() - uv_metrics_idle_time(&loop->uv) / NS_PER_US);
 }
 
+static void note_step(struct event_loop *loop, int64_t step_us)
+{
+	uint64_t now_us = event_loop_now_us();
+
+	if (now_us >= loop->minute_ends_us) {
+		loop->longest_last_minute_us = loop->longest_this_minute_us;
+		loop->longest_this_minute_us = 0;
+		loop->minute_ends_us = now_us + MINUTE_US;
+	}
+	loop->longest_this_minute_us = MAX(loop->longest_this_minute_us, step_us);
+	loop->longest_us = MAX(loop->longest_us, step_us);
+	counter_add(loop->runtime, &long_steps, step_us > LONG_STEP_US);
+}
+
 void event_loop_run(struct event_loop *loop, struct runtime *runtime, struct loop_hooks hooks)
 {
 	loop->runtime = runtime;
@@ -83,14 +102,11 @@ void event_loop_run(struct event_loop *loop, struct runtime *runtime, struct loo
 		if (timers_next_us(runtime) <= event_loop_now_us()) {
 			hooks.poll_input(hooks.context);
 			/* A heartbeat that came while we were held up must not count as silence. */
-			if (busy_clock_us(loop) - start_us > INPUT_IS_OLD_US)
+			if (busy_clock_us(loop) - start_us > LONG_STEP_US)
 				uv_run(&loop->uv, UV_RUN_NOWAIT);
 			timers_run(runtime);
 		}
-
-		int64_t step_us = busy_clock_us(loop) - start_us;
-
-		loop->longest_step_us = MAX(loop->longest_step_us, step_us);
+		note_step(loop, busy_clock_us(loop) - start_us);
 	}
 }
 
@@ -152,7 +168,8 @@ uv_loop_t *event_loop_uv(struct event_loop *loop)
 	return &loop->uv;
 }
 
-uint64_t event_loop_longest_step_us(const struct event_loop *loop)
+struct loop_figures event_loop_figures(const struct event_loop *loop)
 {
-	return loop->longest_step_us;
+	return (struct loop_figures){ loop->longest_us, MAX(loop->longest_this_minute_us,
+							    loop->longest_last_minute_us) };
 }

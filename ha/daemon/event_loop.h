@@ -23,5 +23,11 @@ void event_loop_free(struct event_loop *loop);
 
 uint64_t event_loop_now_us(void);
 void event_loop_start_job(struct event_loop *loop, struct job *job);
-/* The longest that the thread has gone without looking for input. */
-uint64_t event_loop_longest_step_us(const struct event_loop *loop);
+
+/* A step is the time for which the thread does not look for input. */
+struct loop_figures {
+	uint64_t longest_step_us;
+	uint64_t longest_recent_step_us; /* of the last minute or two */
+};
+
+struct loop_figures event_loop_figures(const struct event_loop *loop);

@@ -16,6 +16,8 @@ static const struct {
 	{ "bulletin", bulletin_read },
 	{ "drill_order", drill_desk_read_order },
 	{ "drill_news", drill_desk_read_news },
+	{ "drill_summons", drill_desk_read_summons },
+	{ "drill_testimony", drill_desk_read_testimony },
 	{ "reload_order", reloader_read_order },
 	{ "reload_outcome", reloader_read_outcome },
 };

@@ -7,7 +7,7 @@
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
 
-#define PEER_PATIENCE_US (10 * US_PER_S)
+#define PEER_PATIENCE_US (30 * US_PER_S)
 #define PEER_LOOK_US (100 * US_PER_MS)
 
 LOG_EVENT(config_warning, LEVEL_WARNING, 120);
@@ -18,7 +18,8 @@ ALARM(reload_refused, ALARM_PAIR,
 struct reading {
 	struct job job;
 	struct reloader *reloader;
-	uint64_t number;     /* rises with each reading begun */
+	uint64_t number; /* rises with each reading begun */
+	uint64_t begun_us;
 	json_int_t order_id; /* shared with the other twin */
 	struct config *wanted;
 	char *refusal;
@@ -57,9 +58,11 @@ static struct reading *start_reading(struct reloader *reloader, json_int_t order
 {
 	struct reading *reading = g_new(struct reading, 1);
 
-	*reading = (struct reading){
-		{ read_files, finish }, reloader, ++reloader->last_number, .order_id = order_id
-	};
+	*reading = (struct reading){ { read_files, finish },
+				     reloader,
+				     ++reloader->last_number,
+				     runtime_now_us(reloader->daemon->runtime),
+				     .order_id = order_id };
 	runtime_start_job(reloader->daemon->runtime, &reading->job);
 	return reading;
 }
@@ -86,8 +89,7 @@ static void conclude(struct reading *reading)
 	struct reloader *reloader = reading->reloader;
 	struct daemon *daemon = reloader->daemon;
 
-	/* When both twins are told to reload at once, each reads twice. The later reading stands.
-	 */
+	/* Twins that are told to reload at once each read twice. The later reading stands. */
 	if (reading->number < reloader->number_in_force)
 		return;
 	if (reading->refusal) {
@@ -115,7 +117,12 @@ static void finish_for_peer(struct job *job)
 	struct reading *reading = (struct reading *)job;
 
 	if (!reading->reloader->is_closed) {
-		judge(reading);
+		/* By now the other twin may have given up, and kept what it had. */
+		if (runtime_now_us(reading->reloader->daemon->runtime) - reading->begun_us >
+		    PEER_PATIENCE_US / 2)
+			reading->refusal = g_strdup("reading the files took over 15 s");
+		else
+			judge(reading);
 		conclude(reading);
 		peer_mail_send(reading->reloader->daemon, "reload_outcome",
 			       json_pack("{s:I, s:s?}", "id", reading->order_id, "refusal",
@@ -142,18 +149,13 @@ static void end_own(struct reloader *reloader, bool on_both)
 	if (reading->refusal)
 		refuse_all(&reloader->clients, reading->refusal);
 	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
-		control_reply(client, json_pack("{s:b, s:o}", "on_both", on_both, "warnings",
-						warnings_json(reloader->daemon->config)));
+		control_reply(client,
+			      json_pack("{s:b, s:s?, s:o}", "on_both", on_both, "config_difference",
+					on_both ? daemon_status(reloader->daemon).config_difference
+						: NULL,
+					"warnings", warnings_json(reloader->daemon->config)));
 	free_reading(reading);
 	begin_next(reloader);
-}
-
-static bool peer_is_heard(const struct reloader *reloader)
-{
-	struct twin_status status;
-
-	twin_get_status(reloader->daemon->twin, &status);
-	return status.peer_is_heard;
 }
 
 /* A twin that is down reads its files when it starts, and is then held against ours. */
@@ -161,11 +163,11 @@ static void look_for_peer(void *context)
 {
 	struct reloader *reloader = context;
 
-	if (!peer_is_heard(reloader)) {
+	if (!daemon_status(reloader->daemon).peer_is_heard) {
 		end_own(reloader, false);
 	} else if (runtime_now_us(reloader->daemon->runtime) - reloader->peer_asked_us >
 		   PEER_PATIENCE_US) {
-		reloader->own->refusal = g_strdup("the other twin has not read its files in 10 s");
+		reloader->own->refusal = g_strdup("the other twin has not read its files in 30 s");
 		end_own(reloader, false);
 	} else {
 		timer_start(&reloader->peer_look, PEER_LOOK_US);
@@ -182,7 +184,7 @@ static void finish_own_reading(struct job *job)
 		return;
 	}
 	judge(reading);
-	if (reading->refusal || !peer_is_heard(reloader)) {
+	if (reading->refusal || !daemon_status(reloader->daemon).peer_is_heard) {
 		end_own(reloader, false);
 		return;
 	}

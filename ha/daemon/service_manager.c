@@ -27,11 +27,10 @@ static void forget_notice(struct job *job)
 static void report(uv_timer_t *ticker)
 {
 	struct service_manager *manager = ticker->data;
-	struct twin_status status;
+	struct twin_status status = daemon_status(manager->daemon);
 
 	if (manager->notice)
 		return;
-	twin_get_status(manager->daemon->twin, &status);
 	manager->notice = g_strdup_printf("%s=1\nWATCHDOG=1\nSTATUS=%s; %s",
 					  manager->daemon->is_stopping ? "STOPPING" : "READY",
 					  sm_state_name(status.self.role),

@@ -31,14 +31,26 @@ static json_t *head_json(const struct daemon *daemon, const struct head_status *
 
 static json_t *takeover_json(const struct takeover *takeover)
 {
+	static const char *const explanations[] = {
+		[TAKEOVER_ELECTION] = "there was no master",
+		[TAKEOVER_CRASH] = "the master's process died",
+		[TAKEOVER_SILENCE] = "the master hung or lost power",
+		[TAKEOVER_CONSENT] = "the master had to step down",
+		[TAKEOVER_HANDOVER] = "it was planned",
+		[TAKEOVER_SPLIT] = "the fabric was split",
+		[TAKEOVER_FOREIGN] = "another subnet manager gave way",
+	};
+
 	if (takeover->cause == TAKEOVER_NONE)
 		return json_null();
 
 	json_int_t age_ms = ms_since(takeover->at_us);
 
-	return json_pack("{s:s, s:b, s:I, s:I}", "cause", takeover_cause_name(takeover->cause),
-			 "quiet", takeover->quiet, "age_ms", age_ms, "time_s",
-			 (json_int_t)((g_get_real_time() / 1000 - age_ms) / 1000));
+	return json_pack(
+		"{s:s, s:s?, s:b, s:I, s:I}", "cause", takeover_cause_name(takeover->cause), "why",
+		takeover->cause < G_N_ELEMENTS(explanations) ? explanations[takeover->cause] : NULL,
+		"quiet", takeover->quiet, "age_ms", age_ms, "time_s",
+		(json_int_t)((g_get_real_time() / 1000 - age_ms) / 1000));
 }
 
 static json_t *sweeps_json(const struct sm *sm)
@@ -118,33 +130,69 @@ static json_t *drill_summary_json(const json_t *drill)
 		MAX(g_get_real_time() / G_USEC_PER_SEC - CLAMP(time_s, 0, UINT32_MAX), 0) * 1000);
 }
 
-json_t *master_report(const struct daemon *daemon)
+json_t *own_report(const struct daemon *daemon)
 {
-	struct twin_status status;
+	struct twin_status status = daemon_status(daemon);
 
-	twin_get_status(daemon->twin, &status);
-	return json_pack("{s:o, s:o, s:o}", "last_takeover", takeover_json(&status.last_takeover),
-			 "sweeps", sweeps_json(twin_sm(daemon->twin)), "alarms",
+	return json_pack("{s:b, s:o, s:o, s:o, s:o}", "is_master", status.self.role == SM_MASTER,
+			 "last_takeover", takeover_json(&status.last_takeover), "sweeps",
+			 sweeps_json(twin_sm(daemon->twin)), "pair_alarms",
+			 alarms_json(daemon->runtime, ALARM_PAIR), "fabric_alarms",
 			 alarms_json(daemon->runtime, ALARM_FABRIC));
+}
+
+/* Borrowed. Our own, unless the other twin is master and we are not. */
+static const json_t *masters_report(const struct daemon *daemon, const json_t *own)
+{
+	const json_t *other = bulletin_latest(daemon->bulletin);
+
+	return member_is_true(other, "is_master") && !member_is_true(own, "is_master") ? other
+										       : own;
+}
+
+json_t *alarm_among(const json_t *alarms, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(alarms); i++)
+		if (!g_strcmp0(name, member_text(json_array_get(alarms, i), "name")))
+			return json_array_get(alarms, i);
+	return NULL;
+}
+
+json_t *standing_alarms(const struct daemon *daemon)
+{
+	json_auto_t *own = own_report(daemon);
+	const json_t *others = json_object_get(bulletin_latest(daemon->bulletin), "pair_alarms");
+	json_t *alarms = json_incref(json_object_get(own, "pair_alarms"));
+
+	for (size_t i = 0; i < json_array_size(others); i++) {
+		json_auto_t *alarm = json_deep_copy(json_array_get(others, i));
+
+		json_object_set_new(
+			alarm, "text",
+			json_sprintf("the other twin says: %s", member_text_or(alarm, "text", "")));
+		if (!alarm_among(alarms, member_text(alarm, "name")))
+			json_array_append(alarms, alarm);
+	}
+	json_array_extend(alarms, json_object_get(masters_report(daemon, own), "fabric_alarms"));
+	return alarms;
 }
 
 static void add_masters_part(json_t *report, const struct daemon *daemon)
 {
-	const json_t *bulletin = bulletin_latest(daemon->bulletin);
-	json_auto_t *part = bulletin ? json_deep_copy(bulletin) : master_report(daemon);
-	json_t *alarms = alarms_json(daemon->runtime, ALARM_PAIR);
+	static const char *const members[] = { "last_takeover", "sweeps" };
+	json_auto_t *own = own_report(daemon);
 
-	json_array_extend(alarms, json_object_get(part, "alarms"));
-	json_object_set_new(report, "alarms", alarms);
-	json_object_update_missing(report, part);
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+		json_object_set(report, members[i],
+				json_object_get(masters_report(daemon, own), members[i]));
 }
 
 json_t *status_report(const struct daemon *daemon)
 {
+	struct twin_status status = daemon_status(daemon);
+	struct loop_figures loop = event_loop_figures(daemon->loop);
 	json_t *report = json_object();
-	struct twin_status status;
 
-	twin_get_status(daemon->twin, &status);
 	json_object_set_new(report, "version", json_string(TWINSM_VERSION));
 	set_number(report, "started_at_s", daemon->started_at_s);
 	json_object_set_new(report, "ready", json_boolean(!status.not_ready));
@@ -164,7 +212,9 @@ json_t *status_report(const struct daemon *daemon)
 			    drill_summary_json(drill_desk_last_result(daemon->drill_desk)));
 	json_object_set_new(report, "fabric", fabric_json(twin_state(daemon->twin)));
 	add_masters_part(report, daemon);
-	set_number(report, "longest_step_us", event_loop_longest_step_us(daemon->loop));
+	json_object_set_new(report, "alarms", standing_alarms(daemon));
+	set_number(report, "longest_step_us", loop.longest_step_us);
+	set_number(report, "longest_recent_step_us", loop.longest_recent_step_us);
 	json_object_set_new(report, "counters", counters_json(daemon->runtime));
 	return report;
 }

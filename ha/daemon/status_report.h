@@ -6,5 +6,9 @@
 
 /* What `twinsmctl status --json` prints. Members are only ever added: scripts read them. */
 json_t *status_report(const struct daemon *daemon);
-/* The part of it that a standby cannot know by itself. */
-json_t *master_report(const struct daemon *daemon);
+/* The part of it that only this twin knows. */
+json_t *own_report(const struct daemon *daemon);
+/* Those of both twins, and the master's about the fabric. */
+json_t *standing_alarms(const struct daemon *daemon);
+/* Borrowed, or NULL. */
+json_t *alarm_among(const json_t *alarms, const char *name);

@@ -164,7 +164,7 @@ static void verify(struct site *site, const struct smp_result *result)
 	if (site->next < site->readings->len)
 		return;
 	if (drill_report_check(&scene->report, SUBJECT_REACHABLE, !result->error))
-		drill_report_describe(&scene->report, "%s no longer answers",
+		drill_report_describe(&scene->report, SUBJECT_REACHABLE, 0, "%s no longer answers",
 				      scene_name(scene, site->guid).text);
 	compare_generation(scene, site->guid, site->generation);
 }

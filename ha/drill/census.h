@@ -1,5 +1,4 @@
-/* Reads LIDs, P_Keys, GUIDs and routes from the ports themselves, twice, and reports the changes.
- */
+/* Reads LIDs, P_Keys, GUIDs and routes from the ports themselves, twice, and compares them. */
 #pragma once
 
 #include "ha/drill/scene.h"

@@ -1,13 +1,16 @@
 #include "ha/drill/claims.h"
 
+#include "ha/drill/witness.h"
 #include "sm/sa/records/member.h"
 
 #define GUID_INFO_LID_AND_BLOCK (COMPONENT(0) | COMPONENT(1))
 #define GUID_INFO_SLOT(slot) COMPONENT(4 + (slot))
 #define SERVICE_ID_AND_GID (COMPONENT(0) | COMPONENT(1))
 #define SUBSCRIBER_AND_TRAP (COMPONENT(0) | COMPONENT(10))
+/* A service with a shorter lease may well run out during the drill. */
+#define LASTING_LEASE_S 60
 
-bool claim_make(const struct scene *scene, const struct change *change, struct claim *claim)
+bool claim_make(struct scene *scene, const struct change *change, struct claim *claim)
 {
 	const struct state *state = twin_state(scene->twin);
 
@@ -15,6 +18,8 @@ bool claim_make(const struct scene *scene, const struct change *change, struct c
 	case FACT_GROUP:
 		*claim = (struct claim){ FACT_GROUP, .mgid = change->group.record.mgid,
 					 .number = change->group.mlid };
+		if (!change->group.retired)
+			scene->group_marks[claim->number - MLID_FIRST] = mark_of_group(claim->mgid);
 		return !change->group.retired;
 	case FACT_MEMBER:
 		*claim = (struct claim){ FACT_MEMBER, change->member.guid, change->member.gid_guid,
@@ -28,6 +33,8 @@ bool claim_make(const struct scene *scene, const struct change *change, struct c
 	case FACT_SERVICE:
 		*claim = (struct claim){ FACT_SERVICE, change->service.guid,
 					 change->service.gid_guid, .number = change->service.id };
+		if (change->service.record.lease_s < LASTING_LEASE_S)
+			return false;
 		break;
 	default:
 		*claim = (struct claim){ FACT_SUBSCRIPTION, change->subscription.guid,
@@ -126,26 +133,31 @@ void claim_judge(struct scene *scene, const struct claim *claim, bool has_surviv
 		[FACT_SUBSCRIPTION] = SUBJECT_SUBSCRIPTIONS,
 	};
 	struct drill_report *report = &scene->report;
+	enum drill_subject subject = subjects[claim->kind];
 
-	if (!drill_report_check(report, subjects[claim->kind], has_survived))
+	if (!drill_report_check(report, subject, has_survived))
 		return;
 
 	struct name port = scene_name(scene, claim->guid), group = gid_name(claim->mgid);
 
 	if (claim->kind == FACT_GROUP)
-		drill_report_describe(report, "the group %s is gone from MLID 0x%04" PRIx64,
-				      group.text, claim->number);
+		drill_report_describe(report, subject, mark_of_group(claim->mgid),
+				      "the group %s is gone from MLID 0x%04" PRIx64, group.text,
+				      claim->number);
 	else if (claim->kind == FACT_MEMBER)
-		drill_report_describe(report, "%s is no longer a member of %s", port.text,
-				      group.text);
+		drill_report_describe(report, subject, mark_of_member(claim->mgid, claim->gid_guid),
+				      "%s is no longer a member of %s", port.text, group.text);
 	else if (claim->kind == FACT_ALIAS)
-		drill_report_describe(report,
+		drill_report_describe(report, subject, mark_of_aliases(claim->guid),
 				      "the SA has lost the alias GUID " GUID_FORMAT " of %s",
 				      claim->gid_guid, port.text);
 	else if (claim->kind == FACT_SERVICE)
-		drill_report_describe(report, "the SA has lost the service " GUID_FORMAT " of %s",
+		drill_report_describe(report, subject,
+				      mark_of_service(claim->number, claim->gid_guid),
+				      "the SA has lost the service " GUID_FORMAT " of %s",
 				      claim->number, port.text);
 	else
-		drill_report_describe(report, "%s has lost its subscription to trap %" PRIu64,
-				      port.text, claim->number);
+		drill_report_describe(
+			report, subject, mark_of_subscription(claim->guid, claim->number),
+			"%s has lost its subscription to trap %" PRIu64, port.text, claim->number);
 }

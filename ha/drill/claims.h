@@ -12,7 +12,7 @@ struct claim {
 };
 
 /* Returns false for a fact that need not survive the drill. */
-bool claim_make(const struct scene *scene, const struct change *change, struct claim *claim);
+bool claim_make(struct scene *scene, const struct change *change, struct claim *claim);
 void claim_question(const struct scene *scene, const struct claim *claim,
 		    struct sa_question *question);
 bool claim_is_replicated(const struct scene *scene, const struct claim *claim);

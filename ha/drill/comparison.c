@@ -1,6 +1,8 @@
 /* What has been added meanwhile is no fault: hosts go on booting and joining during a drill. */
 #include "ha/drill/comparison.h"
 
+#include "ha/drill/witness.h"
+
 static void compare_port(struct scene *scene, uint64_t guid, const uint8_t *before,
 			 const uint8_t *after)
 {
@@ -11,13 +13,14 @@ static void compare_port(struct scene *scene, uint64_t guid, const uint8_t *befo
 	wire_decode(&port_info_layout, before, &was);
 	wire_decode(&port_info_layout, after, &is);
 	if (drill_report_check(report, SUBJECT_MOVED, is.sm_lid == sm_lid))
-		drill_report_describe(report, "%s looks for the master at LID %u, not %u",
+		drill_report_describe(report, SUBJECT_MOVED, 0,
+				      "%s looks for the master at LID %u, not %u",
 				      scene_name(scene, guid).text, is.sm_lid, sm_lid);
 	if (!scene_exempts(scene, guid) &&
 	    drill_report_check(report, SUBJECT_LIDS, is.lid == was.lid && is.lmc == was.lmc))
-		drill_report_describe(report, "%s had LID %u (LMC %u), and has LID %u (LMC %u)",
-				      scene_name(scene, guid).text, was.lid, was.lmc, is.lid,
-				      is.lmc);
+		drill_report_describe(
+			report, SUBJECT_LIDS, 0, "%s had LID %u (LMC %u), and has LID %u (LMC %u)",
+			scene_name(scene, guid).text, was.lid, was.lmc, is.lid, is.lmc);
 }
 
 /* The spare key that a takeover flips belongs to no partition. */
@@ -33,10 +36,11 @@ static void compare_pkeys(struct scene *scene, uint64_t guid, const struct readi
 		     partitions_use_key(scene->config->partitions, is.keys[slot])) &&
 		    drill_report_check(&scene->report, SUBJECT_PKEYS,
 				       was.keys[slot] == is.keys[slot]))
-			drill_report_describe(
-				&scene->report, "%s had P_Key 0x%04x in slot %u, and has 0x%04x",
-				scene_name(scene, guid).text, was.keys[slot],
-				before->modifier * PKEY_BLOCK_SIZE + slot, is.keys[slot]);
+			drill_report_describe(&scene->report, SUBJECT_PKEYS, 0,
+					      "%s had P_Key 0x%04x in slot %u, and has 0x%04x",
+					      scene_name(scene, guid).text, was.keys[slot],
+					      before->modifier * PKEY_BLOCK_SIZE + slot,
+					      is.keys[slot]);
 }
 
 static void compare_guids(struct scene *scene, uint64_t guid, const struct reading *before,
@@ -50,11 +54,11 @@ static void compare_guids(struct scene *scene, uint64_t guid, const struct readi
 		if (was.guids[slot] && was.guids[slot] != guid &&
 		    drill_report_check(&scene->report, SUBJECT_ALIASES,
 				       was.guids[slot] == is.guids[slot]))
-			drill_report_describe(&scene->report,
-					      "%s had the alias GUID " GUID_FORMAT
-					      ", and has " GUID_FORMAT " in its place",
-					      scene_name(scene, guid).text, was.guids[slot],
-					      is.guids[slot]);
+			drill_report_describe(
+				&scene->report, SUBJECT_ALIASES, mark_of_aliases(guid),
+				"%s had the alias GUID " GUID_FORMAT ", and has " GUID_FORMAT
+				" in its place",
+				scene_name(scene, guid).text, was.guids[slot], is.guids[slot]);
 }
 
 static bool lid_is_meant_to_move(const struct scene *scene, unsigned lid)
@@ -75,7 +79,7 @@ static void compare_routes(struct scene *scene, uint64_t guid, const struct read
 		    drill_report_check(&scene->report, SUBJECT_ROUTES,
 				       before->data[i] == after[i] ||
 					       lid_is_meant_to_move(scene, lid)))
-			drill_report_describe(&scene->report,
+			drill_report_describe(&scene->report, SUBJECT_ROUTES, 0,
 					      "%s sent LID %u to port %u, and sends it to port %u",
 					      scene_name(scene, guid).text, lid, before->data[i],
 					      after[i]);
@@ -93,12 +97,14 @@ static void compare_trees(struct scene *scene, uint64_t guid, const struct readi
 	wire_decode(&mft_block_layout, after, &is);
 	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++) {
 		unsigned pruned = was.masks[i] & ~is.masks[i];
+		unsigned mlid = first_mlid + i;
+		uint32_t mark = mlid <= MLID_LAST ? scene->group_marks[mlid - MLID_FIRST] : 0;
 
-		if (was.masks[i] &&
+		if (was.masks[i] && mark &&
 		    drill_report_check(&scene->report, SUBJECT_MULTICAST_ROUTES, !pruned))
-			drill_report_describe(&scene->report,
+			drill_report_describe(&scene->report, SUBJECT_MULTICAST_ROUTES, mark,
 					      "%s no longer sends MLID 0x%04x to port %u",
-					      scene_name(scene, guid).text, first_mlid + i,
+					      scene_name(scene, guid).text, mlid,
 					      first_port + g_bit_nth_lsf(pruned, -1));
 	}
 }
@@ -126,6 +132,6 @@ void compare_generation(struct scene *scene, uint64_t guid, uint32_t before)
 	    scene->config->ha_reregister != REREGISTER_ALWAYS &&
 	    drill_report_check(&scene->report, SUBJECT_REREGISTER,
 			       endpoint->fact.generation == before))
-		drill_report_describe(&scene->report, "%s was told to reregister",
-				      scene_name(scene, guid).text);
+		drill_report_describe(&scene->report, SUBJECT_REREGISTER, 0,
+				      "%s was told to reregister", scene_name(scene, guid).text);
 }

@@ -3,13 +3,21 @@
 #include "ha/drill/census.h"
 #include "ha/drill/pulse.h"
 #include "ha/drill/roll_call.h"
+#include "ha/drill/witness.h"
 #include "sm/base/timer.h"
 
 #include <assert.h>
+#include <string.h>
 
 #define LOOK_EVERY_US (2 * US_PER_MS)
-/* For the hosts to move, and again for the old master to be a current standby. */
-#define PATIENCE_US (60 * US_PER_S)
+/* For the trees to follow the joins and leaves that came too early to be witnessed. */
+#define LEAD_IN_US (200 * US_PER_MS)
+/* The queries go on for this long, however soon the pair is ready again. */
+#define LEAST_WATCH_US (250 * US_PER_MS)
+/* For the standby to take over, and for its testimony. */
+#define PEER_PATIENCE_US (10 * US_PER_S)
+/* For the hosts to move, and the old master to be a current standby. */
+#define REJOIN_PATIENCE_US (60 * US_PER_S)
 /* IPoIB gives a path query up after this long. */
 #define HOST_PATIENCE_US US_PER_S
 
@@ -19,10 +27,16 @@ struct drill {
 	struct timer look;
 	uint64_t phase_began_us, failed_over_us;
 	char *handover_failure;
+	char *unreadiness; /* fails the drill, but the fabric is read first to say more */
 
 	struct census *census;
 	struct roll_call *roll_call;
 	struct pulse *pulse;
+
+	GArray *witnessed;   /* marks, on either head; NULL between drills */
+	GHashTable *excuses; /* the marks of both heads, during the hearing */
+	unsigned own_heard, others_heard;
+	bool has_heard_other;
 };
 
 uint64_t drill_absence_us(const struct config *config)
@@ -48,6 +62,9 @@ static void put_away(struct drill *drill)
 	g_clear_pointer(&drill->census, census_free);
 	g_clear_pointer(&drill->roll_call, roll_call_free);
 	g_clear_pointer(&drill->pulse, pulse_free);
+	g_clear_pointer(&drill->excuses, g_hash_table_unref);
+	g_clear_pointer(&drill->unreadiness, g_free);
+	drill_witness(drill, false);
 }
 
 /* Takes the reason. */
@@ -74,8 +91,6 @@ static const char *find_obstacle(const struct drill *drill, const struct twin_st
 		return status->not_ready;
 	if (status->self.role != SM_MASTER)
 		return "mastership has just moved";
-	if (!status->hosts_moved)
-		return "the hosts are still moving after the last takeover";
 	if (drill->scene.config->ha_preempt)
 		return "ha_preempt would take mastership straight back";
 	return NULL;
@@ -110,7 +125,9 @@ static void fail_over(struct drill *drill)
 static void await_fabric_recorded(struct drill *drill,
 				  G_GNUC_UNUSED const struct twin_status *status)
 {
-	if (!census_is_idle(drill->census))
+	if (!drill->census && since_us(drill, drill->phase_began_us) >= LEAD_IN_US)
+		drill->census = census_new(&drill->scene);
+	if (!drill->census || !census_is_idle(drill->census))
 		return;
 	drill->roll_call = roll_call_new(&drill->scene);
 	enter(drill, DRILL_RECORDING_SA);
@@ -139,40 +156,44 @@ static void await_first_answer(struct drill *drill, G_GNUC_UNUSED const struct t
 static bool has_failed_over(const struct twin_status *status)
 {
 	return status->self.role != SM_MASTER && status->peer_is_heard &&
-	       status->peer.role == SM_MASTER && status->hosts_moved;
+	       status->peer.role == SM_MASTER;
 }
 
 static void await_new_master(struct drill *drill, const struct twin_status *status)
 {
-	uint64_t waited_us = since_us(drill, drill->failed_over_us);
-	uint64_t absence_us = drill_absence_us(drill->scene.config);
-
 	if (drill->handover_failure)
 		drill_give_up(drill, drill->handover_failure);
 	else if (has_failed_over(status))
 		enter(drill, DRILL_REJOINING);
-	else if (status->self.role == SM_MASTER && waited_us > absence_us + PATIENCE_US / 10)
-		drill_give_up(drill, "the standby did not take over");
-	else if (waited_us > absence_us + PATIENCE_US)
-		drill_give_up(drill, status->peer_is_heard ? "the hosts have not all moved"
+	else if (since_us(drill, drill->failed_over_us) >
+		 drill_absence_us(drill->scene.config) + PEER_PATIENCE_US)
+		drill_give_up(drill, status->peer_is_heard ? "the standby did not take over"
 							   : "the other twin is no longer heard");
 }
 
 static void await_standby(struct drill *drill, const struct twin_status *status)
 {
-	if (has_failed_over(status) && !status->not_ready &&
-	    pulse_proven_us(drill->pulse) >= drill->phase_began_us) {
-		drill->scene.report.ready_after_us = since_us(drill, drill->failed_over_us);
-		g_clear_pointer(&drill->pulse, pulse_free);
-		roll_call_verify(drill->roll_call);
-		enter(drill, DRILL_VERIFYING_SA);
-	} else if (since_us(drill, drill->phase_began_us) > PATIENCE_US) {
-		conclude(drill, DRILL_FAILED,
-			 status->not_ready
-				 ? g_strconcat("the pair is not ready again: ", status->not_ready,
-					       NULL)
-				 : g_strdup("the new master's SA does not answer"));
+	struct drill_report *report = &drill->scene.report;
+	uint64_t waited_us = since_us(drill, drill->failed_over_us);
+
+	if (status->self.role == SM_MASTER) {
+		drill_give_up(drill, "mastership has come back to the old master");
+		return;
 	}
+	if (!status->not_ready && !report->ready_after_us)
+		report->ready_after_us = waited_us;
+	if (waited_us > REJOIN_PATIENCE_US && !report->ready_after_us)
+		drill->unreadiness =
+			g_strconcat("the pair is not ready again: ", status->not_ready, NULL);
+	else if (waited_us > REJOIN_PATIENCE_US &&
+		 pulse_proven_us(drill->pulse) < drill->phase_began_us)
+		drill->unreadiness = g_strdup("the new master's SA does not answer");
+	else if (!report->ready_after_us || waited_us < LEAST_WATCH_US ||
+		 pulse_proven_us(drill->pulse) < drill->phase_began_us)
+		return;
+	g_clear_pointer(&drill->pulse, pulse_free);
+	roll_call_verify(drill->roll_call);
+	enter(drill, DRILL_VERIFYING_SA);
 }
 
 static void await_sa_verified(struct drill *drill, G_GNUC_UNUSED const struct twin_status *status)
@@ -184,8 +205,9 @@ static void await_sa_verified(struct drill *drill, G_GNUC_UNUSED const struct tw
 }
 
 /* NULL for a pass. */
-static char *find_failure(const struct scene *scene)
+static char *find_failure(const struct drill *drill)
 {
+	const struct scene *scene = &drill->scene;
 	const struct drill_report *report = &scene->report;
 	uint64_t faults = 0, allowed_us = HOST_PATIENCE_US;
 
@@ -198,6 +220,8 @@ static char *find_failure(const struct scene *scene)
 				       (char *)report->faults->pdata[0], faults - 1);
 	if (faults)
 		return g_strdup(report->faults->pdata[0]);
+	if (drill->unreadiness)
+		return g_strdup(drill->unreadiness);
 	if (report->longest_gap_us > allowed_us)
 		return g_strdup_printf("the SA was silent for %" PRIu64 " ms; %" PRIu64
 				       " are allowed",
@@ -205,15 +229,49 @@ static char *find_failure(const struct scene *scene)
 	return NULL;
 }
 
+static void judge(struct drill *drill)
+{
+	char *failure = find_failure(drill);
+
+	conclude(drill, failure ? DRILL_FAILED : DRILL_PASSED, failure);
+}
+
 static void await_fabric_verified(struct drill *drill,
 				  G_GNUC_UNUSED const struct twin_status *status)
 {
 	if (!census_is_idle(drill->census))
 		return;
+	if (!drill->scene.report.suspects.length) {
+		judge(drill);
+		return;
+	}
+	drill->excuses = g_hash_table_new(NULL, NULL);
+	drill->own_heard = drill->others_heard = 0;
+	drill->has_heard_other = false;
+	enter(drill, DRILL_HEARING);
+	drill->setup.call_witness(drill->setup.context, 0);
+}
 
-	char *failure = find_failure(&drill->scene);
+/* Returns whether the page was the last. */
+static bool admit(struct drill *drill, const struct testimony *page, unsigned *heard)
+{
+	for (unsigned i = 0; i < page->count; i++)
+		g_hash_table_add(drill->excuses, GUINT_TO_POINTER(page->marks[i]));
+	*heard += page->count;
+	return page->count < TESTIMONY_MARKS;
+}
 
-	conclude(drill, failure ? DRILL_FAILED : DRILL_PASSED, failure);
+static void await_hearing(struct drill *drill, G_GNUC_UNUSED const struct twin_status *status)
+{
+	struct testimony own;
+
+	drill_testimony(drill, drill->own_heard, &own);
+	if (!admit(drill, &own, &drill->own_heard) ||
+	    (!drill->has_heard_other && since_us(drill, drill->phase_began_us) < PEER_PATIENCE_US))
+		return;
+	drill_report_settle(&drill->scene.report, drill->excuses, TESTIMONY_MARKS);
+	if (!drill->scene.report.suspects.length)
+		judge(drill);
 }
 
 static void look(void *context)
@@ -226,6 +284,7 @@ static void look(void *context)
 		[DRILL_REJOINING] = await_standby,
 		[DRILL_VERIFYING_SA] = await_sa_verified,
 		[DRILL_VERIFYING_FABRIC] = await_fabric_verified,
+		[DRILL_HEARING] = await_hearing,
 	};
 	struct drill *drill = context;
 	enum drill_phase phase = drill->scene.report.phase;
@@ -256,7 +315,9 @@ void drill_start(struct drill *drill, struct drill_order order)
 		conclude(drill, DRILL_REFUSED, g_strdup(find_obstacle(drill, &status)));
 		return;
 	}
-	drill->census = census_new(&drill->scene);
+	memset(drill->scene.group_marks, 0, sizeof drill->scene.group_marks);
+	drill_witness(drill, false);
+	drill_witness(drill, true);
 	timer_start(&drill->look, 0);
 	enter(drill, DRILL_RECORDING_FABRIC);
 }
@@ -270,7 +331,7 @@ static bool receive_smp(struct drill *drill, const struct mad_header *header,
 		return false;
 	if (!packet->timed_out)
 		wire_decode(&smp_layout, packet->bytes, &smp);
-	return census_receive(drill->census, &smp, packet->timed_out) ||
+	return (drill->census && census_receive(drill->census, &smp, packet->timed_out)) ||
 	       (drill->pulse && pulse_receive_smp(drill->pulse, &smp, packet->timed_out));
 }
 
@@ -278,6 +339,8 @@ bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet)
 {
 	struct mad_header header;
 
+	if (drill->witnessed)
+		witness_mad(drill->witnessed, twin_state(drill->scene.twin), packet);
 	if (!drill_is_running(drill) || packet->length < MAD_HEADER_SIZE)
 		return false;
 	wire_decode(&mad_header_layout, packet->bytes, &header);
@@ -291,9 +354,36 @@ bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet)
 		 roll_call_receive(drill->roll_call, &header, packet->timed_out)));
 }
 
+void drill_witness(struct drill *drill, bool is_on)
+{
+	if (!is_on)
+		g_clear_pointer(&drill->witnessed, g_array_unref);
+	else if (!drill->witnessed)
+		drill->witnessed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+}
+
+void drill_testimony(const struct drill *drill, unsigned first, struct testimony *page)
+{
+	unsigned total = drill->witnessed ? drill->witnessed->len : 0;
+
+	page->first = first;
+	page->count = MIN(total - MIN(first, total), TESTIMONY_MARKS);
+	for (unsigned i = 0; i < page->count; i++)
+		page->marks[i] = g_array_index(drill->witnessed, uint32_t, first + i);
+}
+
+void drill_hear(struct drill *drill, const struct testimony *page)
+{
+	if (!drill->excuses || drill->has_heard_other || page->first != drill->others_heard)
+		return;
+	drill->has_heard_other = admit(drill, page, &drill->others_heard);
+	if (!drill->has_heard_other)
+		drill->setup.call_witness(drill->setup.context, drill->others_heard);
+}
+
 bool drill_is_running(const struct drill *drill)
 {
-	return drill->census;
+	return drill->scene.report.faults && drill->scene.report.verdict == DRILL_UNDECIDED;
 }
 
 const struct drill_report *drill_report(const struct drill *drill)

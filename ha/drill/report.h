@@ -21,6 +21,7 @@ enum drill_phase {
 	DRILL_REJOINING,
 	DRILL_VERIFYING_SA,
 	DRILL_VERIFYING_FABRIC,
+	DRILL_HEARING,
 };
 
 enum drill_verdict {
@@ -64,17 +65,22 @@ struct drill_report {
 
 	struct {
 		uint64_t checked, faults;
+		uint64_t withdrawn; /* changed because a host asked for it */
 	} tallies[DRILL_SUBJECTS];
 	GPtrArray *faults; /* printable texts */
+	GQueue suspects;   /* changes that a host may have asked for */
 };
 
 void drill_report_init(struct drill_report *report, struct drill_order order);
 void drill_report_clear(struct drill_report *report);
 
-/* Counts one thing as checked, and returns whether it is amiss and there is room to describe it. */
+/* Counts one thing as checked, and returns whether it is amiss. If so, describe it. */
 bool drill_report_check(struct drill_report *report, enum drill_subject subject, bool is_sound);
-void drill_report_describe(struct drill_report *report, const char *format, ...)
-	G_GNUC_PRINTF(2, 3);
+/* `mark` is that of the request that would excuse it (witness.h), or zero if none could. */
+void drill_report_describe(struct drill_report *report, enum drill_subject subject, uint32_t mark,
+			   const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* Settles up to `limit` suspects by a set of marks: each is a fault, or was withdrawn. */
+void drill_report_settle(struct drill_report *report, GHashTable *marks, unsigned limit);
 
 /* These names are stable: they stand in the JSON report. */
 const char *drill_mode_name(enum drill_mode mode);

@@ -10,6 +10,7 @@ struct scene {
 	const struct config *config;
 	struct twin *twin;
 	struct drill_report report;
+	uint32_t group_marks[MLID_LAST - MLID_FIRST + 1]; /* of the groups that were recorded */
 };
 
 /* With master_sm_lid the two SM ports are meant to change LID, and all that follows from that. */

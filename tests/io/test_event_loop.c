@@ -113,7 +113,8 @@ TEST(input_that_came_during_a_stall_goes_first)
 	timer_start(&timer, 0);
 	event_loop_run(world->loop, world->runtime, (struct loop_hooks){ &length, stall, is_done });
 	assert_string_equal(trace->str, "it");
-	assert_true(event_loop_longest_step_us(world->loop) >= 20 * US_PER_MS);
+	assert_true(event_loop_figures(world->loop).longest_recent_step_us >= 20 * US_PER_MS);
+	assert_true(world_count(world, "long_steps"));
 }
 
 static GThread *worker;

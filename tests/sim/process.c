@@ -189,8 +189,10 @@ void process_end(struct process *process)
 static void read_mad(struct process *process, struct packet *packet)
 {
 	struct mad_packet view = umad_view(packet);
+	const struct head *head = process->head;
 
-	twin_receive_mad(process->twin, &view);
+	if (!head->tap.take || !head->tap.take(head->tap.context, &view))
+		twin_receive_mad(process->twin, &view);
 	g_free(packet);
 }
 

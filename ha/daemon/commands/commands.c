@@ -1,6 +1,7 @@
 #include "ha/daemon/commands/commands.h"
 
 #include "ha/daemon/drill_desk.h"
+#include "ha/daemon/json_members.h"
 #include "ha/daemon/listings/lister.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
@@ -33,9 +34,8 @@ static void command_handover(struct daemon *daemon, struct control_client *clien
 			     G_GNUC_UNUSED const json_t *request)
 {
 	struct handover *handover = g_new(struct handover, 1);
-	struct twin_status status;
+	struct twin_status status = daemon_status(daemon);
 
-	twin_get_status(daemon->twin, &status);
 	*handover = (struct handover){ client, guid_name(daemon->config, twin_state(daemon->twin),
 							 status.self.role == SM_MASTER
 								 ? status.peer.guid
@@ -67,6 +67,14 @@ static void finish_listing(void *client, GString *text)
 		control_refuse(client, "twinsm is stopping");
 }
 
+static void command_list(struct daemon *daemon, struct control_client *client,
+			 const json_t *request)
+{
+	lister_start(daemon->lister,
+		     &(struct listing_order){ listing_named(member_text(request, "command")), 0,
+					      UINT64_MAX, finish_listing, client });
+}
+
 enum need {
 	NEEDS_NOTHING,
 	NEEDS_NO_DRILL, /* it would disturb one, and the twin may be playing dead */
@@ -80,6 +88,7 @@ static const struct command {
 } commands[] = {
 	{ "drill", command_drill, NEEDS_NO_DRILL },
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
+	{ "errors", command_list, NEEDS_MASTER },
 	{ "handover", command_handover, NEEDS_NO_DRILL },
 	{ "path", command_path, NEEDS_NOTHING },
 	{ "quarantine_clear", command_quarantine_clear, NEEDS_MASTER },
@@ -105,16 +114,14 @@ void commands_run(void *context, struct control_client *client, const char *comm
 		  const json_t *request)
 {
 	struct daemon *daemon = context;
-	const struct listing_order order = { listing_named(command), 0, UINT64_MAX, finish_listing,
-					     client };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		if (g_str_equal(commands[i].name, command)) {
 			run_if_allowed(daemon, &commands[i], client, request);
 			return;
 		}
-	if (order.list)
-		lister_start(daemon->lister, &order);
+	if (listing_named(command))
+		command_list(daemon, client, request);
 	else
 		control_refuse(client, "twinsm " TWINSM_VERSION " has no command \"%s\"", command);
 }

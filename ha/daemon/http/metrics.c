@@ -38,6 +38,8 @@ static const struct gauge {
 	  "How long the last sweep took." },
 	{ "longest_step_seconds", NULL, "longest_step_us", 1e-6,
 	  "The longest turn of the main loop since the start." },
+	{ "longest_recent_step_seconds", NULL, "longest_recent_step_us", 1e-6,
+	  "The longest turn of the main loop in the last minute or two." },
 	{ "start_time_seconds", NULL, "started_at_s", 1, "When the daemon started." },
 	/* clang-format on */
 };

@@ -78,9 +78,10 @@ function factsOf(status) {
   const isOurs = [status.self, status.peer].some((head) => head?.guid === status.master_guid);
   return {
     "Master": isOurs ? null : status.master_guid ? `another SM, ${status.master_guid}` : "none",
-    "Configuration": status.peer_heard ? status.config_difference ?? "the same on both" : null,
-    "Last takeover": takeover && `${age(takeover.age_ms)} ago (${takeover.cause}), ` +
-      (takeover.quiet ? "quiet" : "with reregistration"),
+    "Configuration": status.peer_heard &&
+      (status.config_difference ? `differs in ${status.config_difference}` : "the same on both"),
+    "Last takeover": takeover && `${age(takeover.age_ms)} ago, ` +
+      `${takeover.quiet ? "quiet" : "with reregistration"} (${takeover.cause}: ${takeover.why})`,
     "Last drill": status.drill_running ? "running now" :
       drill ? `${age(drill.age_ms)} ago: ${drill.summary}` : "never",
   };

@@ -44,9 +44,8 @@ static void serve_health(struct daemon *daemon, struct http_request *request)
 
 static void serve_readiness(struct daemon *daemon, struct http_request *request)
 {
-	struct twin_status status;
+	struct twin_status status = daemon_status(daemon);
 
-	twin_get_status(daemon->twin, &status);
 	if (status.not_ready)
 		say(request, MHD_HTTP_SERVICE_UNAVAILABLE, status.not_ready);
 	else

@@ -1,4 +1,6 @@
+#include "ha/daemon/json_members.h"
 #include "ha/daemon/listings/listing.h"
+#include "ha/daemon/status_report.h"
 #include "sm/base/alarm.h"
 
 /* Every alarm that there is, raised or not. NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -8,7 +10,8 @@ bool list_alarms(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 		return false;
 
 	const struct alarm *alarm = CATALOG_AT(alarms, *owner);
-	const char *text = alarm_text(daemon->runtime, alarm);
+	json_auto_t *standing = standing_alarms(daemon);
+	const char *text = member_text(alarm_among(standing, alarm->name), "text");
 
 	json_array_append_new(rows, json_pack("{s:s, s:s, s:b, s:s?, s:s}", "name", alarm->name,
 					      "scope", alarm_scope_text(alarm), "raised",

@@ -58,41 +58,19 @@ static char *trouble_of(const struct daemon *daemon, const struct port *port)
 	return link_shortfall(port);
 }
 
-static json_t *errors_json(const struct daemon *daemon, const struct port *port)
-{
-	const struct port_errors *errors = errors_of(daemon, port);
-	json_t *counters = errors ? json_object() : json_null();
-
-	for (enum port_counter i = 0; errors && i < PORT_COUNTER_COUNT; i++)
-		if (errors->total[i])
-			json_object_set_new(counters, port_counter_name(i),
-					    json_pack("{s:i, s:f}", "total", errors->total[i],
-						      "per_minute", (double)errors->per_minute[i]));
-	if (errors && errors->total[COUNT_RELAY_ERRORS]) {
-		g_autofree char *causes =
-			relay_error_causes(daemon->config, twin_state(daemon->twin), port);
-
-		json_object_set_new(
-			json_object_get(counters, port_counter_name(COUNT_RELAY_ERRORS)),
-			"possible_causes", json_string(causes));
-	}
-	return counters;
-}
-
 static json_t *link_json(const struct daemon *daemon, const struct port *port)
 {
 	const struct config *config = daemon->config;
 	const struct port *far = port->far;
 	g_autofree char *trouble = trouble_of(daemon, port);
 
-	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o, s:s, s:i, s:o, s:o, s:s?, s:o, s:o}",
-			 "from", node_name(config, port->node).text, "from_port", port->number,
-			 "from_guid", guid_json(port->node->fact.guid), "to",
-			 node_name(config, far->node).text, "to_port", far->number, "to_guid",
-			 guid_json(far->node->fact.guid), "state", state_name(port), "lanes",
-			 lanes_of(port), "gbps", gbps_json(port->mbps), "mtu",
-			 mtu_json(MIN(port->mtu, far->mtu)), "trouble", trouble, "from_errors",
-			 errors_json(daemon, port), "to_errors", errors_json(daemon, far));
+	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o, s:s, s:i, s:o, s:o, s:s?}", "from",
+			 node_name(config, port->node).text, "from_port", port->number, "from_guid",
+			 guid_json(port->node->fact.guid), "to", node_name(config, far->node).text,
+			 "to_port", far->number, "to_guid", guid_json(far->node->fact.guid),
+			 "state", state_name(port), "lanes", lanes_of(port), "gbps",
+			 gbps_json(port->mbps), "mtu", mtu_json(MIN(port->mtu, far->mtu)),
+			 "trouble", trouble);
 }
 
 /* Each link is listed once: from its switch, or else from its lower end. */

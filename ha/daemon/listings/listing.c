@@ -4,12 +4,20 @@ static const struct {
 	const char *name;
 	list_rows *list;
 } listings[] = {
-	{ "alarms", list_alarms },     { "bad_links", list_bad_links },
-	{ "events", list_events },     { "groups", list_groups },
-	{ "lids", list_lids },	       { "links", list_links },
-	{ "nodes", list_nodes },       { "partitions", list_partitions },
-	{ "ports", list_ports },       { "quarantine", list_quarantine },
+	/* clang-format off */
+	{ "alarms", list_alarms },
+	{ "bad_links", list_bad_links },
+	{ "errors", list_errors },
+	{ "events", list_events },
+	{ "groups", list_groups },
+	{ "lids", list_lids },
+	{ "links", list_links },
+	{ "nodes", list_nodes },
+	{ "partitions", list_partitions },
+	{ "ports", list_ports },
+	{ "quarantine", list_quarantine },
 	{ "switches", list_switches },
+	/* clang-format on */
 };
 
 list_rows *listing_named(const char *name)

@@ -1,0 +1,266 @@
+/* The drill passes a pair that is sound, and fails one that loses or moves something. */
+#include "ha/drill/drill.h"
+#include "sm/model/registry.h"
+#include "tests/sim/scenario.h"
+
+#include <string.h>
+
+/* What the two daemons would hold. */
+struct rehearsal {
+	struct sim *sim;
+	struct head *old, *heir;
+	struct drill *runner, *witness;
+	const struct drill_report *report;
+};
+
+static void ignore_progress(G_GNUC_UNUSED void *context)
+{
+}
+
+static void call_witness(void *context, unsigned first)
+{
+	const struct rehearsal *rehearsal = context;
+	struct testimony page;
+
+	drill_testimony(rehearsal->witness, first, &page);
+	drill_hear(rehearsal->runner, &page);
+}
+
+static bool take_mad(void *drill, const struct mad_packet *packet)
+{
+	return drill_receive_mad(drill, packet);
+}
+
+static struct drill *attach(struct rehearsal *rehearsal, struct head *head)
+{
+	head->tap.take = take_mad;
+	return head->tap.context = drill_new(
+		       &(struct drill_setup){ head_runtime(head), head->config, head_twin(head),
+					      ignore_progress, call_witness, rehearsal });
+}
+
+static void detach(struct head *head)
+{
+	if (head->tap.take)
+		drill_free(head->tap.context);
+	head->tap.take = NULL;
+}
+
+static struct rehearsal *begin(struct sim *sim, enum drill_mode mode)
+{
+	struct rehearsal *rehearsal = g_new(struct rehearsal, 1);
+
+	*rehearsal = (struct rehearsal){ sim, sim_master(sim), .heir = sim_standby(sim) };
+	rehearsal->runner = attach(rehearsal, rehearsal->old);
+	rehearsal->witness = attach(rehearsal, rehearsal->heir);
+	rehearsal->report = drill_report(rehearsal->runner);
+	drill_witness(rehearsal->witness, true);
+	drill_start(rehearsal->runner, (struct drill_order){ .mode = mode });
+	return rehearsal;
+}
+
+static void await_phase(const struct rehearsal *rehearsal, enum drill_phase phase)
+{
+	AWAIT(rehearsal->sim, rehearsal->report->phase >= phase, SECONDS(30));
+}
+
+static void expect_verdict(const struct rehearsal *rehearsal, enum drill_verdict verdict,
+			   const char *words)
+{
+	const struct drill_report *report = rehearsal->report;
+
+	AWAIT(rehearsal->sim, !drill_is_running(rehearsal->runner), SECONDS(120));
+	if (report->verdict != verdict || (words && !strstr(report->reason, words)))
+		world_fail(&rehearsal->sim->world, "the drill says %s: %s",
+			   drill_verdict_name(report->verdict),
+			   report->reason ? report->reason : "");
+}
+
+static void end(struct rehearsal *rehearsal)
+{
+	/* A handover that is under way still owes the drill a call. */
+	sim_run(rehearsal->sim, SECONDS(1));
+	detach(rehearsal->old);
+	detach(rehearsal->heir);
+	g_free(rehearsal);
+}
+
+static void expect_failure(struct rehearsal *rehearsal, enum drill_subject subject,
+			   const char *words)
+{
+	expect_verdict(rehearsal, DRILL_FAILED, words);
+	EXPECT(rehearsal->sim, rehearsal->report->tallies[subject].faults);
+	end(rehearsal);
+}
+
+static void passes_while_hosts_come_and_go(struct sim *sim)
+{
+	uint64_t withdrawn = 0;
+
+	busy_master(sim);
+	for (enum drill_mode mode = 0; mode < DRILL_MODES; mode++) {
+		struct rehearsal *rehearsal = begin(sim, mode);
+
+		expect_verdict(rehearsal, DRILL_PASSED, NULL);
+		EXPECT(sim, sim_master(sim) == rehearsal->heir);
+		for (enum drill_subject subject = 0; subject < DRILL_SUBJECTS; subject++) {
+			EXPECT(sim, rehearsal->report->tallies[subject].checked);
+			withdrawn += rehearsal->report->tallies[subject].withdrawn;
+		}
+		EXPECT(sim, mode != DRILL_HANDOVER || !rehearsal->report->failed_queries);
+		EXPECT(sim, mode != DRILL_HANG || rehearsal->report->longest_gap_us > MS(200));
+		end(rehearsal);
+	}
+	EXPECT(sim, withdrawn);
+	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
+}
+
+/* Returns once the standby has taken over, while the old master is still playing dead. */
+static struct rehearsal *crash(struct sim *sim)
+{
+	struct rehearsal *rehearsal = begin(sim, DRILL_CRASH);
+
+	await_phase(rehearsal, DRILL_FAILING_OVER);
+	sim_run(sim, MS(800));
+	EXPECT(sim, head_is_master(rehearsal->heir));
+	return rehearsal;
+}
+
+static struct rehearsal *lose(struct sim *sim, enum holding_kind kind, unsigned id)
+{
+	sim_bring_up(sim);
+	host_want(sim_host(sim, 0), kind, id, true);
+	sim_settle(sim);
+
+	struct rehearsal *rehearsal = crash(sim);
+	struct state *state = (struct state *)twin_state(head_twin(rehearsal->heir));
+	const struct endpoint *endpoint = state_endpoint(state, sim_host(sim, 0)->port->guid);
+
+	event_stop(&sim->patrol); /* which would notice first */
+	if (kind == ALIAS_GUID)
+		registry_set_alias(state, endpoint, id, 0);
+	else
+		registry_drop_port(state, endpoint);
+	return rehearsal;
+}
+
+static void fails_for_a_lost_membership(struct sim *sim)
+{
+	expect_failure(lose(sim, MEMBERSHIP, STEADY_GROUP), SUBJECT_GROUPS, NULL);
+}
+
+static void fails_for_a_lost_alias(struct sim *sim)
+{
+	expect_failure(lose(sim, ALIAS_GUID, 1), SUBJECT_ALIASES, NULL);
+}
+
+static void fails_for_a_lost_service(struct sim *sim)
+{
+	expect_failure(lose(sim, SERVICE, 1), SUBJECT_SERVICES, NULL);
+}
+
+static void fails_for_a_lost_subscription(struct sim *sim)
+{
+	expect_failure(lose(sim, SUBSCRIPTION, 1), SUBJECT_SUBSCRIPTIONS, NULL);
+}
+
+/* Returns when the new master has done all that it will, and the fabric is yet to be read. */
+static struct rehearsal *hand_over(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct rehearsal *rehearsal = begin(sim, DRILL_HANDOVER);
+
+	await_phase(rehearsal, DRILL_REJOINING);
+	sim_run(sim, MS(200));
+	EXPECT(sim, rehearsal->report->phase == DRILL_REJOINING);
+	return rehearsal;
+}
+
+static void fails_for_a_moved_lid(struct sim *sim)
+{
+	struct rehearsal *rehearsal = hand_over(sim);
+
+	sim_host(sim, 0)->port->info.lid = 300;
+	expect_failure(rehearsal, SUBJECT_LIDS, "and has LID 300");
+}
+
+static void fails_for_a_host_left_behind(struct sim *sim)
+{
+	struct rehearsal *rehearsal = hand_over(sim);
+
+	sim_host(sim, 0)->port->info.sm_lid = rehearsal->old->port->info.lid;
+	expect_failure(rehearsal, SUBJECT_MOVED, "looks for the master at");
+}
+
+static void fails_for_a_changed_pkey(struct sim *sim)
+{
+	struct rehearsal *rehearsal = hand_over(sim);
+
+	sim_host(sim, 0)->port->pkeys[0] = 0;
+	expect_failure(rehearsal, SUBJECT_PKEYS, "had P_Key 0xffff in slot 0");
+}
+
+static void fails_for_a_changed_route(struct sim *sim)
+{
+	struct rehearsal *rehearsal = hand_over(sim);
+	const struct sim_port *port = sim_host(sim, 0)->port;
+
+	port->far->device->lft->data[port->info.lid] = (char)LFT_NO_ROUTE;
+	expect_failure(rehearsal, SUBJECT_ROUTES, "sends it to port 255");
+}
+
+static void refuses_a_standby_that_differs(struct sim *sim)
+{
+	sim_bring_up(sim);
+	head_configure(sim_standby(sim), "sm_key", "7");
+	sim_run(sim, MS(100));
+
+	struct rehearsal *rehearsal = begin(sim, DRILL_HANDOVER);
+
+	expect_verdict(rehearsal, DRILL_REFUSED, "sm_key");
+	EXPECT(sim, sim_master(sim) == rehearsal->old);
+	end(rehearsal);
+}
+
+static void given_up_at_any_time_leaves_one_master(struct sim *sim)
+{
+	busy_master(sim);
+
+	struct rehearsal *rehearsal = begin(sim, random_below(&sim->world, DRILL_MODES));
+
+	sim_run(sim, random_below(&sim->world, MS(600)));
+	drill_give_up(rehearsal->runner, "interrupted");
+	end(rehearsal);
+	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
+}
+
+static void fails_if_the_heir_dies(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct rehearsal *rehearsal = crash(sim);
+
+	detach(rehearsal->heir);
+	head_crash(rehearsal->heir);
+	expect_verdict(rehearsal, DRILL_FAILED, "no longer heard");
+	EXPECT(sim, sim_master(sim) == rehearsal->old);
+	end(rehearsal);
+}
+
+static const struct scenario scenarios[] = {
+	BOTH_WAYS(passes_while_hosts_come_and_go, USUAL),
+	BOTH_WAYS(fails_for_a_lost_membership, USUAL),
+	SCENARIO(fails_for_a_lost_alias, USUAL),
+	SCENARIO(fails_for_a_lost_service, USUAL),
+	SCENARIO(fails_for_a_lost_subscription, USUAL),
+	BOTH_WAYS(fails_for_a_moved_lid, USUAL),
+	SCENARIO(fails_for_a_host_left_behind, USUAL),
+	SCENARIO(fails_for_a_changed_pkey, USUAL),
+	SCENARIO(fails_for_a_changed_route, USUAL),
+	SCENARIO(refuses_a_standby_that_differs, USUAL),
+	BOTH_WAYS(given_up_at_any_time_leaves_one_master, USUAL),
+	BOTH_WAYS(fails_if_the_heir_dies, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
