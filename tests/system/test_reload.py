@@ -1,0 +1,87 @@
+"""A reload is all or nothing, on both twins."""
+import json
+import signal
+
+from tests.system.case import SystemTest
+from tests.system.fabric import wait_for
+
+POLICY = "Default=0x7fff, ipoib: ALL=limited, SELF=full;\nblue=0x10: ALL=full;\n"
+WIDER = POLICY + "red=0x20: ALL=full;\n"
+TYPO = WIDER + "green=0x30, mtu=4096: ALL=ful\n"
+
+
+class Reload(SystemTest):
+    def setUp(self):
+        super().setUp()
+        self.pair = self.new_pair()
+        for twin in self.pair.twins:
+            twin.options["partition_config_file"] = twin.folder / "partitions.conf"
+        self.write(POLICY, *self.pair.twins)
+        self.master, self.standby = self.pair.start()
+
+    def write(self, policy, *twins):
+        for twin in twins:
+            twin.options["partition_config_file"].write_text(policy)
+
+    def assert_in_force(self, names, *twins):
+        for twin in twins:
+            rows = json.loads(twin.ctl("partitions", "--json").stdout)
+            self.assertCountEqual([row["name"] for row in rows], ["Default", *names])
+
+    def pkeys(self):
+        return self.fabric.run("smpquery", "-D", "pkeys", "0")
+
+    def test_new_policy_reaches_both_twins_and_the_hosts(self):
+        self.write(WIDER, *self.pair.twins)
+        self.assertIn("both twins", self.standby.ctl("reload").stdout)
+        self.assert_in_force(["blue", "red"], *self.pair.twins)
+        wait_for("the new P_Key", lambda: "0x8020" in self.pkeys())
+        self.assertEqual(self.pair.await_ready(), (self.master, self.standby))
+
+    def test_typo_on_either_head_changes_nothing_even_after_a_takeover(self):
+        for broken, sound in (self.pair.twins, reversed(self.pair.twins)):
+            self.write(TYPO, broken)
+            self.write(WIDER, sound)
+            for twin in self.pair.twins:
+                reload = twin.ctl("reload")
+                self.assertEqual(reload.returncode, 1)
+                self.assertIn(f"{broken.node}/partitions.conf:4", reload.stderr)
+        self.assert_in_force(["blue"], *self.pair.twins)
+        self.assertEqual(self.master.ctl("check").returncode, 0)
+        self.assertEqual(self.master.ctl("check", "--all").returncode, 1)
+        self.master.kill()
+        self.standby.await_mastership()
+        self.assert_in_force(["blue"], self.standby)
+        self.assertIn("0x8010", self.pkeys())
+        self.assertNotIn("0x8020", self.pkeys())
+
+    def test_sighup_raises_an_alarm_until_the_file_is_mended(self):
+        self.write(TYPO, self.standby)
+        self.master.process.send_signal(signal.SIGHUP)
+        self.master.await_alarm("reload_refused")
+        self.write(WIDER, *self.pair.twins)
+        for twin in self.pair.twins:
+            twin.process.send_signal(signal.SIGHUP)
+        for twin in self.pair.twins:
+            wait_for("the alarm to end", lambda: not twin.status()["alarms"])
+        self.assert_in_force(["blue", "red"], *self.pair.twins)
+
+    def test_change_on_one_head_is_named(self):
+        self.write(WIDER, self.standby)
+        self.assertRegex(self.standby.ctl("reload").stdout, "now differ in partition")
+        check = self.standby.ctl("check")
+        self.assertEqual(check.returncode, 1)
+        self.assertIn("partition", check.stdout)
+
+    def test_option_that_takes_a_restart_is_refused(self):
+        self.write(WIDER, *self.pair.twins)
+        self.master.options["state_dir"] = self.master.folder / "elsewhere"
+        self.master.write_config()
+        self.assertIn("changing state_dir takes a restart", self.standby.ctl("reload").stderr)
+        self.assert_in_force(["blue"], *self.pair.twins)
+
+    def test_lone_twin_reloads_by_itself(self):
+        self.standby.stop()
+        self.write(WIDER, self.master)
+        self.assertIn("on this twin", self.master.ctl("reload").stdout)
+        self.assert_in_force(["blue", "red"], self.master)
