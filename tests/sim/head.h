@@ -5,6 +5,7 @@
 #include "tests/sim/disk.h"
 #include "tests/sim/ethernet.h"
 #include "tests/sim/fabric.h"
+#include "tests/sim/meter.h"
 
 enum mishap {
 	MISHAP_CRASH,
@@ -26,6 +27,7 @@ struct head {
 	struct process *process; /* NULL unless a twin is there, running or stalled */
 	uint64_t running_since_us;
 	GString *log;
+	struct meter *step_meter, *job_meter; /* optional */
 
 	struct {
 		unsigned sends_left;

@@ -108,9 +108,12 @@ static void advance_task(void *context)
 
 	if (!task->has_worked) {
 		bool disk_was_busy = disk->staged.changes;
+		struct meter *meter = task->process->head->job_meter;
+		uint64_t began_ns = meter_begin(meter);
 
 		task->has_worked = true;
 		task->job->work(task->job);
+		meter_end(meter, began_ns);
 		task->wrote_disk = !disk_was_busy && disk->staged.changes;
 		if (task->wrote_disk) {
 			event_start(&task->event, disk->latency_us);
@@ -252,6 +255,7 @@ static bool step(struct process *process, enum inbox inbox)
 {
 	struct head *head = process->head;
 	void *input = inbox < INBOX_COUNT ? g_queue_pop_head(&process->inboxes[inbox]) : NULL;
+	uint64_t began_ns = meter_begin(head->step_meter);
 
 	process->is_stepping = true;
 	process->sets = 0;
@@ -265,6 +269,7 @@ static bool step(struct process *process, enum inbox inbox)
 		obey(process, GPOINTER_TO_UINT(input));
 	else
 		timers_run(process->runtime);
+	meter_end(head->step_meter, began_ns);
 	if (process->is_stopping && twin_has_stopped(process->twin) &&
 	    twin_flush_disk(process->twin) && !process->is_dead) {
 		TRACE(head->world, TRACE_STORY, "%s exits", head->name);

@@ -1,4 +1,8 @@
-/* Brings up a large fat tree, fails it over, and prints what that cost as the size grows. */
+/*
+ * Brings up a large fat tree, fails it over, and prints what that cost: as the size grows, or with
+ * --phases, for each twin in each phase at 11,664 hosts.
+ */
+#include "sm/base/counter.h"
 #include "sm/sm.h"
 #include "tests/sim/sim.h"
 
@@ -19,6 +23,14 @@ static double heap_mib(void)
 	struct mallinfo2 heap = mallinfo2();
 
 	return (double)(heap.uordblks + heap.hblkhd) / MIB;
+}
+
+static double crash_and_weigh(struct head *head)
+{
+	double before_mib = heap_mib();
+
+	head_crash(head);
+	return before_mib - heap_mib();
 }
 
 static double table_mib(const struct fabric *fabric)
@@ -67,12 +79,8 @@ static void measure(struct topology tree, const char *master_sm_lid, unsigned tr
 	sim_settle(sim);
 	sim_watch(sim);
 
-	double before_mib = heap_mib();
-
-	head_crash(sim_master(sim));
-
-	double master_mib = before_mib - heap_mib(),
-	       takeover_cpu_s = await_takeover(sim, successor);
+	double master_mib = crash_and_weigh(sim_master(sim));
+	double takeover_cpu_s = await_takeover(sim, successor);
 	uint64_t outage_us = sim_expect_quiet(sim, SECONDS(10));
 
 	printf("%6u %8u %10.1f %6.1f %9.1f %10.1f %9.0f %15.1f\n", sim->hosts->all->len,
@@ -82,13 +90,138 @@ static void measure(struct topology tree, const char *master_sm_lid, unsigned tr
 	sim_free(sim);
 }
 
+/* Phase by phase */
+
+enum {
+	STORM_GROUPS = 4,
+	JOINS_AT_ONCE = 256,
+};
+
+struct profile {
+	struct sim *sim;
+	struct meter steps[2], jobs[2];
+	double reading_ns; /* what the meter itself adds to a step */
+	uint64_t began_us, link_bytes;
+};
+
+static double meter_reading_ns(void)
+{
+	struct meter idle = { 0 };
+
+	while (idle.count < 100000)
+		meter_end(&idle, meter_begin(&idle));
+	return (double)idle.total_ns / (double)idle.count;
+}
+
+static void end_phase(struct profile *profile, const char *name, const struct head *master)
+{
+	const struct sim *sim = profile->sim;
+
+	printf("%-10s %6.1f %8.1f", name,
+	       (double)(sim->world.now_us - profile->began_us) / US_PER_S,
+	       (double)(sim->ethernet.bytes_sent - profile->link_bytes) / MIB);
+	for (unsigned role = 0; role < 2; role++) {
+		struct meter *steps = &profile->steps[role ^ (master != sim->heads)];
+		struct meter *jobs = &profile->jobs[role ^ (master != sim->heads)];
+		double loop_ns =
+			(double)steps->total_ns - (double)steps->count * profile->reading_ns;
+
+		printf(" | %6.2f %9.2f %10.1f", loop_ns / 1e9, (double)jobs->total_ns / 1e9,
+		       (double)steps->longest_ns / 1e6);
+		*steps = *jobs = (struct meter){ 0 };
+	}
+	printf("\n");
+	fflush(stdout);
+	profile->began_us = sim->world.now_us;
+	profile->link_bytes = sim->ethernet.bytes_sent;
+}
+
+static void join_storm(struct sim *sim)
+{
+	uint64_t asked = sim->hosts->acknowledgements;
+
+	EACH_ITEM(struct host, host, sim->hosts->all) {
+		for (unsigned group = 0; group < STORM_GROUPS; group++, asked++)
+			host_want(host, MEMBERSHIP, CHURNED_GROUP + group, true);
+		AWAIT(sim, sim->hosts->acknowledgements + JOINS_AT_ONCE >= asked, SECONDS(60));
+	}
+	AWAIT(sim, sim->hosts->acknowledgements >= asked, SECONDS(60));
+	sim_run(sim, SECONDS(1));
+}
+
+static void play_pair_phases(struct profile *profile, struct head *master)
+{
+	struct sim *sim = profile->sim;
+	struct head *standby = sim_other(sim, master);
+
+	/* A digest finds it, and the snapshot that follows has a whole state to replace. */
+	state_put_subnet((struct state *)twin_state(head_twin(standby)),
+			 &(struct subnet_fact){ 0 });
+	AWAIT(sim, counter_value(head_runtime(standby), "replica_repairs"), SECONDS(120));
+	await_ready_pair(sim);
+	sim_run(sim, SECONDS(1));
+	end_phase(profile, "repair", master);
+
+	head_hand_over(master);
+	AWAIT(sim, !master->handover.pending, SECONDS(600));
+	await_takeover(sim, standby);
+	await_ready_pair(sim);
+	end_phase(profile, "handover", standby);
+
+	printf("%-10s %.1f MiB\n", "heap", crash_and_weigh(standby));
+	await_takeover(sim, master);
+	end_phase(profile, "takeover", master);
+
+	head_start(standby);
+	await_ready_pair(sim);
+	sim_run(sim, SECONDS(1));
+	end_phase(profile, "rejoin", master);
+	printf("%-10s %.1f MiB as standby\n", "heap", crash_and_weigh(standby));
+}
+
+static void play_phases(bool is_paired, const char *master_sm_lid, unsigned trace_level)
+{
+	struct sim_options options = { { SHAPE_THREE_LEVELS, .pods = 36, .leaves = 18, .spines = 18,
+					 .hosts = 18 },
+				       .is_unpaired = !is_paired };
+	struct sim *sim = sim_new(&options, 1, trace_level);
+	struct profile profile = { sim, .reading_ns = meter_reading_ns() };
+
+	printf("%-26s | %-27s | standby\n", is_paired ? "A pair" : "A single SM", "master");
+	printf("phase       sim_s link_MiB | loop_s workers_s longest_ms "
+	       "| loop_s workers_s longest_ms\n");
+	sim_configure(sim, "master_sm_lid", master_sm_lid);
+	for (unsigned i = 0; i <= is_paired; i++) {
+		sim->heads[i].step_meter = &profile.steps[i];
+		sim->heads[i].job_meter = &profile.jobs[i];
+		head_start(&sim->heads[i]);
+	}
+	AWAIT(sim, sim->hosts->acknowledgements >= sim->hosts->all->len, SECONDS(600));
+	sim_run(sim, SECONDS(1));
+
+	struct head *master = sim_master(sim);
+
+	end_phase(&profile, "bring-up", master);
+	join_storm(sim);
+	end_phase(&profile, "joins", master);
+	sim_run(sim, SECONDS(60));
+	end_phase(&profile, "idle", master);
+	if (is_paired)
+		play_pair_phases(&profile, master);
+	else
+		printf("%-10s %.1f MiB\n\n", "heap", crash_and_weigh(master));
+	sim_free(sim);
+}
+
 int main(int argc, char **argv)
 {
 	int hosts = 40000, trace_level = 0;
+	gboolean by_phases = FALSE;
 	g_autofree char *master_sm_lid = NULL;
 	const GOptionEntry entries[] = {
 		{ "hosts", 0, 0, G_OPTION_ARG_INT, &hosts, "Stop at this many (40000)", "N" },
 		{ "master-sm-lid", 0, 0, G_OPTION_ARG_STRING, &master_sm_lid, "The option", "LID" },
+		{ "phases", 0, 0, G_OPTION_ARG_NONE, &by_phases, "One size, phase by phase", NULL },
 		{ "trace", 0, 0, G_OPTION_ARG_INT, &trace_level, "1: the story", "LEVEL" },
 		{ 0 },
 	};
@@ -101,10 +234,17 @@ int main(int argc, char **argv)
 		fprintf(stderr, "%s\n", error->message);
 		return EXIT_FAILURE;
 	}
+	if (!master_sm_lid)
+		master_sm_lid = g_strdup("0");
+	if (by_phases) {
+		play_phases(false, master_sm_lid, trace_level);
+		play_phases(true, master_sm_lid, trace_level);
+		return EXIT_SUCCESS;
+	}
 	printf(" hosts switches tables_MiB   up_s  up_cpu_s master_MiB outage_ms takeover_cpu_s\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(pod_counts) && 1000 * (int)pod_counts[i] <= hosts; i++)
 		measure((struct topology){ SHAPE_THREE_LEVELS, .pods = pod_counts[i], .leaves = 25,
 					   .spines = 20, .hosts = 40 },
-			master_sm_lid ? master_sm_lid : "0", trace_level);
+			master_sm_lid, trace_level);
 	return EXIT_SUCCESS;
 }
