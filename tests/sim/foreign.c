@@ -36,8 +36,7 @@ static bool find_route(struct sim_port *from, struct sim_port *to, struct smp *s
 	return true;
 }
 
-static void send_sm_info(struct foreign_sm *sm, struct sim_port *to, uint8_t method,
-			 uint32_t modifier)
+void foreign_sm_send(struct foreign_sm *sm, struct sim_port *to, uint8_t method, uint32_t modifier)
 {
 	struct smp smp = { .header = { .base_version = MAD_BASE_VERSION,
 				       .mgmt_class = CLASS_SMP_DIRECTED,
@@ -65,7 +64,7 @@ static void poll_managers(void *context)
 	event_start(&sm->poll, POLL_US);
 	EACH_ITEM(struct sim_port, port, sm->port->device->fabric->adapter_ports)
 		if (port != sm->port && port->info.capabilities & CAP_IS_SM)
-			send_sm_info(sm, port, METHOD_GET, 0);
+			foreign_sm_send(sm, port, METHOD_GET, 0);
 }
 
 static void become_master(struct foreign_sm *sm)
@@ -98,7 +97,7 @@ static void take_poll_answer(struct foreign_sm *sm, struct packet *packet)
 							      : other.guid < sm->info.guid;
 
 	if (sm->info.state == SM_MASTER && other_wins && other.state != SM_NOT_ACTIVE) {
-		send_sm_info(sm, packet->from, METHOD_SET, SM_CONTROL_HANDOVER);
+		foreign_sm_send(sm, packet->from, METHOD_SET, SM_CONTROL_HANDOVER);
 		sm->info.state = SM_STANDBY;
 	} else if (other.state == SM_MASTER && !other_wins) {
 		trap_send_once(sm->port, TRAP_LOCAL_CHANGE);

@@ -27,3 +27,5 @@ struct foreign_sm *foreign_sm_new(struct sim_port *port, unsigned priority,
 				  enum foreign_manner manner);
 /* It hands nothing over, as OpenSM does not. */
 void foreign_sm_free(struct foreign_sm *sm);
+/* SMInfo by a directed route, with no M_Key. Only a Set carries its own SMInfo and SM_Key. */
+void foreign_sm_send(struct foreign_sm *sm, struct sim_port *to, uint8_t method, uint32_t modifier);
