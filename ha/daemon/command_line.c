@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ha/daemon/config_files.h"
+#include "replication/io/pair_key.h"
 #include "sm/base/text.h"
 
 #define EXIT_USAGE 2
@@ -197,8 +198,24 @@ static void print_findings(FILE *stream, const struct config *config, enum verdi
 			fprintf(stream, "%s: %s\n", verdict_name(finding->verdict), finding->text);
 }
 
+/* Loading leaves it out, since a reload does not read the key again. */
+static void check_key_file(const struct config *config)
+{
+	struct pair_key key;
+	g_autofree char *error = pair_key_load(config->ha_key_file, &key);
+
+	explicit_bzero(&key, sizeof key);
+	if (error)
+		findings_add(config->findings, VERDICT_ERROR, "ha_key_file", 0, "%s", error);
+	else
+		findings_add(config->findings, VERDICT_HONOURED, config->ha_key_file, 0, "the key");
+}
+
 static int print_check(const struct config *config)
 {
+	if (config->ha_peer && config->ha_key_file)
+		check_key_file(config);
+
 	bool is_refused = findings_first_error(config->findings);
 
 	print_findings(stdout, config, VERDICT_HONOURED);

@@ -1,4 +1,5 @@
 #include "ha/daemon/command_line.h"
+#include "replication/io/pair_key.h"
 #include "tests/unit/cmocka_all.h"
 
 #include <glib/gstdio.h>
@@ -93,6 +94,15 @@ TEST(the_check_fails_only_on_an_error)
 	assert_int_equal(start("--check-config -P bad.conf"), EXIT_FAILURE);
 }
 
+TEST(the_check_reads_the_key_of_a_pair)
+{
+	write_file("pair.conf", "ha_listen a:1\nha_peer b:1\nha_key_file pair.key\n"
+				"guid2lid_file (null)\npartition_config_file (null)\n");
+	assert_int_equal(start("--check-config -F pair.conf"), EXIT_FAILURE);
+	assert_null(pair_key_generate("pair.key"));
+	assert_int_equal(start("--check-config -F pair.conf"), EXIT_SUCCESS);
+}
+
 TEST(a_created_file_is_private_and_holds_the_flags)
 {
 	GStatBuf status;
@@ -110,6 +120,7 @@ int main(void)
 		cmocka_unit_test(short_and_long_flags_mean_what_they_do_to_opensm),
 		cmocka_unit_test(a_bad_flag_value_or_file_ends_the_start),
 		cmocka_unit_test(the_check_fails_only_on_an_error),
+		cmocka_unit_test(the_check_reads_the_key_of_a_pair),
 		cmocka_unit_test(a_created_file_is_private_and_holds_the_flags),
 	};
 

@@ -47,8 +47,12 @@ class Installed(unittest.TestCase):
 
     def test_unit_command_takes_the_sample_config(self):
         unit = (self.prefix / "lib/systemd/system/twinsm.service").read_text()
+        share = self.prefix / "share/twinsm"
         command = re.search("^ExecStart=(.*)", unit, re.MULTILINE)[1].replace(
-            "/etc/twinsm", f"{self.prefix}/share/twinsm")
+            "/etc/twinsm", str(share))
+        sample = share / "twinsm.conf"
+        sample.write_text(sample.read_text().replace("/etc/twinsm", str(share)))
+        run(self.prefix / "bin/twinsmctl", "keygen", share / "pair.key")
         self.assertNotRegex(run(*command.split(), "--check-config"), "warning|unsupported")
 
     def test_man_pages_render_all_of_the_help(self):
