@@ -1,6 +1,5 @@
 #include "sm/sa/groups.h"
 
-#include "sm/base/alarm.h"
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
 #include "sm/sa/access.h"
@@ -11,9 +10,6 @@ ALARM(mlids_exhausted, ALARM_FABRIC,
       "consolidate_ipv6_snm_req.");
 ALARM(missing_broadcast_group, ALARM_FABRIC,
       "IPoIB has no carrier there. Give the partition the flag ipoib in partitions.conf.");
-
-/* IPoIB tries again every 16 s at the longest. */
-#define BROADCAST_ALARM_US (60 * US_PER_S)
 
 /* A port may have this many groups to itself for each MLID that is still free. */
 #define OWN_GROUPS_PER_FREE_MLID 8
@@ -77,8 +73,7 @@ const struct group *groups_create(struct sa *sa, const struct member_record *par
 	uint16_t mlid = registry_free_mlid(sa->state, gate_id_parity(sa->gate));
 
 	if (!mlid) {
-		alarm_raise(sa->runtime, &mlids_exhausted,
-			    "every MLID that the switches can forward is in use");
+		complaint_raise(&sa->no_mlid, "every MLID that the switches can forward is in use");
 		return NULL;
 	}
 	put_group(sa, parameters, stored_mgid(sa, parameters->mgid), mlid, permanent);
@@ -102,9 +97,9 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 		if (spare * OWN_GROUPS_PER_FREE_MLID >= own)
 			return false;
 	}
-	alarm_raise(sa->runtime, &mlids_exhausted,
-		    "%s has most of the MLIDs to itself, and the rest are kept for other ports",
-		    guid_name(sa->config, sa->state, port->fact.guid).text);
+	complaint_raise(&sa->no_mlid,
+			"%s has most of the MLIDs to itself, and the rest are kept for other ports",
+			guid_name(sa->config, sa->state, port->fact.guid).text);
 	return true;
 }
 
@@ -115,28 +110,27 @@ void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid 
 	if ((mgid.prefix & IP_PREFIX_MASK) != BROADCAST_PREFIX || mgid.guid != BROADCAST_ID ||
 	    !access_is_member(port, pkey))
 		return;
-	/* The first port stands for all, or a thousand hosts would each change the words. */
-	if (!timer_is_running(&sa->broadcast_alarm))
-		alarm_raise(sa->runtime, &missing_broadcast_group,
-			    "%s asks for the broadcast group of partition 0x%04x, which has none",
-			    guid_name(sa->config, sa->state, port->fact.guid).text, pkey);
-	timer_start(&sa->broadcast_alarm, BROADCAST_ALARM_US);
-}
-
-void groups_end_broadcast_alarm(void *context)
-{
-	struct sa *sa = context;
-
-	timer_stop(&sa->broadcast_alarm);
-	alarm_clear(sa->runtime, &missing_broadcast_group);
+	complaint_raise(&sa->no_broadcast_group,
+			"%s asks for the broadcast group of partition 0x%04x, which has none",
+			guid_name(sa->config, sa->state, port->fact.guid).text, pkey);
 }
 
 void groups_note_change(struct sa *sa, const struct change *change)
 {
-	if (change->removed)
-		alarm_clear(sa->runtime, &mlids_exhausted);
-	else if (change->group.retired)
+	if (!change->removed && change->group.retired)
 		reports_announce_group(sa->reports, TRAP_GROUP_DELETED, &change->group.record);
+}
+
+void groups_open(struct sa *sa)
+{
+	complaint_init(&sa->no_mlid, sa->runtime, &mlids_exhausted);
+	complaint_init(&sa->no_broadcast_group, sa->runtime, &missing_broadcast_group);
+}
+
+void groups_close(struct sa *sa)
+{
+	complaint_end(&sa->no_mlid);
+	complaint_end(&sa->no_broadcast_group);
 }
 
 void groups_configure(struct sa *sa)
@@ -145,6 +139,7 @@ void groups_configure(struct sa *sa)
 	size_t count = partitions_groups(sa->config->partitions, &wanted);
 	bool is_wanted[MLID_LAST - MLID_FIRST + 1] = { false };
 
+	complaint_end(&sa->no_broadcast_group);
 	for (size_t i = 0; i < count; i++) {
 		const struct group *group = groups_find(sa, wanted[i].mgid);
 

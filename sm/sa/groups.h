@@ -8,6 +8,9 @@ static inline uint8_t mgid_scope(struct gid mgid)
 	return mgid.prefix >> 48 & 0xf;
 }
 
+void groups_open(struct sa *sa);
+void groups_close(struct sa *sa);
+
 /* Gives the group an MLID and announces it. NULL, with an alarm, if no MLID is left. */
 const struct group *groups_create(struct sa *sa, const struct member_record *parameters,
 				  bool permanent);
@@ -18,7 +21,6 @@ void groups_configure(struct sa *sa);
 void groups_note_change(struct sa *sa, const struct change *change);
 /* A port could not join a group that does not exist. If IPoIB cannot start, that is an alarm. */
 void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid mgid);
-void groups_end_broadcast_alarm(void *context);
 /* By the MGID that a client knows it by, which consolidate_ipv6_snm_req may map to another. */
 const struct group *groups_find(const struct sa *sa, struct gid mgid);
 /* Whether the group stands for many MGIDs. */

@@ -1,9 +1,9 @@
 /* What the parts of the SA share: the SA itself, a request, and the table row for a record type. */
 #pragma once
 
-#include "sm/base/timer.h"
 #include "sm/mad/rates.h"
 #include "sm/mad/records.h"
+#include "sm/sa/complaint.h"
 #include "sm/sa/sa.h"
 
 struct sa {
@@ -19,7 +19,7 @@ struct sa {
 	GHashTable *clients;   /* by port GUID */
 	unsigned held_replies; /* of all the clients */
 	struct change_sink observer;
-	struct timer broadcast_alarm; /* runs while that is raised */
+	struct complaint no_mlid, no_broadcast_group;
 };
 
 union record {

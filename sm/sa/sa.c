@@ -51,7 +51,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 	sa->clients = guid_table_new(g_free);
 	sa->reports = reports_new(sa);
 	sa->leases = leases_new(sa->runtime, sa->state);
-	timer_init(&sa->broadcast_alarm, sa->runtime, groups_end_broadcast_alarm, sa);
+	groups_open(sa);
 	state_observe(sa->state, &sa->observer);
 	sa_config_changed(sa);
 	return sa;
@@ -60,7 +60,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 void sa_free(struct sa *sa)
 {
 	state_unobserve(sa->state, &sa->observer);
-	timer_stop(&sa->broadcast_alarm);
+	groups_close(sa);
 	leases_free(sa->leases);
 	reports_free(sa->reports);
 	reply_discard_held(sa);
@@ -72,7 +72,6 @@ void sa_free(struct sa *sa)
 void sa_config_changed(struct sa *sa)
 {
 	groups_configure(sa);
-	groups_end_broadcast_alarm(sa);
 }
 
 bool sa_is_idle(const struct sa *sa)

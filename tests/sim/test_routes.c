@@ -246,7 +246,7 @@ static void mlids_run_out(struct sim *sim)
 
 	sim_settle(sim);
 	EXPECT(sim, one_more->standing == HELD && one_more->granted == mlid);
-	EXPECT(sim, !head_alarm(sim_master(sim), "mlids_exhausted"));
+	AWAIT(sim, !head_alarm(sim_master(sim), "mlids_exhausted"), SECONDS(61));
 }
 
 static const struct scenario scenarios[] = {

@@ -207,8 +207,11 @@ SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
 	assert_non_null(alarm_text(net->fake->runtime, alarm));
 	leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_FULL));
 	state_remove_group(net->state, &(struct group_fact){ .mlid = MLID_FIRST + 1 });
-	assert_null(alarm_text(net->fake->runtime, alarm));
 	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_OK);
+	/* Or it would come and go with every group. */
+	assert_non_null(alarm_text(net->fake->runtime, alarm));
+	fake_platform_run(net->fake, 61 * US_PER_S);
+	assert_null(alarm_text(net->fake->runtime, alarm));
 }
 
 SA_TEST(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm)
