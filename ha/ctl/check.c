@@ -6,11 +6,22 @@
 enum verdict {
 	CHECK_OK,
 	CHECK_WARNING,	/* there is a standby, but hosts would notice its takeover */
-	CHECK_CRITICAL, /* there is no standby, no master, or no answer */
+	CHECK_CRITICAL, /* no standby could take over, or there is no answer */
 	CHECK_UNKNOWN,	/* we may not ask */
 };
 
 static const char *const verdict_names[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
+
+static bool has_standby(const json_t *status)
+{
+	const json_t *self = json_object_get(status, "self"),
+		     *peer = json_object_get(status, "peer");
+
+	return member_is_true(status, "peer_heard") && member_text(status, "master_guid") &&
+	       member_is_true(self, "port_up") && member_is_true(peer, "port_up") &&
+	       (g_strcmp0(member_text(self, "role"), "master") ||
+		g_strcmp0(member_text(peer, "role"), "master"));
+}
 
 static enum verdict judge(const json_t *status, bool counts_every_alarm)
 {
@@ -18,9 +29,7 @@ static enum verdict judge(const json_t *status, bool counts_every_alarm)
 		return counts_every_alarm && json_array_size(json_object_get(status, "alarms"))
 			       ? CHECK_WARNING
 			       : CHECK_OK;
-	return member_is_true(status, "peer_heard") && member_text(status, "master_guid")
-		       ? CHECK_WARNING
-		       : CHECK_CRITICAL;
+	return has_standby(status) ? CHECK_WARNING : CHECK_CRITICAL;
 }
 
 static char *summarise(const json_t *status)

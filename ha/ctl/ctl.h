@@ -70,6 +70,9 @@ struct column {
 /* The columns end with an empty one. */
 void print_table(const struct column *columns, const json_t *rows);
 
+/* For "%lld %s". */
+#define COUNTED(number, one, many) (long long)(number), (number) == 1 ? (one) : (many)
+
 /* The name of a head in a status, or its GUID while the fabric is unknown. */
 static inline const char *head_name(const json_t *head)
 {

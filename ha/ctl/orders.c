@@ -65,6 +65,6 @@ int run_quarantine(const struct invocation *invocation)
 
 	if (!result)
 		return ctl_fail(error);
-	print_line("Took %lld link%s out of quarantine.", count, count == 1 ? "" : "s");
+	print_line("Took %lld %s out of quarantine.", COUNTED(count, "link", "links"));
 	return EXIT_SUCCESS;
 }

@@ -62,8 +62,8 @@ static void print_readiness(const json_t *status)
 	else
 		print_row("Failover", "NOT READY: %s", member_text_or(status, "not_ready", "?"));
 	if (member_is_true(status, "peer_heard")) {
-		print_row("Replication", "the standby is %lld changes behind",
-			  member_number(status, "lag_changes"));
+		print_row("Replication", "a lag of %lld %s",
+			  COUNTED(member_number(status, "lag_changes"), "change", "changes"));
 		print_row("Configuration", "%s%s", difference ? "DIFFERS in " : "the same on both",
 			  difference ? difference : "");
 	}
@@ -116,14 +116,16 @@ static void print_fabric(const json_t *status)
 	const json_t *fabric = json_object_get(status, "fabric");
 	const char *engine = member_text(json_object_get(status, "sweeps"), "routing_engine");
 
-	print_row("Fabric", "%lld switches, %lld adapters, %lld groups with %lld members",
-		  member_number(fabric, "switches"), member_number(fabric, "adapters"),
-		  member_number(fabric, "groups"), member_number(fabric, "members"));
+	print_row("Fabric", "%lld %s, %lld %s, %lld %s with %lld %s",
+		  COUNTED(member_number(fabric, "switches"), "switch", "switches"),
+		  COUNTED(member_number(fabric, "adapters"), "adapter", "adapters"),
+		  COUNTED(member_number(fabric, "groups"), "multicast group", "multicast groups"),
+		  COUNTED(member_number(fabric, "members"), "member", "members"));
 	if (engine)
 		print_row("Routing", "%s", engine);
 	if (member_number(fabric, "quarantined_links"))
-		print_row("Quarantine", "%lld links; see `twinsmctl quarantine`",
-			  member_number(fabric, "quarantined_links"));
+		print_row("Quarantine", "%lld %s; see `twinsmctl quarantine`",
+			  COUNTED(member_number(fabric, "quarantined_links"), "link", "links"));
 }
 
 static void print_status(const json_t *status)

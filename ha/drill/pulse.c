@@ -4,13 +4,18 @@
 #include "sm/sa/path.h"
 #include "sm/sweep/subnet.h"
 
-#define BEAT_MS 5
+/* The beat follows the quickest answer so far, so that a drill cannot swamp a slow SA. */
+#define QUICKEST_BEAT_MS 5
+#define SLOWEST_BEAT_MS 100
+#define BEAT_PER_ROUND_TRIP 2
+#define PORT_TIMEOUT_MS 250
 
 struct pulse {
 	struct scene *scene;
 	struct sa_client client;
 	struct smp_window *window;
 	struct timer beat;
+	unsigned beat_ms;
 	struct smp_route own_port;
 	uint8_t own_number;
 	bool is_reading_port;
@@ -29,6 +34,14 @@ static void note_gap(struct pulse *pulse)
 	pulse->answered_at_us = now_us;
 }
 
+/* A query that is lost must have made room before the next is due. */
+static void set_beat(struct pulse *pulse, unsigned beat_ms)
+{
+	pulse->beat_ms = MAX(beat_ms, QUICKEST_BEAT_MS);
+	pulse->client.timeout_ms = pulse->beat_ms * (SA_CLIENT_PENDING_MAX - 1);
+	timer_start_within(&pulse->beat, pulse->beat_ms * US_PER_MS);
+}
+
 static void on_answer(void *context, uint64_t sent_us, int status)
 {
 	struct pulse *pulse = context;
@@ -40,6 +53,8 @@ static void on_answer(void *context, uint64_t sent_us, int status)
 	}
 	pulse->proven_us = MAX(pulse->proven_us, sent_us);
 	note_gap(pulse);
+	set_beat(pulse, MIN(pulse->beat_ms,
+			    BEAT_PER_ROUND_TRIP * (pulse->answered_at_us - sent_us) / US_PER_MS));
 }
 
 static void ask(struct pulse *pulse)
@@ -72,7 +87,7 @@ static void on_beat(void *context)
 {
 	struct pulse *pulse = context;
 
-	timer_start(&pulse->beat, BEAT_MS * US_PER_MS);
+	timer_start(&pulse->beat, pulse->beat_ms * US_PER_MS);
 	if (pulse->is_reading_port) {
 		ask(pulse);
 		return;
@@ -87,21 +102,21 @@ static void on_beat(void *context)
 
 struct pulse *pulse_new(struct scene *scene)
 {
-	const unsigned timeout_ms = BEAT_MS * (SA_CLIENT_PENDING_MAX - 1);
 	const struct state *state = twin_state(scene->twin);
 	const struct port *own = state_port_by_guid(state, scene->report.from_guid);
 	struct pulse *pulse = g_new(struct pulse, 1);
 
 	*pulse = (struct pulse){
 		.scene = scene,
-		.client = { scene, timeout_ms, on_answer, .context = pulse },
+		.client = { scene, .answered = on_answer, .context = pulse },
 		.window = smp_window_new(&(struct smp_window_setup){
-			scene->runtime, .limits = { 1, 1, timeout_ms, 0 } }),
+			scene->runtime, .limits = { 1, 1, PORT_TIMEOUT_MS, 0 } }),
 		.own_port.m_key = m_key_to_try(scene->config, state, own, 0),
 		.own_number = own ? own->number : 0,
 	};
 	sa_client_open(&pulse->client);
 	timer_init(&pulse->beat, scene->runtime, on_beat, pulse);
+	set_beat(pulse, SLOWEST_BEAT_MS);
 	timer_start(&pulse->beat, 0);
 	return pulse;
 }

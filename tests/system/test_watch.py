@@ -25,7 +25,7 @@ class Pair(SystemTest):
         self.assertEqual(get(standby, "/readyz")[0], 200)
         self.fabric.console(f'Unlink "{standby.node}"')
         for twin in pair.twins:
-            self.assert_check(twin, 1, "standby's port is down")
+            self.assert_check(twin, 2, "standby's port is down")
         self.assertEqual(get(standby, "/readyz")[0], 503)
         self.assertEqual(get(standby, "/healthz")[0], 200)
         standby.kill()
