@@ -5,6 +5,7 @@
 #include "sm/health/health.h"
 #include "sm/model/registry.h"
 #include "sm/multicast/multicast.h"
+#include "sm/routing/problem.h"
 #include "sm/sa/sa.h"
 #include "sm/sweep/expiry.h"
 #include "sm/sweep/story.h"
@@ -36,6 +37,7 @@ struct sm {
 	struct sa *sa;
 	struct multicast *multicast;
 
+	uint64_t route_policy_hash;
 	struct timer periodic;
 	unsigned periods;
 	uint64_t unmoved_after_us;
@@ -50,14 +52,13 @@ static void open_for_business(struct sm *sm)
 					    &sm->gate, sm->managers });
 }
 
-static void on_routed(void *context)
+static void on_routed(void *context, bool afresh_on_request)
 {
 	struct sm *sm = context;
 
-	if (sm->sa)
-		multicast_replan_all(sm->multicast);
-	else
+	if (!sm->sa)
 		open_for_business(sm);
+	multicast_replan_all(sm->multicast, afresh_on_request);
 }
 
 static void on_announce(void *context, enum trap_number trap, const struct endpoint *endpoint)
@@ -184,6 +185,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->gate.pair = setup->pair;
 	sm->events = setup->events;
 	sm->managers = setup->managers;
+	sm->route_policy_hash = route_policy_hash(setup->config);
 	*subnet = (struct subnet){ .runtime = setup->runtime,
 				   .config = setup->config,
 				   .state = setup->state,
@@ -264,12 +266,17 @@ void sm_resume(struct sm *sm)
 
 void sm_config_changed(struct sm *sm)
 {
+	uint64_t old_policy_hash = sm->route_policy_hash;
+
+	sm->route_policy_hash = route_policy_hash(sm->subnet.config);
 	subnet_config_changed(&sm->subnet);
 	health_config_changed(sm->health);
 	schedule_sweep(sm);
 	if (sm->sa)
 		sa_config_changed(sm->sa);
-	sweep_request(sm->sweep, SWEEP_AUDIT, "the configuration has changed");
+	sweep_request(sm->sweep,
+		      sm->route_policy_hash == old_policy_hash ? SWEEP_AUDIT : SWEEP_REROUTE,
+		      "the configuration has changed");
 }
 
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)

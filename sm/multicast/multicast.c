@@ -37,6 +37,7 @@ struct multicast {
 	uint32_t dirty[BLOCKS], failed[BLOCKS];
 	uint32_t cleared[BLOCKS]; /* retired groups that this pass takes out of the tables */
 	uint32_t halfway[BLOCKS]; /* trees that need another pass after this one */
+	uint32_t afresh[BLOCKS];  /* trees that are not to keep their branches */
 	unsigned block, blocks_seen;
 	uint32_t planning;    /* what is left of the present block */
 	struct roster roster; /* of the first of those */
@@ -57,14 +58,10 @@ static void wake(struct multicast *multicast)
 	timer_start(&multicast->step, 0);
 }
 
-static void mark(uint32_t *blocks, uint16_t mlid)
-{
-	blocks[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1) << mlid % MFT_BLOCK_SIZE;
-}
-
 static void mark_dirty(struct multicast *multicast, uint16_t mlid)
 {
-	mark(multicast->dirty, mlid);
+	multicast->dirty[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1)
+								  << mlid % MFT_BLOCK_SIZE;
 	wake(multicast);
 }
 
@@ -76,13 +73,16 @@ static void observe(void *context, const struct change *change)
 		mark_dirty(context, change->group.mlid);
 }
 
-void multicast_replan_all(struct multicast *multicast)
+void multicast_replan_all(struct multicast *multicast, bool afresh)
 {
 	const struct state *state = multicast->subnet->state;
 	unsigned blocks = DIV_ROUND_UP(state_mlids_in_use(state), MFT_BLOCK_SIZE);
 
-	for (unsigned block = 0; block < blocks; block++)
+	for (unsigned block = 0; block < blocks; block++) {
 		multicast->dirty[block] = UINT32_MAX;
+		if (afresh)
+			multicast->afresh[block] = UINT32_MAX;
+	}
 	wake(multicast);
 }
 
@@ -117,19 +117,23 @@ static bool begin_next_block(struct multicast *multicast, const struct tree *tre
 static void plan_one(struct multicast *multicast, struct tree *tree, int *allowance)
 {
 	const struct state *state = multicast->subnet->state;
-	uint16_t mlid = mlid_at(multicast->block, g_bit_nth_lsf(multicast->planning, -1));
+	unsigned block = multicast->block, slot = g_bit_nth_lsf(multicast->planning, -1);
+	uint32_t bit = UINT32_C(1) << slot;
+	uint16_t mlid = mlid_at(block, slot);
 	const struct group *group = state_group(state, mlid);
 
 	if (!roster_read_more(&multicast->roster, state, mlid, allowance))
 		return;
-	if (!tree_plan(tree, mlid, &multicast->roster))
-		mark(multicast->halfway, mlid);
+	if (tree_plan(tree, mlid, &multicast->roster, multicast->afresh[block] & bit))
+		multicast->afresh[block] &= ~bit;
+	else
+		multicast->halfway[block] |= bit;
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
 	if (group && group->fact.retired)
-		mark(multicast->cleared, mlid);
+		multicast->cleared[block] |= bit;
 	roster_restart(&multicast->roster);
-	multicast->planning &= multicast->planning - 1;
+	multicast->planning &= ~bit;
 	*allowance -= 1 + tree_switches(tree)->len;
 }
 
@@ -233,7 +237,7 @@ struct multicast *multicast_new(struct subnet *subnet)
 	timer_init(&multicast->step, subnet->runtime, step, multicast);
 	timer_init(&multicast->retry, subnet->runtime, retry, multicast);
 	state_observe(subnet->state, &multicast->observer);
-	multicast_replan_all(multicast);
+	multicast_replan_all(multicast, false);
 	return multicast;
 }
 

@@ -9,5 +9,5 @@
 struct multicast *multicast_new(struct subnet *subnet);
 void multicast_free(struct multicast *multicast);
 
-/* Switches, links or routes have changed. */
-void multicast_replan_all(struct multicast *multicast);
+/* Switches, links or routes have changed. Branches that still work are kept, unless `afresh`. */
+void multicast_replan_all(struct multicast *multicast, bool afresh);

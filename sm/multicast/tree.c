@@ -137,7 +137,9 @@ static unsigned installed_mask(const struct node *node, unsigned index, unsigned
 {
 	const struct mft_block *block = node_mft_block(node, index / MFT_BLOCK_SIZE, position);
 
-	return block ? block->masks[index % MFT_BLOCK_SIZE] : 0;
+	return block && index < node->fact.switch_info.mft_cap
+		       ? block->masks[index % MFT_BLOCK_SIZE]
+		       : 0;
 }
 
 static bool is_installed(const struct port *port, unsigned index)
@@ -294,7 +296,31 @@ static void join_parts(const struct tree *tree, const struct node *root)
 	}
 }
 
-bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster)
+static void grow(const struct tree *tree, unsigned index)
+{
+	const struct node *root = find_root(tree, index);
+
+	if (root)
+		join_parts(tree, root);
+}
+
+/* If the switches hold more than the plan does, cuts it down to what they share and says so. */
+static bool cut_to_installed(const struct tree *tree, unsigned index)
+{
+	struct vertex *end = tree->vertices + tree->switches->len;
+	unsigned excess = 0;
+
+	for (struct vertex *at = tree->vertices; at < end; at++)
+		for (unsigned position = 0; position < node_mft_positions(at->node); position++)
+			excess |= installed_mask(at->node, index, position) & ~at->masks[position];
+	for (struct vertex *at = tree->vertices; excess && at < end; at++)
+		for (unsigned position = 0; position < node_mft_positions(at->node); position++)
+			at->masks[position] &= installed_mask(at->node, index, position);
+	return excess;
+}
+
+/* Packets would loop if a branch went in before the one that it replaces is out: so, two steps. */
+bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster, bool afresh)
 {
 	unsigned index = mlid - MLID_FIRST;
 
@@ -304,12 +330,10 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster)
 		return true;
 	add_members(tree, roster->attachments);
 
-	/* Packets would loop if a branch went in before the one that it replaces is out. */
-	bool may_grow = keep_installed_branches(tree, index);
-	const struct node *root = may_grow ? find_root(tree, index) : NULL;
+	bool may_grow = afresh || keep_installed_branches(tree, index);
 
-	if (root)
-		join_parts(tree, root);
+	if (may_grow)
+		grow(tree, index);
 	prune(tree);
-	return may_grow;
+	return afresh ? !cut_to_installed(tree, index) : may_grow;
 }

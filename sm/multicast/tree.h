@@ -13,7 +13,10 @@ void tree_free(struct tree *tree);
 /* The switches whose tables are ours to write. */
 const GPtrArray *tree_switches(const struct tree *tree);
 
-/* Plans an MLID, with or without a group. Returns false if this is only a first step towards it. */
-bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster);
+/*
+ * Plans an MLID, with or without a group. Returns false if this is only a first step towards it.
+ * `afresh` plans it as if it were new, and so cuts off for a step the members whose branch moves.
+ */
+bool tree_plan(struct tree *tree, uint16_t mlid, const struct roster *roster, bool afresh);
 /* The plan's port masks for a switch, by MFT position. */
 const uint16_t *tree_masks(const struct tree *tree, const struct node *node);

@@ -1,5 +1,6 @@
 #include "sm/routing/problem.h"
 
+#include "sm/config/source.h"
 #include "sm/mad/attributes.h"
 
 #include <stdlib.h>
@@ -25,6 +26,16 @@ void route_policy_free(struct route_policy *policy)
 	g_clear_pointer(&policy->root_guids, g_array_unref);
 	g_clear_pointer(&policy->file_routes, g_array_unref);
 	g_free(policy);
+}
+
+uint64_t route_policy_hash(const struct config *config)
+{
+	uint64_t hash =
+		hash_add(hash_add(0, config->root_guid_file.meaning), config->lfts_file.meaning);
+
+	for (char **name = config->routing_engine; name && *name; name++)
+		hash = hash_add_text(hash, *name);
+	return hash;
 }
 
 void route_problem_add_tables(struct route_problem *problem)

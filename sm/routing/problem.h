@@ -57,6 +57,8 @@ struct route_problem {
 /* A copy of what routing needs from the configuration. */
 struct route_policy *route_policy_new(const struct config *config);
 void route_policy_free(struct route_policy *policy);
+/* Changes when the policy does. */
+uint64_t route_policy_hash(const struct config *config);
 
 /* Gives each switch an lft, whose content is undefined. */
 void route_problem_add_tables(struct route_problem *problem);

@@ -126,7 +126,7 @@ static void on_routed(void *context)
 {
 	struct sweep *sweep = context;
 
-	sweep->events.routed(sweep->events.context);
+	sweep->events.routed(sweep->events.context, sweep->depth >= SWEEP_REROUTE);
 }
 
 struct sweep *sweep_new(struct subnet *subnet, struct survey *survey, struct port_tasks *tasks,

@@ -11,7 +11,7 @@
 struct sweep_events {
 	void *context;
 	/* Routes or switches have changed, and no new host is Active yet. */
-	void (*routed)(void *context);
+	void (*routed)(void *context, bool afresh_on_request);
 	void (*announce)(void *context, enum trap_number trap, const struct endpoint *endpoint);
 	void (*finished)(void *context);
 };

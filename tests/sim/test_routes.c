@@ -12,6 +12,7 @@ enum {
 #define TREE .topology = { SHAPE_TWO_LEVELS, .leaves = LEAVES, .spines = SPINES, .hosts = SPINES }
 #define TALL_TREE .topology = { SHAPE_THREE_LEVELS, .pods = 3, .leaves = 2, .hosts = 2 }
 #define MESH .topology = { SHAPE_IRREGULAR, .leaves = 10, .spines = 10, .hosts = 2 }
+#define WIDE_MESH .topology = { SHAPE_IRREGULAR, .leaves = 24, .spines = 16, .hosts = 1 }
 
 /* The link by which a switch passes a LID to another switch, or NULL. */
 static const struct sim_port *next_hop(const struct device *at, unsigned lid)
@@ -162,6 +163,34 @@ static void spine_returns_while_there_is_no_master(struct sim *sim)
 	expect_its_share_back(sim);
 }
 
+static unsigned count_hops(struct sim *sim)
+{
+	unsigned hops = 0;
+
+	EACH_ITEM(const struct device, from, sim->fabric->switches)
+		EACH_ITEM(const struct sim_port, host, sim->fabric->adapter_ports)
+			for (const struct sim_port *out = next_hop(from, host->info.lid); out;
+			     out = next_hop(out->far->device, host->info.lid))
+				hops++;
+	return hops;
+}
+
+/* Up/down routes would do for minhop too, but on a mesh of this size some are not the shortest. */
+static void a_reload_with_another_engine_routes_afresh(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	unsigned up_down_hops = count_hops(sim);
+
+	sim_configure(sim, "routing_engine", "minhop");
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, count_hops(sim) < up_down_hops);
+	sim_configure(sim, "routing_engine", "auto");
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+	EXPECT(sim, count_hops(sim) == up_down_hops);
+}
+
 static bool comes_and_goes(const struct host *host)
 {
 	return host->port->device->index % 3;
@@ -257,6 +286,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(spine_returns_in_mid_sweep, TREE),
 	BOTH_WAYS(spine_returns_as_the_master_dies, TREE),
 	BOTH_WAYS(spine_returns_while_there_is_no_master, TREE),
+	SCENARIO(a_reload_with_another_engine_routes_afresh, WIDE_MESH),
 	{ "members_stay_in_a_tree", members_that_stay_are_never_cut_off, { TALL_TREE }, false },
 	{ "members_stay_in_a_mesh", members_that_stay_are_never_cut_off, { MESH }, false },
 	SCENARIO(returning_cables_cut_off_no_member, TREE),

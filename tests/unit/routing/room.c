@@ -176,7 +176,7 @@ static void on_routed(void *context, bool complete)
 	room->is_routing = false;
 	room->routed_completely = complete;
 	if (room->multicast)
-		multicast_replan_all(room->multicast);
+		multicast_replan_all(room->multicast, false);
 }
 
 struct room *room_new(struct route_problem *fabric, GRand *dice)

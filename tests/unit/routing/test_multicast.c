@@ -189,7 +189,7 @@ static void find_rubbish_in(struct room *room, uint32_t at)
 	memset(room->switches[at].mft, 0xff, sizeof room->switches[at].mft);
 	memset(&fact.entries, 0xff, sizeof fact.entries);
 	state_put_mft(room->subnet.state, &fact);
-	multicast_replan_all(room->multicast);
+	multicast_replan_all(room->multicast, false);
 }
 
 TEST(rubbish_in_a_switch_outside_the_tree_cuts_off_no_member)
@@ -276,6 +276,36 @@ TEST(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree)
 		assert_false(has_credit_loop(room));
 		room_free(room);
 	}
+}
+
+TEST(nor_do_old_trees_once_they_are_planned_afresh)
+{
+	unsigned loops_before = 0;
+
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(fabric_any(dice), dice);
+
+		churn(room);
+		settle_and_check(room);
+		room->watch = assert_no_packet_circles;
+		for (unsigned round = 0; round < 3; round++) {
+			fabric_pull_any(room->fabric, dice);
+			room_route(room, true);
+			settle_and_check(room);
+		}
+		loops_before += has_credit_loop(room);
+		multicast_replan_all(room->multicast, true);
+		settle_and_check(room);
+		assert_false(has_credit_loop(room));
+
+		room->mft_writes = 0;
+		multicast_replan_all(room->multicast, true);
+		settle_and_check(room);
+		assert_int_equal(room->mft_writes, 0);
+		room_free(room);
+	}
+	assert_int_not_equal(loops_before, 0);
 }
 
 TEST(a_group_too_large_for_one_step_is_planned_whole)
@@ -411,7 +441,7 @@ TEST(a_top_that_was_left_low_is_raised)
 
 	room->switches[1].info.mft_top = fact.switch_info.mft_top = MLID_FIRST;
 	state_put_node(room->subnet.state, &fact);
-	multicast_replan_all(room->multicast);
+	multicast_replan_all(room->multicast, false);
 	settle_and_check(room);
 	room_free(room);
 }
@@ -424,6 +454,7 @@ int main(void)
 		cmocka_unit_test(rubbish_in_a_switch_outside_the_tree_cuts_off_no_member),
 		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
 		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),
+		cmocka_unit_test(nor_do_old_trees_once_they_are_planned_afresh),
 		cmocka_unit_test(a_group_too_large_for_one_step_is_planned_whole),
 		cmocka_unit_test(writes_follow_the_net_change),
 		cmocka_unit_test(a_burst_that_never_pauses_is_written_at_lengthening_intervals),
