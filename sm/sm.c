@@ -8,6 +8,7 @@
 #include "sm/routing/problem.h"
 #include "sm/sa/sa.h"
 #include "sm/sweep/expiry.h"
+#include "sm/sweep/key_leases.h"
 #include "sm/sweep/story.h"
 #include "sm/sweep/traps.h"
 
@@ -32,6 +33,7 @@ struct sm {
 	struct traps *traps;
 	struct health *health;
 	struct expiry *expiry;
+	struct key_leases *leases;
 	struct takeover_moves *takeover;
 	/* NULL until the subnet has routes: any answer would be wrong, and an error is final. */
 	struct sa *sa;
@@ -205,6 +207,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->traps = traps_new(subnet, sm->survey, on_trap, sm);
 	sm->health = health_new(subnet, on_routes_affected, sm);
 	sm->expiry = expiry_new(subnet);
+	sm->leases = key_leases_new(subnet);
 	sm->observer = (struct change_sink){ observe, sm };
 	state_observe(subnet->state, &sm->observer);
 	timer_init(&sm->periodic, subnet->runtime, sweep_periodically, sm);
@@ -224,6 +227,7 @@ void sm_free(struct sm *sm)
 	g_clear_pointer(&sm->sa, sa_free);
 	g_clear_pointer(&sm->multicast, multicast_free);
 	takeover_free(sm->takeover);
+	key_leases_free(sm->leases);
 	expiry_free(sm->expiry);
 	health_free(sm->health);
 	traps_free(sm->traps);
@@ -271,6 +275,7 @@ void sm_config_changed(struct sm *sm)
 	sm->route_policy_hash = route_policy_hash(sm->subnet.config);
 	subnet_config_changed(&sm->subnet);
 	health_config_changed(sm->health);
+	key_leases_config_changed(sm->leases);
 	schedule_sweep(sm);
 	if (sm->sa)
 		sa_config_changed(sm->sa);
@@ -324,8 +329,7 @@ static void adopt_endpoint(struct sm *sm, const struct endpoint_fact *theirs)
 								   .owes_reregister = true } };
 
 	if (!ours) {
-		/* A LID that we have given to another port is refused, and that is the end of it.
-		 */
+		/* A LID that we have given to another port is refused. */
 		if (state_apply(state, &reservation) < 0)
 			return;
 	} else if (theirs->owes_reregister) {

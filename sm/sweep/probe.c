@@ -144,6 +144,14 @@ static const struct port *find_contradiction(const struct state *state, const st
 		       : NULL;
 }
 
+/* The alarm keeps to one clash, or it would change its words with every look. */
+static bool is_first_dispute(const struct survey *survey, const struct port *port)
+{
+	const struct port_id *first = g_tree_node_key(g_tree_node_first(survey->disputed));
+
+	return state_port_by_id(survey->subnet->state, *first) == port;
+}
+
 static void open_dispute(struct survey *survey, const struct port *near, const struct port *other,
 			 const struct node_info *info)
 {
@@ -154,7 +162,7 @@ static void open_dispute(struct survey *survey, const struct port *near, const s
 		remove_link(survey, other);
 	else if (survey->hearings < MAX_HEARINGS)
 		survey_check_port(survey, other);
-	else if (subnet->gate)
+	else if (subnet->gate && is_first_dispute(survey, near))
 		alarm_raise(subnet->runtime, &duplicate_guid,
 			    "GUID " GUID_FORMAT " answers both at %s and at %s", info->port_guid,
 			    port_name(subnet->config, other).text,

@@ -9,7 +9,10 @@ COUNTER(traps_received, "Traps received from the fabric.");
 LOG_EVENT(trap_flood, LEVEL_WARNING, 2);
 LOG_EVENT(key_violation, LEVEL_WARNING, 6);
 
-/* A node is heard this many times in a period. Past that, it gets one look when the period ends. */
+/*
+ * A node is heard this many times in a period. Past that it gets one look at the end of each
+ * period, until it has been silent for a whole one.
+ */
 #define PERIOD_US (250 * US_PER_MS)
 #define OVERTIME_US (20 * US_PER_MS)
 enum {
@@ -18,8 +21,8 @@ enum {
 
 struct sender {
 	uint64_t guid; /* zero for all that we do not know */
-	unsigned count;
-	bool look_owed;
+	uint64_t count;
+	bool is_recent, look_owed;
 };
 
 struct traps {
@@ -27,7 +30,7 @@ struct traps {
 	struct survey *survey;
 	void (*heard)(void *context, const struct notice *notice, const struct endpoint *issuer);
 	void *context;
-	GTree *senders; /* in this period */
+	GTree *senders;
 	struct timer period;
 };
 
@@ -68,10 +71,20 @@ static void end_period(void *context)
 		timer_start(&traps->period, OVERTIME_US);
 		return;
 	}
-	EACH_VALUE(const struct sender, sender, traps->senders)
+
+	g_autoptr(GArray) calm = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	EACH_VALUE(struct sender, sender, traps->senders) {
 		if (sender->look_owed)
 			look_at(traps, sender->guid);
-	g_tree_remove_all(traps->senders);
+		if (!sender->is_recent || sender->count <= TRAPS_PER_PERIOD)
+			g_array_append_val(calm, sender->guid);
+		sender->is_recent = sender->look_owed = false;
+	}
+	for (unsigned i = 0; i < calm->len; i++)
+		g_tree_remove(traps->senders, &g_array_index(calm, uint64_t, i));
+	if (g_tree_nnodes(traps->senders))
+		timer_start(&traps->period, PERIOD_US);
 }
 
 static struct sender *count_sender(struct traps *traps, uint64_t guid)
@@ -86,17 +99,15 @@ static struct sender *count_sender(struct traps *traps, uint64_t guid)
 	if (!timer_is_running(&traps->period))
 		timer_start(&traps->period, PERIOD_US);
 	sender->count++;
+	sender->is_recent = true;
 	return sender;
 }
 
-/* A wrong M_Key starts the lease, which may have run out before we heard, and ended the guard. */
-static bool reports_a_change(const struct config *config, const struct notice *notice)
+static bool reports_a_change(const struct notice *notice)
 {
-	unsigned number = notice->is_generic ? notice->trap_number : 0;
-
-	return number == TRAP_LINK_STATE || number == TRAP_LOCAL_CHANGE ||
-	       number == TRAP_SYSTEM_GUID ||
-	       (number == TRAP_BAD_M_KEY && config->m_key_lease_period);
+	return notice->is_generic && (notice->trap_number == TRAP_LINK_STATE ||
+				      notice->trap_number == TRAP_LOCAL_CHANGE ||
+				      notice->trap_number == TRAP_SYSTEM_GUID);
 }
 
 static void log_violation(const struct subnet *subnet, const struct notice *notice,
@@ -122,13 +133,13 @@ void traps_receive(struct traps *traps, const struct smp *trap, const struct mad
 	wire_decode(&notice_layout, trap->data, &notice);
 	repress(traps, trap, from, issuer);
 	if (!issuer || sender->count > TRAPS_PER_PERIOD) {
-		sender->look_owed |= reports_a_change(subnet->config, &notice);
+		sender->look_owed |= reports_a_change(&notice);
 		if (issuer && sender->count == 4 * TRAPS_PER_PERIOD)
 			log_emit(subnet->runtime, &trap_flood, "%s is flooding us with traps",
 				 port_name(subnet->config, issuer->port).text);
 		return;
 	}
-	if (reports_a_change(subnet->config, &notice))
+	if (reports_a_change(&notice))
 		look_at(traps, issuer->fact.guid);
 	log_violation(subnet, &notice, issuer->port);
 	traps->heard(traps->context, &notice, issuer);

@@ -1,0 +1,346 @@
+/* Finding the bad cable, keeping routes off it, and blaming no other. */
+#include "sm/base/counter.h"
+#include "sm/health/health.h"
+#include "sm/sm.h"
+#include "tests/sim/audit.h"
+#include "tests/sim/scenario.h"
+#include "tests/sim/sma.h"
+
+#include <string.h>
+
+static const struct state *masters_state(struct sim *sim)
+{
+	return twin_state(head_twin(sim_master(sim)));
+}
+
+static const struct port *as_known(struct sim *sim, const struct sim_port *port)
+{
+	return state_port(masters_state(sim), port->device->guid, port->number);
+}
+
+static bool is_quarantined(struct sim *sim, const struct sim_port *port)
+{
+	return as_known(sim, port) && link_quarantine(as_known(sim, port));
+}
+
+static unsigned count_quarantined(struct sim *sim)
+{
+	unsigned count = 0;
+
+	EACH_QUARANTINE(fact, masters_state(sim))
+		count += fact->in_force;
+	return count;
+}
+
+static bool sends_by(const struct sim_port *port)
+{
+	const struct device *device = port->device;
+
+	for (unsigned lid = 1; lid <= device->switch_info.lft_top; lid++)
+		if (switch_route(device, lid) == port->number)
+			return true;
+	for (unsigned mlid = MLID_FIRST; mlid < MLID_FIRST + GROUP_IDS; mlid++)
+		if (switch_forwards(device, mlid, port->number))
+			return true;
+	return false;
+}
+
+static bool carries_routes(const struct sim_port *trunk)
+{
+	return sends_by(trunk) || sends_by(trunk->far);
+}
+
+static void set_loss(struct sim_port *port, unsigned percent)
+{
+	port->loss = port->far->loss = percent;
+}
+
+static uint64_t count(struct sim *sim, const char *name)
+{
+	return counter_value(head_runtime(sim_master(sim)), name);
+}
+
+static struct sim_port *first_uplink(struct sim *sim)
+{
+	return &sim_master(sim)->port->far->device->ports[1];
+}
+
+static void sweep(struct sim *sim)
+{
+	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_HEAVY, "the test asks");
+}
+
+static void expect_avoided(struct sim *sim, struct sim_port *trunk, uint64_t within_us)
+{
+	AWAIT(sim, is_quarantined(sim, trunk) && !carries_routes(trunk), within_us);
+	sim_settle(sim);
+	EXPECT(sim, count_quarantined(sim) == 1 && !carries_routes(trunk));
+	EXPECT(sim, head_alarm(sim_master(sim), "bad_link"));
+}
+
+/* Every SMP to the other leaves crosses it, so every one of them looks as if it were at fault. */
+static struct sim_port *spoil_first_uplink(struct sim *sim)
+{
+	struct sim_port *trunk = first_uplink(sim);
+
+	set_loss(trunk, 40);
+	sweep(sim);
+	expect_avoided(sim, trunk, SECONDS(20));
+	return trunk;
+}
+
+static void lossy_link_is_found_by_probes(struct sim *sim)
+{
+	struct head *master = busy_master(sim);
+
+	sim_end_watch(sim);
+	spoil_first_uplink(sim);
+	EXPECT(sim, sim_master(sim) == master && head_log_count(master, "loses packets") == 1);
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE] &&
+			    !sim->fabric->disturbances[DISTURBED_BY_LINK_RESET] &&
+			    !sim->fabric->disturbances[DISTURBED_BY_REREGISTER]);
+}
+
+static void any_lossy_link_is_found(struct sim *sim)
+{
+	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+
+	sim_bring_up(sim);
+	set_loss(trunk, 40);
+	trunk->errors[COUNT_RECEIVE_ERRORS] = 3;
+	expect_avoided(sim, trunk, SECONDS(40));
+}
+
+static void fabric_comes_up_with_a_lossy_link(struct sim *sim)
+{
+	struct sim_port *trunk = &sim_switch(sim, 0)->ports[1];
+
+	set_loss(trunk, 40);
+	head_start(&sim->heads[0]);
+	AWAIT(sim, head_is_master(&sim->heads[0]), SECONDS(60));
+	expect_avoided(sim, trunk, SECONDS(60));
+}
+
+static void only_way_stays_in_use(struct sim *sim)
+{
+	struct sim_port *trunk = &sim_switch(sim, 1)->ports[1];
+
+	cable_set_plugged(trunk + 1, false);
+	sim_bring_up(sim);
+	set_loss(trunk, 30);
+	sweep(sim);
+	AWAIT(sim, is_quarantined(sim, trunk), SECONDS(60));
+	set_loss(trunk, 0);
+	sim_settle(sim);
+	EXPECT(sim, count_quarantined(sim) == 1 && carries_routes(trunk));
+	cable_set_plugged(trunk + 1, true);
+	expect_avoided(sim, trunk, SECONDS(1));
+}
+
+static void lossy_host_link_is_named(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 4)->port;
+
+	sim_bring_up(sim);
+	set_loss(port, 30);
+	port->errors[COUNT_RECEIVE_ERRORS] = 3;
+	AWAIT(sim, is_quarantined(sim, port), SECONDS(60));
+	set_loss(port, 0);
+	sim_settle(sim);
+	EXPECT(sim, count_quarantined(sim) == 1);
+}
+
+static bool is_for_fifth_adapter(const struct packet *packet)
+{
+	return packet->to == packet->to->device->fabric->adapter_ports->pdata[4];
+}
+
+static bool is_for_second_leaf(const struct packet *packet)
+{
+	return packet->to->device->index == 1;
+}
+
+static void silent_agents_are_not_bad_links(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim->fabric->loses = is_for_fifth_adapter;
+	sweep(sim);
+	sim_run(sim, SECONDS(20));
+	sim->fabric->loses = is_for_second_leaf;
+	sweep(sim);
+	sim_run(sim, SECONDS(20));
+	EXPECT(sim, count(sim, "links_probed") && !count(sim, "link_quarantined"));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void probation_lengthens(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned probation_s = 20; probation_s <= 80; probation_s *= 2) {
+		struct sim_port *trunk = spoil_first_uplink(sim);
+
+		/* It goes on failing its tests. */
+		sim_run(sim, SECONDS(2 * probation_s));
+		EXPECT(sim, !carries_routes(trunk));
+		set_loss(trunk, 0);
+		sim_run(sim, SECONDS(probation_s * 2 / 3));
+		EXPECT(sim, !carries_routes(trunk));
+		AWAIT(sim, carries_routes(trunk), SECONDS(probation_s / 3 + 13));
+		sim_settle(sim);
+		EXPECT(sim, !head_alarm(sim_master(sim), "bad_link"));
+	}
+}
+
+static void quarantine_survives_a_takeover(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *trunk = spoil_first_uplink(sim);
+
+	set_loss(trunk, 0);
+	sim_watch(sim);
+	head_crash(sim_master(sim));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	expect_avoided(sim, trunk, 0);
+
+	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
+
+	EXPECT(sim, health_release(health, trunk->far->device->guid, trunk->far->number));
+	AWAIT(sim, carries_routes(trunk), SECONDS(1));
+	sim_settle(sim);
+}
+
+/* For a minute, with a hundred traps a second from the switch. */
+static void flap(struct sim *sim, struct sim_port *port)
+{
+	struct head *master = busy_master(sim);
+	size_t log_size = master->log->len;
+	uint64_t sweeps = sm_sweep_stats(twin_sm(head_twin(master))).finished;
+
+	sim_churn(sim, false);
+	for (unsigned i = 0; i < 6000; i++) {
+		if (i % 10 == 0)
+			link_reset(port);
+		trap_send_once(port, TRAP_LINK_STATE);
+		sim_run(sim, MS(10));
+	}
+	EXPECT(sim, is_quarantined(sim, port) && count_quarantined(sim) == 1);
+	EXPECT(sim, sim_end_watch(sim) < SECONDS(1) && sim_master(sim) == master);
+	EXPECT(sim, sm_sweep_stats(twin_sm(head_twin(master))).finished - sweeps < 1500);
+
+	EXPECT(sim, master->log->len - log_size < 5000);
+
+	g_autofree char *name = g_strdup_printf("%s port %u", port->device->name, port->number);
+
+	EXPECT(sim,
+	       head_log_count(master, name) && head_log_count(master, "keeps going down") == 1);
+	sim_settle(sim);
+}
+
+static void trunk_flaps(struct sim *sim)
+{
+	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+
+	flap(sim, trunk);
+	EXPECT(sim, !carries_routes(trunk));
+}
+
+static void host_link_flaps(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 3)->port;
+
+	port->is_exempt = true; /* or it might be one of the hosts that watch the SA */
+	flap(sim, port->far);
+}
+
+static void error_traps_quarantine_a_link(struct sim *sim)
+{
+	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+
+	sim_bring_up(sim);
+	for (unsigned trap = TRAP_LINK_INTEGRITY; trap <= TRAP_FLOW_CONTROL_WATCHDOG; trap++) {
+		EXPECT(sim, !count_quarantined(sim));
+		trap_send_once(trunk, trap);
+		sim_run(sim, SECONDS(2));
+	}
+	expect_avoided(sim, trunk, 0);
+	EXPECT(sim, head_log_count(sim_master(sim), "reports buffer overruns") == 1);
+}
+
+static void raise_counter(struct sim *sim, struct sim_port *port, enum port_counter counter,
+			  unsigned per_second)
+{
+	for (unsigned i = 0; i < 35; i++) {
+		port->errors[counter] += per_second;
+		sim_run(sim, SECONDS(1));
+	}
+}
+
+static void only_rising_counters_count(struct sim *sim)
+{
+	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+
+	trunk->errors[COUNT_RECEIVE_ERRORS] = 5000;
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(25));
+	trunk->errors[COUNT_RECEIVE_ERRORS] = 0; /* as another tool would reset it */
+	sim_run(sim, SECONDS(25));
+	raise_counter(sim, trunk, COUNT_TRANSMIT_DISCARDS, 100);
+	EXPECT(sim, !count_quarantined(sim) && !count(sim, "link_errors"));
+
+	raise_counter(sim, trunk, COUNT_RECEIVE_ERRORS, 5);
+	expect_avoided(sim, trunk, 0);
+
+	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
+	g_autofree char *text = port_errors_text(health_port_errors(health, as_known(sim, trunk)));
+
+	EXPECT(sim, text && g_str_equal(text, "PortRcvErrors 300/min"));
+}
+
+static void relay_errors_are_explained(struct sim *sim)
+{
+	sim_bring_up(sim);
+	raise_counter(sim, sim_host(sim, 0)->port->far, COUNT_RELAY_ERRORS, 50);
+
+	const struct head *master = sim_master(sim);
+
+	EXPECT(sim, head_log_count(master, "PortRcvSwitchRelayErrors, because of multicast") == 1);
+	EXPECT(sim, head_log_count(master, "SL 15, which is mapped to no VL") == 1);
+	EXPECT(sim, !count_quarantined(sim) && !head_alarm(master, ""));
+}
+
+static void narrow_link_is_reported_once(struct sim *sim)
+{
+	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+
+	trunk->info.width_active = trunk->far->info.width_active = 1;
+	sim_bring_up(sim);
+	sweep(sim);
+	sim_settle(sim);
+	EXPECT(sim, count(sim, "link_slow") == 1 && !count_quarantined(sim));
+	EXPECT(sim, head_log_count(sim_master(sim),
+				   "runs 1x at 50 Gb/s, where both ends can do 4x at 200 Gb/s"));
+}
+
+#define NO_COUNTERS "link_counter_interval_s 0 "
+
+static const struct scenario scenarios[] = {
+	BOTH_WAYS(lossy_link_is_found_by_probes, .settings = NO_COUNTERS),
+	SCENARIO(any_lossy_link_is_found, .topology.shape = SHAPE_THREE_LEVELS),
+	SCENARIO(fabric_comes_up_with_a_lossy_link, .is_unpaired = true),
+	SCENARIO(only_way_stays_in_use, USUAL),
+	SCENARIO(lossy_host_link_is_named, USUAL),
+	SCENARIO(silent_agents_are_not_bad_links, USUAL),
+	SCENARIO(probation_lengthens, .settings = "link_probation_s 20"),
+	BOTH_WAYS(quarantine_survives_a_takeover, USUAL),
+	SCENARIO(trunk_flaps, USUAL),
+	SCENARIO(host_link_flaps, USUAL),
+	SCENARIO(error_traps_quarantine_a_link, USUAL),
+	SCENARIO(only_rising_counters_count, USUAL),
+	SCENARIO(relay_errors_are_explained,
+		 .settings = "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15"),
+	SCENARIO(narrow_link_is_reported_once, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)

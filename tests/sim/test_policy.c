@@ -1,0 +1,416 @@
+/* What the site asks of ports: partitions, LMC, subnet prefix, M_Key and QoS. */
+#include "tests/sim/audit.h"
+#include "tests/sim/scenario.h"
+
+#include <string.h>
+
+#define DEFAULT_RULE "Default=0x7fff, ipoib : ALL=full;\n"
+#define M_KEY "m_key 0x1234 "
+#define QOS "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15 qos_high_limit 6 "
+
+static void set_partitions(struct sim *sim, const char *text)
+{
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		g_autofree char *error =
+			config_set_file(head->config, "partition_config_file", text);
+
+		EXPECT(sim, !error);
+	}
+	sim_configure(sim, "allow_both_pkeys", "FALSE"); /* any line makes the twins reload */
+}
+
+static void await_reload(struct sim *sim)
+{
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+}
+
+/* -1 if the port does not have the key. */
+static int slot_of(const struct sim_port *port, uint16_t key)
+{
+	for (int slot = 0; slot < PORT_PKEYS_MAX; slot++)
+		if (port->pkeys[slot] == key)
+			return slot;
+	return -1;
+}
+
+static void expect_enforced(struct sim *sim, const struct sim_port *host, uint16_t key,
+			    bool is_member)
+{
+	const struct sim_port *facing = host->far;
+	bool can_enforce = facing->device->model.enforcement_cap;
+
+	EXPECT(sim, (slot_of(host, key) >= 0) == is_member);
+	EXPECT(sim, facing->info.enforce_inbound == can_enforce &&
+			    facing->info.enforce_outbound == can_enforce);
+	EXPECT(sim, !can_enforce || (slot_of(facing, key) >= 0) == is_member);
+}
+
+static void crash_quietly(struct sim *sim)
+{
+	sim_watch(sim);
+	sim_run(sim, MS(100));
+	head_crash(sim_master(sim));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+static void partitions_are_enforced(struct sim *sim)
+{
+	struct sim_port *server = sim_host(sim, 0)->port, *client = sim_host(sim, -1)->port;
+	g_autofree char *rules = g_strdup_printf(DEFAULT_RULE "store=0x10 : " GUID_FORMAT
+							      "=full, " GUID_FORMAT "=limited;",
+						 server->guid, client->guid);
+
+	set_partitions(sim, rules);
+	sim_bring_up(sim);
+	crash_quietly(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports) {
+		expect_enforced(sim, port, 0x8010, port == server);
+		expect_enforced(sim, port, 0x0010, port == client);
+	}
+	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
+		EXPECT(sim, !trunk->info.enforce_inbound && !trunk->far->info.enforce_outbound);
+}
+
+static void keys_follow_their_host(struct sim *sim)
+{
+	struct sim_port *member = sim_host(sim, 0)->port, *outsider = sim_host(sim, -1)->port;
+	struct sim_port *first = member->far, *second = outsider->far;
+	g_autofree char *rules =
+		g_strdup_printf(DEFAULT_RULE "store=0x10 : " GUID_FORMAT "=full;", member->guid);
+
+	set_partitions(sim, rules);
+	sim_bring_up(sim);
+	cable_remove(member);
+	cable_remove(outsider);
+	cable_connect(member, second);
+	cable_connect(outsider, first);
+	sim_settle(sim);
+	expect_enforced(sim, member, 0x8010, true);
+	expect_enforced(sim, outsider, 0x8010, false);
+}
+
+static void enforcement_follows_a_reload(struct sim *sim)
+{
+	const struct sim_port *host = sim_host(sim, 0)->port;
+
+	set_partitions(sim, DEFAULT_RULE "a=0x10 : ALL=full;");
+	sim_bring_up(sim);
+	EXPECT(sim, !host->far->info.enforce_inbound && !host->far->info.enforce_outbound);
+	sim_watch(sim);
+	sim_configure(sim, "part_enforce", "both");
+	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
+	expect_enforced(sim, host, 0x8010, true);
+	sim_configure(sim, "part_enforce", "in");
+	await_reload(sim);
+	EXPECT(sim, host->far->info.enforce_inbound && !host->far->info.enforce_outbound);
+}
+
+static void slots_never_move(struct sim *sim)
+{
+	const struct sim_port *port = sim_host(sim, 0)->port;
+
+	set_partitions(sim, DEFAULT_RULE "a=0x10 : ALL=full; b=0x20 : ALL=full;"
+					 "c=0x30, indx0 : ALL=full;");
+	sim_bring_up(sim);
+
+	int kept = slot_of(port, 0x8020), standard = slot_of(port, 0xffff);
+
+	EXPECT(sim, slot_of(port, 0x8030) == 0 && kept > 0);
+	set_partitions(sim, DEFAULT_RULE "x=0x1 : ALL=full; y=0x2 : ALL=full; b=0x20 : ALL=full;"
+					 "c=0x30, indx0 : ALL=full;");
+	await_reload(sim);
+	EXPECT(sim, slot_of(port, 0x8010) < 0 && slot_of(port, 0x8001) > 0);
+	crash_quietly(sim);
+	EXPECT(sim, slot_of(port, 0x8030) == 0 && slot_of(port, 0x8020) == kept &&
+			    slot_of(port, 0xffff) == standard);
+
+	/* A fresh table would be in another order. */
+	device_set_power(port->device, false);
+	device_set_power(port->device, true);
+	sim_settle(sim);
+	EXPECT(sim, slot_of(port, 0x8030) == 0 && slot_of(port, 0x8020) == kept &&
+			    slot_of(port, 0xffff) == standard);
+}
+
+static void another_masters_slots_are_kept(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	head_crash(&sim->heads[0]);
+	port->pkeys[40] = 0x8010;
+	port->pkeys[41] = 0x8099;
+	set_partitions(sim, DEFAULT_RULE "a=0x10 : ALL=full;");
+	head_start(&sim->heads[1]);
+	sim_settle(sim);
+	EXPECT(sim, slot_of(port, 0x8010) == 40 && slot_of(port, 0x8099) < 0);
+}
+
+static void takeover_ends_a_change_of_partitions(struct sim *sim)
+{
+	set_partitions(sim, DEFAULT_RULE "a=0x10 : ALL=full;");
+	sim_bring_up(sim);
+	head_trip(sim_master(sim), random_between(&sim->world, 50, 400), MISHAP_CRASH, 0);
+	set_partitions(sim, DEFAULT_RULE "b=0x20 : ALL=full;");
+	AWAIT(sim, !sim->heads[0].process || !sim->heads[1].process, SECONDS(10));
+	await_reload(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports) {
+		expect_enforced(sim, port, 0x8010, false);
+		expect_enforced(sim, port, 0x8020, true);
+	}
+}
+
+static void small_table_keeps_the_default_key(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	port->device->model.partition_cap = 2;
+	set_partitions(sim, DEFAULT_RULE "a=0x1 : ALL_CAS=full; b=0x2 : ALL_CAS=full;");
+	sim_bring_up(sim);
+	EXPECT(sim, head_log_count(sim_master(sim), "has room for 2 P_Keys, so 1 are left out"));
+	set_partitions(sim, DEFAULT_RULE "b=0x2 : ALL_CAS=full; a=0x3 : ALL_CAS=full;"
+					 "c=0x1 : ALL_CAS=full;");
+	await_reload(sim);
+	EXPECT(sim, port->pkeys[0] == 0xffff && port->pkeys[1] == 0x8001);
+}
+
+static void every_host_has_its_lids(struct sim *sim)
+{
+	sim_bring_up(sim);
+	crash_quietly(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		EXPECT(sim, port->info.lmc == 2);
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		EXPECT(sim, !device->ports->info.lmc);
+}
+
+static void lmc_is_raised_on_a_live_fabric(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	head_crash(&sim->heads[0]);
+	sim_configure(sim, "lmc", "1");
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		EXPECT(sim, port->info.lmc == 1);
+}
+
+static void lids_run_out(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+	unsigned served = 0;
+
+	sim_switch(sim, 0)->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	head_start(head);
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, head_alarm(head, "out_of_lids") && !sim->fabric->first_offence);
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		served += host_holding(host, MEMBERSHIP, BROADCAST_GROUP)->standing == HELD;
+	EXPECT(sim, served >= 6);
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		EXPECT(sim, device->ports->info.lid);
+}
+
+static void master_lid_is_past_a_table(struct sim *sim)
+{
+	sim_switch(sim, 1)->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	head_start(&sim->heads[0]);
+	AWAIT(sim, head_alarm(&sim->heads[0], "forwards no LID above 63"), SECONDS(1));
+}
+
+static void expect_guarded(struct sim *sim)
+{
+	const struct config *config = sim_master(sim)->config;
+
+	EACH_ITEM(struct device, device, sim->fabric->devices)
+		for (const struct sim_port *port = device->ports;
+		     port <= &device->ports[device->port_count]; port++)
+			if (port->guid && (port->far || !port->number))
+				EXPECT(sim, port->info.m_key == config->m_key &&
+						    port->info.m_key_protection ==
+							    config->m_key_protection_level &&
+						    port->info.m_key_lease_s ==
+							    config->m_key_lease_period);
+}
+
+static void m_key_is_never_violated(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_power(sim_switch(sim, 1), false);
+	device_set_power(sim_switch(sim, 1), true);
+	sim_settle(sim);
+	crash_quietly(sim);
+	expect_guarded(sim);
+	EXPECT(sim, !sim->fabric->counts.m_key_violations);
+}
+
+static void m_key_is_changed_and_removed(struct sim *sim)
+{
+	static const char *const keys[] = { "0x5678", "0", "0x9abc" };
+	struct head *master = busy_master(sim);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+		sim_configure(sim, "m_key", keys[i]);
+		await_reload(sim);
+		expect_guarded(sim);
+	}
+	EXPECT(sim, sim_master(sim) == master && !sim_disturbance(sim));
+}
+
+static void takeover_ends_a_change_of_m_key(struct sim *sim)
+{
+	sim_bring_up(sim);
+	head_trip(sim_master(sim), random_between(&sim->world, 50, 400), MISHAP_CRASH, 0);
+	sim_configure(sim, "m_key", "0x5678");
+	AWAIT(sim, !sim->heads[0].process || !sim->heads[1].process, SECONDS(10));
+	await_reload(sim);
+	expect_guarded(sim);
+}
+
+static void m_key_is_changed_between_runs(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	sim_run(sim, SECONDS(5));
+	head_crash(&sim->heads[0]);
+	sim_configure(sim, "m_key", "0x5678");
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	expect_guarded(sim);
+}
+
+static void ask_with_no_m_key(struct sim_port *port)
+{
+	struct smp smp = { .header = { .base_version = MAD_BASE_VERSION,
+				       .mgmt_class = CLASS_SMP_DIRECTED,
+				       .class_version = SMP_CLASS_VERSION,
+				       .method = METHOD_GET,
+				       .attribute = SMP_PORT_INFO } };
+	uint8_t bytes[MAD_SIZE];
+
+	wire_encode(&smp_layout, &smp, bytes);
+	packet_send(packet_new(port, bytes, sizeof bytes), LID_PERMISSIVE);
+}
+
+static bool is_trap(const struct packet *packet)
+{
+	return packet->header.method == METHOD_TRAP;
+}
+
+static void lease_does_not_run_out(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	sim_bring_up(sim);
+	ask_with_no_m_key(port);
+	EXPECT(sim, port->m_key_lease_ends_us);
+	AWAIT(sim, !port->m_key_lease_ends_us, MS(100));
+	EXPECT(sim, head_log_count(sim_master(sim), "refused a packet with the wrong M_Key") == 1);
+
+	sim->fabric->loses = is_trap;
+	ask_with_no_m_key(port);
+	sim_run(sim, SECONDS(30));
+	ask_with_no_m_key(port);
+	EXPECT(sim, sim->fabric->counts.m_key_violations == 3);
+	expect_guarded(sim);
+}
+
+/* What the options in QOS come to on a link of that many VLs. */
+static uint64_t folded_map(const struct sim_port *port)
+{
+	unsigned vls = 1U << (port->info.operational_vls - 1);
+	uint64_t map = 0;
+
+	for (unsigned sl = 0; sl < 15; sl++)
+		map = map << 4 | sl % 8 % vls;
+	return map << 4 | 15;
+}
+
+static void expect_qos_at(struct sim *sim, const struct sim_port *port, unsigned weight)
+{
+	const struct device *device = port->device;
+
+	EXPECT(sim, port->sl_to_vl);
+	for (unsigned input = 0; input <= (device->is_switch ? device->port_count : 0); input++)
+		EXPECT(sim, port->sl_to_vl[input] == folded_map(port));
+	EXPECT(sim, port->info.vl_cap == 1 ||
+			    (port->arbitration[0][1] == weight && port->info.vl_high_limit == 6));
+}
+
+static void expect_qos(struct sim *sim, unsigned host_weight, unsigned switch_weight)
+{
+	EACH_ITEM(struct device, device, sim->fabric->devices)
+		for (unsigned number = 1; number <= device->port_count; number++)
+			if (device->ports[number].far)
+				expect_qos_at(sim, &device->ports[number],
+					      device->is_switch ? switch_weight : host_weight);
+}
+
+static void qos_reaches_every_port(struct sim *sim)
+{
+	sim_bring_up(sim);
+	expect_qos(sim, 11, 22);
+	device_set_power(sim_switch(sim, 1), false);
+	device_set_power(sim_switch(sim, 1), true);
+	sim_settle(sim);
+	crash_quietly(sim);
+	expect_qos(sim, 11, 22);
+}
+
+static void takeover_ends_a_change_of_qos(struct sim *sim)
+{
+	sim_bring_up(sim);
+	head_trip(sim_master(sim), random_between(&sim->world, 50, 600), MISHAP_CRASH, 0);
+	sim_configure(sim, "qos_vlarb_low", "0:33");
+	AWAIT(sim, !sim->heads[0].process || !sim->heads[1].process, SECONDS(10));
+	await_reload(sim);
+	expect_qos(sim, 33, 33);
+}
+
+static void back_to_back_with_a_prefix(struct sim *sim)
+{
+	sim_bring_up(sim);
+	head_crash(sim_master(sim));
+	sim_settle(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		EXPECT(sim, port->info.state == PORT_ACTIVE &&
+				    port->info.gid_prefix == UINT64_C(0xfec0000000000001));
+	expect_qos(sim, 11, 0);
+}
+
+#define MIXED .topology.mixed = true
+
+static const struct scenario scenarios[] = {
+	BOTH_WAYS(partitions_are_enforced, MIXED),
+	SCENARIO(keys_follow_their_host, USUAL),
+	SCENARIO(enforcement_follows_a_reload, .settings = "part_enforce off"),
+	BOTH_WAYS(slots_never_move, MIXED),
+	SCENARIO(another_masters_slots_are_kept, .is_unpaired = true),
+	SCENARIO(takeover_ends_a_change_of_partitions, USUAL),
+	SCENARIO(small_table_keeps_the_default_key, USUAL),
+	BOTH_WAYS(every_host_has_its_lids, .settings = "lmc 2"),
+	SCENARIO(lmc_is_raised_on_a_live_fabric, .is_unpaired = true),
+	SCENARIO(lids_run_out, .is_unpaired = true, .settings = "lmc 3"),
+	SCENARIO(master_lid_is_past_a_table, .is_unpaired = true, .moves_lid = true),
+	BOTH_WAYS(m_key_is_never_violated, .settings = M_KEY "m_key_protection_level 2"),
+	BOTH_WAYS(m_key_is_changed_and_removed, .settings = M_KEY "m_key_protection_level 2"),
+	{ "hidden_m_key_is_changed_and_removed",
+	  m_key_is_changed_and_removed,
+	  { .settings = M_KEY "m_key_protection_level 1" },
+	  false },
+	BOTH_WAYS(takeover_ends_a_change_of_m_key, .settings = M_KEY "m_key_protection_level 2"),
+	SCENARIO(m_key_is_changed_between_runs, .is_unpaired = true,
+		 .settings = M_KEY "m_key_protection_level 2"),
+	SCENARIO(lease_does_not_run_out,
+		 .settings = M_KEY "m_key_protection_level 2 m_key_lease_period 20"),
+	BOTH_WAYS(qos_reaches_every_port, MIXED,
+		  .settings = QOS "qos_ca_vlarb_low 0:11 qos_swe_vlarb_low 0:22"),
+	SCENARIO(takeover_ends_a_change_of_qos, MIXED, .settings = QOS "qos_vlarb_low 0:11"),
+	BOTH_WAYS(back_to_back_with_a_prefix, .topology.shape = SHAPE_BACK_TO_BACK,
+		  .settings = QOS "qos_vlarb_low 0:11 subnet_prefix 0xfec0000000000001"),
+};
+
+SCENARIOS_MAIN(scenarios)

@@ -1,0 +1,270 @@
+/* Discovery when the fabric will not hold still, and what the log says of it. */
+#include "sm/sm.h"
+#include "tests/sim/audit.h"
+#include "tests/sim/scenario.h"
+#include "tests/sim/sma.h"
+
+#include <string.h>
+
+static void swap_cables(struct sim_port *one, struct sim_port *other)
+{
+	struct sim_port *first = one->far, *second = other->far;
+
+	cable_remove(one);
+	cable_remove(other);
+	cable_connect(one, second);
+	cable_connect(other, first);
+}
+
+static bool is_trap(const struct packet *packet)
+{
+	return packet->header.method == METHOD_TRAP;
+}
+
+static bool has_been_read(const struct head *head, const struct sim_port *port)
+{
+	const struct port *known = state_port_by_guid(twin_state(head_twin(head)), port->guid);
+
+	return known && known->far && known->info.state == PORT_INIT;
+}
+
+/* The master stands still while the cables train again, so it finds the ports as it left them. */
+static void swap_unseen(struct sim *sim, struct sim_port *one, struct sim_port *other)
+{
+	head_stall(&sim->heads[0], MS(40));
+	swap_cables(one, other);
+	sim_settle(sim);
+}
+
+static void cables_are_swapped_in_mid_sweep(struct sim *sim)
+{
+	struct sim_port *one = sim_host(sim, 3)->port, *other = sim_host(sim, 6)->port;
+	struct head *head = &sim->heads[0];
+
+	head_start(head);
+	sim_settle(sim);
+	sim_run(sim, SECONDS(5));
+
+	uint16_t lids[] = { one->info.lid, other->info.lid };
+
+	head_crash(head);
+	EACH_ITEM(struct device, device, sim->fabric->devices) {
+		device_set_power(device, false);
+		device_set_power(device, true);
+	}
+	sim_run(sim, MS(100));
+	sim->fabric->sma_service_us = MS(3);
+	sim->fabric->loses = is_trap;
+	head_start(head);
+	AWAIT(sim, has_been_read(head, one) && has_been_read(head, other), SECONDS(5));
+	swap_unseen(sim, one, other);
+	EXPECT(sim, one->info.lid == lids[0] && other->info.lid == lids[1]);
+}
+
+static void trunks_are_swapped_in_mid_sweep(struct sim *sim)
+{
+	sim->fabric->sma_service_us = MS(3);
+	sim_run(sim, MS(100));
+	head_start(&sim->heads[0]);
+	sim_run(sim, random_below(&sim->world, MS(800)));
+	swap_unseen(sim, &sim_switch(sim, 1)->ports[1], &sim_switch(sim, 1)->ports[2]);
+}
+
+static void copy_guid(struct device *to, const struct device *from)
+{
+	to->guid = from->guid;
+	for (unsigned number = 0; number <= to->port_count; number++)
+		to->ports[number].guid = to->ports[number].guids[0] = from->ports[number].guid;
+}
+
+static void expect_clash(struct sim *sim, const struct device *first, const struct device *second)
+{
+	AWAIT(sim, head_alarm(sim_master(sim), "duplicate_guid"), SECONDS(2));
+
+	const char *text = head_alarm(sim_master(sim), "duplicate_guid");
+
+	EXPECT(sim, strstr(text, first->name) && strstr(text, second->name));
+}
+
+static void two_hosts_share_a_guid(struct sim *sim)
+{
+	struct sim_port *owner = sim_host(sim, 3)->port, *copy = sim_host(sim, 6)->port;
+	struct sim_port *latecomer = sim_host(sim, 7)->port;
+
+	cable_set_plugged(copy, false);
+	cable_set_plugged(latecomer, false);
+	sim_bring_up(sim);
+	copy_guid(copy->device, owner->device);
+	copy->is_exempt = true;
+	cable_set_plugged(copy, true);
+	expect_clash(sim, owner->far->device, copy->far->device);
+	cable_set_plugged(latecomer, true);
+	AWAIT(sim, latecomer->info.state == PORT_ACTIVE, SECONDS(1));
+	sim_run(sim, SECONDS(1));
+	sim_watch(sim);
+	sim_run(sim, SECONDS(15));
+	EXPECT(sim, !copy->info.lid && head_log_count(sim_master(sim), "answers both at") == 1);
+	cable_set_plugged(copy, false);
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	EXPECT(sim, !head_alarm(sim_master(sim), "duplicate_guid"));
+}
+
+static void two_switches_share_a_guid(struct sim *sim)
+{
+	struct device *owner = sim_switch(sim, 1), *copy = sim_switch(sim, 2);
+
+	device_set_power(copy, false);
+	sim_bring_up(sim);
+	sim_watch(sim);
+	copy_guid(copy, owner);
+	device_set_power(copy, true);
+	sim_run(sim, SECONDS(15));
+	EXPECT(sim, head_alarm(sim_master(sim), " port 2 and at switch") &&
+			    head_log_count(sim_master(sim), "answers both at") <= 2);
+	EXPECT(sim, !copy->ports->info.lid);
+	device_set_power(copy, false);
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+static void cold_fabric_has_a_duplicate(struct sim *sim)
+{
+	struct sim_port *one = sim_host(sim, 3)->port, *other = sim_host(sim, 6)->port;
+
+	copy_guid(other->device, one->device);
+	head_start(&sim->heads[0]);
+	sim_run(sim, SECONDS(2));
+	expect_clash(sim, one->far->device, other->far->device);
+	EXPECT(sim, !one->info.lid != !other->info.lid);
+	cable_set_plugged(one->info.lid ? other : one, false);
+	sim_settle(sim);
+}
+
+/* Every switch sends traps faster than it can be read. */
+static void repair_goes_on_in_a_trap_storm(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 3)->port;
+
+	cable_set_plugged(port, false);
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	sim->fabric->sma_service_us = MS(4);
+	sim->fabric->vl15_queue = 32;
+	for (unsigned i = 0; port->info.state != PORT_ACTIVE; i++) {
+		EXPECT(sim, i < 500);
+		if (i == 50)
+			cable_set_plugged(port, true);
+		EACH_ITEM(struct device, device, sim->fabric->switches)
+			trap_send_once(device->ports, TRAP_LINK_STATE);
+		sim_run(sim, MS(20));
+	}
+	sim_settle(sim);
+	EXPECT(sim, sim_master(sim) == master);
+}
+
+/* The lines that the master has logged since the last call. */
+static char **new_lines(struct sim *sim)
+{
+	GString *log = sim_master(sim)->log;
+	char **lines = g_strsplit(g_strchomp(log->str), "\n", 0);
+
+	g_string_truncate(log, 0);
+	return lines;
+}
+
+/* `story` has a pattern for each line. */
+static void expect_story(struct sim *sim, const char *const *story)
+{
+	g_auto(GStrv) lines = new_lines(sim);
+
+	for (char **line = lines; *line || *story; line++, story++)
+		if (!*line || !*story || !g_pattern_match_simple(*story, *line))
+			world_fail(&sim->world, "the log has \"%s\" where \"%s\" should be",
+				   *line ? *line : "", *story ? *story : "");
+}
+
+static void power_cycle(struct sim *sim, struct device *device)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(2));
+	g_strfreev(new_lines(sim));
+	device_set_power(device, false);
+	sim_run(sim, SECONDS(3));
+	device_set_power(device, true);
+	sim_settle(sim);
+}
+
+static void reboot_is_one_story(struct sim *sim)
+{
+	power_cycle(sim, sim_host(sim, 3)->port->device);
+	expect_story(sim,
+		     (const char *[]){
+			     "*host4 went down at switch1 port 4; LID * stays reserved for it",
+			     "*host4 is back at switch1 port 4 after 3.0 s, with LID * as before",
+			     NULL });
+}
+
+static void dead_spine_is_one_story(struct sim *sim)
+{
+	const struct head *master;
+
+	power_cycle(sim, sim_switch(sim, 4));
+	master = sim_master(sim);
+	EXPECT(sim, head_log_count(master, "switch4 is off, or cut off") == 1);
+	EXPECT(sim, head_log_count(master, "switch4 is back after") == 1);
+	EXPECT(sim, head_log_count(master, "routes repaired") && !head_log_count(master, "host"));
+}
+
+static bool is_set_to_fifth_adapter(const struct packet *packet)
+{
+	return packet->header.method == METHOD_SET &&
+	       packet->to == packet->to->device->fabric->adapter_ports->pdata[4];
+}
+
+static bool is_route_for_second_leaf(const struct packet *packet)
+{
+	return packet->header.method == METHOD_SET && packet->header.attribute == SMP_LFT &&
+	       packet->to->device->index == 1;
+}
+
+static void expect_stall(struct sim *sim, const char *culprit)
+{
+	sim_run(sim, SECONDS(50));
+	EXPECT(sim, !head_alarm(&sim->heads[0], "stalled_sweep"));
+	AWAIT(sim, head_alarm(&sim->heads[0], culprit), SECONDS(20));
+	sim_run(sim, SECONDS(30));
+	EXPECT(sim, head_log_count(&sim->heads[0], "alarm_raised: stalled_sweep") == 1);
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+	AWAIT(sim, !head_alarm(&sim->heads[0], "stalled_sweep"), SECONDS(2));
+}
+
+static void stalled_port_is_named(struct sim *sim)
+{
+	sim->fabric->loses = is_set_to_fifth_adapter;
+	head_start(&sim->heads[0]);
+	expect_stall(sim, "host4 could not be configured");
+}
+
+static void stalled_switch_is_named(struct sim *sim)
+{
+	sim->fabric->loses = is_route_for_second_leaf;
+	head_start(&sim->heads[0]);
+	expect_stall(sim, "the routes of switch1 could not be written");
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(cables_are_swapped_in_mid_sweep, .is_unpaired = true),
+	SCENARIO(trunks_are_swapped_in_mid_sweep, .is_unpaired = true),
+	SCENARIO(two_hosts_share_a_guid, USUAL),
+	SCENARIO(two_switches_share_a_guid, USUAL),
+	SCENARIO(cold_fabric_has_a_duplicate, .is_unpaired = true),
+	SCENARIO(repair_goes_on_in_a_trap_storm, USUAL),
+	SCENARIO(reboot_is_one_story, USUAL),
+	SCENARIO(dead_spine_is_one_story, USUAL),
+	SCENARIO(stalled_port_is_named, .is_unpaired = true),
+	SCENARIO(stalled_switch_is_named, .is_unpaired = true),
+};
+
+SCENARIOS_MAIN(scenarios)
