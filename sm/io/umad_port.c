@@ -46,7 +46,10 @@ struct umad_port {
 	struct attachment spare;    /* the worker's: first what was lost, then what it has opened */
 	bool closing;
 
-	GQueue backlog;
+	/* An SMP that waited behind a storm of joins would pass for a dead port. */
+	GQueue smps, others;
+	bool is_smp_turn;
+	uint64_t arrivals;
 	size_t backlog_bytes;
 	uint16_t requests_by_lid[UINT16_MAX + 1]; /* to the SA, in the backlog */
 	GByteArray *read_scratch, *write_scratch;
@@ -159,14 +162,25 @@ static void enqueue(struct umad_port *port, const struct mad_packet *packet)
 	mad->place = (GList){ .data = mad };
 	mad->packet = *packet;
 	mad->packet.bytes = memcpy(mad->bytes, packet->bytes, packet->length);
-	g_queue_push_tail_link(&port->backlog, &mad->place);
+	mad->packet.arrival = ++port->arrivals;
+	g_queue_push_tail_link(class_is_smp(class_of(packet)) ? &port->smps : &port->others,
+			       &mad->place);
 	port->backlog_bytes += cost_of(packet);
 	port->requests_by_lid[packet->address.lid] += is_sa_request(packet);
 }
 
+static unsigned count_waiting(const struct umad_port *port)
+{
+	return port->smps.length + port->others.length;
+}
+
+/* They take turns, so that a sweep does not keep the SA waiting either. */
 static struct waiting_mad *dequeue(struct umad_port *port)
 {
-	struct waiting_mad *mad = g_queue_pop_head_link(&port->backlog)->data;
+	port->is_smp_turn = !port->others.length || (port->smps.length && !port->is_smp_turn);
+
+	struct waiting_mad *mad =
+		g_queue_pop_head_link(port->is_smp_turn ? &port->smps : &port->others)->data;
 
 	port->backlog_bytes -= cost_of(&mad->packet);
 	port->requests_by_lid[mad->packet.address.lid] -= is_sa_request(&mad->packet);
@@ -202,8 +216,8 @@ static bool run_round(struct umad_port *port, uint64_t deadline_ns)
 		if (port->attached.doorbells[i])
 			more |= read_some(port, umad_device_fd(port->attached.device, i));
 	/* Answers bring new input, and finding it now saves waking the doorbell's thread. */
-	more |= port->backlog.length > 1;
-	for (unsigned i = 0; i < DELIVERIES_PER_ROUND && port->backlog.length; i++) {
+	more |= count_waiting(port) > 1;
+	for (unsigned i = 0; i < DELIVERIES_PER_ROUND && count_waiting(port); i++) {
 		g_autofree struct waiting_mad *mad = dequeue(port);
 
 		port->receiver.receive(port->receiver.context, &mad->packet);
@@ -297,7 +311,7 @@ void umad_port_close(struct umad_port *port)
 void umad_port_free(struct umad_port *port)
 {
 	release(&port->spare);
-	while (port->backlog.length)
+	while (count_waiting(port))
 		g_free(dequeue(port));
 	g_byte_array_unref(port->read_scratch);
 	g_byte_array_unref(port->write_scratch);

@@ -89,6 +89,13 @@ struct mad_packet {
 	uint8_t retries;
 	/* Receiving: this is our own MAD come back unanswered. Only its header is there. */
 	bool timed_out;
+	/* Receiving: rises with each MAD read, if the platform hands them over in another order. */
+	uint64_t arrival;
 	/* Sending: the platform may overwrite MAD_HEADROOM before `bytes`, and so spare a copy. */
 	bool has_headroom;
 };
+
+static inline bool class_is_smp(unsigned mgmt_class)
+{
+	return mgmt_class == CLASS_SMP_DIRECTED || mgmt_class == CLASS_SMP_LID_ROUTED;
+}

@@ -201,7 +201,13 @@ TEST(a_flood_of_queries_is_shed_and_smps_are_not)
 	assert_true(open_port(0));
 	AWAIT(world, received->len + world_count(world, "umad_shed") == flood + 1);
 	assert_true(world_count(world, "umad_shed"));
-	assert_int_equal(last_received()->address.qpn, 0);
+
+	const struct mad_packet *smp = (const struct mad_packet *)received->data;
+
+	while (smp < last_received() && smp->address.qpn)
+		smp++;
+	/* It came last, and has overtaken the queries that were waiting. */
+	assert_true(smp < last_received() && smp->arrival > last_received()->arrival);
 }
 
 TEST(a_flood_from_one_host_costs_the_others_nothing)
