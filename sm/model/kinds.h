@@ -16,7 +16,7 @@ FACT_KINDS(DECLARE_KIND)
 #define EMIT(sink, NAME, ...)                                                                      \
 	(sink)->take((sink)->context, &(struct change){ FACT_##NAME, false, __VA_ARGS__ })
 
-/* Copies a value, and returns whether it differed. Stray padding only costs a needless change. */
+/* Copies a value, and returns whether it differed. */
 static inline bool update(void *to, const void *from, size_t size)
 {
 	bool differs = memcmp(to, from, size) != 0;

@@ -72,10 +72,21 @@ MUST_CHECK int state_apply(struct state *state, const struct change *change);
 /* For the master's own changes, which always apply. Returns whether the state changed. */
 bool state_change(struct state *state, const struct change *change);
 
+/* Facts are compared as bytes. Stray padding costs a needless change, and a seed its exact replay.
+ */
+#if __has_builtin(__builtin_clear_padding)
+#define CLEAR_PADDING(fact) __builtin_clear_padding(fact)
+#else
+#define CLEAR_PADDING(fact)
+#endif
+
 #define FACT_SHORTHANDS(NAME, name)                                                                \
 	static inline bool state_put_##name(struct state *state, const struct name##_fact *fact)   \
 	{                                                                                          \
-		return state_change(state, &(struct change){ FACT_##NAME, false, .name = *fact }); \
+		struct change change = { FACT_##NAME, false, .name = *fact };                      \
+                                                                                                   \
+		CLEAR_PADDING(&change.name);                                                       \
+		return state_change(state, &change);                                               \
 	}                                                                                          \
 	static inline bool state_remove_##name(struct state *state,                                \
 					       const struct name##_fact *fact)                     \
