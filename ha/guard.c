@@ -6,8 +6,9 @@
 LOG_EVENT(stalled, LEVEL_WARNING, 6);
 
 enum {
-	/* A port that cannot be read for so many tries is as good as down. */
-	MAX_FAILURES = 4,
+	/* A port that cannot be read for so many tries, each a tenth of the dead time, is as good
+	 * as down. */
+	MAX_FAILURES = 50,
 	MAX_OUTSTANDING = 16,
 };
 

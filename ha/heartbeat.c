@@ -96,6 +96,7 @@ Pb__Heartbeat heartbeat_compose(const struct twin *twin)
 		.index = position.index,
 		.wrote_epoch = twin->wrote_epoch,
 		.was_fenced = twin->was_fenced,
+		.reigns_ended = twin->reigns_ended,
 		.is_leaving = handover_is_leaving(twin),
 		.wants_mastership = twin->handover.stage == HANDOVER_ASKING,
 		.is_stopping = twin->handover.is_stopping,

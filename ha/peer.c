@@ -160,6 +160,7 @@ bool peer_receive_heartbeat(struct peer *peer, const Pb__Heartbeat *heartbeat)
 {
 	if (!heartbeat->clock_us || heartbeat->echo_us > peer->told.clock_us)
 		return false;
+	peer->reigns_ended += heartbeat->reigns_ended - peer->said.reigns_ended;
 	peer->said = *heartbeat;
 	peer->said.base = (ProtobufCMessage)MESSAGE(heartbeat);
 	peer->heard_us = runtime_now_us(peer->runtime);

@@ -23,6 +23,7 @@ struct peer {
 	char *difference;     /* the options that differ from ours, or NULL */
 	Pb__Heartbeat said, told;
 	uint64_t heard_us;
+	uint32_t reigns_ended;	  /* of all its processes, as far as we have heard */
 	uint64_t last_consent_us; /* the clock of our last heartbeat that consented */
 };
 

@@ -5,6 +5,7 @@
 #include "sm/base/log.h"
 
 LOG_EVENT(became_master, LEVEL_INFO, 60);
+LOG_EVENT(resigned, LEVEL_INFO, 60);
 LOG_EVENT(stepped_down, LEVEL_WARNING, 60);
 
 struct reign {
@@ -19,9 +20,9 @@ struct reign {
 	uint64_t claimed_us;
 	uint8_t port_state;
 
-	uint64_t deposed_incarnation; /* of a twin that we replaced unasked */
-	uint64_t lease_ends_us;	      /* when that twin may go on without us */
-	uint64_t wary_until_us;	      /* after a stall */
+	uint32_t audited_reigns; /* of the other twin's, those whose writes we have seen to */
+	uint64_t lease_ends_us;	 /* when a twin that we replaced unasked may go on without us */
+	uint64_t wary_until_us;	 /* after a stall */
 };
 
 static const char *const cause_stories[] = {
@@ -75,7 +76,8 @@ static bool is_committed(void *context, uint64_t serial)
 {
 	struct feed *feed = reign_feed(context);
 
-	return !feed || feed_is_committed(feed, serial);
+	/* Asking may commit us to going on alone, which a master that has been fenced must not. */
+	return !feed || (may_send(context, SEND_REPLY) && feed_is_committed(feed, serial));
 }
 
 static enum id_parity id_parity(void *context)
@@ -165,10 +167,9 @@ void reign_begin(struct twin *twin, enum takeover_cause cause)
 	reign->since_us = twin_now_us(twin);
 	reign->managers = g_array_new(FALSE, FALSE, sizeof(struct sm_info));
 	reign->port_state = twin->guard->port.state;
-	if (cause == TAKEOVER_CRASH || cause == TAKEOVER_SILENCE) {
-		reign->deposed_incarnation = twin->peer->incarnation;
-		reign->lease_ends_us = inheritance.is_current ? twin->lease.held_until_us : 0;
-	}
+	reign->audited_reigns = twin->peer->reigns_ended;
+	if (inheritance.is_current && (cause == TAKEOVER_CRASH || cause == TAKEOVER_SILENCE))
+		reign->lease_ends_us = twin->lease.held_until_us;
 	twin->has_been_in_sync |= twin->config->ha_peer && replica_position(twin->replica).epoch;
 	twin->wrote_epoch = twin->was_fenced = false;
 	election_stand_by(twin, twin->guid);
@@ -204,7 +205,10 @@ void reign_end(struct twin *twin, bool is_last_word, const char *why)
 	struct reign *reign = twin->reign;
 
 	if (why)
-		log_emit(twin->runtime, &stepped_down, "we are master no longer, because %s", why);
+		log_emit(twin->runtime,
+			 handover_is_leaving(twin) || twin->handover.is_stopping ? &resigned
+										 : &stepped_down,
+			 "we are master no longer, because %s", why);
 	sm_free(reign->sm);
 	if (reign->feed) {
 		state_unobserve(replica_state(twin->replica), &reign->observer);
@@ -216,6 +220,7 @@ void reign_end(struct twin *twin, bool is_last_word, const char *why)
 	g_array_unref(reign->managers);
 	g_clear_pointer(&twin->reign, g_free);
 	twin->wrote_epoch = is_last_word;
+	twin->reigns_ended++;
 	rivals_reset(twin);
 	alarm_clear_scope(twin->runtime, ALARM_FABRIC);
 	election_look_for_master(twin, TAKEOVER_ELECTION);
@@ -273,10 +278,10 @@ static void watch_peer(struct twin *twin)
 	twin->has_been_in_sync |= feed_has_follower(reign->feed);
 	if (peer->guid != twin_state(twin)->subnet.standby_guid)
 		sm_set_standby(reign->sm, peer->guid);
-	if (peer->said.role != SM_MASTER && peer->incarnation == reign->deposed_incarnation) {
-		reign->deposed_incarnation = 0;
+	if (peer->reigns_ended != reign->audited_reigns) {
+		reign->audited_reigns = peer->reigns_ended;
 		sm_sweep(reign->sm, SWEEP_AUDIT,
-			 "the old master is back, and its last writes may have landed late");
+			 "the other twin has been master since we took over");
 	}
 }
 

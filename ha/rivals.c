@@ -83,6 +83,11 @@ void rivals_note_handover(struct twin *twin, uint64_t guid)
 	twin_step_within(twin, 0);
 }
 
+void rivals_note_master(struct twin *twin)
+{
+	twin->rivals.saw_master = true;
+}
+
 static void acknowledge(struct twin *twin)
 {
 	struct sm_info info = sm_info_of(twin);

@@ -54,6 +54,8 @@ static bool take_handover(struct twin *twin, const struct sm_info *sender)
 		    twin->election.is_disabled || handover_is_leaving(twin))
 			return false;
 		reign_begin(twin, TAKEOVER_FOREIGN);
+	} else if (sender->guid != twin_other_guid(twin) || !peer_is_heard(twin->peer)) {
+		rivals_note_master(twin);
 	}
 	rivals_note_handover(twin, sender->guid);
 	return true;

@@ -214,14 +214,15 @@ static void receive_smp(struct twin *twin, const struct mad_packet *packet)
 void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 {
 	unsigned mgmt_class = packet->length >= MAD_HEADER_SIZE ? packet->bytes[1] : 0;
-	bool is_smp = mgmt_class == CLASS_SMP_DIRECTED || mgmt_class == CLASS_SMP_LID_ROUTED;
 
 	if (!wake(twin))
 		return;
-	if (is_smp && (packet->timed_out || packet->length >= MAD_SIZE)) {
+	if (twin->guard->is_recovering)
+		twin->stale_arrival = MAX(twin->stale_arrival, packet->arrival);
+	if (class_is_smp(mgmt_class) && (packet->timed_out || packet->length >= MAD_SIZE)) {
 		receive_smp(twin, packet);
 	} else if (mgmt_class == CLASS_SA) {
-		if (!twin->guard->is_recovering)
+		if (!twin->guard->is_recovering && packet->arrival >= twin->stale_arrival)
 			relay_take(twin, packet);
 	} else if (mgmt_class == CLASS_PERFORMANCE) {
 		if (twin->reign && !twin->guard->is_recovering)
@@ -338,7 +339,7 @@ void twin_feign(struct twin *twin, enum feint feint, uint64_t duration_us)
 	if (feint != FEIGN_CRASH)
 		return;
 	if (twin->reign)
-		reign_end(twin, false, NULL);
+		reign_end(twin, false, "a drill has us play dead");
 	replica_set_position(twin->replica, (struct position){ 0 });
 	if (twin->config->ha_peer)
 		drop_stream(twin);

@@ -26,6 +26,7 @@ struct twin {
 	struct timer tick, step;
 	enum feint feint;
 	uint64_t feint_ends_us;
+	uint64_t stale_arrival; /* MADs from before this one lay waiting through a stall */
 
 	/* heartbeat.c */
 	struct lease {
@@ -37,6 +38,7 @@ struct twin {
 	struct legacy *legacy;
 	struct takeover last_takeover;
 	bool wrote_epoch, was_fenced, has_been_in_sync;
+	uint32_t reigns_ended;
 
 	/* election.c */
 	struct election {
@@ -162,6 +164,8 @@ void rivals_step(struct twin *twin);
 void rivals_reset(struct twin *twin);
 void rivals_call_roll(struct twin *twin);
 void rivals_note_question(struct twin *twin);
+/* There has been another master, though we may never have caught it at it. */
+void rivals_note_master(struct twin *twin);
 void rivals_note_handover(struct twin *twin, uint64_t guid);
 /* Whether it has answered as master since we became one. */
 bool rival_is_master(const struct twin *twin, const struct manager *manager);
