@@ -9,6 +9,11 @@ target_link_libraries(simulator PUBLIC twinsm_core)
 
 foreach(source ${programs})
   cmake_path(GET source STEM name)
-  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE simulator)
+  if(name MATCHES "^test_")
+    add_test(NAME sim_${name} COMMAND ${name})
+  endif()
 endforeach()
+
+add_test(NAME sim_campaign COMMAND campaign --seeds 500 --jobs 1)
