@@ -192,10 +192,8 @@ void fill_afresh(struct graph *graph)
 	fill(graph, NULL);
 }
 
-void fill_gaps(struct graph *graph)
+void fill_gaps(struct graph *graph, const uint32_t *ends)
 {
-	g_autofree uint32_t *ends = tables_count_ends(graph);
-
 	tables_weigh(graph);
 	fill(graph, ends);
 }

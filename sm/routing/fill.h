@@ -6,5 +6,5 @@
 /* Replaces whatever the tables hold, and leaves the graph's load set. */
 void fill_afresh(struct graph *graph);
 
-/* Every route that the tables hold must arrive, and is kept. */
-void fill_gaps(struct graph *graph);
+/* Every route that the tables hold must arrive, and is kept. See tables_count_ends. */
+void fill_gaps(struct graph *graph, const uint32_t *ends);

@@ -9,8 +9,9 @@
 struct relief {
 	struct graph *graph;
 	struct trace *trace;
-	uint64_t *limit;    /* by channel: it is busy above this load */
-	bool *must_descend; /* by switch, for the LID in hand */
+	uint64_t *limit;	    /* by channel: it is busy above this load */
+	bool *must_descend;	    /* by switch, for the LID in hand */
+	uint32_t *busy, busy_count; /* the channels that were when the pass began */
 	uint64_t effort;
 };
 
@@ -57,11 +58,30 @@ static bool is_busy(const struct relief *relief, uint32_t channel)
 	return relief->graph->load[channel] > relief->limit[channel];
 }
 
-static bool any_is_busy(const struct relief *relief)
+/* Returns whether there are any. */
+static bool list_busy(struct relief *relief)
 {
+	relief->busy_count = 0;
 	for (uint32_t channel = 0; channel < relief->graph->channel_count; channel++)
 		if (is_busy(relief, channel))
+			relief->busy[relief->busy_count++] = channel;
+	return relief->busy_count;
+}
+
+/* Where a large tree lacks a few cables, this spares following the routes to most LIDs. */
+static bool may_cross_busy(struct relief *relief, uint16_t lid)
+{
+	const struct graph *graph = relief->graph;
+
+	for (uint32_t i = 0; i < relief->busy_count; i++) {
+		uint32_t channel = relief->busy[i];
+
+		relief->effort++;
+		if (is_busy(relief, channel) &&
+		    graph->vertices[graph_near(graph, channel)].lft[lid] ==
+			    graph->channels[channel].port)
 			return true;
+	}
 	return false;
 }
 
@@ -150,6 +170,8 @@ static bool relieve_destination(struct relief *relief, const struct open_routes 
 	struct trace *trace = relief->trace;
 	bool moved = false;
 
+	if (!may_cross_busy(relief, open->to->lid))
+		return false;
 	trace_follow(trace, open->to);
 	trace_weigh(trace);
 	relief->effort += graph->size;
@@ -172,13 +194,14 @@ void relieve(struct graph *graph, const GArray *open)
 {
 	g_autofree uint64_t *limit = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
-	struct relief relief = { graph, trace_new(graph), limit, must_descend, 0 };
+	g_autofree uint32_t *busy = g_new(uint32_t, graph->channel_count + 1);
+	struct relief relief = { graph, trace_new(graph), limit, must_descend, busy, 0, 0 };
 	const struct open_routes *routes = (const struct open_routes *)open->data;
 	bool moved = true;
 
 	set_limits(&relief);
 	for (unsigned pass = 0; pass < MAX_PASSES && relief.effort < MAX_EFFORT; pass++) {
-		if (!moved || !any_is_busy(&relief))
+		if (!moved || !list_busy(&relief))
 			break;
 		moved = false;
 		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */

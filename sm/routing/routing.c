@@ -55,8 +55,8 @@ static bool fit(const struct graph *graph, uint32_t *order, struct turns *turns)
 }
 
 /*
- * The order under which the routes were made is stored nowhere, and the one that the fabric
- * suggests today may differ. So it is read back from the turns that the routes take.
+ * The routes may be another SM's or a file's, and the order that the fabric suggests today need not
+ * be the one that they were made under. So it is read back from the turns that they take.
  *
  * Routes that no host uses give way if there is no such order, or if it would keep new routes off
  * some spines: tables made while the hosts were off need not suit the tree that now shows.
@@ -68,7 +68,8 @@ static void repair(struct graph *graph, uint32_t *order, enum discipline discipl
 	order_impose(graph, NULL);
 	tables_set_last_hops(graph);
 
-	bool lacking = tables_prune(graph, false);
+	g_autofree uint32_t *ends = tables_count_ends(graph);
+	bool lacking = tables_prune(graph, ends, false);
 	bool fits = discipline != SHORTEST && fit(graph, order, turns_of_all(graph));
 
 	if (discipline == UP_THEN_DOWN &&
@@ -80,8 +81,8 @@ static void repair(struct graph *graph, uint32_t *order, enum discipline discipl
 	}
 	if (fits || discipline == UP_THEN_DOWN)
 		order_impose(graph, order);
-	if (fits ? lacking : tables_prune(graph, true))
-		fill_gaps(graph);
+	if (fits ? lacking : tables_prune(graph, ends, true))
+		fill_gaps(graph, ends);
 }
 
 /* Returns the order. With shortest paths, only multicast keeps to it. */

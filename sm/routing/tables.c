@@ -57,9 +57,8 @@ uint32_t *tables_count_ends(const struct graph *graph)
 	return ends;
 }
 
-bool tables_prune(struct graph *graph, bool thorough)
+bool tables_prune(struct graph *graph, uint32_t *ends, bool thorough)
 {
-	g_autofree uint32_t *ends = tables_count_ends(graph);
 	struct trace *trace = trace_new(graph);
 	bool lacking = false;
 
@@ -67,6 +66,7 @@ bool tables_prune(struct graph *graph, bool thorough)
 		if (!thorough && ends[to->lid] == 1)
 			continue;
 		trace_follow(trace, to);
+		ends[to->lid] = 1 + graph->size - trace->count;
 		lacking = lacking || trace->count < graph->size;
 		EACH_VERTEX(at, graph)
 			if (trace->hops[at] == FAR_AWAY)

@@ -16,10 +16,11 @@ void tables_set_last_hops(struct graph *graph);
 uint32_t *tables_count_ends(const struct graph *graph);
 
 /*
- * Clears the routes that do not arrive. Only LIDs with a dead end are looked at unless `thorough`,
- * which also finds circles and turns that the order forbids. Returns whether routes are lacking.
+ * Clears the routes that do not arrive, and keeps `ends` true. Only LIDs with a dead end are looked
+ * at unless `thorough`, which also finds circles and turns that the order forbids. Returns whether
+ * routes are lacking.
  */
-bool tables_prune(struct graph *graph, bool thorough);
+bool tables_prune(struct graph *graph, uint32_t *ends, bool thorough);
 
 /* Sets the graph's load. Every route that the tables hold must arrive. */
 void tables_weigh(struct graph *graph);
