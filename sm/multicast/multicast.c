@@ -8,6 +8,7 @@
 enum {
 	BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
 	WORK_PER_STEP = 6000, /* switches and members visited */
+	WORK_PER_REVIEW = 32 * WORK_PER_STEP,
 	BLOCKS_PER_PASS = 4096,
 };
 
@@ -38,6 +39,8 @@ struct multicast {
 	uint32_t cleared[BLOCKS]; /* retired groups that this pass takes out of the tables */
 	uint32_t halfway[BLOCKS]; /* trees that need another pass after this one */
 	uint32_t afresh[BLOCKS];  /* trees that are not to keep their branches */
+	bool unreviewed[BLOCKS];  /* since the fabric last changed */
+	unsigned review_from;
 	unsigned block, blocks_seen;
 	uint32_t planning;    /* what is left of the present block */
 	struct roster roster; /* of the first of those */
@@ -79,11 +82,33 @@ void multicast_replan_all(struct multicast *multicast, bool afresh)
 	unsigned blocks = DIV_ROUND_UP(state_mlids_in_use(state), MFT_BLOCK_SIZE);
 
 	for (unsigned block = 0; block < blocks; block++) {
-		multicast->dirty[block] = UINT32_MAX;
+		multicast->unreviewed[block] = true;
 		if (afresh)
 			multicast->afresh[block] = UINT32_MAX;
 	}
 	wake(multicast);
+}
+
+/* Thousands of groups on a large fabric take seconds, which no join and no repair should wait. */
+static void review_some(struct multicast *multicast)
+{
+	int allowance = WORK_PER_REVIEW;
+
+	for (unsigned i = 0; i < BLOCKS; i++) {
+		unsigned block = (multicast->review_from + i) % BLOCKS;
+
+		if (!multicast->unreviewed[block])
+			continue;
+		if (allowance <= 0) {
+			multicast->review_from = block;
+			multicast->has_news = true;
+			return;
+		}
+		multicast->unreviewed[block] = false;
+		multicast->dirty[block] = UINT32_MAX;
+		allowance -= MFT_BLOCK_SIZE * g_tree_nnodes(multicast->subnet->state->switches);
+	}
+	multicast->review_from = 0;
 }
 
 static bool is_known_everywhere(const struct tree *tree, unsigned block)
@@ -172,6 +197,7 @@ static void step(void *context)
 				   : MIN(2 * multicast->patience_us, MOST_PATIENCE_US);
 		multicast->phase = PASS_PLANNING;
 		multicast->blocks_seen = 0;
+		review_some(multicast);
 	}
 	plan(multicast);
 }

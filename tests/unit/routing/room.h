@@ -11,7 +11,7 @@
 #include "tests/unit/routing/fabrics.h"
 
 enum {
-	ROOM_MLIDS = 4 * MFT_BLOCK_SIZE,
+	ROOM_MLIDS = 64 * MFT_BLOCK_SIZE,
 	ROOM_POSITIONS = FABRIC_PORTS / MFT_PORTS_PER_POSITION + 1,
 };
 

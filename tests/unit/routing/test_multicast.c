@@ -96,6 +96,14 @@ static bool *flood_from(const struct room *room, unsigned index, const struct ro
 	return reached;
 }
 
+static bool reaches(const struct room *room, unsigned index, const struct route_target *from,
+		    const struct route_target *to)
+{
+	g_autofree bool *reached = flood_from(room, index, from);
+
+	return reached[to->home] && forwards(room, to->home, index, to->port);
+}
+
 static void assert_no_packet_circles(struct room *room)
 {
 	for (unsigned index = 0; index < GROUPS; index++)
@@ -308,6 +316,34 @@ TEST(nor_do_old_trees_once_they_are_planned_afresh)
 	assert_int_not_equal(loops_before, 0);
 }
 
+TEST(the_first_groups_are_mended_before_thousands_more_are_planned)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_three_levels(10), dice);
+	const struct route_target *near = &room->fabric->targets[room->fabric->switch_count];
+	const struct route_target *far = &room->fabric->targets[room->fabric->target_count - 1];
+	const unsigned groups[] = { 0, ROOM_MLIDS - 1 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+		join(room, groups[i], near, JOIN_FULL);
+		join(room, groups[i], far, JOIN_FULL);
+	}
+	multicast_replan_all(room->multicast, false);
+	room_run(room, 20 * SETTLE_US);
+	for (unsigned port = 1; port <= room->fabric->switches[near->home].port_count; port++)
+		if (forwards(room, near->home, groups[0], port) ||
+		    forwards(room, near->home, groups[1], port))
+			fabric_pull(room->fabric, near->home, port);
+	room_route(room, false);
+	for (unsigned tries = 0; tries < 1000 && !reaches(room, groups[0], near, far); tries++)
+		room_run(room, 1);
+	assert_true(reaches(room, groups[0], near, far));
+	assert_false(reaches(room, groups[1], near, far));
+	room_run(room, SETTLE_US);
+	assert_tree_is_exact(room, groups[1]);
+	room_free(room);
+}
+
 TEST(a_group_too_large_for_one_step_is_planned_whole)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
@@ -455,6 +491,7 @@ int main(void)
 		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
 		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),
 		cmocka_unit_test(nor_do_old_trees_once_they_are_planned_afresh),
+		cmocka_unit_test(the_first_groups_are_mended_before_thousands_more_are_planned),
 		cmocka_unit_test(a_group_too_large_for_one_step_is_planned_whole),
 		cmocka_unit_test(writes_follow_the_net_change),
 		cmocka_unit_test(a_burst_that_never_pauses_is_written_at_lengthening_intervals),
