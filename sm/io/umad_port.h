@@ -1,6 +1,6 @@
 /*
- * The local port on a libuv loop. MADs are handed over in the order of their arrival. While the
- * adapter is gone the port is silent, and it is looked for by its GUID until it is back.
+ * The local port on a libuv loop. SMPs take turns with the other MADs, and each sort keeps its
+ * order. While the adapter is gone the port is silent, and is looked for by its GUID.
  */
 #pragma once
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from tests.system.case import SystemTest
-from tests.system.fabric import BUILD, wait_for
+from tests.system.fabric import BUILD, ROOT, wait_for
 from tests.system.watching import SHOWN, flap, get, hostile_tree, rows
 
 LISTINGS = ("nodes", "links", "errors", "groups", "partitions", "events", "alarms", "quarantine")
@@ -79,6 +79,12 @@ class Single(SystemTest):
         exported = re.findall(r"^0x\w{16} (0x\w{4}) \1$", twin.ctl("guid2lid").stdout, re.M)
         self.assertCountEqual([int(lid, 16) for lid in exported], lids.values())
 
+    def test_manual_lists_every_alarm_and_gauge(self):
+        twin, manual = self.start(), (ROOT / "docs/monitoring.md").read_text()
+        gauges = re.findall(r"# TYPE twinsm_(\w+) gauge", get(twin, "/metrics")[1])
+        for name in [*gauges, *(row["name"] for row in rows(twin, "alarms"))]:
+            self.assertRegex(manual, f"`{name}[`{{]")
+
     def test_path_says_why(self):
         policy = self.fabric.folder / "partitions.conf"
         members = ", ".join(f"{self.fabric.port_guid(node)}=full" for node in ("node1", "node9"))
@@ -109,8 +115,9 @@ class Single(SystemTest):
 class HostileNames(SystemTest):
     net = hostile_tree("head-b", "leaf2", "node4")
 
-    def test_stay_text_in_every_output(self):
-        pair = self.new_pair(link_flap_limit=2)
+    def test_stay_text_and_keys_stay_secret_in_every_output(self):
+        key = 0x5EC2E75EC2E7
+        pair = self.new_pair(link_flap_limit=2, m_key=hex(key), sm_key=hex(key), sa_key=hex(key))
         master, standby = pair.start()
         flap(self.fabric, master, '"leaf2"[5]')
         standby.await_alarm("bad_link")
@@ -124,6 +131,7 @@ class HostileNames(SystemTest):
         for words, text in texts.items():
             with self.subTest(words):
                 self.assertTrue(text.replace("\n", "").isprintable(), text)
+                self.assertNotRegex(text, f"(?i){key}|{key:x}")
                 if words[-1] == "--json" or words[0].startswith("/api/"):
                     json.loads(text)
         for name in ("nodes", "links", "events", "quarantine", "status", "log"):
