@@ -15,12 +15,14 @@ COUNTER(port_error_readings_failed,
 enum {
 	QUERIES_PER_TICK = 20,
 	QUERIES_IN_FLIGHT = 4,
+	TRIES = 4, /* the link that is worth reading may be the one that loses the query */
 	PORTS_PER_TICK = 4096,
 };
 
 struct query {
 	struct port_id id;
 	uint32_t tid;
+	unsigned tries;
 	uint64_t deadline_us; /* zero while the slot is free */
 };
 
@@ -89,6 +91,7 @@ static void ask(struct error_counters *counters, struct query *query, const stru
 	};
 
 	*query = (struct query){ port_id_of(port), runtime_next_tid(subnet->runtime),
+				 query->tries + 1,
 				 runtime_now_us(subnet->runtime) + packet.timeout_ms * US_PER_MS };
 	port_counters_encode_get(query->tid, port->number, bytes);
 	runtime_send_mad(subnet->runtime, &packet);
@@ -102,6 +105,7 @@ static void ask_more(struct error_counters *counters)
 
 		if (port) {
 			counters->allowance--;
+			counters->queries[i].tries = 0;
 			ask(counters, &counters->queries[i], port);
 		}
 	}
@@ -116,6 +120,16 @@ static void fail(struct error_counters *counters, struct query *query)
 		counters->cursor.number = UINT8_MAX;
 }
 
+static void note_loss(struct error_counters *counters, struct query *query)
+{
+	const struct port *port = state_port_by_id(counters->subnet->state, query->id);
+
+	if (port && can_be_asked(port) && query->tries < TRIES)
+		ask(counters, query, port);
+	else
+		fail(counters, query);
+}
+
 static void tick(void *context)
 {
 	struct error_counters *counters = context;
@@ -125,7 +139,7 @@ static void tick(void *context)
 	for (struct query *query = counters->queries; query < counters->queries + QUERIES_IN_FLIGHT;
 	     query++) {
 		if (query->deadline_us && query->deadline_us <= now_us)
-			fail(counters, query);
+			note_loss(counters, query);
 		is_waiting |= query->deadline_us != 0;
 	}
 	if (is_waiting || counters->has_ports_left)
@@ -198,7 +212,9 @@ void error_counters_receive(struct error_counters *counters, const struct mad_pa
 
 	const struct port *port = state_port_by_id(counters->subnet->state, query->id);
 
-	if (port && !packet->timed_out && port_counters_decode(packet, port->number, total)) {
+	if (packet->timed_out) {
+		note_loss(counters, query);
+	} else if (port && port_counters_decode(packet, port->number, total)) {
 		query->deadline_us = 0;
 		counter_add(counters->subnet->runtime, &port_error_readings, 1);
 		note_reading(counters, port, total);

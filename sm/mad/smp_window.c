@@ -9,8 +9,13 @@
 COUNTER(smps_sent, "Directed-route SMPs sent, retries included.");
 COUNTER(smps_lost, "SMPs that went unanswered.");
 
+/* Links go down together, and Linux counts an SMP that we give up on until its timeout. */
+#define REROUTE_DELAY_US US_PER_MS
+
 enum {
-	FAILURES_PER_STEP = 512
+	FAILURES_PER_STEP = 512,
+	DISTANCES = 8, /* in hops; the last stands for any more */
+	UNCLOGGINGS_PER_TIMEOUT = 16,
 };
 
 struct entry {
@@ -31,17 +36,19 @@ struct lane {
 	GList link; /* its data is set while the lane is in `ready` */
 	uint64_t node_guid;
 	GQueue waiting;
-	unsigned in_flight;
+	unsigned in_flight, distance;
 };
 
 struct smp_window {
 	struct smp_window_setup setup;
 	GHashTable *lanes;
-	GQueue ready;	  /* lanes that have something to send and room for it, in turn */
+	/* Lanes that have something to send and room for it. Each distance has its turn. */
+	GQueue ready[DISTANCES];
+	unsigned turn;
 	GQueue in_flight; /* oldest first */
 	GQueue held;	  /* Sets that the gate would not let pass */
 	GQueue failed;	  /* still to be told so */
-	struct timer deadline, failures;
+	struct timer deadline, failures, reroute, unclog;
 };
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
@@ -75,10 +82,22 @@ static void settle_lane(struct smp_window *window, struct lane *lane)
 		return;
 	if (lane->waiting.length && lane->in_flight < window->setup.limits.per_node) {
 		lane->link.data = lane;
-		g_queue_push_tail_link(&window->ready, &lane->link);
+		g_queue_push_tail_link(&window->ready[lane->distance], &lane->link);
 	} else if (!lane->waiting.length && !lane->in_flight) {
 		g_hash_table_remove(window->lanes, &lane->node_guid);
 	}
+}
+
+static bool find_route(const struct smp_window *window, const struct entry *entry,
+		       struct smp_route *route)
+{
+	const struct smp_window_setup *setup = &window->setup;
+
+	if (!entry->request.fixed_route)
+		return setup->find_route(setup->context, entry->request.target, entry->attempt,
+					 route);
+	*route = entry->route;
+	return true;
 }
 
 static void enqueue(struct smp_window *window, struct entry *entry)
@@ -89,6 +108,9 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 	if (!lane) {
 		lane = g_new0(struct lane, 1);
 		lane->node_guid = node_guid;
+		if (find_route(window, entry, &entry->route))
+			lane->distance = MIN(entry->route.path.hops - entry->request.target.beyond,
+					     DISTANCES - 1);
 		g_hash_table_insert(window->lanes, &lane->node_guid, lane);
 	}
 	entry->lane = lane;
@@ -168,8 +190,7 @@ static void transmit(struct smp_window *window, struct entry *entry)
 				     .length = sizeof bytes,
 				     .timeout_ms = setup->limits.timeout_ms };
 
-	if (!request->fixed_route &&
-	    !setup->find_route(setup->context, request->target, entry->attempt, &entry->route)) {
+	if (!find_route(window, entry, &entry->route)) {
 		fail_soon(window, entry, -EHOSTUNREACH);
 		return;
 	}
@@ -189,14 +210,67 @@ static void transmit(struct smp_window *window, struct entry *entry)
 		timer_start(&window->deadline, timeout_us);
 }
 
+static void serve_lane(struct smp_window *window, unsigned distance)
+{
+	struct lane *lane = g_steal_pointer(&g_queue_pop_head_link(&window->ready[distance])->data);
+
+	transmit(window, pop_entry(&lane->waiting));
+	settle_lane(window, lane);
+}
+
+/* DISTANCES if no lane is ready. */
+static unsigned nearest_ready(const struct smp_window *window)
+{
+	unsigned distance = 0;
+
+	while (distance < DISTANCES && !window->ready[distance].length)
+		distance++;
+	return distance;
+}
+
+static uint64_t clog_us(const struct smp_window *window)
+{
+	return window->setup.limits.timeout_ms * US_PER_MS / UNCLOGGINGS_PER_TIMEOUT;
+}
+
+/*
+ * When a link or a switch dies, the window fills with SMPs that will never be answered. Only a node
+ * nearer than all of theirs can tell of the break, so that one is asked on top of the limit.
+ */
+static bool may_jump_queue(const struct smp_window *window, unsigned distance)
+{
+	const struct entry *oldest = window->in_flight.head->data;
+	uint64_t sent_us = oldest->deadline_us - window->setup.limits.timeout_ms * US_PER_MS;
+
+	if (runtime_now_us(window->setup.runtime) < sent_us + clog_us(window))
+		return false;
+	for (const GList *link = window->in_flight.tail; link; link = link->prev)
+		if (((const struct entry *)link->data)->route.path.hops <= distance)
+			return false;
+	return true;
+}
+
 static void pump(struct smp_window *window)
 {
-	while (window->ready.length && window->in_flight.length < window->setup.limits.in_flight) {
-		struct lane *lane = g_steal_pointer(&g_queue_pop_head_link(&window->ready)->data);
-
-		transmit(window, pop_entry(&lane->waiting));
-		settle_lane(window, lane);
+	for (unsigned nearest; (nearest = nearest_ready(window)) < DISTANCES;) {
+		if (window->in_flight.length < window->setup.limits.in_flight) {
+			do
+				window->turn = (window->turn + 1) % DISTANCES;
+			while (!window->ready[window->turn].length);
+			serve_lane(window, window->turn);
+		} else if (may_jump_queue(window, nearest)) {
+			serve_lane(window, nearest);
+		} else {
+			if (!timer_is_running(&window->unclog))
+				timer_start(&window->unclog, clog_us(window));
+			return;
+		}
 	}
+}
+
+static void unclog(void *window)
+{
+	pump(window);
 }
 
 static void land(struct smp_window *window, struct entry *entry)
@@ -236,6 +310,24 @@ static void expire(void *context)
 	pump(window);
 }
 
+static void reroute(void *context)
+{
+	struct smp_window *window = context;
+
+	for (GList *link = window->in_flight.head, *next; link; link = next) {
+		struct entry *entry = link->data;
+		struct smp_route route;
+
+		next = link->next;
+		if (find_route(window, entry, &route) &&
+		    dr_path_equal(&route.path, &entry->route.path))
+			continue;
+		land(window, entry);
+		enqueue(window, entry);
+	}
+	pump(window);
+}
+
 struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 {
 	struct smp_window *window = g_new0(struct smp_window, 1);
@@ -244,6 +336,8 @@ struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 	window->lanes = guid_table_new(free_lane);
 	timer_init(&window->deadline, setup->runtime, expire, window);
 	timer_init(&window->failures, setup->runtime, report_failures, window);
+	timer_init(&window->reroute, setup->runtime, reroute, window);
+	timer_init(&window->unclog, setup->runtime, unclog, window);
 	return window;
 }
 
@@ -251,6 +345,8 @@ void smp_window_free(struct smp_window *window)
 {
 	timer_stop(&window->deadline);
 	timer_stop(&window->failures);
+	timer_stop(&window->reroute);
+	timer_stop(&window->unclog);
 	free_entries(&window->in_flight);
 	free_entries(&window->held);
 	free_entries(&window->failed);
@@ -345,22 +441,7 @@ void smp_window_resume(struct smp_window *window)
 
 void smp_window_reroute(struct smp_window *window)
 {
-	const struct smp_window_setup *setup = &window->setup;
-
-	for (GList *link = window->in_flight.head, *next; link; link = next) {
-		struct entry *entry = link->data;
-		struct smp_route route;
-
-		next = link->next;
-		if (entry->request.fixed_route ||
-		    (setup->find_route(setup->context, entry->request.target, entry->attempt,
-				       &route) &&
-		     dr_path_equal(&route.path, &entry->route.path)))
-			continue;
-		land(window, entry);
-		enqueue(window, entry);
-	}
-	pump(window);
+	timer_start_within(&window->reroute, REROUTE_DELAY_US);
 }
 
 bool smp_window_has_sets_in_flight(const struct smp_window *window)

@@ -80,7 +80,7 @@ bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool t
 
 /* The gate may have opened. */
 void smp_window_resume(struct smp_window *window);
-/* A link has gone: SMPs that were sent over it go again now, not after their timeout. */
+/* A link has gone: SMPs that were sent over it go again at once, not after their timeout. */
 void smp_window_reroute(struct smp_window *window);
 bool smp_window_has_sets_in_flight(const struct smp_window *window);
 

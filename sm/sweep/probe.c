@@ -54,6 +54,9 @@ static void remove_link(struct survey *survey, const struct port *port)
 	/* Its own trap may have been routed over this very link. */
 	if (node_is_switch(far->node))
 		survey_look_at(survey, (struct port_id){ far->node->fact.guid, 0 });
+	/* Nor is it likely to be the only one that has gone, if no trap has told of it. */
+	if (node_is_switch(port->node) && !survey_visit(survey, port->node->fact.guid)->begun)
+		survey_look_at(survey, (struct port_id){ port->node->fact.guid, 0 });
 }
 
 void probe_port(struct survey *survey, const struct port *port)

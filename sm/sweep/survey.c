@@ -351,33 +351,44 @@ void survey_changes(struct survey *survey)
 		survey_changes_at(survey, node);
 }
 
-/* Returns whether the node was not under suspicion already. */
-static bool suspect(struct survey *survey, uint64_t guid)
+/* Returns whether it was not under suspicion already. */
+static bool suspect(struct survey *survey, const struct port *port)
 {
-	uint64_t *key = g_memdup2(&guid, sizeof guid);
+	struct port_id id = port_id_of(port);
 
-	if (!timer_is_running(&survey->forgive))
-		timer_start(&survey->forgive, SUSPICION_US);
-	return g_hash_table_replace(survey->suspected, key, key);
+	if (g_tree_lookup(survey->suspected, &id))
+		return false;
+	port_set_add(survey->suspected, id);
+	timer_start_within(&survey->forgive, SUSPICION_US);
+	return true;
+}
+
+static void suspect_link(struct survey *survey, const struct port *port)
+{
+	if (suspect(survey, port))
+		get_port_info(survey, port);
 }
 
 void survey_suspect(struct survey *survey, struct smp_target target, const struct dr_path *path)
 {
 	const struct port *port = state_port_by_id(survey->subnet->state, target.port);
 
-	if (!port || !suspect(survey, target.port.node_guid))
+	if (!port)
 		return;
-	check_path(survey, path, get_port_info);
+	check_path(survey, path, suspect_link);
+
+	const struct node *last = node_is_switch(port->node) ? port->node : far_switch(port);
+
 	/* A switch that has died cannot say so, but its neighbours can. */
-	if (node_is_switch(port->node) && !target.beyond)
-		EACH_PORT(own_end, port->node)
+	if (last && !target.beyond && suspect(survey, last->ports))
+		EACH_PORT(own_end, last)
 			if (far_switch(own_end))
-				get_port_info(survey, own_end->far);
+				suspect_link(survey, own_end->far);
 }
 
 static void forgive(void *context)
 {
-	g_hash_table_remove_all(((struct survey *)context)->suspected);
+	g_tree_remove_all(((struct survey *)context)->suspected);
 }
 
 static void retry(void *context)
@@ -398,7 +409,7 @@ struct survey *survey_new(struct subnet *subnet, void (*idle)(void *context), vo
 	survey->idle = idle;
 	survey->context = context;
 	survey->visits = guid_table_new(g_free);
-	survey->suspected = guid_table_new(g_free);
+	survey->suspected = port_set_new();
 	survey->failed = port_set_new();
 	survey->disputed = port_set_new();
 	survey_take_findings(survey);
@@ -414,7 +425,7 @@ void survey_free(struct survey *survey)
 	g_array_unref(survey->findings.ports);
 	g_tree_unref(survey->disputed);
 	g_tree_unref(survey->failed);
-	g_hash_table_unref(survey->suspected);
+	g_tree_unref(survey->suspected);
 	g_hash_table_unref(survey->visits);
 	g_free(survey);
 }

@@ -30,7 +30,7 @@ struct survey {
 	GTree *disputed;   /* ports whose cable leads to a GUID that is already elsewhere */
 	unsigned hearings; /* how often they have been tried again */
 
-	GHashTable *suspected; /* GUIDs, emptied by the timer */
+	GTree *suspected; /* ports, until the timer forgives them */
 	struct timer forgive;
 };
 

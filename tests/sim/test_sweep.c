@@ -163,6 +163,51 @@ static void repair_goes_on_in_a_trap_storm(struct sim *sim)
 	EXPECT(sim, sim_master(sim) == master);
 }
 
+/* Nearly all that the new master sends is doomed, and must not keep it from finding that out. */
+static void expect_prompt_takeover(struct sim *sim, struct head *heir, uint64_t within_us)
+{
+	head_crash(sim_other(sim, heir));
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(heir))).finished, within_us);
+	sim_settle(sim);
+}
+
+static struct head *idle_standby(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, MS(200));
+	return sim_standby(sim);
+}
+
+static void takeover_on_a_leaf_that_is_cut_off(struct sim *sim)
+{
+	struct head *heir = idle_standby(sim);
+
+	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
+		if (trunk->device == heir->port->far->device)
+			cable_set_plugged(trunk, false);
+	expect_prompt_takeover(sim, heir, MS(500));
+}
+
+static void takeover_as_most_leaves_die(struct sim *sim)
+{
+	struct head *heir = idle_standby(sim);
+
+	for (unsigned leaf = 2; leaf + 2 < sim->options.topology.leaves; leaf++)
+		device_set_power(sim_switch(sim, leaf), false);
+	expect_prompt_takeover(sim, heir, SECONDS(1));
+}
+
+static void takeover_as_most_spines_die(struct sim *sim)
+{
+	struct head *heir = idle_standby(sim);
+	const struct topology *tree = &sim->options.topology;
+
+	for (unsigned spine = 0; spine + 1 < tree->spines; spine++)
+		device_set_power(sim_switch(sim, tree->leaves + spine), false);
+	expect_prompt_takeover(sim, heir, SECONDS(1));
+}
+
 /* The lines that the master has logged since the last call. */
 static char **new_lines(struct sim *sim)
 {
@@ -254,7 +299,12 @@ static void stalled_switch_is_named(struct sim *sim)
 	expect_stall(sim, "the routes of switch1 could not be written");
 }
 
+#define WIDE .topology = { .leaves = 24, .spines = 12, .hosts = 8 }
+
 static const struct scenario scenarios[] = {
+	BOTH_WAYS(takeover_on_a_leaf_that_is_cut_off, WIDE),
+	BOTH_WAYS(takeover_as_most_leaves_die, WIDE),
+	BOTH_WAYS(takeover_as_most_spines_die, WIDE),
 	SCENARIO(cables_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(trunks_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(two_hosts_share_a_guid, USUAL),
