@@ -1,7 +1,6 @@
 /* The alarms about the pair and about other SMs. Each is worked out afresh at every step. */
 #include "ha/twin_private.h"
 #include "sm/base/alarm.h"
-#include "sm/model/names.h"
 
 ALARM(no_standby, ALARM_PAIR,
       "Start twinsm on the other head, or check ha_peer, the key and the network between the "
@@ -65,8 +64,7 @@ static void watch_standby(struct twin *twin)
 
 static void add_name(GString *text, const struct twin *twin, uint64_t guid)
 {
-	g_string_append_printf(text, "%s%s", text->len ? "; " : "",
-			       guid_name(twin->config, twin_state(twin), guid).text);
+	g_string_append_printf(text, "%s%s", text->len ? "; " : "", twin_name_of(twin, guid).text);
 }
 
 static void watch_others(struct twin *twin)

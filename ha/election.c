@@ -26,9 +26,9 @@ void election_stand_by(struct twin *twin, uint64_t master_guid)
 	election->is_disabled = false;
 	if (master_guid == twin->guid)
 		return;
-	log_emit(twin->runtime, &standing_by, "we are standby to %s, " GUID_FORMAT,
-		 master_guid == twin_other_guid(twin) ? "the other twin" : "another subnet manager",
-		 master_guid);
+	log_emit(twin->runtime, &standing_by, "we are standby to %s%s",
+		 master_guid == twin_other_guid(twin) ? "the other twin, " : "",
+		 twin_name_of(twin, master_guid).text);
 	roll_keep_only(twin->roll, master_guid);
 	if (master_guid != twin_other_guid(twin))
 		lease_give_up(twin);
@@ -111,7 +111,7 @@ static const struct manager *poll_twin(struct twin *twin, uint64_t interval_us)
 	const struct manager *master = roll_find(twin->roll, election->master_guid);
 	bool knows_better = replica_follows(twin->replica, twin->peer->said.epoch);
 
-	if (!election->scout && (!master || knows_better) &&
+	if (!election->scout && (!master || !master->route_count || knows_better) &&
 	    twin_now_us(twin) >= election->next_routes_us) {
 		election->next_routes_us = twin_now_us(twin) + twin_dead_us(twin) / 10;
 		roll_add(twin->roll, twin_state(twin), election->master_guid);
@@ -213,8 +213,8 @@ static void watch_stranger(struct twin *twin)
 	if (!master || master->denied_us > MAX(master->master_us, settled_us) ||
 	    silence_us(twin, master) > interval_us * (config->polling_retry_number + 1)) {
 		log_emit(twin->runtime, &master_lost,
-			 GUID_FORMAT " no longer answers as master; searching the fabric",
-			 twin->election.master_guid);
+			 "%s no longer answers as master; searching the fabric",
+			 twin_name_of(twin, twin->election.master_guid).text);
 		election_look_for_master(twin, TAKEOVER_ELECTION);
 		return;
 	}

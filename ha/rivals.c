@@ -158,7 +158,8 @@ static bool deal_with_twin(struct twin *twin)
 	struct rivals *rivals = &twin->rivals;
 	const struct manager *other = roll_find(twin->roll, twin_other_guid(twin));
 	bool is_rival = other && rival_is_master(twin, other);
-	bool contests = twin_peer_is_master(twin) && (is_rival || twin->peer->said.contests);
+	bool is_in_reach = is_rival || (other && other->listed_us > reign_since_us(twin));
+	bool contests = twin_peer_is_master(twin) && (is_in_reach || twin->peer->said.contests);
 	const char *why;
 
 	if (!rivals->saw_master)

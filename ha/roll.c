@@ -102,21 +102,26 @@ void roll_add(struct roll *roll, const struct state *state, uint64_t guid)
 		roll_ask(roll, guid, 0);
 }
 
-/* ibsim clears IsSM when a cable is plugged back in, so the twin is asked whatever its bit. */
-static bool is_listed(const struct roll *roll, const struct port *port, uint64_t twin_guid)
+/*
+ * The state remembers what a split has cut off, but an SM there must count as new when it is back.
+ * ibsim clears IsSM when a cable is plugged back in, so the twin is asked whatever its bit.
+ */
+static bool is_listed(const struct roll *roll, struct dr_routes *routes, const struct port *port,
+		      uint64_t twin_guid)
 {
 	return port && port->guid && port->guid != roll->own_guid &&
 	       (port->info.capabilities & CAP_IS_SM || port->guid == twin_guid) &&
-	       (port->far || !port->number);
+	       dr_routes_reach(routes, port);
 }
 
-static void strike_off(struct roll *roll, const struct state *state, uint64_t twin_guid)
+static void strike_off(struct roll *roll, const struct state *state, struct dr_routes *routes,
+		       uint64_t twin_guid)
 {
 	const struct manager *manager;
 
 	for (uint64_t guid = 0; (manager = guid_tree_ceiling(roll->managers, guid));) {
 		guid = manager->guid;
-		if (state ? !is_listed(roll, state_port_by_guid(state, guid), twin_guid)
+		if (state ? !is_listed(roll, routes, state_port_by_guid(state, guid), twin_guid)
 			  : guid != twin_guid)
 			g_tree_remove(roll->managers, &guid);
 		if (!++guid)
@@ -126,12 +131,14 @@ static void strike_off(struct roll *roll, const struct state *state, uint64_t tw
 
 void roll_call(struct roll *roll, const struct state *state, uint64_t twin_guid)
 {
-	strike_off(roll, state, twin_guid);
+	struct dr_routes *routes = dr_routes_new(state, roll->own_guid);
+
+	strike_off(roll, state, routes, twin_guid);
 	EACH_NODE(node, state) {
 		unsigned last = node_is_switch(node) ? 0 : node->fact.info.port_count;
 
 		for (const struct port *port = node->ports; port <= node->ports + last; port++) {
-			if (!is_listed(roll, port, twin_guid))
+			if (!is_listed(roll, routes, port, twin_guid))
 				continue;
 			if (g_tree_nnodes(roll->managers) < MAX_MANAGERS ||
 			    port->guid == twin_guid || roll_find(roll, port->guid))
@@ -140,11 +147,12 @@ void roll_call(struct roll *roll, const struct state *state, uint64_t twin_guid)
 				counter_add(roll->runtime, &managers_ignored, 1);
 		}
 	}
+	dr_routes_free(routes);
 }
 
 void roll_keep_only(struct roll *roll, uint64_t guid)
 {
-	strike_off(roll, NULL, guid);
+	strike_off(roll, NULL, NULL, guid);
 }
 
 static void record(struct roll *roll, struct manager *manager, uint64_t asked_us,

@@ -4,6 +4,7 @@
 
 /* How long we wait for a better SM to make itself master, by what it says that it is doing. */
 #define DISCOVERING_PATIENCE_US (60 * US_PER_S)
+#define DEPOSER_PATIENCE_US (20 * US_PER_S)
 #define STANDBY_PATIENCE_DEAD_TIMES 6
 
 static void on_scouted(void *context)
@@ -24,6 +25,9 @@ static bool must_wait_for(const struct twin *twin, const struct manager *manager
 	enum sm_state state = manager_state(manager);
 	bool is_twin = twin_may_be(twin, manager);
 
+	/* Somebody has just deposed us. If that was this one, we would only depose it in turn. */
+	if (twin->was_fenced && !manager->answered_us && !manager->denied_us)
+		return waited_us < DEPOSER_PATIENCE_US;
 	if (state == SM_NOT_ACTIVE || !twin_trusts(twin, &manager->info) ||
 	    rival_spurns_handover(twin, manager))
 		return false;

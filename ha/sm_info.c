@@ -93,8 +93,9 @@ static uint16_t take_set(struct twin *twin, const struct smp *request)
 	if (obey(twin, request->header.modifier, &sender))
 		return 0;
 	log_emit(twin->runtime, &sm_info_refused,
-		 "refused SMInfo control %" PRIu32 " from " GUID_FORMAT ", as we are %s",
-		 request->header.modifier, sender.guid, sm_state_name(twin_role(twin)));
+		 "refused SMInfo control %" PRIu32 " from %s, as we are %s",
+		 request->header.modifier, twin_name_of(twin, sender.guid).text,
+		 sm_state_name(twin_role(twin)));
 	return STATUS_INVALID_FIELD;
 }
 

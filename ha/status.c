@@ -62,8 +62,8 @@ static const char *why_not_ready(struct twin *twin, const Pb__Heartbeat *master)
 			   "the twins are configured differently: %s", twin->peer->difference);
 	else if (master->outranked_by)
 		g_snprintf(twin->not_ready, sizeof twin->not_ready,
-			   "another subnet manager, " GUID_FORMAT ", outranks one of the twins",
-			   master->outranked_by);
+			   "the subnet manager on %s outranks one of the twins",
+			   twin_name_of(twin, master->outranked_by).text);
 	else
 		return master->hosts_moved ? NULL : "the master has not yet reached every host";
 	return twin->not_ready;

@@ -10,6 +10,7 @@
 #include "ha/twin.h"
 #include "replication/feed.h"
 #include "sm/base/timer.h"
+#include "sm/model/names.h"
 #include "sm/sm.h"
 
 /* Who owns each member is said beside it. The others only read it. */
@@ -93,6 +94,11 @@ static inline uint64_t twin_now_us(const struct twin *twin)
 static inline uint64_t twin_dead_us(const struct twin *twin)
 {
 	return dead_time_us(twin->config);
+}
+
+static inline struct name twin_name_of(const struct twin *twin, uint64_t guid)
+{
+	return guid_name(twin->config, twin_state(twin), guid);
 }
 
 static inline bool twin_peer_is_master(const struct twin *twin)

@@ -84,6 +84,25 @@ static void healing_loses_the_handover(struct sim *sim)
 	heal_losing(sim, ETHERNET_SILENT, is_sm_info_set);
 }
 
+static void standby_rules_the_larger_part(struct sim *sim)
+{
+	begin_split(sim, sim->world.seed % 2 ? ETHERNET_UP : ETHERNET_SILENT);
+
+	struct head *standby = sim_standby(sim);
+	struct device *leaf = sim_master(sim)->port->far->device;
+
+	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
+		if (trunk->device == leaf)
+			cable_set_plugged(trunk, false);
+	await_two_masters(sim);
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		host_want(host, MEMBERSHIP, 20, true);
+	sim_settle(sim);
+	sim_heal(sim);
+	settle_with_every_lid_kept(sim);
+	EXPECT(sim, sim_master(sim) == standby);
+}
+
 /* A clashing LID */
 
 static bool is_set_to_third_host(const struct packet *packet)
@@ -480,6 +499,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(healing_is_unheard_in_band, USUAL),
 	BOTH_WAYS(healing_is_unheard_on_both_networks, USUAL),
 	BOTH_WAYS(healing_loses_the_handover, USUAL),
+	BOTH_WAYS(standby_rules_the_larger_part, USUAL),
 	BOTH_WAYS(clash_outlasts_the_master, USUAL),
 	BOTH_WAYS(switch_runs_its_own_manager, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(mute_port_delays_no_start_and_no_takeover, USUAL),
