@@ -10,6 +10,7 @@ enum {
 	FIRST_FACT_TAG = 2,
 	MESSAGE_ROOM = 256, /* for one fact as protobuf-c's struct */
 	BLOB_ROOM = 512,    /* for the wire forms of one fact's attributes */
+	ARENA_BLOCK_SIZE = 32 << 10,
 };
 
 /* One member of a fact's struct. It maps to the protobuf field in the same position. */
@@ -262,18 +263,42 @@ static bool deliver(const Pb__Change *message, const struct change_sink *sink)
 	return true;
 }
 
+/* Left to itself, protobuf-c spends a third of a standby's time in malloc and free. */
+struct arena {
+	GSList *blocks;
+	char *next;
+	size_t room;
+};
+
+static void *arena_alloc(void *context, size_t size)
+{
+	struct arena *arena = context;
+
+	size = DIV_ROUND_UP(size, sizeof(uint64_t)) * sizeof(uint64_t);
+	if (size > arena->room || !arena->next) {
+		arena->room = MAX(size, ARENA_BLOCK_SIZE);
+		arena->next = g_malloc(arena->room);
+		arena->blocks = g_slist_prepend(arena->blocks, arena->next);
+	}
+	arena->next += size;
+	arena->room -= size;
+	return arena->next - size;
+}
+
+static void arena_keep(G_GNUC_UNUSED void *context, G_GNUC_UNUSED void *memory)
+{
+}
+
 int codec_decode(const uint8_t *bytes, size_t size, const struct change_sink *sink)
 {
-	Pb__Changes *message = pb__changes__unpack(NULL, size, bytes);
-
-	if (!message)
-		return -EBADMSG;
-
-	int result = (int)message->n_changes;
+	struct arena arena = { 0 };
+	Pb__Changes *message = pb__changes__unpack(
+		&(ProtobufCAllocator){ arena_alloc, arena_keep, &arena }, size, bytes);
+	int result = message ? (int)message->n_changes : -EBADMSG;
 
 	for (size_t i = 0; result >= 0 && i < message->n_changes; i++)
 		if (!deliver(message->changes[i], sink))
 			result = -EBADMSG;
-	pb__changes__free_unpacked(message, NULL);
+	g_slist_free_full(arena.blocks, g_free);
 	return result;
 }

@@ -5,6 +5,8 @@
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
 
+#include <assert.h>
+
 ALARM(disk_trouble, ALARM_PAIR,
       "Free or repair the disk under state_dir. Until then, the loss of both twins would lose the "
       "LIDs of absent ports, and MLIDs and alias GUIDs.");
@@ -15,14 +17,22 @@ ALARM(disk_trouble, ALARM_PAIR,
 
 enum {
 	/* While the disk is stuck. Past this the changes are dropped, and all is written anew. */
-	MAX_WAITING_CHANGES = 1 << 17
+	MAX_WAITING_CHANGES = 1 << 17,
+	CHUNK_SIZE = 31 << 10,
+};
+
+/* Changes wait encoded and in chunks: as structs in one array, its growth would be a long step. */
+struct backlog {
+	bool replaces_all;
+	unsigned count;
+	GQueue chunks; /* GByteArray */
 };
 
 struct write {
 	struct job job;
 	struct journal *journal; /* NULL once that is gone */
 	struct disk disk;
-	struct disk_batch batch;
+	struct backlog backlog;
 	char *failure;
 };
 
@@ -32,28 +42,42 @@ struct journal {
 	struct state *state;
 	struct change_sink observer;
 
-	struct disk_batch waiting;
+	struct backlog waiting;
 	struct walk rewrite; /* fills `waiting` when that replaces all */
 	struct write *write;
 	bool is_urgent, has_failed;
 	struct timer next, slow;
 };
 
+static void backlog_clear(struct backlog *backlog)
+{
+	g_queue_clear_full(&backlog->chunks, (GDestroyNotify)g_byte_array_unref);
+	*backlog = (struct backlog){ 0 };
+}
+
 static void keep(void *context, const struct change *change)
 {
-	g_array_append_val(((struct journal *)context)->waiting.changes, *change);
+	struct backlog *backlog = &((struct journal *)context)->waiting;
+	GByteArray *chunk = g_queue_peek_tail(&backlog->chunks);
+
+	if (!chunk || chunk->len >= CHUNK_SIZE) {
+		chunk = g_byte_array_new();
+		g_queue_push_tail(&backlog->chunks, chunk);
+	}
+	codec_append(chunk, change);
+	backlog->count++;
 }
 
 static void start_over(struct journal *journal)
 {
-	g_array_set_size(journal->waiting.changes, 0);
+	backlog_clear(&journal->waiting);
 	journal->waiting.replaces_all = true;
 	journal->rewrite = (struct walk){ 0 };
 }
 
 static bool has_work(const struct journal *journal)
 {
-	return journal->waiting.replaces_all || journal->waiting.changes->len;
+	return journal->waiting.replaces_all || journal->waiting.count;
 }
 
 static void schedule(struct journal *journal)
@@ -70,17 +94,33 @@ static void observe(void *context, const struct change *change)
 
 	if (!codec_is_durable(change->kind))
 		return;
-	if (journal->write && journal->waiting.changes->len >= MAX_WAITING_CHANGES)
+	if (journal->write && journal->waiting.count >= MAX_WAITING_CHANGES)
 		start_over(journal);
 	keep(journal, change);
 	schedule(journal);
 }
 
+static void add_to_batch(void *changes, const struct change *change)
+{
+	g_array_append_val(changes, *change);
+}
+
 static void write_batch(struct job *job)
 {
 	struct write *write = (struct write *)job;
+	const struct backlog *backlog = &write->backlog;
+	g_autoptr(GArray) changes =
+		g_array_sized_new(FALSE, FALSE, sizeof(struct change), backlog->count);
 
-	write->failure = write->disk.write(write->disk.context, &write->batch);
+	for (const GList *link = backlog->chunks.head; link; link = link->next) {
+		const GByteArray *chunk = link->data;
+		int count = codec_decode(chunk->data, chunk->len,
+					 &(struct change_sink){ add_to_batch, changes });
+
+		assert(count > 0);
+	}
+	write->failure = write->disk.write(write->disk.context,
+					   &(struct disk_batch){ backlog->replaces_all, changes });
 }
 
 static void conclude(struct journal *journal, const char *failure)
@@ -104,14 +144,9 @@ static void finish_write(struct job *job)
 
 	if (write->journal)
 		conclude(write->journal, write->failure);
-	g_array_unref(write->batch.changes);
+	backlog_clear(&write->backlog);
 	g_free(write->failure);
 	g_free(write);
-}
-
-static struct disk_batch empty_batch(void)
-{
-	return (struct disk_batch){ false, g_array_new(FALSE, FALSE, sizeof(struct change)) };
 }
 
 static void proceed(void *context)
@@ -130,7 +165,7 @@ static void proceed(void *context)
 	*journal->write = (struct write){
 		{ write_batch, finish_write }, journal, journal->disk, journal->waiting, NULL
 	};
-	journal->waiting = empty_batch();
+	journal->waiting = (struct backlog){ 0 };
 	timer_start(&journal->slow, SLOW_US);
 	runtime_start_job(journal->runtime, &journal->write->job);
 }
@@ -147,9 +182,9 @@ struct journal *journal_new(struct runtime *runtime, const struct disk *disk, st
 {
 	struct journal *journal = g_new(struct journal, 1);
 
-	*journal = (struct journal){ runtime,	    *disk,
-				     state,	    { observe, journal },
-				     empty_batch(), .rewrite = { FACT_KIND_COUNT, 0 } };
+	*journal = (struct journal){
+		runtime, *disk, state, { observe, journal }, .rewrite = { FACT_KIND_COUNT, 0 }
+	};
 	state_observe(state, &journal->observer);
 	timer_init(&journal->next, runtime, proceed, journal);
 	timer_init(&journal->slow, runtime, complain, journal);
@@ -163,7 +198,7 @@ void journal_free(struct journal *journal)
 	timer_stop(&journal->next);
 	timer_stop(&journal->slow);
 	state_unobserve(journal->state, &journal->observer);
-	g_array_unref(journal->waiting.changes);
+	backlog_clear(&journal->waiting);
 	g_free(journal);
 }
 

@@ -49,7 +49,7 @@ struct replica *replica_new(struct runtime *runtime, const struct peer_link *lin
 
 void replica_free(struct replica *replica)
 {
-	replica_unfollow(replica);
+	g_clear_pointer(&replica->copy, state_free);
 	journal_free(replica->journal);
 	state_free(replica->state);
 	g_free(replica);
@@ -94,9 +94,15 @@ void replica_follow(struct replica *replica, uint64_t epoch)
 	FRAME_SEND(replica->link, FOLLOW, follow, &follow);
 }
 
+static void discard(struct replica *replica, struct state *state)
+{
+	runtime_free_on_worker(replica->runtime, state, (GDestroyNotify)state_free);
+}
+
 void replica_unfollow(struct replica *replica)
 {
-	g_clear_pointer(&replica->copy, state_free);
+	if (replica->copy)
+		discard(replica, g_steal_pointer(&replica->copy));
 	replica->stage = STAGE_IDLE;
 }
 
@@ -176,7 +182,7 @@ static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
 static void install_copy(struct replica *replica)
 {
 	journal_switch(replica->journal, replica->copy);
-	state_free(replica->state);
+	discard(replica, replica->state);
 	replica->state = g_steal_pointer(&replica->copy);
 	replica->position.epoch = replica->wanted_epoch;
 	replica->stage = STAGE_FOLLOWING;

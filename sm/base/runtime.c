@@ -36,3 +36,30 @@ uint64_t runtime_random64(struct runtime *runtime)
 
 	return high << 32 | g_rand_int(runtime->random);
 }
+
+struct disposal {
+	struct job job;
+	void *garbage;
+	GDestroyNotify free_garbage;
+};
+
+static void dispose(struct job *job)
+{
+	struct disposal *disposal = (struct disposal *)job;
+
+	g_clear_pointer(&disposal->garbage, disposal->free_garbage);
+}
+
+static void finish_disposal(struct job *job)
+{
+	dispose(job);
+	g_free(job);
+}
+
+void runtime_free_on_worker(struct runtime *runtime, void *garbage, GDestroyNotify free_garbage)
+{
+	struct disposal *disposal = g_new(struct disposal, 1);
+
+	*disposal = (struct disposal){ { dispose, finish_disposal }, garbage, free_garbage };
+	runtime_start_job(runtime, &disposal->job);
+}

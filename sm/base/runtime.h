@@ -56,6 +56,9 @@ static inline void runtime_start_job(struct runtime *runtime, struct job *job)
 	runtime->platform.start_job(runtime->platform.context, job);
 }
 
+/* For what is so large that to free it would be a long step. Nothing else may refer to it. */
+void runtime_free_on_worker(struct runtime *runtime, void *garbage, GDestroyNotify free_garbage);
+
 /* Linux overwrites the upper half of a request's TID, so ours have 32 bits. */
 static inline uint32_t runtime_next_tid(struct runtime *runtime)
 {
