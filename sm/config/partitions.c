@@ -121,12 +121,11 @@ bool partitions_add_group(struct partitions *partitions, const struct member_rec
 	return g_hash_table_size(partitions->mgids) <= MAX_GROUPS;
 }
 
-/* OpenSM fills slots by the key's low byte, then its high one, and sites rely on the slots. */
 static int compare_slots(const void *a, const void *b)
 {
 	const struct grant *left = a, *right = b;
 
-	return GUINT16_SWAP_LE_BE(left->pkey) - GUINT16_SWAP_LE_BE(right->pkey);
+	return pkey_rank(left->pkey) - pkey_rank(right->pkey);
 }
 
 static size_t length_of(const GArray *grants)

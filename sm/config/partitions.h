@@ -23,6 +23,15 @@ struct partition {
 	unsigned named_ports;
 };
 
+/*
+ * OpenSM orders keys by their low byte and then their high one, both in a blank table and when it
+ * picks one for a path. Sites rely on both.
+ */
+static inline int pkey_rank(uint16_t pkey)
+{
+	return GUINT16_SWAP_LE_BE(pkey & PKEY_BASE_MASK);
+}
+
 struct partition_port {
 	uint64_t guid;
 	enum node_type node_type;

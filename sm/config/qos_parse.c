@@ -240,6 +240,9 @@ static bool parse_block(struct parser *parser, const struct section *section, ch
 	}
 	if (!line)
 		return SOURCE_FAIL(parser->source, "end-%s is missing", section->block);
+	if (section->open == open_level && parser->level->sl == QOS_UNSET)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "this qos-level has no sl, so OpenSM would drop the whole policy");
 	return parser->has_name || SOURCE_FAIL(parser->source, "this %s has no %s", section->block,
 					       section->naming_field);
 }

@@ -78,16 +78,28 @@ static bool pkey_serves(const struct path_question *question, const struct qos_l
 	       qos_level_allows_pkey(level, pkey);
 }
 
+/* Of a partition's two keys, the full member's. */
+static bool comes_before(uint16_t key, uint16_t other)
+{
+	return pkey_rank(key) == pkey_rank(other) ? key > other : pkey_rank(key) < pkey_rank(other);
+}
+
 static uint16_t choose_pkey(const struct path_question *question, const struct qos_level *level)
 {
+	uint16_t chosen = 0;
+
 	if (question->components & PATH_PKEY)
 		return pkey_serves(question, level, question->asked.pkey) ? question->asked.pkey
 									  : 0;
 	EACH_ITEM(const struct pkey_fact, fact, question->source->pkeys)
-		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
-			if (pkey_serves(question, level, fact->slots.keys[slot]))
-				return fact->slots.keys[slot];
-	return 0;
+		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
+			uint16_t key = fact->slots.keys[slot];
+
+			if (key && (!chosen || comes_before(key, chosen)) &&
+			    pkey_serves(question, level, key))
+				chosen = key;
+		}
+	return chosen;
 }
 
 static uint8_t choose_sl(const struct config *config, const struct path_question *question,

@@ -10,8 +10,8 @@ static void offer(struct query *query, const struct endpoint *endpoint)
 
 		if (record.info.guid != endpoint->fact.guid)
 			continue;
-		if (!query->request.trusted)
-			record.info.sm_key = 0;
+		/* Even for the trusted: many sites set sm_key and leave sa_key at its default. */
+		record.info.sm_key = 0;
 		query_offer(query, &record);
 	}
 }

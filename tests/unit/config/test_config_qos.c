@@ -102,6 +102,7 @@ TEST(a_level_carries_its_limits)
 	const struct qos_level *level = qos_level_for(config, &query);
 
 	assert_true(level->sl == QOS_UNSET);
+	assert_finding(config, VERDICT_WARNING, "policy:8: this qos-level has no sl");
 	assert_int_equal(level->mtu_limit, 4);
 	assert_int_equal(level->rate_limit, 7);
 	assert_int_equal(level->packet_life, 12);

@@ -127,7 +127,7 @@ SA_TEST(keys_are_shown_only_to_the_trusted_and_cannot_be_guessed_by_matching)
 	net->key = SA_KEY;
 	assert_int_equal(count(net, &port_info_record_type, 0x9, &guess), 1);
 	assert_int_equal(count(net, &sm_info_record_type, 0, NULL), 1);
-	assert_int_equal(net->first.sm_info.info.sm_key, 7);
+	assert_int_equal(net->first.sm_info.info.sm_key, 0);
 	assert_int_equal(count(net, &pkey_table_record_type, 0x5, &facing_near), 1);
 	assert_int_equal(net->first.pkey_table.slots.keys[1], 0x8005);
 }

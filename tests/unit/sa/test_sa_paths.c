@@ -106,6 +106,18 @@ SA_TEST(a_path_needs_a_partition_with_a_full_member_at_one_end)
 	assert_int_equal(GET(IPOIB, ACROSS, .pkey = 0x8006), SA_NO_RECORDS);
 }
 
+SA_TEST(a_path_that_names_no_partition_gets_the_one_that_opensm_picks)
+{
+	subnet_set_pkeys(net, NEAR, 0xffff, 0x0010);
+	subnet_set_pkeys(net, FAR, 0xffff, 0x8010);
+	assert_int_equal(GET(0xc, ACROSS), SA_OK);
+	assert_int_equal(net->first.path.pkey, 0x0010);
+	subnet_set_pkeys(net, NEAR, 0x8002, 0x8101);
+	subnet_set_pkeys(net, FAR, 0x8002, 0x8101);
+	assert_int_equal(GET(0xc, ACROSS), SA_OK);
+	assert_int_equal(net->first.path.pkey, 0x8101);
+}
+
 SA_TEST(aliases_and_both_prefixes_name_a_port)
 {
 	struct gid alias = { UINT64_C(0xfec0000000000007), 0xa11a5 };
@@ -263,6 +275,7 @@ int main(void)
 		WITH_SUBNET(a_speed_that_we_do_not_know_is_named_and_limits_nothing),
 		WITH_SUBNET(demands_lower_a_path_or_rule_it_out),
 		WITH_SUBNET(a_path_needs_a_partition_with_a_full_member_at_one_end),
+		WITH_SUBNET(a_path_that_names_no_partition_gets_the_one_that_opensm_picks),
 		WITH_SUBNET(aliases_and_both_prefixes_name_a_port),
 		WITH_SUBNET(with_an_lmc_each_pair_of_lids_is_a_path),
 		WITH_SUBNET(a_route_under_repair_gets_silence_and_no_route_a_refusal),
