@@ -10,6 +10,7 @@ enum {
 };
 
 #define TREE .topology = { SHAPE_TWO_LEVELS, .leaves = LEAVES, .spines = SPINES, .hosts = SPINES }
+#define WIDE_TREE .topology = { SHAPE_TWO_LEVELS, .leaves = 24, .spines = 12, .hosts = 2 }
 #define TALL_TREE .topology = { SHAPE_THREE_LEVELS, .pods = 3, .leaves = 2, .hosts = 2 }
 #define MESH .topology = { SHAPE_IRREGULAR, .leaves = 10, .spines = 10, .hosts = 2 }
 #define WIDE_MESH .topology = { SHAPE_IRREGULAR, .leaves = 24, .spines = 16, .hosts = 1 }
@@ -50,6 +51,65 @@ static void no_packet_circles_during_repairs(struct sim *sim)
 		sim_mend_cables(sim);
 		sim_settle(sim);
 	}
+}
+
+static bool route_is_broken(const struct device *at, const struct sim_port *host)
+{
+	for (const struct sim_port *out; (out = next_hop(at, host->info.lid));)
+		at = out->far->device;
+	return at != host->far->device;
+}
+
+/* By switch and host: the port that each route takes, or LFT_NO_ROUTE if it does not arrive. */
+static GByteArray *list_working_routes(struct sim *sim)
+{
+	GByteArray *routes = g_byte_array_new();
+
+	EACH_ITEM(const struct device, at, sim->fabric->switches)
+		EACH_ITEM(const struct sim_port, host, sim->fabric->adapter_ports) {
+			uint8_t port = route_is_broken(at, host) ? LFT_NO_ROUTE
+								 : switch_route(at, host->info.lid);
+
+			g_byte_array_append(routes, &port, 1);
+		}
+	return routes;
+}
+
+static void pull_a_cable_and_expect_a_repair(struct sim *sim, uint64_t within_us)
+{
+	cable_set_plugged(random_item(&sim->world, sim->fabric->trunks), false);
+
+	g_autoptr(GByteArray) before = list_working_routes(sim);
+
+	sim_run(sim, within_us);
+
+	g_autoptr(GByteArray) after = list_working_routes(sim);
+
+	for (unsigned i = 0; i < after->len; i++) {
+		EXPECT(sim, after->data[i] != LFT_NO_ROUTE);
+		EXPECT(sim, after->data[i] == before->data[i] || before->data[i] == LFT_NO_ROUTE);
+	}
+}
+
+static void repair_reads_two_switches_and_moves_what_broke(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	uint64_t smps = sim->fabric->counts.smps;
+
+	pull_a_cable_and_expect_a_repair(sim, MS(20));
+	/* A sweep would read both ends of every cable. */
+	EXPECT(sim, sim->fabric->counts.smps - smps < sim->fabric->trunks->len);
+	sim_settle(sim);
+}
+
+static void master_dies_in_mid_repair(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim->fabric->inspects = forbid_circles;
+	head_trip(sim_master(sim), random_between(&sim->world, 1, 100), MISHAP_CRASH, 0);
+	pull_a_cable_and_expect_a_repair(sim, SECONDS(2));
+	sim_settle(sim);
 }
 
 /* Each uplink of each leaf must lead to the same number of hosts. */
@@ -281,6 +341,8 @@ static void mlids_run_out(struct sim *sim)
 static const struct scenario scenarios[] = {
 	{ "no_packet_circles_in_a_tree", no_packet_circles_during_repairs, { TALL_TREE }, true },
 	{ "no_packet_circles_in_a_mesh", no_packet_circles_during_repairs, { MESH }, true },
+	SCENARIO(repair_reads_two_switches_and_moves_what_broke, WIDE_TREE),
+	SCENARIO(master_dies_in_mid_repair, TREE),
 	SCENARIO(cable_returns, TREE),
 	SCENARIO(spine_returns_with_its_links_active, TREE),
 	SCENARIO(spine_returns_in_mid_sweep, TREE),
