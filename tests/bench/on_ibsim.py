@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.system.fabric import Fabric, fat_tree, memory_kib, wait_for
 from tests.system.host import Host, group, watch_sa
@@ -34,17 +35,17 @@ def tuned_opensm(fabric: Fabric) -> Managers:
     return Managers(master, standby, lambda: standby.await_log("Entering STANDBY state"))
 
 
-def await_calm(managers: Managers) -> None:
-    """Until neither uses the processor, so that one piece of work does not pay for the last."""
-    def ticks() -> int:
-        stats = (open(f"/proc/{manager.process.pid}/stat").read().split()
-                 for manager in (managers.master, managers.standby))
-        return sum(int(stat[13]) + int(stat[14]) for stat in stats)
+def cpu_ms(*managers: Twin | OpenSM) -> float:
+    return sum(int(file.read_text().split()[0]) / 1e6 for manager in managers
+               for file in Path(f"/proc/{manager.process.pid}/task").glob("*/schedstat"))
 
+
+def await_calm(managers: Managers) -> None:
+    """Until both are nearly idle, so that one piece of work does not pay for the last."""
     def is_calm() -> bool:
-        before = ticks()
-        time.sleep(0.3)
-        return ticks() - before <= 1
+        before_ms = cpu_ms(managers.master, managers.standby)
+        time.sleep(0.2)
+        return cpu_ms(managers.master, managers.standby) - before_ms < 20
 
     wait_for("the managers to rest", is_calm)
 
@@ -73,6 +74,7 @@ def measure(new_managers: Callable[[Fabric], Managers], radix: int) -> dict[str,
         with timing("up_ms"):
             managers.master.start()
             wait_for("the subnet", lambda: "SUBNET UP" in managers.master.log(), pause_s=0.002)
+        figures["up_cpu_ms"] = cpu_ms(managers.master)
         managers.standby.start()
         managers.await_standby()
         lids = fabric.lids()
@@ -80,8 +82,10 @@ def measure(new_managers: Callable[[Fabric], Managers], radix: int) -> dict[str,
         hosts = [Host(fabric, f"node{n * radix // 2}") for n in range(1, JOINING_HOSTS + 1)]
 
         await_calm(managers)
+        before_ms = cpu_ms(managers.master)
         with timing("paths_ms"):
             assert hosts[0].path_to(hosts[1].gid, PATH_QUERIES) == lids[hosts[1].node]
+        figures["paths_cpu_ms"] = cpu_ms(managers.master) - before_ms
 
         await_calm(managers)
         with timing("joins_ms"), ThreadPoolExecutor(len(hosts)) as pool:

@@ -20,7 +20,9 @@ PAGE = ROOT / "docs/performance.md"
 RADIXES = [16, 36, 64]
 WORK = {
     "up_ms": "Cold bring-up, ms",
+    "up_cpu_ms": "The master's CPU for that, ms",
     "paths_ms": f"{on_ibsim.PATH_QUERIES:,} path queries, ms",
+    "paths_cpu_ms": "The master's CPU for those, ms",
     "joins_ms": f"{on_ibsim.JOINING_HOSTS * on_ibsim.GROUPS} joins, ms",
     "repair_ms": "Pulled cable, gap in ms",
     "crash_ms": "Master killed, gap in ms",

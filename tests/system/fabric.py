@@ -89,7 +89,7 @@ class Fabric(ExitStack):
         """Starts a process that dies with the fabric, or with the thread that started it."""
         process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], cwd=self.folder,
                                    env=self.environment | environment, text=True,
-                                   errors="replace", start_new_session=True, **streams)
+                                   errors="replace", process_group=0, **streams)
         self.callback(stop, process)
         return process
 
