@@ -102,19 +102,22 @@ static bool find_route(const struct smp_window *window, const struct entry *entr
 
 static void enqueue(struct smp_window *window, struct entry *entry)
 {
-	uint64_t node_guid = entry->request.target.port.node_guid;
+	const struct smp_request *request = &entry->request;
+	uint64_t node_guid =
+		request->beyond_guid ? request->beyond_guid : request->target.port.node_guid;
 	struct lane *lane = g_hash_table_lookup(window->lanes, &node_guid);
 
 	if (!lane) {
 		lane = g_new0(struct lane, 1);
 		lane->node_guid = node_guid;
 		if (find_route(window, entry, &entry->route))
-			lane->distance = MIN(entry->route.path.hops - entry->request.target.beyond,
+			lane->distance = MIN(entry->route.path.hops - (request->target.beyond &&
+								       !request->beyond_guid),
 					     DISTANCES - 1);
 		g_hash_table_insert(window->lanes, &lane->node_guid, lane);
 	}
 	entry->lane = lane;
-	if (entry->attempt || entry->request.fixed_route)
+	if (entry->attempt || request->fixed_route)
 		g_queue_push_head_link(&lane->waiting, &entry->link);
 	else
 		g_queue_push_tail_link(&lane->waiting, &entry->link);
@@ -397,7 +400,7 @@ static void overtake_earlier_gets(const struct entry *answered)
 		struct entry *entry = link->data;
 		const struct smp_request *other = &entry->request;
 
-		if (entry->lane == answered->lane && !other->set &&
+		if (!other->set && other->target.port.node_guid == own->target.port.node_guid &&
 		    other->target.port.number == own->target.port.number &&
 		    other->attribute == own->attribute && other->modifier == own->modifier)
 			entry->is_overtaken = true;

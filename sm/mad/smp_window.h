@@ -49,6 +49,8 @@ struct smp_request {
 	/* If given, the SMP goes once, this way. That is for Sets that must not be repeated blind.
 	 */
 	const struct smp_route *fixed_route;
+	/* The node that is thought to lie beyond, if any: the SMP will wait in its queue. */
+	uint64_t beyond_guid;
 	/* Called once, never before smp_send returns, and not at all if the window is freed. */
 	void (*done)(void *context, const struct smp_result *result);
 	void *context;

@@ -281,12 +281,18 @@ static void on_reply(void *context, const struct smp_result *result)
 void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
 		uint32_t modifier)
 {
+	const struct port *near =
+		target.beyond ? state_port_by_id(survey->subnet->state, target.port) : NULL;
+
 	survey->outstanding++;
-	smp_send(survey->subnet->window, &(struct smp_request){ .target = target,
-								.attribute = attribute,
-								.modifier = modifier,
-								.done = on_reply,
-								.context = survey });
+	smp_send(survey->subnet->window,
+		 &(struct smp_request){ .target = target,
+					.attribute = attribute,
+					.modifier = modifier,
+					.beyond_guid =
+						near && near->far ? near->far->node->fact.guid : 0,
+					.done = on_reply,
+					.context = survey });
 }
 
 void survey_look_at(struct survey *survey, struct port_id id)
