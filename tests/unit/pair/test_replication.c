@@ -360,6 +360,7 @@ TEST(a_standby_that_stops_reading_costs_bounded_memory_and_holds_up_no_heartbeat
 	catch_up(pair);
 	assert_int_equal(count(pair, "snapshots_sent"), 2);
 	change_something(pair);
+	fake_platform_run(pair->fake, US_PER_MS); /* a worker frees the old replica */
 	assert_true(heap_size() < heap_before + 8 * MIB);
 }
 
