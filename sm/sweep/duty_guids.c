@@ -1,4 +1,4 @@
-/* Writes the blocks of a port's GUID table that it is owed. */
+/* A port's GUID table: finding the blocks that it is owed, and writing them. */
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/sweep/port_task.h"
@@ -55,4 +55,42 @@ void guids_begin(struct port_task *task, const struct port *port)
 	task->memory = g_realloc(task->memory, SMP_DATA_SIZE);
 	encode_block(port->endpoint, task->cursor, task->memory);
 	port_task_commit(task, write_block);
+}
+
+static void on_checked(struct port_task *task, const struct port *port)
+{
+	uint8_t wanted[SMP_DATA_SIZE];
+
+	if (port->endpoint && !task->reply->error) {
+		struct endpoint_fact fact = port->endpoint->fact;
+
+		encode_block(port->endpoint, task->cursor, wanted);
+		if (memcmp(wanted, task->reply->data, sizeof wanted) != 0) {
+			fact.guid_blocks_owed |= UINT32_C(1) << task->cursor;
+			state_put_endpoint(task->tasks->subnet->state, &fact);
+			port_tasks_request(task->tasks, port, DUTY_GUIDS);
+		}
+	}
+	task->cursor++;
+	guid_check_begin(task, port);
+}
+
+/* A deposed master's last Set may have put an old block back. Only those in use are read. */
+void guid_check_begin(struct port_task *task, const struct port *port)
+{
+	gulong used = 0;
+
+	if (port->endpoint)
+		EACH_ITEM(const struct alias_fact, alias, port->endpoint->aliases)
+			used |= 1UL << alias->index / GUID_BLOCK_SIZE;
+
+	int block = g_bit_nth_lsf(used, (int)task->cursor - 1);
+
+	if (block < 0) {
+		port_task_done(task);
+		return;
+	}
+	task->cursor = block;
+	port_task_send(task, (struct smp_request){ .attribute = SMP_GUID_INFO, .modifier = block },
+		       on_checked);
 }

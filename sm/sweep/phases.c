@@ -195,6 +195,8 @@ static void configure(struct sweep *sweep, const struct port *port)
 		rerouter_audit(sweep->rerouter, port->node, sweep->depth < SWEEP_AUDIT);
 	if (needs_pkeys(sweep, port))
 		duties |= DUTY_PKEYS;
+	if (endpoint && endpoint->aliases && sweep->depth >= SWEEP_AUDIT)
+		duties |= DUTY_CHECK_GUIDS;
 	if (endpoint && endpoint->fact.guid_blocks_owed)
 		duties |= DUTY_GUIDS;
 	if (sweep->renews_qos || (sweep->subnet->config->qos && port->info.state == PORT_INIT))

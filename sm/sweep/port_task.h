@@ -5,7 +5,7 @@
 #include "sm/sweep/port_tasks.h"
 
 enum {
-	DUTY_COUNT = 6
+	DUTY_COUNT = 7
 };
 
 G_STATIC_ASSERT(DUTY_REFRESH == 1 << (DUTY_COUNT - 1));
@@ -56,4 +56,4 @@ void port_task_done(struct port_task *task);
 /* `why` completes "PORT ...", or is NULL if the failure is not worth a line in the log. */
 void port_task_fail(struct port_task *task, const struct port *port, const char *why);
 
-port_step pkeys_begin, guids_begin, qos_begin, port_info_begin, refresh_begin;
+port_step pkeys_begin, guid_check_begin, guids_begin, qos_begin, port_info_begin, refresh_begin;

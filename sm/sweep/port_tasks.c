@@ -13,8 +13,11 @@ static const struct {
 	unsigned duties;
 	port_step *begin;
 } rows[] = {
-	{ DUTY_PKEYS, pkeys_begin },	 { DUTY_GUIDS, guids_begin },
-	{ DUTY_QOS, qos_begin },	 { DUTY_CONFIGURE | DUTY_ACTIVATE, port_info_begin },
+	{ DUTY_PKEYS, pkeys_begin },
+	{ DUTY_CHECK_GUIDS, guid_check_begin },
+	{ DUTY_GUIDS, guids_begin },
+	{ DUTY_QOS, qos_begin },
+	{ DUTY_CONFIGURE | DUTY_ACTIVATE, port_info_begin },
 	{ DUTY_REFRESH, refresh_begin },
 };
 

@@ -9,11 +9,12 @@
 /* In the order in which they are done. */
 enum port_duty {
 	DUTY_PKEYS = 1 << 0,
-	DUTY_GUIDS = 1 << 1,
-	DUTY_QOS = 1 << 2,
-	DUTY_CONFIGURE = 1 << 3, /* LID, master, MTU, VLs and timers; from Init to Armed */
-	DUTY_ACTIVATE = 1 << 4,	 /* the same, then to Active, or ClientReregister if it is owed */
-	DUTY_REFRESH = 1 << 5,	 /* make the host's kernel reread where the master is */
+	DUTY_CHECK_GUIDS = 1 << 1,
+	DUTY_GUIDS = 1 << 2,
+	DUTY_QOS = 1 << 3,
+	DUTY_CONFIGURE = 1 << 4, /* LID, master, MTU, VLs and timers; from Init to Armed */
+	DUTY_ACTIVATE = 1 << 5,	 /* the same, then to Active, or ClientReregister if it is owed */
+	DUTY_REFRESH = 1 << 6,	 /* make the host's kernel reread where the master is */
 };
 
 struct port_task_events {

@@ -100,6 +100,19 @@ static void host_reboots_unseen(struct sim *sim)
 	EXPECT(sim, host->port->guids[1] == before);
 }
 
+/* As a deposed master's last Set would. */
+static void audit_restores_an_alias(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 0);
+	struct holding *alias = host_want(host, ALIAS_GUID, 9, true);
+
+	sim_bring_up(sim);
+	host->port->guids[9] = 0;
+	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_AUDIT, "the test asks");
+	sim_settle(sim);
+	EXPECT(sim, host->port->guids[9] == alias->granted);
+}
+
 static void every_trap_is_lost(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -254,6 +267,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(slow_switches, USUAL),
 	SCENARIO(host_comes_and_goes, USUAL),
 	SCENARIO(host_reboots_unseen, USUAL),
+	SCENARIO(audit_restores_an_alias, USUAL),
 	SCENARIO(every_trap_is_lost, USUAL),
 	SCENARIO(host_moves, USUAL),
 	BOTH_WAYS(cables_come_and_go, USUAL),
