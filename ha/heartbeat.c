@@ -9,6 +9,12 @@ static uint64_t lease_length_us(const struct twin *twin)
 	return 2 * MAX(twin_dead_us(twin), twin->peer->dead_after_ms * US_PER_MS);
 }
 
+/* With a margin for clocks that run at different rates. */
+static uint64_t promise_ends_us(const struct twin *twin, uint64_t from_us)
+{
+	return from_us + lease_length_us(twin) + lease_length_us(twin) / 16;
+}
+
 /*
  * A master promises to wait for its standby. So does a standby that is about to be handed the
  * subnet, so that the old master can take it back quietly if the new one dies at once.
@@ -16,9 +22,7 @@ static uint64_t lease_length_us(const struct twin *twin)
 static uint64_t promise(struct twin *twin)
 {
 	const struct peer *peer = twin->peer;
-	uint64_t length_us = lease_length_us(twin);
-	/* With a margin for clocks that run at different rates. */
-	uint64_t until_us = peer->heard_us + length_us + length_us / 16;
+	uint64_t until_us = promise_ends_us(twin, peer->heard_us);
 
 	if (!peer_is_heard(peer))
 		return 0;
@@ -26,7 +30,7 @@ static uint64_t promise(struct twin *twin)
 			: peer->said.role != SM_MASTER || !peer->said.is_leaving)
 		return 0;
 	twin->lease.promised_until_us = MAX(twin->lease.promised_until_us, until_us);
-	return length_us;
+	return lease_length_us(twin);
 }
 
 void heartbeat_take_lease(struct twin *twin)
@@ -34,6 +38,8 @@ void heartbeat_take_lease(struct twin *twin)
 	const Pb__Heartbeat *said = &twin->peer->said;
 	bool is_from_master = said->role == SM_MASTER;
 
+	if (is_from_master || said->is_gone)
+		twin->lease.inherited_until_us = 0;
 	if (said->is_gone) {
 		twin->lease.promised_until_us = 0;
 		if (reign_feed(twin))
@@ -44,6 +50,11 @@ void heartbeat_take_lease(struct twin *twin)
 			    : handover_is_leaving(twin)))
 		twin->lease.held_until_us =
 			said->echo_us + MIN(said->lease_us, lease_length_us(twin));
+}
+
+void lease_inherit(struct twin *twin)
+{
+	twin->lease.inherited_until_us = promise_ends_us(twin, twin_now_us(twin));
 }
 
 void lease_give_up(struct twin *twin)

@@ -146,7 +146,8 @@ static void open_feed(struct twin *twin)
 
 	reign->feed = feed_new(&(struct feed_setup){
 		twin->runtime, &twin->setup.link, state, replica_position(twin->replica),
-		twin->lease.promised_until_us, on_committed, twin });
+		MAX(twin->lease.promised_until_us, twin->lease.inherited_until_us), on_committed,
+		twin });
 	if (!twin->legacy)
 		twin->legacy = legacy_new();
 	reign->observer = (struct change_sink){ note_change, twin };
@@ -161,6 +162,7 @@ void reign_begin(struct twin *twin, enum takeover_cause cause)
 			      cause != TAKEOVER_FOREIGN,
 		.is_planned = cause == TAKEOVER_HANDOVER,
 		.is_first = !twin->election.has_known_master,
+		.is_heir = twin->guard->port.sm_lid,
 		.standby_guid = twin_other_guid(twin),
 	};
 
@@ -247,6 +249,9 @@ void reign_note_stall(struct twin *twin, uint64_t stalled_us)
 	/* Our port does not name us yet, so a fence would not show on it. */
 	if (may_be_replaced && !reign->claimed_lid)
 		reign_end(twin, false, "we stalled in mid-takeover, and may have been replaced");
+	else if (may_be_replaced)
+		sm_sweep(reign->sm, SWEEP_AUDIT,
+			 "the other twin may have been master while we stood still");
 }
 
 static void watch_own_port(struct twin *twin)

@@ -163,6 +163,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 	timer_init(&twin->tick, runtime, on_tick, twin);
 	timer_init(&twin->step, runtime, on_step, twin);
 	timer_start(&twin->tick, 0);
+	lease_inherit(twin);
 	election_look_for_master(twin, TAKEOVER_ELECTION);
 	return twin;
 }

@@ -32,6 +32,8 @@ struct twin {
 	/* heartbeat.c */
 	struct lease {
 		uint64_t held_until_us, promised_until_us;
+		/* What the process before this one may have promised, before it crashed. */
+		uint64_t inherited_until_us;
 	} lease;
 
 	/* reign.c */
@@ -132,6 +134,7 @@ bool twin_trusts(const struct twin *twin, const struct sm_info *info);
 Pb__Heartbeat heartbeat_compose(const struct twin *twin);
 void heartbeat_send(struct twin *twin, bool is_due);
 void heartbeat_take_lease(struct twin *twin);
+void lease_inherit(struct twin *twin);
 void lease_give_up(struct twin *twin);
 /* Whether the replica provably holds all that any master has acknowledged. */
 bool twin_is_current(const struct twin *twin);

@@ -12,6 +12,8 @@ enum {
 	PHYSICAL_LINK_UP = 5,
 	CAPABILITY_IS_SM_DISABLED = 1 << 10, /* how Linux marks a port that has no QP0 */
 	METHOD_GET_TRACE_TABLE = 0x13,
+	DRAINED_AFTER_MS = 100,
+	LONGEST_DRAIN_MS = 500,
 };
 
 #define METHOD_BIT(name) (1L << METHOD_##name)
@@ -200,10 +202,23 @@ struct umad_device *umad_device_open(uint64_t guid, char **error)
 	return device;
 }
 
+/* ibsim's library crashes on a MAD that arrives after the close, so those under way are awaited. */
+static void drain(int fd)
+{
+	int64_t deadline_us = g_get_monotonic_time() + LONGEST_DRAIN_MS * G_TIME_SPAN_MILLISECOND;
+	g_autofree void *room = g_malloc(umad_size() + MAD_SIZE);
+
+	while (g_get_monotonic_time() < deadline_us &&
+	       umad_recv(fd, room, &(int){ MAD_SIZE }, DRAINED_AFTER_MS) >= 0)
+		;
+}
+
 void umad_device_close(struct umad_device *device)
 {
-	if (device->issm_fd >= 0)
+	if (device->issm_fd >= 0) {
 		close(device->issm_fd);
+		drain(device->fds[0]);
+	}
 	for (unsigned i = 0; umad_device_fd(device, i) >= 0; i++)
 		umad_close_port(device->fds[i]);
 	g_free(device->name);

@@ -1,8 +1,12 @@
 #include "sm/sweep/takeover.h"
 
+#include "sm/base/timer.h"
 #include "sm/model/registry.h"
 #include "sm/routing/lft_writer.h"
 #include "sm/sweep/lids.h"
+
+/* How long a Set that the old master sent last may still be on its way. */
+#define STRAY_SET_US (250 * US_PER_MS)
 
 enum stage {
 	STAGE_MOVING_LID,
@@ -21,6 +25,7 @@ struct takeover_moves {
 	bool is_warm;
 	uint64_t predecessor;
 	unsigned host_duties;
+	struct timer second_audit; /* runs while a stray Set could still undo what we write */
 };
 
 static void request(struct takeover_moves *moves, uint64_t guid, unsigned duties)
@@ -98,6 +103,15 @@ static void owe_all_reregister(struct state *state)
 		registry_owe_reregister(state, endpoint);
 }
 
+static void audit_again(void *context)
+{
+	struct takeover_moves *moves = context;
+
+	if (moves->stage >= STAGE_SWEEPING)
+		sweep_request(moves->sweep, SWEEP_AUDIT,
+			      "the old master's last writes may have landed late");
+}
+
 static void begin_cold(struct takeover_moves *moves, bool is_first)
 {
 	struct state *state = moves->subnet->state;
@@ -158,6 +172,9 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 							    : own->fact.lid;
 	fact.hosts_moved = !moves->is_warm || (before.hosts_moved && before.sm_lid == fact.sm_lid);
 	state_put_subnet(subnet->state, &fact);
+	timer_init(&moves->second_audit, subnet->runtime, audit_again, moves);
+	if (inheritance->is_heir && !inheritance->is_planned)
+		timer_start(&moves->second_audit, STRAY_SET_US);
 	if (moves->is_warm)
 		begin_warm(moves, !fact.hosts_moved, inheritance->is_planned);
 	else
@@ -167,6 +184,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 
 void takeover_free(struct takeover_moves *moves)
 {
+	timer_stop(&moves->second_audit);
 	g_clear_pointer(&moves->writer, lft_writer_free);
 	g_free(moves);
 }

@@ -7,6 +7,7 @@ struct inheritance {
 	bool is_current; /* the state holds all that was acknowledged, and the fabric as it is */
 	bool is_planned; /* the old master has stepped down and is passing requests on */
 	bool is_first;	 /* this process has known no master */
+	bool is_heir;	 /* some master has configured our port before */
 	uint64_t standby_guid;
 };
 

@@ -14,6 +14,15 @@ static struct reign *reign_of(struct sim *sim, const struct head *head)
 	return &sim->reigns[head - sim->heads];
 }
 
+/* Whichever twin finds such a port will tell it to reregister. */
+static bool is_still_to_be_found(struct sim *sim, struct head *standby, const struct host *host)
+{
+	struct head *other = sim_other(sim, standby);
+
+	return !head_is_master(standby) && head_is_master(other) &&
+	       !state_endpoint(twin_state(head_twin(other)), host->port->guid);
+}
+
 /* A host may have been promised something by another master, but then it is owed the news. */
 static void check_nothing_lost(struct sim *sim, struct head *head, const char *claim)
 {
@@ -23,7 +32,8 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 		const struct endpoint *endpoint = state_endpoint(state, host->port->guid);
 
 		if (!port_is_with(host->port, head->port) ||
-		    (endpoint && endpoint->fact.owes_reregister))
+		    (endpoint ? endpoint->fact.owes_reregister
+			      : is_still_to_be_found(sim, head, host)))
 			continue;
 		EACH_ITEM(struct holding, holding, host->holdings)
 			if (holding->standing == HELD && !holding_is_in_state(holding, state))
@@ -47,7 +57,8 @@ static void note_reign(struct sim *sim, struct head *head)
 	reign->first_set_us = NEVER;
 	sim->takeovers[takeover.cause][takeover.quiet]++;
 	sim->watch.loud_takeovers += !takeover.quiet;
-	if (takeover.quiet)
+	/* A step that a stall has interrupted made its claim before the stall. */
+	if (takeover.quiet && head->running_since_us < sim->world.now_us)
 		check_nothing_lost(sim, head, "calls its takeover quiet");
 }
 

@@ -1,4 +1,5 @@
 /* More than one fault, splits, and the options that trade quiet for something else. */
+#include "sm/sm.h"
 #include "tests/sim/scenario.h"
 
 #include <string.h>
@@ -69,6 +70,51 @@ static void second_failure_in_mid_takeover(struct sim *sim)
 	sim_heal(sim);
 	sim_settle(sim);
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
+}
+
+static void stray_set_lands_after_the_audit(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	head_crash(old);
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(heir))).finished, MS(100));
+	lft_write(sim_switch(sim, 0), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	sim_settle(sim);
+}
+
+/* Its standby is cut off and takes over quietly, on the word of the process that crashed. */
+static void restarted_master_keeps_the_lease(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	head_crash(old);
+	head_start(old);
+	sim_run(sim, MS(150));
+	sim_mend_cables(sim);
+
+	uint64_t acknowledgements = sim->hosts->acknowledgements;
+
+	sim_run(sim, MS(100));
+	EXPECT(sim, head_is_master(old) && !head_is_master(heir));
+	EXPECT(sim, sim->hosts->acknowledgements == acknowledgements);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void stalled_master_is_replaced_unseen(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_stall(old, SECONDS(1));
+	AWAIT(sim, head_is_master(heir), MS(500));
+	sim_run(sim, MS(200));
+	head_crash(heir);
+	old->port->info.sm_lid = old->port->info.lid; /* as if the fence had been lost */
+	sim_settle(sim);
 }
 
 static void successor_dies_in_mid_handover(struct sim *sim)
@@ -327,6 +373,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(ports_without_reregister_are_moved, .topology.without_reregister = 80),
 	SCENARIO(what_is_not_renewed_expires, USUAL),
 	BOTH_WAYS(second_failure_in_mid_takeover, USUAL),
+	SCENARIO(stray_set_lands_after_the_audit, USUAL),
+	SCENARIO(restarted_master_keeps_the_lease, USUAL),
+	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),
 	BOTH_WAYS(both_restart_from_disk, USUAL),
 	BOTH_WAYS(whole_site_loses_power, USUAL),
