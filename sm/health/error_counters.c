@@ -33,8 +33,7 @@ struct record {
 
 struct error_counters {
 	struct subnet *subnet;
-	void (*changed)(void *context, const struct port *port, const struct port_errors *errors);
-	void *context;
+	struct counter_events events;
 	GHashTable *records; /* only of ports that have shown an error */
 	struct timer round, tick;
 
@@ -124,6 +123,8 @@ static void note_loss(struct error_counters *counters, struct query *query)
 {
 	const struct port *port = state_port_by_id(counters->subnet->state, query->id);
 
+	if (port && can_be_asked(port) && query->tries == 1)
+		counters->events.lost(counters->events.context, end_port(port));
 	if (port && can_be_asked(port) && query->tries < TRIES)
 		ask(counters, query, port);
 	else
@@ -193,7 +194,7 @@ static void note_reading(struct error_counters *counters, const struct port *por
 	}
 	record->errors = now;
 	if (differs)
-		counters->changed(counters->context, port, &record->errors);
+		counters->events.changed(counters->events.context, port, &record->errors);
 }
 
 void error_counters_receive(struct error_counters *counters, const struct mad_packet *packet)
@@ -244,15 +245,12 @@ void error_counters_config_changed(struct error_counters *counters)
 }
 
 struct error_counters *error_counters_new(struct subnet *subnet,
-					  void (*changed)(void *context, const struct port *port,
-							  const struct port_errors *errors),
-					  void *context)
+					  const struct counter_events *events)
 {
 	struct error_counters *counters = g_new(struct error_counters, 1);
 
 	*counters = (struct error_counters){ .subnet = subnet,
-					     .changed = changed,
-					     .context = context,
+					     .events = *events,
 					     .records = port_table_new(g_free) };
 	timer_init(&counters->round, subnet->runtime, begin_round, counters);
 	timer_init(&counters->tick, subnet->runtime, tick, counters);

@@ -11,11 +11,16 @@ struct port_errors {
 	bool has_rates;			      /* there have been two */
 };
 
-/* `changed` is told of each reading that differs from the last. */
+struct counter_events {
+	void *context;
+	/* A reading differs from the last. */
+	void (*changed)(void *context, const struct port *port, const struct port_errors *errors);
+	/* A query to this end port, or its reply, has been lost. */
+	void (*lost)(void *context, const struct port *port);
+};
+
 struct error_counters *error_counters_new(struct subnet *subnet,
-					  void (*changed)(void *context, const struct port *port,
-							  const struct port_errors *errors),
-					  void *context);
+					  const struct counter_events *events);
 void error_counters_free(struct error_counters *counters);
 void error_counters_config_changed(struct error_counters *counters);
 

@@ -5,6 +5,7 @@
 #include "sm/health/prober.h"
 #include "sm/health/quarantine.h"
 #include "sm/model/names.h"
+#include "sm/model/route.h"
 #include "sm/sweep/port_table.h"
 
 LOG_EVENT(link_errors, LEVEL_WARNING, 12);
@@ -92,6 +93,30 @@ static void on_counters_changed(void *context, const struct port *port,
 	}
 	if (total && !link_quarantine(port))
 		prober_test_link(health->prober, port);
+}
+
+static void test_route(struct health *health, const struct port *from, const struct port *to)
+{
+	struct route route;
+
+	if (route_trace(from, to, state_lid_of(health->subnet->state, to->endpoint), &route) !=
+	    ROUTE_ARRIVES)
+		return;
+	for (unsigned i = 0; i < route.links; i++)
+		if (!link_quarantine(route.exits[i]))
+			prober_test_link(health->prober, route.exits[i]);
+}
+
+/* These queries follow the tables, and so cross links that no SMP does. */
+static void on_query_lost(void *context, const struct port *port)
+{
+	struct health *health = context;
+	const struct port *own = subnet_own_port(health->subnet);
+
+	if (!own || !own->endpoint)
+		return;
+	test_route(health, own, port);
+	test_route(health, port, own);
 }
 
 void health_trap(struct health *health, const struct notice *notice, const struct port *issuer)
@@ -204,7 +229,9 @@ struct health *health_new(struct subnet *subnet,
 		.quarantine = quarantine_new(
 			subnet,
 			&(struct quarantine_events){ health, on_quarantine_changing, on_test_due }),
-		.counters = error_counters_new(subnet, on_counters_changed, health),
+		.counters = error_counters_new(
+			subnet,
+			&(struct counter_events){ health, on_counters_changed, on_query_lost }),
 		.explained = port_set_new(),
 	};
 	return health;

@@ -3,7 +3,7 @@
 
 #include "sm/config/config.h"
 #include "sm/mad/records.h"
-#include "sm/sa/route.h"
+#include "sm/model/route.h"
 
 enum path_component {
 	PATH_SERVICE_ID = COMPONENT(0) | COMPONENT(1),

@@ -60,9 +60,15 @@ static uint64_t count(struct sim *sim, const char *name)
 	return counter_value(head_runtime(sim_master(sim)), name);
 }
 
+/* The one by which the master's SMPs reach its standby. */
 static struct sim_port *first_uplink(struct sim *sim)
 {
-	return &sim_master(sim)->port->far->device->ports[1];
+	const struct port *standby = as_known(sim, sim_standby(sim)->port);
+	struct dr_path path;
+
+	EXPECT(sim, dr_routes_find(sm_subnet(twin_sm(head_twin(sim_master(sim))))->routes,
+				   (struct smp_target){ port_id_of(standby), false }, &path));
+	return &sim_master(sim)->port->far->device->ports[path.ports[1]];
 }
 
 static void sweep(struct sim *sim)
@@ -78,23 +84,20 @@ static void expect_avoided(struct sim *sim, struct sim_port *trunk, uint64_t wit
 	EXPECT(sim, head_alarm(sim_master(sim), "bad_link"));
 }
 
-/* Every SMP to the other leaves crosses it, so every one of them looks as if it were at fault. */
-static struct sim_port *spoil_first_uplink(struct sim *sim)
+static void spoil(struct sim *sim, struct sim_port *trunk)
 {
-	struct sim_port *trunk = first_uplink(sim);
-
 	set_loss(trunk, 40);
 	sweep(sim);
 	expect_avoided(sim, trunk, SECONDS(20));
-	return trunk;
 }
 
+/* SMPs to the other leaves cross it, so each of those looks as if it were at fault. */
 static void lossy_link_is_found_by_probes(struct sim *sim)
 {
 	struct head *master = busy_master(sim);
 
 	sim_end_watch(sim);
-	spoil_first_uplink(sim);
+	spoil(sim, first_uplink(sim));
 	EXPECT(sim, sim_master(sim) == master && head_log_count(master, "loses packets") == 1);
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE] &&
 			    !sim->fabric->disturbances[DISTURBED_BY_LINK_RESET] &&
@@ -109,6 +112,17 @@ static void any_lossy_link_is_found(struct sim *sim)
 	set_loss(trunk, 40);
 	trunk->errors[COUNT_RECEIVE_ERRORS] = 3;
 	expect_avoided(sim, trunk, SECONDS(40));
+}
+
+/* No sweep runs and no error is counted, so only the lost readings can tell. */
+static void lost_readings_lead_to_the_link(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *trunk = first_uplink(sim);
+
+	set_loss(trunk, 40);
+	expect_avoided(sim, trunk, SECONDS(19));
 }
 
 static void fabric_comes_up_with_a_lossy_link(struct sim *sim)
@@ -177,9 +191,11 @@ static void silent_agents_are_not_bad_links(struct sim *sim)
 static void probation_lengthens(struct sim *sim)
 {
 	sim_bring_up(sim);
-	for (unsigned probation_s = 20; probation_s <= 80; probation_s *= 2) {
-		struct sim_port *trunk = spoil_first_uplink(sim);
 
+	struct sim_port *trunk = first_uplink(sim);
+
+	for (unsigned probation_s = 20; probation_s <= 80; probation_s *= 2) {
+		spoil(sim, trunk);
 		/* It goes on failing its tests. */
 		sim_run(sim, SECONDS(2 * probation_s));
 		EXPECT(sim, !carries_routes(trunk));
@@ -196,8 +212,9 @@ static void quarantine_survives_a_takeover(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct sim_port *trunk = spoil_first_uplink(sim);
+	struct sim_port *trunk = first_uplink(sim);
 
+	spoil(sim, trunk);
 	set_loss(trunk, 0);
 	sim_watch(sim);
 	head_crash(sim_master(sim));
@@ -329,6 +346,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(lossy_link_is_found_by_probes, .settings = NO_COUNTERS),
 	SCENARIO(any_lossy_link_is_found, .topology.shape = SHAPE_THREE_LEVELS),
 	SCENARIO(fabric_comes_up_with_a_lossy_link, .is_unpaired = true),
+	SCENARIO(lost_readings_lead_to_the_link, .settings = "sweep_interval 0"),
 	SCENARIO(only_way_stays_in_use, USUAL),
 	SCENARIO(lossy_host_link_is_named, USUAL),
 	SCENARIO(silent_agents_are_not_bad_links, USUAL),

@@ -1,4 +1,4 @@
-#include "sm/sa/route.h"
+#include "sm/model/route.h"
 
 #include "sm/mad/rates.h"
 
