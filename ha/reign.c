@@ -23,6 +23,7 @@ struct reign {
 	uint32_t audited_reigns; /* of the other twin's, those whose writes we have seen to */
 	uint64_t lease_ends_us;	 /* when a twin that we replaced unasked may go on without us */
 	uint64_t wary_until_us;	 /* after a stall */
+	uint64_t witness; /* the twin's incarnation in that stall, until it has spoken since */
 };
 
 static const char *const cause_stories[] = {
@@ -246,6 +247,8 @@ void reign_note_stall(struct twin *twin, uint64_t stalled_us)
 	sm_discard_unanswered(reign->sm);
 	if (may_be_replaced && twin->peer->said.role != SM_MASTER)
 		reign->wary_until_us = twin_now_us(twin) + twin_dead_us(twin);
+	if (may_be_replaced && !twin->peer->said.is_gone && !reign->witness)
+		reign->witness = twin->peer->incarnation;
 	/* Our port does not name us yet, so a fence would not show on it. */
 	if (may_be_replaced && !reign->claimed_lid)
 		reign_end(twin, false, "we stalled in mid-takeover, and may have been replaced");
@@ -280,6 +283,12 @@ static void watch_peer(struct twin *twin)
 	}
 	if (!peer_is_heard(peer))
 		return;
+	/* If it was master meanwhile, what it granted has died with it. */
+	if (reign->witness && reign->witness != peer->incarnation)
+		sm_reregister_all(reign->sm, "the other twin has restarted since we stood still, "
+					     "and every port must reregister");
+	if (reign->witness != peer->incarnation || peer->said.echo_us > twin->guard->resumed_us)
+		reign->witness = 0;
 	twin->has_been_in_sync |= feed_has_follower(reign->feed);
 	if (peer->guid != twin_state(twin)->subnet.standby_guid)
 		sm_set_standby(reign->sm, peer->guid);

@@ -70,6 +70,12 @@ void relay_receive(struct twin *twin, const Pb__Relay *relay)
 
 	if (!twin->reign || twin->guard->is_recovering || packet.length < MAD_HEADER_SIZE)
 		return;
+	/* It has lain in a stream that stood still, and would undo what its sender has done since.
+	 */
+	if (!peer_is_fresh(twin->peer, twin_dead_us(twin))) {
+		counter_add(twin->runtime, &sa_unrelayed, 1);
+		return;
+	}
 	sm_note_unmoved(twin_sm(twin), packet.address.lid);
 	relay_take(twin, &packet);
 }

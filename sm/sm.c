@@ -97,6 +97,7 @@ static void on_link_went_down(void *context, const struct port *port)
 	struct sm *sm = context;
 
 	story_link_down(sm->subnet.story, port);
+	sweep_link_went_down(sm->sweep, port);
 	health_link_went_down(sm->health, port);
 }
 
@@ -287,6 +288,12 @@ void sm_config_changed(struct sm *sm)
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)
 {
 	sweep_request(sm->sweep, depth, reason);
+}
+
+void sm_reregister_all(struct sm *sm, const char *reason)
+{
+	registry_owe_all_reregister(sm->subnet.state);
+	sweep_request(sm->sweep, SWEEP_AUDIT, reason);
 }
 
 void sm_set_standby(struct sm *sm, uint64_t guid)

@@ -141,3 +141,9 @@ void registry_owe_reregister(struct state *state, const struct endpoint *endpoin
 	fact.owes_reregister = true;
 	state_put_endpoint(state, &fact);
 }
+
+void registry_owe_all_reregister(struct state *state)
+{
+	EACH_ENDPOINT(endpoint, state)
+		registry_owe_reregister(state, endpoint);
+}

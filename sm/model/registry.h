@@ -28,3 +28,4 @@ void registry_drop_unrenewed(struct state *state, const struct endpoint *endpoin
 void registry_forget_port(struct state *state, const struct endpoint *endpoint);
 /* Notes that a port may hold registrations that we do not. */
 void registry_owe_reregister(struct state *state, const struct endpoint *endpoint);
+void registry_owe_all_reregister(struct state *state);

@@ -62,6 +62,14 @@ static void observe(void *context, const struct change *change)
 	port_set_add(sweep->relinked, (struct port_id){ link->far_guid, link->far_number });
 }
 
+void sweep_link_went_down(struct sweep *sweep, const struct port *port)
+{
+	if (sweep->phase == PHASE_SURVEY)
+		return;
+	port_set_add(sweep->relinked, port_id_of(port));
+	port_set_add(sweep->relinked, port_id_of(port->far));
+}
+
 static void watch_for_stall(void *context)
 {
 	struct sweep *sweep = context;

@@ -63,7 +63,7 @@ struct sweep {
 	uint64_t began_us;
 	enum sweep_depth depth;
 	struct survey_findings found;
-	GTree *relinked; /* ports that have had a new cable since: they are for the next sweep */
+	GTree *relinked; /* ports whose link has changed since: they are for the next sweep */
 	struct lid_round lids;
 	struct commit_wait commit;
 	bool found_blank, renews_qos, awaits_commit, awaits_confirmation;

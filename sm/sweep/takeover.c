@@ -97,12 +97,6 @@ static void look_around(struct takeover_moves *moves)
 		survey_look_at(moves->survey, port_id_of(predecessor));
 }
 
-static void owe_all_reregister(struct state *state)
-{
-	EACH_ENDPOINT(endpoint, state)
-		registry_owe_reregister(state, endpoint);
-}
-
 static void audit_again(void *context)
 {
 	struct takeover_moves *moves = context;
@@ -122,7 +116,7 @@ static void begin_cold(struct takeover_moves *moves, bool is_first)
 		registry_forget_port(state, endpoint);
 	if (!renumber && !g_tree_nnodes(state->endpoints))
 		lids_import(moves->subnet);
-	owe_all_reregister(state);
+	registry_owe_all_reregister(state);
 	moves->stage = STAGE_SWEEPING;
 	sweep_request(moves->sweep, renumber ? SWEEP_RENUMBER : SWEEP_REROUTE,
 		      "we have become master");
@@ -133,7 +127,7 @@ static void begin_warm(struct takeover_moves *moves, bool must_refresh, bool is_
 	struct subnet *subnet = moves->subnet;
 
 	if (subnet->config->ha_reregister == REREGISTER_ALWAYS) {
-		owe_all_reregister(subnet->state);
+		registry_owe_all_reregister(subnet->state);
 		moves->host_duties = DUTY_CONFIGURE | DUTY_ACTIVATE;
 	} else if (must_refresh) {
 		moves->host_duties = DUTY_CONFIGURE | DUTY_REFRESH;

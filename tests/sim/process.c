@@ -51,6 +51,10 @@ static bool spring_trip(struct process *process)
 	return !process->is_dead;
 }
 
+enum {
+	ATTRIBUTE_OFFSET = 16
+};
+
 static bool writes_elsewhere(const struct mad_packet *mad)
 {
 	struct mad_header header;
@@ -69,7 +73,11 @@ static void send_mad(void *context, const struct mad_packet *mad)
 
 	if (process->is_dead)
 		return;
-	process->sets += !was_on_its_way && writes_elsewhere(mad);
+	if (writes_elsewhere(mad) && !was_on_its_way)
+		process->sets++;
+	else if (writes_elsewhere(mad) &&
+		 bytes_load(mad->bytes + ATTRIBUTE_OFFSET, 2) == SMP_GUID_INFO)
+		process->head->port->device->fabric->stray_alias_sets++;
 	umad_write(process->umad, mad);
 }
 

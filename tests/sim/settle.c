@@ -76,6 +76,8 @@ static char *check_hosts_are_content(struct sim *sim, struct head *master)
 {
 	if (!head_status(master).hosts_moved)
 		return g_strdup_printf("%s is still moving the hosts", master->name);
+	if (twin_state(head_twin(master))->subnet.rebalance_owed)
+		return g_strdup_printf("%s has yet to balance the routes", master->name);
 	EACH_ITEM(struct host, host, sim->hosts->all)
 		EACH_ITEM(struct holding, holding, host->holdings)
 			if (port_is_with(host->port, master->port) &&

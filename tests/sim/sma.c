@@ -99,7 +99,8 @@ static uint16_t serve_guids(struct packet *packet)
 	for (unsigned i = 0, index = first; i < GUID_BLOCK_SIZE; i++, index++) {
 		if (is_set(packet) && index && index < port->info.guid_cap &&
 		    port->guids[index] != block.guids[i]) {
-			if (!port->is_exempt && host_uses_alias(port->host, port->guids[index]))
+			if (!port->is_exempt && !port->device->fabric->stray_alias_sets &&
+			    host_uses_alias(port->host, port->guids[index]))
 				fabric_disturb(port->device->fabric, DISTURBED_BY_ALIAS_CHANGE,
 					       port->device);
 			port->guids[index] = block.guids[i];

@@ -198,6 +198,25 @@ static void ethernet_alone(struct sim *sim)
 	expect_quiet_return(sim, standby);
 }
 
+static void relayed_leave_arrives_late(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 2);
+	struct holding *member = host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
+
+	sim_bring_up(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	host->sa_lid = sim_standby(sim)->port->info.lid;
+	host_want(host, MEMBERSHIP, CHURNED_GROUP, false);
+	sim_run(sim, MS(10));
+	host->sa_lid = sim_master(sim)->port->info.lid;
+	host_want(host, MEMBERSHIP, CHURNED_GROUP, false);
+	AWAIT(sim, member->standing == ABSENT, SECONDS(2));
+	host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
+	AWAIT(sim, member->standing == HELD, SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_UP);
+	sim_settle(sim);
+}
+
 static void standby_dies(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *standby = sim_standby(sim);
@@ -288,6 +307,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(masters_cable, USUAL),
 	BOTH_WAYS(standbys_cable, USUAL),
 	BOTH_WAYS(ethernet_alone, USUAL),
+	SCENARIO(relayed_leave_arrives_late, USUAL),
 	BOTH_WAYS(standby_dies, USUAL),
 	BOTH_WAYS(standby_hangs, USUAL),
 	SCENARIO(failing_disk, USUAL),

@@ -117,6 +117,22 @@ static void stalled_master_is_replaced_unseen(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void heir_dies_before_the_stalled_master_wakes(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	head_stall(old, SECONDS(3));
+	sim_split(sim);
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	sim_run(sim, MS(1500));
+	head_crash(heir);
+	sim_mend_cables(sim);
+	sim_run(sim, SECONDS(2));
+	head_start(heir);
+	sim_settle(sim);
+	EXPECT(sim, head_log_count(old, "has restarted since we stood still"));
+}
+
 static void successor_dies_in_mid_handover(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *successor = sim_standby(sim);
@@ -376,6 +392,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(stray_set_lands_after_the_audit, USUAL),
 	SCENARIO(restarted_master_keeps_the_lease, USUAL),
 	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
+	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),
 	BOTH_WAYS(both_restart_from_disk, USUAL),
 	BOTH_WAYS(whole_site_loses_power, USUAL),

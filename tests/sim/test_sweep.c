@@ -70,6 +70,24 @@ static void trunks_are_swapped_in_mid_sweep(struct sim *sim)
 	swap_unseen(sim, &sim_switch(sim, 1)->ports[1], &sim_switch(sim, 1)->ports[2]);
 }
 
+/* The first sweep waits out the lease, and a second finds the link back in Init meanwhile. */
+static void host_reboots_while_a_sweep_waits(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 0);
+
+	host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+	head_crash(&sim->heads[0]);
+	head_crash(&sim->heads[1]);
+	head_start(&sim->heads[0]);
+	sim_run(sim, MS(50));
+	device_set_power(host->port->device, false);
+	host_forget(host);
+	device_set_power(host->port->device, true);
+	sim_settle(sim);
+}
+
 static void copy_guid(struct device *to, const struct device *from)
 {
 	to->guid = from->guid;
@@ -307,6 +325,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(takeover_as_most_spines_die, WIDE),
 	SCENARIO(cables_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(trunks_are_swapped_in_mid_sweep, .is_unpaired = true),
+	SCENARIO(host_reboots_while_a_sweep_waits, USUAL),
 	SCENARIO(two_hosts_share_a_guid, USUAL),
 	SCENARIO(two_switches_share_a_guid, USUAL),
 	SCENARIO(cold_fabric_has_a_duplicate, .is_unpaired = true),

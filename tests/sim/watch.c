@@ -62,6 +62,7 @@ void sim_watch(struct sim *sim)
 
 	TRACE(&sim->world, TRACE_STORY, "== the watch begins");
 	memset(fabric->disturbances, 0, sizeof fabric->disturbances);
+	fabric->stray_alias_sets = 0;
 	memset(&sim->hosts->probes, 0, sizeof sim->hosts->probes);
 	sim->hosts->touched_groups = 0;
 	sim->watch.loud_takeovers = 0;
