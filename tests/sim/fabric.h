@@ -42,6 +42,7 @@ struct sim_port {
 	struct sim_port *far; /* NULL without a cable */
 	bool unplugged;
 	unsigned loss; /* the share of the packets that come in by its cable, in percent */
+	bool hides_errors;
 	struct event training;
 
 	struct agent *agent;

@@ -62,7 +62,7 @@ static struct sim_port *pass_cable(struct sim_port *out)
 
 	if (!in->loss || !random_chance(in->device->fabric->world, in->loss))
 		return in;
-	in->errors[COUNT_RECEIVE_ERRORS]++;
+	in->errors[COUNT_RECEIVE_ERRORS] += !in->hides_errors;
 	return NULL;
 }
 

@@ -121,6 +121,7 @@ static void lost_readings_lead_to_the_link(struct sim *sim)
 
 	struct sim_port *trunk = first_uplink(sim);
 
+	trunk->hides_errors = trunk->far->hides_errors = true;
 	set_loss(trunk, 40);
 	expect_avoided(sim, trunk, SECONDS(19));
 }

@@ -114,6 +114,8 @@ static void stalled_master_is_replaced_unseen(struct sim *sim)
 	sim_run(sim, MS(200));
 	head_crash(heir);
 	old->port->info.sm_lid = old->port->info.lid; /* as if the fence had been lost */
+	sim_run(sim, SECONDS(1));
+	sim->patience_us = SECONDS(2);
 	sim_settle(sim);
 }
 

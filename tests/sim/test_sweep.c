@@ -82,6 +82,7 @@ static void host_reboots_while_a_sweep_waits(struct sim *sim)
 	head_crash(&sim->heads[1]);
 	head_start(&sim->heads[0]);
 	sim_run(sim, MS(50));
+	sim->fabric->loses = is_trap;
 	device_set_power(host->port->device, false);
 	host_forget(host);
 	device_set_power(host->port->device, true);
