@@ -110,12 +110,12 @@ static void stalled_master_is_replaced_unseen(struct sim *sim)
 
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	head_stall(old, SECONDS(1));
+	old->port->loss = 100; /* so that it is not fenced */
 	AWAIT(sim, head_is_master(heir), MS(500));
 	sim_run(sim, MS(200));
 	head_crash(heir);
-	old->port->info.sm_lid = old->port->info.lid; /* as if the fence had been lost */
+	old->port->loss = 0;
 	sim_run(sim, SECONDS(1));
-	sim->patience_us = SECONDS(2);
 	sim_settle(sim);
 }
 
