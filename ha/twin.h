@@ -34,7 +34,7 @@ void twin_receive_mad(struct twin *twin, const struct mad_packet *packet);
 void twin_link_opened(struct twin *twin);
 /* The peer's end closed or reset the stream. */
 void twin_link_closed(struct twin *twin);
-void twin_receive_frame(struct twin *twin, const uint8_t *frame, size_t size);
+void twin_receive_frame(struct twin *twin, const uint8_t *bytes, size_t size);
 
 /* For the daemons' own talk. It is lost if there is no stream. */
 void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size);

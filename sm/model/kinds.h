@@ -44,7 +44,7 @@ const struct endpoint *endpoint_from(const struct state *state, uint64_t *owner)
 
 void node_free(void *node);
 void tables_free(struct tables *tables);
-void endpoint_free(void *endpoint);
+void endpoint_free(void *item);
 void group_free(struct group *group);
 GTree *quarantine_tree_new(void);
 GHashTable *mgid_table_new(void);

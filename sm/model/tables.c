@@ -49,7 +49,7 @@ static bool table_set(struct table *table, unsigned index, const void *block)
 	}
 	if (was_known)
 		return update(table->blocks[index], block, BLOCK_BYTES);
-	if (index >= table->room) {
+	if (!table->blocks || index >= table->room) {
 		table->room = index + index / 8 + GROWTH_BLOCKS;
 		table->blocks = g_realloc_n(table->blocks, table->room, BLOCK_BYTES);
 		table->known = g_renew(bool, table->known, table->room);
