@@ -10,6 +10,8 @@ enum {
 	FIRST_FACT_TAG = 2,
 	MESSAGE_ROOM = 256, /* for one fact as protobuf-c's struct */
 	BLOB_ROOM = 512,    /* for the wire forms of one fact's attributes */
+	FIELD_ROOM = 15,    /* a tag and a varint, each at its longest */
+	ENVELOPE_FIELDS = 3,
 	ARENA_BLOCK_SIZE = 32 << 10,
 };
 
@@ -214,8 +216,10 @@ void codec_append(GByteArray *bytes, const struct change *change)
 	*fact_of(&message) = (ProtobufCMessage *)fact;
 	changes.n_changes = 1;
 	changes.changes = &only;
-	g_byte_array_set_size(bytes, start + pb__changes__get_packed_size(&changes));
-	pb__changes__pack(&changes, bytes->data + start);
+	/* Asking for the size would cost as much as packing. */
+	g_byte_array_set_size(bytes, start + BLOB_ROOM +
+					     (descriptor->n_fields + ENVELOPE_FIELDS) * FIELD_ROOM);
+	g_byte_array_set_size(bytes, start + pb__changes__pack(&changes, bytes->data + start));
 }
 
 static bool read_field(const struct field *field, const ProtobufCFieldDescriptor *source,

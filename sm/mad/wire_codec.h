@@ -37,22 +37,25 @@ WIRE_INLINE uint64_t low_bits(size_t count)
 /* Bit 0 is the top bit of the first byte. No integer of the IBA touches more than eight bytes. */
 WIRE_INLINE uint64_t read_bits(const uint8_t *wire, size_t first, size_t count)
 {
-	size_t skip = first % 8;
+	size_t end = first % 8 + count, size = DIV_ROUND_UP(end, 8);
 	uint64_t word = 0;
 
-	memcpy(&word, wire + first / 8, DIV_ROUND_UP(skip + count, 8));
-	return GUINT64_FROM_BE(word) >> (64 - skip - count) & low_bits(count);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < size; i++)
+		word = word << 8 | wire[first / 8 + i];
+	return word >> (8 * size - end) & low_bits(count);
 }
 
 WIRE_INLINE void or_bits(uint8_t *wire, size_t first, size_t count, uint64_t value)
 {
-	size_t skip = first % 8, size = DIV_ROUND_UP(skip + count, 8);
-	uint64_t word = 0;
+	size_t end = first % 8 + count, size = DIV_ROUND_UP(end, 8);
+	uint64_t word = (value & low_bits(count)) << (8 * size - end);
+	bool shares_a_byte = (first | count) % 8;
 
-	if ((skip | count) % 8)
-		memcpy(&word, wire + first / 8, size);
-	word |= GUINT64_TO_BE((value & low_bits(count)) << (64 - skip - count));
-	memcpy(wire + first / 8, &word, size);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < size; i++)
+		wire[first / 8 + i] =
+			(shares_a_byte ? wire[first / 8 + i] : 0) | word >> 8 * (size - 1 - i);
 }
 
 WIRE_INLINE size_t width_of(const struct wire_field *field)

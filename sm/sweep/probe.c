@@ -32,7 +32,7 @@ static void drop_dispute(struct survey *survey, const struct port *port)
 	struct port_id id = port_id_of(port);
 
 	if (g_tree_remove(survey->disputed, &id) && !g_tree_nnodes(survey->disputed) &&
-	    survey->subnet->gate)
+	    !survey_is_cursory(survey))
 		alarm_clear(survey->subnet->runtime, &duplicate_guid);
 }
 
@@ -165,7 +165,7 @@ static void open_dispute(struct survey *survey, const struct port *near, const s
 		remove_link(survey, other);
 	else if (survey->hearings < MAX_HEARINGS)
 		survey_check_port(survey, other);
-	else if (subnet->gate && is_first_dispute(survey, near))
+	else if (!survey_is_cursory(survey) && is_first_dispute(survey, near))
 		alarm_raise(subnet->runtime, &duplicate_guid,
 			    "GUID " GUID_FORMAT " answers both at %s and at %s", info->port_guid,
 			    port_name(subnet->config, other).text,
@@ -220,7 +220,7 @@ void probe_answered(struct survey *survey, const struct smp_result *result)
 	drop_dispute(survey, near);
 	mark_verified(survey, near);
 	/* A new link to a known switch is followed from there too, in case two share a GUID. */
-	if (near->far || !node_was_known)
+	if (near->far || !node_was_known || survey_is_cursory(survey))
 		mark_verified(survey, far);
 	if (!near->far)
 		add_link(survey, near, far);

@@ -48,7 +48,7 @@ static void note_failure(struct survey *survey, struct smp_target target, int er
 
 	/* What has no route is about to be removed, unless a link to it comes back first. */
 	port_set_add(survey->failed, target.port);
-	if (error != -EHOSTUNREACH && port && subnet->gate && !survey->retry_us)
+	if (error != -EHOSTUNREACH && port && !survey_is_cursory(survey) && !survey->retry_us)
 		log_emit(subnet->runtime, &no_answer, "%s%s cannot be read; trying again",
 			 target.beyond ? "the node beyond " : "",
 			 port_name(subnet->config, port).text);
@@ -58,6 +58,13 @@ static void get_port_info(struct survey *survey, const struct port *port)
 {
 	survey_get(survey, (struct smp_target){ port_id_of(port), false }, SMP_PORT_INFO,
 		   port_info_modifier(port));
+}
+
+static void get_description(struct survey *survey, const struct port *port)
+{
+	if (!survey_is_cursory(survey))
+		survey_get(survey, (struct smp_target){ port_id_of(port), false },
+			   SMP_NODE_DESCRIPTION, 0);
 }
 
 /*
@@ -79,7 +86,7 @@ static void look_at_switch(struct survey *survey, const struct node *node, bool 
 	else
 		survey_get(survey, target, SMP_NODE_INFO, 0);
 	if (visit->is_new || visit->thorough)
-		survey_get(survey, target, SMP_NODE_DESCRIPTION, 0);
+		get_description(survey, node->ports);
 }
 
 static void end_look(struct survey *survey, uint64_t guid)
@@ -98,13 +105,16 @@ static void read_ports(void *context, uint64_t guid, int error)
 	const struct node *node = state_node(survey->subnet->state, guid);
 	unsigned count = error ? 0 : node->fact.info.port_count;
 
-	/* Each switch starts elsewhere, or all spines would probe the same leaf at the same time.
-	 */
-	for (unsigned i = 0; i < count; i++)
-		get_port_info(survey, &node->ports[1 + (mix64(guid) + i) % count]);
+	/* Each switch starts elsewhere, or all spines would probe the same leaf at once. */
+	for (unsigned i = 0; i < count; i++) {
+		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
+
+		if (!port->far || !survey_is_cursory(survey))
+			get_port_info(survey, port);
+	}
 	if (error)
 		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
-	else if (survey->subnet->gate && node->fact.switch_info.port_state_change)
+	else if (!survey_is_cursory(survey) && node->fact.switch_info.port_state_change)
 		port_set_add(survey->failed, (struct port_id){ guid, 0 });
 	end_look(survey, guid);
 	finish_one(survey);
@@ -117,10 +127,10 @@ static void read_switch_info(struct survey *survey, const struct node *node)
 
 	survey->outstanding++;
 	switch_info_update(survey->subnet, node->fact.guid,
-			   &(struct switch_info_edit){ .clear_port_state_change =
-							       survey->subnet->gate && is_ours,
-						       .done = read_ports,
-						       .context = survey });
+			   &(struct switch_info_edit){
+				   .clear_port_state_change = !survey_is_cursory(survey) && is_ours,
+				   .done = read_ports,
+				   .context = survey });
 }
 
 void survey_enter(struct survey *survey, const struct port *port)
@@ -132,8 +142,7 @@ void survey_enter(struct survey *survey, const struct port *port)
 		if (is_own && port->info.state <= port->far->info.state)
 			return;
 		get_port_info(survey, port);
-		survey_get(survey, (struct smp_target){ port_id_of(port), false },
-			   SMP_NODE_DESCRIPTION, 0);
+		get_description(survey, port);
 	} else if (!survey_visit(survey, port->node->fact.guid)->begun) {
 		look_at_switch(survey, port->node, true);
 	}
@@ -165,8 +174,7 @@ static void on_own_node_info(struct survey *survey, const struct node_info *info
 		look_at_switch(survey, port->node, true);
 	} else {
 		survey_check_port(survey, port);
-		survey_get(survey, (struct smp_target){ port_id_of(port), false },
-			   SMP_NODE_DESCRIPTION, 0);
+		get_description(survey, port);
 	}
 }
 

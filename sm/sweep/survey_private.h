@@ -34,6 +34,12 @@ struct survey {
 	struct timer forgive;
 };
 
+/* A survey with no gate only looks for other SMs. It needs no names, and one end of each cable. */
+static inline bool survey_is_cursory(const struct survey *survey)
+{
+	return !survey->subnet->gate;
+}
+
 struct visit *survey_visit(struct survey *survey, uint64_t guid);
 void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
 		uint32_t modifier);

@@ -17,7 +17,7 @@ struct reader {
 	uint64_t guid;
 	struct table_audit *audit;
 	bool is_trusted;
-	unsigned lft_blocks, count, next, in_flight;
+	unsigned lft_blocks, mft_positions, count, next, in_flight;
 };
 
 struct table_audit *table_audit_new(struct subnet *subnet, void (*idle)(void *context),
@@ -57,8 +57,8 @@ static void read_more(struct reader *reader, const struct node *node)
 
 		if (reader->next >= reader->lft_blocks) {
 			unsigned index = reader->next - reader->lft_blocks;
-			unsigned block = index / node_mft_positions(node),
-				 position = index % node_mft_positions(node);
+			unsigned block = index / reader->mft_positions,
+				 position = index % reader->mft_positions;
 
 			request.attribute = SMP_MFT;
 			request.modifier = mft_modifier(block, position);
@@ -154,6 +154,7 @@ bool table_audit_switch(struct table_audit *audit, const struct node *node, bool
 				   .audit = audit,
 				   .is_trusted = is_trusted,
 				   .lft_blocks = lft_blocks,
+				   .mft_positions = node_mft_positions(node),
 				   .count = lft_blocks + mft_blocks * node_mft_positions(node) };
 	read_more(reader, node);
 	if (!reader->in_flight) {
