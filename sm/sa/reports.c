@@ -152,11 +152,11 @@ static void try_delivery(void *context)
 
 	wire_encode(&sa_header_layout, &header, bytes);
 	wire_encode(&report_layout, &delivery->report, bytes + SA_HEADER_SIZE);
+	if (gate_may_send(sa->gate, SEND_REPLY)) {
+		counter_add(sa->runtime, &sa_reports, 1);
+		runtime_send_mad(sa->runtime, &packet);
+	}
 	timer_start(&delivery->deadline, (packet.timeout_ms + GRACE_MS) * US_PER_MS);
-	if (!gate_may_send(sa->gate, SEND_REPLY))
-		return;
-	counter_add(sa->runtime, &sa_reports, 1);
-	runtime_send_mad(sa->runtime, &packet);
 }
 
 static void deliver(struct reports *reports, const struct event *event,

@@ -230,6 +230,7 @@ void packet_answer(struct packet *packet, uint16_t status)
 		METHOD_RESPONSE | (header->method == METHOD_SET ? METHOD_GET : header->method);
 	header->status = status | (header->mgmt_class == CLASS_SMP_DIRECTED ? STATUS_RETURNING : 0);
 	packet_store_header(packet);
+	g_assert(packet->to);
 	packet->from = packet->to;
 	packet_send(packet, packet->slid);
 }

@@ -15,6 +15,7 @@ static void send_mad(void *context, const struct mad_packet *packet)
 	struct fake_platform *fake = context;
 	struct mad_packet *copy = g_malloc(sizeof *copy + packet->length);
 
+	fake->now_us += fake->stall_us;
 	*copy = *packet;
 	copy->bytes = memcpy(copy + 1, packet->bytes, packet->length);
 	g_ptr_array_add(fake->sent, copy);
@@ -71,5 +72,5 @@ void fake_platform_run(struct fake_platform *fake, uint64_t duration_us)
 		fake->now_us = MAX(fake->now_us, timers_next_us(fake->runtime));
 		timers_run(fake->runtime);
 	}
-	fake->now_us = end_us;
+	fake->now_us = MAX(fake->now_us, end_us);
 }

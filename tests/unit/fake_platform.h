@@ -7,7 +7,8 @@
 struct fake_platform {
 	struct runtime *runtime;
 	uint64_t now_us;
-	GPtrArray *sent; /* struct mad_packet, oldest first */
+	uint64_t stall_us; /* before each send */
+	GPtrArray *sent;   /* struct mad_packet, oldest first */
 	GQueue jobs;
 	GString *log; /* "event: text" lines */
 };

@@ -218,6 +218,15 @@ SA_TEST(an_unanswered_report_is_repeated_and_then_given_up)
 	assert_logged(net, "did not answer a Report of trap 65");
 }
 
+SA_TEST(a_report_that_was_held_up_is_not_repeated_while_its_tid_is_in_use)
+{
+	inform(net, NEAR, INFORM_ANY, true);
+	net->fake->stall_us = 200 * US_PER_MS;
+	sa_announce_port(net->sa, TRAP_GID_OUT_OF_SERVICE, subnet_endpoint(net, FAR));
+	assert_int_equal(sent_within(net, 0), 1);
+	assert_int_equal(sent_within(net, net->config->transaction_timeout * US_PER_MS), 0);
+}
+
 SA_TEST(groups_are_announced_when_they_begin_and_end)
 {
 	struct member_record join = { { UINT64_C(0xff12401bffff0000), 1 },
@@ -291,6 +300,7 @@ int main(void)
 		WITH_SUBNET(a_takeover_lengthens_a_lease_only_slightly),
 		WITH_SUBNET(a_report_goes_to_the_qp_that_subscribed_also_after_a_takeover),
 		WITH_SUBNET(an_unanswered_report_is_repeated_and_then_given_up),
+		WITH_SUBNET(a_report_that_was_held_up_is_not_repeated_while_its_tid_is_in_use),
 		WITH_SUBNET(groups_are_announced_when_they_begin_and_end),
 		WITH_SUBNET(a_devices_trap_reaches_those_who_may_see_it),
 		WITH_SUBNET(a_storm_of_events_is_sent_a_window_at_a_time),
