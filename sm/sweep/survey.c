@@ -27,10 +27,20 @@ struct visit *survey_visit(struct survey *survey, uint64_t guid)
 	return visit;
 }
 
+/* They lie behind one that did not answer. */
+static void note_unvisited(struct survey *survey)
+{
+	EACH_SWITCH(node, survey->subnet->state)
+		if (!survey_visit(survey, node->fact.guid)->begun)
+			port_set_add(survey->failed, port_id_of(node->ports));
+}
+
 static void finish_one(struct survey *survey)
 {
 	if (--survey->outstanding || probe_settle_disputes(survey))
 		return;
+	if (survey->is_everything && g_tree_nnodes(survey->failed))
+		note_unvisited(survey);
 	g_hash_table_remove_all(survey->visits);
 	survey->is_everything = false;
 	survey->hearings = 0;
@@ -411,8 +421,11 @@ static void retry(void *context)
 	g_autoptr(GTree) failed = survey->failed;
 
 	survey->failed = port_set_new();
-	EACH_VALUE(const struct port_id, id, failed)
+	EACH_VALUE(const struct port_id, id, failed) {
+		/* The look that failed may have been owed to every host on that switch. */
+		survey_visit(survey, id->node_guid)->thorough = true;
 		survey_look_at(survey, *id);
+	}
 }
 
 struct survey *survey_new(struct subnet *subnet, void (*idle)(void *context), void *context)

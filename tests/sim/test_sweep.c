@@ -89,6 +89,26 @@ static void host_reboots_while_a_sweep_waits(struct sim *sim)
 	sim_settle(sim);
 }
 
+static bool is_for_second_leaf(const struct packet *packet)
+{
+	return packet->to->device->index == 1;
+}
+
+static void switch_is_mute_during_an_audit(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 3)->port;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, port->far->device == sim_switch(sim, 1));
+	port->info.sm_lid = sim_standby(sim)->port->info.lid;
+	sim->fabric->loses = is_for_second_leaf;
+	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_AUDIT, "the test asks");
+	sim_run(sim, SECONDS(5));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
 static void copy_guid(struct device *to, const struct device *from)
 {
 	to->guid = from->guid;
@@ -327,6 +347,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(cables_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(trunks_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(host_reboots_while_a_sweep_waits, USUAL),
+	SCENARIO(switch_is_mute_during_an_audit, USUAL),
 	SCENARIO(two_hosts_share_a_guid, USUAL),
 	SCENARIO(two_switches_share_a_guid, USUAL),
 	SCENARIO(cold_fabric_has_a_duplicate, .is_unpaired = true),

@@ -133,7 +133,9 @@ static uint64_t parse(char *line, struct umad_sa_packet *question)
 	uint64_t times = strtoull(line, &line, 16);
 
 	*question = (struct umad_sa_packet){
-		.mad_hdr = { UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION },
+		.mad_hdr = { .base_version = UMAD_BASE_VERSION,
+			     .mgmt_class = UMAD_CLASS_SUBN_ADM,
+			     .class_version = UMAD_SA_CLASS_VERSION },
 	};
 	question->mad_hdr.method = strtoul(line, &line, 16);
 	question->mad_hdr.attr_id = htobe16(strtoul(line, &line, 16));
