@@ -62,7 +62,10 @@ static uint64_t registrant(const struct change *change)
 
 void legacy_note(struct legacy *legacy, const struct state *state, const struct change *change)
 {
-	if (change->removed)
+	const struct endpoint *owner = state_endpoint(state, registrant(change));
+
+	/* What goes with its port was never asked to go. A leave that was granted is news. */
+	if (change->removed && !(owner && owner->fact.in_service))
 		return;
 	if (change->kind == FACT_GROUP)
 		mark_of(legacy->groups, change->group.mlid)->changed = state->serial;

@@ -204,9 +204,14 @@ static bool is_surprising(const struct port_task *task, const struct port *port,
 /* The host has been answering to a master whose word we did not inherit. */
 static bool had_another_master(const struct port_task *task, const struct port *port)
 {
+	const struct state *state = task->tasks->subnet->state;
+	const struct endpoint *named = state_lid_holder(state, port->info.sm_lid);
+	bool names_predecessor = task->duties & DUTY_REFRESH && named &&
+				 named->fact.guid == state->subnet.standby_guid;
+
 	return port->endpoint && !port->endpoint->fact.owes_reregister && port->number &&
-	       port->info.state == PORT_ACTIVE && !(task->duties & DUTY_REFRESH) &&
-	       port->info.sm_lid != task->tasks->subnet->state->subnet.sm_lid;
+	       port->info.state == PORT_ACTIVE && !names_predecessor &&
+	       port->info.sm_lid != state->subnet.sm_lid;
 }
 
 static void on_read(struct port_task *task, const struct port *port)

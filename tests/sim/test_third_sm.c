@@ -52,6 +52,24 @@ static void expect_return_to_the_pair(struct sim *sim)
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
 }
 
+/* The standby hears nothing of it, and still holds its lease. */
+static void higher_rules_unseen_by_the_standby(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 2)->port;
+
+	start_third(sim, 15, FOREIGN_LAWFUL);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+
+	struct head *old = sim_master(sim);
+
+	AWAIT(sim, port->info.sm_lid == sim->foreign->port->info.lid, MS(100));
+	port->times_told = 0;
+	head_crash(old);
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	sim_settle(sim);
+	EXPECT(sim, port->times_told);
+}
+
 static void higher_takes_over_and_dies(struct sim *sim)
 {
 	yield_to_third(sim);
@@ -147,6 +165,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(higher_takes_over_and_hands_back, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(start_beside_a_lower_master, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(start_beside_a_higher_master, .settings = PAIR_SETTINGS),
+	SCENARIO(higher_rules_unseen_by_the_standby, .settings = PAIR_SETTINGS),
 	SCENARIO(priority_is_raised, .settings = PAIR_SETTINGS),
 	SCENARIO(mute_port, .settings = PAIR_SETTINGS),
 	SCENARIO(lower_master_never_yields, .settings = PAIR_SETTINGS),

@@ -78,7 +78,27 @@ TEST(what_the_twin_has_is_not)
 	expect_legacy(&estate, 0, 1, 1);
 }
 
-TEST(nor_is_what_no_client_was_told)
+static void leave_alone(struct estate *estate, bool in_service)
+{
+	rule(estate);
+	state_put_endpoint(estate->state,
+			   &(struct endpoint_fact){ PORT, .lid = 1, .in_service = in_service });
+	state_remove_member(estate->state,
+			    &(struct member_fact){ MLID_FIRST, PORT, PORT, .join_state = 0 });
+	legacy_settle(estate->legacy, estate->state->serial - 1, estate->state->serial);
+}
+
+TEST(a_leave_is_passed_on_unless_its_port_had_gone)
+{
+	struct estate estate;
+
+	leave_alone(&estate, true);
+	expect_legacy(&estate, 0, 1, 1);
+	leave_alone(&estate, false);
+	expect_legacy(&estate, 0, 0, 0);
+}
+
+TEST(what_no_client_was_told_is_not_passed_on)
 {
 	struct estate estate;
 
@@ -102,7 +122,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_was_given_out_alone_is_passed_on),
 		cmocka_unit_test(what_the_twin_has_is_not),
-		cmocka_unit_test(nor_is_what_no_client_was_told),
+		cmocka_unit_test(a_leave_is_passed_on_unless_its_port_had_gone),
+		cmocka_unit_test(what_no_client_was_told_is_not_passed_on),
 		cmocka_unit_test(a_later_term_in_which_nothing_was_committed_does_not_erase_it),
 	};
 
