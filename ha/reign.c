@@ -295,7 +295,7 @@ static void watch_peer(struct twin *twin)
 	if (peer->reigns_ended != reign->audited_reigns) {
 		reign->audited_reigns = peer->reigns_ended;
 		sm_sweep(reign->sm, SWEEP_AUDIT,
-			 "the other twin has been master since we took over");
+			 "the other twin may have been master since we took over");
 	}
 }
 

@@ -135,6 +135,19 @@ static void heir_dies_before_the_stalled_master_wakes(struct sim *sim)
 	EXPECT(sim, head_log_count(old, "has restarted since we stood still"));
 }
 
+static void standby_writes_unseen_and_dies(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *standby = sim_standby(sim);
+
+	head_crash(standby);
+	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	head_start(standby);
+	sim_settle(sim);
+}
+
 static void successor_dies_in_mid_handover(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *successor = sim_standby(sim);
@@ -395,6 +408,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(restarted_master_keeps_the_lease, USUAL),
 	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
 	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
+	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),
 	BOTH_WAYS(both_restart_from_disk, USUAL),
 	BOTH_WAYS(whole_site_loses_power, USUAL),
