@@ -35,9 +35,11 @@ static bool peer_is_missing(const struct twin *twin)
 {
 	const struct peer *peer = twin->peer;
 	uint64_t now_us = twin_now_us(twin);
-	uint64_t since_us = MAX(MAX(peer->heard_us, peer->opened_us), twin->guard->resumed_us);
+	uint64_t since_us = MAX(peer->heard_us, peer->opened_us);
 
 	if (!peer->guid && now_us < twin->started_us + GRACE_US)
+		return false;
+	if (twin->guard->resumed_us && now_us < twin->guard->resumed_us + twin_dead_us(twin))
 		return false;
 	return !peer->is_open || peer->said.is_gone || now_us >= since_us + twin_dead_us(twin);
 }

@@ -61,6 +61,12 @@ static bool is_fenced(const struct twin *twin)
 	       (guard->port.lid != reign->claimed_lid || guard->port.sm_lid != reign->claimed_lid);
 }
 
+static bool peer_vouches(const struct twin *twin)
+{
+	return peer_is_fresh(twin->peer, twin_dead_us(twin) / 2) &&
+	       twin->peer->said.role != SM_MASTER;
+}
+
 static bool may_send(void *context, enum send_kind kind)
 {
 	const struct twin *twin = context;
@@ -69,8 +75,11 @@ static bool may_send(void *context, enum send_kind kind)
 		return false;
 	if (kind == SEND_SET && (twin->rivals.hold_sets || handover_is_leaving(twin)))
 		return false;
-	return guard_is_fresh(twin->guard) || (peer_is_fresh(twin->peer, twin_dead_us(twin) / 2) &&
-					       twin->peer->said.role != SM_MASTER);
+	/* A fence can be lost on the way, so after a stall our port's word is not enough at first.
+	 */
+	if (kind == SEND_SET && twin->reign->wary_until_us)
+		return peer_vouches(twin);
+	return guard_is_fresh(twin->guard) || peer_vouches(twin);
 }
 
 static bool is_committed(void *context, uint64_t serial)
@@ -302,12 +311,14 @@ static void watch_peer(struct twin *twin)
 void reign_step(struct twin *twin)
 {
 	watch_own_port(twin);
+	if (twin_now_us(twin) >= twin->reign->wary_until_us)
+		twin->reign->wary_until_us = 0;
 	if (is_fenced(twin)) {
 		reign_end(twin, false, "another master has written its own LID to our port");
 		twin->was_fenced = true;
 	} else if (!guard_port_is_up(twin->guard)) {
 		reign_end(twin, true, "our port is down");
-	} else if (twin_now_us(twin) < twin->reign->wary_until_us && twin_peer_is_master(twin)) {
+	} else if (twin->reign->wary_until_us && twin_peer_is_master(twin)) {
 		reign_end(twin, false, "the other twin took over while we stood still");
 	} else {
 		watch_peer(twin);

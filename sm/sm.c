@@ -97,7 +97,6 @@ static void on_link_went_down(void *context, const struct port *port)
 	struct sm *sm = context;
 
 	story_link_down(sm->subnet.story, port);
-	sweep_link_went_down(sm->sweep, port);
 	health_link_went_down(sm->health, port);
 }
 

@@ -197,6 +197,10 @@ static bool is_surprising(const struct port_task *task, const struct port *port,
 	if (port->number && (info->state < MAX(port->info.state, PORT_INIT) ||
 			     (!node_is_switch(port->node) && info->local_port != port->number)))
 		return true;
+	/* It has restarted, and a sweep must drop what it held before it is brought up again. */
+	if (port->number && port->endpoint && port->endpoint->fact.in_service &&
+	    info->state == PORT_INIT)
+		return true;
 	return port->endpoint && info->lid != port->info.lid &&
 	       info->lid != state_lid_of(task->tasks->subnet->state, port->endpoint);
 }

@@ -85,6 +85,8 @@ static bool take_findings(struct sweep *sweep)
 	sweep->found = survey_take_findings(sweep->survey);
 	sweep->depth = sweep->wanted_depth;
 	sweep->wanted_depth = SWEEP_LIGHT;
+	sweep->announces = sweep->wants_announcing;
+	sweep->wants_announcing = false;
 	sweep->wanted_us = NEVER;
 	if (sweep->found.everything)
 		list_every_port(subnet, sweep->found.ports);
@@ -292,7 +294,7 @@ static bool finish(struct sweep *sweep)
 	/* A switch that was new had no way to send us its traps until now. */
 	if (sweep->found.switch_link_added)
 		survey_changes(sweep->survey);
-	if (sweep->found.everything && sweep->depth > SWEEP_HEAVY)
+	if (sweep->announces)
 		log_emit(subnet->runtime, &subnet_up, "SUBNET UP: %d switches and %d hosts",
 			 switches, g_tree_nnodes(subnet->state->nodes) - switches);
 	sweep->events.finished(sweep->events.context);

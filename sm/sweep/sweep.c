@@ -62,14 +62,6 @@ static void observe(void *context, const struct change *change)
 	port_set_add(sweep->relinked, (struct port_id){ link->far_guid, link->far_number });
 }
 
-void sweep_link_went_down(struct sweep *sweep, const struct port *port)
-{
-	if (sweep->phase == PHASE_SURVEY)
-		return;
-	port_set_add(sweep->relinked, port_id_of(port));
-	port_set_add(sweep->relinked, port_id_of(port->far));
-}
-
 static void watch_for_stall(void *context)
 {
 	struct sweep *sweep = context;
@@ -103,7 +95,9 @@ void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reas
 		survey_changes(sweep->survey);
 		return;
 	}
-	log_emit(runtime, &sweep_started, "reading the whole fabric because %s", reason);
+	if (reason)
+		log_emit(runtime, &sweep_started, "reading the whole fabric because %s", reason);
+	sweep->wants_announcing |= reason && depth > SWEEP_HEAVY;
 	sweep->wanted_depth = MAX(sweep->wanted_depth, depth);
 	sweep->wanted_us = MIN(sweep->wanted_us, runtime_now_us(runtime));
 	survey_everything(sweep->survey);

@@ -34,12 +34,10 @@ struct sweep *sweep_new(struct subnet *subnet, struct survey *survey, struct por
 			const struct sweep_events *events);
 void sweep_free(struct sweep *sweep);
 
-/* `reason` is a literal that completes "because ...". */
+/* `reason` is a literal that completes "because ...", or NULL for a sweep that is not logged. */
 void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reason);
 /* Something that a sweep may be waiting for has happened, or the survey has news. */
 void sweep_wake(struct sweep *sweep);
-/* The present sweep must not bring this link up again: the next has to see that it was down. */
-void sweep_link_went_down(struct sweep *sweep, const struct port *port);
 /* No sweep begins while it is held. */
 void sweep_hold(struct sweep *sweep, bool held);
 /* Routes that are no longer good are to be moved. */

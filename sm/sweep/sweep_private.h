@@ -54,7 +54,7 @@ struct sweep {
 	/* For the next sweep. */
 	enum sweep_depth wanted_depth;
 	uint64_t wanted_us; /* since when; NEVER unless the whole fabric is to be read */
-	bool is_held;
+	bool is_held, wants_announcing;
 	uint64_t qos_hash; /* of the VL tables that every port has, or has been asked to take */
 
 	/* For the present one. */
@@ -63,8 +63,8 @@ struct sweep {
 	uint64_t began_us;
 	enum sweep_depth depth;
 	struct survey_findings found;
-	GTree *relinked; /* ports whose link has changed since: they are for the next sweep */
+	GTree *relinked; /* ports that have had a new cable since: they are for the next sweep */
 	struct lid_round lids;
 	struct commit_wait commit;
-	bool found_blank, renews_qos, awaits_commit, awaits_confirmation;
+	bool announces, found_blank, renews_qos, awaits_commit, awaits_confirmation;
 };

@@ -102,8 +102,7 @@ static void audit_again(void *context)
 	struct takeover_moves *moves = context;
 
 	if (moves->stage >= STAGE_SWEEPING)
-		sweep_request(moves->sweep, SWEEP_AUDIT,
-			      "the old master's last writes may have landed late");
+		sweep_request(moves->sweep, SWEEP_AUDIT, NULL);
 }
 
 static void begin_cold(struct takeover_moves *moves, bool is_first)

@@ -112,6 +112,8 @@ static void passes_while_hosts_come_and_go(struct sim *sim)
 		end(rehearsal);
 	}
 	EXPECT(sim, withdrawn);
+	EXPECT(sim, !head_log_count(&sim->heads[0], "stale_standby") &&
+			    !head_log_count(&sim->heads[1], "stale_standby"));
 	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
 }
 

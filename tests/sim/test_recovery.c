@@ -148,6 +148,23 @@ static void standby_writes_unseen_and_dies(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
+{
+	struct head *old = busy_master(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_crash(sim_standby(sim));
+	head_stall(old, SECONDS(1));
+	sim_run(sim, MS(999));
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	cable_set_plugged(sim->fabric->trunks->pdata[3], false);
+	sim_run(sim, MS(250));
+	EXPECT(sim, sim->fabric->counts.sets == sets);
+	sim_settle(sim);
+}
+
 static void successor_dies_in_mid_handover(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *successor = sim_standby(sim);
@@ -409,6 +426,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
 	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
+	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),
 	BOTH_WAYS(both_restart_from_disk, USUAL),
 	BOTH_WAYS(whole_site_loses_power, USUAL),
