@@ -265,6 +265,9 @@ static void on_read(struct port_task *task, const struct port *port)
 			await_renewal(task, port->endpoint);
 		settle_debt(task, port->endpoint);
 	}
+	/* Only now: what it registered while the Get was under way, it is about to forget. */
+	if (info.client_reregister)
+		begin_generation(task, port->endpoint);
 	if (differs || info.state || info.client_reregister)
 		write_info(task, port, &info);
 	else
@@ -288,7 +291,6 @@ void port_info_begin(struct port_task *task, const struct port *port)
 	} else if (port->far && !port->far->info.state) {
 		port_task_fail(task, port, NULL);
 	} else if (must_reregister(task, port) && !task->flag) {
-		begin_generation(task, endpoint);
 		task->flag = true;
 		port_task_commit(task, read_info);
 	} else {

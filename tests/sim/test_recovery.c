@@ -58,6 +58,20 @@ static void what_is_not_renewed_expires(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void join_just_before_a_reregister_is_no_renewal(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 0);
+
+	sim_bring_up(sim);
+	sim->ethernet.latency_us = MS(30);
+	sm_reregister_all(twin_sm(head_twin(sim_master(sim))), "the test asks");
+	sim_run(sim, MS(20));
+	host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
+	sim_run(sim, MS(1));
+	host_forget(host);
+	sim_settle(sim);
+}
+
 static void second_failure_in_mid_takeover(struct sim *sim)
 {
 	struct head *first = busy_master(sim), *second = sim_standby(sim);
@@ -420,6 +434,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(ethernet_then_crash, USUAL),
 	SCENARIO(ports_without_reregister_are_moved, .topology.without_reregister = 80),
 	SCENARIO(what_is_not_renewed_expires, USUAL),
+	SCENARIO(join_just_before_a_reregister_is_no_renewal, USUAL),
 	BOTH_WAYS(second_failure_in_mid_takeover, USUAL),
 	SCENARIO(stray_set_lands_after_the_audit, USUAL),
 	SCENARIO(restarted_master_keeps_the_lease, USUAL),
