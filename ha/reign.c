@@ -172,7 +172,7 @@ void reign_begin(struct twin *twin, enum takeover_cause cause)
 			      cause != TAKEOVER_FOREIGN,
 		.is_planned = cause == TAKEOVER_HANDOVER,
 		.is_first = !twin->election.has_known_master,
-		.is_heir = twin->guard->port.sm_lid,
+		.is_heir = twin->election.has_known_master || twin->guard->port.sm_lid,
 		.standby_guid = twin_other_guid(twin),
 	};
 
@@ -262,8 +262,8 @@ void reign_note_stall(struct twin *twin, uint64_t stalled_us)
 	if (may_be_replaced && !reign->claimed_lid)
 		reign_end(twin, false, "we stalled in mid-takeover, and may have been replaced");
 	else if (may_be_replaced)
-		sm_sweep(reign->sm, SWEEP_AUDIT,
-			 "the other twin may have been master while we stood still");
+		sm_audit_after_rival(reign->sm,
+				     "the other twin may have been master while we stood still");
 }
 
 static void watch_own_port(struct twin *twin)
@@ -303,8 +303,8 @@ static void watch_peer(struct twin *twin)
 		sm_set_standby(reign->sm, peer->guid);
 	if (peer->reigns_ended != reign->audited_reigns) {
 		reign->audited_reigns = peer->reigns_ended;
-		sm_sweep(reign->sm, SWEEP_AUDIT,
-			 "the other twin may have been master since we took over");
+		sm_audit_after_rival(reign->sm,
+				     "the other twin may have been master since we took over");
 	}
 }
 

@@ -238,7 +238,6 @@ static void give_way(struct twin *twin, const struct manager *heir)
 	yield_to(twin, heir->guid, "another subnet manager outranks us");
 }
 
-/* What another master wrote raised no trap. */
 static void audit_after_rival(struct twin *twin)
 {
 	bool sees_master = twin->rivals.contests;
@@ -246,7 +245,7 @@ static void audit_after_rival(struct twin *twin)
 	EACH_MANAGER(manager, twin->roll)
 	sees_master |= rival_is_master(twin, manager);
 	if (twin->rivals.saw_master && !sees_master)
-		sm_sweep(twin_sm(twin), SWEEP_AUDIT, "another master has yielded or gone");
+		sm_audit_after_rival(twin_sm(twin), "another master has yielded or gone");
 	twin->rivals.saw_master = sees_master;
 }
 

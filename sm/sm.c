@@ -289,6 +289,12 @@ void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)
 	sweep_request(sm->sweep, depth, reason);
 }
 
+void sm_audit_after_rival(struct sm *sm, const char *reason)
+{
+	sweep_request(sm->sweep, SWEEP_AUDIT, reason);
+	takeover_expect_stray_sets(sm->takeover);
+}
+
 void sm_reregister_all(struct sm *sm, const char *reason)
 {
 	registry_owe_all_reregister(sm->subnet.state);

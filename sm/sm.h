@@ -39,6 +39,8 @@ void sm_receive_sa(struct sm *sm, const struct mad_packet *packet);
 void sm_resume(struct sm *sm);
 void sm_config_changed(struct sm *sm);
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason);
+/* What another master wrote raised no trap, and some of it may still be on its way. */
+void sm_audit_after_rival(struct sm *sm, const char *reason);
 void sm_reregister_all(struct sm *sm, const char *reason);
 void sm_set_standby(struct sm *sm, uint64_t guid);
 

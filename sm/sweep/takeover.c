@@ -22,7 +22,7 @@ struct takeover_moves {
 	struct sweep *sweep;
 	struct lft_writer *writer;
 	enum stage stage;
-	bool is_warm;
+	bool is_warm, fence_is_late;
 	uint64_t predecessor;
 	unsigned host_duties;
 	struct timer second_audit; /* runs while a stray Set could still undo what we write */
@@ -105,6 +105,11 @@ static void audit_again(void *context)
 		sweep_request(moves->sweep, SWEEP_AUDIT, NULL);
 }
 
+void takeover_expect_stray_sets(struct takeover_moves *moves)
+{
+	timer_start(&moves->second_audit, STRAY_SET_US);
+}
+
 static void begin_cold(struct takeover_moves *moves, bool is_first)
 {
 	struct state *state = moves->subnet->state;
@@ -167,7 +172,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 	state_put_subnet(subnet->state, &fact);
 	timer_init(&moves->second_audit, subnet->runtime, audit_again, moves);
 	if (inheritance->is_heir && !inheritance->is_planned)
-		timer_start(&moves->second_audit, STRAY_SET_US);
+		takeover_expect_stray_sets(moves);
 	if (moves->is_warm)
 		begin_warm(moves, !fact.hosts_moved, inheritance->is_planned);
 	else
@@ -187,10 +192,33 @@ bool takeover_is_warm(const struct takeover_moves *moves)
 	return moves->is_warm;
 }
 
+static bool owes_fence(const struct takeover_moves *moves, const struct port *predecessor)
+{
+	return port_tasks_duties(moves->tasks, predecessor) & DUTY_CONFIGURE;
+}
+
+/* If its port answers after all, it was alive past its lease, and any host's retry may have met it.
+ */
+static void watch_late_fence(struct takeover_moves *moves)
+{
+	struct state *state = moves->subnet->state;
+	const struct port *predecessor = state_port_by_guid(state, moves->predecessor);
+
+	if (!moves->fence_is_late || (predecessor && owes_fence(moves, predecessor)))
+		return;
+	moves->fence_is_late = false;
+	if (!predecessor || !predecessor->far || predecessor->info.state != PORT_ACTIVE)
+		return;
+	registry_owe_all_reregister(state);
+	sweep_request(moves->sweep, SWEEP_AUDIT,
+		      "the old master was fenced too late, and every port must reregister");
+}
+
 void takeover_progress(struct takeover_moves *moves)
 {
 	struct subnet_fact fact = moves->subnet->state->subnet;
 
+	watch_late_fence(moves);
 	if (moves->stage == STAGE_MOVING_HOSTS && port_tasks_are_idle(moves->tasks)) {
 		moves->stage = STAGE_OVER;
 		sweep_hold(moves->sweep, false);
@@ -211,17 +239,23 @@ bool takeover_has_moved_hosts(const struct takeover_moves *moves)
 	return moves->stage == STAGE_OVER;
 }
 
+/* One that is cut off may be back before a sweep has dropped it. */
+static bool may_be_served_by_predecessor(const struct takeover_moves *moves,
+					 const struct port *port)
+{
+	return !dr_routes_reach(moves->subnet->routes, port) ||
+	       (moves->fence_is_late && port_tasks_duties(moves->tasks, port) & DUTY_REFRESH);
+}
+
 void takeover_lease_ended(struct takeover_moves *moves)
 {
 	struct subnet *subnet = moves->subnet;
 	const struct port *predecessor = state_port_by_guid(subnet->state, moves->predecessor);
 
-	if (!predecessor || !dr_routes_reach(subnet->routes, predecessor) ||
-	    !(port_tasks_duties(moves->tasks, predecessor) & DUTY_CONFIGURE))
-		return;
+	moves->fence_is_late = predecessor && dr_routes_reach(subnet->routes, predecessor) &&
+			       owes_fence(moves, predecessor);
 	EACH_ENDPOINT(endpoint, subnet->state)
-		if (endpoint->port &&
-		    port_tasks_duties(moves->tasks, endpoint->port) & DUTY_REFRESH) {
+		if (endpoint->port && may_be_served_by_predecessor(moves, endpoint->port)) {
 			registry_owe_reregister(subnet->state, endpoint);
 			port_tasks_request(moves->tasks, endpoint->port, DUTY_ACTIVATE);
 		}

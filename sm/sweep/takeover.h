@@ -7,7 +7,7 @@ struct inheritance {
 	bool is_current; /* the state holds all that was acknowledged, and the fabric as it is */
 	bool is_planned; /* the old master has stepped down and is passing requests on */
 	bool is_first;	 /* this process has known no master */
-	bool is_heir;	 /* some master has configured our port before */
+	bool is_heir;	 /* some master has been at work before us */
 	uint64_t standby_guid;
 };
 
@@ -22,5 +22,7 @@ bool takeover_is_warm(const struct takeover_moves *moves);
 void takeover_progress(struct takeover_moves *moves);
 /* Whether every host has been moved, or at least tried. */
 bool takeover_has_moved_hosts(const struct takeover_moves *moves);
+/* Another master has just stopped. Audits once its last Sets must have landed. */
+void takeover_expect_stray_sets(struct takeover_moves *moves);
 /* Unless the old master is fenced or gone, it may by now be serving the hosts that it still has. */
 void takeover_lease_ended(struct takeover_moves *moves);

@@ -179,6 +179,22 @@ static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void fence_lands_late(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	head_stall(old, SECONDS(5));
+	old->port->loss = 100;
+	AWAIT(sim, head_is_master(heir), MS(500));
+	reset_times_told(sim);
+	sim_run(sim, MS(700));
+	head_crash(old);
+	old->port->loss = 0;
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, sim_host(sim, 5)->port->times_told);
+	sim_settle(sim);
+}
+
 static void successor_dies_in_mid_handover(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *successor = sim_standby(sim);
@@ -442,6 +458,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
+	SCENARIO(fence_lands_late, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),
 	BOTH_WAYS(both_restart_from_disk, USUAL),
 	BOTH_WAYS(whole_site_loses_power, USUAL),
