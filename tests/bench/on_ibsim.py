@@ -21,18 +21,19 @@ class Managers:
     master: Twin | OpenSM
     standby: Twin | OpenSM
     await_standby: Callable[[], object]
+    single: Twin | OpenSM  # the master, as it would be set up with no standby
 
 
 def twinsm(fabric: Fabric) -> Managers:
     pair = Pair(fabric)
-    return Managers(pair.a, pair.b, pair.await_ready)
+    return Managers(pair.a, pair.b, pair.await_ready, Twin(fabric, "head-a"))
 
 
 def tuned_opensm(fabric: Fabric) -> Managers:
     master, standby = (OpenSM(fabric, node, sm_priority=priority, routing_engine="ftree",
                               max_wire_smps=16, sminfo_polling_timeout=100)
                        for node, priority in [("head-a", 2), ("head-b", 1)])
-    return Managers(master, standby, lambda: standby.await_log("Entering STANDBY state"))
+    return Managers(master, standby, lambda: standby.await_log("Entering STANDBY state"), master)
 
 
 def cpu_ms(*managers: Twin | OpenSM) -> float:
@@ -48,6 +49,11 @@ def await_calm(managers: Managers) -> None:
         return cpu_ms(managers.master, managers.standby) - before_ms < 20
 
     wait_for("the managers to rest", is_calm)
+
+
+def bring_up(manager: Twin | OpenSM) -> None:
+    manager.start()
+    wait_for("the subnet", lambda: "SUBNET UP" in manager.log(), pause_s=0.002)
 
 
 def pull_cable_to_master(fabric: Fabric, node: str, lids: dict[str, int]) -> float:
@@ -69,12 +75,16 @@ def measure(new_managers: Callable[[Fabric], Managers], radix: int) -> dict[str,
         yield
         figures[name] = (time.monotonic() - began) * 1000
 
-    with Fabric(fat_tree(radix, radix // 2, radix // 2)) as fabric:
-        managers = new_managers(fabric)
+    net = fat_tree(radix, radix // 2, radix // 2)
+    with Fabric(net) as fabric:
+        single = new_managers(fabric).single
         with timing("up_ms"):
-            managers.master.start()
-            wait_for("the subnet", lambda: "SUBNET UP" in managers.master.log(), pause_s=0.002)
-        figures["up_cpu_ms"] = cpu_ms(managers.master)
+            bring_up(single)
+        figures["up_cpu_ms"] = cpu_ms(single)
+
+    with Fabric(net) as fabric:
+        managers = new_managers(fabric)
+        bring_up(managers.master)
         managers.standby.start()
         managers.await_standby()
         lids = fabric.lids()

@@ -40,13 +40,24 @@ SCALE = {
 }
 
 
+def measure_opensm(radix: int, tries: int = 3) -> Figures:
+    """Now and then no OpenSM answers after the kill. Such a run is left out, in its favour."""
+    try:
+        return on_ibsim.measure(on_ibsim.tuned_opensm, radix)
+    except TimeoutError as error:
+        if tries == 1:
+            raise
+        print(f"Repeating a run of OpenSM: {error}", file=sys.stderr)
+        return measure_opensm(radix, tries - 1)
+
+
 def compare(runs: int) -> Comparison:
     """The two take turns, so that a busy spell on the machine hits both."""
     comparison = {}
     for radix in RADIXES:
         print(f"{radix * radix // 2} hosts on ibsim", file=sys.stderr)
-        turns = [(on_ibsim.measure(on_ibsim.twinsm, radix),
-                  on_ibsim.measure(on_ibsim.tuned_opensm, radix)) for _ in range(runs)]
+        turns = [(on_ibsim.measure(on_ibsim.twinsm, radix), measure_opensm(radix))
+                 for _ in range(runs)]
         ours, theirs = ({name: statistics.median(run[name] for run in side) for name in WORK}
                         for side in zip(*turns))
         comparison[radix * radix // 2] = ours, theirs
