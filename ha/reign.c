@@ -75,8 +75,7 @@ static bool may_send(void *context, enum send_kind kind)
 		return false;
 	if (kind == SEND_SET && (twin->rivals.hold_sets || handover_is_leaving(twin)))
 		return false;
-	/* A fence can be lost on the way, so after a stall our port's word is not enough at first.
-	 */
+	/* A fence can be lost, so just after a stall our port's word is not enough. */
 	if (kind == SEND_SET && twin->reign->wary_until_us)
 		return peer_vouches(twin);
 	return guard_is_fresh(twin->guard) || peer_vouches(twin);

@@ -51,6 +51,17 @@ static void pass_on(struct twin *twin, const struct mad_packet *packet)
 	FRAME_SEND(&twin->setup.link, RELAY, relay, &relay);
 }
 
+/*
+ * A request that has lain in a stream that stood still would undo what its sender has done since.
+ * One from a part of the fabric that we have not taken in bears a LID that may be another port's.
+ */
+static bool can_trust_relay(const struct twin *twin)
+{
+	const struct endpoint *theirs = state_endpoint(twin_state(twin), twin->peer->guid);
+
+	return peer_is_fresh(twin->peer, twin_dead_us(twin)) && theirs && theirs->fact.in_service;
+}
+
 void relay_receive(struct twin *twin, const Pb__Relay *relay)
 {
 	const struct endpoint *own = own_endpoint(twin);
@@ -70,9 +81,7 @@ void relay_receive(struct twin *twin, const Pb__Relay *relay)
 
 	if (!twin->reign || twin->guard->is_recovering || packet.length < MAD_HEADER_SIZE)
 		return;
-	/* It has lain in a stream that stood still, and would undo what its sender has done since.
-	 */
-	if (!peer_is_fresh(twin->peer, twin_dead_us(twin))) {
+	if (!can_trust_relay(twin)) {
 		counter_add(twin->runtime, &sa_unrelayed, 1);
 		return;
 	}

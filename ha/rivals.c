@@ -249,6 +249,18 @@ static void audit_after_rival(struct twin *twin)
 	twin->rivals.saw_master = sees_master;
 }
 
+/* Without the Ethernet it may have taken over between two polls, and died before its fence held. */
+static void audit_after_unheard_twin(struct twin *twin)
+{
+	const struct manager *other = roll_find(twin->roll, twin->peer->guid);
+	bool is_unheard = !peer_is_heard(twin->peer) && !twin->peer->said.is_gone;
+	bool answers = other && manager_state(other) != SM_NOT_ACTIVE;
+
+	if (twin->rivals.twin_is_only_in_band && is_unheard && !answers)
+		sm_audit_after_rival(twin_sm(twin), "the other twin has gone without a word");
+	twin->rivals.twin_is_only_in_band = is_unheard && answers;
+}
+
 void rivals_step(struct twin *twin)
 {
 	const struct manager *heir;
@@ -259,6 +271,7 @@ void rivals_step(struct twin *twin)
 	poll_all(twin);
 	update_hold(twin);
 	audit_after_rival(twin);
+	audit_after_unheard_twin(twin);
 	if (!handover_is_leaving(twin) && (heir = find_heir(twin)))
 		give_way(twin, heir);
 }

@@ -54,7 +54,7 @@ struct twin {
 
 	/* rivals.c */
 	struct rivals {
-		bool hold_sets, contests, saw_master;
+		bool hold_sets, contests, saw_master, twin_is_only_in_band;
 		unsigned served_ports;
 		uint64_t owed_acknowledge, next_look_us, met_master_us;
 		uint64_t heir_guid; /* the last stranger that we handed over to */

@@ -7,6 +7,7 @@
 #include "sm/multicast/multicast.h"
 #include "sm/routing/problem.h"
 #include "sm/sa/sa.h"
+#include "sm/sweep/cut_off.h"
 #include "sm/sweep/expiry.h"
 #include "sm/sweep/key_leases.h"
 #include "sm/sweep/story.h"
@@ -28,6 +29,7 @@ struct sm {
 	struct change_sink observer;
 
 	struct survey *survey;
+	struct cut_off *cut_off;
 	struct port_tasks *tasks;
 	struct sweep *sweep;
 	struct traps *traps;
@@ -80,6 +82,7 @@ static void on_survey_idle(void *context)
 {
 	struct sm *sm = context;
 
+	cut_off_review(sm->cut_off);
 	sm->events.surveyed(sm->events.context);
 	sweep_wake(sm->sweep);
 }
@@ -98,6 +101,7 @@ static void on_link_went_down(void *context, const struct port *port)
 
 	story_link_down(sm->subnet.story, port);
 	health_link_went_down(sm->health, port);
+	cut_off_note_fall(sm->cut_off, port);
 }
 
 static void on_routes_affected(void *context, bool link_returns)
@@ -129,6 +133,12 @@ static void on_link_became_sound(void *context)
 
 	sweep_owe_rebalance(sm->sweep);
 	sweep_owe_repair(sm->sweep, "a link between switches has come up");
+}
+
+static void on_sm_lid_was_taken(void *context)
+{
+	sm_reregister_all(context,
+			  "another master has had our LID, and every port must reregister");
 }
 
 static void on_reregistered(void *context, const struct endpoint *endpoint)
@@ -196,9 +206,11 @@ struct sm *sm_new(const struct sm_setup *setup)
 				   .smp_lost = on_smp_lost,
 				   .link_went_down = on_link_went_down,
 				   .link_became_sound = on_link_became_sound,
+				   .sm_lid_was_taken = on_sm_lid_was_taken,
 				   .context = sm };
 	subnet_open(subnet);
 	sm->survey = survey_new(subnet, on_survey_idle, sm);
+	sm->cut_off = cut_off_new(subnet, sm->survey);
 	sm->tasks =
 		port_tasks_new(subnet, &(struct port_task_events){ sm, on_tasks_idle, on_look_again,
 								   on_reregistered });
@@ -233,6 +245,7 @@ void sm_free(struct sm *sm)
 	traps_free(sm->traps);
 	sweep_free(sm->sweep);
 	port_tasks_free(sm->tasks);
+	cut_off_free(sm->cut_off);
 	survey_free(sm->survey);
 	subnet_close(&sm->subnet);
 	alarm_clear_scope(sm->subnet.runtime, ALARM_FABRIC);
@@ -297,8 +310,7 @@ void sm_audit_after_rival(struct sm *sm, const char *reason)
 
 void sm_reregister_all(struct sm *sm, const char *reason)
 {
-	registry_owe_all_reregister(sm->subnet.state);
-	sweep_request(sm->sweep, SWEEP_AUDIT, reason);
+	sweep_reregister_all(sm->sweep, reason);
 }
 
 void sm_set_standby(struct sm *sm, uint64_t guid)

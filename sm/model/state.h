@@ -152,6 +152,12 @@ static inline const struct node *far_switch(const struct port *port)
 	return port->far && node_is_switch(port->far->node) ? port->far->node : NULL;
 }
 
+/* The switch that a port is on, or else the one that it is cabled to. */
+static inline const struct node *nearest_switch(const struct port *port)
+{
+	return node_is_switch(port->node) ? port->node : far_switch(port);
+}
+
 /* Those no longer in force too. */
 #define EACH_QUARANTINE(item, state)                                                               \
 	EACH_VALUE(const struct quarantine_fact, item, (state)->quarantines)

@@ -28,7 +28,7 @@ struct table {
 	const uint8_t *planned; /* NULL: what is installed */
 	unsigned next_block, in_flight;
 	bool has_work; /* for the next pass */
-	bool has_failed;
+	bool has_failed, was_written;
 };
 
 struct lft_writer {
@@ -44,7 +44,8 @@ struct lft_writer {
 	/* LIDs from moving_lid follow those from masters_lid. The count is zero if none do. */
 	unsigned moving_lid, masters_lid, moving_count;
 
-	bool is_blank; /* no switch has a route that a new one could form a loop with */
+	bool is_blank;	   /* no switch has a route that a new one could form a loop with */
+	bool is_insisting; /* the last pass writes even what seems to be in place */
 
 	GQueue waiting;
 	size_t busy;   /* tables that are not through this pass */
@@ -114,6 +115,8 @@ static bool next_content(struct table *table, const struct node *node, unsigned 
 	else
 		for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
 			ports[i] = wanted(table, node, first + i);
+	if (writer->is_insisting)
+		return true;
 	if (held ? !memcmp(ports, held, LFT_BLOCK_SIZE) : writer->is_blank)
 		return !held;
 	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
@@ -173,6 +176,7 @@ static void write_more(struct table *table)
 			continue;
 		writer->allowance -= WORK_PER_SEND;
 		table->in_flight++;
+		table->was_written = true;
 		smp_send(subnet->window,
 			 &(struct smp_request){ .target.port.node_guid = table->guid,
 						.attribute = SMP_LFT,
@@ -238,6 +242,15 @@ static void begin_pass(struct lft_writer *writer)
 	timer_start_within(&writer->step, 0);
 }
 
+/* The old master may have moved the LID on switches that our replica never heard of. */
+static void insist(struct lft_writer *writer)
+{
+	writer->is_insisting = true;
+	for (size_t i = 0; i < writer->count; i++)
+		writer->tables[i].has_work = !writer->tables[i].was_written;
+	begin_pass(writer);
+}
+
 static void end_pass(struct lft_writer *writer)
 {
 	bool has_work = false, has_failed = false;
@@ -248,6 +261,10 @@ static void end_pass(struct lft_writer *writer)
 	}
 	if (has_work && writer->made_progress) {
 		begin_pass(writer);
+		return;
+	}
+	if (!writer->plan && !has_work && !writer->is_insisting) {
+		insist(writer);
 		return;
 	}
 	if (writer->plan && !route_problem_shed(writer->plan)) {
@@ -291,6 +308,7 @@ void lft_writer_start(struct lft_writer *writer, struct route_problem *plan)
 	writer->plan = plan;
 	writer->count = 0;
 	writer->is_blank = true;
+	writer->is_insisting = false;
 	writer->top = lids_top(state);
 	writer->moving_lid = state->subnet.sm_lid;
 	writer->masters_lid = master ? master->fact.lid : 0;

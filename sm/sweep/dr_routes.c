@@ -130,7 +130,7 @@ static void find_all(struct dr_routes *routes)
 		return;
 	search.avoided_count = dr_routes_trace(routes, &routes->avoided, search.avoided);
 
-	const struct node *first = node_is_switch(own->node) ? own->node : far_switch(own);
+	const struct node *first = nearest_switch(own);
 
 	if (!first)
 		return;

@@ -17,6 +17,8 @@ struct subnet {
 	void (*link_went_down)(void *context, const struct port *port);
 	/* Optional: a link between switches is now fit for routes, by our doing or by its own. */
 	void (*link_became_sound)(void *context);
+	/* A switch delivers master_sm_lid to another port than we told it to. */
+	void (*sm_lid_was_taken)(void *context);
 	void *context;
 
 	/* Made by subnet_open. */

@@ -42,7 +42,7 @@ static void finish_one(struct survey *survey)
 	if (survey->is_everything && g_tree_nnodes(survey->failed))
 		note_unvisited(survey);
 	g_hash_table_remove_all(survey->visits);
-	survey->is_everything = false;
+	survey->is_everything = survey->has_asked_all = false;
 	survey->hearings = 0;
 	if (!g_tree_nnodes(survey->failed))
 		survey->retry_us = 0;
@@ -225,14 +225,27 @@ static void note_restart(struct survey *survey, const struct port *port,
 	/* Its whole switch may have restarted since port 0 was read. */
 	if (now->state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
 		look_at_switch(survey, port->node, true);
+	/* If no trap told of this fall, it may have had company: enough to split the fabric. */
+	if (now->state == PORT_INIT && port->info.state == PORT_ACTIVE && !port->guid &&
+	    far_switch(port) && !survey->is_everything && !survey->has_asked_all) {
+		survey->has_asked_all = true;
+		survey_changes(survey);
+	}
 	/* A sweep that is under way may give it a LID again before the next one looks. */
 	if (!port->number && port->info.lid && !now->lid)
 		table_audit_forget(survey->subnet->state, port->node);
 }
 
-static void on_port_info(struct survey *survey, const struct port *port, const uint8_t *data)
+void survey_add_finding(struct survey *survey, const struct port *port)
 {
 	struct port_id id = port_id_of(port);
+
+	if (!survey->is_everything)
+		g_array_append_val(survey->findings.ports, id);
+}
+
+static void on_port_info(struct survey *survey, const struct port *port, const uint8_t *data)
+{
 	bool is_own = port->guid == survey->subnet->own_guid && port->number;
 	struct port_info info;
 
@@ -241,14 +254,13 @@ static void on_port_info(struct survey *survey, const struct port *port, const u
 		/* With our own link gone we know nothing new about the rest: leave it as it was. */
 		survey->has_own_link = info.state > PORT_DOWN;
 		if (!survey->has_own_link) {
-			port_set_add(survey->failed, id);
+			port_set_add(survey->failed, port_id_of(port));
 			return;
 		}
 	}
 	note_restart(survey, port, &info);
 	subnet_record_port(survey->subnet, port, &info);
-	if (!survey->is_everything)
-		g_array_append_val(survey->findings.ports, id);
+	survey_add_finding(survey, port);
 	if (!port->number)
 		read_switch_info(survey, port->node);
 	else if (is_own || node_is_switch(port->node))
@@ -401,7 +413,7 @@ void survey_suspect(struct survey *survey, struct smp_target target, const struc
 		return;
 	check_path(survey, path, suspect_link);
 
-	const struct node *last = node_is_switch(port->node) ? port->node : far_switch(port);
+	const struct node *last = nearest_switch(port);
 
 	/* A switch that has died cannot say so, but its neighbours can. */
 	if (last && !target.beyond && suspect(survey, last->ports))

@@ -27,6 +27,9 @@ void survey_look_at(struct survey *survey, struct port_id id);
 /* An SMP was lost: looks for a dead link on its way. */
 void survey_suspect(struct survey *survey, struct smp_target target, const struct dr_path *path);
 
+/* Has the next sweep see to a port, as if it had just been read. */
+void survey_add_finding(struct survey *survey, const struct port *port);
+
 bool survey_is_idle(const struct survey *survey);
 /* Whether our own port could be read and has a link. If not, the topology is not to be trusted. */
 bool survey_has_own_link(const struct survey *survey);

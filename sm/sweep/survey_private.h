@@ -20,6 +20,7 @@ struct survey {
 
 	unsigned outstanding;
 	bool has_own_link, is_everything;
+	bool has_asked_all; /* for their change bits, since it was last idle */
 	GHashTable *visits;
 	struct survey_findings findings;
 

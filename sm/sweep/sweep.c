@@ -1,6 +1,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/model/names.h"
+#include "sm/model/registry.h"
 #include "sm/sweep/port_table.h"
 #include "sm/sweep/sweep_private.h"
 
@@ -101,6 +102,12 @@ void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reas
 	sweep->wanted_depth = MAX(sweep->wanted_depth, depth);
 	sweep->wanted_us = MIN(sweep->wanted_us, runtime_now_us(runtime));
 	survey_everything(sweep->survey);
+}
+
+void sweep_reregister_all(struct sweep *sweep, const char *reason)
+{
+	registry_owe_all_reregister(sweep->subnet->state);
+	sweep_request(sweep, SWEEP_AUDIT, reason);
 }
 
 void sweep_hold(struct sweep *sweep, bool held)

@@ -94,6 +94,23 @@ static void record(struct state *state, const struct smp_result *result)
 	state_change(state, &change);
 }
 
+/* Hosts cannot tell one holder of master_sm_lid from another, but the last one's switch can. */
+static bool shows_another_master(const struct subnet *subnet, const struct node *node,
+				 const struct smp_result *result)
+{
+	unsigned lid = subnet->config->master_sm_lid;
+
+	if (!lid || result->error || result->attribute != SMP_LFT ||
+	    result->modifier != lid / LFT_BLOCK_SIZE)
+		return false;
+
+	const uint8_t *written = node_lft_block(node, result->modifier);
+	unsigned number = result->data[lid % LFT_BLOCK_SIZE];
+
+	return written && number != written[lid % LFT_BLOCK_SIZE] && number &&
+	       number <= node->fact.info.port_count && !far_switch(&node->ports[number]);
+}
+
 static void on_read(void *context, const struct smp_result *result)
 {
 	struct reader *reader = context;
@@ -103,6 +120,8 @@ static void on_read(void *context, const struct smp_result *result)
 	reader->in_flight--;
 	/* A switch that has fallen silent most likely still holds what it did. */
 	if (node && (!result->error || result->error == -EPROTO)) {
+		if (shows_another_master(audit->subnet, node, result))
+			audit->subnet->sm_lid_was_taken(audit->subnet->context);
 		record(audit->subnet->state, result);
 		read_more(reader, node);
 	}

@@ -152,6 +152,9 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 	const struct endpoint *own = state_endpoint_by_gid(subnet->state, subnet->own_guid);
 	const struct subnet_fact before = subnet->state->subnet;
 	struct subnet_fact fact = before;
+	/* The other twin may have taken over and moved the hosts before we came to follow it. */
+	bool is_retaking = before.master_guid == subnet->own_guid && inheritance->standby_guid;
+	bool hosts_know_us = before.hosts_moved && (!is_retaking || subnet->config->master_sm_lid);
 
 	*moves = (struct takeover_moves){
 		.subnet = subnet,
@@ -159,7 +162,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 		.tasks = tasks,
 		.sweep = sweep,
 		.is_warm = inheritance->is_current && own && own->fact.in_service && before.sm_lid,
-		.predecessor = before.master_guid,
+		.predecessor = is_retaking ? inheritance->standby_guid : before.master_guid,
 	};
 	fact.term++;
 	fact.master_guid = subnet->own_guid;
@@ -168,7 +171,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 	if (moves->is_warm)
 		fact.sm_lid = subnet->config->master_sm_lid ? subnet->config->master_sm_lid
 							    : own->fact.lid;
-	fact.hosts_moved = !moves->is_warm || (before.hosts_moved && before.sm_lid == fact.sm_lid);
+	fact.hosts_moved = !moves->is_warm || (hosts_know_us && before.sm_lid == fact.sm_lid);
 	state_put_subnet(subnet->state, &fact);
 	timer_init(&moves->second_audit, subnet->runtime, audit_again, moves);
 	if (inheritance->is_heir && !inheritance->is_planned)
@@ -197,8 +200,7 @@ static bool owes_fence(const struct takeover_moves *moves, const struct port *pr
 	return port_tasks_duties(moves->tasks, predecessor) & DUTY_CONFIGURE;
 }
 
-/* If its port answers after all, it was alive past its lease, and any host's retry may have met it.
- */
+/* If its port answers after all, it outlived its lease, and any host may have met it. */
 static void watch_late_fence(struct takeover_moves *moves)
 {
 	struct state *state = moves->subnet->state;
@@ -209,9 +211,8 @@ static void watch_late_fence(struct takeover_moves *moves)
 	moves->fence_is_late = false;
 	if (!predecessor || !predecessor->far || predecessor->info.state != PORT_ACTIVE)
 		return;
-	registry_owe_all_reregister(state);
-	sweep_request(moves->sweep, SWEEP_AUDIT,
-		      "the old master was fenced too late, and every port must reregister");
+	sweep_reregister_all(moves->sweep,
+			     "the old master was fenced too late, and every port must reregister");
 }
 
 void takeover_progress(struct takeover_moves *moves)
@@ -239,14 +240,6 @@ bool takeover_has_moved_hosts(const struct takeover_moves *moves)
 	return moves->stage == STAGE_OVER;
 }
 
-/* One that is cut off may be back before a sweep has dropped it. */
-static bool may_be_served_by_predecessor(const struct takeover_moves *moves,
-					 const struct port *port)
-{
-	return !dr_routes_reach(moves->subnet->routes, port) ||
-	       (moves->fence_is_late && port_tasks_duties(moves->tasks, port) & DUTY_REFRESH);
-}
-
 void takeover_lease_ended(struct takeover_moves *moves)
 {
 	struct subnet *subnet = moves->subnet;
@@ -254,8 +247,11 @@ void takeover_lease_ended(struct takeover_moves *moves)
 
 	moves->fence_is_late = predecessor && dr_routes_reach(subnet->routes, predecessor) &&
 			       owes_fence(moves, predecessor);
+	if (!moves->fence_is_late)
+		return;
 	EACH_ENDPOINT(endpoint, subnet->state)
-		if (endpoint->port && may_be_served_by_predecessor(moves, endpoint->port)) {
+		if (endpoint->port &&
+		    port_tasks_duties(moves->tasks, endpoint->port) & DUTY_REFRESH) {
 			registry_owe_reregister(subnet->state, endpoint);
 			port_tasks_request(moves->tasks, endpoint->port, DUTY_ACTIVATE);
 		}

@@ -86,115 +86,6 @@ static void second_failure_in_mid_takeover(struct sim *sim)
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
 }
 
-static void stray_set_lands_after_the_audit(struct sim *sim)
-{
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
-
-	head_crash(old);
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
-	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(heir))).finished, MS(100));
-	lft_write(sim_switch(sim, 0), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
-	sim_settle(sim);
-}
-
-/* Its standby is cut off and takes over quietly, on the word of the process that crashed. */
-static void restarted_master_keeps_the_lease(struct sim *sim)
-{
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
-
-	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	sim_split(sim);
-	head_crash(old);
-	head_start(old);
-	sim_run(sim, MS(150));
-	sim_mend_cables(sim);
-
-	uint64_t acknowledgements = sim->hosts->acknowledgements;
-
-	sim_run(sim, MS(100));
-	EXPECT(sim, head_is_master(old) && !head_is_master(heir));
-	EXPECT(sim, sim->hosts->acknowledgements == acknowledgements);
-	sim_heal(sim);
-	sim_settle(sim);
-}
-
-static void stalled_master_is_replaced_unseen(struct sim *sim)
-{
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
-
-	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	head_stall(old, SECONDS(1));
-	old->port->loss = 100; /* so that it is not fenced */
-	AWAIT(sim, head_is_master(heir), MS(500));
-	sim_run(sim, MS(200));
-	head_crash(heir);
-	old->port->loss = 0;
-	sim_run(sim, SECONDS(1));
-	sim_settle(sim);
-}
-
-static void heir_dies_before_the_stalled_master_wakes(struct sim *sim)
-{
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
-
-	head_stall(old, SECONDS(3));
-	sim_split(sim);
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
-	sim_run(sim, MS(1500));
-	head_crash(heir);
-	sim_mend_cables(sim);
-	sim_run(sim, SECONDS(2));
-	head_start(heir);
-	sim_settle(sim);
-	EXPECT(sim, head_log_count(old, "has restarted since we stood still"));
-}
-
-static void standby_writes_unseen_and_dies(struct sim *sim)
-{
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(1));
-
-	struct head *standby = sim_standby(sim);
-
-	head_crash(standby);
-	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
-	head_start(standby);
-	sim_settle(sim);
-}
-
-static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
-{
-	struct head *old = busy_master(sim);
-
-	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	head_crash(sim_standby(sim));
-	head_stall(old, SECONDS(1));
-	sim_run(sim, MS(999));
-
-	uint64_t sets = sim->fabric->counts.sets;
-
-	cable_set_plugged(sim->fabric->trunks->pdata[3], false);
-	sim_run(sim, MS(250));
-	EXPECT(sim, sim->fabric->counts.sets == sets);
-	sim_settle(sim);
-}
-
-static void fence_lands_late(struct sim *sim)
-{
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
-
-	head_stall(old, SECONDS(5));
-	old->port->loss = 100;
-	AWAIT(sim, head_is_master(heir), MS(500));
-	reset_times_told(sim);
-	sim_run(sim, MS(700));
-	head_crash(old);
-	old->port->loss = 0;
-	sim_run(sim, SECONDS(2));
-	EXPECT(sim, sim_host(sim, 5)->port->times_told);
-	sim_settle(sim);
-}
-
 static void successor_dies_in_mid_handover(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *successor = sim_standby(sim);
@@ -452,13 +343,6 @@ static const struct scenario scenarios[] = {
 	SCENARIO(what_is_not_renewed_expires, USUAL),
 	SCENARIO(join_just_before_a_reregister_is_no_renewal, USUAL),
 	BOTH_WAYS(second_failure_in_mid_takeover, USUAL),
-	SCENARIO(stray_set_lands_after_the_audit, USUAL),
-	SCENARIO(restarted_master_keeps_the_lease, USUAL),
-	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
-	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
-	SCENARIO(standby_writes_unseen_and_dies, USUAL),
-	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
-	SCENARIO(fence_lands_late, USUAL),
 	BOTH_WAYS(successor_dies_in_mid_handover, USUAL),
 	BOTH_WAYS(both_restart_from_disk, USUAL),
 	BOTH_WAYS(whole_site_loses_power, USUAL),

@@ -1,0 +1,206 @@
+/* One twin has been master, or may have been, and the other never saw it. */
+#include "sm/sm.h"
+#include "tests/sim/scenario.h"
+
+static void stray_set_lands_after_the_audit(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	head_crash(old);
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(heir))).finished, MS(100));
+	lft_write(sim_switch(sim, 0), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	sim_settle(sim);
+}
+
+/* Its standby is cut off and takes over quietly, on the word of the process that crashed. */
+static void restarted_master_keeps_the_lease(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	head_crash(old);
+	head_start(old);
+	sim_run(sim, MS(150));
+	sim_mend_cables(sim);
+
+	uint64_t acknowledgements = sim->hosts->acknowledgements;
+
+	sim_run(sim, MS(100));
+	EXPECT(sim, head_is_master(old) && !head_is_master(heir));
+	EXPECT(sim, sim->hosts->acknowledgements == acknowledgements);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void stalled_master_is_replaced_unseen(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_stall(old, SECONDS(1));
+	old->port->loss = 100; /* so that it is not fenced */
+	AWAIT(sim, head_is_master(heir), MS(500));
+	sim_run(sim, MS(200));
+	head_crash(heir);
+	old->port->loss = 0;
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+}
+
+static void heir_dies_before_the_stalled_master_wakes(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	head_stall(old, SECONDS(3));
+	sim_split(sim);
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	sim_run(sim, MS(1500));
+	head_crash(heir);
+	sim_mend_cables(sim);
+	sim_run(sim, SECONDS(2));
+	head_start(heir);
+	sim_settle(sim);
+	EXPECT(sim, head_log_count(old, "has restarted since we stood still"));
+}
+
+static void standby_writes_unseen_and_dies(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *standby = sim_standby(sim);
+
+	head_crash(standby);
+	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	head_start(standby);
+	sim_settle(sim);
+}
+
+static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
+{
+	struct head *old = busy_master(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_crash(sim_standby(sim));
+	head_stall(old, SECONDS(1));
+	sim_run(sim, MS(999));
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	cable_set_plugged(sim->fabric->trunks->pdata[3], false);
+	sim_run(sim, MS(250));
+	EXPECT(sim, sim->fabric->counts.sets == sets);
+	sim_settle(sim);
+}
+
+static void fence_lands_late(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	head_stall(old, SECONDS(5));
+	old->port->loss = 100;
+	AWAIT(sim, head_is_master(heir), MS(500));
+	sim_host(sim, 5)->port->times_told = 0;
+	sim_run(sim, MS(700));
+	head_crash(old);
+	old->port->loss = 0;
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, sim_host(sim, 5)->port->times_told);
+	sim_settle(sim);
+}
+
+static bool is_trap(const struct packet *packet)
+{
+	return packet->header.method == METHOD_TRAP;
+}
+
+/* The standby takes over, grants one subscription, and dies with the only record of it. */
+static void rule_briefly(struct sim *sim, struct head *heir)
+{
+	AWAIT(sim, head_is_master(heir), SECONDS(5));
+	sim_run(sim, MS(20));
+
+	struct holding *holding = host_want(sim_host(sim, -1), SUBSCRIPTION, 2, true);
+
+	EXPECT(sim, holding->standing != HELD);
+	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	head_cut_power(heir);
+}
+
+static void split_comes_and_goes_unseen(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = is_trap;
+	sim_split(sim);
+	rule_briefly(sim, sim_standby(sim));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+/* What passes between the twins, which are the only adapters with an SM on them. */
+static bool is_between_twins(const struct packet *packet)
+{
+	return packet->from->agent && packet->to->agent && packet->from != packet->to;
+}
+
+static void unfenced_master_outlives_its_heir(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = is_between_twins;
+	rule_briefly(sim, sim_standby(sim));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
+/* Its replica never learns that the other twin has moved the hosts. */
+static void handover_is_taken_back(struct sim *sim)
+{
+	struct head *first = busy_master(sim), *second = sim_standby(sim);
+
+	sim->ethernet.latency_us = MS(5);
+	head_hand_over(first);
+	AWAIT(sim, head_is_master(second), SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, MS(20));
+	head_crash(second);
+	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
+}
+
+/* The loser's hosts still ask at its port, from LIDs that the winner has given to others. */
+static void request_from_the_other_part_is_not_relayed(struct sim *sim)
+{
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	head_start(&sim->heads[0]);
+	head_start(&sim->heads[1]);
+	sim_settle(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_UP);
+	sim_run(sim, SECONDS(1));
+	sim_mend_cables(sim);
+	AWAIT(sim, head_is_master(&sim->heads[0]) != head_is_master(&sim->heads[1]), SECONDS(5));
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		host_want(host, ALIAS_GUID, 4, true);
+	sim_settle(sim);
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(stray_set_lands_after_the_audit, USUAL),
+	SCENARIO(restarted_master_keeps_the_lease, USUAL),
+	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
+	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
+	SCENARIO(standby_writes_unseen_and_dies, USUAL),
+	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
+	SCENARIO(fence_lands_late, USUAL),
+	BOTH_WAYS(split_comes_and_goes_unseen, USUAL),
+	BOTH_WAYS(unfenced_master_outlives_its_heir, USUAL),
+	BOTH_WAYS(handover_is_taken_back, USUAL),
+	SCENARIO(request_from_the_other_part_is_not_relayed, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
