@@ -19,6 +19,7 @@ struct reign {
 	uint16_t claimed_lid;
 	uint64_t claimed_us;
 	uint8_t port_state;
+	uint64_t next_switch_check_us;
 
 	uint32_t audited_reigns; /* of the other twin's, those whose writes we have seen to */
 	uint64_t lease_ends_us;	 /* when a twin that we replaced unasked may go on without us */
@@ -280,6 +281,17 @@ static void watch_own_port(struct twin *twin)
 	reign->port_state = state;
 }
 
+static void watch_home_switch(struct twin *twin)
+{
+	const struct peer *peer = twin->peer;
+
+	if (!twin_other_guid(twin) || peer_is_heard(peer) || peer->said.is_gone ||
+	    twin_now_us(twin) < twin->reign->next_switch_check_us)
+		return;
+	twin->reign->next_switch_check_us = twin_now_us(twin) + twin_dead_us(twin) / 4;
+	sm_check_home_switch(twin->reign->sm);
+}
+
 static void watch_peer(struct twin *twin)
 {
 	struct reign *reign = twin->reign;
@@ -315,11 +327,15 @@ void reign_step(struct twin *twin)
 	if (is_fenced(twin)) {
 		reign_end(twin, false, "another master has written its own LID to our port");
 		twin->was_fenced = true;
+	} else if (sm_home_switch_names_another(twin->reign->sm)) {
+		reign_end(twin, false, "another master has taken over the switch next to us");
+		twin->was_fenced = true;
 	} else if (!guard_port_is_up(twin->guard)) {
 		reign_end(twin, true, "our port is down");
 	} else if (twin->reign->wary_until_us && twin_peer_is_master(twin)) {
 		reign_end(twin, false, "the other twin took over while we stood still");
 	} else {
+		watch_home_switch(twin);
 		watch_peer(twin);
 		list_managers(twin);
 	}

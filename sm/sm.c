@@ -9,6 +9,7 @@
 #include "sm/sa/sa.h"
 #include "sm/sweep/cut_off.h"
 #include "sm/sweep/expiry.h"
+#include "sm/sweep/home_switch.h"
 #include "sm/sweep/key_leases.h"
 #include "sm/sweep/story.h"
 #include "sm/sweep/traps.h"
@@ -30,6 +31,7 @@ struct sm {
 
 	struct survey *survey;
 	struct cut_off *cut_off;
+	struct home_switch home;
 	struct port_tasks *tasks;
 	struct sweep *sweep;
 	struct traps *traps;
@@ -137,8 +139,12 @@ static void on_link_became_sound(void *context)
 
 static void on_sm_lid_was_taken(void *context)
 {
-	sm_reregister_all(context,
-			  "another master has had our LID, and every port must reregister");
+	struct sm *sm = context;
+
+	/* Until then, it is our predecessor's doing. */
+	if (takeover_has_moved_hosts(sm->takeover))
+		sm_reregister_all(sm,
+				  "another master has had our LID, and every port must reregister");
 }
 
 static void on_reregistered(void *context, const struct endpoint *endpoint)
@@ -209,6 +215,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 				   .sm_lid_was_taken = on_sm_lid_was_taken,
 				   .context = sm };
 	subnet_open(subnet);
+	sm->home.subnet = subnet;
 	sm->survey = survey_new(subnet, on_survey_idle, sm);
 	sm->cut_off = cut_off_new(subnet, sm->survey);
 	sm->tasks =
@@ -389,6 +396,16 @@ void sm_discard_unanswered(struct sm *sm)
 {
 	if (sm->sa)
 		sa_discard_unanswered(sm->sa);
+}
+
+void sm_check_home_switch(struct sm *sm)
+{
+	home_switch_check(&sm->home);
+}
+
+bool sm_home_switch_names_another(const struct sm *sm)
+{
+	return sm->home.names_another;
 }
 
 uint16_t sm_claimed_lid(const struct sm *sm)

@@ -56,6 +56,10 @@ void sm_lease_ended(struct sm *sm);
 /* After a stall another master may have had them. */
 void sm_discard_unanswered(struct sm *sm);
 
+/* See home_switch.h. */
+void sm_check_home_switch(struct sm *sm);
+bool sm_home_switch_names_another(const struct sm *sm);
+
 /* The LID under which our own port names itself master, or zero until it has been seen to. */
 uint16_t sm_claimed_lid(const struct sm *sm);
 bool sm_is_warm(const struct sm *sm);

@@ -123,9 +123,10 @@ static const struct port *first_cabled_port(const struct node *node)
 }
 
 /* The port whose last reading says that this answer cannot have come from beyond `near`. */
-static const struct port *find_contradiction(const struct state *state, const struct port *near,
+static const struct port *find_contradiction(const struct subnet *subnet, const struct port *near,
 					     const struct node_info *info)
 {
+	const struct state *state = subnet->state;
 	const struct node *node = state_node(state, info->node_guid);
 	const struct port *namesake = state_port_by_guid(state, info->port_guid);
 
@@ -142,7 +143,9 @@ static const struct port *find_contradiction(const struct state *state, const st
 		return near;
 	if (far->far)
 		return far->far == near ? NULL : far->far;
-	return node_is_switch(node) && far->info.state == PORT_DOWN && first_cabled_port(node)
+	/* What was read of a switch that has since been cut off cannot be checked, and is void. */
+	return node_is_switch(node) && far->info.state == PORT_DOWN &&
+			       dr_routes_reach(subnet->routes, far)
 		       ? far
 		       : NULL;
 }
@@ -207,7 +210,7 @@ void probe_answered(struct survey *survey, const struct smp_result *result)
 	    (near->far->node->fact.guid != info.node_guid || near->far->number != info.local_port))
 		remove_link(survey, near);
 
-	const struct port *other = find_contradiction(subnet->state, near, &info);
+	const struct port *other = find_contradiction(subnet, near, &info);
 
 	if (other) {
 		open_dispute(survey, near, other, &info);

@@ -76,6 +76,14 @@ uint32_t port_info_modifier(const struct port *port)
 	return port->number | (extended ? PORT_INFO_EXTENDED_SPEEDS : 0);
 }
 
+static bool has_taken_sm_lid(const struct subnet *subnet, const struct port *port,
+			     const struct port_info *info)
+{
+	return port->guid && port->guid == subnet->state->subnet.standby_guid && port->info.lid &&
+	       info->lid && info->lid != port->info.lid &&
+	       info->lid == subnet->config->master_sm_lid;
+}
+
 void subnet_record_port(struct subnet *subnet, const struct port *port,
 			const struct port_info *info)
 {
@@ -90,6 +98,8 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 	    info->state == PORT_ACTIVE && port->info.state != PORT_ACTIVE &&
 	    port->far->info.state == PORT_ACTIVE)
 		subnet->link_became_sound(subnet->context);
+	if (subnet->sm_lid_was_taken && has_taken_sm_lid(subnet, port, info))
+		subnet->sm_lid_was_taken(subnet->context);
 	/* The reply to a Set may echo the request. */
 	fact.info.client_reregister = false;
 	state_put_port(subnet->state, &fact);

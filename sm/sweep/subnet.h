@@ -17,7 +17,7 @@ struct subnet {
 	void (*link_went_down)(void *context, const struct port *port);
 	/* Optional: a link between switches is now fit for routes, by our doing or by its own. */
 	void (*link_became_sound)(void *context);
-	/* A switch delivers master_sm_lid to another port than we told it to. */
+	/* Optional: master_sm_lid is found on, or routed to, a port that we did not give it to. */
 	void (*sm_lid_was_taken)(void *context);
 	void *context;
 

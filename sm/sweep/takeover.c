@@ -52,7 +52,13 @@ static void request_of_all(struct takeover_moves *moves, bool switches)
 
 static void move_hosts(struct takeover_moves *moves)
 {
+	const struct port *predecessor =
+		state_port_by_guid(moves->subnet->state, moves->predecessor);
+
 	request(moves, moves->predecessor, DUTY_CONFIGURE | moves->host_duties);
+	/* The second fence does not wait for the hosts. */
+	if (predecessor && far_switch(predecessor))
+		request(moves, far_switch(predecessor)->ports->guid, moves->host_duties);
 	request(moves, moves->subnet->own_guid, DUTY_CONFIGURE | moves->host_duties);
 	request_of_all(moves, false);
 	request_of_all(moves, true);

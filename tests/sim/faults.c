@@ -107,6 +107,21 @@ static void spoil_weather(struct sim *sim, G_GNUC_UNUSED struct head *head)
 	sim_set_weather(sim, weather);
 }
 
+static void lose_traps(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	TRACE(&sim->world, TRACE_STORY, "== traps are lost");
+	sim->fabric->loses = packet_is_trap;
+	promises_networks_changed(sim);
+}
+
+/* Polls and fences fail, while each twin can still reach every host. */
+static void deafen_twins(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	TRACE(&sim->world, TRACE_STORY, "== MADs between the twins are lost");
+	sim->fabric->loses = packet_is_between_managers;
+	promises_networks_changed(sim);
+}
+
 static void split(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
 	if (sim->fabric->trunks->len)
@@ -156,6 +171,18 @@ static void start_third_sm(struct sim *sim, G_GNUC_UNUSED struct head *head)
 			foreign_sm_new(port, 15 * random_below(&sim->world, 2), FOREIGN_LAWFUL);
 }
 
+/* It is given time to win the subnet, and is then outranked again. */
+static void let_third_sm_rule(struct sim *sim, struct head *head)
+{
+	start_third_sm(sim, head);
+	if (!sim->foreign)
+		return;
+	sim->foreign->info.priority = 15;
+	sim_run(sim, SECONDS(2) + some_time_us(sim));
+	TRACE(&sim->world, TRACE_STORY, "== the third SM lowers its priority");
+	sim->foreign->info.priority = 0;
+}
+
 static void revive(G_GNUC_UNUSED struct sim *sim, struct head *head)
 {
 	head_resume(head);
@@ -189,11 +216,14 @@ const struct fault faults[FAULT_KINDS_MAX] = {
 	{ "disk slow", slow_disk, CRASH_OUTAGE_US, true, 1 },
 	{ "disk replaced", replace_disk, SILENCE_OUTAGE_US, false, 1 },
 	{ "MADs lost, late and repeated", spoil_weather, 0, false, 6 },
+	{ "traps lost", lose_traps, 0, false, 2 },
+	{ "MADs between the twins lost", deafen_twins, 0, false, 3 },
 	{ "fabric split", split, 0, false, 5 },
 	{ "cable between switches pulled", pull_trunk, 0, false, 2 },
 	{ "switch loses power", cut_switch_power, 0, false, 2 },
 	{ "host loses power", cut_host_power, 0, false, 2 },
 	{ "third SM starts", start_third_sm, 0, false, 1 },
+	{ "third SM rules for a while", let_third_sm_rule, 0, false, 1 },
 	{ "head restarts or resumes", revive, 0, false, 10 },
 	{ "Ethernet mended", mend_ethernet, 0, false, 4 },
 	{ "cables mended", mend_cables, 0, false, 4 },

@@ -234,3 +234,8 @@ void packet_answer(struct packet *packet, uint16_t status)
 	packet->from = packet->to;
 	packet_send(packet, packet->slid);
 }
+
+bool packet_is_between_managers(const struct packet *packet)
+{
+	return packet->from->agent && packet->to->agent && packet->from != packet->to;
+}

@@ -44,6 +44,13 @@ static inline bool packet_is_response(const struct packet *packet)
 	       packet->header.method == METHOD_TRAP_REPRESS;
 }
 
+static inline bool packet_is_trap(const struct packet *packet)
+{
+	return packet->header.method == METHOD_TRAP;
+}
+
+bool packet_is_between_managers(const struct packet *packet);
+
 static inline bool packet_is_local(const struct packet *packet)
 {
 	return packet->header.mgmt_class == CLASS_SMP_DIRECTED && !packet->header.hop_count;

@@ -6,6 +6,7 @@
 #define MEETING_US SECONDS(1)
 /* How long a deposed master may trust its last reading of its own port. */
 #define ON_ITS_WAY_US MS(100)
+#define AUDIT_US SECONDS(1)
 #define ALARM_US SECONDS(5)
 #define PATROL_US MS(100)
 
@@ -15,12 +16,23 @@ static struct reign *reign_of(struct sim *sim, const struct head *head)
 }
 
 /* Whichever twin finds such a port will tell it to reregister. */
-static bool is_still_to_be_found(struct sim *sim, struct head *standby, const struct host *host)
+static bool is_still_to_be_found(struct sim *sim, struct head *head, const struct host *host)
 {
-	struct head *other = sim_other(sim, standby);
+	struct head *other = sim_other(sim, head);
 
-	return !head_is_master(standby) && head_is_master(other) &&
-	       !state_endpoint(twin_state(head_twin(other)), host->port->guid);
+	return other->process && !state_endpoint(twin_state(head_twin(other)), host->port->guid);
+}
+
+/* What a twin granted unseen and took to its grave, the master learns of only from the fabric. */
+static bool is_still_to_be_audited(struct sim *sim, struct head *standby,
+				   const struct holding *holding)
+{
+	struct head *master = sim_other(sim, standby);
+
+	return !head_is_master(standby) && head_is_master(master) &&
+	       !holding_is_in_state(holding, twin_state(head_twin(master))) &&
+	       (sim->in_touch_since_us == NEVER ||
+		sim->world.now_us < sim->in_touch_since_us + AUDIT_US);
 }
 
 /* A host may have been promised something by another master, but then it is owed the news. */
@@ -36,7 +48,8 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 			      : is_still_to_be_found(sim, head, host)))
 			continue;
 		EACH_ITEM(struct holding, holding, host->holdings)
-			if (holding->standing == HELD && !holding_is_in_state(holding, state))
+			if (holding->standing == HELD && !holding_is_in_state(holding, state) &&
+			    !is_still_to_be_audited(sim, head, holding))
 				world_fail(&sim->world,
 					   "%s %s, but lacks %s's "
 					   "acknowledged %s %u",
@@ -107,7 +120,8 @@ static void review_networks(struct sim *sim)
 	bool has_link = sim->ethernet.condition == ETHERNET_UP && !sim->options.is_unpaired;
 	bool mads_arrive = !fabric->weather.loss && !fabric->weather.lateness && !fabric->loses;
 	bool share_fabric = link_is_up(sim->heads[0].port) &&
-			    port_is_with(sim->heads[1].port, sim->heads[0].port);
+			    port_is_with(sim->heads[1].port, sim->heads[0].port) &&
+			    fabric->loses != packet_is_between_managers;
 
 	note_since(&sim->in_touch_since_us, share_fabric && (has_link || mads_arrive),
 		   sim->world.now_us);

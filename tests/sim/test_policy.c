@@ -295,11 +295,6 @@ static void ask_with_no_m_key(struct sim_port *port)
 	packet_send(packet_new(port, bytes, sizeof bytes), LID_PERMISSIVE);
 }
 
-static bool is_trap(const struct packet *packet)
-{
-	return packet->header.method == METHOD_TRAP;
-}
-
 static void lease_does_not_run_out(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 0)->port;
@@ -310,7 +305,7 @@ static void lease_does_not_run_out(struct sim *sim)
 	AWAIT(sim, !port->m_key_lease_ends_us, MS(100));
 	EXPECT(sim, head_log_count(sim_master(sim), "refused a packet with the wrong M_Key") == 1);
 
-	sim->fabric->loses = is_trap;
+	sim->fabric->loses = packet_is_trap;
 	ask_with_no_m_key(port);
 	sim_run(sim, SECONDS(30));
 	ask_with_no_m_key(port);

@@ -77,11 +77,6 @@ static void host_comes_and_goes(struct sim *sim)
 	EXPECT(sim, host->port->info.lid == lid);
 }
 
-static bool is_trap(const struct packet *packet)
-{
-	return packet->header.method == METHOD_TRAP;
-}
-
 static void host_reboots_unseen(struct sim *sim)
 {
 	struct host *host = sim_host(sim, 0);
@@ -91,7 +86,7 @@ static void host_reboots_unseen(struct sim *sim)
 
 	uint64_t before = alias->granted;
 
-	sim->fabric->loses = is_trap;
+	sim->fabric->loses = packet_is_trap;
 	device_set_power(host->port->device, false);
 	device_set_power(host->port->device, true);
 	sim_run(sim, MS(100));
@@ -116,7 +111,7 @@ static void audit_restores_an_alias(struct sim *sim)
 static void every_trap_is_lost(struct sim *sim)
 {
 	sim_bring_up(sim);
-	sim->fabric->loses = is_trap;
+	sim->fabric->loses = packet_is_trap;
 	cable_set_plugged(sim->fabric->trunks->pdata[2], false);
 	sim_settle(sim);
 }

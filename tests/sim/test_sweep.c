@@ -16,11 +16,6 @@ static void swap_cables(struct sim_port *one, struct sim_port *other)
 	cable_connect(other, first);
 }
 
-static bool is_trap(const struct packet *packet)
-{
-	return packet->header.method == METHOD_TRAP;
-}
-
 static bool has_been_read(const struct head *head, const struct sim_port *port)
 {
 	const struct port *known = state_port_by_guid(twin_state(head_twin(head)), port->guid);
@@ -54,7 +49,7 @@ static void cables_are_swapped_in_mid_sweep(struct sim *sim)
 	}
 	sim_run(sim, MS(100));
 	sim->fabric->sma_service_us = MS(3);
-	sim->fabric->loses = is_trap;
+	sim->fabric->loses = packet_is_trap;
 	head_start(head);
 	AWAIT(sim, has_been_read(head, one) && has_been_read(head, other), SECONDS(5));
 	swap_unseen(sim, one, other);
@@ -82,7 +77,7 @@ static void host_reboots_while_a_sweep_waits(struct sim *sim)
 	head_crash(&sim->heads[1]);
 	head_start(&sim->heads[0]);
 	sim_run(sim, MS(50));
-	sim->fabric->loses = is_trap;
+	sim->fabric->loses = packet_is_trap;
 	device_set_power(host->port->device, false);
 	host_forget(host);
 	device_set_power(host->port->device, true);
@@ -340,7 +335,24 @@ static void stalled_switch_is_named(struct sim *sim)
 
 #define WIDE .topology = { .leaves = 24, .spines = 12, .hosts = 8 }
 
+/* The leaf was last read with that port Down, and the way to it has gone. */
+static void leaf_changes_uplinks(struct sim *sim)
+{
+	struct sim_port *uplinks = sim_host(sim, 5)->port->far->device->ports + 1;
+
+	cable_set_plugged(&uplinks[0], false);
+	sim_bring_up(sim);
+	sim->fabric->loses = packet_is_trap;
+	cable_set_plugged(&uplinks[0], true);
+	cable_set_plugged(&uplinks[1], false);
+	sim_run(sim, SECONDS(15));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+	EXPECT(sim, !head_log_count(sim_master(sim), "duplicate_guid"));
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(leaf_changes_uplinks, USUAL),
 	BOTH_WAYS(takeover_on_a_leaf_that_is_cut_off, WIDE),
 	BOTH_WAYS(takeover_as_most_leaves_die, WIDE),
 	BOTH_WAYS(takeover_as_most_spines_die, WIDE),

@@ -111,11 +111,6 @@ static void fence_lands_late(struct sim *sim)
 	sim_settle(sim);
 }
 
-static bool is_trap(const struct packet *packet)
-{
-	return packet->header.method == METHOD_TRAP;
-}
-
 /* The standby takes over, grants one subscription, and dies with the only record of it. */
 static void rule_briefly(struct sim *sim, struct head *heir)
 {
@@ -134,17 +129,11 @@ static void split_comes_and_goes_unseen(struct sim *sim)
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(1));
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	sim->fabric->loses = is_trap;
+	sim->fabric->loses = packet_is_trap;
 	sim_split(sim);
 	rule_briefly(sim, sim_standby(sim));
 	sim_heal(sim);
 	sim_settle(sim);
-}
-
-/* What passes between the twins, which are the only adapters with an SM on them. */
-static bool is_between_twins(const struct packet *packet)
-{
-	return packet->from->agent && packet->to->agent && packet->from != packet->to;
 }
 
 static void unfenced_master_outlives_its_heir(struct sim *sim)
@@ -152,9 +141,40 @@ static void unfenced_master_outlives_its_heir(struct sim *sim)
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(1));
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	sim->fabric->loses = is_between_twins;
+	sim->fabric->loses = packet_is_between_managers;
 	rule_briefly(sim, sim_standby(sim));
 	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
+static void unfenced_master_has_no_switch_to_ask(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *heir = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = packet_is_between_managers;
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+
+	struct holding *holding = host_want(heir->port->host, SERVICE, 9, true);
+
+	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	head_crash(heir);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+/* Hosts that were retrying at its LID would be granted what its heir never hears of. */
+static void unfenced_master_learns_from_its_switch(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = packet_is_between_managers;
+	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, head_log_count(old, "taken over the switch next to us"), MS(200));
+	sim_heal(sim);
 	sim_settle(sim);
 }
 
@@ -199,6 +219,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(fence_lands_late, USUAL),
 	BOTH_WAYS(split_comes_and_goes_unseen, USUAL),
 	BOTH_WAYS(unfenced_master_outlives_its_heir, USUAL),
+	BOTH_WAYS(unfenced_master_has_no_switch_to_ask, .topology.shape = SHAPE_BACK_TO_BACK),
+	BOTH_WAYS(unfenced_master_learns_from_its_switch, USUAL),
 	BOTH_WAYS(handover_is_taken_back, USUAL),
 	SCENARIO(request_from_the_other_part_is_not_relayed, USUAL),
 };

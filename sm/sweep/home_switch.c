@@ -1,0 +1,54 @@
+#include "sm/sweep/home_switch.h"
+
+/* Nothing is concluded from a switch that we have yet to write, or that has restarted. */
+static bool has_named_us(const struct subnet *subnet, const struct port *facing)
+{
+	unsigned sm_lid = subnet->state->subnet.sm_lid;
+
+	if (subnet->config->master_sm_lid)
+		return node_route(facing->node, sm_lid) == facing->number;
+	return sm_lid && facing->node->ports->info.sm_lid == sm_lid;
+}
+
+static const struct port *facing_port(const struct subnet *subnet)
+{
+	const struct port *own = subnet_own_port(subnet);
+
+	return own && far_switch(own) && has_named_us(subnet, own->far) ? own->far : NULL;
+}
+
+static void on_read(void *context, const struct smp_result *result)
+{
+	struct home_switch *home = context;
+	const struct port *facing = facing_port(home->subnet);
+	unsigned sm_lid = home->subnet->state->subnet.sm_lid;
+	struct port_info info;
+
+	home->is_asked = false;
+	if (result->error || !facing || facing->node->fact.guid != result->target.port.node_guid)
+		return;
+	if (result->attribute == SMP_LFT) {
+		unsigned number = result->data[sm_lid % LFT_BLOCK_SIZE];
+
+		home->names_another = number && number != LFT_NO_ROUTE && number != facing->number;
+	} else {
+		wire_decode(&port_info_layout, result->data, &info);
+		home->names_another = info.sm_lid && info.sm_lid != sm_lid;
+	}
+}
+
+void home_switch_check(struct home_switch *home)
+{
+	const struct port *facing = facing_port(home->subnet);
+	unsigned moving_lid = home->subnet->config->master_sm_lid;
+
+	if (!facing || home->is_asked || home->names_another)
+		return;
+	home->is_asked = true;
+	smp_send(home->subnet->window,
+		 &(struct smp_request){ .target.port.node_guid = facing->node->fact.guid,
+					.attribute = moving_lid ? SMP_LFT : SMP_PORT_INFO,
+					.modifier = moving_lid / LFT_BLOCK_SIZE,
+					.done = on_read,
+					.context = home });
+}
