@@ -139,9 +139,8 @@ void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
 		log_emit(peer->runtime, &peer_greeted,
 			 "the other twin is port " GUID_FORMAT ", priority %u, release %.32s",
 			 hello->guid, hello->priority, hello->release);
-		/* One that ended without a goodbye may have been master first, and we will never
-		 * hear. */
-		peer->reigns_ended += peer->incarnation && !peer->said.is_gone;
+		/* Unless its last process said goodbye to us, that may have been master first. */
+		peer->reigns_ended += !peer->said.is_gone;
 		peer->said = (Pb__Heartbeat){ 0 };
 		peer->heard_us = 0;
 	}

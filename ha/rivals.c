@@ -193,6 +193,9 @@ static void poll_all(struct twin *twin)
 		roll_ask(twin->roll, manager->guid,
 			 is_master || (is_twin && twin_peer_is_master(twin)) ? MASTER_POLL_US
 									     : POLL_US);
+		if (is_master && manager->failures && asked_us != manager->asked_us)
+			sm_sweep(twin_sm(twin), SWEEP_LIGHT,
+				 "the way to another master may have changed");
 		if (is_master && !is_twin && port &&
 		    asked_us / POLL_US != manager->asked_us / POLL_US)
 			sm_info_send_trap(twin, port->info.lid);

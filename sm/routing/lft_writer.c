@@ -45,7 +45,7 @@ struct lft_writer {
 	unsigned moving_lid, masters_lid, moving_count;
 
 	bool is_blank;	   /* no switch has a route that a new one could form a loop with */
-	bool is_insisting; /* the last pass writes even what seems to be in place */
+	bool is_insisting; /* the last passes write even what seems to be in place */
 
 	GQueue waiting;
 	size_t busy;   /* tables that are not through this pass */
@@ -94,6 +94,16 @@ static bool may_change(const struct table *table, const struct node *node, unsig
 	return true;
 }
 
+static bool next_is_written(const struct table *table, const struct node *node)
+{
+	const struct lft_writer *writer = table->writer;
+	const struct node *next = next_switch(node, wanted(table, node, writer->moving_lid));
+	const struct table *its =
+		next ? g_hash_table_lookup(writer->by_guid, &next->fact.guid) : NULL;
+
+	return !its || its->was_written;
+}
+
 static bool holds_moving_lid(const struct lft_writer *writer, unsigned block)
 {
 	return writer->moving_count && block >= writer->moving_lid / LFT_BLOCK_SIZE &&
@@ -115,8 +125,10 @@ static bool next_content(struct table *table, const struct node *node, unsigned 
 	else
 		for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
 			ports[i] = wanted(table, node, first + i);
-	if (writer->is_insisting)
-		return true;
+	if (writer->is_insisting) {
+		table->has_work = !next_is_written(table, node);
+		return !table->has_work;
+	}
 	if (held ? !memcmp(ports, held, LFT_BLOCK_SIZE) : writer->is_blank)
 		return !held;
 	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
@@ -176,7 +188,6 @@ static void write_more(struct table *table)
 			continue;
 		writer->allowance -= WORK_PER_SEND;
 		table->in_flight++;
-		table->was_written = true;
 		smp_send(subnet->window,
 			 &(struct smp_request){ .target.port.node_guid = table->guid,
 						.attribute = SMP_LFT,
@@ -210,7 +221,9 @@ static void on_written(void *context, const struct smp_result *result)
 		table->has_failed = true;
 	} else {
 		memcpy(fact.ports, result->data, sizeof fact.ports);
-		table->writer->made_progress |= state_put_lft(subnet->state, &fact);
+		table->writer->made_progress |=
+			state_put_lft(subnet->state, &fact) || table->writer->is_insisting;
+		table->was_written = true;
 		counter_add(subnet->runtime, &lft_blocks_written, 1);
 	}
 	if (table->link.data)

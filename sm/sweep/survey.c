@@ -134,13 +134,16 @@ static void read_switch_info(struct survey *survey, const struct node *node)
 {
 	/* A configured switch that is new to us may be another master's, which needs the bit. */
 	bool is_ours = !survey_visit(survey, node->fact.guid)->is_new || !node->ports->info.sm_lid;
+	/* While a rival holds our Sets back, the way to it must still be kept track of. */
+	bool may_write =
+		!survey_is_cursory(survey) && gate_may_send(survey->subnet->gate, SEND_SET);
 
 	survey->outstanding++;
-	switch_info_update(survey->subnet, node->fact.guid,
-			   &(struct switch_info_edit){
-				   .clear_port_state_change = !survey_is_cursory(survey) && is_ours,
-				   .done = read_ports,
-				   .context = survey });
+	switch_info_update(
+		survey->subnet, node->fact.guid,
+		&(struct switch_info_edit){ .clear_port_state_change = may_write && is_ours,
+					    .done = read_ports,
+					    .context = survey });
 }
 
 void survey_enter(struct survey *survey, const struct port *port)

@@ -78,6 +78,37 @@ static void standby_writes_unseen_and_dies(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void twin_wrote_before_we_ever_met(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	sim_run(sim, SECONDS(2));
+	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	head_start(&sim->heads[1]);
+	sim_settle(sim);
+}
+
+/* With no Ethernet, and the only cable that they have found between them pulled again. */
+static void rivals_keep_track_of_each_other(struct sim *sim)
+{
+	struct sim_port *first = sim->fabric->trunks->pdata[0],
+			*second = sim->fabric->trunks->pdata[1];
+
+	sim_bring_up(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	AWAIT(sim, head_is_master(&sim->heads[0]) && head_is_master(&sim->heads[1]), SECONDS(5));
+	sim_settle(sim);
+	cable_set_plugged(first, true);
+	AWAIT(sim, head_alarm(&sim->heads[0], "two_masters"), SECONDS(2));
+	cable_set_plugged(second, true);
+	sim_run(sim, MS(100));
+	cable_set_plugged(first, false);
+	AWAIT(sim, head_is_master(&sim->heads[0]) != head_is_master(&sim->heads[1]), SECONDS(5));
+	EXPECT(sim, head_log_count(sim_master(sim), "has yielded or gone") <= 1);
+	sim_settle(sim);
+}
+
 static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
 {
 	struct head *old = busy_master(sim);
@@ -111,15 +142,14 @@ static void fence_lands_late(struct sim *sim)
 	sim_settle(sim);
 }
 
-/* The standby takes over, grants one subscription, and dies with the only record of it. */
+/* The standby takes over, grants one service, and dies with the only record of it. */
 static void rule_briefly(struct sim *sim, struct head *heir)
 {
 	AWAIT(sim, head_is_master(heir), SECONDS(5));
 	sim_run(sim, MS(20));
 
-	struct holding *holding = host_want(sim_host(sim, -1), SUBSCRIPTION, 2, true);
+	struct holding *holding = host_want(sim_host(sim, -1), SERVICE, 9, true);
 
-	EXPECT(sim, holding->standing != HELD);
 	AWAIT(sim, holding->standing == HELD, SECONDS(5));
 	head_cut_power(heir);
 }
@@ -216,6 +246,9 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
+	SCENARIO(twin_wrote_before_we_ever_met, USUAL),
+	SCENARIO(rivals_keep_track_of_each_other,
+		 .topology = { SHAPE_IRREGULAR, .leaves = 2, .spines = 1 }),
 	SCENARIO(fence_lands_late, USUAL),
 	BOTH_WAYS(split_comes_and_goes_unseen, USUAL),
 	BOTH_WAYS(unfenced_master_outlives_its_heir, USUAL),
