@@ -55,7 +55,7 @@ static void update_hold(struct twin *twin)
 
 void rivals_call_roll(struct twin *twin)
 {
-	roll_call(twin->roll, twin_state(twin), twin_other_guid(twin));
+	roll_call(twin->roll, sm_subnet(twin_sm(twin)), twin_other_guid(twin));
 	update_hold(twin);
 	twin_step_within(twin, 0);
 }

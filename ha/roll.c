@@ -106,53 +106,48 @@ void roll_add(struct roll *roll, const struct state *state, uint64_t guid)
  * The state remembers what a split has cut off, but an SM there must count as new when it is back.
  * ibsim clears IsSM when a cable is plugged back in, so the twin is asked whatever its bit.
  */
-static bool is_listed(const struct roll *roll, struct dr_routes *routes, const struct port *port,
-		      uint64_t twin_guid)
+static bool is_listed(const struct subnet *subnet, const struct port *port, uint64_t twin_guid)
 {
-	return port && port->guid && port->guid != roll->own_guid &&
+	return port && port->guid && port->guid != subnet->own_guid &&
 	       (port->info.capabilities & CAP_IS_SM || port->guid == twin_guid) &&
-	       dr_routes_reach(routes, port);
+	       dr_routes_reach(subnet->routes, port);
 }
 
-static void strike_off(struct roll *roll, const struct state *state, struct dr_routes *routes,
-		       uint64_t twin_guid)
+static void strike_off(struct roll *roll, const struct subnet *subnet, uint64_t twin_guid)
 {
 	const struct manager *manager;
 
 	for (uint64_t guid = 0; (manager = guid_tree_ceiling(roll->managers, guid));) {
 		guid = manager->guid;
-		if (state ? !is_listed(roll, routes, state_port_by_guid(state, guid), twin_guid)
-			  : guid != twin_guid)
+		if (subnet ? !is_listed(subnet, state_port_by_guid(subnet->state, guid), twin_guid)
+			   : guid != twin_guid)
 			g_tree_remove(roll->managers, &guid);
 		if (!++guid)
 			return;
 	}
 }
 
-void roll_call(struct roll *roll, const struct state *state, uint64_t twin_guid)
+void roll_call(struct roll *roll, const struct subnet *subnet, uint64_t twin_guid)
 {
-	struct dr_routes *routes = dr_routes_new(state, roll->own_guid);
-
-	strike_off(roll, state, routes, twin_guid);
-	EACH_NODE(node, state) {
+	strike_off(roll, subnet, twin_guid);
+	EACH_NODE(node, subnet->state) {
 		unsigned last = node_is_switch(node) ? 0 : node->fact.info.port_count;
 
 		for (const struct port *port = node->ports; port <= node->ports + last; port++) {
-			if (!is_listed(roll, routes, port, twin_guid))
+			if (!is_listed(subnet, port, twin_guid))
 				continue;
 			if (g_tree_nnodes(roll->managers) < MAX_MANAGERS ||
 			    port->guid == twin_guid || roll_find(roll, port->guid))
-				roll_add(roll, state, port->guid);
+				roll_add(roll, subnet->state, port->guid);
 			else
 				counter_add(roll->runtime, &managers_ignored, 1);
 		}
 	}
-	dr_routes_free(routes);
 }
 
 void roll_keep_only(struct roll *roll, uint64_t guid)
 {
-	strike_off(roll, NULL, NULL, guid);
+	strike_off(roll, NULL, guid);
 }
 
 static void record(struct roll *roll, struct manager *manager, uint64_t asked_us,

@@ -1,9 +1,7 @@
 /* The other subnet managers on the fabric, our twin among them, and what they say in SMInfo. */
 #pragma once
 
-#include "sm/config/config.h"
-#include "sm/mad/smp_window.h"
-#include "sm/model/state.h"
+#include "sm/sweep/subnet.h"
 
 enum {
 	MAX_MANAGERS = 64,
@@ -34,7 +32,7 @@ void roll_free(struct roll *roll);
 bool roll_receive(struct roll *roll, const struct smp *smp, bool timed_out);
 
 /* Lists the ports of a topology that have IsSM, and the twin's, and no others. Asks the new. */
-void roll_call(struct roll *roll, const struct state *state, uint64_t twin_guid);
+void roll_call(struct roll *roll, const struct subnet *subnet, uint64_t twin_guid);
 /* Lists one port, and looks for routes to it if it needs them. */
 void roll_add(struct roll *roll, const struct state *state, uint64_t guid);
 /* Forgets all but this one. */

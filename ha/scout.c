@@ -51,9 +51,9 @@ bool scout_receive(struct scout *scout, const struct smp *smp, bool timed_out)
 	return smp_window_receive(scout->subnet.window, smp, timed_out);
 }
 
-const struct state *scout_topology(const struct scout *scout)
+const struct subnet *scout_topology(const struct scout *scout)
 {
-	return scout->has_finished ? scout->subnet.state : NULL;
+	return scout->has_finished ? &scout->subnet : NULL;
 }
 
 bool scout_shares_a_switch(const struct scout *scout, const struct state *state)

@@ -11,5 +11,5 @@ void scout_free(struct scout *scout);
 bool scout_receive(struct scout *scout, const struct smp *smp, bool timed_out);
 
 /* NULL until it has finished. */
-const struct state *scout_topology(const struct scout *scout);
+const struct subnet *scout_topology(const struct scout *scout);
 bool scout_shares_a_switch(const struct scout *scout, const struct state *state);

@@ -62,7 +62,8 @@ static uint64_t registrant(const struct change *change)
 
 void legacy_note(struct legacy *legacy, const struct state *state, const struct change *change)
 {
-	const struct endpoint *owner = state_endpoint(state, registrant(change));
+	const struct endpoint *owner =
+		change->removed ? state_endpoint(state, registrant(change)) : NULL;
 
 	/* What goes with its port was never asked to go. A leave that was granted is news. */
 	if (change->removed && !(owner && owner->fact.in_service))

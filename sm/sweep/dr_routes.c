@@ -68,17 +68,11 @@ unsigned dr_routes_trace(const struct dr_routes *routes, const struct dr_path *p
 	return count;
 }
 
-enum hop_rank {
-	HOP_GOOD,
-	HOP_AVOIDED,
-	HOP_QUARANTINED,
-	HOP_RANKS,
-};
-
 /* A breadth-first search that takes a worse hop only when it has no better one left. */
 struct search {
 	struct dr_routes *routes;
-	GQueue hops[HOP_RANKS]; /* const struct port: egress ports of what has been reached */
+	GQueue reached; /* const struct node: switches whose ports are still to be tried */
+	GQueue avoided_hops, quarantined_hops; /* const struct port */
 	const struct port *avoided[SMP_MAX_HOPS];
 	unsigned avoided_count;
 };
@@ -96,31 +90,44 @@ static bool is_avoided(const struct search *search, const struct port *egress)
 	return false;
 }
 
-static GQueue *queue_for(struct search *search, const struct port *egress)
+static void take_hop(struct search *search, const struct port *egress)
 {
-	if (link_quarantine(egress))
-		return &search->hops[HOP_QUARANTINED];
-	return &search->hops[is_avoided(search, egress) ? HOP_AVOIDED : HOP_GOOD];
+	struct dr_path path = route_of(search->routes, egress->node)->path;
+
+	if (extend(&path, egress) && add_route(search->routes, far_switch(egress), &path))
+		g_queue_push_tail(&search->reached, (void *)far_switch(egress));
 }
 
-static const struct port *next_hop(struct search *search)
+static void try_hops(struct search *search, const struct node *node)
 {
-	for (enum hop_rank rank = 0; rank < HOP_RANKS; rank++)
-		if (search->hops[rank].length)
-			return g_queue_pop_head(&search->hops[rank]);
-	return NULL;
+	EACH_PORT(port, node) {
+		if (!far_switch(port) || route_of(search->routes, far_switch(port)))
+			continue;
+		if (link_quarantine(port))
+			g_queue_push_tail(&search->quarantined_hops, (void *)port);
+		else if (is_avoided(search, port))
+			g_queue_push_tail(&search->avoided_hops, (void *)port);
+		else
+			take_hop(search, port);
+	}
 }
 
-static void offer_hops(struct search *search, const struct node *node)
+static void spread(struct search *search)
 {
-	EACH_PORT(port, node)
-		if (far_switch(port) && !route_of(search->routes, far_switch(port)))
-			g_queue_push_tail(queue_for(search, port), (void *)port);
+	for (;;)
+		if (search->reached.length)
+			try_hops(search, g_queue_pop_head(&search->reached));
+		else if (search->avoided_hops.length)
+			take_hop(search, g_queue_pop_head(&search->avoided_hops));
+		else if (search->quarantined_hops.length)
+			take_hop(search, g_queue_pop_head(&search->quarantined_hops));
+		else
+			return;
 }
 
 static void find_all(struct dr_routes *routes)
 {
-	const struct port *own = state_port_by_guid(routes->state, routes->own_guid), *egress;
+	const struct port *own = state_port_by_guid(routes->state, routes->own_guid);
 	struct search search = { .routes = routes };
 	struct dr_path path = { 0 };
 
@@ -137,12 +144,8 @@ static void find_all(struct dr_routes *routes)
 	if (first != own->node)
 		extend(&path, own);
 	add_route(routes, first, &path);
-	offer_hops(&search, first);
-	while ((egress = next_hop(&search))) {
-		path = route_of(routes, egress->node)->path;
-		if (extend(&path, egress) && add_route(routes, far_switch(egress), &path))
-			offer_hops(&search, far_switch(egress));
-	}
+	try_hops(&search, first);
+	spread(&search);
 }
 
 /* The path on which an SMP may leave by this port: only switches and we ourselves pass them on. */

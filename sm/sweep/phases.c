@@ -20,25 +20,26 @@ static void list_port(GArray *ports, const struct port *port)
 static void list_every_port(const struct subnet *subnet, GArray *ports)
 {
 	const struct port *own = subnet_own_port(subnet);
-	bool any = true;
+	GArray *by_number[UINT8_MAX + 1] = { 0 };
 
+	EACH_SWITCH(node, subnet->state)
+		for (unsigned number = 0; number <= node->fact.info.port_count; number++) {
+			const struct port *port = &node->ports[number];
+
+			if (!by_number[number])
+				by_number[number] =
+					g_array_new(FALSE, FALSE, sizeof(struct port_id));
+			list_port(by_number[number], port);
+			if (port->far && !far_switch(port) && port->far != own)
+				list_port(by_number[number], port->far);
+		}
 	g_array_set_size(ports, 0);
 	list_port(ports, own);
 	if (own->far && !far_switch(own))
 		list_port(ports, own->far);
-	for (unsigned number = 0; any; number++) {
-		any = false;
-		EACH_SWITCH(node, subnet->state) {
-			if (number > node->fact.info.port_count)
-				continue;
-
-			const struct port *port = &node->ports[number];
-
-			any = true;
-			list_port(ports, port);
-			if (port->far && !far_switch(port) && port->far != own)
-				list_port(ports, port->far);
-		}
+	for (size_t i = 0; i < G_N_ELEMENTS(by_number) && by_number[i]; i++) {
+		g_array_append_vals(ports, by_number[i]->data, by_number[i]->len);
+		g_array_unref(by_number[i]);
 	}
 }
 

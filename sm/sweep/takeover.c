@@ -8,8 +8,13 @@
 /* How long a Set that the old master sent last may still be on its way. */
 #define STRAY_SET_US (250 * US_PER_MS)
 
+enum {
+	HOSTS_PER_STEP = 2048
+};
+
 enum stage {
 	STAGE_MOVING_LID,
+	STAGE_LISTING_HOSTS,
 	STAGE_MOVING_HOSTS,
 	STAGE_SWEEPING, /* a cold start has only this, and the hosts move with its first sweep */
 	STAGE_OVER,
@@ -25,29 +30,54 @@ struct takeover_moves {
 	bool is_warm, fence_is_late;
 	uint64_t predecessor;
 	unsigned host_duties;
+	uint64_t next_guid; /* of the hosts that are still to be listed */
+	struct timer listing;
 	struct timer second_audit; /* runs while a stray Set could still undo what we write */
 };
+
+static void request_of_port(struct takeover_moves *moves, const struct port *port, unsigned duties)
+{
+	port_tasks_request(moves->tasks, port, port->number ? duties : duties & ~DUTY_REFRESH);
+}
 
 static void request(struct takeover_moves *moves, uint64_t guid, unsigned duties)
 {
 	const struct port *port = state_port_by_guid(moves->subnet->state, guid);
 
 	if (port)
-		port_tasks_request(moves->tasks, port,
-				   port->number ? duties : duties & ~DUTY_REFRESH);
+		request_of_port(moves, port, duties);
 }
 
-static void request_of_all(struct takeover_moves *moves, bool switches)
+/* A port that is still being brought up is not to be activated before its turn. */
+static void move_port(struct takeover_moves *moves, const struct endpoint *endpoint)
 {
-	EACH_ENDPOINT(endpoint, moves->subnet->state) {
-		const struct port *port = endpoint->port;
+	unsigned postponed = endpoint->fact.in_service ? 0 : DUTY_ACTIVATE;
 
-		/* A port that is still being brought up is not to be activated before its turn. */
-		if (port && node_is_switch(port->node) == switches)
-			request(moves, port->guid,
-				endpoint->fact.in_service ? moves->host_duties
-							  : moves->host_duties & ~DUTY_ACTIVATE);
+	request_of_port(moves, endpoint->port, moves->host_duties & ~postponed);
+}
+
+static void list_more_hosts(void *context)
+{
+	struct takeover_moves *moves = context;
+	const struct state *state = moves->subnet->state;
+	GTreeNode *at = g_tree_lower_bound(state->endpoints, &moves->next_guid);
+
+	for (unsigned i = 0; at && moves->host_duties; at = g_tree_node_next(at), i++) {
+		const struct endpoint *endpoint = g_tree_node_value(at);
+
+		if (i == HOSTS_PER_STEP) {
+			moves->next_guid = endpoint->fact.guid;
+			timer_start(&moves->listing, 0);
+			return;
+		}
+		if (endpoint->port && endpoint->port->number)
+			move_port(moves, endpoint);
 	}
+	EACH_SWITCH(node, state)
+		if (node->ports->endpoint)
+			move_port(moves, node->ports->endpoint);
+	moves->stage = STAGE_MOVING_HOSTS;
+	takeover_progress(moves);
 }
 
 static void move_hosts(struct takeover_moves *moves)
@@ -60,9 +90,8 @@ static void move_hosts(struct takeover_moves *moves)
 	if (predecessor && far_switch(predecessor))
 		request(moves, far_switch(predecessor)->ports->guid, moves->host_duties);
 	request(moves, moves->subnet->own_guid, DUTY_CONFIGURE | moves->host_duties);
-	request_of_all(moves, false);
-	request_of_all(moves, true);
-	moves->stage = STAGE_MOVING_HOSTS;
+	moves->stage = STAGE_LISTING_HOSTS;
+	timer_start(&moves->listing, 0);
 }
 
 static void on_lid_moved(void *context, G_GNUC_UNUSED bool complete)
@@ -179,6 +208,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 							    : own->fact.lid;
 	fact.hosts_moved = !moves->is_warm || (hosts_know_us && before.sm_lid == fact.sm_lid);
 	state_put_subnet(subnet->state, &fact);
+	timer_init(&moves->listing, subnet->runtime, list_more_hosts, moves);
 	timer_init(&moves->second_audit, subnet->runtime, audit_again, moves);
 	if (inheritance->is_heir && !inheritance->is_planned)
 		takeover_expect_stray_sets(moves);
@@ -191,6 +221,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 
 void takeover_free(struct takeover_moves *moves)
 {
+	timer_stop(&moves->listing);
 	timer_stop(&moves->second_audit);
 	g_clear_pointer(&moves->writer, lft_writer_free);
 	g_free(moves);
