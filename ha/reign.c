@@ -22,7 +22,7 @@ struct reign {
 	uint64_t next_switch_check_us;
 
 	uint32_t audited_reigns; /* of the other twin's, those whose writes we have seen to */
-	uint64_t lease_ends_us;	 /* when a twin that we replaced unasked may go on without us */
+	uint64_t lease_ends_us;	 /* when the twin that we replaced may go on without us */
 	uint64_t wary_until_us;	 /* after a stall */
 	uint64_t witness; /* the twin's incarnation in that stall, until it has spoken since */
 };
@@ -180,8 +180,8 @@ void reign_begin(struct twin *twin, enum takeover_cause cause)
 	reign->managers = g_array_new(FALSE, FALSE, sizeof(struct sm_info));
 	reign->port_state = twin->guard->port.state;
 	reign->audited_reigns = twin->peer->reigns_ended;
-	if (inheritance.is_current && (cause == TAKEOVER_CRASH || cause == TAKEOVER_SILENCE))
-		reign->lease_ends_us = twin->lease.held_until_us;
+	if (inheritance.is_current && twin->config->ha_peer)
+		reign->lease_ends_us = MAX(twin->lease.held_until_us, reign->since_us);
 	twin->has_been_in_sync |= twin->config->ha_peer && replica_position(twin->replica).epoch;
 	twin->wrote_epoch = twin->was_fenced = false;
 	election_stand_by(twin, twin->guid);
@@ -292,15 +292,27 @@ static void watch_home_switch(struct twin *twin)
 	sm_check_home_switch(twin->reign->sm);
 }
 
+/* A twin that has yielded is harmless only while we hear it say so. */
+static void watch_lease(struct twin *twin)
+{
+	struct reign *reign = twin->reign;
+	uint64_t now_us = twin_now_us(twin);
+
+	if (!reign->lease_ends_us || twin->peer->said.is_gone) {
+		reign->lease_ends_us = 0;
+	} else if (peer_is_heard(twin->peer) && !twin_peer_is_master(twin)) {
+		reign->lease_ends_us = MAX(reign->lease_ends_us, now_us + twin_dead_us(twin));
+	} else if (now_us >= reign->lease_ends_us) {
+		reign->lease_ends_us = 0;
+		sm_lease_ended(reign->sm);
+	}
+}
+
 static void watch_peer(struct twin *twin)
 {
 	struct reign *reign = twin->reign;
 	const struct peer *peer = twin->peer;
 
-	if (reign->lease_ends_us && twin_now_us(twin) >= reign->lease_ends_us) {
-		reign->lease_ends_us = 0;
-		sm_lease_ended(reign->sm);
-	}
 	if (!peer_is_heard(peer))
 		return;
 	/* If it was master meanwhile, what it granted has died with it. */
@@ -336,6 +348,7 @@ void reign_step(struct twin *twin)
 		reign_end(twin, false, "the other twin took over while we stood still");
 	} else {
 		watch_home_switch(twin);
+		watch_lease(twin);
 		watch_peer(twin);
 		list_managers(twin);
 	}

@@ -227,8 +227,7 @@ static void give_way(struct twin *twin, const struct manager *heir)
 	struct rivals *rivals = &twin->rivals;
 	const struct peer *peer = twin->peer;
 
-	/* The stranger would only pass the subnet on to our twin, and every port would reregister.
-	 */
+	/* It would only pass the subnet on to our twin, and every port would reregister. */
 	if (!rival_is_master(twin, heir) && !status_why_unfit(twin) &&
 	    outranks(peer->priority, peer->guid, heir->info.priority, heir->guid)) {
 		handover_begin(twin);

@@ -1,5 +1,4 @@
-/* One read-only discovery of the fabric, into a topology of its own, by an SM that is not master.
- */
+/* One read-only discovery, into a topology of its own, by an SM that is not master. */
 #pragma once
 
 #include "sm/sweep/subnet.h"

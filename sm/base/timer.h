@@ -25,8 +25,7 @@ static inline bool timer_is_running(const struct timer *timer)
 	return timer->place;
 }
 
-/* For the platform: when to call timers_run next, or NEVER. Ask again after any call to the core.
- */
+/* When the platform must call timers_run next, or NEVER. Any call to the core may change it. */
 uint64_t timers_next_us(const struct runtime *runtime);
 /* Fires the timers that were due on entry. Those that they start wait for the next call. */
 void timers_run(struct runtime *runtime);

@@ -15,9 +15,8 @@ ALARM(bad_link, ALARM_FABRIC,
 
 #define TICK_US US_PER_S
 #define STRIKE_MEMORY_US (120 * US_PER_S)
-#define DAY_US                                                                                     \
-	(86400 * US_PER_S) /* the longest probation, and how long a relapse is remembered          \
-			    */
+/* The longest probation, and how long a relapse is remembered. */
+#define DAY_US (86400 * US_PER_S)
 
 enum {
 	TESTS_PER_PROBATION = 12,

@@ -82,8 +82,7 @@ struct mad_packet {
 	struct mad_address address;
 	const uint8_t *bytes;
 	size_t length; /* a whole RMPP message may be longer than MAD_SIZE, or shorter */
-	/* Sending: Linux discards the reply to a request sent with no timeout. Replies have none.
-	 */
+	/* Linux discards the reply to a request sent with no timeout. Replies have none. */
 	uint32_t timeout_ms;
 	/* Sending: only for RMPP. Requests are retried by the core, which knows when it may. */
 	uint8_t retries;

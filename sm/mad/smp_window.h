@@ -46,8 +46,7 @@ struct smp_request {
 	uint16_t attribute;
 	uint32_t modifier;
 	const uint8_t *set; /* SMP_DATA_SIZE bytes to write, or NULL for a Get */
-	/* If given, the SMP goes once, this way. That is for Sets that must not be repeated blind.
-	 */
+	/* If given, the SMP goes once, this way: some Sets must not be repeated blind. */
 	const struct smp_route *fixed_route;
 	/* The node that is thought to lie beyond, if any: the SMP will wait in its queue. */
 	uint64_t beyond_guid;

@@ -142,8 +142,7 @@ struct quarantine_fact {
 	bool in_force; /* otherwise the link is back in use, and only its record is kept */
 };
 
-/* NAME, and the member of struct change that holds it. New kinds go last: peers know the numbers.
- */
+/* NAME, and its member of struct change. New kinds go last: peers know the numbers. */
 #define FACT_KINDS(X)                                                                              \
 	X(SUBNET, subnet)                                                                          \
 	X(NODE, node)                                                                              \

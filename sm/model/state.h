@@ -72,8 +72,7 @@ MUST_CHECK int state_apply(struct state *state, const struct change *change);
 /* For the master's own changes, which always apply. Returns whether the state changed. */
 bool state_change(struct state *state, const struct change *change);
 
-/* Facts are compared as bytes. Stray padding costs a needless change, and a seed its exact replay.
- */
+/* Facts are compared as bytes, so stray padding would pass for a change, and spoil replays. */
 #if __has_builtin(__builtin_clear_padding)
 #define CLEAR_PADDING(fact) __builtin_clear_padding(fact)
 #else

@@ -27,8 +27,7 @@ struct query {
 	struct request request;
 	/* Both begin as SPAN_ALL. The engine walks the outer for types that have offer_port. */
 	struct span outer, inner;
-	/* Set when nothing was found for a reason that will pass: silence makes the client retry.
-	 */
+	/* Nothing was found, for a reason that will pass: silence makes the client retry. */
 	bool ask_again;
 
 	/* The engine's own. */

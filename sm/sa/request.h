@@ -62,8 +62,7 @@ struct record_type {
 	enum sa_attribute attribute;
 	const struct wire_layout *layout;
 
-	/* Get and GetTable. The engine matches every component but these against what is offered.
-	 */
+	/* Get and GetTable. The engine matches all other components against what is offered. */
 	uint64_t own_components;
 	/* Optional: refuses the query, or narrows it. */
 	enum sa_status (*prepare)(struct query *query);

@@ -23,8 +23,7 @@ static uint64_t grace_us(const struct expiry *expiry)
 	return expiry->subnet->config->reregister_grace_s * US_PER_S;
 }
 
-/* A group adopted from another master, or caught half made by a takeover, may never get a member.
- */
+/* A group adopted from another master, or half made at a takeover, may never get a member. */
 static void retire_empty_groups(struct state *state)
 {
 	EACH_GROUP(group, state)

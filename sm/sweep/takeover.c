@@ -27,7 +27,12 @@ struct takeover_moves {
 	struct sweep *sweep;
 	struct lft_writer *writer;
 	enum stage stage;
-	bool is_warm, fence_is_late;
+	bool is_warm;
+	enum {
+		FENCE_OWED,
+		FENCE_LATE,
+		FENCE_OVER
+	} fence;
 	uint64_t predecessor;
 	unsigned host_duties;
 	uint64_t next_guid; /* of the hosts that are still to be listed */
@@ -238,15 +243,17 @@ static bool owes_fence(const struct takeover_moves *moves, const struct port *pr
 }
 
 /* If its port answers after all, it outlived its lease, and any host may have met it. */
-static void watch_late_fence(struct takeover_moves *moves)
+static void watch_fence(struct takeover_moves *moves)
 {
 	struct state *state = moves->subnet->state;
 	const struct port *predecessor = state_port_by_guid(state, moves->predecessor);
+	bool was_late = moves->fence == FENCE_LATE;
 
-	if (!moves->fence_is_late || (predecessor && owes_fence(moves, predecessor)))
+	if (moves->stage == STAGE_MOVING_LID || (predecessor && owes_fence(moves, predecessor)))
 		return;
-	moves->fence_is_late = false;
-	if (!predecessor || !predecessor->far || predecessor->info.state != PORT_ACTIVE)
+	moves->fence = FENCE_OVER;
+	if (!was_late || !predecessor || !predecessor->far ||
+	    predecessor->info.state != PORT_ACTIVE)
 		return;
 	sweep_reregister_all(moves->sweep,
 			     "the old master was fenced too late, and every port must reregister");
@@ -256,7 +263,7 @@ void takeover_progress(struct takeover_moves *moves)
 {
 	struct subnet_fact fact = moves->subnet->state->subnet;
 
-	watch_late_fence(moves);
+	watch_fence(moves);
 	if (moves->stage == STAGE_MOVING_HOSTS && port_tasks_are_idle(moves->tasks)) {
 		moves->stage = STAGE_OVER;
 		sweep_hold(moves->sweep, false);
@@ -282,10 +289,10 @@ void takeover_lease_ended(struct takeover_moves *moves)
 	struct subnet *subnet = moves->subnet;
 	const struct port *predecessor = state_port_by_guid(subnet->state, moves->predecessor);
 
-	moves->fence_is_late = predecessor && dr_routes_reach(subnet->routes, predecessor) &&
-			       owes_fence(moves, predecessor);
-	if (!moves->fence_is_late)
+	if (moves->fence != FENCE_OWED || !predecessor || !owes_fence(moves, predecessor) ||
+	    !dr_routes_reach(subnet->routes, predecessor))
 		return;
+	moves->fence = FENCE_LATE;
 	EACH_ENDPOINT(endpoint, subnet->state)
 		if (endpoint->port &&
 		    port_tasks_duties(moves->tasks, endpoint->port) & DUTY_REFRESH) {

@@ -1,5 +1,4 @@
-/* A simulated pair on a small fabric, for the targets that need a twin in the middle of its work.
- */
+/* A simulated pair on a small fabric, for the targets that need a twin at work. */
 #pragma once
 
 #include "tests/fuzz/fuzz.h"

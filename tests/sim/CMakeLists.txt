@@ -6,6 +6,10 @@ list(REMOVE_ITEM sources ${programs})
 
 add_library(simulator STATIC ${sources})
 target_link_libraries(simulator PUBLIC twinsm_core)
+# A fuzzer has no use for paths through the simulator, and tracing them slows every run.
+if(TWINSM_SANITIZE MATCHES "fuzzer-no-link")
+  target_compile_options(simulator PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
 
 foreach(source ${programs})
   cmake_path(GET source STEM name)

@@ -134,8 +134,7 @@ struct fabric {
 	struct fabric_counts counts;
 	char *first_offence; /* an illegal Set or a misuse of umad */
 	uint64_t disturbances[DISTURBANCE_COUNT];
-	/* A Set that was on its way through a stall may land. Settling shows that it is repaired.
-	 */
+	/* A Set sent through a stall may land. Settling shows that it is repaired. */
 	unsigned stray_alias_sets;
 	GByteArray *steady_lids; /* non-zero at each LID whose routes must not change */
 

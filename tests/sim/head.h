@@ -44,8 +44,7 @@ struct head {
 		void *context;
 		void (*stepped)(void *context, struct head *head, unsigned sets);
 	} observer;
-	/* Sees each MAD before the twin, as a daemon's drill does, and returns whether it took it.
-	 */
+	/* Sees each MAD before the twin, as a drill does, and returns whether it took it. */
 	struct {
 		void *context;
 		bool (*take)(void *context, const struct mad_packet *packet);

@@ -9,8 +9,7 @@ static void pursue(struct holding *holding);
 
 static bool is_final(struct holding *holding, const struct answer *answer)
 {
-	/* Only mlx4 repeats a Delete that the SA refuses. The low byte is a kernel's, with no SA.
-	 */
+	/* Only mlx4 repeats a Delete that the SA refuses. The low byte is from a kernel. */
 	if (!holding->wanted)
 		return !(answer->status & (holding->kind == ALIAS_GUID ? 0xffff : 0xff));
 	return !answer->status && holding_take_grant(holding, answer);

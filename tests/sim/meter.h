@@ -1,5 +1,4 @@
-/* The real CPU time that a twin takes. It is only ever reported: nothing simulated depends on it.
- */
+/* The real CPU time that a twin takes. Nothing simulated depends on it. */
 #pragma once
 
 #include "sm/base/util.h"

@@ -4,6 +4,8 @@
 
 /* How long two masters that have come into touch may take to find each other. */
 #define MEETING_US SECONDS(1)
+/* They find each other by SMPs, each of which may then cost a timeout. */
+#define LOSSY_MEETING_US SECONDS(3)
 /* How long a deposed master may trust its last reading of its own port. */
 #define ON_ITS_WAY_US MS(100)
 #define AUDIT_US SECONDS(1)
@@ -75,6 +77,11 @@ static void note_reign(struct sim *sim, struct head *head)
 		check_nothing_lost(sim, head, "calls its takeover quiet");
 }
 
+static bool mads_arrive(const struct fabric *fabric)
+{
+	return !fabric->weather.loss && !fabric->weather.lateness && !fabric->loses;
+}
+
 /*
  * Once the newer master has begun to write, the older must have stopped. It is excused only while
  * the twins cannot reach each other, or have only just become able to.
@@ -84,12 +91,13 @@ static void check_one_writer(struct sim *sim, struct head *writer)
 	struct head *other = sim_other(sim, writer);
 	const struct reign *own = reign_of(sim, writer), *rival = reign_of(sim, other);
 	uint64_t now_us = sim->world.now_us;
+	uint64_t meeting_us = mads_arrive(sim->fabric) ? MEETING_US : LOSSY_MEETING_US;
 
 	if (!rival->has_sm || rival->first_set_us == NEVER || !head_is_master(other) ||
 	    (own->began_us > rival->began_us && head_is_master(writer)))
 		return;
 	if (sim->in_touch_since_us != NEVER && now_us > rival->first_set_us + ON_ITS_WAY_US &&
-	    now_us > MAX(sim->in_touch_since_us, other->running_since_us) + MEETING_US)
+	    now_us > MAX(sim->in_touch_since_us, other->running_since_us) + meeting_us)
 		world_fail(&sim->world, "%s writes to the fabric that %s has taken over",
 			   writer->name, other->name);
 }
@@ -118,12 +126,11 @@ static void review_networks(struct sim *sim)
 {
 	const struct fabric *fabric = sim->fabric;
 	bool has_link = sim->ethernet.condition == ETHERNET_UP && !sim->options.is_unpaired;
-	bool mads_arrive = !fabric->weather.loss && !fabric->weather.lateness && !fabric->loses;
 	bool share_fabric = link_is_up(sim->heads[0].port) &&
 			    port_is_with(sim->heads[1].port, sim->heads[0].port) &&
 			    fabric->loses != packet_is_between_managers;
 
-	note_since(&sim->in_touch_since_us, share_fabric && (has_link || mads_arrive),
+	note_since(&sim->in_touch_since_us, share_fabric && (has_link || mads_arrive(fabric)),
 		   sim->world.now_us);
 	note_since(&sim->link_lost_us, sim->ethernet.condition != ETHERNET_UP, sim->world.now_us);
 }

@@ -222,6 +222,28 @@ static void handover_is_taken_back(struct sim *sim)
 	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
 }
 
+/* With no switch, only the fence's lateness tells that the old master came back. */
+static void handover_is_taken_back_unfenced(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *first = sim_master(sim), *second = sim_standby(sim);
+
+	sim->fabric->loses = packet_is_between_managers;
+	head_hand_over(first);
+	AWAIT(sim, head_is_master(second), SECONDS(1));
+	sim_run(sim, MS(20));
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	AWAIT(sim, head_is_master(first), SECONDS(1));
+
+	struct holding *holding = host_want(first->port->host, SERVICE, 9, true);
+
+	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	head_crash(first);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* The loser's hosts still ask at its port, from LIDs that the winner has given to others. */
 static void request_from_the_other_part_is_not_relayed(struct sim *sim)
 {
@@ -255,6 +277,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(unfenced_master_has_no_switch_to_ask, .topology.shape = SHAPE_BACK_TO_BACK),
 	BOTH_WAYS(unfenced_master_learns_from_its_switch, USUAL),
 	BOTH_WAYS(handover_is_taken_back, USUAL),
+	SCENARIO(handover_is_taken_back_unfenced, .topology.shape = SHAPE_BACK_TO_BACK),
 	SCENARIO(request_from_the_other_part_is_not_relayed, USUAL),
 };
 

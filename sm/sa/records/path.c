@@ -203,9 +203,8 @@ const struct record_type path_record_type = {
 
 /* MultiPathRecord */
 
-#define MULTIPATH_SHARED                                                                           \
-	(COMPONENT(16) - 1) /* RawTraffic to PacketLifeTime, as in a PathRecord                    \
-			     */
+/* RawTraffic to PacketLifeTime, as in a PathRecord. */
+#define MULTIPATH_SHARED (COMPONENT(16) - 1)
 #define MULTIPATH_SHARED_SHIFT 6
 #define MULTIPATH_SERVICE_ID (COMPONENT(16) | COMPONENT(21))
 #define MULTIPATH_COUNTS (COMPONENT(19) | COMPONENT(20))
