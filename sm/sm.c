@@ -3,10 +3,10 @@
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
 #include "sm/health/health.h"
-#include "sm/model/registry.h"
 #include "sm/multicast/multicast.h"
 #include "sm/routing/problem.h"
 #include "sm/sa/sa.h"
+#include "sm/sweep/adoption.h"
 #include "sm/sweep/cut_off.h"
 #include "sm/sweep/expiry.h"
 #include "sm/sweep/home_switch.h"
@@ -350,41 +350,9 @@ void sm_note_unmoved(struct sm *sm, uint16_t lid)
 	port_tasks_request(sm->tasks, endpoint->port, DUTY_CONFIGURE | DUTY_REFRESH);
 }
 
-static void adopt_endpoint(struct sm *sm, const struct endpoint_fact *theirs)
-{
-	struct state *state = sm->subnet.state;
-	const struct endpoint *ours = state_endpoint(state, theirs->guid);
-	struct change reservation = { FACT_ENDPOINT, .endpoint = { .guid = theirs->guid,
-								   .lid = theirs->lid,
-								   .lmc = theirs->lmc,
-								   .owes_reregister = true } };
-
-	if (!ours) {
-		/* A LID that we have given to another port is refused. */
-		if (state_apply(state, &reservation) < 0)
-			return;
-	} else if (theirs->owes_reregister) {
-		registry_owe_reregister(state, ours);
-	}
-
-	const struct port *port = state_port_by_guid(state, theirs->guid);
-
-	if (port)
-		survey_look_at(sm->survey, port_id_of(port));
-}
-
 void sm_adopt(struct sm *sm, const struct change *change)
 {
-	struct state *state = sm->subnet.state;
-	const struct group_fact *group = &change->group;
-
-	if (change->removed)
-		return;
-	if (change->kind == FACT_ENDPOINT)
-		adopt_endpoint(sm, &change->endpoint);
-	else if (change->kind == FACT_GROUP && !state_group(state, group->mlid) &&
-		 state_apply(state, change) < 0)
-		return; /* we have the same group under another MLID */
+	adopt_change(sm->subnet.state, sm->survey, change);
 }
 
 void sm_lease_ended(struct sm *sm)

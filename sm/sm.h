@@ -46,10 +46,7 @@ void sm_set_standby(struct sm *sm, uint64_t guid);
 
 /* A request from this LID reached the standby, so its sender has not moved. */
 void sm_note_unmoved(struct sm *sm, uint16_t lid);
-/*
- * Takes in what another master did alone. A port that it served is told to reregister; LIDs and
- * MLIDs that it gave out are kept where they are free.
- */
+/* See adoption.h. */
 void sm_adopt(struct sm *sm, const struct change *change);
 /* See takeover_lease_ended. */
 void sm_lease_ended(struct sm *sm);

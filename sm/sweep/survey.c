@@ -11,8 +11,6 @@
 
 LOG_EVENT(no_answer, LEVEL_WARNING, 6);
 
-#define SUSPICION_US US_PER_S
-
 static const struct smp_target own_node;
 
 struct visit *survey_visit(struct survey *survey, uint64_t guid)
@@ -64,7 +62,7 @@ static void note_failure(struct survey *survey, struct smp_target target, int er
 			 port_name(subnet->config, port).text);
 }
 
-static void get_port_info(struct survey *survey, const struct port *port)
+void survey_get_port_info(struct survey *survey, const struct port *port)
 {
 	survey_get(survey, (struct smp_target){ port_id_of(port), false }, SMP_PORT_INFO,
 		   port_info_modifier(port));
@@ -92,7 +90,7 @@ static void look_at_switch(struct survey *survey, const struct node *node, bool 
 	}
 	visit->begun = visit->under_way = true;
 	if (is_identified)
-		get_port_info(survey, node->ports);
+		survey_get_port_info(survey, node->ports);
 	else
 		survey_get(survey, target, SMP_NODE_INFO, 0);
 	if (visit->is_new || visit->thorough)
@@ -120,7 +118,7 @@ static void read_ports(void *context, uint64_t guid, int error)
 		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
 
 		if (!port->far || !survey_is_cursory(survey))
-			get_port_info(survey, port);
+			survey_get_port_info(survey, port);
 	}
 	if (error)
 		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
@@ -154,7 +152,7 @@ void survey_enter(struct survey *survey, const struct port *port)
 		/* Our own port has been read already, unless its link has flapped since. */
 		if (is_own && port->info.state <= port->far->info.state)
 			return;
-		get_port_info(survey, port);
+		survey_get_port_info(survey, port);
 		get_description(survey, port);
 	} else if (!survey_visit(survey, port->node->fact.guid)->begun) {
 		look_at_switch(survey, port->node, true);
@@ -172,7 +170,7 @@ void survey_check_port(struct survey *survey, const struct port *port)
 {
 	survey_visit(survey, port->node->fact.guid)->thorough = true;
 	doubt_link(survey, port);
-	get_port_info(survey, port);
+	survey_get_port_info(survey, port);
 }
 
 static void on_own_node_info(struct survey *survey, const struct node_info *info)
@@ -191,7 +189,7 @@ static void on_own_node_info(struct survey *survey, const struct node_info *info
 	}
 }
 
-static void check_path(struct survey *survey, const struct dr_path *path,
+void survey_check_path(struct survey *survey, const struct dr_path *path,
 		       void (*check)(struct survey *survey, const struct port *port))
 {
 	const struct port *egress[SMP_MAX_HOPS];
@@ -211,9 +209,9 @@ static int on_node_info(struct survey *survey, const struct port *port,
 	if (!port) {
 		on_own_node_info(survey, &info);
 	} else if (info.node_guid == port->node->fact.guid) {
-		get_port_info(survey, port);
+		survey_get_port_info(survey, port);
 	} else {
-		check_path(survey, &result->route->path, survey_check_port);
+		survey_check_path(survey, &result->route->path, survey_check_port);
 		return -EPROTO;
 	}
 	return 0;
@@ -388,41 +386,6 @@ void survey_changes(struct survey *survey)
 		survey_look_at(survey, own_node.port);
 	EACH_SWITCH(node, survey->subnet->state)
 		survey_changes_at(survey, node);
-}
-
-/* Returns whether it was not under suspicion already. */
-static bool suspect(struct survey *survey, const struct port *port)
-{
-	struct port_id id = port_id_of(port);
-
-	if (g_tree_lookup(survey->suspected, &id))
-		return false;
-	port_set_add(survey->suspected, id);
-	timer_start_within(&survey->forgive, SUSPICION_US);
-	return true;
-}
-
-static void suspect_link(struct survey *survey, const struct port *port)
-{
-	if (suspect(survey, port))
-		get_port_info(survey, port);
-}
-
-void survey_suspect(struct survey *survey, struct smp_target target, const struct dr_path *path)
-{
-	const struct port *port = state_port_by_id(survey->subnet->state, target.port);
-
-	if (!port)
-		return;
-	check_path(survey, path, suspect_link);
-
-	const struct node *last = nearest_switch(port);
-
-	/* A switch that has died cannot say so, but its neighbours can. */
-	if (last && !target.beyond && suspect(survey, last->ports))
-		EACH_PORT(own_end, last)
-			if (far_switch(own_end))
-				suspect_link(survey, own_end->far);
 }
 
 static void forgive(void *context)

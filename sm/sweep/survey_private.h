@@ -1,4 +1,4 @@
-/* Shared by the survey's two halves: survey.c reads nodes, and probe.c follows cables. */
+/* The survey's parts: survey.c reads nodes, probe.c follows cables, suspicion.c lost SMPs. */
 #pragma once
 
 #include "sm/base/timer.h"
@@ -44,6 +44,10 @@ static inline bool survey_is_cursory(const struct survey *survey)
 struct visit *survey_visit(struct survey *survey, uint64_t guid);
 void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
 		uint32_t modifier);
+void survey_get_port_info(struct survey *survey, const struct port *port);
+/* Calls `check` for each port by which the path leaves a node. */
+void survey_check_path(struct survey *survey, const struct dr_path *path,
+		       void (*check)(struct survey *survey, const struct port *port));
 /* Reads a node that has just answered a probe at this port. */
 void survey_enter(struct survey *survey, const struct port *port);
 /* Reads one port, and follows its cable if it has one. */

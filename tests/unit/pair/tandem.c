@@ -1,0 +1,143 @@
+#include "tests/unit/pair/tandem.h"
+
+#include "sm/base/alarm.h"
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+#include "tests/unit/cmocka_all.h"
+#include "tests/unit/pair/history.h"
+
+static void ignore_commit(G_GNUC_UNUSED void *context)
+{
+}
+
+void tandem_open_feed(struct tandem *tandem, struct position base)
+{
+	tandem->feed =
+		feed_new(&(struct feed_setup){ tandem->fake->runtime, &tandem->down.link,
+					       tandem->state, base, .committed = ignore_commit });
+}
+
+struct tandem *tandem_new(unsigned size)
+{
+	struct tandem *tandem = g_new0(struct tandem, 1);
+
+	tandem->fake = fake_platform_new();
+	tandem->state = state_new();
+	state_fill(tandem->state, size);
+	line_init(&tandem->down);
+	line_init(&tandem->up);
+	tandem_open_feed(tandem, (struct position){ 0 });
+	tandem->replica =
+		replica_new(tandem->fake->runtime, &tandem->up.link, &bottomless_disk, state_new());
+	return tandem;
+}
+
+void tandem_cut_link(struct tandem *tandem)
+{
+	line_empty(&tandem->down);
+	line_empty(&tandem->up);
+	feed_lose_follower(tandem->feed);
+	replica_unfollow(tandem->replica);
+}
+
+void tandem_free(struct tandem *tandem)
+{
+	tandem_cut_link(tandem);
+	feed_free(tandem->feed);
+	replica_free(tandem->replica);
+	state_free(tandem->state);
+	fake_platform_free(tandem->fake);
+	g_free(tandem);
+}
+
+bool tandem_deliver(struct tandem *tandem, struct line *line)
+{
+	g_autoptr(Pb__Frame) frame = line_take(line);
+
+	if (!frame)
+		return false;
+	if (frame->body_case == PB__FRAME__BODY_FOLLOW)
+		feed_receive_follow(tandem->feed, frame->follow);
+	else if (frame->body_case == PB__FRAME__BODY_ACK)
+		feed_receive_ack(tandem->feed, frame->ack);
+	else if (frame->body_case == PB__FRAME__BODY_BEGIN)
+		replica_receive_begin(tandem->replica, frame->begin);
+	else if (frame->body_case == PB__FRAME__BODY_BATCH)
+		replica_receive_batch(tandem->replica, frame->batch);
+	else
+		replica_receive_digest(tandem->replica, frame->digest);
+	return true;
+}
+
+void tandem_follow(struct tandem *tandem)
+{
+	replica_follow(tandem->replica, feed_position(tandem->feed).epoch);
+}
+
+bool tandem_is_following(const struct tandem *tandem)
+{
+	return replica_follows(tandem->replica, feed_position(tandem->feed).epoch);
+}
+
+void tandem_turn(struct tandem *tandem)
+{
+	tandem_follow(tandem);
+	while (tandem_deliver(tandem, &tandem->up))
+		;
+	timers_run(tandem->fake->runtime);
+	while (tandem_deliver(tandem, &tandem->down))
+		;
+}
+
+void tandem_run(struct tandem *tandem, uint64_t duration_us)
+{
+	for (uint64_t end_us = tandem->fake->now_us + duration_us; tandem->fake->now_us < end_us;) {
+		tandem_turn(tandem);
+		tandem->fake->now_us += US_PER_MS;
+	}
+}
+
+void tandem_catch_up(struct tandem *tandem)
+{
+	for (unsigned ms = 0; !tandem_is_following(tandem) || !feed_has_follower(tandem->feed) ||
+			      feed_acknowledged(tandem->feed) != tandem->state->serial;
+	     ms++) {
+		assert_in_range(ms, 0, 5000);
+		tandem_run(tandem, US_PER_MS);
+	}
+	assert_same_state(tandem->state, replica_state(tandem->replica));
+}
+
+struct tandem *tandem_in_sync(unsigned size)
+{
+	struct tandem *tandem = tandem_new(size);
+
+	tandem_catch_up(tandem);
+	return tandem;
+}
+
+uint64_t tandem_count(const struct tandem *tandem, const char *name)
+{
+	return counter_value(tandem->fake->runtime, name);
+}
+
+const char *tandem_mismatch(const struct tandem *tandem)
+{
+	return alarm_text(tandem->fake->runtime, alarm_named("replica_mismatch"));
+}
+
+uint64_t tandem_change_something(struct tandem *tandem)
+{
+	state_reroute(tandem->state, 1);
+	return tandem->state->serial;
+}
+
+void tandem_begin_new_epoch(struct tandem *tandem)
+{
+	struct position base = feed_position(tandem->feed);
+
+	tandem_cut_link(tandem);
+	feed_free(tandem->feed);
+	tandem_open_feed(tandem, base);
+	tandem_change_something(tandem);
+}
