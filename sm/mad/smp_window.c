@@ -391,8 +391,11 @@ static struct entry *find_in_flight(const struct smp_window *window,
 	return NULL;
 }
 
-/* Two routes may differ in delay, and an old reading must not replace a newer one. */
-static void overtake_earlier_gets(const struct entry *answered)
+/*
+ * Two routes may differ in delay, and an old reading must not replace a newer one. The reply to a
+ * Set that was built from a reading is a reading too.
+ */
+static void overtake_earlier_readings(const struct entry *answered)
 {
 	const struct smp_request *own = &answered->request;
 
@@ -400,7 +403,8 @@ static void overtake_earlier_gets(const struct entry *answered)
 		struct entry *entry = link->data;
 		const struct smp_request *other = &entry->request;
 
-		if (!other->set && other->target.port.node_guid == own->target.port.node_guid &&
+		if ((!other->set || other->fixed_route) &&
+		    other->target.port.node_guid == own->target.port.node_guid &&
 		    other->target.port.number == own->target.port.number &&
 		    other->attribute == own->attribute && other->modifier == own->modifier)
 			entry->is_overtaken = true;
@@ -418,11 +422,14 @@ bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool t
 		return false;
 	if (timed_out) {
 		note_loss(window, entry);
+	} else if (entry->is_overtaken && entry->request.set) {
+		land(window, entry);
+		finish(entry, -EAGAIN, NULL);
 	} else if (entry->is_overtaken) {
 		land(window, entry);
 		enqueue(window, entry);
 	} else {
-		overtake_earlier_gets(entry);
+		overtake_earlier_readings(entry);
 		land(window, entry);
 		finish(entry, header->status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
 	}

@@ -34,7 +34,8 @@ struct smp_result {
 	uint32_t modifier;
 	/*
 	 * 0; -ETIMEDOUT; -EPROTO for an error status; -EHOSTUNREACH if no route is known; or
-	 * -EAGAIN for a Set on a fixed route that could not be sent at once.
+	 * -EAGAIN for a Set on a fixed route that could not be sent at once, or whose reply is
+	 * older than another reading.
 	 */
 	int error;
 	const uint8_t *data; /* if there is no error */
