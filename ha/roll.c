@@ -71,14 +71,13 @@ static void find_routes(struct roll *roll, const struct state *state, struct man
 		return;
 
 	struct dr_routes *routes = dr_routes_new(state, roll->own_guid);
-	struct smp_target target = { port_id_of(port), false };
 
 	first.m_key = second.m_key = m_key_to_try(roll->config, state, port, manager->failures / 2);
-	if (dr_routes_find(routes, target, &first.path)) {
+	if (dr_routes_to(routes, port, &first.path)) {
 		dr_routes_avoid(routes, &first.path);
 		manager->routes[0] = first;
 		manager->route_count = 1;
-		if (dr_routes_find(routes, target, &second.path) &&
+		if (dr_routes_to(routes, port, &second.path) &&
 		    !dr_path_equal(&first.path, &second.path))
 			manager->routes[manager->route_count++] = second;
 		manager->routes_are_suspect = false;

@@ -77,9 +77,7 @@ static struct site *add_next_site(struct census *census)
 	       (endpoint = guid_tree_ceiling(subnet->state->endpoints, census->last_guid + 1))) {
 		census->last_guid = endpoint->fact.guid;
 		if (!endpoint->port || !endpoint->fact.in_service ||
-		    !dr_routes_find(subnet->routes,
-				    (struct smp_target){ .port = port_id_of(endpoint->port) },
-				    &path))
+		    !dr_routes_to(subnet->routes, endpoint->port, &path))
 			continue;
 
 		struct site *site = g_new(struct site, 1);

@@ -225,13 +225,6 @@ void prober_walk(struct prober *prober, const struct dr_path *path)
 		start_walk(prober);
 }
 
-static bool find_way_across(const struct prober *prober, const struct port *port,
-			    struct dr_path *path)
-{
-	return dr_routes_find(prober->subnet->routes, (struct smp_target){ port_id_of(port), true },
-			      path);
-}
-
 void prober_test_link(struct prober *prober, const struct port *port)
 {
 	struct dr_path one, other;
@@ -239,10 +232,11 @@ void prober_test_link(struct prober *prober, const struct port *port)
 	if (!port->far)
 		return;
 
-	bool has_one = find_way_across(prober, port, &one);
+	bool has_one = dr_routes_beyond(prober->subnet->routes, port, &one);
 
 	/* The way to the farther end may itself cross the link. */
-	if (find_way_across(prober, port->far, &other) && (!has_one || other.hops < one.hops))
+	if (dr_routes_beyond(prober->subnet->routes, port->far, &other) &&
+	    (!has_one || other.hops < one.hops))
 		prober_walk(prober, &other);
 	else if (has_one)
 		prober_walk(prober, &one);

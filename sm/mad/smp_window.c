@@ -108,8 +108,8 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 	struct lane *lane = g_hash_table_lookup(window->lanes, &node_guid);
 
 	if (!lane) {
-		lane = g_new0(struct lane, 1);
-		lane->node_guid = node_guid;
+		lane = g_new(struct lane, 1);
+		*lane = (struct lane){ .node_guid = node_guid };
 		if (find_route(window, entry, &entry->route))
 			lane->distance = MIN(entry->route.path.hops - (request->target.beyond &&
 								       !request->beyond_guid),
@@ -364,10 +364,9 @@ void smp_window_set_limits(struct smp_window *window, struct smp_limits limits)
 
 void smp_send(struct smp_window *window, const struct smp_request *request)
 {
-	struct entry *entry = g_new0(struct entry, 1);
+	struct entry *entry = g_new(struct entry, 1);
 
-	entry->link.data = entry;
-	entry->request = *request;
+	*entry = (struct entry){ .link.data = entry, .request = *request };
 	if (request->set)
 		entry->request.set = memcpy(entry->data, request->set, sizeof entry->data);
 	if (request->fixed_route) {

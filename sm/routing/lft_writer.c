@@ -48,7 +48,8 @@ struct lft_writer {
 	bool is_insisting; /* the last passes write even what seems to be in place */
 
 	GQueue waiting;
-	size_t busy;   /* tables that are not through this pass */
+	size_t busy; /* tables that are not through this pass */
+	unsigned in_flight;
 	int allowance; /* of work, before the main loop gets its turn */
 	bool made_progress;
 };
@@ -165,6 +166,15 @@ static void wait_for_step(struct table *table)
 	timer_start_within(&table->writer->step, 0);
 }
 
+/* As many at a time as keep the window full. To go round them all would miss the cache. */
+static bool may_take_up_table(const struct lft_writer *writer)
+{
+	const struct config *config = writer->subnet->config;
+
+	return writer->waiting.length &&
+	       writer->in_flight < config->max_wire_smps * config->max_node_smps;
+}
+
 static void on_written(void *context, const struct smp_result *result);
 
 static void write_more(struct table *table)
@@ -188,6 +198,7 @@ static void write_more(struct table *table)
 			continue;
 		writer->allowance -= WORK_PER_SEND;
 		table->in_flight++;
+		writer->in_flight++;
 		smp_send(subnet->window,
 			 &(struct smp_request){ .target.port.node_guid = table->guid,
 						.attribute = SMP_LFT,
@@ -213,23 +224,26 @@ static void write_more(struct table *table)
 static void on_written(void *context, const struct smp_result *result)
 {
 	struct table *table = context;
-	struct subnet *subnet = table->writer->subnet;
+	struct lft_writer *writer = table->writer;
+	struct subnet *subnet = writer->subnet;
 	struct lft_fact fact = { .node_guid = table->guid, .block = result->modifier };
 
 	table->in_flight--;
+	writer->in_flight--;
 	if (result->error || !state_node(subnet->state, table->guid)) {
 		table->has_failed = true;
 	} else {
 		memcpy(fact.ports, result->data, sizeof fact.ports);
-		table->writer->made_progress |=
-			state_put_lft(subnet->state, &fact) || table->writer->is_insisting;
+		writer->made_progress |=
+			state_put_lft(subnet->state, &fact) || writer->is_insisting;
 		table->was_written = true;
 		counter_add(subnet->runtime, &lft_blocks_written, 1);
 	}
-	if (table->link.data)
-		return;
-	table->writer->allowance = WORK_PER_REPLY;
-	write_more(table);
+	writer->allowance = WORK_PER_REPLY;
+	if (!table->link.data)
+		write_more(table);
+	if (may_take_up_table(writer) && !timer_is_running(&writer->step))
+		timer_start(&writer->step, 0);
 }
 
 static void release(struct lft_writer *writer)
@@ -297,9 +311,9 @@ static void step(void *context)
 		return;
 	}
 	writer->allowance = WORK_PER_STEP;
-	while (writer->waiting.length && writer->allowance > 0)
+	while (may_take_up_table(writer) && writer->allowance > 0)
 		write_more(g_steal_pointer(&g_queue_pop_head_link(&writer->waiting)->data));
-	if (writer->waiting.length)
+	if (may_take_up_table(writer))
 		timer_start_within(&writer->step, 0);
 }
 

@@ -164,27 +164,25 @@ static bool path_to_sender(struct dr_routes *routes, const struct port *port, st
 	return route;
 }
 
-bool dr_routes_find(struct dr_routes *routes, struct smp_target target, struct dr_path *path)
+bool dr_routes_to(struct dr_routes *routes, const struct port *port, struct dr_path *path)
 {
-	const struct port *port = state_port_by_id(routes->state, target.port);
-
-	if (!target.port.node_guid) {
-		path->hops = 0;
-		return true;
-	}
-	if (!port || (target.beyond && port->info.state == PORT_DOWN))
-		return false;
 	if (path_to_sender(routes, port, path))
-		return !target.beyond || extend(path, port);
-	return !target.beyond && !node_is_switch(port->node) && port->far &&
+		return true;
+	return !node_is_switch(port->node) && port->far &&
 	       path_to_sender(routes, port->far, path) && extend(path, port->far);
+}
+
+bool dr_routes_beyond(struct dr_routes *routes, const struct port *port, struct dr_path *path)
+{
+	return port->info.state != PORT_DOWN && path_to_sender(routes, port, path) &&
+	       extend(path, port);
 }
 
 bool dr_routes_reach(struct dr_routes *routes, const struct port *port)
 {
 	struct dr_path path;
 
-	return dr_routes_find(routes, (struct smp_target){ port_id_of(port), false }, &path);
+	return dr_routes_to(routes, port, &path);
 }
 
 void dr_routes_learn(struct dr_routes *routes, const struct node *node, const struct dr_path *path)

@@ -7,7 +7,9 @@
 struct dr_routes *dr_routes_new(const struct state *state, uint64_t own_guid);
 void dr_routes_free(struct dr_routes *routes);
 
-bool dr_routes_find(struct dr_routes *routes, struct smp_target target, struct dr_path *path);
+bool dr_routes_to(struct dr_routes *routes, const struct port *port, struct dr_path *path);
+/* To whatever is at the other end of the port's cable, by way of that cable. */
+bool dr_routes_beyond(struct dr_routes *routes, const struct port *port, struct dr_path *path);
 bool dr_routes_reach(struct dr_routes *routes, const struct port *port);
 
 /* A switch has just answered on this path. It is kept if there was no way to it. */

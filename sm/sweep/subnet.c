@@ -20,14 +20,17 @@ static bool find_route(void *context, struct smp_target target, unsigned attempt
 		       struct smp_route *route)
 {
 	struct subnet *subnet = context;
-	const struct port *port = target.port.node_guid
-					  ? state_port_by_id(subnet->state, target.port)
-					  : subnet_own_port(subnet);
+	bool is_own = !target.port.node_guid;
+	const struct port *port =
+		is_own ? subnet_own_port(subnet) : state_port_by_id(subnet->state, target.port);
 
-	if (port && target.beyond)
-		port = port->far;
-	route->m_key = m_key_to_try(subnet->config, subnet->state, port, attempt);
-	return dr_routes_find(subnet->routes, target, &route->path);
+	route->m_key = m_key_to_try(subnet->config, subnet->state,
+				    port && target.beyond ? port->far : port, attempt);
+	route->path.hops = 0;
+	if (is_own || !port)
+		return is_own;
+	return target.beyond ? dr_routes_beyond(subnet->routes, port, &route->path)
+			     : dr_routes_to(subnet->routes, port, &route->path);
 }
 
 static void report_loss(void *context, struct smp_target target, const struct dr_path *path)

@@ -11,6 +11,10 @@
 
 LOG_EVENT(no_answer, LEVEL_WARNING, 6);
 
+enum {
+	WINDOWS_ASKED_AHEAD = 32
+};
+
 static const struct smp_target own_node;
 
 struct visit *survey_visit(struct survey *survey, uint64_t guid)
@@ -33,8 +37,42 @@ static void note_unvisited(struct survey *survey)
 			port_set_add(survey->failed, port_id_of(node->ports));
 }
 
+static void end_look(struct survey *survey, uint64_t guid)
+{
+	struct visit *visit = survey_visit(survey, guid);
+	bool again = visit->again;
+
+	visit->under_way = visit->again = false;
+	if (again)
+		survey_look_at(survey, (struct port_id){ guid, 0 });
+}
+
+static void read_ports(struct survey *survey, uint64_t guid)
+{
+	const struct node *node = state_node(survey->subnet->state, guid);
+	unsigned count = node && node_is_switch(node) ? node->fact.info.port_count : 0;
+
+	/* Each switch starts elsewhere, or all spines would probe the same leaf at once. */
+	for (unsigned i = 0; i < count; i++) {
+		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
+
+		if (!port->far || !survey_is_cursory(survey))
+			survey_get_port_info(survey, port);
+	}
+	end_look(survey, guid);
+}
+
+/* Asking every switch at once would hold a request for each port, and miss the cache. */
+static void read_more_ports(struct survey *survey)
+{
+	while (survey->unread.length &&
+	       survey->outstanding < WINDOWS_ASKED_AHEAD * survey->subnet->config->max_wire_smps)
+		read_ports(survey, ((struct visit *)g_queue_pop_head(&survey->unread))->guid);
+}
+
 static void finish_one(struct survey *survey)
 {
+	read_more_ports(survey);
 	if (--survey->outstanding || probe_settle_disputes(survey))
 		return;
 	if (survey->is_everything && g_tree_nnodes(survey->failed))
@@ -97,34 +135,19 @@ static void look_at_switch(struct survey *survey, const struct node *node, bool 
 		get_description(survey, node->ports);
 }
 
-static void end_look(struct survey *survey, uint64_t guid)
-{
-	struct visit *visit = survey_visit(survey, guid);
-	bool again = visit->again;
-
-	visit->under_way = visit->again = false;
-	if (again)
-		survey_look_at(survey, (struct port_id){ guid, 0 });
-}
-
-static void read_ports(void *context, uint64_t guid, int error)
+static void on_switch_info(void *context, uint64_t guid, int error)
 {
 	struct survey *survey = context;
 	const struct node *node = state_node(survey->subnet->state, guid);
-	unsigned count = error ? 0 : node->fact.info.port_count;
 
-	/* Each switch starts elsewhere, or all spines would probe the same leaf at once. */
-	for (unsigned i = 0; i < count; i++) {
-		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
-
-		if (!port->far || !survey_is_cursory(survey))
-			survey_get_port_info(survey, port);
-	}
-	if (error)
+	if (error) {
 		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
-	else if (!survey_is_cursory(survey) && node->fact.switch_info.port_state_change)
-		port_set_add(survey->failed, (struct port_id){ guid, 0 });
-	end_look(survey, guid);
+		end_look(survey, guid);
+	} else {
+		if (!survey_is_cursory(survey) && node->fact.switch_info.port_state_change)
+			port_set_add(survey->failed, (struct port_id){ guid, 0 });
+		g_queue_push_tail(&survey->unread, survey_visit(survey, guid));
+	}
 	finish_one(survey);
 }
 
@@ -140,7 +163,7 @@ static void read_switch_info(struct survey *survey, const struct node *node)
 	switch_info_update(
 		survey->subnet, node->fact.guid,
 		&(struct switch_info_edit){ .clear_port_state_change = may_write && is_ours,
-					    .done = read_ports,
+					    .done = on_switch_info,
 					    .context = survey });
 }
 
@@ -431,6 +454,7 @@ void survey_free(struct survey *survey)
 	g_tree_unref(survey->disputed);
 	g_tree_unref(survey->failed);
 	g_tree_unref(survey->suspected);
+	g_queue_clear(&survey->unread);
 	g_hash_table_unref(survey->visits);
 	g_free(survey);
 }

@@ -22,6 +22,7 @@ struct survey {
 	bool has_own_link, is_everything;
 	bool has_asked_all; /* for their change bits, since it was last idle */
 	GHashTable *visits;
+	GQueue unread; /* struct visit: switches whose ports wait their turn */
 	struct survey_findings findings;
 
 	GTree *failed; /* ports to read again */

@@ -66,8 +66,8 @@ static struct sim_port *first_uplink(struct sim *sim)
 	const struct port *standby = as_known(sim, sim_standby(sim)->port);
 	struct dr_path path;
 
-	EXPECT(sim, dr_routes_find(sm_subnet(twin_sm(head_twin(sim_master(sim))))->routes,
-				   (struct smp_target){ port_id_of(standby), false }, &path));
+	EXPECT(sim, dr_routes_to(sm_subnet(twin_sm(head_twin(sim_master(sim))))->routes, standby,
+				 &path));
 	return &sim_master(sim)->port->far->device->ports[path.ports[1]];
 }
 
