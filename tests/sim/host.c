@@ -119,6 +119,10 @@ static bool is_forgotten_on(const struct holding *holding, enum host_event event
 	/* An alias outlives its port's absence, so a Delete that is under way must go on. */
 	if (holding->kind == ALIAS_GUID && !holding->wanted)
 		return false;
+	/* Linux sees a leave to its end before it heeds the event, or joins that group again. */
+	if ((holding->kind == MEMBERSHIP || holding->kind == SENDERSHIP) && !holding->wanted &&
+	    holding->query && event == HOST_REREGISTER)
+		return false;
 	if (event == HOST_LID_CHANGE)
 		return holding->wanted && holding->kind != ALIAS_GUID && holding->kind != SERVICE;
 	if (event == HOST_REREGISTER)
