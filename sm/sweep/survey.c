@@ -3,17 +3,12 @@
 #include "sm/model/names.h"
 #include "sm/sweep/port_table.h"
 #include "sm/sweep/survey_private.h"
-#include "sm/sweep/switch_info.h"
 #include "sm/sweep/table_audit.h"
 
 #include <errno.h>
 #include <string.h>
 
 LOG_EVENT(no_answer, LEVEL_WARNING, 6);
-
-enum {
-	WINDOWS_ASKED_AHEAD = 32
-};
 
 static const struct smp_target own_node;
 
@@ -37,42 +32,9 @@ static void note_unvisited(struct survey *survey)
 			port_set_add(survey->failed, port_id_of(node->ports));
 }
 
-static void end_look(struct survey *survey, uint64_t guid)
+void survey_finish_one(struct survey *survey)
 {
-	struct visit *visit = survey_visit(survey, guid);
-	bool again = visit->again;
-
-	visit->under_way = visit->again = false;
-	if (again)
-		survey_look_at(survey, (struct port_id){ guid, 0 });
-}
-
-static void read_ports(struct survey *survey, uint64_t guid)
-{
-	const struct node *node = state_node(survey->subnet->state, guid);
-	unsigned count = node && node_is_switch(node) ? node->fact.info.port_count : 0;
-
-	/* Each switch starts elsewhere, or all spines would probe the same leaf at once. */
-	for (unsigned i = 0; i < count; i++) {
-		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
-
-		if (!port->far || !survey_is_cursory(survey))
-			survey_get_port_info(survey, port);
-	}
-	end_look(survey, guid);
-}
-
-/* Asking every switch at once would hold a request for each port, and miss the cache. */
-static void read_more_ports(struct survey *survey)
-{
-	while (survey->unread.length &&
-	       survey->outstanding < WINDOWS_ASKED_AHEAD * survey->subnet->config->max_wire_smps)
-		read_ports(survey, ((struct visit *)g_queue_pop_head(&survey->unread))->guid);
-}
-
-static void finish_one(struct survey *survey)
-{
-	read_more_ports(survey);
+	looks_go_on(survey);
 	if (--survey->outstanding || probe_settle_disputes(survey))
 		return;
 	if (survey->is_everything && g_tree_nnodes(survey->failed))
@@ -87,7 +49,7 @@ static void finish_one(struct survey *survey)
 	survey->idle(survey->context);
 }
 
-static void note_failure(struct survey *survey, struct smp_target target, int error)
+void survey_note_failure(struct survey *survey, struct smp_target target, int error)
 {
 	struct subnet *subnet = survey->subnet;
 	const struct port *port = state_port_by_id(subnet->state, target.port);
@@ -106,65 +68,11 @@ void survey_get_port_info(struct survey *survey, const struct port *port)
 		   port_info_modifier(port));
 }
 
-static void get_description(struct survey *survey, const struct port *port)
+void survey_get_description(struct survey *survey, const struct port *port)
 {
 	if (!survey_is_cursory(survey))
 		survey_get(survey, (struct smp_target){ port_id_of(port), false },
 			   SMP_NODE_DESCRIPTION, 0);
-}
-
-/*
- * A look at a switch goes: NodeInfo, to be sure that the route still leads to it; port 0, for its
- * capabilities; SwitchInfo, clearing PortStateChange; and only then the other ports.
- */
-static void look_at_switch(struct survey *survey, const struct node *node, bool is_identified)
-{
-	struct visit *visit = survey_visit(survey, node->fact.guid);
-	struct smp_target target = { { node->fact.guid, 0 }, false };
-
-	if (visit->under_way) {
-		visit->again = true;
-		return;
-	}
-	visit->begun = visit->under_way = true;
-	if (is_identified)
-		survey_get_port_info(survey, node->ports);
-	else
-		survey_get(survey, target, SMP_NODE_INFO, 0);
-	if (visit->is_new || visit->thorough)
-		get_description(survey, node->ports);
-}
-
-static void on_switch_info(void *context, uint64_t guid, int error)
-{
-	struct survey *survey = context;
-	const struct node *node = state_node(survey->subnet->state, guid);
-
-	if (error) {
-		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
-		end_look(survey, guid);
-	} else {
-		if (!survey_is_cursory(survey) && node->fact.switch_info.port_state_change)
-			port_set_add(survey->failed, (struct port_id){ guid, 0 });
-		g_queue_push_tail(&survey->unread, survey_visit(survey, guid));
-	}
-	finish_one(survey);
-}
-
-static void read_switch_info(struct survey *survey, const struct node *node)
-{
-	/* A configured switch that is new to us may be another master's, which needs the bit. */
-	bool is_ours = !survey_visit(survey, node->fact.guid)->is_new || !node->ports->info.sm_lid;
-	/* While a rival holds our Sets back, the way to it must still be kept track of. */
-	bool may_write =
-		!survey_is_cursory(survey) && gate_may_send(survey->subnet->gate, SEND_SET);
-
-	survey->outstanding++;
-	switch_info_update(
-		survey->subnet, node->fact.guid,
-		&(struct switch_info_edit){ .clear_port_state_change = may_write && is_ours,
-					    .done = on_switch_info,
-					    .context = survey });
 }
 
 void survey_enter(struct survey *survey, const struct port *port)
@@ -176,9 +84,9 @@ void survey_enter(struct survey *survey, const struct port *port)
 		if (is_own && port->info.state <= port->far->info.state)
 			return;
 		survey_get_port_info(survey, port);
-		get_description(survey, port);
+		survey_get_description(survey, port);
 	} else if (!survey_visit(survey, port->node->fact.guid)->begun) {
-		look_at_switch(survey, port->node, true);
+		look_begin(survey, port->node, true);
 	}
 }
 
@@ -201,14 +109,14 @@ static void on_own_node_info(struct survey *survey, const struct node_info *info
 	const struct port *port = probe_admit(survey, info);
 
 	if (!port) {
-		note_failure(survey, own_node, -EPROTO);
+		survey_note_failure(survey, own_node, -EPROTO);
 	} else if (node_is_switch(port->node)) {
 		survey->has_own_link = true;
 		dr_routes_forget(survey->subnet->routes);
-		look_at_switch(survey, port->node, true);
+		look_begin(survey, port->node, true);
 	} else {
 		survey_check_port(survey, port);
-		get_description(survey, port);
+		survey_get_description(survey, port);
 	}
 }
 
@@ -248,7 +156,7 @@ static void note_restart(struct survey *survey, const struct port *port,
 		doubt_link(survey, port);
 	/* Its whole switch may have restarted since port 0 was read. */
 	if (now->state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
-		look_at_switch(survey, port->node, true);
+		look_begin(survey, port->node, true);
 	/* If no trap told of this fall, it may have had company: enough to split the fabric. */
 	if (now->state == PORT_INIT && port->info.state == PORT_ACTIVE && !port->guid &&
 	    far_switch(port) && !survey->is_everything && !survey->has_asked_all) {
@@ -286,7 +194,7 @@ static void on_port_info(struct survey *survey, const struct port *port, const u
 	subnet_record_port(survey->subnet, port, &info);
 	survey_add_finding(survey, port);
 	if (!port->number)
-		read_switch_info(survey, port->node);
+		look_at_change_bit(survey, port->node);
 	else if (is_own || node_is_switch(port->node))
 		probe_port(survey, port);
 }
@@ -325,11 +233,11 @@ static void on_reply(void *context, const struct smp_result *result)
 	int error = dispatch(survey, result);
 
 	if (error) {
-		note_failure(survey, result->target, error);
+		survey_note_failure(survey, result->target, error);
 		if (id.node_guid && !id.number && result->attribute != SMP_NODE_DESCRIPTION)
-			end_look(survey, id.node_guid);
+			look_end(survey, id.node_guid);
 	}
-	finish_one(survey);
+	survey_finish_one(survey);
 }
 
 void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
@@ -359,7 +267,7 @@ void survey_look_at(struct survey *survey, struct port_id id)
 		struct visit *visit = survey_visit(survey, id.node_guid);
 
 		memset(visit->verified, 0, sizeof visit->verified);
-		look_at_switch(survey, port->node, false);
+		look_begin(survey, port->node, false);
 	} else if (port && (node_is_switch(port->node) || port->far)) {
 		survey_check_port(survey, node_is_switch(port->node) ? port : port->far);
 	}
@@ -379,36 +287,6 @@ void survey_everything(struct survey *survey)
 	survey->is_everything = survey->findings.everything = true;
 	g_hash_table_foreach(survey->visits, restart_visit, NULL);
 	survey_look_at(survey, own_node.port);
-}
-
-static void on_change_bit(void *context, uint64_t guid, int error)
-{
-	struct survey *survey = context;
-	const struct node *node = state_node(survey->subnet->state, guid);
-
-	if (error)
-		note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
-	else if (node->fact.switch_info.port_state_change)
-		survey_look_at(survey, (struct port_id){ guid, 0 });
-	finish_one(survey);
-}
-
-void survey_changes_at(struct survey *survey, const struct node *node)
-{
-	survey->outstanding++;
-	switch_info_update(survey->subnet, node->fact.guid,
-			   &(struct switch_info_edit){ .done = on_change_bit, .context = survey });
-}
-
-void survey_changes(struct survey *survey)
-{
-	const struct port *own = subnet_own_port(survey->subnet);
-
-	/* With no switch there is no trap and no change bit. */
-	if (!own || !far_switch(own))
-		survey_look_at(survey, own_node.port);
-	EACH_SWITCH(node, survey->subnet->state)
-		survey_changes_at(survey, node);
 }
 
 static void forgive(void *context)

@@ -1,4 +1,7 @@
-/* The survey's parts: survey.c reads nodes, probe.c follows cables, suspicion.c lost SMPs. */
+/*
+ * The survey's parts: survey.c reads nodes and ports, switch_look.c whole switches, probe.c follows
+ * cables, and suspicion.c lost SMPs.
+ */
 #pragma once
 
 #include "sm/base/timer.h"
@@ -46,6 +49,10 @@ struct visit *survey_visit(struct survey *survey, uint64_t guid);
 void survey_get(struct survey *survey, struct smp_target target, uint16_t attribute,
 		uint32_t modifier);
 void survey_get_port_info(struct survey *survey, const struct port *port);
+void survey_get_description(struct survey *survey, const struct port *port);
+/* Ends one of the things that are `outstanding`. */
+void survey_finish_one(struct survey *survey);
+void survey_note_failure(struct survey *survey, struct smp_target target, int error);
 /* Calls `check` for each port by which the path leaves a node. */
 void survey_check_path(struct survey *survey, const struct dr_path *path,
 		       void (*check)(struct survey *survey, const struct port *port));
@@ -53,6 +60,13 @@ void survey_check_path(struct survey *survey, const struct dr_path *path,
 void survey_enter(struct survey *survey, const struct port *port);
 /* Reads one port, and follows its cable if it has one. */
 void survey_check_port(struct survey *survey, const struct port *port);
+
+void look_begin(struct survey *survey, const struct node *node, bool is_identified);
+/* Port 0 has been read. */
+void look_at_change_bit(struct survey *survey, const struct node *node);
+void look_end(struct survey *survey, uint64_t guid);
+/* Asks for the ports of as many unread switches as there is room for. */
+void looks_go_on(struct survey *survey);
 
 /* A port has been read: follows its cable or removes its link, as it now needs. */
 void probe_port(struct survey *survey, const struct port *port);
