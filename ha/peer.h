@@ -49,6 +49,12 @@ bool peer_is_heard(const struct peer *peer);
 /* And it has heard something that we said within this long, so what it says is no old news. */
 bool peer_is_fresh(const struct peer *peer, uint64_t within_us);
 
+/* It is not heard, and has not said goodbye: for all we know, it is master. */
+static inline bool peer_is_unaccounted_for(const struct peer *peer)
+{
+	return !peer_is_heard(peer) && !peer->said.is_gone;
+}
+
 static inline uint64_t dead_time_us(const struct config *config)
 {
 	return config->ha_dead_after_ms * US_PER_MS;

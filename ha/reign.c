@@ -283,9 +283,7 @@ static void watch_own_port(struct twin *twin)
 
 static void watch_home_switch(struct twin *twin)
 {
-	const struct peer *peer = twin->peer;
-
-	if (!twin_other_guid(twin) || peer_is_heard(peer) || peer->said.is_gone ||
+	if (!twin_other_guid(twin) || !peer_is_unaccounted_for(twin->peer) ||
 	    twin_now_us(twin) < twin->reign->next_switch_check_us)
 		return;
 	twin->reign->next_switch_check_us = twin_now_us(twin) + twin_dead_us(twin) / 4;
@@ -331,17 +329,21 @@ static void watch_peer(struct twin *twin)
 	}
 }
 
+static void obey_fence(struct twin *twin, const char *why)
+{
+	reign_end(twin, false, why);
+	twin->was_fenced = true;
+}
+
 void reign_step(struct twin *twin)
 {
 	watch_own_port(twin);
 	if (twin_now_us(twin) >= twin->reign->wary_until_us)
 		twin->reign->wary_until_us = 0;
 	if (is_fenced(twin)) {
-		reign_end(twin, false, "another master has written its own LID to our port");
-		twin->was_fenced = true;
+		obey_fence(twin, "another master has written its own LID to our port");
 	} else if (sm_home_switch_names_another(twin->reign->sm)) {
-		reign_end(twin, false, "another master has taken over the switch next to us");
-		twin->was_fenced = true;
+		obey_fence(twin, "another master has taken over the switch next to us");
 	} else if (!guard_port_is_up(twin->guard)) {
 		reign_end(twin, true, "our port is down");
 	} else if (twin->reign->wary_until_us && twin_peer_is_master(twin)) {

@@ -14,7 +14,6 @@ enum {
 	MAX_HELD = 8192,
 	MAX_PER_TICK = 2048, /* so that heartbeats do not queue behind a flood */
 	MAX_SIZE = 4 * MAD_SIZE,
-	METHOD_OFFSET = 3,
 };
 
 struct held_request {
@@ -100,7 +99,7 @@ static void hold(struct twin *twin, const struct mad_packet *packet)
 
 void relay_take(struct twin *twin, const struct mad_packet *packet)
 {
-	bool is_request = !packet->timed_out && !(packet->bytes[METHOD_OFFSET] & METHOD_RESPONSE);
+	bool is_request = mad_is_request(packet);
 	bool is_leaving = handover_is_leaving(twin);
 	/* A request from the LID that moves would be taken for the new master's own. */
 	bool can_pass =

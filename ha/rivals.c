@@ -255,7 +255,7 @@ static void audit_after_rival(struct twin *twin)
 static void audit_after_unheard_twin(struct twin *twin)
 {
 	const struct manager *other = roll_find(twin->roll, twin->peer->guid);
-	bool is_unheard = !peer_is_heard(twin->peer) && !twin->peer->said.is_gone;
+	bool is_unheard = peer_is_unaccounted_for(twin->peer);
 	bool answers = other && manager_state(other) != SM_NOT_ACTIVE;
 
 	if (twin->rivals.twin_is_only_in_band && is_unheard && !answers)

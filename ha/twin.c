@@ -214,7 +214,7 @@ static void receive_smp(struct twin *twin, const struct mad_packet *packet)
 
 void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 {
-	unsigned mgmt_class = packet->length >= MAD_HEADER_SIZE ? packet->bytes[1] : 0;
+	unsigned mgmt_class = packet->length >= MAD_HEADER_SIZE ? mad_class_of(packet) : 0;
 
 	if (!wake(twin))
 		return;

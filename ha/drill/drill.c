@@ -1,8 +1,8 @@
 #include "ha/drill/drill.h"
 
 #include "ha/drill/census.h"
+#include "ha/drill/inquiry.h"
 #include "ha/drill/pulse.h"
-#include "ha/drill/roll_call.h"
 #include "ha/drill/witness.h"
 #include "sm/base/timer.h"
 
@@ -30,7 +30,7 @@ struct drill {
 	char *unreadiness; /* fails the drill, but the fabric is read first to say more */
 
 	struct census *census;
-	struct roll_call *roll_call;
+	struct inquiry *inquiry;
 	struct pulse *pulse;
 
 	GArray *witnessed;   /* marks, on either head; NULL between drills */
@@ -60,7 +60,7 @@ static void put_away(struct drill *drill)
 {
 	timer_stop(&drill->look);
 	g_clear_pointer(&drill->census, census_free);
-	g_clear_pointer(&drill->roll_call, roll_call_free);
+	g_clear_pointer(&drill->inquiry, inquiry_free);
 	g_clear_pointer(&drill->pulse, pulse_free);
 	g_clear_pointer(&drill->excuses, g_hash_table_unref);
 	g_clear_pointer(&drill->unreadiness, g_free);
@@ -129,13 +129,13 @@ static void await_fabric_recorded(struct drill *drill,
 		drill->census = census_new(&drill->scene);
 	if (!drill->census || !census_is_idle(drill->census))
 		return;
-	drill->roll_call = roll_call_new(&drill->scene);
+	drill->inquiry = inquiry_new(&drill->scene);
 	enter(drill, DRILL_RECORDING_SA);
 }
 
 static void await_sa_recorded(struct drill *drill, G_GNUC_UNUSED const struct twin_status *status)
 {
-	if (!roll_call_is_idle(drill->roll_call))
+	if (!inquiry_is_idle(drill->inquiry))
 		return;
 	drill->pulse = pulse_new(&drill->scene);
 	enter(drill, DRILL_FIRST_QUERY);
@@ -192,13 +192,13 @@ static void await_standby(struct drill *drill, const struct twin_status *status)
 		 pulse_proven_us(drill->pulse) < drill->phase_began_us)
 		return;
 	g_clear_pointer(&drill->pulse, pulse_free);
-	roll_call_verify(drill->roll_call);
+	inquiry_verify(drill->inquiry);
 	enter(drill, DRILL_VERIFYING_SA);
 }
 
 static void await_sa_verified(struct drill *drill, G_GNUC_UNUSED const struct twin_status *status)
 {
-	if (!roll_call_is_idle(drill->roll_call))
+	if (!inquiry_is_idle(drill->inquiry))
 		return;
 	census_verify(drill->census);
 	enter(drill, DRILL_VERIFYING_FABRIC);
@@ -294,7 +294,7 @@ static void look(void *context)
 	timer_start(&drill->look, LOOK_EVERY_US);
 	if (phase < DRILL_FAILING_OVER && find_obstacle(drill, &status))
 		drill_give_up(drill, find_obstacle(drill, &status));
-	else if (drill->roll_call && roll_call_met_silence(drill->roll_call))
+	else if (drill->inquiry && inquiry_met_silence(drill->inquiry))
 		drill_give_up(drill, "the SA does not answer for its records");
 	else
 		phases[phase](drill, &status);
@@ -350,8 +350,7 @@ bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet)
 		return receive_smp(drill, &header, packet);
 	return header.mgmt_class == CLASS_SA &&
 	       ((drill->pulse && pulse_receive_sa(drill->pulse, &header, packet->timed_out)) ||
-		(drill->roll_call &&
-		 roll_call_receive(drill->roll_call, &header, packet->timed_out)));
+		(drill->inquiry && inquiry_receive(drill->inquiry, &header, packet->timed_out)));
 }
 
 void drill_witness(struct drill *drill, bool is_on)

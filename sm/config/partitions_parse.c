@@ -4,19 +4,11 @@
 
 #include "sm/config/formats.h"
 #include "sm/config/partitions_build.h"
-#include "sm/mad/mad.h"
+#include "sm/mad/rates.h"
+#include "sm/mad/records.h"
 
 #define MAX_NAME_BYTES 256
-#define SELECTOR_EXACTLY 2
-#define SCOPE_LINK 2
 #define IPOIB_QKEY 0x0b1b
-
-/* The top half of an MGID: ff, flags, scope, then for IP a signature and the P_Key (RFC 4391). */
-#define SCOPE_SHIFT 48
-#define SIGNATURE_SHIFT 32
-#define PKEY_SHIFT 16
-#define SIGNATURE_IPV4 0x401b
-#define SIGNATURE_IPV6 0x601b
 
 static const struct gid broadcast_mgid = { 0xff12401bffff0000, 0xffffffff };
 
@@ -127,31 +119,25 @@ static uint64_t with_bits(uint64_t word, unsigned shift, uint64_t mask, uint64_t
 	return (word & ~(mask << shift)) | bits << shift;
 }
 
-static bool is_ip_group(struct gid mgid)
-{
-	uint16_t signature = mgid.prefix >> SIGNATURE_SHIFT;
-
-	return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
-}
-
 static void add_groups(struct parser *parser, struct gid mgid, struct group_flags flags)
 {
 	struct member_record *group = &flags.record;
 
 	group->pkey = parser->rule.partition->pkey | PKEY_FULL;
-	group->mtu_selector = group->rate_selector = group->life_selector = SELECTOR_EXACTLY;
+	group->mtu_selector = group->rate_selector = group->life_selector = SELECT_EXACTLY;
 	group->life = parser->config->subnet_timeout;
 	group->mgid = mgid;
-	if (is_ip_group(mgid)) {
-		group->mgid.prefix = with_bits(mgid.prefix, PKEY_SHIFT, UINT16_MAX, group->pkey);
+	if (mgid_is_ip(mgid)) {
+		group->mgid.prefix =
+			with_bits(mgid.prefix, MGID_PKEY_SHIFT, UINT16_MAX, group->pkey);
 		group->qkey = group->qkey ? group->qkey : IPOIB_QKEY;
 	}
 	for (unsigned scope = 1; scope <= 15; scope++) {
-		if (!(flags.scopes ? flags.scopes >> scope & 1 : scope == SCOPE_LINK))
+		if (!(flags.scopes ? flags.scopes >> scope & 1 : scope == SCOPE_LINK_LOCAL))
 			continue;
 		group->scope = scope;
-		group->hop_limit = scope == SCOPE_LINK ? 0 : UINT8_MAX;
-		group->mgid.prefix = with_bits(group->mgid.prefix, SCOPE_SHIFT, 0xf, scope);
+		group->hop_limit = scope == SCOPE_LINK_LOCAL ? 0 : UINT8_MAX;
+		group->mgid.prefix = with_bits(group->mgid.prefix, MGID_SCOPE_SHIFT, 0xf, scope);
 		if (!partitions_add_group(parser->partitions, group))
 			SOURCE_REPORT(parser->source, VERDICT_ERROR,
 				      "there are more groups than the 16383 multicast LIDs");
@@ -162,7 +148,7 @@ static void add_groups(struct parser *parser, struct gid mgid, struct group_flag
 static const char *ip_group_fault(const struct rule *rule, struct gid mgid,
 				  const struct member_record *group)
 {
-	uint16_t pkey = mgid.prefix >> PKEY_SHIFT;
+	uint16_t pkey = mgid.prefix >> MGID_PKEY_SHIFT;
 
 	if (pkey && pkey != (rule->partition->pkey | PKEY_FULL) && !gid_equal(mgid, broadcast_mgid))
 		return "P_Key";
@@ -190,7 +176,7 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 
 	struct gid mgid = { GUINT64_FROM_BE(halves[0]), GUINT64_FROM_BE(halves[1]) };
 	const char *fault =
-		is_ip_group(mgid) ? ip_group_fault(&parser->rule, mgid, &flags.record) : NULL;
+		mgid_is_ip(mgid) ? ip_group_fault(&parser->rule, mgid, &flags.record) : NULL;
 
 	if (fault) {
 		SOURCE_REPORT(parser->source, VERDICT_WARNING,
@@ -198,7 +184,7 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 			      address, fault);
 		return;
 	}
-	if (!flags.scopes && (mgid.prefix >> SCOPE_SHIFT & 0xf) != SCOPE_LINK)
+	if (!flags.scopes && mgid_scope(mgid) != SCOPE_LINK_LOCAL)
 		SOURCE_REPORT(parser->source, VERDICT_WARNING,
 			      "%s is made with scope 2, as in OpenSM, unless scope= says otherwise",
 			      address);
@@ -352,7 +338,7 @@ static void parse_heading(struct parser *parser, char *list)
 	if (rule->ipoib) {
 		struct group_flags broadcast = rule->flags;
 
-		broadcast.scopes |= 1U << SCOPE_LINK; /* the one that Linux joins */
+		broadcast.scopes |= 1U << SCOPE_LINK_LOCAL; /* the one that Linux joins */
 		add_groups(parser, broadcast_mgid, broadcast);
 	}
 }
@@ -363,9 +349,10 @@ static void parse_piece(struct parser *parser, char *text)
 	if (!parser->rule.is_open) {
 		char *heading = text;
 
-		parser->rule = (struct rule){ .is_open = true,
-					      .flags.record = { .mtu = 4, .rate = 3 },
-					      .grant.membership = MEMBER_LIMITED };
+		parser->rule =
+			(struct rule){ .is_open = true,
+				       .flags.record = { .mtu = MTU_2048, .rate = RATE_10_GBPS },
+				       .grant.membership = MEMBER_LIMITED };
 		text = split_at(heading, ':');
 		if (text)
 			parse_heading(parser, heading);

@@ -2,9 +2,7 @@
 #include <string.h>
 
 #include "sm/config/formats.h"
-#include "sm/mad/mad.h"
-
-#define NO_ROUTE 255
+#include "sm/mad/attributes.h"
 
 static uint64_t parse_roots(struct config *config, struct source *source)
 {
@@ -51,7 +49,7 @@ static bool parse_route(char *line, struct file_route *route)
 	route->target_guid = guid_after(remark, "portguid");
 	*remark = '\0';
 	if (!parse_hex(take_word(&line), 0, LID_UNICAST_MAX, &lid) ||
-	    !g_ascii_string_to_unsigned(g_strchomp(line), 10, 0, NO_ROUTE, &port, NULL))
+	    !g_ascii_string_to_unsigned(g_strchomp(line), 10, 0, LFT_NO_ROUTE, &port, NULL))
 		return false;
 	route->lid = lid;
 	route->port = port;
@@ -87,7 +85,7 @@ static uint64_t parse_lfts(struct config *config, struct source *source)
 				      "expected 'Unicast lids ... guid 0xGUID' and then lines of a "
 				      "LID (0x1 to 0xbfff) and a port (0 to 255)");
 			break;
-		} else if (route.lid && route.port != NO_ROUTE) {
+		} else if (route.lid && route.port != LFT_NO_ROUTE) {
 			array_append(&config->file_routes, &route, sizeof(route));
 			meaning = hash_add(hash_add(meaning, route.switch_guid), route.target_guid);
 			meaning = hash_add(meaning, route.lid << 8 | route.port);

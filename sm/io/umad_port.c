@@ -121,16 +121,6 @@ static void lose_device(struct umad_port *port, int cause)
 	start_reopening(&port->reopen_timer);
 }
 
-static uint8_t class_of(const struct mad_packet *packet)
-{
-	return packet->bytes[1];
-}
-
-static bool is_response(const struct mad_packet *packet)
-{
-	return packet->bytes[3] & METHOD_RESPONSE;
-}
-
 static size_t cost_of(const struct mad_packet *packet)
 {
 	return sizeof(struct waiting_mad) + packet->length;
@@ -138,7 +128,7 @@ static size_t cost_of(const struct mad_packet *packet)
 
 static bool is_sa_request(const struct mad_packet *packet)
 {
-	return class_of(packet) == CLASS_SA && !is_response(packet) && !packet->timed_out;
+	return mad_class_of(packet) == CLASS_SA && mad_is_request(packet);
 }
 
 static bool has_room_for(const struct umad_port *port, const struct mad_packet *packet)
@@ -163,7 +153,7 @@ static void enqueue(struct umad_port *port, const struct mad_packet *packet)
 	mad->packet = *packet;
 	mad->packet.bytes = memcpy(mad->bytes, packet->bytes, packet->length);
 	mad->packet.arrival = ++port->arrivals;
-	g_queue_push_tail_link(class_is_smp(class_of(packet)) ? &port->smps : &port->others,
+	g_queue_push_tail_link(class_is_smp(mad_class_of(packet)) ? &port->smps : &port->others,
 			       &mad->place);
 	port->backlog_bytes += cost_of(packet);
 	port->requests_by_lid[packet->address.lid] += is_sa_request(packet);
@@ -259,7 +249,8 @@ void umad_port_send(struct umad_port *port, const struct mad_packet *packet)
 	if (!port->attached.device)
 		return;
 
-	const struct umad_agent *agent = umad_device_agent(port->attached.device, class_of(packet));
+	const struct umad_agent *agent =
+		umad_device_agent(port->attached.device, mad_class_of(packet));
 
 	assert(agent);
 
@@ -267,11 +258,11 @@ void umad_port_send(struct umad_port *port, const struct mad_packet *packet)
 
 	if (!result)
 		counter_add(port->runtime, &umad_sent, 1);
-	else if (result == -EINVAL && is_response(packet))
+	else if (result == -EINVAL && !mad_is_request(packet))
 		counter_add(port->runtime, &umad_duplicate_replies, 1);
 	else
 		log_emit(port->runtime, &mad_send_failed,
-			 "cannot send a MAD of class 0x%02x to LID %u: %s", class_of(packet),
+			 "cannot send a MAD of class 0x%02x to LID %u: %s", mad_class_of(packet),
 			 packet->address.lid, g_strerror(-result));
 }
 

@@ -94,6 +94,18 @@ struct mad_packet {
 	bool has_headroom;
 };
 
+/* These two need the whole header. */
+static inline uint8_t mad_class_of(const struct mad_packet *packet)
+{
+	return packet->bytes[1];
+}
+
+/* Neither a response, nor our own MAD come back. */
+static inline bool mad_is_request(const struct mad_packet *packet)
+{
+	return !packet->timed_out && !(packet->bytes[3] & METHOD_RESPONSE);
+}
+
 static inline bool class_is_smp(unsigned mgmt_class)
 {
 	return mgmt_class == CLASS_SMP_DIRECTED || mgmt_class == CLASS_SMP_LID_ROUTED;

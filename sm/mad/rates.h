@@ -5,6 +5,7 @@
 
 enum {
 	MTU_256 = 1,
+	MTU_2048 = 4,
 	MTU_4096 = 5,
 	RATE_10_GBPS = 3,
 };

@@ -61,6 +61,32 @@ static inline bool gid_is_zero(struct gid gid)
 	return !gid.prefix && !gid.guid;
 }
 
+/* The top half of an MGID: ff, flags, scope, then for IP a signature and the P_Key (RFC 4391). */
+enum {
+	MGID_SCOPE_SHIFT = 48,
+	MGID_SIGNATURE_SHIFT = 32,
+	MGID_PKEY_SHIFT = 16,
+	SCOPE_LINK_LOCAL = 2,
+	SIGNATURE_IPV4 = 0x401b,
+	SIGNATURE_IPV6 = 0x601b,
+	SIGNATURE_ASSIGNED = 0xa01b, /* by the SA */
+};
+
+static inline uint8_t mgid_scope(struct gid mgid)
+{
+	return mgid.prefix >> MGID_SCOPE_SHIFT & 0xf;
+}
+
+static inline uint16_t mgid_signature(struct gid mgid)
+{
+	return mgid.prefix >> MGID_SIGNATURE_SHIFT;
+}
+
+static inline bool mgid_is_ip(struct gid mgid)
+{
+	return mgid_signature(mgid) == SIGNATURE_IPV4 || mgid_signature(mgid) == SIGNATURE_IPV6;
+}
+
 struct sa_header {
 	struct mad_header mad;
 	uint8_t rmpp_version, rmpp_type, rmpp_time, rmpp_flags, rmpp_status;

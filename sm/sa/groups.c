@@ -105,7 +105,7 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 
 void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid mgid)
 {
-	uint16_t pkey = mgid.prefix >> 16 & PKEY_BASE_MASK;
+	uint16_t pkey = mgid.prefix >> MGID_PKEY_SHIFT & PKEY_BASE_MASK;
 
 	if ((mgid.prefix & IP_PREFIX_MASK) != BROADCAST_PREFIX || mgid.guid != BROADCAST_ID ||
 	    !access_is_member(port, pkey))

@@ -3,11 +3,6 @@
 
 #include "sm/sa/request.h"
 
-static inline uint8_t mgid_scope(struct gid mgid)
-{
-	return mgid.prefix >> 48 & 0xf;
-}
-
 void groups_open(struct sa *sa);
 void groups_close(struct sa *sa);
 

@@ -11,8 +11,6 @@
 
 #include <string.h>
 
-#define METHOD_OFFSET 3
-
 COUNTER(sa_requests, "Requests received by the SA.");
 COUNTER(sa_strangers, "SA requests dropped because no port is known to have their source LID.");
 COUNTER(sa_unsupported, "SA requests for a version, method or attribute that is not supported.");
@@ -192,8 +190,7 @@ static void receive_header_only(struct sa *sa, const struct mad_packet *packet)
 
 void sa_receive(struct sa *sa, const struct mad_packet *packet)
 {
-	if (packet->length >= MAD_HEADER_SIZE &&
-	    (packet->timed_out || packet->bytes[METHOD_OFFSET] & METHOD_RESPONSE))
+	if (packet->length >= MAD_HEADER_SIZE && !mad_is_request(packet))
 		receive_header_only(sa, packet);
 	else if (packet->length >= SA_HEADER_SIZE)
 		serve(sa, packet);

@@ -11,10 +11,6 @@ enum {
 	NEEDED_TO_JOIN = MEMBER_MGID | MEMBER_PORT_GID | MEMBER_JOIN_STATE,
 	NEEDED_TO_CREATE =
 		MEMBER_QKEY | MEMBER_TRAFFIC_CLASS | MEMBER_PKEY | MEMBER_SL | MEMBER_FLOW_LABEL,
-	SCOPE_LINK_LOCAL = 2,
-	SIGNATURE_IPV4 = 0x401b,
-	SIGNATURE_IPV6 = 0x601b,
-	SIGNATURE_ASSIGNED = 0xa01b,
 };
 
 /* IPoIB asks this for every group that it sends to, so it must not crowd out other refusals. */
@@ -35,7 +31,8 @@ static struct gid assigned_mgid(const struct request *request)
 	uint64_t scope =
 		request_has(request, MEMBER_SCOPE) ? request->asked.member.scope : SCOPE_LINK_LOCAL;
 
-	return (struct gid){ (0xff10 | scope) << 48 | (uint64_t)SIGNATURE_ASSIGNED << 32 |
+	return (struct gid){ (0xff10 | scope) << MGID_SCOPE_SHIFT |
+				     (uint64_t)SIGNATURE_ASSIGNED << MGID_SIGNATURE_SHIFT |
 				     request->sa->config->subnet_prefix >> 32,
 			     mix64(mix64(request->requester->fact.guid) +
 				   request->header.mad.tid) };
@@ -43,14 +40,14 @@ static struct gid assigned_mgid(const struct request *request)
 
 static bool client_may_choose(struct gid mgid)
 {
-	unsigned flags = mgid.prefix >> 52 & 0xf, signature = mgid.prefix >> 32 & 0xffff;
+	unsigned flags = mgid.prefix >> 52 & 0xf;
 
 	if (!gid_is_multicast(mgid))
 		return false;
-	if (signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6)
+	if (mgid_is_ip(mgid))
 		return true;
 	return flags <= 1 &&
-	       (signature != SIGNATURE_ASSIGNED || mgid_scope(mgid) != SCOPE_LINK_LOCAL);
+	       (mgid_signature(mgid) != SIGNATURE_ASSIGNED || mgid_scope(mgid) != SCOPE_LINK_LOCAL);
 }
 
 static enum sa_status identify(struct join *join, const struct request *request)

@@ -1,0 +1,144 @@
+#include "ha/drill/inquiry.h"
+
+#include "ha/drill/claims.h"
+
+enum {
+	TIMEOUT_MS = 250,
+	ATTEMPTS = 8,
+	QUESTIONS_PENDING = 8,
+	OWNERS_PER_STEP = 256,
+};
+
+struct entry {
+	struct claim claim;
+	bool was_shown; /* by the old master's SA */
+	uint8_t attempts;
+};
+
+struct inquiry {
+	struct scene *scene;
+	struct sa_client client;
+	GArray *entries;
+	unsigned next;
+	bool is_verifying, met_silence;
+
+	/* Where the listing of the state has got to. */
+	size_t kind;
+	uint64_t owner;
+	struct timer listing;
+};
+
+static const enum fact_kind kinds[] = { FACT_GROUP, FACT_MEMBER, FACT_ALIAS, FACT_SERVICE,
+					FACT_SUBSCRIPTION };
+
+static void ask(struct inquiry *inquiry, unsigned index)
+{
+	struct entry *entry = &g_array_index(inquiry->entries, struct entry, index);
+	struct sa_question question;
+
+	claim_question(inquiry->scene, &entry->claim, &question);
+	sa_client_ask(&inquiry->client, twin_state(inquiry->scene->twin)->subnet.sm_lid, &question,
+		      index);
+}
+
+static void ask_more(struct inquiry *inquiry)
+{
+	while (!inquiry->met_silence && inquiry->next < inquiry->entries->len &&
+	       inquiry->client.pending.length < QUESTIONS_PENDING)
+		ask(inquiry, inquiry->next++);
+}
+
+static void on_answer(void *context, uint64_t index, int status)
+{
+	struct inquiry *inquiry = context;
+	struct entry *entry = &g_array_index(inquiry->entries, struct entry, index);
+	bool is_shown = status == SA_OK || status == SA_TOO_MANY_RECORDS;
+
+	if (status == SA_UNANSWERED && ++entry->attempts < ATTEMPTS) {
+		ask(inquiry, index);
+		return;
+	}
+	entry->attempts = 0;
+	if (status == SA_UNANSWERED)
+		inquiry->met_silence = true;
+	else if (!inquiry->is_verifying)
+		entry->was_shown = is_shown;
+	else if (entry->was_shown)
+		claim_judge(inquiry->scene, &entry->claim, is_shown);
+	else /* The SA hides other partitions' records from us, but our replica is current again. */
+		claim_judge(inquiry->scene, &entry->claim,
+			    claim_is_replicated(inquiry->scene, &entry->claim));
+	ask_more(inquiry);
+}
+
+static void add_entry(void *context, const struct change *change)
+{
+	struct inquiry *inquiry = context;
+	struct entry entry = { 0 };
+
+	if (claim_make(inquiry->scene, change, &entry.claim))
+		g_array_append_val(inquiry->entries, entry);
+}
+
+static void list_some(void *context)
+{
+	struct inquiry *inquiry = context;
+	const struct change_sink sink = { add_entry, inquiry };
+	unsigned enough = inquiry->entries->len + OWNERS_PER_STEP;
+
+	for (unsigned i = 0; i < OWNERS_PER_STEP && inquiry->entries->len < enough; i++) {
+		if (state_list(twin_state(inquiry->scene->twin), kinds[inquiry->kind],
+			       &inquiry->owner, &sink) &&
+		    ++inquiry->owner)
+			continue;
+		inquiry->owner = 0;
+		if (++inquiry->kind == G_N_ELEMENTS(kinds)) {
+			ask_more(inquiry);
+			return;
+		}
+	}
+	timer_start(&inquiry->listing, 0);
+}
+
+struct inquiry *inquiry_new(struct scene *scene)
+{
+	struct inquiry *inquiry = g_new(struct inquiry, 1);
+
+	*inquiry = (struct inquiry){ scene,
+				     { scene, TIMEOUT_MS, on_answer, .context = inquiry },
+				     .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)) };
+	sa_client_open(&inquiry->client);
+	timer_init(&inquiry->listing, scene->runtime, list_some, inquiry);
+	timer_start(&inquiry->listing, 0);
+	return inquiry;
+}
+
+void inquiry_free(struct inquiry *inquiry)
+{
+	timer_stop(&inquiry->listing);
+	sa_client_close(&inquiry->client);
+	g_array_unref(inquiry->entries);
+	g_free(inquiry);
+}
+
+void inquiry_verify(struct inquiry *inquiry)
+{
+	inquiry->is_verifying = true;
+	inquiry->next = 0;
+	ask_more(inquiry);
+}
+
+bool inquiry_is_idle(const struct inquiry *inquiry)
+{
+	return !timer_is_running(&inquiry->listing) && !inquiry->client.pending.length;
+}
+
+bool inquiry_met_silence(const struct inquiry *inquiry)
+{
+	return inquiry->met_silence;
+}
+
+bool inquiry_receive(struct inquiry *inquiry, const struct mad_header *header, bool timed_out)
+{
+	return sa_client_receive(&inquiry->client, header, timed_out);
+}
