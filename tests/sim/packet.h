@@ -49,6 +49,16 @@ static inline bool packet_is_trap(const struct packet *packet)
 	return packet->header.method == METHOD_TRAP;
 }
 
+static inline bool packet_is_sm_info(const struct packet *packet)
+{
+	return packet_is_smp(packet) && packet->header.attribute == SMP_SM_INFO;
+}
+
+static inline bool packet_is_sm_info_set(const struct packet *packet)
+{
+	return packet_is_sm_info(packet) && packet->header.method == METHOD_SET;
+}
+
 bool packet_is_between_managers(const struct packet *packet);
 
 static inline bool packet_is_local(const struct packet *packet)

@@ -173,3 +173,9 @@ void sim_settle(struct sim *sim)
 	if (flaw)
 		world_fail(&sim->world, "it does not settle: %s", flaw);
 }
+
+void sim_settle_keeping_lids(struct sim *sim)
+{
+	sim_settle(sim);
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
+}

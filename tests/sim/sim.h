@@ -111,6 +111,13 @@ void sim_set_weather(struct sim *sim, struct weather weather);
  * and equal, the audits pass, and the SA has just what each host believes it has.
  */
 void sim_settle(struct sim *sim);
+/* And no LID has changed. */
+void sim_settle_keeping_lids(struct sim *sim);
+
+static inline unsigned sim_masters(const struct sim *sim)
+{
+	return head_is_master(&sim->heads[0]) + head_is_master(&sim->heads[1]);
+}
 /* The same, but returns NULL or what was still wrong when patience ran out, to be freed. */
 MUST_CHECK char *sim_try_settle(struct sim *sim);
 

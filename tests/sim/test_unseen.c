@@ -142,15 +142,19 @@ static void fence_lands_late(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void be_granted_a_service(struct sim *sim, struct host *host)
+{
+	const struct holding *holding = host_want(host, SERVICE, 9, true);
+
+	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+}
+
 /* The standby takes over, grants one service, and dies with the only record of it. */
 static void rule_briefly(struct sim *sim, struct head *heir)
 {
 	AWAIT(sim, head_is_master(heir), SECONDS(5));
 	sim_run(sim, MS(20));
-
-	struct holding *holding = host_want(sim_host(sim, -1), SERVICE, 9, true);
-
-	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	be_granted_a_service(sim, sim_host(sim, -1));
 	head_cut_power(heir);
 }
 
@@ -186,10 +190,7 @@ static void unfenced_master_has_no_switch_to_ask(struct sim *sim)
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = packet_is_between_managers;
 	AWAIT(sim, head_is_master(heir), SECONDS(1));
-
-	struct holding *holding = host_want(heir->port->host, SERVICE, 9, true);
-
-	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	be_granted_a_service(sim, heir->port->host);
 	head_crash(heir);
 	sim_heal(sim);
 	sim_settle(sim);
@@ -235,10 +236,7 @@ static void handover_is_taken_back_unfenced(struct sim *sim)
 	sim_run(sim, MS(20));
 	ethernet_set(&sim->ethernet, ETHERNET_RESET);
 	AWAIT(sim, head_is_master(first), SECONDS(1));
-
-	struct holding *holding = host_want(first->port->host, SERVICE, 9, true);
-
-	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	be_granted_a_service(sim, first->port->host);
 	head_crash(first);
 	sim_heal(sim);
 	sim_settle(sim);

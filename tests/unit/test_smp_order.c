@@ -25,7 +25,8 @@ static void answer(struct fake_platform *fake, struct smp_window *window, unsign
 	assert_true(smp_window_receive(window, &smp, false));
 }
 
-TEST(a_reading_that_was_overtaken_is_made_again)
+/* Sends `first` and then a Get, and answers them the wrong way round. */
+static void expect_crossed(struct smp_request first, unsigned sends, const char *expected)
 {
 	struct fake_platform *fake = fake_platform_new();
 	struct smp_window *window = smp_window_new(&(struct smp_window_setup){
@@ -35,38 +36,32 @@ TEST(a_reading_that_was_overtaken_is_made_again)
 				   .done = note_reading,
 				   .context = readings };
 
-	smp_send(window, &get);
+	first.attribute = get.attribute;
+	first.done = get.done;
+	first.context = get.context;
+	smp_send(window, &first);
 	smp_send(window, &get);
 	answer(fake, window, 1, 'b');
 	answer(fake, window, 0, 'a');
-	assert_int_equal(fake->sent->len, 3);
-	answer(fake, window, 2, 'c');
-	assert_string_equal(readings->str, "bc");
+	assert_int_equal(fake->sent->len, sends);
+	if (sends > 2)
+		answer(fake, window, 2, 'c');
+	assert_string_equal(readings->str, expected);
 	smp_window_free(window);
 	fake_platform_free(fake);
 }
 
+TEST(a_reading_that_was_overtaken_is_made_again)
+{
+	expect_crossed((struct smp_request){ 0 }, 3, "bc");
+}
+
 TEST(the_late_reply_to_a_set_is_no_reading)
 {
-	struct fake_platform *fake = fake_platform_new();
-	struct smp_window *window = smp_window_new(&(struct smp_window_setup){
-		.runtime = fake->runtime, .limits = { 4, 4, 200, 3 }, .find_route = find_route });
-	g_autoptr(GString) readings = g_string_new(NULL);
-	struct smp_request get = { .attribute = SMP_PORT_INFO,
-				   .done = note_reading,
-				   .context = readings };
-	struct smp_request set = get;
+	static const uint8_t data[SMP_DATA_SIZE];
+	static const struct smp_route route;
 
-	set.set = (const uint8_t[SMP_DATA_SIZE]){ 0 };
-	set.fixed_route = &(struct smp_route){ 0 };
-	smp_send(window, &set);
-	smp_send(window, &get);
-	answer(fake, window, 1, 'b');
-	answer(fake, window, 0, 'a');
-	assert_int_equal(fake->sent->len, 2);
-	assert_string_equal(readings->str, "b!");
-	smp_window_free(window);
-	fake_platform_free(fake);
+	expect_crossed((struct smp_request){ .set = data, .fixed_route = &route }, 2, "b!");
 }
 
 int main(void)
