@@ -351,7 +351,35 @@ static void leaf_changes_uplinks(struct sim *sim)
 	EXPECT(sim, !head_log_count(sim_master(sim), "duplicate_guid"));
 }
 
+#define MANY_SWITCHES                                                                              \
+	.topology = { SHAPE_THREE_LEVELS, .pods = 8, .leaves = 5, .spines = 4, .hosts = 2 },       \
+	.is_unpaired = true, .settings = "max_wire_smps 2"
+
+static unsigned switches_known(const struct head *head)
+{
+	return g_tree_nnodes(twin_state(head_twin(head))->switches);
+}
+
+/* More switches than are read, configured or written at once, so most are waiting their turn. */
+static void switch_restarts_while_it_waits_its_turn(struct sim *sim)
+{
+	unsigned count = sim->fabric->switches->len;
+	struct head *head = &sim->heads[0];
+
+	EXPECT(sim, count > 64);
+	head_start(head);
+	AWAIT(sim, switches_known(head) > count / 2, SECONDS(10));
+	for (unsigned i = 3; i < count; i += 7)
+		device_set_power(sim_switch(sim, i), false);
+	sim_run(sim, MS(30));
+	for (unsigned i = 3; i < count; i += 7)
+		device_set_power(sim_switch(sim, i), true);
+	sim_settle(sim);
+	EXPECT(sim, switches_known(head) == count);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(switch_restarts_while_it_waits_its_turn, MANY_SWITCHES),
 	SCENARIO(leaf_changes_uplinks, USUAL),
 	BOTH_WAYS(takeover_on_a_leaf_that_is_cut_off, WIDE),
 	BOTH_WAYS(takeover_as_most_leaves_die, WIDE),
