@@ -13,6 +13,7 @@ struct visit {
 	bool begun, under_way, again;
 	bool thorough; /* follow every cable, even one that seems not to have moved */
 	bool is_new;
+	bool may_wait; /* the survey has come upon it, and no trap or lost SMP points at it */
 	uint64_t verified[4]; /* a bit for each port whose cable has been followed */
 };
 

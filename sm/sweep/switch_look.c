@@ -53,6 +53,7 @@ void look_begin(struct survey *survey, const struct node *node, bool is_identifi
 		return;
 	}
 	visit->begun = visit->under_way = true;
+	visit->may_wait = is_identified;
 	if (is_identified)
 		survey_get_port_info(survey, node->ports);
 	else
@@ -66,14 +67,16 @@ static void on_switch_info(void *context, uint64_t guid, int error)
 	struct survey *survey = context;
 	const struct node *node = state_node(survey->subnet->state, guid);
 
-	if (error) {
+	if (error)
 		survey_note_failure(survey, (struct smp_target){ { guid, 0 }, false }, error);
+	else if (!survey_is_cursory(survey) && node->fact.switch_info.port_state_change)
+		port_set_add(survey->failed, (struct port_id){ guid, 0 });
+	if (error)
 		look_end(survey, guid);
-	} else {
-		if (!survey_is_cursory(survey) && node->fact.switch_info.port_state_change)
-			port_set_add(survey->failed, (struct port_id){ guid, 0 });
+	else if (survey_visit(survey, guid)->may_wait)
 		g_queue_push_tail(&survey->unread, survey_visit(survey, guid));
-	}
+	else
+		read_ports(survey, guid);
 	survey_finish_one(survey);
 }
 

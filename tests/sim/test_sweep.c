@@ -378,7 +378,33 @@ static void switch_restarts_while_it_waits_its_turn(struct sim *sim)
 	EXPECT(sim, switches_known(head) == count);
 }
 
+static bool knows_cable(const struct head *head, const struct sim_port *port)
+{
+	return state_port(twin_state(head_twin(head)), port->device->guid, port->number)->far;
+}
+
+/* Until the master knows of the break, it goes on sending SMPs into it. */
+static void trap_does_not_wait_behind_a_whole_survey(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+	struct sim_port *uplink = &head->port->far->device->ports[1];
+
+	while (!uplink->far || !uplink->far->device->is_switch)
+		uplink++;
+
+	head_start(head);
+	sim_settle(sim);
+	sim->fabric->sma_service_us = MS(1);
+	sm_sweep(twin_sm(head_twin(head)), SWEEP_HEAVY, "the test asks for it");
+	sim_run(sim, MS(200));
+	EXPECT(sim, knows_cable(head, uplink));
+	cable_set_plugged(uplink, false);
+	AWAIT(sim, !knows_cable(head, uplink), MS(80));
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(trap_does_not_wait_behind_a_whole_survey, MANY_SWITCHES),
 	SCENARIO(switch_restarts_while_it_waits_its_turn, MANY_SWITCHES),
 	SCENARIO(leaf_changes_uplinks, USUAL),
 	BOTH_WAYS(takeover_on_a_leaf_that_is_cut_off, WIDE),
