@@ -243,13 +243,16 @@ struct question holding_request(const struct holding *holding)
 	return kinds[holding->kind].request(holding);
 }
 
-/* The kernel takes its JoinState from the reply, and leaves the bits that it has no user for. */
+/*
+ * The kernel takes its JoinState from the reply, and leaves the bits that it has no user for. It
+ * would have ended any earlier leave before it joined, so one that is under way does not count.
+ */
 static void leave_unwanted_bit(const struct holding *joined)
 {
 	enum holding_kind kind = joined->kind == MEMBERSHIP ? SENDERSHIP : MEMBERSHIP;
 	struct holding *other = host_holding(joined->host, kind, joined->id);
 
-	if (other && !other->wanted && other->standing == ABSENT) {
+	if (other && !other->wanted) {
 		other->standing = PENDING;
 		host_want(joined->host, kind, joined->id, false);
 	}
