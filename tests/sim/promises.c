@@ -91,13 +91,14 @@ static void check_one_writer(struct sim *sim, struct head *writer)
 	struct head *other = sim_other(sim, writer);
 	const struct reign *own = reign_of(sim, writer), *rival = reign_of(sim, other);
 	uint64_t now_us = sim->world.now_us;
-	uint64_t meeting_us = mads_arrive(sim->fabric) ? MEETING_US : LOSSY_MEETING_US;
+	uint64_t lossy_us = mads_arrive(sim->fabric) ? sim->last_lossy_us : now_us;
+	uint64_t touch_us = MAX(sim->in_touch_since_us, other->running_since_us);
 
 	if (!rival->has_sm || rival->first_set_us == NEVER || !head_is_master(other) ||
 	    (own->began_us > rival->began_us && head_is_master(writer)))
 		return;
 	if (sim->in_touch_since_us != NEVER && now_us > rival->first_set_us + ON_ITS_WAY_US &&
-	    now_us > MAX(sim->in_touch_since_us, other->running_since_us) + meeting_us)
+	    now_us > MIN(MAX(touch_us, lossy_us) + MEETING_US, touch_us + LOSSY_MEETING_US))
 		world_fail(&sim->world, "%s writes to the fabric that %s has taken over",
 			   writer->name, other->name);
 }
@@ -132,6 +133,8 @@ static void review_networks(struct sim *sim)
 
 	note_since(&sim->in_touch_since_us, share_fabric && (has_link || mads_arrive(fabric)),
 		   sim->world.now_us);
+	if (!mads_arrive(fabric))
+		sim->last_lossy_us = sim->world.now_us;
 	note_since(&sim->link_lost_us, sim->ethernet.condition != ETHERNET_UP, sim->world.now_us);
 }
 

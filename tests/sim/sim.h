@@ -45,7 +45,7 @@ struct sim {
 	/* promises.c */
 	struct reign reigns[2];
 	uint64_t takeovers[TAKEOVER_FOREIGN + 1][2]; /* by cause, and whether quiet */
-	uint64_t in_touch_since_us, link_lost_us;
+	uint64_t in_touch_since_us, link_lost_us, last_lossy_us;
 	struct event patrol;
 
 	/* watch.c */
