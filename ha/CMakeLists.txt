@@ -10,10 +10,10 @@ add_library(twinsm_io STATIC ${io_sources})
 target_link_libraries(twinsm_io PUBLIC twinsm_core PkgConfig::IO PkgConfig::JANSSON
                                        Threads::Threads)
 
-# The assembler copies the status page into the program.
+# The assembler copies the status page into the program. Link-time optimization would drop its path.
 file(GLOB page_files CONFIGURE_DEPENDS daemon/http/page.*)
 set_source_files_properties(daemon/http/pages.c PROPERTIES OBJECT_DEPENDS "${page_files}"
-                            COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/daemon/http")
+                            COMPILE_OPTIONS "-fno-lto;-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/daemon/http")
 
 add_executable(twinsm daemon/main.c)
 target_link_libraries(twinsm PRIVATE twinsm_io)
