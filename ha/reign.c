@@ -8,6 +8,9 @@ LOG_EVENT(became_master, LEVEL_INFO, 60);
 LOG_EVENT(resigned, LEVEL_INFO, 60);
 LOG_EVENT(stepped_down, LEVEL_WARNING, 60);
 
+/* A switch that is silent for so long has most likely taken no fence either. */
+#define SWITCH_PATIENCE_US (2 * US_PER_S)
+
 struct reign {
 	struct sm *sm;
 	struct feed *feed;
@@ -90,6 +93,23 @@ static bool is_committed(void *context, uint64_t serial)
 	return !feed || (may_send(context, SEND_REPLY) && feed_is_committed(feed, serial));
 }
 
+static bool may_have_successor(const struct twin *twin)
+{
+	return twin_other_guid(twin) && peer_is_unaccounted_for(twin->peer);
+}
+
+/* A successor stays quiet only if it fenced us before our promise ended, so look after that. */
+static bool is_unfenced_since(void *context, uint64_t promise_ended_us)
+{
+	const struct twin *twin = context;
+
+	if (!may_have_successor(twin) || promise_ended_us <= twin->reign->since_us)
+		return true;
+	return twin->guard->read_us >= promise_ended_us &&
+	       (sm_home_switch_is_ours_since(twin->reign->sm, promise_ended_us) ||
+		twin_now_us(twin) >= promise_ended_us + SWITCH_PATIENCE_US);
+}
+
 static enum id_parity id_parity(void *context)
 {
 	const struct twin *twin = context;
@@ -157,7 +177,7 @@ static void open_feed(struct twin *twin)
 	reign->feed = feed_new(&(struct feed_setup){
 		twin->runtime, &twin->setup.link, state, replica_position(twin->replica),
 		MAX(twin->lease.promised_until_us, twin->lease.inherited_until_us), on_committed,
-		twin });
+		is_unfenced_since, twin });
 	if (!twin->legacy)
 		twin->legacy = legacy_new();
 	reign->observer = (struct change_sink){ note_change, twin };
@@ -283,8 +303,7 @@ static void watch_own_port(struct twin *twin)
 
 static void watch_home_switch(struct twin *twin)
 {
-	if (!twin_other_guid(twin) || !peer_is_unaccounted_for(twin->peer) ||
-	    twin_now_us(twin) < twin->reign->next_switch_check_us)
+	if (!may_have_successor(twin) || twin_now_us(twin) < twin->reign->next_switch_check_us)
 		return;
 	twin->reign->next_switch_check_us = twin_now_us(twin) + twin_dead_us(twin) / 4;
 	sm_check_home_switch(twin->reign->sm);

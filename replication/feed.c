@@ -273,7 +273,8 @@ bool feed_is_committed(struct feed *feed, uint64_t index)
 {
 	if (index <= feed->acknowledged || index <= feed->committed_alone)
 		return true;
-	if (runtime_now_us(feed->setup.runtime) >= feed->held_until_us) {
+	if (runtime_now_us(feed->setup.runtime) >= feed->held_until_us &&
+	    feed->setup.is_unfenced_since(feed->setup.context, feed->held_until_us)) {
 		feed->committed_alone = index;
 		return true;
 	}

@@ -13,6 +13,8 @@ struct feed_setup {
 	struct position base;	/* where the state stood before this epoch */
 	uint64_t held_until_us; /* what we promised the peer before we were master */
 	void (*committed)(void *context);
+	/* Asked before going on alone: the standby may have taken over on our promise. */
+	bool (*is_unfenced_since)(void *context, uint64_t promise_ended_us);
 	void *context;
 };
 

@@ -376,6 +376,11 @@ bool sm_home_switch_names_another(const struct sm *sm)
 	return sm->home.names_another;
 }
 
+bool sm_home_switch_is_ours_since(const struct sm *sm, uint64_t since_us)
+{
+	return home_switch_is_ours_since(&sm->home, since_us);
+}
+
 uint16_t sm_claimed_lid(const struct sm *sm)
 {
 	return port_tasks_claimed_lid(sm->tasks);

@@ -56,6 +56,7 @@ void sm_discard_unanswered(struct sm *sm);
 /* See home_switch.h. */
 void sm_check_home_switch(struct sm *sm);
 bool sm_home_switch_names_another(const struct sm *sm);
+bool sm_home_switch_is_ours_since(const struct sm *sm, uint64_t since_us);
 
 /* The LID under which our own port names itself master, or zero until it has been seen to. */
 uint16_t sm_claimed_lid(const struct sm *sm);

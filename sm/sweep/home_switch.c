@@ -35,6 +35,8 @@ static void on_read(void *context, const struct smp_result *result)
 		wire_decode(&port_info_layout, result->data, &info);
 		home->names_another = info.sm_lid && info.sm_lid != sm_lid;
 	}
+	if (!home->names_another)
+		home->ours_us = home->asked_us;
 }
 
 void home_switch_check(struct home_switch *home)
@@ -45,10 +47,28 @@ void home_switch_check(struct home_switch *home)
 	if (!facing || home->is_asked || home->names_another)
 		return;
 	home->is_asked = true;
+	home->asked_us = runtime_now_us(home->subnet->runtime);
 	smp_send(home->subnet->window,
 		 &(struct smp_request){ .target.port.node_guid = facing->node->fact.guid,
 					.attribute = moving_lid ? SMP_LFT : SMP_PORT_INFO,
 					.modifier = moving_lid / LFT_BLOCK_SIZE,
 					.done = on_read,
 					.context = home });
+}
+
+bool home_switch_is_ours_since(const struct home_switch *home, uint64_t since_us)
+{
+	return home->ours_us >= since_us || !facing_port(home->subnet);
+}
+
+bool home_switch_owes_fence(const struct subnet *subnet, const struct port *predecessor)
+{
+	const struct node *node = far_switch(predecessor);
+	unsigned sm_lid = subnet->state->subnet.sm_lid;
+
+	if (!node)
+		return false;
+	if (subnet->config->master_sm_lid)
+		return node_route(node, sm_lid) == predecessor->far->number;
+	return node->ports->info.sm_lid != sm_lid;
 }

@@ -9,8 +9,15 @@
 struct home_switch {
 	struct subnet *subnet;
 	bool is_asked;
+	uint64_t asked_us;
+	uint64_t ours_us;   /* when we asked for the last reading that showed no fence */
 	bool names_another; /* though it has named us */
 };
 
 /* Reads the switch that our port is cabled to, unless that is under way. */
 void home_switch_check(struct home_switch *home);
+/* Whether a reading since then has shown no fence, or there is no switch that could show one. */
+bool home_switch_is_ours_since(const struct home_switch *home, uint64_t since_us);
+
+/* Whether the switch next to the old master's port has yet to take our fence. */
+bool home_switch_owes_fence(const struct subnet *subnet, const struct port *predecessor);

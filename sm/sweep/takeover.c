@@ -3,6 +3,7 @@
 #include "sm/base/timer.h"
 #include "sm/model/registry.h"
 #include "sm/routing/lft_writer.h"
+#include "sm/sweep/home_switch.h"
 #include "sm/sweep/lids.h"
 
 /* How long a Set that the old master sent last may still be on its way. */
@@ -242,6 +243,13 @@ static bool owes_fence(const struct takeover_moves *moves, const struct port *pr
 	return port_tasks_duties(moves->tasks, predecessor) & DUTY_CONFIGURE;
 }
 
+static void distrust(struct takeover_moves *moves)
+{
+	moves->fence = FENCE_OVER;
+	sweep_reregister_all(moves->sweep,
+			     "the old master was fenced too late, and every port must reregister");
+}
+
 /* If its port answers after all, it outlived its lease, and any host may have met it. */
 static void watch_fence(struct takeover_moves *moves)
 {
@@ -252,11 +260,8 @@ static void watch_fence(struct takeover_moves *moves)
 	if (moves->stage == STAGE_MOVING_LID || (predecessor && owes_fence(moves, predecessor)))
 		return;
 	moves->fence = FENCE_OVER;
-	if (!was_late || !predecessor || !predecessor->far ||
-	    predecessor->info.state != PORT_ACTIVE)
-		return;
-	sweep_reregister_all(moves->sweep,
-			     "the old master was fenced too late, and every port must reregister");
+	if (was_late && predecessor && predecessor->far && predecessor->info.state == PORT_ACTIVE)
+		distrust(moves);
 }
 
 void takeover_progress(struct takeover_moves *moves)
@@ -292,6 +297,10 @@ void takeover_lease_ended(struct takeover_moves *moves)
 	if (moves->fence != FENCE_OWED || !predecessor || !owes_fence(moves, predecessor) ||
 	    !dr_routes_reach(subnet->routes, predecessor))
 		return;
+	if (home_switch_owes_fence(subnet, predecessor)) {
+		distrust(moves);
+		return;
+	}
 	moves->fence = FENCE_LATE;
 	EACH_ENDPOINT(endpoint, subnet->state)
 		if (endpoint->port &&

@@ -10,11 +10,16 @@ static void ignore_commit(G_GNUC_UNUSED void *context)
 {
 }
 
+static bool is_never_fenced(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint64_t since_us)
+{
+	return true;
+}
+
 void tandem_open_feed(struct tandem *tandem, struct position base)
 {
-	tandem->feed =
-		feed_new(&(struct feed_setup){ tandem->fake->runtime, &tandem->down.link,
-					       tandem->state, base, .committed = ignore_commit });
+	tandem->feed = feed_new(&(struct feed_setup){
+		tandem->fake->runtime, &tandem->down.link, tandem->state, base,
+		.committed = ignore_commit, .is_unfenced_since = is_never_fenced });
 }
 
 struct tandem *tandem_new(unsigned size)
