@@ -117,7 +117,8 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 		g_hash_table_insert(window->lanes, &lane->node_guid, lane);
 	}
 	entry->lane = lane;
-	if (entry->attempt || request->fixed_route)
+	/* A probe may lead to more nodes to ask meanwhile. */
+	if (entry->attempt || request->fixed_route || request->target.beyond)
 		g_queue_push_head_link(&lane->waiting, &entry->link);
 	else
 		g_queue_push_tail_link(&lane->waiting, &entry->link);

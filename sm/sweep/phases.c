@@ -146,6 +146,11 @@ static bool commit(struct sweep *sweep)
 	return !sweep->awaits_commit;
 }
 
+static bool is_trunk(const struct port *port)
+{
+	return !port->guid && far_switch(port);
+}
+
 /* A host's keys are also written to the switch port that faces it. */
 static bool needs_pkeys(const struct sweep *sweep, const struct port *port)
 {
@@ -176,6 +181,20 @@ static void configure(struct sweep *sweep, const struct port *port)
 	port_tasks_request(sweep->tasks, port, duties);
 }
 
+/* No traffic crosses a host's link in Init, so the routes need not wait for it. */
+static void configure_or_postpone(struct sweep *sweep, const struct port *port)
+{
+	const struct subnet *subnet = sweep->subnet;
+	struct port_id id = port_id_of(port);
+	bool is_twin = port->guid && (port->guid == subnet->own_guid ||
+				      port->guid == subnet->state->subnet.standby_guid);
+
+	if (port->number && !is_trunk(port) && port->info.state == PORT_INIT && !is_twin)
+		g_array_append_val(sweep->postponed, id);
+	else
+		configure(sweep, port);
+}
+
 static bool await_tasks(struct sweep *sweep)
 {
 	return port_tasks_are_idle(sweep->tasks);
@@ -185,16 +204,27 @@ static bool await_tasks(struct sweep *sweep)
  * A cable that was moved after it had been followed shows in no PortInfo, since its ports were in
  * Init before too. Once they are Armed any further move will, so one change bit settles it.
  */
-static void confirm(struct sweep *sweep, const struct port *port)
+static void confirm(struct sweep *sweep, const struct port *port, bool trunks)
 {
 	if (port->number)
 		return;
 	EACH_PORT(external, port->node)
-		if (external->far && external->info.state != PORT_ACTIVE) {
+		if (external->far && is_trunk(external) == trunks &&
+		    external->info.state != PORT_ACTIVE) {
 			survey_changes_at(sweep->survey, port->node);
 			sweep->awaits_confirmation = true;
 			return;
 		}
+}
+
+static void confirm_trunks(struct sweep *sweep, const struct port *port)
+{
+	confirm(sweep, port, true);
+}
+
+static void confirm_hosts(struct sweep *sweep, const struct port *port)
+{
+	confirm(sweep, port, false);
 }
 
 static bool await_confirmation(struct sweep *sweep)
@@ -206,7 +236,7 @@ static bool await_confirmation(struct sweep *sweep)
 /* Links between switches come up first, so that no route is moved to one that cannot carry it. */
 static void activate_trunk(struct sweep *sweep, const struct port *port)
 {
-	if (!port->guid && far_switch(port) && port->info.state != PORT_ACTIVE)
+	if (is_trunk(port) && port->info.state != PORT_ACTIVE)
 		port_tasks_request(sweep->tasks, port, DUTY_ACTIVATE);
 }
 
@@ -215,10 +245,14 @@ static bool await_trunks(struct sweep *sweep)
 	return port_tasks_are_idle(sweep->tasks) && rerouter_is_idle(sweep->rerouter);
 }
 
-static bool route(struct sweep *sweep)
+static bool start_routing(struct sweep *sweep)
 {
-	if (!sweep->cursor++)
-		rerouter_start(sweep->rerouter, sweep->stats.finished ? sweep->began_us : 0);
+	rerouter_start(sweep->rerouter, sweep->stats.finished ? sweep->began_us : 0);
+	return true;
+}
+
+static bool await_routes(struct sweep *sweep)
+{
 	return rerouter_is_idle(sweep->rerouter);
 }
 
@@ -269,26 +303,35 @@ static bool finish(struct sweep *sweep)
 	return true;
 }
 
-const struct phase_work phases[PHASE_COUNT] = {
-	[PHASE_SURVEY] = { take_findings,
-			   .awaits = "the fabric to be read, or for leave to write" },
-	[PHASE_REMOVE_NODES] = { remove_nodes, .awaits = "the fabric to be read" },
-	[PHASE_DROP_ABSENT] = { .run = drop_absent },
-	[PHASE_KEEP_LIDS] = { .visit = keep_lid },
-	[PHASE_GIVE_LIDS] = { .visit = give_lid },
-	[PHASE_RESET_BLANK] = { .visit = reset_blank },
-	[PHASE_COMMIT] = { commit, .awaits = "the standby" },
-	[PHASE_CONFIGURE] = { .visit = configure },
-	[PHASE_AWAIT_CONFIGURE] = { await_tasks, .awaits = "ports to be configured" },
-	[PHASE_CONFIRM] = { .visit = confirm },
-	[PHASE_AWAIT_CONFIRM] = { await_confirmation, .awaits = "the fabric to be read" },
-	[PHASE_ACTIVATE_TRUNKS] = { .visit = activate_trunk },
-	[PHASE_AWAIT_TRUNKS] = { await_trunks, .awaits = "switches to be made ready for routes" },
-	[PHASE_ROUTE] = { route, .awaits = "routes to be made and written" },
-	[PHASE_ACTIVATE_OWN] = { .visit = activate_own },
-	[PHASE_AWAIT_OWN] = { await_tasks, .awaits = "our own port to become Active" },
-	[PHASE_ACTIVATE_HOSTS] = { .visit = activate_host },
-	[PHASE_AWAIT_HOSTS] = { await_tasks, .awaits = "ports to become Active" },
-	[PHASE_ADMIT] = { .visit = admit },
-	[PHASE_FINISH] = { .run = finish },
+const struct phase phases[] = {
+	{ take_findings, .awaits = "the fabric to be read, or for leave to write" },
+	{ remove_nodes, .awaits = "the fabric to be read" },
+	{ .run = drop_absent },
+
+	{ .visit = keep_lid },
+	{ .visit = give_lid },
+	{ .visit = reset_blank },
+	{ commit, .awaits = "the standby" },
+
+	{ .visit = configure_or_postpone },
+	{ await_tasks, .awaits = "ports to be configured" },
+	{ .visit = confirm_trunks },
+	{ await_confirmation, .awaits = "the fabric to be read" },
+	{ .visit = activate_trunk },
+	{ await_trunks, .awaits = "switches to be made ready for routes" },
+
+	{ .run = start_routing },
+	{ .visit = configure, .visits_postponed = true },
+	{ await_tasks, .awaits = "ports to be configured" },
+	{ await_routes, .awaits = "routes to be made and written" },
+
+	{ .visit = confirm_hosts },
+	{ await_confirmation, .awaits = "the fabric to be read" },
+	{ .visit = activate_own },
+	{ await_tasks, .awaits = "our own port to become Active" },
+	{ .visit = activate_host },
+	{ await_tasks, .awaits = "ports to become Active" },
+	{ .visit = admit },
+	{ .run = finish },
+	{ 0 },
 };

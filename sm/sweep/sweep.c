@@ -21,9 +21,15 @@ void sweep_wake(struct sweep *sweep)
 		timer_start(&sweep->advance, 0);
 }
 
+static bool is_resting(const struct sweep *sweep)
+{
+	return sweep->phase == phases;
+}
+
 static bool visit_ports(struct sweep *sweep)
 {
-	const GArray *ports = sweep->found.ports;
+	const GArray *ports =
+		sweep->phase->visits_postponed ? sweep->postponed : sweep->found.ports;
 
 	for (uint64_t end = sweep->cursor + PORTS_PER_STEP; sweep->cursor < ports->len;) {
 		struct port_id id = g_array_index(ports, struct port_id, sweep->cursor++);
@@ -31,7 +37,7 @@ static bool visit_ports(struct sweep *sweep)
 
 		if (port && port->info.state && (port->far || !port->number) &&
 		    !g_tree_lookup(sweep->relinked, &id))
-			phases[sweep->phase].visit(sweep, port);
+			sweep->phase->visit(sweep, port);
 		if (sweep->cursor == end) {
 			sweep_wake(sweep);
 			return false;
@@ -40,15 +46,22 @@ static bool visit_ports(struct sweep *sweep)
 	return true;
 }
 
+static void rest(struct sweep *sweep)
+{
+	sweep->phase = phases;
+	g_array_set_size(sweep->postponed, 0);
+	g_tree_remove_all(sweep->relinked);
+}
+
 static void advance(void *context)
 {
 	struct sweep *sweep = context;
 
-	while (phases[sweep->phase].run ? phases[sweep->phase].run(sweep) : visit_ports(sweep)) {
-		sweep->phase = (sweep->phase + 1) % PHASE_COUNT;
+	while (sweep->phase->run ? sweep->phase->run(sweep) : visit_ports(sweep)) {
+		sweep->phase++;
 		sweep->cursor = 0;
-		if (sweep->phase == PHASE_SURVEY)
-			g_tree_remove_all(sweep->relinked);
+		if (!sweep->phase->run && !sweep->phase->visit)
+			rest(sweep);
 	}
 }
 
@@ -57,7 +70,7 @@ static void observe(void *context, const struct change *change)
 	struct sweep *sweep = context;
 	const struct link_fact *link = &change->link;
 
-	if (change->kind != FACT_LINK || change->removed || sweep->phase == PHASE_SURVEY)
+	if (change->kind != FACT_LINK || change->removed || is_resting(sweep))
 		return;
 	port_set_add(sweep->relinked, (struct port_id){ link->node_guid, link->number });
 	port_set_add(sweep->relinked, (struct port_id){ link->far_guid, link->far_number });
@@ -80,12 +93,12 @@ static void watch_for_stall(void *context)
 		alarm_raise(subnet->runtime, &stalled_sweep,
 			    "%s could not be configured for a minute",
 			    port_name(subnet->config, port).text);
-	else if ((sweep->phase == PHASE_SURVEY ? sweep->wanted_us : sweep->began_us) >= before_us)
+	else if ((is_resting(sweep) ? sweep->wanted_us : sweep->began_us) >= before_us)
 		alarm_clear(subnet->runtime, &stalled_sweep);
-	else if (phases[sweep->phase].awaits)
+	else if (sweep->phase->awaits)
 		alarm_raise(subnet->runtime, &stalled_sweep,
 			    "a sweep has taken over a minute, and is waiting for %s",
-			    phases[sweep->phase].awaits);
+			    sweep->phase->awaits);
 }
 
 void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reason)
@@ -153,6 +166,8 @@ struct sweep *sweep_new(struct subnet *subnet, struct survey *survey, struct por
 		.observer = { observe, sweep },
 		.wanted_us = NEVER,
 		.qos_hash = subnet->state->subnet.qos_hash,
+		.phase = phases,
+		.postponed = g_array_new(FALSE, FALSE, sizeof(struct port_id)),
 		.found = survey_take_findings(survey),
 		.relinked = port_set_new(),
 	};
@@ -170,6 +185,7 @@ void sweep_free(struct sweep *sweep)
 	state_unobserve(sweep->subnet->state, &sweep->observer);
 	gate_cancel(sweep->subnet->gate, &sweep->commit);
 	g_array_unref(sweep->found.ports);
+	g_array_unref(sweep->postponed);
 	g_tree_unref(sweep->relinked);
 	rerouter_free(sweep->rerouter);
 	g_free(sweep);

@@ -7,38 +7,16 @@
 #include "sm/sweep/rerouter.h"
 #include "sm/sweep/sweep.h"
 
-enum phase {
-	PHASE_SURVEY,
-	PHASE_REMOVE_NODES,
-	PHASE_DROP_ABSENT,
-	PHASE_KEEP_LIDS,
-	PHASE_GIVE_LIDS,
-	PHASE_RESET_BLANK,
-	PHASE_COMMIT,
-	PHASE_CONFIGURE,
-	PHASE_AWAIT_CONFIGURE,
-	PHASE_CONFIRM,
-	PHASE_AWAIT_CONFIRM,
-	PHASE_ACTIVATE_TRUNKS,
-	PHASE_AWAIT_TRUNKS,
-	PHASE_ROUTE,
-	PHASE_ACTIVATE_OWN,
-	PHASE_AWAIT_OWN,
-	PHASE_ACTIVATE_HOSTS,
-	PHASE_AWAIT_HOSTS,
-	PHASE_ADMIT,
-	PHASE_FINISH,
-	PHASE_COUNT,
-};
-
 /* A phase either runs until it says that it is over, or visits each port that was found. */
-struct phase_work {
+struct phase {
 	bool (*run)(struct sweep *sweep);
 	const char *awaits; /* what `run` may be kept waiting by */
 	void (*visit)(struct sweep *sweep, const struct port *port);
+	bool visits_postponed; /* and no others */
 };
 
-extern const struct phase_work phases[PHASE_COUNT];
+/* The first is where the sweep rests. The last is followed by an empty one. */
+extern const struct phase phases[];
 
 struct sweep {
 	struct subnet *subnet;
@@ -58,12 +36,14 @@ struct sweep {
 	uint64_t qos_hash; /* of the VL tables that every port has, or has been asked to take */
 
 	/* For the present one. */
-	enum phase phase;
+	const struct phase *phase;
 	uint64_t cursor; /* the phase's own, and zero when it begins */
 	uint64_t began_us;
 	enum sweep_depth depth;
 	struct survey_findings found;
-	GTree *relinked; /* ports that have had a new cable since: they are for the next sweep */
+	GArray *postponed; /* struct port_id: those found that are configured while routes are made
+			    */
+	GTree *relinked;   /* ports that have had a new cable since: they are for the next sweep */
 	struct lid_round lids;
 	struct commit_wait commit;
 	bool announces, found_blank, renews_qos, awaits_commit, awaits_confirmation;

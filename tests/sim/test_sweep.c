@@ -1,4 +1,5 @@
 /* Discovery when the fabric will not hold still, and what the log says of it. */
+#include "sm/base/counter.h"
 #include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
@@ -333,6 +334,17 @@ static void stalled_switch_is_named(struct sim *sim)
 	expect_stall(sim, "the routes of switch1 could not be written");
 }
 
+static void routes_do_not_wait_for_a_new_host(struct sim *sim)
+{
+	sim->fabric->loses = is_set_to_fifth_adapter;
+	sim_run(sim, MS(100));
+	head_start(&sim->heads[0]);
+	AWAIT(sim, sim_switch(sim, 0)->switch_info.lft_top, SECONDS(5));
+	EXPECT(sim, !counter_value(head_runtime(&sim->heads[0]), "smps_lost"));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
 #define WIDE .topology = { .leaves = 24, .spines = 12, .hosts = 8 }
 
 /* The leaf was last read with that port Down, and the way to it has gone. */
@@ -420,6 +432,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(repair_goes_on_in_a_trap_storm, USUAL),
 	SCENARIO(reboot_is_one_story, USUAL),
 	SCENARIO(dead_spine_is_one_story, USUAL),
+	SCENARIO(routes_do_not_wait_for_a_new_host, .is_unpaired = true),
 	SCENARIO(stalled_port_is_named, .is_unpaired = true),
 	SCENARIO(stalled_switch_is_named, .is_unpaired = true),
 };
