@@ -197,11 +197,14 @@ static void receive_response(struct twin *twin, const struct smp *smp, bool time
 
 static void receive_smp(struct twin *twin, const struct mad_packet *packet)
 {
-	uint8_t bytes[MAD_SIZE] = { 0 };
 	struct smp smp;
 
-	memcpy(bytes, packet->bytes, MIN(packet->length, sizeof bytes));
-	wire_decode(&smp_layout, bytes, &smp);
+	if (packet->timed_out) {
+		smp = (struct smp){ 0 };
+		wire_decode(&mad_header_layout, packet->bytes, &smp.header);
+	} else {
+		wire_decode(&smp_layout, packet->bytes, &smp);
+	}
 	if (packet->timed_out || smp.header.method & METHOD_RESPONSE)
 		receive_response(twin, &smp, packet->timed_out);
 	else if (twin->guard->is_recovering)

@@ -411,6 +411,18 @@ static void overtake_earlier_readings(const struct entry *answered)
 	}
 }
 
+/* The lane outlasts the callback, which most often has more for the same node. */
+static void accept_reply(struct smp_window *window, struct entry *entry, const struct smp *smp)
+{
+	struct lane *lane = entry->lane;
+
+	overtake_earlier_readings(entry);
+	g_queue_unlink(&window->in_flight, &entry->link);
+	finish(entry, smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
+	lane->in_flight--;
+	settle_lane(window, lane);
+}
+
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
 {
 	const struct mad_header *header = &smp->header;
@@ -429,9 +441,7 @@ bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool t
 		land(window, entry);
 		enqueue(window, entry);
 	} else {
-		overtake_earlier_readings(entry);
-		land(window, entry);
-		finish(entry, header->status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
+		accept_reply(window, entry, smp);
 	}
 	pump(window);
 	return true;
