@@ -7,7 +7,9 @@
 #include <string.h>
 
 #define KEY_IDENTITY "twinsm"
-#define PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:-KX-ALL:+ECDHE-PSK:-GROUP-DH-ALL"
+/* A pre-shared key is bound to SHA-256, which leaves these two. The first is done in hardware. */
+#define CIPHERS "-CIPHER-ALL:+AES-128-GCM:+CHACHA20-POLY1305"
+#define PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:-KX-ALL:+ECDHE-PSK:-GROUP-DH-ALL:" CIPHERS
 
 enum {
 	LENGTH_SIZE = sizeof(uint32_t),
