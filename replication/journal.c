@@ -5,7 +5,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
 
-#include <assert.h>
+#include <string.h>
 
 ALARM(disk_trouble, ALARM_PAIR,
       "Free or repair the disk under state_dir. Until then, the loss of both twins would lose the "
@@ -21,7 +21,7 @@ enum {
 	CHUNK_SIZE = 31 << 10,
 };
 
-/* Changes wait encoded and in chunks: as structs in one array, its growth would be a long step. */
+/* Changes wait cut to their size and in chunks: the growth of one array would be a long step. */
 struct backlog {
 	bool replaces_all;
 	unsigned count;
@@ -61,10 +61,10 @@ static void keep(void *context, const struct change *change)
 	GByteArray *chunk = g_queue_peek_tail(&backlog->chunks);
 
 	if (!chunk || chunk->len >= CHUNK_SIZE) {
-		chunk = g_byte_array_new();
+		chunk = g_byte_array_sized_new(CHUNK_SIZE + sizeof *change);
 		g_queue_push_tail(&backlog->chunks, chunk);
 	}
-	codec_append(chunk, change);
+	g_byte_array_append(chunk, (const uint8_t *)change, change_size(change->kind));
 	backlog->count++;
 }
 
@@ -100,9 +100,16 @@ static void observe(void *context, const struct change *change)
 	schedule(journal);
 }
 
-static void add_to_batch(void *changes, const struct change *change)
+static void unpack(const GByteArray *chunk, GArray *changes)
 {
-	g_array_append_val(changes, *change);
+	for (size_t at = 0; at < chunk->len;) {
+		struct change change = { 0 };
+
+		memcpy(&change.kind, chunk->data + at, sizeof change.kind);
+		memcpy(&change, chunk->data + at, change_size(change.kind));
+		g_array_append_val(changes, change);
+		at += change_size(change.kind);
+	}
 }
 
 static void write_batch(struct job *job)
@@ -112,13 +119,8 @@ static void write_batch(struct job *job)
 	g_autoptr(GArray) changes =
 		g_array_sized_new(FALSE, FALSE, sizeof(struct change), backlog->count);
 
-	for (const GList *link = backlog->chunks.head; link; link = link->next) {
-		const GByteArray *chunk = link->data;
-		int count = codec_decode(chunk->data, chunk->len,
-					 &(struct change_sink){ add_to_batch, changes });
-
-		assert(count > 0);
-	}
+	for (const GList *link = backlog->chunks.head; link; link = link->next)
+		unpack(link->data, changes);
 	write->failure = write->disk.write(write->disk.context,
 					   &(struct disk_batch){ backlog->replaces_all, changes });
 }

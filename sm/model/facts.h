@@ -161,6 +161,7 @@ struct quarantine_fact {
 
 #define FACT_ENUMERATOR(NAME, name) FACT_##NAME,
 #define FACT_MEMBER_OF_CHANGE(NAME, name) struct name##_fact name;
+#define FACT_SIZE(NAME, name) sizeof(struct name##_fact),
 
 enum fact_kind {
 	FACT_KINDS(FACT_ENUMERATOR) FACT_KIND_COUNT
@@ -178,4 +179,12 @@ struct change {
 static inline void *change_fact(const struct change *change)
 {
 	return (char *)change + offsetof(struct change, subnet);
+}
+
+/* How many bytes of a change are in use. */
+static inline size_t change_size(enum fact_kind kind)
+{
+	static const size_t fact_sizes[] = { FACT_KINDS(FACT_SIZE) };
+
+	return offsetof(struct change, subnet) + fact_sizes[kind];
 }
