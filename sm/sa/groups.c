@@ -44,6 +44,11 @@ const struct group *groups_find(const struct sa *sa, struct gid mgid)
 	return group ? group : state_group_by_mgid(sa->state, stored_mgid(sa, mgid));
 }
 
+uint16_t groups_ip_partition(struct gid mgid)
+{
+	return mgid_is_ip(mgid) ? mgid.prefix >> MGID_PKEY_SHIFT & PKEY_BASE_MASK : 0;
+}
+
 bool groups_is_shared(const struct sa *sa, const struct group *group)
 {
 	struct gid mgid = group->fact.record.mgid;
@@ -105,7 +110,7 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 
 void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid mgid)
 {
-	uint16_t pkey = mgid.prefix >> MGID_PKEY_SHIFT & PKEY_BASE_MASK;
+	uint16_t pkey = groups_ip_partition(mgid);
 
 	if ((mgid.prefix & IP_PREFIX_MASK) != BROADCAST_PREFIX || mgid.guid != BROADCAST_ID ||
 	    !access_is_member(port, pkey))

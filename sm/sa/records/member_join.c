@@ -132,6 +132,7 @@ static enum sa_status create_group(struct join *join)
 	const struct request *request = join->request;
 	struct sa *sa = request->sa;
 	bool would_keep_it = join->asked->join_state & JOIN_KEEPS_GROUP;
+	uint16_t partition = groups_ip_partition(join->mgid);
 	struct member_record group;
 
 	if (!would_keep_it || !request_has(request, NEEDED_TO_CREATE)) {
@@ -147,6 +148,11 @@ static enum sa_status create_group(struct join *join)
 		return request_refuse(request, SA_INVALID,
 				      "%s is not an MGID that a client may choose",
 				      gid_name(join->mgid).text);
+	/* Or one tenant could take the MGIDs that another's IPoIB needs. */
+	if (partition && partition != (join->asked->pkey & PKEY_BASE_MASK))
+		return request_refuse(request, SA_INVALID,
+				      "%s belongs to partition 0x%04x, and its P_Key is 0x%04x",
+				      gid_name(join->mgid).text, partition, join->asked->pkey);
 	if (!choose_parameters(join, &group))
 		return request_refuse(request, SA_INVALID,
 				      "its link cannot give %s the MTU, rate or lifetime asked for",

@@ -152,6 +152,26 @@ SA_TEST(a_refused_join_changes_nothing)
 	assert_int_equal(net->state->serial, serial);
 }
 
+SA_TEST(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names)
+{
+	static const uint64_t prefixes[] = { 0xff12401b80020000, 0xff12601b80020000 };
+	struct member_record near = membership(NEAR, IPV4(1), JOIN_FULL);
+	struct member_record far = membership(FAR, IPV4(1), JOIN_FULL);
+
+	subnet_set_pkeys(net, NEAR, 0x7fff, 0x8001);
+	subnet_set_pkeys(net, FAR, 0x7fff, 0x0002);
+	near.pkey = 0x8001;
+	far.pkey = 0x0002;
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		near.mgid.prefix = far.mgid.prefix = prefixes[i];
+		assert_int_equal(set(net, NEAR, JOIN_IPOIB, near), SA_INVALID);
+		assert_int_equal(set(net, FAR, JOIN_IPOIB, far), SA_OK);
+	}
+	assert_logged(net, "belongs to partition 0x0002");
+	near.mgid.prefix = 0xff12401b00000000;
+	assert_int_equal(set(net, NEAR, JOIN_IPOIB, near), SA_OK);
+}
+
 SA_TEST(fe80_in_a_port_gid_is_accepted_under_another_prefix)
 {
 	subnet_configure(net, "subnet_prefix", "0xfec0000000000007");
@@ -323,6 +343,7 @@ int main(void)
 		WITH_SUBNET(one_port_cannot_fill_the_held_replies_and_a_stall_discards_them),
 		WITH_SUBNET(a_slow_host_and_a_thousand_joins_for_absent_groups_make_a_line_each),
 		WITH_SUBNET(a_refused_join_changes_nothing),
+		WITH_SUBNET(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names),
 		WITH_SUBNET(fe80_in_a_port_gid_is_accepted_under_another_prefix),
 		WITH_SUBNET(a_proxy_may_join_for_a_neighbour_and_undo_only_that),
 		WITH_SUBNET(members_are_listed_only_for_the_trusted),
