@@ -143,8 +143,18 @@ static void take_limits(const struct path_question *question, const struct qos_l
 	if (level->packet_life != QOS_UNSET && question->source != question->destination)
 		record->life = level->packet_life;
 	record->rate = mbps == UINT32_MAX ? RATE_10_GBPS : rate_code(mbps);
-	record->rate = rate_known_to(record->rate, &question->source->port->info);
-	record->rate = rate_known_to(record->rate, &question->destination->port->info);
+}
+
+/* Granting a wish may pick any code, so the adapters have the last word. */
+static bool grant_rate(const struct path_question *question, uint8_t *rate)
+{
+	struct wish wish = rate_wish(&question->asked, question->components);
+
+	if (!wish_grant(wish, rate))
+		return false;
+	*rate = rate_known_to(*rate, &question->source->port->info);
+	*rate = rate_known_to(*rate, &question->destination->port->info);
+	return wish_is_met_by(wish, *rate);
 }
 
 static bool meet_demands(const struct path_question *question, struct path_record *record)
@@ -164,7 +174,7 @@ static bool meet_demands(const struct path_question *question, struct path_recor
 		record->qos_class = asked->qos_class;
 
 	return wish_grant(mtu_wish(asked, components), &record->mtu) &&
-	       wish_grant(rate_wish(asked, components), &record->rate) &&
+	       grant_rate(question, &record->rate) &&
 	       wish_grant(life_wish(asked, components), &record->life);
 }
 

@@ -123,8 +123,13 @@ static bool choose_parameters(const struct join *join, struct member_record *gro
 		group->rate = RATE_10_GBPS;
 	if (life.selector != SELECT_EXACTLY)
 		group->life = request->sa->config->subnet_timeout;
+	if (!wish_grant(rate, &group->rate))
+		return false;
+	/* An exact rate stands: IPoIB asks for its broadcast group's, whatever that is. */
+	if (rate.selector == SELECT_BELOW)
+		group->rate = rate_known_to(group->rate, &port->info);
 	return wish_grant(member_wish(request, SCALE_MTU), &group->mtu) &&
-	       wish_grant(rate, &group->rate) && wish_grant(life, &group->life);
+	       wish_grant(life, &group->life);
 }
 
 static enum sa_status create_group(struct join *join)

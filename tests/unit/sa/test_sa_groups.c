@@ -172,6 +172,25 @@ SA_TEST(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names)
 	assert_int_equal(set(net, NEAR, JOIN_IPOIB, near), SA_OK);
 }
 
+SA_TEST(a_rate_that_we_choose_for_a_group_is_one_that_its_creator_knows)
+{
+	struct port_fact fdr = subnet_port(net, NEAR, 1);
+	struct member_record asked = membership(NEAR, IPV4(1), JOIN_FULL);
+
+	fdr.info.speed_ext_active = 1;
+	state_put_port(net->state, &fdr);
+	asked.rate_selector = SELECT_BELOW;
+	asked.rate = rate_code(56000);
+	assert_int_equal(set(net, NEAR, JOIN_IPOIB, asked), SA_OK);
+	assert_int_equal(rate_mbps(net->first.member.rate), 40000);
+
+	asked.mgid = IPV4(2);
+	asked.rate_selector = SELECT_EXACTLY;
+	asked.rate = rate_code(50000);
+	assert_int_equal(set(net, NEAR, JOIN_IPOIB, asked), SA_OK);
+	assert_int_equal(net->first.member.rate, asked.rate);
+}
+
 SA_TEST(fe80_in_a_port_gid_is_accepted_under_another_prefix)
 {
 	subnet_configure(net, "subnet_prefix", "0xfec0000000000007");
@@ -344,6 +363,7 @@ int main(void)
 		WITH_SUBNET(a_slow_host_and_a_thousand_joins_for_absent_groups_make_a_line_each),
 		WITH_SUBNET(a_refused_join_changes_nothing),
 		WITH_SUBNET(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names),
+		WITH_SUBNET(a_rate_that_we_choose_for_a_group_is_one_that_its_creator_knows),
 		WITH_SUBNET(fe80_in_a_port_gid_is_accepted_under_another_prefix),
 		WITH_SUBNET(a_proxy_may_join_for_a_neighbour_and_undo_only_that),
 		WITH_SUBNET(members_are_listed_only_for_the_trusted),

@@ -6,6 +6,7 @@ enum {
 	IPOIB = 0x340c,
 	BY_LIDS = PATH_DLID | PATH_SLID,
 	QDR = 7,
+	FDR = 12,
 };
 
 #define ACROSS .dgid = GID(FAR), .sgid = GID(NEAR), .path_count = 1
@@ -93,6 +94,28 @@ SA_TEST(demands_lower_a_path_or_rule_it_out)
 			 SA_NO_RECORDS);
 	assert_int_equal(GET(0xc000c, ACROSS, .rate_selector = SELECT_EXACTLY, .rate = 60),
 			 SA_INVALID);
+}
+
+SA_TEST(a_demand_gets_only_a_rate_code_that_both_adapters_know)
+{
+	for (unsigned lid = NEAR; lid <= NEAR + 1; lid++) {
+		struct port_fact ends[] = { subnet_port(net, lid, 1),
+					    subnet_port(net, LEFT_SWITCH, lid) };
+
+		for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+			ends[i].info.speed_ext_active = 1;
+			state_put_port(net->state, &ends[i]);
+		}
+	}
+	assert_int_equal(GET(BY_LIDS, .slid = NEAR, .dlid = 3), SA_OK);
+	assert_int_equal(net->first.path.rate, FDR);
+	assert_int_equal(
+		GET(0xc0030, .slid = NEAR, .dlid = 3, .rate_selector = SELECT_BELOW, .rate = FDR),
+		SA_OK);
+	assert_int_equal(net->first.path.rate, QDR);
+	assert_int_equal(GET(0xc0030, .slid = NEAR, .dlid = 3, .rate_selector = SELECT_EXACTLY,
+			     .rate = rate_code(50000)),
+			 SA_NO_RECORDS);
 }
 
 SA_TEST(a_path_needs_a_partition_with_a_full_member_at_one_end)
@@ -274,6 +297,7 @@ int main(void)
 		WITH_SUBNET(a_path_carries_the_least_of_its_route),
 		WITH_SUBNET(a_speed_that_we_do_not_know_is_named_and_limits_nothing),
 		WITH_SUBNET(demands_lower_a_path_or_rule_it_out),
+		WITH_SUBNET(a_demand_gets_only_a_rate_code_that_both_adapters_know),
 		WITH_SUBNET(a_path_needs_a_partition_with_a_full_member_at_one_end),
 		WITH_SUBNET(a_path_that_names_no_partition_gets_the_one_that_opensm_picks),
 		WITH_SUBNET(aliases_and_both_prefixes_name_a_port),
