@@ -89,12 +89,18 @@ const struct group *groups_create(struct sa *sa, const struct member_record *par
 	return group;
 }
 
+static bool keeps_alone(const struct member_fact *member, const struct group *group)
+{
+	return member->join_state & JOIN_KEEPS_GROUP && group->keepers == 1 &&
+	       !group->fact.permanent;
+}
+
 bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 {
 	unsigned own = 0, spare = 0;
 
 	EACH_ITEM(const struct member_fact, member, port->members)
-		own += state_group(sa->state, member->mlid)->keepers == 1;
+		own += keeps_alone(member, state_group(sa->state, member->mlid));
 	if (own <= OWN_GROUPS_PER_FREE_MLID)
 		return false;
 	for (unsigned i = registry_mlid_capacity(sa->state); i--;) {

@@ -37,6 +37,16 @@ static unsigned leave(struct subnet *net, unsigned from, struct member_record re
 	return subnet_ask(net, from, METHOD_DELETE, &member_record_type, BARE, &record);
 }
 
+static void set_mlid_capacity(struct subnet *net, uint16_t capacity)
+{
+	for (unsigned lid = LEFT_SWITCH; lid <= RIGHT_SWITCH; lid++) {
+		struct node_fact node = state_node(net->state, NODE_GUID(lid))->fact;
+
+		node.switch_info.mft_cap = capacity;
+		state_put_node(net->state, &node);
+	}
+}
+
 SA_TEST(the_broadcast_join_returns_what_ipoib_needs)
 {
 	struct member_record asked = { BROADCAST, GID(NEAR), .pkey = 0xffff, .join_state = 1 };
@@ -289,18 +299,23 @@ SA_TEST(one_port_cannot_take_every_mlid)
 {
 	unsigned made = 0;
 
-	for (unsigned lid = LEFT_SWITCH; lid <= RIGHT_SWITCH; lid++) {
-		struct node_fact node = state_node(net->state, NODE_GUID(lid))->fact;
-
-		node.switch_info.mft_cap = 1024;
-		state_put_node(net->state, &node);
-	}
+	set_mlid_capacity(net, 1024);
 	while (join(net, NEAR, IPV4(made + 1), JOIN_FULL) == SA_OK)
 		made++;
 	assert_int_equal(net->header.mad.status, SA_NO_RESOURCES);
 	assert_int_equal(made, 910);
 	assert_logged(net, "most of the MLIDs");
 	assert_int_equal(join(net, FAR, IPV4(5000), JOIN_FULL), SA_OK);
+	assert_int_equal(join(net, NEAR, IPV4(5000), JOIN_FULL), SA_OK);
+}
+
+SA_TEST(a_port_is_not_blamed_for_groups_that_others_keep)
+{
+	set_mlid_capacity(net, 1024);
+	for (unsigned i = 1; i <= 950; i++) {
+		assert_int_equal(join(net, 3 + i % 10, IPV4(i), JOIN_FULL), SA_OK);
+		assert_int_equal(join(net, NEAR, IPV4(i), JOIN_SEND_ONLY), SA_OK);
+	}
 	assert_int_equal(join(net, NEAR, IPV4(5000), JOIN_FULL), SA_OK);
 }
 
@@ -371,6 +386,7 @@ int main(void)
 		WITH_SUBNET(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm),
 		WITH_SUBNET(a_flood_of_joins_is_held_to_a_rate_and_others_are_answered),
 		WITH_SUBNET(one_port_cannot_take_every_mlid),
+		WITH_SUBNET(a_port_is_not_blamed_for_groups_that_others_keep),
 		WITH_SUBNET(a_port_at_its_limit_may_still_renew),
 		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
 		WITH_SUBNET(permanent_groups_follow_the_file_and_keep_their_mlids_and_members),
