@@ -92,8 +92,10 @@ static bool offer_from(struct query *query, const struct group *group)
 	    !wish_is_met_by(member_wish(request, SCALE_LIFE), record->life))
 		return false;
 	if (request_has(request, MEMBER_PORT_GID)) {
+		const struct endpoint *port = sa_find_port(request->sa, port_gid);
+
 		member = group_find_member(group, port_gid.guid);
-		if (member && sa_find_port(request->sa, port_gid))
+		if (member && port && (request->trusted || access_sees(request->requester, port)))
 			offer(query, group, member);
 		return false;
 	}

@@ -246,6 +246,21 @@ SA_TEST(members_are_listed_only_for_the_trusted)
 	assert_int_equal(net->count, 0);
 }
 
+SA_TEST(the_groups_of_a_port_that_cannot_be_seen_are_not_listed)
+{
+	struct member_record far = { .port_gid = GID(FAR) };
+
+	join(net, FAR, BROADCAST, JOIN_FULL);
+	subnet_set_pkeys(net, NEAR, 0x7fff, 0);
+	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
+	assert_int_equal(net->count, 1);
+	subnet_set_pkeys(net, FAR, 0x7fff, 0);
+	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
+	assert_int_equal(net->count, 0);
+	subnet_ask(net, FAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
+	assert_int_equal(net->count, 1);
+}
+
 SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
 {
 	const struct alarm *alarm = alarm_named("mlids_exhausted");
@@ -382,6 +397,7 @@ int main(void)
 		WITH_SUBNET(fe80_in_a_port_gid_is_accepted_under_another_prefix),
 		WITH_SUBNET(a_proxy_may_join_for_a_neighbour_and_undo_only_that),
 		WITH_SUBNET(members_are_listed_only_for_the_trusted),
+		WITH_SUBNET(the_groups_of_a_port_that_cannot_be_seen_are_not_listed),
 		WITH_SUBNET(running_out_of_mlids_is_a_refusal_and_an_alarm),
 		WITH_SUBNET(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm),
 		WITH_SUBNET(a_flood_of_joins_is_held_to_a_rate_and_others_are_answered),
