@@ -148,6 +148,9 @@ static bool advance(struct query *query)
 		}
 	if (query->message->len <= MAX_TABLE_MB << 20 && query->work <= MAX_WORK)
 		return false;
+	/* It took as much work as the largest table, though nothing is sent. */
+	if (wants_table(request))
+		client_charge(request, MAX_TABLE_MB << 20);
 	reply_status(request, request_refuse(request, SA_NO_RESOURCES,
 					     "a query of %s is past the limit of %d MB or %d "
 					     "candidates, and needs narrowing",

@@ -312,6 +312,12 @@ SA_TEST(a_table_past_the_size_limit_is_refused)
 	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL),
 			 SA_NO_RESOURCES);
 	assert_logged(net, "limit of 32 MB");
+
+	/* Each spends 32 MB of the allowance. */
+	for (unsigned i = 0; i < 2; i++)
+		subnet_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL);
+	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL),
+			 SILENCE);
 }
 
 int main(void)
