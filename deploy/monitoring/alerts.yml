@@ -47,8 +47,9 @@ groups:
         annotations:
           summary: "twinsm on {{ $labels.instance }} keeps restarting. See `journalctl -u twinsm`."
 
+      # The standby repeats the master's figure.
       - alert: TwinsmTookOver
-        expr: time() - twinsm_last_takeover_timestamp_seconds < 600
+        expr: time() - twinsm_last_takeover_timestamp_seconds < 600 and twinsm_master == 1
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.instance }} has become master. `twinsmctl status` there says why."

@@ -51,6 +51,19 @@ tests:
           - exp_labels: {instance: b, name: no_standby, severity: warning}
             exp_annotations: {summary: no_standby on b. `twinsmctl status` says what to do.}
 
+  - name: after a handover only the new master has taken over
+    interval: 1m
+    input_series:
+      - {series: 'twinsm_master{instance="a"}', values: 1 0x5}
+      - {series: 'twinsm_master{instance="b"}', values: 0 1x5}
+      - {series: 'twinsm_last_takeover_timestamp_seconds{instance="a"}', values: _ 30x5}
+      - {series: 'twinsm_last_takeover_timestamp_seconds{instance="b"}', values: _ 30x5}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="TwinsmTookOver"})
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{instance="b"}', value: 1}
+
   - name: each fabric is judged alone
     interval: 1m
     input_series:
