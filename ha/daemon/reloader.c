@@ -1,14 +1,18 @@
 #include "ha/daemon/reloader.h"
 
 #include "ha/daemon/config_files.h"
+#include "ha/daemon/drill_desk.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
 
+#define OWN_PATIENCE_US (60 * US_PER_S)
 #define PEER_PATIENCE_US (30 * US_PER_S)
-#define PEER_LOOK_US (100 * US_PER_MS)
+#define ORDER_EVERY_US US_PER_S
+#define LOOK_EVERY_US (100 * US_PER_MS)
+#define STUCK "a reading of the files has hung; check the disk that holds them"
 
 LOG_EVENT(config_warning, LEVEL_WARNING, 120);
 LOG_EVENT(config_reloaded, LEVEL_INFO, 60);
@@ -20,8 +24,9 @@ struct reading {
 	struct reloader *reloader;
 	uint64_t number; /* rises with each reading begun */
 	uint64_t begun_us;
-	json_int_t order_id; /* shared with the other twin */
-	struct config *wanted;
+	json_int_t order_id;   /* shared with the other twin */
+	struct config *wanted; /* the worker's until is_read */
+	bool is_read;
 	char *refusal;
 };
 
@@ -29,13 +34,14 @@ struct reloader {
 	struct daemon *daemon;
 	uint64_t last_number, number_in_force;
 	bool is_closed;
+	struct reading *for_peer; /* the latest, kept for its outcome */
 
 	/* One reload of our own at a time. Whoever asks meanwhile has changed the files since. */
 	struct reading *own;
 	GQueue clients, next_clients;
 	bool has_next;
-	struct timer peer_look; /* runs while the other twin's outcome is awaited */
-	uint64_t peer_asked_us;
+	struct timer look;
+	uint64_t first_order_us, next_order_us;
 };
 
 static void log_warnings(const struct daemon *daemon)
@@ -74,14 +80,25 @@ static void free_reading(struct reading *reading)
 	g_free(reading);
 }
 
-static void judge(struct reading *reading)
+static uint64_t age_us(const struct reading *reading)
+{
+	return runtime_now_us(reading->reloader->daemon->runtime) - reading->begun_us;
+}
+
+static void judge(struct reading *reading, uint64_t patience_us)
 {
 	const struct daemon *daemon = reading->reloader->daemon;
 	const char *error = findings_first_error(reading->wanted->findings);
 	const char *option = error ? NULL : config_needs_restart(daemon->config, reading->wanted);
 
-	reading->refusal =
-		option ? g_strdup_printf("changing %s takes a restart", option) : g_strdup(error);
+	reading->is_read = true;
+	if (age_us(reading) > patience_us)
+		reading->refusal = g_strdup_printf("reading the files took over %u s",
+						   (unsigned)(patience_us / US_PER_S));
+	else if (option)
+		reading->refusal = g_strdup_printf("changing %s takes a restart", option);
+	else
+		reading->refusal = g_strdup(error);
 }
 
 static void conclude(struct reading *reading)
@@ -110,30 +127,53 @@ static void refuse_all(GQueue *clients, const char *refusal)
 		control_refuse(client, "nothing has changed: %s", refusal);
 }
 
+static void refuse_everyone(struct reloader *reloader, const char *refusal)
+{
+	refuse_all(&reloader->clients, refusal);
+	refuse_all(&reloader->next_clients, refusal);
+	reloader->has_next = false;
+}
+
 /* For the other twin */
+
+static void send_outcome(const struct reloader *reloader, json_int_t order_id, const char *refusal)
+{
+	peer_mail_send(reloader->daemon, "reload_outcome",
+		       json_pack("{s:I, s:s?}", "id", order_id, "refusal", refusal));
+}
 
 static void finish_for_peer(struct job *job)
 {
 	struct reading *reading = (struct reading *)job;
+	struct reloader *reloader = reading->reloader;
 
-	if (!reading->reloader->is_closed) {
-		/* By now the other twin may have given up, and kept what it had. */
-		if (runtime_now_us(reading->reloader->daemon->runtime) - reading->begun_us >
-		    PEER_PATIENCE_US / 2)
-			reading->refusal = g_strdup("reading the files took over 15 s");
-		else
-			judge(reading);
-		conclude(reading);
-		peer_mail_send(reading->reloader->daemon, "reload_outcome",
-			       json_pack("{s:I, s:s?}", "id", reading->order_id, "refusal",
-					 reading->refusal));
+	if (reloader->is_closed) {
+		free_reading(reading);
+		return;
 	}
-	free_reading(reading);
+	/* After that, the other twin may have given up and kept what it had. */
+	judge(reading, PEER_PATIENCE_US / 2);
+	conclude(reading);
+	g_clear_pointer(&reading->wanted, config_free);
+	send_outcome(reloader, reading->order_id, reading->refusal);
 }
 
 void reloader_read_order(struct daemon *daemon, const json_t *letter)
 {
-	start_reading(daemon->reloader, member_number(letter, "id"), finish_for_peer);
+	struct reloader *reloader = daemon->reloader;
+	struct reading *last = reloader->for_peer;
+	json_int_t order_id = member_number(letter, "id");
+
+	if (last && last->order_id == order_id) {
+		if (last->is_read)
+			send_outcome(reloader, order_id, last->refusal);
+	} else if (last && !last->is_read) {
+		/* A disk that hangs must not take the workers one by one. */
+		send_outcome(reloader, order_id, STUCK);
+	} else {
+		g_clear_pointer(&reloader->for_peer, free_reading);
+		reloader->for_peer = start_reading(reloader, order_id, finish_for_peer);
+	}
 }
 
 /* Our own */
@@ -144,7 +184,6 @@ static void end_own(struct reloader *reloader, bool on_both)
 {
 	struct reading *reading = g_steal_pointer(&reloader->own);
 
-	timer_stop(&reloader->peer_look);
 	conclude(reading);
 	if (reading->refusal)
 		refuse_all(&reloader->clients, reading->refusal);
@@ -158,20 +197,46 @@ static void end_own(struct reloader *reloader, bool on_both)
 	begin_next(reloader);
 }
 
-/* A twin that is down reads its files when it starts, and is then held against ours. */
-static void look_for_peer(void *context)
+/* The order is repeated, since either letter may be lost with the stream. */
+static void await_peer(struct reloader *reloader)
+{
+	const struct reading *reading = reloader->own;
+	uint64_t now_us = runtime_now_us(reloader->daemon->runtime);
+
+	/* A twin that is down reads its files when it starts, and is then held against ours. */
+	if (!daemon_status(reloader->daemon).peer_is_heard) {
+		end_own(reloader, false);
+	} else if (now_us - reloader->first_order_us > PEER_PATIENCE_US) {
+		reloader->own->refusal = g_strdup("the other twin has not read its files in 30 s");
+		end_own(reloader, false);
+	} else if (now_us >= reloader->next_order_us) {
+		reloader->next_order_us = now_us + ORDER_EVERY_US;
+		peer_mail_send(reloader->daemon, "reload_order",
+			       json_pack("{s:I}", "id", reading->order_id));
+	}
+}
+
+/* A worker cannot be called back from a disk that hangs, so until it returns nobody waits. */
+static void await_disk(struct reloader *reloader)
+{
+	if (age_us(reloader->own) <= OWN_PATIENCE_US)
+		return;
+	alarm_raise(reloader->daemon->runtime, &reload_refused, STUCK);
+	refuse_everyone(reloader, STUCK);
+}
+
+static void look(void *context)
 {
 	struct reloader *reloader = context;
 
-	if (!daemon_status(reloader->daemon).peer_is_heard) {
-		end_own(reloader, false);
-	} else if (runtime_now_us(reloader->daemon->runtime) - reloader->peer_asked_us >
-		   PEER_PATIENCE_US) {
-		reloader->own->refusal = g_strdup("the other twin has not read its files in 30 s");
-		end_own(reloader, false);
-	} else {
-		timer_start(&reloader->peer_look, PEER_LOOK_US);
-	}
+	if (!reloader->own)
+		begin_next(reloader);
+	else if (reloader->own->is_read)
+		await_peer(reloader);
+	else
+		await_disk(reloader);
+	if (reloader->own)
+		timer_start(&reloader->look, LOOK_EVERY_US);
 }
 
 static void finish_own_reading(struct job *job)
@@ -183,15 +248,13 @@ static void finish_own_reading(struct job *job)
 		free_reading(reading);
 		return;
 	}
-	judge(reading);
-	if (reading->refusal || !daemon_status(reloader->daemon).peer_is_heard) {
+	judge(reading, OWN_PATIENCE_US);
+	reloader->first_order_us = runtime_now_us(reloader->daemon->runtime);
+	reloader->next_order_us = 0;
+	if (reading->refusal)
 		end_own(reloader, false);
-		return;
-	}
-	reloader->peer_asked_us = runtime_now_us(reloader->daemon->runtime);
-	timer_start(&reloader->peer_look, PEER_LOOK_US);
-	peer_mail_send(reloader->daemon, "reload_order",
-		       json_pack("{s:I}", "id", reading->order_id));
+	else
+		await_peer(reloader);
 }
 
 void reloader_read_outcome(struct daemon *daemon, const json_t *letter)
@@ -199,7 +262,7 @@ void reloader_read_outcome(struct daemon *daemon, const json_t *letter)
 	struct reloader *reloader = daemon->reloader;
 	const char *refusal = member_text(letter, "refusal");
 
-	if (!timer_is_running(&reloader->peer_look) ||
+	if (!reloader->own || !reloader->own->is_read ||
 	    member_number(letter, "id") != reloader->own->order_id)
 		return;
 	if (refusal)
@@ -210,6 +273,10 @@ void reloader_read_outcome(struct daemon *daemon, const json_t *letter)
 static void begin_next(struct reloader *reloader)
 {
 	if (reloader->own || !reloader->has_next)
+		return;
+	timer_start(&reloader->look, LOOK_EVERY_US);
+	/* A twin that plays dead would miss the order, and one that stops has no use for it. */
+	if (drill_desk_is_busy(reloader->daemon->drill_desk) || reloader->daemon->is_stopping)
 		return;
 	reloader->has_next = false;
 	reloader->clients = reloader->next_clients;
@@ -230,7 +297,7 @@ struct reloader *reloader_new(struct daemon *daemon)
 	struct reloader *reloader = g_new0(struct reloader, 1);
 
 	reloader->daemon = daemon;
-	timer_init(&reloader->peer_look, daemon->runtime, look_for_peer, reloader);
+	timer_init(&reloader->look, daemon->runtime, look, reloader);
 	log_warnings(daemon);
 	return reloader;
 }
@@ -238,11 +305,13 @@ struct reloader *reloader_new(struct daemon *daemon)
 void reloader_close(struct reloader *reloader)
 {
 	reloader->is_closed = true;
-	if (timer_is_running(&reloader->peer_look))
+	timer_stop(&reloader->look);
+	/* One that is still being read is freed when its worker returns. */
+	if (reloader->own && reloader->own->is_read)
 		free_reading(reloader->own);
-	timer_stop(&reloader->peer_look);
-	refuse_all(&reloader->clients, "twinsm is stopping");
-	refuse_all(&reloader->next_clients, "twinsm is stopping");
+	if (reloader->for_peer && reloader->for_peer->is_read)
+		free_reading(reloader->for_peer);
+	refuse_everyone(reloader, "twinsm is stopping");
 }
 
 void reloader_free(struct reloader *reloader)

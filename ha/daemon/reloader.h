@@ -13,7 +13,7 @@ struct reloader *reloader_new(struct daemon *daemon);
 void reloader_close(struct reloader *reloader);
 void reloader_free(struct reloader *reloader);
 
-/* The client, if there is one, is told the outcome. */
+/* The client, if there is one, is told the outcome. During a drill the reload waits. */
 void reloader_start(struct reloader *reloader, struct control_client *client);
 
 letter_reader reloader_read_order, reloader_read_outcome;
