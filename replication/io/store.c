@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -30,20 +31,21 @@ struct reminder {
 
 struct store {
 	struct reminder reminder;
+	atomic_bool is_damaged; /* and still in the way */
 
 	/* After store_open, only the worker that has the present batch touches the rest. */
 	char *path;
-	bool is_damaged; /* and still in the way */
-	sqlite3 *db;	 /* NULL until the first write, and after a failed one */
+	sqlite3 *db; /* NULL until the first write, and after a failed one */
 	sqlite3_stmt *put, *remove;
 	GByteArray *key, *value;
 };
 
 static void look_for_file(struct job *job)
 {
-	struct reminder *reminder = (struct reminder *)job;
+	struct store *store = (struct store *)job;
 
-	reminder->is_gone = access(reminder->path, F_OK) && errno == ENOENT;
+	store->reminder.is_gone =
+		!store->is_damaged && access(store->reminder.path, F_OK) && errno == ENOENT;
 }
 
 static void finish_looking(struct job *job)
@@ -217,8 +219,7 @@ static void report(struct runtime *runtime, struct store *store,
 
 		alarm_raise(runtime, &store_damaged, "%s cannot be used (%s); %s", store->path,
 			    reading->detail, fate);
-		if (!store->is_damaged)
-			timer_start(&store->reminder.timer, LOOK_EVERY_US);
+		timer_start(&store->reminder.timer, LOOK_EVERY_US);
 		return;
 	}
 	if (reading->applied)

@@ -213,6 +213,25 @@ TEST(each_damaged_file_is_kept)
 	assert_is_set_aside_as("state.db.damaged-5");
 }
 
+TEST(the_alarm_ends_even_if_the_file_could_not_be_set_aside_at_first)
+{
+	g_autoptr(GBytes) garbage = contents("test_store.c");
+	g_autofree char *obstacle = world_path(world, "state.db.damaged-1-shm");
+	g_autofree char *index = world_path(world, "state.db-shm");
+	g_autofree char *kept = world_path(world, "state.db.damaged-1");
+	const struct alarm *alarm = alarm_named("store_damaged");
+
+	put_contents(garbage, 2000);
+	assert_true(g_file_set_contents(index, "", 0, NULL));
+	assert_false(mkdir(obstacle, 0700));
+	reopen();
+	assert_contains(alarm_text(world->runtime, alarm), "cannot be set aside");
+	assert_false(rmdir(obstacle));
+	assert_true(write_sample());
+	assert_false(unlink(kept));
+	AWAIT(world, !alarm_text(world->runtime, alarm));
+}
+
 TEST(no_flipped_bit_passes_for_another_state)
 {
 	g_autoptr(GBytes) good = contents("store-format-1.db");
@@ -320,6 +339,7 @@ int main(void)
 		IO_TEST(format_1_is_still_read),
 		IO_TEST(a_newer_format_is_refused_and_left_untouched),
 		IO_TEST(each_damaged_file_is_kept),
+		IO_TEST(the_alarm_ends_even_if_the_file_could_not_be_set_aside_at_first),
 		IO_TEST(no_flipped_bit_passes_for_another_state),
 		IO_TEST(a_record_with_no_parent_costs_only_itself),
 		IO_TEST(a_full_disk_is_an_error_that_passes),

@@ -1,6 +1,7 @@
 #include "tests/io/world.h"
 
 #include "sm/base/log.h"
+#include "sm/base/timer.h"
 
 #include <glib/gstdio.h>
 
@@ -84,4 +85,5 @@ void world_step(struct world *world, uint64_t since_us, const char *awaited)
 		fail_msg("never came true: %s\n%s", awaited, world->log->str);
 	uv_timer_start(&world->ticker, on_tick, 5, 0);
 	uv_run(world->uv, UV_RUN_ONCE);
+	timers_run(world->runtime);
 }
