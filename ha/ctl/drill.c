@@ -1,5 +1,6 @@
 /* The daemons run the drill, so interrupting this only ends the watching. */
 #include "ha/ctl/ctl.h"
+#include "ha/drill/report.h"
 
 #include <stdlib.h>
 
@@ -127,10 +128,9 @@ static json_t *run_leg(const struct invocation *invocation)
 
 int run_drill(const struct invocation *invocation)
 {
-	const char *const modes[] = { "handover", "crash", "hang", NULL };
 	bool as_json = invocation->flags & FLAG_JSON;
 
-	if (!g_strv_contains(modes, invocation->mode))
+	if (drill_mode_named(invocation->mode) == DRILL_MODES)
 		return ctl_misused(g_strdup("--mode is handover, crash or hang"));
 
 	json_auto_t *report = run_leg(invocation);

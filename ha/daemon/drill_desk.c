@@ -1,13 +1,12 @@
 #include "ha/daemon/drill_desk.h"
 
+#include "ha/daemon/drill_file.h"
 #include "ha/daemon/drill_json.h"
 #include "ha/daemon/json_members.h"
-#include "ha/daemon/json_values.h"
 #include "ha/drill/drill.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
 
-#define RESULT_FILE "last-drill.json"
 #define NEWS_EVERY_US (250 * US_PER_MS)
 /* On top of the time for which the master plays dead. */
 #define NEWS_PATIENCE_US (5 * US_PER_S)
@@ -15,7 +14,6 @@
 LOG_EVENT(drill_started, LEVEL_INFO, 30);
 LOG_EVENT(drill_ended, LEVEL_INFO, 30);
 LOG_EVENT(drill_failed, LEVEL_ERROR, 30);
-LOG_EVENT(drill_not_saved, LEVEL_WARNING, 6);
 
 struct drill_desk {
 	struct daemon *daemon;
@@ -23,50 +21,6 @@ struct drill_desk {
 	/* For a drill that runs here, when to send news; for one there, when to give up on it. */
 	struct timer news;
 };
-
-struct saving {
-	struct job job;
-	struct runtime *runtime;
-	char *path;
-	GString *text;
-	GError *error;
-};
-
-static void write_result(struct job *job)
-{
-	struct saving *saving = (struct saving *)job;
-
-	g_file_set_contents(saving->path, saving->text->str, -1, &saving->error);
-}
-
-static void finish_saving(struct job *job)
-{
-	g_autofree struct saving *saving = (struct saving *)job;
-
-	if (saving->error)
-		log_emit(saving->runtime, &drill_not_saved, "%s", saving->error->message);
-	g_clear_error(&saving->error);
-	g_string_free(saving->text, TRUE);
-	g_free(saving->path);
-}
-
-static char *result_path(const struct daemon *daemon)
-{
-	return g_build_filename(daemon->config->state_dir, RESULT_FILE, NULL);
-}
-
-static void keep_result(struct drill_desk *desk)
-{
-	struct saving *saving = g_new(struct saving, 1);
-
-	json_decref(desk->last_result);
-	desk->last_result = json_incref(desk->latest);
-	*saving = (struct saving){ { write_result, finish_saving },
-				   desk->daemon->runtime,
-				   result_path(desk->daemon),
-				   .text = json_to_text(json_incref(desk->latest)) };
-	runtime_start_job(saving->runtime, &saving->job);
-}
 
 static bool has_verdict(const json_t *report, enum drill_verdict verdict)
 {
@@ -101,8 +55,11 @@ static void file_report(struct drill_desk *desk, json_t *report)
 	timer_stop(&desk->news);
 	log_emit(runtime, is_failed ? &drill_failed : &drill_ended, "%s",
 		 member_text_or(report, "summary", "?"));
-	if (is_failed || has_verdict(report, DRILL_PASSED))
-		keep_result(desk);
+	if (is_failed || has_verdict(report, DRILL_PASSED)) {
+		json_decref(desk->last_result);
+		desk->last_result = json_incref(report);
+		drill_file_save(runtime, desk->daemon->config->state_dir, report);
+	}
 }
 
 /* Ids and times stay those of the order. */
@@ -135,10 +92,8 @@ static void on_news_due(void *context)
 static bool parse_order(const json_t *request, struct drill_order *order)
 {
 	order->is_dry_run = member_is_true(request, "dry_run");
-	for (order->mode = 0; order->mode < DRILL_MODES; order->mode++)
-		if (!g_strcmp0(drill_mode_name(order->mode), member_text(request, "mode")))
-			return true;
-	return false;
+	order->mode = drill_mode_named(member_text(request, "mode"));
+	return order->mode < DRILL_MODES;
 }
 
 void command_drill(struct daemon *daemon, struct control_client *client, const json_t *request)
@@ -222,10 +177,9 @@ json_t *drill_desk_last_result(const struct drill_desk *desk)
 struct drill_desk *drill_desk_new(struct daemon *daemon)
 {
 	struct drill_desk *desk = g_new0(struct drill_desk, 1);
-	g_autofree char *path = result_path(daemon);
 
 	desk->daemon = daemon;
-	desk->last_result = json_load_file(path, 0, NULL);
+	desk->last_result = drill_file_load(daemon->runtime, daemon->config->state_dir);
 	timer_init(&desk->news, daemon->runtime, on_news_due, desk);
 	daemon->drill =
 		drill_new(&(struct drill_setup){ daemon->runtime, daemon->config, daemon->twin,

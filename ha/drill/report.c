@@ -75,6 +75,15 @@ const char *drill_mode_name(enum drill_mode mode)
 	return names[mode];
 }
 
+enum drill_mode drill_mode_named(const char *name)
+{
+	enum drill_mode mode = 0;
+
+	while (mode < DRILL_MODES && g_strcmp0(drill_mode_name(mode), name))
+		mode++;
+	return mode;
+}
+
 const char *drill_phase_name(enum drill_phase phase)
 {
 	static const char *const names[] = {

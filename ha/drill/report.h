@@ -84,6 +84,8 @@ void drill_report_settle(struct drill_report *report, GHashTable *marks, unsigne
 
 /* These names are stable: they stand in the JSON report. */
 const char *drill_mode_name(enum drill_mode mode);
+/* DRILL_MODES if there is none. The name may be NULL. */
+enum drill_mode drill_mode_named(const char *name);
 const char *drill_phase_name(enum drill_phase phase);
 const char *drill_verdict_name(enum drill_verdict verdict);
 const char *drill_subject_name(enum drill_subject subject);
