@@ -93,6 +93,9 @@ struct takeover {
 	uint64_t at_us;
 };
 
+/* What operators read when not_ready is NULL. */
+#define TWIN_READY_TEXT "the standby could take over now"
+
 struct twin_status {
 	struct head_status self, peer;
 	bool is_paired;	      /* ha_peer is set */

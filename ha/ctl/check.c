@@ -1,9 +1,10 @@
 /* A Nagios plugin: one line, performance data after the bar, and the verdict in the exit status. */
 #include "ha/ctl/ctl.h"
+#include "ha/twin.h"
 
 #include <errno.h>
 
-enum verdict {
+enum check_verdict {
 	CHECK_OK,
 	CHECK_WARNING,	/* there is a standby, but hosts would notice its takeover */
 	CHECK_CRITICAL, /* no standby could take over, or there is no answer */
@@ -23,7 +24,7 @@ static bool has_standby(const json_t *status)
 		g_strcmp0(member_text(peer, "role"), "master"));
 }
 
-static enum verdict judge(const json_t *status, bool counts_every_alarm)
+static enum check_verdict judge(const json_t *status, bool counts_every_alarm)
 {
 	if (member_is_true(status, "ready"))
 		return counts_every_alarm && json_array_size(json_object_get(status, "alarms"))
@@ -35,8 +36,7 @@ static enum verdict judge(const json_t *status, bool counts_every_alarm)
 static char *summarise(const json_t *status)
 {
 	const json_t *alarms = json_object_get(status, "alarms");
-	GString *summary = g_string_new(
-		member_text_or(status, "not_ready", "the standby could take over now"));
+	GString *summary = g_string_new(member_text_or(status, "not_ready", TWIN_READY_TEXT));
 
 	for (size_t i = 0; i < json_array_size(alarms); i++) {
 		const json_t *alarm = json_array_get(alarms, i);
@@ -56,14 +56,14 @@ int run_check(const struct invocation *invocation)
 	json_auto_t *status = ctl_ask(invocation->socket_path, ctl_request("status"), &error);
 
 	if (!status) {
-		enum verdict verdict = errno == EACCES ? CHECK_UNKNOWN : CHECK_CRITICAL;
+		enum check_verdict verdict = errno == EACCES ? CHECK_UNKNOWN : CHECK_CRITICAL;
 
 		print_line("TWINSM %s - %s", verdict_names[verdict], g_strdelimit(error, "|", '/'));
 		return verdict;
 	}
 
 	const json_t *fabric = json_object_get(status, "fabric");
-	enum verdict verdict = judge(status, invocation->flags & FLAG_ALL);
+	enum check_verdict verdict = judge(status, invocation->flags & FLAG_ALL);
 	g_autofree char *summary = summarise(status);
 
 	print_line("TWINSM %s - %s | lag=%lld alarms=%zu switches=%lld adapters=%lld groups=%lld "

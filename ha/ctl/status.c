@@ -1,4 +1,5 @@
 #include "ha/ctl/ctl.h"
+#include "ha/twin.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,7 +59,7 @@ static void print_readiness(const json_t *status)
 	g_autofree char *age = age_text(takeover);
 
 	if (member_is_true(status, "ready"))
-		print_row("Failover", "ready: the standby could take over now");
+		print_row("Failover", "ready: " TWIN_READY_TEXT);
 	else
 		print_row("Failover", "NOT READY: %s", member_text_or(status, "not_ready", "?"));
 	if (member_is_true(status, "peer_heard")) {

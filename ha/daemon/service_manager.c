@@ -34,8 +34,7 @@ static void report(uv_timer_t *ticker)
 	manager->notice = g_strdup_printf("%s=1\nWATCHDOG=1\nSTATUS=%s; %s",
 					  manager->daemon->is_stopping ? "STOPPING" : "READY",
 					  sm_state_name(status.self.role),
-					  status.not_ready ? status.not_ready
-							   : "the standby could take over now");
+					  status.not_ready ? status.not_ready : TWIN_READY_TEXT);
 	runtime_start_job(manager->daemon->runtime, &manager->job);
 }
 

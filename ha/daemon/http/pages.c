@@ -49,7 +49,7 @@ static void serve_readiness(struct daemon *daemon, struct http_request *request)
 	if (status.not_ready)
 		say(request, MHD_HTTP_SERVICE_UNAVAILABLE, status.not_ready);
 	else
-		say(request, MHD_HTTP_OK, "the standby could take over now");
+		say(request, MHD_HTTP_OK, TWIN_READY_TEXT);
 }
 
 static void serve_metrics(struct daemon *daemon, struct http_request *request)
