@@ -1,3 +1,7 @@
+/*
+ * Events are kept once, in a ring. Each port that they concern reads the ring at its own pace, and
+ * the ports take turns at the window, so one that is slow or dead holds up only itself.
+ */
 #include "sm/sa/reports.h"
 
 #include "sm/base/counter.h"
@@ -9,7 +13,10 @@
 enum {
 	MAX_EVENTS = 65536,
 	WINDOW = 256,
-	SUBSCRIBERS_PER_SLICE = 64,
+	/* Of the window, for one port. Newer kernels send only 16 Reports at a time. */
+	SHARE_IF_ANSWERING = 8,
+	SHARE_OTHERWISE = 2,
+	STEPS_PER_SLICE = 64,
 	MAX_TIMEOUT_MS = 1000,
 	GRACE_MS = 50, /* Linux refuses a TID that it has not yet given up on */
 	PRODUCER_CLASS_MANAGER = 4,
@@ -34,8 +41,18 @@ struct event {
 	struct interest next; /* those who named the trap are told first, then those who want any */
 };
 
+/* A port that has had an event to hear. It lasts as long as the SA. */
+struct listener {
+	uint64_t guid;
+	uint64_t next_event, end_event; /* the serials that it has yet to read */
+	GQueue unsent;			/* deliveries of one event, one for each subscription */
+	unsigned in_flight;
+	bool is_answering, awaits_turn;
+};
+
 struct delivery {
 	struct reports *reports;
+	struct listener *listener;
 	uint64_t tid;
 	struct subscription_fact subscription;
 	struct report report;
@@ -46,8 +63,13 @@ struct delivery {
 struct reports {
 	struct sa *sa;
 	GTree *interests;
-	GQueue events;
-	GHashTable *deliveries; /* by TID */
+	GArray *events; /* the ring, which is emptied when nobody is behind */
+	/* Serials: of the ring's first slot, the first event not yet offered to all, and the next.
+	 */
+	uint64_t base, offered, posted;
+	GHashTable *listeners;	/* by port GUID */
+	GQueue turns;		/* of listeners */
+	GHashTable *deliveries; /* in flight, by TID */
 	struct timer slice;
 };
 
@@ -74,31 +96,48 @@ void reports_note_subscription(struct reports *reports, const struct subscriptio
 	g_tree_remove(reports->interests, &interest);
 }
 
+static bool is_secret(const struct notice *notice)
+{
+	return notice->is_generic && trap_is_secret(notice->trap_number);
+}
+
 /* Finds the event's next subscriber, and leaves it in event->next. */
 static bool find_interest(const struct reports *reports, struct event *event)
 {
 	GTreeNode *node = g_tree_lower_bound(reports->interests, &event->next);
 	const struct interest *found = node ? g_tree_node_key(node) : NULL;
-	const struct notice *notice = &event->report.notice;
 
 	if (found && found->trap == event->next.trap) {
 		event->next = *found;
 		return true;
 	}
-	if (event->next.trap == INFORM_ANY ||
-	    (notice->is_generic && trap_is_secret(notice->trap_number)))
+	if (event->next.trap == INFORM_ANY || is_secret(&event->report.notice))
 		return false;
 	event->next = (struct interest){ INFORM_ANY, 0 };
 	return find_interest(reports, event);
 }
 
-static void finish(struct delivery *delivery)
+static void queue_for_turn(struct reports *reports, struct listener *listener)
+{
+	unsigned share = listener->is_answering ? SHARE_IF_ANSWERING : SHARE_OTHERWISE;
+
+	if (listener->awaits_turn || listener->in_flight >= share ||
+	    (!listener->unsent.length && listener->next_event == listener->end_event))
+		return;
+	listener->awaits_turn = true;
+	g_queue_push_tail(&reports->turns, listener);
+}
+
+static void finish(struct delivery *delivery, bool answered)
 {
 	struct reports *reports = delivery->reports;
+	struct listener *listener = delivery->listener;
 
 	g_hash_table_remove(reports->deliveries, &delivery->tid);
-	if (reports->events.length)
-		timer_start_within(&reports->slice, 0);
+	listener->in_flight--;
+	listener->is_answering = answered;
+	queue_for_turn(reports, listener);
+	timer_start_within(&reports->slice, 0);
 }
 
 static struct mad_address address_of(const struct sa *sa, const struct endpoint *subscriber,
@@ -139,7 +178,7 @@ static void try_delivery(void *context)
 				 "%s did not answer a Report of trap %u",
 				 guid_name(sa->config, sa->state, subscription->guid).text,
 				 delivery->report.notice.trap_number);
-		finish(delivery);
+		finish(delivery, false);
 		return;
 	}
 
@@ -159,14 +198,12 @@ static void try_delivery(void *context)
 	timer_start(&delivery->deadline, (packet.timeout_ms + GRACE_MS) * US_PER_MS);
 }
 
-static void deliver(struct reports *reports, const struct event *event,
-		    const struct subscription_fact *subscription)
+static void deliver(struct reports *reports, struct delivery *delivery)
 {
 	struct runtime *runtime = reports->sa->runtime;
-	struct delivery *delivery = g_new(struct delivery, 1);
 
-	*delivery = (struct delivery){ reports, runtime_next_tid(runtime), *subscription,
-				       event->report, .tries = 0 };
+	delivery->tid = runtime_next_tid(runtime);
+	delivery->listener->in_flight++;
 	timer_init(&delivery->deadline, runtime, try_delivery, delivery);
 	g_hash_table_insert(reports->deliveries, &delivery->tid, delivery);
 	try_delivery(delivery);
@@ -178,7 +215,7 @@ void reports_acknowledge(struct reports *reports, uint32_t tid, uint16_t from_li
 	const struct endpoint *sender = state_endpoint_by_lid(reports->sa->state, from_lid);
 
 	if (delivery && sender && sender->fact.guid == delivery->subscription.guid)
-		finish(delivery);
+		finish(delivery, true);
 }
 
 static bool lid_is_covered(const struct inform_info *info, uint16_t lid)
@@ -204,7 +241,9 @@ static bool covers(const struct sa *sa, const struct inform_info *info, const st
 {
 	const struct notice *notice = &event->report.notice;
 
-	return info->trap_number == event->next.trap && !info->is_generic == !notice->is_generic &&
+	return (info->trap_number == notice->trap_number ||
+		(info->trap_number == INFORM_ANY && !is_secret(notice))) &&
+	       !info->is_generic == !notice->is_generic &&
 	       (info->type == INFORM_ANY || info->type == notice->type) &&
 	       (info->producer_type == INFORM_ANY_PRODUCER ||
 		info->producer_type == notice->producer_type) &&
@@ -222,36 +261,106 @@ static bool may_hear(const struct sa *sa, const struct endpoint *subscriber,
 	return subject && access_sees(subscriber, subject);
 }
 
-static void tell_subscriber(struct reports *reports, const struct event *event)
+static struct event *event_at(const struct reports *reports, uint64_t serial)
+{
+	return &g_array_index(reports->events, struct event, (serial - reports->base) % MAX_EVENTS);
+}
+
+static void read_event(struct reports *reports, struct listener *listener)
 {
 	const struct sa *sa = reports->sa;
-	const struct endpoint *subscriber = state_endpoint_by_gid(sa->state, event->next.guid);
+	const struct endpoint *subscriber = state_endpoint_by_gid(sa->state, listener->guid);
+	uint64_t oldest = reports->posted - reports->events->len;
+
+	if (listener->next_event < oldest) {
+		log_emit(sa->runtime, &sa_events_dropped,
+			 "%s is %d events behind, and is not told of the oldest",
+			 guid_name(sa->config, sa->state, listener->guid).text, MAX_EVENTS);
+		listener->next_event = MIN(oldest, listener->end_event);
+		return;
+	}
+
+	const struct event *event = event_at(reports, listener->next_event++);
 
 	if (!subscriber || !may_hear(sa, subscriber, event))
 		return;
-	EACH_ITEM(const struct subscription_fact, subscription, subscriber->subscriptions)
-		if (covers(sa, &subscription->info, event))
-			deliver(reports, event, subscription);
+	EACH_ITEM(const struct subscription_fact, subscription, subscriber->subscriptions) {
+		if (!covers(sa, &subscription->info, event))
+			continue;
+
+		struct delivery delivery = { reports, listener, .subscription = *subscription,
+					     .report = event->report };
+
+		g_queue_push_tail(&listener->unsent, g_memdup2(&delivery, sizeof delivery));
+	}
+}
+
+/* Returns whether a port could take one. */
+static bool give_turn(struct reports *reports)
+{
+	if (!reports->turns.length || g_hash_table_size(reports->deliveries) == WINDOW)
+		return false;
+
+	struct listener *listener = g_queue_pop_head(&reports->turns);
+
+	if (!listener->unsent.length)
+		read_event(reports, listener);
+	if (listener->unsent.length)
+		deliver(reports, g_queue_pop_head(&listener->unsent));
+	listener->awaits_turn = false;
+	queue_for_turn(reports, listener);
+	return true;
+}
+
+/* A port that names the trap and also wants any is offered the event twice, and reads it once. */
+static void offer_to(struct reports *reports, uint64_t guid)
+{
+	struct listener *listener = g_hash_table_lookup(reports->listeners, &guid);
+
+	if (!listener) {
+		listener = g_new0(struct listener, 1);
+		listener->guid = guid;
+		g_hash_table_insert(reports->listeners, &listener->guid, listener);
+	}
+	if (listener->next_event == listener->end_event)
+		listener->next_event = MAX(listener->next_event, reports->offered);
+	listener->end_event = reports->offered + 1;
+	queue_for_turn(reports, listener);
+}
+
+/* Returns whether there was an event to offer. */
+static bool offer_next(struct reports *reports)
+{
+	if (reports->offered == reports->posted)
+		return false;
+
+	struct event *event = event_at(reports, reports->offered);
+
+	if (find_interest(reports, event)) {
+		offer_to(reports, event->next.guid);
+		/* No port has the GUID after which this would wrap. */
+		if (++event->next.guid)
+			return true;
+	}
+	reports->offered++;
+	return true;
 }
 
 static void run_slice(void *context)
 {
 	struct reports *reports = context;
+	bool is_busy = true;
 
-	for (unsigned done = 0; done < SUBSCRIBERS_PER_SLICE; done++) {
-		struct event *event = g_queue_peek_head(&reports->events);
-
-		if (!event || g_hash_table_size(reports->deliveries) >= WINDOW)
-			return;
-		if (find_interest(reports, event)) {
-			tell_subscriber(reports, event);
-			/* No port has the GUID after which this would wrap. */
-			if (++event->next.guid)
-				continue;
-		}
-		g_free(g_queue_pop_head(&reports->events));
+	for (unsigned done = 0; is_busy && done < STEPS_PER_SLICE; done++) {
+		is_busy = offer_next(reports);
+		is_busy |= give_turn(reports);
 	}
-	timer_start(&reports->slice, 0);
+	if (is_busy) {
+		timer_start(&reports->slice, 0);
+	} else if (!g_hash_table_size(reports->deliveries)) {
+		g_array_set_size(reports->events, 0);
+		reports->base = reports->posted;
+	}
 }
 
 static void post(struct reports *reports, struct event *event)
@@ -259,13 +368,14 @@ static void post(struct reports *reports, struct event *event)
 	event->next = (struct interest){ event->report.notice.trap_number, 0 };
 	if (!find_interest(reports, event))
 		return;
-	if (reports->events.length == MAX_EVENTS) {
+	if (reports->posted - reports->offered == MAX_EVENTS) {
 		log_emit(reports->sa->runtime, &sa_events_dropped,
 			 "subscribers are %d events behind, and are not told of trap %u",
 			 MAX_EVENTS, event->report.notice.trap_number);
 		return;
 	}
-	g_queue_push_tail(&reports->events, g_memdup2(event, sizeof *event));
+	g_array_set_size(reports->events, MIN(reports->events->len + 1, MAX_EVENTS));
+	*event_at(reports, reports->posted++) = *event;
 	timer_start_within(&reports->slice, 0);
 }
 
@@ -306,12 +416,20 @@ static void delivery_free(void *item)
 	g_free(item);
 }
 
+static void listener_free(void *item)
+{
+	g_queue_clear_full(&((struct listener *)item)->unsent, g_free);
+	g_free(item);
+}
+
 struct reports *reports_new(struct sa *sa)
 {
 	struct reports *reports = g_new0(struct reports, 1);
 
 	reports->sa = sa;
 	reports->interests = g_tree_new_full(compare_interests, NULL, g_free, NULL);
+	reports->events = g_array_new(FALSE, FALSE, sizeof(struct event));
+	reports->listeners = guid_table_new(listener_free);
 	reports->deliveries = guid_table_new(delivery_free);
 	timer_init(&reports->slice, sa->runtime, run_slice, reports);
 	EACH_ENDPOINT(endpoint, sa->state)
@@ -324,7 +442,9 @@ void reports_free(struct reports *reports)
 {
 	timer_stop(&reports->slice);
 	g_hash_table_unref(reports->deliveries);
-	g_queue_clear_full(&reports->events, g_free);
+	g_queue_clear(&reports->turns);
+	g_hash_table_unref(reports->listeners);
+	g_array_unref(reports->events);
 	g_tree_unref(reports->interests);
 	g_free(reports);
 }

@@ -278,6 +278,61 @@ SA_TEST(a_storm_of_events_is_sent_a_window_at_a_time)
 	assert_int_equal(total, HOSTS * HOSTS);
 }
 
+static void announce(struct subnet *net, unsigned count)
+{
+	while (count--)
+		sa_announce_port(net->sa, TRAP_GID_IN_SERVICE, subnet_endpoint(net, 1));
+}
+
+/* How many Reports a port hears with no time passing, if it alone answers them. */
+static unsigned heard_at_once(struct subnet *net, unsigned lid)
+{
+	unsigned heard = 0;
+
+	for (unsigned count; (count = sent_within(net, 0));)
+		for (unsigned i = 0; i < count; i++)
+			if (sent(net, i)->address.lid == lid) {
+				acknowledge(net, i, lid);
+				heard++;
+			}
+	return heard;
+}
+
+SA_TEST(subscribers_that_do_not_answer_delay_nobody_else)
+{
+	for (unsigned lid = 1; lid <= HOSTS; lid++)
+		inform(net, lid, TRAP_GID_IN_SERVICE, true);
+	announce(net, 1000);
+	assert_int_equal(heard_at_once(net, FAR), 1000);
+}
+
+SA_TEST(a_port_with_many_subscriptions_has_one_share_and_hears_once_for_each)
+{
+	for (net->from.qpn = 1; net->from.qpn <= 256; net->from.qpn++)
+		inform(net, NEAR, net->from.qpn % 2 ? INFORM_ANY : TRAP_GID_IN_SERVICE, true);
+	inform(net, FAR, INFORM_ANY, true);
+	announce(net, 3);
+	assert_int_equal(heard_at_once(net, NEAR), 3 * 256);
+	fake_platform_run(net->fake, 60 * US_PER_S);
+	announce(net, 3);
+	assert_int_equal(heard_at_once(net, FAR), 3);
+	assert_int_equal(sent_within(net, 300 * US_PER_MS), 8);
+}
+
+SA_TEST(only_the_port_that_is_behind_loses_events)
+{
+	inform(net, NEAR, TRAP_GID_IN_SERVICE, true);
+	inform(net, FAR, TRAP_GID_IN_SERVICE, true);
+	for (unsigned i = 0; i < 70; i++) {
+		announce(net, 1000);
+		assert_int_equal(heard_at_once(net, FAR), 1000);
+	}
+	assert_int_equal(sent_within(net, 300 * US_PER_MS), 2);
+	acknowledge(net, 0, NEAR);
+	assert_int_equal(heard_at_once(net, NEAR), 65536);
+	assert_logged(net, "sa_events_dropped: node-2");
+}
+
 SA_TEST(subscriptions_are_limited_and_listed)
 {
 	subnet_configure(net, "max_port_subscriptions", "1");
@@ -304,6 +359,9 @@ int main(void)
 		WITH_SUBNET(groups_are_announced_when_they_begin_and_end),
 		WITH_SUBNET(a_devices_trap_reaches_those_who_may_see_it),
 		WITH_SUBNET(a_storm_of_events_is_sent_a_window_at_a_time),
+		WITH_SUBNET(subscribers_that_do_not_answer_delay_nobody_else),
+		WITH_SUBNET(a_port_with_many_subscriptions_has_one_share_and_hears_once_for_each),
+		WITH_SUBNET(only_the_port_that_is_behind_loses_events),
 		WITH_SUBNET(subscriptions_are_limited_and_listed),
 	};
 
