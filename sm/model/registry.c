@@ -13,20 +13,23 @@ unsigned registry_mlid_capacity(const struct state *state)
 	return count;
 }
 
+unsigned registry_free_mlids(const struct state *state, enum id_parity parity, uint16_t *mlids,
+			     unsigned wanted)
+{
+	unsigned end = MLID_FIRST + registry_mlid_capacity(state), found = 0;
+
+	for (int is_ours = 1; is_ours >= 0; is_ours--)
+		for (unsigned mlid = MLID_FIRST; mlid < end && found < wanted; mlid++)
+			if (!state_group(state, mlid) && id_has_parity(mlid, parity) == is_ours)
+				mlids[found++] = mlid;
+	return found;
+}
+
 uint16_t registry_free_mlid(const struct state *state, enum id_parity parity)
 {
-	unsigned count = registry_mlid_capacity(state);
-	uint16_t other_parity = 0;
+	uint16_t mlid;
 
-	for (unsigned mlid = MLID_FIRST; mlid < MLID_FIRST + count; mlid++) {
-		if (state_group(state, mlid))
-			continue;
-		if (id_has_parity(mlid, parity))
-			return mlid;
-		if (!other_parity)
-			other_parity = mlid;
-	}
-	return other_parity;
+	return registry_free_mlids(state, parity, &mlid, 1) ? mlid : 0;
 }
 
 void registry_retire_group(struct state *state, const struct group *group)

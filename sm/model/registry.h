@@ -8,6 +8,9 @@
 unsigned registry_mlid_capacity(const struct state *state);
 /* The lowest MLID that is free and that every switch can forward, or zero. */
 uint16_t registry_free_mlid(const struct state *state, enum id_parity parity);
+/* The same for many groups at once. Returns how many it found. */
+unsigned registry_free_mlids(const struct state *state, enum id_parity parity, uint16_t *mlids,
+			     unsigned wanted);
 /* Removes a member, and retires its group if nothing keeps that alive any longer. */
 void registry_leave(struct state *state, const struct member_fact *member);
 /* Removes a group's members. Its MLID is freed when the switches have forgotten it. */

@@ -13,6 +13,8 @@ ALARM(missing_broadcast_group, ALARM_FABRIC,
 
 /* A port may have this many groups to itself for each MLID that is still free. */
 #define OWN_GROUPS_PER_FREE_MLID 8
+/* For configured groups that lack an MLID: the switch with the smallest table may have gone. */
+#define RETRY_US US_PER_S
 
 /* ff1S:401b:PKEY::ffff:ffff */
 #define BROADCAST_PREFIX UINT64_C(0xff10401b00000000)
@@ -72,11 +74,9 @@ static void put_group(struct sa *sa, const struct member_record *parameters, str
 	state_put_group(sa->state, &fact);
 }
 
-const struct group *groups_create(struct sa *sa, const struct member_record *parameters,
-				  bool permanent)
+static const struct group *create(struct sa *sa, const struct member_record *parameters,
+				  uint16_t mlid, bool permanent)
 {
-	uint16_t mlid = registry_free_mlid(sa->state, gate_id_parity(sa->gate));
-
 	if (!mlid) {
 		complaint_raise(&sa->no_mlid, "every MLID that the switches can forward is in use");
 		return NULL;
@@ -87,6 +87,33 @@ const struct group *groups_create(struct sa *sa, const struct member_record *par
 
 	reports_announce_group(sa->reports, TRAP_GROUP_CREATED, &group->fact.record);
 	return group;
+}
+
+const struct group *groups_create(struct sa *sa, const struct member_record *parameters)
+{
+	/* Configured groups that wait for an MLID come first. */
+	uint16_t mlid = timer_is_running(&sa->groups_retry)
+				? 0
+				: registry_free_mlid(sa->state, gate_id_parity(sa->gate));
+
+	return create(sa, parameters, mlid, false);
+}
+
+static void create_configured(void *context)
+{
+	struct sa *sa = context;
+	const struct member_record *wanted;
+	size_t count = partitions_groups(sa->config->partitions, &wanted);
+	g_autofree uint16_t *mlids = g_new0(uint16_t, count);
+
+	timer_stop(&sa->groups_retry);
+	registry_free_mlids(sa->state, gate_id_parity(sa->gate), mlids, count);
+	for (size_t i = 0, used = 0; i < count; i++)
+		if (!groups_find(sa, wanted[i].mgid) &&
+		    !create(sa, &wanted[i], mlids[used++], true)) {
+			timer_start(&sa->groups_retry, RETRY_US);
+			return;
+		}
 }
 
 static bool keeps_alone(const struct member_fact *member, const struct group *group)
@@ -130,16 +157,20 @@ void groups_note_change(struct sa *sa, const struct change *change)
 {
 	if (!change->removed && change->group.retired)
 		reports_announce_group(sa->reports, TRAP_GROUP_DELETED, &change->group.record);
+	if (change->removed && timer_is_running(&sa->groups_retry))
+		timer_start_within(&sa->groups_retry, 0);
 }
 
 void groups_open(struct sa *sa)
 {
 	complaint_init(&sa->no_mlid, sa->runtime, &mlids_exhausted);
 	complaint_init(&sa->no_broadcast_group, sa->runtime, &missing_broadcast_group);
+	timer_init(&sa->groups_retry, sa->runtime, create_configured, sa);
 }
 
 void groups_close(struct sa *sa)
 {
+	timer_stop(&sa->groups_retry);
 	complaint_end(&sa->no_mlid);
 	complaint_end(&sa->no_broadcast_group);
 }
@@ -154,15 +185,14 @@ void groups_configure(struct sa *sa)
 	for (size_t i = 0; i < count; i++) {
 		const struct group *group = groups_find(sa, wanted[i].mgid);
 
-		if (group)
-			put_group(sa, &wanted[i], group->fact.record.mgid, group->fact.mlid, true);
-		else
-			group = groups_create(sa, &wanted[i], true);
-		if (group)
-			is_wanted[group->fact.mlid - MLID_FIRST] = true;
+		if (!group)
+			continue;
+		put_group(sa, &wanted[i], group->fact.record.mgid, group->fact.mlid, true);
+		is_wanted[group->fact.mlid - MLID_FIRST] = true;
 	}
 	EACH_GROUP(group, sa->state)
 		if (group->fact.permanent && !group->fact.retired &&
 		    !is_wanted[group->fact.mlid - MLID_FIRST])
 			registry_retire_group(sa->state, group);
+	create_configured(sa);
 }

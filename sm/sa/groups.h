@@ -7,8 +7,7 @@ void groups_open(struct sa *sa);
 void groups_close(struct sa *sa);
 
 /* Gives the group an MLID and announces it. NULL, with an alarm, if no MLID is left. */
-const struct group *groups_create(struct sa *sa, const struct member_record *parameters,
-				  bool permanent);
+const struct group *groups_create(struct sa *sa, const struct member_record *parameters);
 /* Whether a port has so many groups to itself that the MLIDs left are kept for the others. */
 bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port);
 /* Creates, updates and retires the permanent groups. One that exists keeps its MLID and members. */

@@ -20,6 +20,7 @@ struct sa {
 	unsigned held_replies; /* of all the clients */
 	struct change_sink observer;
 	struct complaint no_mlid, no_broadcast_group;
+	struct timer groups_retry; /* runs while a configured group has no MLID */
 };
 
 union record {

@@ -169,7 +169,7 @@ static enum sa_status create_group(struct join *join)
 		return status;
 	client_charge(request, COST_OF_NEW_GROUP);
 	if (!groups_refuse_more_to(sa, join->port))
-		join->group = groups_create(sa, &group, false);
+		join->group = groups_create(sa, &group);
 	if (!join->group)
 		return request_refuse(request, SA_NO_RESOURCES, "no MLID is left for %s",
 				      gid_name(join->mgid).text);

@@ -350,6 +350,48 @@ SA_TEST(a_port_at_its_limit_may_still_renew)
 	assert_non_null(state_group_by_mgid(net->state, IPV4(1)));
 }
 
+SA_TEST(a_configured_group_gets_the_next_mlid_that_comes_free)
+{
+	struct gid storage = { UINT64_C(0xff12401b80050000), 0xffffffff };
+	struct gid backup = { UINT64_C(0xff12401b80060000), 0xffffffff };
+	const struct alarm *alarm = alarm_named("mlids_exhausted");
+
+	for (unsigned i = 1; i < 8; i++)
+		join(net, NEAR, IPV4(i), JOIN_FULL);
+	subnet_configure_file(net, "partition_config_file",
+			      "storage=0x5,ipoib : ALL=full;\nbackup=0x6,ipoib : ALL=full;\n"
+			      "Default=0x7fff : ALL=full;");
+	assert_true(state_group(net->state, MLID_FIRST)->fact.retired);
+	state_remove_group(net->state, &(struct group_fact){ .mlid = MLID_FIRST });
+	subnet_send(net, NEAR, METHOD_SET, &member_record_type, JOIN_RDMA_CM,
+		    &(struct member_record){ IPV4(8), GID(NEAR), .pkey = 0xffff, .join_state = 1 });
+	assert_int_equal(subnet_await(net, &member_record_type), SA_NO_RESOURCES);
+	assert_non_null(state_group_by_mgid(net->state, storage));
+
+	fake_platform_run(net->fake, 100 * US_PER_S);
+	assert_non_null(alarm_text(net->fake->runtime, alarm));
+	set_mlid_capacity(net, 16);
+	fake_platform_run(net->fake, 62 * US_PER_S);
+	assert_non_null(state_group_by_mgid(net->state, backup));
+	assert_null(alarm_text(net->fake->runtime, alarm));
+	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_OK);
+}
+
+SA_TEST(configured_groups_fill_every_mlid_of_our_parity_and_then_the_rest)
+{
+	g_autoptr(GString) file = g_string_new("Default=0x7fff,ipoib :\n");
+
+	for (unsigned i = 1; i <= MLID_LAST - MLID_FIRST; i++)
+		g_string_append_printf(file, " mgid=ff12:401b::%x\n", i);
+	set_mlid_capacity(net, MLID_LAST - MLID_FIRST + 1);
+	net->parity = IDS_ODD;
+	subnet_configure_file(net, "partition_config_file",
+			      g_string_append(file, " ALL=full;")->str);
+	assert_int_equal(state_group_by_mgid(net->state, IPV4(2))->fact.mlid, MLID_FIRST + 3);
+	assert_int_equal(state_group_by_mgid(net->state, IPV4(MLID_LAST - MLID_FIRST))->fact.mlid,
+			 MLID_LAST);
+}
+
 SA_TEST(consolidated_groups_share_an_mlid_and_outlast_one_leave)
 {
 	subnet_configure(net, "consolidate_ipv6_snm_req", "TRUE");
@@ -404,6 +446,8 @@ int main(void)
 		WITH_SUBNET(one_port_cannot_take_every_mlid),
 		WITH_SUBNET(a_port_is_not_blamed_for_groups_that_others_keep),
 		WITH_SUBNET(a_port_at_its_limit_may_still_renew),
+		WITH_SUBNET(a_configured_group_gets_the_next_mlid_that_comes_free),
+		WITH_SUBNET(configured_groups_fill_every_mlid_of_our_parity_and_then_the_rest),
 		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
 		WITH_SUBNET(permanent_groups_follow_the_file_and_keep_their_mlids_and_members),
 	};
