@@ -156,16 +156,25 @@ bool alias_list(const struct state *state, uint64_t *owner, const struct change_
 
 /* Services */
 
-static gboolean same_service(const void *a, const void *b)
+gboolean same_service(const void *a, const void *b)
 {
 	const struct service_fact *left = a, *right = b;
 
-	return left->id == right->id && left->gid_guid == right->gid_guid &&
-	       left->pkey == right->pkey;
+	return left->guid == right->guid && left->id == right->id &&
+	       left->gid_guid == right->gid_guid && left->pkey == right->pkey;
 }
 
 static const struct holding_kind services = { FACT_SERVICE, offsetof(struct endpoint, services),
 					      sizeof(struct service_fact), same_service };
+
+const struct service_fact *endpoint_service(const struct endpoint *endpoint,
+					    const struct service_fact *key)
+{
+	EACH_ITEM(const struct service_fact, fact, endpoint->services)
+		if (same_service(fact, key))
+			return fact;
+	return NULL;
+}
 
 int service_apply(struct state *state, const struct change *change)
 {

@@ -183,6 +183,10 @@ static inline bool link_is_sound(const struct port *port)
 
 /* Switch tables. A block that has been neither read nor written is NULL. */
 
+enum {
+	MFT_BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
+};
+
 const uint8_t *node_lft_block(const struct node *node, unsigned block);
 /* The egress port, 0 for the switch itself, or LFT_NO_ROUTE. */
 uint8_t node_route(const struct node *node, unsigned lid);
@@ -212,6 +216,10 @@ uint16_t state_lid_of(const struct state *state, const struct endpoint *endpoint
 
 const struct alias_fact *state_alias(const struct state *state, uint64_t alias);
 const struct alias_fact *endpoint_alias(const struct endpoint *endpoint, unsigned index);
+/* Whether two struct service_fact have the same key. A GEqualFunc. */
+gboolean same_service(const void *a, const void *b);
+const struct service_fact *endpoint_service(const struct endpoint *endpoint,
+					    const struct service_fact *key);
 /* The key in a slot, or zero. */
 uint16_t endpoint_pkey(const struct endpoint *endpoint, unsigned index);
 /* The slot that holds a partition's key, a full member's for choice, or -1. */

@@ -6,7 +6,6 @@
 #include "sm/multicast/tree.h"
 
 enum {
-	BLOCKS = DIV_ROUND_UP(MLID_LAST - MLID_FIRST + 1, MFT_BLOCK_SIZE),
 	WORK_PER_STEP = 6000, /* switches and members visited */
 	WORK_PER_REVIEW = 32 * WORK_PER_STEP,
 	BLOCKS_PER_PASS = 4096,
@@ -35,11 +34,11 @@ struct multicast {
 	uint64_t gathering_since_us, patience_us;
 	bool has_news;
 	/* By block, a bit for each MLID. */
-	uint32_t dirty[BLOCKS], failed[BLOCKS];
-	uint32_t cleared[BLOCKS]; /* retired groups that this pass takes out of the tables */
-	uint32_t halfway[BLOCKS]; /* trees that need another pass after this one */
-	uint32_t afresh[BLOCKS];  /* trees that are not to keep their branches */
-	bool unreviewed[BLOCKS];  /* since the fabric last changed */
+	uint32_t dirty[MFT_BLOCKS], failed[MFT_BLOCKS];
+	uint32_t cleared[MFT_BLOCKS]; /* retired groups that this pass takes out of the tables */
+	uint32_t halfway[MFT_BLOCKS]; /* trees that need another pass after this one */
+	uint32_t afresh[MFT_BLOCKS];  /* trees that are not to keep their branches */
+	bool unreviewed[MFT_BLOCKS];  /* since the fabric last changed */
 	unsigned review_from;
 	unsigned block, blocks_seen;
 	uint32_t planning;    /* what is left of the present block */
@@ -94,8 +93,8 @@ static void review_some(struct multicast *multicast)
 {
 	int allowance = WORK_PER_REVIEW;
 
-	for (unsigned i = 0; i < BLOCKS; i++) {
-		unsigned block = (multicast->review_from + i) % BLOCKS;
+	for (unsigned i = 0; i < MFT_BLOCKS; i++) {
+		unsigned block = (multicast->review_from + i) % MFT_BLOCKS;
 
 		if (!multicast->unreviewed[block])
 			continue;
@@ -123,9 +122,9 @@ static bool is_known_everywhere(const struct tree *tree, unsigned block)
 /* Blocks take turns across passes, so that a busy low one cannot starve the rest. */
 static bool begin_next_block(struct multicast *multicast, const struct tree *tree)
 {
-	while (multicast->blocks_seen < BLOCKS &&
+	while (multicast->blocks_seen < MFT_BLOCKS &&
 	       mft_writer_pending(multicast->writer) < BLOCKS_PER_PASS) {
-		unsigned block = multicast->block = (multicast->block + 1) % BLOCKS;
+		unsigned block = multicast->block = (multicast->block + 1) % MFT_BLOCKS;
 
 		multicast->blocks_seen++;
 		if (!multicast->dirty[block])
@@ -135,7 +134,7 @@ static bool begin_next_block(struct multicast *multicast, const struct tree *tre
 		multicast->dirty[block] = 0;
 		return true;
 	}
-	multicast->has_news |= multicast->blocks_seen < BLOCKS;
+	multicast->has_news |= multicast->blocks_seen < MFT_BLOCKS;
 	return false;
 }
 
@@ -216,7 +215,7 @@ static void retry(void *context)
 {
 	struct multicast *multicast = context;
 
-	for (unsigned block = 0; block < BLOCKS; block++) {
+	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
 		multicast->dirty[block] |= multicast->failed[block];
 		multicast->failed[block] = 0;
 	}
@@ -237,7 +236,7 @@ static void on_flushed(void *context)
 {
 	struct multicast *multicast = context;
 
-	for (unsigned block = 0; block < BLOCKS; block++) {
+	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
 		release_mlids(multicast, block);
 		multicast->has_news |= multicast->halfway[block] != 0;
 		multicast->dirty[block] |= multicast->halfway[block];

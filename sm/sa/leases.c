@@ -32,14 +32,6 @@ static guint hash_service(const void *key)
 	return (guint)mix64(mix64(service->gid_guid ^ service->pkey) ^ service->id);
 }
 
-static gboolean same_service(const void *a, const void *b)
-{
-	const struct service_fact *left = a, *right = b;
-
-	return left->guid == right->guid && left->id == right->id &&
-	       left->gid_guid == right->gid_guid && left->pkey == right->pkey;
-}
-
 static int compare_due(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
 	const struct lease *left = a, *right = b;
@@ -76,9 +68,11 @@ static void attend(struct leases *leases, struct lease *lease, uint64_t now_us)
 		state_remove_service(leases->state, &service);
 		return;
 	}
-	EACH_ITEM(const struct service_fact, stored, endpoint->services)
-		if (same_service(stored, &service))
-			service = *stored;
+
+	const struct service_fact *stored = endpoint_service(endpoint, &service);
+
+	if (stored)
+		service = *stored;
 	service.record.lease_s = DIV_ROUND_UP(lease->expires_us - now_us, US_PER_S);
 	state_put_service(leases->state, &service);
 	schedule(leases, lease, now_us);

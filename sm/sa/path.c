@@ -1,18 +1,17 @@
 #include "sm/sa/path.h"
 
-#include "sm/mad/rates.h"
 #include "sm/model/port_qos.h"
 #include "sm/sa/access.h"
 
 #include <string.h>
 
-static struct wish mtu_wish(const struct path_record *asked, uint64_t components)
+struct wish path_mtu_wish(const struct path_record *asked, uint64_t components)
 {
 	return wish_if_given(components, PATH_MTU_SELECTOR,
 			     (struct wish){ SCALE_MTU, asked->mtu_selector, asked->mtu });
 }
 
-static struct wish rate_wish(const struct path_record *asked, uint64_t components)
+struct wish path_rate_wish(const struct path_record *asked, uint64_t components)
 {
 	return wish_if_given(components, PATH_RATE_SELECTOR,
 			     (struct wish){ SCALE_RATE, asked->rate_selector, asked->rate });
@@ -22,12 +21,6 @@ static struct wish life_wish(const struct path_record *asked, uint64_t component
 {
 	return wish_if_given(components, PATH_LIFE_SELECTOR,
 			     (struct wish){ SCALE_LIFE, asked->life_selector, asked->life });
-}
-
-bool path_demands_are_valid(const struct path_record *asked, uint64_t components)
-{
-	return wish_is_valid(mtu_wish(asked, components)) &&
-	       wish_is_valid(rate_wish(asked, components));
 }
 
 /* `description` is room for a terminated copy of the node's. */
@@ -148,7 +141,7 @@ static void take_limits(const struct path_question *question, const struct qos_l
 /* Granting a wish may pick any code, so the adapters have the last word. */
 static bool grant_rate(const struct path_question *question, uint8_t *rate)
 {
-	struct wish wish = rate_wish(&question->asked, question->components);
+	struct wish wish = path_rate_wish(&question->asked, question->components);
 
 	if (!wish_grant(wish, rate))
 		return false;
@@ -173,7 +166,7 @@ static bool meet_demands(const struct path_question *question, struct path_recor
 	if (components & PATH_QOS_CLASS)
 		record->qos_class = asked->qos_class;
 
-	return wish_grant(mtu_wish(asked, components), &record->mtu) &&
+	return wish_grant(path_mtu_wish(asked, components), &record->mtu) &&
 	       grant_rate(question, &record->rate) &&
 	       wish_grant(life_wish(asked, components), &record->life);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sm/config/config.h"
+#include "sm/mad/rates.h"
 #include "sm/mad/records.h"
 #include "sm/model/route.h"
 
@@ -48,5 +49,5 @@ struct path {
 
 enum path_outcome path_find(const struct config *config, const struct state *state,
 			    const struct path_question *question, struct path *path);
-/* Whether the MTU and rate demanded are codes that exist. */
-bool path_demands_are_valid(const struct path_record *asked, uint64_t components);
+struct wish path_mtu_wish(const struct path_record *asked, uint64_t components);
+struct wish path_rate_wish(const struct path_record *asked, uint64_t components);

@@ -20,6 +20,14 @@ enum sa_status request_refuse(const struct request *request, enum sa_status stat
 	return status;
 }
 
+enum sa_status request_check_wishes(const struct request *request, struct wish mtu,
+				    struct wish rate)
+{
+	if (wish_is_valid(mtu) && wish_is_valid(rate))
+		return SA_OK;
+	return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
+}
+
 const struct endpoint *sa_find_port(const struct sa *sa, struct gid gid)
 {
 	if (gid.prefix != sa->config->subnet_prefix && gid.prefix != GID_LINK_LOCAL_PREFIX)

@@ -93,6 +93,10 @@ static inline bool request_has(const struct request *request, uint64_t component
 enum sa_status request_refuse(const struct request *request, enum sa_status status,
 			      const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* Refuses an MTU or a rate code that does not exist. */
+enum sa_status request_check_wishes(const struct request *request, struct wish mtu,
+				    struct wish rate);
+
 static inline struct gid sa_gid(const struct sa *sa, uint64_t guid)
 {
 	return (struct gid){ sa->config->subnet_prefix, guid };

@@ -20,6 +20,12 @@ struct wish member_wish(const struct request *request, enum scale scale)
 			     (struct wish){ scale, asked->life_selector, asked->life });
 }
 
+enum sa_status member_check_wishes(const struct request *request)
+{
+	return request_check_wishes(request, member_wish(request, SCALE_MTU),
+				    member_wish(request, SCALE_RATE));
+}
+
 const char *member_mismatch(const struct request *request, const struct member_record *group)
 {
 	const struct member_record *asked = &request->asked.member;
@@ -53,14 +59,11 @@ static enum sa_status prepare(struct query *query)
 	const struct member_record *asked = &request->asked.member;
 	const struct group *group = groups_find(request->sa, asked->mgid);
 
-	if (!wish_is_valid(member_wish(request, SCALE_MTU)) ||
-	    !wish_is_valid(member_wish(request, SCALE_RATE)))
-		return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
 	if (request_has(request, MEMBER_MGID))
 		query->outer = group ? SPAN_ONLY(group->fact.mlid) : SPAN_NONE;
 	else if (request_has(request, MEMBER_MLID))
 		query->outer = SPAN_ONLY(asked->mlid);
-	return SA_OK;
+	return member_check_wishes(request);
 }
 
 /* Who is in a group is shown only to the trusted, and to the member itself. */

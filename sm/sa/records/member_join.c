@@ -208,11 +208,10 @@ enum sa_status member_join(const struct request *request, union record *reply)
 	struct join join;
 	enum sa_status status = identify(&join, request);
 
+	if (status == SA_OK)
+		status = member_check_wishes(request);
 	if (status != SA_OK)
 		return status;
-	if (!wish_is_valid(member_wish(request, SCALE_MTU)) ||
-	    !wish_is_valid(member_wish(request, SCALE_RATE)))
-		return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
 	status = join.group ? check_group(&join) : create_group(&join);
 	if (status != SA_OK || !join.group)
 		return status;

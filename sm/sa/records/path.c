@@ -181,9 +181,11 @@ static bool offer_next(struct query *query)
 
 static enum sa_status check_demands(const struct request *request)
 {
-	if (path_demands_are_valid(&request->asked.path, request->header.components))
-		return SA_OK;
-	return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
+	const struct path_record *asked = &request->asked.path;
+	uint64_t components = request->header.components;
+
+	return request_check_wishes(request, path_mtu_wish(asked, components),
+				    path_rate_wish(asked, components));
 }
 
 static enum sa_status prepare(struct query *query)

@@ -75,11 +75,10 @@ static const struct endpoint *owner_of(const struct request *request, struct gid
 static const struct service_fact *find(const struct endpoint *owner,
 				       const struct service_record *record)
 {
-	EACH_ITEM(const struct service_fact, service, owner->services)
-		if (service->id == record->id && service->gid_guid == record->gid.guid &&
-		    service->pkey == record->pkey)
-			return service;
-	return NULL;
+	struct service_fact key = { owner->fact.guid, record->id, record->gid.guid,
+				    .pkey = record->pkey };
+
+	return endpoint_service(owner, &key);
 }
 
 static enum sa_status check_right(const struct request *request, const struct endpoint *owner)
