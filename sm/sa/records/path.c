@@ -1,30 +1,21 @@
-/* PathRecord, and MultiPathRecord, which asks for the same between lists of ports. */
-#include "sm/sa/path.h"
+/* PathRecord. */
+#include "sm/sa/records/path.h"
 
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/sa/access.h"
 #include "sm/sa/groups.h"
-#include "sm/sa/query.h"
 
 enum {
-	MAX_LID_PAIRS = 256, /* tried between two ports: all of them up to an LMC of 4 */
 	PREFERENCE_CROSSED = 2,
 };
 
 LOG_EVENT(link_speed_unknown, LEVEL_WARNING, 1);
 
-/* One end of the paths asked for. */
-struct end {
-	const struct endpoint *port;
-	uint64_t gid_guid;
-	uint16_t first_lid, lid_count;
-};
-
-static struct end whole_port(const struct query *query, const struct endpoint *port)
+struct path_end path_whole_port(const struct query *query, const struct endpoint *port)
 {
-	return (struct end){ port, port->fact.guid, query_lid_of(query, port),
-			     1 << port->fact.lmc };
+	return (struct path_end){ port, port->fact.guid, query_lid_of(query, port),
+				  1 << port->fact.lmc };
 }
 
 static void note_unknown_speed(const struct sa *sa, const struct port *port)
@@ -41,8 +32,8 @@ static bool is_being_repaired(enum route_outcome outcome)
 	return outcome == ROUTE_NO_LINK || outcome == ROUTE_UNREAD || outcome == ROUTE_LOOPS;
 }
 
-static void offer_lid_pair(struct query *query, const struct end *from, unsigned from_offset,
-			   const struct end *to, unsigned to_offset)
+static void offer_lid_pair(struct query *query, const struct path_end *from, unsigned from_offset,
+			   const struct path_end *to, unsigned to_offset)
 {
 	const struct request *request = &query->request;
 	struct path_question question = { from->port,
@@ -69,8 +60,8 @@ static void offer_lid_pair(struct query *query, const struct end *from, unsigned
 }
 
 /* LIDs at equal offsets come first: those are routed to share the fewest links. */
-static void offer_port_pair(struct query *query, const struct end *from, const struct end *to,
-			    unsigned wanted)
+void paths_offer(struct query *query, const struct path_end *from, const struct path_end *to,
+		 unsigned wanted)
 {
 	unsigned pairs = MIN(from->lid_count * to->lid_count, MAX_LID_PAIRS);
 	unsigned fewer = MIN(from->lid_count, to->lid_count), before = query->found;
@@ -85,17 +76,18 @@ static void offer_port_pair(struct query *query, const struct end *from, const s
 	}
 }
 
-static unsigned paths_wanted(const struct request *request)
+unsigned paths_wanted(const struct request *request)
 {
 	if (request->header.mad.method == METHOD_GET)
 		return 1;
 	return request_has(request, PATH_COUNT) ? request->asked.path.path_count : UINT_MAX;
 }
 
-static struct end asked_end(const struct query *query, const struct endpoint *port, bool is_source)
+static struct path_end asked_end(const struct query *query, const struct endpoint *port,
+				 bool is_source)
 {
 	const struct path_record *asked = &query->request.asked.path;
-	struct end end = whole_port(query, port);
+	struct path_end end = path_whole_port(query, port);
 
 	if (request_has(&query->request, is_source ? PATH_SGID : PATH_DGID))
 		end.gid_guid = is_source ? asked->sgid.guid : asked->dgid.guid;
@@ -165,10 +157,10 @@ static bool offer_next(struct query *query)
 	const struct endpoint *destination = source ? query_next_port(query, &query->inner) : NULL;
 
 	if (destination) {
-		struct end from = asked_end(query, source, true);
-		struct end to = asked_end(query, destination, false);
+		struct path_end from = asked_end(query, source, true);
+		struct path_end to = asked_end(query, destination, false);
 
-		offer_port_pair(query, &from, &to, paths_wanted(request));
+		paths_offer(query, &from, &to, paths_wanted(request));
 	}
 	if (later_sources.over && (!source || query->inner.over))
 		return false;
@@ -179,7 +171,7 @@ static bool offer_next(struct query *query)
 	return request->header.mad.method != METHOD_GET || !query->found;
 }
 
-static enum sa_status check_demands(const struct request *request)
+enum sa_status path_check_wishes(const struct request *request)
 {
 	const struct path_record *asked = &request->asked.path;
 	uint64_t components = request->header.components;
@@ -192,7 +184,7 @@ static enum sa_status prepare(struct query *query)
 {
 	query->outer = asked_span(&query->request, true);
 	query->inner = asked_span(&query->request, false);
-	return check_demands(&query->request);
+	return path_check_wishes(&query->request);
 }
 
 const struct record_type path_record_type = {
@@ -201,88 +193,4 @@ const struct record_type path_record_type = {
 	.own_components = UINT64_MAX,
 	.prepare = prepare,
 	.offer_next = offer_next,
-};
-
-/* MultiPathRecord */
-
-/* RawTraffic to PacketLifeTime, as in a PathRecord. */
-#define MULTIPATH_SHARED (COMPONENT(16) - 1)
-#define MULTIPATH_SHARED_SHIFT 6
-#define MULTIPATH_SERVICE_ID (COMPONENT(16) | COMPONENT(21))
-#define MULTIPATH_COUNTS (COMPONENT(19) | COMPONENT(20))
-
-static bool listed_end(const struct query *query, unsigned index, struct end *end)
-{
-	const struct request *request = &query->request;
-	struct gid gid;
-
-	wire_decode(&gid_layout,
-		    request->data + MULTIPATH_GIDS_OFFSET + index * gid_layout.wire_size, &gid);
-
-	const struct endpoint *port = sa_find_port(request->sa, gid);
-
-	if (!port || !access_sees(request->requester, port))
-		return false;
-	*end = whole_port(query, port);
-	end->gid_guid = gid.guid;
-	return true;
-}
-
-/* NumbPath counts all the paths. They are spread evenly over the pairs of ports. */
-static bool offer_next_listed(struct query *query)
-{
-	const struct multipath_record *asked = &query->request.asked.multipath;
-	unsigned pairs = asked->source_count * asked->destination_count, pair = query->outer.next++;
-	unsigned wanted = MIN(paths_wanted(&query->request), pairs * MAX_LID_PAIRS);
-	/* Along the diagonals, so that the first paths have no port in common. */
-	unsigned source = pair % asked->source_count;
-	unsigned destination = (source + pair / asked->source_count) % asked->destination_count;
-	struct end from, to;
-
-	if (listed_end(query, source, &from) &&
-	    listed_end(query, asked->source_count + destination, &to))
-		offer_port_pair(query, &from, &to,
-				DIV_ROUND_UP(wanted - query->found, pairs - pair));
-	return pair + 1 < pairs;
-}
-
-/* Restates the request as one for PathRecords, which are what the reply holds. */
-static enum sa_status prepare_multipath(struct query *query)
-{
-	static const struct record_type listed_paths = {
-		.attribute = SA_PATH_RECORD,
-		.layout = &path_record_layout,
-		.own_components = UINT64_MAX,
-		.offer_next = offer_next_listed,
-	};
-	struct request *request = &query->request;
-	struct multipath_record *asked = &request->asked.multipath;
-	bool has_service_id = request_has(request, MULTIPATH_SERVICE_ID);
-
-	if (!request_has(request, MULTIPATH_COUNTS) || !asked->source_count ||
-	    !asked->destination_count)
-		return request_refuse(request, SA_TOO_FEW_COMPONENTS,
-				      "a MultiPathRecord needs sources and destinations");
-	if (asked->source_count + asked->destination_count > MULTIPATH_MAX_GIDS)
-		return request_refuse(request, SA_NO_RESOURCES,
-				      "a MultiPathRecord may list %d GIDs at most",
-				      MULTIPATH_MAX_GIDS);
-	for (unsigned i = 0; i < asked->source_count + asked->destination_count; i++)
-		if (!listed_end(query, i, &(struct end){ 0 }))
-			return request_refuse(
-				request, SA_INVALID_GID,
-				"GID %u of its MultiPathRecord names no port that it sees", i + 1);
-	asked->path.service_id = (uint64_t)asked->service_id_high << 56 | asked->service_id_low;
-	request->type = &listed_paths;
-	request->header.mad.attribute = SA_PATH_RECORD;
-	request->header.components = (request->header.components & MULTIPATH_SHARED)
-					     << MULTIPATH_SHARED_SHIFT |
-				     (has_service_id ? PATH_SERVICE_ID : 0);
-	return check_demands(request);
-}
-
-const struct record_type multipath_record_type = {
-	.attribute = SA_MULTIPATH_RECORD,
-	.layout = &multipath_record_layout,
-	.prepare = prepare_multipath,
 };
