@@ -137,6 +137,11 @@ static void on_link_became_sound(void *context)
 	sweep_owe_repair(sm->sweep, "a link between switches has come up");
 }
 
+static void on_port_was_read(void *context, const struct port *port, const struct port_info *info)
+{
+	home_switch_overhear(&((struct sm *)context)->home, port, info);
+}
+
 static void on_sm_lid_was_taken(void *context)
 {
 	struct sm *sm = context;
@@ -213,6 +218,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 				   .link_went_down = on_link_went_down,
 				   .link_became_sound = on_link_became_sound,
 				   .sm_lid_was_taken = on_sm_lid_was_taken,
+				   .port_was_read = on_port_was_read,
 				   .context = sm };
 	subnet_open(subnet);
 	sm->home.subnet = subnet;

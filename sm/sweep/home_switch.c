@@ -17,6 +17,11 @@ static const struct port *facing_port(const struct subnet *subnet)
 	return own && far_switch(own) && has_named_us(subnet, own->far) ? own->far : NULL;
 }
 
+static bool is_fence(const struct subnet *subnet, const struct port_info *info)
+{
+	return info->sm_lid && info->sm_lid != subnet->state->subnet.sm_lid;
+}
+
 static void on_read(void *context, const struct smp_result *result)
 {
 	struct home_switch *home = context;
@@ -33,7 +38,7 @@ static void on_read(void *context, const struct smp_result *result)
 		home->names_another = number && number != LFT_NO_ROUTE && number != facing->number;
 	} else {
 		wire_decode(&port_info_layout, result->data, &info);
-		home->names_another = info.sm_lid && info.sm_lid != sm_lid;
+		home->names_another |= is_fence(home->subnet, &info);
 	}
 	if (!home->names_another)
 		home->ours_us = home->asked_us;
@@ -56,9 +61,30 @@ void home_switch_check(struct home_switch *home)
 					.context = home });
 }
 
+static bool is_being_checked(const struct home_switch *home)
+{
+	const struct subnet *subnet = home->subnet;
+
+	return home->is_asked ||
+	       (home->asked_us && runtime_now_us(subnet->runtime) - home->asked_us <
+					  subnet->config->ha_dead_after_ms * US_PER_MS);
+}
+
+void home_switch_overhear(struct home_switch *home, const struct port *port,
+			  const struct port_info *info)
+{
+	if (port->number || home->subnet->config->master_sm_lid || !is_being_checked(home))
+		return;
+
+	const struct port *facing = facing_port(home->subnet);
+
+	if (facing && facing->node == port->node && is_fence(home->subnet, info))
+		home->names_another = true;
+}
+
 bool home_switch_is_ours_since(const struct home_switch *home, uint64_t since_us)
 {
-	return home->ours_us >= since_us || !facing_port(home->subnet);
+	return !home->names_another && (home->ours_us >= since_us || !facing_port(home->subnet));
 }
 
 bool home_switch_owes_fence(const struct subnet *subnet, const struct port *predecessor)

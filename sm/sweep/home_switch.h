@@ -16,6 +16,9 @@ struct home_switch {
 
 /* Reads the switch that our port is cabled to, unless that is under way. */
 void home_switch_check(struct home_switch *home);
+/* Any port's reading. While we keep checking, a fence that a sweep finds first counts too. */
+void home_switch_overhear(struct home_switch *home, const struct port *port,
+			  const struct port_info *info);
 /* Whether a reading since then has shown no fence, or there is no switch that could show one. */
 bool home_switch_is_ours_since(const struct home_switch *home, uint64_t since_us);
 

@@ -103,6 +103,8 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 		subnet->link_became_sound(subnet->context);
 	if (subnet->sm_lid_was_taken && has_taken_sm_lid(subnet, port, info))
 		subnet->sm_lid_was_taken(subnet->context);
+	if (subnet->port_was_read)
+		subnet->port_was_read(subnet->context, port, info);
 	/* The reply to a Set may echo the request. */
 	fact.info.client_reregister = false;
 	state_put_port(subnet->state, &fact);

@@ -19,6 +19,8 @@ struct subnet {
 	void (*link_became_sound)(void *context);
 	/* Optional: master_sm_lid is found on, or routed to, a port that we did not give it to. */
 	void (*sm_lid_was_taken)(void *context);
+	/* Optional: the state still has the reading before this one. */
+	void (*port_was_read)(void *context, const struct port *port, const struct port_info *info);
 	void *context;
 
 	/* Made by subnet_open. */

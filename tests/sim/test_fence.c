@@ -1,4 +1,5 @@
 /* The old master's port cannot be fenced, so all depends on the switch next to it. */
+#include "sm/sm.h"
 #include "tests/sim/scenario.h"
 
 /* Each scenario has a process of its own. */
@@ -51,6 +52,27 @@ static void fence_is_not_written(struct sim *sim)
 	outlive_the_lease(sim, loses_both_fences);
 }
 
+/* A sweep would repair the switch's PortInfo before the old master's next look at it. */
+static void fence_is_found_by_a_sweep(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *old = sim_master(sim), *heir = sim_standby(sim);
+	const struct port_info *next_door = &old->port->far->device->ports->info;
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = packet_is_between_managers;
+	AWAIT(sim, next_door->sm_lid == heir->port->info.lid, SECONDS(1));
+	if (head_is_master(old))
+		sm_sweep(twin_sm(head_twin(old)), SWEEP_HEAVY, "of a trap");
+	AWAIT(sim, !head_is_master(old), MS(100));
+	sim_run(sim, MS(100));
+	EXPECT(sim, head_is_master(heir));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static void hung_kernel_is_replaced_quietly(struct sim *sim)
 {
 	struct head *old = busy_master(sim);
@@ -79,6 +101,7 @@ static void master_goes_on_alone_though_its_switch_is_silent(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(fence_is_written_but_not_read, USUAL),
 	BOTH_WAYS(fence_is_not_written, USUAL),
+	SCENARIO(fence_is_found_by_a_sweep, USUAL),
 	BOTH_WAYS(hung_kernel_is_replaced_quietly, USUAL),
 	BOTH_WAYS(master_goes_on_alone_though_its_switch_is_silent, USUAL),
 };
