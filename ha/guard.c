@@ -55,7 +55,9 @@ static void on_port_info(void *context, const struct smp_result *result)
 
 	g_queue_remove(&guard->readings, reading);
 	if (result->error) {
-		guard->failures++;
+		/* A port that stays silent is down, and that is known well enough to act on. */
+		if (++guard->failures >= MAX_FAILURES)
+			guard->is_recovering = false;
 	} else if (reading->asked_us >= guard->read_us) {
 		wire_decode(&port_info_layout, result->data, &guard->port);
 		guard->read_us = reading->asked_us;

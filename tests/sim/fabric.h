@@ -50,6 +50,7 @@ struct sim_port {
 
 	/* A quiet takeover may disturb it: it is a twin's own, or has no spare P_Key slot. */
 	bool is_exempt;
+	bool is_resetting;   /* nothing that it sends arrives, even at itself */
 	uint16_t last_lid;   /* remembered through power cuts */
 	unsigned times_told; /* to reregister, by the bit or by a reset of its link */
 };

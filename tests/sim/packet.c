@@ -209,6 +209,8 @@ void packet_send(struct packet *packet, uint16_t dlid)
 
 	packet->slid = is_directed ? LID_PERMISSIVE : addressed_port(packet->from)->info.lid;
 	packet->to = is_directed ? follow_directed_route(packet) : follow_tables(packet, dlid);
+	if (packet->from->is_resetting)
+		packet->to = NULL;
 	if (packet->to && packet->to != packet->from) {
 		brave_weather(packet);
 		return;

@@ -337,6 +337,19 @@ static void a_seed_replays_exactly(struct sim *sim)
 	sim_free(again);
 }
 
+/* A firmware reset holds up a write to the adapter, and then takes the adapter away. */
+static void adapter_is_lost_during_a_stall(struct sim *sim)
+{
+	struct head *old = busy_master(sim);
+
+	old->port->is_resetting = true;
+	head_stall(old, MS(200));
+	sim_run(sim, SECONDS(5));
+	EXPECT(sim, !head_is_master(old) && head_alarm(old, "port_down"));
+	old->port->is_resetting = false;
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(ethernet_then_crash, USUAL),
 	SCENARIO(ports_without_reregister_are_moved, .topology.without_reregister = 80),
@@ -354,6 +367,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(rank_does_not_preempt, USUAL),
 	SCENARIO(config_mismatch, USUAL),
 	BOTH_WAYS(standby_without_a_port_stays_out, USUAL),
+	BOTH_WAYS(adapter_is_lost_during_a_stall, USUAL),
 	BOTH_WAYS(lost_polls_are_no_failover, USUAL),
 	SCENARIO(standby_never_starts, USUAL),
 	SCENARIO(damaged_replica_is_repaired, USUAL),
