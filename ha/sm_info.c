@@ -73,7 +73,8 @@ static bool obey(struct twin *twin, enum sm_control control, const struct sm_inf
 		return false;
 	if (control == SM_CONTROL_HANDOVER)
 		return take_handover(twin, sender);
-	if (control == SM_CONTROL_DISABLE && is_our_master)
+	/* The twin needs no SM_Key to be trusted, but it never sends this. */
+	if (control == SM_CONTROL_DISABLE && is_our_master && sender->guid != twin_other_guid(twin))
 		election_disable(twin);
 	else if (control == SM_CONTROL_STANDBY && is_our_master)
 		election_stand_by(twin, sender->guid);

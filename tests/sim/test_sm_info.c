@@ -335,8 +335,20 @@ static void only_the_master_commands_a_standby(struct sim *sim)
 	EXPECT(sim, head_status(head).self.role == SM_STANDBY && !sim_masters(sim));
 }
 
+static void nobody_disables_the_standby_in_the_name_of_its_twin(struct sim *sim)
+{
+	struct third third;
+
+	start_third(sim, &third, 0, SM_NOT_ACTIVE);
+	third.sm->info.guid = sim_master(sim)->port->guid;
+	third.sm->info.state = SM_MASTER;
+	EXPECT(sim, !obeys(sim, &third, sim_standby(sim), SM_CONTROL_DISABLE));
+	EXPECT(sim, head_status(sim_standby(sim)).self.role == SM_STANDBY);
+}
+
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(switch_runs_its_own_manager, .settings = PAIR_SETTINGS),
+	SCENARIO(nobody_disables_the_standby_in_the_name_of_its_twin, USUAL),
 	BOTH_WAYS(mute_port_delays_no_start_and_no_takeover, USUAL),
 
 	BOTH_WAYS(equal_priority_goes_to_the_lower_guid, .settings = PAIR_SETTINGS),
