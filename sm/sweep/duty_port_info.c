@@ -166,6 +166,10 @@ static void on_written(struct port_task *task, const struct port *port)
 		tasks->events.reregistered(tasks->events.context, port->endpoint);
 	}
 	wire_decode(&port_info_layout, task->reply->data, &info);
+	/* Linux caches the master's SL beside its LID. */
+	if (port->endpoint && port->number && port->info.state == PORT_ACTIVE &&
+	    info.sm_sl != port->info.sm_sl)
+		port_tasks_request(tasks, port, DUTY_REFRESH);
 	subnet_record_port(tasks->subnet, port, &info);
 	conclude(task, port);
 }

@@ -1,4 +1,5 @@
 /* What the site asks of ports: partitions, LMC, subnet prefix, M_Key and QoS. */
+#include "sm/base/counter.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
 
@@ -282,6 +283,19 @@ static void m_key_is_changed_between_runs(struct sim *sim)
 	expect_guarded(sim);
 }
 
+/* Linux caches the SL beside the master's LID. */
+static void hosts_are_made_to_read_a_new_sm_sl(struct sim *sim)
+{
+	struct head *master = busy_master(sim);
+	const struct runtime *runtime = head_runtime(master);
+
+	EXPECT(sim, !counter_value(runtime, "hosts_refreshed"));
+	sim_configure(sim, "sm_sl", "1");
+	await_reload(sim);
+	EXPECT(sim, counter_value(runtime, "hosts_refreshed") >= sim->hosts->all->len);
+	EXPECT(sim, !sim_disturbance(sim));
+}
+
 static void ask_with_no_m_key(struct sim_port *port)
 {
 	struct smp smp = { .header = { .base_version = MAD_BASE_VERSION,
@@ -385,6 +399,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(slots_never_move, MIXED),
 	SCENARIO(another_masters_slots_are_kept, .is_unpaired = true),
 	SCENARIO(takeover_ends_a_change_of_partitions, USUAL),
+	SCENARIO(hosts_are_made_to_read_a_new_sm_sl, USUAL),
 	SCENARIO(small_table_keeps_the_default_key, USUAL),
 	BOTH_WAYS(every_host_has_its_lids, .settings = "lmc 2"),
 	SCENARIO(lmc_is_raised_on_a_live_fabric, .is_unpaired = true),
