@@ -130,8 +130,7 @@ static bool commit(struct sweep *sweep)
 		return !sweep->awaits_commit;
 	story_tell_links(subnet->story);
 	if (own && !fact.sm_lid)
-		fact.sm_lid = subnet->config->master_sm_lid ? subnet->config->master_sm_lid
-							    : own->fact.lid;
+		fact.sm_lid = subnet_sm_lid(subnet, own);
 	if (fact.m_key != subnet->config->m_key) {
 		fact.previous_m_key = fact.m_key;
 		fact.m_key = subnet->config->m_key;

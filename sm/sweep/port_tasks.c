@@ -62,7 +62,7 @@ static void run(struct port_task *task, port_step *step)
 {
 	const struct port *port = state_port_by_id(task->tasks->subnet->state, task->id);
 
-	if (port && port->info.state && (port->far || !port->number))
+	if (port_can_be_written(port))
 		step(task, port);
 	else
 		discard(task);

@@ -39,6 +39,18 @@ static inline const struct port *subnet_own_port(const struct subnet *subnet)
 	return state_port_by_guid(subnet->state, subnet->own_guid);
 }
 
+/* Whether the port has been read, and has a link or is a switch's own. It may be NULL. */
+static inline bool port_can_be_written(const struct port *port)
+{
+	return port && port->info.state && (port->far || !port->number);
+}
+
+/* The LID by which hosts are to reach us, given our own port's. */
+static inline uint16_t subnet_sm_lid(const struct subnet *subnet, const struct endpoint *own)
+{
+	return subnet->config->master_sm_lid ? subnet->config->master_sm_lid : own->fact.lid;
+}
+
 /*
  * The M_Key to try on a port, which may be unknown. A wrong key looks like a dead node, so odd
  * attempts try the other key that a port could hold.

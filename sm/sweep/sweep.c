@@ -35,8 +35,7 @@ static bool visit_ports(struct sweep *sweep)
 		struct port_id id = g_array_index(ports, struct port_id, sweep->cursor++);
 		const struct port *port = state_port_by_id(sweep->subnet->state, id);
 
-		if (port && port->info.state && (port->far || !port->number) &&
-		    !g_tree_lookup(sweep->relinked, &id))
+		if (port_can_be_written(port) && !g_tree_lookup(sweep->relinked, &id))
 			sweep->phase->visit(sweep, port);
 		if (sweep->cursor == end) {
 			sweep_wake(sweep);

@@ -210,8 +210,7 @@ struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *surv
 	fact.standby_guid = inheritance->standby_guid;
 	fact.sm_lid = 0;
 	if (moves->is_warm)
-		fact.sm_lid = subnet->config->master_sm_lid ? subnet->config->master_sm_lid
-							    : own->fact.lid;
+		fact.sm_lid = subnet_sm_lid(subnet, own);
 	fact.hosts_moved = !moves->is_warm || (hosts_know_us && before.sm_lid == fact.sm_lid);
 	state_put_subnet(subnet->state, &fact);
 	timer_init(&moves->listing, subnet->runtime, list_more_hosts, moves);
