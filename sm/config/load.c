@@ -53,24 +53,71 @@ static void apply(struct loader *loader, const struct source *source, const char
 			    g_memdup2(source, sizeof(*source)));
 }
 
+/* Text that is not UTF-8 is taken for Latin-1. */
+static gunichar character_at(const char *text, const char *at)
+{
+	return g_utf8_validate(text, -1, NULL)
+		       ? g_utf8_get_char(g_utf8_find_prev_char(text, at + 1))
+		       : (uint8_t)*at;
+}
+
+/* What other file formats and pasting from a web page leave around a value. */
+static bool is_stray(gunichar character)
+{
+	GUnicodeType type = g_unichar_type(character);
+
+	if (character < 0x80)
+		return character && strchr(":=;,\"'", (int)character);
+	return g_unichar_isspace(character) || type == G_UNICODE_FORMAT ||
+	       type == G_UNICODE_INITIAL_PUNCTUATION || type == G_UNICODE_FINAL_PUNCTUATION;
+}
+
+static bool refuse_character(const struct source *source, const char *before, const char *name,
+			     const char *after, gunichar character)
+{
+	if (character < 0x80)
+		return SOURCE_FAIL(source, "%s %s%s '%c'", before, name, after, (char)character);
+	return SOURCE_FAIL(source, "%s %s%s U+%04X", before, name, after, character);
+}
+
+/* Any text is a valid path, so a slip would silently name another file. */
+static bool check_path(const struct source *source, const char *name, const char *path)
+{
+	gunichar first = character_at(path, path);
+	gunichar last = character_at(path, path + strlen(path) - 1);
+
+	if (is_stray(first))
+		return refuse_character(source, "the value of", name, " starts with", first);
+	return !is_stray(last) ||
+	       refuse_character(source, "the value of", name, " ends with", last);
+}
+
 static void apply_line(struct loader *loader, const struct source *source, char *line)
 {
 	size_t length = strspn(line, NAME_CHARACTERS);
 	g_autofree char *name = g_ascii_strdown(line, length);
-	char *value = g_strchug(line + length);
+	const struct config_option *option = option_find(name);
+	char *value = line + length;
 
 	/* The line is not quoted, for it may be a key that an editor wrapped. */
 	if (!g_ascii_isalpha(*name)) {
 		SOURCE_REPORT(source, VERDICT_ERROR, "a line must be an option's name and a value");
 		return;
 	}
-	if (*value == '=') {
+	if (option && *value && !strchr(BLANKS "=", *value)) {
+		refuse_character(source, "a space or a tab must follow", name, ", not",
+				 character_at(value, value));
+		return;
+	}
+	if (*g_strchug(value) == '=') {
 		value = g_strchug(value + 1);
 		SOURCE_REPORT(source, VERDICT_WARNING,
 			      "OpenSM does not understand '=' after " QUOTED "; write a space",
 			      name);
 	}
-	apply(loader, source, name, unquote(value));
+	value = unquote(value);
+	if (!option || option->type != &option_path || !*value || check_path(source, name, value))
+		apply(loader, source, name, value);
 }
 
 /* Returns 0, or an errno with `text` left empty. Reports every failure but ENOENT. */

@@ -247,6 +247,29 @@ TEST(a_printed_configuration_loads_as_itself)
 		assert_true(finding->verdict < VERDICT_WARNING);
 }
 
+TEST(stray_characters_do_not_become_part_of_a_path)
+{
+	static const char *const cases[][2] = {
+		{ "\nstate_dir: /x", "conf:2: a space or a tab must follow state_dir, not ':'" },
+		{ "state_dir/x", "not '/'" },
+		{ "state_dir\xc2\xa0/x", "must follow state_dir, not U+00A0" },
+		{ "state_dir : /x", "conf:1: the value of state_dir starts with ':'" },
+		{ "state_dir == /x", "starts with '='" },
+		{ "state_dir \xc2\xa0/x", "starts with U+00A0" },
+		{ "state_dir \xe2\x80\x9c/x\xe2\x80\x9d", "starts with U+201C" },
+		{ "state_dir \"/x", "starts with '\"'" },
+		{ "state_dir /x\xa0", "ends with U+00A0" },
+		{ "state_dir /x\xe2\x80\x8b # pasted", "ends with U+200B" },
+		{ "state_dir /x;", "ends with ';'" },
+	};
+	g_autoptr(AutoConfig) config =
+		load_valid("state_dir /a b/voil\xc3\xa0\nx.y: 1", NULL, NULL);
+
+	assert_string_equal(config->state_dir, "/a b/voil\xc3\xa0");
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		assert_refused(cases[i][0], NULL, NULL, cases[i][1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -264,6 +287,7 @@ int main(void)
 		cmocka_unit_test(hashes_do_not_change_between_releases),
 		cmocka_unit_test(a_reload_swaps_contents_unless_it_needs_a_restart),
 		cmocka_unit_test(a_printed_configuration_loads_as_itself),
+		cmocka_unit_test(stray_characters_do_not_become_part_of_a_path),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
