@@ -270,6 +270,36 @@ TEST(stray_characters_do_not_become_part_of_a_path)
 		assert_refused(cases[i][0], NULL, NULL, cases[i][1]);
 }
 
+TEST(a_key_out_of_place_is_refused_and_not_shown)
+{
+	static const char *const lines[] = {
+		"m_key0xdeadbeef1234",
+		"M_Key1234",
+		"mkey0xdeadbeef1234=",
+		"deadbeef1234",
+		"cc_key0xdeadbeef1234",
+		"log_file /tmp/x.logm_key 0xdeadbeef1234",
+		"log_file /tmp/x.logsa_key=1234",
+		"log_file /tmp/x.logm_key0xdeadbeef1234",
+		"log_file /tmp/x.logcc_key deadbeef1234",
+		"lmc 1sm_key\t0xdeadbeef1234",
+		"routing_engine ftreem_key \"0xdeadbeef1234\"",
+		"log_flags 3m_key 0xdeadbeef1234",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+		g_autoptr(AutoConfig) config = load_policy(lines[i], NULL, NULL);
+
+		assert_finding(config, VERDICT_ERROR, "conf:1: ");
+		EACH_ITEM(const struct finding, finding, config->findings)
+			assert_null(strstr(finding->text, "1234"));
+	}
+	config_free(load_valid("log_file /etc/m_key.d/x\nstate_dir /sm_key2/m_key dir/0x1\n"
+			       "ha_key_file /sa_key-20240101\nsm_key 1\ncc_key 0x1\n"
+			       "m_key_lease_period 60\nm_key_lookup TRUE\nm_key_new 1 # m_key 2",
+			       NULL, NULL));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +318,7 @@ int main(void)
 		cmocka_unit_test(a_reload_swaps_contents_unless_it_needs_a_restart),
 		cmocka_unit_test(a_printed_configuration_loads_as_itself),
 		cmocka_unit_test(stray_characters_do_not_become_part_of_a_path),
+		cmocka_unit_test(a_key_out_of_place_is_refused_and_not_shown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
