@@ -31,10 +31,18 @@ struct record {
 	struct port_errors errors;
 };
 
+/* Nearly every port is clean, and needs no more than this to have rates for its first errors. */
+struct clean_node {
+	uint64_t guid;
+	unsigned port_count;
+	uint64_t read_at_us[]; /* by port: its last reading of all zeros, or 0 */
+};
+
 struct error_counters {
 	struct subnet *subnet;
 	struct counter_events events;
 	GHashTable *records; /* only of ports that have shown an error */
+	GHashTable *clean_nodes;
 	struct timer round, tick;
 
 	struct port_id cursor; /* the last port asked */
@@ -154,6 +162,11 @@ static gboolean is_gone(G_GNUC_UNUSED void *id, void *record, void *state)
 	return !state_port_by_id(state, ((struct record *)record)->id);
 }
 
+static gboolean node_is_gone(void *guid, G_GNUC_UNUSED void *clean, void *state)
+{
+	return !state_node(state, *(uint64_t *)guid);
+}
+
 static void begin_round(void *context)
 {
 	struct error_counters *counters = context;
@@ -162,33 +175,52 @@ static void begin_round(void *context)
 	if (timer_is_running(&counters->tick))
 		return;
 	g_hash_table_foreach_remove(counters->records, is_gone, counters->subnet->state);
+	g_hash_table_foreach_remove(counters->clean_nodes, node_is_gone, counters->subnet->state);
 	counters->cursor = (struct port_id){ 0 };
 	counters->has_ports_left = true;
 	tick(counters);
 }
 
+static uint64_t *clean_at_us(struct error_counters *counters, const struct port *port)
+{
+	const struct node_fact *node = &port->node->fact;
+	struct clean_node *clean = g_hash_table_lookup(counters->clean_nodes, &node->guid);
+
+	if (!clean || clean->port_count != node->info.port_count) {
+		clean = g_malloc0(sizeof *clean + (node->info.port_count + 1) * sizeof(uint64_t));
+		clean->guid = node->guid;
+		clean->port_count = node->info.port_count;
+		g_hash_table_replace(counters->clean_nodes, &clean->guid, clean);
+	}
+	return &clean->read_at_us[port->number];
+}
+
 static void note_reading(struct error_counters *counters, const struct port *port,
 			 const uint16_t total[PORT_COUNTER_COUNT])
 {
-	static const uint16_t none[PORT_COUNTER_COUNT];
 	struct port_id id = port_id_of(port);
 	struct record *record = g_hash_table_lookup(counters->records, &id);
+	struct port_errors last =
+		record ? record->errors
+		       : (struct port_errors){ .read_at_us = *clean_at_us(counters, port) };
 	struct port_errors now = { .read_at_us = runtime_now_us(counters->subnet->runtime),
-				   .has_rates = record };
-	bool differs = memcmp(total, record ? record->errors.total : none, sizeof none) != 0;
+				   .has_rates = last.read_at_us };
+	bool differs = memcmp(total, last.total, sizeof last.total) != 0;
 
-	if (!record && !differs)
+	if (!record && !differs) {
+		*clean_at_us(counters, port) = now.read_at_us;
 		return;
+	}
 	memcpy(now.total, total, sizeof now.total);
-	for (unsigned i = 0; record && i < PORT_COUNTER_COUNT; i++) {
+	for (unsigned i = 0; now.has_rates && i < PORT_COUNTER_COUNT; i++) {
 		/* A counter that has fallen was reset by somebody else. */
-		unsigned before = total[i] < record->errors.total[i] ? 0 : record->errors.total[i];
+		unsigned before = total[i] < last.total[i] ? 0 : last.total[i];
 
 		now.per_minute[i] = (float)(total[i] - before) * 60 * US_PER_S /
-				    MAX(now.read_at_us - record->errors.read_at_us, 1);
+				    MAX(now.read_at_us - last.read_at_us, 1);
 	}
 	if (!record) {
-		record = g_new(struct record, 1);
+		record = g_new0(struct record, 1);
 		record->id = id;
 		g_hash_table_insert(counters->records, &record->id, record);
 	}
@@ -251,7 +283,8 @@ struct error_counters *error_counters_new(struct subnet *subnet,
 
 	*counters = (struct error_counters){ .subnet = subnet,
 					     .events = *events,
-					     .records = port_table_new(g_free) };
+					     .records = port_table_new(g_free),
+					     .clean_nodes = guid_table_new(g_free) };
 	timer_init(&counters->round, subnet->runtime, begin_round, counters);
 	timer_init(&counters->tick, subnet->runtime, tick, counters);
 	error_counters_config_changed(counters);
@@ -263,5 +296,6 @@ void error_counters_free(struct error_counters *counters)
 	timer_stop(&counters->round);
 	timer_stop(&counters->tick);
 	g_hash_table_unref(counters->records);
+	g_hash_table_unref(counters->clean_nodes);
 	g_free(counters);
 }

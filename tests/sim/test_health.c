@@ -341,6 +341,16 @@ static void narrow_link_is_reported_once(struct sim *sim)
 				   "runs 1x at 50 Gb/s, where both ends can do 4x at 200 Gb/s"));
 }
 
+static void first_burst_on_a_clean_port_counts(struct sim *sim)
+{
+	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(15));
+	trunk->errors[COUNT_RECEIVE_ERRORS] = UINT16_MAX;
+	expect_avoided(sim, trunk, SECONDS(12));
+}
+
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -360,6 +370,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(relay_errors_are_explained,
 		 .settings = "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15"),
 	SCENARIO(narrow_link_is_reported_once, USUAL),
+	SCENARIO(first_burst_on_a_clean_port_counts, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)
