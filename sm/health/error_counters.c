@@ -12,6 +12,7 @@ COUNTER(port_error_readings_failed,
 
 /* A round of a large fabric takes longer than the interval, and not more of the fabric. */
 #define TICK_US (10 * US_PER_MS)
+#define MINUTE_US (60 * US_PER_S)
 enum {
 	QUERIES_PER_TICK = 20,
 	QUERIES_IN_FLIGHT = 4,
@@ -26,9 +27,16 @@ struct query {
 	uint64_t deadline_us; /* zero while the slot is free */
 };
 
+/* The faults between two readings. */
+struct rise {
+	uint64_t from_us, to_us;
+	unsigned faults;
+};
+
 struct record {
 	struct port_id id;
 	struct port_errors errors;
+	GArray *rises; /* those that reach into the last minute */
 };
 
 /* Nearly every port is clean, and needs no more than this to have rates for its first errors. */
@@ -195,6 +203,35 @@ static uint64_t *clean_at_us(struct error_counters *counters, const struct port 
 	return &clean->read_at_us[port->number];
 }
 
+/* One short interval is not scaled up to a minute, or a stray error would pass for many. */
+static float count_recent_faults(GArray *rises, struct rise latest)
+{
+	uint64_t start_us = latest.to_us - MIN(latest.to_us, MINUTE_US);
+	float faults = 0;
+
+	if (latest.faults)
+		g_array_append_val(rises, latest);
+	while (rises->len && g_array_index(rises, struct rise, 0).to_us <= start_us)
+		g_array_remove_index(rises, 0);
+	for (unsigned i = 0; i < rises->len; i++) {
+		const struct rise *rise = &g_array_index(rises, struct rise, i);
+
+		faults += rise->from_us >= start_us
+				  ? rise->faults
+				  : (float)rise->faults * (rise->to_us - start_us) /
+					    (rise->to_us - rise->from_us);
+	}
+	return faults;
+}
+
+static void free_record(void *item)
+{
+	struct record *record = item;
+
+	g_array_unref(record->rises);
+	g_free(record);
+}
+
 static void note_reading(struct error_counters *counters, const struct port *port,
 			 const uint16_t total[PORT_COUNTER_COUNT])
 {
@@ -205,6 +242,7 @@ static void note_reading(struct error_counters *counters, const struct port *por
 		       : (struct port_errors){ .read_at_us = *clean_at_us(counters, port) };
 	struct port_errors now = { .read_at_us = runtime_now_us(counters->subnet->runtime),
 				   .has_rates = last.read_at_us };
+	struct rise rise = { last.read_at_us, now.read_at_us, 0 };
 	bool differs = memcmp(total, last.total, sizeof last.total) != 0;
 
 	if (!record && !differs) {
@@ -216,14 +254,20 @@ static void note_reading(struct error_counters *counters, const struct port *por
 		/* A counter that has fallen was reset by somebody else. */
 		unsigned before = total[i] < last.total[i] ? 0 : last.total[i];
 
-		now.per_minute[i] = (float)(total[i] - before) * 60 * US_PER_S /
+		now.per_minute[i] = (float)(total[i] - before) * MINUTE_US /
 				    MAX(now.read_at_us - last.read_at_us, 1);
+		if (is_link_fault(i))
+			rise.faults += total[i] - before;
 	}
+	if (now.per_minute[COUNT_LINK_DOWNED] > 0)
+		rise.faults = 0;
 	if (!record) {
 		record = g_new0(struct record, 1);
 		record->id = id;
+		record->rises = g_array_new(FALSE, FALSE, sizeof(struct rise));
 		g_hash_table_insert(counters->records, &record->id, record);
 	}
+	now.recent_faults = count_recent_faults(record->rises, rise);
 	record->errors = now;
 	if (differs)
 		counters->events.changed(counters->events.context, port, &record->errors);
@@ -283,7 +327,7 @@ struct error_counters *error_counters_new(struct subnet *subnet,
 
 	*counters = (struct error_counters){ .subnet = subnet,
 					     .events = *events,
-					     .records = port_table_new(g_free),
+					     .records = port_table_new(free_record),
 					     .clean_nodes = guid_table_new(g_free) };
 	timer_init(&counters->round, subnet->runtime, begin_round, counters);
 	timer_init(&counters->tick, subnet->runtime, tick, counters);

@@ -8,8 +8,16 @@ struct port_errors {
 	uint64_t read_at_us;
 	uint16_t total[PORT_COUNTER_COUNT];   /* as the port has them */
 	float per_minute[PORT_COUNTER_COUNT]; /* between the last two readings */
+	float recent_faults;		      /* of the link, in the last minute */
 	bool has_rates;			      /* there have been two */
 };
+
+/* The others tell of congestion, of another link, or of training. */
+static inline bool is_link_fault(enum port_counter counter)
+{
+	return counter == COUNT_LINK_RECOVERIES || counter == COUNT_RECEIVE_ERRORS ||
+	       counter == COUNT_INTEGRITY_ERRORS || counter == COUNT_BUFFER_OVERRUNS;
+}
 
 struct counter_events {
 	void *context;

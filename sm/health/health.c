@@ -27,10 +27,6 @@ struct health {
 	GTree *explained; /* ports whose relay errors have had their line in the log */
 };
 
-/* The others tell of congestion, of another link, or of training. */
-static const enum port_counter link_faults[] = { COUNT_LINK_RECOVERIES, COUNT_RECEIVE_ERRORS,
-						 COUNT_INTEGRITY_ERRORS, COUNT_BUFFER_OVERRUNS };
-
 char *port_errors_text(const struct port_errors *errors)
 {
 	GString *text = g_string_new(NULL);
@@ -71,9 +67,11 @@ static void on_counters_changed(void *context, const struct port *port,
 	unsigned total = 0;
 	float rate = 0;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(link_faults); i++) {
-		total += errors->total[link_faults[i]];
-		rate += errors->per_minute[link_faults[i]];
+	for (enum port_counter i = 0; i < PORT_COUNTER_COUNT; i++) {
+		if (is_link_fault(i)) {
+			total += errors->total[i];
+			rate += errors->per_minute[i];
+		}
 	}
 	if (errors->per_minute[COUNT_RELAY_ERRORS] > 0)
 		explain_relay_errors(health, port);
@@ -87,8 +85,9 @@ static void on_counters_changed(void *context, const struct port *port,
 		if (!link_quarantine(port))
 			log_emit(health->subnet->runtime, &link_errors, "%s counts errors: %s",
 				 port_name(config, port).text, text);
-		if (rate && (link_quarantine(port) ||
-			     (config->link_error_limit && rate >= config->link_error_limit)))
+		if (rate &&
+		    (link_quarantine(port) || (config->link_error_limit &&
+					       errors->recent_faults >= config->link_error_limit)))
 			quarantine_impose(health->quarantine, port, QUARANTINE_ERRORS);
 	}
 	if (total && !link_quarantine(port))

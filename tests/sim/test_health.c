@@ -351,6 +351,22 @@ static void first_burst_on_a_clean_port_counts(struct sim *sim)
 	expect_avoided(sim, trunk, SECONDS(12));
 }
 
+static void errors_are_counted_over_a_whole_minute(struct sim *sim)
+{
+	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+
+	trunk->errors[COUNT_RECEIVE_ERRORS] = 1;
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+	for (unsigned i = 0; i < 4; i++) {
+		trunk->errors[COUNT_RECEIVE_ERRORS] += i ? 29 : 2;
+		sim_run(sim, SECONDS(35));
+	}
+	EXPECT(sim, count(sim, "link_errors") && !count(sim, "link_quarantined"));
+	raise_counter(sim, trunk, COUNT_RECEIVE_ERRORS, 2);
+	expect_avoided(sim, trunk, 0);
+}
+
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -371,6 +387,7 @@ static const struct scenario scenarios[] = {
 		 .settings = "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15"),
 	SCENARIO(narrow_link_is_reported_once, USUAL),
 	SCENARIO(first_burst_on_a_clean_port_counts, USUAL),
+	SCENARIO(errors_are_counted_over_a_whole_minute, .settings = "link_counter_interval_s 1"),
 };
 
 SCENARIOS_MAIN(scenarios)
