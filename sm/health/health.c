@@ -247,5 +247,6 @@ void health_free(struct health *health)
 
 void health_config_changed(struct health *health)
 {
+	prober_config_changed(health->prober);
 	error_counters_config_changed(health->counters);
 }

@@ -262,14 +262,24 @@ static void forget_verdicts(void *context)
 	g_tree_remove_all(((struct prober *)context)->judged);
 }
 
+static struct smp_limits limits_of(const struct config *config)
+{
+	return (struct smp_limits){ PROBES_IN_FLIGHT, PROBES_IN_FLIGHT, config->transaction_timeout,
+				    0 };
+}
+
+void prober_config_changed(struct prober *prober)
+{
+	smp_window_set_limits(prober->window, limits_of(prober->subnet->config));
+}
+
 struct prober *prober_new(struct subnet *subnet,
 			  void (*found)(void *context, const struct port *port), void *context)
 {
 	struct prober *prober = g_new(struct prober, 1);
 	struct smp_window_setup setup = {
 		.runtime = subnet->runtime,
-		.limits = { PROBES_IN_FLIGHT, PROBES_IN_FLIGHT, subnet->config->transaction_timeout,
-			    0 },
+		.limits = limits_of(subnet->config),
 	};
 
 	*prober = (struct prober){ .subnet = subnet,

@@ -7,6 +7,7 @@
 struct prober *prober_new(struct subnet *subnet,
 			  void (*found)(void *context, const struct port *port), void *context);
 void prober_free(struct prober *prober);
+void prober_config_changed(struct prober *prober);
 
 /* Routes are walked one at a time. Those that find the queue full are dropped. */
 void prober_walk(struct prober *prober, const struct dr_path *path);

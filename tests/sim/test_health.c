@@ -367,6 +367,15 @@ static void errors_are_counted_over_a_whole_minute(struct sim *sim)
 	expect_avoided(sim, trunk, 0);
 }
 
+static void probes_follow_a_reloaded_timeout(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_configure(sim, "transaction_timeout", "200");
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+	spoil(sim, first_uplink(sim));
+}
+
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -388,6 +397,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(narrow_link_is_reported_once, USUAL),
 	SCENARIO(first_burst_on_a_clean_port_counts, USUAL),
 	SCENARIO(errors_are_counted_over_a_whole_minute, .settings = "link_counter_interval_s 1"),
+	SCENARIO(probes_follow_a_reloaded_timeout,
+		 .settings = NO_COUNTERS "transaction_timeout 30000"),
 };
 
 SCENARIOS_MAIN(scenarios)
