@@ -6,8 +6,6 @@
 #include "sm/model/names.h"
 #include "sm/sweep/port_table.h"
 
-#include <string.h>
-
 LOG_EVENT(link_quarantined, LEVEL_WARNING, 60);
 LOG_EVENT(link_released, LEVEL_INFO, 60);
 ALARM(bad_link, ALARM_FABRIC,
@@ -27,8 +25,8 @@ enum {
 /* The clocks of one link. They are this master's alone. */
 struct record {
 	struct port_id id;
-	uint64_t last_fault_us, last_test_us, first_strike_us;
-	unsigned strikes[REASON_COUNT];
+	uint64_t last_fault_us, last_test_us, last_strike_us;
+	GArray *strikes[REASON_COUNT]; /* the times of the latest, oldest first; or NULL */
 };
 
 struct quarantine {
@@ -74,6 +72,15 @@ static struct record *record_of(struct quarantine *quarantine, struct port_id id
 		timer_start_within(&quarantine->tick, TICK_US);
 	}
 	return record;
+}
+
+static void free_record(void *item)
+{
+	struct record *record = item;
+
+	for (unsigned i = 0; i < REASON_COUNT; i++)
+		g_clear_pointer(&record->strikes[i], g_array_unref);
+	g_free(record);
 }
 
 static uint64_t probation_us(const struct quarantine *quarantine,
@@ -162,11 +169,16 @@ void quarantine_strike(struct quarantine *quarantine, const struct port *port,
 	struct record *record = record_of(quarantine, port_id_of(filed_end(port)));
 	uint64_t now_us = runtime_now_us(quarantine->subnet->runtime);
 
-	if (now_us - record->first_strike_us >= STRIKE_MEMORY_US) {
-		memset(record->strikes, 0, sizeof record->strikes);
-		record->first_strike_us = now_us;
-	}
-	if (link_quarantine(port) || (limit && ++record->strikes[reason] >= limit))
+	if (!record->strikes[reason])
+		record->strikes[reason] = g_array_new(FALSE, FALSE, sizeof now_us);
+
+	GArray *times = g_array_append_val(record->strikes[reason], now_us);
+
+	record->last_strike_us = now_us;
+	while (times->len > MAX(limit, 1) ||
+	       now_us - g_array_index(times, uint64_t, 0) >= STRIKE_MEMORY_US)
+		g_array_remove_index(times, 0);
+	if (link_quarantine(port) || times->len == limit)
 		quarantine_impose(quarantine, port, reason);
 }
 
@@ -226,7 +238,7 @@ static gboolean is_spent(G_GNUC_UNUSED void *id, void *value, void *context)
 	const struct record *record = value;
 	const struct subnet *subnet = context;
 
-	return runtime_now_us(subnet->runtime) - record->first_strike_us >= STRIKE_MEMORY_US &&
+	return runtime_now_us(subnet->runtime) - record->last_strike_us >= STRIKE_MEMORY_US &&
 	       !state_quarantine(subnet->state, record->id.node_guid, record->id.number);
 }
 
@@ -253,7 +265,7 @@ struct quarantine *quarantine_new(struct subnet *subnet, const struct quarantine
 
 	*quarantine = (struct quarantine){ .subnet = subnet,
 					   .events = *events,
-					   .records = port_table_new(g_free) };
+					   .records = port_table_new(free_record) };
 	timer_init(&quarantine->tick, subnet->runtime, tick, quarantine);
 	timer_init(&quarantine->announce, subnet->runtime, announce, quarantine);
 	EACH_QUARANTINE(fact, subnet->state)

@@ -376,6 +376,23 @@ static void probes_follow_a_reloaded_timeout(struct sim *sim)
 	spoil(sim, first_uplink(sim));
 }
 
+static void flaps_count_in_any_two_minutes(struct sim *sim)
+{
+	static const unsigned pauses_s[] = { 100, 5, 5, 15, 5 };
+	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+
+	sim_bring_up(sim);
+	for (size_t i = 0; i <= G_N_ELEMENTS(pauses_s); i++) {
+		EXPECT(sim, !count_quarantined(sim));
+		cable_set_plugged(trunk, false);
+		sim_run(sim, SECONDS(1));
+		cable_set_plugged(trunk, true);
+		if (i < G_N_ELEMENTS(pauses_s))
+			sim_run(sim, SECONDS(pauses_s[i] - 1));
+	}
+	expect_avoided(sim, trunk, SECONDS(2));
+}
+
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -399,6 +416,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(errors_are_counted_over_a_whole_minute, .settings = "link_counter_interval_s 1"),
 	SCENARIO(probes_follow_a_reloaded_timeout,
 		 .settings = NO_COUNTERS "transaction_timeout 30000"),
+	SCENARIO(flaps_count_in_any_two_minutes, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)
