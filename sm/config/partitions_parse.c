@@ -31,6 +31,8 @@ struct parser {
 	struct partitions *partitions;
 	GHashTable *by_name;
 	GHashTable *invented; /* partitions whose key we chose */
+	GHashTable
+		*stated; /* by partition, a struct member_record: the flags of its earlier rules */
 	uint16_t last_invented_key;
 	uint32_t slot0_claims;
 	struct rule rule;
@@ -188,6 +190,10 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 		SOURCE_REPORT(parser->source, VERDICT_WARNING,
 			      "%s is made with scope 2, as in OpenSM, unless scope= says otherwise",
 			      address);
+	if (flags.record.sl && !parser->config->qos)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "%s keeps SL %u, as in OpenSM, though qos is off", address,
+			      flags.record.sl);
 	add_groups(parser, mgid, flags);
 }
 
@@ -220,13 +226,15 @@ static bool parse_member(struct parser *parser, const char *word, const char *me
 
 	if (membership && !parse_membership(parser->source, membership, &grant.membership))
 		return false;
-	if (parse_number(word, 1, UINT64_MAX, &guid))
+	if (parse_number(word, 1, UINT64_MAX, &guid)) {
+		source_check_guid(parser->source, word);
 		partitions_grant_port(parser->partitions, guid, grant);
-	else if (!grant_keyword(parser, word, grant))
+	} else if (!grant_keyword(parser, word, grant)) {
 		return SOURCE_FAIL(parser->source,
 				   "a member must be a port GUID (0x...), ALL, ALL_CAS, "
 				   "ALL_SWITCHES, ALL_ROUTERS, SELF or NONE, not " QUOTED,
 				   word);
+	}
 	return true;
 }
 
@@ -290,6 +298,23 @@ static struct partition *partition_by_key(struct parser *parser, const char *nam
 	return partition;
 }
 
+/* `key` is NULL, or a number that is zero but for its top bit. */
+static struct partition *partition_without_key(struct parser *parser, const char *name,
+					       const char *key)
+{
+	bool is_new = !g_hash_table_contains(parser->by_name, name);
+	struct partition *partition = partition_by_name(parser, name);
+
+	if (partition && key)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      QUOTED " is no P_Key, so the rule gets 0x%04x", key, partition->pkey);
+	else if (partition && is_new && (strpbrk(name, BLANKS) || strcasestr(name, "0x")))
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      QUOTED " has no '=', so it names a new partition with P_Key 0x%04x",
+			      name, partition->pkey);
+	return partition;
+}
+
 /* NAME=PKEY, NAME, PKEY or nothing. Returns NULL after an error. */
 static struct partition *parse_identity(struct parser *parser, char *text)
 {
@@ -309,8 +334,40 @@ static struct partition *parse_identity(struct parser *parser, char *text)
 	else if (pkey & PKEY_BASE_MASK)
 		return partition_by_key(parser, name, pkey & PKEY_BASE_MASK);
 	else
-		return partition_by_name(parser, name);
+		return partition_without_key(parser, name, key);
 	return NULL;
+}
+
+/* A code of zero is one that no rule has given. */
+static void compare_code(const struct parser *parser, const char *flag, uint8_t *earlier,
+			 uint8_t code)
+{
+	if (!*earlier)
+		*earlier = code;
+	else if (code && code != *earlier)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "%s differs from an earlier rule's %u; each group keeps that of the "
+			      "first rule that makes it",
+			      flag, *earlier);
+}
+
+/* As in OpenSM, the first rule settles a group and the last one the SL of paths. */
+static void compare_rules(struct parser *parser, struct partition *partition,
+			  const struct member_record *flags)
+{
+	struct member_record *earlier = g_hash_table_lookup(parser->stated, partition);
+
+	if (!earlier) {
+		g_hash_table_insert(parser->stated, partition, g_memdup2(flags, sizeof(*flags)));
+		return;
+	}
+	compare_code(parser, "mtu", &earlier->mtu, flags->mtu);
+	compare_code(parser, "rate", &earlier->rate, flags->rate);
+	if (flags->sl != partition->sl)
+		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+			      "this rule changes the SL of the partition's paths from %u to %u; "
+			      "groups made earlier keep theirs",
+			      partition->sl, flags->sl);
 }
 
 static void parse_heading(struct parser *parser, char *list)
@@ -331,6 +388,12 @@ static void parse_heading(struct parser *parser, char *list)
 			      "sl is taken as 0, since qos is off");
 		rule->flags.record.sl = 0;
 	}
+
+	struct member_record given = rule->flags.record;
+
+	rule->flags.record.mtu = given.mtu ? given.mtu : MTU_2048;
+	rule->flags.record.rate = given.rate ? given.rate : RATE_10_GBPS;
+	compare_rules(parser, partition, rule->ipoib ? &rule->flags.record : &given);
 	rule->partition = partition;
 	rule->grant.pkey = partition->pkey;
 	partition->sl = rule->flags.record.sl;
@@ -349,10 +412,7 @@ static void parse_piece(struct parser *parser, char *text)
 	if (!parser->rule.is_open) {
 		char *heading = text;
 
-		parser->rule =
-			(struct rule){ .is_open = true,
-				       .flags.record = { .mtu = MTU_2048, .rate = RATE_10_GBPS },
-				       .grant.membership = MEMBER_LIMITED };
+		parser->rule = (struct rule){ .is_open = true, .grant.membership = MEMBER_LIMITED };
 		text = split_at(heading, ':');
 		if (text)
 			parse_heading(parser, heading);
@@ -381,16 +441,19 @@ static uint64_t parse(struct config *config, struct source *source)
 	g_autoptr(GHashTable) by_name =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) invented = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) stated = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	struct parser parser = { .source = source,
 				 .config = config,
 				 .partitions = partitions_new(config->allow_both_pkeys),
 				 .by_name = by_name,
-				 .invented = invented };
+				 .invented = invented,
+				 .stated = stated };
 	char under_any_file[] = "Default=0x7fff : ALL=limited;";
 	char without_a_file[] = "Default=0x7fff, ipoib : ALL=full;";
 	char *line = source_line(source);
 
 	parse_line(&parser, line ? under_any_file : without_a_file);
+	g_hash_table_remove_all(stated); /* the file may differ from that rule */
 	for (; line; line = source_line(source))
 		parse_line(&parser, line);
 	partitions_free(config->partitions);

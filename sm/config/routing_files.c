@@ -18,6 +18,7 @@ static uint64_t parse_roots(struct config *config, struct source *source)
 			SOURCE_REPORT(source, VERDICT_ERROR,
 				      QUOTED " is not a GUID, such as 0x2c9a01", word);
 		} else if (!g_hash_table_contains(seen, &guid)) {
+			source_check_guid(source, word);
 			g_hash_table_add(seen, g_memdup2(&guid, sizeof(guid)));
 			array_append(&config->root_guids, &guid, sizeof(guid));
 			meaning += hash_add(0, guid); /* a sum, since order means nothing */

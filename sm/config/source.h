@@ -43,6 +43,8 @@ MUST_CHECK bool parse_hex(const char *text, uint64_t min, uint64_t max, uint64_t
 /* The same as parse_number from 0, but a failure is reported. */
 MUST_CHECK bool source_number(const struct source *source, const char *name, const char *text,
 			      uint64_t max, uint64_t *number);
+/* Warns of a GUID that parse_number took, but that looks as if it had lost its 0x. */
+void source_check_guid(const struct source *source, const char *text);
 /* Both ignore letter case. */
 bool same_word(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);

@@ -67,6 +67,10 @@ TEST(roots_are_a_set_of_guids)
 	assert_true(mean_the_same("", "root_guid_file", "0x1\n0x2", "2\n1\n1"));
 	assert_false(mean_the_same("", "root_guid_file", "0x1\n0x2", "0x3"));
 	assert_refused("", "root_guid_file", "0x1\nspine", "policy:2: 'spine' is not a GUID");
+
+	g_autoptr(AutoConfig) octal = load_valid("", "root_guid_file", "0002010300001234");
+
+	assert_finding(octal, VERDICT_WARNING, "policy:1: 0002010300001234 is read as octal");
 }
 
 TEST(node_names_stay_text)

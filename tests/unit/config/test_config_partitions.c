@@ -244,6 +244,36 @@ TEST(random_files_give_what_applying_each_rule_in_turn_gives)
 	}
 }
 
+TEST(likely_slips_load_as_in_opensm_with_a_warning)
+{
+	static const char *const cases[][2] = {
+		{ "\nDefault 0x7fff, ipoib : ALL=full;", "policy:2: 'Default 0x7fff' has no '='" },
+		{ "Default0x7fff : ALL;", "a new partition with P_Key 0x0001" },
+		{ "a=0x8000 : ALL;", "policy:1: '0x8000' is no P_Key, so the rule gets 0x0001" },
+		{ "a=7 : ALL; a=0 : 1;", "'0' is no P_Key, so the rule gets 0x0007" },
+		{ "a=1 :\n0002010300001234;", "policy:2: 0002010300001234 is read as octal" },
+		{ "a=1 : 1070210300001234;", "is read as decimal" },
+		{ "a=1, ipoib, mtu=5 : 1;\na=1, ipoib : 2;", "policy:2: mtu differs" },
+		{ "a=1, ipoib : 1;\na=1 : 2;\na=1, rate=7 : 3;", "policy:3: rate differs" },
+		{ "a=1, sl=2 : 1;\na=1 : 2;",
+		  "policy:2: this rule changes the SL of the partition's paths from 2 to 0" },
+	};
+	g_autoptr(AutoConfig) without_qos = load_valid("", OPTION, "a=1 : ALL\nmgid=ff12::1,sl=3;");
+	g_autoptr(AutoConfig) clean = load_valid(
+		"qos TRUE", OPTION,
+		"Default=0x7fff, ipoib, mtu=5, sl=1 : ALL; Default, sl=1 : 0x0002010300001234;\n"
+		"my jobs=2 : 1; my jobs : 2; b : mgid=ff12::1, sl=3;");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autoptr(AutoConfig) config = load_valid("qos TRUE", OPTION, cases[i][0]);
+
+		assert_finding(config, VERDICT_WARNING, cases[i][1]);
+	}
+	assert_finding(without_qos, VERDICT_WARNING, "policy:2: ff12::1 keeps SL 3");
+	assert_groups(without_qos, "ff12000000000000:1 8001 0 4 3 3\n");
+	assert_finding(clean, VERDICT_HONOURED, "the whole file");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -258,6 +288,7 @@ int main(void)
 		cmocka_unit_test(there_may_be_as_many_groups_as_mlids),
 		cmocka_unit_test(the_twins_compare_meaning),
 		cmocka_unit_test(random_files_give_what_applying_each_rule_in_turn_gives),
+		cmocka_unit_test(likely_slips_load_as_in_opensm_with_a_warning),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
