@@ -166,13 +166,14 @@ bool health_release(struct health *health, uint64_t node_guid, unsigned number)
 {
 	const struct state *state = health->subnet->state;
 	const struct port *port = state_port(state, node_guid, number);
-	const struct quarantine_fact *fact =
-		port ? link_quarantine(port) : state_quarantine(state, node_guid, number);
+	const struct quarantine_fact *near = state_quarantine(state, node_guid, number);
+	const struct quarantine_fact *far = port && port->far ? port->far->quarantine : NULL;
 
-	if (!fact || !fact->in_force)
-		return false;
-	quarantine_clear(health->quarantine, fact);
-	return true;
+	if (near)
+		quarantine_clear(health->quarantine, near);
+	if (far && far != near)
+		quarantine_clear(health->quarantine, far);
+	return near || far;
 }
 
 unsigned health_release_all(struct health *health)

@@ -22,7 +22,7 @@ void health_receive_counters(struct health *health, const struct mad_packet *pac
 
 /* For the operator */
 
-/* Either end of the link will do. Returns whether it was in quarantine. */
+/* Either end of the link will do. Returns whether it was in quarantine, or on record for one. */
 bool health_release(struct health *health, uint64_t node_guid, unsigned number);
 /* Returns how many were in quarantine. */
 unsigned health_release_all(struct health *health);

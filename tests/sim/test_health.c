@@ -393,6 +393,26 @@ static void flaps_count_in_any_two_minutes(struct sim *sim)
 	expect_avoided(sim, trunk, SECONDS(2));
 }
 
+static void clearing_forgets_a_served_probation(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *trunk = first_uplink(sim);
+	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
+	const struct sim_port *ends[] = { trunk, trunk->far };
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(ends); i++) {
+		spoil(sim, trunk);
+		set_loss(trunk, 0);
+		AWAIT(sim, carries_routes(trunk), SECONDS(35));
+		sim_settle(sim);
+		EXPECT(sim, health_release(health, ends[i]->device->guid, ends[i]->number));
+		EXPECT(sim, !g_tree_nnodes(masters_state(sim)->quarantines));
+		EXPECT(sim, !health_release(health, ends[i]->device->guid, ends[i]->number));
+		sim_run(sim, SECONDS(1));
+	}
+}
+
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -417,6 +437,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(probes_follow_a_reloaded_timeout,
 		 .settings = NO_COUNTERS "transaction_timeout 30000"),
 	SCENARIO(flaps_count_in_any_two_minutes, USUAL),
+	SCENARIO(clearing_forgets_a_served_probation, .settings = "link_probation_s 20"),
 };
 
 SCENARIOS_MAIN(scenarios)
