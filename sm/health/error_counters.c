@@ -126,13 +126,10 @@ static void ask_more(struct error_counters *counters)
 	}
 }
 
-/* The node's other ports are passed over, or one silent switch would hold up the round. */
 static void fail(struct error_counters *counters, struct query *query)
 {
 	query->deadline_us = 0;
 	counter_add(counters->subnet->runtime, &port_error_readings_failed, 1);
-	if (counters->cursor.node_guid == query->id.node_guid)
-		counters->cursor.number = UINT8_MAX;
 }
 
 static void note_loss(struct error_counters *counters, struct query *query)
@@ -141,10 +138,14 @@ static void note_loss(struct error_counters *counters, struct query *query)
 
 	if (port && can_be_asked(port) && query->tries == 1)
 		counters->events.lost(counters->events.context, end_port(port));
-	if (port && can_be_asked(port) && query->tries < TRIES)
+	if (port && can_be_asked(port) && query->tries < TRIES) {
 		ask(counters, query, port);
-	else
-		fail(counters, query);
+		return;
+	}
+	fail(counters, query);
+	/* The node's other ports are passed over, or one silent switch would hold up the round. */
+	if (counters->cursor.node_guid == query->id.node_guid)
+		counters->cursor.number = UINT8_MAX;
 }
 
 static void tick(void *context)

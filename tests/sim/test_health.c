@@ -413,6 +413,48 @@ static void clearing_forgets_a_served_probation(struct sim *sim)
 	}
 }
 
+static bool refuse_port_1(void *health, const struct mad_packet *packet)
+{
+	enum {
+		CLASS_AT = 1,
+		STATUS_AT = 5,
+		PORT_SELECT_AT = 65
+	};
+	struct mad_packet refusal = *packet;
+	uint8_t bytes[MAD_SIZE];
+
+	if (packet->length != MAD_SIZE || packet->bytes[CLASS_AT] != CLASS_PERFORMANCE ||
+	    packet->bytes[PORT_SELECT_AT] != 1)
+		return false;
+	refusal.bytes = memcpy(bytes, packet->bytes, MAD_SIZE);
+	bytes[STATUS_AT] = STATUS_INVALID_FIELD;
+	health_receive_counters(health, &refusal);
+	return true;
+}
+
+static void refused_reading_spares_the_other_ports(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	master->tap.context = sm_health(twin_sm(head_twin(master)));
+	master->tap.take = refuse_port_1;
+	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
+		trunk->errors[COUNT_TRANSMIT_DISCARDS] =
+			trunk->far->errors[COUNT_TRANSMIT_DISCARDS] = 1;
+	sim_run(sim, SECONDS(12));
+	master->tap.take = NULL;
+	EXPECT(sim, count(sim, "port_error_readings_failed"));
+	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks) {
+		const struct port *near = as_known(sim, trunk);
+
+		EXPECT(sim, near->number == 1 || health_port_errors(master->tap.context, near));
+		EXPECT(sim, near->far->number == 1 ||
+				    health_port_errors(master->tap.context, near->far));
+	}
+}
+
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -438,6 +480,7 @@ static const struct scenario scenarios[] = {
 		 .settings = NO_COUNTERS "transaction_timeout 30000"),
 	SCENARIO(flaps_count_in_any_two_minutes, USUAL),
 	SCENARIO(clearing_forgets_a_served_probation, .settings = "link_probation_s 20"),
+	SCENARIO(refused_reading_spares_the_other_ports, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)
