@@ -72,7 +72,7 @@ static const char *prepare_file(struct graph *graph, const struct route_problem 
 	bool found = false;
 
 	if (!routes)
-		return "lfts_file is not set";
+		return "lfts_file is unset, missing or empty";
 	for (unsigned i = 0; i < routes->len; i++) {
 		const struct file_route *route = &g_array_index(routes, struct file_route, i);
 		const struct route_switch *sw = route_problem_switch(problem, route->switch_guid);

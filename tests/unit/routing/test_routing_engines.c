@@ -174,7 +174,7 @@ TEST(each_engine_that_cannot_run_says_why)
 	fabric_set_policy(fabric, "file,updn", one_guid(42), NULL);
 	solve(fabric);
 	assert_string_equal(fabric->engine, "auto");
-	assert_string_equal(fabric->fallback, "file: lfts_file is not set; "
+	assert_string_equal(fabric->fallback, "file: lfts_file is unset, missing or empty; "
 					      "updn: no GUID in root_guid_file is in the fabric");
 	route_problem_free(fabric);
 }
