@@ -43,6 +43,11 @@ static void apply(struct loader *loader, const struct source *source, const char
 		SOURCE_REPORT(source, VERDICT_ERROR, "%s", error);
 		return;
 	}
+	if (earlier.line && source->line)
+		SOURCE_REPORT(&earlier, VERDICT_IGNORED, "%s: line %u wins", option->name,
+			      source->line);
+	else if (earlier.line)
+		SOURCE_REPORT(&earlier, VERDICT_IGNORED, "%s: %s wins", option->name, source->path);
 	if (source->line && earlier.line && strcmp(before, after) != 0)
 		SOURCE_REPORT(source, VERDICT_WARNING, "%s is also set on line %u; this line wins",
 			      option->name, earlier.line);
@@ -211,18 +216,26 @@ static void load_options(struct loader *loader)
 	}
 }
 
+static const char *why_unused(const struct loader *loader, const struct config_option *option)
+{
+	const struct file_format *format = option->format;
+
+	return format && format->unused ? format->unused(loader->config) : NULL;
+}
+
 static void load_policy(const struct loader *loader, const struct config_option *option)
 {
 	const char *path = option_file(option, loader->config)->path;
 	struct source source = { .path = path, .findings = loader->config->findings };
-	const char *unused = option->format->unused ? option->format->unused(loader->config) : NULL;
+	const char *unused = why_unused(loader, option);
 	bool is_default = !path || strcmp(path, option->initial) == 0;
 	g_autoptr(GString) text = g_string_new(NULL);
 	unsigned findings_before = source.findings->len;
 
 	if (path && unused && !is_default)
-		SOURCE_REPORT(&source, VERDICT_IGNORED, "not read, since %s", unused);
-	if (path && !unused) {
+		SOURCE_REPORT(&source, VERDICT_IGNORED, "not %s, since %s",
+			      option->format->is_always_read ? "used" : "read", unused);
+	if (path && (!unused || option->format->is_always_read)) {
 		enum verdict failure = option->format->is_cache ? VERDICT_WARNING : VERDICT_ERROR;
 		int error = read_text(loader, &source, option->format->max_bytes, failure, text);
 
@@ -281,6 +294,9 @@ static void report_setting(const struct loader *loader, const struct config_opti
 		check_engines(loader);
 	else if (starts_with(option->name, "qos_") && !loader->config->qos)
 		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: qos is off", option->name);
+	else if (why_unused(loader, option))
+		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: %s", option->name,
+			      why_unused(loader, option));
 	else if (option->flags & OPTION_SECRET)
 		SOURCE_REPORT(origin, VERDICT_HONOURED, "%s", option->name);
 	else

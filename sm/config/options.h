@@ -24,8 +24,9 @@ struct file_format {
 	/* Replaces what the config held, and returns its meaning. A missing file reads as empty. */
 	uint64_t (*parse)(struct config *config, struct source *source);
 	const char *without; /* what follows from a missing file */
-	/* Why the file is not to be read, or NULL. May itself be NULL. */
+	/* Why the file has no effect, or NULL. May itself be NULL. */
 	const char *(*unused)(const struct config *config);
+	bool is_always_read; /* even while unused, since the twins compare its meaning */
 	bool is_cache; /* no person wrote it, so its faults are warnings and do not stop a start */
 };
 

@@ -27,10 +27,26 @@ static uint64_t parse_roots(struct config *config, struct source *source)
 	return meaning;
 }
 
+static bool has_engine(const struct config *config, const char *name)
+{
+	const char *const *engines = (const char *const *)config->routing_engine;
+
+	return engines && g_strv_contains(engines, name);
+}
+
+static const char *roots_unused(const struct config *config)
+{
+	return has_engine(config, "updn") || has_engine(config, "ftree")
+		       ? NULL
+		       : "routing_engine lacks updn and ftree";
+}
+
 const struct file_format root_guids_format = {
 	.max_bytes = 16 * MIB,
 	.parse = parse_roots,
 	.without = "the engine finds the roots itself",
+	.unused = roots_unused,
+	.is_always_read = true,
 };
 
 /* The hexadecimal number after the first `label` in the text, or 0. */
@@ -97,9 +113,7 @@ static uint64_t parse_lfts(struct config *config, struct source *source)
 
 static const char *lfts_unused(const struct config *config)
 {
-	const char *const *engines = (const char *const *)config->routing_engine;
-
-	return engines && g_strv_contains(engines, "file") ? NULL : "routing_engine lacks file";
+	return has_engine(config, "file") ? NULL : "routing_engine lacks file";
 }
 
 const struct file_format lfts_format = {

@@ -3,7 +3,7 @@
 
 #include "tests/unit/config/memory_files.h"
 
-#define OPTIONS "qos TRUE\nrouting_engine file"
+#define OPTIONS "qos TRUE\nrouting_engine file,updn"
 
 static const char opensm_dump[] =
 	"Unicast lids [0-3] of switch Lid 2 guid 0x0000000000200000 ('leaf #1'):\n"

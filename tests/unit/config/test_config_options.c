@@ -300,6 +300,34 @@ TEST(a_key_out_of_place_is_refused_and_not_shown)
 			       NULL, NULL));
 }
 
+static int read_priority(G_GNUC_UNUSED void *context, const char *path,
+			 G_GNUC_UNUSED size_t max_bytes, GString *text)
+{
+	if (strcmp(path, "conf") != 0)
+		return ENOENT;
+	g_string_append(text, "sm_priority 1");
+	return 0;
+}
+
+TEST(a_line_without_effect_is_ignored)
+{
+	g_autoptr(AutoConfig) idle = load_valid("routing_engine minhop", "root_guid_file", "0x1");
+	g_autoptr(AutoConfig) used = load_valid("routing_engine ftree", "root_guid_file", "0x1");
+	g_autoptr(AutoConfig) flagged = config_load(&(struct config_request){
+		.path = "conf",
+		.read = read_priority,
+		.overrides = &(struct config_override){ "-p", "sm_priority", "3" },
+		.override_count = 1 });
+
+	assert_finding(idle, VERDICT_IGNORED, "conf:2: root_guid_file: routing_engine lacks");
+	assert_finding(idle, VERDICT_IGNORED, "policy: not used");
+	assert_finding(used, VERDICT_HONOURED, "policy: the whole file");
+	assert_int_equal(idle->root_guid_file.meaning, used->root_guid_file.meaning);
+	assert_verdict("lfts_file x", VERDICT_IGNORED, "conf:1: lfts_file: routing_engine lacks");
+	assert_verdict("lmc 1\nlmc 1", VERDICT_IGNORED, "conf:1: lmc: line 2 wins");
+	assert_finding(flagged, VERDICT_IGNORED, "conf:1: sm_priority: -p wins");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -319,6 +347,7 @@ int main(void)
 		cmocka_unit_test(a_printed_configuration_loads_as_itself),
 		cmocka_unit_test(stray_characters_do_not_become_part_of_a_path),
 		cmocka_unit_test(a_key_out_of_place_is_refused_and_not_shown),
+		cmocka_unit_test(a_line_without_effect_is_ignored),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
