@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "sm/config/formats.h"
+#include "sm/config/hash.h"
 
 static void *field_of(const struct config_option *option, const struct config *config)
 {

@@ -9,6 +9,7 @@
 
 #include "sm/base/text.h"
 #include "sm/config/formats.h"
+#include "sm/config/hash.h"
 #include "sm/mad/mad.h"
 
 #define MAX_GROUPS (MLID_LAST - MLID_FIRST + 1)

@@ -1,6 +1,7 @@
 #include "sm/config/qos_policy.h"
 
 #include "sm/config/formats.h"
+#include "sm/config/hash.h"
 #include "sm/config/ranges.h"
 #include "sm/mad/mad.h"
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "sm/config/hash.h"
 #include "sm/mad/mad.h"
 
 struct range {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "sm/config/formats.h"
+#include "sm/config/hash.h"
 #include "sm/mad/attributes.h"
 
 static uint64_t parse_roots(struct config *config, struct source *source)

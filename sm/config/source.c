@@ -151,10 +151,3 @@ void array_append(GArray **array, const void *element, size_t size)
 		*array = g_array_new(FALSE, FALSE, size);
 	g_array_append_vals(*array, element, 1);
 }
-
-uint64_t hash_add_text(uint64_t hash, const char *text)
-{
-	for (; *text; text++)
-		hash = hash_add(hash, (uint8_t)*text);
-	return hash_add(hash, 0);
-}

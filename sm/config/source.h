@@ -51,10 +51,3 @@ bool starts_with(const char *text, const char *prefix);
 
 /* Appends to an array that stays NULL until it has an element. */
 void array_append(GArray **array, const void *element, size_t size);
-
-/* Hashes that go to the peer, and so must not change between releases. */
-static inline uint64_t hash_add(uint64_t hash, uint64_t value)
-{
-	return mix64(mix64(hash + 1) ^ value);
-}
-uint64_t hash_add_text(uint64_t hash, const char *text);

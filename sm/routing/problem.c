@@ -1,6 +1,6 @@
 #include "sm/routing/problem.h"
 
-#include "sm/config/source.h"
+#include "sm/config/hash.h"
 #include "sm/mad/attributes.h"
 
 #include <stdlib.h>
