@@ -4,7 +4,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-#define DEFAULT_SOCKET "/run/twinsm/twinsm.sock"
+#include "sm/config/load.h"
 
 static const struct command {
 	const char *name, *arguments;
@@ -81,7 +81,7 @@ static int print_help(void)
 		printf("  %s\n      %s\n", usage, commands[i].help);
 	}
 	printf("\nOptions:\n"
-	       "  -S, --socket PATH  The daemon's control_socket (" DEFAULT_SOCKET ").\n"
+	       "  -S, --socket PATH  The daemon's control_socket (" CONFIG_DEFAULT_SOCKET ").\n"
 	       "  -h, --help         Show this.\n"
 	       "  -V, --version      Show the version.\n");
 	return EXIT_SUCCESS;
@@ -119,7 +119,7 @@ static int run_command(struct invocation *invocation, int count, char **words)
 
 static int run(int argc, char **argv)
 {
-	struct invocation invocation = { .socket_path = DEFAULT_SOCKET, .mode = "handover" };
+	struct invocation invocation = { .socket_path = CONFIG_DEFAULT_SOCKET, .mode = "handover" };
 
 	for (int option; (option = getopt_long(argc, argv, "S:hV", options, NULL)) != -1;) {
 		switch (option) {

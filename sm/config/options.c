@@ -1,6 +1,7 @@
 #include "sm/config/options.h"
 
 #include "sm/config/formats.h"
+#include "sm/config/load.h"
 #include "sm/mad/mad.h"
 
 #define MAX_PATH_BYTES 4095
@@ -65,7 +66,7 @@ const struct config_option config_options[] = {
 	{ PATH(state_dir), .min = 1,
 	  IS("/var/lib/twinsm", RESTART, "Where state is kept. It is created if missing.") },
 	{ FIELD(control_socket, char *, option_path), .min = 1, .max = MAX_SOCKET_PATH_BYTES,
-	  IS("/run/twinsm/twinsm.sock", RESTART, "The socket that twinsmctl talks to.") },
+	  IS(CONFIG_DEFAULT_SOCKET, RESTART, "The socket that twinsmctl talks to.") },
 	{ ADDRESS(http_listen),
 	  IS(UNSET, RESTART, "Where to serve HTTP. Unset, nothing is served.") },
 	{ POLICY(node_name_map_name, node_names_format),
