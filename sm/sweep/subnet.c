@@ -84,7 +84,7 @@ static bool has_taken_sm_lid(const struct subnet *subnet, const struct port *por
 {
 	return port->guid && port->guid == subnet->state->subnet.standby_guid && port->info.lid &&
 	       info->lid && info->lid != port->info.lid &&
-	       info->lid == subnet->config->master_sm_lid;
+	       info->lid == subnet->state->subnet.sm_lid;
 }
 
 void subnet_record_port(struct subnet *subnet, const struct port *port,

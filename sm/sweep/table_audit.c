@@ -94,11 +94,21 @@ static void record(struct state *state, const struct smp_result *result)
 	state_change(state, &change);
 }
 
-/* Hosts cannot tell one holder of master_sm_lid from another, but the last one's switch can. */
+/* Whoever held master_sm_lid may be gone. An ordinary LID, only the twin can have picked too. */
+static bool may_lead_to_master(const struct subnet *subnet, const struct port *port)
+{
+	uint64_t twin_guid = subnet->state->subnet.standby_guid;
+
+	return subnet->config->master_sm_lid
+		       ? !far_switch(port)
+		       : twin_guid && port->far && port->far->guid == twin_guid;
+}
+
+/* Hosts cannot tell one holder of the master's LID from another, but the last one's switch can. */
 static bool shows_another_master(const struct subnet *subnet, const struct node *node,
 				 const struct smp_result *result)
 {
-	unsigned lid = subnet->config->master_sm_lid;
+	unsigned lid = subnet->state->subnet.sm_lid;
 
 	if (!lid || result->error || result->attribute != SMP_LFT ||
 	    result->modifier != lid / LFT_BLOCK_SIZE)
@@ -108,7 +118,8 @@ static bool shows_another_master(const struct subnet *subnet, const struct node 
 	unsigned number = result->data[lid % LFT_BLOCK_SIZE];
 
 	return written && number != written[lid % LFT_BLOCK_SIZE] && number &&
-	       number <= node->fact.info.port_count && !far_switch(&node->ports[number]);
+	       number <= node->fact.info.port_count &&
+	       may_lead_to_master(subnet, &node->ports[number]);
 }
 
 static void on_read(void *context, const struct smp_result *result)

@@ -350,6 +350,23 @@ static void adapter_is_lost_during_a_stall(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* A twin that starts with an empty disk in a split can pick the LID that the other has. */
+static void twin_has_had_the_masters_lid(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *master = sim_master(sim);
+	const struct sim_port *beside_twin = sim_standby(sim)->port->far;
+
+	reset_times_told(sim);
+	beside_twin->device->lft->data[master->port->info.lid] = (char)beside_twin->number;
+	sm_audit_after_rival(twin_sm(head_twin(master)), "the other twin has returned");
+	sim_settle(sim);
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		EXPECT(sim, host->port->times_told);
+}
+
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(ethernet_then_crash, USUAL),
 	SCENARIO(ports_without_reregister_are_moved, .topology.without_reregister = 80),
@@ -367,6 +384,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(rank_does_not_preempt, USUAL),
 	SCENARIO(config_mismatch, USUAL),
 	BOTH_WAYS(standby_without_a_port_stays_out, USUAL),
+	BOTH_WAYS(twin_has_had_the_masters_lid, USUAL),
 	BOTH_WAYS(adapter_is_lost_during_a_stall, USUAL),
 	BOTH_WAYS(lost_polls_are_no_failover, USUAL),
 	SCENARIO(standby_never_starts, USUAL),
