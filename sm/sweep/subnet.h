@@ -17,7 +17,7 @@ struct subnet {
 	void (*link_went_down)(void *context, const struct port *port);
 	/* Optional: a link between switches is now fit for routes, by our doing or by its own. */
 	void (*link_became_sound)(void *context);
-	/* Optional: the master's LID is found on, or routed to, a port that we did not give it to. */
+	/* Optional: our LID is found on, or routed to, a port that we did not give it to. */
 	void (*sm_lid_was_taken)(void *context);
 	/* Optional: the state still has the reading before this one. */
 	void (*port_was_read)(void *context, const struct port *port, const struct port_info *info);
