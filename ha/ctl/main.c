@@ -4,7 +4,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-#include "sm/config/load.h"
+#include "sm/config/config.h"
 
 static const struct command {
 	const char *name, *arguments;

@@ -7,6 +7,8 @@
 #include "sm/config/partitions.h"
 #include "sm/config/qos.h"
 
+#define CONFIG_DEFAULT_SOCKET "/run/twinsm/twinsm.sock"
+
 enum ha_reregister {
 	REREGISTER_WHEN_STALE,
 	REREGISTER_ALWAYS,

@@ -4,7 +4,6 @@
 #include "sm/config/config.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/opensm/opensm.conf"
-#define CONFIG_DEFAULT_SOCKET "/run/twinsm/twinsm.sock"
 #define CONFIG_MAX_MIB 1
 
 /* A setting from the command line. It wins over the file. */

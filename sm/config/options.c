@@ -1,7 +1,6 @@
 #include "sm/config/options.h"
 
 #include "sm/config/formats.h"
-#include "sm/config/load.h"
 #include "sm/mad/mad.h"
 
 #define MAX_PATH_BYTES 4095
