@@ -179,6 +179,7 @@ static void report_setting(const struct loader *loader, const struct config_opti
 {
 	const struct source *origin = g_hash_table_lookup(loader->origins, option->name);
 	g_autofree char *value = option_value(option, loader->config);
+	const char *unused = why_unused(loader, option);
 
 	if (!origin)
 		return;
@@ -186,9 +187,8 @@ static void report_setting(const struct loader *loader, const struct config_opti
 		check_engines(loader);
 	else if (starts_with(option->name, "qos_") && !loader->config->qos)
 		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: qos is off", option->name);
-	else if (why_unused(loader, option))
-		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: %s", option->name,
-			      why_unused(loader, option));
+	else if (unused)
+		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: %s", option->name, unused);
 	else if (option->flags & OPTION_SECRET)
 		SOURCE_REPORT(origin, VERDICT_HONOURED, "%s", option->name);
 	else

@@ -238,16 +238,16 @@ static void note_reading(struct error_counters *counters, const struct port *por
 {
 	struct port_id id = port_id_of(port);
 	struct record *record = g_hash_table_lookup(counters->records, &id);
+	uint64_t *clean_us = record ? NULL : clean_at_us(counters, port);
 	struct port_errors last =
-		record ? record->errors
-		       : (struct port_errors){ .read_at_us = *clean_at_us(counters, port) };
+		record ? record->errors : (struct port_errors){ .read_at_us = *clean_us };
 	struct port_errors now = { .read_at_us = runtime_now_us(counters->subnet->runtime),
 				   .has_rates = last.read_at_us };
 	struct rise rise = { last.read_at_us, now.read_at_us, 0 };
 	bool differs = memcmp(total, last.total, sizeof last.total) != 0;
 
 	if (!record && !differs) {
-		*clean_at_us(counters, port) = now.read_at_us;
+		*clean_us = now.read_at_us;
 		return;
 	}
 	memcpy(now.total, total, sizeof now.total);
