@@ -31,8 +31,7 @@ struct parser {
 	struct partitions *partitions;
 	GHashTable *by_name;
 	GHashTable *invented; /* partitions whose key we chose */
-	GHashTable
-		*stated; /* by partition, a struct member_record: the flags of its earlier rules */
+	GHashTable *stated;   /* partition -> struct member_record: its earlier rules' flags */
 	uint16_t last_invented_key;
 	uint32_t slot0_claims;
 	struct rule rule;

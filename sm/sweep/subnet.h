@@ -19,7 +19,7 @@ struct subnet {
 	void (*link_became_sound)(void *context);
 	/* Optional: our LID is found on, or routed to, a port that we did not give it to. */
 	void (*sm_lid_was_taken)(void *context);
-	/* Optional: the state still has the reading before this one. */
+	/* Optional: any PortInfo has arrived, and is about to replace the one in the state. */
 	void (*port_was_read)(void *context, const struct port *port, const struct port_info *info);
 	void *context;
 
