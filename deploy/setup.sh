@@ -53,3 +53,10 @@ unpack_package() (
 configure() {
 	cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
 }
+
+# configure_sanitized FOLDER SANITIZERS [CMAKE_OPTION...]
+# This compiles in half the time of -O2 -g, and a report still names its lines.
+configure_sanitized() {
+	configure "$1" -DTWINSM_TESTS=ON -DTWINSM_SANITIZE="$2" -DCMAKE_BUILD_TYPE=Debug \
+		-DCMAKE_C_FLAGS_DEBUG='-O1 -g1' "${@:3}"
+}

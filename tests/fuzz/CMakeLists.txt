@@ -1,14 +1,19 @@
 # With fuzzer-no-link among the sanitizers these are libFuzzer programs, which tests/fuzz/run starts.
-# Otherwise each is a test that replays the inputs in findings/NAME, which once broke something.
+# Otherwise each is a test that replays its seeds, and findings/NAME, which once broke something.
+set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
+add_custom_target(fuzzers)
+
 function(fuzz_target name source)
   add_executable(fuzz_${name} ${source} fuzz.c)
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  add_dependencies(fuzzers fuzz_${name})
   if(TWINSM_SANITIZE MATCHES "fuzzer-no-link")
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
-    file(GLOB findings CONFIGURE_DEPENDS findings/${name}/*)
     target_sources(fuzz_${name} PRIVATE replay.c)
-    add_test(NAME fuzz/${name} COMMAND fuzz_${name} ${findings})
+    add_test(NAME fuzz/${name} COMMAND fuzz_${name} ${seeds}/${name} findings/${name}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(fuzz/${name} PROPERTIES FIXTURES_REQUIRED seeds)
   endif()
 endfunction()
 
@@ -32,3 +37,16 @@ target_link_libraries(fuzz_pair PUBLIC simulator)
 foreach(name smp peer state)
   fuzz_target(${name} ${name}.c fuzz_pair unit_support)
 endforeach()
+
+# The unit tests save the inputs that they make, and these targets what they see on the empty input.
+set(seeders fuzz_control fuzz_smp fuzz_peer fuzz_state)
+file(GLOB unit_tests CONFIGURE_DEPENDS ../unit/config/test_*.c ../unit/sa/test_*.c)
+foreach(source ${unit_tests})
+  cmake_path(GET source STEM name)
+  list(APPEND seeders ${name})
+endforeach()
+add_dependencies(fuzzers ${seeders})
+list(TRANSFORM seeders REPLACE ".+" "$<TARGET_FILE:\\0>")
+add_test(NAME fuzz/seeds COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make_seeds ${seeds} ${seeders}
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(fuzz/seeds PROPERTIES FIXTURES_SETUP seeds)

@@ -59,6 +59,7 @@ static void try_as(const char *option, const char *text)
 		require_printable(finding->text);
 	g_string_replace(resaved, "\n", " \t\r\n", 0);
 	require_same_meaning(config, option, resaved->str);
+	count_outcome(!findings_first_error(config->findings));
 	if (findings_first_error(config->findings))
 		return;
 	use(config);

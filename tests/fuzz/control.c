@@ -128,6 +128,7 @@ static void require_well_formed(const GString *answer)
 
 	g_assert_cmpuint(json_object_size(json), ==, 1);
 	g_assert_true(strchr(answer->str, '\n') == answer->str + answer->len - 1);
+	count_outcome(!error);
 	if (error)
 		require_printable(error);
 	else

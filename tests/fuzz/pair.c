@@ -32,6 +32,11 @@ void pair_free(struct sim *sim)
 	sim_free(sim);
 }
 
+bool pair_has_logged(const struct sim *sim, const char *text)
+{
+	return head_log_count(&sim->heads[0], text) || head_log_count(&sim->heads[1], text);
+}
+
 static void start_both(struct sim *sim)
 {
 	head_start(&sim->heads[0]);

@@ -11,6 +11,8 @@
 struct sim *pair_new(void);
 /* Requires that all that the twins logged is printable. */
 void pair_free(struct sim *sim);
+/* Whether either twin has logged this text. */
+bool pair_has_logged(const struct sim *sim, const char *text);
 
 /*
  * Plays a second or so in which most kinds of message are sent: a cold start, registrations, a

@@ -19,6 +19,7 @@ struct forger {
 	size_t size;
 	uint64_t last_due_us[2];
 	unsigned places[2];
+	bool has_forged;
 	bool has_seed[UINT8_MAX + 1]; /* by size, which tells most kinds of frame apart */
 };
 
@@ -31,7 +32,7 @@ static void slip_in(struct head *head, const uint8_t *frame, size_t size)
 	head_take_segment(head, segment);
 }
 
-static void forge(const struct forger *forger, unsigned receiver, unsigned place)
+static void forge(struct forger *forger, unsigned receiver, unsigned place)
 {
 	for (size_t at = 0; at + sizeof(struct preface) <= forger->size;) {
 		const struct preface *preface = (const void *)(forger->data + at);
@@ -39,8 +40,10 @@ static void forge(const struct forger *forger, unsigned receiver, unsigned place
 
 		at += sizeof *preface;
 		size = MIN(size, forger->size - at);
-		if (preface->receiver % 2 == receiver && preface->place == place)
+		if (preface->receiver % 2 == receiver && preface->place == place) {
 			slip_in(&forger->sim->heads[receiver], forger->data + at, size);
+			forger->has_forged = true;
+		}
 		at += size;
 	}
 }
@@ -78,6 +81,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct forger forger = { pair_new(), data, .size = size };
 
 	pair_play(forger.sim, watch_link, &forger);
+	if (forger.has_forged)
+		count_outcome(!pair_has_logged(forger.sim, "frame_malformed"));
 	pair_free(forger.sim);
 	return 0;
 }

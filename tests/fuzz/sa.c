@@ -52,9 +52,13 @@ static void let_happen(struct subnet *net, enum happening happening, unsigned li
 
 static void require_well_formed(const struct mad_packet *packet)
 {
+	struct mad_header common;
 	struct sa_header header;
 
 	g_assert_cmpuint(packet->length, >=, SA_HEADER_SIZE);
+	wire_decode(&mad_header_layout, packet->bytes, &common);
+	if (common.method != METHOD_REPORT)
+		count_outcome(!common.status);
 	wire_decode(&sa_header_layout, packet->bytes, &header);
 	g_assert_cmpuint(header.key, ==, 0);
 	if (header.rmpp_flags & RMPP_ACTIVE)

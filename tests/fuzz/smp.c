@@ -24,6 +24,7 @@ struct lie {
 	const uint8_t *bytes;
 	struct mad_header header;
 	unsigned chances;
+	bool is_told;
 };
 
 struct liar {
@@ -53,6 +54,7 @@ static void tell(struct lie *lie, struct packet *packet)
 	memcpy(packet->bytes + DATA_AT, lie->bytes + DATA_AT,
 	       packet_is_smp(packet) ? SMP_DATA_SIZE : MAD_SIZE - DATA_AT);
 	packet->length = MAD_SIZE - lie->bytes[LENGTH_AT];
+	lie->is_told = true;
 }
 
 static void save_as_seed(const struct packet *packet)
@@ -101,6 +103,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		wire_decode(&mad_header_layout, liar.lies[i].bytes, &liar.lies[i].header);
 	}
 	pair_play(liar.sim, tap_ports, &liar);
+	if (liar.lies[0].is_told)
+		count_outcome(!pair_has_logged(liar.sim, "mad_malformed"));
 	pair_free(liar.sim);
 	return 0;
 }

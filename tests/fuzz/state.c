@@ -24,8 +24,10 @@ static void fill_disk(struct sim_disk *disk, const uint8_t *data, size_t size)
 {
 	struct reader reader = { state_new(),
 				 { true, g_array_new(FALSE, FALSE, sizeof(struct change)) } };
+	bool is_decoded = codec_decode(data, size, &(struct change_sink){ keep, &reader }) >= 0;
 
-	if (codec_decode(data, size, &(struct change_sink){ keep, &reader }) >= 0) {
+	count_outcome(is_decoded && reader.batch.changes->len);
+	if (is_decoded) {
 		g_free(disk_stage(disk, &reader.batch));
 		disk_settle(disk, true);
 	}

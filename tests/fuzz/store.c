@@ -1,4 +1,4 @@
-/* The bytes of the store's file. What is done with its facts afterwards is for stored_state.c. */
+/* The bytes of the store's file. What is done with its facts afterwards is for state.c. */
 #include "replication/io/store_format.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -18,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_unlink(path);
 	g_assert_true(!reading.detail == (reading.verdict == STORE_SOUND));
 	g_assert_true(reading.verdict == STORE_SOUND || !reading.state->serial);
+	count_outcome(reading.verdict == STORE_SOUND);
 	g_free(reading.detail);
 	state_free(reading.state);
 	return 0;
