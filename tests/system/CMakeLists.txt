@@ -12,6 +12,9 @@ foreach(source ${tests})
   add_test(NAME system/${name}
            COMMAND ${PYTHON3} -m unittest --buffer --verbose tests.system.${name}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(system/${name} PROPERTIES TIMEOUT 300
+  set_tests_properties(system/${name} PROPERTIES TIMEOUT 300 FAIL_REGULAR_EXPRESSION "Ran 0 tests"
                        ENVIRONMENT TWINSM_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+# With the default dead time, a twin that waits for a core would pass for one that hangs.
+set_tests_properties(system/test_failover PROPERTIES RUN_SERIAL ON LABELS timing)

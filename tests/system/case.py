@@ -5,14 +5,13 @@ import unittest
 from tests.system.fabric import Fabric, fat_tree
 from tests.system.twin import Pair, Twin
 
-# Long enough that a loaded machine does not pass for a hang.
-DEAD_AFTER_MS = 1500
-
 
 class SystemTest(unittest.TestCase):
     """Each test has a fabric of its own. ctest shows the logs only of those that fail."""
 
     net = fat_tree()
+    # Long enough that a loaded machine does not pass for a hang.
+    pair_options: dict[str, object] = {"ha_dead_after_ms": 1500}
 
     def setUp(self) -> None:
         self.fabric = self.enterContext(Fabric(self.net))
@@ -24,7 +23,7 @@ class SystemTest(unittest.TestCase):
 
     def new_pair(self, **options: object) -> Pair:
         """Not yet started. Whichever twin runs at the test's end must then exit cleanly."""
-        pair = Pair(self.fabric, **{"ha_dead_after_ms": DEAD_AFTER_MS} | options)
+        pair = Pair(self.fabric, **self.pair_options | options)
         self.addCleanup(pair.stop)
         return pair
 

@@ -136,10 +136,13 @@ class Fabric(ExitStack):
         """Each node's LID, as the fabric itself tells ibnetdiscover."""
         ends = re.findall(r"^(?:CA|SW) +(\d+) .*\( '(.*)' - ",
                           self.run("ibnetdiscover", "--ports"), re.MULTILINE)
+        assert ends, "ibnetdiscover found no port"
         return {name: int(lid) for lid, name in ends}
 
     def routes(self) -> str:
-        return self.run("dump_fts", "--no_dests")
+        tables = self.run("dump_fts", "--no_dests")
+        assert re.search(r"^0x\w{4} \d+", tables, re.MULTILINE), "dump_fts found no route"
+        return tables
 
     def master_guid(self) -> str:
         """Whom node1 takes for the master, by sminfo."""

@@ -59,7 +59,9 @@ class Installed(unittest.TestCase):
         for program in ("twinsm", "twinsmctl"):
             page = self.run_installed("man", "--warnings", "--no-hyphenation", program)
             self.assertNotIn("warning:", page)
-            for word in re.findall(r"--[\w-]+|(?<=\n  )\w+", self.run_installed(program, "--help")):
+            words = re.findall(r"--[\w-]+|(?<=\n  )\w+", self.run_installed(program, "--help"))
+            self.assertIn("--help", words)
+            for word in words:
                 self.assertIn(word, page)
 
     def complete(self, *words):
@@ -104,6 +106,7 @@ class Monitoring(SystemTest):
             exported.update(re.findall(r"^twinsm_\w+", metrics, re.MULTILINE))
         for name in ("alerts.yml", "dashboard.json"):
             used = set(re.findall(r"twinsm_\w+", (MONITORING / name).read_text()))
+            self.assertTrue(used)
             self.assertEqual(used - exported, set())
 
 

@@ -43,7 +43,8 @@ class Floods(SystemTest):
         self.assertNotIn("stepped_down", self.roles[0].log())
 
     def test_path_queries(self):
-        self.withstand(lambda: self.flooder.path_to(self.bystander.gid, times=50_000))
+        self.withstand(
+            lambda: self.assertTrue(self.flooder.path_to(self.bystander.gid, times=50_000)))
 
     def test_whole_tables(self):
         """Each is 370 KB, so that together they are well past the port's allowance."""

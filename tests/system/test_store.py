@@ -24,9 +24,11 @@ class Store(SystemTest):
         host.join(group(1))
         mlid = host.join(group(2))
         host.leave(group(1))
+        absent = self.fabric.port_guid("node7")
         self.fabric.console('Clear "node7"')
         wait_for("node7 to be missed", lambda: "node7" not in self.standby.ctl("nodes").stdout)
         reserved = self.standby.ctl("guid2lid").stdout
+        self.assertIn(absent, reserved)
         self.standby.stop()
         self.master.kill()
         self.standby.start()

@@ -82,7 +82,9 @@ class Single(SystemTest):
     def test_manual_lists_every_alarm_and_gauge(self):
         twin, manual = self.start(), (ROOT / "docs/monitoring.md").read_text()
         gauges = re.findall(r"# TYPE twinsm_(\w+) gauge", get(twin, "/metrics")[1])
-        for name in [*gauges, *(row["name"] for row in rows(twin, "alarms"))]:
+        alarms = [row["name"] for row in rows(twin, "alarms")]
+        self.assertTrue(gauges and alarms)
+        for name in gauges + alarms:
             self.assertRegex(manual, f"`{name}[`{{]")
 
     def test_path_says_why(self):
@@ -130,6 +132,7 @@ class HostileNames(SystemTest):
         texts["log",] = (master.folder / "log").read_bytes().decode()
         for words, text in texts.items():
             with self.subTest(words):
+                self.assertTrue(text, "there is no output to judge")
                 self.assertTrue(text.replace("\n", "").isprintable(), text)
                 self.assertNotRegex(text, f"(?i){key}|{key:x}")
                 if words[-1] == "--json" or words[0].startswith("/api/"):
