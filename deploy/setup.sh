@@ -12,6 +12,8 @@ SIMULATOR_PACKAGES=(
 	ibsim-utils infiniband-diags libcmocka-dev libibmad-dev libopensm-dev libumad2sim0
 	libwrap0 python3
 )
+# shellcheck disable=SC2034
+PACKAGING_PACKAGES=(build-essential debhelper)
 
 is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]

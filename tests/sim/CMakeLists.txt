@@ -17,6 +17,7 @@ foreach(source ${programs})
   target_link_libraries(${name} PRIVATE simulator)
   if(name MATCHES "^test_")
     add_test(NAME sim_${name} COMMAND ${name})
+    add_test(NAME one_seed/${name} COMMAND ${name} --seeds 1 CONFIGURATIONS quick)
   endif()
 endforeach()
 

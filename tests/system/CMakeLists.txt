@@ -17,4 +17,4 @@ foreach(source ${tests})
 endforeach()
 
 # With the default dead time, a twin that waits for a core would pass for one that hangs.
-set_tests_properties(system/test_failover PROPERTIES RUN_SERIAL ON LABELS timing)
+set_tests_properties(system/test_failover PROPERTIES RUN_SERIAL ON LABELS alone)
