@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sm/config/config.h"
-#include "sm/mad/smp_window.h"
+#include "sm/fabric/smp_window.h"
 
 /* Anyone may read it. */
 struct guard {

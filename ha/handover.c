@@ -88,9 +88,9 @@ static void drain(struct twin *twin, uint64_t elapsed_us)
 		return;
 	}
 
-	const struct feed *feed = reign_feed(twin);
+	const struct leader *leader = reign_leader(twin);
 	bool has_lease = twin->lease.held_until_us > twin_now_us(twin) + twin_dead_us(twin);
-	bool has_log = feed_acknowledged(feed) == feed_position(feed).index ||
+	bool has_log = leader_acknowledged(leader) == leader_position(leader).index ||
 		       elapsed_us > LOG_PATIENCE_US;
 	bool is_overdue = elapsed_us > twin_dead_us(twin);
 

@@ -26,8 +26,9 @@ static uint64_t promise(struct twin *twin)
 
 	if (!peer_is_heard(peer))
 		return 0;
-	if (twin->reign ? peer->said.role == SM_MASTER || !feed_promise(reign_feed(twin), until_us)
-			: peer->said.role != SM_MASTER || !peer->said.is_leaving)
+	if (twin->reign
+		    ? peer->said.role == SM_MASTER || !leader_promise(reign_leader(twin), until_us)
+		    : peer->said.role != SM_MASTER || !peer->said.is_leaving)
 		return 0;
 	twin->lease.promised_until_us = MAX(twin->lease.promised_until_us, until_us);
 	return lease_length_us(twin);
@@ -42,8 +43,8 @@ void heartbeat_take_lease(struct twin *twin)
 		twin->lease.inherited_until_us = 0;
 	if (said->is_gone) {
 		twin->lease.promised_until_us = 0;
-		if (reign_feed(twin))
-			feed_release(reign_feed(twin));
+		if (reign_leader(twin))
+			leader_release(reign_leader(twin));
 	}
 	if (said->lease_us && said->echo_us &&
 	    (is_from_master ? replica_follows(twin->replica, said->epoch)
@@ -94,9 +95,9 @@ static uint64_t find_outranking_stranger(const struct twin *twin)
 Pb__Heartbeat heartbeat_compose(const struct twin *twin)
 {
 	const struct state *state = twin_state(twin);
-	const struct endpoint *theirs = state_endpoint_by_gid(state, twin->peer->guid);
-	struct position position = reign_feed(twin) ? feed_position(reign_feed(twin))
-						    : replica_position(twin->replica);
+	const struct endport *theirs = state_endport_by_gid(state, twin->peer->guid);
+	struct position position = reign_leader(twin) ? leader_position(reign_leader(twin))
+						      : replica_position(twin->replica);
 	Pb__Heartbeat heartbeat = {
 		MESSAGE(heartbeat),
 		.role = twin_role(twin),
@@ -115,7 +116,7 @@ Pb__Heartbeat heartbeat_compose(const struct twin *twin)
 	};
 
 	if (twin->reign) {
-		heartbeat.sees_peer = theirs && theirs->fact.in_service;
+		heartbeat.sees_peer = theirs && theirs->record.in_service;
 		heartbeat.contests = twin->rivals.contests;
 		heartbeat.served_ports = twin->rivals.served_ports;
 		heartbeat.hosts_moved = sm_has_moved_hosts(twin_sm(twin));

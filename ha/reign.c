@@ -1,6 +1,6 @@
-/* Being master: the SM, its feed, the answers to its three questions, and when to stop. */
+/* Being master: the SM, its leader, the answers to its three questions, and when to stop. */
 #include "ha/twin_private.h"
-#include "replication/legacy.h"
+#include "replication/divergent_writes.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 
@@ -13,7 +13,7 @@ LOG_EVENT(stepped_down, LEVEL_WARNING, 60);
 
 struct reign {
 	struct sm *sm;
-	struct feed *feed;
+	struct leader *leader;
 	struct change_sink observer;
 	GArray *managers; /* struct sm_info, for the SA */
 	uint64_t since_us;
@@ -45,9 +45,9 @@ struct sm *twin_sm(const struct twin *twin)
 	return twin->reign ? twin->reign->sm : NULL;
 }
 
-struct feed *reign_feed(const struct twin *twin)
+struct leader *reign_leader(const struct twin *twin)
 {
-	return twin->reign ? twin->reign->feed : NULL;
+	return twin->reign ? twin->reign->leader : NULL;
 }
 
 uint64_t reign_since_us(const struct twin *twin)
@@ -75,7 +75,7 @@ static bool may_send(void *context, enum send_kind kind)
 {
 	const struct twin *twin = context;
 
-	if (twin->feint || twin->guard->is_recovering || is_fenced(twin))
+	if (twin->injected_fault || twin->guard->is_recovering || is_fenced(twin))
 		return false;
 	if (kind == SEND_SET && (twin->rivals.hold_sets || handover_is_leaving(twin)))
 		return false;
@@ -87,10 +87,10 @@ static bool may_send(void *context, enum send_kind kind)
 
 static bool is_committed(void *context, uint64_t serial)
 {
-	struct feed *feed = reign_feed(context);
+	struct leader *leader = reign_leader(context);
 
 	/* Asking may commit us to going on alone, which a master that has been fenced must not. */
-	return !feed || (may_send(context, SEND_REPLY) && feed_is_committed(feed, serial));
+	return !leader || (may_send(context, SEND_REPLY) && leader_is_committed(leader, serial));
 }
 
 static bool may_have_successor(const struct twin *twin)
@@ -115,7 +115,7 @@ static enum id_parity id_parity(void *context)
 	const struct twin *twin = context;
 
 	if (!twin->has_been_in_sync || twin->peer->said.is_gone ||
-	    (feed_has_follower(twin->reign->feed) &&
+	    (leader_has_follower(twin->reign->leader) &&
 	     peer_is_fresh(twin->peer, twin_dead_us(twin) / 2)))
 		return IDS_DENSE;
 	return twin->guid < twin->peer->guid ? IDS_EVEN : IDS_ODD;
@@ -130,7 +130,7 @@ static void on_committed(void *context)
 		twin_step_within(twin, 0);
 }
 
-static void on_surveyed(void *context)
+static void on_discovered(void *context)
 {
 	rivals_call_roll(context);
 }
@@ -146,7 +146,7 @@ static void note_change(void *context, const struct change *change)
 {
 	struct twin *twin = context;
 
-	legacy_note(twin->legacy, twin_state(twin), change);
+	divergent_writes_note(twin->divergent_writes, twin_state(twin), change);
 }
 
 static void list_managers(struct twin *twin)
@@ -169,17 +169,17 @@ static void list_managers(struct twin *twin)
 	}
 }
 
-static void open_feed(struct twin *twin)
+static void open_leader(struct twin *twin)
 {
 	struct reign *reign = twin->reign;
 	struct state *state = replica_state(twin->replica);
 
-	reign->feed = feed_new(&(struct feed_setup){
+	reign->leader = leader_new(&(struct leader_setup){
 		twin->runtime, &twin->setup.link, state, replica_position(twin->replica),
 		MAX(twin->lease.promised_until_us, twin->lease.inherited_until_us), on_committed,
 		is_unfenced_since, twin });
-	if (!twin->legacy)
-		twin->legacy = legacy_new();
+	if (!twin->divergent_writes)
+		twin->divergent_writes = divergent_writes_new();
 	reign->observer = (struct change_sink){ note_change, twin };
 	state_observe(state, &reign->observer);
 }
@@ -211,14 +211,14 @@ void reign_begin(struct twin *twin, enum takeover_cause cause)
 	twin->reign = reign;
 	list_managers(twin);
 	if (twin->config->ha_peer)
-		open_feed(twin);
+		open_leader(twin);
 	reign->sm = sm_new(&(struct sm_setup){ twin->runtime,
 					       twin->config,
 					       replica_state(twin->replica),
 					       twin->guid,
 					       reign->managers,
 					       { twin, may_send, is_committed, id_parity },
-					       { twin, on_surveyed, on_port_changed },
+					       { twin, on_discovered, on_port_changed },
 					       inheritance });
 	twin->last_takeover = (struct takeover){
 		cause, sm_is_warm(reign->sm) && twin->config->ha_reregister != REREGISTER_ALWAYS,
@@ -242,12 +242,12 @@ void reign_end(struct twin *twin, bool is_last_word, const char *why)
 										 : &stepped_down,
 			 "we are master no longer, because %s", why);
 	sm_free(reign->sm);
-	if (reign->feed) {
+	if (reign->leader) {
 		state_unobserve(replica_state(twin->replica), &reign->observer);
-		legacy_settle(twin->legacy, feed_acknowledged(reign->feed),
-			      feed_committed_alone(reign->feed));
-		replica_set_position(twin->replica, feed_position(reign->feed));
-		feed_free(reign->feed);
+		divergent_writes_prune(twin->divergent_writes, leader_acknowledged(reign->leader),
+				       leader_committed_alone(reign->leader));
+		replica_set_position(twin->replica, leader_position(reign->leader));
+		leader_free(reign->leader);
 	}
 	g_array_unref(reign->managers);
 	g_clear_pointer(&twin->reign, g_free);
@@ -261,9 +261,9 @@ void reign_end(struct twin *twin, bool is_last_word, const char *why)
 void reign_note_successor(struct twin *twin)
 {
 	twin->wrote_epoch = twin->was_fenced = false;
-	if (twin->legacy && twin_peer_is_master(twin)) {
-		legacy_send(twin->legacy, twin_state(twin), &twin->setup.link);
-		g_clear_pointer(&twin->legacy, legacy_free);
+	if (twin->divergent_writes && twin_peer_is_master(twin)) {
+		divergent_writes_send(twin->divergent_writes, twin_state(twin), &twin->setup.link);
+		g_clear_pointer(&twin->divergent_writes, divergent_writes_free);
 	}
 }
 
@@ -338,7 +338,7 @@ static void watch_peer(struct twin *twin)
 					     "and every port must reregister");
 	if (reign->witness != peer->incarnation || peer->said.echo_us > twin->guard->resumed_us)
 		reign->witness = 0;
-	twin->has_been_in_sync |= feed_has_follower(reign->feed);
+	twin->has_been_in_sync |= leader_has_follower(reign->leader);
 	if (peer->guid != twin_state(twin)->subnet.standby_guid)
 		sm_set_standby(reign->sm, peer->guid);
 	if (peer->reigns_ended != reign->audited_reigns) {

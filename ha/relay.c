@@ -22,22 +22,22 @@ struct held_request {
 	uint8_t bytes[];
 };
 
-static const struct endpoint *own_endpoint(const struct twin *twin)
+static const struct endport *own_endport(const struct twin *twin)
 {
-	return state_endpoint(twin_state(twin), twin->guid);
+	return state_endport(twin_state(twin), twin->guid);
 }
 
 /* A P_Key's index means nothing on another port, so the key itself is sent. */
 static void pass_on(struct twin *twin, const struct mad_packet *packet)
 {
 	const struct mad_address *from = &packet->address;
-	const struct endpoint *own = own_endpoint(twin);
+	const struct endport *own = own_endport(twin);
 	Pb__Relay relay = { MESSAGE(relay),
 			    .mad = { packet->length, (uint8_t *)packet->bytes },
 			    .lid = from->lid,
 			    .qpn = from->qpn,
 			    .sl = from->sl,
-			    .pkey = own ? endpoint_pkey(own, from->pkey_index) : 0,
+			    .pkey = own ? endport_pkey(own, from->pkey_index) : 0,
 			    .has_grh = from->has_grh,
 			    .gid_prefix = from->gid.prefix,
 			    .gid_guid = from->gid.guid,
@@ -56,15 +56,15 @@ static void pass_on(struct twin *twin, const struct mad_packet *packet)
  */
 static bool can_trust_relay(const struct twin *twin)
 {
-	const struct endpoint *theirs = state_endpoint(twin_state(twin), twin->peer->guid);
+	const struct endport *theirs = state_endport(twin_state(twin), twin->peer->guid);
 
-	return peer_is_fresh(twin->peer, twin_dead_us(twin)) && theirs && theirs->fact.in_service;
+	return peer_is_fresh(twin->peer, twin_dead_us(twin)) && theirs && theirs->record.in_service;
 }
 
 void relay_receive(struct twin *twin, const Pb__Relay *relay)
 {
-	const struct endpoint *own = own_endpoint(twin);
-	int pkey_index = own && relay->pkey ? endpoint_pkey_index(own, relay->pkey) : 0;
+	const struct endport *own = own_endport(twin);
+	int pkey_index = own && relay->pkey ? endport_pkey_index(own, relay->pkey) : 0;
 	struct mad_packet packet = { { .lid = relay->lid,
 				       .qpn = relay->qpn,
 				       .sl = relay->sl,

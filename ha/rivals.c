@@ -113,8 +113,8 @@ static unsigned count_served_ports(const struct state *state)
 {
 	unsigned count = 0;
 
-	EACH_ENDPOINT(endpoint, state)
-		count += endpoint->port && endpoint->fact.in_service;
+	EACH_ENDPORT(endport, state)
+		count += endport->port && endport->record.in_service;
 	return count;
 }
 
@@ -134,7 +134,7 @@ static unsigned count_end_ports(const struct state *state)
 	unsigned count = 0;
 
 	EACH_NODE(node, state)
-		for (unsigned number = 0; number <= node->fact.info.port_count; number++)
+		for (unsigned number = 0; number <= node->record.info.port_count; number++)
 			count += node->ports[number].guid != 0;
 	return count;
 }

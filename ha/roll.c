@@ -2,7 +2,7 @@
 
 #include "ha/peer.h"
 #include "sm/base/counter.h"
-#include "sm/sweep/subnet.h"
+#include "sm/fabric/subnet.h"
 
 #include <errno.h>
 
@@ -107,9 +107,9 @@ void roll_add(struct roll *roll, const struct state *state, uint64_t guid)
  */
 static bool is_listed(const struct subnet *subnet, const struct port *port, uint64_t twin_guid)
 {
-	return port && port->guid && port->guid != subnet->own_guid &&
+	return port && port->guid && port->guid != subnet_own_guid(subnet) &&
 	       (port->info.capabilities & CAP_IS_SM || port->guid == twin_guid) &&
-	       dr_routes_reach(subnet->routes, port);
+	       dr_routes_reach(subnet_routes(subnet), port);
 }
 
 static void strike_off(struct roll *roll, const struct subnet *subnet, uint64_t twin_guid)
@@ -118,7 +118,8 @@ static void strike_off(struct roll *roll, const struct subnet *subnet, uint64_t 
 
 	for (uint64_t guid = 0; (manager = guid_tree_ceiling(roll->managers, guid));) {
 		guid = manager->guid;
-		if (subnet ? !is_listed(subnet, state_port_by_guid(subnet->state, guid), twin_guid)
+		if (subnet ? !is_listed(subnet, state_port_by_guid(subnet_state(subnet), guid),
+					twin_guid)
 			   : guid != twin_guid)
 			g_tree_remove(roll->managers, &guid);
 		if (!++guid)
@@ -129,15 +130,15 @@ static void strike_off(struct roll *roll, const struct subnet *subnet, uint64_t 
 void roll_call(struct roll *roll, const struct subnet *subnet, uint64_t twin_guid)
 {
 	strike_off(roll, subnet, twin_guid);
-	EACH_NODE(node, subnet->state) {
-		unsigned last = node_is_switch(node) ? 0 : node->fact.info.port_count;
+	EACH_NODE(node, subnet_state(subnet)) {
+		unsigned last = node_is_switch(node) ? 0 : node->record.info.port_count;
 
 		for (const struct port *port = node->ports; port <= node->ports + last; port++) {
 			if (!is_listed(subnet, port, twin_guid))
 				continue;
 			if (g_tree_nnodes(roll->managers) < MAX_MANAGERS ||
 			    port->guid == twin_guid || roll_find(roll, port->guid))
-				roll_add(roll, subnet->state, port->guid);
+				roll_add(roll, subnet_state(subnet), port->guid);
 			else
 				counter_add(roll->runtime, &managers_ignored, 1);
 		}

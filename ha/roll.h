@@ -1,7 +1,7 @@
 /* The other subnet managers on the fabric, our twin among them, and what they say in SMInfo. */
 #pragma once
 
-#include "sm/sweep/subnet.h"
+#include "sm/fabric/subnet.h"
 
 enum {
 	MAX_MANAGERS = 64,

@@ -1,7 +1,7 @@
 /* One read-only discovery, into a topology of its own, by an SM that is not master. */
 #pragma once
 
-#include "sm/sweep/subnet.h"
+#include "sm/fabric/subnet.h"
 
 /* `known` gives the M_Keys that ports may hold. Calls back when it has read what it can. */
 struct scout *scout_new(struct runtime *runtime, const struct config *config, uint64_t own_guid,

@@ -73,8 +73,8 @@ static uint64_t lag_of(const struct twin *twin, const Pb__Heartbeat *own)
 {
 	const Pb__Heartbeat *said = &twin->peer->said;
 
-	if (reign_feed(twin))
-		return own->index - feed_acknowledged(reign_feed(twin));
+	if (reign_leader(twin))
+		return own->index - leader_acknowledged(reign_leader(twin));
 	if (said->role != SM_MASTER)
 		return 0;
 	return said->epoch == own->epoch ? said->index - MIN(own->index, said->index) : said->index;
@@ -96,7 +96,8 @@ void twin_get_status(struct twin *twin, struct twin_status *status)
 		.lag_changes = lag_of(twin, &own),
 		.hosts_moved = master->hosts_moved,
 		.config_difference = peer->difference,
-		.not_ready = twin->feint ? "a drill is under way" : why_not_ready(twin, master),
+		.not_ready =
+			twin->injected_fault ? "a drill is under way" : why_not_ready(twin, master),
 		.last_takeover = twin->last_takeover,
 	};
 }

@@ -2,7 +2,7 @@
 #include "ha/scout.h"
 #include "ha/twin_private.h"
 #include "replication/codec.h"
-#include "replication/legacy.h"
+#include "replication/divergent_writes.h"
 #include "sm/base/log.h"
 
 #include <string.h>
@@ -31,7 +31,7 @@ enum sm_state twin_role(const struct twin *twin)
 
 uint64_t twin_other_guid(const struct twin *twin)
 {
-	const struct subnet_fact *subnet = &twin_state(twin)->subnet;
+	const struct subnet_record *subnet = &twin_state(twin)->subnet;
 
 	if (twin->peer->guid || !twin->config->ha_peer)
 		return twin->peer->guid;
@@ -63,8 +63,8 @@ static void read_own_port(struct twin *twin)
 static void lose_stream(struct twin *twin)
 {
 	replica_unfollow(twin->replica);
-	if (reign_feed(twin))
-		feed_lose_follower(reign_feed(twin));
+	if (reign_leader(twin))
+		leader_lose_follower(reign_leader(twin));
 	twin_step_within(twin, 0);
 }
 
@@ -77,12 +77,12 @@ static void drop_stream(struct twin *twin)
 /* Every input passes here first. Returns whether we are there to take it. */
 static bool wake(struct twin *twin)
 {
-	if (twin->feint && twin_now_us(twin) < twin->feint_ends_us)
+	if (twin->injected_fault && twin_now_us(twin) < twin->fault_ends_us)
 		return false;
 	/* Frames have been missed. */
-	if (twin->feint && twin->config->ha_peer)
+	if (twin->injected_fault && twin->config->ha_peer)
 		drop_stream(twin);
-	twin->feint = FEIGN_NOTHING;
+	twin->injected_fault = INJECT_NOTHING;
 
 	uint64_t stalled_us = guard_wake(twin->guard);
 
@@ -172,7 +172,7 @@ void twin_free(struct twin *twin)
 {
 	if (twin->reign)
 		reign_end(twin, false, NULL);
-	g_clear_pointer(&twin->legacy, legacy_free);
+	g_clear_pointer(&twin->divergent_writes, divergent_writes_free);
 	search_end(twin);
 	handover_clear(twin);
 	relay_discard(twin);
@@ -264,8 +264,8 @@ static bool receive_heartbeat(struct twin *twin, const Pb__Heartbeat *heartbeat)
 	if (!peer_receive_heartbeat(twin->peer, heartbeat))
 		return false;
 	/* Not left to the step: by then it may have yielded and asked to follow. */
-	if (heartbeat->role == SM_MASTER && reign_feed(twin))
-		feed_lose_follower(reign_feed(twin));
+	if (heartbeat->role == SM_MASTER && reign_leader(twin))
+		leader_lose_follower(reign_leader(twin));
 	heartbeat_take_lease(twin);
 	twin_step_within(twin, 0);
 	return true;
@@ -274,20 +274,20 @@ static bool receive_heartbeat(struct twin *twin, const Pb__Heartbeat *heartbeat)
 /* Returns whether the frame made sense. One for another role has crossed a change of ours. */
 static bool dispatch(struct twin *twin, const Pb__Frame *frame)
 {
-	struct feed *feed = reign_feed(twin);
+	struct leader *leader = reign_leader(twin);
 
 	if (frame->body_case == PB__FRAME__BODY_HEARTBEAT)
 		return receive_heartbeat(twin, frame->heartbeat);
-	if (frame->body_case == PB__FRAME__BODY_LEGACY && twin->reign)
-		return codec_decode(frame->legacy.data, frame->legacy.len,
+	if (frame->body_case == PB__FRAME__BODY_DIVERGENT_WRITES && twin->reign)
+		return codec_decode(frame->divergent_writes.data, frame->divergent_writes.len,
 				    &(struct change_sink){ adopt, twin_sm(twin) }) >= 0;
 	if (frame->body_case == PB__FRAME__BODY_NOTE && twin->setup.peer_said.take)
 		twin->setup.peer_said.take(twin->setup.peer_said.context, frame->note.data,
 					   frame->note.len);
-	else if (frame->body_case == PB__FRAME__BODY_FOLLOW && feed)
-		feed_receive_follow(feed, frame->follow);
-	else if (frame->body_case == PB__FRAME__BODY_ACK && feed)
-		feed_receive_ack(feed, frame->ack);
+	else if (frame->body_case == PB__FRAME__BODY_FOLLOW && leader)
+		leader_receive_follow(leader, frame->follow);
+	else if (frame->body_case == PB__FRAME__BODY_ACK && leader)
+		leader_receive_ack(leader, frame->ack);
 	else if (frame->body_case == PB__FRAME__BODY_RELAY)
 		relay_receive(twin, frame->relay);
 	else if (frame->body_case == PB__FRAME__BODY_BEGIN)
@@ -322,7 +322,7 @@ void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size)
 {
 	ProtobufCBinaryData note = { size, (uint8_t *)bytes };
 
-	if (twin->peer->is_greeted && !twin->feint)
+	if (twin->peer->is_greeted && !twin->injected_fault)
 		FRAME_SEND(&twin->setup.link, NOTE, note, note);
 }
 
@@ -334,13 +334,13 @@ void twin_config_changed(struct twin *twin)
 	twin_step_within(twin, 0);
 }
 
-void twin_feign(struct twin *twin, enum feint feint, uint64_t duration_us)
+void twin_inject_fault(struct twin *twin, enum injected_fault injected_fault, uint64_t duration_us)
 {
 	log_emit(twin->runtime, &feigning, "drill: acting as if %s for %" PRIu64 " ms",
-		 feint == FEIGN_CRASH ? "crashed" : "hung", duration_us / US_PER_MS);
-	twin->feint = feint;
-	twin->feint_ends_us = twin_now_us(twin) + duration_us;
-	if (feint != FEIGN_CRASH)
+		 injected_fault == INJECT_CRASH ? "crashed" : "hung", duration_us / US_PER_MS);
+	twin->injected_fault = injected_fault;
+	twin->fault_ends_us = twin_now_us(twin) + duration_us;
+	if (injected_fault != INJECT_CRASH)
 		return;
 	if (twin->reign)
 		reign_end(twin, false, "a drill has us play dead");

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "replication/seam.h"
+#include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 #include "sm/config/config.h"
 
@@ -49,14 +49,14 @@ void twin_config_changed(struct twin *twin);
 void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
 		    void *context);
 
-enum feint {
-	FEIGN_NOTHING,
-	FEIGN_CRASH, /* closes the stream, and comes back as if restarted */
-	FEIGN_HANG,  /* comes back as if resumed */
+enum injected_fault {
+	INJECT_NOTHING,
+	INJECT_CRASH, /* closes the stream, and comes back as if restarted */
+	INJECT_HANG,  /* comes back as if resumed */
 };
 
 /* For drills: plays dead for a time, hearing nothing and answering nothing. */
-void twin_feign(struct twin *twin, enum feint feint, uint64_t duration_us);
+void twin_inject_fault(struct twin *twin, enum injected_fault injected_fault, uint64_t duration_us);
 
 /* Hands over if it can and says goodbye. The platform exits once twin_has_stopped. */
 void twin_stop(struct twin *twin);

@@ -8,7 +8,7 @@
 #include "ha/peer.h"
 #include "ha/roll.h"
 #include "ha/twin.h"
-#include "replication/feed.h"
+#include "replication/leader.h"
 #include "sm/base/timer.h"
 #include "sm/model/names.h"
 #include "sm/sm.h"
@@ -25,8 +25,8 @@ struct twin {
 	struct guard *guard;
 	struct roll *roll;
 	struct timer tick, step;
-	enum feint feint;
-	uint64_t feint_ends_us;
+	enum injected_fault injected_fault;
+	uint64_t fault_ends_us;
 	uint64_t stale_arrival; /* MADs from before this one lay waiting through a stall */
 
 	/* heartbeat.c */
@@ -38,7 +38,7 @@ struct twin {
 
 	/* reign.c */
 	struct reign *reign; /* NULL unless we are master */
-	struct legacy *legacy;
+	struct divergent_writes *divergent_writes;
 	struct takeover last_takeover;
 	bool wrote_epoch, was_fenced, has_been_in_sync;
 	uint32_t reigns_ended;
@@ -147,8 +147,8 @@ void reign_step(struct twin *twin);
 void reign_note_stall(struct twin *twin, uint64_t stalled_us);
 /* Another is master: we no longer have the last word, and it gets our legacy if it is the twin. */
 void reign_note_successor(struct twin *twin);
-/* These are NULL unless we are master, and the feed also for a single SM. */
-struct feed *reign_feed(const struct twin *twin);
+/* These are NULL unless we are master, and the leader also for a single SM. */
+struct leader *reign_leader(const struct twin *twin);
 uint64_t reign_since_us(const struct twin *twin);
 
 /* election.c: not being master */

@@ -7,15 +7,15 @@
 #include <string.h>
 
 enum {
-	FIRST_FACT_TAG = 2,
-	MESSAGE_ROOM = 256, /* for one fact as protobuf-c's struct */
-	BLOB_ROOM = 512,    /* for the wire forms of one fact's attributes */
+	FIRST_RECORD_TAG = 2,
+	MESSAGE_ROOM = 256, /* for one record as protobuf-c's struct */
+	BLOB_ROOM = 512,    /* for the wire forms of one record's attributes */
 	FIELD_ROOM = 15,    /* a tag and a varint, each at its longest */
 	ENVELOPE_FIELDS = 3,
 	ARENA_BLOCK_SIZE = 32 << 10,
 };
 
-/* One member of a fact's struct. It maps to the protobuf field in the same position. */
+/* One member of a record's struct. It maps to the protobuf field in the same position. */
 struct field {
 	const char *name;
 	size_t offset, size;
@@ -25,8 +25,8 @@ struct field {
 #define PLAIN(kind, member) WIRED(kind, member, NULL)
 #define WIRED(kind, member, wire_layout)                                                           \
 	{                                                                                          \
-		.name = #member, .offset = offsetof(struct kind##_fact, member),                   \
-		.size = MEMBER_SIZE(struct kind##_fact, member), .layout = (wire_layout)           \
+		.name = #member, .offset = offsetof(struct kind##_record, member),                 \
+		.size = MEMBER_SIZE(struct kind##_record, member), .layout = (wire_layout)         \
 	}
 
 struct schema {
@@ -38,87 +38,87 @@ struct schema {
 /* clang-format off */
 #define FIELDS(...) (const struct field[]){ __VA_ARGS__, { 0 } }
 
-static const struct schema schemas[FACT_KIND_COUNT] = {
-	[FACT_SUBNET] = { 0, true, FIELDS(
+static const struct schema schemas[RECORD_KIND_COUNT] = {
+	[RECORD_SUBNET] = { 0, true, FIELDS(
 		PLAIN(subnet, term), PLAIN(subnet, master_guid), PLAIN(subnet, standby_guid),
-		PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, rebalance_owed),
+		PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, needs_rebalance),
 		PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key), PLAIN(subnet, qos_hash)) },
-	[FACT_NODE] = { 1, false, FIELDS(
+	[RECORD_NODE] = { 1, false, FIELDS(
 		PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
 		WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank)) },
-	[FACT_PORT] = { 2, false, FIELDS(
+	[RECORD_PORT] = { 2, false, FIELDS(
 		PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
 		WIRED(port, info, &port_info_layout)) },
-	[FACT_LINK] = { 2, false, FIELDS(
+	[RECORD_LINK] = { 2, false, FIELDS(
 		PLAIN(link, node_guid), PLAIN(link, number), PLAIN(link, far_guid),
 		PLAIN(link, far_number)) },
-	[FACT_LFT] = { 2, false, FIELDS(
+	[RECORD_LFT] = { 2, false, FIELDS(
 		PLAIN(lft, node_guid), PLAIN(lft, block), PLAIN(lft, ports)) },
-	[FACT_MFT] = { 3, false, FIELDS(
+	[RECORD_MFT] = { 3, false, FIELDS(
 		PLAIN(mft, node_guid), PLAIN(mft, block), PLAIN(mft, position),
 		WIRED(mft, entries, &mft_block_layout)) },
-	[FACT_ENDPOINT] = { 1, true, FIELDS(
-		PLAIN(endpoint, guid), PLAIN(endpoint, lid), PLAIN(endpoint, lmc),
-		PLAIN(endpoint, in_service), PLAIN(endpoint, owes_reregister),
-		PLAIN(endpoint, generation), PLAIN(endpoint, guid_blocks_owed)) },
-	[FACT_PKEY] = { 2, true, FIELDS(
+	[RECORD_ENDPORT] = { 1, true, FIELDS(
+		PLAIN(endport, guid), PLAIN(endport, lid), PLAIN(endport, lmc),
+		PLAIN(endport, in_service), PLAIN(endport, needs_reregister),
+		PLAIN(endport, generation), PLAIN(endport, pending_guid_blocks)) },
+	[RECORD_PKEY] = { 2, true, FIELDS(
 		PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout)) },
-	[FACT_ALIAS] = { 2, true, FIELDS(
+	[RECORD_ALIAS] = { 2, true, FIELDS(
 		PLAIN(alias, guid), PLAIN(alias, index), PLAIN(alias, alias),
 		PLAIN(alias, generation)) },
-	[FACT_SERVICE] = { 4, true, FIELDS(
+	[RECORD_SERVICE] = { 4, true, FIELDS(
 		PLAIN(service, guid), PLAIN(service, id), PLAIN(service, gid_guid),
-		PLAIN(service, pkey), WIRED(service, record, &service_record_layout),
+		PLAIN(service, pkey), WIRED(service, attribute, &sa_service_record_layout),
 		PLAIN(service, generation)) },
-	[FACT_SUBSCRIPTION] = { 2, true, FIELDS(
+	[RECORD_SUBSCRIPTION] = { 2, true, FIELDS(
 		PLAIN(subscription, guid), WIRED(subscription, info, &inform_info_layout),
 		PLAIN(subscription, sl), PLAIN(subscription, pkey), PLAIN(subscription, needs_grh),
 		PLAIN(subscription, gid_guid), PLAIN(subscription, generation)) },
-	[FACT_GROUP] = { 1, true, FIELDS(
-		PLAIN(group, mlid), WIRED(group, record, &member_record_layout),
+	[RECORD_GROUP] = { 1, true, FIELDS(
+		PLAIN(group, mlid), WIRED(group, attribute, &sa_member_record_layout),
 		PLAIN(group, permanent), PLAIN(group, retired)) },
-	[FACT_MEMBER] = { 2, true, FIELDS(
+	[RECORD_MEMBER] = { 2, true, FIELDS(
 		PLAIN(member, mlid), PLAIN(member, gid_guid), PLAIN(member, guid),
 		PLAIN(member, join_state), PLAIN(member, proxy_guid), PLAIN(member, generation)) },
-	[FACT_QUARANTINE] = { 2, true, FIELDS(
+	[RECORD_QUARANTINE] = { 2, true, FIELDS(
 		PLAIN(quarantine, node_guid), PLAIN(quarantine, number), PLAIN(quarantine, reason),
 		PLAIN(quarantine, relapses), PLAIN(quarantine, in_force)) },
 };
 /* clang-format on */
 
 /* Field 0 of a Change is `removed`. */
-static const ProtobufCFieldDescriptor *change_field(enum fact_kind kind)
+static const ProtobufCFieldDescriptor *change_field(enum record_kind kind)
 {
 	return &pb__change__descriptor.fields[kind + 1];
 }
 
-static const ProtobufCMessageDescriptor *message_of(enum fact_kind kind)
+static const ProtobufCMessageDescriptor *message_of(enum record_kind kind)
 {
 	return change_field(kind)->descriptor;
 }
 
-/* Where a Change keeps its fact: all members of a oneof share the place. */
-static ProtobufCMessage **fact_of(const Pb__Change *message)
+/* Where a Change keeps its record: all members of a oneof share the place. */
+static ProtobufCMessage **record_of(const Pb__Change *message)
 {
 	return (ProtobufCMessage **)&message->subnet;
 }
 
-bool codec_is_durable(enum fact_kind kind)
+bool codec_is_durable(enum record_kind kind)
 {
 	return schemas[kind].durable;
 }
 
-const char *codec_kind_name(enum fact_kind kind)
+const char *codec_kind_name(enum record_kind kind)
 {
 	return change_field(kind)->name;
 }
 
-unsigned codec_field_count(enum fact_kind kind)
+unsigned codec_field_count(enum record_kind kind)
 {
 	return message_of(kind)->n_fields;
 }
 
-bool codec_matches_proto(enum fact_kind kind)
+bool codec_matches_proto(enum record_kind kind)
 {
 	const ProtobufCMessageDescriptor *message = message_of(kind);
 	const struct field *fields = schemas[kind].fields;
@@ -126,7 +126,7 @@ bool codec_matches_proto(enum fact_kind kind)
 	for (unsigned i = 0; i < message->n_fields; i++)
 		if (g_strcmp0(fields[i].name, message->fields[i].name))
 			return false;
-	return !fields[message->n_fields].name && change_field(kind)->id == kind + FIRST_FACT_TAG;
+	return !fields[message->n_fields].name && change_field(kind)->id == kind + FIRST_RECORD_TAG;
 }
 
 static size_t scalar_size(ProtobufCType type)
@@ -138,7 +138,7 @@ static size_t scalar_size(ProtobufCType type)
 static size_t portable_form(const struct change *change, unsigned index, uint8_t *out)
 {
 	const struct field *field = &schemas[change->kind].fields[index];
-	const char *member = (const char *)change_fact(change) + field->offset;
+	const char *member = (const char *)change_record(change) + field->offset;
 
 	if (field->layout) {
 		wire_encode(field->layout, member, out);
@@ -186,23 +186,23 @@ void codec_append(GByteArray *bytes, const struct change *change)
 	const struct schema *schema = &schemas[change->kind];
 	const ProtobufCMessageDescriptor *descriptor = message_of(change->kind);
 	unsigned field_count = change->removed ? schema->key_fields : descriptor->n_fields;
-	_Alignas(max_align_t) char fact[MESSAGE_ROOM];
+	_Alignas(max_align_t) char record[MESSAGE_ROOM];
 	uint8_t blobs[BLOB_ROOM], *blob = blobs;
 
-	assert(descriptor->sizeof_message <= sizeof fact);
-	protobuf_c_message_init(descriptor, fact);
+	assert(descriptor->sizeof_message <= sizeof record);
+	protobuf_c_message_init(descriptor, record);
 	for (unsigned i = 0; i < field_count; i++) {
 		const struct field *field = &schema->fields[i];
 		const ProtobufCFieldDescriptor *target = &descriptor->fields[i];
-		const char *member = (const char *)change_fact(change) + field->offset;
+		const char *member = (const char *)change_record(change) + field->offset;
 
 		if (target->type == PROTOBUF_C_TYPE_BYTES) {
 			ProtobufCBinaryData data = { portable_form(change, i, blob), blob };
 
-			memcpy(fact + target->offset, &data, sizeof data);
+			memcpy(record + target->offset, &data, sizeof data);
 			blob += data.len;
 		} else {
-			integer_store(fact + target->offset, scalar_size(target->type),
+			integer_store(record + target->offset, scalar_size(target->type),
 				      integer_load(member, field->size));
 		}
 	}
@@ -212,8 +212,8 @@ void codec_append(GByteArray *bytes, const struct change *change)
 	size_t start = bytes->len;
 
 	message.removed = change->removed;
-	message.fact_case = (Pb__Change__FactCase)(change->kind + FIRST_FACT_TAG);
-	*fact_of(&message) = (ProtobufCMessage *)fact;
+	message.record_case = (Pb__Change__RecordCase)(change->kind + FIRST_RECORD_TAG);
+	*record_of(&message) = (ProtobufCMessage *)record;
 	changes.n_changes = 1;
 	changes.changes = &only;
 	/* Asking for the size would cost as much as packing. */
@@ -247,20 +247,20 @@ static bool read_field(const struct field *field, const ProtobufCFieldDescriptor
 
 static bool deliver(const Pb__Change *message, const struct change_sink *sink)
 {
-	const ProtobufCMessage *fact = *fact_of(message);
+	const ProtobufCMessage *record = *record_of(message);
 	struct change change;
 
-	if (message->fact_case == PB__CHANGE__FACT__NOT_SET)
+	if (message->record_case == PB__CHANGE__RECORD__NOT_SET)
 		return true;
 	memset(&change, 0, sizeof change);
-	change.kind = (enum fact_kind)(message->fact_case - FIRST_FACT_TAG);
+	change.kind = (enum record_kind)(message->record_case - FIRST_RECORD_TAG);
 	change.removed = message->removed;
-	for (unsigned i = 0; i < fact->descriptor->n_fields; i++) {
+	for (unsigned i = 0; i < record->descriptor->n_fields; i++) {
 		const struct field *field = &schemas[change.kind].fields[i];
-		const ProtobufCFieldDescriptor *source = &fact->descriptor->fields[i];
+		const ProtobufCFieldDescriptor *source = &record->descriptor->fields[i];
 
-		if (!read_field(field, source, (const char *)fact + source->offset,
-				(char *)change_fact(&change) + field->offset))
+		if (!read_field(field, source, (const char *)record + source->offset,
+				(char *)change_record(&change) + field->offset))
 			return false;
 	}
 	sink->take(sink->context, &change);

@@ -12,16 +12,16 @@ void codec_append(GByteArray *bytes, const struct change *change);
  */
 MUST_CHECK int codec_decode(const uint8_t *bytes, size_t size, const struct change_sink *sink);
 
-/* Appends bytes that are equal exactly for facts of one kind that have the same key. */
+/* Appends bytes that are equal exactly for records of one kind that have the same key. */
 void codec_append_key(GByteArray *bytes, const struct change *change);
 
-/* Whether facts of a kind are kept on disk. The others are read from the fabric again. */
-bool codec_is_durable(enum fact_kind kind);
-const char *codec_kind_name(enum fact_kind kind);
+/* Whether records of a kind are kept on disk. The others are read from the fabric again. */
+bool codec_is_durable(enum record_kind kind);
+const char *codec_kind_name(enum record_kind kind);
 
 /* Fields are only ever added, so two releases both know the first of them. */
-unsigned codec_field_count(enum fact_kind kind);
+unsigned codec_field_count(enum record_kind kind);
 uint64_t codec_hash(const struct change *change, unsigned field_count);
 
 /* For the tests: whether the codec's table and the .proto file list the same fields. */
-bool codec_matches_proto(enum fact_kind kind);
+bool codec_matches_proto(enum record_kind kind);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/peer.pb-c.h"
-#include "replication/seam.h"
+#include "replication/io_ops.h"
 
 void frame_send(const struct peer_link *link, const Pb__Frame *frame);
 

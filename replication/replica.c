@@ -2,7 +2,7 @@
 
 #include "replication/codec.h"
 #include "replication/digest.h"
-#include "replication/journal.h"
+#include "replication/store_writer.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 
@@ -28,7 +28,7 @@ struct replica {
 	const struct peer_link *link;
 	struct state *state;
 	struct position position;
-	struct journal *journal;
+	struct store_writer *store_writer;
 
 	enum stage stage;
 	uint64_t wanted_epoch;
@@ -43,14 +43,14 @@ struct replica *replica_new(struct runtime *runtime, const struct peer_link *lin
 	struct replica *replica = g_new(struct replica, 1);
 
 	*replica = (struct replica){ runtime, link, stored,
-				     .journal = journal_new(runtime, disk, stored) };
+				     .store_writer = store_writer_new(runtime, disk, stored) };
 	return replica;
 }
 
 void replica_free(struct replica *replica)
 {
 	g_clear_pointer(&replica->copy, state_free);
-	journal_free(replica->journal);
+	store_writer_free(replica->store_writer);
 	state_free(replica->state);
 	g_free(replica);
 }
@@ -72,11 +72,11 @@ void replica_set_position(struct replica *replica, struct position position)
 
 void replica_follow(struct replica *replica, uint64_t epoch)
 {
-	uint32_t field_counts[FACT_KIND_COUNT];
+	uint32_t field_counts[RECORD_KIND_COUNT];
 	uint64_t now_us = runtime_now_us(replica->runtime);
 	Pb__Follow follow = { MESSAGE(follow),	       replica->request + 1,
 			      replica->position.epoch, replica->position.index,
-			      FACT_KIND_COUNT,	       field_counts };
+			      RECORD_KIND_COUNT,       field_counts };
 
 	if (replica->stage == STAGE_BROKEN) {
 		if (now_us < replica->next_repair_us)
@@ -85,7 +85,7 @@ void replica_follow(struct replica *replica, uint64_t epoch)
 	} else if (replica->stage != STAGE_IDLE && replica->wanted_epoch == epoch) {
 		return;
 	}
-	for (unsigned kind = 0; kind < FACT_KIND_COUNT; kind++)
+	for (unsigned kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		field_counts[kind] = codec_field_count(kind);
 	replica_unfollow(replica);
 	replica->stage = STAGE_ASKED;
@@ -162,7 +162,7 @@ static void apply(void *context, const struct change *change)
 /* Returns what is wrong with it, or NULL. */
 static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
 {
-	struct application application = { replica->state, FACT_KIND_COUNT, false };
+	struct application application = { replica->state, RECORD_KIND_COUNT, false };
 
 	if (replica->copy)
 		application = (struct application){ replica->copy, batch->snapshot_kind, false };
@@ -181,7 +181,7 @@ static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
 
 static void install_copy(struct replica *replica)
 {
-	journal_switch(replica->journal, replica->copy);
+	store_writer_switch(replica->store_writer, replica->copy);
 	discard(replica, replica->state);
 	replica->state = g_steal_pointer(&replica->copy);
 	replica->position.epoch = replica->wanted_epoch;
@@ -224,5 +224,5 @@ void replica_receive_digest(struct replica *replica, const Pb__Digest *digest)
 
 bool replica_flush_disk(struct replica *replica)
 {
-	return journal_flush(replica->journal);
+	return store_writer_flush(replica->store_writer);
 }

@@ -9,7 +9,7 @@
 struct sm_events {
 	void *context;
 	/* The topology has been read, and nothing has been written to what is new in it. */
-	void (*surveyed)(void *context);
+	void (*discovered)(void *context);
 	/* A port says that something about it has changed: perhaps the SM on it. */
 	void (*port_changed)(void *context, uint64_t guid);
 };
@@ -21,7 +21,7 @@ struct sm_setup {
 	struct state *state;
 	uint64_t own_guid;
 	const GArray *managers; /* struct sm_info: every SM known, ourselves included */
-	struct pair_questions pair;
+	struct ha_ops pair;
 	struct sm_events events;
 	struct inheritance inheritance;
 };

@@ -70,14 +70,14 @@ static json_t *fabric_json(const struct state *state)
 	int switches = g_tree_nnodes(state->switches), groups = 0, members = 0, quarantined = 0;
 
 	EACH_GROUP(group, state) {
-		groups += !group->fact.retired;
+		groups += !group->record.retired;
 		members += g_tree_nnodes(group->members);
 	}
-	EACH_QUARANTINE(fact, state)
-		quarantined += fact->in_force;
+	EACH_QUARANTINE(record, state)
+		quarantined += record->in_force;
 	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches, "adapters",
 			 g_tree_nnodes(state->nodes) - switches, "known_ports",
-			 g_tree_nnodes(state->endpoints), "groups", groups, "members", members,
+			 g_tree_nnodes(state->endports), "groups", groups, "members", members,
 			 "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid);
 }
 
@@ -85,8 +85,8 @@ static json_t *alarms_json(const struct runtime *runtime, enum alarm_scope scope
 {
 	json_t *raised = json_array();
 
-	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++) {
-		const struct alarm *alarm = CATALOG_AT(alarms, i);
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++) {
+		const struct alarm *alarm = LINKER_SET_AT(alarms, i);
 		const char *text = alarm_text(runtime, alarm);
 
 		if (text && alarm->scope == scope)
@@ -108,11 +108,11 @@ static json_t *counters_json(const struct runtime *runtime)
 {
 	json_t *values = json_object();
 
-	for (size_t i = 0; i < CATALOG_SIZE(counters); i++)
-		set_number(values, CATALOG_AT(counters, i)->name, runtime->counters[i]);
-	for (size_t i = 0; i < CATALOG_SIZE(log_events); i++)
-		set_number(values, CATALOG_AT(log_events, i)->name,
-			   log_count(runtime, CATALOG_AT(log_events, i)));
+	for (size_t i = 0; i < LINKER_SET_SIZE(counters); i++)
+		set_number(values, LINKER_SET_AT(counters, i)->name, runtime->counters[i]);
+	for (size_t i = 0; i < LINKER_SET_SIZE(log_events); i++)
+		set_number(values, LINKER_SET_AT(log_events, i)->name,
+			   log_count(runtime, LINKER_SET_AT(log_events, i)));
 	return values;
 }
 

@@ -1,7 +1,7 @@
 #include "ha/drill/census.h"
 
 #include "ha/drill/comparison.h"
-#include "sm/mad/smp_window.h"
+#include "sm/fabric/smp_window.h"
 #include "sm/sm.h"
 
 #include <errno.h>
@@ -50,19 +50,19 @@ static void plan_tables(struct site *site, const struct node *node)
 				plan(site, SMP_MFT, mft_modifier(block, position));
 }
 
-static void plan_site(struct site *site, const struct endpoint *endpoint)
+static void plan_site(struct site *site, const struct endport *endport)
 {
 	unsigned guid_blocks = 0;
 
-	plan(site, SMP_PORT_INFO, endpoint->port->number);
-	EACH_ITEM(const struct pkey_fact, fact, endpoint->pkeys)
-		plan(site, SMP_PKEY_TABLE, fact->block);
-	EACH_ITEM(const struct alias_fact, fact, endpoint->aliases)
-		guid_blocks = MAX(guid_blocks, fact->index / GUID_BLOCK_SIZE + 1U);
+	plan(site, SMP_PORT_INFO, endport->port->number);
+	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
+		plan(site, SMP_PKEY_TABLE, record->block);
+	EACH_ITEM(const struct alias_record, record, endport->aliases)
+		guid_blocks = MAX(guid_blocks, record->index / GUID_BLOCK_SIZE + 1U);
 	for (unsigned block = 0; block < guid_blocks; block++)
 		plan(site, SMP_GUID_INFO, block);
-	if (node_is_switch(endpoint->port->node))
-		plan_tables(site, endpoint->port->node);
+	if (node_is_switch(endport->port->node))
+		plan_tables(site, endport->port->node);
 }
 
 /* The master's state says what there is to read, and how to get there. */
@@ -70,27 +70,28 @@ static struct site *add_next_site(struct census *census)
 {
 	struct sm *sm = twin_sm(census->scene->twin);
 	const struct subnet *subnet = sm ? sm_subnet(sm) : NULL;
-	const struct endpoint *endpoint;
+	const struct endport *endport;
 	struct dr_path path;
 
 	while (subnet && census->last_guid < UINT64_MAX &&
-	       (endpoint = guid_tree_ceiling(subnet->state->endpoints, census->last_guid + 1))) {
-		census->last_guid = endpoint->fact.guid;
-		if (!endpoint->port || !endpoint->fact.in_service ||
-		    !dr_routes_to(subnet->routes, endpoint->port, &path))
+	       (endport =
+			guid_tree_ceiling(subnet_state(subnet)->endports, census->last_guid + 1))) {
+		census->last_guid = endport->record.guid;
+		if (!endport->port || !endport->record.in_service ||
+		    !dr_routes_to(subnet_routes(subnet), endport->port, &path))
 			continue;
 
 		struct site *site = g_new(struct site, 1);
 
 		*site = (struct site){
-			.guid = endpoint->fact.guid,
+			.guid = endport->record.guid,
 			.census = census,
-			.route = { path,
-				   m_key_to_try(subnet->config, subnet->state, endpoint->port, 0) },
-			.generation = endpoint->fact.generation,
+			.route = { path, m_key_to_try(subnet_config(subnet), subnet_state(subnet),
+						      endport->port, 0) },
+			.generation = endport->record.generation,
 			.readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
 		};
-		plan_site(site, endpoint);
+		plan_site(site, endport);
 		g_tree_insert(census->sites, &site->guid, site);
 		return site;
 	}

@@ -15,29 +15,31 @@ bool claim_make(struct scene *scene, const struct change *change, struct claim *
 	const struct state *state = twin_state(scene->twin);
 
 	switch (change->kind) {
-	case FACT_GROUP:
-		*claim = (struct claim){ FACT_GROUP, .mgid = change->group.record.mgid,
+	case RECORD_GROUP:
+		*claim = (struct claim){ RECORD_GROUP, .mgid = change->group.attribute.mgid,
 					 .number = change->group.mlid };
 		if (!change->group.retired)
 			scene->group_marks[claim->number - MLID_FIRST] = mark_of_group(claim->mgid);
 		return !change->group.retired;
-	case FACT_MEMBER:
-		*claim = (struct claim){ FACT_MEMBER, change->member.guid, change->member.gid_guid,
-					 state_group(state, change->member.mlid)->fact.record.mgid,
-					 change->member.mlid };
+	case RECORD_MEMBER:
+		*claim = (struct claim){
+			RECORD_MEMBER, change->member.guid, change->member.gid_guid,
+			state_group(state, change->member.mlid)->record.attribute.mgid,
+			change->member.mlid
+		};
 		break;
-	case FACT_ALIAS:
-		*claim = (struct claim){ FACT_ALIAS, change->alias.guid, change->alias.alias,
+	case RECORD_ALIAS:
+		*claim = (struct claim){ RECORD_ALIAS, change->alias.guid, change->alias.alias,
 					 .number = change->alias.index };
 		break;
-	case FACT_SERVICE:
-		*claim = (struct claim){ FACT_SERVICE, change->service.guid,
+	case RECORD_SERVICE:
+		*claim = (struct claim){ RECORD_SERVICE, change->service.guid,
 					 change->service.gid_guid, .number = change->service.id };
-		if (change->service.record.lease_s < LASTING_LEASE_S)
+		if (change->service.attribute.lease_s < LASTING_LEASE_S)
 			return false;
 		break;
 	default:
-		*claim = (struct claim){ FACT_SUBSCRIPTION, change->subscription.guid,
+		*claim = (struct claim){ RECORD_SUBSCRIPTION, change->subscription.guid,
 					 change->subscription.gid_guid,
 					 .number = change->subscription.info.trap_number };
 	}
@@ -47,16 +49,16 @@ bool claim_make(struct scene *scene, const struct change *change, struct claim *
 static void ask_for_alias(const struct state *state, const struct claim *claim,
 			  struct sa_question *question)
 {
-	const struct endpoint *endpoint = state_endpoint(state, claim->guid);
-	struct guid_info_record record = { .lid = endpoint ? endpoint->fact.lid : 0,
-					   .block = claim->number / GUID_BLOCK_SIZE };
+	const struct endport *endport = state_endport(state, claim->guid);
+	struct sa_guid_info_record record = { .lid = endport ? endport->record.lid : 0,
+					      .block = claim->number / GUID_BLOCK_SIZE };
 	unsigned slot = claim->number % GUID_BLOCK_SIZE;
 
 	record.slots.guids[slot] = claim->gid_guid;
 	*question =
 		(struct sa_question){ SA_GUID_INFO_RECORD, .components = GUID_INFO_LID_AND_BLOCK |
 									 GUID_INFO_SLOT(slot) };
-	wire_encode(&guid_info_record_layout, &record, question->record);
+	wire_encode(&sa_guid_info_record_layout, &record, question->record);
 }
 
 void claim_question(const struct scene *scene, const struct claim *claim,
@@ -65,47 +67,48 @@ void claim_question(const struct scene *scene, const struct claim *claim,
 	const struct gid gid = { scene->config->subnet_prefix, claim->gid_guid };
 
 	switch (claim->kind) {
-	case FACT_GROUP:
-	case FACT_MEMBER:
+	case RECORD_GROUP:
+	case RECORD_MEMBER:
 		*question =
 			(struct sa_question){ SA_MEMBER_RECORD,
 					      .components = MEMBER_MGID | MEMBER_MLID |
 							    (claim->guid ? MEMBER_PORT_GID : 0) };
-		wire_encode(&member_record_layout,
-			    &(struct member_record){ claim->mgid, gid, .mlid = claim->number },
+		wire_encode(&sa_member_record_layout,
+			    &(struct sa_member_record){ claim->mgid, gid, .mlid = claim->number },
 			    question->record);
 		break;
-	case FACT_ALIAS:
+	case RECORD_ALIAS:
 		ask_for_alias(twin_state(scene->twin), claim, question);
 		break;
-	case FACT_SERVICE:
+	case RECORD_SERVICE:
 		*question =
 			(struct sa_question){ SA_SERVICE_RECORD, .components = SERVICE_ID_AND_GID };
-		wire_encode(&service_record_layout,
-			    &(struct service_record){ .id = claim->number, .gid = gid },
+		wire_encode(&sa_service_record_layout,
+			    &(struct sa_service_record){ .id = claim->number, .gid = gid },
 			    question->record);
 		break;
 	default:
 		*question = (struct sa_question){ SA_INFORM_INFO_RECORD,
 						  .components = SUBSCRIBER_AND_TRAP };
-		wire_encode(&inform_info_record_layout,
-			    &(struct inform_info_record){ gid, .info.trap_number = claim->number },
-			    question->record);
+		wire_encode(
+			&sa_inform_info_record_layout,
+			&(struct sa_inform_info_record){ gid, .info.trap_number = claim->number },
+			question->record);
 	}
 }
 
-static bool endpoint_holds(const struct endpoint *endpoint, const struct claim *claim)
+static bool endport_holds(const struct endport *endport, const struct claim *claim)
 {
-	if (claim->kind == FACT_ALIAS) {
-		const struct alias_fact *alias = endpoint_alias(endpoint, claim->number);
+	if (claim->kind == RECORD_ALIAS) {
+		const struct alias_record *alias = endport_alias(endport, claim->number);
 
 		return alias && alias->alias == claim->gid_guid;
 	}
-	EACH_ITEM(const struct service_fact, service, endpoint->services)
-		if (claim->kind == FACT_SERVICE && service->id == claim->number)
+	EACH_ITEM(const struct service_record, service, endport->services)
+		if (claim->kind == RECORD_SERVICE && service->id == claim->number)
 			return true;
-	EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions)
-		if (claim->kind == FACT_SUBSCRIPTION &&
+	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
+		if (claim->kind == RECORD_SUBSCRIPTION &&
 		    subscription->info.trap_number == claim->number)
 			return true;
 	return false;
@@ -114,23 +117,23 @@ static bool endpoint_holds(const struct endpoint *endpoint, const struct claim *
 bool claim_is_replicated(const struct scene *scene, const struct claim *claim)
 {
 	const struct state *state = twin_state(scene->twin);
-	const struct endpoint *endpoint = state_endpoint(state, claim->guid);
+	const struct endport *endport = state_endport(state, claim->guid);
 	const struct group *group = state_group_by_mgid(state, claim->mgid);
 
-	if (claim->kind != FACT_GROUP && claim->kind != FACT_MEMBER)
-		return endpoint && endpoint_holds(endpoint, claim);
-	return group && group->fact.mlid == claim->number &&
+	if (claim->kind != RECORD_GROUP && claim->kind != RECORD_MEMBER)
+		return endport && endport_holds(endport, claim);
+	return group && group->record.mlid == claim->number &&
 	       (!claim->guid || group_find_member(group, claim->gid_guid));
 }
 
 void claim_judge(struct scene *scene, const struct claim *claim, bool has_survived)
 {
-	static const enum drill_subject subjects[FACT_KIND_COUNT] = {
-		[FACT_GROUP] = SUBJECT_GROUPS,
-		[FACT_MEMBER] = SUBJECT_GROUPS,
-		[FACT_ALIAS] = SUBJECT_ALIASES,
-		[FACT_SERVICE] = SUBJECT_SERVICES,
-		[FACT_SUBSCRIPTION] = SUBJECT_SUBSCRIPTIONS,
+	static const enum drill_subject subjects[RECORD_KIND_COUNT] = {
+		[RECORD_GROUP] = SUBJECT_GROUPS,
+		[RECORD_MEMBER] = SUBJECT_GROUPS,
+		[RECORD_ALIAS] = SUBJECT_ALIASES,
+		[RECORD_SERVICE] = SUBJECT_SERVICES,
+		[RECORD_SUBSCRIPTION] = SUBJECT_SUBSCRIPTIONS,
 	};
 	struct drill_report *report = &scene->report;
 	enum drill_subject subject = subjects[claim->kind];
@@ -140,18 +143,18 @@ void claim_judge(struct scene *scene, const struct claim *claim, bool has_surviv
 
 	struct name port = scene_name(scene, claim->guid), group = gid_name(claim->mgid);
 
-	if (claim->kind == FACT_GROUP)
+	if (claim->kind == RECORD_GROUP)
 		drill_report_describe(report, subject, mark_of_group(claim->mgid),
 				      "the group %s is gone from MLID 0x%04" PRIx64, group.text,
 				      claim->number);
-	else if (claim->kind == FACT_MEMBER)
+	else if (claim->kind == RECORD_MEMBER)
 		drill_report_describe(report, subject, mark_of_member(claim->mgid, claim->gid_guid),
 				      "%s is no longer a member of %s", port.text, group.text);
-	else if (claim->kind == FACT_ALIAS)
+	else if (claim->kind == RECORD_ALIAS)
 		drill_report_describe(report, subject, mark_of_aliases(claim->guid),
 				      "the SA has lost the alias GUID " GUID_FORMAT " of %s",
 				      claim->gid_guid, port.text);
-	else if (claim->kind == FACT_SERVICE)
+	else if (claim->kind == RECORD_SERVICE)
 		drill_report_describe(report, subject,
 				      mark_of_service(claim->number, claim->gid_guid),
 				      "the SA has lost the service " GUID_FORMAT " of %s",

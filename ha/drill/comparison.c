@@ -63,10 +63,10 @@ static void compare_guids(struct scene *scene, uint64_t guid, const struct readi
 
 static bool lid_is_meant_to_move(const struct scene *scene, unsigned lid)
 {
-	const struct endpoint *holder = state_lid_holder(twin_state(scene->twin), lid);
+	const struct endport *holder = state_lid_holder(twin_state(scene->twin), lid);
 
 	return lid == scene->config->master_sm_lid ||
-	       (holder && scene_exempts(scene, holder->fact.guid));
+	       (holder && scene_exempts(scene, holder->record.guid));
 }
 
 static void compare_routes(struct scene *scene, uint64_t guid, const struct reading *before,
@@ -126,12 +126,12 @@ void compare_reading(struct scene *scene, uint64_t guid, const struct reading *b
 
 void compare_generation(struct scene *scene, uint64_t guid, uint32_t before)
 {
-	const struct endpoint *endpoint = state_endpoint(twin_state(scene->twin), guid);
+	const struct endport *endport = state_endport(twin_state(scene->twin), guid);
 
-	if (endpoint && !scene_exempts(scene, guid) &&
+	if (endport && !scene_exempts(scene, guid) &&
 	    scene->config->ha_reregister != REREGISTER_ALWAYS &&
 	    drill_report_check(&scene->report, SUBJECT_REREGISTER,
-			       endpoint->fact.generation == before))
+			       endport->record.generation == before))
 		drill_report_describe(&scene->report, SUBJECT_REREGISTER, 0,
 				      "%s was told to reregister", scene_name(scene, guid).text);
 }

@@ -115,9 +115,10 @@ static void fail_over(struct drill *drill)
 	if (scene->report.order.mode == DRILL_HANDOVER)
 		twin_hand_over(scene->twin, on_handed_over, drill);
 	else
-		twin_feign(scene->twin,
-			   scene->report.order.mode == DRILL_CRASH ? FEIGN_CRASH : FEIGN_HANG,
-			   drill_absence_us(scene->config));
+		twin_inject_fault(scene->twin,
+				  scene->report.order.mode == DRILL_CRASH ? INJECT_CRASH
+									  : INJECT_HANG,
+				  drill_absence_us(scene->config));
 }
 
 /* Each phase is a function that is called until it has moved the drill on. */

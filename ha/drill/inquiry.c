@@ -28,8 +28,8 @@ struct inquiry {
 	struct timer listing;
 };
 
-static const enum fact_kind kinds[] = { FACT_GROUP, FACT_MEMBER, FACT_ALIAS, FACT_SERVICE,
-					FACT_SUBSCRIPTION };
+static const enum record_kind kinds[] = { RECORD_GROUP, RECORD_MEMBER, RECORD_ALIAS, RECORD_SERVICE,
+					  RECORD_SUBSCRIPTION };
 
 static void ask(struct inquiry *inquiry, unsigned index)
 {

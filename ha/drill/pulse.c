@@ -1,8 +1,8 @@
 #include "ha/drill/pulse.h"
 
 #include "ha/drill/sa_client.h"
+#include "sm/fabric/subnet.h"
 #include "sm/sa/path.h"
-#include "sm/sweep/subnet.h"
 
 /* The beat follows the quickest answer so far, so that a drill cannot swamp a slow SA. */
 #define QUICKEST_BEAT_MS 5
@@ -63,7 +63,7 @@ static void ask(struct pulse *pulse)
 	const struct gid self = { scene->config->subnet_prefix, scene->report.from_guid };
 	struct sa_question question = { SA_PATH_RECORD, .components = PATH_DGID | PATH_SGID };
 
-	wire_encode(&path_record_layout, &(struct path_record){ .dgid = self, .sgid = self },
+	wire_encode(&sa_path_record_layout, &(struct sa_path_record){ .dgid = self, .sgid = self },
 		    question.record);
 	if (lid_is_unicast(pulse->sm_lid) && pulse->client.pending.length < SA_CLIENT_PENDING_MAX)
 		sa_client_ask(&pulse->client, pulse->sm_lid, &question,

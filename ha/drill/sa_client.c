@@ -41,9 +41,9 @@ void sa_client_close(struct sa_client *client)
 
 static struct mad_address address_of_sa(const struct scene *scene, uint16_t sm_lid)
 {
-	const struct endpoint *self =
-		state_endpoint(twin_state(scene->twin), scene->report.from_guid);
-	int pkey_index = self ? endpoint_pkey_index(self, PKEY_DEFAULT) : 0;
+	const struct endport *self =
+		state_endport(twin_state(scene->twin), scene->report.from_guid);
+	int pkey_index = self ? endport_pkey_index(self, PKEY_DEFAULT) : 0;
 
 	return (struct mad_address){ sm_lid, SA_QPN, scene->config->sm_sl,
 				     .pkey_index = MAX(pkey_index, 0) };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replication/io/pair_key.h"
-#include "replication/seam.h"
+#include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 
 #include <uv.h>

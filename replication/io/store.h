@@ -1,7 +1,7 @@
-/* The durable facts, in an SQLite file. See docs/store.md. */
+/* The durable records, in an SQLite file. See docs/store.md. */
 #pragma once
 
-#include "replication/seam.h"
+#include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 
 #define STORE_FILE "state.db"

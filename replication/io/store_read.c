@@ -38,7 +38,7 @@ static void take_change(void *context, const struct change *change)
 }
 
 /* Kinds are numbered parents first. */
-static void read_facts(sqlite3 *db, struct store_reading *reading)
+static void read_records(sqlite3 *db, struct store_reading *reading)
 {
 	g_autoptr(sqlite3_stmt) row = NULL;
 	int result = sqlite3_prepare_v2(
@@ -110,7 +110,7 @@ static void read_database(sqlite3 *db, struct store_reading *reading)
 	else if (g_strcmp0(integrity, "ok"))
 		condemn(reading, "it fails SQLite's integrity check");
 	else
-		read_facts(db, reading);
+		read_records(db, reading);
 }
 
 struct store_reading store_read(const char *path)

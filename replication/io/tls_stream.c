@@ -1,6 +1,6 @@
 #include "replication/io/tls_stream.h"
 
-#include "replication/seam.h"
+#include "replication/io_ops.h"
 
 #include <errno.h>
 #include <gnutls/gnutls.h>

@@ -14,19 +14,19 @@ struct alarms {
 
 struct alarms *alarms_new(void)
 {
-	return g_new0(struct alarms, CATALOG_SIZE(alarms));
+	return g_new0(struct alarms, LINKER_SET_SIZE(alarms));
 }
 
 void alarms_free(struct alarms *raised)
 {
-	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++)
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++)
 		g_free(raised[i].text);
 	g_free(raised);
 }
 
 static struct alarms *standing_of(const struct runtime *runtime, const struct alarm *alarm)
 {
-	return &runtime->alarms[CATALOG_INDEX(alarms, alarm)];
+	return &runtime->alarms[LINKER_SET_INDEX(alarms, alarm)];
 }
 
 void alarm_raise(struct runtime *runtime, const struct alarm *alarm, const char *format, ...)
@@ -58,9 +58,9 @@ void alarm_clear(struct runtime *runtime, const struct alarm *alarm)
 
 void alarm_clear_scope(struct runtime *runtime, enum alarm_scope scope)
 {
-	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++)
-		if (CATALOG_AT(alarms, i)->scope == scope)
-			alarm_clear(runtime, CATALOG_AT(alarms, i));
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++)
+		if (LINKER_SET_AT(alarms, i)->scope == scope)
+			alarm_clear(runtime, LINKER_SET_AT(alarms, i));
 }
 
 const char *alarm_text(const struct runtime *runtime, const struct alarm *alarm)
@@ -75,8 +75,8 @@ uint64_t alarm_since_us(const struct runtime *runtime, const struct alarm *alarm
 
 const struct alarm *alarm_named(const char *name)
 {
-	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++)
-		if (g_str_equal(CATALOG_AT(alarms, i)->name, name))
-			return CATALOG_AT(alarms, i);
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++)
+		if (g_str_equal(LINKER_SET_AT(alarms, i)->name, name))
+			return LINKER_SET_AT(alarms, i);
 	return NULL;
 }

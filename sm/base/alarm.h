@@ -1,7 +1,7 @@
 /* Conditions that need an operator. Each is logged when it begins, changes and ends. */
 #pragma once
 
-#include "sm/base/catalog.h"
+#include "sm/base/linker_set.h"
 #include "sm/base/runtime.h"
 
 enum alarm_scope {
@@ -15,10 +15,10 @@ struct alarm {
 	const char *advice;
 };
 
-CATALOG(struct alarm, alarms);
+LINKER_SET(struct alarm, alarms);
 
 #define ALARM(alarm_name, alarm_scope, advice_text)                                                \
-	CATALOG_ROW(struct alarm, alarms, alarm_name) = { #alarm_name, alarm_scope, advice_text }
+	LINKER_SET_ROW(struct alarm, alarms, alarm_name) = { #alarm_name, alarm_scope, advice_text }
 
 /* Raising an alarm again with the same words does nothing, so callers need not remember. */
 void alarm_raise(struct runtime *runtime, const struct alarm *alarm, const char *format, ...)

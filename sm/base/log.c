@@ -12,7 +12,7 @@ struct log {
 
 struct log *log_new(void)
 {
-	return g_new0(struct log, CATALOG_SIZE(log_events));
+	return g_new0(struct log, LINKER_SET_SIZE(log_events));
 }
 
 void log_free(struct log *log)
@@ -20,7 +20,7 @@ void log_free(struct log *log)
 	g_free(log);
 }
 
-static bool spend_allowance(struct log *log, const struct log_event *event, uint64_t now_us)
+static bool spend_budget(struct log *log, const struct log_event *event, uint64_t now_us)
 {
 	uint64_t refilled_at_us = MAX(log->refilled_at_us, now_us) + MINUTE_US / event->per_minute;
 
@@ -32,11 +32,11 @@ static bool spend_allowance(struct log *log, const struct log_event *event, uint
 
 void log_emit(struct runtime *runtime, const struct log_event *event, const char *format, ...)
 {
-	struct log *log = &runtime->log[CATALOG_INDEX(log_events, event)];
+	struct log *log = &runtime->log[LINKER_SET_INDEX(log_events, event)];
 	va_list arguments;
 
 	log->count++;
-	if (!spend_allowance(log, event, runtime_now_us(runtime))) {
+	if (!spend_budget(log, event, runtime_now_us(runtime))) {
 		log->folded++;
 		return;
 	}
@@ -58,7 +58,7 @@ void log_emit(struct runtime *runtime, const struct log_event *event, const char
 
 uint64_t log_count(const struct runtime *runtime, const struct log_event *event)
 {
-	return runtime->log[CATALOG_INDEX(log_events, event)].count;
+	return runtime->log[LINKER_SET_INDEX(log_events, event)].count;
 }
 
 const char *log_level_name(enum log_level level)

@@ -1,7 +1,7 @@
 /* Log events: always counted, and printed up to a rate. */
 #pragma once
 
-#include "sm/base/catalog.h"
+#include "sm/base/linker_set.h"
 #include "sm/base/runtime.h"
 
 enum log_level {
@@ -22,11 +22,11 @@ struct log_line {
 	const char *text; /* one line of valid UTF-8, with no control characters */
 };
 
-CATALOG(struct log_event, log_events);
+LINKER_SET(struct log_event, log_events);
 
 #define LOG_EVENT(event_name, event_level, lines_per_minute)                                       \
-	CATALOG_ROW(struct log_event, log_events, event_name) = { #event_name, event_level,        \
-								  lines_per_minute }
+	LINKER_SET_ROW(struct log_event, log_events, event_name) = { #event_name, event_level,     \
+								     lines_per_minute }
 
 /* The arguments may hold text from the fabric or a user: the line is escaped as a whole. */
 void log_emit(struct runtime *runtime, const struct log_event *event, const char *format, ...)

@@ -16,7 +16,7 @@ struct runtime *runtime_new(const struct platform *platform, uint64_t seed)
 	runtime->timers = timer_queue_new();
 	runtime->log = log_new();
 	runtime->alarms = alarms_new();
-	runtime->counters = g_new0(uint64_t, CATALOG_SIZE(counters));
+	runtime->counters = g_new0(uint64_t, LINKER_SET_SIZE(counters));
 	return runtime;
 }
 

@@ -24,7 +24,7 @@ struct partitions {
 	GHashTable *by_key;	      /* the same */
 	GArray *grants[AUDIENCE_END]; /* struct grant, or NULL */
 	GHashTable *ports;	      /* struct named_port */
-	GArray *groups;		      /* struct member_record */
+	GArray *groups;		      /* struct sa_member_record */
 	GHashTable *mgids;	      /* GBytes */
 	uint32_t grant_count;
 	bool allow_both_pkeys;
@@ -53,7 +53,7 @@ struct partitions *partitions_new(bool allow_both_pkeys)
 	partitions->list = g_ptr_array_new();
 	partitions->by_key = g_hash_table_new_full(NULL, NULL, NULL, free_partition);
 	partitions->ports = guid_table_new(free_port);
-	partitions->groups = g_array_new(FALSE, FALSE, sizeof(struct member_record));
+	partitions->groups = g_array_new(FALSE, FALSE, sizeof(struct sa_member_record));
 	partitions->mgids = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 						  (GDestroyNotify)g_bytes_unref, NULL);
 	partitions->allow_both_pkeys = allow_both_pkeys;
@@ -114,7 +114,7 @@ void partitions_grant_port(struct partitions *partitions, uint64_t guid, struct 
 	add_grant(partitions, &port->grants, grant);
 }
 
-bool partitions_add_group(struct partitions *partitions, const struct member_record *group)
+bool partitions_add_group(struct partitions *partitions, const struct sa_member_record *group)
 {
 	if (g_hash_table_add(partitions->mgids, g_bytes_new(&group->mgid, sizeof(group->mgid))) &&
 	    partitions->groups->len < MAX_GROUPS)
@@ -272,7 +272,7 @@ static uint64_t finish_list(struct partitions *partitions)
 	return sum;
 }
 
-static uint64_t hash_group(const struct member_record *group)
+static uint64_t hash_group(const struct sa_member_record *group)
 {
 	const uint64_t fields[] = { group->mgid.prefix, group->mgid.guid,     group->pkey,
 				    group->qkey,	group->mtu,	      group->rate,
@@ -286,7 +286,7 @@ static uint64_t hash_group(const struct member_record *group)
 
 static uint64_t finish_groups(struct partitions *partitions)
 {
-	struct member_record *groups = (struct member_record *)partitions->groups->data;
+	struct sa_member_record *groups = (struct sa_member_record *)partitions->groups->data;
 	uint64_t sum = 0;
 	size_t kept = 0;
 
@@ -398,9 +398,10 @@ bool partitions_use_key(const struct partitions *partitions, uint16_t pkey)
 	return partitions_find(partitions, pkey);
 }
 
-size_t partitions_groups(const struct partitions *partitions, const struct member_record **groups)
+size_t partitions_groups(const struct partitions *partitions,
+			 const struct sa_member_record **groups)
 {
-	*groups = (const struct member_record *)partitions->groups->data;
+	*groups = (const struct sa_member_record *)partitions->groups->data;
 	return partitions->groups->len;
 }
 

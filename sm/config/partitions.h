@@ -52,7 +52,8 @@ bool partitions_reserve_slot0(const struct partitions *partitions);
 /* Whether a partition has this key, the membership bit aside. */
 bool partitions_use_key(const struct partitions *partitions, uint16_t pkey);
 /* The permanent groups, with no MLID. Returns how many. */
-size_t partitions_groups(const struct partitions *partitions, const struct member_record **groups);
+size_t partitions_groups(const struct partitions *partitions,
+			 const struct sa_member_record **groups);
 /* The SL of paths in this partition: 0 if qos is off, or if there is no such partition. */
 uint8_t partitions_sl(const struct partitions *partitions, uint16_t pkey);
 /* Each struct partition, by rising key. */

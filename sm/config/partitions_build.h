@@ -29,6 +29,6 @@ void partitions_grant_all(struct partitions *partitions, enum audience audience,
 void partitions_grant_port(struct partitions *partitions, uint64_t guid, struct grant grant);
 /* The first group with an MGID stays. Returns false if there are more than MLIDs. */
 MUST_CHECK bool partitions_add_group(struct partitions *partitions,
-				     const struct member_record *group);
+				     const struct sa_member_record *group);
 /* Makes it ready for lookups, and returns a hash of what it means. */
 uint64_t partitions_finish(struct partitions *partitions);

@@ -13,7 +13,7 @@
 static const struct gid broadcast_mgid = { 0xff12401bffff0000, 0xffffffff };
 
 struct group_flags {
-	struct member_record record;
+	struct sa_member_record record;
 	uint16_t scopes; /* a bit for each */
 };
 
@@ -31,7 +31,7 @@ struct parser {
 	struct partitions *partitions;
 	GHashTable *by_name;
 	GHashTable *invented; /* partitions whose key we chose */
-	GHashTable *stated;   /* partition -> struct member_record: its earlier rules' flags */
+	GHashTable *stated;   /* partition -> struct sa_member_record: its earlier rules' flags */
 	uint16_t last_invented_key;
 	uint32_t slot0_claims;
 	struct rule rule;
@@ -55,7 +55,7 @@ static bool parse_membership(const struct source *source, const char *word,
 static bool parse_group_flag(const struct source *source, const char *name, const char *value,
 			     struct group_flags *flags)
 {
-	struct member_record *record = &flags->record;
+	struct sa_member_record *record = &flags->record;
 	uint64_t number = 0;
 	bool is_valid = true;
 
@@ -122,7 +122,7 @@ static uint64_t with_bits(uint64_t word, unsigned shift, uint64_t mask, uint64_t
 
 static void add_groups(struct parser *parser, struct gid mgid, struct group_flags flags)
 {
-	struct member_record *group = &flags.record;
+	struct sa_member_record *group = &flags.record;
 
 	group->pkey = parser->rule.partition->pkey | PKEY_FULL;
 	group->mtu_selector = group->rate_selector = group->life_selector = SELECT_EXACTLY;
@@ -147,7 +147,7 @@ static void add_groups(struct parser *parser, struct gid mgid, struct group_flag
 
 /* IPoIB joins with its broadcast group's values, so it could never join an IP group with others. */
 static const char *ip_group_fault(const struct rule *rule, struct gid mgid,
-				  const struct member_record *group)
+				  const struct sa_member_record *group)
 {
 	uint16_t pkey = mgid.prefix >> MGID_PKEY_SHIFT;
 
@@ -352,9 +352,9 @@ static void compare_code(const struct parser *parser, const char *flag, uint8_t 
 
 /* As in OpenSM, the first rule settles a group and the last one the SL of paths. */
 static void compare_rules(struct parser *parser, struct partition *partition,
-			  const struct member_record *flags)
+			  const struct sa_member_record *flags)
 {
-	struct member_record *earlier = g_hash_table_lookup(parser->stated, partition);
+	struct sa_member_record *earlier = g_hash_table_lookup(parser->stated, partition);
 
 	if (!earlier) {
 		g_hash_table_insert(parser->stated, partition, g_memdup2(flags, sizeof(*flags)));
@@ -388,7 +388,7 @@ static void parse_heading(struct parser *parser, char *list)
 		rule->flags.record.sl = 0;
 	}
 
-	struct member_record given = rule->flags.record;
+	struct sa_member_record given = rule->flags.record;
 
 	rule->flags.record.mtu = given.mtu ? given.mtu : MTU_2048;
 	rule->flags.record.rate = given.rate ? given.rate : RATE_10_GBPS;

@@ -2,7 +2,7 @@
 
 #include "sm/base/counter.h"
 #include "sm/base/timer.h"
-#include "sm/sweep/port_table.h"
+#include "sm/model/port_id.h"
 
 #include <string.h>
 
@@ -55,16 +55,16 @@ struct error_counters {
 
 	struct port_id cursor; /* the last port asked */
 	bool has_ports_left;
-	unsigned allowance;
+	unsigned budget;
 	struct query queries[QUERIES_IN_FLIGHT];
 };
 
 static bool can_be_asked(const struct port *port)
 {
-	const struct endpoint *endpoint = end_port(port)->endpoint;
+	const struct endport *endport = management_port(port)->endport;
 
-	return port->far && port->info.state == PORT_ACTIVE && endpoint &&
-	       endpoint->fact.in_service;
+	return port->far && port->info.state == PORT_ACTIVE && endport &&
+	       endport->record.in_service;
 }
 
 static const struct port *next_port(struct error_counters *counters)
@@ -73,14 +73,14 @@ static const struct port *next_port(struct error_counters *counters)
 
 	for (unsigned i = 0; i < PORTS_PER_TICK && counters->has_ports_left; i++) {
 		const struct node *node =
-			guid_tree_ceiling(counters->subnet->state->nodes, cursor->node_guid);
+			guid_tree_ceiling(subnet_state(counters->subnet)->nodes, cursor->node_guid);
 
 		if (!node) {
 			counters->has_ports_left = false;
-		} else if (node->fact.guid != cursor->node_guid) {
-			*cursor = (struct port_id){ node->fact.guid, 0 };
-		} else if (cursor->number >= node->fact.info.port_count) {
-			*cursor = (struct port_id){ node->fact.guid + 1, 0 };
+		} else if (node->record.guid != cursor->node_guid) {
+			*cursor = (struct port_id){ node->record.guid, 0 };
+		} else if (cursor->number >= node->record.info.port_count) {
+			*cursor = (struct port_id){ node->record.guid + 1, 0 };
 			counters->has_ports_left = cursor->node_guid;
 		} else if (can_be_asked(&node->ports[++cursor->number])) {
 			return &node->ports[cursor->number];
@@ -92,34 +92,36 @@ static const struct port *next_port(struct error_counters *counters)
 static void ask(struct error_counters *counters, struct query *query, const struct port *port)
 {
 	const struct subnet *subnet = counters->subnet;
-	const struct endpoint *own = state_endpoint(subnet->state, subnet->own_guid);
+	const struct endport *own = state_endport(subnet_state(subnet), subnet_own_guid(subnet));
 	uint8_t bytes[MAD_SIZE];
 	struct mad_packet packet = {
-		.address = { .lid = state_lid_of(subnet->state, end_port(port)->endpoint),
+		.address = { .lid = state_lid_of(subnet_state(subnet),
+						 management_port(port)->endport),
 			     .qpn = 1,
-			     .sl = subnet->config->sm_sl,
+			     .sl = subnet_config(subnet)->sm_sl,
 			     .pkey_index =
-				     own ? MAX(endpoint_pkey_index(own, PKEY_DEFAULT), 0) : 0 },
+				     own ? MAX(endport_pkey_index(own, PKEY_DEFAULT), 0) : 0 },
 		.bytes = bytes,
 		.length = sizeof bytes,
-		.timeout_ms = subnet->config->transaction_timeout,
+		.timeout_ms = subnet_config(subnet)->transaction_timeout,
 	};
 
-	*query = (struct query){ port_id_of(port), runtime_next_tid(subnet->runtime),
+	*query = (struct query){ port_id_of(port), runtime_next_tid(subnet_runtime(subnet)),
 				 query->tries + 1,
-				 runtime_now_us(subnet->runtime) + packet.timeout_ms * US_PER_MS };
+				 runtime_now_us(subnet_runtime(subnet)) +
+					 packet.timeout_ms * US_PER_MS };
 	port_counters_encode_get(query->tid, port->number, bytes);
-	runtime_send_mad(subnet->runtime, &packet);
+	runtime_send_mad(subnet_runtime(subnet), &packet);
 }
 
 static void ask_more(struct error_counters *counters)
 {
-	for (unsigned i = 0; i < QUERIES_IN_FLIGHT && counters->allowance; i++) {
+	for (unsigned i = 0; i < QUERIES_IN_FLIGHT && counters->budget; i++) {
 		const struct port *port =
 			counters->queries[i].deadline_us ? NULL : next_port(counters);
 
 		if (port) {
-			counters->allowance--;
+			counters->budget--;
 			counters->queries[i].tries = 0;
 			ask(counters, &counters->queries[i], port);
 		}
@@ -129,15 +131,15 @@ static void ask_more(struct error_counters *counters)
 static void fail(struct error_counters *counters, struct query *query)
 {
 	query->deadline_us = 0;
-	counter_add(counters->subnet->runtime, &port_error_readings_failed, 1);
+	counter_add(subnet_runtime(counters->subnet), &port_error_readings_failed, 1);
 }
 
 static void note_loss(struct error_counters *counters, struct query *query)
 {
-	const struct port *port = state_port_by_id(counters->subnet->state, query->id);
+	const struct port *port = state_port_by_id(subnet_state(counters->subnet), query->id);
 
 	if (port && can_be_asked(port) && query->tries == 1)
-		counters->events.lost(counters->events.context, end_port(port));
+		counters->events.lost(counters->events.context, management_port(port));
 	if (port && can_be_asked(port) && query->tries < TRIES) {
 		ask(counters, query, port);
 		return;
@@ -151,7 +153,7 @@ static void note_loss(struct error_counters *counters, struct query *query)
 static void tick(void *context)
 {
 	struct error_counters *counters = context;
-	uint64_t now_us = runtime_now_us(counters->subnet->runtime);
+	uint64_t now_us = runtime_now_us(subnet_runtime(counters->subnet));
 	bool is_waiting = false;
 
 	for (struct query *query = counters->queries; query < counters->queries + QUERIES_IN_FLIGHT;
@@ -162,7 +164,7 @@ static void tick(void *context)
 	}
 	if (is_waiting || counters->has_ports_left)
 		timer_start(&counters->tick, TICK_US);
-	counters->allowance = QUERIES_PER_TICK;
+	counters->budget = QUERIES_PER_TICK;
 	ask_more(counters);
 }
 
@@ -183,8 +185,9 @@ static void begin_round(void *context)
 	error_counters_config_changed(counters);
 	if (timer_is_running(&counters->tick))
 		return;
-	g_hash_table_foreach_remove(counters->records, is_gone, counters->subnet->state);
-	g_hash_table_foreach_remove(counters->clean_nodes, node_is_gone, counters->subnet->state);
+	g_hash_table_foreach_remove(counters->records, is_gone, subnet_state(counters->subnet));
+	g_hash_table_foreach_remove(counters->clean_nodes, node_is_gone,
+				    subnet_state(counters->subnet));
 	counters->cursor = (struct port_id){ 0 };
 	counters->has_ports_left = true;
 	tick(counters);
@@ -192,7 +195,7 @@ static void begin_round(void *context)
 
 static uint64_t *clean_at_us(struct error_counters *counters, const struct port *port)
 {
-	const struct node_fact *node = &port->node->fact;
+	const struct node_record *node = &port->node->record;
 	struct clean_node *clean = g_hash_table_lookup(counters->clean_nodes, &node->guid);
 
 	if (!clean || clean->port_count != node->info.port_count) {
@@ -241,7 +244,7 @@ static void note_reading(struct error_counters *counters, const struct port *por
 	uint64_t *clean_us = record ? NULL : clean_at_us(counters, port);
 	struct port_errors last =
 		record ? record->errors : (struct port_errors){ .read_at_us = *clean_us };
-	struct port_errors now = { .read_at_us = runtime_now_us(counters->subnet->runtime),
+	struct port_errors now = { .read_at_us = runtime_now_us(subnet_runtime(counters->subnet)),
 				   .has_rates = last.read_at_us };
 	struct rise rise = { last.read_at_us, now.read_at_us, 0 };
 	bool differs = memcmp(total, last.total, sizeof last.total) != 0;
@@ -288,13 +291,13 @@ void error_counters_receive(struct error_counters *counters, const struct mad_pa
 	if (query == end)
 		return;
 
-	const struct port *port = state_port_by_id(counters->subnet->state, query->id);
+	const struct port *port = state_port_by_id(subnet_state(counters->subnet), query->id);
 
 	if (packet->timed_out) {
 		note_loss(counters, query);
 	} else if (port && port_counters_decode(packet, port->number, total)) {
 		query->deadline_us = 0;
-		counter_add(counters->subnet->runtime, &port_error_readings, 1);
+		counter_add(subnet_runtime(counters->subnet), &port_error_readings, 1);
 		note_reading(counters, port, total);
 	} else {
 		fail(counters, query);
@@ -313,7 +316,7 @@ const struct port_errors *error_counters_of(const struct error_counters *counter
 
 void error_counters_config_changed(struct error_counters *counters)
 {
-	uint64_t interval_us = counters->subnet->config->link_counter_interval_s * US_PER_S;
+	uint64_t interval_us = subnet_config(counters->subnet)->link_counter_interval_s * US_PER_S;
 
 	if (interval_us)
 		timer_start_within(&counters->round, interval_us);
@@ -330,8 +333,8 @@ struct error_counters *error_counters_new(struct subnet *subnet,
 					     .events = *events,
 					     .records = port_table_new(free_record),
 					     .clean_nodes = guid_table_new(g_free) };
-	timer_init(&counters->round, subnet->runtime, begin_round, counters);
-	timer_init(&counters->tick, subnet->runtime, tick, counters);
+	timer_init(&counters->round, subnet_runtime(subnet), begin_round, counters);
+	timer_init(&counters->tick, subnet_runtime(subnet), tick, counters);
 	error_counters_config_changed(counters);
 	return counters;
 }

@@ -1,8 +1,8 @@
 /* Reads every port's error counters in turn. It never resets them: other tools read them too. */
 #pragma once
 
+#include "sm/fabric/subnet.h"
 #include "sm/mad/port_counters.h"
-#include "sm/sweep/subnet.h"
 
 struct port_errors {
 	uint64_t read_at_us;

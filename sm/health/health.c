@@ -1,12 +1,12 @@
 #include "sm/health/health.h"
 
 #include "sm/base/log.h"
-#include "sm/health/diagnosis.h"
 #include "sm/health/prober.h"
 #include "sm/health/quarantine.h"
+#include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
+#include "sm/model/port_id.h"
 #include "sm/model/route.h"
-#include "sm/sweep/port_table.h"
 
 LOG_EVENT(link_errors, LEVEL_WARNING, 12);
 LOG_EVENT(link_error_trap, LEVEL_WARNING, 12);
@@ -52,18 +52,19 @@ static void explain_relay_errors(struct health *health, const struct port *port)
 		return;
 	port_set_add(health->explained, id);
 
-	g_autofree char *causes = relay_error_causes(subnet->config, subnet->state, port);
+	g_autofree char *causes =
+		relay_error_causes(subnet_config(subnet), subnet_state(subnet), port);
 
-	log_emit(subnet->runtime, &relay_errors,
+	log_emit(subnet_runtime(subnet), &relay_errors,
 		 "%s counts PortRcvSwitchRelayErrors, because of %s",
-		 port_name(subnet->config, port).text, causes);
+		 port_name(subnet_config(subnet), port).text, causes);
 }
 
 static void on_counters_changed(void *context, const struct port *port,
 				const struct port_errors *errors)
 {
 	struct health *health = context;
-	const struct config *config = health->subnet->config;
+	const struct config *config = subnet_config(health->subnet);
 	unsigned total = 0;
 	float rate = 0;
 
@@ -83,8 +84,8 @@ static void on_counters_changed(void *context, const struct port *port,
 		g_autofree char *text = port_errors_text(errors);
 
 		if (!link_quarantine(port))
-			log_emit(health->subnet->runtime, &link_errors, "%s counts errors: %s",
-				 port_name(config, port).text, text);
+			log_emit(subnet_runtime(health->subnet), &link_errors,
+				 "%s counts errors: %s", port_name(config, port).text, text);
 		if (rate &&
 		    (link_quarantine(port) || (config->link_error_limit &&
 					       errors->recent_faults >= config->link_error_limit)))
@@ -98,8 +99,8 @@ static void test_route(struct health *health, const struct port *from, const str
 {
 	struct route route;
 
-	if (route_trace(from, to, state_lid_of(health->subnet->state, to->endpoint), &route) !=
-	    ROUTE_ARRIVES)
+	if (route_trace(from, to, state_lid_of(subnet_state(health->subnet), to->endport),
+			&route) != ROUTE_ARRIVES)
 		return;
 	for (unsigned i = 0; i < route.links; i++)
 		if (!link_quarantine(route.exits[i]))
@@ -112,7 +113,7 @@ static void on_query_lost(void *context, const struct port *port)
 	struct health *health = context;
 	const struct port *own = subnet_own_port(health->subnet);
 
-	if (!own || !own->endpoint)
+	if (!own || !own->endport)
 		return;
 	test_route(health, own, port);
 	test_route(health, port, own);
@@ -124,20 +125,20 @@ void health_trap(struct health *health, const struct notice *notice, const struc
 						  "that flow control has stopped" };
 	const struct subnet *subnet = health->subnet;
 	unsigned index = notice->trap_number - TRAP_LINK_INTEGRITY;
-	const struct port *port = issuer->number
-					  ? issuer
-					  : state_port(subnet->state, issuer->node->fact.guid,
-						       notice->details[TRAP_PORT_OFFSET]);
+	const struct port *port =
+		issuer->number ? issuer
+			       : state_port(subnet_state(subnet), issuer->node->record.guid,
+					    notice->details[TRAP_PORT_OFFSET]);
 
 	if (!notice->is_generic || index >= G_N_ELEMENTS(complaints) || !port || !port->far)
 		return;
 	if (!link_quarantine(port)) {
-		log_emit(subnet->runtime, &link_error_trap, "%s reports %s",
-			 port_name(subnet->config, port).text, complaints[index]);
+		log_emit(subnet_runtime(subnet), &link_error_trap, "%s reports %s",
+			 port_name(subnet_config(subnet), port).text, complaints[index]);
 		prober_test_link(health->prober, port);
 	}
 	quarantine_strike(health->quarantine, port, QUARANTINE_ERRORS,
-			  subnet->config->link_error_limit ? ERROR_TRAP_LIMIT : 0);
+			  subnet_config(subnet)->link_error_limit ? ERROR_TRAP_LIMIT : 0);
 }
 
 void health_smp_lost(struct health *health, const struct dr_path *path)
@@ -149,7 +150,7 @@ void health_link_went_down(struct health *health, const struct port *port)
 {
 	prober_link_went_down(health->prober, port);
 	quarantine_strike(health->quarantine, port, QUARANTINE_FLAPPING,
-			  health->subnet->config->link_flap_limit);
+			  subnet_config(health->subnet)->link_flap_limit);
 }
 
 bool health_receive_probe(struct health *health, const struct smp *smp, bool timed_out)
@@ -164,10 +165,10 @@ void health_receive_counters(struct health *health, const struct mad_packet *pac
 
 bool health_release(struct health *health, uint64_t node_guid, unsigned number)
 {
-	const struct state *state = health->subnet->state;
+	const struct state *state = subnet_state(health->subnet);
 	const struct port *port = state_port(state, node_guid, number);
-	const struct quarantine_fact *near = state_quarantine(state, node_guid, number);
-	const struct quarantine_fact *far = port && port->far ? port->far->quarantine : NULL;
+	const struct quarantine_record *near = state_quarantine(state, node_guid, number);
+	const struct quarantine_record *far = port && port->far ? port->far->quarantine : NULL;
 
 	if (near)
 		quarantine_clear(health->quarantine, near);
@@ -180,18 +181,20 @@ unsigned health_release_all(struct health *health)
 {
 	unsigned count = 0;
 
-	for (GTreeNode *first; (first = g_tree_node_first(health->subnet->state->quarantines));) {
-		const struct quarantine_fact *fact = g_tree_node_value(first);
+	for (GTreeNode *first;
+	     (first = g_tree_node_first(subnet_state(health->subnet)->quarantines));) {
+		const struct quarantine_record *record = g_tree_node_value(first);
 
-		count += fact->in_force;
-		quarantine_clear(health->quarantine, fact);
+		count += record->in_force;
+		quarantine_clear(health->quarantine, record);
 	}
 	return count;
 }
 
-uint64_t health_probation_left_us(const struct health *health, const struct quarantine_fact *fact)
+uint64_t health_probation_left_us(const struct health *health,
+				  const struct quarantine_record *record)
 {
-	return quarantine_left_us(health->quarantine, fact);
+	return quarantine_left_us(health->quarantine, record);
 }
 
 const struct port_errors *health_port_errors(const struct health *health, const struct port *port)

@@ -6,7 +6,7 @@
 
 #include "sm/base/counter.h"
 #include "sm/base/timer.h"
-#include "sm/sweep/port_table.h"
+#include "sm/model/port_id.h"
 
 #include <errno.h>
 
@@ -62,8 +62,8 @@ static void start_walk(struct prober *prober);
 static const struct port *near_port(struct prober *prober)
 {
 	const struct port *egress[SMP_MAX_HOPS];
-	unsigned count =
-		dr_routes_trace(prober->subnet->routes, g_queue_peek_head(&prober->routes), egress);
+	unsigned count = dr_routes_trace(subnet_routes(prober->subnet),
+					 g_queue_peek_head(&prober->routes), egress);
 
 	return prober->hop < count && egress[prober->hop]->far ? egress[prober->hop] : NULL;
 }
@@ -104,10 +104,11 @@ static void start_burst(struct prober *prober, const struct port *near, enum sta
 		(struct burst){ .stage = stage,
 				.route.path = *(struct dr_path *)g_queue_peek_head(&prober->routes),
 				.attribute = SMP_NODE_INFO,
-				.left = MAX(subnet->config->link_probe_count, SUSPECT_LOSSES) };
+				.left = MAX(subnet_config(subnet)->link_probe_count,
+					    SUSPECT_LOSSES) };
 	burst->has_echo =
 		node_is_switch(near->node) && far_switch(near) && prober->hop + 2 <= SMP_MAX_HOPS;
-	burst->route.m_key = m_key_to_try(subnet->config, subnet->state,
+	burst->route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
 					  stage == STAGE_ACROSS ? near->far : near, 0);
 	burst->route.path.hops = prober->hop + (stage <= STAGE_ECHO);
 	if (stage == STAGE_ECHO) {
@@ -145,7 +146,7 @@ static bool probe_next_hop(struct prober *prober)
 		if (link_quarantine(near) && prober->hop + 1 < path->hops)
 			return false;
 		if (!g_tree_lookup(prober->judged, &id)) {
-			counter_add(prober->subnet->runtime, &links_probed, 1);
+			counter_add(subnet_runtime(prober->subnet), &links_probed, 1);
 			start_burst(prober, near, STAGE_ACROSS);
 			return true;
 		}
@@ -215,7 +216,8 @@ static void on_reply(void *context, const struct smp_result *result)
 
 void prober_walk(struct prober *prober, const struct dr_path *path)
 {
-	if (!prober->subnet->config->link_probe_count || prober->routes.length == MAX_QUEUED_ROUTES)
+	if (!subnet_config(prober->subnet)->link_probe_count ||
+	    prober->routes.length == MAX_QUEUED_ROUTES)
 		return;
 	for (const GList *queued = prober->routes.head; queued; queued = queued->next)
 		if (dr_path_equal(queued->data, path))
@@ -232,10 +234,10 @@ void prober_test_link(struct prober *prober, const struct port *port)
 	if (!port->far)
 		return;
 
-	bool has_one = dr_routes_beyond(prober->subnet->routes, port, &one);
+	bool has_one = dr_routes_beyond(subnet_routes(prober->subnet), port, &one);
 
 	/* The way to the farther end may itself cross the link. */
-	if (dr_routes_beyond(prober->subnet->routes, port->far, &other) &&
+	if (dr_routes_beyond(subnet_routes(prober->subnet), port->far, &other) &&
 	    (!has_one || other.hops < one.hops))
 		prober_walk(prober, &other);
 	else if (has_one)
@@ -246,7 +248,7 @@ void prober_link_went_down(struct prober *prober, const struct port *port)
 {
 	const struct port *egress[SMP_MAX_HOPS];
 	const struct dr_path *path = g_queue_peek_head(&prober->routes);
-	unsigned count = path ? dr_routes_trace(prober->subnet->routes, path, egress) : 0;
+	unsigned count = path ? dr_routes_trace(subnet_routes(prober->subnet), path, egress) : 0;
 
 	for (unsigned i = 0; i < count; i++)
 		prober->is_void |= egress[i] == port || egress[i] == port->far;
@@ -270,7 +272,7 @@ static struct smp_limits limits_of(const struct config *config)
 
 void prober_config_changed(struct prober *prober)
 {
-	smp_window_set_limits(prober->window, limits_of(prober->subnet->config));
+	smp_window_set_limits(prober->window, limits_of(subnet_config(prober->subnet)));
 }
 
 struct prober *prober_new(struct subnet *subnet,
@@ -278,8 +280,8 @@ struct prober *prober_new(struct subnet *subnet,
 {
 	struct prober *prober = g_new(struct prober, 1);
 	struct smp_window_setup setup = {
-		.runtime = subnet->runtime,
-		.limits = limits_of(subnet->config),
+		.runtime = subnet_runtime(subnet),
+		.limits = limits_of(subnet_config(subnet)),
 	};
 
 	*prober = (struct prober){ .subnet = subnet,
@@ -287,7 +289,7 @@ struct prober *prober_new(struct subnet *subnet,
 				   .context = context,
 				   .window = smp_window_new(&setup),
 				   .judged = port_set_new() };
-	timer_init(&prober->forget, subnet->runtime, forget_verdicts, prober);
+	timer_init(&prober->forget, subnet_runtime(subnet), forget_verdicts, prober);
 	return prober;
 }
 

@@ -1,7 +1,7 @@
 /* Finds the link that loses packets, by walking a directed route hop by hop. */
 #pragma once
 
-#include "sm/sweep/subnet.h"
+#include "sm/fabric/subnet.h"
 
 /* `found` is given the nearer end of a lossy link. */
 struct prober *prober_new(struct subnet *subnet,

@@ -4,7 +4,7 @@
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
 #include "sm/model/names.h"
-#include "sm/sweep/port_table.h"
+#include "sm/model/port_id.h"
 
 LOG_EVENT(link_quarantined, LEVEL_WARNING, 60);
 LOG_EVENT(link_released, LEVEL_INFO, 60);
@@ -23,7 +23,7 @@ enum {
 };
 
 /* The clocks of one link. They are this master's alone. */
-struct record {
+struct history {
 	struct port_id id;
 	uint64_t last_fault_us, last_test_us, last_strike_us;
 	GArray *strikes[REASON_COUNT]; /* the times of the latest, oldest first; or NULL */
@@ -32,20 +32,20 @@ struct record {
 struct quarantine {
 	struct subnet *subnet;
 	struct quarantine_events events;
-	GHashTable *records;
+	GHashTable *histories;
 	struct timer tick, announce;
 };
 
-static struct port_id id_of(const struct quarantine_fact *fact)
+static struct port_id id_of(const struct quarantine_record *record)
 {
-	return (struct port_id){ fact->node_guid, fact->number };
+	return (struct port_id){ record->node_guid, record->number };
 }
 
 /* The end under which a link is filed: one that has a record, or else a switch's. */
 static const struct port *filed_end(const struct port *port)
 {
 	const struct port *far = port->far;
-	const struct quarantine_fact *in_force = link_quarantine(port);
+	const struct quarantine_record *in_force = link_quarantine(port);
 
 	if (!far)
 		return port;
@@ -57,84 +57,85 @@ static const struct port *filed_end(const struct port *port)
 		return node_is_switch(port->node) ? port : far;
 	if (port->node == far->node)
 		return MIN(port, far);
-	return port->node->fact.guid < far->node->fact.guid ? port : far;
+	return port->node->record.guid < far->node->record.guid ? port : far;
 }
 
-static struct record *record_of(struct quarantine *quarantine, struct port_id id)
+static struct history *history_of(struct quarantine *quarantine, struct port_id id)
 {
-	struct record *record = g_hash_table_lookup(quarantine->records, &id);
-	uint64_t now_us = runtime_now_us(quarantine->subnet->runtime);
+	struct history *history = g_hash_table_lookup(quarantine->histories, &id);
+	uint64_t now_us = runtime_now_us(subnet_runtime(quarantine->subnet));
 
-	if (!record) {
-		record = g_new(struct record, 1);
-		*record = (struct record){ id, now_us, now_us, now_us, { 0 } };
-		g_hash_table_insert(quarantine->records, &record->id, record);
+	if (!history) {
+		history = g_new(struct history, 1);
+		*history = (struct history){ id, now_us, now_us, now_us, { 0 } };
+		g_hash_table_insert(quarantine->histories, &history->id, history);
 		timer_start_within(&quarantine->tick, TICK_US);
 	}
-	return record;
+	return history;
 }
 
-static void free_record(void *item)
+static void free_history(void *item)
 {
-	struct record *record = item;
+	struct history *history = item;
 
 	for (unsigned i = 0; i < REASON_COUNT; i++)
-		g_clear_pointer(&record->strikes[i], g_array_unref);
-	g_free(record);
+		g_clear_pointer(&history->strikes[i], g_array_unref);
+	g_free(history);
 }
 
 static uint64_t probation_us(const struct quarantine *quarantine,
-			     const struct quarantine_fact *fact)
+			     const struct quarantine_record *record)
 {
-	uint64_t first_us = quarantine->subnet->config->link_probation_s * US_PER_S;
+	uint64_t first_us = subnet_config(quarantine->subnet)->link_probation_s * US_PER_S;
 
-	return MIN(first_us << MIN(fact->relapses, MAX_DOUBLINGS), DAY_US);
+	return MIN(first_us << MIN(record->relapses, MAX_DOUBLINGS), DAY_US);
 }
 
-static struct name place_name(const struct subnet *subnet, const struct quarantine_fact *fact)
+static struct name place_name(const struct subnet *subnet, const struct quarantine_record *record)
 {
-	const struct port *port = state_port_by_id(subnet->state, id_of(fact));
+	const struct port *port = state_port_by_id(subnet_state(subnet), id_of(record));
 	struct name name;
 
 	if (port)
-		return port_name(subnet->config, port);
-	g_snprintf(name.text, sizeof name.text, GUID_FORMAT " port %u", fact->node_guid,
-		   fact->number);
+		return port_name(subnet_config(subnet), port);
+	g_snprintf(name.text, sizeof name.text, GUID_FORMAT " port %u", record->node_guid,
+		   record->number);
 	return name;
 }
 
 static void announce(void *context)
 {
 	const struct subnet *subnet = ((struct quarantine *)context)->subnet;
-	const struct quarantine_fact *first = NULL;
+	const struct quarantine_record *first = NULL;
 	unsigned count = 0;
 
-	EACH_QUARANTINE(fact, subnet->state)
-		if (fact->in_force && !count++)
-			first = fact;
+	EACH_QUARANTINE(record, subnet_state(subnet))
+		if (record->in_force && !count++)
+			first = record;
 	if (!first)
-		alarm_clear(subnet->runtime, &bad_link);
+		alarm_clear(subnet_runtime(subnet), &bad_link);
 	else if (count == 1)
-		alarm_raise(subnet->runtime, &bad_link, "the link at %s is %s",
+		alarm_raise(subnet_runtime(subnet), &bad_link, "the link at %s is %s",
 			    place_name(subnet, first).text, quarantine_reason_name(first->reason));
 	else
-		alarm_raise(subnet->runtime, &bad_link, "the link at %s is %s, and %u more are bad",
+		alarm_raise(subnet_runtime(subnet), &bad_link,
+			    "the link at %s is %s, and %u more are bad",
 			    place_name(subnet, first).text, quarantine_reason_name(first->reason),
 			    count - 1);
 }
 
-static void put(struct quarantine *quarantine, const struct quarantine_fact *fact)
+static void put(struct quarantine *quarantine, const struct quarantine_record *record)
 {
 	struct subnet *subnet = quarantine->subnet;
-	const struct port *port = state_port_by_id(subnet->state, id_of(fact));
-	bool is_trunk = port && node_is_switch(port->node) && far_switch(port);
+	const struct port *port = state_port_by_id(subnet_state(subnet), id_of(record));
+	bool is_isl = port && node_is_switch(port->node) && far_switch(port);
 
-	if (is_trunk)
-		quarantine->events.changing(quarantine->events.context, !fact->in_force);
-	state_put_quarantine(subnet->state, fact);
-	if (is_trunk) {
-		dr_routes_forget(subnet->routes);
-		smp_window_reroute(subnet->window);
+	if (is_isl)
+		quarantine->events.changing(quarantine->events.context, !record->in_force);
+	state_put_quarantine(subnet_state(subnet), record);
+	if (is_isl) {
+		dr_routes_forget(subnet_routes(subnet));
+		smp_window_reroute(subnet_window(subnet));
 	}
 	timer_start_within(&quarantine->announce, 0);
 }
@@ -147,34 +148,36 @@ void quarantine_impose(struct quarantine *quarantine, const struct port *port,
 					      [QUARANTINE_ERRORS] = "has too many errors" };
 	const struct subnet *subnet = quarantine->subnet;
 	const struct port *near = filed_end(port);
-	const struct quarantine_fact *earlier = near->quarantine;
-	struct record *record = record_of(quarantine, port_id_of(near));
-	struct quarantine_fact fact = { record->id.node_guid, record->id.number, reason,
-					earlier ? MIN(earlier->relapses + 1, UINT8_MAX) : 0, true };
+	const struct quarantine_record *earlier = near->quarantine;
+	struct history *history = history_of(quarantine, port_id_of(near));
+	struct quarantine_record record = { history->id.node_guid, history->id.number, reason,
+					    earlier ? MIN(earlier->relapses + 1, UINT8_MAX) : 0,
+					    true };
 
-	record->last_fault_us = runtime_now_us(subnet->runtime);
+	history->last_fault_us = runtime_now_us(subnet_runtime(subnet));
 	if (link_quarantine(near) || !near->far)
 		return;
-	log_emit(subnet->runtime, &link_quarantined,
+	log_emit(subnet_runtime(subnet), &link_quarantined,
 		 "the link from %s to %s %s; it is used only where there is no other way, until "
 		 "it has been clean for %" PRIu64 " s",
-		 port_name(subnet->config, near).text, port_name(subnet->config, near->far).text,
-		 faults[reason], probation_us(quarantine, &fact) / US_PER_S);
-	put(quarantine, &fact);
+		 port_name(subnet_config(subnet), near).text,
+		 port_name(subnet_config(subnet), near->far).text, faults[reason],
+		 probation_us(quarantine, &record) / US_PER_S);
+	put(quarantine, &record);
 }
 
 void quarantine_strike(struct quarantine *quarantine, const struct port *port,
 		       enum quarantine_reason reason, unsigned limit)
 {
-	struct record *record = record_of(quarantine, port_id_of(filed_end(port)));
-	uint64_t now_us = runtime_now_us(quarantine->subnet->runtime);
+	struct history *history = history_of(quarantine, port_id_of(filed_end(port)));
+	uint64_t now_us = runtime_now_us(subnet_runtime(quarantine->subnet));
 
-	if (!record->strikes[reason])
-		record->strikes[reason] = g_array_new(FALSE, FALSE, sizeof now_us);
+	if (!history->strikes[reason])
+		history->strikes[reason] = g_array_new(FALSE, FALSE, sizeof now_us);
 
-	GArray *times = g_array_append_val(record->strikes[reason], now_us);
+	GArray *times = g_array_append_val(history->strikes[reason], now_us);
 
-	record->last_strike_us = now_us;
+	history->last_strike_us = now_us;
 	while (times->len > MAX(limit, 1) ||
 	       now_us - g_array_index(times, uint64_t, 0) >= STRIKE_MEMORY_US)
 		g_array_remove_index(times, 0);
@@ -182,52 +185,55 @@ void quarantine_strike(struct quarantine *quarantine, const struct port *port,
 		quarantine_impose(quarantine, port, reason);
 }
 
-static void release(struct quarantine *quarantine, const struct quarantine_fact *fact,
+static void release(struct quarantine *quarantine, const struct quarantine_record *record,
 		    const char *why)
 {
-	struct quarantine_fact over = *fact;
+	struct quarantine_record over = *record;
 
-	log_emit(quarantine->subnet->runtime, &link_released, "the link at %s is back in use: %s",
-		 place_name(quarantine->subnet, fact).text, why);
+	log_emit(subnet_runtime(quarantine->subnet), &link_released,
+		 "the link at %s is back in use: %s", place_name(quarantine->subnet, record).text,
+		 why);
 	over.in_force = false;
 	put(quarantine, &over);
 }
 
-void quarantine_clear(struct quarantine *quarantine, const struct quarantine_fact *fact)
+void quarantine_clear(struct quarantine *quarantine, const struct quarantine_record *record)
 {
-	struct port_id id = id_of(fact);
+	struct port_id id = id_of(record);
 
-	if (fact->in_force)
-		release(quarantine, fact, "an operator has cleared it");
-	state_remove_quarantine(quarantine->subnet->state, fact);
-	g_hash_table_remove(quarantine->records, &id);
+	if (record->in_force)
+		release(quarantine, record, "an operator has cleared it");
+	state_remove_quarantine(subnet_state(quarantine->subnet), record);
+	g_hash_table_remove(quarantine->histories, &id);
 }
 
-uint64_t quarantine_left_us(const struct quarantine *quarantine, const struct quarantine_fact *fact)
+uint64_t quarantine_left_us(const struct quarantine *quarantine,
+			    const struct quarantine_record *record)
 {
-	struct port_id id = id_of(fact);
-	const struct record *record = g_hash_table_lookup(quarantine->records, &id);
-	uint64_t clean_us =
-		record ? runtime_now_us(quarantine->subnet->runtime) - record->last_fault_us : 0;
-	uint64_t whole_us = fact->in_force ? probation_us(quarantine, fact) : 0;
+	struct port_id id = id_of(record);
+	const struct history *history = g_hash_table_lookup(quarantine->histories, &id);
+	uint64_t clean_us = history ? runtime_now_us(subnet_runtime(quarantine->subnet)) -
+					      history->last_fault_us
+				    : 0;
+	uint64_t whole_us = record->in_force ? probation_us(quarantine, record) : 0;
 
 	return whole_us - MIN(clean_us, whole_us);
 }
 
-/* Returns whether the fact is still worth keeping. */
-static bool review(struct quarantine *quarantine, const struct quarantine_fact *fact,
+/* Returns whether the record is still worth keeping. */
+static bool review(struct quarantine *quarantine, const struct quarantine_record *record,
 		   uint64_t now_us)
 {
-	struct record *record = record_of(quarantine, id_of(fact));
-	const struct port *port = state_port_by_id(quarantine->subnet->state, record->id);
-	uint64_t whole_us = probation_us(quarantine, fact);
+	struct history *history = history_of(quarantine, id_of(record));
+	const struct port *port = state_port_by_id(subnet_state(quarantine->subnet), history->id);
+	uint64_t whole_us = probation_us(quarantine, record);
 
-	if (!fact->in_force)
-		return now_us < record->last_fault_us + whole_us + DAY_US;
-	if (!quarantine_left_us(quarantine, fact)) {
-		release(quarantine, fact, "its probation is over");
-	} else if (port && now_us >= record->last_test_us + whole_us / TESTS_PER_PROBATION) {
-		record->last_test_us = now_us;
+	if (!record->in_force)
+		return now_us < history->last_fault_us + whole_us + DAY_US;
+	if (!quarantine_left_us(quarantine, record)) {
+		release(quarantine, record, "its probation is over");
+	} else if (port && now_us >= history->last_test_us + whole_us / TESTS_PER_PROBATION) {
+		history->last_test_us = now_us;
 		quarantine->events.test(quarantine->events.context, port);
 	}
 	return true;
@@ -235,27 +241,28 @@ static bool review(struct quarantine *quarantine, const struct quarantine_fact *
 
 static gboolean is_spent(G_GNUC_UNUSED void *id, void *value, void *context)
 {
-	const struct record *record = value;
+	const struct history *history = value;
 	const struct subnet *subnet = context;
 
-	return runtime_now_us(subnet->runtime) - record->last_strike_us >= STRIKE_MEMORY_US &&
-	       !state_quarantine(subnet->state, record->id.node_guid, record->id.number);
+	return runtime_now_us(subnet_runtime(subnet)) - history->last_strike_us >=
+		       STRIKE_MEMORY_US &&
+	       !state_quarantine(subnet_state(subnet), history->id.node_guid, history->id.number);
 }
 
 static void tick(void *context)
 {
 	struct quarantine *quarantine = context;
 	struct subnet *subnet = quarantine->subnet;
-	uint64_t now_us = runtime_now_us(subnet->runtime);
-	const struct quarantine_fact *forgotten = NULL;
+	uint64_t now_us = runtime_now_us(subnet_runtime(subnet));
+	const struct quarantine_record *forgotten = NULL;
 
-	EACH_QUARANTINE(fact, subnet->state)
-		if (!review(quarantine, fact, now_us))
-			forgotten = fact;
+	EACH_QUARANTINE(record, subnet_state(subnet))
+		if (!review(quarantine, record, now_us))
+			forgotten = record;
 	if (forgotten)
-		state_remove_quarantine(subnet->state, forgotten);
-	g_hash_table_foreach_remove(quarantine->records, is_spent, subnet);
-	if (g_hash_table_size(quarantine->records))
+		state_remove_quarantine(subnet_state(subnet), forgotten);
+	g_hash_table_foreach_remove(quarantine->histories, is_spent, subnet);
+	if (g_hash_table_size(quarantine->histories))
 		timer_start(&quarantine->tick, TICK_US);
 }
 
@@ -265,11 +272,11 @@ struct quarantine *quarantine_new(struct subnet *subnet, const struct quarantine
 
 	*quarantine = (struct quarantine){ .subnet = subnet,
 					   .events = *events,
-					   .records = port_table_new(free_record) };
-	timer_init(&quarantine->tick, subnet->runtime, tick, quarantine);
-	timer_init(&quarantine->announce, subnet->runtime, announce, quarantine);
-	EACH_QUARANTINE(fact, subnet->state)
-		record_of(quarantine, id_of(fact));
+					   .histories = port_table_new(free_history) };
+	timer_init(&quarantine->tick, subnet_runtime(subnet), tick, quarantine);
+	timer_init(&quarantine->announce, subnet_runtime(subnet), announce, quarantine);
+	EACH_QUARANTINE(record, subnet_state(subnet))
+		history_of(quarantine, id_of(record));
 	announce(quarantine);
 	return quarantine;
 }
@@ -278,6 +285,6 @@ void quarantine_free(struct quarantine *quarantine)
 {
 	timer_stop(&quarantine->tick);
 	timer_stop(&quarantine->announce);
-	g_hash_table_unref(quarantine->records);
+	g_hash_table_unref(quarantine->histories);
 	g_free(quarantine);
 }

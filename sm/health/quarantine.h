@@ -1,7 +1,7 @@
 /* Which links are kept out of routes, and for how long. */
 #pragma once
 
-#include "sm/sweep/subnet.h"
+#include "sm/fabric/subnet.h"
 
 struct quarantine_events {
 	void *context;
@@ -22,7 +22,7 @@ void quarantine_impose(struct quarantine *quarantine, const struct port *port,
 void quarantine_strike(struct quarantine *quarantine, const struct port *port,
 		       enum quarantine_reason reason, unsigned limit);
 
-/* Ends the quarantine at once, and forgets the link's relapses. The fact is freed. */
-void quarantine_clear(struct quarantine *quarantine, const struct quarantine_fact *fact);
+/* Ends the quarantine at once, and forgets the link's relapses. The record is freed. */
+void quarantine_clear(struct quarantine *quarantine, const struct quarantine_record *record);
 uint64_t quarantine_left_us(const struct quarantine *quarantine,
-			    const struct quarantine_fact *fact);
+			    const struct quarantine_record *record);

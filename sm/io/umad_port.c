@@ -3,8 +3,8 @@
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
-#include "sm/io/doorbell.h"
 #include "sm/io/umad_packet.h"
+#include "sm/io/umad_poller.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -35,7 +35,7 @@ struct waiting_mad {
 
 struct attachment {
 	struct umad_device *device;
-	struct doorbell *doorbells[UMAD_DEVICE_MAX_FDS];
+	struct umad_poller *doorbells[UMAD_DEVICE_MAX_FDS];
 };
 
 struct umad_port {
@@ -64,7 +64,8 @@ static void attach(struct umad_port *port, struct umad_device *device)
 {
 	port->attached.device = device;
 	for (unsigned i = 0; umad_device_fd(device, i) >= 0; i++)
-		port->attached.doorbells[i] = doorbell_new(umad_device_fd(device, i), &port->rung);
+		port->attached.doorbells[i] =
+			umad_poller_new(umad_device_fd(device, i), &port->rung);
 	log_emit(port->runtime, &port_opened, "using %s, GUID " GUID_FORMAT,
 		 umad_device_name(device), port->guid);
 }
@@ -72,7 +73,7 @@ static void attach(struct umad_port *port, struct umad_device *device)
 static void release(struct attachment *attachment)
 {
 	for (unsigned i = 0; i < UMAD_DEVICE_MAX_FDS; i++)
-		g_clear_pointer(&attachment->doorbells[i], doorbell_free);
+		g_clear_pointer(&attachment->doorbells[i], umad_poller_free);
 	g_clear_pointer(&attachment->device, umad_device_close);
 }
 
@@ -92,7 +93,7 @@ static void finish_reopening(uv_work_t *work, G_GNUC_UNUSED int status)
 	struct umad_port *port = work->data;
 
 	if (port->closing) {
-		/* Only now: a doorbell that the worker was stopping could still ring. */
+		/* Only now: a poller that the worker was stopping could still ring. */
 		uv_close((uv_handle_t *)&port->rung, NULL);
 	} else if (port->spare.device) {
 		attach(port, g_steal_pointer(&port->spare.device));
@@ -205,7 +206,7 @@ static bool run_round(struct umad_port *port, uint64_t deadline_ns)
 	for (unsigned i = 0; i < UMAD_DEVICE_MAX_FDS; i++)
 		if (port->attached.doorbells[i])
 			more |= read_some(port, umad_device_fd(port->attached.device, i));
-	/* Answers bring new input, and finding it now saves waking the doorbell's thread. */
+	/* Answers bring new input, and finding it now saves waking the poller's thread. */
 	more |= count_waiting(port) > 1;
 	for (unsigned i = 0; i < DELIVERIES_PER_ROUND && count_waiting(port); i++) {
 		g_autofree struct waiting_mad *mad = dequeue(port);
@@ -241,7 +242,7 @@ void umad_port_poll(struct umad_port *port)
 	uv_idle_stop(&port->busy);
 	for (unsigned i = 0; i < UMAD_DEVICE_MAX_FDS; i++)
 		if (port->attached.doorbells[i])
-			doorbell_arm(port->attached.doorbells[i]);
+			umad_poller_arm(port->attached.doorbells[i]);
 }
 
 void umad_port_send(struct umad_port *port, const struct mad_packet *packet)

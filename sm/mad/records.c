@@ -44,154 +44,156 @@ static const struct wire_field report_fields[] = {
 };
 WIRE_LAYOUT(report, 80);
 
-static const struct wire_field node_record_fields[] = {
-	WIRE_INT(struct node_record, lid, 16),
+static const struct wire_field sa_node_record_fields[] = {
+	WIRE_INT(struct sa_node_record, lid, 16),
 	WIRE_RESERVED(16),
-	WIRE_NESTED(struct node_record, info, node_info_layout),
-	WIRE_BYTES(struct node_record, description),
+	WIRE_NESTED(struct sa_node_record, info, node_info_layout),
+	WIRE_BYTES(struct sa_node_record, description),
 };
-WIRE_LAYOUT(node_record, 108);
+WIRE_LAYOUT(sa_node_record, 108);
 
-static const struct wire_field port_info_record_fields[] = {
-	WIRE_INT(struct port_info_record, lid, 16),
-	WIRE_INT(struct port_info_record, port, 8),
-	WIRE_INT(struct port_info_record, options, 8),
-	WIRE_NESTED(struct port_info_record, info, port_info_layout),
+static const struct wire_field sa_port_info_record_fields[] = {
+	WIRE_INT(struct sa_port_info_record, lid, 16),
+	WIRE_INT(struct sa_port_info_record, port, 8),
+	WIRE_INT(struct sa_port_info_record, options, 8),
+	WIRE_NESTED(struct sa_port_info_record, info, port_info_layout),
 };
-WIRE_LAYOUT(port_info_record, 68);
+WIRE_LAYOUT(sa_port_info_record, 68);
 
-static const struct wire_field sl_to_vl_record_fields[] = {
-	WIRE_INT(struct sl_to_vl_record, lid, 16),     WIRE_INT(struct sl_to_vl_record, in_port, 8),
-	WIRE_INT(struct sl_to_vl_record, out_port, 8), WIRE_RESERVED(32),
-	WIRE_BYTES(struct sl_to_vl_record, table),
-};
-WIRE_LAYOUT(sl_to_vl_record, 16);
-
-static const struct wire_field switch_info_record_fields[] = {
-	WIRE_INT(struct switch_info_record, lid, 16),
-	WIRE_RESERVED(16),
-	WIRE_NESTED(struct switch_info_record, info, switch_info_layout),
-};
-WIRE_LAYOUT(switch_info_record, 24);
-
-static const struct wire_field lft_record_fields[] = {
-	WIRE_INT(struct lft_record, lid, 16),
-	WIRE_INT(struct lft_record, block, 16),
+static const struct wire_field sa_sl_to_vl_record_fields[] = {
+	WIRE_INT(struct sa_sl_to_vl_record, lid, 16),
+	WIRE_INT(struct sa_sl_to_vl_record, in_port, 8),
+	WIRE_INT(struct sa_sl_to_vl_record, out_port, 8),
 	WIRE_RESERVED(32),
-	WIRE_BYTES(struct lft_record, ports),
+	WIRE_BYTES(struct sa_sl_to_vl_record, table),
 };
-WIRE_LAYOUT(lft_record, 72);
+WIRE_LAYOUT(sa_sl_to_vl_record, 16);
 
-static const struct wire_field mft_record_fields[] = {
-	WIRE_INT(struct mft_record, lid, 16),
-	WIRE_INT(struct mft_record, position, 4),
+static const struct wire_field sa_switch_info_record_fields[] = {
+	WIRE_INT(struct sa_switch_info_record, lid, 16),
+	WIRE_RESERVED(16),
+	WIRE_NESTED(struct sa_switch_info_record, info, switch_info_layout),
+};
+WIRE_LAYOUT(sa_switch_info_record, 24);
+
+static const struct wire_field sa_lft_record_fields[] = {
+	WIRE_INT(struct sa_lft_record, lid, 16),
+	WIRE_INT(struct sa_lft_record, block, 16),
+	WIRE_RESERVED(32),
+	WIRE_BYTES(struct sa_lft_record, ports),
+};
+WIRE_LAYOUT(sa_lft_record, 72);
+
+static const struct wire_field sa_mft_record_fields[] = {
+	WIRE_INT(struct sa_mft_record, lid, 16),
+	WIRE_INT(struct sa_mft_record, position, 4),
 	WIRE_RESERVED(3),
-	WIRE_INT(struct mft_record, block, 9),
+	WIRE_INT(struct sa_mft_record, block, 9),
 	WIRE_RESERVED(32),
-	WIRE_NESTED(struct mft_record, entries, mft_block_layout),
+	WIRE_NESTED(struct sa_mft_record, entries, mft_block_layout),
 };
-WIRE_LAYOUT(mft_record, 72);
+WIRE_LAYOUT(sa_mft_record, 72);
 
-static const struct wire_field sm_info_record_fields[] = {
-	WIRE_INT(struct sm_info_record, lid, 16),
+static const struct wire_field sa_sm_info_record_fields[] = {
+	WIRE_INT(struct sa_sm_info_record, lid, 16),
 	WIRE_RESERVED(16),
-	WIRE_NESTED(struct sm_info_record, info, sm_info_layout),
+	WIRE_NESTED(struct sa_sm_info_record, info, sm_info_layout),
 };
-WIRE_LAYOUT(sm_info_record, 25);
+WIRE_LAYOUT(sa_sm_info_record, 25);
 
-static const struct wire_field link_record_fields[] = {
-	WIRE_INT(struct link_record, from_lid, 16),
-	WIRE_INT(struct link_record, from_port, 8),
-	WIRE_INT(struct link_record, to_port, 8),
-	WIRE_INT(struct link_record, to_lid, 16),
+static const struct wire_field sa_link_record_fields[] = {
+	WIRE_INT(struct sa_link_record, from_lid, 16),
+	WIRE_INT(struct sa_link_record, from_port, 8),
+	WIRE_INT(struct sa_link_record, to_port, 8),
+	WIRE_INT(struct sa_link_record, to_lid, 16),
 	WIRE_RESERVED(16),
 };
-WIRE_LAYOUT(link_record, 8);
+WIRE_LAYOUT(sa_link_record, 8);
 
-static const struct wire_field guid_info_record_fields[] = {
-	WIRE_INT(struct guid_info_record, lid, 16),
-	WIRE_INT(struct guid_info_record, block, 8),
+static const struct wire_field sa_guid_info_record_fields[] = {
+	WIRE_INT(struct sa_guid_info_record, lid, 16),
+	WIRE_INT(struct sa_guid_info_record, block, 8),
 	WIRE_RESERVED(8),
 	WIRE_RESERVED(32),
-	WIRE_NESTED(struct guid_info_record, slots, guid_block_layout),
+	WIRE_NESTED(struct sa_guid_info_record, slots, guid_block_layout),
 };
-WIRE_LAYOUT(guid_info_record, 72);
+WIRE_LAYOUT(sa_guid_info_record, 72);
 
-static const struct wire_field pkey_table_record_fields[] = {
-	WIRE_INT(struct pkey_table_record, lid, 16),
-	WIRE_INT(struct pkey_table_record, block, 16),
-	WIRE_INT(struct pkey_table_record, port, 8),
+static const struct wire_field sa_pkey_table_record_fields[] = {
+	WIRE_INT(struct sa_pkey_table_record, lid, 16),
+	WIRE_INT(struct sa_pkey_table_record, block, 16),
+	WIRE_INT(struct sa_pkey_table_record, port, 8),
 	WIRE_RESERVED(24),
-	WIRE_NESTED(struct pkey_table_record, slots, pkey_block_layout),
+	WIRE_NESTED(struct sa_pkey_table_record, slots, pkey_block_layout),
 };
-WIRE_LAYOUT(pkey_table_record, 72);
+WIRE_LAYOUT(sa_pkey_table_record, 72);
 
-static const struct wire_field vl_arbitration_record_fields[] = {
-	WIRE_INT(struct vl_arbitration_record, lid, 16),
-	WIRE_INT(struct vl_arbitration_record, port, 8),
-	WIRE_INT(struct vl_arbitration_record, block, 8),
+static const struct wire_field sa_vl_arbitration_record_fields[] = {
+	WIRE_INT(struct sa_vl_arbitration_record, lid, 16),
+	WIRE_INT(struct sa_vl_arbitration_record, port, 8),
+	WIRE_INT(struct sa_vl_arbitration_record, block, 8),
 	WIRE_RESERVED(32),
-	WIRE_BYTES(struct vl_arbitration_record, table),
+	WIRE_BYTES(struct sa_vl_arbitration_record, table),
 };
-WIRE_LAYOUT(vl_arbitration_record, 72);
+WIRE_LAYOUT(sa_vl_arbitration_record, 72);
 
-static const struct wire_field path_record_fields[] = {
-	WIRE_SPLIT_INT(struct path_record, service_id, 64, 2),
-	WIRE_GID(struct path_record, dgid),
-	WIRE_GID(struct path_record, sgid),
-	WIRE_INT(struct path_record, dlid, 16),
-	WIRE_INT(struct path_record, slid, 16),
-	WIRE_INT(struct path_record, raw_traffic, 1),
+static const struct wire_field sa_path_record_fields[] = {
+	WIRE_SPLIT_INT(struct sa_path_record, service_id, 64, 2),
+	WIRE_GID(struct sa_path_record, dgid),
+	WIRE_GID(struct sa_path_record, sgid),
+	WIRE_INT(struct sa_path_record, dlid, 16),
+	WIRE_INT(struct sa_path_record, slid, 16),
+	WIRE_INT(struct sa_path_record, raw_traffic, 1),
 	WIRE_RESERVED(3),
-	WIRE_INT(struct path_record, flow_label, 20),
-	WIRE_INT(struct path_record, hop_limit, 8),
-	WIRE_INT(struct path_record, traffic_class, 8),
-	WIRE_INT(struct path_record, reversible, 1),
-	WIRE_INT(struct path_record, path_count, 7),
-	WIRE_INT(struct path_record, pkey, 16),
-	WIRE_INT(struct path_record, qos_class, 12),
-	WIRE_INT(struct path_record, sl, 4),
-	WIRE_INT(struct path_record, mtu_selector, 2),
-	WIRE_INT(struct path_record, mtu, 6),
-	WIRE_INT(struct path_record, rate_selector, 2),
-	WIRE_INT(struct path_record, rate, 6),
-	WIRE_INT(struct path_record, life_selector, 2),
-	WIRE_INT(struct path_record, life, 6),
-	WIRE_INT(struct path_record, preference, 8),
+	WIRE_INT(struct sa_path_record, flow_label, 20),
+	WIRE_INT(struct sa_path_record, hop_limit, 8),
+	WIRE_INT(struct sa_path_record, traffic_class, 8),
+	WIRE_INT(struct sa_path_record, reversible, 1),
+	WIRE_INT(struct sa_path_record, path_count, 7),
+	WIRE_INT(struct sa_path_record, pkey, 16),
+	WIRE_INT(struct sa_path_record, qos_class, 12),
+	WIRE_INT(struct sa_path_record, sl, 4),
+	WIRE_INT(struct sa_path_record, mtu_selector, 2),
+	WIRE_INT(struct sa_path_record, mtu, 6),
+	WIRE_INT(struct sa_path_record, rate_selector, 2),
+	WIRE_INT(struct sa_path_record, rate, 6),
+	WIRE_INT(struct sa_path_record, life_selector, 2),
+	WIRE_INT(struct sa_path_record, life, 6),
+	WIRE_INT(struct sa_path_record, preference, 8),
 	WIRE_RESERVED(48),
 };
-WIRE_LAYOUT(path_record, 64);
+WIRE_LAYOUT(sa_path_record, 64);
 
-static const struct wire_field multipath_record_fields[] = {
-	WIRE_INT(struct multipath_record, path.raw_traffic, 1),
+static const struct wire_field sa_multipath_record_fields[] = {
+	WIRE_INT(struct sa_multipath_record, path.raw_traffic, 1),
 	WIRE_RESERVED(3),
-	WIRE_INT(struct multipath_record, path.flow_label, 20),
-	WIRE_INT(struct multipath_record, path.hop_limit, 8),
-	WIRE_INT(struct multipath_record, path.traffic_class, 8),
-	WIRE_INT(struct multipath_record, path.reversible, 1),
-	WIRE_INT(struct multipath_record, path.path_count, 7),
-	WIRE_INT(struct multipath_record, path.pkey, 16),
-	WIRE_INT(struct multipath_record, path.qos_class, 12),
-	WIRE_INT(struct multipath_record, path.sl, 4),
-	WIRE_INT(struct multipath_record, path.mtu_selector, 2),
-	WIRE_INT(struct multipath_record, path.mtu, 6),
-	WIRE_INT(struct multipath_record, path.rate_selector, 2),
-	WIRE_INT(struct multipath_record, path.rate, 6),
-	WIRE_INT(struct multipath_record, path.life_selector, 2),
-	WIRE_INT(struct multipath_record, path.life, 6),
-	WIRE_INT(struct multipath_record, service_id_high, 8),
-	WIRE_INT(struct multipath_record, independence, 2),
+	WIRE_INT(struct sa_multipath_record, path.flow_label, 20),
+	WIRE_INT(struct sa_multipath_record, path.hop_limit, 8),
+	WIRE_INT(struct sa_multipath_record, path.traffic_class, 8),
+	WIRE_INT(struct sa_multipath_record, path.reversible, 1),
+	WIRE_INT(struct sa_multipath_record, path.path_count, 7),
+	WIRE_INT(struct sa_multipath_record, path.pkey, 16),
+	WIRE_INT(struct sa_multipath_record, path.qos_class, 12),
+	WIRE_INT(struct sa_multipath_record, path.sl, 4),
+	WIRE_INT(struct sa_multipath_record, path.mtu_selector, 2),
+	WIRE_INT(struct sa_multipath_record, path.mtu, 6),
+	WIRE_INT(struct sa_multipath_record, path.rate_selector, 2),
+	WIRE_INT(struct sa_multipath_record, path.rate, 6),
+	WIRE_INT(struct sa_multipath_record, path.life_selector, 2),
+	WIRE_INT(struct sa_multipath_record, path.life, 6),
+	WIRE_INT(struct sa_multipath_record, service_id_high, 8),
+	WIRE_INT(struct sa_multipath_record, independence, 2),
 	WIRE_RESERVED(6),
-	WIRE_INT(struct multipath_record, source_count, 8),
-	WIRE_INT(struct multipath_record, destination_count, 8),
-	WIRE_INT(struct multipath_record, service_id_low, 56),
+	WIRE_INT(struct sa_multipath_record, source_count, 8),
+	WIRE_INT(struct sa_multipath_record, destination_count, 8),
+	WIRE_INT(struct sa_multipath_record, service_id_low, 56),
 };
-WIRE_LAYOUT(multipath_record, MULTIPATH_GIDS_OFFSET);
+WIRE_LAYOUT(sa_multipath_record, MULTIPATH_GIDS_OFFSET);
 
-static const struct wire_field inform_info_record_fields[] = {
-	WIRE_GID(struct inform_info_record, subscriber),
-	WIRE_INT(struct inform_info_record, ordinal, 16),
+static const struct wire_field sa_inform_info_record_fields[] = {
+	WIRE_GID(struct sa_inform_info_record, subscriber),
+	WIRE_INT(struct sa_inform_info_record, ordinal, 16),
 	WIRE_RESERVED(48),
-	WIRE_NESTED(struct inform_info_record, info, inform_info_layout),
+	WIRE_NESTED(struct sa_inform_info_record, info, inform_info_layout),
 };
-WIRE_LAYOUT(inform_info_record, 60);
+WIRE_LAYOUT(sa_inform_info_record, 60);

@@ -111,71 +111,71 @@ struct report {
 	struct gid issuer_gid;
 };
 
-struct node_record {
+struct sa_node_record {
 	uint16_t lid;
 	struct node_info info;
 	uint8_t description[NODE_DESCRIPTION_SIZE];
 };
 
-struct port_info_record {
+struct sa_port_info_record {
 	uint16_t lid;
 	uint8_t port, options;
 	struct port_info info;
 };
 
-struct sl_to_vl_record {
+struct sa_sl_to_vl_record {
 	uint16_t lid;
 	uint8_t in_port, out_port;
 	uint8_t table[8];
 };
 
-struct switch_info_record {
+struct sa_switch_info_record {
 	uint16_t lid;
 	struct switch_info info;
 };
 
-struct lft_record {
+struct sa_lft_record {
 	uint16_t lid, block;
 	uint8_t ports[LFT_BLOCK_SIZE];
 };
 
-struct mft_record {
+struct sa_mft_record {
 	uint16_t lid;
 	uint8_t position;
 	uint16_t block;
 	struct mft_block entries;
 };
 
-struct sm_info_record {
+struct sa_sm_info_record {
 	uint16_t lid;
 	struct sm_info info;
 };
 
-struct link_record {
+struct sa_link_record {
 	uint16_t from_lid;
 	uint8_t from_port, to_port;
 	uint16_t to_lid;
 };
 
-struct guid_info_record {
+struct sa_guid_info_record {
 	uint16_t lid;
 	uint8_t block;
 	struct guid_block slots;
 };
 
-struct pkey_table_record {
+struct sa_pkey_table_record {
 	uint16_t lid, block;
 	uint8_t port;
 	struct pkey_block slots;
 };
 
-struct vl_arbitration_record {
+struct sa_vl_arbitration_record {
 	uint16_t lid;
 	uint8_t port, block;
 	uint8_t table[SMP_DATA_SIZE];
 };
 
-struct path_record {
+struct sa_path_record {
 	uint64_t service_id;
 	struct gid dgid, sgid;
 	uint16_t dlid, slid;
@@ -194,21 +194,21 @@ enum {
 };
 
 /* On the wire the source GIDs follow, and then the destinations. */
-struct multipath_record {
-	struct path_record path; /* the components that it shares with a PathRecord */
+struct sa_multipath_record {
+	struct sa_path_record path; /* the components that it shares with a PathRecord */
 	uint8_t service_id_high, independence, source_count, destination_count;
 	uint64_t service_id_low;
 };
 
-struct inform_info_record {
+struct sa_inform_info_record {
 	struct gid subscriber;
 	uint16_t ordinal;
 	struct inform_info info;
 };
 
 extern const struct wire_layout gid_layout, sa_header_layout, class_port_info_layout, report_layout,
-	node_record_layout, port_info_record_layout, sl_to_vl_record_layout,
-	switch_info_record_layout, lft_record_layout, mft_record_layout, sm_info_record_layout,
-	link_record_layout, guid_info_record_layout, pkey_table_record_layout,
-	vl_arbitration_record_layout, path_record_layout, multipath_record_layout,
-	inform_info_record_layout;
+	sa_node_record_layout, sa_port_info_record_layout, sa_sl_to_vl_record_layout,
+	sa_switch_info_record_layout, sa_lft_record_layout, sa_mft_record_layout,
+	sa_sm_info_record_layout, sa_link_record_layout, sa_guid_info_record_layout,
+	sa_pkey_table_record_layout, sa_vl_arbitration_record_layout, sa_path_record_layout,
+	sa_multipath_record_layout, sa_inform_info_record_layout;

@@ -12,7 +12,7 @@ enum join_state {
 	JOIN_RECEIVES = JOIN_FULL | JOIN_NON_MEMBER,
 };
 
-struct member_record {
+struct sa_member_record {
 	struct gid mgid, port_gid;
 	uint32_t qkey;
 	uint16_t mlid;
@@ -26,7 +26,7 @@ struct member_record {
 
 #define SERVICE_LEASE_FOREVER UINT32_MAX
 
-struct service_record {
+struct sa_service_record {
 	uint64_t id;
 	struct gid gid;
 	uint16_t pkey;
@@ -47,4 +47,5 @@ struct inform_info {
 	uint32_t producer_type; /* a vendor id, for a vendor's trap */
 };
 
-extern const struct wire_layout member_record_layout, service_record_layout, inform_info_layout;
+extern const struct wire_layout sa_member_record_layout, sa_service_record_layout,
+	inform_info_layout;

@@ -50,7 +50,7 @@ const struct group *state_group_by_mgid(const struct state *state, struct gid mg
 	return g_hash_table_lookup(state->groups_by_mgid, &mgid);
 }
 
-const struct member_fact *group_find_member(const struct group *group, uint64_t gid_guid)
+const struct member_record *group_find_member(const struct group *group, uint64_t gid_guid)
 {
 	return g_tree_lookup(group->members, &gid_guid);
 }
@@ -63,8 +63,8 @@ void group_free(struct group *group)
 
 static void unindex_group(struct state *state, const struct group *group)
 {
-	if (!group->fact.retired)
-		g_hash_table_remove(state->groups_by_mgid, &group->fact.record.mgid);
+	if (!group->record.retired)
+		g_hash_table_remove(state->groups_by_mgid, &group->record.attribute.mgid);
 }
 
 static int remove_group(struct state *state, struct group *group)
@@ -72,34 +72,34 @@ static int remove_group(struct state *state, struct group *group)
 	if (g_tree_nnodes(group->members))
 		return -EBUSY;
 	unindex_group(state, group);
-	sparse_set(state->groups, group->fact.mlid - MLID_FIRST, NULL);
+	sparse_set(state->groups, group->record.mlid - MLID_FIRST, NULL);
 	group_free(group);
 	return 1;
 }
 
 int group_apply(struct state *state, const struct change *change)
 {
-	const struct group_fact *fact = &change->group;
-	struct group *group = find_group(state, fact->mlid);
-	const struct group *namesake = state_group_by_mgid(state, fact->record.mgid);
+	const struct group_record *record = &change->group;
+	struct group *group = find_group(state, record->mlid);
+	const struct group *namesake = state_group_by_mgid(state, record->attribute.mgid);
 
 	if (change->removed)
 		return group ? remove_group(state, group) : 0;
-	if (fact->mlid < MLID_FIRST || fact->mlid > MLID_LAST ||
-	    (!fact->retired && namesake && namesake != group))
+	if (record->mlid < MLID_FIRST || record->mlid > MLID_LAST ||
+	    (!record->retired && namesake && namesake != group))
 		return -EINVAL;
 	if (group) {
 		unindex_group(state, group);
 	} else {
 		group = g_new0(struct group, 1);
 		group->members = guid_tree_new(g_free);
-		sparse_set(state->groups, fact->mlid - MLID_FIRST, group);
+		sparse_set(state->groups, record->mlid - MLID_FIRST, group);
 	}
 
-	bool changed = update(&group->fact, fact, sizeof *fact);
+	bool changed = update(&group->record, record, sizeof *record);
 
-	if (!fact->retired)
-		g_hash_table_insert(state->groups_by_mgid, &group->fact.record.mgid, group);
+	if (!record->retired)
+		g_hash_table_insert(state->groups_by_mgid, &group->record.attribute.mgid, group);
 	return changed;
 }
 
@@ -108,7 +108,7 @@ static const struct group *group_from(const struct state *state, uint64_t *owner
 	const struct group *group = *owner <= MLID_LAST ? state_group_from(state, *owner) : NULL;
 
 	if (group)
-		*owner = group->fact.mlid;
+		*owner = group->record.mlid;
 	return group;
 }
 
@@ -117,69 +117,70 @@ bool group_list(const struct state *state, uint64_t *owner, const struct change_
 	const struct group *group = group_from(state, owner);
 
 	if (group)
-		EMIT(sink, GROUP, .group = group->fact);
+		EMIT(sink, GROUP, .group = group->record);
 	return group;
 }
 
-static unsigned keeps_group(const struct member_fact *member)
+static unsigned keeps_group(const struct member_record *member)
 {
 	return (member->join_state & JOIN_KEEPS_GROUP) != 0;
 }
 
-/* The group owns the fact; its endpoint's list only points at it. */
-static void add_member(struct group *group, struct endpoint *endpoint,
-		       const struct member_fact *fact)
+/* The group owns the record; its endport's list only points at it. */
+static void add_member(struct group *group, struct endport *endport,
+		       const struct member_record *record)
 {
-	struct member_fact *member = g_memdup2(fact, sizeof *fact);
+	struct member_record *member = g_memdup2(record, sizeof *record);
 
-	if (!endpoint->members)
-		endpoint->members = g_ptr_array_new();
-	g_ptr_array_add(endpoint->members, member);
+	if (!endport->members)
+		endport->members = g_ptr_array_new();
+	g_ptr_array_add(endport->members, member);
 	g_tree_insert(group->members, &member->gid_guid, member);
-	group->keepers += keeps_group(member);
+	group->full_members += keeps_group(member);
 }
 
-static void remove_member(struct state *state, struct group *group, struct member_fact *member)
+static void remove_member(struct state *state, struct group *group, struct member_record *member)
 {
 	uint64_t gid_guid = member->gid_guid;
 
-	g_ptr_array_remove(state_endpoint(state, member->guid)->members, member);
-	group->keepers -= keeps_group(member);
+	g_ptr_array_remove(state_endport(state, member->guid)->members, member);
+	group->full_members -= keeps_group(member);
 	g_tree_remove(group->members, &gid_guid);
 }
 
 int member_apply(struct state *state, const struct change *change)
 {
-	const struct member_fact *fact = &change->member;
-	struct group *group = find_group(state, fact->mlid);
-	struct endpoint *endpoint = g_hash_table_lookup(state->endpoints_by_guid, &fact->guid);
-	struct member_fact *member = group ? g_tree_lookup(group->members, &fact->gid_guid) : NULL;
+	const struct member_record *record = &change->member;
+	struct group *group = find_group(state, record->mlid);
+	struct endport *endport = g_hash_table_lookup(state->endports_by_guid, &record->guid);
+	struct member_record *member =
+		group ? g_tree_lookup(group->members, &record->gid_guid) : NULL;
 
 	if (change->removed) {
 		if (member)
 			remove_member(state, group, member);
 		return member != NULL;
 	}
-	if (!group || !endpoint)
+	if (!group || !endport)
 		return -ENOENT;
-	if (member && member->guid == fact->guid) {
-		group->keepers += keeps_group(fact) - keeps_group(member);
-		return update(member, fact, sizeof *fact);
+	if (member && member->guid == record->guid) {
+		group->full_members += keeps_group(record) - keeps_group(member);
+		return update(member, record, sizeof *record);
 	}
 	if (member)
 		remove_member(state, group, member);
-	add_member(group, endpoint, fact);
+	add_member(group, endport, record);
 	return 1;
 }
 
 /* By port, since a port's memberships are few and a group's members may be all the subnet. */
 bool member_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	const struct endpoint *endpoint = endpoint_from(state, owner);
+	const struct endport *endport = endport_from(state, owner);
 
-	if (!endpoint)
+	if (!endport)
 		return false;
-	EACH_ITEM(const struct member_fact, member, endpoint->members)
+	EACH_ITEM(const struct member_record, member, endport->members)
 		EMIT(sink, MEMBER, .member = *member);
 	return true;
 }

@@ -1,4 +1,4 @@
-/* Private to the model: what each kind of fact supplies to state_apply and state_list. */
+/* Private to the model: what each kind of record supplies to state_apply and state_list. */
 #pragma once
 
 #include "sm/model/state.h"
@@ -11,10 +11,10 @@
 	bool name##_list(const struct state *state, uint64_t *owner,                               \
 			 const struct change_sink *sink);
 
-FACT_KINDS(DECLARE_KIND)
+RECORD_KINDS(DECLARE_KIND)
 
 #define EMIT(sink, NAME, ...)                                                                      \
-	(sink)->take((sink)->context, &(struct change){ FACT_##NAME, false, __VA_ARGS__ })
+	(sink)->take((sink)->context, &(struct change){ RECORD_##NAME, false, __VA_ARGS__ })
 
 /* Copies a value, and returns whether it differed. */
 static inline bool update(void *to, const void *from, size_t size)
@@ -40,11 +40,11 @@ static inline void sparse_set(GPtrArray *array, size_t index, void *item)
 
 /* The first at or after *owner, whose key is then stored there. */
 const struct node *node_from(GTree *nodes, uint64_t *owner);
-const struct endpoint *endpoint_from(const struct state *state, uint64_t *owner);
+const struct endport *endport_from(const struct state *state, uint64_t *owner);
 
 void node_free(void *node);
 void tables_free(struct tables *tables);
-void endpoint_free(void *item);
+void endport_free(void *item);
 void group_free(struct group *group);
 GTree *quarantine_tree_new(void);
 GHashTable *mgid_table_new(void);

@@ -11,14 +11,14 @@ enum {
 struct name node_name(const struct config *config, const struct node *node)
 {
 	g_autofree char *description =
-		g_strndup((const char *)node->fact.description, NODE_DESCRIPTION_SIZE);
-	const char *mapped = config_node_name(config, node->fact.guid);
+		g_strndup((const char *)node->record.description, NODE_DESCRIPTION_SIZE);
+	const char *mapped = config_node_name(config, node->record.guid);
 	g_autofree char *text = text_printable(mapped ? mapped : g_strstrip(description));
 	struct name name;
 	const char *end;
 
 	if (!*text) {
-		g_snprintf(name.text, sizeof name.text, GUID_FORMAT, node->fact.guid);
+		g_snprintf(name.text, sizeof name.text, GUID_FORMAT, node->record.guid);
 		return name;
 	}
 	/* Cut between characters. */
@@ -32,7 +32,7 @@ struct name port_name(const struct config *config, const struct port *port)
 	struct name name = node_name(config, port->node);
 	size_t length = strlen(name.text);
 
-	if (port->number && (node_is_switch(port->node) || port->node->fact.info.port_count > 1))
+	if (port->number && (node_is_switch(port->node) || port->node->record.info.port_count > 1))
 		g_snprintf(name.text + length, sizeof name.text - length, " port %u", port->number);
 	return name;
 }

@@ -10,7 +10,7 @@ enum qos_port_type port_qos_type(const struct port *port)
 {
 	if (node_is_switch(port->node))
 		return port->number ? QOS_SWITCH_EXTERNAL : QOS_SWITCH_PORT0;
-	return port->node->fact.info.type == NODE_ROUTER ? QOS_ROUTER : QOS_HOST;
+	return port->node->record.info.type == NODE_ROUTER ? QOS_ROUTER : QOS_HOST;
 }
 
 uint8_t port_operational_vls(const struct config *config, const struct port *port)

@@ -3,7 +3,7 @@
 
 static int compare_keys(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-	const struct quarantine_fact *left = a, *right = b;
+	const struct quarantine_record *left = a, *right = b;
 
 	if (left->node_guid != right->node_guid)
 		return left->node_guid < right->node_guid ? -1 : 1;
@@ -15,16 +15,17 @@ GTree *quarantine_tree_new(void)
 	return g_tree_new_full(compare_keys, NULL, NULL, g_free);
 }
 
-const struct quarantine_fact *state_quarantine(const struct state *state, uint64_t node_guid,
-					       unsigned number)
+const struct quarantine_record *state_quarantine(const struct state *state, uint64_t node_guid,
+						 unsigned number)
 {
-	return g_tree_lookup(state->quarantines,
-			     &(struct quarantine_fact){ .node_guid = node_guid, .number = number });
+	return g_tree_lookup(
+		state->quarantines,
+		&(struct quarantine_record){ .node_guid = node_guid, .number = number });
 }
 
-const struct quarantine_fact *link_quarantine(const struct port *port)
+const struct quarantine_record *link_quarantine(const struct port *port)
 {
-	const struct quarantine_fact *far = port->far ? port->far->quarantine : NULL;
+	const struct quarantine_record *far = port->far ? port->far->quarantine : NULL;
 
 	if (port->quarantine && port->quarantine->in_force)
 		return port->quarantine;
@@ -43,20 +44,20 @@ const char *quarantine_reason_name(unsigned reason)
 
 int quarantine_apply(struct state *state, const struct change *change)
 {
-	const struct quarantine_fact *fact = &change->quarantine;
-	struct quarantine_fact *held = g_tree_lookup(state->quarantines, fact);
-	struct port *port = (struct port *)state_port(state, fact->node_guid, fact->number);
+	const struct quarantine_record *record = &change->quarantine;
+	struct quarantine_record *held = g_tree_lookup(state->quarantines, record);
+	struct port *port = (struct port *)state_port(state, record->node_guid, record->number);
 
 	if (change->removed) {
 		if (port)
 			port->quarantine = NULL;
-		return g_tree_remove(state->quarantines, fact);
+		return g_tree_remove(state->quarantines, record);
 	}
-	if (!fact->node_guid || !fact->number)
+	if (!record->node_guid || !record->number)
 		return -EINVAL;
 	if (held)
-		return update(held, fact, sizeof *fact);
-	held = g_memdup2(fact, sizeof *fact);
+		return update(held, record, sizeof *record);
+	held = g_memdup2(record, sizeof *record);
 	g_tree_insert(state->quarantines, held, held);
 	if (port)
 		port->quarantine = held;
@@ -66,17 +67,17 @@ int quarantine_apply(struct state *state, const struct change *change)
 bool quarantine_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
 	GTreeNode *at = g_tree_lower_bound(state->quarantines,
-					   &(struct quarantine_fact){ .node_guid = *owner });
+					   &(struct quarantine_record){ .node_guid = *owner });
 
 	if (!at)
 		return false;
-	*owner = ((const struct quarantine_fact *)g_tree_node_value(at))->node_guid;
+	*owner = ((const struct quarantine_record *)g_tree_node_value(at))->node_guid;
 	for (; at; at = g_tree_node_next(at)) {
-		const struct quarantine_fact *fact = g_tree_node_value(at);
+		const struct quarantine_record *record = g_tree_node_value(at);
 
-		if (fact->node_guid != *owner)
+		if (record->node_guid != *owner)
 			break;
-		EMIT(sink, QUARANTINE, .quarantine = *fact);
+		EMIT(sink, QUARANTINE, .quarantine = *record);
 	}
 	return true;
 }

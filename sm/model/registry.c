@@ -8,8 +8,8 @@ unsigned registry_mlid_capacity(const struct state *state)
 	unsigned count = MLID_LAST - MLID_FIRST + 1;
 
 	EACH_SWITCH(node, state)
-		if (node->fact.switch_info.mft_cap)
-			count = MIN(count, node->fact.switch_info.mft_cap);
+		if (node->record.switch_info.mft_cap)
+			count = MIN(count, node->record.switch_info.mft_cap);
 	return count;
 }
 
@@ -34,8 +34,8 @@ uint16_t registry_free_mlid(const struct state *state, enum id_parity parity)
 
 void registry_retire_group(struct state *state, const struct group *group)
 {
-	struct group_fact retired = group->fact;
-	const struct member_fact *member;
+	struct group_record retired = group->record;
+	const struct member_record *member;
 
 	while ((member = guid_tree_ceiling(group->members, 0)))
 		state_remove_member(state, member);
@@ -43,12 +43,12 @@ void registry_retire_group(struct state *state, const struct group *group)
 	state_put_group(state, &retired);
 }
 
-void registry_leave(struct state *state, const struct member_fact *member)
+void registry_leave(struct state *state, const struct member_record *member)
 {
 	const struct group *group = state_group(state, member->mlid);
 
 	state_remove_member(state, member);
-	if (!group->keepers && !group->fact.permanent)
+	if (!group->full_members && !group->record.permanent)
 		registry_retire_group(state, group);
 }
 
@@ -70,83 +70,84 @@ static const void *step_back(const GPtrArray *list, unsigned *index)
 	return *index ? list->pdata[--*index] : NULL;
 }
 
-static void drop(struct state *state, const struct endpoint *endpoint, struct selection selection)
+static void drop(struct state *state, const struct endport *endport, struct selection selection)
 {
-	const struct member_fact *member;
-	const struct service_fact *service;
-	const struct subscription_fact *subscription;
+	const struct member_record *member;
+	const struct service_record *service;
+	const struct subscription_record *subscription;
 
-	for (unsigned i = UINT_MAX; (member = step_back(endpoint->members, &i));)
+	for (unsigned i = UINT_MAX; (member = step_back(endport->members, &i));)
 		if (selects(selection, member->gid_guid, member->generation))
 			registry_leave(state, member);
-	for (unsigned i = UINT_MAX; (service = step_back(endpoint->services, &i));)
+	for (unsigned i = UINT_MAX; (service = step_back(endport->services, &i));)
 		if (selects(selection, service->gid_guid, service->generation))
 			state_remove_service(state, service);
-	for (unsigned i = UINT_MAX; (subscription = step_back(endpoint->subscriptions, &i));)
+	for (unsigned i = UINT_MAX; (subscription = step_back(endport->subscriptions, &i));)
 		if (selects(selection, subscription->gid_guid, subscription->generation))
 			state_remove_subscription(state, subscription);
 }
 
-void registry_set_alias(struct state *state, const struct endpoint *endpoint, unsigned index,
+void registry_set_alias(struct state *state, const struct endport *endport, unsigned index,
 			uint64_t alias)
 {
-	const struct alias_fact *held = endpoint_alias(endpoint, index);
-	struct alias_fact fact = { endpoint->fact.guid, index, alias, endpoint->fact.generation };
-	struct endpoint_fact owing = endpoint->fact;
+	const struct alias_record *held = endport_alias(endport, index);
+	struct alias_record record = { endport->record.guid, index, alias,
+				       endport->record.generation };
+	struct endport_record owing = endport->record;
 	bool is_new = alias != (held ? held->alias : 0);
 	/* Since we last wrote it, another master may have. */
-	bool is_renewed = held && held->generation != fact.generation;
+	bool is_renewed = held && held->generation != record.generation;
 
 	/* Owed first: a standby that has only part of these changes must not miss the write. */
 	if (is_new || is_renewed) {
-		owing.guid_blocks_owed |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
-		state_put_endpoint(state, &owing);
+		owing.pending_guid_blocks |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
+		state_put_endport(state, &owing);
 	}
 	if (is_new && held)
-		drop(state, endpoint, (struct selection){ held->alias, ANY_GENERATION });
+		drop(state, endport, (struct selection){ held->alias, ANY_GENERATION });
 	if (alias)
-		state_put_alias(state, &fact);
+		state_put_alias(state, &record);
 	else
-		state_remove_alias(state, &fact);
+		state_remove_alias(state, &record);
 }
 
-void registry_drop_port(struct state *state, const struct endpoint *endpoint)
+void registry_drop_port(struct state *state, const struct endport *endport)
 {
-	drop(state, endpoint, (struct selection){ ANY_GUID, ANY_GENERATION });
+	drop(state, endport, (struct selection){ ANY_GUID, ANY_GENERATION });
 }
 
-void registry_drop_unrenewed(struct state *state, const struct endpoint *endpoint)
+void registry_drop_unrenewed(struct state *state, const struct endport *endport)
 {
-	const struct alias_fact *alias;
+	const struct alias_record *alias;
 
-	drop(state, endpoint, (struct selection){ ANY_GUID, endpoint->fact.generation });
-	for (unsigned i = UINT_MAX; (alias = step_back(endpoint->aliases, &i));)
-		if (alias->generation < endpoint->fact.generation)
-			registry_set_alias(state, endpoint, alias->index, 0);
+	drop(state, endport, (struct selection){ ANY_GUID, endport->record.generation });
+	for (unsigned i = UINT_MAX; (alias = step_back(endport->aliases, &i));)
+		if (alias->generation < endport->record.generation)
+			registry_set_alias(state, endport, alias->index, 0);
 }
 
-void registry_forget_port(struct state *state, const struct endpoint *endpoint)
+void registry_forget_port(struct state *state, const struct endport *endport)
 {
-	const void *fact;
+	const void *record;
 
-	registry_drop_port(state, endpoint);
-	for (unsigned i = UINT_MAX; (fact = step_back(endpoint->aliases, &i));)
-		state_remove_alias(state, fact);
-	for (unsigned i = UINT_MAX; (fact = step_back(endpoint->pkeys, &i));)
-		state_remove_pkey(state, fact);
-	state_remove_endpoint(state, &endpoint->fact);
+	registry_drop_port(state, endport);
+	for (unsigned i = UINT_MAX; (record = step_back(endport->aliases, &i));)
+		state_remove_alias(state, record);
+	for (unsigned i = UINT_MAX; (record = step_back(endport->pkeys, &i));)
+		state_remove_pkey(state, record);
+	state_remove_endport(state, &endport->record);
 }
 
-void registry_owe_reregister(struct state *state, const struct endpoint *endpoint)
+void registry_owe_reregister(struct state *state, const struct endport *endport)
 {
-	struct endpoint_fact fact = endpoint->fact;
+	struct endport_record record = endport->record;
 
-	fact.owes_reregister = true;
-	state_put_endpoint(state, &fact);
+	record.needs_reregister = true;
+	state_put_endport(state, &record);
 }
 
 void registry_owe_all_reregister(struct state *state)
 {
-	EACH_ENDPOINT(endpoint, state)
-		registry_owe_reregister(state, endpoint);
+	EACH_ENDPORT(endport, state)
+		registry_owe_reregister(state, endport);
 }

@@ -1,7 +1,7 @@
 /* Rules that take several changes, shared by the SA and the sweep. Only a master uses them. */
 #pragma once
 
-#include "sm/base/gate.h"
+#include "sm/base/barrier.h"
 #include "sm/model/state.h"
 
 /* How many MLIDs every switch can forward. */
@@ -12,7 +12,7 @@ uint16_t registry_free_mlid(const struct state *state, enum id_parity parity);
 unsigned registry_free_mlids(const struct state *state, enum id_parity parity, uint16_t *mlids,
 			     unsigned wanted);
 /* Removes a member, and retires its group if nothing keeps that alive any longer. */
-void registry_leave(struct state *state, const struct member_fact *member);
+void registry_leave(struct state *state, const struct member_record *member);
 /* Removes a group's members. Its MLID is freed when the switches have forgotten it. */
 void registry_retire_group(struct state *state, const struct group *group);
 
@@ -20,15 +20,15 @@ void registry_retire_group(struct state *state, const struct group *group);
  * Sets one slot of a port's GUID table, or empties it if `alias` is zero, and leaves the block owed
  * to the port. What was registered under the alias that it replaces is dropped.
  */
-void registry_set_alias(struct state *state, const struct endpoint *endpoint, unsigned index,
+void registry_set_alias(struct state *state, const struct endport *endport, unsigned index,
 			uint64_t alias);
 
 /* Drops memberships, services and subscriptions. Alias GUIDs stay reserved, like the LID. */
-void registry_drop_port(struct state *state, const struct endpoint *endpoint);
+void registry_drop_port(struct state *state, const struct endport *endport);
 /* Drops all that the port has not renewed since it was last told to reregister. */
-void registry_drop_unrenewed(struct state *state, const struct endpoint *endpoint);
-/* Drops everything, the endpoint too. */
-void registry_forget_port(struct state *state, const struct endpoint *endpoint);
+void registry_drop_unrenewed(struct state *state, const struct endport *endport);
+/* Drops everything, the endport too. */
+void registry_forget_port(struct state *state, const struct endport *endport);
 /* Notes that a port may hold registrations that we do not. */
-void registry_owe_reregister(struct state *state, const struct endpoint *endpoint);
+void registry_owe_reregister(struct state *state, const struct endport *endport);
 void registry_owe_all_reregister(struct state *state);

@@ -2,12 +2,12 @@
 
 #include <assert.h>
 
-#define KIND_ROW(NAME, name) [FACT_##NAME] = { name##_apply, name##_list },
+#define KIND_ROW(NAME, name) [RECORD_##NAME] = { name##_apply, name##_list },
 
 static const struct {
 	int (*apply)(struct state *state, const struct change *change);
 	bool (*list)(const struct state *state, uint64_t *owner, const struct change_sink *sink);
-} kinds[] = { FACT_KINDS(KIND_ROW) };
+} kinds[] = { RECORD_KINDS(KIND_ROW) };
 
 struct state *state_new(void)
 {
@@ -15,16 +15,16 @@ struct state *state_new(void)
 
 	state->nodes = guid_tree_new(node_free);
 	state->switches = guid_tree_new(NULL);
-	state->endpoints = guid_tree_new(endpoint_free);
+	state->endports = guid_tree_new(endport_free);
 	state->node_slots = g_ptr_array_new();
 	state->groups = g_ptr_array_new();
 	state->quarantines = quarantine_tree_new();
 	state->nodes_by_guid = guid_table_new(NULL);
 	state->ports_by_guid = guid_table_new(NULL);
-	state->endpoints_by_guid = guid_table_new(NULL);
+	state->endports_by_guid = guid_table_new(NULL);
 	state->aliases_by_guid = guid_table_new(NULL);
 	state->groups_by_mgid = mgid_table_new();
-	state->endpoints_by_lid = g_ptr_array_new();
+	state->endports_by_lid = g_ptr_array_new();
 	state->free_node_slots = g_array_new(FALSE, FALSE, sizeof(unsigned));
 	return state;
 }
@@ -33,10 +33,10 @@ void state_free(struct state *state)
 {
 	assert(!state->observers);
 	g_array_unref(state->free_node_slots);
-	g_ptr_array_unref(state->endpoints_by_lid);
+	g_ptr_array_unref(state->endports_by_lid);
 	g_hash_table_unref(state->groups_by_mgid);
 	g_hash_table_unref(state->aliases_by_guid);
-	g_hash_table_unref(state->endpoints_by_guid);
+	g_hash_table_unref(state->endports_by_guid);
 	g_hash_table_unref(state->ports_by_guid);
 	g_hash_table_unref(state->nodes_by_guid);
 	EACH_ITEM(struct group, group, state->groups)
@@ -45,7 +45,7 @@ void state_free(struct state *state)
 	g_ptr_array_unref(state->groups);
 	g_ptr_array_unref(state->node_slots);
 	g_tree_unref(state->quarantines);
-	g_tree_unref(state->endpoints);
+	g_tree_unref(state->endports);
 	g_tree_unref(state->switches);
 	g_tree_unref(state->nodes);
 	g_free(state);
@@ -84,7 +84,7 @@ void state_unobserve(struct state *state, struct change_sink *observer)
 	state->observers = g_slist_remove(state->observers, observer);
 }
 
-bool state_list(const struct state *state, enum fact_kind kind, uint64_t *owner,
+bool state_list(const struct state *state, enum record_kind kind, uint64_t *owner,
 		const struct change_sink *sink)
 {
 	return kinds[kind].list(state, owner, sink);

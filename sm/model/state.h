@@ -1,11 +1,11 @@
 /*
  * The subnet and its registries. Anyone may read them through the const views here; the only way
- * to change them is state_apply. A view is good until the fact behind it is removed, so whatever
+ * to change them is state_apply. A view is good until the record behind it is removed, so whatever
  * outlives a step of the main loop remembers a GUID or an MLID, not a pointer.
  */
 #pragma once
 
-#include "sm/model/facts.h"
+#include "sm/model/records.h"
 
 struct port {
 	struct node *node;
@@ -16,45 +16,45 @@ struct port {
 	uint32_t mbps; /* zero then too, and at a speed that we do not know */
 	uint64_t guid;
 	struct port_info info;
-	struct endpoint *endpoint;		  /* on an end port that has been given a LID */
-	const struct quarantine_fact *quarantine; /* read it through link_quarantine */
+	struct endport *endport;		    /* on an end port that has been given a LID */
+	const struct quarantine_record *quarantine; /* read it through link_quarantine */
 };
 
 struct node {
-	struct node_fact fact;
+	struct node_record record;
 	unsigned slot; /* dense and local to this process: an index for scratch arrays */
 	struct tables *tables;
 	struct port ports[]; /* 0 to port_count; an adapter leaves 0 unused */
 };
 
-struct endpoint {
-	struct endpoint_fact fact;
+struct endport {
+	struct endport_record record;
 	struct port *port;   /* NULL while it is absent */
 	uint16_t first_pkey; /* slot 0 of `pkeys`, which settles most questions of access */
-	/* Each holds facts of its kind, oldest first, and is NULL until there has been one. */
+	/* Each holds records of its kind, oldest first, and is NULL until there has been one. */
 	GPtrArray *pkeys, *aliases, *services, *subscriptions, *members;
 };
 
 struct group {
-	struct group_fact fact;
-	GTree *members;	  /* struct member_fact by gid_guid */
-	unsigned keepers; /* members whose JoinState keeps the group alive */
+	struct group_record record;
+	GTree *members;	       /* struct member_record by gid_guid */
+	unsigned full_members; /* members whose JoinState keeps the group alive */
 };
 
 struct state {
-	struct subnet_fact subnet;
+	struct subnet_record subnet;
 	uint64_t serial;	      /* counts the changes applied */
 	uint64_t switch_links_serial; /* the last of them that touched a link between switches */
 
-	GTree *nodes, *switches, *endpoints; /* by GUID */
-	GPtrArray *node_slots;		     /* with gaps */
-	GPtrArray *groups;		     /* by MLID, from MLID_FIRST, with gaps */
-	GTree *quarantines;		     /* by node GUID and port */
+	GTree *nodes, *switches, *endports; /* by GUID */
+	GPtrArray *node_slots;		    /* with gaps */
+	GPtrArray *groups;		    /* by MLID, from MLID_FIRST, with gaps */
+	GTree *quarantines;		    /* by node GUID and port */
 
 	/* Indexes behind the lookups below. */
-	GHashTable *nodes_by_guid, *ports_by_guid, *endpoints_by_guid, *aliases_by_guid;
+	GHashTable *nodes_by_guid, *ports_by_guid, *endports_by_guid, *aliases_by_guid;
 	GHashTable *groups_by_mgid;
-	GPtrArray *endpoints_by_lid;
+	GPtrArray *endports_by_lid;
 	GArray *free_node_slots;
 	GSList *observers;
 };
@@ -65,36 +65,38 @@ void state_free(struct state *state);
 /*
  * Returns 1 if the state changed, and 0 if it was so already. A change that cannot apply changes
  * nothing: -ENOENT if its parent is missing, -EINVAL if a value is out of range, and -EBUSY for
- * removing an endpoint or a group that still has facts under it.
+ * removing an endport or a group that still has records under it.
  */
 MUST_CHECK int state_apply(struct state *state, const struct change *change);
 
 /* For the master's own changes, which always apply. Returns whether the state changed. */
 bool state_change(struct state *state, const struct change *change);
 
-/* Facts are compared as bytes, so stray padding would pass for a change, and spoil replays. */
+/* Records are compared as bytes, so stray padding would pass for a change, and spoil replays. */
 #if __has_builtin(__builtin_clear_padding)
-#define CLEAR_PADDING(fact) __builtin_clear_padding(fact)
+#define CLEAR_PADDING(record) __builtin_clear_padding(record)
 #else
-#define CLEAR_PADDING(fact)
+#define CLEAR_PADDING(record)
 #endif
 
-#define FACT_SHORTHANDS(NAME, name)                                                                \
-	static inline bool state_put_##name(struct state *state, const struct name##_fact *fact)   \
+#define RECORD_SHORTHANDS(NAME, name)                                                              \
+	static inline bool state_put_##name(struct state *state,                                   \
+					    const struct name##_record *record)                    \
 	{                                                                                          \
-		struct change change = { FACT_##NAME, false, .name = *fact };                      \
+		struct change change = { RECORD_##NAME, false, .name = *record };                  \
                                                                                                    \
 		CLEAR_PADDING(&change.name);                                                       \
 		return state_change(state, &change);                                               \
 	}                                                                                          \
 	static inline bool state_remove_##name(struct state *state,                                \
-					       const struct name##_fact *fact)                     \
+					       const struct name##_record *record)                 \
 	{                                                                                          \
-		return state_change(state, &(struct change){ FACT_##NAME, true, .name = *fact });  \
+		return state_change(state,                                                         \
+				    &(struct change){ RECORD_##NAME, true, .name = *record });     \
 	}
 
-/* state_put_member(), state_remove_member() and so on. The fact may be the state's own. */
-FACT_KINDS(FACT_SHORTHANDS)
+/* state_put_member(), state_remove_member() and so on. The record may be the state's own. */
+RECORD_KINDS(RECORD_SHORTHANDS)
 
 struct change_sink {
 	void (*take)(void *context, const struct change *change);
@@ -106,11 +108,11 @@ void state_observe(struct state *state, struct change_sink *observer);
 void state_unobserve(struct state *state, struct change_sink *observer);
 
 /*
- * Lists the facts of one kind that belong to the first owner at or after *owner, and stores that
+ * Lists the records of one kind that belong to the first owner at or after *owner, and stores that
  * owner. Owners are node GUIDs, port GUIDs or MLIDs, so a walk can pause while the state changes.
  * Returns false when there is none.
  */
-bool state_list(const struct state *state, enum fact_kind kind, uint64_t *owner,
+bool state_list(const struct state *state, enum record_kind kind, uint64_t *owner,
 		const struct change_sink *sink);
 
 /* Topology */
@@ -120,7 +122,7 @@ bool state_list(const struct state *state, enum fact_kind kind, uint64_t *owner,
 /* The ports that can have a cable. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_PORT(item, of_node)                                                                   \
 	for (const struct port *item = &(of_node)->ports[1];                                       \
-	     item <= &(of_node)->ports[(of_node)->fact.info.port_count]; item++)
+	     item <= &(of_node)->ports[(of_node)->record.info.port_count]; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct node *state_node(const struct state *state, uint64_t guid);
@@ -130,11 +132,11 @@ const struct port *state_port_by_guid(const struct state *state, uint64_t guid);
 
 static inline bool node_is_switch(const struct node *node)
 {
-	return node->fact.info.type == NODE_SWITCH;
+	return node->record.info.type == NODE_SWITCH;
 }
 
 /* The port that holds the LID and the capabilities: port 0 of a switch, or the port itself. */
-static inline const struct port *end_port(const struct port *port)
+static inline const struct port *management_port(const struct port *port)
 {
 	return node_is_switch(port->node) ? port->node->ports : port;
 }
@@ -142,7 +144,7 @@ static inline const struct port *end_port(const struct port *port)
 /* It has a LID, but no link, state or VLs of its own. */
 static inline bool is_base_port0(const struct port *port)
 {
-	return !port->number && !port->node->fact.switch_info.enhanced_port0;
+	return !port->number && !port->node->record.switch_info.enhanced_port0;
 }
 
 /* The switch at the other end of the cable, if that is what is there. */
@@ -159,12 +161,12 @@ static inline const struct node *nearest_switch(const struct port *port)
 
 /* Those no longer in force too. */
 #define EACH_QUARANTINE(item, state)                                                               \
-	EACH_VALUE(const struct quarantine_fact, item, (state)->quarantines)
+	EACH_VALUE(const struct quarantine_record, item, (state)->quarantines)
 
-const struct quarantine_fact *state_quarantine(const struct state *state, uint64_t node_guid,
-					       unsigned number);
+const struct quarantine_record *state_quarantine(const struct state *state, uint64_t node_guid,
+						 unsigned number);
 /* The quarantine that is in force at either end of this port's cable, or NULL. */
-const struct quarantine_fact *link_quarantine(const struct port *port);
+const struct quarantine_record *link_quarantine(const struct port *port);
 /* One word. */
 const char *quarantine_reason_name(unsigned reason);
 
@@ -194,43 +196,46 @@ const struct mft_block *node_mft_block(const struct node *node, unsigned block, 
 /* No block at or past these is known. */
 unsigned node_lft_blocks(const struct node *node);
 unsigned node_mft_blocks(const struct node *node);
+/* Removes the blocks from these on: the switch may hold anything there. */
+void state_forget_tables(struct state *state, const struct node *node, unsigned first_lft_block,
+			 unsigned first_mft_block);
 
 static inline unsigned node_mft_positions(const struct node *node)
 {
-	return node->fact.info.port_count / MFT_PORTS_PER_POSITION + 1;
+	return node->record.info.port_count / MFT_PORTS_PER_POSITION + 1;
 }
 
-/* Endpoints and their registrations */
+/* Endports and their registrations */
 
-#define EACH_ENDPOINT(item, state) EACH_VALUE(const struct endpoint, item, (state)->endpoints)
+#define EACH_ENDPORT(item, state) EACH_VALUE(const struct endport, item, (state)->endports)
 
 /* By the port's own GUID, present or not. */
-const struct endpoint *state_endpoint(const struct state *state, uint64_t guid);
+const struct endport *state_endport(const struct state *state, uint64_t guid);
 /* For whom a LID is reserved, present or not. */
-const struct endpoint *state_lid_holder(const struct state *state, unsigned lid);
+const struct endport *state_lid_holder(const struct state *state, unsigned lid);
 /* The present port that answers to a LID, or to its own GUID or an alias. */
-const struct endpoint *state_endpoint_by_lid(const struct state *state, unsigned lid);
-const struct endpoint *state_endpoint_by_gid(const struct state *state, uint64_t gid_guid);
+const struct endport *state_endport_by_lid(const struct state *state, unsigned lid);
+const struct endport *state_endport_by_gid(const struct state *state, uint64_t gid_guid);
 /* The base LID that a port answers to: its own, except for a master with master_sm_lid. */
-uint16_t state_lid_of(const struct state *state, const struct endpoint *endpoint);
+uint16_t state_lid_of(const struct state *state, const struct endport *endport);
 
-const struct alias_fact *state_alias(const struct state *state, uint64_t alias);
-const struct alias_fact *endpoint_alias(const struct endpoint *endpoint, unsigned index);
-/* Whether two struct service_fact have the same key. A GEqualFunc. */
+const struct alias_record *state_alias(const struct state *state, uint64_t alias);
+const struct alias_record *endport_alias(const struct endport *endport, unsigned index);
+/* Whether two struct service_record have the same key. A GEqualFunc. */
 gboolean same_service(const void *a, const void *b);
-const struct service_fact *endpoint_service(const struct endpoint *endpoint,
-					    const struct service_fact *key);
+const struct service_record *endport_service(const struct endport *endport,
+					     const struct service_record *key);
 /* The key in a slot, or zero. */
-uint16_t endpoint_pkey(const struct endpoint *endpoint, unsigned index);
+uint16_t endport_pkey(const struct endport *endport, unsigned index);
 /* The slot that holds a partition's key, a full member's for choice, or -1. */
-int endpoint_pkey_index(const struct endpoint *endpoint, uint16_t pkey);
+int endport_pkey_index(const struct endport *endport, uint16_t pkey);
 
 /* Multicast */
 
 /* Retired groups too. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_GROUP(item, state)                                                                    \
 	for (const struct group *item = state_group_from(state, MLID_FIRST); item;                 \
-	     item = state_group_from(state, item->fact.mlid + 1))
+	     item = state_group_from(state, item->record.mlid + 1))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct group *state_group(const struct state *state, unsigned mlid);
@@ -239,4 +244,4 @@ const struct group *state_group_from(const struct state *state, unsigned mlid);
 unsigned state_mlids_in_use(const struct state *state);
 /* Never a retired group. */
 const struct group *state_group_by_mgid(const struct state *state, struct gid mgid);
-const struct member_fact *group_find_member(const struct group *group, uint64_t gid_guid);
+const struct member_record *group_find_member(const struct group *group, uint64_t gid_guid);

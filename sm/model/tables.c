@@ -85,21 +85,21 @@ uint8_t node_route(const struct node *node, unsigned lid)
 {
 	const uint8_t *block = node_lft_block(node, lid / LFT_BLOCK_SIZE);
 
-	if (!block || block[lid % LFT_BLOCK_SIZE] > node->fact.info.port_count)
+	if (!block || block[lid % LFT_BLOCK_SIZE] > node->record.info.port_count)
 		return LFT_NO_ROUTE;
 	return block[lid % LFT_BLOCK_SIZE];
 }
 
 int lft_apply(struct state *state, const struct change *change)
 {
-	const struct lft_fact *fact = &change->lft;
-	struct node *node = switch_with_tables(state, fact->node_guid);
+	const struct lft_record *record = &change->lft;
+	struct node *node = switch_with_tables(state, record->node_guid);
 
 	if (!node)
 		return -ENOENT;
-	if (fact->block >= LFT_BLOCKS)
+	if (record->block >= LFT_BLOCKS)
 		return -EINVAL;
-	return table_set(&node->tables->lft, fact->block, change->removed ? NULL : fact->ports);
+	return table_set(&node->tables->lft, record->block, change->removed ? NULL : record->ports);
 }
 
 bool lft_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
@@ -108,7 +108,8 @@ bool lft_list(const struct state *state, uint64_t *owner, const struct change_si
 
 	for (unsigned block = 0; node && block < node_lft_blocks(node); block++) {
 		const uint8_t *ports = node_lft_block(node, block);
-		struct change change = { FACT_LFT, .lft = { .node_guid = *owner, .block = block } };
+		struct change change = { RECORD_LFT,
+					 .lft = { .node_guid = *owner, .block = block } };
 
 		if (!ports)
 			continue;
@@ -132,16 +133,16 @@ unsigned node_mft_blocks(const struct node *node)
 
 int mft_apply(struct state *state, const struct change *change)
 {
-	const struct mft_fact *fact = &change->mft;
-	struct node *node = switch_with_tables(state, fact->node_guid);
+	const struct mft_record *record = &change->mft;
+	struct node *node = switch_with_tables(state, record->node_guid);
 
 	if (!node)
 		return -ENOENT;
-	if (fact->block >= MFT_BLOCKS || fact->position >= node_mft_positions(node))
+	if (record->block >= MFT_BLOCKS || record->position >= node_mft_positions(node))
 		return -EINVAL;
 	return table_set(&node->tables->mft,
-			 fact->block * node_mft_positions(node) + fact->position,
-			 change->removed ? NULL : &fact->entries);
+			 record->block * node_mft_positions(node) + record->position,
+			 change->removed ? NULL : &record->entries);
 }
 
 bool mft_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
@@ -156,4 +157,18 @@ bool mft_list(const struct state *state, uint64_t *owner, const struct change_si
 				EMIT(sink, MFT, .mft = { *owner, block, position, *entries });
 		}
 	return node;
+}
+
+void state_forget_tables(struct state *state, const struct node *node, unsigned first_lft_block,
+			 unsigned first_mft_block)
+{
+	for (unsigned block = first_lft_block; block < node_lft_blocks(node); block++)
+		state_remove_lft(state, &(struct lft_record){ .node_guid = node->record.guid,
+							      .block = block });
+	for (unsigned block = first_mft_block; block < node_mft_blocks(node); block++)
+		for (unsigned position = 0; position < node_mft_positions(node); position++)
+			state_remove_mft(state,
+					 &(struct mft_record){ .node_guid = node->record.guid,
+							       .block = block,
+							       .position = position });
 }

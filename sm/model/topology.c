@@ -11,7 +11,7 @@ static struct port *find_port(const struct state *state, uint64_t node_guid, uns
 {
 	struct node *node = g_hash_table_lookup(state->nodes_by_guid, &node_guid);
 
-	return node && number <= node->fact.info.port_count ? &node->ports[number] : NULL;
+	return node && number <= node->record.info.port_count ? &node->ports[number] : NULL;
 }
 
 const struct port *state_port(const struct state *state, uint64_t node_guid, unsigned number)
@@ -29,7 +29,7 @@ const struct node *node_from(GTree *nodes, uint64_t *owner)
 	const struct node *node = guid_tree_ceiling(nodes, *owner);
 
 	if (node)
-		*owner = node->fact.guid;
+		*owner = node->record.guid;
 	return node;
 }
 
@@ -54,9 +54,9 @@ static void clear_port_guid(struct state *state, struct port *port)
 	if (!port->guid)
 		return;
 	g_hash_table_remove(state->ports_by_guid, &port->guid);
-	if (port->endpoint)
-		port->endpoint->port = NULL;
-	port->endpoint = NULL;
+	if (port->endport)
+		port->endport->port = NULL;
+	port->endport = NULL;
 	port->guid = 0;
 }
 
@@ -72,9 +72,9 @@ static void set_port_guid(struct state *state, struct port *port, uint64_t guid)
 		clear_port_guid(state, earlier);
 	port->guid = guid;
 	g_hash_table_insert(state->ports_by_guid, &port->guid, port);
-	port->endpoint = g_hash_table_lookup(state->endpoints_by_guid, &guid);
-	if (port->endpoint)
-		port->endpoint->port = port;
+	port->endport = g_hash_table_lookup(state->endports_by_guid, &guid);
+	if (port->endport)
+		port->endport->port = port;
 }
 
 void node_free(void *node)
@@ -96,30 +96,30 @@ static unsigned take_slot(struct state *state)
 	return slot;
 }
 
-static void add_node(struct state *state, const struct node_fact *fact)
+static void add_node(struct state *state, const struct node_record *record)
 {
-	unsigned ports = fact->info.port_count + 1;
+	unsigned ports = record->info.port_count + 1;
 	struct node *node = g_malloc0(sizeof *node + ports * sizeof *node->ports);
 
-	memcpy(&node->fact, fact, sizeof *fact);
+	memcpy(&node->record, record, sizeof *record);
 	node->slot = take_slot(state);
 	for (unsigned number = 0; number < ports; number++) {
 		node->ports[number].node = node;
 		node->ports[number].number = number;
-		node->ports[number].quarantine = state_quarantine(state, fact->guid, number);
+		node->ports[number].quarantine = state_quarantine(state, record->guid, number);
 	}
 	sparse_set(state->node_slots, node->slot, node);
-	g_tree_insert(state->nodes, &node->fact.guid, node);
-	g_hash_table_insert(state->nodes_by_guid, &node->fact.guid, node);
+	g_tree_insert(state->nodes, &node->record.guid, node);
+	g_hash_table_insert(state->nodes_by_guid, &node->record.guid, node);
 	if (node_is_switch(node))
-		g_tree_insert(state->switches, &node->fact.guid, node);
+		g_tree_insert(state->switches, &node->record.guid, node);
 }
 
 static void remove_node(struct state *state, struct node *node)
 {
-	uint64_t guid = node->fact.guid;
+	uint64_t guid = node->record.guid;
 
-	for (unsigned number = 0; number <= node->fact.info.port_count; number++) {
+	for (unsigned number = 0; number <= node->record.info.port_count; number++) {
 		unlink_port(state, &node->ports[number]);
 		clear_port_guid(state, &node->ports[number]);
 	}
@@ -132,24 +132,24 @@ static void remove_node(struct state *state, struct node *node)
 
 int node_apply(struct state *state, const struct change *change)
 {
-	const struct node_fact *fact = &change->node;
-	struct node *node = g_hash_table_lookup(state->nodes_by_guid, &fact->guid);
+	const struct node_record *record = &change->node;
+	struct node *node = g_hash_table_lookup(state->nodes_by_guid, &record->guid);
 
 	if (change->removed) {
 		if (node)
 			remove_node(state, node);
 		return node != NULL;
 	}
-	if (!fact->guid || fact->info.port_count == LFT_NO_ROUTE)
+	if (!record->guid || record->info.port_count == LFT_NO_ROUTE)
 		return -EINVAL;
 	if (!node) {
-		add_node(state, fact);
+		add_node(state, record);
 		return 1;
 	}
-	if (fact->info.type != node->fact.info.type ||
-	    fact->info.port_count != node->fact.info.port_count)
+	if (record->info.type != node->record.info.type ||
+	    record->info.port_count != node->record.info.port_count)
 		return -EINVAL;
-	return update(&node->fact, fact, sizeof *fact);
+	return update(&node->record, record, sizeof *record);
 }
 
 bool node_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
@@ -157,7 +157,7 @@ bool node_list(const struct state *state, uint64_t *owner, const struct change_s
 	const struct node *node = node_from(state->nodes, owner);
 
 	if (node)
-		EMIT(sink, NODE, .node = node->fact);
+		EMIT(sink, NODE, .node = node->record);
 	return node;
 }
 
@@ -165,7 +165,7 @@ static void work_out_limits(struct port *port)
 {
 	const struct port_info *info = &port->info;
 
-	port->mbps = link_mbps(info, &end_port(port)->info);
+	port->mbps = link_mbps(info, &management_port(port)->info);
 	port->mtu = info->state ? CLAMP(info->mtu_cap, MTU_256, MTU_4096) : 0;
 	/* A switch's port 0 has no neighbour. */
 	if (port->number && info->neighbor_mtu)
@@ -174,24 +174,24 @@ static void work_out_limits(struct port *port)
 
 int port_apply(struct state *state, const struct change *change)
 {
-	static const struct port_fact unseen;
-	const struct port_fact *fact = change->removed ? &unseen : &change->port;
+	static const struct port_record unseen;
+	const struct port_record *record = change->removed ? &unseen : &change->port;
 	struct port *port = find_port(state, change->port.node_guid, change->port.number);
 
 	if (!port)
 		return -ENOENT;
-	if (fact->guid && port != end_port(port))
+	if (record->guid && port != management_port(port))
 		return -EINVAL;
 
-	bool renamed = port->guid != fact->guid;
+	bool renamed = port->guid != record->guid;
 
 	if (renamed)
-		set_port_guid(state, port, fact->guid);
-	if (!update(&port->info, &fact->info, sizeof port->info))
+		set_port_guid(state, port, record->guid);
+	if (!update(&port->info, &record->info, sizeof port->info))
 		return renamed;
 	work_out_limits(port);
 	/* Port 0 says which speed fields the others use. */
-	for (unsigned number = 1; !port->number && number <= port->node->fact.info.port_count;
+	for (unsigned number = 1; !port->number && number <= port->node->record.info.port_count;
 	     number++)
 		work_out_limits(&port->node->ports[number]);
 	return 1;
@@ -201,7 +201,7 @@ bool port_list(const struct state *state, uint64_t *owner, const struct change_s
 {
 	const struct node *node = node_from(state->nodes, owner);
 
-	for (unsigned number = 0; node && number <= node->fact.info.port_count; number++) {
+	for (unsigned number = 0; node && number <= node->record.info.port_count; number++) {
 		const struct port *port = &node->ports[number];
 
 		if (port->guid || port->info.state)
@@ -212,9 +212,9 @@ bool port_list(const struct state *state, uint64_t *owner, const struct change_s
 
 int link_apply(struct state *state, const struct change *change)
 {
-	const struct link_fact *fact = &change->link;
-	struct port *near = find_port(state, fact->node_guid, fact->number);
-	struct port *far = find_port(state, fact->far_guid, fact->far_number);
+	const struct link_record *record = &change->link;
+	struct port *near = find_port(state, record->node_guid, record->number);
+	struct port *far = find_port(state, record->far_guid, record->far_number);
 
 	if (change->removed)
 		return near && unlink_port(state, near);
@@ -241,7 +241,7 @@ bool link_list(const struct state *state, uint64_t *owner, const struct change_s
 	EACH_PORT(port, node)
 		if (port->far)
 			EMIT(sink, LINK,
-			     .link = { *owner, port->number, port->far->node->fact.guid,
+			     .link = { *owner, port->number, port->far->node->record.guid,
 				       port->far->number });
 	return true;
 }

@@ -3,17 +3,17 @@
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 
-#define BURST_US (ALLOWANCE_BURST_MB * US_PER_S / ALLOWANCE_MB_PER_S)
+#define BURST_US (BUDGET_BURST_MB * US_PER_S / BUDGET_MB_PER_S)
 
 LOG_EVENT(sa_flood, LEVEL_WARNING, 1);
 
-struct client *client_of(struct sa *sa, const struct endpoint *port)
+struct client *client_of(struct sa *sa, const struct endport *port)
 {
-	struct client *client = g_hash_table_lookup(sa->clients, &port->fact.guid);
+	struct client *client = g_hash_table_lookup(sa->clients, &port->record.guid);
 
 	if (!client) {
 		client = g_new0(struct client, 1);
-		client->port_guid = port->fact.guid;
+		client->port_guid = port->record.guid;
 		g_hash_table_insert(sa->clients, &client->port_guid, client);
 	}
 	return client;
@@ -28,7 +28,7 @@ bool client_may_ask(const struct request *request)
 		return true;
 	log_emit(sa->runtime, &sa_flood,
 		 "%s asks for more tables or changes than its share, and some go unanswered",
-		 guid_name(sa->config, sa->state, request->requester->fact.guid).text);
+		 guid_name(sa->config, sa->state, request->requester->record.guid).text);
 	return false;
 }
 
@@ -38,5 +38,5 @@ void client_charge(const struct request *request, size_t bytes)
 	uint64_t now_us = runtime_now_us(request->sa->runtime);
 
 	client->paid_off_us =
-		MAX(client->paid_off_us, now_us) + bytes * US_PER_S / (ALLOWANCE_MB_PER_S << 20);
+		MAX(client->paid_off_us, now_us) + bytes * US_PER_S / (BUDGET_MB_PER_S << 20);
 }

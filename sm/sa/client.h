@@ -10,8 +10,8 @@
 #include "sm/sa/request.h"
 
 enum {
-	ALLOWANCE_MB_PER_S = 16,
-	ALLOWANCE_BURST_MB = 64,
+	BUDGET_MB_PER_S = 16,
+	BUDGET_BURST_MB = 64,
 	COST_OF_CHANGE = 1 << 10,
 	COST_OF_NEW_GROUP = 16 << 10,
 };
@@ -23,7 +23,7 @@ struct client {
 };
 
 /* It lasts as long as the SA. */
-struct client *client_of(struct sa *sa, const struct endpoint *port);
+struct client *client_of(struct sa *sa, const struct endport *port);
 /* A Get always may. What may not gets silence, so that its sender tries again later. */
 bool client_may_ask(const struct request *request);
 void client_charge(const struct request *request, size_t bytes);

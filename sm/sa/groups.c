@@ -53,16 +53,16 @@ uint16_t groups_ip_partition(struct gid mgid)
 
 bool groups_is_shared(const struct sa *sa, const struct group *group)
 {
-	struct gid mgid = group->fact.record.mgid;
+	struct gid mgid = group->record.attribute.mgid;
 
 	return is_consolidated(sa, mgid) && mgid.guid == SOLICITED_ID;
 }
 
-static void put_group(struct sa *sa, const struct member_record *parameters, struct gid mgid,
+static void put_group(struct sa *sa, const struct sa_member_record *parameters, struct gid mgid,
 		      uint16_t mlid, bool permanent)
 {
-	struct group_fact fact = { mlid, *parameters, permanent, false };
-	struct member_record *record = &fact.record;
+	struct group_record group = { mlid, *parameters, permanent, false };
+	struct sa_member_record *record = &group.attribute;
 
 	record->mgid = mgid;
 	record->mlid = mlid;
@@ -71,10 +71,10 @@ static void put_group(struct sa *sa, const struct member_record *parameters, str
 	record->port_gid = (struct gid){ 0, 0 };
 	record->join_state = 0;
 	record->proxy_join = false;
-	state_put_group(sa->state, &fact);
+	state_put_group(sa->state, &group);
 }
 
-static const struct group *create(struct sa *sa, const struct member_record *parameters,
+static const struct group *create(struct sa *sa, const struct sa_member_record *parameters,
 				  uint16_t mlid, bool permanent)
 {
 	if (!mlid) {
@@ -85,16 +85,16 @@ static const struct group *create(struct sa *sa, const struct member_record *par
 
 	const struct group *group = state_group(sa->state, mlid);
 
-	reports_announce_group(sa->reports, TRAP_GROUP_CREATED, &group->fact.record);
+	reports_announce_group(sa->reports, TRAP_GROUP_CREATED, &group->record.attribute);
 	return group;
 }
 
-const struct group *groups_create(struct sa *sa, const struct member_record *parameters)
+const struct group *groups_create(struct sa *sa, const struct sa_member_record *parameters)
 {
 	/* Configured groups that wait for an MLID come first. */
 	uint16_t mlid = timer_is_running(&sa->groups_retry)
 				? 0
-				: registry_free_mlid(sa->state, gate_id_parity(sa->gate));
+				: registry_free_mlid(sa->state, barrier_id_parity(sa->barrier));
 
 	return create(sa, parameters, mlid, false);
 }
@@ -102,12 +102,12 @@ const struct group *groups_create(struct sa *sa, const struct member_record *par
 static void create_configured(void *context)
 {
 	struct sa *sa = context;
-	const struct member_record *wanted;
+	const struct sa_member_record *wanted;
 	size_t count = partitions_groups(sa->config->partitions, &wanted);
 	g_autofree uint16_t *mlids = g_new0(uint16_t, count);
 
 	timer_stop(&sa->groups_retry);
-	registry_free_mlids(sa->state, gate_id_parity(sa->gate), mlids, count);
+	registry_free_mlids(sa->state, barrier_id_parity(sa->barrier), mlids, count);
 	for (size_t i = 0, used = 0; i < count; i++)
 		if (!groups_find(sa, wanted[i].mgid) &&
 		    !create(sa, &wanted[i], mlids[used++], true)) {
@@ -116,17 +116,17 @@ static void create_configured(void *context)
 		}
 }
 
-static bool keeps_alone(const struct member_fact *member, const struct group *group)
+static bool keeps_alone(const struct member_record *member, const struct group *group)
 {
-	return member->join_state & JOIN_KEEPS_GROUP && group->keepers == 1 &&
-	       !group->fact.permanent;
+	return member->join_state & JOIN_KEEPS_GROUP && group->full_members == 1 &&
+	       !group->record.permanent;
 }
 
-bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
+bool groups_refuse_more_to(struct sa *sa, const struct endport *port)
 {
 	unsigned own = 0, spare = 0;
 
-	EACH_ITEM(const struct member_fact, member, port->members)
+	EACH_ITEM(const struct member_record, member, port->members)
 		own += keeps_alone(member, state_group(sa->state, member->mlid));
 	if (own <= OWN_GROUPS_PER_FREE_MLID)
 		return false;
@@ -137,11 +137,11 @@ bool groups_refuse_more_to(struct sa *sa, const struct endpoint *port)
 	}
 	complaint_raise(&sa->no_mlid,
 			"%s has most of the MLIDs to itself, and the rest are kept for other ports",
-			guid_name(sa->config, sa->state, port->fact.guid).text);
+			guid_name(sa->config, sa->state, port->record.guid).text);
 	return true;
 }
 
-void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid mgid)
+void groups_note_missing(struct sa *sa, const struct endport *port, struct gid mgid)
 {
 	uint16_t pkey = groups_ip_partition(mgid);
 
@@ -150,13 +150,13 @@ void groups_note_missing(struct sa *sa, const struct endpoint *port, struct gid 
 		return;
 	complaint_raise(&sa->no_broadcast_group,
 			"%s asks for the broadcast group of partition 0x%04x, which has none",
-			guid_name(sa->config, sa->state, port->fact.guid).text, pkey);
+			guid_name(sa->config, sa->state, port->record.guid).text, pkey);
 }
 
 void groups_note_change(struct sa *sa, const struct change *change)
 {
 	if (!change->removed && change->group.retired)
-		reports_announce_group(sa->reports, TRAP_GROUP_DELETED, &change->group.record);
+		reports_announce_group(sa->reports, TRAP_GROUP_DELETED, &change->group.attribute);
 	if (change->removed && timer_is_running(&sa->groups_retry))
 		timer_start_within(&sa->groups_retry, 0);
 }
@@ -177,7 +177,7 @@ void groups_close(struct sa *sa)
 
 void groups_configure(struct sa *sa)
 {
-	const struct member_record *wanted;
+	const struct sa_member_record *wanted;
 	size_t count = partitions_groups(sa->config->partitions, &wanted);
 	bool is_wanted[MLID_LAST - MLID_FIRST + 1] = { false };
 
@@ -187,12 +187,12 @@ void groups_configure(struct sa *sa)
 
 		if (!group)
 			continue;
-		put_group(sa, &wanted[i], group->fact.record.mgid, group->fact.mlid, true);
-		is_wanted[group->fact.mlid - MLID_FIRST] = true;
+		put_group(sa, &wanted[i], group->record.attribute.mgid, group->record.mlid, true);
+		is_wanted[group->record.mlid - MLID_FIRST] = true;
 	}
 	EACH_GROUP(group, sa->state)
-		if (group->fact.permanent && !group->fact.retired &&
-		    !is_wanted[group->fact.mlid - MLID_FIRST])
+		if (group->record.permanent && !group->record.retired &&
+		    !is_wanted[group->record.mlid - MLID_FIRST])
 			registry_retire_group(sa->state, group);
 	create_configured(sa);
 }

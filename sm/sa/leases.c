@@ -20,14 +20,14 @@ struct leases {
 };
 
 struct lease {
-	struct service_fact service;
+	struct service_record service;
 	uint64_t expires_us, due_us;
 	GSequenceIter *place;
 };
 
 static guint hash_service(const void *key)
 {
-	const struct service_fact *service = key;
+	const struct service_record *service = key;
 
 	return (guint)mix64(mix64(service->gid_guid ^ service->pkey) ^ service->id);
 }
@@ -59,8 +59,8 @@ static void schedule(struct leases *leases, struct lease *lease, uint64_t now_us
 
 static void attend(struct leases *leases, struct lease *lease, uint64_t now_us)
 {
-	const struct endpoint *endpoint = state_endpoint(leases->state, lease->service.guid);
-	struct service_fact service = lease->service;
+	const struct endport *endport = state_endport(leases->state, lease->service.guid);
+	struct service_record service = lease->service;
 
 	if (now_us >= lease->expires_us) {
 		leases_forget(leases, &service);
@@ -69,11 +69,11 @@ static void attend(struct leases *leases, struct lease *lease, uint64_t now_us)
 		return;
 	}
 
-	const struct service_fact *stored = endpoint_service(endpoint, &service);
+	const struct service_record *stored = endport_service(endport, &service);
 
 	if (stored)
 		service = *stored;
-	service.record.lease_s = DIV_ROUND_UP(lease->expires_us - now_us, US_PER_S);
+	service.attribute.lease_s = DIV_ROUND_UP(lease->expires_us - now_us, US_PER_S);
 	state_put_service(leases->state, &service);
 	schedule(leases, lease, now_us);
 }
@@ -94,22 +94,22 @@ static void attend_due(void *context)
 	}
 }
 
-void leases_forget(struct leases *leases, const struct service_fact *service)
+void leases_forget(struct leases *leases, const struct service_record *service)
 {
 	g_hash_table_remove(leases->by_service, service);
 }
 
-void leases_renew(struct leases *leases, const struct service_fact *service)
+void leases_renew(struct leases *leases, const struct service_record *service)
 {
 	leases_forget(leases, service);
-	if (service->record.lease_s == SERVICE_LEASE_FOREVER)
+	if (service->attribute.lease_s == SERVICE_LEASE_FOREVER)
 		return;
 
 	uint64_t now_us = runtime_now_us(leases->runtime);
 	struct lease *lease = g_new0(struct lease, 1);
 
 	lease->service = *service;
-	lease->expires_us = now_us + service->record.lease_s * US_PER_S;
+	lease->expires_us = now_us + service->attribute.lease_s * US_PER_S;
 	schedule(leases, lease, now_us);
 	g_hash_table_add(leases->by_service, lease);
 }
@@ -123,8 +123,8 @@ struct leases *leases_new(struct runtime *runtime, struct state *state)
 	leases->by_service = g_hash_table_new_full(hash_service, same_service, lease_free, NULL);
 	leases->by_due = g_sequence_new(NULL);
 	timer_init(&leases->timer, runtime, attend_due, leases);
-	EACH_ENDPOINT(endpoint, state)
-		EACH_ITEM(const struct service_fact, service, endpoint->services)
+	EACH_ENDPORT(endport, state)
+		EACH_ITEM(const struct service_record, service, endport->services)
 			leases_renew(leases, service);
 	return leases;
 }

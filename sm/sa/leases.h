@@ -11,5 +11,5 @@
 struct leases *leases_new(struct runtime *runtime, struct state *state);
 void leases_free(struct leases *leases);
 /* Counts the service's lease from now. */
-void leases_renew(struct leases *leases, const struct service_fact *service);
-void leases_forget(struct leases *leases, const struct service_fact *service);
+void leases_renew(struct leases *leases, const struct service_record *service);
+void leases_forget(struct leases *leases, const struct service_record *service);

@@ -5,37 +5,37 @@
 
 #include <string.h>
 
-struct wish path_mtu_wish(const struct path_record *asked, uint64_t components)
+struct wish path_mtu_wish(const struct sa_path_record *asked, uint64_t components)
 {
 	return wish_if_given(components, PATH_MTU_SELECTOR,
 			     (struct wish){ SCALE_MTU, asked->mtu_selector, asked->mtu });
 }
 
-struct wish path_rate_wish(const struct path_record *asked, uint64_t components)
+struct wish path_rate_wish(const struct sa_path_record *asked, uint64_t components)
 {
 	return wish_if_given(components, PATH_RATE_SELECTOR,
 			     (struct wish){ SCALE_RATE, asked->rate_selector, asked->rate });
 }
 
-static struct wish life_wish(const struct path_record *asked, uint64_t components)
+static struct wish life_wish(const struct sa_path_record *asked, uint64_t components)
 {
 	return wish_if_given(components, PATH_LIFE_SELECTOR,
 			     (struct wish){ SCALE_LIFE, asked->life_selector, asked->life });
 }
 
 /* `description` is room for a terminated copy of the node's. */
-static struct qos_port describe_port(const struct state *state, const struct endpoint *endpoint,
+static struct qos_port describe_port(const struct state *state, const struct endport *endport,
 				     char description[NODE_DESCRIPTION_SIZE + 1])
 {
-	const struct node_fact *node = &endpoint->port->node->fact;
-	uint64_t guid = endpoint->fact.guid;
+	const struct node_record *node = &endport->port->node->record;
+	uint64_t guid = endport->record.guid;
 	bool is_self = guid == state->subnet.master_guid || guid == state->subnet.standby_guid;
 
 	memcpy(description, node->description, NODE_DESCRIPTION_SIZE);
 	description[NODE_DESCRIPTION_SIZE] = '\0';
 	return (struct qos_port){ { guid, node->info.type, is_self },
 				  description,
-				  endpoint->port->number };
+				  endport->port->number };
 }
 
 static const struct qos_level *find_level(const struct config *config, const struct state *state,
@@ -48,7 +48,7 @@ static const struct qos_level *find_level(const struct config *config, const str
 		return &no_limits;
 
 	char descriptions[2][NODE_DESCRIPTION_SIZE + 1];
-	const struct path_record *asked = &question->asked;
+	const struct sa_path_record *asked = &question->asked;
 	struct qos_query query = {
 		.source = describe_port(state, question->source, descriptions[0]),
 		.destination = describe_port(state, question->destination, descriptions[1]),
@@ -84,9 +84,9 @@ static uint16_t choose_pkey(const struct path_question *question, const struct q
 	if (question->components & PATH_PKEY)
 		return pkey_serves(question, level, question->asked.pkey) ? question->asked.pkey
 									  : 0;
-	EACH_ITEM(const struct pkey_fact, fact, question->source->pkeys)
+	EACH_ITEM(const struct pkey_record, record, question->source->pkeys)
 		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
-			uint16_t key = fact->slots.keys[slot];
+			uint16_t key = record->slots.keys[slot];
 
 			if (key && (!chosen || comes_before(key, chosen)) &&
 			    pkey_serves(question, level, key))
@@ -121,7 +121,7 @@ static bool drops_sl(const struct config *config, const struct route *route, uin
 static void take_limits(const struct path_question *question, const struct qos_level *level,
 			struct path *path)
 {
-	struct path_record *record = &path->record;
+	struct sa_path_record *record = &path->record;
 	uint32_t mbps = path->route.mbps;
 
 	record->mtu = path->route.mtu;
@@ -150,9 +150,9 @@ static bool grant_rate(const struct path_question *question, uint8_t *rate)
 	return wish_is_met_by(wish, *rate);
 }
 
-static bool meet_demands(const struct path_question *question, struct path_record *record)
+static bool meet_demands(const struct path_question *question, struct sa_path_record *record)
 {
-	const struct path_record *asked = &question->asked;
+	const struct sa_path_record *asked = &question->asked;
 	uint64_t components = question->components;
 
 	if (components & PATH_SL && asked->sl != record->sl)
@@ -174,14 +174,14 @@ static bool meet_demands(const struct path_question *question, struct path_recor
 enum path_outcome path_find(const struct config *config, const struct state *state,
 			    const struct path_question *question, struct path *path)
 {
-	const struct endpoint *source = question->source, *destination = question->destination;
+	const struct endport *source = question->source, *destination = question->destination;
 	const struct qos_level *level = find_level(config, state, question);
-	struct path_record *record = &path->record;
+	struct sa_path_record *record = &path->record;
 
 	/* The hop limit stays zero: any other makes Linux add a GRH. */
-	*record = (struct path_record){
-		.dgid = { config->subnet_prefix, destination->fact.guid },
-		.sgid = { config->subnet_prefix, source->fact.guid },
+	*record = (struct sa_path_record){
+		.dgid = { config->subnet_prefix, destination->record.guid },
+		.sgid = { config->subnet_prefix, source->record.guid },
 		.dlid = question->dlid,
 		.slid = question->slid,
 		.pkey = choose_pkey(question, level),

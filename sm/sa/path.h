@@ -25,10 +25,10 @@ enum path_component {
 };
 
 struct path_question {
-	const struct endpoint *source, *destination; /* both present */
+	const struct endport *source, *destination; /* both present */
 	uint16_t slid, dlid;
 	/* A client's further demands. With no components there are none. */
-	struct path_record asked;
+	struct sa_path_record asked;
 	uint64_t components;
 };
 
@@ -42,12 +42,12 @@ enum path_outcome {
 };
 
 struct path {
-	struct path_record record; /* with the ports' own GIDs */
+	struct sa_path_record record; /* with the ports' own GIDs */
 	enum route_outcome there, back;
 	struct route route, return_route;
 };
 
 enum path_outcome path_find(const struct config *config, const struct state *state,
 			    const struct path_question *question, struct path *path);
-struct wish path_mtu_wish(const struct path_record *asked, uint64_t components);
-struct wish path_rate_wish(const struct path_record *asked, uint64_t components);
+struct wish path_mtu_wish(const struct sa_path_record *asked, uint64_t components);
+struct wish path_rate_wish(const struct sa_path_record *asked, uint64_t components);

@@ -31,36 +31,36 @@ struct queries {
 	struct timer slice;
 };
 
-struct span span_of_port(const struct endpoint *endpoint)
+struct span span_of_port(const struct endport *endport)
 {
-	return endpoint ? SPAN_ONLY(endpoint->fact.guid) : SPAN_NONE;
+	return endport ? SPAN_ONLY(endport->record.guid) : SPAN_NONE;
 }
 
-const struct endpoint *query_next_port(struct query *query, struct span *span)
+const struct endport *query_next_port(struct query *query, struct span *span)
 {
 	const struct state *state = query->request.sa->state;
 
 	if (span->over)
 		return NULL;
 
-	const struct endpoint *endpoint = span->next == span->last
-						  ? state_endpoint(state, span->next)
-						  : guid_tree_ceiling(state->endpoints, span->next);
+	const struct endport *endport = span->next == span->last
+						? state_endport(state, span->next)
+						: guid_tree_ceiling(state->endports, span->next);
 
-	span_pass(span, endpoint ? endpoint->fact.guid : span->last);
-	if (!endpoint || !endpoint->port || !endpoint->fact.lid)
+	span_pass(span, endport ? endport->record.guid : span->last);
+	if (!endport || !endport->port || !endport->record.lid)
 		return NULL;
-	return access_sees(query->request.requester, endpoint) ? endpoint : NULL;
+	return access_sees(query->request.requester, endport) ? endport : NULL;
 }
 
-void query_each_port_of(struct query *query, const struct endpoint *endpoint,
+void query_each_port_of(struct query *query, const struct endport *endport,
 			void (*visit)(struct query *query, uint16_t lid, const struct port *port))
 {
-	const struct node *node = endpoint->port->node;
-	unsigned last = node_is_switch(node) ? node->fact.info.port_count : endpoint->port->number;
-	uint16_t lid = query_lid_of(query, endpoint);
+	const struct node *node = endport->port->node;
+	unsigned last = node_is_switch(node) ? node->record.info.port_count : endport->port->number;
+	uint16_t lid = query_lid_of(query, endport);
 
-	for (unsigned number = endpoint->port->number; number <= last; number++) {
+	for (unsigned number = endport->port->number; number <= last; number++) {
 		query->work++;
 		if (node->ports[number].info.state)
 			visit(query, lid, &node->ports[number]);
@@ -73,7 +73,7 @@ enum sa_status query_narrow_by_lid(struct query *query)
 	unsigned lid = request->data[0] << 8 | request->data[1];
 
 	if (request_has(request, COMPONENT_LID))
-		query->outer = span_of_port(state_endpoint_by_lid(request->sa->state, lid));
+		query->outer = span_of_port(state_endport_by_lid(request->sa->state, lid));
 	return SA_OK;
 }
 
@@ -107,10 +107,10 @@ static bool step(struct query *query)
 	if (type->offer_next)
 		return type->offer_next(query);
 
-	const struct endpoint *endpoint = query_next_port(query, &query->outer);
+	const struct endport *endport = query_next_port(query, &query->outer);
 
-	if (endpoint)
-		type->offer_port(query, endpoint);
+	if (endport)
+		type->offer_port(query, endport);
 	return !query->outer.over;
 }
 
@@ -217,7 +217,7 @@ static void run_slice(void *context)
 
 	struct query *query = g_queue_pop_head(&queries->running);
 
-	query->request.requester = state_endpoint_by_gid(queries->sa->state, query->requester_guid);
+	query->request.requester = state_endport_by_gid(queries->sa->state, query->requester_guid);
 	if (!query->request.requester || !client_may_ask(&query->request) ||
 	    advance_by_slice(query))
 		query_free(query);
@@ -247,7 +247,7 @@ static void continue_later(struct queries *queries, const struct query *query)
 void queries_serve(struct queries *queries, const struct request *request)
 {
 	struct query query = { *request, SPAN_ALL, SPAN_ALL,
-			       .requester_guid = request->requester->fact.guid,
+			       .requester_guid = request->requester->record.guid,
 			       .message = g_byte_array_set_size(queries->scratch, REPLY_PREAMBLE) };
 	enum sa_status status = request->type->prepare ? request->type->prepare(&query) : SA_OK;
 	/* Preparing may have restated the request. */

@@ -47,19 +47,19 @@ static inline void query_spend(struct query *query, unsigned work)
 }
 
 /* The span of one port, or an empty one for NULL. */
-struct span span_of_port(const struct endpoint *endpoint);
+struct span span_of_port(const struct endport *endport);
 /* Moves on by one port. Returns it if it is present and the requester may see it. */
-const struct endpoint *query_next_port(struct query *query, struct span *span);
-/* Visits the ports that go by an endpoint's LID and have been read: on a switch, all of them. */
-void query_each_port_of(struct query *query, const struct endpoint *endpoint,
+const struct endport *query_next_port(struct query *query, struct span *span);
+/* Visits the ports that go by an endport's LID and have been read: on a switch, all of them. */
+void query_each_port_of(struct query *query, const struct endport *endport,
 			void (*visit)(struct query *query, uint16_t lid, const struct port *port));
 /* A `prepare` for records that begin with a LID. That may be any of the port's LIDs. */
 enum sa_status query_narrow_by_lid(struct query *query);
 #define COMPONENT_LID COMPONENT(0)
 
-static inline uint16_t query_lid_of(const struct query *query, const struct endpoint *endpoint)
+static inline uint16_t query_lid_of(const struct query *query, const struct endport *endport)
 {
-	return state_lid_of(query->request.sa->state, endpoint);
+	return state_lid_of(query->request.sa->state, endport);
 }
 
 struct queries *queries_new(struct sa *sa);

@@ -61,7 +61,7 @@ static void transmit(struct sa *sa, const struct mad_packet *packet)
 
 static void transmit_if_master(struct sa *sa, const struct mad_packet *packet)
 {
-	if (gate_may_send(sa->gate, SEND_REPLY))
+	if (barrier_may_send(sa->barrier, SEND_REPLY))
 		transmit(sa, packet);
 	else
 		counter_add(sa->runtime, &sa_replies_fenced, 1);
@@ -115,7 +115,7 @@ void reply_discard_held(struct sa *sa)
 
 		for (struct held_reply *reply;
 		     (reply = g_queue_peek_head(&client->held_replies));) {
-			gate_cancel(sa->gate, &reply->wait);
+			barrier_cancel(sa->barrier, &reply->wait);
 			forget(reply);
 		}
 	}
@@ -181,5 +181,5 @@ void reply_after_change(const struct request *request)
 	carry_out(request, reply->bytes);
 	g_queue_push_tail_link(&client->held_replies, &reply->place);
 	sa->held_replies++;
-	gate_wait(sa->gate, &reply->wait, sa->state->serial, release, reply);
+	barrier_wait(sa->barrier, &reply->wait, sa->state->serial, release, reply);
 }

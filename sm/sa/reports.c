@@ -54,7 +54,7 @@ struct delivery {
 	struct reports *reports;
 	struct listener *listener;
 	uint64_t tid;
-	struct subscription_fact subscription;
+	struct subscription_record subscription;
 	struct report report;
 	unsigned tries;
 	struct timer deadline;
@@ -82,12 +82,12 @@ static int compare_interests(const void *a, const void *b, G_GNUC_UNUSED void *c
 	return (left->guid > right->guid) - (left->guid < right->guid);
 }
 
-void reports_note_subscription(struct reports *reports, const struct subscription_fact *changed)
+void reports_note_subscription(struct reports *reports, const struct subscription_record *changed)
 {
 	struct interest interest = { changed->info.trap_number, changed->guid };
-	const struct endpoint *endpoint = state_endpoint(reports->sa->state, changed->guid);
+	const struct endport *endport = state_endport(reports->sa->state, changed->guid);
 
-	EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions)
+	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
 		if (subscription->info.trap_number == interest.trap) {
 			g_tree_insert(reports->interests, g_memdup2(&interest, sizeof interest),
 				      NULL);
@@ -140,11 +140,11 @@ static void finish(struct delivery *delivery, bool answered)
 	timer_start_within(&reports->slice, 0);
 }
 
-static struct mad_address address_of(const struct sa *sa, const struct endpoint *subscriber,
-				     const struct subscription_fact *subscription)
+static struct mad_address address_of(const struct sa *sa, const struct endport *subscriber,
+				     const struct subscription_record *subscription)
 {
-	const struct endpoint *self = state_endpoint(sa->state, sa->state->subnet.master_guid);
-	int pkey_index = self ? endpoint_pkey_index(self, subscription->pkey) : 0;
+	const struct endport *self = state_endport(sa->state, sa->state->subnet.master_guid);
+	int pkey_index = self ? endport_pkey_index(self, subscription->pkey) : 0;
 	struct mad_address address = { .lid = state_lid_of(sa->state, subscriber),
 				       .qpn = subscription->info.qpn,
 				       .sl = subscription->sl,
@@ -169,8 +169,8 @@ static void try_delivery(void *context)
 {
 	struct delivery *delivery = context;
 	struct sa *sa = delivery->reports->sa;
-	const struct subscription_fact *subscription = &delivery->subscription;
-	const struct endpoint *subscriber = state_endpoint_by_gid(sa->state, subscription->guid);
+	const struct subscription_record *subscription = &delivery->subscription;
+	const struct endport *subscriber = state_endport_by_gid(sa->state, subscription->guid);
 
 	if (!subscriber || delivery->tries++ > sa->config->transaction_retries) {
 		if (subscriber)
@@ -191,7 +191,7 @@ static void try_delivery(void *context)
 
 	wire_encode(&sa_header_layout, &header, bytes);
 	wire_encode(&report_layout, &delivery->report, bytes + SA_HEADER_SIZE);
-	if (gate_may_send(sa->gate, SEND_REPLY)) {
+	if (barrier_may_send(sa->barrier, SEND_REPLY)) {
 		counter_add(sa->runtime, &sa_reports, 1);
 		runtime_send_mad(sa->runtime, &packet);
 	}
@@ -212,9 +212,9 @@ static void deliver(struct reports *reports, struct delivery *delivery)
 void reports_acknowledge(struct reports *reports, uint32_t tid, uint16_t from_lid)
 {
 	struct delivery *delivery = g_hash_table_lookup(reports->deliveries, &(uint64_t){ tid });
-	const struct endpoint *sender = state_endpoint_by_lid(reports->sa->state, from_lid);
+	const struct endport *sender = state_endport_by_lid(reports->sa->state, from_lid);
 
-	if (delivery && sender && sender->fact.guid == delivery->subscription.guid)
+	if (delivery && sender && sender->record.guid == delivery->subscription.guid)
 		finish(delivery, true);
 }
 
@@ -231,7 +231,7 @@ static bool covers_source(const struct sa *sa, const struct inform_info *info,
 		return info->lid_first == INFORM_ANY || lid_is_covered(info, event->subject_lid) ||
 		       lid_is_covered(info, event->report.notice.issuer_lid);
 
-	const struct alias_fact *alias = state_alias(sa->state, info->gid.guid);
+	const struct alias_record *alias = state_alias(sa->state, info->gid.guid);
 	uint64_t guid = alias ? alias->guid : info->gid.guid;
 
 	return guid == event->subject_guid || guid == event->report.issuer_gid.guid;
@@ -250,13 +250,13 @@ static bool covers(const struct sa *sa, const struct inform_info *info, const st
 	       covers_source(sa, info, event);
 }
 
-static bool may_hear(const struct sa *sa, const struct endpoint *subscriber,
+static bool may_hear(const struct sa *sa, const struct endport *subscriber,
 		     const struct event *event)
 {
 	if (event->group_pkey)
 		return access_is_member(subscriber, event->group_pkey);
 
-	const struct endpoint *subject = state_endpoint(sa->state, event->subject_guid);
+	const struct endport *subject = state_endport(sa->state, event->subject_guid);
 
 	return subject && access_sees(subscriber, subject);
 }
@@ -269,7 +269,7 @@ static struct event *event_at(const struct reports *reports, uint64_t serial)
 static void read_event(struct reports *reports, struct listener *listener)
 {
 	const struct sa *sa = reports->sa;
-	const struct endpoint *subscriber = state_endpoint_by_gid(sa->state, listener->guid);
+	const struct endport *subscriber = state_endport_by_gid(sa->state, listener->guid);
 	uint64_t oldest = reports->posted - reports->events->len;
 
 	if (listener->next_event < oldest) {
@@ -284,7 +284,7 @@ static void read_event(struct reports *reports, struct listener *listener)
 
 	if (!subscriber || !may_hear(sa, subscriber, event))
 		return;
-	EACH_ITEM(const struct subscription_fact, subscription, subscriber->subscriptions) {
+	EACH_ITEM(const struct subscription_record, subscription, subscriber->subscriptions) {
 		if (!covers(sa, &subscription->info, event))
 			continue;
 
@@ -381,7 +381,7 @@ static void post(struct reports *reports, struct event *event)
 
 static struct report own_report(const struct sa *sa, enum trap_number trap, struct gid gid)
 {
-	const struct subnet_fact *subnet = &sa->state->subnet;
+	const struct subnet_record *subnet = &sa->state->subnet;
 	struct report report = { { true, NOTICE_SUBNET_MANAGEMENT, PRODUCER_CLASS_MANAGER, trap,
 				   .issuer_lid = subnet->sm_lid },
 				 sa_gid(sa, subnet->master_guid) };
@@ -391,23 +391,23 @@ static struct report own_report(const struct sa *sa, enum trap_number trap, stru
 }
 
 void reports_announce_group(struct reports *reports, enum trap_number trap,
-			    const struct member_record *group)
+			    const struct sa_member_record *group)
 {
 	post(reports, &(struct event){ own_report(reports->sa, trap, group->mgid),
 				       .group_pkey = group->pkey });
 }
 
-void sa_announce_port(struct sa *sa, enum trap_number trap, const struct endpoint *endpoint)
+void sa_announce_port(struct sa *sa, enum trap_number trap, const struct endport *endport)
 {
-	post(sa->reports, &(struct event){ own_report(sa, trap, sa_gid(sa, endpoint->fact.guid)),
-					   .subject_lid = state_lid_of(sa->state, endpoint),
-					   .subject_guid = endpoint->fact.guid });
+	post(sa->reports, &(struct event){ own_report(sa, trap, sa_gid(sa, endport->record.guid)),
+					   .subject_lid = state_lid_of(sa->state, endport),
+					   .subject_guid = endport->record.guid });
 }
 
-void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct endpoint *issuer)
+void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct endport *issuer)
 {
-	post(sa->reports, &(struct event){ { *notice, sa_gid(sa, issuer->fact.guid) },
-					   .subject_guid = issuer->fact.guid });
+	post(sa->reports, &(struct event){ { *notice, sa_gid(sa, issuer->record.guid) },
+					   .subject_guid = issuer->record.guid });
 }
 
 static void delivery_free(void *item)
@@ -432,8 +432,8 @@ struct reports *reports_new(struct sa *sa)
 	reports->listeners = guid_table_new(listener_free);
 	reports->deliveries = guid_table_new(delivery_free);
 	timer_init(&reports->slice, sa->runtime, run_slice, reports);
-	EACH_ENDPOINT(endpoint, sa->state)
-		EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions)
+	EACH_ENDPORT(endport, sa->state)
+		EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
 			reports_note_subscription(reports, subscription);
 	return reports;
 }

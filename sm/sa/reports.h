@@ -19,7 +19,7 @@ void reports_free(struct reports *reports);
 
 /* Trap 66 or 67. Safe to call from an observer of the state. */
 void reports_announce_group(struct reports *reports, enum trap_number trap,
-			    const struct member_record *group);
+			    const struct sa_member_record *group);
 /* A subscription has been made or removed. */
-void reports_note_subscription(struct reports *reports, const struct subscription_fact *changed);
+void reports_note_subscription(struct reports *reports, const struct subscription_record *changed);
 void reports_acknowledge(struct reports *reports, uint32_t tid, uint16_t from_lid);

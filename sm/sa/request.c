@@ -16,7 +16,7 @@ enum sa_status request_refuse(const struct request *request, enum sa_status stat
 	va_end(arguments);
 
 	log_emit(sa->runtime, &sa_refused, "%s is refused: %s",
-		 guid_name(sa->config, sa->state, request->requester->fact.guid).text, reason);
+		 guid_name(sa->config, sa->state, request->requester->record.guid).text, reason);
 	return status;
 }
 
@@ -28,9 +28,9 @@ enum sa_status request_check_wishes(const struct request *request, struct wish m
 	return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
 }
 
-const struct endpoint *sa_find_port(const struct sa *sa, struct gid gid)
+const struct endport *sa_find_port(const struct sa *sa, struct gid gid)
 {
 	if (gid.prefix != sa->config->subnet_prefix && gid.prefix != GID_LINK_LOCAL_PREFIX)
 		return NULL;
-	return state_endpoint_by_gid(sa->state, gid.guid);
+	return state_endport_by_gid(sa->state, gid.guid);
 }

@@ -10,7 +10,7 @@ struct sa {
 	struct runtime *runtime;
 	const struct config *config;
 	struct state *state;
-	struct gate *gate;
+	struct commit_barrier *barrier;
 	const GArray *managers;
 
 	struct queries *queries;
@@ -25,23 +25,23 @@ struct sa {
 
 union record {
 	struct class_port_info class_port_info;
-	struct node_record node;
-	struct port_info_record port_info;
-	struct sl_to_vl_record sl_to_vl;
-	struct switch_info_record switch_info;
-	struct lft_record lft;
-	struct mft_record mft;
-	struct sm_info_record sm_info;
-	struct link_record link;
-	struct guid_info_record guid_info;
-	struct service_record service;
-	struct pkey_table_record pkey_table;
-	struct path_record path;
-	struct vl_arbitration_record vl_arbitration;
-	struct member_record member;
-	struct multipath_record multipath;
+	struct sa_node_record node;
+	struct sa_port_info_record port_info;
+	struct sa_sl_to_vl_record sl_to_vl;
+	struct sa_switch_info_record switch_info;
+	struct sa_lft_record lft;
+	struct sa_mft_record mft;
+	struct sa_sm_info_record sm_info;
+	struct sa_link_record link;
+	struct sa_guid_info_record guid_info;
+	struct sa_service_record service;
+	struct sa_pkey_table_record pkey_table;
+	struct sa_path_record path;
+	struct sa_vl_arbitration_record vl_arbitration;
+	struct sa_member_record member;
+	struct sa_multipath_record multipath;
 	struct inform_info inform_info;
-	struct inform_info_record subscription;
+	struct sa_inform_info_record subscription;
 };
 
 struct request {
@@ -51,7 +51,7 @@ struct request {
 	struct sa_header header;
 	uint8_t data[SA_DATA_SIZE];
 	union record asked; /* the data, decoded */
-	const struct endpoint *requester;
+	const struct endport *requester;
 	struct client *client; /* the requester's, or NULL for a Get */
 	bool trusted;	       /* it carries the SA key */
 };
@@ -68,7 +68,7 @@ struct record_type {
 	/* Optional: refuses the query, or narrows it. */
 	enum sa_status (*prepare)(struct query *query);
 	/* Offers the records of one port. The engine picks the ports that the requester may see. */
-	void (*offer_port)(struct query *query, const struct endpoint *endpoint);
+	void (*offer_port)(struct query *query, const struct endport *endport);
 	/* Or else offers the next few records, and returns whether there may be more. */
 	bool (*offer_next)(struct query *query);
 
@@ -103,9 +103,9 @@ static inline struct gid sa_gid(const struct sa *sa, uint64_t guid)
 }
 
 /* The present port that a GID names. fe80:: stands for the subnet's prefix, whatever that is. */
-const struct endpoint *sa_find_port(const struct sa *sa, struct gid gid);
+const struct endport *sa_find_port(const struct sa *sa, struct gid gid);
 
-/* For an endpoint's lists, which may be NULL. */
+/* For an endport's lists, which may be NULL. */
 static inline unsigned list_length(const GPtrArray *list)
 {
 	return list ? list->len : 0;

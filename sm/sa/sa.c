@@ -31,11 +31,11 @@ static void observe(void *context, const struct change *change)
 {
 	struct sa *sa = context;
 
-	if (change->kind == FACT_GROUP)
+	if (change->kind == RECORD_GROUP)
 		groups_note_change(sa, change);
-	else if (change->kind == FACT_SUBSCRIPTION)
+	else if (change->kind == RECORD_SUBSCRIPTION)
 		reports_note_subscription(sa->reports, &change->subscription);
-	else if (change->kind == FACT_SERVICE && change->removed)
+	else if (change->kind == RECORD_SERVICE && change->removed)
 		leases_forget(sa->leases, &change->service);
 }
 
@@ -44,7 +44,7 @@ struct sa *sa_new(const struct sa_setup *setup)
 	struct sa *sa = g_new(struct sa, 1);
 
 	*sa = (struct sa){ setup->runtime, setup->config,   setup->state,
-			   setup->gate,	   setup->managers, .observer = { observe, sa } };
+			   setup->barrier, setup->managers, .observer = { observe, sa } };
 	sa->queries = queries_new(sa);
 	sa->clients = guid_table_new(g_free);
 	sa->reports = reports_new(sa);
@@ -129,7 +129,7 @@ static bool identify(struct request *request)
 {
 	struct sa *sa = request->sa;
 
-	request->requester = state_endpoint_by_lid(sa->state, request->address.lid);
+	request->requester = state_endport_by_lid(sa->state, request->address.lid);
 	if (!request->requester) {
 		counter_add(sa->runtime, &sa_strangers, 1);
 		return false;
@@ -139,7 +139,7 @@ static bool identify(struct request *request)
 	request->trusted = request->header.key != 0;
 	if (request->trusted && request->header.key != sa->config->sa_key) {
 		log_emit(sa->runtime, &sa_wrong_key, "%s sent a wrong SA key, and is not answered",
-			 guid_name(sa->config, sa->state, request->requester->fact.guid).text);
+			 guid_name(sa->config, sa->state, request->requester->record.guid).text);
 		return false;
 	}
 	return true;

@@ -2,7 +2,7 @@
  * about. */
 #pragma once
 
-#include "sm/base/gate.h"
+#include "sm/base/barrier.h"
 #include "sm/base/runtime.h"
 #include "sm/config/config.h"
 #include "sm/mad/notice.h"
@@ -13,7 +13,7 @@ struct sa_setup {
 	struct runtime *runtime;
 	const struct config *config;
 	struct state *state;
-	struct gate *gate;
+	struct commit_barrier *barrier;
 	const GArray *managers; /* struct sm_info: every SM known, ourselves included */
 };
 
@@ -28,9 +28,9 @@ void sa_config_changed(struct sa *sa);
 void sa_receive(struct sa *sa, const struct mad_packet *packet);
 
 /* Tells subscribers that a port has come into service or left it: trap 64 or 65. */
-void sa_announce_port(struct sa *sa, enum trap_number trap, const struct endpoint *endpoint);
+void sa_announce_port(struct sa *sa, enum trap_number trap, const struct endport *endport);
 /* Passes a device's trap on to its subscribers. */
-void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct endpoint *issuer);
+void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct endport *issuer);
 
 /* Whether every request received has been answered. */
 bool sa_is_idle(const struct sa *sa);

@@ -2,38 +2,38 @@
 
 #include "sm/model/registry.h"
 
-static void adopt_endpoint(struct state *state, struct survey *survey,
-			   const struct endpoint_fact *theirs)
+static void adopt_endport(struct state *state, struct discovery *discovery,
+			  const struct endport_record *theirs)
 {
-	const struct endpoint *ours = state_endpoint(state, theirs->guid);
-	struct change reservation = { FACT_ENDPOINT, .endpoint = { .guid = theirs->guid,
+	const struct endport *ours = state_endport(state, theirs->guid);
+	struct change reservation = { RECORD_ENDPORT, .endport = { .guid = theirs->guid,
 								   .lid = theirs->lid,
 								   .lmc = theirs->lmc,
-								   .owes_reregister = true } };
+								   .needs_reregister = true } };
 
 	if (!ours) {
 		/* A LID that we have given to another port is refused. */
 		if (state_apply(state, &reservation) < 0)
 			return;
-	} else if (theirs->owes_reregister) {
+	} else if (theirs->needs_reregister) {
 		registry_owe_reregister(state, ours);
 	}
 
 	const struct port *port = state_port_by_guid(state, theirs->guid);
 
 	if (port)
-		survey_look_at(survey, port_id_of(port));
+		discovery_rescan(discovery, port_id_of(port));
 }
 
-void adopt_change(struct state *state, struct survey *survey, const struct change *change)
+void adopt_change(struct state *state, struct discovery *discovery, const struct change *change)
 {
-	const struct group_fact *group = &change->group;
+	const struct group_record *group = &change->group;
 
 	if (change->removed)
 		return;
-	if (change->kind == FACT_ENDPOINT)
-		adopt_endpoint(state, survey, &change->endpoint);
-	else if (change->kind == FACT_GROUP && !state_group(state, group->mlid) &&
+	if (change->kind == RECORD_ENDPORT)
+		adopt_endport(state, discovery, &change->endport);
+	else if (change->kind == RECORD_GROUP && !state_group(state, group->mlid) &&
 		 state_apply(state, change) < 0)
 		return; /* we have the same group under another MLID */
 }

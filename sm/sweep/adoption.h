@@ -4,6 +4,6 @@
  */
 #pragma once
 
-#include "sm/sweep/survey.h"
+#include "sm/discovery/discovery.h"
 
-void adopt_change(struct state *state, struct survey *survey, const struct change *change);
+void adopt_change(struct state *state, struct discovery *discovery, const struct change *change);

@@ -1,21 +1,21 @@
 #include "sm/sweep/cut_off.h"
 
+#include "sm/model/port_id.h"
 #include "sm/model/registry.h"
-#include "sm/sweep/port_table.h"
 
 struct cut_off {
 	struct subnet *subnet;
-	struct survey *survey;
+	struct discovery *discovery;
 	/* Since the last review. A sweep that was under way may have brought them up again. */
 	GTree *fallen;
 	bool has_reviewed; /* the old master may have seen a fall, and died before its review */
 };
 
-struct cut_off *cut_off_new(struct subnet *subnet, struct survey *survey)
+struct cut_off *cut_off_new(struct subnet *subnet, struct discovery *discovery)
 {
 	struct cut_off *cut_off = g_new(struct cut_off, 1);
 
-	*cut_off = (struct cut_off){ subnet, survey, port_set_new(), false };
+	*cut_off = (struct cut_off){ subnet, discovery, port_set_new(), false };
 	return cut_off;
 }
 
@@ -64,18 +64,18 @@ static GHashTable *find_mainland(const struct cut_off *cut_off, const struct nod
 static void owe_hosts_of(const struct cut_off *cut_off, const struct node *node)
 {
 	EACH_PORT(port, node) {
-		const struct endpoint *host = port->far ? port->far->endpoint : NULL;
+		const struct endport *host = port->far ? port->far->endport : NULL;
 
-		if (!host || !host->fact.in_service)
+		if (!host || !host->record.in_service)
 			continue;
-		registry_owe_reregister(cut_off->subnet->state, host);
-		survey_add_finding(cut_off->survey, port->far);
+		registry_owe_reregister(subnet_state(cut_off->subnet), host);
+		discovery_add_to_delta(cut_off->discovery, port->far);
 	}
 }
 
 void cut_off_review(struct cut_off *cut_off)
 {
-	const struct state *state = cut_off->subnet->state;
+	const struct state *state = subnet_state(cut_off->subnet);
 	const struct port *own = subnet_own_port(cut_off->subnet);
 	const struct node *home = own ? nearest_switch(own) : NULL;
 

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "sm/sweep/survey.h"
+#include "sm/discovery/discovery.h"
 
-struct cut_off *cut_off_new(struct subnet *subnet, struct survey *survey);
+struct cut_off *cut_off_new(struct subnet *subnet, struct discovery *discovery);
 void cut_off_free(struct cut_off *cut_off);
 
 void cut_off_note_fall(struct cut_off *cut_off, const struct port *port);
-/* The survey is idle. Leaves those hosts owed a ClientReregister, which the next sweep sends. */
+/* Discovery is idle. Leaves those hosts owed a ClientReregister, which the next sweep sends. */
 void cut_off_review(struct cut_off *cut_off);

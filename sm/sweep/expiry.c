@@ -20,44 +20,45 @@ struct expiry {
 
 static uint64_t grace_us(const struct expiry *expiry)
 {
-	return expiry->subnet->config->reregister_grace_s * US_PER_S;
+	return subnet_config(expiry->subnet)->reregister_grace_s * US_PER_S;
 }
 
 /* A group adopted from another master, or half made at a takeover, may never get a member. */
 static void retire_empty_groups(struct state *state)
 {
 	EACH_GROUP(group, state)
-		if (!group->keepers && !group->fact.permanent && !group->fact.retired)
+		if (!group->full_members && !group->record.permanent && !group->record.retired)
 			registry_retire_group(state, group);
 }
 
 static void expire(void *context)
 {
 	struct expiry *expiry = context;
-	struct state *state = expiry->subnet->state;
-	uint64_t now_us = runtime_now_us(expiry->subnet->runtime);
+	struct state *state = subnet_state(expiry->subnet);
+	uint64_t now_us = runtime_now_us(subnet_runtime(expiry->subnet));
 
 	for (unsigned i = 0; expiry->deadlines.length; i++) {
 		const struct deadline *next = g_queue_peek_head(&expiry->deadlines);
-		const struct endpoint *endpoint = state_endpoint(state, next->guid);
+		const struct endport *endport = state_endport(state, next->guid);
 
 		if (next->due_us > now_us || i == PORTS_PER_STEP) {
 			timer_start(&expiry->timer, MAX(next->due_us, now_us) - now_us);
 			return;
 		}
-		if (endpoint && endpoint->fact.generation == next->generation &&
-		    !endpoint->fact.owes_reregister)
-			registry_drop_unrenewed(state, endpoint);
+		if (endport && endport->record.generation == next->generation &&
+		    !endport->record.needs_reregister)
+			registry_drop_unrenewed(state, endport);
 		g_free(g_queue_pop_head(&expiry->deadlines));
 	}
 	retire_empty_groups(state);
 }
 
-void expiry_start(struct expiry *expiry, const struct endpoint *endpoint)
+void expiry_start(struct expiry *expiry, const struct endport *endport)
 {
-	struct deadline deadline = { endpoint->fact.guid,
-				     runtime_now_us(expiry->subnet->runtime) + grace_us(expiry),
-				     endpoint->fact.generation };
+	struct deadline deadline = { endport->record.guid,
+				     runtime_now_us(subnet_runtime(expiry->subnet)) +
+					     grace_us(expiry),
+				     endport->record.generation };
 
 	g_queue_push_tail(&expiry->deadlines, g_memdup2(&deadline, sizeof deadline));
 	timer_start_within(&expiry->timer, grace_us(expiry));
@@ -68,11 +69,11 @@ struct expiry *expiry_new(struct subnet *subnet)
 	struct expiry *expiry = g_new0(struct expiry, 1);
 
 	expiry->subnet = subnet;
-	timer_init(&expiry->timer, subnet->runtime, expire, expiry);
+	timer_init(&expiry->timer, subnet_runtime(subnet), expire, expiry);
 	timer_start(&expiry->timer, grace_us(expiry));
-	EACH_ENDPOINT(endpoint, subnet->state)
-		if (endpoint->fact.generation)
-			expiry_start(expiry, endpoint);
+	EACH_ENDPORT(endport, subnet_state(subnet))
+		if (endport->record.generation)
+			expiry_start(expiry, endport);
 	return expiry;
 }
 

@@ -3,9 +3,9 @@
 /* Nothing is concluded from a switch that we have yet to write, or that has restarted. */
 static bool has_named_us(const struct subnet *subnet, const struct port *facing)
 {
-	unsigned sm_lid = subnet->state->subnet.sm_lid;
+	unsigned sm_lid = subnet_state(subnet)->subnet.sm_lid;
 
-	if (subnet->config->master_sm_lid)
+	if (subnet_config(subnet)->master_sm_lid)
 		return node_route(facing->node, sm_lid) == facing->number;
 	return sm_lid && facing->node->ports->info.sm_lid == sm_lid;
 }
@@ -19,18 +19,18 @@ static const struct port *facing_port(const struct subnet *subnet)
 
 static bool is_fence(const struct subnet *subnet, const struct port_info *info)
 {
-	return info->sm_lid && info->sm_lid != subnet->state->subnet.sm_lid;
+	return info->sm_lid && info->sm_lid != subnet_state(subnet)->subnet.sm_lid;
 }
 
 static void on_read(void *context, const struct smp_result *result)
 {
 	struct home_switch *home = context;
 	const struct port *facing = facing_port(home->subnet);
-	unsigned sm_lid = home->subnet->state->subnet.sm_lid;
+	unsigned sm_lid = subnet_state(home->subnet)->subnet.sm_lid;
 	struct port_info info;
 
 	home->is_asked = false;
-	if (result->error || !facing || facing->node->fact.guid != result->target.port.node_guid)
+	if (result->error || !facing || facing->node->record.guid != result->target.port.node_guid)
 		return;
 	if (result->attribute == SMP_LFT) {
 		unsigned number = result->data[sm_lid % LFT_BLOCK_SIZE];
@@ -47,18 +47,18 @@ static void on_read(void *context, const struct smp_result *result)
 void home_switch_check(struct home_switch *home)
 {
 	const struct port *facing = facing_port(home->subnet);
-	unsigned moving_lid = home->subnet->config->master_sm_lid;
+	unsigned moving_lid = subnet_config(home->subnet)->master_sm_lid;
 
 	if (!facing || home->is_asked || home->names_another)
 		return;
 	home->is_asked = true;
-	home->asked_us = runtime_now_us(home->subnet->runtime);
-	smp_send(home->subnet->window,
-		 &(struct smp_request){ .target.port.node_guid = facing->node->fact.guid,
-					.attribute = moving_lid ? SMP_LFT : SMP_PORT_INFO,
-					.modifier = moving_lid / LFT_BLOCK_SIZE,
-					.done = on_read,
-					.context = home });
+	home->asked_us = runtime_now_us(subnet_runtime(home->subnet));
+	subnet_send(home->subnet,
+		    &(struct smp_request){ .target.port.node_guid = facing->node->record.guid,
+					   .attribute = moving_lid ? SMP_LFT : SMP_PORT_INFO,
+					   .modifier = moving_lid / LFT_BLOCK_SIZE,
+					   .done = on_read,
+					   .context = home });
 }
 
 static bool is_being_checked(const struct home_switch *home)
@@ -66,14 +66,14 @@ static bool is_being_checked(const struct home_switch *home)
 	const struct subnet *subnet = home->subnet;
 
 	return home->is_asked ||
-	       (home->asked_us && runtime_now_us(subnet->runtime) - home->asked_us <
-					  subnet->config->ha_dead_after_ms * US_PER_MS);
+	       (home->asked_us && runtime_now_us(subnet_runtime(subnet)) - home->asked_us <
+					  subnet_config(subnet)->ha_dead_after_ms * US_PER_MS);
 }
 
 void home_switch_overhear(struct home_switch *home, const struct port *port,
 			  const struct port_info *info)
 {
-	if (port->number || home->subnet->config->master_sm_lid || !is_being_checked(home))
+	if (port->number || subnet_config(home->subnet)->master_sm_lid || !is_being_checked(home))
 		return;
 
 	const struct port *facing = facing_port(home->subnet);
@@ -90,11 +90,11 @@ bool home_switch_is_ours_since(const struct home_switch *home, uint64_t since_us
 bool home_switch_owes_fence(const struct subnet *subnet, const struct port *predecessor)
 {
 	const struct node *node = far_switch(predecessor);
-	unsigned sm_lid = subnet->state->subnet.sm_lid;
+	unsigned sm_lid = subnet_state(subnet)->subnet.sm_lid;
 
 	if (!node)
 		return false;
-	if (subnet->config->master_sm_lid)
+	if (subnet_config(subnet)->master_sm_lid)
 		return node_route(node, sm_lid) == predecessor->far->number;
 	return node->ports->info.sm_lid != sm_lid;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sm/sweep/subnet.h"
+#include "sm/fabric/subnet.h"
 
 struct home_switch {
 	struct subnet *subnet;

@@ -3,16 +3,16 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
-#include "sm/routing/lft_writer.h"
-#include "sm/routing/router.h"
-#include "sm/sweep/port_table.h"
-#include "sm/sweep/table_audit.h"
+#include "sm/model/port_id.h"
+#include "sm/program/lft_writer.h"
+#include "sm/program/table_audit.h"
+#include "sm/sweep/router.h"
 
 LOG_EVENT(rerouted, LEVEL_INFO, 30);
 
 struct rerouter {
 	struct subnet *subnet;
-	struct survey *survey;
+	struct discovery *discovery;
 	void (*wake)(void *context);
 	void (*routed)(void *context);
 	void *context;
@@ -21,10 +21,10 @@ struct rerouter {
 	struct lft_writer *writer;
 
 	/* For the next round. */
-	bool owes_repair;
+	bool needs_repair;
 	const char *reason;
-	GTree *doubted; /* switches whose tables must be read back */
-	uint64_t last_doubted, failing_since_us;
+	GTree *dirty; /* switches whose tables must be read back */
+	uint64_t last_dirty, failing_since_us;
 	struct timer retry;
 	uint64_t retry_us;
 
@@ -37,50 +37,50 @@ struct rerouter {
 	} round;
 };
 
-static void set_rebalance_owed(struct state *state, bool owed)
+static void set_needs_rebalance(struct state *state, bool owed)
 {
-	struct subnet_fact fact = state->subnet;
+	struct subnet_record record = state->subnet;
 
-	fact.rebalance_owed = owed;
-	state_put_subnet(state, &fact);
+	record.needs_rebalance = owed;
+	state_put_subnet(state, &record);
 }
 
-void rerouter_owe_rebalance(struct rerouter *rerouter)
+void rerouter_request_rebalance(struct rerouter *rerouter)
 {
-	set_rebalance_owed(rerouter->subnet->state, true);
+	set_needs_rebalance(subnet_state(rerouter->subnet), true);
 	rerouter->round.rebalances = false;
 	rerouter->wake(rerouter->context);
 }
 
-void rerouter_owe_repair(struct rerouter *rerouter, const char *reason)
+void rerouter_request_repair(struct rerouter *rerouter, const char *reason)
 {
 	if (!rerouter->reason)
 		rerouter->reason = reason;
-	rerouter->owes_repair = true;
+	rerouter->needs_repair = true;
 	rerouter->wake(rerouter->context);
 }
 
-bool rerouter_owes_repair(const struct rerouter *rerouter)
+bool rerouter_needs_repair(const struct rerouter *rerouter)
 {
-	return rerouter->owes_repair;
+	return rerouter->needs_repair;
 }
 
 void rerouter_audit(struct rerouter *rerouter, const struct node *node, bool is_trusted)
 {
 	struct port_id id = port_id_of(node->ports);
-	bool is_doubted = g_tree_remove(rerouter->doubted, &id);
+	bool is_dirty = g_tree_remove(rerouter->dirty, &id);
 
-	rerouter->owes_repair |=
-		table_audit_switch(rerouter->audit, node, is_trusted && !is_doubted);
+	rerouter->needs_repair |=
+		table_audit_switch(rerouter->audit, node, is_trusted && !is_dirty);
 }
 
 void rerouter_start(struct rerouter *rerouter, uint64_t since_us)
 {
-	bool rebalances = rerouter->subnet->state->subnet.rebalance_owed;
+	bool rebalances = subnet_state(rerouter->subnet)->subnet.needs_rebalance;
 
-	if (!rerouter->owes_repair && !rebalances)
+	if (!rerouter->needs_repair && !rebalances)
 		return;
-	rerouter->owes_repair = false;
+	rerouter->needs_repair = false;
 	rerouter->round =
 		(struct round){ true, rebalances, g_steal_pointer(&rerouter->reason), since_us };
 	router_start(rerouter->router, rebalances);
@@ -93,12 +93,12 @@ bool rerouter_is_idle(const struct rerouter *rerouter)
 
 static void succeed(struct rerouter *rerouter)
 {
-	struct runtime *runtime = rerouter->subnet->runtime;
+	struct runtime *runtime = subnet_runtime(rerouter->subnet);
 	const struct round *round = &rerouter->round;
 
 	rerouter->retry_us = rerouter->failing_since_us = 0;
 	if (round->rebalances)
-		set_rebalance_owed(rerouter->subnet->state, false);
+		set_needs_rebalance(subnet_state(rerouter->subnet), false);
 	if (round->reason && round->since_us)
 		log_emit(runtime, &rerouted, "routes %s in %.1f ms because %s",
 			 round->rebalances ? "balanced anew" : "repaired",
@@ -109,7 +109,7 @@ static void succeed(struct rerouter *rerouter)
 static void fail(struct rerouter *rerouter)
 {
 	if (!rerouter->failing_since_us)
-		rerouter->failing_since_us = runtime_now_us(rerouter->subnet->runtime);
+		rerouter->failing_since_us = runtime_now_us(subnet_runtime(rerouter->subnet));
 	if (rerouter->round.reason)
 		rerouter->reason = rerouter->round.reason;
 	timer_start(&rerouter->retry, backoff_next_us(&rerouter->retry_us));
@@ -128,7 +128,7 @@ static void on_written(void *context, bool complete)
 	rerouter->wake(rerouter->context);
 }
 
-static void on_solved(void *context, struct route_problem *plan)
+static void on_solved(void *context, struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
 
@@ -138,28 +138,28 @@ static void on_solved(void *context, struct route_problem *plan)
 		on_written(rerouter, true);
 }
 
-static void on_doubt(void *context, uint64_t switch_guid)
+static void on_write_failed(void *context, uint64_t switch_guid)
 {
 	struct rerouter *rerouter = context;
 
-	rerouter->last_doubted = switch_guid;
-	port_set_add(rerouter->doubted, (struct port_id){ switch_guid, 0 });
+	rerouter->last_dirty = switch_guid;
+	port_set_add(rerouter->dirty, (struct port_id){ switch_guid, 0 });
 }
 
 static void retry(void *context)
 {
 	struct rerouter *rerouter = context;
 
-	EACH_VALUE(const struct port_id, id, rerouter->doubted)
-		survey_look_at(rerouter->survey, *id);
-	rerouter_owe_repair(rerouter, NULL);
+	EACH_VALUE(const struct port_id, id, rerouter->dirty)
+		discovery_rescan(rerouter->discovery, *id);
+	rerouter_request_repair(rerouter, NULL);
 }
 
 const struct node *rerouter_failing_switch(const struct rerouter *rerouter, uint64_t before_us)
 {
 	if (!rerouter->failing_since_us || rerouter->failing_since_us >= before_us)
 		return NULL;
-	return state_node(rerouter->subnet->state, rerouter->last_doubted);
+	return state_node(subnet_state(rerouter->subnet), rerouter->last_dirty);
 }
 
 const char *rerouter_engine(const struct rerouter *rerouter)
@@ -167,7 +167,7 @@ const char *rerouter_engine(const struct rerouter *rerouter)
 	return router_engine(rerouter->router);
 }
 
-struct rerouter *rerouter_new(struct subnet *subnet, struct survey *survey,
+struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery,
 			      void (*wake)(void *context), void (*routed)(void *context),
 			      void *context)
 {
@@ -175,24 +175,25 @@ struct rerouter *rerouter_new(struct subnet *subnet, struct survey *survey,
 
 	*rerouter = (struct rerouter){
 		.subnet = subnet,
-		.survey = survey,
+		.discovery = discovery,
 		.wake = wake,
 		.routed = routed,
 		.context = context,
 		.audit = table_audit_new(subnet, wake, context),
 		.router = router_new(subnet, on_solved, rerouter),
 		.writer = lft_writer_new(
-			subnet, &(struct lft_writer_events){ rerouter, on_doubt, on_written }),
-		.doubted = port_set_new(),
+			subnet,
+			&(struct lft_writer_events){ rerouter, on_write_failed, on_written }),
+		.dirty = port_set_new(),
 	};
-	timer_init(&rerouter->retry, subnet->runtime, retry, rerouter);
+	timer_init(&rerouter->retry, subnet_runtime(subnet), retry, rerouter);
 	return rerouter;
 }
 
 void rerouter_free(struct rerouter *rerouter)
 {
 	timer_stop(&rerouter->retry);
-	g_tree_unref(rerouter->doubted);
+	g_tree_unref(rerouter->dirty);
 	lft_writer_free(rerouter->writer);
 	router_free(rerouter->router);
 	table_audit_free(rerouter->audit);

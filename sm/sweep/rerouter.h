@@ -1,19 +1,19 @@
 /* What the unicast tables are owed, and paying it: read them back, route, and write. */
 #pragma once
 
-#include "sm/sweep/survey.h"
+#include "sm/discovery/discovery.h"
 
 /* Calls `wake` when more is owed or a wait may be over, and `routed` when a round has ended. */
-struct rerouter *rerouter_new(struct subnet *subnet, struct survey *survey,
+struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery,
 			      void (*wake)(void *context), void (*routed)(void *context),
 			      void *context);
 void rerouter_free(struct rerouter *rerouter);
 
 /* `reason` is a literal that completes "because ...", or NULL if it is not worth a line. */
-void rerouter_owe_repair(struct rerouter *rerouter, const char *reason);
+void rerouter_request_repair(struct rerouter *rerouter, const char *reason);
 /* This debt is replicated, so a takeover inherits it. */
-void rerouter_owe_rebalance(struct rerouter *rerouter);
-bool rerouter_owes_repair(const struct rerouter *rerouter);
+void rerouter_request_rebalance(struct rerouter *rerouter);
+bool rerouter_needs_repair(const struct rerouter *rerouter);
 
 /* See table_audit_switch. A switch that has missed a write is never trusted. */
 void rerouter_audit(struct rerouter *rerouter, const struct node *node, bool is_trusted);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "sm/base/timer.h"
-#include "sm/sweep/lids.h"
-#include "sm/sweep/presence.h"
+#include "sm/plan/lids.h"
+#include "sm/sweep/port_lifecycle.h"
 #include "sm/sweep/rerouter.h"
 #include "sm/sweep/sweep.h"
 
@@ -20,11 +20,11 @@ extern const struct phase phases[];
 
 struct sweep {
 	struct subnet *subnet;
-	struct survey *survey;
-	struct port_tasks *tasks;
+	struct discovery *discovery;
+	struct port_writer *port_writer;
 	struct rerouter *rerouter;
 	struct sweep_events events;
-	struct presence presence;
+	struct lifecycle lifecycle;
 	struct change_sink observer;
 	struct timer advance, watch;
 	struct sweep_stats stats;
@@ -40,11 +40,11 @@ struct sweep {
 	uint64_t cursor; /* the phase's own, and zero when it begins */
 	uint64_t began_us;
 	enum sweep_depth depth;
-	struct survey_findings found;
+	struct topology_delta found;
 	GArray *postponed; /* struct port_id: those found that are configured while routes are made
 			    */
 	GTree *relinked;   /* ports that have had a new cable since: they are for the next sweep */
 	struct lid_round lids;
 	struct commit_wait commit;
-	bool announces, found_blank, renews_qos, awaits_commit, awaits_confirmation;
+	bool announces, found_reset, renews_qos, awaits_commit, awaits_confirmation;
 };

@@ -2,9 +2,9 @@
 
 #include "sm/base/timer.h"
 #include "sm/model/registry.h"
-#include "sm/routing/lft_writer.h"
+#include "sm/plan/lids.h"
+#include "sm/program/lft_writer.h"
 #include "sm/sweep/home_switch.h"
-#include "sm/sweep/lids.h"
 
 /* How long a Set that the old master sent last may still be on its way. */
 #define STRAY_SET_US (250 * US_PER_MS)
@@ -23,8 +23,8 @@ enum stage {
 
 struct takeover_moves {
 	struct subnet *subnet;
-	struct survey *survey;
-	struct port_tasks *tasks;
+	struct discovery *discovery;
+	struct port_writer *port_writer;
 	struct sweep *sweep;
 	struct lft_writer *writer;
 	enum stage stage;
@@ -35,53 +35,54 @@ struct takeover_moves {
 		FENCE_OVER
 	} fence;
 	uint64_t predecessor;
-	unsigned host_duties;
+	unsigned host_ops;
 	uint64_t next_guid; /* of the hosts that are still to be listed */
 	struct timer listing;
 	struct timer second_audit; /* runs while a stray Set could still undo what we write */
 };
 
-static void request_of_port(struct takeover_moves *moves, const struct port *port, unsigned duties)
+static void request_of_port(struct takeover_moves *moves, const struct port *port, unsigned ops)
 {
-	port_tasks_request(moves->tasks, port, port->number ? duties : duties & ~DUTY_REFRESH);
+	port_writer_request(moves->port_writer, port,
+			    port->number ? ops : ops & ~PORT_OP_PKEY_EVENT);
 }
 
-static void request(struct takeover_moves *moves, uint64_t guid, unsigned duties)
+static void request(struct takeover_moves *moves, uint64_t guid, unsigned ops)
 {
-	const struct port *port = state_port_by_guid(moves->subnet->state, guid);
+	const struct port *port = state_port_by_guid(subnet_state(moves->subnet), guid);
 
 	if (port)
-		request_of_port(moves, port, duties);
+		request_of_port(moves, port, ops);
 }
 
 /* A port that is still being brought up is not to be activated before its turn. */
-static void move_port(struct takeover_moves *moves, const struct endpoint *endpoint)
+static void move_port(struct takeover_moves *moves, const struct endport *endport)
 {
-	unsigned postponed = endpoint->fact.in_service ? 0 : DUTY_ACTIVATE;
+	unsigned postponed = endport->record.in_service ? 0 : PORT_OP_ACTIVATE;
 
-	request_of_port(moves, endpoint->port, moves->host_duties & ~postponed);
+	request_of_port(moves, endport->port, moves->host_ops & ~postponed);
 }
 
 static void list_more_hosts(void *context)
 {
 	struct takeover_moves *moves = context;
-	const struct state *state = moves->subnet->state;
-	GTreeNode *at = g_tree_lower_bound(state->endpoints, &moves->next_guid);
+	const struct state *state = subnet_state(moves->subnet);
+	GTreeNode *at = g_tree_lower_bound(state->endports, &moves->next_guid);
 
-	for (unsigned i = 0; at && moves->host_duties; at = g_tree_node_next(at), i++) {
-		const struct endpoint *endpoint = g_tree_node_value(at);
+	for (unsigned i = 0; at && moves->host_ops; at = g_tree_node_next(at), i++) {
+		const struct endport *endport = g_tree_node_value(at);
 
 		if (i == HOSTS_PER_STEP) {
-			moves->next_guid = endpoint->fact.guid;
+			moves->next_guid = endport->record.guid;
 			timer_start(&moves->listing, 0);
 			return;
 		}
-		if (endpoint->port && endpoint->port->number)
-			move_port(moves, endpoint);
+		if (endport->port && endport->port->number)
+			move_port(moves, endport);
 	}
 	EACH_SWITCH(node, state)
-		if (node->ports->endpoint)
-			move_port(moves, node->ports->endpoint);
+		if (node->ports->endport)
+			move_port(moves, node->ports->endport);
 	moves->stage = STAGE_MOVING_HOSTS;
 	takeover_progress(moves);
 }
@@ -89,13 +90,13 @@ static void list_more_hosts(void *context)
 static void move_hosts(struct takeover_moves *moves)
 {
 	const struct port *predecessor =
-		state_port_by_guid(moves->subnet->state, moves->predecessor);
+		state_port_by_guid(subnet_state(moves->subnet), moves->predecessor);
 
-	request(moves, moves->predecessor, DUTY_CONFIGURE | moves->host_duties);
+	request(moves, moves->predecessor, PORT_OP_CONFIGURE | moves->host_ops);
 	/* The second fence does not wait for the hosts. */
 	if (predecessor && far_switch(predecessor))
-		request(moves, far_switch(predecessor)->ports->guid, moves->host_duties);
-	request(moves, moves->subnet->own_guid, DUTY_CONFIGURE | moves->host_duties);
+		request(moves, far_switch(predecessor)->ports->guid, moves->host_ops);
+	request(moves, subnet_own_guid(moves->subnet), PORT_OP_CONFIGURE | moves->host_ops);
 	moves->stage = STAGE_LISTING_HOSTS;
 	timer_start(&moves->listing, 0);
 }
@@ -115,8 +116,8 @@ static void move_lid(struct takeover_moves *moves, bool is_planned)
 	/* In a handover the old master gives the LID up last, so that no request finds nobody
 	 * there. */
 	if (!is_planned)
-		request(moves, moves->predecessor, DUTY_CONFIGURE | moves->host_duties);
-	request(moves, moves->subnet->own_guid, DUTY_CONFIGURE | moves->host_duties);
+		request(moves, moves->predecessor, PORT_OP_CONFIGURE | moves->host_ops);
+	request(moves, subnet_own_guid(moves->subnet), PORT_OP_CONFIGURE | moves->host_ops);
 	moves->writer = lft_writer_new(
 		moves->subnet, &(struct lft_writer_events){ moves, ignore_doubt, on_lid_moved });
 	lft_writer_start(moves->writer, NULL);
@@ -127,15 +128,15 @@ static void look_around(struct takeover_moves *moves)
 {
 	const struct port *own = subnet_own_port(moves->subnet);
 
-	survey_look_at(moves->survey, port_id_of(own));
+	discovery_rescan(moves->discovery, port_id_of(own));
 	if (far_switch(own))
-		survey_look_at(moves->survey, port_id_of(own->far->node->ports));
+		discovery_rescan(moves->discovery, port_id_of(own->far->node->ports));
 
 	const struct port *predecessor =
-		state_port_by_guid(moves->subnet->state, moves->predecessor);
+		state_port_by_guid(subnet_state(moves->subnet), moves->predecessor);
 
 	if (predecessor && predecessor != own)
-		survey_look_at(moves->survey, port_id_of(predecessor));
+		discovery_rescan(moves->discovery, port_id_of(predecessor));
 }
 
 static void audit_again(void *context)
@@ -153,14 +154,14 @@ void takeover_expect_stray_sets(struct takeover_moves *moves)
 
 static void begin_cold(struct takeover_moves *moves, bool is_first)
 {
-	struct state *state = moves->subnet->state;
-	bool renumber = is_first && moves->subnet->config->reassign_lids;
-	const struct endpoint *endpoint;
+	struct state *state = subnet_state(moves->subnet);
+	bool renumber = is_first && subnet_config(moves->subnet)->reassign_lids;
+	const struct endport *endport;
 
-	while (renumber && (endpoint = guid_tree_ceiling(state->endpoints, 0)))
-		registry_forget_port(state, endpoint);
-	if (!renumber && !g_tree_nnodes(state->endpoints))
-		lids_import(moves->subnet);
+	while (renumber && (endport = guid_tree_ceiling(state->endports, 0)))
+		registry_forget_port(state, endport);
+	if (!renumber && !g_tree_nnodes(state->endports))
+		lids_import(subnet_runtime(moves->subnet), subnet_config(moves->subnet), state);
 	registry_owe_all_reregister(state);
 	moves->stage = STAGE_SWEEPING;
 	sweep_request(moves->sweep, renumber ? SWEEP_RENUMBER : SWEEP_REROUTE,
@@ -171,54 +172,58 @@ static void begin_warm(struct takeover_moves *moves, bool must_refresh, bool is_
 {
 	struct subnet *subnet = moves->subnet;
 
-	if (subnet->config->ha_reregister == REREGISTER_ALWAYS) {
-		registry_owe_all_reregister(subnet->state);
-		moves->host_duties = DUTY_CONFIGURE | DUTY_ACTIVATE;
+	if (subnet_config(subnet)->ha_reregister == REREGISTER_ALWAYS) {
+		registry_owe_all_reregister(subnet_state(subnet));
+		moves->host_ops = PORT_OP_CONFIGURE | PORT_OP_ACTIVATE;
 	} else if (must_refresh) {
-		moves->host_duties = DUTY_CONFIGURE | DUTY_REFRESH;
+		moves->host_ops = PORT_OP_CONFIGURE | PORT_OP_PKEY_EVENT;
 	}
 	sweep_hold(moves->sweep, true);
-	if (subnet->config->master_sm_lid)
+	if (subnet_config(subnet)->master_sm_lid)
 		move_lid(moves, is_planned);
 	else
 		move_hosts(moves);
 	look_around(moves);
 }
 
-struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *survey,
-				      struct port_tasks *tasks, struct sweep *sweep,
+struct takeover_moves *takeover_begin(struct subnet *subnet, struct discovery *discovery,
+				      struct port_writer *port_writer, struct sweep *sweep,
 				      const struct inheritance *inheritance)
 {
 	struct takeover_moves *moves = g_new(struct takeover_moves, 1);
-	const struct endpoint *own = state_endpoint_by_gid(subnet->state, subnet->own_guid);
-	const struct subnet_fact before = subnet->state->subnet;
-	struct subnet_fact fact = before;
+	const struct endport *own =
+		state_endport_by_gid(subnet_state(subnet), subnet_own_guid(subnet));
+	const struct subnet_record before = subnet_state(subnet)->subnet;
+	struct subnet_record record = before;
 	/* The other twin may have taken over and moved the hosts before we came to follow it. */
-	bool is_retaking = before.master_guid == subnet->own_guid && inheritance->standby_guid;
-	bool hosts_know_us = before.hosts_moved && (!is_retaking || subnet->config->master_sm_lid);
+	bool is_retaking =
+		before.master_guid == subnet_own_guid(subnet) && inheritance->standby_guid;
+	bool hosts_know_us =
+		before.hosts_moved && (!is_retaking || subnet_config(subnet)->master_sm_lid);
 
 	*moves = (struct takeover_moves){
 		.subnet = subnet,
-		.survey = survey,
-		.tasks = tasks,
+		.discovery = discovery,
+		.port_writer = port_writer,
 		.sweep = sweep,
-		.is_warm = inheritance->is_current && own && own->fact.in_service && before.sm_lid,
+		.is_warm =
+			inheritance->is_current && own && own->record.in_service && before.sm_lid,
 		.predecessor = is_retaking ? inheritance->standby_guid : before.master_guid,
 	};
-	fact.term++;
-	fact.master_guid = subnet->own_guid;
-	fact.standby_guid = inheritance->standby_guid;
-	fact.sm_lid = 0;
+	record.term++;
+	record.master_guid = subnet_own_guid(subnet);
+	record.standby_guid = inheritance->standby_guid;
+	record.sm_lid = 0;
 	if (moves->is_warm)
-		fact.sm_lid = subnet_sm_lid(subnet, own);
-	fact.hosts_moved = !moves->is_warm || (hosts_know_us && before.sm_lid == fact.sm_lid);
-	state_put_subnet(subnet->state, &fact);
-	timer_init(&moves->listing, subnet->runtime, list_more_hosts, moves);
-	timer_init(&moves->second_audit, subnet->runtime, audit_again, moves);
+		record.sm_lid = lids_sm_lid(subnet_config(subnet), own);
+	record.hosts_moved = !moves->is_warm || (hosts_know_us && before.sm_lid == record.sm_lid);
+	state_put_subnet(subnet_state(subnet), &record);
+	timer_init(&moves->listing, subnet_runtime(subnet), list_more_hosts, moves);
+	timer_init(&moves->second_audit, subnet_runtime(subnet), audit_again, moves);
 	if (inheritance->is_heir && !inheritance->is_planned)
 		takeover_expect_stray_sets(moves);
 	if (moves->is_warm)
-		begin_warm(moves, !fact.hosts_moved, inheritance->is_planned);
+		begin_warm(moves, !record.hosts_moved, inheritance->is_planned);
 	else
 		begin_cold(moves, inheritance->is_first);
 	return moves;
@@ -239,7 +244,7 @@ bool takeover_is_warm(const struct takeover_moves *moves)
 
 static bool owes_fence(const struct takeover_moves *moves, const struct port *predecessor)
 {
-	return port_tasks_duties(moves->tasks, predecessor) & DUTY_CONFIGURE;
+	return port_writer_pending_ops(moves->port_writer, predecessor) & PORT_OP_CONFIGURE;
 }
 
 static void distrust(struct takeover_moves *moves)
@@ -252,7 +257,7 @@ static void distrust(struct takeover_moves *moves)
 /* If its port answers after all, it outlived its lease, and any host may have met it. */
 static void watch_fence(struct takeover_moves *moves)
 {
-	struct state *state = moves->subnet->state;
+	struct state *state = subnet_state(moves->subnet);
 	const struct port *predecessor = state_port_by_guid(state, moves->predecessor);
 	bool was_late = moves->fence == FENCE_LATE;
 
@@ -265,10 +270,10 @@ static void watch_fence(struct takeover_moves *moves)
 
 void takeover_progress(struct takeover_moves *moves)
 {
-	struct subnet_fact fact = moves->subnet->state->subnet;
+	struct subnet_record record = subnet_state(moves->subnet)->subnet;
 
 	watch_fence(moves);
-	if (moves->stage == STAGE_MOVING_HOSTS && port_tasks_are_idle(moves->tasks)) {
+	if (moves->stage == STAGE_MOVING_HOSTS && port_writer_is_idle(moves->port_writer)) {
 		moves->stage = STAGE_OVER;
 		sweep_hold(moves->sweep, false);
 		sweep_request(
@@ -277,9 +282,10 @@ void takeover_progress(struct takeover_moves *moves)
 	} else if (moves->stage == STAGE_SWEEPING && sweep_get_stats(moves->sweep).finished) {
 		moves->stage = STAGE_OVER;
 	}
-	if (moves->stage == STAGE_OVER && !port_tasks_owe(moves->tasks, DUTY_REFRESH)) {
-		fact.hosts_moved = true;
-		state_put_subnet(moves->subnet->state, &fact);
+	if (moves->stage == STAGE_OVER &&
+	    !port_writer_has_pending(moves->port_writer, PORT_OP_PKEY_EVENT)) {
+		record.hosts_moved = true;
+		state_put_subnet(subnet_state(moves->subnet), &record);
 	}
 }
 
@@ -291,20 +297,21 @@ bool takeover_has_moved_hosts(const struct takeover_moves *moves)
 void takeover_lease_ended(struct takeover_moves *moves)
 {
 	struct subnet *subnet = moves->subnet;
-	const struct port *predecessor = state_port_by_guid(subnet->state, moves->predecessor);
+	const struct port *predecessor =
+		state_port_by_guid(subnet_state(subnet), moves->predecessor);
 
 	if (moves->fence != FENCE_OWED || !predecessor || !owes_fence(moves, predecessor) ||
-	    !dr_routes_reach(subnet->routes, predecessor))
+	    !dr_routes_reach(subnet_routes(subnet), predecessor))
 		return;
 	if (home_switch_owes_fence(subnet, predecessor)) {
 		distrust(moves);
 		return;
 	}
 	moves->fence = FENCE_LATE;
-	EACH_ENDPOINT(endpoint, subnet->state)
-		if (endpoint->port &&
-		    port_tasks_duties(moves->tasks, endpoint->port) & DUTY_REFRESH) {
-			registry_owe_reregister(subnet->state, endpoint);
-			port_tasks_request(moves->tasks, endpoint->port, DUTY_ACTIVATE);
+	EACH_ENDPORT(endport, subnet_state(subnet))
+		if (endport->port && port_writer_pending_ops(moves->port_writer, endport->port) &
+					     PORT_OP_PKEY_EVENT) {
+			registry_owe_reregister(subnet_state(subnet), endport);
+			port_writer_request(moves->port_writer, endport->port, PORT_OP_ACTIVATE);
 		}
 }

@@ -11,8 +11,8 @@ struct inheritance {
 	uint64_t standby_guid;
 };
 
-struct takeover_moves *takeover_begin(struct subnet *subnet, struct survey *survey,
-				      struct port_tasks *tasks, struct sweep *sweep,
+struct takeover_moves *takeover_begin(struct subnet *subnet, struct discovery *discovery,
+				      struct port_writer *port_writer, struct sweep *sweep,
 				      const struct inheritance *inheritance);
 void takeover_free(struct takeover_moves *moves);
 

@@ -8,7 +8,7 @@
 #include "ha/daemon/peer_mail.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/io/fake_umad.h"
-#include "tests/unit/sa/subnet.h"
+#include "tests/unit/sa/fixture.h"
 #include "tests/unit/seeds.h"
 
 #include <errno.h>
@@ -49,22 +49,22 @@ struct exchange {
 	GString *answer;
 };
 
-static void copy_fact(void *state, const struct change *change)
+static void copy_record(void *state, const struct change *change)
 {
 	g_assert_cmpint(state_apply(state, change), >=, 0);
 }
 
 static void copy_subnet(const struct state *to)
 {
-	const struct change_sink sink = { copy_fact, (void *)to };
+	const struct change_sink sink = { copy_record, (void *)to };
 	void *fixture;
 
-	subnet_set_up(&fixture);
-	for (enum fact_kind kind = 0; kind < FACT_KIND_COUNT; kind++)
+	fixture_set_up(&fixture);
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		for (uint64_t owner = 0;
-		     state_list(((struct subnet *)fixture)->state, kind, &owner, &sink);)
+		     state_list(((struct fixture *)fixture)->state, kind, &owner, &sink);)
 			owner++;
-	subnet_tear_down(&fixture);
+	fixture_tear_down(&fixture);
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,

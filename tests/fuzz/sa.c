@@ -5,7 +5,7 @@
  */
 #include "sm/model/registry.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/sa/subnet.h"
+#include "tests/unit/sa/fixture.h"
 
 enum {
 	SENDER_OFFSET = 4,
@@ -27,26 +27,26 @@ enum happening {
 	HAPPENING_COUNT,
 };
 
-static void let_happen(struct subnet *net, enum happening happening, unsigned lid)
+static void let_happen(struct fixture *net, enum happening happening, unsigned lid)
 {
-	const struct endpoint *endpoint = subnet_endpoint(net, lid);
+	const struct endport *endport = fixture_endport(net, lid);
 
 	net->standby_lags = happening == STANDBY_LAGS;
 	net->from.has_grh = happening == GRH_IS_USED;
 	net->from.gid = GID(lid);
-	gate_release(&net->gate);
+	barrier_release(&net->barrier);
 	if (happening == TIME_PASSES) {
 		fake_platform_run(net->fake, lid * US_PER_S);
 	} else if (happening == TAKEOVER) {
-		subnet_restart_sa(net);
-	} else if (happening == PORT_LEAVES && endpoint->port) {
-		state_remove_node(net->state, &(struct node_fact){ .guid = NODE_GUID(lid) });
-		registry_drop_port(net->state, endpoint);
-		sa_announce_port(net->sa, TRAP_GID_OUT_OF_SERVICE, endpoint);
+		fixture_restart_sa(net);
+	} else if (happening == PORT_LEAVES && endport->port) {
+		state_remove_node(net->state, &(struct node_record){ .guid = NODE_GUID(lid) });
+		registry_drop_port(net->state, endport);
+		sa_announce_port(net->sa, TRAP_GID_OUT_OF_SERVICE, endport);
 	} else if (happening == PORT_IS_CONFINED) {
-		subnet_set_pkeys(net, lid, 0x7fff, 0x8005);
+		fixture_set_pkeys(net, lid, 0x7fff, 0x8005);
 	} else if (happening == GROUPS_ARE_CONSOLIDATED) {
-		subnet_configure(net, "consolidate_ipv6_snm_req", "TRUE");
+		fixture_configure(net, "consolidate_ipv6_snm_req", "TRUE");
 	}
 }
 
@@ -73,20 +73,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	void *fixture;
 
-	subnet_set_up(&fixture);
+	fixture_set_up(&fixture);
 
-	struct subnet *net = fixture;
+	struct fixture *net = fixture;
 
 	for (size_t i = 0; i < MIN(size / MAD_SIZE, MAX_MADS); i++) {
 		const uint8_t *mad = data + i * MAD_SIZE;
 
 		let_happen(net, mad[HAPPENING_OFFSET] % HAPPENING_COUNT,
 			   mad[SUBJECT_OFFSET] % RIGHT_SWITCH + 1);
-		subnet_deliver(net, mad[SENDER_OFFSET] ^ NEAR, mad, MAD_SIZE - mad[CUT_OFFSET]);
+		fixture_deliver(net, mad[SENDER_OFFSET] ^ NEAR, mad, MAD_SIZE - mad[CUT_OFFSET]);
 	}
 	let_happen(net, TIME_PASSES, 10);
 	g_assert_true(sa_is_idle(net->sa));
 	EACH_ITEM(const struct mad_packet, packet, net->fake->sent)
 		require_well_formed(packet);
-	return subnet_tear_down(&fixture);
+	return fixture_tear_down(&fixture);
 }

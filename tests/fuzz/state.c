@@ -39,7 +39,7 @@ static void save_as_seed(const struct sim_disk *disk)
 {
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 
-	EACH_VALUE(const struct change, change, disk->facts)
+	EACH_VALUE(const struct change, change, disk->records)
 		codec_append(bytes, change);
 	seed_save("state", bytes->data, bytes->len);
 }

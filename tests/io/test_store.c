@@ -12,14 +12,15 @@
 
 /* One of each durable kind, children first. store-format-1.db holds exactly these. */
 static const struct change sample[] = {
-	{ FACT_MEMBER, .member = { MLID_FIRST, PORT, PORT, .join_state = 1 } },
-	{ FACT_GROUP, .group = { MLID_FIRST, .record.mgid = { 0xff12401bffff0000, 0xffffffff } } },
-	{ FACT_SUBSCRIPTION, .subscription = { PORT, .sl = 2, .gid_guid = PORT } },
-	{ FACT_SERVICE, .service = { PORT, .id = 99, .gid_guid = PORT, .pkey = 0xffff } },
-	{ FACT_ALIAS, .alias = { PORT, .index = 3, .alias = 0xa11a5 } },
-	{ FACT_PKEY, .pkey = { .guid = PORT, .slots = { { 0xffff, 0x8001 } } } },
-	{ FACT_ENDPOINT, .endpoint = { PORT, .lid = 7 } },
-	{ FACT_SUBNET, .subnet = { .term = 5, .m_key = 0x1234 } },
+	{ RECORD_MEMBER, .member = { MLID_FIRST, PORT, PORT, .join_state = 1 } },
+	{ RECORD_GROUP,
+	  .group = { MLID_FIRST, .attribute.mgid = { 0xff12401bffff0000, 0xffffffff } } },
+	{ RECORD_SUBSCRIPTION, .subscription = { PORT, .sl = 2, .gid_guid = PORT } },
+	{ RECORD_SERVICE, .service = { PORT, .id = 99, .gid_guid = PORT, .pkey = 0xffff } },
+	{ RECORD_ALIAS, .alias = { PORT, .index = 3, .alias = 0xa11a5 } },
+	{ RECORD_PKEY, .pkey = { .guid = PORT, .slots = { { 0xffff, 0x8001 } } } },
+	{ RECORD_ENDPORT, .endport = { PORT, .lid = 7 } },
+	{ RECORD_SUBNET, .subnet = { .term = 5, .m_key = 0x1234 } },
 };
 
 static struct world *world;
@@ -61,24 +62,24 @@ static bool write_term(uint32_t term, unsigned ports)
 {
 	g_autofree struct change *changes = g_new0(struct change, ports + 1);
 
-	changes[0] = (struct change){ FACT_SUBNET, .subnet.term = term };
+	changes[0] = (struct change){ RECORD_SUBNET, .subnet.term = term };
 	for (unsigned i = 1; i <= ports; i++)
 		changes[i] =
-			(struct change){ FACT_ENDPOINT, .endpoint = { i, i, .generation = term } };
+			(struct change){ RECORD_ENDPORT, .endport = { i, i, .generation = term } };
 	return write_changes(false, changes, ports + 1);
 }
 
 static void assert_holds_sample(void)
 {
-	const struct endpoint *endpoint = state_lid_holder(state, 7);
+	const struct endport *endport = state_lid_holder(state, 7);
 
 	assert_int_equal(state->serial, G_N_ELEMENTS(sample));
 	assert_int_equal(state->subnet.m_key, 0x1234);
-	assert_int_equal(endpoint->fact.guid, PORT);
-	assert_int_equal(endpoint_pkey(endpoint, 1), 0x8001);
+	assert_int_equal(endport->record.guid, PORT);
+	assert_int_equal(endport_pkey(endport, 1), 0x8001);
 	assert_int_equal(state_alias(state, 0xa11a5)->index, 3);
-	assert_int_equal(endpoint->services->len, 1);
-	assert_int_equal(endpoint->subscriptions->len, 1);
+	assert_int_equal(endport->services->len, 1);
+	assert_int_equal(endport->subscriptions->len, 1);
 	assert_non_null(group_find_member(state_group(state, MLID_FIRST), PORT));
 }
 
@@ -158,14 +159,14 @@ TEST(what_is_written_comes_back_and_is_private)
 TEST(changes_replace_and_remove_by_key)
 {
 	const struct change changes[] = {
-		{ FACT_ENDPOINT, .endpoint = { PORT, .lid = 8 } },
-		{ FACT_ALIAS, true, .alias = { PORT, .index = 3 } },
+		{ RECORD_ENDPORT, .endport = { PORT, .lid = 8 } },
+		{ RECORD_ALIAS, true, .alias = { PORT, .index = 3 } },
 	};
 
 	reopen();
 	assert_true(write_sample() && write_changes(false, changes, 2));
 	reopen();
-	assert_int_equal(state_endpoint(state, PORT)->fact.lid, 8);
+	assert_int_equal(state_endport(state, PORT)->record.lid, 8);
 	assert_null(state_alias(state, 0xa11a5));
 	assert_true(write_changes(true, changes, 1));
 	reopen();
@@ -325,9 +326,9 @@ TEST(a_kill_in_mid_write_loses_no_earlier_commit)
 
 		reopen();
 		assert_in_range(state->subnet.term, committed, committed + 1);
-		assert_int_equal(g_tree_nnodes(state->endpoints), 2000);
-		EACH_ENDPOINT(endpoint, state)
-			assert_int_equal(endpoint->fact.generation, state->subnet.term);
+		assert_int_equal(g_tree_nnodes(state->endports), 2000);
+		EACH_ENDPORT(endport, state)
+			assert_int_equal(endport->record.generation, state->subnet.term);
 	}
 }
 

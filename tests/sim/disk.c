@@ -16,14 +16,14 @@ static void free_key(void *key)
 
 void disk_init(struct sim_disk *disk)
 {
-	*disk = (struct sim_disk){ .facts = g_tree_new_full(compare_keys, NULL, free_key, g_free),
+	*disk = (struct sim_disk){ .records = g_tree_new_full(compare_keys, NULL, free_key, g_free),
 				   .latency_us = MS(2) };
 }
 
 void disk_free(struct sim_disk *disk)
 {
 	disk_settle(disk, false);
-	g_tree_unref(disk->facts);
+	g_tree_unref(disk->records);
 }
 
 char *disk_stage(struct sim_disk *disk, const struct disk_batch *batch)
@@ -48,14 +48,14 @@ static void store(struct sim_disk *disk, const struct change *change)
 	g_autoptr(GBytes) key = g_byte_array_free_to_bytes(bytes);
 
 	if (change->removed)
-		g_tree_remove(disk->facts, key);
+		g_tree_remove(disk->records, key);
 	else
-		g_tree_insert(disk->facts, g_bytes_ref(key), g_memdup2(change, sizeof *change));
+		g_tree_insert(disk->records, g_bytes_ref(key), g_memdup2(change, sizeof *change));
 }
 
 void disk_erase(struct sim_disk *disk)
 {
-	g_tree_remove_all(disk->facts);
+	g_tree_remove_all(disk->records);
 }
 
 void disk_settle(struct sim_disk *disk, bool commit)
@@ -75,7 +75,7 @@ struct state *disk_load(const struct sim_disk *disk, const struct world *world)
 {
 	struct state *state = state_new();
 
-	EACH_VALUE(const struct change, change, disk->facts) {
+	EACH_VALUE(const struct change, change, disk->records) {
 		int result = state_apply(state, change);
 
 		if (result < 0)

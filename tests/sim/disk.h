@@ -1,11 +1,11 @@
 /* A head's disk. A batch is staged when it is written, and lasts only once it is committed. */
 #pragma once
 
-#include "replication/seam.h"
+#include "replication/io_ops.h"
 #include "tests/sim/world.h"
 
 struct sim_disk {
-	GTree *facts; /* struct change, by kind and key */
+	GTree *records; /* struct change, by kind and key */
 	struct disk_batch staged;
 	bool is_failing;
 	uint64_t latency_us;

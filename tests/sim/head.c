@@ -163,8 +163,8 @@ unsigned head_log_count(const struct head *head, const char *text)
 
 const char *head_alarm(const struct head *head, const char *text)
 {
-	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++) {
-		const struct alarm *alarm = CATALOG_AT(alarms, i);
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++) {
+		const struct alarm *alarm = LINKER_SET_AT(alarms, i);
 		const char *words = alarm_text(head_runtime(head), alarm);
 
 		if (words && (strstr(words, text) || strstr(alarm->name, text)))

@@ -42,17 +42,17 @@ static struct question request_membership(const struct holding *holding)
 	uint64_t joining = holding->id == BROADCAST_GROUP ? 0x10083 : 0x173f7;
 	struct question question = { set_or_delete(holding), ASK_MEMBER,
 				     .components = holding->wanted ? joining : 0x10003 };
-	struct member_record record = { .mgid = group_mgid(holding->id),
-					.port_gid = own_gid(holding),
-					.qkey = 0x0b1b,
-					.mtu_selector = SELECT_EXACTLY,
-					.mtu = 4,
-					.pkey = FULL_DEFAULT_PKEY,
-					.rate_selector = SELECT_EXACTLY,
-					.rate = 3,
-					.join_state = join_state(holding) };
+	struct sa_member_record record = { .mgid = group_mgid(holding->id),
+					   .port_gid = own_gid(holding),
+					   .qkey = 0x0b1b,
+					   .mtu_selector = SELECT_EXACTLY,
+					   .mtu = 4,
+					   .pkey = FULL_DEFAULT_PKEY,
+					   .rate_selector = SELECT_EXACTLY,
+					   .rate = 3,
+					   .join_state = join_state(holding) };
 
-	wire_encode(&member_record_layout, &record, question.record);
+	wire_encode(&sa_member_record_layout, &record, question.record);
 	return question;
 }
 
@@ -67,19 +67,19 @@ static struct question inquire_membership(const struct holding *holding)
 
 static bool shows_membership(const struct holding *holding, const struct answer *answer)
 {
-	struct member_record record;
+	struct sa_member_record record;
 
-	wire_decode(&member_record_layout, answer->records, &record);
+	wire_decode(&sa_member_record_layout, answer->records, &record);
 	return record.join_state & join_state(holding) &&
 	       (holding->standing != HELD || record.mlid == holding->granted);
 }
 
 static bool state_has_membership(const struct holding *holding, const struct state *state,
-				 const struct endpoint *endpoint)
+				 const struct endport *endport)
 {
 	const struct group *group = state_group_by_mgid(state, group_mgid(holding->id));
-	const struct member_fact *member =
-		group ? group_find_member(group, endpoint->fact.guid) : NULL;
+	const struct member_record *member =
+		group ? group_find_member(group, endport->record.guid) : NULL;
 
 	return member && member->mlid == holding->granted &&
 	       member->join_state & join_state(holding);
@@ -119,9 +119,9 @@ static bool shows_alias(const struct holding *holding, const struct answer *answ
 }
 
 static bool state_has_alias(const struct holding *holding, G_GNUC_UNUSED const struct state *state,
-			    const struct endpoint *endpoint)
+			    const struct endport *endport)
 {
-	const struct alias_fact *alias = endpoint_alias(endpoint, holding->id);
+	const struct alias_record *alias = endport_alias(endport, holding->id);
 
 	return alias && alias->alias == holding->granted;
 }
@@ -130,13 +130,13 @@ static struct question request_service(const struct holding *holding)
 {
 	struct question question = { set_or_delete(holding), ASK_SERVICE,
 				     .components = holding->wanted ? 0x57 : 0x7 };
-	struct service_record record = { .id = holding->id,
-					 .gid = own_gid(holding),
-					 .pkey = FULL_DEFAULT_PKEY,
-					 .lease_s = SERVICE_LEASE_FOREVER,
-					 .name = "simulated" };
+	struct sa_service_record record = { .id = holding->id,
+					    .gid = own_gid(holding),
+					    .pkey = FULL_DEFAULT_PKEY,
+					    .lease_s = SERVICE_LEASE_FOREVER,
+					    .name = "simulated" };
 
-	wire_encode(&service_record_layout, &record, question.record);
+	wire_encode(&sa_service_record_layout, &record, question.record);
 	return question;
 }
 
@@ -151,17 +151,17 @@ static struct question inquire_service(const struct holding *holding)
 
 static bool shows_service(const struct holding *holding, const struct answer *answer)
 {
-	struct service_record record;
+	struct sa_service_record record;
 
-	wire_decode(&service_record_layout, answer->records, &record);
+	wire_decode(&sa_service_record_layout, answer->records, &record);
 	return record.id == holding->id && !memcmp(record.name, "simulated", sizeof "simulated");
 }
 
 static bool state_has_service(const struct holding *holding,
 			      G_GNUC_UNUSED const struct state *state,
-			      const struct endpoint *endpoint)
+			      const struct endport *endport)
 {
-	EACH_ITEM(const struct service_fact, service, endpoint->services)
+	EACH_ITEM(const struct service_record, service, endport->services)
 		if (service->id == holding->id)
 			return true;
 	return false;
@@ -206,9 +206,9 @@ static bool shows_subscription(const struct holding *holding, const struct answe
 
 static bool state_has_subscription(const struct holding *holding,
 				   G_GNUC_UNUSED const struct state *state,
-				   const struct endpoint *endpoint)
+				   const struct endport *endport)
 {
-	EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions)
+	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
 		if (subscription->info.trap_number == TRAP_GID_IN_SERVICE + holding->id)
 			return true;
 	return false;
@@ -220,7 +220,7 @@ static const struct {
 	struct question (*inquire)(const struct holding *holding);
 	bool (*is_shown)(const struct holding *holding, const struct answer *answer);
 	bool (*is_in_state)(const struct holding *holding, const struct state *state,
-			    const struct endpoint *endpoint);
+			    const struct endport *endport);
 } kinds[HOLDING_KINDS] = {
 	[MEMBERSHIP] = { "membership", request_membership, inquire_membership, shows_membership,
 			 state_has_membership },
@@ -260,14 +260,14 @@ static void leave_unwanted_bit(const struct holding *joined)
 
 bool holding_take_grant(struct holding *holding, const struct answer *answer)
 {
-	struct member_record record;
+	struct sa_member_record record;
 
 	if (holding->kind == SERVICE || holding->kind == SUBSCRIPTION)
 		return true;
 	if (holding->kind == ALIAS_GUID) {
 		holding->granted = bytes_load(answer->records + alias_offset(holding), 8);
 	} else {
-		wire_decode(&member_record_layout, answer->records, &record);
+		wire_decode(&sa_member_record_layout, answer->records, &record);
 		holding->granted = record.mlid;
 		if (record.join_state & ~join_state(holding))
 			leave_unwanted_bit(holding);
@@ -277,9 +277,9 @@ bool holding_take_grant(struct holding *holding, const struct answer *answer)
 
 bool holding_is_in_state(const struct holding *holding, const struct state *state)
 {
-	const struct endpoint *endpoint = state_endpoint(state, holding->host->port->guid);
+	const struct endport *endport = state_endport(state, holding->host->port->guid);
 
-	return endpoint && kinds[holding->kind].is_in_state(holding, state, endpoint);
+	return endport && kinds[holding->kind].is_in_state(holding, state, endport);
 }
 
 static const char *judge(const struct holding *holding, const struct answer *answer)

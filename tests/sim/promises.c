@@ -22,7 +22,7 @@ static bool is_still_to_be_found(struct sim *sim, struct head *head, const struc
 {
 	struct head *other = sim_other(sim, head);
 
-	return other->process && !state_endpoint(twin_state(head_twin(other)), host->port->guid);
+	return other->process && !state_endport(twin_state(head_twin(other)), host->port->guid);
 }
 
 /* What a twin granted unseen and took to its grave, the master learns of only from the fabric. */
@@ -43,11 +43,11 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 	const struct state *state = twin_state(head_twin(head));
 
 	EACH_ITEM(struct host, host, sim->hosts->all) {
-		const struct endpoint *endpoint = state_endpoint(state, host->port->guid);
+		const struct endport *endport = state_endport(state, host->port->guid);
 
 		if (!port_is_with(host->port, head->port) ||
-		    (endpoint ? endpoint->fact.owes_reregister
-			      : is_still_to_be_found(sim, head, host)))
+		    (endport ? endport->record.needs_reregister
+			     : is_still_to_be_found(sim, head, host)))
 			continue;
 		EACH_ITEM(struct holding, holding, host->holdings)
 			if (holding->standing == HELD && !holding_is_in_state(holding, state) &&

@@ -156,7 +156,7 @@ static void play_pair_phases(struct profile *profile, struct head *master)
 
 	/* A digest finds it, and the snapshot that follows has a whole state to replace. */
 	state_put_subnet((struct state *)twin_state(head_twin(standby)),
-			 &(struct subnet_fact){ 0 });
+			 &(struct subnet_record){ 0 });
 	AWAIT(sim, counter_value(head_runtime(standby), "replica_repairs"), SECONDS(120));
 	await_ready_pair(sim);
 	sim_run(sim, SECONDS(1));

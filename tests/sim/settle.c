@@ -8,7 +8,7 @@ static void add_hash(void *context, const struct change *change)
 	*(uint64_t *)context += codec_hash(change, codec_field_count(change->kind));
 }
 
-static uint64_t hash_facts(const struct head *head, enum fact_kind kind)
+static uint64_t hash_records(const struct head *head, enum record_kind kind)
 {
 	uint64_t hash = 0;
 	struct change_sink sink = { add_hash, &hash };
@@ -65,8 +65,8 @@ static char *check_pair(struct sim *sim)
 		if (head->handover.pending)
 			return g_strdup_printf("%s has not ended its handover", head->name);
 	}
-	for (enum fact_kind kind = 0; kind < FACT_KIND_COUNT; kind++)
-		if (hash_facts(&sim->heads[0], kind) != hash_facts(&sim->heads[1], kind))
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+		if (hash_records(&sim->heads[0], kind) != hash_records(&sim->heads[1], kind))
 			return g_strdup_printf("the replicas differ in facts of kind %s",
 					       codec_kind_name(kind));
 	return NULL;
@@ -76,7 +76,7 @@ static char *check_hosts_are_content(struct sim *sim, struct head *master)
 {
 	if (!head_status(master).hosts_moved)
 		return g_strdup_printf("%s is still moving the hosts", master->name);
-	if (twin_state(head_twin(master))->subnet.rebalance_owed)
+	if (twin_state(head_twin(master))->subnet.needs_rebalance)
 		return g_strdup_printf("%s has yet to balance the routes", master->name);
 	EACH_ITEM(struct host, host, sim->hosts->all)
 		EACH_ITEM(struct holding, holding, host->holdings)

@@ -136,13 +136,13 @@ static struct rehearsal *lose(struct sim *sim, enum holding_kind kind, unsigned 
 
 	struct rehearsal *rehearsal = crash(sim);
 	struct state *state = (struct state *)twin_state(head_twin(rehearsal->heir));
-	const struct endpoint *endpoint = state_endpoint(state, sim_host(sim, 0)->port->guid);
+	const struct endport *endport = state_endport(state, sim_host(sim, 0)->port->guid);
 
 	event_stop(&sim->patrol); /* which would notice first */
 	if (kind == ALIAS_GUID)
-		registry_set_alias(state, endpoint, id, 0);
+		registry_set_alias(state, endport, id, 0);
 	else
-		registry_drop_port(state, endpoint);
+		registry_drop_port(state, endport);
 	return rehearsal;
 }
 

@@ -27,8 +27,8 @@ static unsigned count_quarantined(struct sim *sim)
 {
 	unsigned count = 0;
 
-	EACH_QUARANTINE(fact, masters_state(sim))
-		count += fact->in_force;
+	EACH_QUARANTINE(record, masters_state(sim))
+		count += record->in_force;
 	return count;
 }
 
@@ -66,8 +66,8 @@ static struct sim_port *first_uplink(struct sim *sim)
 	const struct port *standby = as_known(sim, sim_standby(sim)->port);
 	struct dr_path path;
 
-	EXPECT(sim, dr_routes_to(sm_subnet(twin_sm(head_twin(sim_master(sim))))->routes, standby,
-				 &path));
+	EXPECT(sim, dr_routes_to(subnet_routes(sm_subnet(twin_sm(head_twin(sim_master(sim))))),
+				 standby, &path));
 	return &sim_master(sim)->port->far->device->ports[path.ports[1]];
 }
 

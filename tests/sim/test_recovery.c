@@ -317,10 +317,10 @@ static void damaged_replica_is_repaired(struct sim *sim)
 
 	struct head *standby = sim_standby(sim);
 	struct state *state = (struct state *)twin_state(head_twin(standby));
-	struct endpoint_fact fact = state_endpoint(state, port->guid)->fact;
+	struct endport_record record = state_endport(state, port->guid)->record;
 
-	fact.generation += 7;
-	state_put_endpoint(state, &fact);
+	record.generation += 7;
+	state_put_endport(state, &record);
 	sim->patience_us = SECONDS(300);
 	sim_watch(sim);
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);

@@ -396,7 +396,7 @@ static bool knows_cable(const struct head *head, const struct sim_port *port)
 }
 
 /* Until the master knows of the break, it goes on sending SMPs into it. */
-static void trap_does_not_wait_behind_a_whole_survey(struct sim *sim)
+static void trap_does_not_wait_behind_a_whole_discovery(struct sim *sim)
 {
 	struct head *head = &sim->heads[0];
 	struct sim_port *uplink = &head->port->far->device->ports[1];
@@ -416,7 +416,7 @@ static void trap_does_not_wait_behind_a_whole_survey(struct sim *sim)
 }
 
 static const struct scenario scenarios[] = {
-	SCENARIO(trap_does_not_wait_behind_a_whole_survey, MANY_SWITCHES),
+	SCENARIO(trap_does_not_wait_behind_a_whole_discovery, MANY_SWITCHES),
 	SCENARIO(switch_restarts_while_it_waits_its_turn, MANY_SWITCHES),
 	SCENARIO(leaf_changes_uplinks, USUAL),
 	BOTH_WAYS(takeover_on_a_leaf_that_is_cut_off, WIDE),

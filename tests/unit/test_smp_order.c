@@ -1,4 +1,4 @@
-#include "sm/mad/smp_window.h"
+#include "sm/fabric/smp_window.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/fake_platform.h"
 

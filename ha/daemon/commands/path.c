@@ -7,16 +7,16 @@
 #include "sm/model/names.h"
 #include "sm/sa/access.h"
 
-static json_t *end_json(const struct config *config, const struct endpoint *endpoint, uint16_t lid)
+static json_t *end_json(const struct config *config, const struct endport *endport, uint16_t lid)
 {
 	json_t *pkeys = json_array();
 
-	EACH_ITEM(const struct pkey_fact, fact, endpoint->pkeys)
+	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
 		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
-			if (partitions_use_key(config->partitions, fact->slots.keys[slot]))
-				json_array_append_new(pkeys, hex_json(fact->slots.keys[slot]));
-	return json_pack("{s:s, s:o, s:i, s:o}", "name", port_name(config, endpoint->port).text,
-			 "guid", guid_json(endpoint->fact.guid), "lid", lid, "pkeys", pkeys);
+			if (partitions_use_key(config->partitions, record->slots.keys[slot]))
+				json_array_append_new(pkeys, hex_json(record->slots.keys[slot]));
+	return json_pack("{s:s, s:o, s:i, s:o}", "name", port_name(config, endport->port).text,
+			 "guid", guid_json(endport->record.guid), "lid", lid, "pkeys", pkeys);
 }
 
 static json_t *hops_json(const struct config *config, const struct route *route)
@@ -101,7 +101,7 @@ static char *find_obstacle(const struct config *config, const struct path_questi
 	return outcome == PATH_FOUND ? NULL : g_strdup("the QoS policy allows no path");
 }
 
-static json_t *record_json(const struct config *config, const struct path_record *record)
+static json_t *record_json(const struct config *config, const struct sa_path_record *record)
 {
 	const char *partition_name = NULL;
 
@@ -113,8 +113,8 @@ static json_t *record_json(const struct config *config, const struct path_record
 			 gbps_json(rate_mbps(record->rate)));
 }
 
-static json_t *path_json(const struct daemon *daemon, const struct endpoint *source,
-			 const struct endpoint *destination)
+static json_t *path_json(const struct daemon *daemon, const struct endport *source,
+			 const struct endport *destination)
 {
 	const struct config *config = daemon->config;
 	const struct state *state = twin_state(daemon->twin);
@@ -134,24 +134,24 @@ static json_t *path_json(const struct daemon *daemon, const struct endpoint *sou
 			 hops_json(config, &path.return_route));
 }
 
-static const struct endpoint *find_end(const struct daemon *daemon, const json_t *words,
-				       char **error)
+static const struct endport *find_end(const struct daemon *daemon, const json_t *words,
+				      char **error)
 {
 	const struct port *port =
 		port_lookup(daemon->config, twin_state(daemon->twin),
 			    json_is_string(words) ? json_string_value(words) : "", error);
-	const struct endpoint *endpoint = port ? end_port(port)->endpoint : NULL;
+	const struct endport *endport = port ? management_port(port)->endport : NULL;
 
-	if (port && !(endpoint && endpoint->fact.lid))
+	if (port && !(endport && endport->record.lid))
 		*error = g_strdup_printf("%s has no LID yet", port_name(daemon->config, port).text);
-	return *error ? NULL : endpoint;
+	return *error ? NULL : endport;
 }
 
 void command_path(struct daemon *daemon, struct control_client *client, const json_t *request)
 {
 	g_autofree char *error = NULL;
-	const struct endpoint *source = find_end(daemon, json_object_get(request, "from"), &error);
-	const struct endpoint *destination =
+	const struct endport *source = find_end(daemon, json_object_get(request, "from"), &error);
+	const struct endport *destination =
 		source ? find_end(daemon, json_object_get(request, "to"), &error) : NULL;
 
 	if (destination)

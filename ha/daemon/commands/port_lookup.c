@@ -16,12 +16,12 @@ enum likeness {
 static enum likeness liken(const struct config *config, const struct node *node, const char *words)
 {
 	char description[NODE_DESCRIPTION_SIZE + 1] = { 0 };
-	const char *name = config_node_name(config, node->fact.guid);
+	const char *name = config_node_name(config, node->record.guid);
 	size_t length = strlen(words);
 
 	if (!name)
 		name = g_strstrip(
-			memcpy(description, node->fact.description, NODE_DESCRIPTION_SIZE));
+			memcpy(description, node->record.description, NODE_DESCRIPTION_SIZE));
 	if (!length || strncmp(name, words, length) != 0)
 		return UNLIKE;
 	if (!name[length])
@@ -31,7 +31,7 @@ static enum likeness liken(const struct config *config, const struct node *node,
 
 static void add_end_ports(GPtrArray *ports, const struct node *node)
 {
-	for (unsigned number = 0; number <= node->fact.info.port_count; number++)
+	for (unsigned number = 0; number <= node->record.info.port_count; number++)
 		if (node->ports[number].guid)
 			g_ptr_array_add(ports, (void *)&node->ports[number]);
 }
@@ -61,13 +61,13 @@ static void find_by_number(const struct state *state, const char *words, GPtrArr
 					&number, NULL))
 		return;
 
-	const struct endpoint *endpoint =
-		number <= LID_UNICAST_MAX ? state_endpoint_by_lid(state, number) : NULL;
+	const struct endport *endport =
+		number <= LID_UNICAST_MAX ? state_endport_by_lid(state, number) : NULL;
 
-	if (!endpoint)
-		endpoint = state_endpoint_by_gid(state, number);
-	if (endpoint)
-		g_ptr_array_add(ports, endpoint->port);
+	if (!endport)
+		endport = state_endport_by_gid(state, number);
+	if (endport)
+		g_ptr_array_add(ports, endport->port);
 	else if (state_node(state, number))
 		add_end_ports(ports, state_node(state, number));
 }
@@ -97,7 +97,7 @@ static GPtrArray *find_numbered(const struct config *config, const struct state 
 	g_autoptr(GPtrArray) end_ports = find(config, state, node_words);
 
 	EACH_ITEM(const struct port, port, end_ports) {
-		if (port->node != last && number <= port->node->fact.info.port_count &&
+		if (port->node != last && number <= port->node->record.info.port_count &&
 		    (number || node_is_switch(port->node)))
 			g_ptr_array_add(ports, &port->node->ports[number]);
 		last = port->node;
@@ -114,7 +114,7 @@ static char *explain_ambiguity(const struct config *config, const struct state *
 	for (unsigned i = 0; i < MIN(ports->len, CANDIDATES_NAMED); i++)
 		g_string_append_printf(
 			text, "%s %s", i ? "," : "",
-			guid_name(config, state, end_port(ports->pdata[i])->guid).text);
+			guid_name(config, state, management_port(ports->pdata[i])->guid).text);
 	g_string_append(text,
 			ports->len > CANDIDATES_NAMED ? ", ...; give a GUID" : "; give a GUID");
 	return g_string_free(text, FALSE);

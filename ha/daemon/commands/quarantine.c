@@ -23,7 +23,7 @@ void command_quarantine_clear(struct daemon *daemon, struct control_client *clie
 		control_refuse(client, "%s", error);
 	else if (!port->number)
 		control_refuse(client, "say which port of the switch, as SWITCH:PORT");
-	else if (health_release(health, port->node->fact.guid, port->number))
+	else if (health_release(health, port->node->record.guid, port->number))
 		control_reply(client, json_pack("{s:i}", "cleared", 1));
 	else
 		control_refuse(client, "%s is not in quarantine",

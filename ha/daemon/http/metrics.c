@@ -89,8 +89,8 @@ static void add_role(GString *text, const json_t *status)
 static void add_alarms(GString *text, const struct runtime *runtime)
 {
 	introduce(text, "alarm", "gauge", "1 while the alarm is raised.");
-	for (size_t i = 0; i < CATALOG_SIZE(alarms); i++) {
-		const struct alarm *alarm = CATALOG_AT(alarms, i);
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++) {
+		const struct alarm *alarm = LINKER_SET_AT(alarms, i);
 
 		g_string_append_printf(text, "twinsm_alarm{name=\"%s\",scope=\"%s\"} %d\n",
 				       alarm->name, alarm_scope_text(alarm),
@@ -100,15 +100,16 @@ static void add_alarms(GString *text, const struct runtime *runtime)
 
 static void add_counters(GString *text, const struct runtime *runtime)
 {
-	for (size_t i = 0; i < CATALOG_SIZE(counters); i++) {
-		g_autofree char *name = g_strconcat(CATALOG_AT(counters, i)->name, "_total", NULL);
+	for (size_t i = 0; i < LINKER_SET_SIZE(counters); i++) {
+		g_autofree char *name =
+			g_strconcat(LINKER_SET_AT(counters, i)->name, "_total", NULL);
 
-		introduce(text, name, "counter", CATALOG_AT(counters, i)->help);
+		introduce(text, name, "counter", LINKER_SET_AT(counters, i)->help);
 		g_string_append_printf(text, "twinsm_%s %" PRIu64 "\n", name, runtime->counters[i]);
 	}
 	introduce(text, "log_events_total", "counter", "Log events, those folded included.");
-	for (size_t i = 0; i < CATALOG_SIZE(log_events); i++) {
-		const struct log_event *event = CATALOG_AT(log_events, i);
+	for (size_t i = 0; i < LINKER_SET_SIZE(log_events); i++) {
+		const struct log_event *event = LINKER_SET_AT(log_events, i);
 
 		g_string_append_printf(
 			text, "twinsm_log_events_total{event=\"%s\",level=\"%s\"} %" PRIu64 "\n",

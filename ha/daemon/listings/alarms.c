@@ -6,10 +6,10 @@
 /* Every alarm that there is, raised or not. NOLINTNEXTLINE(readability-non-const-parameter) */
 bool list_alarms(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 {
-	if (*owner >= CATALOG_SIZE(alarms))
+	if (*owner >= LINKER_SET_SIZE(alarms))
 		return false;
 
-	const struct alarm *alarm = CATALOG_AT(alarms, *owner);
+	const struct alarm *alarm = LINKER_SET_AT(alarms, *owner);
 	json_auto_t *standing = standing_alarms(daemon);
 	const char *text = member_text(alarm_among(standing, alarm->name), "text");
 

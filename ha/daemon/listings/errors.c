@@ -1,7 +1,7 @@
 /* Each error counter that is not zero. Only the master reads them. */
 #include "ha/daemon/listings/listing.h"
-#include "sm/health/diagnosis.h"
 #include "sm/health/health.h"
+#include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
 #include "sm/sm.h"
 
@@ -17,7 +17,7 @@ static json_t *counter_json(const struct daemon *daemon, const struct port *port
 
 	return json_pack("{s:s, s:i, s:o, s:o, s:s, s:i, s:o, s:s?}", "name",
 			 node_name(config, port->node).text, "port", port->number, "node_guid",
-			 guid_json(port->node->fact.guid), "attached_to",
+			 guid_json(port->node->record.guid), "attached_to",
 			 text_or_null(port->far ? port_name(config, port->far).text : NULL),
 			 "counter", port_counter_name(counter), "total", errors->total[counter],
 			 "per_minute",
@@ -32,7 +32,7 @@ bool list_errors(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 
 	if (!node || !sm)
 		return false;
-	*owner = node->fact.guid;
+	*owner = node->record.guid;
 	EACH_PORT(port, node) {
 		const struct port_errors *errors = health_port_errors(sm_health(sm), port);
 

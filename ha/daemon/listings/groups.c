@@ -4,14 +4,14 @@
 
 static json_t *group_json(const struct group *group)
 {
-	const struct member_record *record = &group->fact.record;
+	const struct sa_member_record *record = &group->record.attribute;
 
 	return json_pack("{s:o, s:s, s:o, s:o, s:i, s:o, s:o, s:i, s:b}", "mlid",
-			 hex_json(group->fact.mlid), "mgid", gid_name(record->mgid).text, "pkey",
+			 hex_json(group->record.mlid), "mgid", gid_name(record->mgid).text, "pkey",
 			 hex_json(record->pkey), "qkey", hex_json(record->qkey), "sl", record->sl,
 			 "mtu", mtu_json(record->mtu), "gbps", gbps_json(rate_mbps(record->rate)),
 			 "members", g_tree_nnodes(group->members), "permanent",
-			 group->fact.permanent);
+			 group->record.permanent);
 }
 
 bool list_groups(const struct daemon *daemon, uint64_t *owner, json_t *rows)
@@ -21,8 +21,8 @@ bool list_groups(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 
 	if (!group)
 		return false;
-	*owner = group->fact.mlid;
-	if (!group->fact.retired)
+	*owner = group->record.mlid;
+	if (!group->record.retired)
 		json_array_append_new(rows, group_json(group));
 	return true;
 }

@@ -1,6 +1,6 @@
 #include "ha/daemon/listings/listing.h"
-#include "sm/health/diagnosis.h"
 #include "sm/health/health.h"
+#include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
 #include "sm/sm.h"
 
@@ -40,7 +40,7 @@ static char *cable_errors_text(const struct port_errors *errors)
 /* The worst that is wrong with a link, to be freed, or NULL. */
 static char *trouble_of(const struct daemon *daemon, const struct port *port)
 {
-	const struct quarantine_fact *quarantine = link_quarantine(port);
+	const struct quarantine_record *quarantine = link_quarantine(port);
 	const struct port *ends[] = { port, port->far };
 
 	if (quarantine)
@@ -66,11 +66,11 @@ static json_t *link_json(const struct daemon *daemon, const struct port *port)
 
 	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o, s:s, s:i, s:o, s:o, s:s?}", "from",
 			 node_name(config, port->node).text, "from_port", port->number, "from_guid",
-			 guid_json(port->node->fact.guid), "to", node_name(config, far->node).text,
-			 "to_port", far->number, "to_guid", guid_json(far->node->fact.guid),
-			 "state", state_name(port), "lanes", lanes_of(port), "gbps",
-			 gbps_json(port->mbps), "mtu", mtu_json(MIN(port->mtu, far->mtu)),
-			 "trouble", trouble);
+			 guid_json(port->node->record.guid), "to",
+			 node_name(config, far->node).text, "to_port", far->number, "to_guid",
+			 guid_json(far->node->record.guid), "state", state_name(port), "lanes",
+			 lanes_of(port), "gbps", gbps_json(port->mbps), "mtu",
+			 mtu_json(MIN(port->mtu, far->mtu)), "trouble", trouble);
 }
 
 /* Each link is listed once: from its switch, or else from its lower end. */
@@ -81,7 +81,7 @@ static bool is_first_end(G_GNUC_UNUSED const struct daemon *daemon, const struct
 	if (node_is_switch(port->node) != node_is_switch(far->node))
 		return node_is_switch(port->node);
 	return port->node == far->node ? port->number <= far->number
-				       : port->node->fact.guid < far->node->fact.guid;
+				       : port->node->record.guid < far->node->record.guid;
 }
 
 static bool is_first_end_of_bad_link(const struct daemon *daemon, const struct port *port)
@@ -99,7 +99,7 @@ static bool list_cabled_ports(const struct daemon *daemon, uint64_t *owner, json
 
 	if (!node)
 		return false;
-	*owner = node->fact.guid;
+	*owner = node->record.guid;
 	EACH_PORT(port, node)
 		if (port->far && (!is_wanted || is_wanted(daemon, port)))
 			json_array_append_new(rows, link_json(daemon, port));

@@ -5,7 +5,7 @@ static const char *type_name(const struct node *node)
 {
 	if (node_is_switch(node))
 		return "switch";
-	return node->fact.info.type == NODE_ROUTER ? "router" : "adapter";
+	return node->record.info.type == NODE_ROUTER ? "router" : "adapter";
 }
 
 static json_t *end_port_json(const struct config *config, const struct port *port)
@@ -13,9 +13,10 @@ static json_t *end_port_json(const struct config *config, const struct port *por
 	return json_pack("{s:s, s:s, s:i, s:o, s:i, s:o, s:o, s:o}", "name",
 			 node_name(config, port->node).text, "type", type_name(port->node), "port",
 			 port->number, "guid", guid_json(port->guid), "lid", port->info.lid,
-			 "node_guid", guid_json(port->node->fact.guid), "attached_to",
+			 "node_guid", guid_json(port->node->record.guid), "attached_to",
 			 text_or_null(port->far ? port_name(config, port->far).text : NULL),
-			 "attached_to_guid", guid_json(port->far ? port->far->node->fact.guid : 0));
+			 "attached_to_guid",
+			 guid_json(port->far ? port->far->node->record.guid : 0));
 }
 
 /* A row for each port that can have a LID. */
@@ -25,8 +26,8 @@ bool list_nodes(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 
 	if (!node)
 		return false;
-	*owner = node->fact.guid;
-	for (unsigned number = 0; number <= node->fact.info.port_count; number++)
+	*owner = node->record.guid;
+	for (unsigned number = 0; number <= node->record.info.port_count; number++)
 		if (node->ports[number].guid)
 			json_array_append_new(rows,
 					      end_port_json(daemon->config, &node->ports[number]));
@@ -40,7 +41,7 @@ bool list_switches(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 
 	if (!node)
 		return false;
-	*owner = node->fact.guid;
+	*owner = node->record.guid;
 
 	json_t *neighbours = json_array();
 	int hosts = 0;

@@ -4,24 +4,25 @@
 #include "sm/sm.h"
 
 /* The link may be down, and its switch gone. Only the master times the probation. */
-static json_t *quarantine_json(const struct daemon *daemon, const struct quarantine_fact *fact)
+static json_t *quarantine_json(const struct daemon *daemon, const struct quarantine_record *record)
 {
 	const struct config *config = daemon->config;
 	const struct port *port =
-		state_port(twin_state(daemon->twin), fact->node_guid, fact->number);
+		state_port(twin_state(daemon->twin), record->node_guid, record->number);
 	const struct port *far = port ? port->far : NULL;
 	struct sm *sm = twin_sm(daemon->twin);
-	uint64_t left_us = sm ? health_probation_left_us(sm_health(sm), fact) : 0;
+	uint64_t left_us = sm ? health_probation_left_us(sm_health(sm), record) : 0;
 
-	return json_pack(
-		"{s:o, s:i, s:o, s:o, s:o, s:s, s:i, s:o}", "from",
-		port ? json_string(node_name(config, port->node).text) : guid_json(fact->node_guid),
-		"from_port", fact->number, "from_guid", guid_json(fact->node_guid), "to",
-		far ? json_string(node_name(config, far->node).text) : json_null(), "to_port",
-		far ? json_integer(far->number) : json_null(), "reason",
-		quarantine_reason_name(fact->reason), "relapses", fact->relapses,
-		"probation_left_s",
-		sm ? json_integer((json_int_t)DIV_ROUND_UP(left_us, US_PER_S)) : json_null());
+	return json_pack("{s:o, s:i, s:o, s:o, s:o, s:s, s:i, s:o}", "from",
+			 port ? json_string(node_name(config, port->node).text)
+			      : guid_json(record->node_guid),
+			 "from_port", record->number, "from_guid", guid_json(record->node_guid),
+			 "to", far ? json_string(node_name(config, far->node).text) : json_null(),
+			 "to_port", far ? json_integer(far->number) : json_null(), "reason",
+			 quarantine_reason_name(record->reason), "relapses", record->relapses,
+			 "probation_left_s",
+			 sm ? json_integer((json_int_t)DIV_ROUND_UP(left_us, US_PER_S))
+			    : json_null());
 }
 
 struct collector {
@@ -40,6 +41,6 @@ static void collect(void *context, const struct change *change)
 
 bool list_quarantine(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 {
-	return state_list(twin_state(daemon->twin), FACT_QUARANTINE, owner,
+	return state_list(twin_state(daemon->twin), RECORD_QUARANTINE, owner,
 			  &(struct change_sink){ collect, &(struct collector){ daemon, rows } });
 }

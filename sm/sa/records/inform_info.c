@@ -19,12 +19,12 @@ static uint64_t subscriber_guid(const struct request *request)
 
 	if (address->has_grh && sa_find_port(request->sa, address->gid) == request->requester)
 		return address->gid.guid;
-	return request->requester->fact.guid;
+	return request->requester->record.guid;
 }
 
-static const struct subscription_fact *find(const struct request *request, uint32_t qpn)
+static const struct subscription_record *find(const struct request *request, uint32_t qpn)
 {
-	EACH_ITEM(const struct subscription_fact, subscription, request->requester->subscriptions)
+	EACH_ITEM(const struct subscription_record, subscription, request->requester->subscriptions)
 		if (subscription->info.qpn == qpn &&
 		    same_events(&subscription->info, &request->asked.inform_info))
 			return subscription;
@@ -33,7 +33,7 @@ static const struct subscription_fact *find(const struct request *request, uint3
 
 static enum sa_status unsubscribe(const struct request *request)
 {
-	const struct subscription_fact *subscription =
+	const struct subscription_record *subscription =
 		find(request, request->asked.inform_info.qpn);
 
 	if (!subscription)
@@ -48,33 +48,33 @@ static enum sa_status unsubscribe(const struct request *request)
 static enum sa_status subscribe(const struct request *request)
 {
 	struct sa *sa = request->sa;
-	const struct endpoint *subscriber = request->requester;
-	const struct endpoint *self = state_endpoint(sa->state, sa->state->subnet.master_guid);
-	const struct subscription_fact *earlier = find(request, request->address.qpn);
-	struct subscription_fact fact = {
-		.guid = subscriber->fact.guid,
+	const struct endport *subscriber = request->requester;
+	const struct endport *self = state_endport(sa->state, sa->state->subnet.master_guid);
+	const struct subscription_record *earlier = find(request, request->address.qpn);
+	struct subscription_record record = {
+		.guid = subscriber->record.guid,
 		.info = earlier ? earlier->info : request->asked.inform_info,
 		.sl = request->address.sl,
-		.pkey = self ? endpoint_pkey(self, request->address.pkey_index) : PKEY_DEFAULT,
+		.pkey = self ? endport_pkey(self, request->address.pkey_index) : PKEY_DEFAULT,
 		.needs_grh = request->address.has_grh,
 		.gid_guid = subscriber_guid(request),
-		.generation = subscriber->fact.generation,
+		.generation = subscriber->record.generation,
 	};
-	const struct endpoint *watched = sa_find_port(sa, fact.info.gid);
+	const struct endport *watched = sa_find_port(sa, record.info.gid);
 
-	if (!gid_is_zero(fact.info.gid) && !(watched && access_sees(subscriber, watched)))
+	if (!gid_is_zero(record.info.gid) && !(watched && access_sees(subscriber, watched)))
 		return request_refuse(request, SA_INVALID,
 				      "a subscription names no port that it sees");
-	if (fact.info.is_generic && trap_is_secret(fact.info.trap_number) && !request->trusted)
+	if (record.info.is_generic && trap_is_secret(record.info.trap_number) && !request->trusted)
 		return request_refuse(request, SA_INVALID,
 				      "subscribing to trap %u takes the SA key",
-				      fact.info.trap_number);
+				      record.info.trap_number);
 	if (!earlier &&
 	    list_length(subscriber->subscriptions) >= sa->config->max_port_subscriptions)
 		return request_refuse(request, SA_NO_RESOURCES, "max_port_subscriptions is %u",
 				      sa->config->max_port_subscriptions);
-	fact.info.qpn = request->address.qpn;
-	state_put_subscription(sa->state, &fact);
+	record.info.qpn = request->address.qpn;
+	state_put_subscription(sa->state, &record);
 	return SA_OK;
 }
 
@@ -104,14 +104,14 @@ static enum sa_status prepare(struct query *query)
 	return SA_OK;
 }
 
-static void offer(struct query *query, const struct endpoint *endpoint)
+static void offer(struct query *query, const struct endport *endport)
 {
 	const struct request *request = &query->request;
 	uint16_t ordinal = 0;
 
-	EACH_ITEM(const struct subscription_fact, subscription, endpoint->subscriptions) {
-		struct inform_info_record record = { sa_gid(request->sa, subscription->gid_guid),
-						     ordinal++, subscription->info };
+	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions) {
+		struct sa_inform_info_record record = { sa_gid(request->sa, subscription->gid_guid),
+							ordinal++, subscription->info };
 
 		if (request_has(request, SUBSCRIBER_GID) &&
 		    request->asked.subscription.subscriber.guid != subscription->gid_guid)
@@ -124,7 +124,7 @@ static void offer(struct query *query, const struct endpoint *endpoint)
 
 const struct record_type inform_info_record_type = {
 	.attribute = SA_INFORM_INFO_RECORD,
-	.layout = &inform_info_record_layout,
+	.layout = &sa_inform_info_record_layout,
 	.own_components = SUBSCRIBER_GID,
 	.prepare = prepare,
 	.offer_port = offer,

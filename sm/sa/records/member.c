@@ -7,7 +7,7 @@
 
 struct wish member_wish(const struct request *request, enum scale scale)
 {
-	const struct member_record *asked = &request->asked.member;
+	const struct sa_member_record *asked = &request->asked.member;
 	uint64_t components = request->header.components;
 
 	if (scale == SCALE_MTU)
@@ -26,9 +26,9 @@ enum sa_status member_check_wishes(const struct request *request)
 				    member_wish(request, SCALE_RATE));
 }
 
-const char *member_mismatch(const struct request *request, const struct member_record *group)
+const char *member_mismatch(const struct request *request, const struct sa_member_record *group)
 {
-	const struct member_record *asked = &request->asked.member;
+	const struct sa_member_record *asked = &request->asked.member;
 	/* IPoIB sets the P_Key's membership bit even on a limited member. */
 	const struct {
 		const char *name;
@@ -56,25 +56,26 @@ const char *member_mismatch(const struct request *request, const struct member_r
 static enum sa_status prepare(struct query *query)
 {
 	const struct request *request = &query->request;
-	const struct member_record *asked = &request->asked.member;
+	const struct sa_member_record *asked = &request->asked.member;
 	const struct group *group = groups_find(request->sa, asked->mgid);
 
 	if (request_has(request, MEMBER_MGID))
-		query->outer = group ? SPAN_ONLY(group->fact.mlid) : SPAN_NONE;
+		query->outer = group ? SPAN_ONLY(group->record.mlid) : SPAN_NONE;
 	else if (request_has(request, MEMBER_MLID))
 		query->outer = SPAN_ONLY(asked->mlid);
 	return member_check_wishes(request);
 }
 
 /* Who is in a group is shown only to the trusted, and to the member itself. */
-static void offer(struct query *query, const struct group *group, const struct member_fact *member)
+static void offer(struct query *query, const struct group *group,
+		  const struct member_record *member)
 {
 	const struct request *request = &query->request;
-	struct member_record record = group->fact.record;
+	struct sa_member_record record = group->record.attribute;
 
 	if (request_has(request, MEMBER_MGID))
 		record.mgid = request->asked.member.mgid;
-	if (member && (request->trusted || member->guid == request->requester->fact.guid)) {
+	if (member && (request->trusted || member->guid == request->requester->record.guid)) {
 		record.port_gid = sa_gid(request->sa, member->gid_guid);
 		record.join_state = member->join_state;
 		record.proxy_join = member->proxy_guid;
@@ -86,16 +87,16 @@ static void offer(struct query *query, const struct group *group, const struct m
 static bool offer_from(struct query *query, const struct group *group)
 {
 	const struct request *request = &query->request;
-	const struct member_record *record = &group->fact.record;
+	const struct sa_member_record *record = &group->record.attribute;
 	struct gid port_gid = request->asked.member.port_gid;
-	const struct member_fact *member;
+	const struct member_record *member;
 
-	if (group->fact.retired || !access_is_member(request->requester, record->pkey) ||
+	if (group->record.retired || !access_is_member(request->requester, record->pkey) ||
 	    member_mismatch(request, record) ||
 	    !wish_is_met_by(member_wish(request, SCALE_LIFE), record->life))
 		return false;
 	if (request_has(request, MEMBER_PORT_GID)) {
-		const struct endpoint *port = sa_find_port(request->sa, port_gid);
+		const struct endport *port = sa_find_port(request->sa, port_gid);
 
 		member = group_find_member(group, port_gid.guid);
 		if (member && port && (request->trusted || access_sees(request->requester, port)))
@@ -121,13 +122,13 @@ static bool offer_next(struct query *query)
 	const struct group *group =
 		groups->over ? NULL : state_group_from(query->request.sa->state, groups->next);
 
-	if (!group || group->fact.mlid > groups->last)
+	if (!group || group->record.mlid > groups->last)
 		return false;
-	if (group->fact.mlid != groups->next)
+	if (group->record.mlid != groups->next)
 		query->inner = SPAN_ALL;
-	groups->next = group->fact.mlid;
+	groups->next = group->record.mlid;
 	if (!offer_from(query, group)) {
-		span_pass(groups, group->fact.mlid);
+		span_pass(groups, group->record.mlid);
 		query->inner = SPAN_ALL;
 	}
 	return !groups->over;
@@ -135,7 +136,7 @@ static bool offer_next(struct query *query)
 
 const struct record_type member_record_type = {
 	.attribute = SA_MEMBER_RECORD,
-	.layout = &member_record_layout,
+	.layout = &sa_member_record_layout,
 	.own_components = MEMBER_PORT_GID | MEMBER_PKEY | MEMBER_MTU_SELECTOR | MEMBER_MTU |
 			  MEMBER_RATE_SELECTOR | MEMBER_RATE | MEMBER_LIFE_SELECTOR | MEMBER_LIFE,
 	.prepare = prepare,

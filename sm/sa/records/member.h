@@ -26,7 +26,7 @@ enum member_component {
 struct wish member_wish(const struct request *request, enum scale scale);
 enum sa_status member_check_wishes(const struct request *request);
 /* The name of a parameter in which the group is not what was asked for, or NULL. */
-const char *member_mismatch(const struct request *request, const struct member_record *group);
+const char *member_mismatch(const struct request *request, const struct sa_member_record *group);
 
 enum sa_status member_join(const struct request *request, union record *reply);
 enum sa_status member_leave(const struct request *request, union record *reply);

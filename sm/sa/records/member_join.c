@@ -18,11 +18,11 @@ LOG_EVENT(sa_no_such_group, LEVEL_INFO, 1);
 
 struct join {
 	const struct request *request;
-	const struct member_record *asked;
-	const struct endpoint *port; /* who joins: not the requester, in a proxy join */
+	const struct sa_member_record *asked;
+	const struct endport *port; /* who joins: not the requester, in a proxy join */
 	struct gid mgid;
 	const struct group *group;
-	const struct member_fact *member;
+	const struct member_record *member;
 };
 
 /* A function of the request, so that a retry finds its group again, at either twin. */
@@ -34,7 +34,7 @@ static struct gid assigned_mgid(const struct request *request)
 	return (struct gid){ (0xff10 | scope) << MGID_SCOPE_SHIFT |
 				     (uint64_t)SIGNATURE_ASSIGNED << MGID_SIGNATURE_SHIFT |
 				     request->sa->config->subnet_prefix >> 32,
-			     mix64(mix64(request->requester->fact.guid) +
+			     mix64(mix64(request->requester->record.guid) +
 				   request->header.mad.tid) };
 }
 
@@ -52,7 +52,7 @@ static bool client_may_choose(struct gid mgid)
 
 static enum sa_status identify(struct join *join, const struct request *request)
 {
-	const struct member_record *asked = &request->asked.member;
+	const struct sa_member_record *asked = &request->asked.member;
 
 	*join = (struct join){ request, asked, sa_find_port(request->sa, asked->port_gid),
 			       .mgid = asked->mgid };
@@ -71,14 +71,14 @@ static enum sa_status identify(struct join *join, const struct request *request)
 		join->member = group_find_member(join->group, asked->port_gid.guid);
 	/* A proxy may undo its own joins, and nobody else's. */
 	if (join->member && join->port != request->requester && !request->trusted &&
-	    join->member->proxy_guid != request->requester->fact.guid)
+	    join->member->proxy_guid != request->requester->record.guid)
 		return request_refuse(request, SA_DENIED,
 				      "changing another port's membership of %s takes the SA key",
 				      gid_name(join->mgid).text);
 	return SA_OK;
 }
 
-static enum sa_status check_port(const struct join *join, const struct member_record *group)
+static enum sa_status check_port(const struct join *join, const struct sa_member_record *group)
 {
 	const struct request *request = join->request;
 	const struct config *config = request->sa->config;
@@ -104,7 +104,7 @@ static enum sa_status check_port(const struct join *join, const struct member_re
 }
 
 /* What the request leaves open is the best that the first member can do. */
-static bool choose_parameters(const struct join *join, struct member_record *group)
+static bool choose_parameters(const struct join *join, struct sa_member_record *group)
 {
 	const struct request *request = join->request;
 	const struct port *port = join->port->port;
@@ -138,11 +138,11 @@ static enum sa_status create_group(struct join *join)
 	struct sa *sa = request->sa;
 	bool would_keep_it = join->asked->join_state & JOIN_KEEPS_GROUP;
 	uint16_t partition = groups_ip_partition(join->mgid);
-	struct member_record group;
+	struct sa_member_record group;
 
 	if (!would_keep_it || !request_has(request, NEEDED_TO_CREATE)) {
 		log_emit(sa->runtime, &sa_no_such_group, "%s is refused: %s does not exist, and %s",
-			 guid_name(sa->config, sa->state, request->requester->fact.guid).text,
+			 guid_name(sa->config, sa->state, request->requester->record.guid).text,
 			 gid_name(join->asked->mgid).text,
 			 would_keep_it ? "the join says too little to create it"
 				       : "only a full member creates a group");
@@ -178,18 +178,18 @@ static enum sa_status create_group(struct join *join)
 
 static enum sa_status check_group(const struct join *join)
 {
-	const char *mismatch = member_mismatch(join->request, &join->group->fact.record);
+	const char *mismatch = member_mismatch(join->request, &join->group->record.attribute);
 
 	if (mismatch)
 		return request_refuse(join->request, SA_INVALID,
 				      "%s has another %s than it asks for",
 				      gid_name(join->mgid).text, mismatch);
-	return check_port(join, &join->group->fact.record);
+	return check_port(join, &join->group->record.attribute);
 }
 
-static struct member_record describe(const struct join *join, const struct member_fact *member)
+static struct sa_member_record describe(const struct join *join, const struct member_record *member)
 {
-	struct member_record record = join->group->fact.record;
+	struct sa_member_record record = join->group->record.attribute;
 
 	record.mgid = join->mgid;
 	record.port_gid = join->asked->port_gid;
@@ -216,15 +216,15 @@ enum sa_status member_join(const struct request *request, union record *reply)
 	if (status != SA_OK || !join.group)
 		return status;
 
-	struct member_fact member = { .mlid = join.group->fact.mlid,
-				      .gid_guid = join.asked->port_gid.guid,
-				      .guid = join.port->fact.guid,
-				      .join_state = join.asked->join_state,
-				      .generation = join.port->fact.generation };
+	struct member_record member = { .mlid = join.group->record.mlid,
+					.gid_guid = join.asked->port_gid.guid,
+					.guid = join.port->record.guid,
+					.join_state = join.asked->join_state,
+					.generation = join.port->record.generation };
 
 	if (join.port != request->requester)
 		member.proxy_guid =
-			join.member ? join.member->proxy_guid : request->requester->fact.guid;
+			join.member ? join.member->proxy_guid : request->requester->record.guid;
 	if (join.member)
 		member.join_state |= join.member->join_state;
 	state_put_member(request->sa->state, &member);
@@ -246,7 +246,7 @@ enum sa_status member_leave(const struct request *request, union record *reply)
 	if (!join.member || join.asked->join_state & ~join.member->join_state)
 		return SA_INVALID;
 
-	struct member_fact member = *join.member;
+	struct member_record member = *join.member;
 
 	member.join_state &= ~join.asked->join_state;
 	reply->member = describe(&join, &member);
@@ -257,7 +257,7 @@ enum sa_status member_leave(const struct request *request, union record *reply)
 		registry_leave(request->sa->state, join.member);
 	} else {
 		state_put_member(request->sa->state, &member);
-		if (!join.group->keepers && !join.group->fact.permanent)
+		if (!join.group->full_members && !join.group->record.permanent)
 			registry_retire_group(request->sa->state, join.group);
 	}
 	return SA_OK;

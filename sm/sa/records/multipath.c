@@ -16,7 +16,7 @@ static bool listed_end(const struct query *query, unsigned index, struct path_en
 	wire_decode(&gid_layout,
 		    request->data + MULTIPATH_GIDS_OFFSET + index * gid_layout.wire_size, &gid);
 
-	const struct endpoint *port = sa_find_port(request->sa, gid);
+	const struct endport *port = sa_find_port(request->sa, gid);
 
 	if (!port || !access_sees(request->requester, port))
 		return false;
@@ -28,7 +28,7 @@ static bool listed_end(const struct query *query, unsigned index, struct path_en
 /* NumbPath counts all the paths. They are spread evenly over the pairs of ports. */
 static bool offer_next_listed(struct query *query)
 {
-	const struct multipath_record *asked = &query->request.asked.multipath;
+	const struct sa_multipath_record *asked = &query->request.asked.multipath;
 	unsigned pairs = asked->source_count * asked->destination_count, pair = query->outer.next++;
 	unsigned wanted = MIN(paths_wanted(&query->request), pairs * MAX_LID_PAIRS);
 	/* Along the diagonals, so that the first paths have no port in common. */
@@ -47,12 +47,12 @@ static enum sa_status prepare_multipath(struct query *query)
 {
 	static const struct record_type listed_paths = {
 		.attribute = SA_PATH_RECORD,
-		.layout = &path_record_layout,
+		.layout = &sa_path_record_layout,
 		.own_components = UINT64_MAX,
 		.offer_next = offer_next_listed,
 	};
 	struct request *request = &query->request;
-	struct multipath_record *asked = &request->asked.multipath;
+	struct sa_multipath_record *asked = &request->asked.multipath;
 	bool has_service_id = request_has(request, MULTIPATH_SERVICE_ID);
 
 	if (!request_has(request, MULTIPATH_COUNTS) || !asked->source_count ||
@@ -79,6 +79,6 @@ static enum sa_status prepare_multipath(struct query *query)
 
 const struct record_type multipath_record_type = {
 	.attribute = SA_MULTIPATH_RECORD,
-	.layout = &multipath_record_layout,
+	.layout = &sa_multipath_record_layout,
 	.prepare = prepare_multipath,
 };

@@ -13,20 +13,20 @@ static enum sa_status prepare(struct query *query)
 	return query_narrow_by_lid(query);
 }
 
-static void offer(struct query *query, const struct endpoint *endpoint)
+static void offer(struct query *query, const struct endport *endport)
 {
-	const struct node_fact *node = &endpoint->port->node->fact;
-	struct node_record record = { query_lid_of(query, endpoint), .info = node->info };
+	const struct node_record *node = &endport->port->node->record;
+	struct sa_node_record record = { query_lid_of(query, endport), .info = node->info };
 
-	record.info.port_guid = endpoint->fact.guid;
-	record.info.local_port = endpoint->port->number;
+	record.info.port_guid = endport->record.guid;
+	record.info.local_port = endport->port->number;
 	memcpy(record.description, node->description, sizeof record.description);
 	query_offer(query, &record);
 }
 
 const struct record_type node_record_type = {
 	.attribute = SA_NODE_RECORD,
-	.layout = &node_record_layout,
+	.layout = &sa_node_record_layout,
 	.own_components = COMPONENT_LID,
 	.prepare = prepare,
 	.offer_port = offer,

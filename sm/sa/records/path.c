@@ -12,10 +12,10 @@ enum {
 
 LOG_EVENT(link_speed_unknown, LEVEL_WARNING, 1);
 
-struct path_end path_whole_port(const struct query *query, const struct endpoint *port)
+struct path_end path_whole_port(const struct query *query, const struct endport *port)
 {
-	return (struct path_end){ port, port->fact.guid, query_lid_of(query, port),
-				  1 << port->fact.lmc };
+	return (struct path_end){ port, port->record.guid, query_lid_of(query, port),
+				  1 << port->record.lmc };
 }
 
 static void note_unknown_speed(const struct sa *sa, const struct port *port)
@@ -83,10 +83,10 @@ unsigned paths_wanted(const struct request *request)
 	return request_has(request, PATH_COUNT) ? request->asked.path.path_count : UINT_MAX;
 }
 
-static struct path_end asked_end(const struct query *query, const struct endpoint *port,
+static struct path_end asked_end(const struct query *query, const struct endport *port,
 				 bool is_source)
 {
-	const struct path_record *asked = &query->request.asked.path;
+	const struct sa_path_record *asked = &query->request.asked.path;
 	struct path_end end = path_whole_port(query, port);
 
 	if (request_has(&query->request, is_source ? PATH_SGID : PATH_DGID))
@@ -101,16 +101,16 @@ static struct path_end asked_end(const struct query *query, const struct endpoin
 /* The ports that one end may be. A GID and a LID must agree. */
 static struct span asked_span(const struct request *request, bool is_source)
 {
-	const struct path_record *asked = &request->asked.path;
+	const struct sa_path_record *asked = &request->asked.path;
 	bool has_gid = request_has(request, is_source ? PATH_SGID : PATH_DGID);
 	bool has_lid = request_has(request, is_source ? PATH_SLID : PATH_DLID);
-	const struct endpoint *by_gid = NULL, *by_lid = NULL;
+	const struct endport *by_gid = NULL, *by_lid = NULL;
 
 	if (has_gid)
 		by_gid = sa_find_port(request->sa, is_source ? asked->sgid : asked->dgid);
 	if (has_lid)
-		by_lid = state_endpoint_by_lid(request->sa->state,
-					       is_source ? asked->slid : asked->dlid);
+		by_lid = state_endport_by_lid(request->sa->state,
+					      is_source ? asked->slid : asked->dlid);
 	if (has_gid && has_lid && by_gid != by_lid)
 		return SPAN_NONE;
 	return has_gid || has_lid ? span_of_port(has_gid ? by_gid : by_lid) : SPAN_ALL;
@@ -119,9 +119,9 @@ static struct span asked_span(const struct request *request, bool is_source)
 static void offer_group(struct query *query)
 {
 	const struct request *request = &query->request;
-	struct path_record record = request->asked.path;
+	struct sa_path_record record = request->asked.path;
 	const struct group *group = groups_find(request->sa, record.dgid);
-	const struct member_record *parameters = group ? &group->fact.record : NULL;
+	const struct sa_member_record *parameters = group ? &group->record.attribute : NULL;
 
 	if (!group || !access_is_member(request->requester, parameters->pkey) ||
 	    (request_has(request, PATH_DLID) && record.dlid != parameters->mlid) ||
@@ -153,8 +153,8 @@ static bool offer_next(struct query *query)
 	}
 
 	struct span later_sources = query->outer;
-	const struct endpoint *source = query_next_port(query, &later_sources);
-	const struct endpoint *destination = source ? query_next_port(query, &query->inner) : NULL;
+	const struct endport *source = query_next_port(query, &later_sources);
+	const struct endport *destination = source ? query_next_port(query, &query->inner) : NULL;
 
 	if (destination) {
 		struct path_end from = asked_end(query, source, true);
@@ -173,7 +173,7 @@ static bool offer_next(struct query *query)
 
 enum sa_status path_check_wishes(const struct request *request)
 {
-	const struct path_record *asked = &request->asked.path;
+	const struct sa_path_record *asked = &request->asked.path;
 	uint64_t components = request->header.components;
 
 	return request_check_wishes(request, path_mtu_wish(asked, components),
@@ -189,7 +189,7 @@ static enum sa_status prepare(struct query *query)
 
 const struct record_type path_record_type = {
 	.attribute = SA_PATH_RECORD,
-	.layout = &path_record_layout,
+	.layout = &sa_path_record_layout,
 	.own_components = UINT64_MAX,
 	.prepare = prepare,
 	.offer_next = offer_next,

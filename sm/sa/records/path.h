@@ -10,12 +10,12 @@ enum {
 
 /* One end of the paths asked for. */
 struct path_end {
-	const struct endpoint *port;
+	const struct endport *port;
 	uint64_t gid_guid;
 	uint16_t first_lid, lid_count;
 };
 
-struct path_end path_whole_port(const struct query *query, const struct endpoint *port);
+struct path_end path_whole_port(const struct query *query, const struct endport *port);
 enum sa_status path_check_wishes(const struct request *request);
 unsigned paths_wanted(const struct request *request);
 void paths_offer(struct query *query, const struct path_end *from, const struct path_end *to,

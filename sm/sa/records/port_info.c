@@ -20,7 +20,7 @@ static void offer_one(struct query *query, uint16_t lid, const struct port *port
 {
 	const struct request *request = &query->request;
 	const struct port_info *asked = &request->asked.port_info.info;
-	struct port_info_record record = { lid, port->number, .info = port->info };
+	struct sa_port_info_record record = { lid, port->number, .info = port->info };
 
 	if (!mask_matches(request, PORT_CAPABILITIES, MATCH_SUBSET, asked->capabilities,
 			  port->info.capabilities) ||
@@ -32,14 +32,14 @@ static void offer_one(struct query *query, uint16_t lid, const struct port *port
 	query_offer(query, &record);
 }
 
-static void offer(struct query *query, const struct endpoint *endpoint)
+static void offer(struct query *query, const struct endport *endport)
 {
-	query_each_port_of(query, endpoint, offer_one);
+	query_each_port_of(query, endport, offer_one);
 }
 
 const struct record_type port_info_record_type = {
 	.attribute = SA_PORT_INFO_RECORD,
-	.layout = &port_info_record_layout,
+	.layout = &sa_port_info_record_layout,
 	.own_components = COMPONENT_LID | PORT_OPTIONS | PORT_CAPABILITIES | PORT_CAPABILITIES2,
 	.prepare = query_narrow_by_lid,
 	.offer_port = offer,

@@ -12,16 +12,16 @@ enum {
 	SERVICE_KEY = COMPONENT(5),
 };
 
-static void blank_key(const struct request *request, struct service_record *record)
+static void blank_key(const struct request *request, struct sa_service_record *record)
 {
 	if (!request->trusted)
 		memset(record->key, 0, sizeof record->key);
 }
 
 /* The prefix is not looked at: osmtest, for one, leaves it zero. */
-static const struct endpoint *port_of(const struct request *request, struct gid gid)
+static const struct endport *port_of(const struct request *request, struct gid gid)
 {
-	return state_endpoint_by_gid(request->sa->state, gid.guid);
+	return state_endport_by_gid(request->sa->state, gid.guid);
 }
 
 static enum sa_status prepare(struct query *query)
@@ -34,9 +34,9 @@ static enum sa_status prepare(struct query *query)
 	return SA_OK;
 }
 
-static bool is_wanted(const struct request *request, const struct service_record *record)
+static bool is_wanted(const struct request *request, const struct sa_service_record *record)
 {
-	const struct service_record *asked = &request->asked.service;
+	const struct sa_service_record *asked = &request->asked.service;
 
 	if (request_has(request, SERVICE_GID) && asked->gid.guid != record->gid.guid)
 		return false;
@@ -49,10 +49,10 @@ static bool is_wanted(const struct request *request, const struct service_record
 	return access_is_member(request->requester, record->pkey);
 }
 
-static void offer(struct query *query, const struct endpoint *endpoint)
+static void offer(struct query *query, const struct endport *endport)
 {
-	EACH_ITEM(const struct service_fact, service, endpoint->services) {
-		struct service_record record = service->record;
+	EACH_ITEM(const struct service_record, service, endport->services) {
+		struct sa_service_record record = service->attribute;
 
 		query_spend(query, 1);
 		if (!is_wanted(&query->request, &record))
@@ -63,25 +63,25 @@ static void offer(struct query *query, const struct endpoint *endpoint)
 }
 
 /* A service on a multicast GID belongs to the port that registered it. */
-static const struct endpoint *owner_of(const struct request *request, struct gid gid)
+static const struct endport *owner_of(const struct request *request, struct gid gid)
 {
-	const struct endpoint *owner = port_of(request, gid);
+	const struct endport *owner = port_of(request, gid);
 
 	if (gid_is_multicast(gid))
 		return request->requester;
 	return owner && access_sees(request->requester, owner) ? owner : NULL;
 }
 
-static const struct service_fact *find(const struct endpoint *owner,
-				       const struct service_record *record)
+static const struct service_record *find(const struct endport *owner,
+					 const struct sa_service_record *record)
 {
-	struct service_fact key = { owner->fact.guid, record->id, record->gid.guid,
-				    .pkey = record->pkey };
+	struct service_record key = { owner->record.guid, record->id, record->gid.guid,
+				      .pkey = record->pkey };
 
-	return endpoint_service(owner, &key);
+	return endport_service(owner, &key);
 }
 
-static enum sa_status check_right(const struct request *request, const struct endpoint *owner)
+static enum sa_status check_right(const struct request *request, const struct endport *owner)
 {
 	if (owner == request->requester || request->trusted)
 		return SA_OK;
@@ -92,8 +92,8 @@ static enum sa_status check_right(const struct request *request, const struct en
 static enum sa_status set(const struct request *request, union record *reply)
 {
 	struct sa *sa = request->sa;
-	struct service_record *record = &reply->service;
-	const struct endpoint *owner = owner_of(request, record->gid);
+	struct sa_service_record *record = &reply->service;
+	const struct endport *owner = owner_of(request, record->gid);
 
 	if (!request_has(request, SERVICE_PKEY))
 		record->pkey = PKEY_DEFAULT | PKEY_FULL;
@@ -115,11 +115,13 @@ static enum sa_status set(const struct request *request, union record *reply)
 		return request_refuse(request, SA_NO_RESOURCES, "max_port_services is %u",
 				      sa->config->max_port_services);
 
-	struct service_fact fact = { owner->fact.guid, record->id, record->gid.guid,
-				     record->pkey,     *record,	   owner->fact.generation };
+	struct service_record service = {
+		owner->record.guid, record->id, record->gid.guid,
+		record->pkey,	    *record,	owner->record.generation
+	};
 
-	state_put_service(sa->state, &fact);
-	leases_renew(sa->leases, &fact);
+	state_put_service(sa->state, &service);
+	leases_renew(sa->leases, &service);
 	blank_key(request, record);
 	return SA_OK;
 }
@@ -127,19 +129,19 @@ static enum sa_status set(const struct request *request, union record *reply)
 /* Clients send back the record that they read, whatever components they name. */
 static enum sa_status withdraw(const struct request *request, union record *reply)
 {
-	struct service_record *record = &reply->service;
-	const struct endpoint *owner = owner_of(request, record->gid);
+	struct sa_service_record *record = &reply->service;
+	const struct endport *owner = owner_of(request, record->gid);
 
 	if (!record->pkey)
 		record->pkey = PKEY_DEFAULT | PKEY_FULL;
 	if (owner && check_right(request, owner) != SA_OK)
 		return SA_DENIED;
 
-	const struct service_fact *service = owner ? find(owner, record) : NULL;
+	const struct service_record *service = owner ? find(owner, record) : NULL;
 
 	if (!service)
 		return SA_NO_RECORDS;
-	*record = service->record;
+	*record = service->attribute;
 	blank_key(request, record);
 	state_remove_service(request->sa->state, service);
 	return SA_OK;
@@ -147,7 +149,7 @@ static enum sa_status withdraw(const struct request *request, union record *repl
 
 const struct record_type service_record_type = {
 	.attribute = SA_SERVICE_RECORD,
-	.layout = &service_record_layout,
+	.layout = &sa_service_record_layout,
 	.own_components = SERVICE_GID | SERVICE_KEY,
 	.prepare = prepare,
 	.offer_port = offer,

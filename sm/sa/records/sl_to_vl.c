@@ -7,8 +7,8 @@ static void offer_exit(struct query *query, uint16_t lid, const struct port *exi
 	const struct config *config = query->request.sa->config;
 	struct qos_options tables = port_qos_tables(config, exit);
 	bool is_switch = node_is_switch(exit->node);
-	struct sl_to_vl_record record = { lid, .out_port = is_switch ? exit->number : 0 };
-	unsigned last_in_port = is_switch ? exit->node->fact.info.port_count : 0;
+	struct sa_sl_to_vl_record record = { lid, .out_port = is_switch ? exit->number : 0 };
+	unsigned last_in_port = is_switch ? exit->node->record.info.port_count : 0;
 
 	/* With qos off the ports keep tables that we do not know, and OpenSM too shows zeros. */
 	if (config->qos)
@@ -17,14 +17,14 @@ static void offer_exit(struct query *query, uint16_t lid, const struct port *exi
 		query_offer(query, &record);
 }
 
-static void offer(struct query *query, const struct endpoint *endpoint)
+static void offer(struct query *query, const struct endport *endport)
 {
-	query_each_port_of(query, endpoint, offer_exit);
+	query_each_port_of(query, endport, offer_exit);
 }
 
 const struct record_type sl_to_vl_record_type = {
 	.attribute = SA_SL_TO_VL_RECORD,
-	.layout = &sl_to_vl_record_layout,
+	.layout = &sa_sl_to_vl_record_layout,
 	.own_components = COMPONENT_LID,
 	.prepare = query_narrow_by_lid,
 	.offer_port = offer,

@@ -1,14 +1,14 @@
 #include "sm/sa/query.h"
 
-static void offer(struct query *query, const struct endpoint *endpoint)
+static void offer(struct query *query, const struct endport *endport)
 {
 	const GArray *managers = query->request.sa->managers;
 
 	for (unsigned i = 0; i < managers->len; i++) {
-		struct sm_info_record record = { query_lid_of(query, endpoint),
-						 g_array_index(managers, struct sm_info, i) };
+		struct sa_sm_info_record record = { query_lid_of(query, endport),
+						    g_array_index(managers, struct sm_info, i) };
 
-		if (record.info.guid != endpoint->fact.guid)
+		if (record.info.guid != endport->record.guid)
 			continue;
 		/* Even for the trusted: many sites set sm_key and leave sa_key at its default. */
 		record.info.sm_key = 0;
@@ -18,7 +18,7 @@ static void offer(struct query *query, const struct endpoint *endpoint)
 
 const struct record_type sm_info_record_type = {
 	.attribute = SA_SM_INFO_RECORD,
-	.layout = &sm_info_record_layout,
+	.layout = &sa_sm_info_record_layout,
 	.own_components = COMPONENT_LID,
 	.prepare = query_narrow_by_lid,
 	.offer_port = offer,

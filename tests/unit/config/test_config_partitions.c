@@ -22,7 +22,7 @@ static void assert_keys(const struct config *config, struct partition_port port,
 /* Each as MGID, P_Key, Q_Key, MTU, rate and SL. */
 static void assert_groups(const struct config *config, const char *wanted)
 {
-	const struct member_record *group;
+	const struct sa_member_record *group;
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (size_t left = partitions_groups(config->partitions, &group); left; left--, group++)

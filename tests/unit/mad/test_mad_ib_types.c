@@ -44,10 +44,10 @@ static void assert_component(const struct wire_layout *layout, const void *recor
 
 TEST(path_record_agrees)
 {
-	const struct wire_layout *layout = &path_record_layout;
+	const struct wire_layout *layout = &sa_path_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_path_rec_t)));
-	EACH_SPECIMEN(path_record)
+	EACH_SPECIMEN(sa_path_record)
 	{
 		const ib_path_rec_t *theirs = (void *)wire;
 
@@ -78,10 +78,10 @@ TEST(path_record_agrees)
 
 TEST(multipath_record_agrees)
 {
-	const struct wire_layout *layout = &multipath_record_layout;
+	const struct wire_layout *layout = &sa_multipath_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(offsetof(ib_multipath_rec_t, gids)));
-	EACH_SPECIMEN(multipath_record)
+	EACH_SPECIMEN(sa_multipath_record)
 	{
 		const ib_multipath_rec_t *theirs = (void *)wire;
 
@@ -102,10 +102,10 @@ TEST(multipath_record_agrees)
 
 TEST(member_record_agrees)
 {
-	const struct wire_layout *layout = &member_record_layout;
+	const struct wire_layout *layout = &sa_member_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_member_rec_t)));
-	EACH_SPECIMEN(member_record)
+	EACH_SPECIMEN(sa_member_record)
 	{
 		const ib_member_rec_t *theirs = (void *)wire;
 
@@ -130,10 +130,10 @@ TEST(member_record_agrees)
 
 TEST(service_record_agrees)
 {
-	const struct wire_layout *layout = &service_record_layout;
+	const struct wire_layout *layout = &sa_service_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_service_record_t)));
-	EACH_SPECIMEN(service_record)
+	EACH_SPECIMEN(sa_service_record)
 	{
 		const ib_service_record_t *theirs = (void *)wire;
 
@@ -152,10 +152,10 @@ TEST(service_record_agrees)
 
 TEST(inform_info_record_agrees)
 {
-	const struct wire_layout *layout = &inform_info_record_layout;
+	const struct wire_layout *layout = &sa_inform_info_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_inform_info_record_t)));
-	EACH_SPECIMEN(inform_info_record)
+	EACH_SPECIMEN(sa_inform_info_record)
 	{
 		const ib_inform_info_record_t *theirs = (void *)wire;
 
@@ -185,10 +185,10 @@ TEST(inform_info_record_agrees)
 
 TEST(node_record_agrees)
 {
-	const struct wire_layout *layout = &node_record_layout;
+	const struct wire_layout *layout = &sa_node_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_node_record_t)));
-	EACH_SPECIMEN(node_record)
+	EACH_SPECIMEN(sa_node_record)
 	{
 		const ib_node_record_t *theirs = (void *)wire;
 
@@ -202,10 +202,10 @@ TEST(node_record_agrees)
 
 TEST(port_info_record_agrees)
 {
-	const struct wire_layout *layout = &port_info_record_layout;
+	const struct wire_layout *layout = &sa_port_info_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_portinfo_record_t)));
-	EACH_SPECIMEN(port_info_record)
+	EACH_SPECIMEN(sa_port_info_record)
 	{
 		const ib_portinfo_record_t *theirs = (void *)wire;
 
@@ -225,10 +225,10 @@ TEST(port_info_record_agrees)
 
 TEST(switch_info_record_agrees)
 {
-	const struct wire_layout *layout = &switch_info_record_layout;
+	const struct wire_layout *layout = &sa_switch_info_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_switch_info_record_t)));
-	EACH_SPECIMEN(switch_info_record)
+	EACH_SPECIMEN(sa_switch_info_record)
 	{
 		const ib_switch_info_record_t *theirs = (void *)wire;
 
@@ -240,10 +240,10 @@ TEST(switch_info_record_agrees)
 
 TEST(sm_info_record_agrees)
 {
-	const struct wire_layout *layout = &sm_info_record_layout;
+	const struct wire_layout *layout = &sa_sm_info_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_sminfo_record_t)));
-	EACH_SPECIMEN(sm_info_record)
+	EACH_SPECIMEN(sa_sm_info_record)
 	{
 		const ib_sminfo_record_t *theirs = (void *)wire;
 
@@ -256,10 +256,10 @@ TEST(sm_info_record_agrees)
 
 TEST(link_record_agrees)
 {
-	const struct wire_layout *layout = &link_record_layout;
+	const struct wire_layout *layout = &sa_link_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_link_record_t)));
-	EACH_SPECIMEN(link_record)
+	EACH_SPECIMEN(sa_link_record)
 	{
 		const ib_link_record_t *theirs = (void *)wire;
 
@@ -272,10 +272,10 @@ TEST(link_record_agrees)
 
 TEST(lft_record_agrees)
 {
-	const struct wire_layout *layout = &lft_record_layout;
+	const struct wire_layout *layout = &sa_lft_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_lft_record_t)));
-	EACH_SPECIMEN(lft_record)
+	EACH_SPECIMEN(sa_lft_record)
 	{
 		const ib_lft_record_t *theirs = (void *)wire;
 
@@ -287,10 +287,10 @@ TEST(lft_record_agrees)
 
 TEST(mft_record_agrees)
 {
-	const struct wire_layout *layout = &mft_record_layout;
+	const struct wire_layout *layout = &sa_mft_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_mft_record_t)));
-	EACH_SPECIMEN(mft_record)
+	EACH_SPECIMEN(sa_mft_record)
 	{
 		const ib_mft_record_t *theirs = (void *)wire;
 
@@ -305,10 +305,10 @@ TEST(mft_record_agrees)
 
 TEST(guid_info_record_agrees)
 {
-	const struct wire_layout *layout = &guid_info_record_layout;
+	const struct wire_layout *layout = &sa_guid_info_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_guidinfo_record_t)));
-	EACH_SPECIMEN(guid_info_record)
+	EACH_SPECIMEN(sa_guid_info_record)
 	{
 		const ib_guidinfo_record_t *theirs = (void *)wire;
 
@@ -321,10 +321,10 @@ TEST(guid_info_record_agrees)
 
 TEST(pkey_table_record_agrees)
 {
-	const struct wire_layout *layout = &pkey_table_record_layout;
+	const struct wire_layout *layout = &sa_pkey_table_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_pkey_table_record_t)));
-	EACH_SPECIMEN(pkey_table_record)
+	EACH_SPECIMEN(sa_pkey_table_record)
 	{
 		const ib_pkey_table_record_t *theirs = (void *)wire;
 
@@ -337,10 +337,10 @@ TEST(pkey_table_record_agrees)
 
 TEST(sl_to_vl_record_agrees)
 {
-	const struct wire_layout *layout = &sl_to_vl_record_layout;
+	const struct wire_layout *layout = &sa_sl_to_vl_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_slvl_table_record_t)));
-	EACH_SPECIMEN(sl_to_vl_record)
+	EACH_SPECIMEN(sa_sl_to_vl_record)
 	{
 		const ib_slvl_table_record_t *theirs = (void *)wire;
 
@@ -353,10 +353,10 @@ TEST(sl_to_vl_record_agrees)
 
 TEST(vl_arbitration_record_agrees)
 {
-	const struct wire_layout *layout = &vl_arbitration_record_layout;
+	const struct wire_layout *layout = &sa_vl_arbitration_record_layout;
 
 	assert_int_equal(PADDED(layout->wire_size), PADDED(sizeof(ib_vl_arb_table_record_t)));
-	EACH_SPECIMEN(vl_arbitration_record)
+	EACH_SPECIMEN(sa_vl_arbitration_record)
 	{
 		const ib_vl_arb_table_record_t *theirs = (void *)wire;
 

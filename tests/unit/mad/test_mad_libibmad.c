@@ -202,7 +202,7 @@ TEST(class_port_info_agrees)
 
 TEST(node_record_agrees)
 {
-	EACH_SPECIMEN(node_record)
+	EACH_SPECIMEN(sa_node_record)
 	{
 		SAME(lid, IB_SA_NR_LID_F);
 		SAME(info.base_version, IB_SA_NR_BASEVER_F);
@@ -214,7 +214,7 @@ TEST(node_record_agrees)
 
 TEST(member_record_agrees)
 {
-	EACH_SPECIMEN(member_record)
+	EACH_SPECIMEN(sa_member_record)
 	{
 		SAME(qkey, IB_SA_MCM_QKEY_F);
 		SAME(mlid, IB_SA_MCM_MLID_F);
@@ -229,7 +229,7 @@ TEST(member_record_agrees)
 
 TEST(guid_info_record_agrees)
 {
-	EACH_SPECIMEN(guid_info_record)
+	EACH_SPECIMEN(sa_guid_info_record)
 	{
 		SAME(lid, IB_SA_GIR_LID_F);
 		SAME(block, IB_SA_GIR_BLOCKNUM_F);

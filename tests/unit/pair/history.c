@@ -12,24 +12,24 @@ enum {
 	KEYS = 4,
 };
 
-static struct node_fact switch_fact(uint64_t guid)
+static struct node_record switch_record(uint64_t guid)
 {
-	return (struct node_fact){ guid, .info = { .type = NODE_SWITCH, .port_count = KEYS } };
+	return (struct node_record){ guid, .info = { .type = NODE_SWITCH, .port_count = KEYS } };
 }
 
 void state_fill(struct state *state, unsigned count)
 {
-	state_put_group(state, &(struct group_fact){ FILLED_MLID, .record.mgid = { 1, 1 } });
+	state_put_group(state, &(struct group_record){ FILLED_MLID, .attribute.mgid = { 1, 1 } });
 	for (unsigned i = 0; i < count; i++) {
 		uint64_t guid = FIRST_FILLED_GUID + i;
-		struct node_fact node = switch_fact(guid);
+		struct node_record node = switch_record(guid);
 
 		state_put_node(state, &node);
-		state_put_lft(state, &(struct lft_fact){ .node_guid = guid });
-		state_put_endpoint(state,
-				   &(struct endpoint_fact){ guid, .lid = FIRST_FILLED_LID + i });
-		state_put_member(state,
-				 &(struct member_fact){ FILLED_MLID, guid, guid, .join_state = 1 });
+		state_put_lft(state, &(struct lft_record){ .node_guid = guid });
+		state_put_endport(state,
+				  &(struct endport_record){ guid, .lid = FIRST_FILLED_LID + i });
+		state_put_member(
+			state, &(struct member_record){ FILLED_MLID, guid, guid, .join_state = 1 });
 	}
 }
 
@@ -38,7 +38,7 @@ static uint8_t any_key(GRand *random)
 	return g_rand_int_range(random, 1, KEYS + 1);
 }
 
-/* On both sides of what state_fill makes, so that a walk meets them in different steps. */
+/* On both sides of what state_fill makes, so that an iteration meets them in different steps. */
 static uint64_t any_guid(GRand *random)
 {
 	return g_rand_boolean(random) ? any_key(random) : UINT64_MAX - any_key(random) + 1;
@@ -46,41 +46,41 @@ static uint64_t any_guid(GRand *random)
 
 static struct change any_change(GRand *random)
 {
-	enum fact_kind kind = g_rand_int_range(random, 0, FACT_KIND_COUNT);
+	enum record_kind kind = g_rand_int_range(random, 0, RECORD_KIND_COUNT);
 	uint64_t guid = any_guid(random), other = any_guid(random);
 	uint8_t key = any_key(random), value = any_key(random);
 
 	switch (kind) {
-	case FACT_SUBNET:
+	case RECORD_SUBNET:
 		return (struct change){ kind, .subnet.term = value };
-	case FACT_NODE:
-		return (struct change){ kind, .node = switch_fact(guid) };
-	case FACT_PORT:
+	case RECORD_NODE:
+		return (struct change){ kind, .node = switch_record(guid) };
+	case RECORD_PORT:
 		return (struct change){ kind, .port = { guid, 0, other, .info.state = value } };
-	case FACT_LINK:
+	case RECORD_LINK:
 		return (struct change){ kind, .link = { guid, key, other, value } };
-	case FACT_LFT:
+	case RECORD_LFT:
 		return (struct change){ kind, .lft = { guid, key, { value } } };
-	case FACT_MFT:
+	case RECORD_MFT:
 		return (struct change){ kind, .mft = { guid, key, 0, { { value } } } };
-	case FACT_ENDPOINT:
-		return (struct change){ kind, .endpoint = { guid, .lid = key + value } };
-	case FACT_PKEY:
+	case RECORD_ENDPORT:
+		return (struct change){ kind, .endport = { guid, .lid = key + value } };
+	case RECORD_PKEY:
 		return (struct change){ kind, .pkey = { guid, 0, { { value } } } };
-	case FACT_ALIAS:
+	case RECORD_ALIAS:
 		return (struct change){ kind, .alias = { guid, 1, .alias = value } };
-	case FACT_SERVICE:
-		return (struct change){ kind, .service = { guid, .record.lease_s = value } };
-	case FACT_SUBSCRIPTION:
+	case RECORD_SERVICE:
+		return (struct change){ kind, .service = { guid, .attribute.lease_s = value } };
+	case RECORD_SUBSCRIPTION:
 		return (struct change){ kind, .subscription = { guid, .sl = value } };
-	case FACT_GROUP:
-		return (struct change){ kind,
-					.group = { MLID_FIRST + key, .record.mgid.guid = value } };
-	case FACT_MEMBER:
+	case RECORD_GROUP:
+		return (struct change){ kind, .group = { MLID_FIRST + key,
+							 .attribute.mgid.guid = value } };
+	case RECORD_MEMBER:
 		return (struct change){ kind, .member = { MLID_FIRST + key, 1, guid,
 							  .join_state = value } };
-	case FACT_QUARANTINE:
-	case FACT_KIND_COUNT:
+	case RECORD_QUARANTINE:
+	case RECORD_KIND_COUNT:
 		break;
 	}
 	return (struct change){ kind, .quarantine = { guid, key, .relapses = value } };
@@ -98,33 +98,33 @@ void state_stir(struct state *state, GRand *random)
 
 void state_reroute(struct state *state, size_t bytes)
 {
-	struct lft_fact fact = { .node_guid = FIRST_FILLED_GUID };
+	struct lft_record record = { .node_guid = FIRST_FILLED_GUID };
 
-	for (size_t done = 0; done < bytes; done += sizeof fact) {
-		memcpy(fact.ports, &state->serial, sizeof state->serial);
-		state_put_lft(state, &fact);
+	for (size_t done = 0; done < bytes; done += sizeof record) {
+		memcpy(record.ports, &state->serial, sizeof state->serial);
+		state_put_lft(state, &record);
 	}
 }
 
-static void keep_encoded(void *facts, const struct change *change)
+static void keep_encoded(void *records, const struct change *change)
 {
 	GByteArray *bytes = g_byte_array_new();
 
 	codec_append(bytes, change);
-	g_ptr_array_add(facts, g_byte_array_free_to_bytes(bytes));
+	g_ptr_array_add(records, g_byte_array_free_to_bytes(bytes));
 }
 
-static int compare_facts(const void *a, const void *b)
+static int compare_records(const void *a, const void *b)
 {
 	return g_bytes_compare(*(GBytes *const *)a, *(GBytes *const *)b);
 }
 
-GPtrArray *state_facts(const struct state *state, bool only_durable)
+GPtrArray *state_records(const struct state *state, bool only_durable)
 {
-	GPtrArray *facts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-	struct change_sink sink = { keep_encoded, facts };
+	GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+	struct change_sink sink = { keep_encoded, records };
 
-	for (enum fact_kind kind = 0; kind < FACT_KIND_COUNT; kind++) {
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
 		uint64_t owner = 0;
 
 		if (only_durable && !codec_is_durable(kind))
@@ -132,11 +132,11 @@ GPtrArray *state_facts(const struct state *state, bool only_durable)
 		while (state_list(state, kind, &owner, &sink) && owner < UINT64_MAX)
 			owner++;
 	}
-	g_ptr_array_sort(facts, compare_facts);
-	return facts;
+	g_ptr_array_sort(records, compare_records);
+	return records;
 }
 
-void assert_same_facts(const GPtrArray *a, const GPtrArray *b)
+void assert_same_records(const GPtrArray *a, const GPtrArray *b)
 {
 	assert_int_equal(a->len, b->len);
 	for (unsigned i = 0; i < a->len; i++)
@@ -145,7 +145,7 @@ void assert_same_facts(const GPtrArray *a, const GPtrArray *b)
 
 void assert_same_state(const struct state *a, const struct state *b)
 {
-	g_autoptr(GPtrArray) ours = state_facts(a, false), theirs = state_facts(b, false);
+	g_autoptr(GPtrArray) ours = state_records(a, false), theirs = state_records(b, false);
 
-	assert_same_facts(ours, theirs);
+	assert_same_records(ours, theirs);
 }

@@ -15,9 +15,9 @@ static bool is_never_fenced(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint64_t 
 	return true;
 }
 
-void tandem_open_feed(struct tandem *tandem, struct position base)
+void tandem_open_leader(struct tandem *tandem, struct position base)
 {
-	tandem->feed = feed_new(&(struct feed_setup){
+	tandem->leader = leader_new(&(struct leader_setup){
 		tandem->fake->runtime, &tandem->down.link, tandem->state, base,
 		.committed = ignore_commit, .is_unfenced_since = is_never_fenced });
 }
@@ -31,7 +31,7 @@ struct tandem *tandem_new(unsigned size)
 	state_fill(tandem->state, size);
 	line_init(&tandem->down);
 	line_init(&tandem->up);
-	tandem_open_feed(tandem, (struct position){ 0 });
+	tandem_open_leader(tandem, (struct position){ 0 });
 	tandem->replica =
 		replica_new(tandem->fake->runtime, &tandem->up.link, &bottomless_disk, state_new());
 	return tandem;
@@ -41,14 +41,14 @@ void tandem_cut_link(struct tandem *tandem)
 {
 	line_empty(&tandem->down);
 	line_empty(&tandem->up);
-	feed_lose_follower(tandem->feed);
+	leader_lose_follower(tandem->leader);
 	replica_unfollow(tandem->replica);
 }
 
 void tandem_free(struct tandem *tandem)
 {
 	tandem_cut_link(tandem);
-	feed_free(tandem->feed);
+	leader_free(tandem->leader);
 	replica_free(tandem->replica);
 	state_free(tandem->state);
 	fake_platform_free(tandem->fake);
@@ -62,9 +62,9 @@ bool tandem_deliver(struct tandem *tandem, struct line *line)
 	if (!frame)
 		return false;
 	if (frame->body_case == PB__FRAME__BODY_FOLLOW)
-		feed_receive_follow(tandem->feed, frame->follow);
+		leader_receive_follow(tandem->leader, frame->follow);
 	else if (frame->body_case == PB__FRAME__BODY_ACK)
-		feed_receive_ack(tandem->feed, frame->ack);
+		leader_receive_ack(tandem->leader, frame->ack);
 	else if (frame->body_case == PB__FRAME__BODY_BEGIN)
 		replica_receive_begin(tandem->replica, frame->begin);
 	else if (frame->body_case == PB__FRAME__BODY_BATCH)
@@ -76,12 +76,12 @@ bool tandem_deliver(struct tandem *tandem, struct line *line)
 
 void tandem_follow(struct tandem *tandem)
 {
-	replica_follow(tandem->replica, feed_position(tandem->feed).epoch);
+	replica_follow(tandem->replica, leader_position(tandem->leader).epoch);
 }
 
 bool tandem_is_following(const struct tandem *tandem)
 {
-	return replica_follows(tandem->replica, feed_position(tandem->feed).epoch);
+	return replica_follows(tandem->replica, leader_position(tandem->leader).epoch);
 }
 
 void tandem_turn(struct tandem *tandem)
@@ -104,8 +104,9 @@ void tandem_run(struct tandem *tandem, uint64_t duration_us)
 
 void tandem_catch_up(struct tandem *tandem)
 {
-	for (unsigned ms = 0; !tandem_is_following(tandem) || !feed_has_follower(tandem->feed) ||
-			      feed_acknowledged(tandem->feed) != tandem->state->serial;
+	for (unsigned ms = 0;
+	     !tandem_is_following(tandem) || !leader_has_follower(tandem->leader) ||
+	     leader_acknowledged(tandem->leader) != tandem->state->serial;
 	     ms++) {
 		assert_in_range(ms, 0, 5000);
 		tandem_run(tandem, US_PER_MS);
@@ -139,10 +140,10 @@ uint64_t tandem_change_something(struct tandem *tandem)
 
 void tandem_begin_new_epoch(struct tandem *tandem)
 {
-	struct position base = feed_position(tandem->feed);
+	struct position base = leader_position(tandem->leader);
 
 	tandem_cut_link(tandem);
-	feed_free(tandem->feed);
-	tandem_open_feed(tandem, base);
+	leader_free(tandem->leader);
+	tandem_open_leader(tandem, base);
 	tandem_change_something(tandem);
 }

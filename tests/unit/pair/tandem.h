@@ -1,19 +1,19 @@
-/* A feed and a replica, with the link between them in the test's hands. */
+/* A leader and a replica, with the link between them in the test's hands. */
 #pragma once
 
-#include "replication/feed.h"
+#include "replication/leader.h"
 #include "tests/unit/fake_platform.h"
 #include "tests/unit/pair/line.h"
 
 struct tandem {
 	struct fake_platform *fake;
 	struct state *state; /* the master's */
-	struct feed *feed;
+	struct leader *leader;
 	struct replica *replica;
 	struct line down, up;
 };
 
-void tandem_open_feed(struct tandem *tandem, struct position base);
+void tandem_open_leader(struct tandem *tandem, struct position base);
 struct tandem *tandem_new(unsigned size);
 void tandem_begin_new_epoch(struct tandem *tandem);
 void tandem_cut_link(struct tandem *tandem);

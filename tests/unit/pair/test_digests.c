@@ -19,20 +19,20 @@ TEST(equal_states_never_raise_the_alarm)
 		state_stir(tandem->state, random);
 		tandem_run(tandem, US_PER_MS);
 	}
-	assert_true(tandem_count(tandem, "digests_compared") > FACT_KIND_COUNT);
+	assert_true(tandem_count(tandem, "digests_compared") > RECORD_KIND_COUNT);
 	assert_int_equal(tandem_count(tandem, "replica_repairs"), 0);
 }
 
 static void note_kind(void *kind, const struct change *change)
 {
-	*(enum fact_kind *)kind = change->kind;
+	*(enum record_kind *)kind = change->kind;
 }
 
-/* Changes the standby's state behind the master's back, and returns what kind of fact it hit. */
-static enum fact_kind damage(struct tandem *tandem, GRand *random)
+/* Changes the standby's state behind the master's back, and returns what kind of record it hit. */
+static enum record_kind damage(struct tandem *tandem, GRand *random)
 {
 	struct state *state = replica_state(tandem->replica);
-	enum fact_kind kind;
+	enum record_kind kind;
 	struct change_sink observer = { note_kind, &kind };
 
 	state_observe(state, &observer);
@@ -50,7 +50,7 @@ static void await_mismatch(struct tandem *tandem)
 	}
 }
 
-TEST(damage_to_any_kind_of_fact_is_found_named_and_repaired)
+TEST(damage_to_any_kind_of_record_is_found_named_and_repaired)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autoptr(Tandem) tandem = tandem_in_sync(1);
@@ -60,7 +60,7 @@ TEST(damage_to_any_kind_of_fact_is_found_named_and_repaired)
 		state_stir(tandem->state, random);
 		tandem_catch_up(tandem);
 
-		enum fact_kind kind = damage(tandem, random);
+		enum record_kind kind = damage(tandem, random);
 
 		await_mismatch(tandem);
 		if (strstr(tandem_mismatch(tandem), codec_kind_name(kind)))
@@ -71,7 +71,7 @@ TEST(damage_to_any_kind_of_fact_is_found_named_and_repaired)
 		assert_null(tandem_mismatch(tandem));
 		assert_int_equal(tandem_count(tandem, "replica_repairs"), round);
 	}
-	assert_int_equal(kinds_named, (1U << FACT_KIND_COUNT) - 1);
+	assert_int_equal(kinds_named, (1U << RECORD_KIND_COUNT) - 1);
 }
 
 static void expect_repair(struct tandem *tandem)
@@ -88,7 +88,7 @@ TEST(a_batch_that_cannot_be_read_or_applied_is_not_acknowledged)
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
 	g_autoptr(GByteArray) orphan = g_byte_array_new();
 
-	codec_append(orphan, &(struct change){ FACT_ALIAS, .alias = { 1, 1, 1, 0 } });
+	codec_append(orphan, &(struct change){ RECORD_ALIAS, .alias = { 1, 1, 1, 0 } });
 	for (unsigned cut = 0; cut < 2; cut++) {
 		Pb__Batch batch = { MESSAGE(batch), .changes = { orphan->len - cut, orphan->data },
 				    .index = tandem->state->serial + 1 };
@@ -115,15 +115,16 @@ TEST(a_standby_with_no_position_takes_no_log)
 
 	tandem_follow(tandem);
 	line_empty(&tandem->up);
-	replica_receive_begin(tandem->replica, &(Pb__Begin){ MESSAGE(begin), .request = 1,
-							     feed_position(tandem->feed).epoch });
+	replica_receive_begin(tandem->replica,
+			      &(Pb__Begin){ MESSAGE(begin), .request = 1,
+					    leader_position(tandem->leader).epoch });
 	expect_repair(tandem);
 }
 
 TEST(a_difference_that_no_snapshot_cures_is_not_chased_without_pause)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(1);
-	Pb__Digest wrong = { MESSAGE(digest), .kind = FACT_SUBNET, .field_count = 1 };
+	Pb__Digest wrong = { MESSAGE(digest), .kind = RECORD_SUBNET, .field_count = 1 };
 
 	for (unsigned ms = 0; ms < 5000; ms++) {
 		replica_receive_digest(tandem->replica, &wrong);
@@ -148,37 +149,37 @@ TEST(the_alarm_ends_when_the_standby_becomes_master)
 /* As a release that knows more fields of each kind, and one kind more, or else fewer of both. */
 static void follow_as_release(struct tandem *tandem, int newer_by)
 {
-	uint32_t field_counts[FACT_KIND_COUNT + 1] = { [FACT_KIND_COUNT] = 1 };
+	uint32_t field_counts[RECORD_KIND_COUNT + 1] = { [RECORD_KIND_COUNT] = 1 };
 
 	tandem_follow(tandem);
 
 	g_autoptr(Pb__Frame) frame = line_take(&tandem->up);
 	Pb__Follow request = *frame->follow;
 
-	for (enum fact_kind kind = 0; kind < FACT_KIND_COUNT; kind++)
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		field_counts[kind] = codec_field_count(kind) + newer_by;
 	request.field_counts = field_counts;
-	request.n_field_counts = FACT_KIND_COUNT + newer_by;
-	feed_receive_follow(tandem->feed, &request);
+	request.n_field_counts = RECORD_KIND_COUNT + newer_by;
+	leader_receive_follow(tandem->leader, &request);
 }
 
 TEST(digests_leave_out_what_an_older_standby_does_not_know)
 {
 	g_autoptr(Tandem) tandem = tandem_new(1);
-	struct quarantine_fact of_last_kind = { .node_guid = 1, .number = 1 };
+	struct quarantine_record of_last_kind = { .node_guid = 1, .number = 1 };
 
 	state_put_quarantine(tandem->state, &of_last_kind);
-	state_put_subnet(tandem->state, &(struct subnet_fact){ .qos_hash = 1 });
+	state_put_subnet(tandem->state, &(struct subnet_record){ .qos_hash = 1 });
 	follow_as_release(tandem, -1);
 	tandem_catch_up(tandem);
 
 	struct state *older = replica_state(tandem->replica);
 
 	state_remove_quarantine(older, &of_last_kind);
-	state_put_subnet(older, &(struct subnet_fact){ 0 });
+	state_put_subnet(older, &(struct subnet_record){ 0 });
 	tandem_run(tandem, 15 * US_PER_S);
 	assert_int_equal(tandem_count(tandem, "replica_repairs"), 0);
-	state_put_subnet(older, &(struct subnet_fact){ .term = 1 });
+	state_put_subnet(older, &(struct subnet_record){ .term = 1 });
 	await_mismatch(tandem);
 }
 
@@ -190,11 +191,11 @@ TEST(a_newer_standby_is_checked_in_what_the_master_knows)
 	tandem_catch_up(tandem);
 	tandem_run(tandem, 15 * US_PER_S);
 	assert_int_equal(tandem_count(tandem, "replica_repairs"), 0);
-	state_put_subnet(replica_state(tandem->replica), &(struct subnet_fact){ .qos_hash = 1 });
+	state_put_subnet(replica_state(tandem->replica), &(struct subnet_record){ .qos_hash = 1 });
 	await_mismatch(tandem);
 }
 
-/* It was master, so it may hold facts that the new master would never keep up or remove. */
+/* It was master, so it may hold records that the new master would never keep up or remove. */
 TEST(a_newer_release_starts_an_older_ones_epoch_from_a_snapshot)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(1);
@@ -213,7 +214,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(equal_states_never_raise_the_alarm),
-		cmocka_unit_test(damage_to_any_kind_of_fact_is_found_named_and_repaired),
+		cmocka_unit_test(damage_to_any_kind_of_record_is_found_named_and_repaired),
 		cmocka_unit_test(a_batch_that_cannot_be_read_or_applied_is_not_acknowledged),
 		cmocka_unit_test(a_gap_in_the_log_is_noticed_at_once),
 		cmocka_unit_test(a_standby_with_no_position_takes_no_log),

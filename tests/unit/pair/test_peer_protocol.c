@@ -149,11 +149,11 @@ static bool pairs_with(Pb__Hello hello, const char *complaint)
 /* One change that gives the host a LID; from a later release, also one of a kind of its own. */
 static void say_batch(struct talk *talk, uint32_t lid, Pb__Batch batch)
 {
-	/* Change.endpoint is field 8: a GUID in field 1, and a LID in field 2. */
-	uint8_t endpoint[] = { 0x09, HOST_GUID, 0, 0, 0, 0, 0, 0, 0, 0x10, lid };
+	/* Change.endport is field 8: a GUID in field 1, and a LID in field 2. */
+	uint8_t endport[] = { 0x09, HOST_GUID, 0, 0, 0, 0, 0, 0, 0, 0x10, lid };
 	g_autoptr(GByteArray) changes = g_byte_array_new(), novel = g_byte_array_new();
 
-	g_byte_array_append(changes, endpoint, sizeof endpoint);
+	g_byte_array_append(changes, endport, sizeof endport);
 	add_novelties(talk, changes);
 	wrap(changes, 8);
 	add_novelties(talk, changes);
@@ -173,7 +173,7 @@ static void expect_replica(struct talk *talk, uint64_t index, unsigned lid)
 
 	assert_non_null(frame);
 	assert_int_equal(frame->ack->index, index);
-	assert_int_equal(state_endpoint(twin_state(talk->twin), HOST_GUID)->fact.lid, lid);
+	assert_int_equal(state_endport(twin_state(talk->twin), HOST_GUID)->record.lid, lid);
 }
 
 static void make_standby(struct talk *talk)
@@ -190,7 +190,7 @@ static void make_standby(struct talk *talk)
 	say(talk, PB__FRAME__BODY_BEGIN, &begin.base);
 	say_batch(talk, HOST_LID,
 		  (Pb__Batch){ MESSAGE(batch), .index = 10, .ends_snapshot = true,
-			       .snapshot_kind = FACT_KIND_COUNT });
+			       .snapshot_kind = RECORD_KIND_COUNT });
 	expect_replica(talk, 10, HOST_LID);
 	assert_int_equal(status_of(talk).self.role, SM_STANDBY);
 }
@@ -259,19 +259,19 @@ TEST(only_options_that_both_releases_have_can_differ)
 TEST(the_fields_frames_changes_and_digests_of_a_later_release_are_skipped)
 {
 	g_autoptr(Talk) talk = talk_new();
-	struct change host = { FACT_ENDPOINT, .endpoint = { HOST_GUID, .lid = HOST_LID + 1 } };
-	unsigned field_count = codec_field_count(FACT_ENDPOINT);
+	struct change host = { RECORD_ENDPORT, .endport = { HOST_GUID, .lid = HOST_LID + 1 } };
+	unsigned field_count = codec_field_count(RECORD_ENDPORT);
 
 	talk->is_later_release = true;
 	make_standby(talk);
 	say_batch(talk, HOST_LID + 1, (Pb__Batch){ MESSAGE(batch), .index = 12 });
 	expect_replica(talk, 12, HOST_LID + 1);
-	say_digest(talk, FACT_ENDPOINT, field_count, codec_hash(&host, field_count));
-	say_digest(talk, FACT_ENDPOINT, field_count + 1, 1);
-	say_digest(talk, FACT_KIND_COUNT, 1, 1);
+	say_digest(talk, RECORD_ENDPORT, field_count, codec_hash(&host, field_count));
+	say_digest(talk, RECORD_ENDPORT, field_count + 1, 1);
+	say_digest(talk, RECORD_KIND_COUNT, 1, 1);
 	assert_int_equal(count(talk, "frame_malformed") + count(talk, "replica_repairs"), 0);
 	assert_int_equal(talk->heard.drops, 0);
-	say_digest(talk, FACT_ENDPOINT, field_count, 1);
+	say_digest(talk, RECORD_ENDPORT, field_count, 1);
 	assert_int_equal(count(talk, "replica_repairs"), 1);
 }
 
@@ -308,7 +308,7 @@ TEST(a_malformed_frame_is_counted_and_costs_the_stream_but_no_state)
 		say_bytes(talk, frames[i].bytes, frames[i].size);
 		assert_int_equal(count(talk, "frame_malformed"), i + 1);
 		assert_int_equal(talk->heard.drops, i + 1);
-		assert_non_null(state_endpoint(twin_state(talk->twin), HOST_GUID));
+		assert_non_null(state_endport(twin_state(talk->twin), HOST_GUID));
 		twin_link_opened(talk->twin);
 	}
 }

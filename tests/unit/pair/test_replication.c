@@ -43,7 +43,7 @@ TEST(a_snapshot_goes_in_small_steps_though_one_group_holds_every_port)
 TEST(a_snapshot_that_is_cut_short_leaves_the_old_state_whole)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(100);
-	g_autoptr(GPtrArray) before = state_facts(replica_state(tandem->replica), false);
+	g_autoptr(GPtrArray) before = state_records(replica_state(tandem->replica), false);
 	struct position position = replica_position(tandem->replica);
 
 	tandem_cut_link(tandem);
@@ -51,12 +51,12 @@ TEST(a_snapshot_that_is_cut_short_leaves_the_old_state_whole)
 	tandem_run(tandem, 5 * US_PER_MS);
 	assert_int_equal(tandem_count(tandem, "snapshots_sent"), 2);
 	assert_false(tandem_is_following(tandem));
-	assert_false(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	assert_false(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 	tandem_cut_link(tandem);
 
-	g_autoptr(GPtrArray) after = state_facts(replica_state(tandem->replica), false);
+	g_autoptr(GPtrArray) after = state_records(replica_state(tandem->replica), false);
 
-	assert_same_facts(before, after);
+	assert_same_records(before, after);
 	assert_int_equal(replica_position(tandem->replica).index, position.index);
 	tandem_catch_up(tandem);
 }
@@ -108,55 +108,55 @@ TEST(under_a_promise_only_the_acknowledgement_commits_and_no_time_is_lost)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
 
-	assert_true(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 
 	uint64_t index = tandem_change_something(tandem);
 
-	assert_false(feed_is_committed(tandem->feed, index));
+	assert_false(leader_is_committed(tandem->leader, index));
 	tandem_turn(tandem);
 	assert_int_equal(replica_position(tandem->replica).index, index);
-	assert_false(feed_is_committed(tandem->feed, index));
+	assert_false(leader_is_committed(tandem->leader, index));
 	tandem_turn(tandem);
-	assert_true(feed_is_committed(tandem->feed, index));
+	assert_true(leader_is_committed(tandem->leader, index));
 }
 
 TEST(a_promise_outlasts_the_stream_but_not_a_goodbye)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
 
-	assert_true(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 	tandem_cut_link(tandem);
 	fake_platform_run(tandem->fake, LEASE_US - 1);
-	assert_false(feed_is_committed(tandem->feed, tandem_change_something(tandem)));
+	assert_false(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
 	fake_platform_run(tandem->fake, 1);
-	assert_true(feed_is_committed(tandem->feed, tandem->state->serial));
+	assert_true(leader_is_committed(tandem->leader, tandem->state->serial));
 
 	tandem_catch_up(tandem);
-	assert_true(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
-	feed_release(tandem->feed);
-	assert_true(feed_is_committed(tandem->feed, tandem_change_something(tandem)));
+	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
+	leader_release(tandem->leader);
+	assert_true(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
 }
 
 TEST(no_lease_is_given_until_the_standby_has_what_was_committed_without_it)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
 
-	assert_true(feed_is_committed(tandem->feed, tandem_change_something(tandem)));
-	assert_false(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	assert_true(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
+	assert_false(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 	tandem_catch_up(tandem);
-	assert_true(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 }
 
 TEST(an_acknowledgement_of_what_was_never_sent_commits_nothing)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
 
-	assert_true(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 
 	uint64_t index = tandem_change_something(tandem);
 
-	feed_receive_ack(tandem->feed, &(Pb__Ack){ MESSAGE(ack), 1, UINT64_MAX, index });
-	assert_false(feed_is_committed(tandem->feed, index));
+	leader_receive_ack(tandem->leader, &(Pb__Ack){ MESSAGE(ack), 1, UINT64_MAX, index });
+	assert_false(leader_is_committed(tandem->leader, index));
 }
 
 /* A standby that stops reading */
@@ -175,11 +175,11 @@ TEST(a_standby_that_stops_reading_is_waited_for_no_longer)
 
 	/* Its heartbeats still come, and each asks for a lease. */
 	do {
-		feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US);
+		leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US);
 		fake_platform_run(tandem->fake, 30 * US_PER_MS);
 		assert_in_range(tandem->fake->now_us - began_us, 0, 3 * US_PER_S);
-	} while (!feed_is_committed(tandem->feed, index));
-	assert_false(feed_promise(tandem->feed, tandem->fake->now_us + LEASE_US));
+	} while (!leader_is_committed(tandem->leader, index));
+	assert_false(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 }
 
 TEST(a_standby_that_stops_reading_costs_bounded_memory_and_holds_up_no_heartbeat)
@@ -200,7 +200,7 @@ TEST(a_standby_that_stops_reading_costs_bounded_memory_and_holds_up_no_heartbeat
 		;
 	while (tandem_deliver(tandem, &tandem->up)) {
 		fake_platform_run(tandem->fake, US_PER_MS);
-		assert_false(feed_has_follower(tandem->feed));
+		assert_false(leader_has_follower(tandem->leader));
 	}
 	tandem_catch_up(tandem);
 	assert_int_equal(tandem_count(tandem, "snapshots_sent"), 2);
@@ -222,7 +222,7 @@ TEST(a_late_acknowledgement_is_not_taken_for_that_of_a_snapshot)
 	assert_int_equal(tandem_count(tandem, "snapshots_sent"), 2);
 	while (tandem_deliver(tandem, &tandem->up)) {
 		fake_platform_run(tandem->fake, US_PER_MS);
-		assert_false(feed_has_follower(tandem->feed));
+		assert_false(leader_has_follower(tandem->leader));
 	}
 }
 

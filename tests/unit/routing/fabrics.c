@@ -5,15 +5,15 @@
 #define SWITCH_GUIDS 0x1000
 #define HOST_GUIDS 0x100000
 
-struct route_problem *fabric_new(unsigned switches, unsigned max_lids)
+struct route_plan *fabric_new(unsigned switches, unsigned max_lids)
 {
-	struct route_problem *fabric = g_new0(struct route_problem, 1);
+	struct route_plan *fabric = g_new0(struct route_plan, 1);
 
 	fabric->lid_count = DIV_ROUND_UP(max_lids + 1, LFT_BLOCK_SIZE) * LFT_BLOCK_SIZE;
 	fabric->switches = g_new0(struct route_switch, switches);
 	fabric->targets = g_new0(struct route_target, fabric->lid_count);
 	fabric->switch_count = fabric->target_count = switches;
-	route_problem_add_tables(fabric);
+	route_plan_add_tables(fabric);
 	for (uint32_t at = 0; at < switches; at++) {
 		struct route_switch *sw = &fabric->switches[at];
 
@@ -29,27 +29,26 @@ struct route_problem *fabric_new(unsigned switches, unsigned max_lids)
 	return fabric;
 }
 
-static uint8_t add_port(struct route_problem *fabric, uint32_t at)
+static uint8_t add_port(struct route_plan *fabric, uint32_t at)
 {
 	g_assert(fabric->switches[at].port_count < FABRIC_PORTS);
 	return ++fabric->switches[at].port_count;
 }
 
-void fabric_plug(struct route_problem *fabric, uint32_t a, uint8_t a_port, uint32_t b,
-		 uint8_t b_port)
+void fabric_plug(struct route_plan *fabric, uint32_t a, uint8_t a_port, uint32_t b, uint8_t b_port)
 {
 	fabric->switches[a].links[a_port] = (struct route_link){ b, b_port, false };
 	fabric->switches[b].links[b_port] = (struct route_link){ a, a_port, false };
 }
 
-void fabric_cable(struct route_problem *fabric, uint32_t a, uint32_t b)
+void fabric_cable(struct route_plan *fabric, uint32_t a, uint32_t b)
 {
 	uint8_t a_port = add_port(fabric, a);
 
 	fabric_plug(fabric, a, a_port, b, add_port(fabric, b));
 }
 
-void fabric_add_hosts(struct route_problem *fabric, uint32_t home, unsigned count, uint8_t lmc)
+void fabric_add_hosts(struct route_plan *fabric, uint32_t home, unsigned count, uint8_t lmc)
 {
 	while (count--) {
 		const struct route_target *last = &fabric->targets[fabric->target_count - 1];
@@ -63,16 +62,16 @@ void fabric_add_hosts(struct route_problem *fabric, uint32_t home, unsigned coun
 	}
 }
 
-void fabric_remove_target(struct route_problem *fabric, size_t index)
+void fabric_remove_target(struct route_plan *fabric, size_t index)
 {
 	memmove(&fabric->targets[index], &fabric->targets[index + 1],
 		(--fabric->target_count - index) * sizeof(*fabric->targets));
 }
 
-struct route_problem *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
-					unsigned hosts_per_leaf, uint8_t lmc)
+struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
+				     unsigned hosts_per_leaf, uint8_t lmc)
 {
-	struct route_problem *fabric = fabric_new(
+	struct route_plan *fabric = fabric_new(
 		leaves + spines, 2 * (leaves + spines) + (leaves * hosts_per_leaf << lmc));
 
 	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
@@ -84,10 +83,10 @@ struct route_problem *fabric_two_levels(unsigned leaves, unsigned spines, unsign
 }
 
 /* Here and above, neighbours are cabled in different orders, as they are in machine rooms. */
-struct route_problem *fabric_three_levels(unsigned radix)
+struct route_plan *fabric_three_levels(unsigned radix)
 {
 	unsigned half = radix / 2, leaves = radix * half, switches = 2 * leaves + half * half;
-	struct route_problem *fabric = fabric_new(switches, switches + leaves * half + radix);
+	struct route_plan *fabric = fabric_new(switches, switches + leaves * half + radix);
 
 	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
 		uint32_t pod = leaf / half, spine = leaves + leaf, plane = (leaf + pod) % half;
@@ -101,9 +100,9 @@ struct route_problem *fabric_three_levels(unsigned radix)
 	return fabric;
 }
 
-struct route_problem *fabric_ring(unsigned switches, unsigned hosts_each)
+struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each)
 {
-	struct route_problem *fabric = fabric_new(switches, switches * (hosts_each + 1));
+	struct route_plan *fabric = fabric_new(switches, switches * (hosts_each + 1));
 
 	for (uint32_t at = 0; at < switches; at++) {
 		fabric_add_hosts(fabric, at, hosts_each, 0);
@@ -112,9 +111,9 @@ struct route_problem *fabric_ring(unsigned switches, unsigned hosts_each)
 	return fabric;
 }
 
-struct route_problem *fabric_random(GRand *dice, unsigned switches)
+struct route_plan *fabric_random(GRand *dice, unsigned switches)
 {
-	struct route_problem *fabric = fabric_new(switches, 16 * switches + 16);
+	struct route_plan *fabric = fabric_new(switches, 16 * switches + 16);
 
 	for (uint32_t at = 0; at < switches; at++) {
 		fabric_add_hosts(fabric, at, g_rand_int_range(dice, 0, 4),
@@ -130,9 +129,9 @@ struct route_problem *fabric_random(GRand *dice, unsigned switches)
 	return fabric;
 }
 
-struct route_problem *fabric_any(GRand *dice)
+struct route_plan *fabric_any(GRand *dice)
 {
-	struct route_problem *fabric;
+	struct route_plan *fabric;
 	unsigned size = g_rand_int_range(dice, 1, 24), shape = g_rand_int_range(dice, 0, 4);
 
 	if (shape < 2)
@@ -148,7 +147,7 @@ struct route_problem *fabric_any(GRand *dice)
 	return fabric;
 }
 
-static size_t flood(const struct route_problem *fabric, uint32_t at, bool *seen)
+static size_t flood(const struct route_plan *fabric, uint32_t at, bool *seen)
 {
 	size_t count = 1;
 
@@ -161,7 +160,7 @@ static size_t flood(const struct route_problem *fabric, uint32_t at, bool *seen)
 	return count;
 }
 
-bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port)
+bool fabric_pull(struct route_plan *fabric, uint32_t at, uint8_t port)
 {
 	struct route_link link = fabric->switches[at].links[port];
 	g_autofree bool *seen = g_new0(bool, fabric->switch_count);
@@ -176,7 +175,7 @@ bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port)
 	return false;
 }
 
-bool fabric_pull_any(struct route_problem *fabric, GRand *dice)
+bool fabric_pull_any(struct route_plan *fabric, GRand *dice)
 {
 	for (unsigned tries = 0; tries < 100; tries++) {
 		uint32_t at = g_rand_int_range(dice, 0, fabric->switch_count);
@@ -188,7 +187,7 @@ bool fabric_pull_any(struct route_problem *fabric, GRand *dice)
 	return false;
 }
 
-bool fabric_shun_any(struct route_problem *fabric, GRand *dice)
+bool fabric_shun_any(struct route_plan *fabric, GRand *dice)
 {
 	uint32_t at = g_rand_int_range(dice, 0, fabric->switch_count);
 	uint8_t port = g_rand_int_range(dice, 0, fabric->switches[at].port_count + 1);
@@ -202,7 +201,7 @@ bool fabric_shun_any(struct route_problem *fabric, GRand *dice)
 	return true;
 }
 
-void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray *root_guids,
+void fabric_set_policy(struct route_plan *fabric, const char *engines, GArray *root_guids,
 		       GArray *file_routes)
 {
 	g_auto(GStrv) names = g_strsplit(engines, ",", 0);
@@ -214,7 +213,7 @@ void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray
 		.routing_engine = names, .root_guids = roots, .file_routes = routes });
 }
 
-uint8_t *fabric_tables(const struct route_problem *fabric)
+uint8_t *fabric_tables(const struct route_plan *fabric)
 {
 	uint8_t *tables = g_malloc_n(fabric->switch_count, fabric->lid_count);
 

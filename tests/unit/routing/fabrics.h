@@ -2,44 +2,43 @@
 #pragma once
 
 #include "sm/mad/attributes.h"
-#include "sm/routing/routing.h"
+#include "sm/plan/routing/routing.h"
 
 #define FABRIC_PORTS 72
 
 /* Switches with no cables, at their own LIDs. The fabric has room for `max_lids`. */
-struct route_problem *fabric_new(unsigned switches, unsigned max_lids);
-void fabric_cable(struct route_problem *fabric, uint32_t a, uint32_t b);
-void fabric_add_hosts(struct route_problem *fabric, uint32_t home, unsigned count, uint8_t lmc);
-void fabric_remove_target(struct route_problem *fabric, size_t index);
+struct route_plan *fabric_new(unsigned switches, unsigned max_lids);
+void fabric_cable(struct route_plan *fabric, uint32_t a, uint32_t b);
+void fabric_add_hosts(struct route_plan *fabric, uint32_t home, unsigned count, uint8_t lmc);
+void fabric_remove_target(struct route_plan *fabric, size_t index);
 
 /* The leaves come first, then the spines, then the cores. */
-struct route_problem *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
-					unsigned hosts_per_leaf, uint8_t lmc);
-struct route_problem *fabric_three_levels(unsigned radix);
-struct route_problem *fabric_ring(unsigned switches, unsigned hosts_each);
+struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
+				     unsigned hosts_per_leaf, uint8_t lmc);
+struct route_plan *fabric_three_levels(unsigned radix);
+struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each);
 /* Connected, with parallel cables, switches cabled to themselves and switches with no host. */
-struct route_problem *fabric_random(GRand *dice, unsigned switches);
+struct route_plan *fabric_random(GRand *dice, unsigned switches);
 /* A small one of those, or a tree that may be damaged and have a host on a spine. */
-struct route_problem *fabric_any(GRand *dice);
+struct route_plan *fabric_any(GRand *dice);
 
 /* Each of the two returns false, and does nothing, if that would split the fabric. */
-bool fabric_pull(struct route_problem *fabric, uint32_t at, uint8_t port);
-bool fabric_pull_any(struct route_problem *fabric, GRand *dice);
+bool fabric_pull(struct route_plan *fabric, uint32_t at, uint8_t port);
+bool fabric_pull_any(struct route_plan *fabric, GRand *dice);
 
 /* Shuns a link that is sound, unless the sound ones would then not join all switches. */
-bool fabric_shun_any(struct route_problem *fabric, GRand *dice);
-void fabric_plug(struct route_problem *fabric, uint32_t a, uint8_t a_port, uint32_t b,
-		 uint8_t b_port);
+bool fabric_shun_any(struct route_plan *fabric, GRand *dice);
+void fabric_plug(struct route_plan *fabric, uint32_t a, uint8_t a_port, uint32_t b, uint8_t b_port);
 
 /* `engines` is a list with commas. The arrays, which may be NULL, are taken. */
-void fabric_set_policy(struct route_problem *fabric, const char *engines, GArray *root_guids,
+void fabric_set_policy(struct route_plan *fabric, const char *engines, GArray *root_guids,
 		       GArray *file_routes);
 
 /* All the tables, one after the other, to be freed. */
-uint8_t *fabric_tables(const struct route_problem *fabric);
+uint8_t *fabric_tables(const struct route_plan *fabric);
 
 /* Links between switches on the way to a target's LID by those tables, or -1 if it is lost. */
-int judge_hops(const struct route_problem *fabric, const uint8_t *tables, uint32_t from,
+int judge_hops(const struct route_plan *fabric, const uint8_t *tables, uint32_t from,
 	       const struct route_target *target, unsigned lid);
 
 struct findings {
@@ -49,7 +48,7 @@ struct findings {
 	unsigned longest;      /* links between switches, from host to host */
 };
 
-struct findings judge(const struct route_problem *fabric);
+struct findings judge(const struct route_plan *fabric);
 
 /* Traffic that enters a switch by one port and leaves by another, both to other switches. */
 struct turn {
@@ -58,8 +57,8 @@ struct turn {
 };
 
 /* With more traffic from host to host, such as multicast. */
-struct findings judge_beside(const struct route_problem *fabric, const struct turn *more,
+struct findings judge_beside(const struct route_plan *fabric, const struct turn *more,
 			     size_t count);
 
 /* The most flows on one link when every host i sends to host i + n, for the worst n. */
-unsigned judge_shifts(const struct route_problem *fabric);
+unsigned judge_shifts(const struct route_plan *fabric);

@@ -5,7 +5,7 @@
 #define MAX_PATH 256
 
 /* Fills `path` with switch * STRIDE + port for each link taken. */
-static int walk(const struct route_problem *fabric, const uint8_t *tables, uint32_t at,
+static int walk(const struct route_plan *fabric, const uint8_t *tables, uint32_t at,
 		const struct route_target *target, unsigned lid, uint32_t *path)
 {
 	for (int hops = 0; hops < MAX_PATH; hops++) {
@@ -22,7 +22,7 @@ static int walk(const struct route_problem *fabric, const uint8_t *tables, uint3
 	return -1;
 }
 
-int judge_hops(const struct route_problem *fabric, const uint8_t *tables, uint32_t from,
+int judge_hops(const struct route_plan *fabric, const uint8_t *tables, uint32_t from,
 	       const struct route_target *target, unsigned lid)
 {
 	uint32_t path[MAX_PATH];
@@ -41,7 +41,7 @@ enum {
 };
 
 /* `turns` is by link and the port that follows it. */
-static bool reaches_loop(const struct route_problem *fabric, const uint8_t *turns, unsigned kind,
+static bool reaches_loop(const struct route_plan *fabric, const uint8_t *turns, unsigned kind,
 			 uint8_t *marks, uint32_t link)
 {
 	if (marks[link] != NEW)
@@ -58,7 +58,7 @@ static bool reaches_loop(const struct route_problem *fabric, const uint8_t *turn
 	return false;
 }
 
-static bool has_loop(const struct route_problem *fabric, const uint8_t *turns, unsigned kind)
+static bool has_loop(const struct route_plan *fabric, const uint8_t *turns, unsigned kind)
 {
 	g_autofree uint8_t *marks = g_malloc0_n(fabric->switch_count, STRIDE);
 
@@ -68,8 +68,7 @@ static bool has_loop(const struct route_problem *fabric, const uint8_t *turns, u
 	return false;
 }
 
-struct findings judge_beside(const struct route_problem *fabric, const struct turn *more,
-			     size_t count)
+struct findings judge_beside(const struct route_plan *fabric, const struct turn *more, size_t count)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);
 	g_autofree uint8_t *turns = g_malloc0_n(fabric->switch_count, STRIDE * STRIDE);
@@ -109,12 +108,12 @@ struct findings judge_beside(const struct route_problem *fabric, const struct tu
 	return findings;
 }
 
-struct findings judge(const struct route_problem *fabric)
+struct findings judge(const struct route_plan *fabric)
 {
 	return judge_beside(fabric, NULL, 0);
 }
 
-unsigned judge_shifts(const struct route_problem *fabric)
+unsigned judge_shifts(const struct route_plan *fabric)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);
 	const struct route_target *hosts = fabric->targets + fabric->switch_count;

@@ -8,7 +8,7 @@
 
 const struct node *room_node(const struct room *room, uint32_t at)
 {
-	return state_node(room->subnet.state, room->fabric->switches[at].guid);
+	return state_node(subnet_state(room->subnet), room->fabric->switches[at].guid);
 }
 
 uint8_t room_route_at(const struct room *room, uint32_t at, unsigned lid)
@@ -21,35 +21,36 @@ static void put_port(struct room *room, uint64_t node_guid, uint8_t number, uint
 {
 	struct port_info info = { .state = PORT_ACTIVE, .capabilities = CAP_MFT_TOP };
 
-	state_put_port(room->subnet.state, &(struct port_fact){ node_guid, number, guid, info });
+	state_put_port(subnet_state(room->subnet),
+		       &(struct port_record){ node_guid, number, guid, info });
 }
 
 static void add_switch(struct room *room, uint32_t at)
 {
 	const struct route_switch *sw = &room->fabric->switches[at];
-	struct node_fact fact = { sw->guid,
-				  .info = { .type = NODE_SWITCH, .port_count = sw->port_count } };
+	struct node_record record = { sw->guid, .info = { .type = NODE_SWITCH,
+							  .port_count = sw->port_count } };
 
-	room->switches[at].info = fact.switch_info =
+	room->switches[at].info = record.switch_info =
 		(struct switch_info){ .mft_cap = ROOM_MLIDS, .mft_top = MLID_FIRST - 1 };
 	memset(room->switches[at].mft, 0xff, sizeof room->switches[at].mft);
-	g_strlcpy((char *)fact.description, sw->name, sizeof fact.description);
-	state_put_node(room->subnet.state, &fact);
+	g_strlcpy((char *)record.description, sw->name, sizeof record.description);
+	state_put_node(subnet_state(room->subnet), &record);
 }
 
 static void add_target(struct room *room, const struct route_target *target)
 {
-	struct state *state = room->subnet.state;
+	struct state *state = subnet_state(room->subnet);
 	uint64_t guid = target->guid, home = room->fabric->switches[target->home].guid;
 
 	if (target->port) {
-		state_put_node(state,
-			       &(struct node_fact){ .guid = guid,
-						    .info = { .type = NODE_CA, .port_count = 1 } });
-		state_put_link(state, &(struct link_fact){ guid, 1, home, target->port });
+		state_put_node(state, &(struct node_record){
+					      .guid = guid,
+					      .info = { .type = NODE_CA, .port_count = 1 } });
+		state_put_link(state, &(struct link_record){ guid, 1, home, target->port });
 	}
 	put_port(room, guid, target->port != 0, guid);
-	state_put_endpoint(state, &(struct endpoint_fact){ guid, target->lid, .lmc = target->lmc });
+	state_put_endport(state, &(struct endport_record){ guid, target->lid, .lmc = target->lmc });
 }
 
 static void show_cables(struct room *room)
@@ -59,23 +60,23 @@ static void show_cables(struct room *room)
 	for (uint32_t at = 0; at < room->fabric->switch_count; at++)
 		EACH_PORT(port, room_node(room, at)) {
 			const struct route_link *link = &switches[at].links[port->number];
-			struct link_fact fact = { switches[at].guid, port->number, 0,
-						  link->far_port };
+			struct link_record record = { switches[at].guid, port->number, 0,
+						      link->far_port };
 
-			put_port(room, fact.node_guid, fact.number, 0);
+			put_port(room, record.node_guid, record.number, 0);
 			if (link->shunned)
-				state_put_quarantine(room->subnet.state,
-						     &(struct quarantine_fact){ fact.node_guid,
-										fact.number,
-										.in_force = true });
+				state_put_quarantine(subnet_state(room->subnet),
+						     &(struct quarantine_record){
+							     record.node_guid, record.number,
+							     .in_force = true });
 			if (link->far != NO_SWITCH) {
-				fact.far_guid = switches[link->far].guid;
-				state_put_link(room->subnet.state, &fact);
+				record.far_guid = switches[link->far].guid;
+				state_put_link(subnet_state(room->subnet), &record);
 			} else if (far_switch(port)) {
-				state_remove_link(room->subnet.state, &fact);
+				state_remove_link(subnet_state(room->subnet), &record);
 			}
 		}
-	dr_routes_forget(room->subnet.routes);
+	dr_routes_forget(subnet_routes(room->subnet));
 }
 
 static void write_mft(struct room_switch *sw, struct smp *smp)
@@ -134,7 +135,7 @@ static void deliver_any(struct room *room)
 		return;
 	serve(room, at, &smp);
 	if (!room->switches[at].is_silent)
-		smp_window_receive(room->subnet.window, &smp, false);
+		smp_window_receive(subnet_window(room->subnet), &smp, false);
 }
 
 static void step(struct room *room)
@@ -159,12 +160,12 @@ void room_route(struct room *room, bool rebalance)
 		step(room);
 }
 
-static void on_solved(void *context, struct route_problem *plan)
+static void on_solved(void *context, struct route_plan *plan)
 {
 	lft_writer_start(((struct room *)context)->writer, plan);
 }
 
-static void on_doubt(void *context, G_GNUC_UNUSED uint64_t switch_guid)
+static void on_failed(void *context, G_GNUC_UNUSED uint64_t switch_guid)
 {
 	((struct room *)context)->doubts++;
 }
@@ -179,7 +180,7 @@ static void on_routed(void *context, bool complete)
 		multicast_replan_all(room->multicast, false);
 }
 
-struct room *room_new(struct route_problem *fabric, GRand *dice)
+struct room *room_new(struct route_plan *fabric, GRand *dice)
 {
 	struct room *room = g_new(struct room, 1);
 
@@ -188,18 +189,17 @@ struct room *room_new(struct route_problem *fabric, GRand *dice)
 			       .dice = dice,
 			       .fake = fake_platform_new(),
 			       .config = config_new() };
-	room->subnet = (struct subnet){ .runtime = room->fake->runtime,
-					.config = room->config,
-					.state = state_new(),
-					.own_guid = fabric->switches[0].guid };
+	room->subnet = subnet_new(&(struct subnet_setup){ .runtime = room->fake->runtime,
+							  .config = room->config,
+							  .state = state_new(),
+							  .own_guid = fabric->switches[0].guid });
 	for (uint32_t at = 0; at < fabric->switch_count; at++)
 		add_switch(room, at);
 	for (size_t i = 0; i < fabric->target_count; i++)
 		add_target(room, &fabric->targets[i]);
-	subnet_open(&room->subnet);
-	room->router = router_new(&room->subnet, on_solved, room);
-	room->writer = lft_writer_new(&room->subnet,
-				      &(struct lft_writer_events){ room, on_doubt, on_routed });
+	room->router = router_new(room->subnet, on_solved, room);
+	room->writer = lft_writer_new(room->subnet,
+				      &(struct lft_writer_events){ room, on_failed, on_routed });
 	room_route(room, true);
 	return room;
 }
@@ -209,11 +209,11 @@ void room_free(struct room *room)
 	g_clear_pointer(&room->multicast, multicast_free);
 	lft_writer_free(room->writer);
 	router_free(room->router);
-	subnet_close(&room->subnet);
-	state_free(room->subnet.state);
+	state_free(subnet_state(room->subnet));
+	subnet_free(room->subnet);
 	config_free(room->config);
 	fake_platform_free(room->fake);
-	route_problem_free(room->fabric);
+	route_plan_free(room->fabric);
 	g_free(room->switches);
 	g_free(room);
 }

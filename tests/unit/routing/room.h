@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "sm/multicast/multicast.h"
-#include "sm/routing/lft_writer.h"
-#include "sm/routing/router.h"
+#include "sm/program/lft_writer.h"
+#include "sm/sweep/multicast.h"
+#include "sm/sweep/router.h"
 #include "tests/unit/fake_platform.h"
 #include "tests/unit/routing/fabrics.h"
 
@@ -23,7 +23,7 @@ struct room_switch {
 };
 
 struct room {
-	struct route_problem *fabric; /* its cables and tables are the real ones */
+	struct route_plan *fabric; /* its cables and tables are the real ones */
 	struct room_switch *switches;
 	GRand *dice;
 	/* Optional: a switch has just taken a write. */
@@ -33,7 +33,7 @@ struct room {
 
 	struct fake_platform *fake;
 	struct config *config;
-	struct subnet subnet;
+	struct subnet *subnet;
 	struct router *router;
 	struct lft_writer *writer;
 	struct multicast *multicast;
@@ -41,7 +41,7 @@ struct room {
 };
 
 /* Takes the fabric, and routes it. */
-struct room *room_new(struct route_problem *fabric, GRand *dice);
+struct room *room_new(struct route_plan *fabric, GRand *dice);
 void room_free(struct room *room);
 
 void room_run(struct room *room, uint64_t duration_us);

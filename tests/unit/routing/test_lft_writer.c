@@ -22,7 +22,7 @@ static size_t wander(const struct room *room, uint32_t at, unsigned lid)
 
 static void assert_no_packet_circles(struct room *room)
 {
-	const struct route_problem *fabric = room->fabric;
+	const struct route_plan *fabric = room->fabric;
 
 	for (size_t i = 0; i < fabric->target_count; i++)
 		if (wander(room, room->last_written, fabric->targets[i].lid) > fabric->switch_count)
@@ -62,10 +62,10 @@ TEST(no_packet_circles_when_a_switch_has_lost_its_tables_unseen)
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
 		struct room *room = room_new(fabric_any(dice), dice);
 		uint32_t at = g_rand_int_range(dice, 0, room->fabric->switch_count);
-		struct lft_fact block = { .node_guid = room->fabric->switches[at].guid };
+		struct lft_record block = { .node_guid = room->fabric->switches[at].guid };
 
 		memset(room->fabric->switches[at].lft, LFT_NO_ROUTE, room->fabric->lid_count);
-		while (state_remove_lft(room->subnet.state, &block))
+		while (state_remove_lft(subnet_state(room->subnet), &block))
 			block.block++;
 		fabric_pull_any(room->fabric, dice);
 		room->watch = assert_no_packet_circles;

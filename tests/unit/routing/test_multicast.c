@@ -17,18 +17,18 @@
 	     host < (room)->fabric->targets + (room)->fabric->target_count; host++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static struct room *open_room(struct route_problem *fabric, GRand *dice)
+static struct room *open_room(struct route_plan *fabric, GRand *dice)
 {
 	struct room *room = room_new(fabric, dice);
 
-	room->multicast = multicast_new(&room->subnet);
+	room->multicast = multicast_new(room->subnet);
 	return room;
 }
 
-static const struct member_fact *membership(const struct room *room, unsigned index,
-					    const struct route_target *host)
+static const struct member_record *membership(const struct room *room, unsigned index,
+					      const struct route_target *host)
 {
-	const struct group *group = state_group(room->subnet.state, MLID_FIRST + index);
+	const struct group *group = state_group(subnet_state(room->subnet), MLID_FIRST + index);
 
 	return group ? group_find_member(group, host->guid) : NULL;
 }
@@ -38,10 +38,11 @@ static void join(struct room *room, unsigned index, const struct route_target *h
 {
 	uint16_t mlid = MLID_FIRST + index;
 
-	state_put_group(room->subnet.state,
-			&(struct group_fact){ .mlid = mlid, .record.mgid.guid = mlid });
-	state_put_member(room->subnet.state, &(struct member_fact){ mlid, host->guid, host->guid,
-								    .join_state = join_state });
+	state_put_group(subnet_state(room->subnet),
+			&(struct group_record){ .mlid = mlid, .attribute.mgid.guid = mlid });
+	state_put_member(
+		subnet_state(room->subnet),
+		&(struct member_record){ mlid, host->guid, host->guid, .join_state = join_state });
 }
 
 static void join_all(struct room *room, unsigned groups)
@@ -55,7 +56,7 @@ static void join_all(struct room *room, unsigned groups)
 static void leave_all(struct room *room, unsigned index)
 {
 	EACH_HOST(host, room)
-		registry_leave(room->subnet.state, membership(room, index, host));
+		registry_leave(subnet_state(room->subnet), membership(room, index, host));
 }
 
 static bool forwards(const struct room *room, uint32_t at, unsigned index, unsigned port)
@@ -131,7 +132,7 @@ static void assert_tree_is_exact(const struct room *room, unsigned index)
 	g_autofree bool *has_member = g_new0(bool, room->fabric->switch_count);
 
 	EACH_HOST(from, room) {
-		const struct member_fact *member = membership(room, index, from);
+		const struct member_record *member = membership(room, index, from);
 		g_autofree bool *reached = flood_from(room, index, from);
 
 		has_member[from->home] |= member != NULL;
@@ -160,12 +161,12 @@ static void churn(struct room *room)
 {
 	for (unsigned index = 0; index < GROUPS; index++)
 		EACH_HOST(host, room) {
-			const struct member_fact *member = membership(room, index, host);
+			const struct member_record *member = membership(room, index, host);
 
 			if (STAYS(host))
 				join(room, index, host, JOIN_FULL);
 			else if (member && g_rand_boolean(room->dice))
-				state_remove_member(room->subnet.state, member);
+				state_remove_member(subnet_state(room->subnet), member);
 			else if (!g_rand_int_range(room->dice, 0, 4))
 				join(room, index, host, 1 << g_rand_int_range(room->dice, 0, 4));
 		}
@@ -192,11 +193,11 @@ TEST(members_that_stay_are_never_cut_off)
 /* As when the table of a switch that has just been switched on is read back. */
 static void find_rubbish_in(struct room *room, uint32_t at)
 {
-	struct mft_fact fact = { .node_guid = room->fabric->switches[at].guid };
+	struct mft_record record = { .node_guid = room->fabric->switches[at].guid };
 
 	memset(room->switches[at].mft, 0xff, sizeof room->switches[at].mft);
-	memset(&fact.entries, 0xff, sizeof fact.entries);
-	state_put_mft(room->subnet.state, &fact);
+	memset(&record.entries, 0xff, sizeof record.entries);
+	state_put_mft(subnet_state(room->subnet), &record);
 	multicast_replan_all(room->multicast, false);
 }
 
@@ -353,11 +354,11 @@ TEST(a_group_too_large_for_one_step_is_planned_whole)
 	EACH_HOST(host, room)
 		for (uint64_t alias = 0; alias < 2000; alias++)
 			state_put_member(
-				room->subnet.state,
-				&(struct member_fact){ MLID_FIRST, alias + (host->guid << 16),
-						       host->guid, .join_state = JOIN_FULL });
+				subnet_state(room->subnet),
+				&(struct member_record){ MLID_FIRST, alias + (host->guid << 16),
+							 host->guid, .join_state = JOIN_FULL });
 	EACH_HOST(host, room)
-		state_remove_member(room->subnet.state, membership(room, 0, host));
+		state_remove_member(subnet_state(room->subnet), membership(room, 0, host));
 	room->mft_writes = 0;
 	room_run(room, SETTLE_US);
 	assert_int_equal(room->mft_writes, 0);
@@ -373,7 +374,7 @@ TEST(writes_follow_the_net_change)
 	assert_int_equal(room->mft_writes, 8 + 4);
 	room->mft_writes = 0;
 	EACH_HOST(host, room) {
-		registry_leave(room->subnet.state, membership(room, 0, host));
+		registry_leave(subnet_state(room->subnet), membership(room, 0, host));
 		join(room, 0, host, JOIN_FULL);
 	}
 	settle_and_check(room);
@@ -399,7 +400,7 @@ TEST(a_burst_that_never_pauses_is_written_at_lengthening_intervals)
 }
 
 /* Each joins in turn, so that the root is chosen on the way. */
-static void assert_roots_are_spread(struct route_problem *fabric, unsigned tops)
+static void assert_roots_are_spread(struct route_plan *fabric, unsigned tops)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
 	struct room *room = open_room(fabric, dice);
@@ -435,12 +436,12 @@ TEST(an_mlid_is_held_until_every_switch_has_cleared_it)
 	room->mft_writes = 0;
 	leave_all(room, 0);
 	room_run(room, US_PER_S);
-	assert_int_equal(registry_free_mlid(room->subnet.state, IDS_DENSE), MLID_FIRST + 1);
+	assert_int_equal(registry_free_mlid(subnet_state(room->subnet), IDS_DENSE), MLID_FIRST + 1);
 	assert_in_range(room->mft_writes, 6, 12);
 
 	room->switches[2].ignores_writes = false;
 	room_run(room, US_PER_S);
-	assert_int_equal(registry_free_mlid(room->subnet.state, IDS_DENSE), MLID_FIRST);
+	assert_int_equal(registry_free_mlid(subnet_state(room->subnet), IDS_DENSE), MLID_FIRST);
 	assert_int_equal(count_ports(room, 2, 0), 0);
 	room_free(room);
 }
@@ -473,10 +474,10 @@ TEST(a_top_that_was_left_low_is_raised)
 
 	join_all(room, GROUPS);
 
-	struct node_fact fact = room_node(room, 1)->fact;
+	struct node_record record = room_node(room, 1)->record;
 
-	room->switches[1].info.mft_top = fact.switch_info.mft_top = MLID_FIRST;
-	state_put_node(room->subnet.state, &fact);
+	room->switches[1].info.mft_top = record.switch_info.mft_top = MLID_FIRST;
+	state_put_node(subnet_state(room->subnet), &record);
 	multicast_replan_all(room->multicast, false);
 	settle_and_check(room);
 	room_free(room);

@@ -2,7 +2,7 @@
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/routing/fabrics.h"
 
-static struct findings solve(struct route_problem *fabric)
+static struct findings solve(struct route_plan *fabric)
 {
 	route_solve(fabric);
 
@@ -15,7 +15,7 @@ static struct findings solve(struct route_problem *fabric)
 }
 
 /* What the uplinks of the leaf that has fewest must carry, however the fabric is routed. */
-static unsigned least_heaviest(const struct route_problem *fabric, unsigned hosts_per_leaf)
+static unsigned least_heaviest(const struct route_plan *fabric, unsigned hosts_per_leaf)
 {
 	unsigned hosts = fabric->target_count - fabric->switch_count, fewest = UINT_MAX;
 
@@ -29,7 +29,7 @@ static unsigned least_heaviest(const struct route_problem *fabric, unsigned host
 	return hosts_per_leaf * DIV_ROUND_UP(hosts - hosts_per_leaf, fewest);
 }
 
-static void assert_perfect(struct route_problem *fabric, unsigned hosts_per_leaf)
+static void assert_perfect(struct route_plan *fabric, unsigned hosts_per_leaf)
 {
 	assert_int_equal(solve(fabric).heaviest, least_heaviest(fabric, hosts_per_leaf));
 	assert_int_equal(judge_shifts(fabric), 1);
@@ -37,34 +37,33 @@ static void assert_perfect(struct route_problem *fabric, unsigned hosts_per_leaf
 
 TEST(on_a_whole_tree_no_two_flows_of_a_shift_share_a_link)
 {
-	struct route_problem *trees[] = { fabric_two_levels(36, 18, 1, 18, 0),
-					  fabric_two_levels(8, 2, 4, 8, 1),
-					  fabric_three_levels(8) };
+	struct route_plan *trees[] = { fabric_two_levels(36, 18, 1, 18, 0),
+				       fabric_two_levels(8, 2, 4, 8, 1), fabric_three_levels(8) };
 	const unsigned hosts_per_leaf[] = { 18, 8, 4 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(trees); i++) {
 		assert_perfect(trees[i], hosts_per_leaf[i]);
-		route_problem_free(trees[i]);
+		route_plan_free(trees[i]);
 	}
 }
 
 TEST(hosts_that_are_switched_on_one_by_one_end_as_well_routed)
 {
-	struct route_problem *fabric = fabric_two_levels(8, 4, 1, 4, 0);
+	struct route_plan *fabric = fabric_two_levels(8, 4, 1, 4, 0);
 	size_t all = fabric->target_count;
 
 	for (fabric->target_count = fabric->switch_count + 1; fabric->target_count < all;
 	     fabric->target_count++)
 		solve(fabric);
 	assert_perfect(fabric, 4);
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 TEST(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible)
 {
 	for (unsigned seed = 0; seed < 10; seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct route_problem *fabric =
+		struct route_plan *fabric =
 			seed % 2 ? fabric_two_levels(36, 18, 1, 18, 0) : fabric_three_levels(12);
 		unsigned hosts_per_leaf = seed % 2 ? 18 : 6;
 
@@ -72,12 +71,12 @@ TEST(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible)
 			fabric_pull_any(fabric, dice);
 		assert_true(10 * solve(fabric).heaviest <=
 			    11 * least_heaviest(fabric, hosts_per_leaf));
-		route_problem_free(fabric);
+		route_plan_free(fabric);
 	}
 }
 
 /* Returns how many entries changed that still led to their target. */
-static unsigned count_needless_moves(struct route_problem *fabric)
+static unsigned count_needless_moves(struct route_plan *fabric)
 {
 	g_autofree uint8_t *before = fabric_tables(fabric);
 	unsigned moves = 0;
@@ -98,30 +97,30 @@ TEST(repair_moves_only_the_routes_that_broke)
 {
 	for (unsigned seed = 0; seed < 40; seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct route_problem *fabric =
+		struct route_plan *fabric =
 			seed % 2 ? fabric_two_levels(8, 4, 1, 4, 0) : fabric_three_levels(6);
 
 		solve(fabric);
 		assert_true(fabric_pull_any(fabric, dice));
 		assert_int_equal(count_needless_moves(fabric), 0);
-		route_problem_free(fabric);
+		route_plan_free(fabric);
 	}
 }
 
 TEST(a_missing_cable_changes_few_routes_even_when_all_are_made_afresh)
 {
-	struct route_problem *fabric = fabric_three_levels(12);
+	struct route_plan *fabric = fabric_three_levels(12);
 
 	solve(fabric);
 	assert_true(fabric_pull(fabric, 1, 7));
 	fabric->rebalance = true;
 	assert_in_range(count_needless_moves(fabric), 0, fabric->target_count);
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 TEST(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines)
 {
-	struct route_problem *fabric = fabric_new(9, 64);
+	struct route_plan *fabric = fabric_new(9, 64);
 	const unsigned hosts[] = { 8, 8, 7, 8, 2, 0, 1, 1, 0 };
 
 	for (uint32_t at = 0; at < 9; at++) {
@@ -135,16 +134,16 @@ TEST(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines)
 	assert_string_equal(fabric->engine, "ftree");
 	for (uint32_t at = 0; at < 9; at++)
 		assert_int_equal(fabric->switches[at].level, at < 6);
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 TEST(a_shunned_link_is_used_where_it_is_the_only_way)
 {
-	struct route_problem *fabric = fabric_two_levels(3, 1, 1, 1, 0);
+	struct route_plan *fabric = fabric_two_levels(3, 1, 1, 1, 0);
 
 	fabric->switches[1].links[2].shunned = true;
 	solve(fabric);
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 static GArray *one_guid(uint64_t guid)
@@ -154,7 +153,7 @@ static GArray *one_guid(uint64_t guid)
 
 TEST(updn_takes_its_root_from_a_switch_or_a_host_in_the_file)
 {
-	struct route_problem *fabric = fabric_ring(7, 1);
+	struct route_plan *fabric = fabric_ring(7, 1);
 
 	fabric->rebalance = true;
 	fabric_set_policy(fabric, "updn", one_guid(fabric->switches[3].guid), NULL);
@@ -164,24 +163,24 @@ TEST(updn_takes_its_root_from_a_switch_or_a_host_in_the_file)
 	solve(fabric);
 	assert_int_equal(fabric->switches[5].level, 0);
 	assert_null(fabric->fallback);
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 TEST(each_engine_that_cannot_run_says_why)
 {
-	struct route_problem *fabric = fabric_ring(7, 1);
+	struct route_plan *fabric = fabric_ring(7, 1);
 
 	fabric_set_policy(fabric, "file,updn", one_guid(42), NULL);
 	solve(fabric);
 	assert_string_equal(fabric->engine, "auto");
 	assert_string_equal(fabric->fallback, "file: lfts_file is unset, missing or empty; "
 					      "updn: no GUID in root_guid_file is in the fabric");
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 TEST(a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks)
 {
-	struct route_problem *fabric = fabric_two_levels(2, 3, 1, 1, 0);
+	struct route_plan *fabric = fabric_two_levels(2, 3, 1, 1, 0);
 	const struct route_target *host = &fabric->targets[fabric->target_count - 1];
 	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
 	/* From the first leaf by the last spine to the host of the second. */
@@ -201,7 +200,7 @@ TEST(a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks)
 	assert_true(fabric_pull(fabric, 4, 2));
 	solve(fabric);
 	assert_int_not_equal(fabric->switches[0].lft[host->lid], 4);
-	route_problem_free(fabric);
+	route_plan_free(fabric);
 }
 
 int main(void)

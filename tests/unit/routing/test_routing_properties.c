@@ -8,7 +8,7 @@
 
 static const char *const engines[] = { "auto", "ftree", "updn", "dnup", "minhop" };
 
-static GArray *any_roots(const struct route_problem *fabric, GRand *dice)
+static GArray *any_roots(const struct route_plan *fabric, GRand *dice)
 {
 	if (g_rand_boolean(dice))
 		return NULL;
@@ -23,7 +23,7 @@ static GArray *any_roots(const struct route_problem *fabric, GRand *dice)
 	return roots;
 }
 
-static void solve_soundly(struct route_problem *fabric)
+static void solve_soundly(struct route_plan *fabric)
 {
 	route_solve(fabric);
 
@@ -35,28 +35,28 @@ static void solve_soundly(struct route_problem *fabric)
 		assert_false(findings.loop);
 }
 
-static void assert_tables(const struct route_problem *fabric, const uint8_t *expected)
+static void assert_tables(const struct route_plan *fabric, const uint8_t *expected)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);
 
 	assert_memory_equal(tables, expected, fabric->switch_count * fabric->lid_count);
 }
 
-static void for_each_case(void (*property)(struct route_problem *fabric, GRand *dice))
+static void for_each_case(void (*property)(struct route_plan *fabric, GRand *dice))
 {
 	for (unsigned seed = 0; seed < SEEDS * G_N_ELEMENTS(engines); seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct route_problem *fabric = fabric_any(dice);
+		struct route_plan *fabric = fabric_any(dice);
 
 		fabric_set_policy(fabric, engines[seed % G_N_ELEMENTS(engines)],
 				  any_roots(fabric, dice), NULL);
 		solve_soundly(fabric);
 		property(fabric, dice);
-		route_problem_free(fabric);
+		route_plan_free(fabric);
 	}
 }
 
-static void scramble(struct route_problem *fabric, GRand *dice, unsigned entries)
+static void scramble(struct route_plan *fabric, GRand *dice, unsigned entries)
 {
 	while (entries--) {
 		struct route_switch *sw =
@@ -67,7 +67,7 @@ static void scramble(struct route_problem *fabric, GRand *dice, unsigned entries
 	}
 }
 
-static void is_repeatable(struct route_problem *fabric, GRand *dice)
+static void is_repeatable(struct route_plan *fabric, GRand *dice)
 {
 	g_autofree uint8_t *first = fabric_tables(fabric);
 
@@ -84,7 +84,7 @@ TEST(the_same_fabric_gives_the_same_tables)
 	for_each_case(is_repeatable);
 }
 
-static void survives_damage(struct route_problem *fabric, GRand *dice)
+static void survives_damage(struct route_plan *fabric, GRand *dice)
 {
 	for (unsigned round = 0; round < 4; round++) {
 		if (round == 3)
@@ -105,8 +105,8 @@ TEST(repairs_are_sound_and_final)
 	for_each_case(survives_damage);
 }
 
-static void assert_route_kept(const struct route_problem *fabric, const uint8_t *before,
-			      uint32_t from, const struct route_target *to)
+static void assert_route_kept(const struct route_plan *fabric, const uint8_t *before, uint32_t from,
+			      const struct route_target *to)
 {
 	for (unsigned lid = to->lid; lid < to->lid + (1U << to->lmc); lid++)
 		for (uint32_t at = from; at != to->home;) {
@@ -117,7 +117,7 @@ static void assert_route_kept(const struct route_problem *fabric, const uint8_t 
 		}
 }
 
-static void ignores_hosts(struct route_problem *fabric, GRand *dice)
+static void ignores_hosts(struct route_plan *fabric, GRand *dice)
 {
 	g_autofree uint8_t *before = fabric_tables(fabric);
 
@@ -142,7 +142,7 @@ TEST(hosts_that_come_and_go_move_no_route_between_the_others)
 }
 
 /* The file holds the first engine's tables with a quarter of the lines missing. */
-static void completes_a_file(struct route_problem *fabric, GRand *dice)
+static void completes_a_file(struct route_plan *fabric, GRand *dice)
 {
 	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
 	bool may_loop = !strcmp(fabric->engine, "minhop");
@@ -176,7 +176,7 @@ TEST(the_gaps_in_a_file_are_filled_and_add_no_loop)
 	for_each_case(completes_a_file);
 }
 
-static void avoids_shunned_links(struct route_problem *fabric, GRand *dice)
+static void avoids_shunned_links(struct route_plan *fabric, GRand *dice)
 {
 	for (unsigned tries = 0; tries < 6; tries++)
 		fabric_shun_any(fabric, dice);

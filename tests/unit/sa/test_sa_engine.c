@@ -1,12 +1,12 @@
 /* Dispatch, matching, trust, limits, and the records that only describe the subnet. */
 #include "sm/sa/client.h"
 #include "sm/sa/query.h"
-#include "tests/unit/sa/subnet.h"
+#include "tests/unit/sa/fixture.h"
 
-static unsigned count(struct subnet *net, const struct record_type *type, uint64_t components,
+static unsigned count(struct fixture *net, const struct record_type *type, uint64_t components,
 		      const void *record)
 {
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, type, components, record), SA_OK);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET_TABLE, type, components, record), SA_OK);
 	return net->count;
 }
 
@@ -20,7 +20,7 @@ SA_TEST(a_reply_goes_to_the_whole_address_with_the_whole_tid)
 					  .has_grh = true,
 					  .flow_label = 9,
 					  .gid = GID(NEAR) };
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL), SA_OK);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL), SA_OK);
 
 	const struct mad_address *to = &net->packet->address;
 
@@ -35,14 +35,14 @@ SA_TEST(a_reply_goes_to_the_whole_address_with_the_whole_tid)
 SA_TEST(a_get_needs_exactly_one_match_and_a_table_may_be_empty)
 {
 	const struct record_type *type = &node_record_type;
-	struct node_record far = { .lid = FAR }, nobody = { .lid = 999 };
+	struct sa_node_record far = { .lid = FAR }, nobody = { .lid = 999 };
 
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, type, COMPONENT_LID, &far), SA_OK);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, type, COMPONENT_LID, &far), SA_OK);
 	assert_int_equal(net->first.node.info.port_guid, PORT_GUID(FAR));
 	assert_int_equal(net->first.node.info.local_port, 1);
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, type, COMPONENT_LID, &nobody),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, type, COMPONENT_LID, &nobody),
 			 SA_NO_RECORDS);
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, type, 0, NULL), SA_TOO_MANY_RECORDS);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, type, 0, NULL), SA_TOO_MANY_RECORDS);
 	assert_int_equal(count(net, type, COMPONENT_LID, &nobody), 0);
 	assert_int_equal(net->packet->length, SA_HEADER_SIZE);
 	assert_int_equal(count(net, type, 0, NULL), HOSTS + 2);
@@ -51,8 +51,8 @@ SA_TEST(a_get_needs_exactly_one_match_and_a_table_may_be_empty)
 
 SA_TEST(any_component_narrows_a_table)
 {
-	struct node_record asked = { .info = { .type = NODE_SWITCH, .port_guid = PORT_GUID(7) },
-				     .description = "node-7" };
+	struct sa_node_record asked = { .info = { .type = NODE_SWITCH, .port_guid = PORT_GUID(7) },
+					.description = "node-7" };
 
 	assert_int_equal(count(net, &node_record_type, COMPONENT(4), &asked), 2);
 	assert_int_equal(count(net, &node_record_type, COMPONENT(8), &asked), 1);
@@ -63,8 +63,8 @@ SA_TEST(any_component_narrows_a_table)
 
 SA_TEST(srp_daemon_finds_ports_by_a_subset_of_their_capabilities)
 {
-	struct port_fact target = subnet_port(net, FAR, 1);
-	struct port_info_record asked = { .info.capabilities = 1 << 19 };
+	struct port_record target = fixture_port(net, FAR, 1);
+	struct sa_port_info_record asked = { .info.capabilities = 1 << 19 };
 
 	target.info.capabilities |= 1 << 19;
 	state_put_port(net->state, &target);
@@ -76,9 +76,9 @@ SA_TEST(srp_daemon_finds_ports_by_a_subset_of_their_capabilities)
 
 SA_TEST(links_and_switch_tables_are_listed)
 {
-	struct link_record trunk = { LEFT_SWITCH, .to_lid = RIGHT_SWITCH };
+	struct sa_link_record trunk = { LEFT_SWITCH, .to_lid = RIGHT_SWITCH };
 
-	state_put_mft(net->state, &(struct mft_fact){ NODE_GUID(LEFT_SWITCH), 0, 1, { { 6 } } });
+	state_put_mft(net->state, &(struct mft_record){ NODE_GUID(LEFT_SWITCH), 0, 1, { { 6 } } });
 	assert_int_equal(count(net, &link_record_type, 0, NULL), 2 * (HOSTS + 1));
 	assert_int_equal(count(net, &link_record_type, 0x9, &trunk), 1);
 	assert_int_equal(net->first.link.to_port, TRUNK_PORT);
@@ -92,15 +92,15 @@ SA_TEST(links_and_switch_tables_are_listed)
 
 SA_TEST(vl_tables_follow_the_qos_options)
 {
-	struct sl_to_vl_record far = { .lid = FAR },
-			       through = { LEFT_SWITCH, .in_port = 1, .out_port = 2 };
-	struct vl_arbitration_record high = { FAR, .block = 3 };
+	struct sa_sl_to_vl_record far = { .lid = FAR },
+				  through = { LEFT_SWITCH, .in_port = 1, .out_port = 2 };
+	struct sa_vl_arbitration_record high = { FAR, .block = 3 };
 
 	assert_int_equal(count(net, &sl_to_vl_record_type, COMPONENT_LID, &far), 1);
 	assert_memory_equal(net->first.sl_to_vl.table, "\0\0", 2);
-	subnet_configure(net, "qos", "TRUE");
-	subnet_configure(net, "qos_ca_sl2vl", "1,2,9,15");
-	subnet_configure(net, "qos_ca_vlarb_high", "2:64");
+	fixture_configure(net, "qos", "TRUE");
+	fixture_configure(net, "qos_ca_sl2vl", "1,2,9,15");
+	fixture_configure(net, "qos_ca_vlarb_high", "2:64");
 	assert_int_equal(count(net, &sl_to_vl_record_type, COMPONENT_LID, &far), 1);
 	assert_memory_equal(net->first.sl_to_vl.table, "\x12\x1f", 2);
 	assert_int_equal(count(net, &sl_to_vl_record_type, 0x7, &through), 1);
@@ -112,16 +112,16 @@ SA_TEST(vl_tables_follow_the_qos_options)
 
 SA_TEST(keys_are_shown_only_to_the_trusted_and_cannot_be_guessed_by_matching)
 {
-	struct port_info_record guess = { FAR, .info.m_key = 0x1234 };
-	struct pkey_table_record facing_near = { LEFT_SWITCH, .port = NEAR };
+	struct sa_port_info_record guess = { FAR, .info.m_key = 0x1234 };
+	struct sa_pkey_table_record facing_near = { LEFT_SWITCH, .port = NEAR };
 
-	subnet_set_pkeys(net, NEAR, 0xffff, 0x8005);
+	fixture_set_pkeys(net, NEAR, 0xffff, 0x8005);
 	assert_int_equal(count(net, &port_info_record_type, COMPONENT_LID, &guess), 1);
 	assert_int_equal(net->first.port_info.info.m_key, 0);
 	assert_int_equal(count(net, &port_info_record_type, 0x9, &guess), 0);
 	assert_int_equal(count(net, &sm_info_record_type, 0, NULL), 1);
 	assert_int_equal(net->first.sm_info.info.sm_key, 0);
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, &pkey_table_record_type, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET_TABLE, &pkey_table_record_type, 0, NULL),
 			 SA_INVALID);
 
 	net->key = SA_KEY;
@@ -135,28 +135,29 @@ SA_TEST(keys_are_shown_only_to_the_trusted_and_cannot_be_guessed_by_matching)
 SA_TEST(a_requester_sees_only_what_shares_a_partition_with_it)
 {
 	for (unsigned lid = 2; lid <= RIGHT_SWITCH; lid++)
-		subnet_set_pkeys(net, lid, 0x7fff, 0);
-	subnet_set_pkeys(net, NEAR, 0x7fff, 0x0005);
-	subnet_set_pkeys(net, 3, 0x7fff, 0x0005);
-	subnet_set_pkeys(net, FAR, 0x7fff, 0x8005);
+		fixture_set_pkeys(net, lid, 0x7fff, 0);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0x0005);
+	fixture_set_pkeys(net, 3, 0x7fff, 0x0005);
+	fixture_set_pkeys(net, FAR, 0x7fff, 0x8005);
 
 	assert_int_equal(count(net, &node_record_type, 0, NULL), 3);
-	assert_int_equal(subnet_record(net, &node_record_type, 1).node.lid, NEAR);
-	assert_int_equal(subnet_record(net, &node_record_type, 2).node.lid, FAR);
+	assert_int_equal(fixture_record(net, &node_record_type, 1).node.lid, NEAR);
+	assert_int_equal(fixture_record(net, &node_record_type, 2).node.lid, FAR);
 	assert_int_equal(count(net, &link_record_type, 0, NULL), 0);
 }
 
 SA_TEST(a_stranger_a_wrong_key_and_a_fenced_master_mean_silence)
 {
-	assert_int_equal(subnet_ask(net, 999, METHOD_GET, &class_port_info_type, 0, NULL), SILENCE);
+	assert_int_equal(fixture_ask(net, 999, METHOD_GET, &class_port_info_type, 0, NULL),
+			 SILENCE);
 	net->key = 0x5ec2e7;
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL),
 			 SILENCE);
 	assert_logged(net, "node-2");
 	assert_null(strstr(net->fake->log->str, "5ec2e7"));
 	net->key = 0;
 	net->fenced = true;
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL),
 			 SILENCE);
 	assert_counted(net, "sa_strangers", 1);
 	assert_counted(net, "sa_replies_fenced", 1);
@@ -167,30 +168,30 @@ SA_TEST(what_is_not_supported_is_refused_with_its_status)
 	struct record_type unknown = { .attribute = 0x99 };
 	uint8_t bytes[MAD_SIZE];
 
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &unknown, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, &unknown, 0, NULL),
 			 STATUS_UNSUPPORTED_ATTRIBUTE);
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_SET, &node_record_type, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_SET, &node_record_type, 0, NULL),
 			 STATUS_UNSUPPORTED_ATTRIBUTE);
-	assert_int_equal(subnet_ask(net, NEAR, 0x13, &path_record_type, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, 0x13, &path_record_type, 0, NULL),
 			 STATUS_UNSUPPORTED_METHOD);
-	subnet_encode(net, bytes, METHOD_GET, &node_record_type, 0, NULL);
+	fixture_encode(net, bytes, METHOD_GET, &node_record_type, 0, NULL);
 	bytes[2] = 1;
-	subnet_deliver(net, NEAR, bytes, sizeof bytes);
-	assert_int_equal(subnet_await(net, &node_record_type), STATUS_BAD_VERSION);
+	fixture_deliver(net, NEAR, bytes, sizeof bytes);
+	assert_int_equal(fixture_await(net, &node_record_type), STATUS_BAD_VERSION);
 }
 
 SA_TEST(a_request_cut_short_is_counted_and_dropped)
 {
-	size_t whole = SA_HEADER_SIZE + service_record_layout.wire_size;
+	size_t whole = SA_HEADER_SIZE + sa_service_record_layout.wire_size;
 	uint8_t bytes[MAD_SIZE];
 
-	subnet_encode(net, bytes, METHOD_SET, &service_record_type, 3,
-		      &(struct service_record){ .gid = GID(NEAR) });
+	fixture_encode(net, bytes, METHOD_SET, &service_record_type, 3,
+		       &(struct sa_service_record){ .gid = GID(NEAR) });
 	for (size_t length = 0; length < whole; length++)
-		subnet_deliver(net, NEAR, bytes, length);
-	assert_int_equal(subnet_await(net, &service_record_type), SILENCE);
+		fixture_deliver(net, NEAR, bytes, length);
+	assert_int_equal(fixture_await(net, &service_record_type), SILENCE);
 	assert_counted(net, "sa_malformed", whole);
-	assert_null(subnet_endpoint(net, NEAR)->services);
+	assert_null(fixture_endport(net, NEAR)->services);
 }
 
 SA_TEST(every_random_request_gets_one_well_formed_reply)
@@ -205,12 +206,12 @@ SA_TEST(every_random_request_gets_one_well_formed_reply)
 
 	for (unsigned i = 0; i < 20000; i++) {
 		struct record_type type = { attributes[i % G_N_ELEMENTS(attributes)],
-					    .layout = &link_record_layout }; /* the shortest */
+					    .layout = &sa_link_record_layout }; /* the shortest */
 		uint8_t bytes[MAD_SIZE];
 
 		net->key = g_rand_boolean(random);
-		subnet_encode(net, bytes, methods[i % G_N_ELEMENTS(methods)], &type,
-			      runtime_random64(net->fake->runtime), NULL);
+		fixture_encode(net, bytes, methods[i % G_N_ELEMENTS(methods)], &type,
+			       runtime_random64(net->fake->runtime), NULL);
 		/* Small values and real GIDs get past the first checks. */
 		for (unsigned at = SA_HEADER_SIZE; at < MAD_SIZE; at++)
 			if (g_rand_boolean(random))
@@ -219,8 +220,8 @@ SA_TEST(every_random_request_gets_one_well_formed_reply)
 			if (g_rand_boolean(random))
 				wire_encode(&gid_layout, &GID(NEAR), bytes + at);
 		g_ptr_array_set_size(net->fake->sent, 0);
-		subnet_deliver(net, NEAR, bytes, sizeof bytes);
-		assert_int_not_equal(subnet_await(net, &type), SILENCE);
+		fixture_deliver(net, NEAR, bytes, sizeof bytes);
+		assert_int_not_equal(fixture_await(net, &type), SILENCE);
 		assert_true(sa_is_idle(net->sa));
 	}
 	assert_counted(net, "sa_replies", 20000);
@@ -229,14 +230,14 @@ SA_TEST(every_random_request_gets_one_well_formed_reply)
 SA_TEST(a_flood_of_whole_tables_is_bounded_and_starves_nobody)
 {
 	for (unsigned i = 0; i < 1000; i++)
-		subnet_send(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0, NULL);
-	subnet_send(net, FAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
+		fixture_send(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0, NULL);
+	fixture_send(net, FAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
 	net->tid--;
-	subnet_send(net, FAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
+	fixture_send(net, FAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
 	assert_false(sa_is_idle(net->sa));
 	assert_int_equal(net->fake->sent->len, 0);
 
-	subnet_await(net, &path_record_type);
+	fixture_await(net, &path_record_type);
 	assert_int_equal(((struct mad_packet *)net->fake->sent->pdata[0])->address.lid, FAR);
 	assert_int_equal(net->fake->sent->len, 1 + 8);
 	assert_int_equal(net->count, (HOSTS + 2) * (HOSTS + 2));
@@ -246,18 +247,18 @@ SA_TEST(a_flood_of_whole_tables_is_bounded_and_starves_nobody)
 
 SA_TEST(one_port_cannot_fill_the_kernel_with_tables)
 {
-	struct sl_to_vl_record left = { .lid = LEFT_SWITCH };
+	struct sa_sl_to_vl_record left = { .lid = LEFT_SWITCH };
 	const struct record_type *type = &sl_to_vl_record_type;
 	size_t bytes = 0;
 
-	while (subnet_ask(net, NEAR, METHOD_GET_TABLE, type, COMPONENT_LID, &left) != SILENCE)
+	while (fixture_ask(net, NEAR, METHOD_GET_TABLE, type, COMPONENT_LID, &left) != SILENCE)
 		bytes += net->packet->length;
-	assert_in_range(bytes >> 20, ALLOWANCE_BURST_MB - 1, ALLOWANCE_BURST_MB);
+	assert_in_range(bytes >> 20, BUDGET_BURST_MB - 1, BUDGET_BURST_MB);
 	assert_logged(net, "sa_flood: node-2");
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL), SA_OK);
-	assert_int_equal(subnet_ask(net, FAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET, &class_port_info_type, 0, NULL), SA_OK);
+	assert_int_equal(fixture_ask(net, FAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
 	fake_platform_run(net->fake, US_PER_MS);
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET_TABLE, type, 0, NULL), SA_OK);
 }
 
 static uint64_t read_racing_clock(void *context)
@@ -265,14 +266,14 @@ static uint64_t read_racing_clock(void *context)
 	return ((struct fake_platform *)context)->now_us += US_PER_MS;
 }
 
-static unsigned slices_for_all_paths(struct subnet *net)
+static unsigned slices_for_all_paths(struct fixture *net)
 {
 	unsigned slices = 0;
 
-	subnet_send(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0, NULL);
+	fixture_send(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0, NULL);
 	for (; !sa_is_idle(net->sa); slices++)
 		timers_run(net->fake->runtime);
-	assert_int_equal(subnet_await(net, &path_record_type), SA_OK);
+	assert_int_equal(fixture_await(net, &path_record_type), SA_OK);
 	assert_int_equal(net->count, (HOSTS + 2) * (HOSTS + 2));
 	return slices;
 }
@@ -286,10 +287,10 @@ SA_TEST(a_slice_ends_after_so_much_work_or_so_much_time)
 
 SA_TEST(a_table_survives_ports_leaving_between_its_slices)
 {
-	subnet_send(net, NEAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
-	subnet_send(net, FAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
-	state_remove_node(net->state, &(struct node_fact){ .guid = NODE_GUID(FAR) });
-	assert_int_equal(subnet_await(net, &node_record_type), SA_OK);
+	fixture_send(net, NEAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
+	fixture_send(net, FAR, METHOD_GET_TABLE, &node_record_type, 0, NULL);
+	state_remove_node(net->state, &(struct node_record){ .guid = NODE_GUID(FAR) });
+	assert_int_equal(fixture_await(net, &node_record_type), SA_OK);
 	assert_int_equal(net->count, HOSTS + 1);
 	assert_int_equal(net->fake->sent->len, 1);
 }
@@ -297,26 +298,28 @@ SA_TEST(a_table_survives_ports_leaving_between_its_slices)
 SA_TEST(a_table_past_the_size_limit_is_refused)
 {
 	for (unsigned i = 0; i < 700; i++) {
-		struct node_fact node = { NODE_GUID(100 + i),
-					  { .type = NODE_SWITCH },
-					  .switch_info.lft_top = LID_UNICAST_MAX };
+		struct node_record node = { NODE_GUID(100 + i),
+					    { .type = NODE_SWITCH },
+					    .switch_info.lft_top = LID_UNICAST_MAX };
 
 		state_put_node(net->state, &node);
-		state_put_port(net->state, &(struct port_fact){ node.guid, .guid = node.guid + 1 });
-		state_put_endpoint(net->state,
-				   &(struct endpoint_fact){ node.guid + 1, .lid = 100 + i });
-		subnet_set_pkeys(net, 100 + i, 0xffff, 0);
+		state_put_port(net->state,
+			       &(struct port_record){ node.guid, .guid = node.guid + 1 });
+		state_put_endport(net->state,
+				  &(struct endport_record){ node.guid + 1, .lid = 100 + i });
+		fixture_set_pkeys(net, 100 + i, 0xffff, 0);
 		for (unsigned block = 0; block < 768; block++)
-			state_put_lft(net->state, &(struct lft_fact){ node.guid, .block = block });
+			state_put_lft(net->state,
+				      &(struct lft_record){ node.guid, .block = block });
 	}
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL),
 			 SA_NO_RESOURCES);
 	assert_logged(net, "limit of 32 MB");
 
 	/* Each spends 32 MB of the allowance. */
 	for (unsigned i = 0; i < 2; i++)
-		subnet_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL);
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL),
+		fixture_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL);
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET_TABLE, &lft_record_type, 0, NULL),
 			 SILENCE);
 }
 

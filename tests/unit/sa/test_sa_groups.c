@@ -1,6 +1,6 @@
 #include "sm/base/alarm.h"
 #include "sm/model/registry.h"
-#include "tests/unit/sa/subnet.h"
+#include "tests/unit/sa/fixture.h"
 
 enum {
 	JOIN_BROADCAST = 0x10083,
@@ -14,33 +14,34 @@ enum {
 #define SOLICITED(id) ((struct gid){ UINT64_C(0xff12601bffff0000), UINT64_C(0x1ff000000) | (id) })
 
 /* With the broadcast group's parameters, as IPoIB sends it. */
-static struct member_record membership(unsigned lid, struct gid mgid, uint8_t join_state)
+static struct sa_member_record membership(unsigned lid, struct gid mgid, uint8_t join_state)
 {
-	return (struct member_record){
+	return (struct sa_member_record){
 		mgid,		GID(lid),	    0x0b1b,    .mtu_selector = 2,	.mtu = 4,
 		.pkey = 0xffff, .rate_selector = 2, .rate = 3, .join_state = join_state
 	};
 }
 
-static unsigned set(struct subnet *net, unsigned from, uint64_t mask, struct member_record record)
+static unsigned set(struct fixture *net, unsigned from, uint64_t mask,
+		    struct sa_member_record record)
 {
-	return subnet_ask(net, from, METHOD_SET, &member_record_type, mask, &record);
+	return fixture_ask(net, from, METHOD_SET, &member_record_type, mask, &record);
 }
 
-static unsigned join(struct subnet *net, unsigned lid, struct gid mgid, uint8_t join_state)
+static unsigned join(struct fixture *net, unsigned lid, struct gid mgid, uint8_t join_state)
 {
 	return set(net, lid, JOIN_IPOIB, membership(lid, mgid, join_state));
 }
 
-static unsigned leave(struct subnet *net, unsigned from, struct member_record record)
+static unsigned leave(struct fixture *net, unsigned from, struct sa_member_record record)
 {
-	return subnet_ask(net, from, METHOD_DELETE, &member_record_type, BARE, &record);
+	return fixture_ask(net, from, METHOD_DELETE, &member_record_type, BARE, &record);
 }
 
-static void set_mlid_capacity(struct subnet *net, uint16_t capacity)
+static void set_mlid_capacity(struct fixture *net, uint16_t capacity)
 {
 	for (unsigned lid = LEFT_SWITCH; lid <= RIGHT_SWITCH; lid++) {
-		struct node_fact node = state_node(net->state, NODE_GUID(lid))->fact;
+		struct node_record node = state_node(net->state, NODE_GUID(lid))->record;
 
 		node.switch_info.mft_cap = capacity;
 		state_put_node(net->state, &node);
@@ -49,10 +50,10 @@ static void set_mlid_capacity(struct subnet *net, uint16_t capacity)
 
 SA_TEST(the_broadcast_join_returns_what_ipoib_needs)
 {
-	struct member_record asked = { BROADCAST, GID(NEAR), .pkey = 0xffff, .join_state = 1 };
-	const struct member_record *reply = &net->first.member;
+	struct sa_member_record asked = { BROADCAST, GID(NEAR), .pkey = 0xffff, .join_state = 1 };
+	const struct sa_member_record *reply = &net->first.member;
 
-	subnet_set_pkeys(net, NEAR, 0x7fff, 0);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0);
 	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_OK);
 	assert_int_equal(net->header.mad.method, 0x81);
 	assert_true(reply->mlid == MLID_FIRST && reply->qkey == 0x0b1b && reply->scope == 2);
@@ -72,22 +73,22 @@ SA_TEST(join_states_accumulate_and_the_last_full_member_ends_the_group)
 	assert_int_equal(leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_FULL)), SA_INVALID);
 	assert_int_equal(leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_SEND_ONLY_FULL)), SA_OK);
 	assert_int_equal(net->first.member.join_state, JOIN_NON_MEMBER);
-	assert_true(state_group(net->state, MLID_FIRST + 1)->fact.retired);
+	assert_true(state_group(net->state, MLID_FIRST + 1)->record.retired);
 	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
 	assert_int_equal(net->first.member.mlid, MLID_FIRST + 2);
 }
 
 SA_TEST(a_retry_for_an_assigned_mgid_finds_its_group_after_a_takeover)
 {
-	struct member_record asked = membership(NEAR, (struct gid){ 0, 0 }, JOIN_FULL);
+	struct sa_member_record asked = membership(NEAR, (struct gid){ 0, 0 }, JOIN_FULL);
 
 	assert_int_equal(set(net, NEAR, JOIN_RDMA_CM, asked), SA_OK);
 
-	struct member_record first = net->first.member;
+	struct sa_member_record first = net->first.member;
 
 	assert_int_equal(first.mgid.prefix >> 32, 0xff12a01b);
 	assert_true(first.mtu == MTU_4096 && first.rate == 7);
-	subnet_restart_sa(net);
+	fixture_restart_sa(net);
 	net->tid--;
 	assert_int_equal(set(net, NEAR, JOIN_RDMA_CM, asked), SA_OK);
 	assert_true(gid_equal(net->first.member.mgid, first.mgid) &&
@@ -105,8 +106,8 @@ SA_TEST(replies_and_refusals_wait_for_the_standby_and_retries_merge)
 	assert_int_equal(join(net, FAR, IPV4(2), JOIN_SEND_ONLY), SILENCE);
 	assert_false(sa_is_idle(net->sa));
 	net->standby_lags = false;
-	gate_release(&net->gate);
-	assert_int_equal(subnet_await(net, &member_record_type), SA_INVALID);
+	barrier_release(&net->barrier);
+	assert_int_equal(fixture_await(net, &member_record_type), SA_INVALID);
 	assert_int_equal(net->fake->sent->len, 2);
 	assert_true(sa_is_idle(net->sa));
 }
@@ -117,16 +118,16 @@ SA_TEST(one_port_cannot_fill_the_held_replies_and_a_stall_discards_them)
 	for (unsigned i = 0; i < 1000; i++)
 		join(net, NEAR, BROADCAST, JOIN_FULL);
 	join(net, FAR, BROADCAST, JOIN_FULL);
-	assert_int_equal(net->gate.waits.length, 256 + 1);
+	assert_int_equal(net->barrier.waits.length, 256 + 1);
 	assert_counted(net, "sa_writes_shed", 1000 - 256);
 	sa_discard_unanswered(net->sa);
-	assert_int_equal(net->gate.waits.length, 0);
+	assert_int_equal(net->barrier.waits.length, 0);
 	assert_true(sa_is_idle(net->sa));
 }
 
 SA_TEST(a_slow_host_and_a_thousand_joins_for_absent_groups_make_a_line_each)
 {
-	struct port_fact slow = subnet_port(net, FAR, 1);
+	struct port_record slow = fixture_port(net, FAR, 1);
 
 	for (unsigned i = 1; i <= 1000; i++)
 		assert_int_equal(join(net, NEAR, IPV4(i), JOIN_SEND_ONLY), SA_INVALID);
@@ -144,9 +145,9 @@ SA_TEST(a_slow_host_and_a_thousand_joins_for_absent_groups_make_a_line_each)
 
 SA_TEST(a_refused_join_changes_nothing)
 {
-	struct member_record other_qkey = membership(NEAR, BROADCAST, JOIN_FULL);
-	struct member_record other_pkey = membership(NEAR, IPV4(1), JOIN_FULL);
-	struct member_record too_fast = other_pkey;
+	struct sa_member_record other_qkey = membership(NEAR, BROADCAST, JOIN_FULL);
+	struct sa_member_record other_pkey = membership(NEAR, IPV4(1), JOIN_FULL);
+	struct sa_member_record too_fast = other_pkey;
 	uint64_t serial = net->state->serial;
 
 	other_qkey.qkey++;
@@ -165,11 +166,11 @@ SA_TEST(a_refused_join_changes_nothing)
 SA_TEST(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names)
 {
 	static const uint64_t prefixes[] = { 0xff12401b80020000, 0xff12601b80020000 };
-	struct member_record near = membership(NEAR, IPV4(1), JOIN_FULL);
-	struct member_record far = membership(FAR, IPV4(1), JOIN_FULL);
+	struct sa_member_record near = membership(NEAR, IPV4(1), JOIN_FULL);
+	struct sa_member_record far = membership(FAR, IPV4(1), JOIN_FULL);
 
-	subnet_set_pkeys(net, NEAR, 0x7fff, 0x8001);
-	subnet_set_pkeys(net, FAR, 0x7fff, 0x0002);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0x8001);
+	fixture_set_pkeys(net, FAR, 0x7fff, 0x0002);
 	near.pkey = 0x8001;
 	far.pkey = 0x0002;
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
@@ -184,8 +185,8 @@ SA_TEST(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names)
 
 SA_TEST(a_rate_that_we_choose_for_a_group_is_one_that_its_creator_knows)
 {
-	struct port_fact fdr = subnet_port(net, NEAR, 1);
-	struct member_record asked = membership(NEAR, IPV4(1), JOIN_FULL);
+	struct port_record fdr = fixture_port(net, NEAR, 1);
+	struct sa_member_record asked = membership(NEAR, IPV4(1), JOIN_FULL);
 
 	fdr.info.speed_ext_active = 1;
 	state_put_port(net->state, &fdr);
@@ -203,7 +204,7 @@ SA_TEST(a_rate_that_we_choose_for_a_group_is_one_that_its_creator_knows)
 
 SA_TEST(fe80_in_a_port_gid_is_accepted_under_another_prefix)
 {
-	subnet_configure(net, "subnet_prefix", "0xfec0000000000007");
+	fixture_configure(net, "subnet_prefix", "0xfec0000000000007");
 	assert_int_equal(join(net, NEAR, BROADCAST, JOIN_FULL), SA_OK);
 	assert_true(gid_equal(net->first.member.port_gid, GID(NEAR)));
 	assert_int_equal(leave(net, NEAR, membership(NEAR, BROADCAST, JOIN_FULL)), SA_OK);
@@ -211,7 +212,7 @@ SA_TEST(fe80_in_a_port_gid_is_accepted_under_another_prefix)
 
 SA_TEST(a_proxy_may_join_for_a_neighbour_and_undo_only_that)
 {
-	struct member_record far = membership(FAR, BROADCAST, JOIN_FULL);
+	struct sa_member_record far = membership(FAR, BROADCAST, JOIN_FULL);
 
 	assert_int_equal(set(net, NEAR, BARE, far), SA_OK);
 	assert_true(net->first.member.proxy_join);
@@ -224,8 +225,8 @@ SA_TEST(a_proxy_may_join_for_a_neighbour_and_undo_only_that)
 	net->key = SA_KEY;
 	assert_int_equal(leave(net, NEAR, far), SA_OK);
 
-	subnet_set_pkeys(net, NEAR, 0x7fff, 0);
-	subnet_set_pkeys(net, FAR, 0x7fff, 0);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0);
+	fixture_set_pkeys(net, FAR, 0x7fff, 0);
 	assert_int_equal(set(net, NEAR, BARE, far), SA_INVALID);
 }
 
@@ -235,29 +236,29 @@ SA_TEST(members_are_listed_only_for_the_trusted)
 		join(net, lid, BROADCAST, JOIN_FULL);
 		join(net, lid, IPV4(1), JOIN_FULL);
 	}
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
 	assert_int_equal(net->count, 2);
 	assert_true(gid_is_zero(net->first.member.port_gid) && !net->first.member.join_state);
 	net->key = SA_KEY;
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
 	assert_int_equal(net->count, 2 * HOSTS);
-	subnet_set_pkeys(net, NEAR, 0x8005, 0);
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
+	fixture_set_pkeys(net, NEAR, 0x8005, 0);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, 0, NULL);
 	assert_int_equal(net->count, 0);
 }
 
 SA_TEST(the_groups_of_a_port_that_cannot_be_seen_are_not_listed)
 {
-	struct member_record far = { .port_gid = GID(FAR) };
+	struct sa_member_record far = { .port_gid = GID(FAR) };
 
 	join(net, FAR, BROADCAST, JOIN_FULL);
-	subnet_set_pkeys(net, NEAR, 0x7fff, 0);
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
 	assert_int_equal(net->count, 1);
-	subnet_set_pkeys(net, FAR, 0x7fff, 0);
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
+	fixture_set_pkeys(net, FAR, 0x7fff, 0);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
 	assert_int_equal(net->count, 0);
-	subnet_ask(net, FAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
+	fixture_ask(net, FAR, METHOD_GET_TABLE, &member_record_type, COMPONENT(1), &far);
 	assert_int_equal(net->count, 1);
 }
 
@@ -270,7 +271,7 @@ SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
 	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_NO_RESOURCES);
 	assert_non_null(alarm_text(net->fake->runtime, alarm));
 	leave(net, NEAR, membership(NEAR, IPV4(1), JOIN_FULL));
-	state_remove_group(net->state, &(struct group_fact){ .mlid = MLID_FIRST + 1 });
+	state_remove_group(net->state, &(struct group_record){ .mlid = MLID_FIRST + 1 });
 	assert_int_equal(join(net, NEAR, IPV4(8), JOIN_FULL), SA_OK);
 	/* Or it would come and go with every group. */
 	assert_non_null(alarm_text(net->fake->runtime, alarm));
@@ -281,16 +282,16 @@ SA_TEST(running_out_of_mlids_is_a_refusal_and_an_alarm)
 SA_TEST(a_partition_whose_hosts_want_ipoib_and_lack_it_is_an_alarm)
 {
 	const struct alarm *alarm = alarm_named("missing_broadcast_group");
-	struct member_record asked = membership(NEAR, BROADCAST, JOIN_FULL);
+	struct sa_member_record asked = membership(NEAR, BROADCAST, JOIN_FULL);
 
-	subnet_configure_file(net, "partition_config_file", "Default=0x7fff : ALL=full;");
+	fixture_configure_file(net, "partition_config_file", "Default=0x7fff : ALL=full;");
 	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_TOO_FEW_COMPONENTS);
 	assert_non_null(strstr(alarm_text(net->fake->runtime, alarm), "partition 0x7fff"));
 	fake_platform_run(net->fake, 61 * US_PER_S);
 	assert_null(alarm_text(net->fake->runtime, alarm));
 
 	set(net, NEAR, JOIN_BROADCAST, asked);
-	subnet_configure_file(net, "partition_config_file", "Default=0x7fff, ipoib : ALL=full;");
+	fixture_configure_file(net, "partition_config_file", "Default=0x7fff, ipoib : ALL=full;");
 	assert_null(alarm_text(net->fake->runtime, alarm));
 	assert_int_equal(set(net, NEAR, JOIN_BROADCAST, asked), SA_OK);
 }
@@ -336,17 +337,17 @@ SA_TEST(a_port_is_not_blamed_for_groups_that_others_keep)
 
 SA_TEST(a_port_at_its_limit_may_still_renew)
 {
-	struct endpoint_fact told = subnet_endpoint(net, NEAR)->fact;
+	struct endport_record told = fixture_endport(net, NEAR)->record;
 
-	subnet_configure(net, "max_port_groups", "2");
+	fixture_configure(net, "max_port_groups", "2");
 	join(net, NEAR, BROADCAST, JOIN_FULL);
 	join(net, NEAR, IPV4(1), JOIN_FULL);
 	assert_int_equal(join(net, NEAR, IPV4(2), JOIN_FULL), SA_NO_RESOURCES);
 	told.generation++;
-	state_put_endpoint(net->state, &told);
+	state_put_endport(net->state, &told);
 	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
-	registry_drop_unrenewed(net->state, subnet_endpoint(net, NEAR));
-	assert_int_equal(subnet_endpoint(net, NEAR)->members->len, 1);
+	registry_drop_unrenewed(net->state, fixture_endport(net, NEAR));
+	assert_int_equal(fixture_endport(net, NEAR)->members->len, 1);
 	assert_non_null(state_group_by_mgid(net->state, IPV4(1)));
 }
 
@@ -358,14 +359,15 @@ SA_TEST(a_configured_group_gets_the_next_mlid_that_comes_free)
 
 	for (unsigned i = 1; i < 8; i++)
 		join(net, NEAR, IPV4(i), JOIN_FULL);
-	subnet_configure_file(net, "partition_config_file",
-			      "storage=0x5,ipoib : ALL=full;\nbackup=0x6,ipoib : ALL=full;\n"
-			      "Default=0x7fff : ALL=full;");
-	assert_true(state_group(net->state, MLID_FIRST)->fact.retired);
-	state_remove_group(net->state, &(struct group_fact){ .mlid = MLID_FIRST });
-	subnet_send(net, NEAR, METHOD_SET, &member_record_type, JOIN_RDMA_CM,
-		    &(struct member_record){ IPV4(8), GID(NEAR), .pkey = 0xffff, .join_state = 1 });
-	assert_int_equal(subnet_await(net, &member_record_type), SA_NO_RESOURCES);
+	fixture_configure_file(net, "partition_config_file",
+			       "storage=0x5,ipoib : ALL=full;\nbackup=0x6,ipoib : ALL=full;\n"
+			       "Default=0x7fff : ALL=full;");
+	assert_true(state_group(net->state, MLID_FIRST)->record.retired);
+	state_remove_group(net->state, &(struct group_record){ .mlid = MLID_FIRST });
+	fixture_send(
+		net, NEAR, METHOD_SET, &member_record_type, JOIN_RDMA_CM,
+		&(struct sa_member_record){ IPV4(8), GID(NEAR), .pkey = 0xffff, .join_state = 1 });
+	assert_int_equal(fixture_await(net, &member_record_type), SA_NO_RESOURCES);
 	assert_non_null(state_group_by_mgid(net->state, storage));
 
 	fake_platform_run(net->fake, 100 * US_PER_S);
@@ -385,16 +387,16 @@ SA_TEST(configured_groups_fill_every_mlid_of_our_parity_and_then_the_rest)
 		g_string_append_printf(file, " mgid=ff12:401b::%x\n", i);
 	set_mlid_capacity(net, MLID_LAST - MLID_FIRST + 1);
 	net->parity = IDS_ODD;
-	subnet_configure_file(net, "partition_config_file",
-			      g_string_append(file, " ALL=full;")->str);
-	assert_int_equal(state_group_by_mgid(net->state, IPV4(2))->fact.mlid, MLID_FIRST + 3);
-	assert_int_equal(state_group_by_mgid(net->state, IPV4(MLID_LAST - MLID_FIRST))->fact.mlid,
+	fixture_configure_file(net, "partition_config_file",
+			       g_string_append(file, " ALL=full;")->str);
+	assert_int_equal(state_group_by_mgid(net->state, IPV4(2))->record.mlid, MLID_FIRST + 3);
+	assert_int_equal(state_group_by_mgid(net->state, IPV4(MLID_LAST - MLID_FIRST))->record.mlid,
 			 MLID_LAST);
 }
 
 SA_TEST(consolidated_groups_share_an_mlid_and_outlast_one_leave)
 {
-	subnet_configure(net, "consolidate_ipv6_snm_req", "TRUE");
+	fixture_configure(net, "consolidate_ipv6_snm_req", "TRUE");
 	for (unsigned i = 1; i <= 20; i++) {
 		assert_int_equal(join(net, NEAR, SOLICITED(i), JOIN_FULL), SA_OK);
 		assert_int_equal(net->first.member.mlid, MLID_FIRST + 1);
@@ -410,17 +412,18 @@ SA_TEST(permanent_groups_follow_the_file_and_keep_their_mlids_and_members)
 	struct gid storage = { UINT64_C(0xff12401b80050000), 0xffffffff };
 
 	join(net, NEAR, BROADCAST, JOIN_FULL);
-	subnet_configure_file(
+	fixture_configure_file(
 		net, "partition_config_file",
 		"storage=0x5,ipoib : ALL=full;\nDefault=0x7fff,ipoib,mtu=5 : ALL=full;");
-	subnet_restart_sa(net);
+	fixture_restart_sa(net);
 
 	const struct group *broadcast = state_group_by_mgid(net->state, BROADCAST);
 
-	assert_true(broadcast->fact.mlid == MLID_FIRST && broadcast->fact.record.mtu == MTU_4096);
+	assert_true(broadcast->record.mlid == MLID_FIRST &&
+		    broadcast->record.attribute.mtu == MTU_4096);
 	assert_non_null(group_find_member(broadcast, PORT_GUID(NEAR)));
-	assert_true(state_group_by_mgid(net->state, storage)->fact.permanent);
-	subnet_configure_file(net, "partition_config_file", "Default=0x7fff,ipoib : ALL=full;");
+	assert_true(state_group_by_mgid(net->state, storage)->record.permanent);
+	fixture_configure_file(net, "partition_config_file", "Default=0x7fff,ipoib : ALL=full;");
 	assert_null(state_group_by_mgid(net->state, storage));
 }
 

@@ -1,6 +1,6 @@
 #include "sm/model/registry.h"
 #include "sm/sa/path.h"
-#include "tests/unit/sa/subnet.h"
+#include "tests/unit/sa/fixture.h"
 
 enum {
 	IPOIB = 0x340c,
@@ -11,12 +11,12 @@ enum {
 
 #define ACROSS .dgid = GID(FAR), .sgid = GID(NEAR), .path_count = 1
 #define GET(components, ...)                                                                       \
-	subnet_ask(net, NEAR, METHOD_GET, &path_record_type, components,                           \
-		   &(struct path_record){ __VA_ARGS__ })
+	fixture_ask(net, NEAR, METHOD_GET, &path_record_type, components,                          \
+		    &(struct sa_path_record){ __VA_ARGS__ })
 
-static void set_link(struct subnet *net, unsigned lid, unsigned number, struct port_info link)
+static void set_link(struct fixture *net, unsigned lid, unsigned number, struct port_info link)
 {
-	struct port_fact port = subnet_port(net, lid, number);
+	struct port_record port = fixture_port(net, lid, number);
 
 	port.info.capabilities |= CAP_MASK2;
 	port.info.capabilities2 = 0x0c30;
@@ -27,7 +27,7 @@ static void set_link(struct subnet *net, unsigned lid, unsigned number, struct p
 	state_put_port(net->state, &port);
 }
 
-static void set_trunk(struct subnet *net, struct port_info link)
+static void set_trunk(struct fixture *net, struct port_info link)
 {
 	set_link(net, LEFT_SWITCH, TRUNK_PORT, link);
 	set_link(net, RIGHT_SWITCH, TRUNK_PORT, link);
@@ -38,7 +38,7 @@ SA_TEST(every_query_that_linux_sends_is_answered)
 	static const uint64_t masks[] = { IPOIB, 0x780f, 0x3c0f, 0x300f, 0x2030, 0x000c };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(masks); i++) {
-		const struct path_record *path = &net->first.path;
+		const struct sa_path_record *path = &net->first.path;
 
 		assert_int_equal(GET(masks[i], ACROSS, .pkey = 0xffff, .service_id = 0x1060050,
 				     .qos_class = 5, .reversible = true, .dlid = FAR, .slid = NEAR),
@@ -99,8 +99,8 @@ SA_TEST(demands_lower_a_path_or_rule_it_out)
 SA_TEST(a_demand_gets_only_a_rate_code_that_both_adapters_know)
 {
 	for (unsigned lid = NEAR; lid <= NEAR + 1; lid++) {
-		struct port_fact ends[] = { subnet_port(net, lid, 1),
-					    subnet_port(net, LEFT_SWITCH, lid) };
+		struct port_record ends[] = { fixture_port(net, lid, 1),
+					      fixture_port(net, LEFT_SWITCH, lid) };
 
 		for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
 			ends[i].info.speed_ext_active = 1;
@@ -120,8 +120,8 @@ SA_TEST(a_demand_gets_only_a_rate_code_that_both_adapters_know)
 
 SA_TEST(a_path_needs_a_partition_with_a_full_member_at_one_end)
 {
-	subnet_set_pkeys(net, NEAR, 0x7fff, 0x0005);
-	subnet_set_pkeys(net, FAR, 0x7fff, 0x8005);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0x0005);
+	fixture_set_pkeys(net, FAR, 0x7fff, 0x8005);
 	assert_int_equal(GET(0xc, ACROSS), SA_OK);
 	assert_int_equal(net->first.path.pkey, 0x0005);
 	assert_int_equal(GET(IPOIB, ACROSS, .pkey = 0x8005), SA_OK);
@@ -131,12 +131,12 @@ SA_TEST(a_path_needs_a_partition_with_a_full_member_at_one_end)
 
 SA_TEST(a_path_that_names_no_partition_gets_the_one_that_opensm_picks)
 {
-	subnet_set_pkeys(net, NEAR, 0xffff, 0x0010);
-	subnet_set_pkeys(net, FAR, 0xffff, 0x8010);
+	fixture_set_pkeys(net, NEAR, 0xffff, 0x0010);
+	fixture_set_pkeys(net, FAR, 0xffff, 0x8010);
 	assert_int_equal(GET(0xc, ACROSS), SA_OK);
 	assert_int_equal(net->first.path.pkey, 0x0010);
-	subnet_set_pkeys(net, NEAR, 0x8002, 0x8101);
-	subnet_set_pkeys(net, FAR, 0x8002, 0x8101);
+	fixture_set_pkeys(net, NEAR, 0x8002, 0x8101);
+	fixture_set_pkeys(net, FAR, 0x8002, 0x8101);
 	assert_int_equal(GET(0xc, ACROSS), SA_OK);
 	assert_int_equal(net->first.path.pkey, 0x8101);
 }
@@ -145,8 +145,8 @@ SA_TEST(aliases_and_both_prefixes_name_a_port)
 {
 	struct gid alias = { UINT64_C(0xfec0000000000007), 0xa11a5 };
 
-	subnet_configure(net, "subnet_prefix", "0xfec0000000000007");
-	registry_set_alias(net->state, subnet_endpoint(net, FAR), 1, alias.guid);
+	fixture_configure(net, "subnet_prefix", "0xfec0000000000007");
+	registry_set_alias(net->state, fixture_endport(net, FAR), 1, alias.guid);
 	assert_int_equal(GET(0xc, .dgid = alias, .sgid = GID(NEAR)), SA_OK);
 	assert_true(gid_equal(net->first.path.dgid, alias) && net->first.path.dlid == FAR);
 	assert_int_equal(net->first.path.sgid.prefix, alias.prefix);
@@ -156,21 +156,21 @@ SA_TEST(aliases_and_both_prefixes_name_a_port)
 
 SA_TEST(with_an_lmc_each_pair_of_lids_is_a_path)
 {
-	struct path_record asked = { .dgid = GID(FAR), .sgid = GID(3), .path_count = 2 };
+	struct sa_path_record asked = { .dgid = GID(FAR), .sgid = GID(3), .path_count = 2 };
 	unsigned seen = 0;
 
-	subnet_move_host(net, 3, 52, 1);
-	subnet_move_host(net, FAR, 56, 2);
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0xc, &asked);
+	fixture_move_host(net, 3, 52, 1);
+	fixture_move_host(net, FAR, 56, 2);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0xc, &asked);
 	assert_int_equal(net->count, 8);
 	for (unsigned i = 0; i < net->count; i++) {
-		struct path_record path = subnet_record(net, &path_record_type, i).path;
+		struct sa_path_record path = fixture_record(net, &path_record_type, i).path;
 
 		seen |= 1 << ((path.slid - 52) * 4 + path.dlid - 56);
 		assert_int_equal(path.preference == 0, i < 2);
 	}
 	assert_int_equal(seen, 0xff);
-	subnet_ask(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0x100c, &asked);
+	fixture_ask(net, NEAR, METHOD_GET_TABLE, &path_record_type, 0x100c, &asked);
 	assert_int_equal(net->count, 2);
 	assert_int_equal(GET(BY_LIDS, .slid = 53, .dlid = 59), SA_OK);
 	assert_int_equal(net->first.path.dlid, 59);
@@ -178,14 +178,14 @@ SA_TEST(with_an_lmc_each_pair_of_lids_is_a_path)
 
 SA_TEST(a_route_under_repair_gets_silence_and_no_route_a_refusal)
 {
-	struct lft_fact unrouted = { .node_guid = NODE_GUID(LEFT_SWITCH) };
+	struct lft_record unrouted = { .node_guid = NODE_GUID(LEFT_SWITCH) };
 
 	state_remove_link(net->state,
-			  &(struct link_fact){ NODE_GUID(LEFT_SWITCH), .number = TRUNK_PORT });
+			  &(struct link_record){ NODE_GUID(LEFT_SWITCH), .number = TRUNK_PORT });
 	assert_int_equal(GET(0xc, ACROSS), SILENCE);
 	/* A table lists what can be reached now. */
-	assert_int_equal(subnet_ask(net, NEAR, METHOD_GET_TABLE, &path_record_type, PATH_SLID,
-				    &(struct path_record){ .slid = NEAR }),
+	assert_int_equal(fixture_ask(net, NEAR, METHOD_GET_TABLE, &path_record_type, PATH_SLID,
+				     &(struct sa_path_record){ .slid = NEAR }),
 			 SA_OK);
 	assert_int_equal(net->count, HOSTS / 2 + 1);
 	memset(unrouted.ports, LFT_NO_ROUTE, sizeof unrouted.ports);
@@ -195,15 +195,15 @@ SA_TEST(a_route_under_repair_gets_silence_and_no_route_a_refusal)
 
 SA_TEST(a_trace_says_where_a_route_goes_wrong)
 {
-	const struct port *near = subnet_endpoint(net, NEAR)->port,
-			  *far = subnet_endpoint(net, FAR)->port;
-	struct lft_fact back = { NODE_GUID(RIGHT_SWITCH), .ports[FAR] = TRUNK_PORT };
+	const struct port *near = fixture_endport(net, NEAR)->port,
+			  *far = fixture_endport(net, FAR)->port;
+	struct lft_record back = { NODE_GUID(RIGHT_SWITCH), .ports[FAR] = TRUNK_PORT };
 	struct route route;
 
 	assert_int_equal(route_trace(near, far, FAR, &route), ROUTE_ARRIVES);
 	assert_true(route.links == 3 && route.exits[1]->number == TRUNK_PORT);
 	assert_int_equal(route_trace(near, far, 3, &route), ROUTE_WRONG_PORT);
-	assert_int_equal(route.last_node->fact.guid, NODE_GUID(3));
+	assert_int_equal(route.last_node->record.guid, NODE_GUID(3));
 	assert_int_equal(route_trace(near, far, LEFT_SWITCH, &route), ROUTE_WRONG_PORT);
 	assert_int_equal(route_trace(near, far, 64, &route), ROUTE_UNREAD);
 	state_put_lft(net->state, &back);
@@ -212,10 +212,10 @@ SA_TEST(a_trace_says_where_a_route_goes_wrong)
 
 SA_TEST(a_qos_level_sets_the_sl_and_caps_the_path)
 {
-	const struct path_record *path = &net->first.path;
+	const struct sa_path_record *path = &net->first.path;
 
-	subnet_configure(net, "qos", "TRUE");
-	subnet_configure_file(
+	fixture_configure(net, "qos", "TRUE");
+	fixture_configure_file(
 		net, "qos_policy_file",
 		"qos-levels\n"
 		"qos-level\n name: DEFAULT\n sl: 1\n end-qos-level\n"
@@ -228,8 +228,8 @@ SA_TEST(a_qos_level_sets_the_sl_and_caps_the_path)
 	assert_int_equal(GET(0xf, ACROSS, .service_id = 0x51), SA_OK);
 	assert_true(path->sl == 1 && path->rate == QDR && path->pkey == 0xffff);
 	assert_int_equal(GET(0xf, ACROSS, .service_id = 0x50), SA_NO_RECORDS);
-	subnet_set_pkeys(net, NEAR, 0xffff, 0x8005);
-	subnet_set_pkeys(net, FAR, 0xffff, 0x8005);
+	fixture_set_pkeys(net, NEAR, 0xffff, 0x8005);
+	fixture_set_pkeys(net, FAR, 0xffff, 0x8005);
 	assert_int_equal(GET(0xf, ACROSS, .service_id = 0x50), SA_OK);
 	assert_true(path->sl == 3 && path->mtu == 3 && path->rate == 6 && path->life == 12);
 	assert_int_equal(path->pkey, 0x8005);
@@ -238,19 +238,19 @@ SA_TEST(a_qos_level_sets_the_sl_and_caps_the_path)
 
 SA_TEST(a_partition_gives_its_sl_unless_the_switches_drop_that)
 {
-	subnet_configure(net, "qos", "TRUE");
-	subnet_configure_file(net, "partition_config_file",
-			      "Default=0x7fff,ipoib,sl=2 : ALL=full;");
+	fixture_configure(net, "qos", "TRUE");
+	fixture_configure_file(net, "partition_config_file",
+			       "Default=0x7fff,ipoib,sl=2 : ALL=full;");
 	assert_int_equal(GET(0xc, ACROSS), SA_OK);
 	assert_int_equal(net->first.path.sl, 2);
-	subnet_configure(net, "qos_swe_sl2vl", "0,1,15,3");
+	fixture_configure(net, "qos_swe_sl2vl", "0,1,15,3");
 	assert_int_equal(GET(0xc, ACROSS), SA_NO_RECORDS);
 	assert_int_equal(GET(0xc | PATH_SL, ACROSS, .sl = 3), SA_OK);
 }
 
 SA_TEST(two_hosts_back_to_back_have_a_path)
 {
-	state_put_link(net->state, &(struct link_fact){ NODE_GUID(NEAR), 1, NODE_GUID(FAR), 1 });
+	state_put_link(net->state, &(struct link_record){ NODE_GUID(NEAR), 1, NODE_GUID(FAR), 1 });
 	assert_int_equal(GET(0xc, ACROSS), SA_OK);
 	assert_true(net->first.path.reversible);
 }
@@ -263,30 +263,30 @@ SA_TEST(a_path_to_a_group_has_its_mlid)
 
 SA_TEST(a_multipath_query_is_answered_with_paths_between_its_ports)
 {
-	struct multipath_record asked = { .path.path_count = 3,
-					  .source_count = 2,
-					  .destination_count = 2 };
+	struct sa_multipath_record asked = { .path.path_count = 3,
+					     .source_count = 2,
+					     .destination_count = 2 };
 	struct gid gids[] = { GID(2), GID(3), GID(30), GID(31) };
 	uint8_t bytes[MAD_SIZE];
 
-	subnet_encode(net, bytes, METHOD_GET_MULTI, &multipath_record_type, 0x180040, &asked);
+	fixture_encode(net, bytes, METHOD_GET_MULTI, &multipath_record_type, 0x180040, &asked);
 	for (size_t i = 0; i < G_N_ELEMENTS(gids); i++)
 		wire_encode(&gid_layout, &gids[i],
 			    bytes + SA_HEADER_SIZE + MULTIPATH_GIDS_OFFSET + 16 * i);
-	subnet_deliver(net, NEAR, bytes, sizeof bytes);
-	assert_int_equal(subnet_await(net, &path_record_type), SA_OK);
+	fixture_deliver(net, NEAR, bytes, sizeof bytes);
+	assert_int_equal(fixture_await(net, &path_record_type), SA_OK);
 	assert_true(net->header.mad.method == 0x94 && net->header.mad.attribute == SA_PATH_RECORD);
 	assert_int_equal(net->count, 3);
 	assert_true(net->first.path.slid == 2 && net->first.path.dlid == 30);
-	assert_int_equal(subnet_record(net, &path_record_type, 1).path.dlid, 31);
+	assert_int_equal(fixture_record(net, &path_record_type, 1).path.dlid, 31);
 
 	wire_encode(&gid_layout, &BROADCAST, bytes + SA_HEADER_SIZE + MULTIPATH_GIDS_OFFSET);
-	subnet_deliver(net, NEAR, bytes, sizeof bytes);
-	assert_int_equal(subnet_await(net, &path_record_type), SA_INVALID_GID);
+	fixture_deliver(net, NEAR, bytes, sizeof bytes);
+	assert_int_equal(fixture_await(net, &path_record_type), SA_INVALID_GID);
 
 	asked.source_count = MULTIPATH_MAX_GIDS;
 	assert_int_equal(
-		subnet_ask(net, NEAR, METHOD_GET_MULTI, &multipath_record_type, 0x180040, &asked),
+		fixture_ask(net, NEAR, METHOD_GET_MULTI, &multipath_record_type, 0x180040, &asked),
 		SA_NO_RESOURCES);
 }
 

@@ -1,0 +1,20 @@
+/*
+ * What a master gave out that its twin never heard of. If the twin turns out to be master too, or
+ * instead, it must learn of those LIDs and groups, and of which ports hold registrations it lacks.
+ */
+#pragma once
+
+#include "replication/frame.h"
+
+struct divergent_writes *divergent_writes_new(void);
+void divergent_writes_free(struct divergent_writes *divergent_writes);
+
+/* The change that has just been applied to the state. */
+void divergent_writes_note(struct divergent_writes *divergent_writes, const struct state *state,
+			   const struct change *change);
+/* Forgets what the twin has, and what no client has been told. */
+void divergent_writes_prune(struct divergent_writes *divergent_writes, uint64_t acknowledged,
+			    uint64_t committed_alone);
+/* Sends it to the twin, for sm_adopt. */
+void divergent_writes_send(const struct divergent_writes *divergent_writes,
+			   const struct state *state, const struct peer_link *link);

@@ -1,0 +1,44 @@
+/*
+ * The master's end of replication: it feeds a standby the snapshot, the log and digests, and knows
+ * which changes are committed. One leader lasts one epoch.
+ */
+#pragma once
+
+#include "replication/replica.h"
+
+struct leader_setup {
+	struct runtime *runtime;
+	const struct peer_link *link;
+	struct state *state;
+	struct position base;	/* where the state stood before this epoch */
+	uint64_t held_until_us; /* what we promised the peer before we were master */
+	void (*committed)(void *context);
+	/* Asked before going on alone: the standby may have taken over on our promise. */
+	bool (*is_unfenced_since)(void *context, uint64_t promise_ended_us);
+	void *context;
+};
+
+struct leader *leader_new(const struct leader_setup *setup);
+void leader_free(struct leader *leader);
+
+void leader_receive_follow(struct leader *leader, const Pb__Follow *follow);
+void leader_receive_ack(struct leader *leader, const Pb__Ack *ack);
+/* The stream has ended. What was promised still holds: the standby may be alive. */
+void leader_lose_follower(struct leader *leader);
+/* The standby has said goodbye, so nothing need wait for it. */
+void leader_release(struct leader *leader);
+
+/*
+ * Promises that until then, no change is committed before the standby has it. Returns whether the
+ * standby may be told so, which is only if it also has all that was committed before.
+ */
+bool leader_promise(struct leader *leader, uint64_t until_us);
+/* To ask is to wait for it: a change that has not been sent is sent without delay. */
+bool leader_is_committed(struct leader *leader, uint64_t index);
+
+struct position leader_position(const struct leader *leader);
+/* The last change that the standby is known to have, and the last committed without it. */
+uint64_t leader_acknowledged(const struct leader *leader);
+uint64_t leader_committed_alone(const struct leader *leader);
+/* Whether the standby has a whole replica that the log is keeping up. */
+bool leader_has_follower(const struct leader *leader);

@@ -1,0 +1,231 @@
+#include "replication/store_writer.h"
+
+#include "replication/codec.h"
+#include "replication/iterator.h"
+#include "sm/base/alarm.h"
+#include "sm/base/timer.h"
+
+#include <string.h>
+
+ALARM(disk_trouble, ALARM_PAIR,
+      "Free or repair the disk under state_dir. Until then, the loss of both twins would lose the "
+      "LIDs of absent ports, and MLIDs and alias GUIDs.");
+
+#define GATHER_US (200 * US_PER_MS)
+#define SLOW_US (5 * US_PER_S)
+#define RETRY_US (2 * US_PER_S)
+
+enum {
+	/* While the disk is stuck. Past this the changes are dropped, and all is written anew. */
+	MAX_WAITING_CHANGES = 1 << 17,
+	CHUNK_SIZE = 31 << 10,
+};
+
+/* Changes wait cut to their size and in chunks: the growth of one array would be a long step. */
+struct backlog {
+	bool replaces_all;
+	unsigned count;
+	GQueue chunks; /* GByteArray */
+};
+
+struct write {
+	struct job job;
+	struct store_writer *store_writer; /* NULL once that is gone */
+	struct disk disk;
+	struct backlog backlog;
+	char *failure;
+};
+
+struct store_writer {
+	struct runtime *runtime;
+	struct disk disk;
+	struct state *state;
+	struct change_sink observer;
+
+	struct backlog waiting;
+	struct iterator rewrite; /* fills `waiting` when that replaces all */
+	struct write *write;
+	bool is_urgent, has_failed;
+	struct timer next, slow;
+};
+
+static void backlog_clear(struct backlog *backlog)
+{
+	g_queue_clear_full(&backlog->chunks, (GDestroyNotify)g_byte_array_unref);
+	*backlog = (struct backlog){ 0 };
+}
+
+static void keep(void *context, const struct change *change)
+{
+	struct backlog *backlog = &((struct store_writer *)context)->waiting;
+	GByteArray *chunk = g_queue_peek_tail(&backlog->chunks);
+
+	if (!chunk || chunk->len >= CHUNK_SIZE) {
+		chunk = g_byte_array_sized_new(CHUNK_SIZE + sizeof *change);
+		g_queue_push_tail(&backlog->chunks, chunk);
+	}
+	g_byte_array_append(chunk, (const uint8_t *)change, change_size(change->kind));
+	backlog->count++;
+}
+
+static void start_over(struct store_writer *store_writer)
+{
+	backlog_clear(&store_writer->waiting);
+	store_writer->waiting.replaces_all = true;
+	store_writer->rewrite = (struct iterator){ 0 };
+}
+
+static bool has_work(const struct store_writer *store_writer)
+{
+	return store_writer->waiting.replaces_all || store_writer->waiting.count;
+}
+
+static void schedule(struct store_writer *store_writer)
+{
+	uint64_t delay_us = store_writer->is_urgent ? 0 : GATHER_US;
+
+	if (has_work(store_writer) && !store_writer->write &&
+	    !timer_is_running(&store_writer->next))
+		timer_start(&store_writer->next, store_writer->has_failed ? RETRY_US : delay_us);
+}
+
+static void observe(void *context, const struct change *change)
+{
+	struct store_writer *store_writer = context;
+
+	if (!codec_is_durable(change->kind))
+		return;
+	if (store_writer->write && store_writer->waiting.count >= MAX_WAITING_CHANGES)
+		start_over(store_writer);
+	keep(store_writer, change);
+	schedule(store_writer);
+}
+
+static void unpack(const GByteArray *chunk, GArray *changes)
+{
+	for (size_t at = 0; at < chunk->len;) {
+		struct change change = { 0 };
+
+		memcpy(&change.kind, chunk->data + at, sizeof change.kind);
+		memcpy(&change, chunk->data + at, change_size(change.kind));
+		g_array_append_val(changes, change);
+		at += change_size(change.kind);
+	}
+}
+
+static void write_batch(struct job *job)
+{
+	struct write *write = (struct write *)job;
+	const struct backlog *backlog = &write->backlog;
+	g_autoptr(GArray) changes =
+		g_array_sized_new(FALSE, FALSE, sizeof(struct change), backlog->count);
+
+	for (const GList *link = backlog->chunks.head; link; link = link->next)
+		unpack(link->data, changes);
+	write->failure = write->disk.write(write->disk.context,
+					   &(struct disk_batch){ backlog->replaces_all, changes });
+}
+
+static void conclude(struct store_writer *store_writer, const char *failure)
+{
+	store_writer->write = NULL;
+	store_writer->has_failed = failure;
+	timer_stop(&store_writer->slow);
+	if (failure) {
+		alarm_raise(store_writer->runtime, &disk_trouble, "the state cannot be stored: %s",
+			    failure);
+		start_over(store_writer);
+	} else {
+		alarm_clear(store_writer->runtime, &disk_trouble);
+	}
+	schedule(store_writer);
+}
+
+static void finish_write(struct job *job)
+{
+	struct write *write = (struct write *)job;
+
+	if (write->store_writer)
+		conclude(write->store_writer, write->failure);
+	backlog_clear(&write->backlog);
+	g_free(write->failure);
+	g_free(write);
+}
+
+static void proceed(void *context)
+{
+	struct store_writer *store_writer = context;
+	struct iterator *iterator = &store_writer->rewrite;
+
+	while (!iterator_is_done(iterator) && !codec_is_durable(iterator->kind))
+		iterator_skip_kind(iterator);
+	if (!iterator_is_done(iterator)) {
+		iterator_step(iterator, store_writer->state,
+			      &(struct change_sink){ keep, store_writer });
+		timer_start(&store_writer->next, 0);
+		return;
+	}
+	store_writer->write = g_new(struct write, 1);
+	*store_writer->write = (struct write){ { write_batch, finish_write },
+					       store_writer,
+					       store_writer->disk,
+					       store_writer->waiting,
+					       NULL };
+	store_writer->waiting = (struct backlog){ 0 };
+	timer_start(&store_writer->slow, SLOW_US);
+	runtime_start_job(store_writer->runtime, &store_writer->write->job);
+}
+
+static void complain(void *context)
+{
+	struct store_writer *store_writer = context;
+
+	alarm_raise(store_writer->runtime, &disk_trouble,
+		    "the disk has been busy with one write for %d s", (int)(SLOW_US / US_PER_S));
+}
+
+struct store_writer *store_writer_new(struct runtime *runtime, const struct disk *disk,
+				      struct state *state)
+{
+	struct store_writer *store_writer = g_new(struct store_writer, 1);
+
+	*store_writer = (struct store_writer){ runtime,
+					       *disk,
+					       state,
+					       { observe, store_writer },
+					       .rewrite = { RECORD_KIND_COUNT, 0 } };
+	state_observe(state, &store_writer->observer);
+	timer_init(&store_writer->next, runtime, proceed, store_writer);
+	timer_init(&store_writer->slow, runtime, complain, store_writer);
+	return store_writer;
+}
+
+void store_writer_free(struct store_writer *store_writer)
+{
+	if (store_writer->write)
+		store_writer->write->store_writer = NULL;
+	timer_stop(&store_writer->next);
+	timer_stop(&store_writer->slow);
+	state_unobserve(store_writer->state, &store_writer->observer);
+	backlog_clear(&store_writer->waiting);
+	g_free(store_writer);
+}
+
+void store_writer_switch(struct store_writer *store_writer, struct state *state)
+{
+	state_unobserve(store_writer->state, &store_writer->observer);
+	store_writer->state = state;
+	state_observe(state, &store_writer->observer);
+	start_over(store_writer);
+	schedule(store_writer);
+}
+
+bool store_writer_flush(struct store_writer *store_writer)
+{
+	store_writer->is_urgent = true;
+	if (store_writer->has_failed)
+		return !store_writer->write;
+	if (timer_is_running(&store_writer->next))
+		timer_start(&store_writer->next, 0);
+	return !store_writer->write && !has_work(store_writer);
+}

@@ -1,0 +1,359 @@
+#include "sm/base/backoff.h"
+#include "sm/base/log.h"
+#include "sm/discovery/discovery_private.h"
+#include "sm/model/names.h"
+#include "sm/model/port_id.h"
+
+#include <errno.h>
+#include <string.h>
+
+LOG_EVENT(no_answer, LEVEL_WARNING, 6);
+
+static const struct smp_target own_node;
+
+struct node_scan *discovery_scan_of(struct discovery *discovery, uint64_t guid)
+{
+	struct node_scan *scan = g_hash_table_lookup(discovery->scans, &guid);
+
+	if (!scan) {
+		scan = g_new(struct node_scan, 1);
+		*scan = (struct node_scan){ .guid = guid, .thorough = discovery->is_everything };
+		g_hash_table_insert(discovery->scans, &scan->guid, scan);
+	}
+	return scan;
+}
+
+/* They lie behind one that did not answer. */
+static void note_unscanned(struct discovery *discovery)
+{
+	EACH_SWITCH(node, subnet_state(discovery->subnet))
+		if (!discovery_scan_of(discovery, node->record.guid)->begun)
+			port_set_add(discovery->failed, port_id_of(node->ports));
+}
+
+void discovery_finish_one(struct discovery *discovery)
+{
+	switch_scans_resume(discovery);
+	if (--discovery->outstanding || duplicate_guids_retry(discovery))
+		return;
+	if (discovery->is_everything && g_tree_nnodes(discovery->failed))
+		note_unscanned(discovery);
+	g_hash_table_remove_all(discovery->scans);
+	discovery->is_everything = discovery->has_asked_all = false;
+	discovery->duplicate_retries = 0;
+	if (!g_tree_nnodes(discovery->failed))
+		discovery->retry_us = 0;
+	else if (!timer_is_running(&discovery->retry))
+		timer_start(&discovery->retry, backoff_next_us(&discovery->retry_us));
+	discovery->events.idle(discovery->events.context);
+}
+
+void discovery_note_failure(struct discovery *discovery, struct smp_target target, int error)
+{
+	struct subnet *subnet = discovery->subnet;
+	const struct port *port = state_port_by_id(subnet_state(subnet), target.port);
+
+	/* What has no route is about to be removed, unless a link to it comes back first. */
+	port_set_add(discovery->failed, target.port);
+	if (error != -EHOSTUNREACH && port && !discovery_is_read_only(discovery) &&
+	    !discovery->retry_us)
+		log_emit(subnet_runtime(subnet), &no_answer, "%s%s cannot be read; trying again",
+			 target.beyond ? "the node beyond " : "",
+			 port_name(subnet_config(subnet), port).text);
+}
+
+void discovery_get_port_info(struct discovery *discovery, const struct port *port)
+{
+	discovery_get(discovery, (struct smp_target){ port_id_of(port), false }, SMP_PORT_INFO,
+		      port_info_modifier(port));
+}
+
+void discovery_get_description(struct discovery *discovery, const struct port *port)
+{
+	if (!discovery_is_read_only(discovery))
+		discovery_get(discovery, (struct smp_target){ port_id_of(port), false },
+			      SMP_NODE_DESCRIPTION, 0);
+}
+
+void discovery_enter(struct discovery *discovery, const struct port *port)
+{
+	if (!node_is_switch(port->node)) {
+		bool is_own = port->guid == subnet_own_guid(discovery->subnet);
+
+		/* Our own port has been read already, unless its link has flapped since. */
+		if (is_own && port->info.state <= port->far->info.state)
+			return;
+		discovery_get_port_info(discovery, port);
+		discovery_get_description(discovery, port);
+	} else if (!discovery_scan_of(discovery, port->node->record.guid)->begun) {
+		switch_scan_begin(discovery, port->node, true);
+	}
+}
+
+static void unverify_link(struct discovery *discovery, const struct port *port)
+{
+	struct node_scan *scan = discovery_scan_of(discovery, port->node->record.guid);
+
+	scan->verified[port->number / 64] &= ~(UINT64_C(1) << port->number % 64);
+}
+
+void discovery_check_port(struct discovery *discovery, const struct port *port)
+{
+	discovery_scan_of(discovery, port->node->record.guid)->thorough = true;
+	unverify_link(discovery, port);
+	discovery_get_port_info(discovery, port);
+}
+
+static void on_own_node_info(struct discovery *discovery, const struct node_info *info)
+{
+	const struct port *port = discovery_put_node(discovery, info);
+
+	if (!port) {
+		discovery_note_failure(discovery, own_node, -EPROTO);
+	} else if (node_is_switch(port->node)) {
+		discovery->has_own_link = true;
+		dr_routes_forget(subnet_routes(discovery->subnet));
+		switch_scan_begin(discovery, port->node, true);
+	} else {
+		discovery_check_port(discovery, port);
+		discovery_get_description(discovery, port);
+	}
+}
+
+void discovery_check_path(struct discovery *discovery, const struct dr_path *path,
+			  void (*check)(struct discovery *discovery, const struct port *port))
+{
+	const struct port *egress[SMP_MAX_HOPS];
+	unsigned count = dr_routes_trace(subnet_routes(discovery->subnet), path, egress);
+
+	for (unsigned i = 0; i < count; i++)
+		check(discovery, egress[i]);
+}
+
+/* Returns an error if the look cannot go on. */
+static int on_node_info(struct discovery *discovery, const struct port *port,
+			const struct smp_result *result)
+{
+	struct node_info info;
+
+	wire_decode(&node_info_layout, result->data, &info);
+	if (!port) {
+		on_own_node_info(discovery, &info);
+	} else if (info.node_guid == port->node->record.guid) {
+		discovery_get_port_info(discovery, port);
+	} else {
+		discovery_check_path(discovery, &result->route->path, discovery_check_port);
+		return -EPROTO;
+	}
+	return 0;
+}
+
+/* What was read before a restart is void, however recently that was. */
+static void note_restart(struct discovery *discovery, const struct port *port,
+			 const struct port_info *now)
+{
+	if (now->state < port->info.state)
+		unverify_link(discovery, port);
+	/* Its whole switch may have restarted since port 0 was read. */
+	if (now->state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
+		switch_scan_begin(discovery, port->node, true);
+	/* If no trap told of this fall, it may have had company: enough to split the fabric. */
+	if (now->state == PORT_INIT && port->info.state == PORT_ACTIVE && !port->guid &&
+	    far_switch(port) && !discovery->is_everything && !discovery->has_asked_all) {
+		discovery->has_asked_all = true;
+		discovery_poll_switches(discovery);
+	}
+	/* A sweep that is under way may give it a LID again before the next one looks. */
+	if (!port->number && port->info.lid && !now->lid)
+		state_forget_tables(subnet_state(discovery->subnet), port->node, 0, 0);
+}
+
+void discovery_add_to_delta(struct discovery *discovery, const struct port *port)
+{
+	struct port_id id = port_id_of(port);
+
+	if (!discovery->is_everything)
+		g_array_append_val(discovery->delta.ports, id);
+}
+
+static void on_port_info(struct discovery *discovery, const struct port *port, const uint8_t *data)
+{
+	bool is_own = port->guid == subnet_own_guid(discovery->subnet) && port->number;
+	struct port_info info;
+
+	wire_decode(&port_info_layout, data, &info);
+	if (is_own) {
+		/* With our own link gone we know nothing new about the rest: leave it as it was. */
+		discovery->has_own_link = info.state > PORT_DOWN;
+		if (!discovery->has_own_link) {
+			port_set_add(discovery->failed, port_id_of(port));
+			return;
+		}
+	}
+	note_restart(discovery, port, &info);
+	subnet_record_port(discovery->subnet, port, &info);
+	discovery_add_to_delta(discovery, port);
+	if (!port->number)
+		switch_scan_switch_info(discovery, port->node);
+	else if (is_own || node_is_switch(port->node))
+		link_update(discovery, port);
+}
+
+static void on_description(struct discovery *discovery, const struct node *node,
+			   const uint8_t *data)
+{
+	struct node_record record = node->record;
+
+	memcpy(record.description, data, sizeof record.description);
+	state_put_node(subnet_state(discovery->subnet), &record);
+}
+
+static int dispatch(struct discovery *discovery, const struct smp_result *result)
+{
+	const struct port *port =
+		state_port_by_id(subnet_state(discovery->subnet), result->target.port);
+
+	if (result->error)
+		return result->error;
+	if (!port && result->target.port.node_guid)
+		return -EHOSTUNREACH;
+	if (result->target.beyond)
+		link_followed(discovery, result);
+	else if (result->attribute == SMP_NODE_INFO)
+		return on_node_info(discovery, port, result);
+	else if (port && result->attribute == SMP_PORT_INFO)
+		on_port_info(discovery, port, result->data);
+	else if (port)
+		on_description(discovery, port->node, result->data);
+	return 0;
+}
+
+static void on_reply(void *context, const struct smp_result *result)
+{
+	struct discovery *discovery = context;
+	struct port_id id = result->target.port;
+	int error = dispatch(discovery, result);
+
+	if (error) {
+		discovery_note_failure(discovery, result->target, error);
+		if (id.node_guid && !id.number && result->attribute != SMP_NODE_DESCRIPTION)
+			switch_scan_end(discovery, id.node_guid);
+	}
+	discovery_finish_one(discovery);
+}
+
+void discovery_get(struct discovery *discovery, struct smp_target target, uint16_t attribute,
+		   uint32_t modifier)
+{
+	const struct port *near =
+		target.beyond ? state_port_by_id(subnet_state(discovery->subnet), target.port)
+			      : NULL;
+
+	discovery->outstanding++;
+	subnet_send(discovery->subnet,
+		    &(struct smp_request){
+			    .target = target,
+			    .attribute = attribute,
+			    .modifier = modifier,
+			    .beyond_guid = near && near->far ? near->far->node->record.guid : 0,
+			    .done = on_reply,
+			    .context = discovery });
+}
+
+void discovery_rescan(struct discovery *discovery, struct port_id id)
+{
+	const struct port *port = state_port_by_id(subnet_state(discovery->subnet), id);
+
+	if (!id.node_guid || (port && port->guid == subnet_own_guid(discovery->subnet))) {
+		discovery_get(discovery, own_node, SMP_NODE_INFO, 0);
+	} else if (port && !port->number) {
+		struct node_scan *scan = discovery_scan_of(discovery, id.node_guid);
+
+		memset(scan->verified, 0, sizeof scan->verified);
+		switch_scan_begin(discovery, port->node, false);
+	} else if (port && (node_is_switch(port->node) || port->far)) {
+		discovery_check_port(discovery, node_is_switch(port->node) ? port : port->far);
+	}
+}
+
+static void restart_scan(G_GNUC_UNUSED void *guid, void *value, G_GNUC_UNUSED void *context)
+{
+	struct node_scan *scan = value;
+
+	scan->begun = false;
+	scan->thorough = true;
+	memset(scan->verified, 0, sizeof scan->verified);
+}
+
+void discovery_scan_all(struct discovery *discovery)
+{
+	discovery->is_everything = discovery->delta.everything = true;
+	g_hash_table_foreach(discovery->scans, restart_scan, NULL);
+	discovery_rescan(discovery, own_node.port);
+}
+
+static void check_again(void *context)
+{
+	g_tree_remove_all(((struct discovery *)context)->checked);
+}
+
+static void retry(void *context)
+{
+	struct discovery *discovery = context;
+	g_autoptr(GTree) failed = discovery->failed;
+
+	discovery->failed = port_set_new();
+	EACH_VALUE(const struct port_id, id, failed) {
+		/* The look that failed may have been owed to every host on that switch. */
+		discovery_scan_of(discovery, id->node_guid)->thorough = true;
+		discovery_rescan(discovery, *id);
+	}
+}
+
+struct discovery *discovery_new(struct subnet *subnet, const struct discovery_events *events)
+{
+	struct discovery *discovery = g_new0(struct discovery, 1);
+
+	discovery->subnet = subnet;
+	discovery->events = *events;
+	discovery->scans = guid_table_new(g_free);
+	discovery->checked = port_set_new();
+	discovery->failed = port_set_new();
+	discovery->duplicates = port_set_new();
+	discovery_take_delta(discovery);
+	timer_init(&discovery->retry, subnet_runtime(subnet), retry, discovery);
+	timer_init(&discovery->check_again, subnet_runtime(subnet), check_again, discovery);
+	return discovery;
+}
+
+void discovery_free(struct discovery *discovery)
+{
+	timer_stop(&discovery->retry);
+	timer_stop(&discovery->check_again);
+	g_array_unref(discovery->delta.ports);
+	g_tree_unref(discovery->duplicates);
+	g_tree_unref(discovery->failed);
+	g_tree_unref(discovery->checked);
+	g_queue_clear(&discovery->unread);
+	g_hash_table_unref(discovery->scans);
+	g_free(discovery);
+}
+
+bool discovery_is_idle(const struct discovery *discovery)
+{
+	return !discovery->outstanding;
+}
+
+bool discovery_has_own_link(const struct discovery *discovery)
+{
+	return discovery->has_own_link;
+}
+
+struct topology_delta discovery_take_delta(struct discovery *discovery)
+{
+	struct topology_delta delta = discovery->delta;
+
+	discovery->delta = (struct topology_delta){ .ports = g_array_new(FALSE, FALSE,
+									 sizeof(struct port_id)) };
+	return delta;
+}

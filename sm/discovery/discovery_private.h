@@ -1,0 +1,78 @@
+/*
+ * Discovery's parts: discovery.c reads nodes and ports, switch_look.c whole switches, probe.c
+ * follows cables, and suspicion.c lost SMPs.
+ */
+#pragma once
+
+#include "sm/base/timer.h"
+#include "sm/discovery/discovery.h"
+
+/* What has been done about one node since discovery was last idle. */
+struct node_scan {
+	uint64_t guid;
+	bool begun, under_way, again;
+	bool thorough; /* follow every cable, even one that seems not to have moved */
+	bool is_new;
+	bool may_wait;	      /* discovery has come upon it, and no trap or lost SMP points at it */
+	uint64_t verified[4]; /* a bit for each port whose cable has been followed */
+};
+
+struct discovery {
+	struct subnet *subnet;
+	struct discovery_events events;
+
+	unsigned outstanding;
+	bool has_own_link, is_everything;
+	bool has_asked_all; /* for their change bits, since it was last idle */
+	GHashTable *scans;
+	GQueue unread; /* struct visit: switches whose ports wait their turn */
+	struct topology_delta delta;
+
+	GTree *failed; /* ports to read again */
+	struct timer retry;
+	uint64_t retry_us;
+
+	GTree *duplicates; /* ports whose cable leads to a GUID that is already elsewhere */
+	unsigned duplicate_retries; /* how often they have been tried again */
+
+	GTree *checked; /* ports, until the timer forgives them */
+	struct timer check_again;
+};
+
+/* A discovery with no barrier only looks for other SMs. It needs no names, and one end of each
+ * cable. */
+static inline bool discovery_is_read_only(const struct discovery *discovery)
+{
+	return !subnet_barrier(discovery->subnet);
+}
+
+struct node_scan *discovery_scan_of(struct discovery *discovery, uint64_t guid);
+void discovery_get(struct discovery *discovery, struct smp_target target, uint16_t attribute,
+		   uint32_t modifier);
+void discovery_get_port_info(struct discovery *discovery, const struct port *port);
+void discovery_get_description(struct discovery *discovery, const struct port *port);
+/* Ends one of the things that are `outstanding`. */
+void discovery_finish_one(struct discovery *discovery);
+void discovery_note_failure(struct discovery *discovery, struct smp_target target, int error);
+/* Calls `check` for each port by which the path leaves a node. */
+void discovery_check_path(struct discovery *discovery, const struct dr_path *path,
+			  void (*check)(struct discovery *discovery, const struct port *port));
+/* Reads a node that has just answered a probe at this port. */
+void discovery_enter(struct discovery *discovery, const struct port *port);
+/* Reads one port, and follows its cable if it has one. */
+void discovery_check_port(struct discovery *discovery, const struct port *port);
+
+void switch_scan_begin(struct discovery *discovery, const struct node *node, bool is_identified);
+/* Port 0 has been read. */
+void switch_scan_switch_info(struct discovery *discovery, const struct node *node);
+void switch_scan_end(struct discovery *discovery, uint64_t guid);
+/* Asks for the ports of as many unread switches as there is room for. */
+void switch_scans_resume(struct discovery *discovery);
+
+/* A port has been read: follows its cable or removes its link, as it now needs. */
+void link_update(struct discovery *discovery, const struct port *port);
+void link_followed(struct discovery *discovery, const struct smp_result *result);
+/* Puts the node and the port that answered. Returns NULL if the answer makes no sense. */
+const struct port *discovery_put_node(struct discovery *discovery, const struct node_info *info);
+/* Returns whether it has found more to read. */
+bool duplicate_guids_retry(struct discovery *discovery);

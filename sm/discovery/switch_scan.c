@@ -1,0 +1,131 @@
+/*
+ * A look at a switch goes: NodeInfo, to be sure that the route still leads to it; port 0, for its
+ * capabilities; SwitchInfo, clearing PortStateChange; and only then the other ports.
+ */
+#include "sm/discovery/discovery_private.h"
+#include "sm/fabric/switch_info.h"
+#include "sm/model/port_id.h"
+
+enum {
+	WINDOWS_ASKED_AHEAD = 32
+};
+
+void switch_scan_end(struct discovery *discovery, uint64_t guid)
+{
+	struct node_scan *scan = discovery_scan_of(discovery, guid);
+	bool again = scan->again;
+
+	scan->under_way = scan->again = false;
+	if (again)
+		discovery_rescan(discovery, (struct port_id){ guid, 0 });
+}
+
+static void read_ports(struct discovery *discovery, uint64_t guid)
+{
+	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
+	unsigned count = node && node_is_switch(node) ? node->record.info.port_count : 0;
+
+	/* Each switch starts elsewhere, or all spines would probe the same leaf at once. */
+	for (unsigned i = 0; i < count; i++) {
+		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
+
+		if (!port->far || !discovery_is_read_only(discovery))
+			discovery_get_port_info(discovery, port);
+	}
+	switch_scan_end(discovery, guid);
+}
+
+/* To ask every switch at once would hold a request for each port, and miss the cache. */
+void switch_scans_resume(struct discovery *discovery)
+{
+	while (discovery->unread.length &&
+	       discovery->outstanding <
+		       WINDOWS_ASKED_AHEAD * subnet_config(discovery->subnet)->max_wire_smps)
+		read_ports(discovery,
+			   ((struct node_scan *)g_queue_pop_head(&discovery->unread))->guid);
+}
+
+void switch_scan_begin(struct discovery *discovery, const struct node *node, bool is_identified)
+{
+	struct node_scan *scan = discovery_scan_of(discovery, node->record.guid);
+	struct smp_target target = { { node->record.guid, 0 }, false };
+
+	if (scan->under_way) {
+		scan->again = true;
+		return;
+	}
+	scan->begun = scan->under_way = true;
+	scan->may_wait = is_identified;
+	if (is_identified)
+		discovery_get_port_info(discovery, node->ports);
+	else
+		discovery_get(discovery, target, SMP_NODE_INFO, 0);
+	if (scan->is_new || scan->thorough)
+		discovery_get_description(discovery, node->ports);
+}
+
+static void on_switch_info(void *context, uint64_t guid, int error)
+{
+	struct discovery *discovery = context;
+	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
+
+	if (error)
+		discovery_note_failure(discovery, (struct smp_target){ { guid, 0 }, false }, error);
+	else if (!discovery_is_read_only(discovery) && node->record.switch_info.port_state_change)
+		port_set_add(discovery->failed, (struct port_id){ guid, 0 });
+	if (error)
+		switch_scan_end(discovery, guid);
+	else if (discovery_scan_of(discovery, guid)->may_wait)
+		g_queue_push_tail(&discovery->unread, discovery_scan_of(discovery, guid));
+	else
+		read_ports(discovery, guid);
+	discovery_finish_one(discovery);
+}
+
+void switch_scan_switch_info(struct discovery *discovery, const struct node *node)
+{
+	/* A configured switch that is new to us may be another master's, which needs the bit. */
+	bool is_ours = !discovery_scan_of(discovery, node->record.guid)->is_new ||
+		       !node->ports->info.sm_lid;
+	/* While a rival holds our Sets back, the way to it must still be kept track of. */
+	bool may_write = !discovery_is_read_only(discovery) &&
+			 barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET);
+
+	discovery->outstanding++;
+	switch_info_update(
+		discovery->subnet, node->record.guid,
+		&(struct switch_info_edit){ .clear_port_state_change = may_write && is_ours,
+					    .done = on_switch_info,
+					    .context = discovery });
+}
+
+static void on_change_bit(void *context, uint64_t guid, int error)
+{
+	struct discovery *discovery = context;
+	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
+
+	if (error)
+		discovery_note_failure(discovery, (struct smp_target){ { guid, 0 }, false }, error);
+	else if (node->record.switch_info.port_state_change)
+		discovery_rescan(discovery, (struct port_id){ guid, 0 });
+	discovery_finish_one(discovery);
+}
+
+void discovery_poll_switch(struct discovery *discovery, const struct node *node)
+{
+	discovery->outstanding++;
+	switch_info_update(
+		discovery->subnet, node->record.guid,
+		&(struct switch_info_edit){ .done = on_change_bit, .context = discovery });
+}
+
+void discovery_poll_switches(struct discovery *discovery)
+{
+	const struct port *own = subnet_own_port(discovery->subnet);
+
+	/* With no switch there is no trap and no change bit. */
+	if (!own || !far_switch(own))
+		discovery_rescan(discovery, (struct port_id){ 0 });
+	EACH_SWITCH(node, subnet_state(discovery->subnet))
+		discovery_poll_switch(discovery, node);
+}

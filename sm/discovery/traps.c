@@ -1,0 +1,172 @@
+#include "sm/discovery/traps.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/log.h"
+#include "sm/base/timer.h"
+#include "sm/model/names.h"
+
+COUNTER(traps_received, "Traps received from the fabric.");
+LOG_EVENT(trap_flood, LEVEL_WARNING, 2);
+LOG_EVENT(key_violation, LEVEL_WARNING, 6);
+
+/*
+ * A node is heard this many times in a period. Past that it gets one look at the end of each
+ * period, until it has been silent for a whole one.
+ */
+#define PERIOD_US (250 * US_PER_MS)
+#define OVERTIME_US (20 * US_PER_MS)
+enum {
+	TRAPS_PER_PERIOD = 8
+};
+
+struct sender {
+	uint64_t guid; /* zero for all that we do not know */
+	uint64_t count;
+	bool is_recent, needs_rescan;
+};
+
+struct traps {
+	struct subnet *subnet;
+	struct discovery *discovery;
+	void (*heard)(void *context, const struct notice *notice, const struct endport *issuer);
+	void *context;
+	GTree *senders;
+	struct timer period;
+};
+
+static void repress(const struct traps *traps, const struct smp *trap,
+		    const struct mad_address *from, const struct endport *issuer)
+{
+	struct subnet *subnet = traps->subnet;
+	struct smp reply = *trap;
+	uint8_t bytes[MAD_SIZE];
+	struct mad_packet packet = { .address = *from, .bytes = bytes, .length = sizeof bytes };
+
+	/* A trap from our own port may come with no source LID. */
+	if (!packet.address.lid)
+		packet.address.lid = subnet_state(subnet)->subnet.sm_lid;
+	reply.header.method = METHOD_TRAP_REPRESS;
+	reply.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
+				   issuer ? issuer->port : NULL, 0);
+	wire_encode(&smp_layout, &reply, bytes);
+	if (packet.address.lid && barrier_may_send(subnet_barrier(subnet), SEND_REPLY))
+		runtime_send_mad(subnet_runtime(subnet), &packet);
+}
+
+static void rescan(const struct traps *traps, uint64_t guid)
+{
+	const struct port *port = state_port_by_guid(subnet_state(traps->subnet), guid);
+
+	if (port)
+		discovery_rescan(traps->discovery, port_id_of(port));
+	else
+		discovery_poll_switches(traps->discovery);
+}
+
+static void end_period(void *context)
+{
+	struct traps *traps = context;
+
+	/* No sweep begins until discovery rests, so a storm must not keep it busy for ever. */
+	if (!discovery_is_idle(traps->discovery)) {
+		timer_start(&traps->period, OVERTIME_US);
+		return;
+	}
+
+	g_autoptr(GArray) calm = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	EACH_VALUE(struct sender, sender, traps->senders) {
+		if (sender->needs_rescan)
+			rescan(traps, sender->guid);
+		if (!sender->is_recent || sender->count <= TRAPS_PER_PERIOD)
+			g_array_append_val(calm, sender->guid);
+		sender->is_recent = sender->needs_rescan = false;
+	}
+	for (unsigned i = 0; i < calm->len; i++)
+		g_tree_remove(traps->senders, &g_array_index(calm, uint64_t, i));
+	if (g_tree_nnodes(traps->senders))
+		timer_start(&traps->period, PERIOD_US);
+}
+
+static struct sender *count_sender(struct traps *traps, uint64_t guid)
+{
+	struct sender *sender = g_tree_lookup(traps->senders, &guid);
+
+	if (!sender) {
+		sender = g_new0(struct sender, 1);
+		sender->guid = guid;
+		g_tree_insert(traps->senders, &sender->guid, sender);
+	}
+	if (!timer_is_running(&traps->period))
+		timer_start(&traps->period, PERIOD_US);
+	sender->count++;
+	sender->is_recent = true;
+	return sender;
+}
+
+static bool reports_a_change(const struct notice *notice)
+{
+	return notice->is_generic && (notice->trap_number == TRAP_LINK_STATE ||
+				      notice->trap_number == TRAP_LOCAL_CHANGE ||
+				      notice->trap_number == TRAP_SYSTEM_GUID);
+}
+
+static void log_violation(const struct subnet *subnet, const struct notice *notice,
+			  const struct port *port)
+{
+	static const char *const keys[] = { "M_Key", "P_Key", "Q_Key", "P_Key" };
+	unsigned index = notice->trap_number - TRAP_BAD_M_KEY;
+
+	if (notice->is_generic && index < G_N_ELEMENTS(keys))
+		log_emit(subnet_runtime(subnet), &key_violation,
+			 "%s refused a packet with the wrong %s",
+			 port_name(subnet_config(subnet), port).text, keys[index]);
+}
+
+void traps_receive(struct traps *traps, const struct smp *trap, const struct mad_address *from)
+{
+	struct subnet *subnet = traps->subnet;
+	const struct endport *issuer = state_endport_by_lid(
+		subnet_state(subnet), from->lid ? from->lid : subnet_state(subnet)->subnet.sm_lid);
+	struct sender *sender = count_sender(traps, issuer ? issuer->record.guid : 0);
+	struct notice notice;
+
+	counter_add(subnet_runtime(subnet), &traps_received, 1);
+	wire_decode(&notice_layout, trap->data, &notice);
+	repress(traps, trap, from, issuer);
+	if (!issuer || sender->count > TRAPS_PER_PERIOD) {
+		sender->needs_rescan |= reports_a_change(&notice);
+		if (issuer && sender->count == 4 * TRAPS_PER_PERIOD)
+			log_emit(subnet_runtime(subnet), &trap_flood,
+				 "%s is flooding us with traps",
+				 port_name(subnet_config(subnet), issuer->port).text);
+		return;
+	}
+	if (reports_a_change(&notice))
+		rescan(traps, issuer->record.guid);
+	log_violation(subnet, &notice, issuer->port);
+	traps->heard(traps->context, &notice, issuer);
+}
+
+struct traps *traps_new(struct subnet *subnet, struct discovery *discovery,
+			void (*heard)(void *context, const struct notice *notice,
+				      const struct endport *issuer),
+			void *context)
+{
+	struct traps *traps = g_new(struct traps, 1);
+
+	*traps = (struct traps){ .subnet = subnet,
+				 .discovery = discovery,
+				 .heard = heard,
+				 .context = context,
+				 .senders = guid_tree_new(g_free) };
+	timer_init(&traps->period, subnet_runtime(subnet), end_period, traps);
+	return traps;
+}
+
+void traps_free(struct traps *traps)
+{
+	timer_stop(&traps->period);
+	g_tree_unref(traps->senders);
+	g_free(traps);
+}

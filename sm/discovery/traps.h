@@ -1,0 +1,14 @@
+/* Represses traps, and turns each into a look at the node that sent it. */
+#pragma once
+
+#include "sm/discovery/discovery.h"
+#include "sm/mad/notice.h"
+
+/* `heard` is told of each trap from a known port, but not of those in a flood. */
+struct traps *traps_new(struct subnet *subnet, struct discovery *discovery,
+			void (*heard)(void *context, const struct notice *notice,
+				      const struct endport *issuer),
+			void *context);
+void traps_free(struct traps *traps);
+
+void traps_receive(struct traps *traps, const struct smp *trap, const struct mad_address *from);

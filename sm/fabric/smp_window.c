@@ -1,0 +1,473 @@
+#include "sm/fabric/smp_window.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+
+#include <errno.h>
+#include <string.h>
+
+COUNTER(smps_sent, "Directed-route SMPs sent, retries included.");
+COUNTER(smps_lost, "SMPs that went unanswered.");
+
+/* Links go down together, and Linux counts an SMP that we give up on until its timeout. */
+#define REROUTE_DELAY_US US_PER_MS
+
+enum {
+	FAILURES_PER_STEP = 512,
+	DISTANCES = 8, /* in hops; the last stands for any more */
+	UNCLOGGINGS_PER_TIMEOUT = 16,
+};
+
+struct entry {
+	GList link;
+	struct lane *lane;
+	struct smp_request request; /* its pointers point into this entry */
+	struct smp_route route;
+	uint8_t data[SMP_DATA_SIZE];
+	uint32_t tid;
+	unsigned attempt;
+	uint64_t deadline_us;
+	int error;
+	bool is_overtaken; /* a later request for the same thing has been answered */
+};
+
+/* The SMPs for one node. It exists while it has any. */
+struct lane {
+	GList link; /* its data is set while the lane is in `ready` */
+	uint64_t node_guid;
+	GQueue waiting;
+	unsigned in_flight, distance;
+};
+
+struct smp_window {
+	struct smp_window_setup setup;
+	GHashTable *lanes;
+	/* Lanes that have something to send and room for it. Each distance has its turn. */
+	GQueue ready[DISTANCES];
+	unsigned turn;
+	GQueue in_flight; /* oldest first */
+	GQueue held;	  /* Sets that the barrier would not let pass */
+	GQueue failed;	  /* still to be told so */
+	struct timer deadline, failures, reroute, unclog;
+};
+
+bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
+{
+	return a->hops == b->hops && !memcmp(a->ports, b->ports, a->hops);
+}
+
+static struct entry *pop_entry(GQueue *queue)
+{
+	GList *link = g_queue_pop_head_link(queue);
+
+	return link ? link->data : NULL;
+}
+
+static void free_entries(GQueue *queue)
+{
+	while (!g_queue_is_empty(queue))
+		g_free(pop_entry(queue));
+}
+
+static void free_lane(void *lane)
+{
+	free_entries(&((struct lane *)lane)->waiting);
+	g_free(lane);
+}
+
+/* Puts a lane where it now belongs: in turn to send, waiting for replies, or gone. */
+static void settle_lane(struct smp_window *window, struct lane *lane)
+{
+	if (lane->link.data)
+		return;
+	if (lane->waiting.length && lane->in_flight < window->setup.limits.per_node) {
+		lane->link.data = lane;
+		g_queue_push_tail_link(&window->ready[lane->distance], &lane->link);
+	} else if (!lane->waiting.length && !lane->in_flight) {
+		g_hash_table_remove(window->lanes, &lane->node_guid);
+	}
+}
+
+static bool find_route(const struct smp_window *window, const struct entry *entry,
+		       struct smp_route *route)
+{
+	const struct smp_window_setup *setup = &window->setup;
+
+	if (!entry->request.fixed_route)
+		return setup->find_route(setup->context, entry->request.target, entry->attempt,
+					 route);
+	*route = entry->route;
+	return true;
+}
+
+static void enqueue(struct smp_window *window, struct entry *entry)
+{
+	const struct smp_request *request = &entry->request;
+	uint64_t node_guid =
+		request->beyond_guid ? request->beyond_guid : request->target.port.node_guid;
+	struct lane *lane = g_hash_table_lookup(window->lanes, &node_guid);
+
+	if (!lane) {
+		lane = g_new(struct lane, 1);
+		*lane = (struct lane){ .node_guid = node_guid };
+		if (find_route(window, entry, &entry->route))
+			lane->distance = MIN(entry->route.path.hops - (request->target.beyond &&
+								       !request->beyond_guid),
+					     DISTANCES - 1);
+		g_hash_table_insert(window->lanes, &lane->node_guid, lane);
+	}
+	entry->lane = lane;
+	/* A probe may lead to more nodes to ask meanwhile. */
+	if (entry->attempt || request->fixed_route || request->target.beyond)
+		g_queue_push_head_link(&lane->waiting, &entry->link);
+	else
+		g_queue_push_tail_link(&lane->waiting, &entry->link);
+	settle_lane(window, lane);
+}
+
+static void finish(struct entry *entry, int error, const uint8_t *data)
+{
+	const struct smp_request *request = &entry->request;
+	struct smp_result result = {
+		request->target, request->attribute, request->modifier, error, data, &entry->route
+	};
+
+	request->done(request->context, &result);
+	g_free(entry);
+}
+
+static void fail_soon(struct smp_window *window, struct entry *entry, int error)
+{
+	entry->error = error;
+	g_queue_push_tail_link(&window->failed, &entry->link);
+	timer_start_within(&window->failures, 0);
+}
+
+static void report_failures(void *context)
+{
+	struct smp_window *window = context;
+
+	for (unsigned i = MIN(window->failed.length, FAILURES_PER_STEP); i; i--) {
+		struct entry *entry = pop_entry(&window->failed);
+
+		finish(entry, entry->error, NULL);
+	}
+	if (window->failed.length)
+		timer_start_within(&window->failures, 0);
+}
+
+static void encode(const struct entry *entry, uint8_t bytes[MAD_SIZE])
+{
+	const struct smp_request *request = &entry->request;
+	struct smp smp = {
+		.header = { .base_version = MAD_BASE_VERSION,
+			    .mgmt_class = CLASS_SMP_DIRECTED,
+			    .class_version = SMP_CLASS_VERSION,
+			    .method = request->set ? METHOD_SET : METHOD_GET,
+			    .hop_count = entry->route.path.hops,
+			    .tid = entry->tid,
+			    .attribute = request->attribute,
+			    .modifier = request->modifier },
+		.m_key = entry->route.m_key,
+		.dr_slid = LID_PERMISSIVE,
+		.dr_dlid = LID_PERMISSIVE,
+	};
+
+	memcpy(smp.data, entry->data, sizeof smp.data);
+	memcpy(smp.initial_path + 1, entry->route.path.ports, entry->route.path.hops);
+	wire_encode(&smp_layout, &smp, bytes);
+}
+
+static bool may_set(const struct smp_window *window)
+{
+	return !window->setup.barrier || barrier_may_send(window->setup.barrier, SEND_SET);
+}
+
+static void transmit(struct smp_window *window, struct entry *entry)
+{
+	const struct smp_window_setup *setup = &window->setup;
+	const struct smp_request *request = &entry->request;
+	uint64_t timeout_us = setup->limits.timeout_ms * US_PER_MS;
+	uint8_t bytes[MAD_SIZE];
+	struct mad_packet packet = { .address.lid = LID_PERMISSIVE,
+				     .bytes = bytes,
+				     .length = sizeof bytes,
+				     .timeout_ms = setup->limits.timeout_ms };
+
+	if (!find_route(window, entry, &entry->route)) {
+		fail_soon(window, entry, -EHOSTUNREACH);
+		return;
+	}
+	entry->tid = runtime_next_tid(setup->runtime);
+	entry->is_overtaken = false;
+	encode(entry, bytes);
+	if (request->set && !may_set(window)) {
+		g_queue_push_tail_link(&window->held, &entry->link);
+		return;
+	}
+	runtime_send_mad(setup->runtime, &packet);
+	counter_add(setup->runtime, &smps_sent, 1);
+	entry->deadline_us = runtime_now_us(setup->runtime) + timeout_us;
+	entry->lane->in_flight++;
+	g_queue_push_tail_link(&window->in_flight, &entry->link);
+	if (!timer_is_running(&window->deadline))
+		timer_start(&window->deadline, timeout_us);
+}
+
+static void serve_lane(struct smp_window *window, unsigned distance)
+{
+	struct lane *lane = g_steal_pointer(&g_queue_pop_head_link(&window->ready[distance])->data);
+
+	transmit(window, pop_entry(&lane->waiting));
+	settle_lane(window, lane);
+}
+
+/* DISTANCES if no lane is ready. */
+static unsigned nearest_ready(const struct smp_window *window)
+{
+	unsigned distance = 0;
+
+	while (distance < DISTANCES && !window->ready[distance].length)
+		distance++;
+	return distance;
+}
+
+static uint64_t clog_us(const struct smp_window *window)
+{
+	return window->setup.limits.timeout_ms * US_PER_MS / UNCLOGGINGS_PER_TIMEOUT;
+}
+
+/*
+ * When a link or a switch dies, the window fills with SMPs that will never be answered. Only a node
+ * nearer than all of theirs can tell of the break, so that one is asked on top of the limit.
+ */
+static bool may_jump_queue(const struct smp_window *window, unsigned distance)
+{
+	const struct entry *oldest = window->in_flight.head->data;
+	uint64_t sent_us = oldest->deadline_us - window->setup.limits.timeout_ms * US_PER_MS;
+
+	if (runtime_now_us(window->setup.runtime) < sent_us + clog_us(window))
+		return false;
+	for (const GList *link = window->in_flight.tail; link; link = link->prev)
+		if (((const struct entry *)link->data)->route.path.hops <= distance)
+			return false;
+	return true;
+}
+
+static void pump(struct smp_window *window)
+{
+	for (unsigned nearest; (nearest = nearest_ready(window)) < DISTANCES;) {
+		if (window->in_flight.length < window->setup.limits.in_flight) {
+			do
+				window->turn = (window->turn + 1) % DISTANCES;
+			while (!window->ready[window->turn].length);
+			serve_lane(window, window->turn);
+		} else if (may_jump_queue(window, nearest)) {
+			serve_lane(window, nearest);
+		} else {
+			if (!timer_is_running(&window->unclog))
+				timer_start(&window->unclog, clog_us(window));
+			return;
+		}
+	}
+}
+
+static void unclog(void *window)
+{
+	pump(window);
+}
+
+static void land(struct smp_window *window, struct entry *entry)
+{
+	g_queue_unlink(&window->in_flight, &entry->link);
+	entry->lane->in_flight--;
+	settle_lane(window, entry->lane);
+}
+
+static void note_loss(struct smp_window *window, struct entry *entry)
+{
+	const struct smp_window_setup *setup = &window->setup;
+	struct smp_target target = entry->request.target;
+	struct dr_path path = entry->route.path;
+
+	counter_add(setup->runtime, &smps_lost, 1);
+	land(window, entry);
+	if (entry->request.fixed_route || entry->attempt++ >= setup->limits.retries)
+		fail_soon(window, entry, -ETIMEDOUT);
+	else
+		enqueue(window, entry);
+	if (setup->lost)
+		setup->lost(setup->context, target, &path);
+}
+
+/* Linux does not report every loss and ibsim has no timers, so the deadlines are our own. */
+static void expire(void *context)
+{
+	struct smp_window *window = context;
+	uint64_t now_us = runtime_now_us(window->setup.runtime);
+	struct entry *oldest;
+
+	while ((oldest = g_queue_peek_head(&window->in_flight)) && oldest->deadline_us <= now_us)
+		note_loss(window, oldest);
+	if (oldest)
+		timer_start(&window->deadline, oldest->deadline_us - now_us);
+	pump(window);
+}
+
+static void reroute(void *context)
+{
+	struct smp_window *window = context;
+
+	for (GList *link = window->in_flight.head, *next; link; link = next) {
+		struct entry *entry = link->data;
+		struct smp_route route;
+
+		next = link->next;
+		if (find_route(window, entry, &route) &&
+		    dr_path_equal(&route.path, &entry->route.path))
+			continue;
+		land(window, entry);
+		enqueue(window, entry);
+	}
+	pump(window);
+}
+
+struct smp_window *smp_window_new(const struct smp_window_setup *setup)
+{
+	struct smp_window *window = g_new0(struct smp_window, 1);
+
+	window->setup = *setup;
+	window->lanes = guid_table_new(free_lane);
+	timer_init(&window->deadline, setup->runtime, expire, window);
+	timer_init(&window->failures, setup->runtime, report_failures, window);
+	timer_init(&window->reroute, setup->runtime, reroute, window);
+	timer_init(&window->unclog, setup->runtime, unclog, window);
+	return window;
+}
+
+void smp_window_free(struct smp_window *window)
+{
+	timer_stop(&window->deadline);
+	timer_stop(&window->failures);
+	timer_stop(&window->reroute);
+	timer_stop(&window->unclog);
+	free_entries(&window->in_flight);
+	free_entries(&window->held);
+	free_entries(&window->failed);
+	g_hash_table_unref(window->lanes);
+	g_free(window);
+}
+
+void smp_window_set_limits(struct smp_window *window, struct smp_limits limits)
+{
+	window->setup.limits = limits;
+}
+
+void smp_send(struct smp_window *window, const struct smp_request *request)
+{
+	struct entry *entry = g_new(struct entry, 1);
+
+	*entry = (struct entry){ .link.data = entry, .request = *request };
+	if (request->set)
+		entry->request.set = memcpy(entry->data, request->set, sizeof entry->data);
+	if (request->fixed_route) {
+		entry->route = *request->fixed_route;
+		entry->request.fixed_route = &entry->route;
+	}
+	enqueue(window, entry);
+	pump(window);
+}
+
+/* Replies come roughly in order, so the search ends near the head. */
+static struct entry *find_in_flight(const struct smp_window *window,
+				    const struct mad_header *header)
+{
+	for (const GList *link = window->in_flight.head; link; link = link->next) {
+		struct entry *entry = link->data;
+
+		if (entry->tid == (uint32_t)header->tid)
+			return entry;
+	}
+	return NULL;
+}
+
+/*
+ * Two routes may differ in delay, and an old reading must not replace a newer one. The reply to a
+ * Set that was built from a reading is a reading too.
+ */
+static void overtake_earlier_readings(const struct entry *answered)
+{
+	const struct smp_request *own = &answered->request;
+
+	for (const GList *link = answered->link.prev; link; link = link->prev) {
+		struct entry *entry = link->data;
+		const struct smp_request *other = &entry->request;
+
+		if ((!other->set || other->fixed_route) &&
+		    other->target.port.node_guid == own->target.port.node_guid &&
+		    other->target.port.number == own->target.port.number &&
+		    other->attribute == own->attribute && other->modifier == own->modifier)
+			entry->is_overtaken = true;
+	}
+}
+
+/* The lane outlasts the callback, which most often has more for the same node. */
+static void accept_reply(struct smp_window *window, struct entry *entry, const struct smp *smp)
+{
+	struct lane *lane = entry->lane;
+
+	overtake_earlier_readings(entry);
+	g_queue_unlink(&window->in_flight, &entry->link);
+	finish(entry, smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
+	lane->in_flight--;
+	settle_lane(window, lane);
+}
+
+bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
+{
+	const struct mad_header *header = &smp->header;
+	struct entry *entry = find_in_flight(window, header);
+
+	/* Linux matches a response by its TID alone. */
+	if (!entry || header->attribute != entry->request.attribute ||
+	    header->modifier != entry->request.modifier)
+		return false;
+	if (timed_out) {
+		note_loss(window, entry);
+	} else if (entry->is_overtaken && entry->request.set) {
+		land(window, entry);
+		finish(entry, -EAGAIN, NULL);
+	} else if (entry->is_overtaken) {
+		land(window, entry);
+		enqueue(window, entry);
+	} else {
+		accept_reply(window, entry, smp);
+	}
+	pump(window);
+	return true;
+}
+
+void smp_window_resume(struct smp_window *window)
+{
+	if (!window->held.length || !may_set(window))
+		return;
+	for (struct entry *entry; (entry = pop_entry(&window->held));)
+		if (entry->request.fixed_route)
+			fail_soon(window, entry, -EAGAIN);
+		else
+			enqueue(window, entry);
+	pump(window);
+}
+
+void smp_window_reroute(struct smp_window *window)
+{
+	timer_start_within(&window->reroute, REROUTE_DELAY_US);
+}
+
+bool smp_window_has_sets_in_flight(const struct smp_window *window)
+{
+	for (const GList *link = window->in_flight.head; link; link = link->next)
+		if (((const struct entry *)link->data)->request.set)
+			return true;
+	return false;
+}

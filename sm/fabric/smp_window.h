@@ -1,0 +1,84 @@
+/*
+ * Directed-route SMPs in flight: many overall and few to each node, since VL15 has no flow control.
+ * A request names a node, not a route, so a retry goes the best way then known.
+ */
+#pragma once
+
+#include "sm/base/barrier.h"
+#include "sm/base/runtime.h"
+#include "sm/model/port_id.h"
+
+struct dr_path {
+	uint8_t hops;
+	uint8_t ports[SMP_MAX_HOPS]; /* the egress port of each hop */
+};
+
+struct smp_route {
+	struct dr_path path;
+	uint64_t m_key;
+};
+
+struct smp_target {
+	struct port_id port; /* an adapter is entered by this port; a switch by any */
+	bool beyond;	     /* whatever is at the other end of that port's cable */
+};
+
+struct smp_result {
+	struct smp_target target;
+	uint16_t attribute;
+	uint32_t modifier;
+	/*
+	 * 0; -ETIMEDOUT; -EPROTO for an error status; -EHOSTUNREACH if no route is known; or
+	 * -EAGAIN for a Set on a fixed route that could not be sent at once, or whose reply is
+	 * older than another reading.
+	 */
+	int error;
+	const uint8_t *data; /* if there is no error */
+	const struct smp_route *route;
+};
+
+struct smp_request {
+	struct smp_target target;
+	uint16_t attribute;
+	uint32_t modifier;
+	const uint8_t *set; /* SMP_DATA_SIZE bytes to write, or NULL for a Get */
+	/* If given, the SMP goes once, this way: some Sets must not be repeated blind. */
+	const struct smp_route *fixed_route;
+	/* The node that is thought to lie beyond, if any: the SMP will wait in its queue. */
+	uint64_t beyond_guid;
+	/* Called once, never before smp_send returns, and not at all if the window is freed. */
+	void (*done)(void *context, const struct smp_result *result);
+	void *context;
+};
+
+struct smp_limits {
+	unsigned in_flight, per_node, timeout_ms, retries;
+};
+
+struct smp_window_setup {
+	struct runtime *runtime;
+	const struct commit_barrier *barrier; /* holds Sets back; NULL if nothing does */
+	struct smp_limits limits;
+	void *context;
+	bool (*find_route)(void *context, struct smp_target target, unsigned attempt,
+			   struct smp_route *route);
+	/* Optional: one attempt went unanswered. */
+	void (*lost)(void *context, struct smp_target target, const struct dr_path *path);
+};
+
+struct smp_window *smp_window_new(const struct smp_window_setup *setup);
+void smp_window_free(struct smp_window *window);
+void smp_window_set_limits(struct smp_window *window, struct smp_limits limits);
+
+/* Copies the request and all that it points to. */
+void smp_send(struct smp_window *window, const struct smp_request *request);
+/* A response, or our own SMP come back unanswered. Returns whether it was this window's. */
+bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out);
+
+/* The barrier may have opened. */
+void smp_window_resume(struct smp_window *window);
+/* A link has gone: SMPs that were sent over it go again at once, not after their timeout. */
+void smp_window_reroute(struct smp_window *window);
+bool smp_window_has_sets_in_flight(const struct smp_window *window);
+
+bool dr_path_equal(const struct dr_path *a, const struct dr_path *b);

@@ -1,0 +1,162 @@
+#include "sm/fabric/subnet.h"
+
+#include "sm/fabric/switch_info.h"
+
+#include <string.h>
+
+struct subnet {
+	struct subnet_setup setup;
+	struct dr_routes *routes;
+	struct smp_window *window;
+	struct switch_infos *switch_infos;
+};
+
+uint64_t m_key_to_try(const struct config *config, const struct state *state,
+		      const struct port *port, unsigned attempt)
+{
+	uint64_t held = port ? management_port(port)->info.m_key : 0;
+	uint64_t likely = held ? held : config->m_key;
+	uint64_t others[] = { config->m_key, state->subnet.m_key, state->subnet.previous_m_key };
+
+	for (size_t i = 0; attempt % 2 && i < G_N_ELEMENTS(others); i++)
+		if (others[i] && others[i] != likely)
+			return others[i];
+	return likely;
+}
+
+static bool find_route(void *context, struct smp_target target, unsigned attempt,
+		       struct smp_route *route)
+{
+	struct subnet *subnet = context;
+	bool is_own = !target.port.node_guid;
+	const struct port *port = is_own ? subnet_own_port(subnet)
+					 : state_port_by_id(subnet->setup.state, target.port);
+
+	route->m_key = m_key_to_try(subnet->setup.config, subnet->setup.state,
+				    port && target.beyond ? port->far : port, attempt);
+	route->path.hops = 0;
+	if (is_own || !port)
+		return is_own;
+	return target.beyond ? dr_routes_beyond(subnet->routes, port, &route->path)
+			     : dr_routes_to(subnet->routes, port, &route->path);
+}
+
+static void report_loss(void *context, struct smp_target target, const struct dr_path *path)
+{
+	const struct subnet_events *events = &((struct subnet *)context)->setup.events;
+
+	if (events->smp_lost)
+		events->smp_lost(events->context, target, path);
+}
+
+static struct smp_limits limits_of(const struct config *config)
+{
+	return (struct smp_limits){ config->max_wire_smps, config->max_node_smps,
+				    config->transaction_timeout, config->transaction_retries };
+}
+
+struct subnet *subnet_new(const struct subnet_setup *setup)
+{
+	struct subnet *subnet = g_new(struct subnet, 1);
+
+	*subnet = (struct subnet){
+		*setup,
+		dr_routes_new(setup->state, setup->own_guid),
+		smp_window_new(&(struct smp_window_setup){ setup->runtime, setup->barrier,
+							   limits_of(setup->config), subnet,
+							   find_route, report_loss }),
+		switch_infos_new(subnet),
+	};
+	return subnet;
+}
+
+void subnet_free(struct subnet *subnet)
+{
+	smp_window_free(subnet->window);
+	switch_infos_free(subnet->switch_infos);
+	dr_routes_free(subnet->routes);
+	g_free(subnet);
+}
+
+struct runtime *subnet_runtime(const struct subnet *subnet)
+{
+	return subnet->setup.runtime;
+}
+
+const struct config *subnet_config(const struct subnet *subnet)
+{
+	return subnet->setup.config;
+}
+
+struct state *subnet_state(const struct subnet *subnet)
+{
+	return subnet->setup.state;
+}
+
+uint64_t subnet_own_guid(const struct subnet *subnet)
+{
+	return subnet->setup.own_guid;
+}
+
+struct commit_barrier *subnet_barrier(const struct subnet *subnet)
+{
+	return subnet->setup.barrier;
+}
+
+struct dr_routes *subnet_routes(const struct subnet *subnet)
+{
+	return subnet->routes;
+}
+
+struct smp_window *subnet_window(const struct subnet *subnet)
+{
+	return subnet->window;
+}
+
+struct switch_infos *subnet_switch_infos(const struct subnet *subnet)
+{
+	return subnet->switch_infos;
+}
+
+void subnet_send(const struct subnet *subnet, const struct smp_request *request)
+{
+	smp_send(subnet->window, request);
+}
+
+void subnet_config_changed(struct subnet *subnet)
+{
+	smp_window_set_limits(subnet->window, limits_of(subnet->setup.config));
+}
+
+/* Some adapters take the extended-speed bit for part of a port number, so it is never set blind. */
+uint32_t port_info_modifier(const struct port *port)
+{
+	bool extended = management_port(port)->info.capabilities & CAP_EXTENDED_SPEEDS;
+
+	return port->number | (extended ? PORT_INFO_EXTENDED_SPEEDS : 0);
+}
+
+void subnet_record_port(struct subnet *subnet, const struct port *port,
+			const struct port_info *info)
+{
+	struct port_record record = { port->node->record.guid, port->number, port->guid, *info };
+	const struct subnet_events *events = &subnet->setup.events;
+
+	if (events->port_info_read)
+		events->port_info_read(events->context, port, info);
+	/* The reply to a Set may echo the request. */
+	record.info.client_reregister = false;
+	state_put_port(subnet->setup.state, &record);
+}
+
+void subnet_record_lft(struct subnet *subnet, const struct node *node, unsigned block,
+		       const uint8_t *ports)
+{
+	struct lft_record record = { .node_guid = node->record.guid, .block = block };
+	const struct subnet_events *events = &subnet->setup.events;
+
+	if (events->lft_block_read)
+		events->lft_block_read(events->context, node, block, ports);
+	memcpy(record.ports, ports, sizeof record.ports);
+	state_put_lft(subnet->setup.state, &record);
+}

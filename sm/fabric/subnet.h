@@ -1,0 +1,68 @@
+/* A state, and the means to reach by SMP the nodes that it describes. */
+#pragma once
+
+#include "sm/config/config.h"
+#include "sm/fabric/dr_routes.h"
+
+/* What the fabric has shown. Each is optional, and comes before the state takes the reading. */
+struct subnet_events {
+	void *context;
+	/* One attempt at an SMP went unanswered. */
+	void (*smp_lost)(void *context, struct smp_target target, const struct dr_path *path);
+	void (*port_info_read)(void *context, const struct port *port,
+			       const struct port_info *info);
+	void (*lft_block_read)(void *context, const struct node *node, unsigned block,
+			       const uint8_t *ports);
+};
+
+/* The pointers are borrowed. */
+struct subnet_setup {
+	struct runtime *runtime;
+	const struct config *config;
+	struct state *state;
+	uint64_t own_guid;
+	struct commit_barrier *barrier; /* NULL for an SM that is not master: it only reads */
+	struct subnet_events events;
+};
+
+struct subnet *subnet_new(const struct subnet_setup *setup);
+void subnet_free(struct subnet *subnet);
+void subnet_config_changed(struct subnet *subnet);
+
+struct runtime *subnet_runtime(const struct subnet *subnet);
+const struct config *subnet_config(const struct subnet *subnet);
+struct state *subnet_state(const struct subnet *subnet);
+uint64_t subnet_own_guid(const struct subnet *subnet);
+struct commit_barrier *subnet_barrier(const struct subnet *subnet);
+struct dr_routes *subnet_routes(const struct subnet *subnet);
+struct smp_window *subnet_window(const struct subnet *subnet);
+struct switch_infos *subnet_switch_infos(const struct subnet *subnet);
+
+static inline const struct port *subnet_own_port(const struct subnet *subnet)
+{
+	return state_port_by_guid(subnet_state(subnet), subnet_own_guid(subnet));
+}
+
+/* Whether the port has been read, and has a link or is a switch's own. It may be NULL. */
+static inline bool port_can_be_written(const struct port *port)
+{
+	return port && port->info.state && (port->far || !port->number);
+}
+
+/* See smp_send. */
+void subnet_send(const struct subnet *subnet, const struct smp_request *request);
+
+/*
+ * The M_Key to try on a port, which may be unknown. A wrong key looks like a dead node, so odd
+ * attempts try the other key that a port could hold.
+ */
+uint64_t m_key_to_try(const struct config *config, const struct state *state,
+		      const struct port *port, unsigned attempt);
+/* The modifier of a Get or Set(PortInfo). */
+uint32_t port_info_modifier(const struct port *port);
+
+/* Each reports a reading, and puts it in the state. */
+void subnet_record_port(struct subnet *subnet, const struct port *port,
+			const struct port_info *info);
+void subnet_record_lft(struct subnet *subnet, const struct node *node, unsigned block,
+		       const uint8_t *ports);

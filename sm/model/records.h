@@ -1,0 +1,191 @@
+/*
+ * All replicated state is a set of records, each a plain value with a key. A change puts one record
+ * or removes it. Kinds are listed parents first: a record is refused while its parent is missing.
+ *
+ * Each struct has a message of the same shape in proto/state.proto.
+ */
+#pragma once
+
+#include "sm/mad/attributes.h"
+#include "sm/mad/registrations.h"
+
+/* There is one, and it is never removed. */
+struct subnet_record {
+	uint64_t term; /* counts takeovers: the replica with the higher term is the newer */
+	uint64_t master_guid, standby_guid;
+	uint16_t sm_lid;      /* the master's: its own LID, or master_sm_lid */
+	bool hosts_moved;     /* every port has been told of this sm_lid */
+	bool needs_rebalance; /* a link between switches has appeared since they were routed */
+	uint64_t m_key, previous_m_key;
+	uint64_t qos_hash; /* of the VL tables that every port past Init holds */
+};
+
+/* Key: guid. Removing a node removes its ports, links and tables. */
+struct node_record {
+	uint64_t guid;
+	struct node_info info; /* with port_guid and local_port zero: those belong to a port */
+	uint8_t description[NODE_DESCRIPTION_SIZE]; /* raw: show it through node_name() */
+	struct switch_info switch_info;
+	uint8_t level; /* of a switch, as last routed: 0 at the top of the tree */
+	uint16_t rank; /* and its place in the order that rules out credit loops */
+};
+
+/* Key: node_guid, number. */
+struct port_record {
+	uint64_t node_guid;
+	uint8_t number;
+	uint64_t guid; /* zero on a switch's external ports, and on adapter ports not yet seen */
+	struct port_info info; /* as last read */
+};
+
+/* Key: node_guid, number. It joins both ends, and parts them from any earlier partners. */
+struct link_record {
+	uint64_t node_guid;
+	uint8_t number;
+	uint64_t far_guid;
+	uint8_t far_number;
+};
+
+/* Key: node_guid, block. What the switch is known to hold. */
+struct lft_record {
+	uint64_t node_guid;
+	uint16_t block;
+	uint8_t ports[LFT_BLOCK_SIZE];
+};
+
+/* Key: node_guid, block, position. What the switch is known to hold. */
+struct mft_record {
+	uint64_t node_guid;
+	uint16_t block;
+	uint8_t position;
+	struct mft_block entries;
+};
+
+/* Key: guid. A port that has been given a LID, whether it is present or not. */
+struct endport_record {
+	uint64_t guid;
+	uint16_t lid; /* zero while it waits for another */
+	uint8_t lmc;
+	bool in_service;       /* Active and routed, and subscribers have been told */
+	bool needs_reregister; /* it may hold registrations that we do not */
+	/* Rises when the port is told to reregister. Older registrations expire unless renewed. */
+	uint32_t generation;
+	uint32_t
+		pending_guid_blocks; /* a bit for each GUIDInfo block that is still to be written */
+};
+
+/* Key: guid, block. The slots that the port's keys have been given. */
+struct pkey_record {
+	uint64_t guid;
+	uint16_t block;
+	struct pkey_block slots;
+};
+
+/* Key: guid, index. */
+struct alias_record {
+	uint64_t guid;
+	uint8_t index; /* in the port's GUID table; 0 is the port's own GUID */
+	uint64_t alias;
+	uint32_t generation;
+};
+
+/* Key: guid, id, gid_guid, pkey. */
+struct service_record {
+	uint64_t guid; /* the port that offers it */
+	uint64_t id, gid_guid;
+	uint16_t pkey;
+	struct sa_service_record attribute;
+	uint32_t generation;
+};
+
+/* Key: guid, info. */
+struct subscription_record {
+	uint64_t guid;
+	struct inform_info info; /* with qpn set to where Reports go */
+	uint8_t sl;
+	uint16_t pkey;
+	bool needs_grh;
+	uint64_t gid_guid; /* the subscriber's own GUID or an alias */
+	uint32_t generation;
+};
+
+/* Key: mlid. */
+struct group_record {
+	uint16_t mlid;
+	struct sa_member_record attribute; /* with port_gid, join_state and proxy_join zero */
+	bool permanent;			   /* from the configuration: it outlives its members */
+	bool retired; /* deleted; the MLID is held until no switch forwards it */
+};
+
+/* Key: mlid, gid_guid. */
+struct member_record {
+	uint16_t mlid;
+	uint64_t gid_guid; /* the port's own GUID or an alias */
+	uint64_t guid;	   /* the port */
+	uint8_t join_state;
+	uint64_t proxy_guid; /* the port that joined on its behalf, if one did */
+	uint32_t generation;
+};
+
+/* Peers know the numbers. */
+enum quarantine_reason {
+	QUARANTINE_LOSSY,    /* probes that cross it are lost */
+	QUARANTINE_FLAPPING, /* it keeps going down */
+	QUARANTINE_ERRORS,   /* its error counters rise, or its ports send traps 129 to 131 */
+};
+
+/* Key: node_guid, number, which is either end of the link. It outlives the link and the node. */
+struct quarantine_record {
+	uint64_t node_guid;
+	uint8_t number;
+	uint8_t reason;
+	uint8_t relapses;
+	bool in_force; /* otherwise the link is back in use, and only its record is kept */
+};
+
+/* NAME, and its member of struct change. New kinds go last: peers know the numbers. */
+#define RECORD_KINDS(X)                                                                            \
+	X(SUBNET, subnet)                                                                          \
+	X(NODE, node)                                                                              \
+	X(PORT, port)                                                                              \
+	X(LINK, link)                                                                              \
+	X(LFT, lft)                                                                                \
+	X(MFT, mft)                                                                                \
+	X(ENDPORT, endport)                                                                        \
+	X(PKEY, pkey)                                                                              \
+	X(ALIAS, alias)                                                                            \
+	X(SERVICE, service)                                                                        \
+	X(SUBSCRIPTION, subscription)                                                              \
+	X(GROUP, group)                                                                            \
+	X(MEMBER, member)                                                                          \
+	X(QUARANTINE, quarantine)
+
+#define RECORD_ENUMERATOR(NAME, name) RECORD_##NAME,
+#define RECORD_MEMBER_OF_CHANGE(NAME, name) struct name##_record name;
+#define RECORD_SIZE(NAME, name) sizeof(struct name##_record),
+
+enum record_kind {
+	RECORD_KINDS(RECORD_ENUMERATOR) RECORD_KIND_COUNT
+};
+
+struct change {
+	enum record_kind kind;
+	bool removed; /* only the record's key matters then */
+	union {
+		RECORD_KINDS(RECORD_MEMBER_OF_CHANGE)
+	};
+};
+
+/* The record, whichever kind it is. */
+static inline void *change_record(const struct change *change)
+{
+	return (char *)change + offsetof(struct change, subnet);
+}
+
+/* How many bytes of a change are in use. */
+static inline size_t change_size(enum record_kind kind)
+{
+	static const size_t record_sizes[] = { RECORD_KINDS(RECORD_SIZE) };
+
+	return offsetof(struct change, subnet) + record_sizes[kind];
+}

@@ -1,0 +1,212 @@
+/* The short lists that each endport holds: P_Key blocks, alias GUIDs, services, subscriptions. */
+#include "sm/model/kinds.h"
+
+/* Every such record starts with its endport's GUID. */
+struct holding_kind {
+	enum record_kind kind;
+	size_t list_offset, size;
+	GEqualFunc same_key;
+};
+
+static GPtrArray **list_of(const struct endport *endport, const struct holding_kind *kind)
+{
+	return (GPtrArray **)((char *)endport + kind->list_offset);
+}
+
+static int holding_apply(struct state *state, const struct holding_kind *kind, const void *record,
+			 bool removed)
+{
+	const struct endport *endport = state_endport(state, *(const uint64_t *)record);
+	guint index;
+
+	if (!endport)
+		return removed ? 0 : -ENOENT;
+
+	GPtrArray **list = list_of(endport, kind);
+
+	if (!*list)
+		*list = g_ptr_array_new_with_free_func(g_free);
+	if (!g_ptr_array_find_with_equal_func(*list, record, kind->same_key, &index)) {
+		if (!removed)
+			g_ptr_array_add(*list, g_memdup2(record, kind->size));
+		return !removed;
+	}
+	if (!removed)
+		return update((*list)->pdata[index], record, kind->size);
+	g_ptr_array_remove_index(*list, index);
+	return 1;
+}
+
+static bool holding_list(const struct state *state, const struct holding_kind *kind,
+			 uint64_t *owner, const struct change_sink *sink)
+{
+	const struct endport *endport = endport_from(state, owner);
+	struct change change = { .kind = kind->kind };
+
+	if (!endport)
+		return false;
+	EACH_ITEM(const void, record, *list_of(endport, kind)) {
+		memcpy(change_record(&change), record, kind->size);
+		sink->take(sink->context, &change);
+	}
+	return true;
+}
+
+/* P_Keys */
+
+static gboolean same_pkey_block(const void *a, const void *b)
+{
+	return ((const struct pkey_record *)a)->block == ((const struct pkey_record *)b)->block;
+}
+
+static const struct holding_kind pkeys = { RECORD_PKEY, offsetof(struct endport, pkeys),
+					   sizeof(struct pkey_record), same_pkey_block };
+
+int pkey_apply(struct state *state, const struct change *change)
+{
+	struct endport *endport = g_hash_table_lookup(state->endports_by_guid, &change->pkey.guid);
+
+	if (endport && !change->pkey.block)
+		endport->first_pkey = change->removed ? 0 : change->pkey.slots.keys[0];
+	return holding_apply(state, &pkeys, &change->pkey, change->removed);
+}
+
+bool pkey_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	return holding_list(state, &pkeys, owner, sink);
+}
+
+uint16_t endport_pkey(const struct endport *endport, unsigned index)
+{
+	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
+		if (record->block == index / PKEY_BLOCK_SIZE)
+			return record->slots.keys[index % PKEY_BLOCK_SIZE];
+	return 0;
+}
+
+int endport_pkey_index(const struct endport *endport, uint16_t pkey)
+{
+	uint16_t base = pkey & PKEY_BASE_MASK;
+	int limited = -1;
+
+	if (base && endport->first_pkey == (base | PKEY_FULL))
+		return 0;
+	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
+		for (int slot = 0; base && slot < PKEY_BLOCK_SIZE; slot++) {
+			if (record->slots.keys[slot] == (base | PKEY_FULL))
+				return record->block * PKEY_BLOCK_SIZE + slot;
+			if (record->slots.keys[slot] == base)
+				limited = record->block * PKEY_BLOCK_SIZE + slot;
+		}
+	return limited;
+}
+
+/* Alias GUIDs */
+
+static gboolean same_alias_index(const void *a, const void *b)
+{
+	return ((const struct alias_record *)a)->index == ((const struct alias_record *)b)->index;
+}
+
+static const struct holding_kind aliases = { RECORD_ALIAS, offsetof(struct endport, aliases),
+					     sizeof(struct alias_record), same_alias_index };
+
+const struct alias_record *state_alias(const struct state *state, uint64_t alias)
+{
+	return g_hash_table_lookup(state->aliases_by_guid, &alias);
+}
+
+const struct alias_record *endport_alias(const struct endport *endport, unsigned index)
+{
+	EACH_ITEM(const struct alias_record, record, endport->aliases)
+		if (record->index == index)
+			return record;
+	return NULL;
+}
+
+int alias_apply(struct state *state, const struct change *change)
+{
+	const struct alias_record *record = &change->alias;
+	const struct endport *endport = state_endport(state, record->guid);
+
+	if (!endport)
+		return change->removed ? 0 : -ENOENT;
+
+	const struct alias_record *held = endport_alias(endport, record->index);
+	const struct alias_record *holder = state_alias(state, record->alias);
+
+	if (!change->removed && (!record->index || !record->alias || (holder && holder != held)))
+		return -EINVAL;
+	if (held)
+		g_hash_table_remove(state->aliases_by_guid, &held->alias);
+
+	int result = holding_apply(state, &aliases, record, change->removed);
+
+	held = endport_alias(endport, record->index);
+	if (held)
+		g_hash_table_insert(state->aliases_by_guid, (void *)&held->alias, (void *)held);
+	return result;
+}
+
+bool alias_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	return holding_list(state, &aliases, owner, sink);
+}
+
+/* Services */
+
+gboolean same_service(const void *a, const void *b)
+{
+	const struct service_record *left = a, *right = b;
+
+	return left->guid == right->guid && left->id == right->id &&
+	       left->gid_guid == right->gid_guid && left->pkey == right->pkey;
+}
+
+static const struct holding_kind services = { RECORD_SERVICE, offsetof(struct endport, services),
+					      sizeof(struct service_record), same_service };
+
+const struct service_record *endport_service(const struct endport *endport,
+					     const struct service_record *key)
+{
+	EACH_ITEM(const struct service_record, record, endport->services)
+		if (same_service(record, key))
+			return record;
+	return NULL;
+}
+
+int service_apply(struct state *state, const struct change *change)
+{
+	return holding_apply(state, &services, &change->service, change->removed);
+}
+
+bool service_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	return holding_list(state, &services, owner, sink);
+}
+
+/* Subscriptions */
+
+static gboolean same_subscription(const void *a, const void *b)
+{
+	uint8_t left[SMP_DATA_SIZE], right[SMP_DATA_SIZE];
+
+	wire_encode(&inform_info_layout, &((const struct subscription_record *)a)->info, left);
+	wire_encode(&inform_info_layout, &((const struct subscription_record *)b)->info, right);
+	return memcmp(left, right, inform_info_layout.wire_size) == 0;
+}
+
+static const struct holding_kind subscriptions = { RECORD_SUBSCRIPTION,
+						   offsetof(struct endport, subscriptions),
+						   sizeof(struct subscription_record),
+						   same_subscription };
+
+int subscription_apply(struct state *state, const struct change *change)
+{
+	return holding_apply(state, &subscriptions, &change->subscription, change->removed);
+}
+
+bool subscription_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	return holding_list(state, &subscriptions, owner, sink);
+}

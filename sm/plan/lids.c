@@ -1,0 +1,197 @@
+#include "sm/plan/lids.h"
+
+#include "sm/base/alarm.h"
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+#include "sm/model/registry.h"
+
+LOG_EVENT(lid_changed, LEVEL_WARNING, 30);
+LOG_EVENT(lids_imported, LEVEL_INFO, 2);
+ALARM(out_of_lids, ALARM_FABRIC, "Lower lmc, or replace the switch with the smallest table.");
+ALARM(master_lid_unroutable, ALARM_FABRIC,
+      "Hosts cannot reach the SA. Lower master_sm_lid on both heads, and restart them.");
+
+void lids_begin(struct lid_round *round)
+{
+	round->limit = LID_UNICAST_MAX + 1;
+	EACH_SWITCH(node, round->state)
+		if (node->record.switch_info.lft_cap)
+			round->limit = MIN(round->limit, node->record.switch_info.lft_cap);
+	if (round->config->master_sm_lid >= round->limit)
+		alarm_raise(round->runtime, &master_lid_unroutable,
+			    "master_sm_lid is %u, but some switch forwards no LID above %u",
+			    round->config->master_sm_lid, round->limit - 1);
+	else
+		alarm_clear(round->runtime, &master_lid_unroutable);
+}
+
+uint16_t lids_top(const struct state *state)
+{
+	const struct endport *master = state_endport(state, state->subnet.master_guid);
+	unsigned top = state->endports_by_lid->len;
+
+	while (top && !state_lid_holder(state, top))
+		top--;
+	return master ? MAX(top, state_lid_of(state, master) + (1U << master->record.lmc) - 1)
+		      : top;
+}
+
+static unsigned lmc_of(const struct lid_round *round, const struct port *port)
+{
+	return port->number ? round->config->lmc : 0;
+}
+
+static bool is_usable(const struct lid_round *round, unsigned lid, unsigned lmc)
+{
+	const struct config *config = round->config;
+	bool is_masters =
+		config->master_sm_lid && lid >> config->lmc == config->master_sm_lid >> config->lmc;
+
+	return lid && lid % (1U << lmc) == 0 && lid + (1U << lmc) <= round->limit && !is_masters;
+}
+
+static bool has_reservation(const struct lid_round *round, const struct port *port)
+{
+	const struct endport *endport = port->endport;
+
+	return endport && endport->record.lmc == lmc_of(round, port) &&
+	       is_usable(round, endport->record.lid, endport->record.lmc);
+}
+
+static bool is_live(const struct port *port)
+{
+	return port->info.state == PORT_ACTIVE || !port->number;
+}
+
+/* Whether a reservation is in use, so that taking it would make two ports answer to one LID. */
+static bool is_in_use(const struct lid_round *round, const struct endport *holder)
+{
+	const struct port *port = holder->port;
+
+	return port && (port->guid == round->own_guid ||
+			(is_live(port) && port->info.lid == holder->record.lid));
+}
+
+enum claim {
+	CLAIM_FREE,   /* only LIDs that nobody has reserved */
+	CLAIM_ABSENT, /* those of absent ports too */
+	CLAIM_UNUSED, /* any that is not in use */
+};
+
+static bool may_take(const struct lid_round *round, const struct port *port, unsigned lid,
+		     enum claim claim)
+{
+	if (!is_usable(round, lid, lmc_of(round, port)))
+		return false;
+	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
+		const struct endport *holder = state_lid_holder(round->state, lid + i);
+
+		if (holder && holder != port->endport &&
+		    (claim == CLAIM_FREE || (claim == CLAIM_ABSENT && holder->port) ||
+		     is_in_use(round, holder)))
+			return false;
+	}
+	return true;
+}
+
+static void evict(struct lid_round *round, const struct endport *holder)
+{
+	struct endport_record record = holder->record;
+
+	if (!holder->port) {
+		registry_forget_port(round->state, holder);
+		return;
+	}
+
+	struct port_id id = port_id_of(holder->port);
+
+	record.lid = 0;
+	state_put_endport(round->state, &record);
+	g_array_append_val(round->displaced, id);
+}
+
+static void take(struct lid_round *round, const struct port *port, unsigned lid)
+{
+	/* Whatever a newcomer has registered, it was not with us. */
+	struct endport_record record = { .guid = port->guid, .needs_reregister = true };
+
+	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
+		const struct endport *holder = state_lid_holder(round->state, lid + i);
+
+		if (holder && holder != port->endport)
+			evict(round, holder);
+	}
+	if (port->endport)
+		record = port->endport->record;
+	record.lid = lid;
+	record.lmc = lmc_of(round, port);
+	round->changed |= state_put_endport(round->state, &record);
+}
+
+void lids_keep(struct lid_round *round, const struct port *port)
+{
+	if (has_reservation(round, port)) {
+		/* Once we are master, only a fence changes the LID of our own port. */
+		bool is_settled = port->guid == round->own_guid && round->state->subnet.sm_lid;
+
+		if (is_settled || !is_live(port) || port->endport->record.lid == port->info.lid)
+			return;
+	}
+	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE))
+		take(round, port, port->info.lid);
+}
+
+static unsigned search(struct lid_round *round, const struct port *port, unsigned nth)
+{
+	enum id_parity parity = nth ? IDS_DENSE : round->parity;
+	enum claim claim = nth + 1 < LID_SEARCHES ? CLAIM_FREE : CLAIM_ABSENT;
+	unsigned lmc = lmc_of(round, port);
+
+	for (unsigned *range = &round->cursors[nth][lmc > 0]; *range << lmc < round->limit;
+	     ++*range)
+		if (id_has_parity(*range, parity) && may_take(round, port, *range << lmc, claim))
+			return *range << lmc;
+	return 0;
+}
+
+void lids_give(struct lid_round *round, const struct port *port)
+{
+	unsigned lid = 0;
+
+	if (has_reservation(round, port))
+		return;
+	for (unsigned nth = 0; !lid && nth < LID_SEARCHES; nth++)
+		lid = search(round, port, nth);
+	if (!lid) {
+		alarm_raise(round->runtime, &out_of_lids,
+			    "every LID below %u is in use, and some ports have none", round->limit);
+		return;
+	}
+	alarm_clear(round->runtime, &out_of_lids);
+	if (port->info.lid && is_live(port))
+		log_emit(round->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
+			 port_name(round->config, port).text, port->info.lid, lid);
+	take(round, port, lid);
+}
+
+void lids_import(struct runtime *runtime, const struct config *config, struct state *state)
+{
+	const GArray *ranges = config->imported_lids;
+	struct lid_round round = { runtime, config, state, .limit = LID_UNICAST_MAX + 1 };
+	unsigned kept = 0;
+
+	if (!ranges)
+		return;
+	for (unsigned i = 0; i < ranges->len; i++) {
+		const struct lid_range *range = &g_array_index(ranges, struct lid_range, i);
+		unsigned lmc = range->first == range->last ? 0 : config->lmc;
+
+		if (range->last - range->first + 1 == 1 << lmc &&
+		    is_usable(&round, range->first, lmc))
+			kept += state_put_endport(state, &(struct endport_record){ range->port_guid,
+										   range->first,
+										   .lmc = lmc });
+	}
+	log_emit(runtime, &lids_imported, "keeping the LIDs of %u of the %u ports in guid2lid",
+		 kept, ranges->len);
+}

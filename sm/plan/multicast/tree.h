@@ -1,0 +1,23 @@
+/*
+ * A group's tree. It starts from the branches that are installed, so members that stay are never
+ * cut off, and grows towards a switch at the top of the fabric by turns that unicast may take too.
+ */
+#pragma once
+
+#include "sm/plan/multicast/member_ports.h"
+
+/* Scratch space, good for many groups while the state's topology stays as it is. */
+struct tree *tree_new(const struct state *state);
+void tree_free(struct tree *tree);
+
+/* The switches whose tables are ours to write. */
+const GPtrArray *tree_switches(const struct tree *tree);
+
+/*
+ * Plans an MLID, with or without a group. Returns false if this is only a first step towards it.
+ * `afresh` plans it as if it were new, and so cuts off for a step the members whose branch moves.
+ */
+bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *member_ports,
+	       bool afresh);
+/* The plan's port masks for a switch, by MFT position. */
+const uint16_t *tree_masks(const struct tree *tree, const struct node *node);

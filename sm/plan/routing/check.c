@@ -1,0 +1,97 @@
+#include "sm/plan/routing/check.h"
+
+#include "sm/plan/routing/order.h"
+#include "sm/plan/routing/tables.h"
+#include "sm/plan/routing/trace.h"
+
+#define MAX_LINKS_NAMED 16
+
+static void append_switch(GString *text, const struct route_switch *sw)
+{
+	g_string_append_printf(text, "%s (" GUID_FORMAT ")", sw->name, sw->guid);
+}
+
+static char *describe_loop(const struct graph *graph, const struct route_plan *plan,
+			   const GArray *loop)
+{
+	GString *text = g_string_new("credit loop: ");
+
+	for (unsigned i = 0; i < MIN(loop->len, MAX_LINKS_NAMED); i++) {
+		uint32_t channel = g_array_index(loop, uint32_t, i);
+
+		append_switch(text, &plan->switches[graph_near(graph, channel)]);
+		g_string_append_printf(text, " port %u -> ", graph->channels[channel].port);
+	}
+	if (loop->len > MAX_LINKS_NAMED)
+		g_string_append_printf(text, "%u more links -> ", loop->len - MAX_LINKS_NAMED);
+	append_switch(text, &plan->switches[graph_near(graph, g_array_index(loop, uint32_t, 0))]);
+	return g_string_free(text, false);
+}
+
+static char *describe_loss(const struct route_plan *plan, uint32_t from, uint16_t lid)
+{
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "LID %u cannot be reached from ", lid);
+	append_switch(text, &plan->switches[from]);
+	return g_string_free(text, false);
+}
+
+static bool delivers(const struct graph *graph, const struct destination *to)
+{
+	return graph->vertices[to->home].lft[to->lid] == to->port;
+}
+
+static bool has_dead_end(const struct graph *graph)
+{
+	g_autofree uint32_t *ends = tables_count_ends(graph);
+
+	EACH_DESTINATION(to, graph)
+		if (ends[to->lid] != 1 || !delivers(graph, to))
+			return true;
+	return false;
+}
+
+static char *find_loss(struct graph *graph, const struct route_plan *plan)
+{
+	struct trace *trace = trace_new(graph);
+	char *loss = NULL;
+
+	EACH_DESTINATION(to, graph) {
+		trace_follow(trace, to);
+		EACH_VERTEX(at, graph)
+			if (!loss &&
+			    (at == to->home ? !delivers(graph, to) : trace->hops[at] == FAR_AWAY))
+				loss = describe_loss(plan, at, to->lid);
+	}
+	trace_free(trace);
+	return loss;
+}
+
+/* Takes the turns. */
+static char *find_loop(const struct graph *graph, const struct route_plan *plan,
+		       struct turns *turns)
+{
+	g_autoptr(GArray) loop = turns_find_loop(turns);
+
+	turns_free(turns);
+	return loop ? describe_loop(graph, plan, loop) : NULL;
+}
+
+char *tables_check(struct graph *graph, const struct route_plan *plan, bool hosts_only)
+{
+	g_autofree char *loop = find_loop(graph, plan, turns_of_all(graph));
+
+	/* With no dead end, a route can fail only by going round, and that would be a loop. */
+	if (!loop && !has_dead_end(graph))
+		return NULL;
+
+	/* The tables are judged as switches would read them, whatever the engine meant. */
+	order_impose(graph, NULL);
+
+	char *loss = find_loss(graph, plan);
+
+	if (loss)
+		return loss;
+	return hosts_only ? find_loop(graph, plan, turns_of_hosts(graph)) : g_steal_pointer(&loop);
+}

@@ -1,0 +1,10 @@
+/* The last look at a set of tables before they are written. */
+#pragma once
+
+#include "sm/plan/routing/graph.h"
+
+/*
+ * Returns NULL, or a text to be freed that names a LID that some switch cannot reach or the links
+ * of a credit loop. Loops are sought among all routes, or only among those from host to host.
+ */
+char *tables_check(struct graph *graph, const struct route_plan *plan, bool hosts_only);

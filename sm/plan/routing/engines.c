@@ -1,0 +1,125 @@
+#include "sm/plan/routing/engines.h"
+
+#include "sm/plan/routing/levels.h"
+#include "sm/plan/routing/tables.h"
+
+/* A host's GUID in the file stands for the switch that it hangs from. */
+static const char *use_root_guids(struct graph *graph, const struct route_plan *plan)
+{
+	const GArray *guids = plan->policy->root_guids;
+	g_autofree uint32_t *distance = unset_array_new(graph->size);
+	bool found = false;
+
+	for (unsigned i = 0; i < guids->len; i++) {
+		uint64_t guid = g_array_index(guids, uint64_t, i);
+		const struct route_switch *sw = route_plan_switch(plan, guid);
+		const struct route_target *target = route_plan_target(plan, guid);
+
+		if (sw || target) {
+			distance[sw ? sw - plan->switches : target->home] = 0;
+			found = true;
+		}
+	}
+	if (!found)
+		return "no GUID in root_guid_file is in the fabric";
+	levels_below_roots(graph, distance);
+	return NULL;
+}
+
+static const char *prepare_auto(struct graph *graph, G_GNUC_UNUSED const struct route_plan *plan)
+{
+	if (!levels_of_fat_tree(graph))
+		levels_below_centre(graph);
+	return NULL;
+}
+
+static const char *prepare_ftree(struct graph *graph, const struct route_plan *plan)
+{
+	if (plan->policy->root_guids)
+		return use_root_guids(graph, plan);
+	return graph->size == 1 || levels_of_fat_tree(graph) ? NULL
+							     : "the fabric is not a fat tree";
+}
+
+static const char *prepare_updn(struct graph *graph, const struct route_plan *plan)
+{
+	return plan->policy->root_guids ? use_root_guids(graph, plan) : prepare_auto(graph, plan);
+}
+
+static const char *prepare_dnup(struct graph *graph, G_GNUC_UNUSED const struct route_plan *plan)
+{
+	levels_above_hosts(graph);
+	return NULL;
+}
+
+/* The LID that a line means today: its port may have had another when the file was made. */
+static unsigned lid_meant(const struct route_plan *plan, const struct file_route *route)
+{
+	if (!route->target_guid)
+		return route->lid;
+
+	const struct route_target *target = route_plan_target(plan, route->target_guid);
+
+	return target ? target->lid + route->lid % (1U << target->lmc) : 0;
+}
+
+static const char *prepare_file(struct graph *graph, const struct route_plan *plan)
+{
+	const GArray *routes = plan->policy->file_routes;
+	bool found = false;
+
+	if (!routes)
+		return "lfts_file is unset, missing or empty";
+	for (unsigned i = 0; i < routes->len; i++) {
+		const struct file_route *route = &g_array_index(routes, struct file_route, i);
+		const struct route_switch *sw = route_plan_switch(plan, route->switch_guid);
+		unsigned lid = lid_meant(plan, route);
+
+		if (!sw || !lid || lid >= plan->lid_count)
+			continue;
+		if (!found)
+			tables_clear(graph);
+		found = true;
+		sw->lft[lid] = route->port;
+	}
+	return found ? prepare_auto(graph, plan) : "no route in lfts_file is for this fabric";
+}
+
+static const struct engine engines[] = {
+	{ "auto", prepare_auto, UP_THEN_DOWN }, /* first, as the last resort */
+	{ "ftree", prepare_ftree, UP_THEN_DOWN }, { "updn", prepare_updn, UP_THEN_DOWN },
+	{ "dnup", prepare_dnup, UP_THEN_DOWN },	  { "minhop", prepare_auto, SHORTEST },
+	{ "file", prepare_file, AS_GIVEN },
+};
+
+static const struct engine *find_engine(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++)
+		if (!g_ascii_strcasecmp(name, engines[i].name))
+			return &engines[i];
+	return NULL;
+}
+
+const struct engine *engine_choose(struct graph *graph, struct route_plan *plan)
+{
+	GString *refusals = g_string_new(NULL);
+	const struct engine *chosen = NULL;
+
+	for (char **name = plan->policy->engines; !chosen && name && *name; name++) {
+		const struct engine *engine = find_engine(*name);
+		const char *refusal = engine ? engine->prepare(graph, plan) : "no such engine";
+
+		if (refusal)
+			g_string_append_printf(refusals, "%s%s: %s", refusals->len ? "; " : "",
+					       *name, refusal);
+		else
+			chosen = engine;
+	}
+	if (!chosen) {
+		chosen = &engines[0];
+		chosen->prepare(graph, plan);
+	}
+	plan->engine = chosen->name;
+	plan->fallback = g_string_free(refusals, !refusals->len);
+	return chosen;
+}

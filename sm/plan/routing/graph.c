@@ -1,0 +1,165 @@
+#include "sm/plan/routing/graph.h"
+
+#include <string.h>
+
+/* The other end of a cable that joins two different switches, if both ends agree on it. */
+static const struct route_link *far_end(const struct route_plan *plan, uint32_t at, unsigned port)
+{
+	const struct route_link *link = &plan->switches[at].links[port];
+
+	if (link->far >= plan->switch_count || link->far == at || port == LFT_NO_ROUTE)
+		return NULL;
+
+	const struct route_switch *far = &plan->switches[link->far];
+
+	if (!link->far_port || link->far_port > far->port_count || link->far_port == LFT_NO_ROUTE)
+		return NULL;
+
+	const struct route_link *back = &far->links[link->far_port];
+
+	return back->far == at && back->far_port == port ? back : NULL;
+}
+
+/* Marks the slots of every sound cable, or of the shunned ones that hold the fabric together. */
+static void admit_cables(struct graph *graph, const struct route_plan *plan, uint32_t *parts,
+			 bool shunned)
+{
+	EACH_VERTEX(at, graph)
+		for (unsigned port = 1; port <= plan->switches[at].port_count; port++) {
+			const struct route_link *link = &plan->switches[at].links[port];
+			const struct route_link *back = far_end(plan, at, port);
+
+			if (!back || link->far < at || (link->shunned || back->shunned) != shunned)
+				continue;
+			if (!sets_join(parts, at, link->far) && shunned)
+				continue;
+			graph->slots[at][port] = graph->slots[link->far][link->far_port] = 0;
+			graph->channel_count += 2;
+		}
+}
+
+static void add_channels(struct graph *graph, const struct route_plan *plan)
+{
+	uint32_t count = 0;
+
+	graph->channels = g_new0(struct channel, graph->channel_count + 1);
+	EACH_VERTEX(at, graph) {
+		const struct route_switch *sw = &plan->switches[at];
+		struct vertex *vertex = &graph->vertices[at];
+
+		vertex->lft = sw->lft;
+		vertex->first = count;
+		for (unsigned port = 1; port <= sw->port_count; port++) {
+			if (graph->slots[at][port] == NO_SLOT)
+				continue;
+
+			const struct route_link *link = &sw->links[port];
+			struct channel *channel = &graph->channels[count];
+
+			channel->to = link->far;
+			channel->port = port;
+			channel->slot = graph->slots[at][port] = count - vertex->first;
+			if (link->far < at) {
+				channel->back = graph_channel_at(graph, link->far, link->far_port);
+				graph->channels[channel->back].back = count;
+			}
+			count++;
+		}
+		vertex->end = count;
+		graph->max_degree = MAX(graph->max_degree, graph_degree(graph, at));
+	}
+}
+
+/* A LID that two targets claim goes to the first. */
+static void add_destinations(struct graph *graph, const struct route_plan *plan)
+{
+	struct destination *by_lid = g_new0(struct destination, plan->lid_count + 1);
+
+	for (size_t i = 0; i < plan->target_count; i++) {
+		const struct route_target *target = &plan->targets[i];
+		unsigned end = MIN(target->lid + (1U << target->lmc), plan->lid_count);
+
+		for (unsigned lid = target->lid; lid && lid < end && !by_lid[lid].lid; lid++)
+			by_lid[lid] = (struct destination){ target->home, lid, target->port,
+							    lid - target->lid, target->lmc };
+	}
+	graph->destinations = by_lid;
+	for (unsigned lid = 1; lid < plan->lid_count; lid++)
+		if (by_lid[lid].lid)
+			graph->destinations[graph->destination_count++] = by_lid[lid];
+	EACH_DESTINATION(to, graph) {
+		graph->vertices[to->home].hosts += destination_draws_load(to);
+		graph->hosts += destination_draws_load(to);
+	}
+}
+
+struct graph *graph_new(const struct route_plan *plan)
+{
+	struct graph *graph = g_new0(struct graph, 1);
+	g_autofree uint32_t *parts = indices_new(plan->switch_count);
+
+	graph->size = plan->switch_count;
+	graph->lid_count = plan->lid_count;
+	graph->vertices = g_new0(struct vertex, graph->size);
+	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));
+	memset(graph->slots, NO_SLOT, graph->size * sizeof(*graph->slots));
+	admit_cables(graph, plan, parts, false);
+	admit_cables(graph, plan, parts, true);
+	add_channels(graph, plan);
+	add_destinations(graph, plan);
+	graph->load = g_new0(uint64_t, graph->channel_count + 1);
+	return graph;
+}
+
+void graph_free(struct graph *graph)
+{
+	g_free(graph->vertices);
+	g_free(graph->channels);
+	g_free(graph->slots);
+	g_free(graph->destinations);
+	g_free(graph->load);
+	g_free(graph);
+}
+
+void graph_spread(const struct graph *graph, uint32_t *distance)
+{
+	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
+	uint32_t seeds = 0;
+
+	EACH_VERTEX(at, graph)
+		if (distance[at] != FAR_AWAY)
+			queue[seeds++] = at;
+	sort_by_key(queue, seeds, distance);
+
+	/* The seeds and the switches found are each in order of distance: merge the two. */
+	for (uint32_t seed = 0, head = seeds, tail = seeds; seed < seeds || head < tail;) {
+		bool seed_first = head == tail ||
+				  (seed < seeds && distance[queue[seed]] <= distance[queue[head]]);
+		uint32_t at = queue[seed_first ? seed++ : head++];
+
+		EACH_CHANNEL(out, graph, at) {
+			uint32_t far = graph_far(graph, out);
+
+			if (distance[far] == FAR_AWAY) {
+				distance[far] = distance[at] + 1;
+				queue[tail++] = far;
+			}
+		}
+	}
+}
+
+void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance)
+{
+	unset_array(distance, graph->size);
+	distance[root] = 0;
+	graph_spread(graph, distance);
+}
+
+uint32_t graph_bottom(const struct graph *graph)
+{
+	uint32_t bottom = 0;
+
+	EACH_VERTEX(at, graph)
+		bottom = MAX(bottom, graph->vertices[at].level);
+	return bottom;
+}

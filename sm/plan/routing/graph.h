@@ -1,0 +1,108 @@
+/* The fabric as routing sees it: switches, the channels that may carry routes, and LIDs. */
+#pragma once
+
+#include "sm/mad/attributes.h"
+#include "sm/plan/routing/indices.h"
+#include "sm/plan/routing/plan.h"
+
+#define NO_CHANNEL UINT32_MAX
+#define FAR_AWAY UINT32_MAX
+#define NO_SLOT UINT8_MAX
+#define PORT_VALUES (UINT8_MAX + 1)
+
+/* One direction of a cable. */
+struct channel {
+	uint32_t to;
+	uint32_t back; /* the other direction */
+	uint8_t port;
+	uint8_t slot; /* its place among the channels that leave its switch */
+	bool down;    /* a route that has taken a down channel may take no other kind */
+};
+
+struct vertex {
+	uint8_t *lft;
+	uint32_t first, end; /* the channels that leave it, in port order */
+	uint32_t hosts;
+	uint32_t level; /* 0 at the top */
+};
+
+/* One LID. */
+struct destination {
+	uint32_t home;
+	uint16_t lid;
+	uint8_t port;
+	uint8_t offset, lmc; /* the first from the base LID of its port */
+};
+
+/* What the levels stand for. */
+enum shape {
+	SHAPE_TREE,   /* tiers, each with several switches to share the load */
+	SHAPE_ROOTED, /* the distance from the one root that the site chose */
+	SHAPE_MESH,   /* the distance from a root that any other switch could replace */
+};
+
+struct graph {
+	uint32_t size, channel_count, destination_count, lid_count;
+	uint32_t hosts, max_degree;
+	struct vertex *vertices; /* indexed as the plan's switches are */
+	struct channel *channels;
+	uint8_t (*slots)[PORT_VALUES];	  /* by switch and port, or NO_SLOT */
+	struct destination *destinations; /* in LID order, which is kindest to the cache */
+	uint64_t *load; /* by channel: the pairs of hosts whose route crosses it */
+	enum shape shape;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
+#define EACH_VERTEX(at, graph) for (uint32_t at = 0, at##_end = (graph)->size; at < at##_end; at++)
+#define EACH_CHANNEL(out, graph, at)                                                               \
+	for (uint32_t out = (graph)->vertices[at].first, out##_end = (graph)->vertices[at].end;    \
+	     out < out##_end; out++)
+#define EACH_DESTINATION(to, graph)                                                                \
+	for (const struct destination *to = (graph)->destinations;                                 \
+	     to < (graph)->destinations + (graph)->destination_count; to++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+struct graph *graph_new(const struct route_plan *plan);
+void graph_free(struct graph *graph);
+
+/* Gives each switch that is FAR_AWAY one more than its nearest neighbour, outward from the rest. */
+void graph_spread(const struct graph *graph, uint32_t *distance);
+
+/* Sets each switch's distance from one. */
+void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance);
+
+/* The lowest level. */
+uint32_t graph_bottom(const struct graph *graph);
+
+static inline uint32_t graph_far(const struct graph *graph, uint32_t channel)
+{
+	return graph->channels[channel].to;
+}
+
+static inline uint32_t graph_near(const struct graph *graph, uint32_t channel)
+{
+	return graph_far(graph, graph->channels[channel].back);
+}
+
+static inline uint32_t graph_degree(const struct graph *graph, uint32_t at)
+{
+	return graph->vertices[at].end - graph->vertices[at].first;
+}
+
+static inline bool graph_is_above(const struct graph *graph, uint32_t upper, uint32_t lower)
+{
+	return graph->vertices[upper].level < graph->vertices[lower].level;
+}
+
+static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, uint8_t port)
+{
+	uint8_t slot = graph->slots[at][port];
+
+	return slot == NO_SLOT ? NO_CHANNEL : graph->vertices[at].first + slot;
+}
+
+/* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */
+static inline bool destination_draws_load(const struct destination *to)
+{
+	return to->port && !to->offset;
+}

@@ -1,0 +1,188 @@
+#include "sm/plan/routing/input.h"
+
+#include "sm/model/names.h"
+
+#include <string.h>
+
+/* Work is counted in ports looked at, and a table block costs half of one. */
+enum {
+	WORK_PER_STEP = 8192,
+	BLOCKS_PER_WORK = 2,
+};
+
+struct entry {
+	uint64_t guid;
+	uint32_t index;
+};
+
+struct route_input {
+	const struct config *config;
+	const struct state *state;
+	struct route_plan *plan;
+	GArray *switches, *targets; /* breadth first from our port */
+	GHashTable *indices;	    /* struct entry, by GUID */
+	uint32_t described, copied;
+};
+
+static struct route_switch *switch_at(const struct route_input *input, uint32_t index)
+{
+	return &g_array_index(input->switches, struct route_switch, index);
+}
+
+static bool has_lid(const struct port *port)
+{
+	return port->endport && port->endport->record.lid;
+}
+
+/* Adds the switch if it is new. */
+static uint32_t index_of(struct route_input *input, const struct node *node)
+{
+	struct entry *entry = g_hash_table_lookup(input->indices, &node->record.guid);
+
+	if (entry)
+		return entry->index;
+
+	struct route_switch sw = { .guid = node->record.guid,
+				   .name = g_strdup(node_name(input->config, node).text),
+				   .port_count = node->record.info.port_count };
+
+	sw.links = g_new(struct route_link, sw.port_count + 1);
+	for (unsigned port = 0; port <= sw.port_count; port++)
+		sw.links[port] = (struct route_link){ .far = NO_SWITCH };
+	entry = g_new(struct entry, 1);
+	*entry = (struct entry){ sw.guid, input->switches->len };
+	g_hash_table_insert(input->indices, &entry->guid, entry);
+	g_array_append_val(input->switches, sw);
+	return entry->index;
+}
+
+static bool is_free(const struct route_switch *sw, unsigned port)
+{
+	return port <= sw->port_count && sw->links[port].far == NO_SWITCH;
+}
+
+/* Both ends at once, so that they agree whatever happens to the cable later. */
+static void add_link(struct route_input *input, uint32_t at, const struct port *port)
+{
+	uint32_t far = index_of(input, port->far->node);
+	bool shunned = !link_is_sound(port);
+
+	if (!is_free(switch_at(input, far), port->far->number))
+		return;
+	switch_at(input, at)->links[port->number] =
+		(struct route_link){ far, port->far->number, shunned };
+	switch_at(input, far)->links[port->far->number] =
+		(struct route_link){ at, port->number, shunned };
+}
+
+static void add_target(struct route_input *input, uint32_t home, uint8_t port,
+		       const struct port *end)
+{
+	if (!has_lid(end))
+		return;
+
+	const struct endport_record *record = &end->endport->record;
+	struct route_target target = { record->guid, record->lid, record->lmc, home, port };
+	unsigned blocks = DIV_ROUND_UP(record->lid + (1U << record->lmc), LFT_BLOCK_SIZE);
+
+	g_array_append_val(input->targets, target);
+	input->plan->lid_count = MAX(input->plan->lid_count, blocks * LFT_BLOCK_SIZE);
+}
+
+/* This and the next return how much work it was. */
+static unsigned describe(struct route_input *input, uint32_t at)
+{
+	const struct node *node = state_node(input->state, switch_at(input, at)->guid);
+
+	if (!node)
+		return 1;
+	add_target(input, at, 0, node->ports);
+	EACH_PORT(port, node) {
+		if (!is_free(switch_at(input, at), port->number) || !port->far)
+			continue;
+		if (!far_switch(port))
+			add_target(input, at, port->number, port->far);
+		else if (has_lid(far_switch(port)->ports))
+			add_link(input, at, port);
+	}
+	return 1 + node->record.info.port_count;
+}
+
+static unsigned copy_table(const struct route_input *input, const struct route_switch *out)
+{
+	const struct node *node = state_node(input->state, out->guid);
+	unsigned lid_count = input->plan->lid_count;
+	unsigned end = node ? MIN(lid_count, node->record.switch_info.lft_top + 1U) : 0;
+
+	memset(out->lft, LFT_NO_ROUTE, lid_count);
+	for (unsigned lid = 0; lid < end; lid += LFT_BLOCK_SIZE) {
+		const uint8_t *block = node_lft_block(node, lid / LFT_BLOCK_SIZE);
+
+		if (block)
+			memcpy(out->lft + lid, block, MIN(LFT_BLOCK_SIZE, end - lid));
+	}
+	return 1 + lid_count / LFT_BLOCK_SIZE / BLOCKS_PER_WORK;
+}
+
+struct route_input *route_input_new(const struct config *config, const struct state *state,
+				    const struct port *own, bool rebalance)
+{
+	struct route_input *input = g_new(struct route_input, 1);
+	const struct node *first = NULL;
+
+	*input = (struct route_input){
+		.config = config,
+		.state = state,
+		.plan = g_new0(struct route_plan, 1),
+		.switches = g_array_new(false, false, sizeof(struct route_switch)),
+		.targets = g_array_new(false, false, sizeof(struct route_target)),
+		.indices = guid_table_new(g_free),
+	};
+	input->plan->rebalance = rebalance;
+	input->plan->policy = route_policy_new(input->config);
+	if (own)
+		first = own->number ? far_switch(own) : own->node;
+	if (first && has_lid(first->ports))
+		index_of(input, first);
+	return input;
+}
+
+static void show_in_plan(const struct route_input *input)
+{
+	struct route_plan *plan = input->plan;
+
+	plan->switches = (struct route_switch *)input->switches->data;
+	plan->switch_count = input->switches->len;
+	plan->targets = (struct route_target *)input->targets->data;
+	plan->target_count = input->targets->len;
+}
+
+bool route_input_read_more(struct route_input *input)
+{
+	unsigned work = 0;
+
+	while (input->described < input->switches->len) {
+		if (work >= WORK_PER_STEP)
+			return false;
+		work += describe(input, input->described++);
+	}
+	if (!input->plan->tables) {
+		show_in_plan(input);
+		route_plan_add_tables(input->plan);
+	}
+	while (input->copied < input->switches->len && work < WORK_PER_STEP)
+		work += copy_table(input, switch_at(input, input->copied++));
+	return input->copied == input->switches->len;
+}
+
+struct route_plan *route_input_end(struct route_input *input)
+{
+	struct route_plan *plan = input->plan;
+
+	show_in_plan(input);
+	g_array_free(input->switches, false);
+	g_array_free(input->targets, false);
+	g_hash_table_unref(input->indices);
+	g_free(input);
+	return plan;
+}

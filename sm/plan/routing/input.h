@@ -1,0 +1,16 @@
+/*
+ * A routing plan, read from the state a slice at a time. The state may change between slices:
+ * the plan is then out of date, but still whole and connected.
+ */
+#pragma once
+
+#include "sm/model/state.h"
+#include "sm/plan/routing/plan.h"
+
+/* Of the switches that have a LID and are joined to our port. */
+struct route_input *route_input_new(const struct config *config, const struct state *state,
+				    const struct port *own, bool rebalance);
+/* Returns true once there is nothing left to read. */
+bool route_input_read_more(struct route_input *input);
+/* Frees the input, complete or not. The plan has yet to be sorted. */
+struct route_plan *route_input_end(struct route_input *input);

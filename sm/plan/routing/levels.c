@@ -1,0 +1,217 @@
+#include "sm/plan/routing/levels.h"
+
+/* Bounds the search for a centre, which costs a walk of the fabric for each switch tried. */
+#define MAX_CENTRES_TRIED 256
+
+static void set_levels(struct graph *graph, const uint32_t *levels)
+{
+	EACH_VERTEX(at, graph)
+		graph->vertices[at].level = levels[at] == FAR_AWAY ? 0 : levels[at];
+}
+
+/* Turns heights into levels, and returns the greatest height. */
+static uint32_t invert(const struct graph *graph, uint32_t *height)
+{
+	uint32_t top = 0;
+
+	EACH_VERTEX(at, graph)
+		if (height[at] != FAR_AWAY)
+			top = MAX(top, height[at]);
+	EACH_VERTEX(at, graph)
+		if (height[at] != FAR_AWAY)
+			height[at] = top - height[at];
+	return top;
+}
+
+static bool touches_height(const struct graph *graph, const uint32_t *height, uint32_t at,
+			   uint32_t wanted)
+{
+	EACH_CHANNEL(out, graph, at)
+		if (height[graph_far(graph, out)] == wanted)
+			return true;
+	return false;
+}
+
+/*
+ * A switch with few hosts may as well be a spine, so only the fuller ones count as leaves.
+ * Returns the fullest.
+ */
+static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height)
+{
+	g_autofree uint32_t *fullest = indices_new(graph->size);
+	g_autofree uint32_t *emptiness = g_new(uint32_t, graph->size);
+	uint32_t leaves = 0, usual = 0;
+
+	EACH_VERTEX(at, graph)
+		emptiness[at] = graph->hosts - graph->vertices[at].hosts;
+	sort_by_key(fullest, graph->size, emptiness);
+	EACH_VERTEX(i, graph) {
+		uint32_t at = fullest[i], hosts = graph->vertices[at].hosts;
+
+		if (2 * hosts <= usual)
+			break;
+		if (touches_height(graph, height, at, 0))
+			continue;
+		height[at] = 0;
+		if (++leaves == 2)
+			usual = hosts;
+	}
+	return fullest[0];
+}
+
+/*
+ * While a cluster is being switched on, the hosts may show only a corner of the tree. The switches
+ * farthest from a leaf, at an even distance, are leaves too, unless their cables say spine.
+ */
+static void mark_far_leaves(const struct graph *graph, uint32_t *height, uint32_t leaf)
+{
+	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
+	uint32_t farthest = 0;
+
+	graph_measure(graph, leaf, distance);
+	EACH_VERTEX(at, graph)
+		if (distance[at] % 2 == 0)
+			farthest = MAX(farthest, distance[at]);
+	EACH_VERTEX(at, graph)
+		if (distance[at] == farthest && !height[at])
+			return;
+	EACH_VERTEX(at, graph)
+		if (distance[at] == farthest && !touches_height(graph, height, at, 0) &&
+		    2 * graph_degree(graph, at) <= 3 * graph_degree(graph, leaf))
+			height[at] = 0;
+}
+
+static bool joins_subtrees(const struct graph *graph, const uint32_t *height, uint32_t *subtrees,
+			   uint32_t at, uint32_t tier)
+{
+	uint32_t first = NO_SWITCH;
+
+	EACH_CHANNEL(out, graph, at) {
+		uint32_t far = graph_far(graph, out);
+
+		if (height[far] != tier - 1)
+			continue;
+		if (first == NO_SWITCH)
+			first = sets_find(subtrees, far);
+		else if (first != sets_find(subtrees, far))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A switch belongs to the next tier if it joins subtrees that were apart. That tells a core from
+ * an empty leaf, which is as far from the hosts but joins only spines that share their leaves.
+ */
+static bool add_tier(const struct graph *graph, uint32_t *height, uint32_t *subtrees, uint32_t tier)
+{
+	bool added = false;
+
+	EACH_VERTEX(at, graph)
+		if (height[at] == FAR_AWAY && joins_subtrees(graph, height, subtrees, at, tier)) {
+			height[at] = tier;
+			added = true;
+		}
+	EACH_VERTEX(at, graph)
+		EACH_CHANNEL(out, graph, at)
+			if (height[at] == tier && height[graph_far(graph, out)] == tier - 1)
+				sets_join(subtrees, at, graph_far(graph, out));
+	return added;
+}
+
+/* Any graph can be cut into tiers. In a tree, few hosts are high up and few cables run level. */
+static bool looks_like_tree(const struct graph *graph, const uint32_t *level, uint32_t leaf_level)
+{
+	uint32_t high_hosts = 0, level_channels = 0;
+
+	EACH_VERTEX(at, graph) {
+		if (level[at] < leaf_level)
+			high_hosts += graph->vertices[at].hosts;
+		EACH_CHANNEL(out, graph, at)
+			level_channels += level[at] == level[graph_far(graph, out)];
+	}
+	return leaf_level && 4 * high_hosts <= graph->hosts &&
+	       8 * level_channels <= graph->channel_count;
+}
+
+bool levels_of_fat_tree(struct graph *graph)
+{
+	g_autofree uint32_t *height = unset_array_new(graph->size);
+	g_autofree uint32_t *subtrees = indices_new(graph->size);
+
+	mark_far_leaves(graph, height, mark_sure_leaves(graph, height));
+	for (uint32_t tier = 1; add_tier(graph, height, subtrees, tier);)
+		tier++;
+
+	uint32_t leaf_level = invert(graph, height);
+
+	graph_spread(graph, height);
+	if (!looks_like_tree(graph, height, leaf_level))
+		return false;
+	set_levels(graph, height);
+	graph->shape = SHAPE_TREE;
+	return true;
+}
+
+void levels_below_roots(struct graph *graph, uint32_t *distance)
+{
+	uint32_t roots = 0;
+
+	EACH_VERTEX(at, graph)
+		roots += !distance[at];
+	graph_spread(graph, distance);
+	set_levels(graph, distance);
+	graph->shape = roots > 1 ? SHAPE_TREE : SHAPE_ROOTED;
+}
+
+void levels_below_centre(struct graph *graph)
+{
+	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
+	uint32_t centre = 0, stride = DIV_ROUND_UP(graph->size, MAX_CENTRES_TRIED);
+	uint64_t least = UINT64_MAX;
+
+	for (uint32_t root = 0; root < graph->size; root += stride) {
+		uint64_t hops = 0;
+
+		graph_measure(graph, root, distance);
+		EACH_VERTEX(at, graph)
+			hops += (uint64_t)distance[at] * (graph->vertices[at].hosts + 1);
+		if (hops < least) {
+			least = hops;
+			centre = root;
+		}
+	}
+	graph_measure(graph, centre, distance);
+	set_levels(graph, distance);
+	graph->shape = SHAPE_MESH;
+}
+
+void levels_above_hosts(struct graph *graph)
+{
+	g_autofree uint32_t *height = unset_array_new(graph->size);
+
+	EACH_VERTEX(at, graph)
+		if (graph->vertices[at].hosts)
+			height[at] = 0;
+	graph_spread(graph, height);
+	if (!invert(graph, height)) {
+		levels_below_centre(graph);
+		return;
+	}
+	set_levels(graph, height);
+	graph->shape = SHAPE_TREE;
+}
+
+void levels_by_order(struct graph *graph, const uint32_t *order)
+{
+	g_autofree uint32_t *level = unset_array_new(graph->size);
+
+	EACH_VERTEX(i, graph) {
+		uint32_t at = order[i], nearest = FAR_AWAY;
+
+		EACH_CHANNEL(out, graph, at)
+			nearest = MIN(nearest, level[graph_far(graph, out)]);
+		level[at] = nearest == FAR_AWAY ? 0 : nearest + 1;
+	}
+	set_levels(graph, level);
+}

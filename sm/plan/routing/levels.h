@@ -1,0 +1,19 @@
+/* Ways to sort the switches into levels. Those that fail leave the graph as it was. */
+#pragma once
+
+#include "sm/plan/routing/graph.h"
+
+/* The tiers of a fat tree, which may be uneven, damaged, or have a few hosts on its spines. */
+MUST_CHECK bool levels_of_fat_tree(struct graph *graph);
+
+/* By distance from the switches whose `distance` is 0; the others' is FAR_AWAY, and is spoilt. */
+void levels_below_roots(struct graph *graph, uint32_t *distance);
+
+/* By distance from the switch that is nearest to the hosts. */
+void levels_below_centre(struct graph *graph);
+
+/* By distance from the switches that have hosts, which are lowest, unless all have. */
+void levels_above_hosts(struct graph *graph);
+
+/* By the number of channels that it takes to climb to the first switch of an order. */
+void levels_by_order(struct graph *graph, const uint32_t *order);

@@ -1,0 +1,241 @@
+#include "sm/plan/routing/order.h"
+
+#include <string.h>
+
+struct ordering {
+	const struct graph *graph;
+	uint32_t *order, count;
+	bool *placed, *touched; /* the second: next to a switch that is placed */
+};
+
+static void place(struct ordering *ordering, uint32_t at)
+{
+	ordering->order[ordering->count++] = at;
+	ordering->placed[at] = true;
+	EACH_CHANNEL(out, ordering->graph, at)
+		ordering->touched[graph_far(ordering->graph, out)] = true;
+}
+
+static void place_with_ancestors(struct ordering *ordering, uint32_t start)
+{
+	const struct graph *graph = ordering->graph;
+	uint32_t head = ordering->count;
+
+	place(ordering, start);
+	for (; head < ordering->count; head++) {
+		uint32_t at = ordering->order[head];
+
+		EACH_CHANNEL(out, graph, at) {
+			uint32_t far = graph_far(graph, out);
+
+			if (!ordering->placed[far] && graph_is_above(graph, far, at))
+				place(ordering, far);
+		}
+	}
+}
+
+/* The leaf with the most ways to the top, or the root if the levels are not those of a tree. */
+static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level)
+{
+	g_autofree double *ways = g_new0(double, graph->size);
+	uint32_t best = by_level[0];
+
+	if (graph->shape != SHAPE_TREE)
+		return best;
+	EACH_VERTEX(i, graph) {
+		uint32_t at = by_level[i];
+
+		ways[at] = 1;
+		EACH_CHANNEL(out, graph, at)
+			if (graph_is_above(graph, graph_far(graph, out), at))
+				ways[at] += ways[graph_far(graph, out)];
+		if (ways[at] > ways[best])
+			best = at;
+	}
+	return best;
+}
+
+/*
+ * Putting the top level first would leave no route from one spine to another. So a leaf comes
+ * first, and every switch is followed at once by its ancestors. Each of those has one earlier
+ * neighbour, and so forbids no turn. Any other switch is taken from the highest level within
+ * reach, and has only its parents before it, so it forbids only the turn from down to up.
+ */
+uint32_t *order_by_levels(const struct graph *graph)
+{
+	g_autofree uint32_t *by_level = indices_new(graph->size);
+	g_autofree uint32_t *levels = g_new(uint32_t, graph->size);
+	g_autofree bool *placed = g_new0(bool, graph->size);
+	g_autofree bool *touched = g_new0(bool, graph->size);
+	struct ordering ordering = { graph, g_new(uint32_t, graph->size), 0, placed, touched };
+
+	EACH_VERTEX(at, graph)
+		levels[at] = graph->vertices[at].level;
+	sort_by_key(by_level, graph->size, levels);
+	place_with_ancestors(&ordering, choose_first(graph, by_level));
+	for (uint32_t highest = 0; ordering.count < graph->size;) {
+		while (placed[by_level[highest]])
+			highest++;
+
+		uint32_t i = highest;
+
+		while (i < graph->size && (placed[by_level[i]] || !touched[by_level[i]]))
+			i++;
+		place_with_ancestors(&ordering, by_level[i < graph->size ? i : highest]);
+	}
+	return ordering.order;
+}
+
+uint32_t *order_below(const struct graph *graph, uint32_t root)
+{
+	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
+	uint32_t *order = indices_new(graph->size);
+
+	graph_measure(graph, root, distance);
+	sort_by_key(order, graph->size, distance);
+	return order;
+}
+
+/* An order is fitted from its end, by taking away one switch at a time. */
+struct fitting {
+	const struct graph *graph;
+	const struct turns *turns;
+	bool *gone;
+	uint32_t *transit;	/* by switch: the turns there between switches that remain */
+	uint32_t *found, clock; /* for the search that fills is_cut */
+	bool *is_cut;
+};
+
+/* The turns at a switch from or to the far end of one channel, and a switch that remains. */
+static uint32_t turns_beside(const struct fitting *fitting, uint32_t at, uint32_t side)
+{
+	const struct channel *channels = fitting->graph->channels;
+	uint32_t count = 0;
+
+	EACH_CHANNEL(out, fitting->graph, at)
+		if (!fitting->gone[channels[out].to])
+			count += turns_has(fitting->turns, channels[side].back, out) +
+				 turns_has(fitting->turns, channels[out].back, side);
+	return count;
+}
+
+/* Hopcroft and Tarjan's search for cut vertices. Returns the earliest that the subtree touches. */
+static uint32_t span(struct fitting *fitting, uint32_t at, bool is_root)
+{
+	uint32_t earliest = fitting->found[at] = fitting->clock++, children = 0;
+
+	fitting->is_cut[at] = false;
+	EACH_CHANNEL(out, fitting->graph, at) {
+		uint32_t far = graph_far(fitting->graph, out), reach = fitting->found[far];
+
+		if (fitting->gone[far])
+			continue;
+		if (reach == NO_SWITCH) {
+			reach = span(fitting, far, false);
+			if (is_root ? ++children > 1 : reach >= fitting->found[at])
+				fitting->is_cut[at] = true;
+		}
+		earliest = MIN(earliest, reach);
+	}
+	return earliest;
+}
+
+/* The place of the last switch that nothing turns at and the rest can spare, or else can spare. */
+static uint32_t choose_last(struct fitting *fitting, const uint32_t *order, uint32_t count)
+{
+	uint32_t spare = NO_SWITCH;
+
+	unset_array(fitting->found, fitting->graph->size);
+	fitting->clock = 0;
+	for (uint32_t i = 0; i < count; i++)
+		if (fitting->found[order[i]] == NO_SWITCH)
+			span(fitting, order[i], true);
+	for (uint32_t i = count; i-- > 0;) {
+		if (fitting->is_cut[order[i]])
+			continue;
+		if (!fitting->transit[order[i]])
+			return i;
+		if (spare == NO_SWITCH)
+			spare = i;
+	}
+	return spare;
+}
+
+static void take_away(struct fitting *fitting, uint32_t at)
+{
+	const struct channel *channels = fitting->graph->channels;
+
+	fitting->gone[at] = true;
+	EACH_CHANNEL(out, fitting->graph, at)
+		if (!fitting->gone[channels[out].to])
+			fitting->transit[channels[out].to] -=
+				turns_beside(fitting, channels[out].to, channels[out].back);
+}
+
+static void count_transit(struct fitting *fitting)
+{
+	const struct graph *graph = fitting->graph;
+
+	EACH_VERTEX(at, graph)
+		EACH_CHANNEL(side, graph, at)
+			EACH_CHANNEL(out, graph, at)
+				fitting->transit[at] +=
+					turns_has(fitting->turns, graph->channels[side].back, out);
+}
+
+/* Taking a switch away never adds a turn to another, so the greedy choice is as good as any. */
+bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *turns)
+{
+	g_autofree bool *gone = g_new0(bool, graph->size);
+	g_autofree bool *is_cut = g_new0(bool, graph->size);
+	g_autofree uint32_t *transit = g_new0(uint32_t, graph->size);
+	g_autofree uint32_t *found = g_new0(uint32_t, graph->size);
+	struct fitting fitting = { graph, turns, gone, transit, found, 0, is_cut };
+	bool in_order = true, fits = true;
+
+	count_transit(&fitting);
+	for (uint32_t count = graph->size; count > 1; count--) {
+		/* Every start of the given order is connected, which saves the search. */
+		uint32_t i = in_order && !transit[order[count - 1]]
+				     ? count - 1
+				     : choose_last(&fitting, order, count);
+		uint32_t last = order[i];
+
+		in_order = in_order && i == count - 1;
+		fits = fits && !transit[last];
+		memmove(&order[i], &order[i + 1], (count - 1 - i) * sizeof(*order));
+		order[count - 1] = last;
+		take_away(&fitting, last);
+	}
+	return fits;
+}
+
+uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order)
+{
+	g_autofree bool *is_earlier = g_new0(bool, graph->size);
+	uint32_t wasted = 0;
+
+	for (uint32_t i = 0; graph->shape == SHAPE_TREE && i < graph->size; i++) {
+		uint32_t at = order[i], children = 0, earlier = 0;
+
+		EACH_CHANNEL(out, graph, at)
+			if (graph_is_above(graph, at, graph_far(graph, out))) {
+				children++;
+				earlier += is_earlier[graph_far(graph, out)];
+			}
+		wasted += 2 * earlier > children;
+		is_earlier[at] = true;
+	}
+	return wasted;
+}
+
+void order_impose(struct graph *graph, const uint32_t *order)
+{
+	g_autofree uint32_t *rank = g_new0(uint32_t, graph->size);
+
+	for (uint32_t i = 0; order && i < graph->size; i++)
+		rank[order[i]] = i;
+	EACH_VERTEX(at, graph)
+		EACH_CHANNEL(out, graph, at)
+			graph->channels[out].down = rank[graph_far(graph, out)] > rank[at];
+}

@@ -1,0 +1,25 @@
+/*
+ * Credit loops are ruled out by one total order of the switches: no route passes a switch between
+ * two that come before it. A channel to a later switch is "down", so routes go up, then down. Each
+ * switch but the first has an earlier neighbour, so there is such a route between any two.
+ *
+ * An order is an array of switches, to be freed.
+ */
+#pragma once
+
+#include "sm/plan/routing/turns.h"
+
+/* In a fat tree it allows the paths that climb the levels and then descend them. */
+uint32_t *order_by_levels(const struct graph *graph);
+
+/* By distance from a root. */
+uint32_t *order_below(const struct graph *graph, uint32_t root);
+
+/* Bends an order until it allows the turns. Returns false if some remain forbidden. */
+bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *turns);
+
+/* How many switches of a tree come after most of their children, and so can join few of them. */
+uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order);
+
+/* Marks the down channels. With no order there are none, and any route is allowed. */
+void order_impose(struct graph *graph, const uint32_t *order);

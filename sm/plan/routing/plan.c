@@ -1,0 +1,117 @@
+#include "sm/plan/routing/plan.h"
+
+#include "sm/config/hash.h"
+#include "sm/mad/attributes.h"
+
+#include <stdlib.h>
+
+#define BYTES_FREED_AT_ONCE (4 << 20)
+
+struct route_policy *route_policy_new(const struct config *config)
+{
+	struct route_policy *policy = g_new0(struct route_policy, 1);
+
+	policy->engines = g_strdupv(config->routing_engine);
+	/* Nothing changes these once they are read, and the routes can run to millions. */
+	if (config->root_guids)
+		policy->root_guids = g_array_ref(config->root_guids);
+	if (config->file_routes)
+		policy->file_routes = g_array_ref(config->file_routes);
+	return policy;
+}
+
+void route_policy_free(struct route_policy *policy)
+{
+	g_strfreev(policy->engines);
+	g_clear_pointer(&policy->root_guids, g_array_unref);
+	g_clear_pointer(&policy->file_routes, g_array_unref);
+	g_free(policy);
+}
+
+uint64_t route_policy_hash(const struct config *config)
+{
+	uint64_t hash =
+		hash_add(hash_add(0, config->root_guid_file.meaning), config->lfts_file.meaning);
+
+	for (char **name = config->routing_engine; name && *name; name++)
+		hash = hash_add_text(hash, *name);
+	return hash;
+}
+
+void route_plan_add_tables(struct route_plan *plan)
+{
+	/* An odd number of cache lines, or one LID's entries would all compete for the same few. */
+	size_t stride = plan->lid_count | LFT_BLOCK_SIZE;
+
+	plan->table_bytes = plan->switch_count * stride;
+	plan->tables = g_malloc(plan->table_bytes);
+	for (size_t at = 0; at < plan->switch_count; at++)
+		plan->switches[at].lft = plan->tables + at * stride;
+}
+
+void route_plan_free(struct route_plan *plan)
+{
+	for (size_t at = 0; at < plan->switch_count; at++) {
+		g_free(plan->switches[at].name);
+		g_free(plan->switches[at].links);
+	}
+	g_free(plan->tables);
+	g_free(plan->switches);
+	g_free(plan->targets);
+	g_clear_pointer(&plan->policy, route_policy_free);
+	g_free(plan->fallback);
+	g_free(plan->flaw);
+	g_free(plan);
+}
+
+bool route_plan_free_slice(struct route_plan *plan)
+{
+	plan->table_bytes -= MIN(plan->table_bytes, BYTES_FREED_AT_ONCE);
+	plan->tables = g_realloc(plan->tables, plan->table_bytes);
+	return !plan->table_bytes;
+}
+
+/* Switches and targets both begin with their GUID. */
+static int compare_guids(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+const struct route_switch *route_plan_switch(const struct route_plan *plan, uint64_t guid)
+{
+	return bsearch(&guid, plan->switches, plan->switch_count, sizeof(*plan->switches),
+		       compare_guids);
+}
+
+const struct route_target *route_plan_target(const struct route_plan *plan, uint64_t guid)
+{
+	if (!plan->target_count)
+		return NULL;
+	return bsearch(&guid, plan->targets, plan->target_count, sizeof(*plan->targets),
+		       compare_guids);
+}
+
+void route_plan_sort(struct route_plan *plan)
+{
+	g_autofree uint64_t *guids = g_new(uint64_t, plan->switch_count);
+	g_autofree uint32_t *moved_to = g_new(uint32_t, plan->switch_count);
+
+	for (size_t at = 0; at < plan->switch_count; at++)
+		guids[at] = plan->switches[at].guid;
+	qsort(plan->switches, plan->switch_count, sizeof(*plan->switches), compare_guids);
+	if (plan->target_count)
+		qsort(plan->targets, plan->target_count, sizeof(*plan->targets), compare_guids);
+	for (size_t at = 0; at < plan->switch_count; at++)
+		moved_to[at] = route_plan_switch(plan, guids[at]) - plan->switches;
+	for (size_t i = 0; i < plan->target_count; i++)
+		plan->targets[i].home = moved_to[plan->targets[i].home];
+	for (size_t at = 0; at < plan->switch_count; at++)
+		for (unsigned port = 1; port <= plan->switches[at].port_count; port++) {
+			struct route_link *link = &plan->switches[at].links[port];
+
+			if (link->far != NO_SWITCH)
+				link->far = moved_to[link->far];
+		}
+}

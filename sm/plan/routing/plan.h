@@ -1,0 +1,73 @@
+/* What routing is asked, and what it answers. A plan owns all that it points to. */
+#pragma once
+
+#include "sm/config/config.h"
+
+#define NO_SWITCH UINT32_MAX
+
+struct route_link {
+	uint32_t far; /* an index into the switches, or NO_SWITCH */
+	uint8_t far_port;
+	bool shunned; /* carries routes only where there is no other way */
+};
+
+struct route_switch {
+	uint64_t guid;
+	char *name; /* for alarms */
+	uint8_t port_count;
+	struct route_link *links; /* 0 to port_count; only links between switches are filled in */
+	/* By LID, lid_count long. In: what is installed, or LFT_NO_ROUTE. Out: what should be. */
+	uint8_t *lft;
+	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
+	uint16_t rank; /* out: its place in the order of order.h */
+};
+
+struct route_target {
+	uint64_t guid;
+	uint16_t lid;
+	uint8_t lmc;
+	uint32_t home; /* the switch that it hangs from, or is */
+	uint8_t port;  /* on that switch; 0 for the switch itself */
+};
+
+struct route_policy {
+	char **engines; /* each of the three may be NULL */
+	GArray *root_guids;
+	GArray *file_routes;
+};
+
+struct route_plan {
+	struct route_switch *switches; /* in GUID order, and connected */
+	size_t switch_count;
+	struct route_target *targets; /* in GUID order */
+	size_t target_count;
+	unsigned lid_count; /* a multiple of LFT_BLOCK_SIZE; LIDs of no target get no route */
+	uint8_t *tables;    /* what each lft points into */
+	size_t table_bytes;
+	/* Route afresh. Otherwise every installed route that is still good is kept. */
+	bool rebalance;
+	struct route_policy *policy;
+
+	/* Out. The texts are NULL, or for an alarm, and are freed with the plan. */
+	const char *engine;
+	char *fallback; /* why the engine that the site chose is not the one that ran */
+	char *flaw;	/* a credit loop or an unreachable target in the result */
+};
+
+/* A copy of what routing needs from the configuration. */
+struct route_policy *route_policy_new(const struct config *config);
+void route_policy_free(struct route_policy *policy);
+/* Changes when the policy does. */
+uint64_t route_policy_hash(const struct config *config);
+
+/* Gives each switch an lft, whose content is undefined. */
+void route_plan_add_tables(struct route_plan *plan);
+void route_plan_free(struct route_plan *plan);
+/* Frees a slice of the tables: all at once can take tens of ms. Returns true when none is left. */
+bool route_plan_free_slice(struct route_plan *plan);
+
+/* Puts switches and targets in GUID order, and renumbers the links and homes to match. */
+void route_plan_sort(struct route_plan *plan);
+/* NULL if there is none. */
+const struct route_switch *route_plan_switch(const struct route_plan *plan, uint64_t guid);
+const struct route_target *route_plan_target(const struct route_plan *plan, uint64_t guid);

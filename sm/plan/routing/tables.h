@@ -1,0 +1,26 @@
+/* Whole sets of forwarding tables: what in them is of use, and what load they give. */
+#pragma once
+
+#include "sm/plan/routing/graph.h"
+
+/* Empties the tables, and so the load. */
+void tables_clear(struct graph *graph);
+
+/* Clears the entries of LIDs that no target has. Returns whether any route is left. */
+bool tables_clear_unused(struct graph *graph);
+
+/* Makes each switch deliver its own LIDs and those of its hosts. */
+void tables_set_last_hops(struct graph *graph);
+
+/* An array to be freed: by LID, how many switches send it into no channel. Its home is one. */
+uint32_t *tables_count_ends(const struct graph *graph);
+
+/*
+ * Clears the routes that do not arrive, and keeps `ends` true. Only LIDs with a dead end are looked
+ * at unless `thorough`, which also finds circles and turns that the order forbids. Returns whether
+ * routes are lacking.
+ */
+bool tables_prune(struct graph *graph, uint32_t *ends, bool thorough);
+
+/* Sets the graph's load. Every route that the tables hold must arrive. */
+void tables_weigh(struct graph *graph);

@@ -1,0 +1,28 @@
+/* The routes to one LID, as the tables have them. */
+#pragma once
+
+#include "sm/plan/routing/graph.h"
+
+struct trace {
+	struct graph *graph;
+	uint32_t *via;	 /* by switch: the channel taken; NO_CHANNEL at home and where lost */
+	uint32_t *hops;	 /* by switch: FAR_AWAY if its route does not arrive */
+	uint32_t *flow;	 /* by switch: the hosts whose packets pass it, after trace_weigh */
+	uint32_t *order; /* the switches that arrive: home first, and each after its next hop */
+	uint32_t count;
+	uint32_t *stack;
+};
+
+struct trace *trace_new(struct graph *graph);
+void trace_free(struct trace *trace);
+
+/* A route is lost if it ends nowhere, goes round in a circle, or goes up after going down. */
+void trace_follow(struct trace *trace, const struct destination *to);
+
+void trace_weigh(struct trace *trace);
+
+/* Whether a switch that arrives does so by down channels alone. */
+static inline bool trace_descends(const struct trace *trace, uint32_t at)
+{
+	return trace->via[at] == NO_CHANNEL || trace->graph->channels[trace->via[at]].down;
+}

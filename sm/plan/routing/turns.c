@@ -1,0 +1,159 @@
+#include "sm/plan/routing/turns.h"
+
+#include <string.h>
+
+#include "sm/plan/routing/trace.h"
+
+struct turns {
+	const struct graph *graph;
+	uint32_t words; /* for each channel */
+	uint64_t *next; /* by channel, a bit for each slot of the switch that it enters */
+};
+
+static struct turns *turns_new(const struct graph *graph)
+{
+	struct turns *turns = g_new(struct turns, 1);
+
+	turns->graph = graph;
+	turns->words = DIV_ROUND_UP(graph->max_degree, 64);
+	turns->next = g_new0(uint64_t, (size_t)graph->channel_count * turns->words);
+	return turns;
+}
+
+void turns_free(struct turns *turns)
+{
+	g_free(turns->next);
+	g_free(turns);
+}
+
+static void add_turn(struct turns *turns, uint32_t in, uint8_t slot)
+{
+	turns->next[in * turns->words + slot / 64] |= UINT64_C(1) << slot % 64;
+}
+
+/* Reads the tables along their rows, which is much faster than following each route. */
+static void add_turns_after(struct turns *turns, uint32_t at, bool (*seen)[PORT_VALUES])
+{
+	const struct graph *graph = turns->graph;
+	const uint8_t *own = graph->vertices[at].lft, *next[PORT_VALUES];
+
+	for (unsigned port = 0; port < PORT_VALUES; port++)
+		next[port] = own;
+	EACH_CHANNEL(in, graph, at) {
+		next[graph->channels[in].port] = graph->vertices[graph_far(graph, in)].lft;
+		memset(seen[graph->channels[in].port], 0, sizeof(*seen));
+	}
+	for (uint32_t lid = 0, end = graph->lid_count; lid < end; lid++)
+		seen[own[lid]][next[own[lid]][lid]] = true;
+	EACH_CHANNEL(in, graph, at)
+		EACH_CHANNEL(out, graph, graph_far(graph, in))
+			if (seen[graph->channels[in].port][graph->channels[out].port])
+				add_turn(turns, in, graph->channels[out].slot);
+}
+
+struct turns *turns_of_all(const struct graph *graph)
+{
+	g_autofree void *seen = g_malloc(sizeof(bool[PORT_VALUES][PORT_VALUES]));
+	struct turns *turns = turns_new(graph);
+
+	EACH_VERTEX(at, graph)
+		add_turns_after(turns, at, seen);
+	return turns;
+}
+
+struct turns *turns_of_hosts(struct graph *graph)
+{
+	struct turns *turns = turns_new(graph);
+	struct trace *trace = trace_new(graph);
+
+	EACH_DESTINATION(to, graph) {
+		if (!to->port)
+			continue;
+		trace_follow(trace, to);
+		trace_weigh(trace);
+		for (uint32_t i = 1; i < trace->count; i++) {
+			uint32_t at = trace->order[i], in = trace->via[at];
+			uint32_t out = trace->via[graph_far(graph, in)];
+
+			if (out != NO_CHANNEL && trace->flow[at])
+				add_turn(turns, in, graph->channels[out].slot);
+		}
+	}
+	trace_free(trace);
+	return turns;
+}
+
+bool turns_has(const struct turns *turns, uint32_t in, uint32_t out)
+{
+	uint8_t slot = turns->graph->channels[out].slot;
+
+	return turns->next[in * turns->words + slot / 64] >> slot % 64 & 1;
+}
+
+enum visit {
+	UNVISITED,
+	ON_PATH,
+	CLEARED
+};
+
+struct search {
+	const struct turns *turns;
+	uint8_t *visits; /* by channel */
+	uint8_t *tried;	 /* by channel: how many slots after it */
+	GArray *path;
+};
+
+static uint32_t next_turn(struct search *search, uint32_t in)
+{
+	const struct graph *graph = search->turns->graph;
+	const struct vertex *far = &graph->vertices[graph_far(graph, in)];
+
+	for (uint32_t out = far->first + search->tried[in]; out < far->end; out++)
+		if (turns_has(search->turns, in, out) && search->visits[out] != CLEARED) {
+			search->tried[in] = out - far->first + 1;
+			return out;
+		}
+	return NO_CHANNEL;
+}
+
+/* Depth first, with a stack of its own: a path can be as long as the fabric has channels. */
+static bool search_from(struct search *search, uint32_t start)
+{
+	GArray *path = search->path;
+
+	g_array_append_val(path, start);
+	while (path->len) {
+		uint32_t in = g_array_index(path, uint32_t, path->len - 1);
+		uint32_t out = next_turn(search, in);
+
+		search->visits[in] = out == NO_CHANNEL ? CLEARED : ON_PATH;
+		if (out == NO_CHANNEL) {
+			g_array_set_size(path, path->len - 1);
+		} else if (search->visits[out] == UNVISITED) {
+			g_array_append_val(path, out);
+		} else {
+			unsigned approach = 0;
+
+			while (g_array_index(path, uint32_t, approach) != out)
+				approach++;
+			g_array_remove_range(path, 0, approach);
+			return true;
+		}
+	}
+	return false;
+}
+
+GArray *turns_find_loop(const struct turns *turns)
+{
+	uint32_t count = turns->graph->channel_count;
+	g_autofree uint8_t *visits = g_new0(uint8_t, count);
+	g_autofree uint8_t *tried = g_new0(uint8_t, count);
+	struct search search = { turns, visits, tried,
+				 g_array_new(false, false, sizeof(uint32_t)) };
+
+	for (uint32_t start = 0; start < count; start++)
+		if (visits[start] == UNVISITED && search_from(&search, start))
+			return search.path;
+	g_array_unref(search.path);
+	return NULL;
+}

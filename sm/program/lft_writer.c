@@ -1,0 +1,374 @@
+/*
+ * An entry is written only once the switches after it on its new route hold theirs, so a change
+ * spreads outward from each destination in passes, and no packet meets an old entry after a new
+ * one.
+ */
+#include "sm/program/lft_writer.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+#include "sm/fabric/switch_info.h"
+#include "sm/plan/lids.h"
+
+#include <string.h>
+
+COUNTER(lft_blocks_written, "Blocks of unicast forwarding tables written.");
+
+/* Work is counted in blocks compared and hops followed. */
+enum {
+	WORK_PER_STEP = 20000,
+	WORK_PER_REPLY = 1000,
+	WORK_PER_SEND = 16,
+};
+
+struct table {
+	GList link; /* its data is set while the table waits for a step */
+	uint64_t guid;
+	struct lft_writer *writer;
+	const uint8_t *planned; /* NULL: what is installed */
+	unsigned next_block, in_flight;
+	bool has_work; /* for the next pass */
+	bool has_failed, was_written;
+};
+
+struct lft_writer {
+	struct subnet *subnet;
+	struct lft_writer_events events;
+	struct timer step;
+
+	struct route_plan *plan;
+	struct table *tables;
+	size_t count;
+	GHashTable *by_guid;
+	unsigned top;
+	/* LIDs from moving_lid follow those from masters_lid. The count is zero if none do. */
+	unsigned moving_lid, masters_lid, moving_count;
+
+	bool is_blank;	 /* no switch has a route that a new one could form a loop with */
+	bool is_forcing; /* the last passes write even what seems to be in place */
+
+	GQueue waiting;
+	size_t busy; /* tables that are not through this pass */
+	unsigned in_flight;
+	int budget; /* of work, before the main loop gets its turn */
+	bool made_progress;
+};
+
+static uint8_t installed(const struct node *node, unsigned lid)
+{
+	return lid <= node->record.switch_info.lft_top ? node_route(node, lid) : LFT_NO_ROUTE;
+}
+
+static uint8_t wanted(const struct table *table, const struct node *node, unsigned lid)
+{
+	const struct lft_writer *writer = table->writer;
+
+	if (lid - writer->moving_lid < writer->moving_count)
+		lid = writer->masters_lid + lid - writer->moving_lid;
+	if (!table->planned)
+		return installed(node, lid);
+	return lid < writer->plan->lid_count ? table->planned[lid] : LFT_NO_ROUTE;
+}
+
+static const struct node *next_switch(const struct node *node, uint8_t port)
+{
+	return port <= node->record.info.port_count ? far_switch(&node->ports[port]) : NULL;
+}
+
+static bool may_change(const struct table *table, const struct node *node, unsigned lid)
+{
+	uint8_t old = installed(node, lid), port = wanted(table, node, lid);
+	bool old_leads_on = old != LFT_NO_ROUTE && node->ports[old].far;
+
+	for (unsigned hops = 0; hops < SMP_MAX_HOPS && (node = next_switch(node, port)); hops++) {
+		const struct table *next =
+			g_hash_table_lookup(table->writer->by_guid, &node->record.guid);
+
+		table->writer->budget--;
+		if (!next)
+			break;
+		port = wanted(next, node, lid);
+		/* With no entry yet it drops the packet, which is no worse than a dead route. */
+		if (port != installed(node, lid))
+			return installed(node, lid) == LFT_NO_ROUTE && !old_leads_on;
+	}
+	return true;
+}
+
+static bool next_is_written(const struct table *table, const struct node *node)
+{
+	const struct lft_writer *writer = table->writer;
+	const struct node *next = next_switch(node, wanted(table, node, writer->moving_lid));
+	const struct table *its =
+		next ? g_hash_table_lookup(writer->by_guid, &next->record.guid) : NULL;
+
+	return !its || its->was_written;
+}
+
+static bool holds_moving_lid(const struct lft_writer *writer, unsigned block)
+{
+	return writer->moving_count && block >= writer->moving_lid / LFT_BLOCK_SIZE &&
+	       block <= (writer->moving_lid + writer->moving_count - 1) / LFT_BLOCK_SIZE;
+}
+
+/* Fills in as much of the wanted block as is safe now. Returns whether that is worth writing. */
+static bool next_content(struct table *table, const struct node *node, unsigned block,
+			 uint8_t *ports)
+{
+	const struct lft_writer *writer = table->writer;
+	const uint8_t *held = node_lft_block(node, block);
+	unsigned first = block * LFT_BLOCK_SIZE;
+
+	if (!table->planned && !(held && holds_moving_lid(writer, block)))
+		return false;
+	if (table->planned && first < writer->plan->lid_count && !holds_moving_lid(writer, block))
+		memcpy(ports, table->planned + first, LFT_BLOCK_SIZE);
+	else
+		for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+			ports[i] = wanted(table, node, first + i);
+	if (writer->is_forcing) {
+		table->has_work = !next_is_written(table, node);
+		return !table->has_work;
+	}
+	if (held ? !memcmp(ports, held, LFT_BLOCK_SIZE) : writer->is_blank)
+		return !held;
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+		if ((!held || ports[i] != held[i]) && !may_change(table, node, first + i)) {
+			ports[i] = installed(node, first + i);
+			table->has_work = true;
+		}
+	return !held || memcmp(ports, held, LFT_BLOCK_SIZE) != 0;
+}
+
+static void end_table(struct table *table)
+{
+	struct lft_writer *writer = table->writer;
+
+	if (table->has_failed)
+		writer->events.failed(writer->events.context, table->guid);
+	if (!--writer->busy)
+		timer_start_within(&writer->step, 0);
+}
+
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error)
+{
+	struct table *table = context;
+
+	table->has_failed |= error != 0;
+	table->writer->made_progress |= !error;
+	end_table(table);
+}
+
+static void wait_for_step(struct table *table)
+{
+	table->link.data = table;
+	g_queue_push_tail_link(&table->writer->waiting, &table->link);
+	timer_start_within(&table->writer->step, 0);
+}
+
+/* As many at a time as keep the window full. To go round them all would miss the cache. */
+static bool may_take_up_table(const struct lft_writer *writer)
+{
+	const struct config *config = subnet_config(writer->subnet);
+
+	return writer->waiting.length &&
+	       writer->in_flight < config->max_wire_smps * config->max_node_smps;
+}
+
+static void on_written(void *context, const struct smp_result *result);
+
+static void write_more(struct table *table)
+{
+	struct lft_writer *writer = table->writer;
+	struct subnet *subnet = writer->subnet;
+	const struct node *node = state_node(subnet_state(subnet), table->guid);
+	uint8_t ports[LFT_BLOCK_SIZE];
+
+	table->has_failed |= !node;
+	while (!table->has_failed && table->in_flight < subnet_config(subnet)->max_node_smps &&
+	       table->next_block <= writer->top / LFT_BLOCK_SIZE) {
+		if (writer->budget-- <= 0) {
+			wait_for_step(table);
+			return;
+		}
+
+		unsigned block = table->next_block++;
+
+		if (!next_content(table, node, block, ports))
+			continue;
+		writer->budget -= WORK_PER_SEND;
+		table->in_flight++;
+		writer->in_flight++;
+		subnet_send(subnet, &(struct smp_request){ .target.port.node_guid = table->guid,
+							   .attribute = SMP_LFT,
+							   .modifier = block,
+							   .set = ports,
+							   .done = on_written,
+							   .context = table });
+	}
+	if (table->in_flight)
+		return;
+	/* The top rises last: what lies under it is undefined until it has been written. */
+	if (!table->has_failed && table->planned &&
+	    (node->record.switch_info.lft_top != writer->top ||
+	     node->record.switch_info.life_time != subnet_config(subnet)->packet_life_time))
+		switch_info_update(subnet, table->guid,
+				   &(struct switch_info_edit){ .lft_top = writer->top,
+							       .done = on_top_written,
+							       .context = table });
+	else
+		end_table(table);
+}
+
+static void on_written(void *context, const struct smp_result *result)
+{
+	struct table *table = context;
+	struct lft_writer *writer = table->writer;
+	struct subnet *subnet = writer->subnet;
+	struct lft_record record = { .node_guid = table->guid, .block = result->modifier };
+
+	table->in_flight--;
+	writer->in_flight--;
+	if (result->error || !state_node(subnet_state(subnet), table->guid)) {
+		table->has_failed = true;
+	} else {
+		memcpy(record.ports, result->data, sizeof record.ports);
+		writer->made_progress |=
+			state_put_lft(subnet_state(subnet), &record) || writer->is_forcing;
+		table->was_written = true;
+		counter_add(subnet_runtime(subnet), &lft_blocks_written, 1);
+	}
+	writer->budget = WORK_PER_REPLY;
+	if (!table->link.data)
+		write_more(table);
+	if (may_take_up_table(writer) && !timer_is_running(&writer->step))
+		timer_start(&writer->step, 0);
+}
+
+static void release(struct lft_writer *writer)
+{
+	g_hash_table_remove_all(writer->by_guid);
+	g_clear_pointer(&writer->tables, g_free);
+	g_clear_pointer(&writer->plan, route_plan_free);
+}
+
+static void begin_pass(struct lft_writer *writer)
+{
+	writer->made_progress = false;
+	for (size_t i = 0; i < writer->count; i++) {
+		struct table *table = &writer->tables[i];
+
+		if (!table->has_work || table->has_failed)
+			continue;
+		table->has_work = false;
+		table->next_block = 0;
+		writer->busy++;
+		wait_for_step(table);
+	}
+	timer_start_within(&writer->step, 0);
+}
+
+/* The old master may have moved the LID on switches that our replica never heard of. */
+static void force_writes(struct lft_writer *writer)
+{
+	writer->is_forcing = true;
+	for (size_t i = 0; i < writer->count; i++)
+		writer->tables[i].has_work = !writer->tables[i].was_written;
+	begin_pass(writer);
+}
+
+static void end_pass(struct lft_writer *writer)
+{
+	bool has_work = false, has_failed = false;
+
+	for (size_t i = 0; i < writer->count; i++) {
+		has_work |= writer->tables[i].has_work;
+		has_failed |= writer->tables[i].has_failed;
+	}
+	if (has_work && writer->made_progress) {
+		begin_pass(writer);
+		return;
+	}
+	if (!writer->plan && !has_work && !writer->is_forcing) {
+		force_writes(writer);
+		return;
+	}
+	if (writer->plan && !route_plan_free_slice(writer->plan)) {
+		timer_start(&writer->step, 0);
+		return;
+	}
+	release(writer);
+	writer->events.done(writer->events.context, !has_work && !has_failed);
+}
+
+static void step(void *context)
+{
+	struct lft_writer *writer = context;
+
+	if (!writer->busy) {
+		end_pass(writer);
+		return;
+	}
+	writer->budget = WORK_PER_STEP;
+	while (may_take_up_table(writer) && writer->budget > 0)
+		write_more(g_steal_pointer(&g_queue_pop_head_link(&writer->waiting)->data));
+	if (may_take_up_table(writer))
+		timer_start_within(&writer->step, 0);
+}
+
+static void add_table(struct lft_writer *writer, uint64_t guid, const uint8_t *planned)
+{
+	struct table *table = &writer->tables[writer->count++];
+
+	*table = (struct table){
+		.guid = guid, .writer = writer, .planned = planned, .has_work = true
+	};
+	g_hash_table_insert(writer->by_guid, &table->guid, table);
+}
+
+void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
+{
+	const struct state *state = subnet_state(writer->subnet);
+	const struct endport *master = state_endport(state, state->subnet.master_guid);
+
+	writer->plan = plan;
+	writer->count = 0;
+	writer->is_blank = true;
+	writer->is_forcing = false;
+	writer->top = lids_top(state);
+	writer->moving_lid = state->subnet.sm_lid;
+	writer->masters_lid = master ? master->record.lid : 0;
+	writer->moving_count =
+		master && master->record.lid != writer->moving_lid ? 1U << master->record.lmc : 0;
+	writer->tables = g_new(struct table,
+			       plan ? plan->switch_count : (size_t)g_tree_nnodes(state->switches));
+	EACH_SWITCH(node, state) {
+		if (node->record.switch_info.lft_cap)
+			writer->top = MIN(writer->top, node->record.switch_info.lft_cap - 1U);
+		writer->is_blank &= !node_lft_blocks(node) || !node->record.switch_info.lft_top;
+		if (!plan)
+			add_table(writer, node->record.guid, NULL);
+	}
+	for (size_t i = 0; plan && i < plan->switch_count; i++)
+		add_table(writer, plan->switches[i].guid, plan->switches[i].lft);
+	begin_pass(writer);
+}
+
+struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer_events *events)
+{
+	struct lft_writer *writer = g_new(struct lft_writer, 1);
+
+	*writer = (struct lft_writer){ .subnet = subnet,
+				       .events = *events,
+				       .by_guid = guid_table_new(NULL) };
+	timer_init(&writer->step, subnet_runtime(subnet), step, writer);
+	return writer;
+}
+
+void lft_writer_free(struct lft_writer *writer)
+{
+	timer_stop(&writer->step);
+	release(writer);
+	g_hash_table_unref(writer->by_guid);
+	g_free(writer);
+}

@@ -1,0 +1,30 @@
+/* Gathers the changes to many groups into MFT blocks, and writes those that differ. */
+#pragma once
+
+#include "sm/fabric/subnet.h"
+
+struct mft_writer_events {
+	void *context;
+	/* A switch may not hold this block as it should. */
+	void (*failed)(void *context, unsigned block);
+	void (*flushed)(void *context);
+};
+
+struct mft_writer *mft_writer_new(struct subnet *subnet, const struct mft_writer_events *events);
+void mft_writer_free(struct mft_writer *writer);
+
+/*
+ * Between flushes, and the MLIDs of one block together. The others in a block that is unknown
+ * start out empty.
+ */
+void mft_writer_want(struct mft_writer *writer, const struct node *node, uint16_t mlid,
+		     const uint16_t *masks);
+unsigned mft_writer_pending(const struct mft_writer *writer);
+/* `flushed` may come before this returns. */
+void mft_writer_flush(struct mft_writer *writer);
+
+/* Once a switch has failed its blocks fail untried, so that it delays no other, until this. */
+void mft_writer_retry_failed(struct mft_writer *writer);
+
+/* At every position. */
+bool mft_block_is_known(const struct node *node, unsigned block);

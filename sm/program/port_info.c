@@ -1,0 +1,304 @@
+/* The one place that builds a Set(PortInfo), always from a Get just made on the same route. */
+#include "sm/base/counter.h"
+#include "sm/model/port_qos.h"
+#include "sm/model/registry.h"
+#include "sm/program/port_task.h"
+
+#include <string.h>
+
+COUNTER(ports_told_to_reregister, "Ports sent ClientReregister.");
+
+static void want_address(const struct subnet *subnet, const struct endport *endport,
+			 struct port_info *info)
+{
+	const struct config *config = subnet_config(subnet);
+
+	info->m_key = config->m_key;
+	info->m_key_lease_s = config->m_key_lease_period;
+	info->m_key_protection = config->m_key_protection_level;
+	info->gid_prefix = config->subnet_prefix;
+	info->lid = state_lid_of(subnet_state(subnet), endport);
+	info->lmc = endport->record.lmc;
+	info->sm_lid = subnet_state(subnet)->subnet.sm_lid;
+	info->sm_sl = config->sm_sl;
+	info->subnet_timeout = config->subnet_timeout;
+}
+
+static void want_switching(const struct config *config, const struct port *port,
+			   struct port_info *info)
+{
+	const struct switch_info *abilities = &port->node->record.switch_info;
+	bool faces_host = !far_switch(port);
+	unsigned enforce =
+		faces_host && abilities->enforcement_cap ? config->part_enforce : ENFORCE_OFF;
+
+	info->hoq_life =
+		faces_host ? config->leaf_head_of_queue_lifetime : config->head_of_queue_lifetime;
+	info->vl_stall_count = faces_host ? config->leaf_vl_stall_count : config->vl_stall_count;
+	info->enforce_inbound = enforce & ENFORCE_INBOUND && abilities->can_enforce_inbound;
+	info->enforce_outbound = enforce & ENFORCE_OUTBOUND && abilities->can_enforce_outbound;
+}
+
+/* Changing these would take a live link down, so a port past Init keeps what it has. */
+static void want_link(const struct config *config, const struct port *port, struct port_info *info)
+{
+	const struct port_info *far = port->far ? &port->far->info : info;
+
+	info->neighbor_mtu = MAX(1, MIN(info->mtu_cap, far->mtu_cap));
+	info->operational_vls = port_operational_vls(config, port);
+}
+
+/* Turns a reading into what the port should hold. Returns whether that differs. */
+static bool want(const struct subnet *subnet, const struct port *port, struct port_info *info)
+{
+	uint8_t before[SMP_DATA_SIZE], after[SMP_DATA_SIZE];
+
+	wire_encode(&port_info_layout, info, before);
+	if (port->endport)
+		want_address(subnet, port->endport, info);
+	else
+		want_switching(subnet_config(subnet), port, info);
+	if (port->number) {
+		info->local_phy_errors = subnet_config(subnet)->local_phy_errors_threshold;
+		info->overrun_errors = subnet_config(subnet)->overrun_errors_threshold;
+	}
+	if (subnet_config(subnet)->qos && port->info.vl_cap > 1 && !is_base_port0(port))
+		info->vl_high_limit = port_qos_tables(subnet_config(subnet), port).high_limit;
+	if (info->state == PORT_INIT && !is_base_port0(port))
+		want_link(subnet_config(subnet), port, info);
+	wire_encode(&port_info_layout, info, after);
+	return memcmp(before, after, sizeof before) != 0;
+}
+
+bool port_needs_configuring(const struct subnet *subnet, const struct port *port)
+{
+	struct port_info info = port->info;
+
+	return want(subnet, port, &info) || (info.state == PORT_INIT && !is_base_port0(port));
+}
+
+static enum port_state next_state(const struct port_task *task, const struct port *port)
+{
+	if (is_base_port0(port))
+		return PORT_NO_CHANGE;
+	if (port->info.state == PORT_INIT)
+		return PORT_ARMED;
+	if (port->info.state == PORT_ARMED && task->present & PORT_OP_ACTIVATE &&
+	    (!port->far || port->far->info.state >= PORT_ARMED))
+		return PORT_ACTIVE;
+	return PORT_NO_CHANGE;
+}
+
+static bool is_own(const struct port_task *task, const struct port *port)
+{
+	return port->guid == subnet_own_guid(task->writer->subnet);
+}
+
+static void settle_debt(struct port_task *task, const struct endport *endport)
+{
+	struct endport_record record = endport->record;
+
+	record.needs_reregister = false;
+	state_put_endport(subnet_state(task->writer->subnet), &record);
+}
+
+/* From here on, what the port renews can be told from what it does not. */
+static void begin_generation(struct port_task *task, const struct endport *endport)
+{
+	struct endport_record record = endport->record;
+
+	record.generation++;
+	state_put_endport(subnet_state(task->writer->subnet), &record);
+}
+
+/* Alias GUIDs are kept while a port is away. Those that it does not come back for expire. */
+static void await_renewal(struct port_task *task, const struct endport *endport)
+{
+	begin_generation(task, endport);
+	task->writer->events.reregistered(task->writer->events.context, endport);
+}
+
+static bool must_reregister(const struct port_task *task, const struct port *port)
+{
+	return task->present & PORT_OP_ACTIVATE && port->endport &&
+	       port->endport->record.needs_reregister && port->info.state == PORT_ACTIVE &&
+	       port->info.capabilities & CAP_CLIENT_REREGISTER;
+}
+
+static void conclude(struct port_task *task, const struct port *port)
+{
+	struct port_writer *writer = task->writer;
+
+	if (is_own(task, port) && port->info.sm_lid == subnet_state(writer->subnet)->subnet.sm_lid)
+		writer->claimed_lid = port->info.sm_lid;
+	if (task->present & PORT_OP_ACTIVATE && port->info.state != PORT_ACTIVE &&
+	    !is_base_port0(port)) {
+		port_task_fail(task, port, NULL);
+		return;
+	}
+	/* The sweep that asked for this has ended, and another must take up from here. */
+	if (task->failures)
+		writer->events.rescan(writer->events.context, task->id);
+	port_task_done(task);
+}
+
+static port_step read_info;
+
+static void on_written(struct port_task *task, const struct port *port)
+{
+	struct port_writer *writer = task->writer;
+	struct port_info info;
+
+	/*
+	 * The valid fields of a refused Set are applied all the same. One refusal is no fault: an
+	 * Armed port turns Active by itself when data reaches it.
+	 */
+	if (task->reply->error) {
+		if (task->cursor++)
+			port_task_fail(task, port, "refuses its PortInfo");
+		else
+			read_info(task, port);
+		return;
+	}
+	if (task->flag && must_reregister(task, port)) {
+		counter_add(subnet_runtime(writer->subnet), &ports_told_to_reregister, 1);
+		settle_debt(task, port->endport);
+		writer->events.reregistered(writer->events.context, port->endport);
+	}
+	wire_decode(&port_info_layout, task->reply->data, &info);
+	/* Linux caches the master's SL beside its LID. */
+	if (port->endport && port->number && port->info.state == PORT_ACTIVE &&
+	    info.sm_sl != port->info.sm_sl)
+		port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
+	subnet_record_port(writer->subnet, port, &info);
+	conclude(task, port);
+}
+
+static void write_info(struct port_task *task, const struct port *port, struct port_info *info)
+{
+	struct subnet *subnet = task->writer->subnet;
+	struct smp_route route = *task->reply->route;
+	uint8_t data[SMP_DATA_SIZE];
+
+	/* Zero means "no change" in each of these, and an echo of some would be refused. */
+	info->physical_state = info->link_down_default = 0;
+	info->width_enabled = info->speed_enabled = info->speed_ext_enabled = 0;
+	wire_encode(&port_info_layout, info, data);
+	route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet), port,
+				   management_port(port)->info.m_key ? 0 : task->failures);
+	port_task_send(task,
+		       (struct smp_request){ .attribute = SMP_PORT_INFO,
+					     .modifier = task->reply->modifier,
+					     .set = data,
+					     .fixed_route = &route },
+		       on_written);
+}
+
+/* PortInfo has no GUID in it, so a LID or a state that we did not expect may be another port's. */
+static bool is_surprising(const struct port_task *task, const struct port *port,
+			  const struct port_info *info)
+{
+	if (port->number && (info->state < MAX(port->info.state, PORT_INIT) ||
+			     (!node_is_switch(port->node) && info->local_port != port->number)))
+		return true;
+	/* It has restarted, and a sweep must drop what it held before it is brought up again. */
+	if (port->number && port->endport && port->endport->record.in_service &&
+	    info->state == PORT_INIT)
+		return true;
+	return port->endport && info->lid != port->info.lid &&
+	       info->lid != state_lid_of(subnet_state(task->writer->subnet), port->endport);
+}
+
+/* The host has been answering to a master whose word we did not inherit. */
+static bool had_another_master(const struct port_task *task, const struct port *port)
+{
+	const struct state *state = subnet_state(task->writer->subnet);
+	const struct endport *named = state_lid_holder(state, port->info.sm_lid);
+	bool names_predecessor = task->ops & PORT_OP_PKEY_EVENT && named &&
+				 named->record.guid == state->subnet.standby_guid;
+
+	return port->endport && !port->endport->record.needs_reregister && port->number &&
+	       port->info.state == PORT_ACTIVE && !names_predecessor &&
+	       port->info.sm_lid != state->subnet.sm_lid;
+}
+
+static void on_read(struct port_task *task, const struct port *port)
+{
+	struct port_writer *writer = task->writer;
+	uint16_t claimed = writer->claimed_lid;
+	struct port_info info;
+
+	if (task->reply->error) {
+		port_task_fail(task, port, "will not give its PortInfo");
+		return;
+	}
+	wire_decode(&port_info_layout, task->reply->data, &info);
+	/* Another master has fenced us. That is not ours to repair. */
+	if (is_own(task, port) && claimed && (info.lid != claimed || info.sm_lid != claimed)) {
+		port_task_fail(task, port, NULL);
+		return;
+	}
+	if (is_surprising(task, port, &info)) {
+		writer->events.rescan(writer->events.context, task->id);
+		port_task_fail(task, port, NULL);
+		return;
+	}
+	subnet_record_port(writer->subnet, port, &info);
+	if (had_another_master(task, port)) {
+		registry_owe_reregister(subnet_state(writer->subnet), port->endport);
+		writer->events.rescan(writer->events.context, task->id);
+		port_task_commit(task, port_info_begin);
+		return;
+	}
+	if (must_reregister(task, port) && !task->flag) {
+		port_info_begin(task, port);
+		return;
+	}
+
+	bool differs = want(writer->subnet, port, &info);
+
+	info.state = next_state(task, port);
+	info.client_reregister = must_reregister(task, port);
+	/* A port that is only now becoming Active registers unasked. One that cannot be asked is at
+	 * least told where we are. */
+	if (task->present & PORT_OP_ACTIVATE && port->endport &&
+	    port->endport->record.needs_reregister && !info.client_reregister) {
+		if (port->info.state == PORT_ACTIVE && port->number)
+			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
+		else if (port->number && port->endport->aliases)
+			await_renewal(task, port->endport);
+		settle_debt(task, port->endport);
+	}
+	/* Only now: what it registered while the Get was under way, it is about to forget. */
+	if (info.client_reregister)
+		begin_generation(task, port->endport);
+	if (differs || info.state || info.client_reregister)
+		write_info(task, port, &info);
+	else
+		conclude(task, port);
+}
+
+static void read_info(struct port_task *task, const struct port *port)
+{
+	port_task_send(task,
+		       (struct smp_request){ .attribute = SMP_PORT_INFO,
+					     .modifier = port_info_modifier(port) },
+		       on_read);
+}
+
+void port_info_begin(struct port_task *task, const struct port *port)
+{
+	const struct endport *endport = management_port(port)->endport;
+
+	if (!endport || !endport->record.lid ||
+	    !subnet_state(task->writer->subnet)->subnet.sm_lid) {
+		port_task_done(task);
+	} else if (port->far && !port->far->info.state) {
+		port_task_fail(task, port, NULL);
+	} else if (must_reregister(task, port) && !task->flag) {
+		task->flag = true;
+		port_task_commit(task, read_info);
+	} else {
+		read_info(task, port);
+	}
+}

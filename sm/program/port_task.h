@@ -1,0 +1,59 @@
+/* Private to the port tasks: what the runner and the operations ask of each other. */
+#pragma once
+
+#include "sm/base/timer.h"
+#include "sm/program/port_writer.h"
+
+enum {
+	PORT_OP_COUNT = 7
+};
+
+G_STATIC_ASSERT(PORT_OP_PKEY_EVENT == 1 << (PORT_OP_COUNT - 1));
+
+struct port_writer {
+	struct subnet *subnet;
+	struct port_writer_events events;
+	GHashTable *by_port;
+	GQueue waiting, failed;
+	GQueue troubled; /* every task that has ever failed, in the order of its first failure */
+	unsigned running;
+	unsigned pending[PORT_OP_COUNT]; /* by the operation's bit */
+	uint16_t claimed_lid;
+	struct timer start, retry;
+	uint64_t retry_us;
+};
+
+struct port_task;
+/* A step is only called while the port is in the state. Each ends in one of the calls below. */
+typedef void port_step(struct port_task *task, const struct port *port);
+
+struct port_task {
+	struct port_id id;
+	struct port_writer *writer;
+	GList link, trouble;
+	unsigned ops;	  /* those still to be done, the present one included */
+	unsigned present; /* zero unless the task is running */
+	unsigned repeats; /* those asked for again while they were being done */
+	unsigned failures;
+	uint64_t first_failed_us;
+	bool has_failed; /* and waits for its next try */
+
+	port_step *next;
+	struct commit_wait wait;
+	const struct smp_result *reply; /* good during the step that follows an SMP */
+
+	/* For the present operation's own use. Zeroed when it begins. */
+	unsigned cursor;
+	bool flag;
+	void *memory; /* freed when it ends */
+};
+
+/* The SMP's target and callback are filled in. An SMP that gets no answer fails the task. */
+void port_task_send(struct port_task *task, struct smp_request request, port_step *next);
+/* Goes on when the standby has all that has been changed so far. */
+void port_task_commit(struct port_task *task, port_step *next);
+void port_task_done(struct port_task *task);
+/* `why` completes "PORT ...", or is NULL if the failure is not worth a line in the log. */
+void port_task_fail(struct port_task *task, const struct port *port, const char *why);
+
+port_step pkeys_begin, guid_check_begin, guids_begin, qos_begin, port_info_begin, pkey_event_begin;

@@ -1,0 +1,259 @@
+#include "sm/base/backoff.h"
+#include "sm/base/log.h"
+#include "sm/model/names.h"
+#include "sm/model/port_id.h"
+#include "sm/program/port_task.h"
+
+#include <errno.h>
+
+LOG_EVENT(port_not_written, LEVEL_WARNING, 12);
+
+/* Operations that share a row are done together. */
+static const struct {
+	unsigned ops;
+	port_step *begin;
+} rows[] = {
+	{ PORT_OP_PKEYS, pkeys_begin },
+	{ PORT_OP_CHECK_GUIDS, guid_check_begin },
+	{ PORT_OP_GUIDS, guids_begin },
+	{ PORT_OP_QOS, qos_begin },
+	{ PORT_OP_CONFIGURE | PORT_OP_ACTIVATE, port_info_begin },
+	{ PORT_OP_PKEY_EVENT, pkey_event_begin },
+};
+
+enum {
+	STARTS_PER_STEP = 1024
+};
+
+static void set_ops(struct port_task *task, unsigned ops)
+{
+	for (unsigned bit = 0; bit < PORT_OP_COUNT; bit++)
+		task->writer->pending[bit] += (ops >> bit & 1) - (task->ops >> bit & 1);
+	task->ops = ops;
+}
+
+static void free_task(void *value)
+{
+	struct port_task *task = value;
+
+	barrier_cancel(subnet_barrier(task->writer->subnet), &task->wait);
+	g_free(task->memory);
+	g_free(task);
+}
+
+static void stop_running(struct port_task *task)
+{
+	task->present = task->repeats = 0;
+	task->writer->running--;
+	g_clear_pointer(&task->memory, g_free);
+	timer_start_within(&task->writer->start, 0);
+}
+
+static void discard(struct port_task *task)
+{
+	stop_running(task);
+	set_ops(task, 0);
+	if (task->failures)
+		g_queue_unlink(&task->writer->troubled, &task->trouble);
+	g_hash_table_remove(task->writer->by_port, &task->id);
+}
+
+static void run(struct port_task *task, port_step *step)
+{
+	const struct port *port = state_port_by_id(subnet_state(task->writer->subnet), task->id);
+
+	if (port_can_be_written(port))
+		step(task, port);
+	else
+		discard(task);
+}
+
+static void begin_next_op(struct port_task *task)
+{
+	g_clear_pointer(&task->memory, g_free);
+	task->cursor = 0;
+	task->flag = false;
+	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+		task->present = task->ops & rows[i].ops;
+		if (task->present) {
+			run(task, rows[i].begin);
+			return;
+		}
+	}
+	discard(task);
+}
+
+void port_task_done(struct port_task *task)
+{
+	set_ops(task, (task->ops & ~task->present) | task->repeats);
+	task->repeats = 0;
+	begin_next_op(task);
+}
+
+void port_task_fail(struct port_task *task, const struct port *port, const char *why)
+{
+	struct port_writer *writer = task->writer;
+
+	if (why && !task->failures)
+		log_emit(subnet_runtime(writer->subnet), &port_not_written, "%s %s; trying again",
+			 port_name(subnet_config(writer->subnet), port).text, why);
+	/* A fault that has just appeared does not wait as long as one that has lasted. */
+	if (!task->failures++) {
+		task->first_failed_us = runtime_now_us(subnet_runtime(writer->subnet));
+		task->trouble.data = task;
+		g_queue_push_tail_link(&writer->troubled, &task->trouble);
+		writer->retry_us = 0;
+	}
+	if (!writer->retry_us || !timer_is_running(&writer->retry))
+		timer_start_within(&writer->retry, backoff_next_us(&writer->retry_us));
+	task->has_failed = true;
+	g_queue_push_tail_link(&writer->failed, &task->link);
+	stop_running(task);
+}
+
+static void after_reply(struct port_task *task, const struct port *port)
+{
+	int error = task->reply->error;
+
+	if (!error || error == -EPROTO)
+		task->next(task, port);
+	else
+		port_task_fail(task, port, error == -ETIMEDOUT ? "does not answer" : NULL);
+}
+
+static void on_reply(void *context, const struct smp_result *result)
+{
+	struct port_task *task = context;
+
+	task->reply = result;
+	run(task, after_reply);
+}
+
+void port_task_send(struct port_task *task, struct smp_request request, port_step *next)
+{
+	request.target.port = task->id;
+	request.done = on_reply;
+	request.context = task;
+	task->next = next;
+	subnet_send(task->writer->subnet, &request);
+}
+
+static void on_committed(void *context)
+{
+	struct port_task *task = context;
+
+	run(task, task->next);
+}
+
+void port_task_commit(struct port_task *task, port_step *next)
+{
+	struct subnet *subnet = task->writer->subnet;
+
+	task->next = next;
+	barrier_wait(subnet_barrier(subnet), &task->wait, subnet_state(subnet)->serial,
+		     on_committed, task);
+}
+
+/* Few enough run at once that a Set follows its Get closely, and enough to fill the window. */
+static void start_tasks(void *context)
+{
+	struct port_writer *writer = context;
+	unsigned most = 4 * subnet_config(writer->subnet)->max_wire_smps;
+
+	for (unsigned i = 0;
+	     i < STARTS_PER_STEP && writer->waiting.length && writer->running < most; i++) {
+		writer->running++;
+		begin_next_op(g_queue_pop_head_link(&writer->waiting)->data);
+	}
+	if (port_writer_is_idle(writer))
+		writer->events.idle(writer->events.context);
+}
+
+static void requeue(struct port_writer *writer, struct port_task *task)
+{
+	task->has_failed = false;
+	g_queue_unlink(&writer->failed, &task->link);
+	g_queue_push_tail_link(&writer->waiting, &task->link);
+	timer_start_within(&writer->start, 0);
+}
+
+static void retry_failed(void *context)
+{
+	struct port_writer *writer = context;
+
+	while (writer->failed.length)
+		requeue(writer, g_queue_peek_head(&writer->failed));
+}
+
+void port_writer_request(struct port_writer *writer, const struct port *port, unsigned ops)
+{
+	struct port_id id = port_id_of(port);
+	struct port_task *task = g_hash_table_lookup(writer->by_port, &id);
+
+	if (!ops)
+		return;
+	if (!task) {
+		task = g_new(struct port_task, 1);
+		*task = (struct port_task){ .id = id, .writer = writer, .link.data = task };
+		g_hash_table_insert(writer->by_port, &task->id, task);
+		g_queue_push_tail_link(&writer->waiting, &task->link);
+		if (!timer_is_running(&writer->start))
+			timer_start(&writer->start, 0);
+	} else if (task->has_failed) {
+		requeue(writer, task);
+	}
+	task->repeats |= ops & task->present;
+	set_ops(task, task->ops | ops);
+}
+
+struct port_writer *port_writer_new(struct subnet *subnet, const struct port_writer_events *events)
+{
+	struct port_writer *writer = g_new0(struct port_writer, 1);
+
+	writer->subnet = subnet;
+	writer->events = *events;
+	writer->by_port = port_table_new(free_task);
+	timer_init(&writer->start, subnet_runtime(subnet), start_tasks, writer);
+	timer_init(&writer->retry, subnet_runtime(subnet), retry_failed, writer);
+	return writer;
+}
+
+void port_writer_free(struct port_writer *writer)
+{
+	timer_stop(&writer->start);
+	timer_stop(&writer->retry);
+	g_hash_table_unref(writer->by_port);
+	g_free(writer);
+}
+
+bool port_writer_is_idle(const struct port_writer *writer)
+{
+	return g_hash_table_size(writer->by_port) == writer->troubled.length;
+}
+
+bool port_writer_has_pending(const struct port_writer *writer, enum port_op op)
+{
+	return writer->pending[g_bit_nth_lsf(op, -1)];
+}
+
+unsigned port_writer_pending_ops(const struct port_writer *writer, const struct port *port)
+{
+	struct port_id id = port_id_of(port);
+	const struct port_task *task = g_hash_table_lookup(writer->by_port, &id);
+
+	return task ? task->ops : 0;
+}
+
+const struct port *port_writer_failing_port(const struct port_writer *writer, uint64_t before_us)
+{
+	const struct port_task *task = writer->troubled.head ? writer->troubled.head->data : NULL;
+
+	if (!task || task->first_failed_us >= before_us)
+		return NULL;
+	return state_port_by_id(subnet_state(writer->subnet), task->id);
+}
+
+uint16_t port_writer_claimed_lid(const struct port_writer *writer)
+{
+	return writer->claimed_lid;
+}

@@ -1,0 +1,44 @@
+/*
+ * All writing to ports. Each port has at most one task, which works through the operations asked of
+ * it in a fixed order, and keeps those that fail until they succeed or the port has gone.
+ */
+#pragma once
+
+#include "sm/fabric/subnet.h"
+
+/* In the order in which they are done. */
+enum port_op {
+	PORT_OP_PKEYS = 1 << 0,
+	PORT_OP_CHECK_GUIDS = 1 << 1,
+	PORT_OP_GUIDS = 1 << 2,
+	PORT_OP_QOS = 1 << 3,
+	PORT_OP_CONFIGURE = 1 << 4, /* LID, master, MTU, VLs and timers; from Init to Armed */
+	PORT_OP_ACTIVATE = 1 << 5, /* the same, then to Active, or ClientReregister if it is owed */
+	PORT_OP_PKEY_EVENT = 1 << 6, /* make the host's kernel reread where the master is */
+};
+
+struct port_writer_events {
+	void *context;
+	/* No task is left but those that have failed, and are being tried again. */
+	void (*idle)(void *context);
+	/* A port is not as the state has it, or needs more than its task can do. */
+	void (*rescan)(void *context, struct port_id id);
+	void (*reregistered)(void *context, const struct endport *endport);
+};
+
+struct port_writer *port_writer_new(struct subnet *subnet, const struct port_writer_events *events);
+void port_writer_free(struct port_writer *writer);
+
+/* Tasks start in the order asked for, and not before this returns. */
+void port_writer_request(struct port_writer *writer, const struct port *port, unsigned ops);
+bool port_writer_is_idle(const struct port_writer *writer);
+/* Whether any port still has the operation, the failed ones included. */
+bool port_writer_has_pending(const struct port_writer *writer, enum port_op op);
+unsigned port_writer_pending_ops(const struct port_writer *writer, const struct port *port);
+/* A port whose task has been failing since before `before_us`, or NULL. */
+const struct port *port_writer_failing_port(const struct port_writer *writer, uint64_t before_us);
+/* The LID under which our own port has been seen to name itself master, or zero. */
+uint16_t port_writer_claimed_lid(const struct port_writer *writer);
+
+/* Whether a port's last reading differs from what PORT_OP_CONFIGURE would write. */
+bool port_needs_configuring(const struct subnet *subnet, const struct port *port);

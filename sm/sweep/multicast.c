@@ -1,0 +1,277 @@
+#include "sm/sweep/multicast.h"
+
+#include "sm/base/backoff.h"
+#include "sm/base/timer.h"
+#include "sm/plan/multicast/tree.h"
+#include "sm/program/mft_writer.h"
+
+enum {
+	WORK_PER_STEP = 6000, /* switches and members visited */
+	WORK_PER_REVIEW = 32 * WORK_PER_STEP,
+	BLOCKS_PER_PASS = 4096,
+};
+
+/* A pass waits for a burst of changes to pause. Its patience doubles while the burst goes on. */
+#define PAUSE_US (1 * US_PER_MS)
+#define LEAST_PATIENCE_US (25 * US_PER_MS)
+#define MOST_PATIENCE_US (200 * US_PER_MS)
+
+enum pass_phase {
+	PASS_NONE,
+	PASS_GATHERING,
+	PASS_PLANNING,
+	PASS_WRITING,
+};
+
+struct multicast {
+	struct subnet *subnet;
+	struct mft_writer *writer;
+	struct change_sink observer;
+	struct timer step, retry;
+	uint64_t retry_us;
+
+	enum pass_phase phase;
+	uint64_t gathering_since_us, patience_us;
+	bool has_news;
+	/* By block, a bit for each MLID. */
+	uint32_t dirty[MFT_BLOCKS], failed[MFT_BLOCKS];
+	uint32_t cleared[MFT_BLOCKS]; /* retired groups that this pass takes out of the tables */
+	uint32_t halfway[MFT_BLOCKS]; /* trees that need another pass after this one */
+	uint32_t afresh[MFT_BLOCKS];  /* trees that are not to keep their branches */
+	bool unreviewed[MFT_BLOCKS];  /* since the fabric last changed */
+	unsigned review_from;
+	unsigned block, blocks_seen;
+	uint32_t planning;		  /* what is left of the present block */
+	struct member_ports member_ports; /* of the first of those */
+};
+
+static uint16_t mlid_at(unsigned block, unsigned slot)
+{
+	return MLID_FIRST + block * MFT_BLOCK_SIZE + slot;
+}
+
+static void wake(struct multicast *multicast)
+{
+	multicast->has_news = true;
+	if (multicast->phase != PASS_NONE)
+		return;
+	multicast->phase = PASS_GATHERING;
+	multicast->gathering_since_us = runtime_now_us(subnet_runtime(multicast->subnet));
+	timer_start(&multicast->step, 0);
+}
+
+static void mark_dirty(struct multicast *multicast, uint16_t mlid)
+{
+	multicast->dirty[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1)
+								  << mlid % MFT_BLOCK_SIZE;
+	wake(multicast);
+}
+
+static void observe(void *context, const struct change *change)
+{
+	if (change->kind == RECORD_MEMBER)
+		mark_dirty(context, change->member.mlid);
+	else if (change->kind == RECORD_GROUP && !change->removed)
+		mark_dirty(context, change->group.mlid);
+}
+
+void multicast_replan_all(struct multicast *multicast, bool afresh)
+{
+	const struct state *state = subnet_state(multicast->subnet);
+	unsigned blocks = DIV_ROUND_UP(state_mlids_in_use(state), MFT_BLOCK_SIZE);
+
+	for (unsigned block = 0; block < blocks; block++) {
+		multicast->unreviewed[block] = true;
+		if (afresh)
+			multicast->afresh[block] = UINT32_MAX;
+	}
+	wake(multicast);
+}
+
+/* Thousands of groups on a large fabric take seconds, which no join and no repair should wait. */
+static void review_some(struct multicast *multicast)
+{
+	int budget = WORK_PER_REVIEW;
+
+	for (unsigned i = 0; i < MFT_BLOCKS; i++) {
+		unsigned block = (multicast->review_from + i) % MFT_BLOCKS;
+
+		if (!multicast->unreviewed[block])
+			continue;
+		if (budget <= 0) {
+			multicast->review_from = block;
+			multicast->has_news = true;
+			return;
+		}
+		multicast->unreviewed[block] = false;
+		multicast->dirty[block] = UINT32_MAX;
+		budget -= MFT_BLOCK_SIZE * g_tree_nnodes(subnet_state(multicast->subnet)->switches);
+	}
+	multicast->review_from = 0;
+}
+
+static bool is_known_everywhere(const struct tree *tree, unsigned block)
+{
+	EACH_ITEM(const struct node, node, tree_switches(tree))
+		if (block * MFT_BLOCK_SIZE < node->record.switch_info.mft_cap &&
+		    !mft_block_is_known(node, block))
+			return false;
+	return true;
+}
+
+/* Blocks take turns across passes, so that a busy low one cannot starve the rest. */
+static bool begin_next_block(struct multicast *multicast, const struct tree *tree)
+{
+	while (multicast->blocks_seen < MFT_BLOCKS &&
+	       mft_writer_pending(multicast->writer) < BLOCKS_PER_PASS) {
+		unsigned block = multicast->block = (multicast->block + 1) % MFT_BLOCKS;
+
+		multicast->blocks_seen++;
+		if (!multicast->dirty[block])
+			continue;
+		multicast->planning =
+			is_known_everywhere(tree, block) ? multicast->dirty[block] : UINT32_MAX;
+		multicast->dirty[block] = 0;
+		return true;
+	}
+	multicast->has_news |= multicast->blocks_seen < MFT_BLOCKS;
+	return false;
+}
+
+static void plan_one(struct multicast *multicast, struct tree *tree, int *budget)
+{
+	const struct state *state = subnet_state(multicast->subnet);
+	unsigned block = multicast->block, slot = g_bit_nth_lsf(multicast->planning, -1);
+	uint32_t bit = UINT32_C(1) << slot;
+	uint16_t mlid = mlid_at(block, slot);
+	const struct group *group = state_group(state, mlid);
+
+	if (!member_ports_read_more(&multicast->member_ports, state, mlid, budget))
+		return;
+	if (tree_plan(tree, mlid, &multicast->member_ports, multicast->afresh[block] & bit))
+		multicast->afresh[block] &= ~bit;
+	else
+		multicast->halfway[block] |= bit;
+	EACH_ITEM(const struct node, node, tree_switches(tree))
+		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
+	if (group && group->record.retired)
+		multicast->cleared[block] |= bit;
+	member_ports_restart(&multicast->member_ports);
+	multicast->planning &= ~bit;
+	*budget -= 1 + tree_switches(tree)->len;
+}
+
+static void plan(struct multicast *multicast)
+{
+	struct tree *tree = tree_new(subnet_state(multicast->subnet));
+	int budget = WORK_PER_STEP;
+
+	while (budget > 0 && (multicast->planning || begin_next_block(multicast, tree)))
+		plan_one(multicast, tree, &budget);
+	tree_free(tree);
+	if (budget <= 0) {
+		timer_start(&multicast->step, 0);
+		return;
+	}
+	multicast->phase = PASS_WRITING;
+	mft_writer_flush(multicast->writer);
+}
+
+static void step(void *context)
+{
+	struct multicast *multicast = context;
+	uint64_t now_us = runtime_now_us(subnet_runtime(multicast->subnet));
+
+	if (multicast->phase == PASS_GATHERING) {
+		bool has_paused = !multicast->has_news;
+
+		multicast->has_news = false;
+		if (!has_paused &&
+		    now_us - multicast->gathering_since_us < multicast->patience_us) {
+			timer_start(&multicast->step, PAUSE_US);
+			return;
+		}
+		multicast->patience_us =
+			has_paused ? LEAST_PATIENCE_US
+				   : MIN(2 * multicast->patience_us, MOST_PATIENCE_US);
+		multicast->phase = PASS_PLANNING;
+		multicast->blocks_seen = 0;
+		review_some(multicast);
+	}
+	plan(multicast);
+}
+
+static void on_failed(void *context, unsigned block)
+{
+	struct multicast *multicast = context;
+
+	multicast->failed[block] = UINT32_MAX;
+	multicast->cleared[block] = multicast->halfway[block] = 0;
+	if (!timer_is_running(&multicast->retry))
+		timer_start(&multicast->retry, backoff_next_us(&multicast->retry_us));
+}
+
+static void retry(void *context)
+{
+	struct multicast *multicast = context;
+
+	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
+		multicast->dirty[block] |= multicast->failed[block];
+		multicast->failed[block] = 0;
+	}
+	mft_writer_retry_failed(multicast->writer);
+	wake(multicast);
+}
+
+static void release_mlids(struct multicast *multicast, unsigned block)
+{
+	for (uint32_t *left = &multicast->cleared[block]; *left; *left &= *left - 1) {
+		struct group_record retired = { .mlid = mlid_at(block, g_bit_nth_lsf(*left, -1)) };
+
+		state_remove_group(subnet_state(multicast->subnet), &retired);
+	}
+}
+
+static void on_flushed(void *context)
+{
+	struct multicast *multicast = context;
+
+	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
+		release_mlids(multicast, block);
+		multicast->has_news |= multicast->halfway[block] != 0;
+		multicast->dirty[block] |= multicast->halfway[block];
+		multicast->halfway[block] = 0;
+	}
+	if (!timer_is_running(&multicast->retry))
+		multicast->retry_us = 0;
+	multicast->phase = PASS_NONE;
+	if (multicast->has_news)
+		wake(multicast);
+}
+
+struct multicast *multicast_new(struct subnet *subnet)
+{
+	struct multicast *multicast = g_new0(struct multicast, 1);
+
+	multicast->subnet = subnet;
+	multicast->patience_us = LEAST_PATIENCE_US;
+	multicast->writer = mft_writer_new(
+		subnet, &(struct mft_writer_events){ multicast, on_failed, on_flushed });
+	member_ports_init(&multicast->member_ports);
+	multicast->observer = (struct change_sink){ observe, multicast };
+	timer_init(&multicast->step, subnet_runtime(subnet), step, multicast);
+	timer_init(&multicast->retry, subnet_runtime(subnet), retry, multicast);
+	state_observe(subnet_state(subnet), &multicast->observer);
+	multicast_replan_all(multicast, false);
+	return multicast;
+}
+
+void multicast_free(struct multicast *multicast)
+{
+	state_unobserve(subnet_state(multicast->subnet), &multicast->observer);
+	timer_stop(&multicast->step);
+	timer_stop(&multicast->retry);
+	mft_writer_free(multicast->writer);
+	member_ports_free(&multicast->member_ports);
+	g_free(multicast);
+}

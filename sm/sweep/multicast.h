@@ -1,0 +1,13 @@
+/*
+ * Keeps the switches' multicast tables in step with the groups, by watching the state. Nobody waits
+ * for it: changes are merged, and one pass writes the blocks that differ.
+ */
+#pragma once
+
+#include "sm/fabric/subnet.h"
+
+struct multicast *multicast_new(struct subnet *subnet);
+void multicast_free(struct multicast *multicast);
+
+/* Switches, links or routes have changed. Branches that still work are kept, unless `afresh`. */
+void multicast_replan_all(struct multicast *multicast, bool afresh);

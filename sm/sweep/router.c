@@ -1,0 +1,151 @@
+#include "sm/sweep/router.h"
+
+#include "sm/base/alarm.h"
+#include "sm/base/timer.h"
+#include "sm/plan/routing/input.h"
+#include "sm/plan/routing/routing.h"
+
+ALARM(routing_fallback, ALARM_FABRIC, "Check routing_engine and its files against the fabric.");
+ALARM(routing_flaw, ALARM_FABRIC, "Traffic may stall. Set routing_engine to auto.");
+
+struct route_job {
+	struct job job;
+	struct router *router; /* NULL once nobody wants the result */
+	struct route_plan *plan;
+};
+
+struct router {
+	struct subnet *subnet;
+	void (*solved)(void *context, struct route_plan *plan);
+	void *context;
+	struct timer step;
+
+	/* One of these at a time. */
+	struct route_input *input;
+	struct route_job *job;
+	struct route_plan *outdated;
+
+	uint64_t switch_links_serial; /* when the input was begun */
+	bool rebalance, dropped_last;
+	const char *engine;
+};
+
+static void solve(struct job *job)
+{
+	struct route_plan *plan = ((struct route_job *)job)->plan;
+
+	route_plan_sort(plan);
+	route_solve(plan);
+}
+
+static void set_alarm(struct runtime *runtime, const struct alarm *alarm, const char *text)
+{
+	if (text)
+		alarm_raise(runtime, alarm, "%s", text);
+	else
+		alarm_clear(runtime, alarm);
+}
+
+static void accept_plan(struct router *router, struct route_plan *plan)
+{
+	struct subnet *subnet = router->subnet;
+
+	for (size_t i = 0; i < plan->switch_count; i++) {
+		const struct node *node = state_node(subnet_state(subnet), plan->switches[i].guid);
+
+		if (node) {
+			struct node_record record = node->record;
+
+			record.level = plan->switches[i].level;
+			record.rank = plan->switches[i].rank;
+			state_put_node(subnet_state(subnet), &record);
+		}
+	}
+	router->engine = plan->engine;
+	set_alarm(subnet_runtime(subnet), &routing_fallback, plan->fallback);
+	set_alarm(subnet_runtime(subnet), &routing_flaw, plan->flaw);
+	router->solved(router->context, plan);
+}
+
+static void on_solved(struct job *finished)
+{
+	g_autofree struct route_job *job = (struct route_job *)finished;
+	struct router *router = job->router;
+
+	if (!router) {
+		route_plan_free(job->plan);
+		return;
+	}
+	router->job = NULL;
+	/* Never twice running, or a flapping link would leave a large fabric unrouted. */
+	router->dropped_last =
+		!router->dropped_last &&
+		router->switch_links_serial != subnet_state(router->subnet)->switch_links_serial;
+	if (router->dropped_last) {
+		router->outdated = job->plan;
+		timer_start(&router->step, 0);
+	} else {
+		accept_plan(router, job->plan);
+	}
+}
+
+static void hand_to_worker(struct router *router, struct route_plan *plan)
+{
+	if (!plan->switch_count) {
+		route_plan_free(plan);
+		router->solved(router->context, NULL);
+		return;
+	}
+	router->job = g_new(struct route_job, 1);
+	*router->job = (struct route_job){ { solve, on_solved }, router, plan };
+	runtime_start_job(subnet_runtime(router->subnet), &router->job->job);
+}
+
+static void step(void *context)
+{
+	struct router *router = context;
+
+	if (router->outdated && route_plan_free_slice(router->outdated)) {
+		g_clear_pointer(&router->outdated, route_plan_free);
+		router_start(router, router->rebalance);
+	} else if (router->input && route_input_read_more(router->input)) {
+		hand_to_worker(router, route_input_end(g_steal_pointer(&router->input)));
+	} else {
+		timer_start(&router->step, 0);
+	}
+}
+
+void router_start(struct router *router, bool rebalance)
+{
+	router->rebalance = rebalance;
+	router->switch_links_serial = subnet_state(router->subnet)->switch_links_serial;
+	router->input = route_input_new(subnet_config(router->subnet), subnet_state(router->subnet),
+					subnet_own_port(router->subnet), rebalance);
+	timer_start(&router->step, 0);
+}
+
+struct router *router_new(struct subnet *subnet,
+			  void (*solved)(void *context, struct route_plan *plan), void *context)
+{
+	struct router *router = g_new(struct router, 1);
+
+	*router = (struct router){ .subnet = subnet, .solved = solved, .context = context };
+	timer_init(&router->step, subnet_runtime(subnet), step, router);
+	return router;
+}
+
+void router_free(struct router *router)
+{
+	if (router->input)
+		route_plan_free(route_input_end(router->input));
+	if (router->job)
+		router->job->router = NULL;
+	g_clear_pointer(&router->outdated, route_plan_free);
+	timer_stop(&router->step);
+	g_free(router);
+}
+
+const char *router_engine(const struct router *router)
+{
+	return router->engine;
+}

@@ -1,0 +1,15 @@
+/* Turns the state into a routing plan and has a worker solve it. */
+#pragma once
+
+#include "sm/fabric/subnet.h"
+#include "sm/plan/routing/plan.h"
+
+/* Calls back with the solved plan, which the callee frees, or NULL if there is no switch. */
+struct router *router_new(struct subnet *subnet,
+			  void (*solved)(void *context, struct route_plan *plan), void *context);
+void router_free(struct router *router);
+
+/* One at a time. The callback comes after this has returned. */
+void router_start(struct router *router, bool rebalance);
+/* The engine that made the last tables, or NULL. */
+const char *router_engine(const struct router *router);
