@@ -85,29 +85,37 @@ static bool may_send(void *context, enum send_kind kind)
 	return guard_is_fresh(twin->guard) || peer_vouches(twin);
 }
 
-static bool is_committed(void *context, uint64_t serial)
-{
-	struct leader *leader = reign_leader(context);
-
-	/* Asking may commit us to going on alone, which a master that has been fenced must not. */
-	return !leader || (may_send(context, SEND_REPLY) && leader_is_committed(leader, serial));
-}
-
 static bool may_have_successor(const struct twin *twin)
 {
 	return twin_other_guid(twin) && peer_is_unaccounted_for(twin->peer);
 }
 
 /* A successor stays quiet only if it fenced us before our promise ended, so look after that. */
-static bool is_unfenced_since(void *context, uint64_t promise_ended_us)
+static bool is_unfenced_since(const struct twin *twin, uint64_t promise_ended_us)
 {
-	const struct twin *twin = context;
-
 	if (!may_have_successor(twin) || promise_ended_us <= twin->reign->since_us)
 		return true;
 	return twin->guard->read_us >= promise_ended_us &&
 	       (sm_home_switch_is_ours_since(twin->reign->sm, promise_ended_us) ||
 		twin_now_us(twin) >= promise_ended_us + SWITCH_PATIENCE_US);
+}
+
+static bool is_committed(void *context, uint64_t serial)
+{
+	struct leader *leader = reign_leader(context);
+
+	if (!leader)
+		return true;
+	if (!may_send(context, SEND_REPLY))
+		return false;
+	if (leader_is_committed(leader, serial))
+		return true;
+	if (twin_now_us(context) >= leader_promised_until_us(leader) &&
+	    is_unfenced_since(context, leader_promised_until_us(leader)))
+		leader_commit_alone(leader, serial);
+	else
+		leader_flush(leader, serial);
+	return leader_is_committed(leader, serial);
 }
 
 static enum id_parity id_parity(void *context)
@@ -177,7 +185,7 @@ static void open_leader(struct twin *twin)
 	reign->leader = leader_new(&(struct leader_setup){
 		twin->runtime, &twin->setup.link, state, replica_position(twin->replica),
 		MAX(twin->lease.promised_until_us, twin->lease.inherited_until_us), on_committed,
-		is_unfenced_since, twin });
+		twin });
 	if (!twin->divergent_writes)
 		twin->divergent_writes = divergent_writes_new();
 	reign->observer = (struct change_sink){ note_change, twin };

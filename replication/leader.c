@@ -275,18 +275,25 @@ bool leader_promise(struct leader *leader, uint64_t until_us)
 	return leader->acknowledged >= leader->committed_alone;
 }
 
-bool leader_is_committed(struct leader *leader, uint64_t index)
+uint64_t leader_promised_until_us(const struct leader *leader)
 {
-	if (index <= leader->acknowledged || index <= leader->committed_alone)
-		return true;
-	if (runtime_now_us(leader->setup.runtime) >= leader->held_until_us &&
-	    leader->setup.is_unfenced_since(leader->setup.context, leader->held_until_us)) {
-		leader->committed_alone = index;
-		return true;
-	}
+	return leader->held_until_us;
+}
+
+bool leader_is_committed(const struct leader *leader, uint64_t index)
+{
+	return index <= leader->acknowledged || index <= leader->committed_alone;
+}
+
+void leader_flush(struct leader *leader, uint64_t index)
+{
 	if (index > leader->follower.sent && window_is_open(leader))
 		timer_start_within(&leader->pump, 0);
-	return false;
+}
+
+void leader_commit_alone(struct leader *leader, uint64_t index)
+{
+	leader->committed_alone = MAX(leader->committed_alone, index);
 }
 
 struct position leader_position(const struct leader *leader)

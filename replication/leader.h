@@ -10,11 +10,9 @@ struct leader_setup {
 	struct runtime *runtime;
 	const struct peer_link *link;
 	struct state *state;
-	struct position base;	/* where the state stood before this epoch */
-	uint64_t held_until_us; /* what we promised the peer before we were master */
-	void (*committed)(void *context);
-	/* Asked before going on alone: the standby may have taken over on our promise. */
-	bool (*is_unfenced_since)(void *context, uint64_t promise_ended_us);
+	struct position base;		  /* where the state stood before this epoch */
+	uint64_t held_until_us;		  /* what we promised the peer before we were master */
+	void (*committed)(void *context); /* after an acknowledgement, and as a promise ends */
 	void *context;
 };
 
@@ -33,8 +31,13 @@ void leader_release(struct leader *leader);
  * standby may be told so, which is only if it also has all that was committed before.
  */
 bool leader_promise(struct leader *leader, uint64_t until_us);
-/* To ask is to wait for it: a change that has not been sent is sent without delay. */
-bool leader_is_committed(struct leader *leader, uint64_t index);
+uint64_t leader_promised_until_us(const struct leader *leader);
+
+bool leader_is_committed(const struct leader *leader, uint64_t index);
+/* Someone waits for this change, so it is sent without delay. */
+void leader_flush(struct leader *leader, uint64_t index);
+/* Only once the promise has ended, and the standby is known not to have taken over on it. */
+void leader_commit_alone(struct leader *leader, uint64_t index);
 
 struct position leader_position(const struct leader *leader);
 /* The last change that the standby is known to have, and the last committed without it. */

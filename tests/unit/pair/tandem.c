@@ -10,16 +10,11 @@ static void ignore_commit(G_GNUC_UNUSED void *context)
 {
 }
 
-static bool is_never_fenced(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint64_t since_us)
-{
-	return true;
-}
-
 void tandem_open_leader(struct tandem *tandem, struct position base)
 {
-	tandem->leader = leader_new(&(struct leader_setup){
-		tandem->fake->runtime, &tandem->down.link, tandem->state, base,
-		.committed = ignore_commit, .is_unfenced_since = is_never_fenced });
+	tandem->leader = leader_new(&(struct leader_setup){ tandem->fake->runtime,
+							    &tandem->down.link, tandem->state, base,
+							    .committed = ignore_commit });
 }
 
 struct tandem *tandem_new(unsigned size)

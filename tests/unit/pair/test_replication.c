@@ -104,6 +104,24 @@ TEST(changes_that_nobody_awaits_share_a_frame)
 
 /* Commitment */
 
+/* As a master does that holds a reply and has not been fenced. */
+static bool await_commit(struct tandem *tandem, uint64_t index)
+{
+	if (tandem->fake->now_us >= leader_promised_until_us(tandem->leader))
+		leader_commit_alone(tandem->leader, index);
+	else
+		leader_flush(tandem->leader, index);
+	return leader_is_committed(tandem->leader, index);
+}
+
+TEST(a_query_commits_nothing_though_no_promise_holds)
+{
+	g_autoptr(Tandem) tandem = tandem_in_sync(10);
+
+	assert_false(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
+	assert_int_equal(leader_committed_alone(tandem->leader), 0);
+}
+
 TEST(under_a_promise_only_the_acknowledgement_commits_and_no_time_is_lost)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
@@ -112,12 +130,12 @@ TEST(under_a_promise_only_the_acknowledgement_commits_and_no_time_is_lost)
 
 	uint64_t index = tandem_change_something(tandem);
 
-	assert_false(leader_is_committed(tandem->leader, index));
+	assert_false(await_commit(tandem, index));
 	tandem_turn(tandem);
 	assert_int_equal(replica_position(tandem->replica).index, index);
-	assert_false(leader_is_committed(tandem->leader, index));
+	assert_false(await_commit(tandem, index));
 	tandem_turn(tandem);
-	assert_true(leader_is_committed(tandem->leader, index));
+	assert_true(await_commit(tandem, index));
 }
 
 TEST(a_promise_outlasts_the_stream_but_not_a_goodbye)
@@ -127,21 +145,21 @@ TEST(a_promise_outlasts_the_stream_but_not_a_goodbye)
 	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 	tandem_cut_link(tandem);
 	fake_platform_run(tandem->fake, LEASE_US - 1);
-	assert_false(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
+	assert_false(await_commit(tandem, tandem_change_something(tandem)));
 	fake_platform_run(tandem->fake, 1);
-	assert_true(leader_is_committed(tandem->leader, tandem->state->serial));
+	assert_true(await_commit(tandem, tandem->state->serial));
 
 	tandem_catch_up(tandem);
 	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 	leader_release(tandem->leader);
-	assert_true(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
+	assert_true(await_commit(tandem, tandem_change_something(tandem)));
 }
 
 TEST(no_lease_is_given_until_the_standby_has_what_was_committed_without_it)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(10);
 
-	assert_true(leader_is_committed(tandem->leader, tandem_change_something(tandem)));
+	assert_true(await_commit(tandem, tandem_change_something(tandem)));
 	assert_false(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 	tandem_catch_up(tandem);
 	assert_true(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
@@ -156,7 +174,7 @@ TEST(an_acknowledgement_of_what_was_never_sent_commits_nothing)
 	uint64_t index = tandem_change_something(tandem);
 
 	leader_receive_ack(tandem->leader, &(Pb__Ack){ MESSAGE(ack), 1, UINT64_MAX, index });
-	assert_false(leader_is_committed(tandem->leader, index));
+	assert_false(await_commit(tandem, index));
 }
 
 /* A standby that stops reading */
@@ -178,7 +196,7 @@ TEST(a_standby_that_stops_reading_is_waited_for_no_longer)
 		leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US);
 		fake_platform_run(tandem->fake, 30 * US_PER_MS);
 		assert_in_range(tandem->fake->now_us - began_us, 0, 3 * US_PER_S);
-	} while (!leader_is_committed(tandem->leader, index));
+	} while (!await_commit(tandem, index));
 	assert_false(leader_promise(tandem->leader, tandem->fake->now_us + LEASE_US));
 }
 
@@ -236,6 +254,7 @@ int main(void)
 		cmocka_unit_test(
 			only_a_standby_that_stands_where_the_epoch_began_is_spared_a_snapshot),
 		cmocka_unit_test(changes_that_nobody_awaits_share_a_frame),
+		cmocka_unit_test(a_query_commits_nothing_though_no_promise_holds),
 		cmocka_unit_test(
 			under_a_promise_only_the_acknowledgement_commits_and_no_time_is_lost),
 		cmocka_unit_test(a_promise_outlasts_the_stream_but_not_a_goodbye),
