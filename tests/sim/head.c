@@ -163,6 +163,7 @@ unsigned head_log_count(const struct head *head, const char *text)
 
 const char *head_alarm(const struct head *head, const char *text)
 {
+	assert(*text);
 	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++) {
 		const struct alarm *alarm = LINKER_SET_AT(alarms, i);
 		const char *words = alarm_text(head_runtime(head), alarm);
@@ -171,4 +172,13 @@ const char *head_alarm(const struct head *head, const char *text)
 			return words;
 	}
 	return NULL;
+}
+
+unsigned head_alarm_count(const struct head *head)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++)
+		count += alarm_text(head_runtime(head), LINKER_SET_AT(alarms, i)) != NULL;
+	return count;
 }

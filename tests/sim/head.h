@@ -83,6 +83,7 @@ struct twin_status head_status(const struct head *head);
 unsigned head_log_count(const struct head *head, const char *text);
 /* The text of a raised alarm that contains this text, in its name or its words, or NULL. */
 const char *head_alarm(const struct head *head, const char *text);
+unsigned head_alarm_count(const struct head *head);
 
 /* For the Ethernet. Takes the segment. */
 void head_take_segment(struct head *head, struct segment *segment);

@@ -156,8 +156,10 @@ static void check_truth(struct sim *sim, struct head *head)
 		world_fail(&sim->world, "%s claims a ready standby with the link long gone",
 			   head->name);
 	if (sim->world.now_us > MAX(sim->link_lost_us, head->running_since_us) + ALARM_US &&
-	    !head_alarm(head, ""))
-		world_fail(&sim->world, "%s has no alarm, with the link long gone", head->name);
+	    !head_alarm(head, "no_standby") && !head_alarm(head, "stale_standby"))
+		world_fail(&sim->world,
+			   "%s has no alarm about the standby, with the link long gone",
+			   head->name);
 }
 
 static void patrol(void *context)

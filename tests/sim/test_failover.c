@@ -194,7 +194,7 @@ static void ethernet_alone(struct sim *sim)
 	sim_run(sim, SECONDS(3));
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
 	EXPECT(sim, sim_standby(sim) == standby);
-	EXPECT(sim, head_status(standby).not_ready && head_alarm(standby, ""));
+	EXPECT(sim, head_status(standby).not_ready && head_alarm(standby, "stale_standby"));
 	expect_quiet_return(sim, standby);
 }
 
@@ -222,19 +222,19 @@ static void standby_dies(struct sim *sim)
 	struct head *master = busy_master(sim), *standby = sim_standby(sim);
 
 	sim_run(sim, SECONDS(2));
-	EXPECT(sim, !head_alarm(master, ""));
+	EXPECT(sim, !head_alarm_count(master));
 	g_string_truncate(master->log, 0);
 	head_crash(standby);
 	sim_run(sim, SECONDS(3));
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
-	EXPECT(sim, head_alarm(master, "") && master->log->len);
+	EXPECT(sim, head_alarm(master, "no_standby") && master->log->len);
 
 	size_t said = master->log->len;
 
 	sim_run(sim, SECONDS(60));
 	EXPECT(sim, master->log->len == said);
 	expect_quiet_return(sim, standby);
-	EXPECT(sim, !head_alarm(master, "") && master->log->len > said);
+	EXPECT(sim, !head_alarm_count(master) && master->log->len > said);
 }
 
 static void standby_hangs(struct sim *sim)

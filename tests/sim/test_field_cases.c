@@ -139,7 +139,7 @@ static void standby_is_lost_and_back_in_one_line_each(struct sim *sim)
 		EXPECT(sim, head_log_count(master, "_standby") == 1);
 		sim_heal(sim);
 		sim_settle(sim);
-		EXPECT(sim, head_log_count(master, "_standby") == 2 && !head_alarm(master, ""));
+		EXPECT(sim, head_log_count(master, "_standby") == 2 && !head_alarm_count(master));
 	}
 }
 

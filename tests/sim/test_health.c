@@ -325,7 +325,7 @@ static void relay_errors_are_explained(struct sim *sim)
 
 	EXPECT(sim, head_log_count(master, "PortRcvSwitchRelayErrors, because of multicast") == 1);
 	EXPECT(sim, head_log_count(master, "SL 15, which is mapped to no VL") == 1);
-	EXPECT(sim, !count_quarantined(sim) && !head_alarm(master, ""));
+	EXPECT(sim, !count_quarantined(sim) && !head_alarm_count(master));
 }
 
 static void narrow_link_is_reported_once(struct sim *sim)

@@ -302,11 +302,11 @@ static void standby_never_starts(struct sim *sim)
 
 	head_start(master);
 	sim_settle(sim);
-	AWAIT(sim, head_alarm(master, "standby"), SECONDS(10));
+	AWAIT(sim, head_alarm(master, "no_standby"), SECONDS(10));
 	EXPECT(sim, head_status(master).not_ready);
 	head_start(&sim->heads[1]);
 	sim_settle(sim);
-	AWAIT(sim, !head_alarm(master, ""), SECONDS(1));
+	AWAIT(sim, !head_alarm_count(master), SECONDS(1));
 }
 
 static void damaged_replica_is_repaired(struct sim *sim)
