@@ -15,12 +15,12 @@ struct sim *pair_new(void)
 		.topology = { SHAPE_TWO_LEVELS, .leaves = 2, .spines = 2, .hosts = 2 },
 		.settings = "link_counter_interval_s 1",
 	};
-	struct sim *sim = sim_new(&options, 1, g_getenv("TWINSM_TRACE") ? TRACE_STORY : 0);
+	struct sim *sim = sim_new(&options, 1, g_getenv("TWINSM_TRACE") ? TRACE_EVENTS : 0);
 
-	event_stop(&sim->patrol);
+	event_stop(&sim->periodic_check);
 	sim->fabric->observer.links_changed = sim->ethernet.observer.changed = ignore_change;
 	sim->heads[0].observer.stepped = sim->heads[1].observer.stepped = ignore_step;
-	for (enum holding_kind kind = 0; kind < HOLDING_KINDS; kind++)
+	for (enum registration_kind kind = 0; kind < REGISTRATION_KINDS; kind++)
 		host_want(sim_host(sim, 0), kind, 1 + kind % 2, true);
 	return sim;
 }
@@ -45,7 +45,7 @@ static void start_both(struct sim *sim)
 
 static void pull_cable(struct sim *sim)
 {
-	cable_set_plugged(sim->fabric->trunks->pdata[0], false);
+	cable_set_plugged(sim->fabric->isls->pdata[0], false);
 	host_want(sim_host(sim, 1), MEMBERSHIP, 1, true);
 }
 

@@ -4,11 +4,12 @@
 /* A tree that is sound from a few senders is sound from all, and every sender costs a flood. */
 #define SENDERS_MAX 8
 
-static const struct holding *held(const struct host *host, enum holding_kind kind, unsigned id)
+static const struct registration *held(const struct host *host, enum registration_kind kind,
+				       unsigned id)
 {
-	const struct holding *holding = host_holding(host, kind, id);
+	const struct registration *registration = host_registration(host, kind, id);
 
-	return holding && holding->standing == HELD ? holding : NULL;
+	return registration && registration->state == HELD ? registration : NULL;
 }
 
 /* Counts the copies that each device gets of one packet. A switch passes on only its first. */
@@ -34,7 +35,7 @@ static uint8_t *flood(struct sim_port *sender, unsigned mlid)
 	return copies;
 }
 
-static char *audit_sender(struct sim_port *master, const struct holding *sender)
+static char *audit_sender(struct sim_port *master, const struct registration *sender)
 {
 	struct sim_port *from = sender->host->port;
 	g_autofree uint8_t *copies = flood(from, sender->granted);
@@ -44,7 +45,7 @@ static char *audit_sender(struct sim_port *master, const struct holding *sender)
 			return g_strdup_printf("group %u loops through %s", sender->id,
 					       device->name);
 	EACH_ITEM(struct host, host, sender->host->hosts->all) {
-		const struct holding *member = held(host, MEMBERSHIP, sender->id);
+		const struct registration *member = held(host, MEMBERSHIP, sender->id);
 		const struct device *device = host->port->device;
 
 		if (member && host != sender->host && port_is_with(host->port, master) &&
@@ -59,9 +60,9 @@ static char *audit_sender(struct sim_port *master, const struct holding *sender)
 
 static bool uses_mlid(const struct host *host, unsigned mlid)
 {
-	EACH_ITEM(const struct holding, holding, host->holdings)
-		if ((holding->kind == MEMBERSHIP || holding->kind == SENDERSHIP) &&
-		    holding->standing == HELD && holding->granted == mlid)
+	EACH_ITEM(const struct registration, registration, host->registrations)
+		if ((registration->kind == MEMBERSHIP || registration->kind == SENDERSHIP) &&
+		    registration->state == HELD && registration->granted == mlid)
 			return true;
 	return false;
 }
@@ -71,10 +72,11 @@ static unsigned highest_mlid_held(const struct hosts *hosts)
 	unsigned highest = 0;
 
 	EACH_ITEM(const struct host, host, hosts->all)
-		EACH_ITEM(const struct holding, holding, host->holdings)
-			if ((holding->kind == MEMBERSHIP || holding->kind == SENDERSHIP) &&
-			    holding->standing == HELD)
-				highest = MAX(highest, holding->granted);
+		EACH_ITEM(const struct registration, registration, host->registrations)
+			if ((registration->kind == MEMBERSHIP ||
+			     registration->kind == SENDERSHIP) &&
+			    registration->state == HELD)
+				highest = MAX(highest, registration->granted);
 	return highest;
 }
 
@@ -104,11 +106,12 @@ char *audit_multicast(struct sim_port *master)
 	EACH_ITEM(struct host, host, master->host->hosts->all) {
 		if (!port_is_with(host->port, master))
 			continue;
-		EACH_ITEM(const struct holding, holding, host->holdings)
-			if (holding->standing == HELD &&
-			    (holding->kind == SENDERSHIP || holding->kind == MEMBERSHIP) &&
-			    senders[holding->id]++ < SENDERS_MAX &&
-			    (flaw = audit_sender(master, holding)))
+		EACH_ITEM(const struct registration, registration, host->registrations)
+			if (registration->state == HELD &&
+			    (registration->kind == SENDERSHIP ||
+			     registration->kind == MEMBERSHIP) &&
+			    senders[registration->id]++ < SENDERS_MAX &&
+			    (flaw = audit_sender(master, registration)))
 				return flaw;
 		if ((flaw = find_stray(host, highest_held)))
 			return flaw;
@@ -121,7 +124,7 @@ bool multicast_flows(struct fabric *fabric, unsigned group_id)
 	unsigned senders = 0;
 
 	EACH_ITEM(struct sim_port, from, fabric->adapter_ports) {
-		const struct holding *sender = held(from->host, MEMBERSHIP, group_id);
+		const struct registration *sender = held(from->host, MEMBERSHIP, group_id);
 
 		if (!sender || from->is_exempt || senders++ >= SENDERS_MAX)
 			continue;

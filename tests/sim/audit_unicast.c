@@ -31,9 +31,9 @@ static const char *host_flaw(const struct host *host, const struct sim_port *mas
 {
 	if (host->sa_lid != master->info.lid)
 		return "still sends its queries to the old SA";
-	EACH_ITEM(const struct holding, holding, host->holdings)
-		if (holding->kind == ALIAS_GUID && holding->standing == HELD &&
-		    host->port->guids[holding->id] != holding->granted)
+	EACH_ITEM(const struct registration, registration, host->registrations)
+		if (registration->kind == ALIAS_GUID && registration->state == HELD &&
+		    host->port->guids[registration->id] != registration->granted)
 			return "lacks an acknowledged alias in its GUID table";
 	return NULL;
 }

@@ -1,5 +1,5 @@
 /* Plays many seeds of random faults, and counts what they did. */
-#include "tests/sim/story.h"
+#include "tests/sim/campaign_seed.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -30,9 +30,10 @@ static void play(uint64_t seed, unsigned trace_level, struct tally *tally)
 {
 	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_sec = SEED_CPU_MAX_S }, NULL);
 
-	uint64_t history = story_play(seed, trace_level, tally);
+	uint64_t history = campaign_play_seed(seed, trace_level, tally);
 
-	if (seed % REPLAY_EVERY == 0 && history != story_play(seed, 0, &(struct tally){ 0 }))
+	if (seed % REPLAY_EVERY == 0 &&
+	    history != campaign_play_seed(seed, 0, &(struct tally){ 0 }))
 		world_fail(&(struct world){ .seed = seed }, "it does not replay exactly");
 }
 
@@ -125,7 +126,7 @@ int main(int argc, char **argv)
 		{ "failures", 0, 0, G_OPTION_ARG_INT, &failures_max, "Stop after so many (1)",
 		  "N" },
 		{ "trace", 0, 0, G_OPTION_ARG_INT, &trace_level,
-		  "1: the story; 2: every write; 3: every packet", "LEVEL" },
+		  "1: faults and logs; 2: every write; 3: every packet", "LEVEL" },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);

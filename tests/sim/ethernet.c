@@ -74,7 +74,7 @@ static void dial(void *context)
 		return;
 	}
 	ethernet->last_stream++;
-	TRACE(ethernet->world, TRACE_STORY, "ethernet: stream %" PRIu64, ethernet->last_stream);
+	TRACE(ethernet->world, TRACE_EVENTS, "ethernet: stream %" PRIu64, ethernet->last_stream);
 	for (unsigned i = 0; i < 2; i++) {
 		ends[i].socket = ethernet->last_stream;
 		post(&ends[i], &(struct segment){ SEGMENT_OPENED, .stream = ends[i].socket }, NULL);
@@ -113,7 +113,7 @@ void ethernet_set(struct ethernet *ethernet, enum ethernet_condition condition)
 
 	if (ethernet->condition == condition)
 		return;
-	TRACE(ethernet->world, TRACE_STORY, "== the Ethernet is %s", names[condition]);
+	TRACE(ethernet->world, TRACE_EVENTS, "== the Ethernet is %s", names[condition]);
 	ethernet->condition = condition;
 	ethernet->observer.changed(ethernet->observer.context);
 	for (struct ethernet_end *end = ethernet->ends; end < ethernet->ends + 2; end++) {

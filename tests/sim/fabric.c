@@ -14,7 +14,7 @@ struct fabric *fabric_new(struct world *world)
 	fabric->devices = g_ptr_array_new_with_free_func(g_free);
 	fabric->switches = g_ptr_array_new();
 	fabric->adapter_ports = g_ptr_array_new();
-	fabric->trunks = g_ptr_array_new();
+	fabric->isls = g_ptr_array_new();
 	fabric->steady_lids = g_byte_array_new();
 	fabric->sma_service_us = 50;
 	fabric->vl15_queue = 8;
@@ -33,9 +33,9 @@ void fabric_free(struct fabric *fabric)
 	g_ptr_array_unref(fabric->devices);
 	g_ptr_array_unref(fabric->switches);
 	g_ptr_array_unref(fabric->adapter_ports);
-	g_ptr_array_unref(fabric->trunks);
+	g_ptr_array_unref(fabric->isls);
 	g_byte_array_unref(fabric->steady_lids);
-	g_free(fabric->first_offence);
+	g_free(fabric->first_violation);
 	g_free(fabric);
 }
 
@@ -50,10 +50,10 @@ const char *disturbance_text(enum disturbance what)
 void fabric_disturb(struct fabric *fabric, enum disturbance what, const struct device *where)
 {
 	fabric->disturbances[what]++;
-	TRACE(fabric->world, TRACE_STORY, "%s: %s", where->name, disturbance_text(what));
+	TRACE(fabric->world, TRACE_EVENTS, "%s: %s", where->name, disturbance_text(what));
 }
 
-void fabric_note_offence(struct fabric *fabric, uint64_t *count, const char *format, ...)
+void fabric_note_violation(struct fabric *fabric, uint64_t *count, const char *format, ...)
 {
 	va_list arguments;
 
@@ -61,9 +61,9 @@ void fabric_note_offence(struct fabric *fabric, uint64_t *count, const char *for
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 	++*count;
-	TRACE(fabric->world, TRACE_STORY, "%s", text);
-	if (!fabric->first_offence)
-		fabric->first_offence = g_steal_pointer(&text);
+	TRACE(fabric->world, TRACE_EVENTS, "%s", text);
+	if (!fabric->first_violation)
+		fabric->first_violation = g_steal_pointer(&text);
 }
 
 void port_set_state(struct sim_port *port, enum port_state state)
@@ -153,7 +153,7 @@ void cable_set_plugged(struct sim_port *port, bool plugged)
 {
 	if (port->unplugged != plugged)
 		return;
-	TRACE(port->device->fabric->world, TRACE_STORY, "== cable %s/%u to %s/%u %s",
+	TRACE(port->device->fabric->world, TRACE_EVENTS, "== cable %s/%u to %s/%u %s",
 	      port->device->name, port->number, port->far->device->name, port->far->number,
 	      plugged ? "plugged in" : "pulled");
 	port->unplugged = port->far->unplugged = !plugged;
@@ -249,7 +249,7 @@ void device_set_power(struct device *device, bool on)
 	if (device->is_on == on)
 		return;
 	if (device->fabric->world->now_us)
-		TRACE(device->fabric->world, TRACE_STORY, "== %s switched %s", device->name,
+		TRACE(device->fabric->world, TRACE_EVENTS, "== %s switched %s", device->name,
 		      on ? "on" : "off");
 	device->is_on = on;
 	event_stop(&device->trap.repeat);

@@ -113,7 +113,7 @@ struct fabric_counts {
 };
 
 /* The chances, in percent, that befall each MAD on a cable. */
-struct weather {
+struct impairment {
 	unsigned loss, lateness, repetition;
 };
 
@@ -121,19 +121,19 @@ struct fabric {
 	struct world *world;
 	GPtrArray *devices, *switches; /* struct device */
 	GPtrArray *adapter_ports;      /* struct sim_port, those built with a cable */
-	GPtrArray *trunks;	       /* struct sim_port: one end of each cable between switches */
+	GPtrArray *isls;	       /* struct sim_port: one end of each cable between switches */
 	bool islands_are_known;
 
 	uint64_t sma_service_us;
 	unsigned vl15_queue;
-	struct weather weather;
+	struct impairment impairment;
 	/* A scenario's own choice of MADs to lose. */
 	bool (*loses)(const struct packet *packet);
 	/* And its own look at each LFT block that has just been written. */
 	void (*inspects)(struct device *device, unsigned block);
 
 	struct fabric_counts counts;
-	char *first_offence; /* an illegal Set or a misuse of umad */
+	char *first_violation; /* an illegal Set or a misuse of umad */
 	uint64_t disturbances[DISTURBANCE_COUNT];
 	/* A Set sent through a stall may land. Settling shows that it is repaired. */
 	unsigned stray_alias_sets;
@@ -150,7 +150,7 @@ struct fabric *fabric_new(struct world *world);
 void fabric_free(struct fabric *fabric);
 void fabric_disturb(struct fabric *fabric, enum disturbance what, const struct device *where);
 const char *disturbance_text(enum disturbance what);
-void fabric_note_offence(struct fabric *fabric, uint64_t *count, const char *format, ...)
+void fabric_note_violation(struct fabric *fabric, uint64_t *count, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 
 /* It starts switched off. */

@@ -8,12 +8,12 @@ static uint64_t some_time_us(struct sim *sim)
 	return random_below(&sim->world, MS(100) << random_below(&sim->world, 5));
 }
 
-static void trip(struct sim *sim, struct head *head, enum mishap mishap)
+static void failpoint(struct sim *sim, struct head *head, enum failure failure)
 {
 	unsigned sends = 1 + random_below(&sim->world, 2 << random_below(&sim->world, 6));
 
 	if (head->process)
-		head_trip(head, sends, mishap, some_time_us(sim));
+		head_arm_failpoint(head, sends, failure, some_time_us(sim));
 }
 
 static void crash(G_GNUC_UNUSED struct sim *sim, struct head *head)
@@ -23,7 +23,7 @@ static void crash(G_GNUC_UNUSED struct sim *sim, struct head *head)
 
 static void crash_in_mid_step(struct sim *sim, struct head *head)
 {
-	trip(sim, head, MISHAP_CRASH);
+	failpoint(sim, head, FAILURE_CRASH);
 }
 
 static void cut_power(G_GNUC_UNUSED struct sim *sim, struct head *head)
@@ -33,7 +33,7 @@ static void cut_power(G_GNUC_UNUSED struct sim *sim, struct head *head)
 
 static void cut_power_in_mid_step(struct sim *sim, struct head *head)
 {
-	trip(sim, head, MISHAP_POWER_LOSS);
+	failpoint(sim, head, FAILURE_POWER_LOSS);
 }
 
 static void hang(G_GNUC_UNUSED struct sim *sim, struct head *head)
@@ -48,7 +48,7 @@ static void stall(struct sim *sim, struct head *head)
 
 static void stall_in_mid_step(struct sim *sim, struct head *head)
 {
-	trip(sim, head, MISHAP_STALL);
+	failpoint(sim, head, FAILURE_STALL);
 }
 
 static void stop(G_GNUC_UNUSED struct sim *sim, struct head *head)
@@ -78,60 +78,60 @@ static void reset_ethernet(struct sim *sim, G_GNUC_UNUSED struct head *head)
 
 static void fail_disk(struct sim *sim, struct head *head)
 {
-	TRACE(&sim->world, TRACE_STORY, "== %s's disk fails", head->name);
+	TRACE(&sim->world, TRACE_EVENTS, "== %s's disk fails", head->name);
 	head->disk.is_failing = true;
 }
 
 static void slow_disk(struct sim *sim, struct head *head)
 {
-	TRACE(&sim->world, TRACE_STORY, "== %s's disk is slow", head->name);
+	TRACE(&sim->world, TRACE_EVENTS, "== %s's disk is slow", head->name);
 	head->disk.latency_us = some_time_us(sim);
 }
 
 static void replace_disk(struct sim *sim, struct head *head)
 {
 	head_cut_power(head);
-	TRACE(&sim->world, TRACE_STORY, "== %s gets an empty disk", head->name);
+	TRACE(&sim->world, TRACE_EVENTS, "== %s gets an empty disk", head->name);
 	disk_erase(&head->disk);
 	head_start(head);
 }
 
-static void spoil_weather(struct sim *sim, G_GNUC_UNUSED struct head *head)
+static void impair_mads(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
-	struct weather weather = { 0 };
+	struct impairment impairment = { 0 };
 	unsigned most = 2 << random_below(&sim->world, 5);
 
-	weather.loss = random_below(&sim->world, most);
-	weather.lateness = random_below(&sim->world, most);
-	weather.repetition = random_below(&sim->world, most);
-	sim_set_weather(sim, weather);
+	impairment.loss = random_below(&sim->world, most);
+	impairment.lateness = random_below(&sim->world, most);
+	impairment.repetition = random_below(&sim->world, most);
+	sim_set_impairment(sim, impairment);
 }
 
 static void lose_traps(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
-	TRACE(&sim->world, TRACE_STORY, "== traps are lost");
+	TRACE(&sim->world, TRACE_EVENTS, "== traps are lost");
 	sim->fabric->loses = packet_is_trap;
 	promises_networks_changed(sim);
 }
 
 /* Polls and fences fail, while each twin can still reach every host. */
-static void deafen_twins(struct sim *sim, G_GNUC_UNUSED struct head *head)
+static void lose_mads_between_twins(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
-	TRACE(&sim->world, TRACE_STORY, "== MADs between the twins are lost");
+	TRACE(&sim->world, TRACE_EVENTS, "== MADs between the twins are lost");
 	sim->fabric->loses = packet_is_between_managers;
 	promises_networks_changed(sim);
 }
 
 static void split(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
-	if (sim->fabric->trunks->len)
+	if (sim->fabric->isls->len)
 		sim_split(sim);
 }
 
-static void pull_trunk(struct sim *sim, G_GNUC_UNUSED struct head *head)
+static void pull_isl(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
-	if (sim->fabric->trunks->len)
-		cable_set_plugged(random_item(&sim->world, sim->fabric->trunks), false);
+	if (sim->fabric->isls->len)
+		cable_set_plugged(random_item(&sim->world, sim->fabric->isls), false);
 }
 
 /* Half the time it is back at once, before any sweep can have seen it gone. */
@@ -168,7 +168,7 @@ static void start_third_sm(struct sim *sim, G_GNUC_UNUSED struct head *head)
 
 	if (port && port->info.state == PORT_ACTIVE && !sim->foreign)
 		sim->foreign =
-			foreign_sm_new(port, 15 * random_below(&sim->world, 2), FOREIGN_LAWFUL);
+			foreign_sm_new(port, 15 * random_below(&sim->world, 2), FOREIGN_COMPLIANT);
 }
 
 /* It is given time to win the subnet, and is then outranked again. */
@@ -179,7 +179,7 @@ static void let_third_sm_rule(struct sim *sim, struct head *head)
 		return;
 	sim->foreign->info.priority = 15;
 	sim_run(sim, SECONDS(2) + some_time_us(sim));
-	TRACE(&sim->world, TRACE_STORY, "== the third SM lowers its priority");
+	TRACE(&sim->world, TRACE_EVENTS, "== the third SM lowers its priority");
 	sim->foreign->info.priority = 0;
 }
 
@@ -215,11 +215,11 @@ const struct fault faults[FAULT_KINDS_MAX] = {
 	{ "disk fails", fail_disk, CRASH_OUTAGE_US, true, 1 },
 	{ "disk slow", slow_disk, CRASH_OUTAGE_US, true, 1 },
 	{ "disk replaced", replace_disk, SILENCE_OUTAGE_US, false, 1 },
-	{ "MADs lost, late and repeated", spoil_weather, 0, false, 6 },
+	{ "MADs lost, late and repeated", impair_mads, 0, false, 6 },
 	{ "traps lost", lose_traps, 0, false, 2 },
-	{ "MADs between the twins lost", deafen_twins, 0, false, 3 },
+	{ "MADs between the twins lost", lose_mads_between_twins, 0, false, 3 },
 	{ "fabric split", split, 0, false, 5 },
-	{ "cable between switches pulled", pull_trunk, 0, false, 2 },
+	{ "cable between switches pulled", pull_isl, 0, false, 2 },
 	{ "switch loses power", cut_switch_power, 0, false, 2 },
 	{ "host loses power", cut_host_power, 0, false, 2 },
 	{ "third SM starts", start_third_sm, 0, false, 1 },

@@ -6,7 +6,7 @@
 struct fault {
 	const char *name;
 	/* The head is the victim, for a fault that has one. */
-	void (*strike)(struct sim *sim, struct head *head);
+	void (*inject)(struct sim *sim, struct head *head);
 	/* Alone, it must be quiet and no longer than this. Zero where that is not promised. */
 	uint64_t outage_max_us;
 	bool loses_no_query;

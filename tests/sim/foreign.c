@@ -71,7 +71,7 @@ static void become_master(struct foreign_sm *sm)
 {
 	struct fabric *fabric = sm->port->device->fabric;
 
-	TRACE(fabric->world, TRACE_STORY, "the third SM is master");
+	TRACE(fabric->world, TRACE_EVENTS, "the third SM is master");
 	sm->info.state = SM_MASTER;
 	EACH_ITEM(struct device, device, fabric->switches)
 		if (device_is_with(device, sm->port))
@@ -132,7 +132,7 @@ static bool receive(void *context, struct packet *packet)
 			    packet->header.method == METHOD_REPORT))
 		return false;
 	sm->polls_received += is_sm_info && !packet_is_response(packet);
-	if (is_sm_info && !packet_is_response(packet) && sm->manner != FOREIGN_MUTE) {
+	if (is_sm_info && !packet_is_response(packet) && sm->behavior != FOREIGN_MUTE) {
 		answer(sm, packet);
 		return true;
 	}
@@ -143,22 +143,23 @@ static bool receive(void *context, struct packet *packet)
 }
 
 struct foreign_sm *foreign_sm_new(struct sim_port *port, unsigned priority,
-				  enum foreign_manner manner)
+				  enum foreign_behavior behavior)
 {
 	struct foreign_sm *sm = g_new(struct foreign_sm, 1);
 	struct world *world = port->device->fabric->world;
 
-	TRACE(world, TRACE_STORY, "== a third SM starts on %s", port->device->name);
-	*sm = (struct foreign_sm){ .port = port,
-				   .agent = { sm, receive },
-				   .manner = manner,
-				   .info = { .guid = port->guid,
-					     .sm_key = DEFAULT_SM_KEY,
-					     .priority = priority,
-					     .state = manner == FOREIGN_STUBBORN ? SM_MASTER
-										 : SM_STANDBY } };
+	TRACE(world, TRACE_EVENTS, "== a third SM starts on %s", port->device->name);
+	*sm = (struct foreign_sm){
+		.port = port,
+		.agent = { sm, receive },
+		.behavior = behavior,
+		.info = { .guid = port->guid,
+			  .sm_key = DEFAULT_SM_KEY,
+			  .priority = priority,
+			  .state = behavior == FOREIGN_NEVER_YIELDS ? SM_MASTER : SM_STANDBY }
+	};
 	event_init(&sm->poll, world, poll_managers, sm);
-	if (manner == FOREIGN_LAWFUL)
+	if (behavior == FOREIGN_COMPLIANT)
 		event_start(&sm->poll, MS(10));
 	port_set_agent(port, &sm->agent);
 	return sm;

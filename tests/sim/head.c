@@ -49,7 +49,7 @@ void head_start(struct head *head)
 	if (head->process)
 		return;
 	device_set_power(head->port->device, true);
-	TRACE(head->world, TRACE_STORY, "== %s starts", head->name);
+	TRACE(head->world, TRACE_EVENTS, "== %s starts", head->name);
 	process_start(head);
 	ethernet_dial(head->link->ethernet);
 }
@@ -58,7 +58,7 @@ void head_crash(struct head *head)
 {
 	if (!head->process)
 		return;
-	TRACE(head->world, TRACE_STORY, "== %s crashes", head->name);
+	TRACE(head->world, TRACE_EVENTS, "== %s crashes", head->name);
 	ethernet_lose_tail(head->link);
 	process_end(head->process);
 }
@@ -73,7 +73,7 @@ void head_stall(struct head *head, uint64_t duration_us)
 {
 	if (!head->process || head->process->is_stalled)
 		return;
-	TRACE(head->world, TRACE_STORY, "== %s stalls", head->name);
+	TRACE(head->world, TRACE_EVENTS, "== %s stalls", head->name);
 	head->process->is_stalled = true;
 	if (duration_us != NEVER)
 		event_start(&head->process->resume, duration_us);
@@ -87,23 +87,23 @@ void head_resume(struct head *head)
 
 void head_stop(struct head *head)
 {
-	TRACE(head->world, TRACE_STORY, "== %s gets SIGTERM", head->name);
+	TRACE(head->world, TRACE_EVENTS, "== %s gets SIGTERM", head->name);
 	command(head, COMMAND_STOP);
 }
 
 void head_hand_over(struct head *head)
 {
-	TRACE(head->world, TRACE_STORY, "== %s is asked for a handover", head->name);
+	TRACE(head->world, TRACE_EVENTS, "== %s is asked for a handover", head->name);
 	head->handover.pending += !!head->process;
 	command(head, COMMAND_HAND_OVER);
 }
 
-void head_trip(struct head *head, unsigned nth, enum mishap mishap, uint64_t stall_us)
+void head_arm_failpoint(struct head *head, unsigned nth, enum failure failure, uint64_t stall_us)
 {
 	assert(nth && stall_us != NEVER);
-	head->trip.sends_left = nth;
-	head->trip.mishap = mishap;
-	head->trip.stall_us = stall_us;
+	head->failpoint.sends_left = nth;
+	head->failpoint.failure = failure;
+	head->failpoint.stall_us = stall_us;
 }
 
 void head_take_segment(struct head *head, struct segment *segment)

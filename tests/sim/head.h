@@ -7,10 +7,10 @@
 #include "tests/sim/fabric.h"
 #include "tests/sim/meter.h"
 
-enum mishap {
-	MISHAP_CRASH,
-	MISHAP_POWER_LOSS,
-	MISHAP_STALL,
+enum failure {
+	FAILURE_CRASH,
+	FAILURE_POWER_LOSS,
+	FAILURE_STALL,
 };
 
 struct head {
@@ -31,9 +31,9 @@ struct head {
 
 	struct {
 		unsigned sends_left;
-		enum mishap mishap;
+		enum failure failure;
 		uint64_t stall_us;
-	} trip;
+	} failpoint;
 	struct {
 		unsigned pending;
 		char *failure; /* of the last to end */
@@ -68,8 +68,8 @@ void head_resume(struct head *head);
 /* SIGTERM. */
 void head_stop(struct head *head);
 void head_hand_over(struct head *head);
-/* The mishap strikes in mid-step, just before the twin's nth MAD or frame from now goes out. */
-void head_trip(struct head *head, unsigned nth, enum mishap mishap, uint64_t stall_us);
+/* The failure strikes in mid-step, just before the twin's nth MAD or frame from now goes out. */
+void head_arm_failpoint(struct head *head, unsigned nth, enum failure failure, uint64_t stall_us);
 
 /* There, and not stalled: only then may the twin be asked anything. */
 bool head_is_running(const struct head *head);

@@ -22,27 +22,27 @@ enum sa_attribute {
 };
 
 /* Each kind has its own ids. */
-enum holding_kind {
+enum registration_kind {
 	MEMBERSHIP,   /* of the group of that id, below GROUP_IDS */
 	SENDERSHIP,   /* the same, send-only */
 	ALIAS_GUID,   /* at that index, from 1; the SA chooses those at odd indexes */
 	SERVICE,      /* with that id */
 	SUBSCRIPTION, /* to trap 64 + id */
-	HOLDING_KINDS,
+	REGISTRATION_KINDS,
 };
 
-enum standing {
+enum registration_state {
 	ABSENT,	 /* never asked for, given up, or forgotten */
 	PENDING, /* the SA may or may not have it */
 	HELD,	 /* acknowledged, and nothing since has told the host to ask again */
 };
 
-struct holding {
+struct registration {
 	struct host *host;
-	enum holding_kind kind;
+	enum registration_kind kind;
 	unsigned id;
 	bool wanted;
-	enum standing standing;
+	enum registration_state state;
 	uint64_t granted; /* the MLID or the alias, as last acknowledged */
 	uint64_t answered_us;
 	struct query *query;
@@ -55,7 +55,7 @@ struct host {
 	uint16_t sa_lid; /* cached */
 	uint32_t last_tid;
 	GQueue queries;
-	GPtrArray *holdings;
+	GPtrArray *registrations;
 	unsigned reports;
 	uint64_t last_answer_us; /* to a probe */
 };
@@ -72,8 +72,8 @@ struct hosts {
 	} probes;
 	struct {
 		unsigned pending;
-		char *complaint;
-	} inquiry;
+		char *mismatch;
+	} verification;
 };
 
 /* One on each of the fabric's adapter ports. Each wants the broadcast group. */
@@ -81,9 +81,11 @@ struct hosts *hosts_new(struct fabric *fabric);
 void hosts_free(struct hosts *hosts);
 
 /* The host keeps asking until it has it, or is rid of it. */
-struct holding *host_want(struct host *host, enum holding_kind kind, unsigned id, bool wanted);
+struct registration *host_want(struct host *host, enum registration_kind kind, unsigned id,
+			       bool wanted);
 /* NULL if the host has never wanted it. */
-struct holding *host_holding(const struct host *host, enum holding_kind kind, unsigned id);
+struct registration *host_registration(const struct host *host, enum registration_kind kind,
+				       unsigned id);
 /* Drops everything but the broadcast group without a word to the SA, as a reboot does. */
 void host_forget(struct host *host);
 /* The host may be NULL. */
@@ -103,7 +105,7 @@ void host_receive(struct host *host, struct packet *packet);
 
 /* Queries (query.c) */
 
-struct question {
+struct host_request {
 	uint8_t method;
 	uint16_t attribute;
 	uint64_t components, sa_key;
@@ -118,26 +120,26 @@ struct answer {
 };
 
 /* Sends it `tries` times at most, with one TID and to one LID. The answer is NULL on a timeout. */
-struct query *query_start(struct host *host, const struct question *question, unsigned tries,
+struct query *query_start(struct host *host, const struct host_request *request, unsigned tries,
 			  uint64_t interval_us,
 			  void (*done)(void *context, const struct answer *answer), void *context);
 void query_cancel(struct query *query);
 
-struct question path_question(const struct host *from, uint64_t to_guid);
+struct host_request path_request(const struct host *from, uint64_t to_guid);
 uint16_t path_dlid(const struct answer *answer);
 /* One PathRecord query that is never repeated, for measuring how long the SA is away. */
 void host_probe(struct host *host);
 
-/* Records (holding.c) */
+/* Records (registration.c) */
 
 struct gid group_mgid(unsigned id);
-const char *holding_kind_name(enum holding_kind kind);
+const char *registration_kind_name(enum registration_kind kind);
 /* The Set or Delete that would make things as the host wants them. */
-struct question holding_request(const struct holding *holding);
+struct host_request registration_request(const struct registration *registration);
 /* Reads a successful reply to that Set. Returns false if it is a refusal all the same. */
-bool holding_take_grant(struct holding *holding, const struct answer *answer);
-/* Asks the SA whether it has it, and complains to the inquiry if host and SA disagree. */
-void holding_inquire(struct holding *holding);
+bool registration_take_grant(struct registration *registration, const struct answer *answer);
+/* Asks the SA whether it has it, and records a mismatch if host and SA disagree. */
+void registration_verify(struct registration *registration);
 
 struct state;
-bool holding_is_in_state(const struct holding *holding, const struct state *state);
+bool registration_is_in_state(const struct registration *registration, const struct state *state);

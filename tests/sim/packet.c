@@ -175,27 +175,27 @@ static void launch(struct packet *packet, uint64_t delay_us)
 	event_start(&packet->event, delay_us);
 }
 
-static void brave_weather(struct packet *packet)
+static void apply_impairment(struct packet *packet)
 {
 	struct fabric *fabric = packet->from->device->fabric;
 	struct world *world = fabric->world;
 	uint64_t delay_us = LATENCY_US;
 
-	if (random_chance(world, fabric->weather.loss) ||
+	if (random_chance(world, fabric->impairment.loss) ||
 	    (fabric->loses && fabric->loses(packet))) {
 		fabric->counts.lost++;
 		trace(packet, " lost");
 		g_free(packet);
 		return;
 	}
-	if (random_chance(world, fabric->weather.lateness)) {
+	if (random_chance(world, fabric->impairment.lateness)) {
 		fabric->counts.late++;
 		delay_us +=
 			random_below(world, packet_is_response(packet) ? RESPONSE_LATENESS_MAX_US
 								       : REQUEST_LATENESS_MAX_US);
 	}
 	trace(packet, delay_us > LATENCY_US ? " late" : "");
-	if (random_chance(world, fabric->weather.repetition)) {
+	if (random_chance(world, fabric->impairment.repetition)) {
 		fabric->counts.repeated++;
 		trace(packet, " again");
 		launch(g_memdup2(packet, sizeof *packet + MAX(packet->length, MAD_SIZE)), delay_us);
@@ -212,7 +212,7 @@ void packet_send(struct packet *packet, uint16_t dlid)
 	if (packet->from->is_resetting)
 		packet->to = NULL;
 	if (packet->to && packet->to != packet->from) {
-		brave_weather(packet);
+		apply_impairment(packet);
 		return;
 	}
 	trace(packet, "");

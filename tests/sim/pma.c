@@ -1,4 +1,4 @@
-/* PortCounters. Other tools read them too, so an SM that resets them commits an offence. */
+/* PortCounters. Other tools read them too, so an SM that resets them fails the run. */
 #include "tests/sim/sma.h"
 
 enum {

@@ -36,18 +36,18 @@ static void stall_in_mid_step(struct process *process, uint64_t duration_us)
 }
 
 /* Returns whether the send was held up by a stall. */
-static bool spring_trip(struct process *process)
+static bool hit_failpoint(struct process *process)
 {
 	struct head *head = process->head;
 
-	if (process->is_dead || !head->trip.sends_left || --head->trip.sends_left)
+	if (process->is_dead || !head->failpoint.sends_left || --head->failpoint.sends_left)
 		return false;
-	if (head->trip.mishap == MISHAP_CRASH)
+	if (head->failpoint.failure == FAILURE_CRASH)
 		head_crash(head);
-	else if (head->trip.mishap == MISHAP_POWER_LOSS)
+	else if (head->failpoint.failure == FAILURE_POWER_LOSS)
 		head_cut_power(head);
 	else
-		stall_in_mid_step(process, head->trip.stall_us);
+		stall_in_mid_step(process, head->failpoint.stall_us);
 	return !process->is_dead;
 }
 
@@ -69,7 +69,7 @@ static bool writes_elsewhere(const struct mad_packet *mad)
 static void send_mad(void *context, const struct mad_packet *mad)
 {
 	struct process *process = context;
-	bool was_on_its_way = spring_trip(process);
+	bool was_on_its_way = hit_failpoint(process);
 
 	if (process->is_dead)
 		return;
@@ -85,7 +85,7 @@ static void send_frame(void *context, const uint8_t *frame, size_t size)
 {
 	struct process *process = context;
 
-	spring_trip(process);
+	hit_failpoint(process);
 	if (!process->is_dead)
 		ethernet_send(process->head->link, frame, size);
 }
@@ -106,7 +106,7 @@ static void write_log(void *context, const struct log_line *line)
 	if (process->is_dead)
 		return;
 	g_string_append_printf(head->log, "%s: %s\n", line->event, line->text);
-	TRACE(head->world, TRACE_STORY, "%s: %s: %s", head->name, line->event, line->text);
+	TRACE(head->world, TRACE_EVENTS, "%s: %s: %s", head->name, line->event, line->text);
 }
 
 static void advance_task(void *context)
@@ -184,7 +184,7 @@ void process_end(struct process *process)
 
 	process->is_dead = true;
 	head->process = NULL;
-	head->trip.sends_left = 0;
+	head->failpoint.sends_left = 0;
 	head->handover.pending = 0;
 	event_stop(&process->wake);
 	event_stop(&process->resume);
@@ -227,7 +227,8 @@ static void end_handover(void *context, const char *failure)
 
 	if (process->is_dead)
 		return;
-	TRACE(head->world, TRACE_STORY, "%s: handover: %s", head->name, failure ? failure : "done");
+	TRACE(head->world, TRACE_EVENTS, "%s: handover: %s", head->name,
+	      failure ? failure : "done");
 	if (!head->handover.pending--)
 		world_fail(head->world, "%s reported the end of one handover twice", head->name);
 	g_free(head->handover.failure);
@@ -280,7 +281,7 @@ static bool step(struct process *process, enum inbox inbox)
 	meter_end(head->step_meter, began_ns);
 	if (process->is_stopping && twin_has_stopped(process->twin) &&
 	    twin_flush_disk(process->twin) && !process->is_dead) {
-		TRACE(head->world, TRACE_STORY, "%s exits", head->name);
+		TRACE(head->world, TRACE_EVENTS, "%s exits", head->name);
 		process_end(process);
 	}
 	process->is_stepping = false;
@@ -330,7 +331,7 @@ static void resume(void *context)
 	struct process *process = context;
 	struct head *head = process->head;
 
-	TRACE(head->world, TRACE_STORY, "== %s resumes", head->name);
+	TRACE(head->world, TRACE_EVENTS, "== %s resumes", head->name);
 	process->is_stalled = false;
 	head->running_since_us = head->world->now_us;
 	if (process->is_stepping || random_chance(head->world, 50) || step(process, INBOX_COUNT))
@@ -349,7 +350,7 @@ void process_start(struct head *head)
 
 	head->process = process;
 	head->running_since_us = head->world->now_us;
-	head->trip.sends_left = 0;
+	head->failpoint.sends_left = 0;
 	process->head = head;
 	event_init(&process->wake, head->world, wake, process);
 	event_init(&process->resume, head->world, resume, process);

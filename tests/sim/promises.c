@@ -10,11 +10,11 @@
 #define ON_ITS_WAY_US MS(100)
 #define AUDIT_US SECONDS(1)
 #define ALARM_US SECONDS(5)
-#define PATROL_US MS(100)
+#define PERIODIC_CHECK_US MS(100)
 
-static struct reign *reign_of(struct sim *sim, const struct head *head)
+static struct term *term_of(struct sim *sim, const struct head *head)
 {
-	return &sim->reigns[head - sim->heads];
+	return &sim->terms[head - sim->heads];
 }
 
 /* Whichever twin finds such a port will tell it to reregister. */
@@ -27,12 +27,12 @@ static bool is_still_to_be_found(struct sim *sim, struct head *head, const struc
 
 /* What a twin granted unseen and took to its grave, the master learns of only from the fabric. */
 static bool is_still_to_be_audited(struct sim *sim, struct head *standby,
-				   const struct holding *holding)
+				   const struct registration *registration)
 {
 	struct head *master = sim_other(sim, standby);
 
 	return !head_is_master(standby) && head_is_master(master) &&
-	       !holding_is_in_state(holding, twin_state(head_twin(master))) &&
+	       !registration_is_in_state(registration, twin_state(head_twin(master))) &&
 	       (sim->in_touch_since_us == NEVER ||
 		sim->world.now_us < sim->in_touch_since_us + AUDIT_US);
 }
@@ -49,27 +49,29 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 		    (endport ? endport->record.needs_reregister
 			     : is_still_to_be_found(sim, head, host)))
 			continue;
-		EACH_ITEM(struct holding, holding, host->holdings)
-			if (holding->standing == HELD && !holding_is_in_state(holding, state) &&
-			    !is_still_to_be_audited(sim, head, holding))
+		EACH_ITEM(struct registration, registration, host->registrations)
+			if (registration->state == HELD &&
+			    !registration_is_in_state(registration, state) &&
+			    !is_still_to_be_audited(sim, head, registration))
 				world_fail(&sim->world,
 					   "%s %s, but lacks %s's "
 					   "acknowledged %s %u",
 					   head->name, claim, host->port->device->name,
-					   holding_kind_name(holding->kind), holding->id);
+					   registration_kind_name(registration->kind),
+					   registration->id);
 	}
 }
 
-static void note_reign(struct sim *sim, struct head *head)
+static void note_term(struct sim *sim, struct head *head)
 {
-	struct reign *reign = reign_of(sim, head);
+	struct term *term = term_of(sim, head);
 	struct takeover takeover = head_status(head).last_takeover;
 
-	if (takeover.at_us == reign->takeover.at_us)
+	if (takeover.at_us == term->takeover.at_us)
 		return;
-	reign->takeover = takeover;
-	reign->began_us = sim->world.now_us;
-	reign->first_set_us = NEVER;
+	term->takeover = takeover;
+	term->began_us = sim->world.now_us;
+	term->first_set_us = NEVER;
 	sim->takeovers[takeover.cause][takeover.quiet]++;
 	sim->watch.loud_takeovers += !takeover.quiet;
 	/* A step that a stall has interrupted made its claim before the stall. */
@@ -79,7 +81,7 @@ static void note_reign(struct sim *sim, struct head *head)
 
 static bool mads_arrive(const struct fabric *fabric)
 {
-	return !fabric->weather.loss && !fabric->weather.lateness && !fabric->loses;
+	return !fabric->impairment.loss && !fabric->impairment.lateness && !fabric->loses;
 }
 
 /*
@@ -89,7 +91,7 @@ static bool mads_arrive(const struct fabric *fabric)
 static void check_one_writer(struct sim *sim, struct head *writer)
 {
 	struct head *other = sim_other(sim, writer);
-	const struct reign *own = reign_of(sim, writer), *rival = reign_of(sim, other);
+	const struct term *own = term_of(sim, writer), *rival = term_of(sim, other);
 	uint64_t now_us = sim->world.now_us;
 	uint64_t lossy_us = mads_arrive(sim->fabric) ? sim->last_lossy_us : now_us;
 	uint64_t touch_us = MAX(sim->in_touch_since_us, other->running_since_us);
@@ -106,15 +108,15 @@ static void check_one_writer(struct sim *sim, struct head *writer)
 static void after_step(void *context, struct head *head, unsigned sets)
 {
 	struct sim *sim = context;
-	struct reign *reign = reign_of(sim, head);
+	struct term *term = term_of(sim, head);
 	bool has_sm = twin_sm(head_twin(head));
 
-	if (has_sm && (!reign->has_sm || sets))
-		note_reign(sim, head);
-	reign->has_sm = has_sm;
+	if (has_sm && (!term->has_sm || sets))
+		note_term(sim, head);
+	term->has_sm = has_sm;
 	if (!sets)
 		return;
-	reign->first_set_us = MIN(reign->first_set_us, sim->world.now_us);
+	term->first_set_us = MIN(term->first_set_us, sim->world.now_us);
 	check_one_writer(sim, head);
 }
 
@@ -162,16 +164,16 @@ static void check_truth(struct sim *sim, struct head *head)
 			   head->name);
 }
 
-static void patrol(void *context)
+static void periodic_check(void *context)
 {
 	struct sim *sim = context;
 
-	event_start(&sim->patrol, PATROL_US);
+	event_start(&sim->periodic_check, PERIODIC_CHECK_US);
 	review_networks(sim);
 	check_truth(sim, &sim->heads[0]);
 	check_truth(sim, &sim->heads[1]);
-	if (sim->fabric->first_offence)
-		world_fail(&sim->world, "%s", sim->fabric->first_offence);
+	if (sim->fabric->first_violation)
+		world_fail(&sim->world, "%s", sim->fabric->first_violation);
 }
 
 /* Finding islands costs a walk of the fabric, so a cold one's links are not reviewed one by one. */
@@ -180,7 +182,7 @@ void promises_networks_changed(void *context)
 	struct sim *sim = context;
 
 	if (sim->in_touch_since_us != NEVER || sim->link_lost_us != NEVER)
-		event_start(&sim->patrol, 0);
+		event_start(&sim->periodic_check, 0);
 }
 
 void promises_init(struct sim *sim)
@@ -193,6 +195,6 @@ void promises_init(struct sim *sim)
 		sim->heads[i].observer.context = sim;
 		sim->heads[i].observer.stepped = after_step;
 	}
-	event_init(&sim->patrol, &sim->world, patrol, sim);
-	event_start(&sim->patrol, PATROL_US);
+	event_init(&sim->periodic_check, &sim->world, periodic_check, sim);
+	event_start(&sim->periodic_check, PERIODIC_CHECK_US);
 }

@@ -54,7 +54,7 @@ static void try_again(void *context)
 	}
 }
 
-struct query *query_start(struct host *host, const struct question *question, unsigned tries,
+struct query *query_start(struct host *host, const struct host_request *request, unsigned tries,
 			  uint64_t interval_us,
 			  void (*done)(void *context, const struct answer *answer), void *context)
 {
@@ -62,23 +62,23 @@ struct query *query_start(struct host *host, const struct question *question, un
 	struct mad_header header = { .base_version = MAD_BASE_VERSION,
 				     .mgmt_class = CLASS_SA,
 				     .class_version = SA_CLASS_VERSION,
-				     .method = question->method,
+				     .method = request->method,
 				     .tid = HOST_TID_TOP | ++host->last_tid,
-				     .attribute = question->attribute };
+				     .attribute = request->attribute };
 
 	*query = (struct query){ .link.data = query,
 				 .host = host,
 				 .tid = header.tid,
 				 .interval_us = interval_us,
 				 .dlid = host->sa_lid,
-				 .qpn = MAX(question->qpn, 1),
+				 .qpn = MAX(request->qpn, 1),
 				 .tries_left = tries,
 				 .done = done,
 				 .context = context };
 	wire_encode(&mad_header_layout, &header, query->bytes);
-	bytes_store(query->bytes + SA_KEY_AT, 8, question->sa_key);
-	bytes_store(query->bytes + SA_COMPONENTS_AT, 8, question->components);
-	memcpy(query->bytes + SA_HEADER_SIZE, question->record, sizeof question->record);
+	bytes_store(query->bytes + SA_KEY_AT, 8, request->sa_key);
+	bytes_store(query->bytes + SA_COMPONENTS_AT, 8, request->components);
+	memcpy(query->bytes + SA_HEADER_SIZE, request->record, sizeof request->record);
 	g_queue_push_head_link(&host->queries, &query->link);
 	event_init(&query->retry, host->hosts->fabric->world, try_again, query);
 	event_start(&query->retry, random_between(host->hosts->fabric->world, 10, 200));
@@ -109,17 +109,17 @@ void host_receive(struct host *host, struct packet *packet)
 }
 
 /* As IPoIB asks: DGID, SGID, TClass, NumbPath and P_Key. */
-struct question path_question(const struct host *from, uint64_t to_guid)
+struct host_request path_request(const struct host *from, uint64_t to_guid)
 {
-	struct question question = { METHOD_GET, ASK_PATH, .components = 0x340c };
+	struct host_request request = { METHOD_GET, ASK_PATH, .components = 0x340c };
 
-	bytes_store(question.record + 8, 8, from->port->info.gid_prefix);
-	bytes_store(question.record + 16, 8, to_guid);
-	bytes_store(question.record + 24, 8, from->port->info.gid_prefix);
-	bytes_store(question.record + 32, 8, from->port->guid);
-	question.record[49] = 1;
-	bytes_store(question.record + 50, 2, PKEY_FULL | PKEY_DEFAULT);
-	return question;
+	bytes_store(request.record + 8, 8, from->port->info.gid_prefix);
+	bytes_store(request.record + 16, 8, to_guid);
+	bytes_store(request.record + 24, 8, from->port->info.gid_prefix);
+	bytes_store(request.record + 32, 8, from->port->guid);
+	request.record[49] = 1;
+	bytes_store(request.record + 50, 2, PKEY_FULL | PKEY_DEFAULT);
+	return request;
 }
 
 uint16_t path_dlid(const struct answer *answer)
@@ -143,8 +143,8 @@ static void take_probe_answer(void *context, const struct answer *answer)
 
 void host_probe(struct host *host)
 {
-	struct question question = path_question(host, host->port->guid);
+	struct host_request request = path_request(host, host->port->guid);
 
 	host->hosts->probes.sent++;
-	query_start(host, &question, 1, SECONDS(1), take_probe_answer, host);
+	query_start(host, &request, 1, SECONDS(1), take_probe_answer, host);
 }

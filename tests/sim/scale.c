@@ -222,7 +222,7 @@ int main(int argc, char **argv)
 		{ "hosts", 0, 0, G_OPTION_ARG_INT, &hosts, "Stop at this many (40000)", "N" },
 		{ "master-sm-lid", 0, 0, G_OPTION_ARG_STRING, &master_sm_lid, "The option", "LID" },
 		{ "phases", 0, 0, G_OPTION_ARG_NONE, &by_phases, "One size, phase by phase", NULL },
-		{ "trace", 0, 0, G_OPTION_ARG_INT, &trace_level, "1: the story", "LEVEL" },
+		{ "trace", 0, 0, G_OPTION_ARG_INT, &trace_level, "1: faults and logs", "LEVEL" },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);

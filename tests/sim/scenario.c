@@ -80,7 +80,7 @@ int scenarios_main(int argc, char **argv, const struct scenario *scenarios, size
 		{ "seed", 0, 0, G_OPTION_ARG_INT64, &choices.seed, "Play this seed alone", "N" },
 		{ "seeds", 0, 0, G_OPTION_ARG_INT, &choices.seeds, "Play seeds 1 to N", "N" },
 		{ "trace", 0, 0, G_OPTION_ARG_INT, &choices.trace_level,
-		  "1: the story; 2: every write; 3: every packet", "LEVEL" },
+		  "1: faults and logs; 2: every write; 3: every packet", "LEVEL" },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);

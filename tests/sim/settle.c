@@ -79,31 +79,31 @@ static char *check_hosts_are_content(struct sim *sim, struct head *master)
 	if (twin_state(head_twin(master))->subnet.needs_rebalance)
 		return g_strdup_printf("%s has yet to balance the routes", master->name);
 	EACH_ITEM(struct host, host, sim->hosts->all)
-		EACH_ITEM(struct holding, holding, host->holdings)
+		EACH_ITEM(struct registration, registration, host->registrations)
 			if (port_is_with(host->port, master->port) &&
-			    holding->standing != (holding->wanted ? HELD : ABSENT))
+			    registration->state != (registration->wanted ? HELD : ABSENT))
 				return g_strdup_printf("%s is still asking about its %s %u",
 						       host->port->device->name,
-						       holding_kind_name(holding->kind),
-						       holding->id);
+						       registration_kind_name(registration->kind),
+						       registration->id);
 	return NULL;
 }
 
 /* A few at a time, as a thousand hosts would not all ask in the same instant. */
-static char *inquire(struct sim *sim, struct head *master)
+static char *verify_registrations(struct sim *sim, struct head *master)
 {
 	struct hosts *hosts = sim->hosts;
 
 	EACH_ITEM(struct host, host, hosts->all) {
-		EACH_ITEM(struct holding, holding, host->holdings)
+		EACH_ITEM(struct registration, registration, host->registrations)
 			if (port_is_with(host->port, master->port))
-				holding_inquire(holding);
-		while (hosts->inquiry.pending > 256)
+				registration_verify(registration);
+		while (hosts->verification.pending > 256)
 			world_step(&sim->world);
 	}
-	while (hosts->inquiry.pending)
+	while (hosts->verification.pending)
 		world_step(&sim->world);
-	return g_steal_pointer(&hosts->inquiry.complaint);
+	return g_steal_pointer(&hosts->verification.mismatch);
 }
 
 static char *check_island(struct sim *sim, struct head *master)
@@ -141,7 +141,7 @@ static char *check_all(struct sim *sim)
 
 	flaw = flaw ? flaw : check_masters(sim, check_island);
 	flaw = flaw ? flaw : check_pair(sim);
-	return flaw ? flaw : check_masters(sim, inquire);
+	return flaw ? flaw : check_masters(sim, verify_registrations);
 }
 
 char *sim_try_settle(struct sim *sim)
@@ -156,9 +156,9 @@ char *sim_try_settle(struct sim *sim)
 
 		char *flaw = check_all(sim);
 
-		TRACE(&sim->world, TRACE_STORY, "== %s%s", flaw ? "unsettled: " : "settled",
+		TRACE(&sim->world, TRACE_EVENTS, "== %s%s", flaw ? "unsettled: " : "settled",
 		      flaw ? flaw : "");
-		if (!flaw || waited_us >= sim->patience_us)
+		if (!flaw || waited_us >= sim->settle_timeout_us)
 			return flaw;
 		g_free(flaw);
 	}
@@ -168,8 +168,8 @@ void sim_settle(struct sim *sim)
 {
 	g_autofree char *flaw = sim_try_settle(sim);
 
-	if (sim->fabric->first_offence)
-		world_fail(&sim->world, "%s", sim->fabric->first_offence);
+	if (sim->fabric->first_violation)
+		world_fail(&sim->world, "%s", sim->fabric->first_violation);
 	if (flaw)
 		world_fail(&sim->world, "it does not settle: %s", flaw);
 }

@@ -31,8 +31,8 @@ static void churn(void *context)
 	struct sim *sim = context;
 	struct world *world = &sim->world;
 	struct host *host = random_item(world, sim->hosts->all);
-	enum holding_kind kind =
-		random_chance(world, 30) ? MEMBERSHIP : random_below(world, HOLDING_KINDS);
+	enum registration_kind kind =
+		random_chance(world, 30) ? MEMBERSHIP : random_below(world, REGISTRATION_KINDS);
 	unsigned id = random_below(world, 4);
 
 	if (kind == MEMBERSHIP || kind == SENDERSHIP)
@@ -40,12 +40,13 @@ static void churn(void *context)
 	else if (kind == ALIAS_GUID)
 		id = 1 + 3 * id;
 
-	const struct holding *holding = host_holding(host, kind, id);
+	const struct registration *registration = host_registration(host, kind, id);
 
-	if (!holding || (holding->standing == (holding->wanted ? HELD : ABSENT) &&
-			 world->now_us > holding->answered_us + 2 * REQUEST_LATENESS_MAX_US &&
-			 host->port->info.state == PORT_ACTIVE))
-		host_want(host, kind, id, !holding || !holding->wanted);
+	if (!registration ||
+	    (registration->state == (registration->wanted ? HELD : ABSENT) &&
+	     world->now_us > registration->answered_us + 2 * REQUEST_LATENESS_MAX_US &&
+	     host->port->info.state == PORT_ACTIVE))
+		host_want(host, kind, id, !registration || !registration->wanted);
 	event_start(&sim->churn, random_below(world, random_chance(world, 60) ? 300 : MS(60)));
 }
 
@@ -63,7 +64,7 @@ struct sim *sim_new(const struct sim_options *options, uint64_t seed, unsigned t
 
 	world_init(&sim->world, seed, trace_level);
 	sim->options = *options;
-	sim->patience_us = SECONDS(30);
+	sim->settle_timeout_us = SECONDS(30);
 	sim->fabric = fabric_new(&sim->world);
 	topology_build(sim->fabric, &options->topology);
 	sim->hosts = hosts_new(sim->fabric);
@@ -163,9 +164,9 @@ void sim_split(struct sim *sim)
 	for (unsigned side = 1; side <= 2; side++)
 		sides[sim->heads[side - 1].port->far->device->index] = side;
 	for (unsigned turn = 0; turn < 2 * sim->fabric->switches->len; turn++) {
-		EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks) {
-			uint8_t *near = &sides[trunk->device->index];
-			uint8_t *far = &sides[trunk->far->device->index];
+		EACH_ITEM(struct sim_port, isl, sim->fabric->isls) {
+			uint8_t *near = &sides[isl->device->index];
+			uint8_t *far = &sides[isl->far->device->index];
 
 			if (MIN(*near, *far) == 0 && MAX(*near, *far) == 1 + turn % 2) {
 				*near = *far = 1 + turn % 2;
@@ -173,22 +174,22 @@ void sim_split(struct sim *sim)
 			}
 		}
 	}
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
-		if (sides[trunk->device->index] != sides[trunk->far->device->index])
-			cable_set_plugged(trunk, false);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		if (sides[isl->device->index] != sides[isl->far->device->index])
+			cable_set_plugged(isl, false);
 }
 
-void sim_set_weather(struct sim *sim, struct weather weather)
+void sim_set_impairment(struct sim *sim, struct impairment impairment)
 {
-	TRACE(&sim->world, TRACE_STORY, "== MADs: %u%% lost, %u%% late, %u%% repeated",
-	      weather.loss, weather.lateness, weather.repetition);
-	sim->fabric->weather = weather;
+	TRACE(&sim->world, TRACE_EVENTS, "== MADs: %u%% lost, %u%% late, %u%% repeated",
+	      impairment.loss, impairment.lateness, impairment.repetition);
+	sim->fabric->impairment = impairment;
 	promises_networks_changed(sim);
 }
 
 void sim_mend_cables(struct sim *sim)
 {
-	EACH_ITEM(struct sim_port, port, sim->fabric->trunks)
+	EACH_ITEM(struct sim_port, port, sim->fabric->isls)
 		cable_set_plugged(port, true);
 	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
 		cable_set_plugged(port, true);
@@ -197,14 +198,14 @@ void sim_mend_cables(struct sim *sim)
 void sim_heal(struct sim *sim)
 {
 	sim->fabric->loses = NULL;
-	sim_set_weather(sim, (struct weather){ 0 });
+	sim_set_impairment(sim, (struct impairment){ 0 });
 	ethernet_set(&sim->ethernet, ETHERNET_UP);
 	EACH_ITEM(struct device, device, sim->fabric->devices)
 		device_set_power(device, true);
 	sim_mend_cables(sim);
 	g_clear_pointer(&sim->foreign, foreign_sm_free);
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
-		head->trip.sends_left = 0;
+		head->failpoint.sends_left = 0;
 		head->disk.is_failing = false;
 		head_resume(head);
 		head_start(head);

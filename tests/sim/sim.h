@@ -23,7 +23,7 @@ struct sim_options {
 };
 
 /* A head's present term as master. */
-struct reign {
+struct term {
 	bool has_sm;
 	struct takeover takeover;
 	uint64_t began_us, first_set_us;
@@ -40,13 +40,13 @@ struct sim {
 
 	/* Set by a scenario whose standby rightly says that it could not take over quietly. */
 	bool may_stay_unready;
-	uint64_t patience_us; /* of sim_settle */
+	uint64_t settle_timeout_us;
 
 	/* promises.c */
-	struct reign reigns[2];
+	struct term terms[2];
 	uint64_t takeovers[TAKEOVER_FOREIGN + 1][2]; /* by cause, and whether quiet */
 	uint64_t in_touch_since_us, link_lost_us, last_lossy_us;
-	struct event patrol;
+	struct event periodic_check;
 
 	/* watch.c */
 	struct {
@@ -104,7 +104,7 @@ void sim_split(struct sim *sim);
 void sim_mend_cables(struct sim *sim);
 /* Mends both networks, powers all devices, ends any third SM, and has both twins running. */
 void sim_heal(struct sim *sim);
-void sim_set_weather(struct sim *sim, struct weather weather);
+void sim_set_impairment(struct sim *sim, struct impairment impairment);
 
 /*
  * Runs until all is well wherever there is a twin (settle.c): one master, a standby that is ready
@@ -118,7 +118,7 @@ static inline unsigned sim_masters(const struct sim *sim)
 {
 	return head_is_master(&sim->heads[0]) + head_is_master(&sim->heads[1]);
 }
-/* The same, but returns NULL or what was still wrong when patience ran out, to be freed. */
+/* The same, but returns NULL or what was still wrong at the timeout, to be freed. */
 MUST_CHECK char *sim_try_settle(struct sim *sim);
 
 /* From here on, counts disturbances and keeps some hosts querying the SA. */

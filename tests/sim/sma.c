@@ -14,10 +14,10 @@ uint16_t sma_reject(const struct packet *packet, const char *why)
 	struct fabric *fabric = packet->to->device->fabric;
 
 	if (is_set(packet))
-		fabric_note_offence(fabric, &fabric->counts.illegal_sets,
-				    "%s rejects Set %04x/%x from %s: %s", packet->to->device->name,
-				    packet->header.attribute, packet->header.modifier,
-				    packet->from->device->name, why);
+		fabric_note_violation(fabric, &fabric->counts.illegal_sets,
+				      "%s rejects Set %04x/%x from %s: %s",
+				      packet->to->device->name, packet->header.attribute,
+				      packet->header.modifier, packet->from->device->name, why);
 	return STATUS_INVALID_FIELD;
 }
 

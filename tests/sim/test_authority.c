@@ -29,9 +29,9 @@ static bool loses_smps_of_master_and_sets_to_a_host(const struct packet *packet)
 
 static void register_service(struct sim *sim, struct host *host)
 {
-	const struct holding *service = host_want(host, SERVICE, 9, true);
+	const struct registration *service = host_want(host, SERVICE, 9, true);
 
-	AWAIT(sim, service->standing == HELD, SECONDS(5));
+	AWAIT(sim, service->state == HELD, SECONDS(5));
 }
 
 static struct host *host_next_to(struct sim *sim, const struct head *head)
@@ -107,7 +107,7 @@ static void foreign_master_writes_and_exits(struct sim *sim)
 	struct head *master = idle_master(sim);
 	struct host *host = sim_host(sim, -1);
 
-	sim->foreign = foreign_sm_new(sim_host(sim, 0)->port, 0, FOREIGN_STUBBORN);
+	sim->foreign = foreign_sm_new(sim_host(sim, 0)->port, 0, FOREIGN_NEVER_YIELDS);
 	AWAIT(sim, head_alarm(master, "two_masters"), SECONDS(2));
 	sim_run(sim, SECONDS(1));
 	host->port->info.sm_lid = sim->foreign->port->info.lid;

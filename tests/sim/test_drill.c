@@ -8,7 +8,7 @@
 /* What the two daemons would hold. */
 struct rehearsal {
 	struct sim *sim;
-	struct head *old, *heir;
+	struct head *old, *successor;
 	struct drill *runner, *witness;
 	const struct drill_report *report;
 };
@@ -50,9 +50,9 @@ static struct rehearsal *begin(struct sim *sim, enum drill_mode mode)
 {
 	struct rehearsal *rehearsal = g_new(struct rehearsal, 1);
 
-	*rehearsal = (struct rehearsal){ sim, sim_master(sim), .heir = sim_standby(sim) };
+	*rehearsal = (struct rehearsal){ sim, sim_master(sim), .successor = sim_standby(sim) };
 	rehearsal->runner = attach(rehearsal, rehearsal->old);
-	rehearsal->witness = attach(rehearsal, rehearsal->heir);
+	rehearsal->witness = attach(rehearsal, rehearsal->successor);
 	rehearsal->report = drill_report(rehearsal->runner);
 	drill_witness(rehearsal->witness, true);
 	drill_start(rehearsal->runner, (struct drill_order){ .mode = mode });
@@ -81,7 +81,7 @@ static void end(struct rehearsal *rehearsal)
 	/* A handover that is under way still owes the drill a call. */
 	sim_run(rehearsal->sim, SECONDS(1));
 	detach(rehearsal->old);
-	detach(rehearsal->heir);
+	detach(rehearsal->successor);
 	g_free(rehearsal);
 }
 
@@ -102,7 +102,7 @@ static void passes_while_hosts_come_and_go(struct sim *sim)
 		struct rehearsal *rehearsal = begin(sim, mode);
 
 		expect_verdict(rehearsal, DRILL_PASSED, NULL);
-		EXPECT(sim, sim_master(sim) == rehearsal->heir);
+		EXPECT(sim, sim_master(sim) == rehearsal->successor);
 		for (enum drill_subject subject = 0; subject < DRILL_SUBJECTS; subject++) {
 			EXPECT(sim, rehearsal->report->tallies[subject].checked);
 			withdrawn += rehearsal->report->tallies[subject].withdrawn;
@@ -124,21 +124,21 @@ static struct rehearsal *crash(struct sim *sim)
 
 	await_phase(rehearsal, DRILL_FAILING_OVER);
 	sim_run(sim, MS(800));
-	EXPECT(sim, head_is_master(rehearsal->heir));
+	EXPECT(sim, head_is_master(rehearsal->successor));
 	return rehearsal;
 }
 
-static struct rehearsal *lose(struct sim *sim, enum holding_kind kind, unsigned id)
+static struct rehearsal *lose(struct sim *sim, enum registration_kind kind, unsigned id)
 {
 	sim_bring_up(sim);
 	host_want(sim_host(sim, 0), kind, id, true);
 	sim_settle(sim);
 
 	struct rehearsal *rehearsal = crash(sim);
-	struct state *state = (struct state *)twin_state(head_twin(rehearsal->heir));
+	struct state *state = (struct state *)twin_state(head_twin(rehearsal->successor));
 	const struct endport *endport = state_endport(state, sim_host(sim, 0)->port->guid);
 
-	event_stop(&sim->patrol); /* which would notice first */
+	event_stop(&sim->periodic_check); /* which would notice first */
 	if (kind == ALIAS_GUID)
 		registry_set_alias(state, endport, id, 0);
 	else
@@ -237,14 +237,14 @@ static void given_up_at_any_time_leaves_one_master(struct sim *sim)
 	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
 }
 
-static void fails_if_the_heir_dies(struct sim *sim)
+static void fails_if_the_successor_dies(struct sim *sim)
 {
 	sim_bring_up(sim);
 
 	struct rehearsal *rehearsal = crash(sim);
 
-	detach(rehearsal->heir);
-	head_crash(rehearsal->heir);
+	detach(rehearsal->successor);
+	head_crash(rehearsal->successor);
 	expect_verdict(rehearsal, DRILL_FAILED, "no longer heard");
 	EXPECT(sim, sim_master(sim) == rehearsal->old);
 	end(rehearsal);
@@ -262,7 +262,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(fails_for_a_changed_route, USUAL),
 	SCENARIO(refuses_a_standby_that_differs, USUAL),
 	BOTH_WAYS(given_up_at_any_time_leaves_one_master, USUAL),
-	BOTH_WAYS(fails_if_the_heir_dies, USUAL),
+	BOTH_WAYS(fails_if_the_successor_dies, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)

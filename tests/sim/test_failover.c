@@ -33,7 +33,7 @@ static void crash_in_mid_step(struct sim *sim)
 {
 	struct head *old = busy_master(sim);
 
-	head_trip(old, random_between(&sim->world, 1, 40), MISHAP_CRASH, 0);
+	head_arm_failpoint(old, random_between(&sim->world, 1, 40), FAILURE_CRASH, 0);
 	AWAIT(sim, !old->process, SECONDS(5));
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
 }
@@ -140,8 +140,8 @@ static void hang_in_mid_step(struct sim *sim)
 {
 	struct head *old = busy_master(sim);
 
-	head_trip(old, random_between(&sim->world, 1, 40), MISHAP_STALL, SECONDS(2));
-	AWAIT(sim, !old->trip.sends_left, SECONDS(5));
+	head_arm_failpoint(old, random_between(&sim->world, 1, 40), FAILURE_STALL, SECONDS(2));
+	AWAIT(sim, !old->failpoint.sends_left, SECONDS(5));
 	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
 	expect_successor(sim, old, TAKEOVER_SILENCE);
 }
@@ -201,7 +201,7 @@ static void ethernet_alone(struct sim *sim)
 static void relayed_leave_arrives_late(struct sim *sim)
 {
 	struct host *host = sim_host(sim, 2);
-	struct holding *member = host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
+	struct registration *member = host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
 
 	sim_bring_up(sim);
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
@@ -210,9 +210,9 @@ static void relayed_leave_arrives_late(struct sim *sim)
 	sim_run(sim, MS(10));
 	host->sa_lid = sim_master(sim)->port->info.lid;
 	host_want(host, MEMBERSHIP, CHURNED_GROUP, false);
-	AWAIT(sim, member->standing == ABSENT, SECONDS(2));
+	AWAIT(sim, member->state == ABSENT, SECONDS(2));
 	host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
-	AWAIT(sim, member->standing == HELD, SECONDS(1));
+	AWAIT(sim, member->state == HELD, SECONDS(1));
 	ethernet_set(&sim->ethernet, ETHERNET_UP);
 	sim_settle(sim);
 }
@@ -277,8 +277,8 @@ static void control_without_replication(struct sim *sim)
 	EXPECT(sim,
 	       sim->fabric->disturbances[DISTURBED_BY_REREGISTER] && sim->watch.loud_takeovers);
 	EXPECT(sim, flaw && (strstr(flaw, "acknowledged") || strstr(flaw, "does not pass")));
-	EXPECT(sim, !holding_is_in_state(host_holding(sim_host(sim, 0), SERVICE, 1),
-					 twin_state(head_twin(sim_master(sim)))));
+	EXPECT(sim, !registration_is_in_state(host_registration(sim_host(sim, 0), SERVICE, 1),
+					      twin_state(head_twin(sim_master(sim)))));
 }
 
 static const struct scenario scenarios[] = {

@@ -29,13 +29,13 @@ static void outlive_the_lease(struct sim *sim, bool (*loses)(const struct packet
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(1));
 
-	struct head *old = sim_master(sim), *heir = sim_standby(sim);
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
 
 	old_port = old->port;
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = loses;
 	host_want(sim_host(sim, 0), SERVICE, 9, true);
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
 	sim_run(sim, MS(500));
 	head_cut_power(old);
 	sim_heal(sim);
@@ -58,17 +58,17 @@ static void fence_is_found_by_a_sweep(struct sim *sim)
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(1));
 
-	struct head *old = sim_master(sim), *heir = sim_standby(sim);
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
 	const struct port_info *next_door = &old->port->far->device->ports->info;
 
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = packet_is_between_managers;
-	AWAIT(sim, next_door->sm_lid == heir->port->info.lid, SECONDS(1));
+	AWAIT(sim, next_door->sm_lid == successor->port->info.lid, SECONDS(1));
 	if (head_is_master(old))
 		sm_sweep(twin_sm(head_twin(old)), SWEEP_HEAVY, "of a trap");
 	AWAIT(sim, !head_is_master(old), MS(100));
 	sim_run(sim, MS(100));
-	EXPECT(sim, head_is_master(heir));
+	EXPECT(sim, head_is_master(successor));
 	sim_heal(sim);
 	sim_settle(sim);
 }
@@ -91,11 +91,11 @@ static void master_goes_on_alone_though_its_switch_is_silent(struct sim *sim)
 	sim->fabric->loses = loses_readings_of_the_switch;
 	head_cut_power(sim_standby(sim));
 
-	const struct holding *holding = host_want(sim_host(sim, 0), SERVICE, 9, true);
+	const struct registration *registration = host_want(sim_host(sim, 0), SERVICE, 9, true);
 
 	sim_run(sim, SECONDS(2));
-	EXPECT(sim, holding->standing != HELD);
-	AWAIT(sim, holding->standing == HELD, SECONDS(2));
+	EXPECT(sim, registration->state != HELD);
+	AWAIT(sim, registration->state == HELD, SECONDS(2));
 }
 
 static const struct scenario scenarios[] = {

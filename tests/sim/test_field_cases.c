@@ -65,9 +65,9 @@ static void standby_rules_the_larger_part(struct sim *sim)
 	struct head *standby = sim_standby(sim);
 	struct device *leaf = sim_master(sim)->port->far->device;
 
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
-		if (trunk->device == leaf)
-			cable_set_plugged(trunk, false);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		if (isl->device == leaf)
+			cable_set_plugged(isl, false);
 	await_two_masters(sim);
 	EACH_ITEM(struct host, host, sim->hosts->all)
 		host_want(host, MEMBERSHIP, 20, true);

@@ -45,9 +45,9 @@ static bool sends_by(const struct sim_port *port)
 	return false;
 }
 
-static bool carries_routes(const struct sim_port *trunk)
+static bool carries_routes(const struct sim_port *isl)
 {
-	return sends_by(trunk) || sends_by(trunk->far);
+	return sends_by(isl) || sends_by(isl->far);
 }
 
 static void set_loss(struct sim_port *port, unsigned percent)
@@ -76,19 +76,19 @@ static void sweep(struct sim *sim)
 	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_HEAVY, "the test asks");
 }
 
-static void expect_avoided(struct sim *sim, struct sim_port *trunk, uint64_t within_us)
+static void expect_avoided(struct sim *sim, struct sim_port *isl, uint64_t within_us)
 {
-	AWAIT(sim, is_quarantined(sim, trunk) && !carries_routes(trunk), within_us);
+	AWAIT(sim, is_quarantined(sim, isl) && !carries_routes(isl), within_us);
 	sim_settle(sim);
-	EXPECT(sim, count_quarantined(sim) == 1 && !carries_routes(trunk));
+	EXPECT(sim, count_quarantined(sim) == 1 && !carries_routes(isl));
 	EXPECT(sim, head_alarm(sim_master(sim), "bad_link"));
 }
 
-static void spoil(struct sim *sim, struct sim_port *trunk)
+static void spoil(struct sim *sim, struct sim_port *isl)
 {
-	set_loss(trunk, 40);
+	set_loss(isl, 40);
 	sweep(sim);
-	expect_avoided(sim, trunk, SECONDS(20));
+	expect_avoided(sim, isl, SECONDS(20));
 }
 
 /* SMPs to the other leaves cross it, so each of those looks as if it were at fault. */
@@ -106,12 +106,12 @@ static void lossy_link_is_found_by_probes(struct sim *sim)
 
 static void any_lossy_link_is_found(struct sim *sim)
 {
-	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+	struct sim_port *isl = random_item(&sim->world, sim->fabric->isls);
 
 	sim_bring_up(sim);
-	set_loss(trunk, 40);
-	trunk->errors[COUNT_RECEIVE_ERRORS] = 3;
-	expect_avoided(sim, trunk, SECONDS(40));
+	set_loss(isl, 40);
+	isl->errors[COUNT_RECEIVE_ERRORS] = 3;
+	expect_avoided(sim, isl, SECONDS(40));
 }
 
 /* No sweep runs and no error is counted, so only the lost readings can tell. */
@@ -119,37 +119,37 @@ static void lost_readings_lead_to_the_link(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct sim_port *trunk = first_uplink(sim);
+	struct sim_port *isl = first_uplink(sim);
 
-	trunk->hides_errors = trunk->far->hides_errors = true;
-	set_loss(trunk, 40);
-	expect_avoided(sim, trunk, SECONDS(19));
+	isl->hides_errors = isl->far->hides_errors = true;
+	set_loss(isl, 40);
+	expect_avoided(sim, isl, SECONDS(19));
 }
 
 static void fabric_comes_up_with_a_lossy_link(struct sim *sim)
 {
-	struct sim_port *trunk = &sim_switch(sim, 0)->ports[1];
+	struct sim_port *isl = &sim_switch(sim, 0)->ports[1];
 
-	set_loss(trunk, 40);
+	set_loss(isl, 40);
 	head_start(&sim->heads[0]);
 	AWAIT(sim, head_is_master(&sim->heads[0]), SECONDS(60));
-	expect_avoided(sim, trunk, SECONDS(60));
+	expect_avoided(sim, isl, SECONDS(60));
 }
 
 static void only_way_stays_in_use(struct sim *sim)
 {
-	struct sim_port *trunk = &sim_switch(sim, 1)->ports[1];
+	struct sim_port *isl = &sim_switch(sim, 1)->ports[1];
 
-	cable_set_plugged(trunk + 1, false);
+	cable_set_plugged(isl + 1, false);
 	sim_bring_up(sim);
-	set_loss(trunk, 30);
+	set_loss(isl, 30);
 	sweep(sim);
-	AWAIT(sim, is_quarantined(sim, trunk), SECONDS(60));
-	set_loss(trunk, 0);
+	AWAIT(sim, is_quarantined(sim, isl), SECONDS(60));
+	set_loss(isl, 0);
 	sim_settle(sim);
-	EXPECT(sim, count_quarantined(sim) == 1 && carries_routes(trunk));
-	cable_set_plugged(trunk + 1, true);
-	expect_avoided(sim, trunk, SECONDS(1));
+	EXPECT(sim, count_quarantined(sim) == 1 && carries_routes(isl));
+	cable_set_plugged(isl + 1, true);
+	expect_avoided(sim, isl, SECONDS(1));
 }
 
 static void lossy_host_link_is_named(struct sim *sim)
@@ -193,17 +193,17 @@ static void probation_lengthens(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct sim_port *trunk = first_uplink(sim);
+	struct sim_port *isl = first_uplink(sim);
 
 	for (unsigned probation_s = 20; probation_s <= 80; probation_s *= 2) {
-		spoil(sim, trunk);
+		spoil(sim, isl);
 		/* It goes on failing its tests. */
 		sim_run(sim, SECONDS(2 * probation_s));
-		EXPECT(sim, !carries_routes(trunk));
-		set_loss(trunk, 0);
+		EXPECT(sim, !carries_routes(isl));
+		set_loss(isl, 0);
 		sim_run(sim, SECONDS(probation_s * 2 / 3));
-		EXPECT(sim, !carries_routes(trunk));
-		AWAIT(sim, carries_routes(trunk), SECONDS(probation_s / 3 + 13));
+		EXPECT(sim, !carries_routes(isl));
+		AWAIT(sim, carries_routes(isl), SECONDS(probation_s / 3 + 13));
 		sim_settle(sim);
 		EXPECT(sim, !head_alarm(sim_master(sim), "bad_link"));
 	}
@@ -213,19 +213,19 @@ static void quarantine_survives_a_takeover(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct sim_port *trunk = first_uplink(sim);
+	struct sim_port *isl = first_uplink(sim);
 
-	spoil(sim, trunk);
-	set_loss(trunk, 0);
+	spoil(sim, isl);
+	set_loss(isl, 0);
 	sim_watch(sim);
 	head_crash(sim_master(sim));
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
-	expect_avoided(sim, trunk, 0);
+	expect_avoided(sim, isl, 0);
 
 	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
 
-	EXPECT(sim, health_release(health, trunk->far->device->guid, trunk->far->number));
-	AWAIT(sim, carries_routes(trunk), SECONDS(1));
+	EXPECT(sim, health_release(health, isl->far->device->guid, isl->far->number));
+	AWAIT(sim, carries_routes(isl), SECONDS(1));
 	sim_settle(sim);
 }
 
@@ -256,12 +256,12 @@ static void flap(struct sim *sim, struct sim_port *port)
 	sim_settle(sim);
 }
 
-static void trunk_flaps(struct sim *sim)
+static void isl_flaps(struct sim *sim)
 {
-	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+	struct sim_port *isl = random_item(&sim->world, sim->fabric->isls);
 
-	flap(sim, trunk);
-	EXPECT(sim, !carries_routes(trunk));
+	flap(sim, isl);
+	EXPECT(sim, !carries_routes(isl));
 }
 
 static void host_link_flaps(struct sim *sim)
@@ -274,15 +274,15 @@ static void host_link_flaps(struct sim *sim)
 
 static void error_traps_quarantine_a_link(struct sim *sim)
 {
-	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+	struct sim_port *isl = random_item(&sim->world, sim->fabric->isls);
 
 	sim_bring_up(sim);
 	for (unsigned trap = TRAP_LINK_INTEGRITY; trap <= TRAP_FLOW_CONTROL_WATCHDOG; trap++) {
 		EXPECT(sim, !count_quarantined(sim));
-		trap_send_once(trunk, trap);
+		trap_send_once(isl, trap);
 		sim_run(sim, SECONDS(2));
 	}
-	expect_avoided(sim, trunk, 0);
+	expect_avoided(sim, isl, 0);
 	EXPECT(sim, head_log_count(sim_master(sim), "reports buffer overruns") == 1);
 }
 
@@ -297,21 +297,21 @@ static void raise_counter(struct sim *sim, struct sim_port *port, enum port_coun
 
 static void only_rising_counters_count(struct sim *sim)
 {
-	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
 
-	trunk->errors[COUNT_RECEIVE_ERRORS] = 5000;
+	isl->errors[COUNT_RECEIVE_ERRORS] = 5000;
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(25));
-	trunk->errors[COUNT_RECEIVE_ERRORS] = 0; /* as another tool would reset it */
+	isl->errors[COUNT_RECEIVE_ERRORS] = 0; /* as another tool would reset it */
 	sim_run(sim, SECONDS(25));
-	raise_counter(sim, trunk, COUNT_TRANSMIT_DISCARDS, 100);
+	raise_counter(sim, isl, COUNT_TRANSMIT_DISCARDS, 100);
 	EXPECT(sim, !count_quarantined(sim) && !count(sim, "link_errors"));
 
-	raise_counter(sim, trunk, COUNT_RECEIVE_ERRORS, 5);
-	expect_avoided(sim, trunk, 0);
+	raise_counter(sim, isl, COUNT_RECEIVE_ERRORS, 5);
+	expect_avoided(sim, isl, 0);
 
 	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
-	g_autofree char *text = port_errors_text(health_port_errors(health, as_known(sim, trunk)));
+	g_autofree char *text = port_errors_text(health_port_errors(health, as_known(sim, isl)));
 
 	EXPECT(sim, text && g_str_equal(text, "PortRcvErrors 300/min"));
 }
@@ -330,9 +330,9 @@ static void relay_errors_are_explained(struct sim *sim)
 
 static void narrow_link_is_reported_once(struct sim *sim)
 {
-	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
 
-	trunk->info.width_active = trunk->far->info.width_active = 1;
+	isl->info.width_active = isl->far->info.width_active = 1;
 	sim_bring_up(sim);
 	sweep(sim);
 	sim_settle(sim);
@@ -343,28 +343,28 @@ static void narrow_link_is_reported_once(struct sim *sim)
 
 static void first_burst_on_a_clean_port_counts(struct sim *sim)
 {
-	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
 
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(15));
-	trunk->errors[COUNT_RECEIVE_ERRORS] = UINT16_MAX;
-	expect_avoided(sim, trunk, SECONDS(12));
+	isl->errors[COUNT_RECEIVE_ERRORS] = UINT16_MAX;
+	expect_avoided(sim, isl, SECONDS(12));
 }
 
 static void errors_are_counted_over_a_whole_minute(struct sim *sim)
 {
-	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
 
-	trunk->errors[COUNT_RECEIVE_ERRORS] = 1;
+	isl->errors[COUNT_RECEIVE_ERRORS] = 1;
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(3));
 	for (unsigned i = 0; i < 4; i++) {
-		trunk->errors[COUNT_RECEIVE_ERRORS] += i ? 29 : 2;
+		isl->errors[COUNT_RECEIVE_ERRORS] += i ? 29 : 2;
 		sim_run(sim, SECONDS(35));
 	}
 	EXPECT(sim, count(sim, "link_errors") && !count(sim, "link_quarantined"));
-	raise_counter(sim, trunk, COUNT_RECEIVE_ERRORS, 2);
-	expect_avoided(sim, trunk, 0);
+	raise_counter(sim, isl, COUNT_RECEIVE_ERRORS, 2);
+	expect_avoided(sim, isl, 0);
 }
 
 static void probes_follow_a_reloaded_timeout(struct sim *sim)
@@ -379,32 +379,32 @@ static void probes_follow_a_reloaded_timeout(struct sim *sim)
 static void flaps_count_in_any_two_minutes(struct sim *sim)
 {
 	static const unsigned pauses_s[] = { 100, 5, 5, 15, 5 };
-	struct sim_port *trunk = sim->fabric->trunks->pdata[3];
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
 
 	sim_bring_up(sim);
 	for (size_t i = 0; i <= G_N_ELEMENTS(pauses_s); i++) {
 		EXPECT(sim, !count_quarantined(sim));
-		cable_set_plugged(trunk, false);
+		cable_set_plugged(isl, false);
 		sim_run(sim, SECONDS(1));
-		cable_set_plugged(trunk, true);
+		cable_set_plugged(isl, true);
 		if (i < G_N_ELEMENTS(pauses_s))
 			sim_run(sim, SECONDS(pauses_s[i] - 1));
 	}
-	expect_avoided(sim, trunk, SECONDS(2));
+	expect_avoided(sim, isl, SECONDS(2));
 }
 
 static void clearing_forgets_a_served_probation(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct sim_port *trunk = first_uplink(sim);
+	struct sim_port *isl = first_uplink(sim);
 	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
-	const struct sim_port *ends[] = { trunk, trunk->far };
+	const struct sim_port *ends[] = { isl, isl->far };
 
 	for (unsigned i = 0; i < G_N_ELEMENTS(ends); i++) {
-		spoil(sim, trunk);
-		set_loss(trunk, 0);
-		AWAIT(sim, carries_routes(trunk), SECONDS(35));
+		spoil(sim, isl);
+		set_loss(isl, 0);
+		AWAIT(sim, carries_routes(isl), SECONDS(35));
 		sim_settle(sim);
 		EXPECT(sim, health_release(health, ends[i]->device->guid, ends[i]->number));
 		EXPECT(sim, !g_tree_nnodes(masters_state(sim)->quarantines));
@@ -440,14 +440,14 @@ static void refused_reading_spares_the_other_ports(struct sim *sim)
 
 	master->tap.context = sm_health(twin_sm(head_twin(master)));
 	master->tap.take = refuse_port_1;
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
-		trunk->errors[COUNT_TRANSMIT_DISCARDS] =
-			trunk->far->errors[COUNT_TRANSMIT_DISCARDS] = 1;
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		isl->errors[COUNT_TRANSMIT_DISCARDS] = isl->far->errors[COUNT_TRANSMIT_DISCARDS] =
+			1;
 	sim_run(sim, SECONDS(12));
 	master->tap.take = NULL;
 	EXPECT(sim, count(sim, "port_error_readings_failed"));
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks) {
-		const struct port *near = as_known(sim, trunk);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls) {
+		const struct port *near = as_known(sim, isl);
 
 		EXPECT(sim, near->number == 1 || health_port_errors(master->tap.context, near));
 		EXPECT(sim, near->far->number == 1 ||
@@ -467,7 +467,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(silent_agents_are_not_bad_links, USUAL),
 	SCENARIO(probation_lengthens, .settings = "link_probation_s 20"),
 	BOTH_WAYS(quarantine_survives_a_takeover, USUAL),
-	SCENARIO(trunk_flaps, USUAL),
+	SCENARIO(isl_flaps, USUAL),
 	SCENARIO(host_link_flaps, USUAL),
 	SCENARIO(error_traps_quarantine_a_link, USUAL),
 	SCENARIO(only_rising_counters_count, USUAL),

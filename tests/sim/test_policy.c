@@ -69,8 +69,8 @@ static void partitions_are_enforced(struct sim *sim)
 		expect_enforced(sim, port, 0x8010, port == server);
 		expect_enforced(sim, port, 0x0010, port == client);
 	}
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
-		EXPECT(sim, !trunk->info.enforce_inbound && !trunk->far->info.enforce_outbound);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		EXPECT(sim, !isl->info.enforce_inbound && !isl->far->info.enforce_outbound);
 }
 
 static void keys_follow_their_host(struct sim *sim)
@@ -153,7 +153,7 @@ static void takeover_ends_a_change_of_partitions(struct sim *sim)
 {
 	set_partitions(sim, DEFAULT_RULE "a=0x10 : ALL=full;");
 	sim_bring_up(sim);
-	head_trip(sim_master(sim), random_between(&sim->world, 50, 400), MISHAP_CRASH, 0);
+	head_arm_failpoint(sim_master(sim), random_between(&sim->world, 50, 400), FAILURE_CRASH, 0);
 	set_partitions(sim, DEFAULT_RULE "b=0x20 : ALL=full;");
 	AWAIT(sim, !sim->heads[0].process || !sim->heads[1].process, SECONDS(10));
 	await_reload(sim);
@@ -207,9 +207,9 @@ static void lids_run_out(struct sim *sim)
 	sim_switch(sim, 0)->switch_info.lft_cap = LFT_BLOCK_SIZE;
 	head_start(head);
 	sim_run(sim, SECONDS(2));
-	EXPECT(sim, head_alarm(head, "out_of_lids") && !sim->fabric->first_offence);
+	EXPECT(sim, head_alarm(head, "out_of_lids") && !sim->fabric->first_violation);
 	EACH_ITEM(struct host, host, sim->hosts->all)
-		served += host_holding(host, MEMBERSHIP, BROADCAST_GROUP)->standing == HELD;
+		served += host_registration(host, MEMBERSHIP, BROADCAST_GROUP)->state == HELD;
 	EXPECT(sim, served >= 6);
 	EACH_ITEM(struct device, device, sim->fabric->switches)
 		EXPECT(sim, device->ports->info.lid);
@@ -264,7 +264,7 @@ static void m_key_is_changed_and_removed(struct sim *sim)
 static void takeover_ends_a_change_of_m_key(struct sim *sim)
 {
 	sim_bring_up(sim);
-	head_trip(sim_master(sim), random_between(&sim->world, 50, 400), MISHAP_CRASH, 0);
+	head_arm_failpoint(sim_master(sim), random_between(&sim->world, 50, 400), FAILURE_CRASH, 0);
 	sim_configure(sim, "m_key", "0x5678");
 	AWAIT(sim, !sim->heads[0].process || !sim->heads[1].process, SECONDS(10));
 	await_reload(sim);
@@ -372,7 +372,7 @@ static void qos_reaches_every_port(struct sim *sim)
 static void takeover_ends_a_change_of_qos(struct sim *sim)
 {
 	sim_bring_up(sim);
-	head_trip(sim_master(sim), random_between(&sim->world, 50, 600), MISHAP_CRASH, 0);
+	head_arm_failpoint(sim_master(sim), random_between(&sim->world, 50, 600), FAILURE_CRASH, 0);
 	sim_configure(sim, "qos_vlarb_low", "0:33");
 	AWAIT(sim, !sim->heads[0].process || !sim->heads[1].process, SECONDS(10));
 	await_reload(sim);

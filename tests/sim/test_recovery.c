@@ -48,7 +48,7 @@ static void what_is_not_renewed_expires(struct sim *sim)
 {
 	struct host *host = sim_host(sim, 0);
 
-	for (enum holding_kind kind = 0; kind < HOLDING_KINDS; kind++)
+	for (enum registration_kind kind = 0; kind < REGISTRATION_KINDS; kind++)
 		host_want(host, kind, 3, true);
 	sim_bring_up(sim);
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
@@ -77,7 +77,7 @@ static void second_failure_in_mid_takeover(struct sim *sim)
 	struct head *first = busy_master(sim), *second = sim_standby(sim);
 
 	head_crash(first);
-	head_trip(second, random_between(&sim->world, 3, 80), MISHAP_CRASH, 0);
+	head_arm_failpoint(second, random_between(&sim->world, 3, 80), FAILURE_CRASH, 0);
 	AWAIT(sim, !second->process, SECONDS(5));
 	head_start(first);
 	sim_settle(sim);
@@ -90,7 +90,7 @@ static void successor_dies_in_mid_handover(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *successor = sim_standby(sim);
 
-	head_trip(successor, random_between(&sim->world, 1, 60), MISHAP_CRASH, 0);
+	head_arm_failpoint(successor, random_between(&sim->world, 1, 60), FAILURE_CRASH, 0);
 	head_hand_over(master);
 	AWAIT(sim, !successor->process, SECONDS(5));
 	sim_settle(sim);
@@ -101,8 +101,8 @@ static void successor_dies_in_mid_handover(struct sim *sim)
 static void both_restart_from_disk(struct sim *sim)
 {
 	struct sim_port *absent = sim_host(sim, 0)->port;
-	struct holding *alias = host_want(sim_host(sim, 1), ALIAS_GUID, 1, true);
-	struct holding *member = host_want(sim_host(sim, 1), MEMBERSHIP, 9, true);
+	struct registration *alias = host_want(sim_host(sim, 1), ALIAS_GUID, 1, true);
+	struct registration *member = host_want(sim_host(sim, 1), MEMBERSHIP, 9, true);
 
 	sim_bring_up(sim);
 
@@ -206,8 +206,8 @@ static void split_heals_unheard(struct sim *sim)
 {
 	rule_apart(sim, ETHERNET_SILENT);
 	sim->fabric->loses = is_trap_or_sm_info;
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
-		cable_set_plugged(trunk, true);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		cable_set_plugged(isl, true);
 	sim_run(sim, random_between(&sim->world, SECONDS(1), SECONDS(15)));
 	sim->fabric->loses = NULL;
 	AWAIT(sim, head_is_master(&sim->heads[0]) != head_is_master(&sim->heads[1]), SECONDS(15));
@@ -321,7 +321,7 @@ static void damaged_replica_is_repaired(struct sim *sim)
 
 	record.generation += 7;
 	state_put_endport(state, &record);
-	sim->patience_us = SECONDS(300);
+	sim->settle_timeout_us = SECONDS(300);
 	sim_watch(sim);
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
 	EXPECT(sim, head_log_count(standby, "replica_mismatch"));

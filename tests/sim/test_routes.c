@@ -45,7 +45,7 @@ static void no_packet_circles_during_repairs(struct sim *sim)
 	sim->fabric->inspects = forbid_circles;
 	for (unsigned round = 0; round < 6; round++) {
 		for (unsigned pulls = 0; pulls < 2; pulls++) {
-			cable_set_plugged(random_item(&sim->world, sim->fabric->trunks), false);
+			cable_set_plugged(random_item(&sim->world, sim->fabric->isls), false);
 			sim_run(sim, random_below(&sim->world, MS(round % 2 ? 2 : 50)));
 		}
 		sim_mend_cables(sim);
@@ -77,7 +77,7 @@ static GByteArray *list_working_routes(struct sim *sim)
 
 static void pull_a_cable_and_expect_a_repair(struct sim *sim, uint64_t within_us)
 {
-	cable_set_plugged(random_item(&sim->world, sim->fabric->trunks), false);
+	cable_set_plugged(random_item(&sim->world, sim->fabric->isls), false);
 
 	g_autoptr(GByteArray) before = list_working_routes(sim);
 
@@ -99,7 +99,7 @@ static void repair_reads_two_switches_and_moves_what_broke(struct sim *sim)
 
 	pull_a_cable_and_expect_a_repair(sim, MS(20));
 	/* A sweep would read both ends of every cable. */
-	EXPECT(sim, sim->fabric->counts.smps - smps < sim->fabric->trunks->len);
+	EXPECT(sim, sim->fabric->counts.smps - smps < sim->fabric->isls->len);
 	sim_settle(sim);
 }
 
@@ -107,7 +107,7 @@ static void master_dies_in_mid_repair(struct sim *sim)
 {
 	sim_bring_up(sim);
 	sim->fabric->inspects = forbid_circles;
-	head_trip(sim_master(sim), random_between(&sim->world, 1, 100), MISHAP_CRASH, 0);
+	head_arm_failpoint(sim_master(sim), random_between(&sim->world, 1, 100), FAILURE_CRASH, 0);
 	pull_a_cable_and_expect_a_repair(sim, SECONDS(2));
 	sim_settle(sim);
 }
@@ -147,13 +147,13 @@ static void expect_its_share_back(struct sim *sim)
 
 static void cable_returns(struct sim *sim)
 {
-	struct sim_port *trunk = random_item(&sim->world, sim->fabric->trunks);
+	struct sim_port *isl = random_item(&sim->world, sim->fabric->isls);
 
 	sim_bring_up(sim);
 	expect_balance(sim);
-	cable_set_plugged(trunk, false);
+	cable_set_plugged(isl, false);
 	sim_settle(sim);
-	cable_set_plugged(trunk, true);
+	cable_set_plugged(isl, true);
 	expect_its_share_back(sim);
 }
 
@@ -205,7 +205,7 @@ static void spine_returns_as_the_master_dies(struct sim *sim)
 {
 	sim_bring_up(sim);
 	power_on_and_await_a_link(sim, lose_a_spine(sim));
-	head_trip(sim_master(sim), random_between(&sim->world, 1, 200), MISHAP_CRASH, 0);
+	head_arm_failpoint(sim_master(sim), random_between(&sim->world, 1, 200), FAILURE_CRASH, 0);
 	expect_its_share_back(sim);
 }
 
@@ -286,7 +286,7 @@ static void returning_cables_cut_off_no_member(struct sim *sim)
 {
 	sim_bring_up(sim);
 	lose_a_spine(sim);
-	cable_set_plugged(random_item(&sim->world, sim->fabric->trunks), false);
+	cable_set_plugged(random_item(&sim->world, sim->fabric->isls), false);
 	sim_settle(sim);
 	sim_watch(sim);
 	sim_heal(sim);
@@ -325,16 +325,16 @@ static void mlids_run_out(struct sim *sim)
 	sim_settle(sim);
 	EXPECT(sim, !sim->hosts->refusals && !head_alarm(sim_master(sim), "mlids_exhausted"));
 
-	const struct holding *one_more = host_want(late, MEMBERSHIP, FEW_MLIDS, true);
-	const struct holding *existing = host_want(late, MEMBERSHIP, 1, true);
+	const struct registration *one_more = host_want(late, MEMBERSHIP, FEW_MLIDS, true);
+	const struct registration *existing = host_want(late, MEMBERSHIP, 1, true);
 
-	AWAIT(sim, sim->hosts->refusals && existing->standing == HELD, MS(100));
-	EXPECT(sim, one_more->standing != HELD && head_alarm(sim_master(sim), "mlids_exhausted"));
+	AWAIT(sim, sim->hosts->refusals && existing->state == HELD, MS(100));
+	EXPECT(sim, one_more->state != HELD && head_alarm(sim_master(sim), "mlids_exhausted"));
 
 	uint64_t mlid = host_want(sim_host(sim, 7), MEMBERSHIP, 7, false)->granted;
 
 	sim_settle(sim);
-	EXPECT(sim, one_more->standing == HELD && one_more->granted == mlid);
+	EXPECT(sim, one_more->state == HELD && one_more->granted == mlid);
 	AWAIT(sim, !head_alarm(sim_master(sim), "mlids_exhausted"), SECONDS(61));
 }
 

@@ -58,8 +58,8 @@ static bool eavesdrop(void *context, struct packet *packet)
 static void start_third_on(struct sim *sim, struct third *third, struct sim_port *port,
 			   unsigned priority, enum sm_state state)
 {
-	sim->foreign = foreign_sm_new(port, priority,
-				      state == SM_STANDBY ? FOREIGN_LAWFUL : FOREIGN_STUBBORN);
+	sim->foreign = foreign_sm_new(
+		port, priority, state == SM_STANDBY ? FOREIGN_COMPLIANT : FOREIGN_NEVER_YIELDS);
 	sim->foreign->info.state = state;
 	*third = (struct third){ sim->foreign, .own_agent = sim->foreign->agent };
 	sim->foreign->agent = (struct agent){ third, eavesdrop };
@@ -123,7 +123,7 @@ static void switch_runs_its_own_manager(struct sim *sim)
 static void mute_port_delays_no_start_and_no_takeover(struct sim *sim)
 {
 	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, 15, FOREIGN_MUTE);
-	sim->patience_us = SECONDS(3);
+	sim->settle_timeout_us = SECONDS(3);
 
 	struct head *old = busy_master(sim);
 

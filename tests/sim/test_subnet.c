@@ -35,9 +35,9 @@ static void single_manager(struct sim *sim)
 	sim_settle(sim);
 }
 
-static void bad_weather(struct sim *sim)
+static void impaired_mads(struct sim *sim)
 {
-	sim_set_weather(sim, (struct weather){ .loss = 5, .lateness = 5, .repetition = 5 });
+	sim_set_impairment(sim, (struct impairment){ .loss = 5, .lateness = 5, .repetition = 5 });
 	head_start(&sim->heads[0]);
 	head_start(&sim->heads[1]);
 	sim_churn(sim, true);
@@ -50,7 +50,7 @@ static void slow_switches(struct sim *sim)
 {
 	sim->fabric->sma_service_us = MS(2);
 	sim->fabric->vl15_queue = 1;
-	sim->patience_us = SECONDS(120);
+	sim->settle_timeout_us = SECONDS(120);
 	sim_bring_up(sim);
 }
 
@@ -68,8 +68,8 @@ static void host_comes_and_goes(struct sim *sim)
 	device_set_power(host->port->device, false);
 	AWAIT(sim, subscriber->reports > reports, SECONDS(1));
 	sim_settle(sim);
-	EXPECT(sim, !holding_is_in_state(host_holding(host, MEMBERSHIP, BROADCAST_GROUP),
-					 twin_state(head_twin(sim_master(sim)))));
+	EXPECT(sim, !registration_is_in_state(host_registration(host, MEMBERSHIP, BROADCAST_GROUP),
+					      twin_state(head_twin(sim_master(sim)))));
 	reports = subscriber->reports;
 	device_set_power(host->port->device, true);
 	AWAIT(sim, subscriber->reports > reports, SECONDS(1));
@@ -80,7 +80,7 @@ static void host_comes_and_goes(struct sim *sim)
 static void host_reboots_unseen(struct sim *sim)
 {
 	struct host *host = sim_host(sim, 0);
-	struct holding *alias = host_want(host, ALIAS_GUID, 1, true);
+	struct registration *alias = host_want(host, ALIAS_GUID, 1, true);
 
 	sim_bring_up(sim);
 
@@ -99,7 +99,7 @@ static void host_reboots_unseen(struct sim *sim)
 static void audit_restores_an_alias(struct sim *sim)
 {
 	struct host *host = sim_host(sim, 0);
-	struct holding *alias = host_want(host, ALIAS_GUID, 9, true);
+	struct registration *alias = host_want(host, ALIAS_GUID, 9, true);
 
 	sim_bring_up(sim);
 	host->port->guids[9] = 0;
@@ -112,7 +112,7 @@ static void every_trap_is_lost(struct sim *sim)
 {
 	sim_bring_up(sim);
 	sim->fabric->loses = packet_is_trap;
-	cable_set_plugged(sim->fabric->trunks->pdata[2], false);
+	cable_set_plugged(sim->fabric->isls->pdata[2], false);
 	sim_settle(sim);
 }
 
@@ -135,10 +135,10 @@ static void cables_come_and_go(struct sim *sim)
 {
 	sim_bring_up(sim);
 	sim_watch(sim);
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks) {
-		cable_set_plugged(trunk, false);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls) {
+		cable_set_plugged(isl, false);
 		sim_settle(sim);
-		cable_set_plugged(trunk, true);
+		cable_set_plugged(isl, true);
 		sim_settle(sim);
 	}
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE]);
@@ -258,7 +258,7 @@ static const struct scenario scenarios[] = {
 	{ "bring_up_with_lmc", bring_up, { .settings = "lmc 2" }, false },
 	BOTH_WAYS(idle_master_writes_nothing, .topology.mixed = true),
 	SCENARIO(single_manager, .is_unpaired = true),
-	SCENARIO(bad_weather, .topology.mixed = true),
+	SCENARIO(impaired_mads, .topology.mixed = true),
 	SCENARIO(slow_switches, USUAL),
 	SCENARIO(host_comes_and_goes, USUAL),
 	SCENARIO(host_reboots_unseen, USUAL),

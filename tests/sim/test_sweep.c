@@ -57,7 +57,7 @@ static void cables_are_swapped_in_mid_sweep(struct sim *sim)
 	EXPECT(sim, one->info.lid == lids[0] && other->info.lid == lids[1]);
 }
 
-static void trunks_are_swapped_in_mid_sweep(struct sim *sim)
+static void isls_are_swapped_in_mid_sweep(struct sim *sim)
 {
 	sim->fabric->sma_service_us = MS(3);
 	sim_run(sim, MS(100));
@@ -199,11 +199,11 @@ static void repair_goes_on_in_a_trap_storm(struct sim *sim)
 }
 
 /* Nearly all that the new master sends is doomed, and must not keep it from finding that out. */
-static void expect_prompt_takeover(struct sim *sim, struct head *heir, uint64_t within_us)
+static void expect_prompt_takeover(struct sim *sim, struct head *successor, uint64_t within_us)
 {
-	head_crash(sim_other(sim, heir));
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
-	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(heir))).finished, within_us);
+	head_crash(sim_other(sim, successor));
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(successor))).finished, within_us);
 	sim_settle(sim);
 }
 
@@ -216,31 +216,31 @@ static struct head *idle_standby(struct sim *sim)
 
 static void takeover_on_a_leaf_that_is_cut_off(struct sim *sim)
 {
-	struct head *heir = idle_standby(sim);
+	struct head *successor = idle_standby(sim);
 
-	EACH_ITEM(struct sim_port, trunk, sim->fabric->trunks)
-		if (trunk->device == heir->port->far->device)
-			cable_set_plugged(trunk, false);
-	expect_prompt_takeover(sim, heir, MS(500));
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		if (isl->device == successor->port->far->device)
+			cable_set_plugged(isl, false);
+	expect_prompt_takeover(sim, successor, MS(500));
 }
 
 static void takeover_as_most_leaves_die(struct sim *sim)
 {
-	struct head *heir = idle_standby(sim);
+	struct head *successor = idle_standby(sim);
 
 	for (unsigned leaf = 2; leaf + 2 < sim->options.topology.leaves; leaf++)
 		device_set_power(sim_switch(sim, leaf), false);
-	expect_prompt_takeover(sim, heir, SECONDS(1));
+	expect_prompt_takeover(sim, successor, SECONDS(1));
 }
 
 static void takeover_as_most_spines_die(struct sim *sim)
 {
-	struct head *heir = idle_standby(sim);
+	struct head *successor = idle_standby(sim);
 	const struct topology *tree = &sim->options.topology;
 
 	for (unsigned spine = 0; spine + 1 < tree->spines; spine++)
 		device_set_power(sim_switch(sim, tree->leaves + spine), false);
-	expect_prompt_takeover(sim, heir, SECONDS(1));
+	expect_prompt_takeover(sim, successor, SECONDS(1));
 }
 
 /* The lines that the master has logged since the last call. */
@@ -253,15 +253,15 @@ static char **new_lines(struct sim *sim)
 	return lines;
 }
 
-/* `story` has a pattern for each line. */
-static void expect_story(struct sim *sim, const char *const *story)
+/* There is a pattern for each line. */
+static void expect_log(struct sim *sim, const char *const *patterns)
 {
 	g_auto(GStrv) lines = new_lines(sim);
 
-	for (char **line = lines; *line || *story; line++, story++)
-		if (!*line || !*story || !g_pattern_match_simple(*story, *line))
+	for (char **line = lines; *line || *patterns; line++, patterns++)
+		if (!*line || !*patterns || !g_pattern_match_simple(*patterns, *line))
 			world_fail(&sim->world, "the log has \"%s\" where \"%s\" should be",
-				   *line ? *line : "", *story ? *story : "");
+				   *line ? *line : "", *patterns ? *patterns : "");
 }
 
 static void power_cycle(struct sim *sim, struct device *device)
@@ -275,17 +275,17 @@ static void power_cycle(struct sim *sim, struct device *device)
 	sim_settle(sim);
 }
 
-static void reboot_is_one_story(struct sim *sim)
+static void reboot_is_logged_once(struct sim *sim)
 {
 	power_cycle(sim, sim_host(sim, 3)->port->device);
-	expect_story(sim,
-		     (const char *[]){
-			     "*host4 went down at switch1 port 4; LID * stays reserved for it",
-			     "*host4 is back at switch1 port 4 after 3.0 s, with LID * as before",
-			     NULL });
+	expect_log(sim,
+		   (const char *[]){
+			   "*host4 went down at switch1 port 4; LID * stays reserved for it",
+			   "*host4 is back at switch1 port 4 after 3.0 s, with LID * as before",
+			   NULL });
 }
 
-static void dead_spine_is_one_story(struct sim *sim)
+static void dead_spine_is_logged_once(struct sim *sim)
 {
 	const struct head *master;
 
@@ -423,15 +423,15 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(takeover_as_most_leaves_die, WIDE),
 	BOTH_WAYS(takeover_as_most_spines_die, WIDE),
 	SCENARIO(cables_are_swapped_in_mid_sweep, .is_unpaired = true),
-	SCENARIO(trunks_are_swapped_in_mid_sweep, .is_unpaired = true),
+	SCENARIO(isls_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(host_reboots_while_a_sweep_waits, USUAL),
 	SCENARIO(switch_is_mute_during_an_audit, USUAL),
 	SCENARIO(two_hosts_share_a_guid, USUAL),
 	SCENARIO(two_switches_share_a_guid, USUAL),
 	SCENARIO(cold_fabric_has_a_duplicate, .is_unpaired = true),
 	SCENARIO(repair_goes_on_in_a_trap_storm, USUAL),
-	SCENARIO(reboot_is_one_story, USUAL),
-	SCENARIO(dead_spine_is_one_story, USUAL),
+	SCENARIO(reboot_is_logged_once, USUAL),
+	SCENARIO(dead_spine_is_logged_once, USUAL),
 	SCENARIO(routes_do_not_wait_for_a_new_host, .is_unpaired = true),
 	SCENARIO(stalled_port_is_named, .is_unpaired = true),
 	SCENARIO(stalled_switch_is_named, .is_unpaired = true),

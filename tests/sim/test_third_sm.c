@@ -4,11 +4,11 @@
 
 #define PAIR_SETTINGS "sm_priority 5 sminfo_polling_timeout 1000"
 
-static void start_third(struct sim *sim, unsigned priority, enum foreign_manner manner)
+static void start_third(struct sim *sim, unsigned priority, enum foreign_behavior behavior)
 {
 	sim_bring_up(sim);
 	sim_watch(sim);
-	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, priority, manner);
+	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, priority, behavior);
 }
 
 static bool names_third(struct sim *sim, const struct head *head)
@@ -25,7 +25,7 @@ static bool no_twin_is_master(struct sim *sim)
 
 static void lower_standby(struct sim *sim)
 {
-	start_third(sim, 0, FOREIGN_LAWFUL);
+	start_third(sim, 0, FOREIGN_COMPLIANT);
 	AWAIT(sim, names_third(sim, sim_master(sim)), SECONDS(1));
 	head_crash(sim_master(sim));
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
@@ -34,7 +34,7 @@ static void lower_standby(struct sim *sim)
 
 static void yield_to_third(struct sim *sim)
 {
-	start_third(sim, 15, FOREIGN_LAWFUL);
+	start_third(sim, 15, FOREIGN_COMPLIANT);
 	AWAIT(sim, sim->foreign->info.state == SM_MASTER && no_twin_is_master(sim), SECONDS(2));
 
 	uint64_t sets = sim->fabric->counts.sets;
@@ -57,7 +57,7 @@ static void higher_rules_unseen_by_the_standby(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 2)->port;
 
-	start_third(sim, 15, FOREIGN_LAWFUL);
+	start_third(sim, 15, FOREIGN_COMPLIANT);
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 
 	struct head *old = sim_master(sim);
@@ -120,7 +120,7 @@ static void start_beside_a_higher_master(struct sim *sim)
 
 static void priority_is_raised(struct sim *sim)
 {
-	start_third(sim, 0, FOREIGN_LAWFUL);
+	start_third(sim, 0, FOREIGN_COMPLIANT);
 	sim_run(sim, SECONDS(3));
 	sim->foreign->info.priority = 15;
 	AWAIT(sim, sim->foreign->info.state == SM_MASTER && no_twin_is_master(sim), SECONDS(2));
@@ -144,7 +144,7 @@ static void mute_port(struct sim *sim)
 
 static void lower_master_never_yields(struct sim *sim)
 {
-	start_third(sim, 0, FOREIGN_STUBBORN);
+	start_third(sim, 0, FOREIGN_NEVER_YIELDS);
 
 	struct head *master = sim_master(sim);
 

@@ -4,11 +4,11 @@
 
 static void stray_set_lands_after_the_audit(struct sim *sim)
 {
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+	struct head *old = busy_master(sim), *successor = sim_standby(sim);
 
 	head_crash(old);
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
-	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(heir))).finished, MS(100));
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(successor))).finished, MS(100));
 	lft_write(sim_switch(sim, 0), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
 	sim_settle(sim);
 }
@@ -16,7 +16,7 @@ static void stray_set_lands_after_the_audit(struct sim *sim)
 /* Its standby is cut off and takes over quietly, on the word of the process that crashed. */
 static void restarted_master_keeps_the_lease(struct sim *sim)
 {
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+	struct head *old = busy_master(sim), *successor = sim_standby(sim);
 
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim_split(sim);
@@ -28,7 +28,7 @@ static void restarted_master_keeps_the_lease(struct sim *sim)
 	uint64_t acknowledgements = sim->hosts->acknowledgements;
 
 	sim_run(sim, MS(100));
-	EXPECT(sim, head_is_master(old) && !head_is_master(heir));
+	EXPECT(sim, head_is_master(old) && !head_is_master(successor));
 	EXPECT(sim, sim->hosts->acknowledgements == acknowledgements);
 	sim_heal(sim);
 	sim_settle(sim);
@@ -36,31 +36,31 @@ static void restarted_master_keeps_the_lease(struct sim *sim)
 
 static void stalled_master_is_replaced_unseen(struct sim *sim)
 {
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+	struct head *old = busy_master(sim), *successor = sim_standby(sim);
 
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	head_stall(old, SECONDS(1));
 	old->port->loss = 100; /* so that it is not fenced */
-	AWAIT(sim, head_is_master(heir), MS(500));
+	AWAIT(sim, head_is_master(successor), MS(500));
 	sim_run(sim, MS(200));
-	head_crash(heir);
+	head_crash(successor);
 	old->port->loss = 0;
 	sim_run(sim, SECONDS(1));
 	sim_settle(sim);
 }
 
-static void heir_dies_before_the_stalled_master_wakes(struct sim *sim)
+static void successor_dies_before_the_stalled_master_wakes(struct sim *sim)
 {
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+	struct head *old = busy_master(sim), *successor = sim_standby(sim);
 
 	head_stall(old, SECONDS(3));
 	sim_split(sim);
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
 	sim_run(sim, MS(1500));
-	head_crash(heir);
+	head_crash(successor);
 	sim_mend_cables(sim);
 	sim_run(sim, SECONDS(2));
-	head_start(heir);
+	head_start(successor);
 	sim_settle(sim);
 	EXPECT(sim, head_log_count(old, "has restarted since we stood still"));
 }
@@ -91,8 +91,7 @@ static void twin_wrote_before_we_ever_met(struct sim *sim)
 /* With no Ethernet, and the only cable that they have found between them pulled again. */
 static void rivals_keep_track_of_each_other(struct sim *sim)
 {
-	struct sim_port *first = sim->fabric->trunks->pdata[0],
-			*second = sim->fabric->trunks->pdata[1];
+	struct sim_port *first = sim->fabric->isls->pdata[0], *second = sim->fabric->isls->pdata[1];
 
 	sim_bring_up(sim);
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
@@ -120,7 +119,7 @@ static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
 
 	uint64_t sets = sim->fabric->counts.sets;
 
-	cable_set_plugged(sim->fabric->trunks->pdata[3], false);
+	cable_set_plugged(sim->fabric->isls->pdata[3], false);
 	sim_run(sim, MS(250));
 	EXPECT(sim, sim->fabric->counts.sets == sets);
 	sim_settle(sim);
@@ -128,11 +127,11 @@ static void resumed_master_writes_nothing_before_it_has_heard(struct sim *sim)
 
 static void fence_lands_late(struct sim *sim)
 {
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+	struct head *old = busy_master(sim), *successor = sim_standby(sim);
 
 	head_stall(old, SECONDS(5));
 	old->port->loss = 100;
-	AWAIT(sim, head_is_master(heir), MS(500));
+	AWAIT(sim, head_is_master(successor), MS(500));
 	sim_host(sim, 5)->port->times_told = 0;
 	sim_run(sim, MS(700));
 	head_crash(old);
@@ -144,18 +143,18 @@ static void fence_lands_late(struct sim *sim)
 
 static void be_granted_a_service(struct sim *sim, struct host *host)
 {
-	const struct holding *holding = host_want(host, SERVICE, 9, true);
+	const struct registration *registration = host_want(host, SERVICE, 9, true);
 
-	AWAIT(sim, holding->standing == HELD, SECONDS(5));
+	AWAIT(sim, registration->state == HELD, SECONDS(5));
 }
 
 /* The standby takes over, grants one service, and dies with the only record of it. */
-static void rule_briefly(struct sim *sim, struct head *heir)
+static void rule_briefly(struct sim *sim, struct head *successor)
 {
-	AWAIT(sim, head_is_master(heir), SECONDS(5));
+	AWAIT(sim, head_is_master(successor), SECONDS(5));
 	sim_run(sim, MS(20));
 	be_granted_a_service(sim, sim_host(sim, -1));
-	head_cut_power(heir);
+	head_cut_power(successor);
 }
 
 static void split_comes_and_goes_unseen(struct sim *sim)
@@ -170,7 +169,7 @@ static void split_comes_and_goes_unseen(struct sim *sim)
 	sim_settle(sim);
 }
 
-static void unfenced_master_outlives_its_heir(struct sim *sim)
+static void unfenced_master_outlives_its_successor(struct sim *sim)
 {
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(1));
@@ -185,25 +184,25 @@ static void unfenced_master_has_no_switch_to_ask(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct head *heir = sim_standby(sim);
+	struct head *successor = sim_standby(sim);
 
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = packet_is_between_managers;
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
-	be_granted_a_service(sim, heir->port->host);
-	head_crash(heir);
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	be_granted_a_service(sim, successor->port->host);
+	head_crash(successor);
 	sim_heal(sim);
 	sim_settle(sim);
 }
 
-/* Hosts that were retrying at its LID would be granted what its heir never hears of. */
+/* Hosts that were retrying at its LID would be granted what its successor never hears of. */
 static void unfenced_master_learns_from_its_switch(struct sim *sim)
 {
-	struct head *old = busy_master(sim), *heir = sim_standby(sim);
+	struct head *old = busy_master(sim), *successor = sim_standby(sim);
 
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = packet_is_between_managers;
-	AWAIT(sim, head_is_master(heir), SECONDS(1));
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
 	AWAIT(sim, head_log_count(old, "taken over the switch next to us"), MS(200));
 	sim_heal(sim);
 	sim_settle(sim);
@@ -263,7 +262,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(stray_set_lands_after_the_audit, USUAL),
 	SCENARIO(restarted_master_keeps_the_lease, USUAL),
 	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
-	BOTH_WAYS(heir_dies_before_the_stalled_master_wakes, USUAL),
+	BOTH_WAYS(successor_dies_before_the_stalled_master_wakes, USUAL),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
 	SCENARIO(twin_wrote_before_we_ever_met, USUAL),
@@ -271,7 +270,7 @@ static const struct scenario scenarios[] = {
 		 .topology = { SHAPE_IRREGULAR, .leaves = 2, .spines = 1 }),
 	SCENARIO(fence_lands_late, USUAL),
 	BOTH_WAYS(split_comes_and_goes_unseen, USUAL),
-	BOTH_WAYS(unfenced_master_outlives_its_heir, USUAL),
+	BOTH_WAYS(unfenced_master_outlives_its_successor, USUAL),
 	BOTH_WAYS(unfenced_master_has_no_switch_to_ask, .topology.shape = SHAPE_BACK_TO_BACK),
 	BOTH_WAYS(unfenced_master_learns_from_its_switch, USUAL),
 	BOTH_WAYS(handover_is_taken_back, USUAL),

@@ -71,12 +71,12 @@ static struct sim_port *free_port(struct device *device)
 	return port;
 }
 
-static void add_trunk(struct device *a, struct device *b)
+static void add_isl(struct device *a, struct device *b)
 {
 	struct sim_port *port = free_port(a);
 
 	cable_connect(port, free_port(b));
-	g_ptr_array_add(a->fabric->trunks, port);
+	g_ptr_array_add(a->fabric->isls, port);
 }
 
 static struct device *switch_at(const struct fabric *fabric, unsigned index)
@@ -106,9 +106,9 @@ static void build_tree(struct fabric *fabric, const struct topology *tree)
 		unsigned pod = i / tree->spines, plane = i % tree->spines;
 
 		for (unsigned leaf = 0; leaf < tree->leaves; leaf++)
-			add_trunk(switch_at(fabric, pod * tree->leaves + leaf), spine);
+			add_isl(switch_at(fabric, pod * tree->leaves + leaf), spine);
 		for (unsigned core = 0; core < uplinks; core++)
-			add_trunk(spine, switch_at(fabric, first_core + plane * uplinks + core));
+			add_isl(spine, switch_at(fabric, first_core + plane * uplinks + core));
 	}
 }
 
@@ -120,12 +120,12 @@ static void build_irregular(struct fabric *fabric, const struct topology *topolo
 	assert(count > 1);
 	add_switches(fabric, topology, count, count + topology->spines + topology->hosts);
 	for (unsigned i = 1; i < count; i++)
-		add_trunk(switch_at(fabric, i), switch_at(fabric, random_below(world, i)));
+		add_isl(switch_at(fabric, i), switch_at(fabric, random_below(world, i)));
 	for (unsigned i = 0; i < topology->spines; i++) {
 		unsigned from = random_below(world, count);
 		unsigned to = (from + random_between(world, 1, count - 1)) % count;
 
-		add_trunk(switch_at(fabric, from), switch_at(fabric, to));
+		add_isl(switch_at(fabric, from), switch_at(fabric, to));
 	}
 }
 

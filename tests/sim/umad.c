@@ -176,10 +176,10 @@ void umad_write(struct umad *umad, const struct mad_packet *mad)
 	const char *wrong = misuse(umad, packet, mad);
 
 	if (wrong) {
-		fabric_note_offence(fabric, &fabric->counts.umad_misuses,
-				    "%s misuses umad with class %02x method %02x: %s",
-				    umad->port->device->name, packet->header.mgmt_class,
-				    packet->header.method, wrong);
+		fabric_note_violation(fabric, &fabric->counts.umad_misuses,
+				      "%s misuses umad with class %02x method %02x: %s",
+				      umad->port->device->name, packet->header.mgmt_class,
+				      packet->header.method, wrong);
 		g_free(packet);
 		return;
 	}

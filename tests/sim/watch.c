@@ -18,11 +18,11 @@ static void probe(void *context)
 static int steady_group_at(const struct sim *sim, unsigned mlid)
 {
 	EACH_ITEM(struct host, host, sim->hosts->all)
-		EACH_ITEM(const struct holding, holding, host->holdings)
-			if (holding->kind == MEMBERSHIP && holding->standing == HELD &&
-			    holding->granted == mlid &&
-			    !(sim->hosts->touched_groups >> holding->id & 1))
-				return (int)holding->id;
+		EACH_ITEM(const struct registration, registration, host->registrations)
+			if (registration->kind == MEMBERSHIP && registration->state == HELD &&
+			    registration->granted == mlid &&
+			    !(sim->hosts->touched_groups >> registration->id & 1))
+				return (int)registration->id;
 	return -1;
 }
 
@@ -60,7 +60,7 @@ void sim_watch(struct sim *sim)
 	struct fabric *fabric = sim->fabric;
 	g_autoptr(GPtrArray) candidates = g_ptr_array_new();
 
-	TRACE(&sim->world, TRACE_STORY, "== the watch begins");
+	TRACE(&sim->world, TRACE_EVENTS, "== the watch begins");
 	memset(fabric->disturbances, 0, sizeof fabric->disturbances);
 	fabric->stray_alias_sets = 0;
 	memset(&sim->hosts->probes, 0, sizeof sim->hosts->probes);
@@ -116,7 +116,7 @@ uint64_t sim_expect_quiet(struct sim *sim, uint64_t outage_max_us)
 
 	uint64_t outage_us = stop_probing(sim);
 
-	TRACE(&sim->world, TRACE_STORY, "== the longest outage was %" PRIu64 " us", outage_us);
+	TRACE(&sim->world, TRACE_EVENTS, "== the longest outage was %" PRIu64 " us", outage_us);
 	sim_settle(sim);
 	sim_end_watch(sim);
 	/* Back to back, a head takes the whole fabric down with it, and there is nobody to tell. */

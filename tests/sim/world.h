@@ -44,9 +44,9 @@ bool random_chance(struct world *world, unsigned percent);
 void *random_item(struct world *world, const GPtrArray *items);
 
 enum trace_level {
-	TRACE_STORY = 1, /* faults, the twins' logs, what hosts notice */
-	TRACE_WRITES,	 /* and every Set, Delete and trap, with its fate */
-	TRACE_PACKETS,	 /* and every other MAD and frame */
+	TRACE_EVENTS = 1, /* faults, the twins' logs, what hosts notice */
+	TRACE_WRITES,	  /* and every Set, Delete and trap, with its fate */
+	TRACE_PACKETS,	  /* and every other MAD and frame */
 };
 
 #define TRACE(world, level, ...)                                                                   \

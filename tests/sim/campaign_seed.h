@@ -12,4 +12,4 @@ struct tally {
 };
 
 /* Adds to the tally, and returns a hash of all that happened. A broken promise ends the process. */
-uint64_t story_play(uint64_t seed, unsigned trace_level, struct tally *tally);
+uint64_t campaign_play_seed(uint64_t seed, unsigned trace_level, struct tally *tally);

@@ -1,4 +1,4 @@
-#include "tests/sim/story.h"
+#include "tests/sim/campaign_seed.h"
 
 #define DRIFT_MAX_PPM 10000
 
@@ -8,17 +8,17 @@ static struct sim_options pick_site(uint64_t seed)
 					     SHAPE_TWO_LEVELS,	 SHAPE_IRREGULAR,
 					     SHAPE_IRREGULAR,	 SHAPE_ONE_SWITCH,
 					     SHAPE_THREE_LEVELS, SHAPE_BACK_TO_BACK };
-	struct world dice = { .random_state = mix64(~seed) };
+	struct world rng = { .random_state = mix64(~seed) };
 	struct sim_options options = { .settings = "sm_priority 5 sminfo_polling_timeout 1000" };
 	struct topology *topology = &options.topology;
 
-	topology->shape = shapes[random_below(&dice, G_N_ELEMENTS(shapes))];
-	topology->leaves = random_between(&dice, 2, topology->shape == SHAPE_THREE_LEVELS ? 2 : 4);
-	topology->spines = random_between(&dice, 1, 2);
+	topology->shape = shapes[random_below(&rng, G_N_ELEMENTS(shapes))];
+	topology->leaves = random_between(&rng, 2, topology->shape == SHAPE_THREE_LEVELS ? 2 : 4);
+	topology->spines = random_between(&rng, 1, 2);
 	topology->hosts = topology->shape == SHAPE_ONE_SWITCH ? 5 : 2;
-	topology->mixed = random_chance(&dice, 50);
-	topology->without_spare_pkey = random_chance(&dice, 20) ? 20 : 0;
-	options.moves_lid = random_chance(&dice, 50);
+	topology->mixed = random_chance(&rng, 50);
+	topology->without_spare_pkey = random_chance(&rng, 20) ? 20 : 0;
+	options.moves_lid = random_chance(&rng, 50);
 	return options;
 }
 
@@ -61,17 +61,17 @@ static void play_single_fault(struct sim *sim, struct tally *tally)
 	const struct fault *fault = fault_pick(world, true);
 	struct head *victim = random_chance(world, 75) ? sim_master(sim) : sim_standby(sim);
 
-	TRACE(world, TRACE_STORY, "==== one fault: %s, at %s", fault->name, victim->name);
+	TRACE(world, TRACE_EVENTS, "==== one fault: %s, at %s", fault->name, victim->name);
 	tally->alone[fault - faults]++;
 	sim_watch(sim);
 	sim_churn(sim, true);
 	sim_run(sim, random_below(world, MS(100)));
-	fault->strike(sim, victim);
-	AWAIT(sim, !victim->trip.sends_left, SECONDS(10));
+	fault->inject(sim, victim);
+	AWAIT(sim, !victim->failpoint.sends_left, SECONDS(10));
 	expect_quiet(sim, fault, tally);
 	AWAIT(sim, !head_is_stopping(victim), SECONDS(30));
 
-	TRACE(world, TRACE_STORY, "==== its repair");
+	TRACE(world, TRACE_EVENTS, "==== its repair");
 	sim_watch(sim);
 	sim_churn(sim, true);
 	sim_heal(sim);
@@ -92,16 +92,16 @@ static void play_storm(struct sim *sim, struct tally *tally)
 {
 	struct world *world = &sim->world;
 
-	TRACE(world, TRACE_STORY, "==== a storm");
+	TRACE(world, TRACE_EVENTS, "==== a storm");
 	sim_churn(sim, true);
 	for (uint64_t count = random_between(world, 2, 7); count; count--) {
 		const struct fault *fault = fault_pick(world, false);
 
 		tally->in_storms[fault - faults]++;
-		fault->strike(sim, pick_victim(sim));
+		fault->inject(sim, pick_victim(sim));
 		sim_run(sim, random_below(world, MS(2) << random_below(world, 11)));
 	}
-	TRACE(world, TRACE_STORY, "==== the storm is over");
+	TRACE(world, TRACE_EVENTS, "==== the storm is over");
 	sim_heal(sim);
 	AWAIT(sim, !head_is_stopping(&sim->heads[0]) && !head_is_stopping(&sim->heads[1]),
 	      SECONDS(30));
@@ -125,12 +125,12 @@ static void add_up(const struct sim *sim, struct tally *tally)
 	tally->disk_failures += sim->heads[0].disk.failures + sim->heads[1].disk.failures;
 }
 
-uint64_t story_play(uint64_t seed, unsigned trace_level, struct tally *tally)
+uint64_t campaign_play_seed(uint64_t seed, unsigned trace_level, struct tally *tally)
 {
 	struct sim_options options = pick_site(seed);
 	struct sim *sim = sim_new(&options, seed, trace_level);
 
-	TRACE(&sim->world, TRACE_STORY, "==== %u switches, %u hosts%s", sim->fabric->switches->len,
+	TRACE(&sim->world, TRACE_EVENTS, "==== %u switches, %u hosts%s", sim->fabric->switches->len,
 	      sim->hosts->all->len, options.moves_lid ? ", master_sm_lid" : "");
 	vary_settings(sim, tally);
 	sim_bring_up(sim);
