@@ -36,6 +36,10 @@ struct leader {
 	struct follower follower;
 	uint64_t acknowledged, committed_alone, held_until_us;
 	struct timer pump, digest, hold;
+
+	uint64_t changed_at[RECORD_KIND_COUNT]; /* the index of each kind's last change */
+	/* Of a record that the standby was sent and cannot keep. It outlasts the stream. */
+	const char *skipped_kind;
 };
 
 static bool window_is_open(const struct leader *leader)
@@ -73,8 +77,30 @@ static void begin(struct leader *leader, uint64_t after, bool is_snapshot)
 	timer_start(&leader->digest, DIGEST_ROUND_US);
 }
 
+static void count_record(void *count, G_GNUC_UNUSED const struct change *change)
+{
+	++*(unsigned *)count;
+}
+
+/* The name of a kind that the state holds and the standby's release lacks, or NULL. */
+static const char *find_skipped_kind(const struct leader *leader)
+{
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+		struct iterator iterator = { kind, 0 };
+		unsigned count = 0;
+
+		while (!leader->follower.field_counts[kind] && iterator.kind == kind && !count)
+			iterator_step(&iterator, leader->setup.state,
+				      &(struct change_sink){ count_record, &count });
+		if (count)
+			return codec_kind_name(kind);
+	}
+	return NULL;
+}
+
 static void begin_snapshot(struct leader *leader)
 {
+	leader->skipped_kind = find_skipped_kind(leader);
 	change_log_seal(&leader->log);
 	counter_add(leader->setup.runtime, &snapshots_sent, 1);
 	begin(leader, leader->log.last, true);
@@ -129,6 +155,14 @@ static void send_digest(void *context)
 	struct iterator *iterator = &follower->digests;
 	unsigned field_count = follower->field_counts[iterator->kind];
 
+	if (leader->skipped_kind) {
+		/* Once the last such record has gone, a snapshot makes the replica whole. */
+		if (find_skipped_kind(leader))
+			timer_start(&leader->digest, DIGEST_ROUND_US);
+		else
+			begin_snapshot(leader);
+		return;
+	}
 	if (!field_count) {
 		iterator_skip_kind(iterator);
 	} else if (send_log(leader) && follower->has_replica) {
@@ -154,6 +188,11 @@ static void observe(void *context, const struct change *change)
 	struct leader *leader = context;
 
 	change_log_append(&leader->log, change, runtime_now_us(leader->setup.runtime));
+	leader->changed_at[change->kind] = leader->log.last;
+	if (leader->follower.is_there && !leader->follower.field_counts[change->kind]) {
+		leader->skipped_kind = codec_kind_name(change->kind);
+		leader->follower.has_replica = false;
+	}
 	trim_log(leader);
 	if (leader->follower.is_there && !timer_is_running(&leader->pump))
 		timer_start(&leader->pump, GATHER_US);
@@ -211,6 +250,14 @@ static bool knows_more(const Pb__Follow *follow)
 	return false;
 }
 
+static bool log_suffices(const struct leader *leader, uint64_t after)
+{
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+		if (!leader->follower.field_counts[kind] && leader->changed_at[kind] > after)
+			return false;
+	return !leader->skipped_kind && change_log_reaches(&leader->log, after);
+}
+
 void leader_receive_follow(struct leader *leader, const Pb__Follow *follow)
 {
 	const struct position *base = &leader->setup.base;
@@ -222,8 +269,7 @@ void leader_receive_follow(struct leader *leader, const Pb__Follow *follow)
 	for (size_t kind = 0; kind < MIN(follow->n_field_counts, RECORD_KIND_COUNT); kind++)
 		leader->follower.field_counts[kind] =
 			MIN(follow->field_counts[kind], codec_field_count(kind));
-	if ((is_at_base || follow->epoch == leader->epoch) &&
-	    change_log_reaches(&leader->log, after))
+	if ((is_at_base || follow->epoch == leader->epoch) && log_suffices(leader, after))
 		begin(leader, after, false);
 	else
 		begin_snapshot(leader);
@@ -240,7 +286,7 @@ void leader_receive_ack(struct leader *leader, const Pb__Ack *ack)
 		timer_start(&leader->pump, 0);
 	follower->unacknowledged_bytes -= MIN(ack->size, follower->unacknowledged_bytes);
 	if (!ack->index || ack->index < follower->whole_at || ack->index > follower->sent ||
-	    !iterator_is_done(&follower->snapshot))
+	    !iterator_is_done(&follower->snapshot) || leader->skipped_kind)
 		return;
 	follower->has_replica = true;
 	leader->acknowledged = ack->index;
@@ -298,7 +344,8 @@ void leader_commit_alone(struct leader *leader, uint64_t index)
 
 struct position leader_position(const struct leader *leader)
 {
-	return (struct position){ leader->epoch, leader->log.last };
+	/* A standby at our position would take that as proof that it is current. */
+	return (struct position){ leader->epoch, leader->log.last + !!leader->skipped_kind };
 }
 
 uint64_t leader_acknowledged(const struct leader *leader)
@@ -309,6 +356,11 @@ uint64_t leader_acknowledged(const struct leader *leader)
 uint64_t leader_committed_alone(const struct leader *leader)
 {
 	return leader->committed_alone;
+}
+
+const char *leader_skipped_kind(const struct leader *leader)
+{
+	return leader->skipped_kind;
 }
 
 bool leader_has_follower(const struct leader *leader)

@@ -39,9 +39,15 @@ void leader_flush(struct leader *leader, uint64_t index);
 /* Only once the promise has ended, and the standby is known not to have taken over on it. */
 void leader_commit_alone(struct leader *leader, uint64_t index);
 
+/* For the heartbeat. It is one past the log while the standby skips a kind of record. */
 struct position leader_position(const struct leader *leader);
 /* The last change that the standby is known to have, and the last committed without it. */
 uint64_t leader_acknowledged(const struct leader *leader);
 uint64_t leader_committed_alone(const struct leader *leader);
 /* Whether the standby has a whole replica that the log is keeping up. */
 bool leader_has_follower(const struct leader *leader);
+/*
+ * The name of a kind of record that the standby skips, its release being older, or NULL. It is
+ * still sent the log, but its acknowledgements commit nothing and it is promised nothing.
+ */
+const char *leader_skipped_kind(const struct leader *leader);

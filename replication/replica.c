@@ -34,6 +34,7 @@ struct replica {
 	uint64_t wanted_epoch;
 	uint32_t request;
 	struct state *copy; /* the snapshot so far */
+	bool has_skipped;   /* since the master's last Begin */
 	uint64_t next_repair_us;
 };
 
@@ -104,6 +105,7 @@ void replica_unfollow(struct replica *replica)
 	if (replica->copy)
 		discard(replica, g_steal_pointer(&replica->copy));
 	replica->stage = STAGE_IDLE;
+	replica->has_skipped = false;
 }
 
 void replica_lead(struct replica *replica)
@@ -114,7 +116,13 @@ void replica_lead(struct replica *replica)
 
 bool replica_follows(const struct replica *replica, uint64_t epoch)
 {
-	return replica->stage == STAGE_FOLLOWING && replica->position.epoch == epoch;
+	return replica->stage == STAGE_FOLLOWING && !replica->has_skipped &&
+	       replica->position.epoch == epoch;
+}
+
+bool replica_has_skipped(const struct replica *replica)
+{
+	return replica->has_skipped;
 }
 
 static void distrust(struct replica *replica, const char *what)
@@ -149,12 +157,14 @@ struct application {
 	struct state *state;
 	unsigned last_kind;
 	bool has_failed;
+	int known_count;
 };
 
 static void apply(void *context, const struct change *change)
 {
 	struct application *application = context;
 
+	application->known_count++;
 	if (change->kind <= application->last_kind && state_apply(application->state, change) < 0)
 		application->has_failed = true;
 }
@@ -162,10 +172,10 @@ static void apply(void *context, const struct change *change)
 /* Returns what is wrong with it, or NULL. */
 static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
 {
-	struct application application = { replica->state, RECORD_KIND_COUNT, false };
+	struct application application = { replica->state, RECORD_KIND_COUNT, false, 0 };
 
 	if (replica->copy)
-		application = (struct application){ replica->copy, batch->snapshot_kind, false };
+		application = (struct application){ replica->copy, batch->snapshot_kind, false, 0 };
 
 	int count = codec_decode(batch->changes.data, batch->changes.len,
 				 &(struct change_sink){ apply, &application });
@@ -174,7 +184,9 @@ static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
 		return "a batch of changes cannot be read";
 	if (application.has_failed)
 		return "a change does not apply to it";
-	if (!replica->copy && batch->index != replica->position.index + count)
+	replica->has_skipped |= application.known_count < count;
+	if (!replica->copy && !replica->has_skipped &&
+	    batch->index != replica->position.index + count)
 		return "changes are missing from the log";
 	return NULL;
 }
@@ -204,7 +216,10 @@ void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 	}
 	if (replica->copy && batch->ends_snapshot)
 		install_copy(replica);
-	if (!replica->copy)
+	/* With no position it is not current, and only a snapshot gives it one. */
+	if (replica->has_skipped)
+		replica->position = (struct position){ 0 };
+	else if (!replica->copy)
 		ack.index = replica->position.index = batch->index;
 	FRAME_SEND(replica->link, ACK, ack, &ack);
 }

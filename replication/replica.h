@@ -27,6 +27,8 @@ void replica_follow(struct replica *replica, uint64_t epoch);
 void replica_unfollow(struct replica *replica);
 /* Whether the state is a whole copy of this epoch's, and is being kept up. */
 bool replica_follows(const struct replica *replica, uint64_t epoch);
+/* Whether the master, of a later release, has sent a kind of record that this one does not know. */
+bool replica_has_skipped(const struct replica *replica);
 
 void replica_receive_begin(struct replica *replica, const Pb__Begin *begin);
 void replica_receive_batch(struct replica *replica, const Pb__Batch *batch);

@@ -1,5 +1,6 @@
 #include "tests/unit/pair/tandem.h"
 
+#include "replication/codec.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 #include "sm/base/timer.h"
@@ -72,6 +73,22 @@ bool tandem_deliver(struct tandem *tandem, struct line *line)
 void tandem_follow(struct tandem *tandem)
 {
 	replica_follow(tandem->replica, leader_position(tandem->leader).epoch);
+}
+
+void tandem_follow_as_release(struct tandem *tandem, int newer_by)
+{
+	uint32_t field_counts[RECORD_KIND_COUNT + 1] = { [RECORD_KIND_COUNT] = 1 };
+
+	tandem_follow(tandem);
+
+	g_autoptr(Pb__Frame) frame = line_take(&tandem->up);
+	Pb__Follow request = *frame->follow;
+
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+		field_counts[kind] = codec_field_count(kind) + newer_by;
+	request.field_counts = field_counts;
+	request.n_field_counts = RECORD_KIND_COUNT + newer_by;
+	leader_receive_follow(tandem->leader, &request);
 }
 
 bool tandem_is_following(const struct tandem *tandem)

@@ -20,6 +20,8 @@ void tandem_cut_link(struct tandem *tandem);
 void tandem_free(struct tandem *tandem);
 bool tandem_deliver(struct tandem *tandem, struct line *line);
 void tandem_follow(struct tandem *tandem);
+/* As a release that knows more fields of each kind, and one kind more, or else fewer of both. */
+void tandem_follow_as_release(struct tandem *tandem, int newer_by);
 bool tandem_is_following(const struct tandem *tandem);
 /* One turn of both main loops. */
 void tandem_turn(struct tandem *tandem);

@@ -146,36 +146,17 @@ TEST(the_alarm_ends_when_the_standby_becomes_master)
 
 /* Two releases */
 
-/* As a release that knows more fields of each kind, and one kind more, or else fewer of both. */
-static void follow_as_release(struct tandem *tandem, int newer_by)
-{
-	uint32_t field_counts[RECORD_KIND_COUNT + 1] = { [RECORD_KIND_COUNT] = 1 };
-
-	tandem_follow(tandem);
-
-	g_autoptr(Pb__Frame) frame = line_take(&tandem->up);
-	Pb__Follow request = *frame->follow;
-
-	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-		field_counts[kind] = codec_field_count(kind) + newer_by;
-	request.field_counts = field_counts;
-	request.n_field_counts = RECORD_KIND_COUNT + newer_by;
-	leader_receive_follow(tandem->leader, &request);
-}
-
 TEST(digests_leave_out_what_an_older_standby_does_not_know)
 {
 	g_autoptr(Tandem) tandem = tandem_new(1);
-	struct quarantine_record of_last_kind = { .node_guid = 1, .number = 1 };
 
-	state_put_quarantine(tandem->state, &of_last_kind);
 	state_put_subnet(tandem->state, &(struct subnet_record){ .qos_hash = 1 });
-	follow_as_release(tandem, -1);
+	tandem_follow_as_release(tandem, -1);
 	tandem_catch_up(tandem);
 
 	struct state *older = replica_state(tandem->replica);
 
-	state_remove_quarantine(older, &of_last_kind);
+	state_put_quarantine(older, &(struct quarantine_record){ .node_guid = 1, .number = 1 });
 	state_put_subnet(older, &(struct subnet_record){ 0 });
 	tandem_run(tandem, 15 * US_PER_S);
 	assert_int_equal(tandem_count(tandem, "replica_repairs"), 0);
@@ -187,7 +168,7 @@ TEST(a_newer_standby_is_checked_in_what_the_master_knows)
 {
 	g_autoptr(Tandem) tandem = tandem_new(1);
 
-	follow_as_release(tandem, 1);
+	tandem_follow_as_release(tandem, 1);
 	tandem_catch_up(tandem);
 	tandem_run(tandem, 15 * US_PER_S);
 	assert_int_equal(tandem_count(tandem, "replica_repairs"), 0);
@@ -201,11 +182,11 @@ TEST(a_newer_release_starts_an_older_ones_epoch_from_a_snapshot)
 	g_autoptr(Tandem) tandem = tandem_in_sync(1);
 
 	tandem_begin_new_epoch(tandem);
-	follow_as_release(tandem, 1);
+	tandem_follow_as_release(tandem, 1);
 	tandem_catch_up(tandem);
 	assert_int_equal(tandem_count(tandem, "snapshots_sent"), 2);
 	tandem_cut_link(tandem);
-	follow_as_release(tandem, 1);
+	tandem_follow_as_release(tandem, 1);
 	tandem_catch_up(tandem);
 	assert_int_equal(tandem_count(tandem, "snapshots_sent"), 2);
 }
