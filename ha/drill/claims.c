@@ -46,8 +46,7 @@ bool claim_make(struct scene *scene, const struct change *change, struct claim *
 	return !scene_exempts(scene, claim->guid);
 }
 
-static void ask_for_alias(const struct state *state, const struct claim *claim,
-			  struct sa_question *question)
+static void ask_for_alias(const struct state *state, const struct claim *claim, struct sa_get *get)
 {
 	const struct endport *endport = state_endport(state, claim->guid);
 	struct sa_guid_info_record record = { .lid = endport ? endport->record.lid : 0,
@@ -55,45 +54,41 @@ static void ask_for_alias(const struct state *state, const struct claim *claim,
 	unsigned slot = claim->number % GUID_BLOCK_SIZE;
 
 	record.slots.guids[slot] = claim->gid_guid;
-	*question =
-		(struct sa_question){ SA_GUID_INFO_RECORD, .components = GUID_INFO_LID_AND_BLOCK |
-									 GUID_INFO_SLOT(slot) };
-	wire_encode(&sa_guid_info_record_layout, &record, question->record);
+	get->attribute = SA_GUID_INFO_RECORD;
+	get->components = GUID_INFO_LID_AND_BLOCK | GUID_INFO_SLOT(slot);
+	wire_encode(&sa_guid_info_record_layout, &record, get->record);
 }
 
-void claim_question(const struct scene *scene, const struct claim *claim,
-		    struct sa_question *question)
+void claim_question(const struct scene *scene, const struct claim *claim, struct sa_get *get)
 {
 	const struct gid gid = { scene->config->subnet_prefix, claim->gid_guid };
 
 	switch (claim->kind) {
 	case RECORD_GROUP:
 	case RECORD_MEMBER:
-		*question =
-			(struct sa_question){ SA_MEMBER_RECORD,
-					      .components = MEMBER_MGID | MEMBER_MLID |
-							    (claim->guid ? MEMBER_PORT_GID : 0) };
+		get->attribute = SA_MEMBER_RECORD;
+		get->components = MEMBER_MGID | MEMBER_MLID | (claim->guid ? MEMBER_PORT_GID : 0);
 		wire_encode(&sa_member_record_layout,
 			    &(struct sa_member_record){ claim->mgid, gid, .mlid = claim->number },
-			    question->record);
+			    get->record);
 		break;
 	case RECORD_ALIAS:
-		ask_for_alias(twin_state(scene->twin), claim, question);
+		ask_for_alias(twin_state(scene->twin), claim, get);
 		break;
 	case RECORD_SERVICE:
-		*question =
-			(struct sa_question){ SA_SERVICE_RECORD, .components = SERVICE_ID_AND_GID };
+		get->attribute = SA_SERVICE_RECORD;
+		get->components = SERVICE_ID_AND_GID;
 		wire_encode(&sa_service_record_layout,
 			    &(struct sa_service_record){ .id = claim->number, .gid = gid },
-			    question->record);
+			    get->record);
 		break;
 	default:
-		*question = (struct sa_question){ SA_INFORM_INFO_RECORD,
-						  .components = SUBSCRIBER_AND_TRAP };
+		get->attribute = SA_INFORM_INFO_RECORD;
+		get->components = SUBSCRIBER_AND_TRAP;
 		wire_encode(
 			&sa_inform_info_record_layout,
 			&(struct sa_inform_info_record){ gid, .info.trap_number = claim->number },
-			question->record);
+			get->record);
 	}
 }
 

@@ -13,8 +13,7 @@ struct claim {
 
 /* Returns false for a record that need not survive the drill. */
 bool claim_make(struct scene *scene, const struct change *change, struct claim *claim);
-void claim_question(const struct scene *scene, const struct claim *claim,
-		    struct sa_question *question);
+void claim_question(const struct scene *scene, const struct claim *claim, struct sa_get *get);
 bool claim_is_replicated(const struct scene *scene, const struct claim *claim);
 /* Enters the outcome in the report. */
 void claim_judge(struct scene *scene, const struct claim *claim, bool has_survived);

@@ -3,8 +3,8 @@
 #include "ha/drill/census.h"
 #include "ha/drill/inquiry.h"
 #include "ha/drill/pulse.h"
+#include "ha/drill/sa_client.h"
 #include "ha/drill/witness.h"
-#include "sm/base/timer.h"
 
 #include <assert.h>
 #include <string.h>
@@ -59,6 +59,7 @@ static void enter(struct drill *drill, enum drill_phase phase)
 static void put_away(struct drill *drill)
 {
 	timer_stop(&drill->look);
+	mad_client_clear(&drill->scene.sa_client);
 	g_clear_pointer(&drill->census, census_free);
 	g_clear_pointer(&drill->inquiry, inquiry_free);
 	g_clear_pointer(&drill->pulse, pulse_free);
@@ -349,9 +350,7 @@ bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet)
 		return false;
 	if (header.mgmt_class == CLASS_SMP_DIRECTED)
 		return receive_smp(drill, &header, packet);
-	return header.mgmt_class == CLASS_SA &&
-	       ((drill->pulse && pulse_receive_sa(drill->pulse, &header, packet->timed_out)) ||
-		(drill->inquiry && inquiry_receive(drill->inquiry, &header, packet->timed_out)));
+	return sa_client_receive(&drill->scene, &header, packet->timed_out);
 }
 
 void drill_witness(struct drill *drill, bool is_on)
@@ -397,6 +396,7 @@ struct drill *drill_new(const struct drill_setup *setup)
 
 	*drill = (struct drill){ .scene = { .runtime = setup->runtime, setup->config, setup->twin },
 				 .setup = *setup };
+	sa_client_init(&drill->scene);
 	timer_init(&drill->look, setup->runtime, look, drill);
 	return drill;
 }

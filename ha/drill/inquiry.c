@@ -4,7 +4,7 @@
 
 enum {
 	TIMEOUT_MS = 250,
-	ATTEMPTS = 8,
+	RETRIES = 7,
 	QUESTIONS_PENDING = 8,
 	OWNERS_PER_STEP = 256,
 };
@@ -12,12 +12,10 @@ enum {
 struct entry {
 	struct claim claim;
 	bool was_shown; /* by the old master's SA */
-	uint8_t attempts;
 };
 
 struct inquiry {
 	struct scene *scene;
-	struct sa_client client;
 	GArray *entries;
 	unsigned next;
 	bool is_verifying, met_silence;
@@ -31,34 +29,33 @@ struct inquiry {
 static const enum record_kind kinds[] = { RECORD_GROUP, RECORD_MEMBER, RECORD_ALIAS, RECORD_SERVICE,
 					  RECORD_SUBSCRIPTION };
 
-static void ask(struct inquiry *inquiry, unsigned index)
-{
-	struct entry *entry = &g_array_index(inquiry->entries, struct entry, index);
-	struct sa_question question;
-
-	claim_question(inquiry->scene, &entry->claim, &question);
-	sa_client_ask(&inquiry->client, twin_state(inquiry->scene->twin)->subnet.sm_lid, &question,
-		      index);
-}
+static void on_answer(const struct sa_get *get, int status);
 
 static void ask_more(struct inquiry *inquiry)
 {
+	struct scene *scene = inquiry->scene;
+
 	while (!inquiry->met_silence && inquiry->next < inquiry->entries->len &&
-	       inquiry->client.pending.length < QUESTIONS_PENDING)
-		ask(inquiry, inquiry->next++);
+	       scene->sa_client.outstanding.length < QUESTIONS_PENDING) {
+		struct sa_get get = { { TIMEOUT_MS, .retries = RETRIES },
+				      twin_state(scene->twin)->subnet.sm_lid,
+				      .done = on_answer,
+				      .context = inquiry,
+				      .index = inquiry->next++ };
+
+		claim_question(scene,
+			       &g_array_index(inquiry->entries, struct entry, get.index).claim,
+			       &get);
+		sa_client_send(scene, &get);
+	}
 }
 
-static void on_answer(void *context, uint64_t index, int status)
+static void on_answer(const struct sa_get *get, int status)
 {
-	struct inquiry *inquiry = context;
-	struct entry *entry = &g_array_index(inquiry->entries, struct entry, index);
+	struct inquiry *inquiry = get->context;
+	struct entry *entry = &g_array_index(inquiry->entries, struct entry, get->index);
 	bool is_shown = status == SA_OK || status == SA_TOO_MANY_RECORDS;
 
-	if (status == SA_UNANSWERED && ++entry->attempts < ATTEMPTS) {
-		ask(inquiry, index);
-		return;
-	}
-	entry->attempts = 0;
 	if (status == SA_UNANSWERED)
 		inquiry->met_silence = true;
 	else if (!inquiry->is_verifying)
@@ -105,9 +102,7 @@ struct inquiry *inquiry_new(struct scene *scene)
 	struct inquiry *inquiry = g_new(struct inquiry, 1);
 
 	*inquiry = (struct inquiry){ scene,
-				     { scene, TIMEOUT_MS, on_answer, .context = inquiry },
 				     .entries = g_array_new(FALSE, FALSE, sizeof(struct entry)) };
-	sa_client_open(&inquiry->client);
 	timer_init(&inquiry->listing, scene->runtime, list_some, inquiry);
 	timer_start(&inquiry->listing, 0);
 	return inquiry;
@@ -116,7 +111,6 @@ struct inquiry *inquiry_new(struct scene *scene)
 void inquiry_free(struct inquiry *inquiry)
 {
 	timer_stop(&inquiry->listing);
-	sa_client_close(&inquiry->client);
 	g_array_unref(inquiry->entries);
 	g_free(inquiry);
 }
@@ -130,15 +124,11 @@ void inquiry_verify(struct inquiry *inquiry)
 
 bool inquiry_is_idle(const struct inquiry *inquiry)
 {
-	return !timer_is_running(&inquiry->listing) && !inquiry->client.pending.length;
+	return !timer_is_running(&inquiry->listing) &&
+	       !inquiry->scene->sa_client.outstanding.length;
 }
 
 bool inquiry_met_silence(const struct inquiry *inquiry)
 {
 	return inquiry->met_silence;
-}
-
-bool inquiry_receive(struct inquiry *inquiry, const struct mad_header *header, bool timed_out)
-{
-	return sa_client_receive(&inquiry->client, header, timed_out);
 }

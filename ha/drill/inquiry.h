@@ -12,6 +12,3 @@ void inquiry_verify(struct inquiry *inquiry);
 bool inquiry_is_idle(const struct inquiry *inquiry);
 /* The SA did not answer, and the round was given up. */
 bool inquiry_met_silence(const struct inquiry *inquiry);
-
-/* Returns whether the response was ours. */
-bool inquiry_receive(struct inquiry *inquiry, const struct mad_header *header, bool timed_out);

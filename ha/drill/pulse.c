@@ -12,7 +12,6 @@
 
 struct pulse {
 	struct scene *scene;
-	struct sa_client client;
 	struct smp_window *window;
 	struct timer beat;
 	unsigned beat_ms;
@@ -34,17 +33,16 @@ static void note_gap(struct pulse *pulse)
 	pulse->answered_at_us = now_us;
 }
 
-/* A query that is lost must have made room before the next is due. */
 static void set_beat(struct pulse *pulse, unsigned beat_ms)
 {
 	pulse->beat_ms = MAX(beat_ms, QUICKEST_BEAT_MS);
-	pulse->client.timeout_ms = pulse->beat_ms * (SA_CLIENT_PENDING_MAX - 1);
 	timer_start_within(&pulse->beat, pulse->beat_ms * US_PER_MS);
 }
 
-static void on_answer(void *context, uint64_t sent_us, int status)
+static void on_answer(const struct sa_get *get, int status)
 {
-	struct pulse *pulse = context;
+	struct pulse *pulse = get->context;
+	uint64_t sent_us = get->mad.sent_us;
 
 	pulse->scene->report.queries++;
 	if (status) {
@@ -59,15 +57,23 @@ static void on_answer(void *context, uint64_t sent_us, int status)
 
 static void ask(struct pulse *pulse)
 {
-	const struct scene *scene = pulse->scene;
+	struct scene *scene = pulse->scene;
 	const struct gid self = { scene->config->subnet_prefix, scene->report.from_guid };
-	struct sa_question question = { SA_PATH_RECORD, .components = PATH_DGID | PATH_SGID };
+	struct sa_get get = {
+		/* A query that is lost must have made room before the next is due. */
+		.mad.timeout_ms = pulse->beat_ms * (SA_CLIENT_OUTSTANDING_MAX - 1),
+		.sm_lid = pulse->sm_lid,
+		.attribute = SA_PATH_RECORD,
+		.components = PATH_DGID | PATH_SGID,
+		.done = on_answer,
+		.context = pulse,
+	};
 
 	wire_encode(&sa_path_record_layout, &(struct sa_path_record){ .dgid = self, .sgid = self },
-		    question.record);
-	if (lid_is_unicast(pulse->sm_lid) && pulse->client.pending.length < SA_CLIENT_PENDING_MAX)
-		sa_client_ask(&pulse->client, pulse->sm_lid, &question,
-			      runtime_now_us(scene->runtime));
+		    get.record);
+	if (lid_is_unicast(pulse->sm_lid) &&
+	    scene->sa_client.outstanding.length < SA_CLIENT_OUTSTANDING_MAX)
+		sa_client_send(scene, &get);
 }
 
 static void on_port_read(void *context, const struct smp_result *result)
@@ -108,13 +114,11 @@ struct pulse *pulse_new(struct scene *scene)
 
 	*pulse = (struct pulse){
 		.scene = scene,
-		.client = { scene, .answered = on_answer, .context = pulse },
 		.window = smp_window_new(&(struct smp_window_setup){
 			scene->runtime, .limits = { 1, 1, PORT_TIMEOUT_MS, 0 } }),
 		.own_port.m_key = m_key_to_try(scene->config, state, own, 0),
 		.own_number = own ? own->number : 0,
 	};
-	sa_client_open(&pulse->client);
 	timer_init(&pulse->beat, scene->runtime, on_beat, pulse);
 	set_beat(pulse, SLOWEST_BEAT_MS);
 	timer_start(&pulse->beat, 0);
@@ -125,7 +129,7 @@ void pulse_free(struct pulse *pulse)
 {
 	note_gap(pulse);
 	timer_stop(&pulse->beat);
-	sa_client_close(&pulse->client);
+	mad_client_clear(&pulse->scene->sa_client);
 	smp_window_free(pulse->window);
 	g_free(pulse);
 }
@@ -138,9 +142,4 @@ uint64_t pulse_proven_us(const struct pulse *pulse)
 bool pulse_receive_smp(struct pulse *pulse, const struct smp *smp, bool timed_out)
 {
 	return smp_window_receive(pulse->window, smp, timed_out);
-}
-
-bool pulse_receive_sa(struct pulse *pulse, const struct mad_header *header, bool timed_out)
-{
-	return sa_client_receive(&pulse->client, header, timed_out);
 }

@@ -11,6 +11,5 @@ void pulse_free(struct pulse *pulse);
 /* When the last query to be answered was sent, or zero. */
 uint64_t pulse_proven_us(const struct pulse *pulse);
 
-/* Each returns whether the response was ours. */
+/* Returns whether the response was ours. */
 bool pulse_receive_smp(struct pulse *pulse, const struct smp *smp, bool timed_out);
-bool pulse_receive_sa(struct pulse *pulse, const struct mad_header *header, bool timed_out);

@@ -3,6 +3,7 @@
 
 #include "ha/drill/report.h"
 #include "ha/twin.h"
+#include "sm/fabric/mad_client.h"
 #include "sm/model/names.h"
 
 struct scene {
@@ -10,6 +11,7 @@ struct scene {
 	const struct config *config;
 	struct twin *twin;
 	struct drill_report report;
+	struct mad_client sa_client;			  /* used by one phase at a time */
 	uint32_t group_marks[MLID_LAST - MLID_FIRST + 1]; /* of the groups that were recorded */
 };
 

@@ -1,7 +1,7 @@
 #include "sm/fabric/smp_window.h"
 
 #include "sm/base/counter.h"
-#include "sm/base/timer.h"
+#include "sm/fabric/mad_client.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,14 +19,12 @@ enum {
 };
 
 struct entry {
-	GList link;
+	struct mad_request mad;
+	GList link; /* in a queue of the window, while it is not in flight */
 	struct lane *lane;
 	struct smp_request request; /* its pointers point into this entry */
 	struct smp_route route;
 	uint8_t data[SMP_DATA_SIZE];
-	uint32_t tid;
-	unsigned attempt;
-	uint64_t deadline_us;
 	int error;
 	bool is_overtaken; /* a later request for the same thing has been answered */
 };
@@ -45,10 +43,10 @@ struct smp_window {
 	/* Lanes that have something to send and room for it. Each distance has its turn. */
 	GQueue ready[DISTANCES];
 	unsigned turn;
-	GQueue in_flight; /* oldest first */
-	GQueue held;	  /* Sets that the barrier would not let pass */
-	GQueue failed;	  /* still to be told so */
-	struct timer deadline, failures, reroute, unclog;
+	struct mad_client client;
+	GQueue held;   /* Sets that the barrier would not let pass */
+	GQueue failed; /* still to be told so */
+	struct timer failures, reroute, unclog;
 };
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
@@ -94,7 +92,7 @@ static bool find_route(const struct smp_window *window, const struct entry *entr
 	const struct smp_window_setup *setup = &window->setup;
 
 	if (!entry->request.fixed_route)
-		return setup->find_route(setup->context, entry->request.target, entry->attempt,
+		return setup->find_route(setup->context, entry->request.target, entry->mad.timeouts,
 					 route);
 	*route = entry->route;
 	return true;
@@ -118,7 +116,7 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 	}
 	entry->lane = lane;
 	/* A probe may lead to more nodes to ask meanwhile. */
-	if (entry->attempt || request->fixed_route || request->target.beyond)
+	if (entry->mad.timeouts || request->fixed_route || request->target.beyond)
 		g_queue_push_head_link(&lane->waiting, &entry->link);
 	else
 		g_queue_push_tail_link(&lane->waiting, &entry->link);
@@ -165,7 +163,6 @@ static void encode(const struct entry *entry, uint8_t bytes[MAD_SIZE])
 			    .class_version = SMP_CLASS_VERSION,
 			    .method = request->set ? METHOD_SET : METHOD_GET,
 			    .hop_count = entry->route.path.hops,
-			    .tid = entry->tid,
 			    .attribute = request->attribute,
 			    .modifier = request->modifier },
 		.m_key = entry->route.m_key,
@@ -187,31 +184,24 @@ static void transmit(struct smp_window *window, struct entry *entry)
 {
 	const struct smp_window_setup *setup = &window->setup;
 	const struct smp_request *request = &entry->request;
-	uint64_t timeout_us = setup->limits.timeout_ms * US_PER_MS;
 	uint8_t bytes[MAD_SIZE];
-	struct mad_packet packet = { .address.lid = LID_PERMISSIVE,
-				     .bytes = bytes,
-				     .length = sizeof bytes,
-				     .timeout_ms = setup->limits.timeout_ms };
+	static const struct mad_address permissive = { .lid = LID_PERMISSIVE };
 
 	if (!find_route(window, entry, &entry->route)) {
 		fail_soon(window, entry, -EHOSTUNREACH);
 		return;
 	}
-	entry->tid = runtime_next_tid(setup->runtime);
 	entry->is_overtaken = false;
 	encode(entry, bytes);
 	if (request->set && !may_set(window)) {
 		g_queue_push_tail_link(&window->held, &entry->link);
 		return;
 	}
-	runtime_send_mad(setup->runtime, &packet);
+	entry->mad.timeout_ms = setup->limits.timeout_ms;
+	entry->mad.retries = request->fixed_route ? 0 : setup->limits.retries;
+	mad_client_send(&window->client, &entry->mad, &permissive, bytes);
 	counter_add(setup->runtime, &smps_sent, 1);
-	entry->deadline_us = runtime_now_us(setup->runtime) + timeout_us;
 	entry->lane->in_flight++;
-	g_queue_push_tail_link(&window->in_flight, &entry->link);
-	if (!timer_is_running(&window->deadline))
-		timer_start(&window->deadline, timeout_us);
 }
 
 static void serve_lane(struct smp_window *window, unsigned distance)
@@ -243,12 +233,11 @@ static uint64_t clog_us(const struct smp_window *window)
  */
 static bool may_jump_queue(const struct smp_window *window, unsigned distance)
 {
-	const struct entry *oldest = window->in_flight.head->data;
-	uint64_t sent_us = oldest->deadline_us - window->setup.limits.timeout_ms * US_PER_MS;
+	const struct mad_request *oldest = window->client.outstanding.head->data;
 
-	if (runtime_now_us(window->setup.runtime) < sent_us + clog_us(window))
+	if (runtime_now_us(window->setup.runtime) < oldest->sent_us + clog_us(window))
 		return false;
-	for (const GList *link = window->in_flight.tail; link; link = link->prev)
+	for (const GList *link = window->client.outstanding.tail; link; link = link->prev)
 		if (((const struct entry *)link->data)->route.path.hops <= distance)
 			return false;
 	return true;
@@ -257,7 +246,7 @@ static bool may_jump_queue(const struct smp_window *window, unsigned distance)
 static void pump(struct smp_window *window)
 {
 	for (unsigned nearest; (nearest = nearest_ready(window)) < DISTANCES;) {
-		if (window->in_flight.length < window->setup.limits.in_flight) {
+		if (window->client.outstanding.length < window->setup.limits.in_flight) {
 			do
 				window->turn = (window->turn + 1) % DISTANCES;
 			while (!window->ready[window->turn].length);
@@ -277,40 +266,35 @@ static void unclog(void *window)
 	pump(window);
 }
 
-static void land(struct smp_window *window, struct entry *entry)
+static void leave_lane(struct smp_window *window, struct entry *entry)
 {
-	g_queue_unlink(&window->in_flight, &entry->link);
 	entry->lane->in_flight--;
 	settle_lane(window, entry->lane);
 }
 
-static void note_loss(struct smp_window *window, struct entry *entry)
+static void land(struct smp_window *window, struct entry *entry)
 {
+	mad_client_remove(&window->client, &entry->mad);
+	leave_lane(window, entry);
+}
+
+/* A retry waits for its turn in the node's queue, and takes the route known by then. */
+static void on_timeout(void *context, struct mad_request *request, bool may_retry)
+{
+	struct smp_window *window = context;
 	const struct smp_window_setup *setup = &window->setup;
+	struct entry *entry = (struct entry *)request;
 	struct smp_target target = entry->request.target;
 	struct dr_path path = entry->route.path;
 
 	counter_add(setup->runtime, &smps_lost, 1);
-	land(window, entry);
-	if (entry->request.fixed_route || entry->attempt++ >= setup->limits.retries)
-		fail_soon(window, entry, -ETIMEDOUT);
-	else
+	leave_lane(window, entry);
+	if (may_retry)
 		enqueue(window, entry);
+	else
+		fail_soon(window, entry, -ETIMEDOUT);
 	if (setup->lost)
 		setup->lost(setup->context, target, &path);
-}
-
-/* Linux does not report every loss and ibsim has no timers, so the deadlines are our own. */
-static void expire(void *context)
-{
-	struct smp_window *window = context;
-	uint64_t now_us = runtime_now_us(window->setup.runtime);
-	struct entry *oldest;
-
-	while ((oldest = g_queue_peek_head(&window->in_flight)) && oldest->deadline_us <= now_us)
-		note_loss(window, oldest);
-	if (oldest)
-		timer_start(&window->deadline, oldest->deadline_us - now_us);
 	pump(window);
 }
 
@@ -318,7 +302,7 @@ static void reroute(void *context)
 {
 	struct smp_window *window = context;
 
-	for (GList *link = window->in_flight.head, *next; link; link = next) {
+	for (GList *link = window->client.outstanding.head, *next; link; link = next) {
 		struct entry *entry = link->data;
 		struct smp_route route;
 
@@ -338,7 +322,7 @@ struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 
 	window->setup = *setup;
 	window->lanes = guid_table_new(free_lane);
-	timer_init(&window->deadline, setup->runtime, expire, window);
+	mad_client_init(&window->client, setup->runtime, on_timeout, window);
 	timer_init(&window->failures, setup->runtime, report_failures, window);
 	timer_init(&window->reroute, setup->runtime, reroute, window);
 	timer_init(&window->unclog, setup->runtime, unclog, window);
@@ -347,11 +331,10 @@ struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 
 void smp_window_free(struct smp_window *window)
 {
-	timer_stop(&window->deadline);
 	timer_stop(&window->failures);
 	timer_stop(&window->reroute);
 	timer_stop(&window->unclog);
-	free_entries(&window->in_flight);
+	mad_client_clear(&window->client);
 	free_entries(&window->held);
 	free_entries(&window->failed);
 	g_hash_table_unref(window->lanes);
@@ -378,19 +361,6 @@ void smp_send(struct smp_window *window, const struct smp_request *request)
 	pump(window);
 }
 
-/* Replies come roughly in order, so the search ends near the head. */
-static struct entry *find_in_flight(const struct smp_window *window,
-				    const struct mad_header *header)
-{
-	for (const GList *link = window->in_flight.head; link; link = link->next) {
-		struct entry *entry = link->data;
-
-		if (entry->tid == (uint32_t)header->tid)
-			return entry;
-	}
-	return NULL;
-}
-
 /*
  * Two routes may differ in delay, and an old reading must not replace a newer one. The reply to a
  * Set that was built from a reading is a reading too.
@@ -399,7 +369,7 @@ static void overtake_earlier_readings(const struct entry *answered)
 {
 	const struct smp_request *own = &answered->request;
 
-	for (const GList *link = answered->link.prev; link; link = link->prev) {
+	for (const GList *link = answered->mad.link.prev; link; link = link->prev) {
 		struct entry *entry = link->data;
 		const struct smp_request *other = &entry->request;
 
@@ -417,7 +387,7 @@ static void accept_reply(struct smp_window *window, struct entry *entry, const s
 	struct lane *lane = entry->lane;
 
 	overtake_earlier_readings(entry);
-	g_queue_unlink(&window->in_flight, &entry->link);
+	mad_client_remove(&window->client, &entry->mad);
 	finish(entry, smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
 	lane->in_flight--;
 	settle_lane(window, lane);
@@ -425,15 +395,12 @@ static void accept_reply(struct smp_window *window, struct entry *entry, const s
 
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
 {
-	const struct mad_header *header = &smp->header;
-	struct entry *entry = find_in_flight(window, header);
+	struct entry *entry = (struct entry *)mad_client_match(&window->client, &smp->header);
 
-	/* Linux matches a response by its TID alone. */
-	if (!entry || header->attribute != entry->request.attribute ||
-	    header->modifier != entry->request.modifier)
+	if (!entry)
 		return false;
 	if (timed_out) {
-		note_loss(window, entry);
+		mad_client_returned(&window->client, &entry->mad);
 	} else if (entry->is_overtaken && entry->request.set) {
 		land(window, entry);
 		finish(entry, -EAGAIN, NULL);
@@ -466,7 +433,7 @@ void smp_window_reroute(struct smp_window *window)
 
 bool smp_window_has_sets_in_flight(const struct smp_window *window)
 {
-	for (const GList *link = window->in_flight.head; link; link = link->next)
+	for (const GList *link = window->client.outstanding.head; link; link = link->next)
 		if (((const struct entry *)link->data)->request.set)
 			return true;
 	return false;

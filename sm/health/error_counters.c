@@ -1,7 +1,7 @@
 #include "sm/health/error_counters.h"
 
 #include "sm/base/counter.h"
-#include "sm/base/timer.h"
+#include "sm/fabric/mad_client.h"
 #include "sm/model/port_id.h"
 
 #include <string.h>
@@ -16,15 +16,13 @@ COUNTER(port_error_readings_failed,
 enum {
 	QUERIES_PER_TICK = 20,
 	QUERIES_IN_FLIGHT = 4,
-	TRIES = 4, /* the link that is worth reading may be the one that loses the query */
+	RETRIES = 3, /* the link that is worth reading may be the one that loses the query */
 	PORTS_PER_TICK = 4096,
 };
 
 struct query {
+	struct mad_request mad;
 	struct port_id id;
-	uint32_t tid;
-	unsigned tries;
-	uint64_t deadline_us; /* zero while the slot is free */
 };
 
 /* The faults between two readings. */
@@ -56,7 +54,7 @@ struct error_counters {
 	struct port_id cursor; /* the last port asked */
 	bool has_ports_left;
 	unsigned budget;
-	struct query queries[QUERIES_IN_FLIGHT];
+	struct mad_client client;
 };
 
 static bool can_be_asked(const struct port *port)
@@ -92,77 +90,57 @@ static const struct port *next_port(struct error_counters *counters)
 static void ask(struct error_counters *counters, struct query *query, const struct port *port)
 {
 	const struct subnet *subnet = counters->subnet;
-	const struct endport *own = state_endport(subnet_state(subnet), subnet_own_guid(subnet));
+	const struct state *state = subnet_state(subnet);
+	const struct mad_address address =
+		gsi_address(state_endport(state, subnet_own_guid(subnet)),
+			    state_lid_of(state, management_port(port)->endport),
+			    subnet_config(subnet)->sm_sl, PKEY_DEFAULT);
 	uint8_t bytes[MAD_SIZE];
-	struct mad_packet packet = {
-		.address = { .lid = state_lid_of(subnet_state(subnet),
-						 management_port(port)->endport),
-			     .qpn = 1,
-			     .sl = subnet_config(subnet)->sm_sl,
-			     .pkey_index =
-				     own ? MAX(endport_pkey_index(own, PKEY_DEFAULT), 0) : 0 },
-		.bytes = bytes,
-		.length = sizeof bytes,
-		.timeout_ms = subnet_config(subnet)->transaction_timeout,
-	};
 
-	*query = (struct query){ port_id_of(port), runtime_next_tid(subnet_runtime(subnet)),
-				 query->tries + 1,
-				 runtime_now_us(subnet_runtime(subnet)) +
-					 packet.timeout_ms * US_PER_MS };
-	port_counters_encode_get(query->tid, port->number, bytes);
-	runtime_send_mad(subnet_runtime(subnet), &packet);
+	query->mad.timeout_ms = subnet_config(subnet)->transaction_timeout;
+	port_counters_encode_get(port->number, bytes);
+	mad_client_send(&counters->client, &query->mad, &address, bytes);
 }
 
 static void ask_more(struct error_counters *counters)
 {
-	for (unsigned i = 0; i < QUERIES_IN_FLIGHT && counters->budget; i++) {
-		const struct port *port =
-			counters->queries[i].deadline_us ? NULL : next_port(counters);
+	const struct port *port;
 
-		if (port) {
-			counters->budget--;
-			counters->queries[i].tries = 0;
-			ask(counters, &counters->queries[i], port);
-		}
+	while (counters->budget && counters->client.outstanding.length < QUERIES_IN_FLIGHT &&
+	       (port = next_port(counters))) {
+		const struct query query = { .mad.retries = RETRIES, .id = port_id_of(port) };
+
+		counters->budget--;
+		ask(counters, g_memdup2(&query, sizeof query), port);
 	}
 }
 
-static void fail(struct error_counters *counters, struct query *query)
+static void on_timeout(void *context, struct mad_request *request, bool may_retry)
 {
-	query->deadline_us = 0;
-	counter_add(subnet_runtime(counters->subnet), &port_error_readings_failed, 1);
-}
-
-static void note_loss(struct error_counters *counters, struct query *query)
-{
+	struct error_counters *counters = context;
+	struct query *query = (struct query *)request;
 	const struct port *port = state_port_by_id(subnet_state(counters->subnet), query->id);
+	bool is_active = port && can_be_asked(port);
 
-	if (port && can_be_asked(port) && query->tries == 1)
+	if (is_active && request->timeouts == 1)
 		counters->events.lost(counters->events.context, management_port(port));
-	if (port && can_be_asked(port) && query->tries < TRIES) {
+	if (is_active && may_retry) {
 		ask(counters, query, port);
 		return;
 	}
-	fail(counters, query);
+	counter_add(subnet_runtime(counters->subnet), &port_error_readings_failed, 1);
 	/* The node's other ports are passed over, or one silent switch would hold up the round. */
 	if (counters->cursor.node_guid == query->id.node_guid)
 		counters->cursor.number = UINT8_MAX;
+	g_free(query);
+	ask_more(counters);
 }
 
 static void tick(void *context)
 {
 	struct error_counters *counters = context;
-	uint64_t now_us = runtime_now_us(subnet_runtime(counters->subnet));
-	bool is_waiting = false;
 
-	for (struct query *query = counters->queries; query < counters->queries + QUERIES_IN_FLIGHT;
-	     query++) {
-		if (query->deadline_us && query->deadline_us <= now_us)
-			note_loss(counters, query);
-		is_waiting |= query->deadline_us != 0;
-	}
-	if (is_waiting || counters->has_ports_left)
+	if (counters->has_ports_left)
 		timer_start(&counters->tick, TICK_US);
 	counters->budget = QUERIES_PER_TICK;
 	ask_more(counters);
@@ -183,7 +161,7 @@ static void begin_round(void *context)
 	struct error_counters *counters = context;
 
 	error_counters_config_changed(counters);
-	if (timer_is_running(&counters->tick))
+	if (counters->has_ports_left || counters->client.outstanding.length)
 		return;
 	g_hash_table_foreach_remove(counters->records, is_gone, subnet_state(counters->subnet));
 	g_hash_table_foreach_remove(counters->clean_nodes, node_is_gone,
@@ -279,28 +257,31 @@ static void note_reading(struct error_counters *counters, const struct port *por
 
 void error_counters_receive(struct error_counters *counters, const struct mad_packet *packet)
 {
-	struct query *query = counters->queries, *end = query + QUERIES_IN_FLIGHT;
 	uint16_t total[PORT_COUNTER_COUNT];
 	struct mad_header header;
 
 	if (packet->length < MAD_HEADER_SIZE)
 		return;
 	wire_decode(&mad_header_layout, packet->bytes, &header);
-	while (query < end && !(query->deadline_us && query->tid == (uint32_t)header.tid))
-		query++;
-	if (query == end)
+
+	struct query *query = (struct query *)mad_client_match(&counters->client, &header);
+
+	if (!query)
 		return;
+	if (packet->timed_out) {
+		mad_client_returned(&counters->client, &query->mad);
+		return;
+	}
 
 	const struct port *port = state_port_by_id(subnet_state(counters->subnet), query->id);
 
-	if (packet->timed_out) {
-		note_loss(counters, query);
-	} else if (port && port_counters_decode(packet, port->number, total)) {
-		query->deadline_us = 0;
+	mad_client_remove(&counters->client, &query->mad);
+	g_free(query);
+	if (port && port_counters_decode(packet, port->number, total)) {
 		counter_add(subnet_runtime(counters->subnet), &port_error_readings, 1);
 		note_reading(counters, port, total);
 	} else {
-		fail(counters, query);
+		counter_add(subnet_runtime(counters->subnet), &port_error_readings_failed, 1);
 	}
 	ask_more(counters);
 }
@@ -333,6 +314,7 @@ struct error_counters *error_counters_new(struct subnet *subnet,
 					     .events = *events,
 					     .records = port_table_new(free_record),
 					     .clean_nodes = guid_table_new(g_free) };
+	mad_client_init(&counters->client, subnet_runtime(subnet), on_timeout, counters);
 	timer_init(&counters->round, subnet_runtime(subnet), begin_round, counters);
 	timer_init(&counters->tick, subnet_runtime(subnet), tick, counters);
 	error_counters_config_changed(counters);
@@ -343,6 +325,7 @@ void error_counters_free(struct error_counters *counters)
 {
 	timer_stop(&counters->round);
 	timer_stop(&counters->tick);
+	mad_client_clear(&counters->client);
 	g_hash_table_unref(counters->records);
 	g_hash_table_unref(counters->clean_nodes);
 	g_free(counters);

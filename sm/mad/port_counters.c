@@ -34,13 +34,12 @@ unsigned port_counter_max(enum port_counter counter)
 	return (1U << fields[counter].bits) - 1;
 }
 
-void port_counters_encode_get(uint32_t tid, uint8_t port, uint8_t bytes[MAD_SIZE])
+void port_counters_encode_get(uint8_t port, uint8_t bytes[MAD_SIZE])
 {
 	struct mad_header header = { .base_version = MAD_BASE_VERSION,
 				     .mgmt_class = CLASS_PERFORMANCE,
 				     .class_version = PERFORMANCE_CLASS_VERSION,
 				     .method = METHOD_GET,
-				     .tid = tid,
 				     .attribute = ATTRIBUTE_PORT_COUNTERS };
 
 	memset(bytes, 0, MAD_SIZE);

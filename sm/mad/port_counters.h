@@ -21,7 +21,7 @@ const char *port_counter_name(enum port_counter counter);
 /* A counter stops at this value until it is reset. */
 unsigned port_counter_max(enum port_counter counter);
 
-void port_counters_encode_get(uint32_t tid, uint8_t port, uint8_t bytes[MAD_SIZE]);
+void port_counters_encode_get(uint8_t port, uint8_t bytes[MAD_SIZE]);
 /* Returns false unless the packet is a good answer about that port. */
 bool port_counters_decode(const struct mad_packet *packet, uint8_t port,
 			  uint16_t values[PORT_COUNTER_COUNT]);

@@ -6,7 +6,7 @@
 
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
-#include "sm/base/timer.h"
+#include "sm/fabric/mad_client.h"
 #include "sm/model/names.h"
 #include "sm/sa/access.h"
 
@@ -18,7 +18,6 @@ enum {
 	SHARE_OTHERWISE = 2,
 	STEPS_PER_SLICE = 64,
 	MAX_TIMEOUT_MS = 1000,
-	GRACE_MS = 50, /* Linux refuses a TID that it has not yet given up on */
 	PRODUCER_CLASS_MANAGER = 4,
 	NOTICE_GID_OFFSET = 6,
 };
@@ -51,25 +50,21 @@ struct listener {
 };
 
 struct delivery {
-	struct reports *reports;
+	struct mad_request mad;
 	struct listener *listener;
-	uint64_t tid;
 	struct subscription_record subscription;
 	struct report report;
-	unsigned tries;
-	struct timer deadline;
 };
 
 struct reports {
 	struct sa *sa;
 	GTree *interests;
 	GArray *events; /* the ring, which is emptied when nobody is behind */
-	/* Serials: of the ring's first slot, the first event not yet offered to all, and the next.
-	 */
+	/* Serials: of the ring's first slot, the first event not offered to all, and the next. */
 	uint64_t base, offered, posted;
-	GHashTable *listeners;	/* by port GUID */
-	GQueue turns;		/* of listeners */
-	GHashTable *deliveries; /* in flight, by TID */
+	GHashTable *listeners; /* by port GUID */
+	GQueue turns;	       /* of listeners */
+	struct mad_client client;
 	struct timer slice;
 };
 
@@ -128,12 +123,11 @@ static void queue_for_turn(struct reports *reports, struct listener *listener)
 	g_queue_push_tail(&reports->turns, listener);
 }
 
-static void finish(struct delivery *delivery, bool answered)
+static void finish(struct reports *reports, struct delivery *delivery, bool answered)
 {
-	struct reports *reports = delivery->reports;
 	struct listener *listener = delivery->listener;
 
-	g_hash_table_remove(reports->deliveries, &delivery->tid);
+	g_free(delivery);
 	listener->in_flight--;
 	listener->is_answering = answered;
 	queue_for_turn(reports, listener);
@@ -144,12 +138,10 @@ static struct mad_address address_of(const struct sa *sa, const struct endport *
 				     const struct subscription_record *subscription)
 {
 	const struct endport *self = state_endport(sa->state, sa->state->subnet.master_guid);
-	int pkey_index = self ? endport_pkey_index(self, subscription->pkey) : 0;
-	struct mad_address address = { .lid = state_lid_of(sa->state, subscriber),
-				       .qpn = subscription->info.qpn,
-				       .sl = subscription->sl,
-				       .pkey_index = MAX(pkey_index, 0) };
+	struct mad_address address = gsi_address(self, state_lid_of(sa->state, subscriber),
+						 subscription->sl, subscription->pkey);
 
+	address.qpn = subscription->info.qpn;
 	if (subscription->needs_grh) {
 		address.has_grh = true;
 		address.gid = sa_gid(sa, subscription->gid_guid);
@@ -165,57 +157,63 @@ static uint32_t timeout_ms(const struct sa *sa, const struct inform_info *info)
 	return MAX(MIN(asked_ms, MAX_TIMEOUT_MS), sa->config->transaction_timeout);
 }
 
-static void try_delivery(void *context)
+static void send_report(struct reports *reports, struct delivery *delivery)
 {
-	struct delivery *delivery = context;
-	struct sa *sa = delivery->reports->sa;
+	struct sa *sa = reports->sa;
 	const struct subscription_record *subscription = &delivery->subscription;
 	const struct endport *subscriber = state_endport_by_gid(sa->state, subscription->guid);
 
-	if (!subscriber || delivery->tries++ > sa->config->transaction_retries) {
-		if (subscriber)
-			log_emit(sa->runtime, &sa_report_unanswered,
-				 "%s did not answer a Report of trap %u",
-				 guid_name(sa->config, sa->state, subscription->guid).text,
-				 delivery->report.notice.trap_number);
-		finish(delivery, false);
+	if (!subscriber) {
+		finish(reports, delivery, false);
 		return;
 	}
 
-	struct sa_header header = { .mad = { MAD_BASE_VERSION, CLASS_SA, SA_CLASS_VERSION,
-					     METHOD_REPORT, .tid = delivery->tid,
-					     .attribute = SA_NOTICE } };
+	const struct sa_header header = { .mad = { MAD_BASE_VERSION, CLASS_SA, SA_CLASS_VERSION,
+						   METHOD_REPORT, .attribute = SA_NOTICE } };
+	const struct mad_address address = address_of(sa, subscriber, subscription);
 	uint8_t bytes[MAD_SIZE] = { 0 };
-	struct mad_packet packet = { address_of(sa, subscriber, subscription), bytes, MAD_SIZE,
-				     .timeout_ms = timeout_ms(sa, &subscription->info) };
 
 	wire_encode(&sa_header_layout, &header, bytes);
 	wire_encode(&report_layout, &delivery->report, bytes + SA_HEADER_SIZE);
+	delivery->mad.timeout_ms = timeout_ms(sa, &subscription->info);
+	delivery->mad.retries = sa->config->transaction_retries;
 	if (barrier_may_send(sa->barrier, SEND_REPLY)) {
 		counter_add(sa->runtime, &sa_reports, 1);
-		runtime_send_mad(sa->runtime, &packet);
+		mad_client_send(&reports->client, &delivery->mad, &address, bytes);
+	} else {
+		mad_client_skip(&reports->client, &delivery->mad, bytes);
 	}
-	timer_start(&delivery->deadline, (packet.timeout_ms + GRACE_MS) * US_PER_MS);
 }
 
-static void deliver(struct reports *reports, struct delivery *delivery)
+static void on_timeout(void *context, struct mad_request *request, bool may_retry)
 {
-	struct runtime *runtime = reports->sa->runtime;
+	struct reports *reports = context;
+	const struct sa *sa = reports->sa;
+	struct delivery *delivery = (struct delivery *)request;
+	uint64_t guid = delivery->subscription.guid;
 
-	delivery->tid = runtime_next_tid(runtime);
-	delivery->listener->in_flight++;
-	timer_init(&delivery->deadline, runtime, try_delivery, delivery);
-	g_hash_table_insert(reports->deliveries, &delivery->tid, delivery);
-	try_delivery(delivery);
+	if (may_retry) {
+		send_report(reports, delivery);
+		return;
+	}
+	if (state_endport_by_gid(sa->state, guid))
+		log_emit(sa->runtime, &sa_report_unanswered,
+			 "%s did not answer a Report of trap %u",
+			 guid_name(sa->config, sa->state, guid).text,
+			 delivery->report.notice.trap_number);
+	finish(reports, delivery, false);
 }
 
-void reports_acknowledge(struct reports *reports, uint32_t tid, uint16_t from_lid)
+void reports_acknowledge(struct reports *reports, const struct mad_header *header,
+			 uint16_t from_lid)
 {
-	struct delivery *delivery = g_hash_table_lookup(reports->deliveries, &(uint64_t){ tid });
+	struct delivery *delivery = (struct delivery *)mad_client_match(&reports->client, header);
 	const struct endport *sender = state_endport_by_lid(reports->sa->state, from_lid);
 
-	if (delivery && sender && sender->record.guid == delivery->subscription.guid)
-		finish(delivery, true);
+	if (!delivery || !sender || sender->record.guid != delivery->subscription.guid)
+		return;
+	mad_client_remove(&reports->client, &delivery->mad);
+	finish(reports, delivery, true);
 }
 
 static bool lid_is_covered(const struct inform_info *info, uint16_t lid)
@@ -288,7 +286,9 @@ static void read_event(struct reports *reports, struct listener *listener)
 		if (!covers(sa, &subscription->info, event))
 			continue;
 
-		struct delivery delivery = { reports, listener, .subscription = *subscription,
+		struct delivery delivery = { .mad.keeps_tid = true,
+					     .listener = listener,
+					     .subscription = *subscription,
 					     .report = event->report };
 
 		g_queue_push_tail(&listener->unsent, g_memdup2(&delivery, sizeof delivery));
@@ -298,15 +298,17 @@ static void read_event(struct reports *reports, struct listener *listener)
 /* Returns whether a port could take one. */
 static bool give_turn(struct reports *reports)
 {
-	if (!reports->turns.length || g_hash_table_size(reports->deliveries) == WINDOW)
+	if (!reports->turns.length || reports->client.outstanding.length == WINDOW)
 		return false;
 
 	struct listener *listener = g_queue_pop_head(&reports->turns);
 
 	if (!listener->unsent.length)
 		read_event(reports, listener);
-	if (listener->unsent.length)
-		deliver(reports, g_queue_pop_head(&listener->unsent));
+	if (listener->unsent.length) {
+		listener->in_flight++;
+		send_report(reports, g_queue_pop_head(&listener->unsent));
+	}
 	listener->awaits_turn = false;
 	queue_for_turn(reports, listener);
 	return true;
@@ -357,7 +359,7 @@ static void run_slice(void *context)
 	}
 	if (is_busy) {
 		timer_start(&reports->slice, 0);
-	} else if (!g_hash_table_size(reports->deliveries)) {
+	} else if (!reports->client.outstanding.length) {
 		g_array_set_size(reports->events, 0);
 		reports->base = reports->posted;
 	}
@@ -410,12 +412,6 @@ void sa_forward_trap(struct sa *sa, const struct notice *notice, const struct en
 					   .subject_guid = issuer->record.guid });
 }
 
-static void delivery_free(void *item)
-{
-	timer_stop(&((struct delivery *)item)->deadline);
-	g_free(item);
-}
-
 static void listener_free(void *item)
 {
 	g_queue_clear_full(&((struct listener *)item)->unsent, g_free);
@@ -430,7 +426,7 @@ struct reports *reports_new(struct sa *sa)
 	reports->interests = g_tree_new_full(compare_interests, NULL, g_free, NULL);
 	reports->events = g_array_new(FALSE, FALSE, sizeof(struct event));
 	reports->listeners = guid_table_new(listener_free);
-	reports->deliveries = guid_table_new(delivery_free);
+	mad_client_init(&reports->client, sa->runtime, on_timeout, reports);
 	timer_init(&reports->slice, sa->runtime, run_slice, reports);
 	EACH_ENDPORT(endport, sa->state)
 		EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
@@ -441,7 +437,7 @@ struct reports *reports_new(struct sa *sa)
 void reports_free(struct reports *reports)
 {
 	timer_stop(&reports->slice);
-	g_hash_table_unref(reports->deliveries);
+	mad_client_clear(&reports->client);
 	g_queue_clear(&reports->turns);
 	g_hash_table_unref(reports->listeners);
 	g_array_unref(reports->events);

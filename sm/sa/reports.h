@@ -22,4 +22,6 @@ void reports_announce_group(struct reports *reports, enum trap_number trap,
 			    const struct sa_member_record *group);
 /* A subscription has been made or removed. */
 void reports_note_subscription(struct reports *reports, const struct subscription_record *changed);
-void reports_acknowledge(struct reports *reports, uint32_t tid, uint16_t from_lid);
+/* A ReportResp. */
+void reports_acknowledge(struct reports *reports, const struct mad_header *header,
+			 uint16_t from_lid);
