@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define LOOK_EVERY_US (20 * US_PER_MS)
+#define POLL_INTERVAL_US (20 * US_PER_MS)
 
 static const struct {
 	const char *subject, *label, *unit, *fault;
@@ -22,9 +22,9 @@ static const struct {
 	{ "subscriptions", "Subscriptions", "records", "lost" },
 };
 
-static bool has_verdict(const json_t *report, const char *verdict)
+static bool has_result(const json_t *report, const char *result)
 {
-	return !g_strcmp0(member_text(report, "verdict"), verdict);
+	return !g_strcmp0(member_text(report, "verdict"), result);
 }
 
 static void print_checks(const json_t *report)
@@ -56,7 +56,7 @@ static void print_report(const json_t *report)
 {
 	const json_t *reachable = json_object_get(json_object_get(report, "checks"), "reachable");
 
-	if ((has_verdict(report, "PASS") || has_verdict(report, "FAIL")) &&
+	if ((has_result(report, "PASS") || has_result(report, "FAIL")) &&
 	    member_number(report, "queries")) {
 		print_row("From", "%s", member_text_or(report, "from", "?"));
 		print_row("To", "%s", member_text_or(report, "to", "?"));
@@ -85,19 +85,18 @@ static void show_progress(const json_t *report, size_t *shown)
 }
 
 /* For a drill of which the daemon has none to give. Takes the reason. */
-static json_t *own_report(const struct invocation *invocation, const char *verdict, char *reason)
+static json_t *own_report(const struct invocation *invocation, const char *result, char *reason)
 {
-	g_autofree char *summary =
-		g_strdup_printf("%s (%s): %s", verdict, invocation->mode, reason);
+	g_autofree char *summary = g_strdup_printf("%s (%s): %s", result, invocation->mode, reason);
 	json_t *report = json_pack("{s:s, s:s, s:b, s:o, s:o}", "mode", invocation->mode, "verdict",
-				   verdict, "passed", false, "reason", text_json(reason), "summary",
+				   result, "passed", false, "reason", text_json(reason), "summary",
 				   text_json(summary));
 
 	g_free(reason);
 	return report;
 }
 
-static json_t *run_leg(const struct invocation *invocation)
+static json_t *run_once(const struct invocation *invocation)
 {
 	char *error = NULL;
 	json_t *report =
@@ -110,9 +109,9 @@ static json_t *run_leg(const struct invocation *invocation)
 
 	if (!report)
 		return own_report(invocation, "REFUSED", error);
-	for (show_progress(report, &phases_shown); has_verdict(report, "RUNNING");
+	for (show_progress(report, &phases_shown); has_result(report, "RUNNING");
 	     show_progress(report, &phases_shown)) {
-		g_usleep(LOOK_EVERY_US);
+		g_usleep(POLL_INTERVAL_US);
 		json_decref(report);
 		report = ctl_ask(invocation->socket_path, ctl_request("drill_report"), &error);
 		if (!report)
@@ -133,22 +132,22 @@ int run_drill(const struct invocation *invocation)
 	if (drill_mode_named(invocation->mode) == DRILL_MODES)
 		return ctl_misused(g_strdup("--mode is handover, crash or hang"));
 
-	json_auto_t *report = run_leg(invocation);
+	json_auto_t *report = run_once(invocation);
 	const json_t *last = report;
 
 	if (!as_json)
 		print_report(report);
-	if (invocation->flags & FLAG_AND_BACK && has_verdict(report, "PASS")) {
+	if (invocation->flags & FLAG_AND_BACK && has_result(report, "PASS")) {
 		fflush(stdout);
-		json_object_set_new(report, "back", run_leg(invocation));
+		json_object_set_new(report, "back", run_once(invocation));
 		last = json_object_get(report, "back");
-		json_object_set_new(report, "passed", json_boolean(has_verdict(last, "PASS")));
+		json_object_set_new(report, "passed", json_boolean(has_result(last, "PASS")));
 		if (!as_json)
 			print_report(last);
 	}
 	if (as_json)
 		print_json(report);
-	if (has_verdict(last, "PASS") || has_verdict(last, "READY"))
+	if (has_result(last, "PASS") || has_result(last, "READY"))
 		return EXIT_SUCCESS;
-	return has_verdict(report, "REFUSED") ? EXIT_REFUSED : EXIT_FAILURE;
+	return has_result(report, "REFUSED") ? EXIT_REFUSED : EXIT_FAILURE;
 }

@@ -2,7 +2,7 @@
 
 #include "ha/daemon/bulletin.h"
 #include "ha/daemon/commands/commands.h"
-#include "ha/daemon/drill_desk.h"
+#include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_history.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/pages.h"
@@ -145,7 +145,7 @@ static char *start_twin(struct daemon *daemon)
 	if (daemon->connector)
 		setup.link = peer_connector_link(daemon->connector);
 	daemon->twin = twin_new(&setup);
-	daemon->drill_desk = drill_desk_new(daemon);
+	daemon->drill_rpc = drill_rpc_new(daemon);
 	daemon->bulletin = bulletin_new(daemon);
 	return NULL;
 }
@@ -260,7 +260,7 @@ void daemon_free(struct daemon *daemon)
 	lister_free(daemon->lister);
 	reloader_close(daemon->reloader);
 	g_clear_pointer(&daemon->twin, twin_free);
-	g_clear_pointer(&daemon->drill_desk, drill_desk_free);
+	g_clear_pointer(&daemon->drill_rpc, drill_rpc_free);
 	g_clear_pointer(&daemon->bulletin, bulletin_free);
 
 	g_clear_pointer(&daemon->http, http_server_close);

@@ -19,7 +19,7 @@ struct daemon {
 	struct service_manager *service_manager;
 	struct reloader *reloader;
 	struct bulletin *bulletin;
-	struct drill_desk *drill_desk;
+	struct drill_rpc *drill_rpc;
 	struct drill *drill; /* the desk's */
 	int state_dir_lock;
 	struct store *store;

@@ -1,7 +1,7 @@
 #include "ha/daemon/peer_mail.h"
 
 #include "ha/daemon/bulletin.h"
-#include "ha/daemon/drill_desk.h"
+#include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/reloader.h"
@@ -14,10 +14,10 @@ static const struct {
 	letter_reader *read;
 } topics[] = {
 	{ "bulletin", bulletin_read },
-	{ "drill_order", drill_desk_read_order },
-	{ "drill_news", drill_desk_read_news },
-	{ "drill_summons", drill_desk_read_summons },
-	{ "drill_testimony", drill_desk_read_testimony },
+	{ "drill_order", drill_rpc_on_request },
+	{ "drill_news", drill_rpc_on_progress },
+	{ "drill_summons", drill_rpc_on_page_request },
+	{ "drill_testimony", drill_rpc_on_page },
 	{ "reload_order", reloader_read_order },
 	{ "reload_outcome", reloader_read_outcome },
 };

@@ -1,7 +1,7 @@
 #include "ha/daemon/reloader.h"
 
 #include "ha/daemon/config_files.h"
-#include "ha/daemon/drill_desk.h"
+#include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "sm/base/alarm.h"
@@ -276,7 +276,7 @@ static void begin_next(struct reloader *reloader)
 		return;
 	timer_start(&reloader->look, LOOK_EVERY_US);
 	/* A twin that plays dead would miss the order, and one that stops has no use for it. */
-	if (drill_desk_is_busy(reloader->daemon->drill_desk) || reloader->daemon->is_stopping)
+	if (drill_rpc_is_busy(reloader->daemon->drill_rpc) || reloader->daemon->is_stopping)
 		return;
 	reloader->has_next = false;
 	reloader->clients = reloader->next_clients;

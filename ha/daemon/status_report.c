@@ -1,7 +1,7 @@
 #include "ha/daemon/status_report.h"
 
 #include "ha/daemon/bulletin.h"
-#include "ha/daemon/drill_desk.h"
+#include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
@@ -207,9 +207,9 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
 	json_object_set_new(report, "drill_running",
-			    json_boolean(drill_desk_is_busy(daemon->drill_desk)));
+			    json_boolean(drill_rpc_is_busy(daemon->drill_rpc)));
 	json_object_set_new(report, "last_drill",
-			    drill_summary_json(drill_desk_last_result(daemon->drill_desk)));
+			    drill_summary_json(drill_rpc_last_result(daemon->drill_rpc)));
 	json_object_set_new(report, "fabric", fabric_json(twin_state(daemon->twin)));
 	add_masters_part(report, daemon);
 	json_object_set_new(report, "alarms", standing_alarms(daemon));

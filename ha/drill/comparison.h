@@ -1,7 +1,7 @@
 /* Which differences between two readings of a port are faults, and how they are put to people. */
 #pragma once
 
-#include "ha/drill/scene.h"
+#include "ha/drill/env.h"
 #include "sm/mad/attributes.h"
 
 struct reading {
@@ -10,7 +10,7 @@ struct reading {
 	uint8_t data[SMP_DATA_SIZE];
 };
 
-void compare_reading(struct scene *scene, uint64_t guid, const struct reading *before,
+void compare_reading(struct drill_env *env, uint64_t guid, const struct reading *before,
 		     const uint8_t *after);
 /* A port's generation rises when it is told to reregister. */
-void compare_generation(struct scene *scene, uint64_t guid, uint32_t before);
+void compare_generation(struct drill_env *env, uint64_t guid, uint32_t before);

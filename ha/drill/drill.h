@@ -14,8 +14,9 @@ struct drill_setup {
 	struct twin *twin;
 	/* The report has a new phase, or its verdict. */
 	void (*progressed)(void *context);
-	/* Brings the other head's drill_testimony to drill_hear, before it returns or later. */
-	void (*call_witness)(void *context, unsigned first);
+	/* Brings the other head's drill_get_withdrawals to drill_receive_withdrawals, before it
+	 * returns or later. */
+	void (*request_withdrawals)(void *context, unsigned first);
 	void *context;
 };
 
@@ -24,27 +25,27 @@ struct drill *drill_new(const struct drill_setup *setup);
 void drill_free(struct drill *drill);
 
 /* None may be running. A refusal is a report like any other, and may come before this returns. */
-void drill_start(struct drill *drill, struct drill_order order);
+void drill_start(struct drill *drill, struct drill_request request);
 /* Ends the one that is running, if one is. */
 void drill_give_up(struct drill *drill, const char *reason);
 bool drill_is_running(const struct drill *drill);
 const struct drill_report *drill_report(const struct drill *drill);
 
 /* On the other head, for as long as a drill runs: note what hosts ask for here. */
-void drill_witness(struct drill *drill, bool is_on);
+void drill_log_withdrawals(struct drill *drill, bool is_on);
 
 enum {
-	TESTIMONY_MARKS = 2048
+	WITHDRAWAL_PAGE_SIZE = 2048
 };
 
 /* A page of the marks that one head has noted (witness.h). One that is not full is the last. */
-struct testimony {
+struct withdrawal_page {
 	unsigned first, count;
-	uint32_t marks[TESTIMONY_MARKS];
+	uint32_t keys[WITHDRAWAL_PAGE_SIZE];
 };
 
-void drill_testimony(const struct drill *drill, unsigned first, struct testimony *page);
-void drill_hear(struct drill *drill, const struct testimony *page);
+void drill_get_withdrawals(const struct drill *drill, unsigned first, struct withdrawal_page *page);
+void drill_receive_withdrawals(struct drill *drill, const struct withdrawal_page *page);
 
 /* Offer it each MAD before the twin. Returns whether it was the drill's. */
 bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet);

@@ -1,27 +1,28 @@
 #include "ha/drill/report.h"
 
-struct suspect {
+struct difference {
 	enum drill_subject subject;
-	uint32_t mark;
+	uint32_t key;
 	char *text;
 };
 
-static void free_suspect(void *suspect)
+static void free_difference(void *difference)
 {
-	g_free(((struct suspect *)suspect)->text);
-	g_free(suspect);
+	g_free(((struct difference *)difference)->text);
+	g_free(difference);
 }
 
-void drill_report_init(struct drill_report *report, struct drill_order order)
+void drill_report_init(struct drill_report *report, struct drill_request request)
 {
-	*report = (struct drill_report){ order, .faults = g_ptr_array_new_with_free_func(g_free) };
+	*report =
+		(struct drill_report){ request, .faults = g_ptr_array_new_with_free_func(g_free) };
 }
 
 void drill_report_clear(struct drill_report *report)
 {
 	g_clear_pointer(&report->reason, g_free);
 	g_clear_pointer(&report->faults, g_ptr_array_unref);
-	g_queue_clear_full(&report->suspects, free_suspect);
+	g_queue_clear_full(&report->differences, free_difference);
 }
 
 bool drill_report_check(struct drill_report *report, enum drill_subject subject, bool is_sound)
@@ -40,31 +41,31 @@ static void add_fault(struct drill_report *report, enum drill_subject subject, c
 		g_free(text);
 }
 
-void drill_report_describe(struct drill_report *report, enum drill_subject subject, uint32_t mark,
+void drill_report_describe(struct drill_report *report, enum drill_subject subject, uint32_t key,
 			   const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	struct suspect suspect = { subject, mark, g_strdup_vprintf(format, arguments) };
+	struct difference difference = { subject, key, g_strdup_vprintf(format, arguments) };
 	va_end(arguments);
 
-	if (mark)
-		g_queue_push_tail(&report->suspects, g_memdup2(&suspect, sizeof suspect));
+	if (key)
+		g_queue_push_tail(&report->differences, g_memdup2(&difference, sizeof difference));
 	else
-		add_fault(report, subject, suspect.text);
+		add_fault(report, subject, difference.text);
 }
 
-void drill_report_settle(struct drill_report *report, GHashTable *marks, unsigned limit)
+void drill_report_resolve(struct drill_report *report, GHashTable *keys, unsigned limit)
 {
-	for (unsigned i = 0; i < limit && report->suspects.length; i++) {
-		struct suspect *suspect = g_queue_pop_head(&report->suspects);
+	for (unsigned i = 0; i < limit && report->differences.length; i++) {
+		struct difference *difference = g_queue_pop_head(&report->differences);
 
-		if (g_hash_table_contains(marks, GUINT_TO_POINTER(suspect->mark)))
-			report->tallies[suspect->subject].withdrawn++;
+		if (g_hash_table_contains(keys, GUINT_TO_POINTER(difference->key)))
+			report->tallies[difference->subject].withdrawn++;
 		else
-			add_fault(report, suspect->subject, g_steal_pointer(&suspect->text));
-		free_suspect(suspect);
+			add_fault(report, difference->subject, g_steal_pointer(&difference->text));
+		free_difference(difference);
 	}
 }
 
@@ -100,11 +101,11 @@ const char *drill_phase_name(enum drill_phase phase)
 	return names[phase];
 }
 
-const char *drill_verdict_name(enum drill_verdict verdict)
+const char *drill_result_name(enum drill_result result)
 {
 	static const char *const names[] = { "RUNNING", "REFUSED", "READY", "PASS", "FAIL" };
 
-	return names[verdict];
+	return names[result];
 }
 
 const char *drill_subject_name(enum drill_subject subject)

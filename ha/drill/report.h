@@ -21,10 +21,10 @@ enum drill_phase {
 	DRILL_REJOINING,
 	DRILL_VERIFYING_SA,
 	DRILL_VERIFYING_FABRIC,
-	DRILL_HEARING,
+	DRILL_MATCHING_WITHDRAWALS,
 };
 
-enum drill_verdict {
+enum drill_result {
 	DRILL_UNDECIDED,
 	DRILL_REFUSED, /* nothing was done */
 	DRILL_READY,   /* a dry run found no obstacle */
@@ -48,15 +48,15 @@ enum drill_subject {
 	DRILL_SUBJECTS,
 };
 
-struct drill_order {
+struct drill_request {
 	enum drill_mode mode;
 	bool is_dry_run;
 };
 
 struct drill_report {
-	struct drill_order order;
+	struct drill_request request;
 	enum drill_phase phase; /* the last that was begun */
-	enum drill_verdict verdict;
+	enum drill_result result;
 	char *reason;		     /* why it was refused or failed; printable */
 	uint64_t from_guid, to_guid; /* the master at the start, and its standby */
 
@@ -67,25 +67,25 @@ struct drill_report {
 		uint64_t checked, faults;
 		uint64_t withdrawn; /* changed because a host asked for it */
 	} tallies[DRILL_SUBJECTS];
-	GPtrArray *faults; /* printable texts */
-	GQueue suspects;   /* changes that a host may have asked for */
+	GPtrArray *faults;  /* printable texts */
+	GQueue differences; /* changes that a host may have asked for */
 };
 
-void drill_report_init(struct drill_report *report, struct drill_order order);
+void drill_report_init(struct drill_report *report, struct drill_request request);
 void drill_report_clear(struct drill_report *report);
 
 /* Counts one thing as checked, and returns whether it is amiss. If so, describe it. */
 bool drill_report_check(struct drill_report *report, enum drill_subject subject, bool is_sound);
 /* `mark` is that of the request that would excuse it (witness.h), or zero if none could. */
-void drill_report_describe(struct drill_report *report, enum drill_subject subject, uint32_t mark,
+void drill_report_describe(struct drill_report *report, enum drill_subject subject, uint32_t key,
 			   const char *format, ...) G_GNUC_PRINTF(4, 5);
 /* Settles up to `limit` suspects by a set of marks: each is a fault, or was withdrawn. */
-void drill_report_settle(struct drill_report *report, GHashTable *marks, unsigned limit);
+void drill_report_resolve(struct drill_report *report, GHashTable *keys, unsigned limit);
 
 /* These names are stable: they stand in the JSON report. */
 const char *drill_mode_name(enum drill_mode mode);
 /* DRILL_MODES if there is none. The name may be NULL. */
 enum drill_mode drill_mode_named(const char *name);
 const char *drill_phase_name(enum drill_phase phase);
-const char *drill_verdict_name(enum drill_verdict verdict);
+const char *drill_result_name(enum drill_result result);
 const char *drill_subject_name(enum drill_subject subject);

@@ -2,22 +2,22 @@
 
 #include <string.h>
 
-static void send_attempt(struct scene *scene, struct sa_get *get)
+static void send_attempt(struct drill_env *env, struct sa_get *get)
 {
 	const struct mad_address address =
-		gsi_address(state_endport(twin_state(scene->twin), scene->report.from_guid),
-			    get->sm_lid, scene->config->sm_sl, PKEY_DEFAULT);
+		gsi_address(state_endport(twin_state(env->twin), env->report.from_guid),
+			    get->sm_lid, env->config->sm_sl, PKEY_DEFAULT);
 	const struct sa_header header = {
 		.mad = { MAD_BASE_VERSION, CLASS_SA, SA_CLASS_VERSION, METHOD_GET,
 			 .attribute = get->attribute },
-		.key = scene->config->sa_key,
+		.key = env->config->sa_key,
 		.components = get->components,
 	};
 	uint8_t bytes[MAD_SIZE];
 
 	wire_encode(&sa_header_layout, &header, bytes);
 	memcpy(bytes + SA_HEADER_SIZE, get->record, SA_DATA_SIZE);
-	mad_client_send(&scene->sa_client, &get->mad, &address, bytes);
+	mad_client_send(&env->sa_client, &get->mad, &address, bytes);
 }
 
 static void finish(struct sa_get *get, int status)
@@ -26,34 +26,34 @@ static void finish(struct sa_get *get, int status)
 	g_free(get);
 }
 
-static void on_timeout(void *scene, struct mad_request *request, bool may_retry)
+static void on_timeout(void *env, struct mad_request *request, bool may_retry)
 {
 	if (may_retry)
-		send_attempt(scene, (struct sa_get *)request);
+		send_attempt(env, (struct sa_get *)request);
 	else
 		finish((struct sa_get *)request, SA_UNANSWERED);
 }
 
-void sa_client_init(struct scene *scene)
+void sa_client_init(struct drill_env *env)
 {
-	mad_client_init(&scene->sa_client, scene->runtime, on_timeout, scene);
+	mad_client_init(&env->sa_client, env->runtime, on_timeout, env);
 }
 
-void sa_client_send(struct scene *scene, const struct sa_get *get)
+void sa_client_send(struct drill_env *env, const struct sa_get *get)
 {
-	send_attempt(scene, g_memdup2(get, sizeof *get));
+	send_attempt(env, g_memdup2(get, sizeof *get));
 }
 
-bool sa_client_receive(struct scene *scene, const struct mad_header *header, bool timed_out)
+bool sa_client_receive(struct drill_env *env, const struct mad_header *header, bool timed_out)
 {
-	struct mad_request *request = mad_client_match(&scene->sa_client, header);
+	struct mad_request *request = mad_client_match(&env->sa_client, header);
 
 	if (!request)
 		return false;
 	if (timed_out) {
-		mad_client_returned(&scene->sa_client, request);
+		mad_client_returned(&env->sa_client, request);
 	} else {
-		mad_client_remove(&scene->sa_client, request);
+		mad_client_remove(&env->sa_client, request);
 		finish((struct sa_get *)request, header->status);
 	}
 	return true;

@@ -1,7 +1,7 @@
 /* Gets from the SA, sent over the fabric as any host would send them. */
 #pragma once
 
-#include "ha/drill/scene.h"
+#include "ha/drill/env.h"
 #include "sm/mad/records.h"
 
 /* Recent kernels hold back an SA agent's requests beyond sixteen. */
@@ -20,8 +20,8 @@ struct sa_get {
 	unsigned index; /* the caller's */
 };
 
-void sa_client_init(struct scene *scene);
+void sa_client_init(struct drill_env *env);
 /* Copies the request. */
-void sa_client_send(struct scene *scene, const struct sa_get *get);
+void sa_client_send(struct drill_env *env, const struct sa_get *get);
 /* A response, or a kernel timeout. Returns whether it was the drill's. */
-bool sa_client_receive(struct scene *scene, const struct mad_header *header, bool timed_out);
+bool sa_client_receive(struct drill_env *env, const struct mad_header *header, bool timed_out);

@@ -15,13 +15,13 @@ COUNTER(smps_lost, "SMPs that went unanswered.");
 enum {
 	FAILURES_PER_STEP = 512,
 	DISTANCES = 8, /* in hops; the last stands for any more */
-	UNCLOGGINGS_PER_TIMEOUT = 16,
+	STALL_CHECKS_PER_TIMEOUT = 16,
 };
 
 struct entry {
 	struct mad_request mad;
 	GList link; /* in a queue of the window, while it is not in flight */
-	struct lane *lane;
+	struct node_queue *node;
 	struct smp_request request; /* its pointers point into this entry */
 	struct smp_route route;
 	uint8_t data[SMP_DATA_SIZE];
@@ -30,8 +30,8 @@ struct entry {
 };
 
 /* The SMPs for one node. It exists while it has any. */
-struct lane {
-	GList link; /* its data is set while the lane is in `ready` */
+struct node_queue {
+	GList link; /* its data is set while the node is in `ready` */
 	uint64_t node_guid;
 	GQueue waiting;
 	unsigned in_flight, distance;
@@ -39,14 +39,14 @@ struct lane {
 
 struct smp_window {
 	struct smp_window_setup setup;
-	GHashTable *lanes;
-	/* Lanes that have something to send and room for it. Each distance has its turn. */
+	GHashTable *nodes;
+	/* Nodes that have something to send and room for it. Each distance has its turn. */
 	GQueue ready[DISTANCES];
 	unsigned turn;
 	struct mad_client client;
 	GQueue held;   /* Sets that the barrier would not let pass */
 	GQueue failed; /* still to be told so */
-	struct timer failures, reroute, unclog;
+	struct timer failures, reroute, bypass;
 };
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
@@ -67,22 +67,22 @@ static void free_entries(GQueue *queue)
 		g_free(pop_entry(queue));
 }
 
-static void free_lane(void *lane)
+static void free_node(void *node)
 {
-	free_entries(&((struct lane *)lane)->waiting);
-	g_free(lane);
+	free_entries(&((struct node_queue *)node)->waiting);
+	g_free(node);
 }
 
-/* Puts a lane where it now belongs: in turn to send, waiting for replies, or gone. */
-static void settle_lane(struct smp_window *window, struct lane *lane)
+/* Puts a node where it now belongs: in turn to send, waiting for replies, or gone. */
+static void schedule_node(struct smp_window *window, struct node_queue *node)
 {
-	if (lane->link.data)
+	if (node->link.data)
 		return;
-	if (lane->waiting.length && lane->in_flight < window->setup.limits.per_node) {
-		lane->link.data = lane;
-		g_queue_push_tail_link(&window->ready[lane->distance], &lane->link);
-	} else if (!lane->waiting.length && !lane->in_flight) {
-		g_hash_table_remove(window->lanes, &lane->node_guid);
+	if (node->waiting.length && node->in_flight < window->setup.limits.per_node) {
+		node->link.data = node;
+		g_queue_push_tail_link(&window->ready[node->distance], &node->link);
+	} else if (!node->waiting.length && !node->in_flight) {
+		g_hash_table_remove(window->nodes, &node->node_guid);
 	}
 }
 
@@ -103,24 +103,24 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 	const struct smp_request *request = &entry->request;
 	uint64_t node_guid =
 		request->beyond_guid ? request->beyond_guid : request->target.port.node_guid;
-	struct lane *lane = g_hash_table_lookup(window->lanes, &node_guid);
+	struct node_queue *node = g_hash_table_lookup(window->nodes, &node_guid);
 
-	if (!lane) {
-		lane = g_new(struct lane, 1);
-		*lane = (struct lane){ .node_guid = node_guid };
+	if (!node) {
+		node = g_new(struct node_queue, 1);
+		*node = (struct node_queue){ .node_guid = node_guid };
 		if (find_route(window, entry, &entry->route))
-			lane->distance = MIN(entry->route.path.hops - (request->target.beyond &&
+			node->distance = MIN(entry->route.path.hops - (request->target.beyond &&
 								       !request->beyond_guid),
 					     DISTANCES - 1);
-		g_hash_table_insert(window->lanes, &lane->node_guid, lane);
+		g_hash_table_insert(window->nodes, &node->node_guid, node);
 	}
-	entry->lane = lane;
+	entry->node = node;
 	/* A probe may lead to more nodes to ask meanwhile. */
 	if (entry->mad.timeouts || request->fixed_route || request->target.beyond)
-		g_queue_push_head_link(&lane->waiting, &entry->link);
+		g_queue_push_head_link(&node->waiting, &entry->link);
 	else
-		g_queue_push_tail_link(&lane->waiting, &entry->link);
-	settle_lane(window, lane);
+		g_queue_push_tail_link(&node->waiting, &entry->link);
+	schedule_node(window, node);
 }
 
 static void finish(struct entry *entry, int error, const uint8_t *data)
@@ -201,18 +201,19 @@ static void transmit(struct smp_window *window, struct entry *entry)
 	entry->mad.retries = request->fixed_route ? 0 : setup->limits.retries;
 	mad_client_send(&window->client, &entry->mad, &permissive, bytes);
 	counter_add(setup->runtime, &smps_sent, 1);
-	entry->lane->in_flight++;
+	entry->node->in_flight++;
 }
 
-static void serve_lane(struct smp_window *window, unsigned distance)
+static void serve_node(struct smp_window *window, unsigned distance)
 {
-	struct lane *lane = g_steal_pointer(&g_queue_pop_head_link(&window->ready[distance])->data);
+	struct node_queue *node =
+		g_steal_pointer(&g_queue_pop_head_link(&window->ready[distance])->data);
 
-	transmit(window, pop_entry(&lane->waiting));
-	settle_lane(window, lane);
+	transmit(window, pop_entry(&node->waiting));
+	schedule_node(window, node);
 }
 
-/* DISTANCES if no lane is ready. */
+/* DISTANCES if no node is ready. */
 static unsigned nearest_ready(const struct smp_window *window)
 {
 	unsigned distance = 0;
@@ -222,20 +223,20 @@ static unsigned nearest_ready(const struct smp_window *window)
 	return distance;
 }
 
-static uint64_t clog_us(const struct smp_window *window)
+static uint64_t stall_us(const struct smp_window *window)
 {
-	return window->setup.limits.timeout_ms * US_PER_MS / UNCLOGGINGS_PER_TIMEOUT;
+	return window->setup.limits.timeout_ms * US_PER_MS / STALL_CHECKS_PER_TIMEOUT;
 }
 
 /*
  * When a link or a switch dies, the window fills with SMPs that will never be answered. Only a node
  * nearer than all of theirs can tell of the break, so that one is asked on top of the limit.
  */
-static bool may_jump_queue(const struct smp_window *window, unsigned distance)
+static bool may_bypass_limit(const struct smp_window *window, unsigned distance)
 {
 	const struct mad_request *oldest = window->client.outstanding.head->data;
 
-	if (runtime_now_us(window->setup.runtime) < oldest->sent_us + clog_us(window))
+	if (runtime_now_us(window->setup.runtime) < oldest->sent_us + stall_us(window))
 		return false;
 	for (const GList *link = window->client.outstanding.tail; link; link = link->prev)
 		if (((const struct entry *)link->data)->route.path.hops <= distance)
@@ -243,39 +244,39 @@ static bool may_jump_queue(const struct smp_window *window, unsigned distance)
 	return true;
 }
 
-static void pump(struct smp_window *window)
+static void fill_window(struct smp_window *window)
 {
 	for (unsigned nearest; (nearest = nearest_ready(window)) < DISTANCES;) {
 		if (window->client.outstanding.length < window->setup.limits.in_flight) {
 			do
 				window->turn = (window->turn + 1) % DISTANCES;
 			while (!window->ready[window->turn].length);
-			serve_lane(window, window->turn);
-		} else if (may_jump_queue(window, nearest)) {
-			serve_lane(window, nearest);
+			serve_node(window, window->turn);
+		} else if (may_bypass_limit(window, nearest)) {
+			serve_node(window, nearest);
 		} else {
-			if (!timer_is_running(&window->unclog))
-				timer_start(&window->unclog, clog_us(window));
+			if (!timer_is_running(&window->bypass))
+				timer_start(&window->bypass, stall_us(window));
 			return;
 		}
 	}
 }
 
-static void unclog(void *window)
+static void bypass(void *window)
 {
-	pump(window);
+	fill_window(window);
 }
 
-static void leave_lane(struct smp_window *window, struct entry *entry)
+static void release_slot(struct smp_window *window, struct entry *entry)
 {
-	entry->lane->in_flight--;
-	settle_lane(window, entry->lane);
+	entry->node->in_flight--;
+	schedule_node(window, entry->node);
 }
 
-static void land(struct smp_window *window, struct entry *entry)
+static void withdraw(struct smp_window *window, struct entry *entry)
 {
 	mad_client_remove(&window->client, &entry->mad);
-	leave_lane(window, entry);
+	release_slot(window, entry);
 }
 
 /* A retry waits for its turn in the node's queue, and takes the route known by then. */
@@ -288,14 +289,14 @@ static void on_timeout(void *context, struct mad_request *request, bool may_retr
 	struct dr_path path = entry->route.path;
 
 	counter_add(setup->runtime, &smps_lost, 1);
-	leave_lane(window, entry);
+	release_slot(window, entry);
 	if (may_retry)
 		enqueue(window, entry);
 	else
 		fail_soon(window, entry, -ETIMEDOUT);
 	if (setup->lost)
 		setup->lost(setup->context, target, &path);
-	pump(window);
+	fill_window(window);
 }
 
 static void reroute(void *context)
@@ -310,10 +311,10 @@ static void reroute(void *context)
 		if (find_route(window, entry, &route) &&
 		    dr_path_equal(&route.path, &entry->route.path))
 			continue;
-		land(window, entry);
+		withdraw(window, entry);
 		enqueue(window, entry);
 	}
-	pump(window);
+	fill_window(window);
 }
 
 struct smp_window *smp_window_new(const struct smp_window_setup *setup)
@@ -321,11 +322,11 @@ struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 	struct smp_window *window = g_new0(struct smp_window, 1);
 
 	window->setup = *setup;
-	window->lanes = guid_table_new(free_lane);
+	window->nodes = guid_table_new(free_node);
 	mad_client_init(&window->client, setup->runtime, on_timeout, window);
 	timer_init(&window->failures, setup->runtime, report_failures, window);
 	timer_init(&window->reroute, setup->runtime, reroute, window);
-	timer_init(&window->unclog, setup->runtime, unclog, window);
+	timer_init(&window->bypass, setup->runtime, bypass, window);
 	return window;
 }
 
@@ -333,11 +334,11 @@ void smp_window_free(struct smp_window *window)
 {
 	timer_stop(&window->failures);
 	timer_stop(&window->reroute);
-	timer_stop(&window->unclog);
+	timer_stop(&window->bypass);
 	mad_client_clear(&window->client);
 	free_entries(&window->held);
 	free_entries(&window->failed);
-	g_hash_table_unref(window->lanes);
+	g_hash_table_unref(window->nodes);
 	g_free(window);
 }
 
@@ -358,7 +359,7 @@ void smp_send(struct smp_window *window, const struct smp_request *request)
 		entry->request.fixed_route = &entry->route;
 	}
 	enqueue(window, entry);
-	pump(window);
+	fill_window(window);
 }
 
 /*
@@ -381,16 +382,16 @@ static void overtake_earlier_readings(const struct entry *answered)
 	}
 }
 
-/* The lane outlasts the callback, which most often has more for the same node. */
+/* The node outlasts the callback, which most often has more for the same node. */
 static void accept_reply(struct smp_window *window, struct entry *entry, const struct smp *smp)
 {
-	struct lane *lane = entry->lane;
+	struct node_queue *node = entry->node;
 
 	overtake_earlier_readings(entry);
 	mad_client_remove(&window->client, &entry->mad);
 	finish(entry, smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
-	lane->in_flight--;
-	settle_lane(window, lane);
+	node->in_flight--;
+	schedule_node(window, node);
 }
 
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
@@ -402,15 +403,15 @@ bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool t
 	if (timed_out) {
 		mad_client_returned(&window->client, &entry->mad);
 	} else if (entry->is_overtaken && entry->request.set) {
-		land(window, entry);
+		withdraw(window, entry);
 		finish(entry, -EAGAIN, NULL);
 	} else if (entry->is_overtaken) {
-		land(window, entry);
+		withdraw(window, entry);
 		enqueue(window, entry);
 	} else {
 		accept_reply(window, entry, smp);
 	}
-	pump(window);
+	fill_window(window);
 	return true;
 }
 
@@ -423,7 +424,7 @@ void smp_window_resume(struct smp_window *window)
 			fail_soon(window, entry, -EAGAIN);
 		else
 			enqueue(window, entry);
-	pump(window);
+	fill_window(window);
 }
 
 void smp_window_reroute(struct smp_window *window)

@@ -1,7 +1,7 @@
 #include "sm/health/health.h"
 
 #include "sm/base/log.h"
-#include "sm/health/prober.h"
+#include "sm/health/link_test.h"
 #include "sm/health/quarantine.h"
 #include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
@@ -21,7 +21,7 @@ struct health {
 	struct subnet *subnet;
 	void (*routes_affected)(void *context, bool link_returns);
 	void *context;
-	struct prober *prober;
+	struct link_test *link_test;
 	struct quarantine *quarantine;
 	struct error_counters *counters;
 	GTree *explained; /* ports whose relay errors have had their line in the log */
@@ -92,7 +92,7 @@ static void on_counters_changed(void *context, const struct port *port,
 			quarantine_impose(health->quarantine, port, QUARANTINE_ERRORS);
 	}
 	if (total && !link_quarantine(port))
-		prober_test_link(health->prober, port);
+		link_test_port(health->link_test, port);
 }
 
 static void test_route(struct health *health, const struct port *from, const struct port *to)
@@ -104,7 +104,7 @@ static void test_route(struct health *health, const struct port *from, const str
 		return;
 	for (unsigned i = 0; i < route.links; i++)
 		if (!link_quarantine(route.exits[i]))
-			prober_test_link(health->prober, route.exits[i]);
+			link_test_port(health->link_test, route.exits[i]);
 }
 
 /* These queries follow the tables, and so cross links that no SMP does. */
@@ -121,8 +121,8 @@ static void on_query_lost(void *context, const struct port *port)
 
 void health_trap(struct health *health, const struct notice *notice, const struct port *issuer)
 {
-	static const char *const complaints[] = { "physical errors", "buffer overruns",
-						  "that flow control has stopped" };
+	static const char *const meanings[] = { "physical errors", "buffer overruns",
+						"that flow control has stopped" };
 	const struct subnet *subnet = health->subnet;
 	unsigned index = notice->trap_number - TRAP_LINK_INTEGRITY;
 	const struct port *port =
@@ -130,32 +130,32 @@ void health_trap(struct health *health, const struct notice *notice, const struc
 			       : state_port(subnet_state(subnet), issuer->node->record.guid,
 					    notice->details[TRAP_PORT_OFFSET]);
 
-	if (!notice->is_generic || index >= G_N_ELEMENTS(complaints) || !port || !port->far)
+	if (!notice->is_generic || index >= G_N_ELEMENTS(meanings) || !port || !port->far)
 		return;
 	if (!link_quarantine(port)) {
 		log_emit(subnet_runtime(subnet), &link_error_trap, "%s reports %s",
-			 port_name(subnet_config(subnet), port).text, complaints[index]);
-		prober_test_link(health->prober, port);
+			 port_name(subnet_config(subnet), port).text, meanings[index]);
+		link_test_port(health->link_test, port);
 	}
-	quarantine_strike(health->quarantine, port, QUARANTINE_ERRORS,
-			  subnet_config(subnet)->link_error_limit ? ERROR_TRAP_LIMIT : 0);
+	quarantine_count_event(health->quarantine, port, QUARANTINE_ERRORS,
+			       subnet_config(subnet)->link_error_limit ? ERROR_TRAP_LIMIT : 0);
 }
 
 void health_smp_lost(struct health *health, const struct dr_path *path)
 {
-	prober_walk(health->prober, path);
+	link_test_route(health->link_test, path);
 }
 
 void health_link_went_down(struct health *health, const struct port *port)
 {
-	prober_link_went_down(health->prober, port);
-	quarantine_strike(health->quarantine, port, QUARANTINE_FLAPPING,
-			  subnet_config(health->subnet)->link_flap_limit);
+	link_test_link_went_down(health->link_test, port);
+	quarantine_count_event(health->quarantine, port, QUARANTINE_FLAPPING,
+			       subnet_config(health->subnet)->link_flap_limit);
 }
 
 bool health_receive_probe(struct health *health, const struct smp *smp, bool timed_out)
 {
-	return prober_receive(health->prober, smp, timed_out);
+	return link_test_receive(health->link_test, smp, timed_out);
 }
 
 void health_receive_counters(struct health *health, const struct mad_packet *packet)
@@ -191,7 +191,7 @@ unsigned health_release_all(struct health *health)
 	return count;
 }
 
-uint64_t health_probation_left_us(const struct health *health,
+uint64_t health_hold_down_left_us(const struct health *health,
 				  const struct quarantine_record *record)
 {
 	return quarantine_left_us(health->quarantine, record);
@@ -209,7 +209,7 @@ static void on_lossy_link(void *context, const struct port *port)
 
 static void on_test_due(void *context, const struct port *port)
 {
-	prober_test_link(((struct health *)context)->prober, port);
+	link_test_port(((struct health *)context)->link_test, port);
 }
 
 static void on_quarantine_changing(void *context, bool is_release)
@@ -228,7 +228,7 @@ struct health *health_new(struct subnet *subnet,
 		.subnet = subnet,
 		.routes_affected = routes_affected,
 		.context = context,
-		.prober = prober_new(subnet, on_lossy_link, health),
+		.link_test = link_test_new(subnet, on_lossy_link, health),
 		.quarantine = quarantine_new(
 			subnet,
 			&(struct quarantine_events){ health, on_quarantine_changing, on_test_due }),
@@ -245,12 +245,12 @@ void health_free(struct health *health)
 	g_tree_unref(health->explained);
 	error_counters_free(health->counters);
 	quarantine_free(health->quarantine);
-	prober_free(health->prober);
+	link_test_free(health->link_test);
 	g_free(health);
 }
 
 void health_config_changed(struct health *health)
 {
-	prober_config_changed(health->prober);
+	link_test_config_changed(health->link_test);
 	error_counters_config_changed(health->counters);
 }

@@ -26,7 +26,7 @@ void health_receive_counters(struct health *health, const struct mad_packet *pac
 bool health_release(struct health *health, uint64_t node_guid, unsigned number);
 /* Returns how many were in quarantine. */
 unsigned health_release_all(struct health *health);
-uint64_t health_probation_left_us(const struct health *health,
+uint64_t health_hold_down_left_us(const struct health *health,
 				  const struct quarantine_record *record);
 /* NULL for a port that has shown no error. */
 const struct port_errors *health_port_errors(const struct health *health, const struct port *port);

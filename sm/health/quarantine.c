@@ -12,12 +12,12 @@ ALARM(bad_link, ALARM_FABRIC,
       "Reseat or replace the cable. `twinsmctl quarantine` lists such links.");
 
 #define TICK_US US_PER_S
-#define STRIKE_MEMORY_US (120 * US_PER_S)
+#define EVENT_WINDOW_US (120 * US_PER_S)
 /* The longest probation, and how long a relapse is remembered. */
 #define DAY_US (86400 * US_PER_S)
 
 enum {
-	TESTS_PER_PROBATION = 12,
+	TESTS_PER_HOLD_DOWN = 12,
 	MAX_DOUBLINGS = 17,
 	REASON_COUNT = QUARANTINE_ERRORS + 1,
 };
@@ -25,8 +25,8 @@ enum {
 /* The clocks of one link. They are this master's alone. */
 struct history {
 	struct port_id id;
-	uint64_t last_fault_us, last_test_us, last_strike_us;
-	GArray *strikes[REASON_COUNT]; /* the times of the latest, oldest first; or NULL */
+	uint64_t last_fault_us, last_test_us, last_event_us;
+	GArray *event_times[REASON_COUNT]; /* the times of the latest, oldest first; or NULL */
 };
 
 struct quarantine {
@@ -42,7 +42,7 @@ static struct port_id id_of(const struct quarantine_record *record)
 }
 
 /* The end under which a link is filed: one that has a record, or else a switch's. */
-static const struct port *filed_end(const struct port *port)
+static const struct port *recorded_end(const struct port *port)
 {
 	const struct port *far = port->far;
 	const struct quarantine_record *in_force = link_quarantine(port);
@@ -79,11 +79,11 @@ static void free_history(void *item)
 	struct history *history = item;
 
 	for (unsigned i = 0; i < REASON_COUNT; i++)
-		g_clear_pointer(&history->strikes[i], g_array_unref);
+		g_clear_pointer(&history->event_times[i], g_array_unref);
 	g_free(history);
 }
 
-static uint64_t probation_us(const struct quarantine *quarantine,
+static uint64_t hold_down_us(const struct quarantine *quarantine,
 			     const struct quarantine_record *record)
 {
 	uint64_t first_us = subnet_config(quarantine->subnet)->link_probation_s * US_PER_S;
@@ -91,7 +91,7 @@ static uint64_t probation_us(const struct quarantine *quarantine,
 	return MIN(first_us << MIN(record->relapses, MAX_DOUBLINGS), DAY_US);
 }
 
-static struct name place_name(const struct subnet *subnet, const struct quarantine_record *record)
+static struct name link_name(const struct subnet *subnet, const struct quarantine_record *record)
 {
 	const struct port *port = state_port_by_id(subnet_state(subnet), id_of(record));
 	struct name name;
@@ -116,11 +116,11 @@ static void announce(void *context)
 		alarm_clear(subnet_runtime(subnet), &bad_link);
 	else if (count == 1)
 		alarm_raise(subnet_runtime(subnet), &bad_link, "the link at %s is %s",
-			    place_name(subnet, first).text, quarantine_reason_name(first->reason));
+			    link_name(subnet, first).text, quarantine_reason_name(first->reason));
 	else
 		alarm_raise(subnet_runtime(subnet), &bad_link,
 			    "the link at %s is %s, and %u more are bad",
-			    place_name(subnet, first).text, quarantine_reason_name(first->reason),
+			    link_name(subnet, first).text, quarantine_reason_name(first->reason),
 			    count - 1);
 }
 
@@ -147,7 +147,7 @@ void quarantine_impose(struct quarantine *quarantine, const struct port *port,
 					      [QUARANTINE_FLAPPING] = "keeps going down",
 					      [QUARANTINE_ERRORS] = "has too many errors" };
 	const struct subnet *subnet = quarantine->subnet;
-	const struct port *near = filed_end(port);
+	const struct port *near = recorded_end(port);
 	const struct quarantine_record *earlier = near->quarantine;
 	struct history *history = history_of(quarantine, port_id_of(near));
 	struct quarantine_record record = { history->id.node_guid, history->id.number, reason,
@@ -162,24 +162,24 @@ void quarantine_impose(struct quarantine *quarantine, const struct port *port,
 		 "it has been clean for %" PRIu64 " s",
 		 port_name(subnet_config(subnet), near).text,
 		 port_name(subnet_config(subnet), near->far).text, faults[reason],
-		 probation_us(quarantine, &record) / US_PER_S);
+		 hold_down_us(quarantine, &record) / US_PER_S);
 	put(quarantine, &record);
 }
 
-void quarantine_strike(struct quarantine *quarantine, const struct port *port,
-		       enum quarantine_reason reason, unsigned limit)
+void quarantine_count_event(struct quarantine *quarantine, const struct port *port,
+			    enum quarantine_reason reason, unsigned limit)
 {
-	struct history *history = history_of(quarantine, port_id_of(filed_end(port)));
+	struct history *history = history_of(quarantine, port_id_of(recorded_end(port)));
 	uint64_t now_us = runtime_now_us(subnet_runtime(quarantine->subnet));
 
-	if (!history->strikes[reason])
-		history->strikes[reason] = g_array_new(FALSE, FALSE, sizeof now_us);
+	if (!history->event_times[reason])
+		history->event_times[reason] = g_array_new(FALSE, FALSE, sizeof now_us);
 
-	GArray *times = g_array_append_val(history->strikes[reason], now_us);
+	GArray *times = g_array_append_val(history->event_times[reason], now_us);
 
-	history->last_strike_us = now_us;
+	history->last_event_us = now_us;
 	while (times->len > MAX(limit, 1) ||
-	       now_us - g_array_index(times, uint64_t, 0) >= STRIKE_MEMORY_US)
+	       now_us - g_array_index(times, uint64_t, 0) >= EVENT_WINDOW_US)
 		g_array_remove_index(times, 0);
 	if (link_quarantine(port) || times->len == limit)
 		quarantine_impose(quarantine, port, reason);
@@ -191,7 +191,7 @@ static void release(struct quarantine *quarantine, const struct quarantine_recor
 	struct quarantine_record over = *record;
 
 	log_emit(subnet_runtime(quarantine->subnet), &link_released,
-		 "the link at %s is back in use: %s", place_name(quarantine->subnet, record).text,
+		 "the link at %s is back in use: %s", link_name(quarantine->subnet, record).text,
 		 why);
 	over.in_force = false;
 	put(quarantine, &over);
@@ -215,7 +215,7 @@ uint64_t quarantine_left_us(const struct quarantine *quarantine,
 	uint64_t clean_us = history ? runtime_now_us(subnet_runtime(quarantine->subnet)) -
 					      history->last_fault_us
 				    : 0;
-	uint64_t whole_us = record->in_force ? probation_us(quarantine, record) : 0;
+	uint64_t whole_us = record->in_force ? hold_down_us(quarantine, record) : 0;
 
 	return whole_us - MIN(clean_us, whole_us);
 }
@@ -226,26 +226,25 @@ static bool review(struct quarantine *quarantine, const struct quarantine_record
 {
 	struct history *history = history_of(quarantine, id_of(record));
 	const struct port *port = state_port_by_id(subnet_state(quarantine->subnet), history->id);
-	uint64_t whole_us = probation_us(quarantine, record);
+	uint64_t whole_us = hold_down_us(quarantine, record);
 
 	if (!record->in_force)
 		return now_us < history->last_fault_us + whole_us + DAY_US;
 	if (!quarantine_left_us(quarantine, record)) {
 		release(quarantine, record, "its probation is over");
-	} else if (port && now_us >= history->last_test_us + whole_us / TESTS_PER_PROBATION) {
+	} else if (port && now_us >= history->last_test_us + whole_us / TESTS_PER_HOLD_DOWN) {
 		history->last_test_us = now_us;
 		quarantine->events.test(quarantine->events.context, port);
 	}
 	return true;
 }
 
-static gboolean is_spent(G_GNUC_UNUSED void *id, void *value, void *context)
+static gboolean has_expired(G_GNUC_UNUSED void *id, void *value, void *context)
 {
 	const struct history *history = value;
 	const struct subnet *subnet = context;
 
-	return runtime_now_us(subnet_runtime(subnet)) - history->last_strike_us >=
-		       STRIKE_MEMORY_US &&
+	return runtime_now_us(subnet_runtime(subnet)) - history->last_event_us >= EVENT_WINDOW_US &&
 	       !state_quarantine(subnet_state(subnet), history->id.node_guid, history->id.number);
 }
 
@@ -261,7 +260,7 @@ static void tick(void *context)
 			forgotten = record;
 	if (forgotten)
 		state_remove_quarantine(subnet_state(subnet), forgotten);
-	g_hash_table_foreach_remove(quarantine->histories, is_spent, subnet);
+	g_hash_table_foreach_remove(quarantine->histories, has_expired, subnet);
 	if (g_hash_table_size(quarantine->histories))
 		timer_start(&quarantine->tick, TICK_US);
 }

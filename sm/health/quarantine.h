@@ -19,8 +19,8 @@ void quarantine_free(struct quarantine *quarantine);
 void quarantine_impose(struct quarantine *quarantine, const struct port *port,
 		       enum quarantine_reason reason);
 /* A fault that is harmless once: the link is quarantined at `limit` of them, unless that is 0. */
-void quarantine_strike(struct quarantine *quarantine, const struct port *port,
-		       enum quarantine_reason reason, unsigned limit);
+void quarantine_count_event(struct quarantine *quarantine, const struct port *port,
+			    enum quarantine_reason reason, unsigned limit);
 
 /* Ends the quarantine at once, and forgets the link's relapses. The record is freed. */
 void quarantine_clear(struct quarantine *quarantine, const struct quarantine_record *record);

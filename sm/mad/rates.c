@@ -144,33 +144,35 @@ static bool is_on_scale(enum scale scale, uint8_t code)
 	return scale == SCALE_LIFE || rate_mbps(code);
 }
 
-bool wish_is_valid(struct wish wish)
+bool constraint_is_valid(struct constraint constraint)
 {
-	return wish.selector == SELECT_BEST || is_on_scale(wish.scale, wish.code);
+	return constraint.selector == SELECT_BEST || is_on_scale(constraint.scale, constraint.code);
 }
 
-bool wish_is_met_by(struct wish wish, uint8_t code)
+bool constraint_is_met_by(struct constraint constraint, uint8_t code)
 {
-	switch (wish.selector) {
+	switch (constraint.selector) {
 	case SELECT_ABOVE:
-		return magnitude(wish.scale, code) > magnitude(wish.scale, wish.code);
+		return magnitude(constraint.scale, code) >
+		       magnitude(constraint.scale, constraint.code);
 	case SELECT_BELOW:
-		return magnitude(wish.scale, code) < magnitude(wish.scale, wish.code);
+		return magnitude(constraint.scale, code) <
+		       magnitude(constraint.scale, constraint.code);
 	case SELECT_EXACTLY:
-		return code == wish.code;
+		return code == constraint.code;
 	default:
 		return true;
 	}
 }
 
-bool wish_grant(struct wish wish, uint8_t *code)
+bool constraint_apply(struct constraint constraint, uint8_t *code)
 {
-	uint32_t wished = magnitude(wish.scale, wish.code);
-	bool can_be_had = magnitude(wish.scale, *code) >= wished;
+	uint32_t asked = magnitude(constraint.scale, constraint.code);
+	bool can_be_had = magnitude(constraint.scale, *code) >= asked;
 
-	if (can_be_had && wish.selector == SELECT_EXACTLY)
-		*code = wish.code;
-	else if (can_be_had && wish.selector == SELECT_BELOW && wished)
-		*code = wish.scale == SCALE_RATE ? rate_code(wished - 1) : wished - 1;
-	return is_on_scale(wish.scale, *code) && wish_is_met_by(wish, *code);
+	if (can_be_had && constraint.selector == SELECT_EXACTLY)
+		*code = constraint.code;
+	else if (can_be_had && constraint.selector == SELECT_BELOW && asked)
+		*code = constraint.scale == SCALE_RATE ? rate_code(asked - 1) : asked - 1;
+	return is_on_scale(constraint.scale, *code) && constraint_is_met_by(constraint, *code);
 }

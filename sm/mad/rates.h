@@ -39,21 +39,24 @@ enum scale {
 	SCALE_LIFE,
 };
 
-struct wish {
+struct constraint {
 	enum scale scale;
 	enum selector selector;
 	uint8_t code;
 };
 
-/* A wish needs its selector's component and the value's, which follows. Else anything will do. */
-static inline struct wish wish_if_given(uint64_t components, uint64_t selector, struct wish wish)
+/* A constraint needs its selector's component and the value's, which follows. Else anything will
+ * do. */
+static inline struct constraint constraint_if_given(uint64_t components, uint64_t selector,
+						    struct constraint constraint)
 {
 	if (!(components & selector) || !(components & selector << 1))
-		wish.selector = SELECT_BEST;
-	return wish;
+		constraint.selector = SELECT_BEST;
+	return constraint;
 }
 
-bool wish_is_valid(struct wish wish);
-bool wish_is_met_by(struct wish wish, uint8_t code);
-/* Lowers *code, the best to be had, as far as the wish needs. Returns whether it is then met. */
-bool wish_grant(struct wish wish, uint8_t *code);
+bool constraint_is_valid(struct constraint constraint);
+bool constraint_is_met_by(struct constraint constraint, uint8_t code);
+/* Lowers *code, the best to be had, as far as the constraint needs. Returns whether it is then met.
+ */
+bool constraint_apply(struct constraint constraint, uint8_t *code);

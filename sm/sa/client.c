@@ -24,7 +24,7 @@ bool client_may_ask(const struct request *request)
 	const struct sa *sa = request->sa;
 
 	if (!request->client ||
-	    request->client->paid_off_us <= runtime_now_us(sa->runtime) + BURST_US)
+	    request->client->budget_full_us <= runtime_now_us(sa->runtime) + BURST_US)
 		return true;
 	log_emit(sa->runtime, &sa_flood,
 		 "%s asks for more tables or changes than its share, and some go unanswered",
@@ -37,6 +37,6 @@ void client_charge(const struct request *request, size_t bytes)
 	struct client *client = request->client;
 	uint64_t now_us = runtime_now_us(request->sa->runtime);
 
-	client->paid_off_us =
-		MAX(client->paid_off_us, now_us) + bytes * US_PER_S / (BUDGET_MB_PER_S << 20);
+	client->budget_full_us =
+		MAX(client->budget_full_us, now_us) + bytes * US_PER_S / (BUDGET_MB_PER_S << 20);
 }

@@ -1,7 +1,7 @@
 /*
  * What the SA keeps for each port that asks for more than single records.
  *
- * Such a port has an allowance, reckoned in bytes. Linux keeps a table for up to eight seconds if
+ * Such a port has an budget, reckoned in bytes. Linux keeps a table for up to eight seconds if
  * its requester never acknowledges it, and does not tell us when one is through, so only a rate
  * bounds that memory. A change costs the standby, the disk and the switches.
  */
@@ -18,8 +18,8 @@ enum {
 
 struct client {
 	uint64_t port_guid;
-	uint64_t paid_off_us; /* when the steady rate will have covered all that it has had */
-	GQueue held_replies;  /* reply.c's */
+	uint64_t budget_full_us; /* when the steady rate will have covered all that it has had */
+	GQueue held_replies;	 /* reply.c's */
 };
 
 /* It lasts as long as the SA. */

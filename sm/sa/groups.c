@@ -78,7 +78,8 @@ static const struct group *create(struct sa *sa, const struct sa_member_record *
 				  uint16_t mlid, bool permanent)
 {
 	if (!mlid) {
-		complaint_raise(&sa->no_mlid, "every MLID that the switches can forward is in use");
+		timed_alarm_raise(&sa->no_mlid,
+				  "every MLID that the switches can forward is in use");
 		return NULL;
 	}
 	put_group(sa, parameters, stored_mgid(sa, parameters->mgid), mlid, permanent);
@@ -135,9 +136,10 @@ bool groups_refuse_more_to(struct sa *sa, const struct endport *port)
 		if (spare * OWN_GROUPS_PER_FREE_MLID >= own)
 			return false;
 	}
-	complaint_raise(&sa->no_mlid,
-			"%s has most of the MLIDs to itself, and the rest are kept for other ports",
-			guid_name(sa->config, sa->state, port->record.guid).text);
+	timed_alarm_raise(
+		&sa->no_mlid,
+		"%s has most of the MLIDs to itself, and the rest are kept for other ports",
+		guid_name(sa->config, sa->state, port->record.guid).text);
 	return true;
 }
 
@@ -148,9 +150,9 @@ void groups_note_missing(struct sa *sa, const struct endport *port, struct gid m
 	if ((mgid.prefix & IP_PREFIX_MASK) != BROADCAST_PREFIX || mgid.guid != BROADCAST_ID ||
 	    !access_is_member(port, pkey))
 		return;
-	complaint_raise(&sa->no_broadcast_group,
-			"%s asks for the broadcast group of partition 0x%04x, which has none",
-			guid_name(sa->config, sa->state, port->record.guid).text, pkey);
+	timed_alarm_raise(&sa->no_broadcast_group,
+			  "%s asks for the broadcast group of partition 0x%04x, which has none",
+			  guid_name(sa->config, sa->state, port->record.guid).text, pkey);
 }
 
 void groups_note_change(struct sa *sa, const struct change *change)
@@ -163,16 +165,16 @@ void groups_note_change(struct sa *sa, const struct change *change)
 
 void groups_open(struct sa *sa)
 {
-	complaint_init(&sa->no_mlid, sa->runtime, &mlids_exhausted);
-	complaint_init(&sa->no_broadcast_group, sa->runtime, &missing_broadcast_group);
+	timed_alarm_init(&sa->no_mlid, sa->runtime, &mlids_exhausted);
+	timed_alarm_init(&sa->no_broadcast_group, sa->runtime, &missing_broadcast_group);
 	timer_init(&sa->groups_retry, sa->runtime, create_configured, sa);
 }
 
 void groups_close(struct sa *sa)
 {
 	timer_stop(&sa->groups_retry);
-	complaint_end(&sa->no_mlid);
-	complaint_end(&sa->no_broadcast_group);
+	timed_alarm_clear(&sa->no_mlid);
+	timed_alarm_clear(&sa->no_broadcast_group);
 }
 
 void groups_configure(struct sa *sa)
@@ -181,7 +183,7 @@ void groups_configure(struct sa *sa)
 	size_t count = partitions_groups(sa->config->partitions, &wanted);
 	bool is_wanted[MLID_LAST - MLID_FIRST + 1] = { false };
 
-	complaint_end(&sa->no_broadcast_group);
+	timed_alarm_clear(&sa->no_broadcast_group);
 	for (size_t i = 0; i < count; i++) {
 		const struct group *group = groups_find(sa, wanted[i].mgid);
 

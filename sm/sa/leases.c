@@ -57,7 +57,7 @@ static void schedule(struct leases *leases, struct lease *lease, uint64_t now_us
 	timer_start_within(&leases->timer, delay_us);
 }
 
-static void attend(struct leases *leases, struct lease *lease, uint64_t now_us)
+static void update_lease(struct leases *leases, struct lease *lease, uint64_t now_us)
 {
 	const struct endport *endport = state_endport(leases->state, lease->service.guid);
 	struct service_record service = lease->service;
@@ -78,7 +78,7 @@ static void attend(struct leases *leases, struct lease *lease, uint64_t now_us)
 	schedule(leases, lease, now_us);
 }
 
-static void attend_due(void *context)
+static void update_due(void *context)
 {
 	struct leases *leases = context;
 	uint64_t now_us = runtime_now_us(leases->runtime);
@@ -90,7 +90,7 @@ static void attend_due(void *context)
 			timer_start(&leases->timer, MAX(lease->due_us, now_us) - now_us);
 			return;
 		}
-		attend(leases, lease, now_us);
+		update_lease(leases, lease, now_us);
 	}
 }
 
@@ -122,7 +122,7 @@ struct leases *leases_new(struct runtime *runtime, struct state *state)
 	leases->state = state;
 	leases->by_service = g_hash_table_new_full(hash_service, same_service, lease_free, NULL);
 	leases->by_due = g_sequence_new(NULL);
-	timer_init(&leases->timer, runtime, attend_due, leases);
+	timer_init(&leases->timer, runtime, update_due, leases);
 	EACH_ENDPORT(endport, state)
 		EACH_ITEM(const struct service_record, service, endport->services)
 			leases_renew(leases, service);

@@ -5,22 +5,25 @@
 
 #include <string.h>
 
-struct wish path_mtu_wish(const struct sa_path_record *asked, uint64_t components)
+struct constraint path_mtu_constraint(const struct sa_path_record *asked, uint64_t components)
 {
-	return wish_if_given(components, PATH_MTU_SELECTOR,
-			     (struct wish){ SCALE_MTU, asked->mtu_selector, asked->mtu });
+	return constraint_if_given(
+		components, PATH_MTU_SELECTOR,
+		(struct constraint){ SCALE_MTU, asked->mtu_selector, asked->mtu });
 }
 
-struct wish path_rate_wish(const struct sa_path_record *asked, uint64_t components)
+struct constraint path_rate_constraint(const struct sa_path_record *asked, uint64_t components)
 {
-	return wish_if_given(components, PATH_RATE_SELECTOR,
-			     (struct wish){ SCALE_RATE, asked->rate_selector, asked->rate });
+	return constraint_if_given(
+		components, PATH_RATE_SELECTOR,
+		(struct constraint){ SCALE_RATE, asked->rate_selector, asked->rate });
 }
 
-static struct wish life_wish(const struct sa_path_record *asked, uint64_t components)
+static struct constraint life_constraint(const struct sa_path_record *asked, uint64_t components)
 {
-	return wish_if_given(components, PATH_LIFE_SELECTOR,
-			     (struct wish){ SCALE_LIFE, asked->life_selector, asked->life });
+	return constraint_if_given(
+		components, PATH_LIFE_SELECTOR,
+		(struct constraint){ SCALE_LIFE, asked->life_selector, asked->life });
 }
 
 /* `description` is room for a terminated copy of the node's. */
@@ -39,7 +42,7 @@ static struct qos_port describe_port(const struct state *state, const struct end
 }
 
 static const struct qos_level *find_level(const struct config *config, const struct state *state,
-					  const struct path_question *question)
+					  const struct path_query *query)
 {
 	static const struct qos_level no_limits = { QOS_UNSET, QOS_UNSET, QOS_UNSET, QOS_UNSET,
 						    NULL };
@@ -48,26 +51,26 @@ static const struct qos_level *find_level(const struct config *config, const str
 		return &no_limits;
 
 	char descriptions[2][NODE_DESCRIPTION_SIZE + 1];
-	const struct sa_path_record *asked = &question->asked;
-	struct qos_query query = {
-		.source = describe_port(state, question->source, descriptions[0]),
-		.destination = describe_port(state, question->destination, descriptions[1]),
+	const struct sa_path_record *asked = &query->asked;
+	struct qos_query qos_query = {
+		.source = describe_port(state, query->source, descriptions[0]),
+		.destination = describe_port(state, query->destination, descriptions[1]),
 		.service_id = asked->service_id,
 		.qos_class = asked->qos_class,
 		.pkey = asked->pkey,
-		.has_service_id = question->components & PATH_SERVICE_ID,
-		.has_qos_class = question->components & PATH_QOS_CLASS,
-		.has_pkey = question->components & PATH_PKEY,
+		.has_service_id = query->components & PATH_SERVICE_ID,
+		.has_qos_class = query->components & PATH_QOS_CLASS,
+		.has_pkey = query->components & PATH_PKEY,
 	};
-	const struct qos_level *level = qos_level_for(config, &query);
+	const struct qos_level *level = qos_level_for(config, &qos_query);
 
 	return level ? level : &no_limits;
 }
 
-static bool pkey_serves(const struct path_question *question, const struct qos_level *level,
+static bool pkey_serves(const struct path_query *query, const struct qos_level *level,
 			uint16_t pkey)
 {
-	return access_in_partition(question->source, question->destination, pkey) &&
+	return access_in_partition(query->source, query->destination, pkey) &&
 	       qos_level_allows_pkey(level, pkey);
 }
 
@@ -77,31 +80,30 @@ static bool comes_before(uint16_t key, uint16_t other)
 	return pkey_rank(key) == pkey_rank(other) ? key > other : pkey_rank(key) < pkey_rank(other);
 }
 
-static uint16_t choose_pkey(const struct path_question *question, const struct qos_level *level)
+static uint16_t choose_pkey(const struct path_query *query, const struct qos_level *level)
 {
 	uint16_t chosen = 0;
 
-	if (question->components & PATH_PKEY)
-		return pkey_serves(question, level, question->asked.pkey) ? question->asked.pkey
-									  : 0;
-	EACH_ITEM(const struct pkey_record, record, question->source->pkeys)
+	if (query->components & PATH_PKEY)
+		return pkey_serves(query, level, query->asked.pkey) ? query->asked.pkey : 0;
+	EACH_ITEM(const struct pkey_record, record, query->source->pkeys)
 		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
 			uint16_t key = record->slots.keys[slot];
 
 			if (key && (!chosen || comes_before(key, chosen)) &&
-			    pkey_serves(question, level, key))
+			    pkey_serves(query, level, key))
 				chosen = key;
 		}
 	return chosen;
 }
 
-static uint8_t choose_sl(const struct config *config, const struct path_question *question,
+static uint8_t choose_sl(const struct config *config, const struct path_query *query,
 			 const struct qos_level *level, uint16_t pkey)
 {
 	if (level->sl != QOS_UNSET)
 		return level->sl;
-	return question->components & PATH_SL ? question->asked.sl
-					      : partitions_sl(config->partitions, pkey);
+	return query->components & PATH_SL ? query->asked.sl
+					   : partitions_sl(config->partitions, pkey);
 }
 
 static bool drops_sl(const struct config *config, const struct route *route, uint8_t sl)
@@ -118,7 +120,7 @@ static bool drops_sl(const struct config *config, const struct route *route, uin
 }
 
 /* A reversible path must hold in both directions, which need not cross the same links. */
-static void take_limits(const struct path_question *question, const struct qos_level *level,
+static void take_limits(const struct path_query *query, const struct qos_level *level,
 			struct path *path)
 {
 	struct sa_path_record *record = &path->record;
@@ -133,27 +135,27 @@ static void take_limits(const struct path_question *question, const struct qos_l
 		record->mtu = MIN(record->mtu, level->mtu_limit);
 	if (level->rate_limit != QOS_UNSET)
 		mbps = MIN(mbps, rate_mbps(level->rate_limit));
-	if (level->packet_life != QOS_UNSET && question->source != question->destination)
+	if (level->packet_life != QOS_UNSET && query->source != query->destination)
 		record->life = level->packet_life;
 	record->rate = mbps == UINT32_MAX ? RATE_10_GBPS : rate_code(mbps);
 }
 
-/* Granting a wish may pick any code, so the adapters have the last word. */
-static bool grant_rate(const struct path_question *question, uint8_t *rate)
+/* Granting a constraint may pick any code, so the adapters have the last word. */
+static bool choose_rate(const struct path_query *query, uint8_t *rate)
 {
-	struct wish wish = path_rate_wish(&question->asked, question->components);
+	struct constraint constraint = path_rate_constraint(&query->asked, query->components);
 
-	if (!wish_grant(wish, rate))
+	if (!constraint_apply(constraint, rate))
 		return false;
-	*rate = rate_known_to(*rate, &question->source->port->info);
-	*rate = rate_known_to(*rate, &question->destination->port->info);
-	return wish_is_met_by(wish, *rate);
+	*rate = rate_known_to(*rate, &query->source->port->info);
+	*rate = rate_known_to(*rate, &query->destination->port->info);
+	return constraint_is_met_by(constraint, *rate);
 }
 
-static bool meet_demands(const struct path_question *question, struct sa_path_record *record)
+static bool apply_components(const struct path_query *query, struct sa_path_record *record)
 {
-	const struct sa_path_record *asked = &question->asked;
-	uint64_t components = question->components;
+	const struct sa_path_record *asked = &query->asked;
+	uint64_t components = query->components;
 
 	if (components & PATH_SL && asked->sl != record->sl)
 		return false;
@@ -166,25 +168,25 @@ static bool meet_demands(const struct path_question *question, struct sa_path_re
 	if (components & PATH_QOS_CLASS)
 		record->qos_class = asked->qos_class;
 
-	return wish_grant(path_mtu_wish(asked, components), &record->mtu) &&
-	       grant_rate(question, &record->rate) &&
-	       wish_grant(life_wish(asked, components), &record->life);
+	return constraint_apply(path_mtu_constraint(asked, components), &record->mtu) &&
+	       choose_rate(query, &record->rate) &&
+	       constraint_apply(life_constraint(asked, components), &record->life);
 }
 
 enum path_outcome path_find(const struct config *config, const struct state *state,
-			    const struct path_question *question, struct path *path)
+			    const struct path_query *query, struct path *path)
 {
-	const struct endport *source = question->source, *destination = question->destination;
-	const struct qos_level *level = find_level(config, state, question);
+	const struct endport *source = query->source, *destination = query->destination;
+	const struct qos_level *level = find_level(config, state, query);
 	struct sa_path_record *record = &path->record;
 
 	/* The hop limit stays zero: any other makes Linux add a GRH. */
 	*record = (struct sa_path_record){
 		.dgid = { config->subnet_prefix, destination->record.guid },
 		.sgid = { config->subnet_prefix, source->record.guid },
-		.dlid = question->dlid,
-		.slid = question->slid,
-		.pkey = choose_pkey(question, level),
+		.dlid = query->dlid,
+		.slid = query->slid,
+		.pkey = choose_pkey(query, level),
 		.mtu_selector = SELECT_EXACTLY,
 		.rate_selector = SELECT_EXACTLY,
 		.life_selector = SELECT_EXACTLY,
@@ -198,12 +200,11 @@ enum path_outcome path_find(const struct config *config, const struct state *sta
 		return PATH_NO_PARTITION;
 	if (path->there != ROUTE_ARRIVES)
 		return PATH_NO_ROUTE;
-	if (!record->reversible && question->components & PATH_REVERSIBLE &&
-	    question->asked.reversible)
+	if (!record->reversible && query->components & PATH_REVERSIBLE && query->asked.reversible)
 		return PATH_ONE_WAY;
-	record->sl = choose_sl(config, question, level, record->pkey);
+	record->sl = choose_sl(config, query, level, record->pkey);
 	if (drops_sl(config, &path->route, record->sl))
 		return PATH_SL_DROPPED;
-	take_limits(question, level, path);
-	return meet_demands(question, record) ? PATH_FOUND : PATH_DEMAND_UNMET;
+	take_limits(query, level, path);
+	return apply_components(query, record) ? PATH_FOUND : PATH_DEMAND_UNMET;
 }

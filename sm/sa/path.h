@@ -24,7 +24,7 @@ enum path_component {
 	PATH_LIFE_SELECTOR = COMPONENT(20),
 };
 
-struct path_question {
+struct path_query {
 	const struct endport *source, *destination; /* both present */
 	uint16_t slid, dlid;
 	/* A client's further demands. With no components there are none. */
@@ -48,6 +48,6 @@ struct path {
 };
 
 enum path_outcome path_find(const struct config *config, const struct state *state,
-			    const struct path_question *question, struct path *path);
-struct wish path_mtu_wish(const struct sa_path_record *asked, uint64_t components);
-struct wish path_rate_wish(const struct sa_path_record *asked, uint64_t components);
+			    const struct path_query *query, struct path *path);
+struct constraint path_mtu_constraint(const struct sa_path_record *asked, uint64_t components);
+struct constraint path_rate_constraint(const struct sa_path_record *asked, uint64_t components);

@@ -31,23 +31,23 @@ struct queries {
 	struct timer slice;
 };
 
-struct span span_of_port(const struct endport *endport)
+struct key_range range_of_port(const struct endport *endport)
 {
-	return endport ? SPAN_ONLY(endport->record.guid) : SPAN_NONE;
+	return endport ? RANGE_ONLY(endport->record.guid) : RANGE_NONE;
 }
 
-const struct endport *query_next_port(struct query *query, struct span *span)
+const struct endport *query_next_port(struct query *query, struct key_range *range)
 {
 	const struct state *state = query->request.sa->state;
 
-	if (span->over)
+	if (range->over)
 		return NULL;
 
-	const struct endport *endport = span->next == span->last
-						? state_endport(state, span->next)
-						: guid_tree_ceiling(state->endports, span->next);
+	const struct endport *endport = range->next == range->last
+						? state_endport(state, range->next)
+						: guid_tree_ceiling(state->endports, range->next);
 
-	span_pass(span, endport ? endport->record.guid : span->last);
+	range_advance(range, endport ? endport->record.guid : range->last);
 	if (!endport || !endport->port || !endport->record.lid)
 		return NULL;
 	return access_sees(query->request.requester, endport) ? endport : NULL;
@@ -73,7 +73,7 @@ enum sa_status query_narrow_by_lid(struct query *query)
 	unsigned lid = request->data[0] << 8 | request->data[1];
 
 	if (request_has(request, COMPONENT_LID))
-		query->outer = span_of_port(state_endport_by_lid(request->sa->state, lid));
+		query->outer = range_of_port(state_endport_by_lid(request->sa->state, lid));
 	return SA_OK;
 }
 
@@ -246,7 +246,7 @@ static void continue_later(struct queries *queries, const struct query *query)
 
 void queries_serve(struct queries *queries, const struct request *request)
 {
-	struct query query = { *request, SPAN_ALL, SPAN_ALL,
+	struct query query = { *request, RANGE_ALL, RANGE_ALL,
 			       .requester_guid = request->requester->record.guid,
 			       .message = g_byte_array_set_size(queries->scratch, REPLY_PREAMBLE) };
 	enum sa_status status = request->type->prepare ? request->type->prepare(&query) : SA_OK;

@@ -8,25 +8,25 @@
 #include "sm/sa/request.h"
 
 /* The keys that a walk has yet to visit: port GUIDs, or MLIDs. */
-struct span {
+struct key_range {
 	uint64_t next, last;
 	bool over;
 };
 
-#define SPAN_ALL ((struct span){ 0, UINT64_MAX, false })
-#define SPAN_NONE ((struct span){ .over = true })
-#define SPAN_ONLY(key) ((struct span){ key, key, false })
+#define RANGE_ALL ((struct key_range){ 0, UINT64_MAX, false })
+#define RANGE_NONE ((struct key_range){ .over = true })
+#define RANGE_ONLY(key) ((struct key_range){ key, key, false })
 
-static inline void span_pass(struct span *span, uint64_t key)
+static inline void range_advance(struct key_range *range, uint64_t key)
 {
-	span->over = key >= span->last;
-	span->next = key + 1;
+	range->over = key >= range->last;
+	range->next = key + 1;
 }
 
 struct query {
 	struct request request;
-	/* Both begin as SPAN_ALL. The engine walks the outer for types that have offer_port. */
-	struct span outer, inner;
+	/* Both begin as RANGE_ALL. The engine walks the outer for types that have offer_port. */
+	struct key_range outer, inner;
 	/* Nothing was found, for a reason that will pass: silence makes the client retry. */
 	bool ask_again;
 
@@ -46,10 +46,10 @@ static inline void query_spend(struct query *query, unsigned work)
 	query->work += work;
 }
 
-/* The span of one port, or an empty one for NULL. */
-struct span span_of_port(const struct endport *endport);
+/* The range of one port, or an empty one for NULL. */
+struct key_range range_of_port(const struct endport *endport);
 /* Moves on by one port. Returns it if it is present and the requester may see it. */
-const struct endport *query_next_port(struct query *query, struct span *span);
+const struct endport *query_next_port(struct query *query, struct key_range *range);
 /* Visits the ports that go by an endport's LID and have been read: on a switch, all of them. */
 void query_each_port_of(struct query *query, const struct endport *endport,
 			void (*visit)(struct query *query, uint16_t lid, const struct port *port));

@@ -20,10 +20,10 @@ enum sa_status request_refuse(const struct request *request, enum sa_status stat
 	return status;
 }
 
-enum sa_status request_check_wishes(const struct request *request, struct wish mtu,
-				    struct wish rate)
+enum sa_status request_check_constraints(const struct request *request, struct constraint mtu,
+					 struct constraint rate)
 {
-	if (wish_is_valid(mtu) && wish_is_valid(rate))
+	if (constraint_is_valid(mtu) && constraint_is_valid(rate))
 		return SA_OK;
 	return request_refuse(request, SA_INVALID, "there is no such MTU or rate code");
 }

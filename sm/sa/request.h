@@ -3,8 +3,8 @@
 
 #include "sm/mad/rates.h"
 #include "sm/mad/records.h"
-#include "sm/sa/complaint.h"
 #include "sm/sa/sa.h"
+#include "sm/sa/timed_alarm.h"
 
 struct sa {
 	struct runtime *runtime;
@@ -19,7 +19,7 @@ struct sa {
 	GHashTable *clients;   /* by port GUID */
 	unsigned held_replies; /* of all the clients */
 	struct change_sink observer;
-	struct complaint no_mlid, no_broadcast_group;
+	struct timed_alarm no_mlid, no_broadcast_group;
 	struct timer groups_retry; /* runs while a configured group has no MLID */
 };
 
@@ -94,8 +94,8 @@ enum sa_status request_refuse(const struct request *request, enum sa_status stat
 			      const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* Refuses an MTU or a rate code that does not exist. */
-enum sa_status request_check_wishes(const struct request *request, struct wish mtu,
-				    struct wish rate);
+enum sa_status request_check_constraints(const struct request *request, struct constraint mtu,
+					 struct constraint rate);
 
 static inline struct gid sa_gid(const struct sa *sa, uint64_t guid)
 {

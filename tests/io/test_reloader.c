@@ -16,7 +16,7 @@ static bool is_drilling;
 void fake_twin_get_status(const struct twin *twin, struct twin_status *status);
 void fake_twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size);
 void fake_twin_config_changed(struct twin *twin);
-bool fake_drill_desk_is_busy(const struct drill_desk *desk);
+bool fake_drill_rpc_is_busy(const struct drill_rpc *rpc);
 
 void fake_twin_get_status(G_GNUC_UNUSED const struct twin *twin, struct twin_status *status)
 {
@@ -35,7 +35,7 @@ void fake_twin_config_changed(G_GNUC_UNUSED struct twin *twin)
 	reloads++;
 }
 
-bool fake_drill_desk_is_busy(G_GNUC_UNUSED const struct drill_desk *desk)
+bool fake_drill_rpc_is_busy(G_GNUC_UNUSED const struct drill_rpc *rpc)
 {
 	return is_drilling;
 }

@@ -6,10 +6,10 @@
 #include <string.h>
 
 /* What the two daemons would hold. */
-struct rehearsal {
+struct trial {
 	struct sim *sim;
 	struct head *old, *successor;
-	struct drill *runner, *witness;
+	struct drill *runner, *observer;
 	const struct drill_report *report;
 };
 
@@ -17,13 +17,13 @@ static void ignore_progress(G_GNUC_UNUSED void *context)
 {
 }
 
-static void call_witness(void *context, unsigned first)
+static void request_withdrawals(void *context, unsigned first)
 {
-	const struct rehearsal *rehearsal = context;
-	struct testimony page;
+	const struct trial *trial = context;
+	struct withdrawal_page page;
 
-	drill_testimony(rehearsal->witness, first, &page);
-	drill_hear(rehearsal->runner, &page);
+	drill_get_withdrawals(trial->observer, first, &page);
+	drill_receive_withdrawals(trial->runner, &page);
 }
 
 static bool take_mad(void *drill, const struct mad_packet *packet)
@@ -31,12 +31,12 @@ static bool take_mad(void *drill, const struct mad_packet *packet)
 	return drill_receive_mad(drill, packet);
 }
 
-static struct drill *attach(struct rehearsal *rehearsal, struct head *head)
+static struct drill *attach(struct trial *trial, struct head *head)
 {
 	head->tap.take = take_mad;
 	return head->tap.context = drill_new(
 		       &(struct drill_setup){ head_runtime(head), head->config, head_twin(head),
-					      ignore_progress, call_witness, rehearsal });
+					      ignore_progress, request_withdrawals, trial });
 }
 
 static void detach(struct head *head)
@@ -46,51 +46,48 @@ static void detach(struct head *head)
 	head->tap.take = NULL;
 }
 
-static struct rehearsal *begin(struct sim *sim, enum drill_mode mode)
+static struct trial *begin(struct sim *sim, enum drill_mode mode)
 {
-	struct rehearsal *rehearsal = g_new(struct rehearsal, 1);
+	struct trial *trial = g_new(struct trial, 1);
 
-	*rehearsal = (struct rehearsal){ sim, sim_master(sim), .successor = sim_standby(sim) };
-	rehearsal->runner = attach(rehearsal, rehearsal->old);
-	rehearsal->witness = attach(rehearsal, rehearsal->successor);
-	rehearsal->report = drill_report(rehearsal->runner);
-	drill_witness(rehearsal->witness, true);
-	drill_start(rehearsal->runner, (struct drill_order){ .mode = mode });
-	return rehearsal;
+	*trial = (struct trial){ sim, sim_master(sim), .successor = sim_standby(sim) };
+	trial->runner = attach(trial, trial->old);
+	trial->observer = attach(trial, trial->successor);
+	trial->report = drill_report(trial->runner);
+	drill_log_withdrawals(trial->observer, true);
+	drill_start(trial->runner, (struct drill_request){ .mode = mode });
+	return trial;
 }
 
-static void await_phase(const struct rehearsal *rehearsal, enum drill_phase phase)
+static void await_phase(const struct trial *trial, enum drill_phase phase)
 {
-	AWAIT(rehearsal->sim, rehearsal->report->phase >= phase, SECONDS(30));
+	AWAIT(trial->sim, trial->report->phase >= phase, SECONDS(30));
 }
 
-static void expect_verdict(const struct rehearsal *rehearsal, enum drill_verdict verdict,
-			   const char *words)
+static void expect_result(const struct trial *trial, enum drill_result result, const char *words)
 {
-	const struct drill_report *report = rehearsal->report;
+	const struct drill_report *report = trial->report;
 
-	AWAIT(rehearsal->sim, !drill_is_running(rehearsal->runner), SECONDS(120));
-	if (report->verdict != verdict || (words && !strstr(report->reason, words)))
-		world_fail(&rehearsal->sim->world, "the drill says %s: %s",
-			   drill_verdict_name(report->verdict),
-			   report->reason ? report->reason : "");
+	AWAIT(trial->sim, !drill_is_running(trial->runner), SECONDS(120));
+	if (report->result != result || (words && !strstr(report->reason, words)))
+		world_fail(&trial->sim->world, "the drill says %s: %s",
+			   drill_result_name(report->result), report->reason ? report->reason : "");
 }
 
-static void end(struct rehearsal *rehearsal)
+static void end(struct trial *trial)
 {
 	/* A handover that is under way still owes the drill a call. */
-	sim_run(rehearsal->sim, SECONDS(1));
-	detach(rehearsal->old);
-	detach(rehearsal->successor);
-	g_free(rehearsal);
+	sim_run(trial->sim, SECONDS(1));
+	detach(trial->old);
+	detach(trial->successor);
+	g_free(trial);
 }
 
-static void expect_failure(struct rehearsal *rehearsal, enum drill_subject subject,
-			   const char *words)
+static void expect_failure(struct trial *trial, enum drill_subject subject, const char *words)
 {
-	expect_verdict(rehearsal, DRILL_FAILED, words);
-	EXPECT(rehearsal->sim, rehearsal->report->tallies[subject].faults);
-	end(rehearsal);
+	expect_result(trial, DRILL_FAILED, words);
+	EXPECT(trial->sim, trial->report->tallies[subject].faults);
+	end(trial);
 }
 
 static void passes_while_hosts_come_and_go(struct sim *sim)
@@ -99,17 +96,17 @@ static void passes_while_hosts_come_and_go(struct sim *sim)
 
 	busy_master(sim);
 	for (enum drill_mode mode = 0; mode < DRILL_MODES; mode++) {
-		struct rehearsal *rehearsal = begin(sim, mode);
+		struct trial *trial = begin(sim, mode);
 
-		expect_verdict(rehearsal, DRILL_PASSED, NULL);
-		EXPECT(sim, sim_master(sim) == rehearsal->successor);
+		expect_result(trial, DRILL_PASSED, NULL);
+		EXPECT(sim, sim_master(sim) == trial->successor);
 		for (enum drill_subject subject = 0; subject < DRILL_SUBJECTS; subject++) {
-			EXPECT(sim, rehearsal->report->tallies[subject].checked);
-			withdrawn += rehearsal->report->tallies[subject].withdrawn;
+			EXPECT(sim, trial->report->tallies[subject].checked);
+			withdrawn += trial->report->tallies[subject].withdrawn;
 		}
-		EXPECT(sim, mode != DRILL_HANDOVER || !rehearsal->report->failed_queries);
-		EXPECT(sim, mode != DRILL_HANG || rehearsal->report->longest_gap_us > MS(200));
-		end(rehearsal);
+		EXPECT(sim, mode != DRILL_HANDOVER || !trial->report->failed_queries);
+		EXPECT(sim, mode != DRILL_HANG || trial->report->longest_gap_us > MS(200));
+		end(trial);
 	}
 	EXPECT(sim, withdrawn);
 	EXPECT(sim, !head_log_count(&sim->heads[0], "stale_standby") &&
@@ -118,24 +115,24 @@ static void passes_while_hosts_come_and_go(struct sim *sim)
 }
 
 /* Returns once the standby has taken over, while the old master is still playing dead. */
-static struct rehearsal *crash(struct sim *sim)
+static struct trial *crash(struct sim *sim)
 {
-	struct rehearsal *rehearsal = begin(sim, DRILL_CRASH);
+	struct trial *trial = begin(sim, DRILL_CRASH);
 
-	await_phase(rehearsal, DRILL_FAILING_OVER);
+	await_phase(trial, DRILL_FAILING_OVER);
 	sim_run(sim, MS(800));
-	EXPECT(sim, head_is_master(rehearsal->successor));
-	return rehearsal;
+	EXPECT(sim, head_is_master(trial->successor));
+	return trial;
 }
 
-static struct rehearsal *lose(struct sim *sim, enum registration_kind kind, unsigned id)
+static struct trial *lose(struct sim *sim, enum registration_kind kind, unsigned id)
 {
 	sim_bring_up(sim);
 	host_want(sim_host(sim, 0), kind, id, true);
 	sim_settle(sim);
 
-	struct rehearsal *rehearsal = crash(sim);
-	struct state *state = (struct state *)twin_state(head_twin(rehearsal->successor));
+	struct trial *trial = crash(sim);
+	struct state *state = (struct state *)twin_state(head_twin(trial->successor));
 	const struct endport *endport = state_endport(state, sim_host(sim, 0)->port->guid);
 
 	event_stop(&sim->periodic_check); /* which would notice first */
@@ -143,7 +140,7 @@ static struct rehearsal *lose(struct sim *sim, enum registration_kind kind, unsi
 		registry_set_alias(state, endport, id, 0);
 	else
 		registry_drop_port(state, endport);
-	return rehearsal;
+	return trial;
 }
 
 static void fails_for_a_lost_membership(struct sim *sim)
@@ -167,49 +164,49 @@ static void fails_for_a_lost_subscription(struct sim *sim)
 }
 
 /* Returns when the new master has done all that it will, and the fabric is yet to be read. */
-static struct rehearsal *hand_over(struct sim *sim)
+static struct trial *hand_over(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct rehearsal *rehearsal = begin(sim, DRILL_HANDOVER);
+	struct trial *trial = begin(sim, DRILL_HANDOVER);
 
-	await_phase(rehearsal, DRILL_REJOINING);
+	await_phase(trial, DRILL_REJOINING);
 	sim_run(sim, MS(200));
-	EXPECT(sim, rehearsal->report->phase == DRILL_REJOINING);
-	return rehearsal;
+	EXPECT(sim, trial->report->phase == DRILL_REJOINING);
+	return trial;
 }
 
 static void fails_for_a_moved_lid(struct sim *sim)
 {
-	struct rehearsal *rehearsal = hand_over(sim);
+	struct trial *trial = hand_over(sim);
 
 	sim_host(sim, 0)->port->info.lid = 300;
-	expect_failure(rehearsal, SUBJECT_LIDS, "and has LID 300");
+	expect_failure(trial, SUBJECT_LIDS, "and has LID 300");
 }
 
 static void fails_for_a_host_left_behind(struct sim *sim)
 {
-	struct rehearsal *rehearsal = hand_over(sim);
+	struct trial *trial = hand_over(sim);
 
-	sim_host(sim, 0)->port->info.sm_lid = rehearsal->old->port->info.lid;
-	expect_failure(rehearsal, SUBJECT_MOVED, "looks for the master at");
+	sim_host(sim, 0)->port->info.sm_lid = trial->old->port->info.lid;
+	expect_failure(trial, SUBJECT_MOVED, "looks for the master at");
 }
 
 static void fails_for_a_changed_pkey(struct sim *sim)
 {
-	struct rehearsal *rehearsal = hand_over(sim);
+	struct trial *trial = hand_over(sim);
 
 	sim_host(sim, 0)->port->pkeys[0] = 0;
-	expect_failure(rehearsal, SUBJECT_PKEYS, "had P_Key 0xffff in slot 0");
+	expect_failure(trial, SUBJECT_PKEYS, "had P_Key 0xffff in slot 0");
 }
 
 static void fails_for_a_changed_route(struct sim *sim)
 {
-	struct rehearsal *rehearsal = hand_over(sim);
+	struct trial *trial = hand_over(sim);
 	const struct sim_port *port = sim_host(sim, 0)->port;
 
 	port->far->device->lft->data[port->info.lid] = (char)LFT_NO_ROUTE;
-	expect_failure(rehearsal, SUBJECT_ROUTES, "sends it to port 255");
+	expect_failure(trial, SUBJECT_ROUTES, "sends it to port 255");
 }
 
 static void refuses_a_standby_that_differs(struct sim *sim)
@@ -218,22 +215,22 @@ static void refuses_a_standby_that_differs(struct sim *sim)
 	head_configure(sim_standby(sim), "sm_key", "7");
 	sim_run(sim, MS(100));
 
-	struct rehearsal *rehearsal = begin(sim, DRILL_HANDOVER);
+	struct trial *trial = begin(sim, DRILL_HANDOVER);
 
-	expect_verdict(rehearsal, DRILL_REFUSED, "sm_key");
-	EXPECT(sim, sim_master(sim) == rehearsal->old);
-	end(rehearsal);
+	expect_result(trial, DRILL_REFUSED, "sm_key");
+	EXPECT(sim, sim_master(sim) == trial->old);
+	end(trial);
 }
 
 static void given_up_at_any_time_leaves_one_master(struct sim *sim)
 {
 	busy_master(sim);
 
-	struct rehearsal *rehearsal = begin(sim, random_below(&sim->world, DRILL_MODES));
+	struct trial *trial = begin(sim, random_below(&sim->world, DRILL_MODES));
 
 	sim_run(sim, random_below(&sim->world, MS(600)));
-	drill_give_up(rehearsal->runner, "interrupted");
-	end(rehearsal);
+	drill_give_up(trial->runner, "interrupted");
+	end(trial);
 	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
 }
 
@@ -241,13 +238,13 @@ static void fails_if_the_successor_dies(struct sim *sim)
 {
 	sim_bring_up(sim);
 
-	struct rehearsal *rehearsal = crash(sim);
+	struct trial *trial = crash(sim);
 
-	detach(rehearsal->successor);
-	head_crash(rehearsal->successor);
-	expect_verdict(rehearsal, DRILL_FAILED, "no longer heard");
-	EXPECT(sim, sim_master(sim) == rehearsal->old);
-	end(rehearsal);
+	detach(trial->successor);
+	head_crash(trial->successor);
+	expect_result(trial, DRILL_FAILED, "no longer heard");
+	EXPECT(sim, sim_master(sim) == trial->old);
+	end(trial);
 }
 
 static const struct scenario scenarios[] = {

@@ -1,6 +1,6 @@
 #include "ha/daemon/commands/commands.h"
 
-#include "ha/daemon/drill_desk.h"
+#include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/listings/lister.h"
 #include "ha/daemon/reloader.h"
@@ -102,7 +102,7 @@ static void run_if_allowed(struct daemon *daemon, const struct command *command,
 {
 	if (command->need != NEEDS_NOTHING && daemon->is_stopping)
 		control_refuse(client, "twinsm is stopping");
-	else if (command->need != NEEDS_NOTHING && drill_desk_is_busy(daemon->drill_desk))
+	else if (command->need != NEEDS_NOTHING && drill_rpc_is_busy(daemon->drill_rpc))
 		control_refuse(client, "a drill is under way");
 	else if (command->need == NEEDS_MASTER && !twin_sm(daemon->twin))
 		control_refuse(client, "this twin is not master; give the command on the master");

@@ -67,7 +67,7 @@ static char *explain_route(const struct config *config, enum route_outcome outco
 	return NULL;
 }
 
-static char *explain_partitions(const struct config *config, const struct path_question *question)
+static char *explain_partitions(const struct config *config, const struct path_query *question)
 {
 	EACH_ITEM(const struct partition, partition, partitions_list(config->partitions))
 		if (access_is_member(question->source, partition->pkey) &&
@@ -79,7 +79,7 @@ static char *explain_partitions(const struct config *config, const struct path_q
 }
 
 /* What keeps the two from talking, or NULL. */
-static char *find_obstacle(const struct config *config, const struct path_question *question,
+static char *find_obstacle(const struct config *config, const struct path_query *question,
 			   enum path_outcome outcome, const struct path *path)
 {
 	if (outcome == PATH_NO_PARTITION)
@@ -118,10 +118,10 @@ static json_t *path_json(const struct daemon *daemon, const struct endport *sour
 {
 	const struct config *config = daemon->config;
 	const struct state *state = twin_state(daemon->twin);
-	const struct path_question question = { .source = source,
-						.destination = destination,
-						.slid = state_lid_of(state, source),
-						.dlid = state_lid_of(state, destination) };
+	const struct path_query question = { .source = source,
+					     .destination = destination,
+					     .slid = state_lid_of(state, source),
+					     .dlid = state_lid_of(state, destination) };
 	struct path path;
 	enum path_outcome outcome = path_find(config, state, &question, &path);
 	g_autofree char *obstacle = find_obstacle(config, &question, outcome, &path);

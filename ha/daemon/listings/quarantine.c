@@ -11,7 +11,7 @@ static json_t *quarantine_json(const struct daemon *daemon, const struct quarant
 		state_port(twin_state(daemon->twin), record->node_guid, record->number);
 	const struct port *far = port ? port->far : NULL;
 	struct sm *sm = twin_sm(daemon->twin);
-	uint64_t left_us = sm ? health_probation_left_us(sm_health(sm), record) : 0;
+	uint64_t left_us = sm ? health_hold_down_left_us(sm_health(sm), record) : 0;
 
 	return json_pack("{s:o, s:i, s:o, s:o, s:o, s:s, s:i, s:o}", "from",
 			 port ? json_string(node_name(config, port->node).text)

@@ -99,7 +99,7 @@ static enum sa_status prepare(struct query *query)
 	const struct request *request = &query->request;
 
 	if (request_has(request, SUBSCRIBER_GID))
-		query->outer = span_of_port(
+		query->outer = range_of_port(
 			sa_find_port(request->sa, request->asked.subscription.subscriber));
 	return SA_OK;
 }

@@ -5,25 +5,27 @@
 #include "sm/sa/groups.h"
 #include "sm/sa/query.h"
 
-struct wish member_wish(const struct request *request, enum scale scale)
+struct constraint member_constraint(const struct request *request, enum scale scale)
 {
 	const struct sa_member_record *asked = &request->asked.member;
 	uint64_t components = request->header.components;
 
 	if (scale == SCALE_MTU)
-		return wish_if_given(components, MEMBER_MTU_SELECTOR,
-				     (struct wish){ scale, asked->mtu_selector, asked->mtu });
+		return constraint_if_given(
+			components, MEMBER_MTU_SELECTOR,
+			(struct constraint){ scale, asked->mtu_selector, asked->mtu });
 	if (scale == SCALE_RATE)
-		return wish_if_given(components, MEMBER_RATE_SELECTOR,
-				     (struct wish){ scale, asked->rate_selector, asked->rate });
-	return wish_if_given(components, MEMBER_LIFE_SELECTOR,
-			     (struct wish){ scale, asked->life_selector, asked->life });
+		return constraint_if_given(
+			components, MEMBER_RATE_SELECTOR,
+			(struct constraint){ scale, asked->rate_selector, asked->rate });
+	return constraint_if_given(components, MEMBER_LIFE_SELECTOR,
+				   (struct constraint){ scale, asked->life_selector, asked->life });
 }
 
-enum sa_status member_check_wishes(const struct request *request)
+enum sa_status member_check_constraints(const struct request *request)
 {
-	return request_check_wishes(request, member_wish(request, SCALE_MTU),
-				    member_wish(request, SCALE_RATE));
+	return request_check_constraints(request, member_constraint(request, SCALE_MTU),
+					 member_constraint(request, SCALE_RATE));
 }
 
 const char *member_mismatch(const struct request *request, const struct sa_member_record *group)
@@ -42,9 +44,10 @@ const char *member_mismatch(const struct request *request, const struct sa_membe
 		{ "SL", MEMBER_SL, asked->sl != group->sl },
 		{ "flow label", MEMBER_FLOW_LABEL, asked->flow_label != group->flow_label },
 		{ "hop limit", MEMBER_HOP_LIMIT, asked->hop_limit != group->hop_limit },
-		{ "MTU", MEMBER_MTU, !wish_is_met_by(member_wish(request, SCALE_MTU), group->mtu) },
+		{ "MTU", MEMBER_MTU,
+		  !constraint_is_met_by(member_constraint(request, SCALE_MTU), group->mtu) },
 		{ "rate", MEMBER_RATE,
-		  !wish_is_met_by(member_wish(request, SCALE_RATE), group->rate) },
+		  !constraint_is_met_by(member_constraint(request, SCALE_RATE), group->rate) },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
@@ -60,10 +63,10 @@ static enum sa_status prepare(struct query *query)
 	const struct group *group = groups_find(request->sa, asked->mgid);
 
 	if (request_has(request, MEMBER_MGID))
-		query->outer = group ? SPAN_ONLY(group->record.mlid) : SPAN_NONE;
+		query->outer = group ? RANGE_ONLY(group->record.mlid) : RANGE_NONE;
 	else if (request_has(request, MEMBER_MLID))
-		query->outer = SPAN_ONLY(asked->mlid);
-	return member_check_wishes(request);
+		query->outer = RANGE_ONLY(asked->mlid);
+	return member_check_constraints(request);
 }
 
 /* Who is in a group is shown only to the trusted, and to the member itself. */
@@ -93,7 +96,7 @@ static bool offer_from(struct query *query, const struct group *group)
 
 	if (group->record.retired || !access_is_member(request->requester, record->pkey) ||
 	    member_mismatch(request, record) ||
-	    !wish_is_met_by(member_wish(request, SCALE_LIFE), record->life))
+	    !constraint_is_met_by(member_constraint(request, SCALE_LIFE), record->life))
 		return false;
 	if (request_has(request, MEMBER_PORT_GID)) {
 		const struct endport *port = sa_find_port(request->sa, port_gid);
@@ -111,25 +114,25 @@ static bool offer_from(struct query *query, const struct group *group)
 	if (!member)
 		return false;
 	offer(query, group, member);
-	span_pass(&query->inner, member->gid_guid);
+	range_advance(&query->inner, member->gid_guid);
 	return !query->inner.over;
 }
 
-/* The outer span is of MLIDs, and the inner of the current group's members. */
+/* The outer range is of MLIDs, and the inner of the current group's members. */
 static bool offer_next(struct query *query)
 {
-	struct span *groups = &query->outer;
+	struct key_range *groups = &query->outer;
 	const struct group *group =
 		groups->over ? NULL : state_group_from(query->request.sa->state, groups->next);
 
 	if (!group || group->record.mlid > groups->last)
 		return false;
 	if (group->record.mlid != groups->next)
-		query->inner = SPAN_ALL;
+		query->inner = RANGE_ALL;
 	groups->next = group->record.mlid;
 	if (!offer_from(query, group)) {
-		span_pass(groups, group->record.mlid);
-		query->inner = SPAN_ALL;
+		range_advance(groups, group->record.mlid);
+		query->inner = RANGE_ALL;
 	}
 	return !groups->over;
 }

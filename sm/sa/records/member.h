@@ -23,8 +23,8 @@ enum member_component {
 	MEMBER_JOIN_STATE = COMPONENT(16),
 };
 
-struct wish member_wish(const struct request *request, enum scale scale);
-enum sa_status member_check_wishes(const struct request *request);
+struct constraint member_constraint(const struct request *request, enum scale scale);
+enum sa_status member_check_constraints(const struct request *request);
 /* The name of a parameter in which the group is not what was asked for, or NULL. */
 const char *member_mismatch(const struct request *request, const struct sa_member_record *group);
 

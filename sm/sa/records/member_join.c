@@ -108,8 +108,8 @@ static bool choose_parameters(const struct join *join, struct sa_member_record *
 {
 	const struct request *request = join->request;
 	const struct port *port = join->port->port;
-	struct wish rate = member_wish(request, SCALE_RATE),
-		    life = member_wish(request, SCALE_LIFE);
+	struct constraint rate = member_constraint(request, SCALE_RATE),
+			  life = member_constraint(request, SCALE_LIFE);
 
 	*group = *join->asked;
 	group->mgid = join->mgid;
@@ -123,13 +123,13 @@ static bool choose_parameters(const struct join *join, struct sa_member_record *
 		group->rate = RATE_10_GBPS;
 	if (life.selector != SELECT_EXACTLY)
 		group->life = request->sa->config->subnet_timeout;
-	if (!wish_grant(rate, &group->rate))
+	if (!constraint_apply(rate, &group->rate))
 		return false;
 	/* An exact rate stands: IPoIB asks for its broadcast group's, whatever that is. */
 	if (rate.selector == SELECT_BELOW)
 		group->rate = rate_known_to(group->rate, &port->info);
-	return wish_grant(member_wish(request, SCALE_MTU), &group->mtu) &&
-	       wish_grant(life, &group->life);
+	return constraint_apply(member_constraint(request, SCALE_MTU), &group->mtu) &&
+	       constraint_apply(life, &group->life);
 }
 
 static enum sa_status create_group(struct join *join)
@@ -209,7 +209,7 @@ enum sa_status member_join(const struct request *request, union record *reply)
 	enum sa_status status = identify(&join, request);
 
 	if (status == SA_OK)
-		status = member_check_wishes(request);
+		status = member_check_constraints(request);
 	if (status != SA_OK)
 		return status;
 	status = join.group ? check_group(&join) : create_group(&join);

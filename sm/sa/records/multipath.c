@@ -74,7 +74,7 @@ static enum sa_status prepare_multipath(struct query *query)
 	request->header.components = (request->header.components & MULTIPATH_SHARED)
 					     << MULTIPATH_SHARED_SHIFT |
 				     (has_service_id ? PATH_SERVICE_ID : 0);
-	return path_check_wishes(request);
+	return path_check_constraints(request);
 }
 
 const struct record_type multipath_record_type = {

@@ -9,7 +9,7 @@ static enum sa_status prepare(struct query *query)
 	const struct request *request = &query->request;
 
 	if (request_has(request, NODE_PORT_GUID))
-		query->outer = SPAN_ONLY(request->asked.node.info.port_guid);
+		query->outer = RANGE_ONLY(request->asked.node.info.port_guid);
 	return query_narrow_by_lid(query);
 }
 

@@ -36,15 +36,15 @@ static void offer_lid_pair(struct query *query, const struct path_end *from, uns
 			   const struct path_end *to, unsigned to_offset)
 {
 	const struct request *request = &query->request;
-	struct path_question question = { from->port,
-					  to->port,
-					  from->first_lid + from_offset,
-					  to->first_lid + to_offset,
-					  request->asked.path,
-					  request->header.components };
+	struct path_query wanted = { from->port,
+				     to->port,
+				     from->first_lid + from_offset,
+				     to->first_lid + to_offset,
+				     request->asked.path,
+				     request->header.components };
 	struct path path;
 	enum path_outcome outcome =
-		path_find(request->sa->config, request->sa->state, &question, &path);
+		path_find(request->sa->config, request->sa->state, &wanted, &path);
 
 	query_spend(query, 1);
 	query->ask_again |= (outcome == PATH_NO_ROUTE && is_being_repaired(path.there)) ||
@@ -99,7 +99,7 @@ static struct path_end asked_end(const struct query *query, const struct endport
 }
 
 /* The ports that one end may be. A GID and a LID must agree. */
-static struct span asked_span(const struct request *request, bool is_source)
+static struct key_range asked_range(const struct request *request, bool is_source)
 {
 	const struct sa_path_record *asked = &request->asked.path;
 	bool has_gid = request_has(request, is_source ? PATH_SGID : PATH_DGID);
@@ -112,8 +112,8 @@ static struct span asked_span(const struct request *request, bool is_source)
 		by_lid = state_endport_by_lid(request->sa->state,
 					      is_source ? asked->slid : asked->dlid);
 	if (has_gid && has_lid && by_gid != by_lid)
-		return SPAN_NONE;
-	return has_gid || has_lid ? span_of_port(has_gid ? by_gid : by_lid) : SPAN_ALL;
+		return RANGE_NONE;
+	return has_gid || has_lid ? range_of_port(has_gid ? by_gid : by_lid) : RANGE_ALL;
 }
 
 static void offer_group(struct query *query)
@@ -142,7 +142,7 @@ static void offer_group(struct query *query)
 	query_offer(query, &record);
 }
 
-/* The outer span is of sources, and the inner of destinations. */
+/* The outer range is of sources, and the inner of destinations. */
 static bool offer_next(struct query *query)
 {
 	const struct request *request = &query->request;
@@ -152,7 +152,7 @@ static bool offer_next(struct query *query)
 		return false;
 	}
 
-	struct span later_sources = query->outer;
+	struct key_range later_sources = query->outer;
 	const struct endport *source = query_next_port(query, &later_sources);
 	const struct endport *destination = source ? query_next_port(query, &query->inner) : NULL;
 
@@ -166,25 +166,25 @@ static bool offer_next(struct query *query)
 		return false;
 	if (!source || query->inner.over) {
 		query->outer = later_sources;
-		query->inner = asked_span(request, false);
+		query->inner = asked_range(request, false);
 	}
 	return request->header.mad.method != METHOD_GET || !query->found;
 }
 
-enum sa_status path_check_wishes(const struct request *request)
+enum sa_status path_check_constraints(const struct request *request)
 {
 	const struct sa_path_record *asked = &request->asked.path;
 	uint64_t components = request->header.components;
 
-	return request_check_wishes(request, path_mtu_wish(asked, components),
-				    path_rate_wish(asked, components));
+	return request_check_constraints(request, path_mtu_constraint(asked, components),
+					 path_rate_constraint(asked, components));
 }
 
 static enum sa_status prepare(struct query *query)
 {
-	query->outer = asked_span(&query->request, true);
-	query->inner = asked_span(&query->request, false);
-	return path_check_wishes(&query->request);
+	query->outer = asked_range(&query->request, true);
+	query->inner = asked_range(&query->request, false);
+	return path_check_constraints(&query->request);
 }
 
 const struct record_type path_record_type = {

@@ -16,7 +16,7 @@ struct path_end {
 };
 
 struct path_end path_whole_port(const struct query *query, const struct endport *port);
-enum sa_status path_check_wishes(const struct request *request);
+enum sa_status path_check_constraints(const struct request *request);
 unsigned paths_wanted(const struct request *request);
 void paths_offer(struct query *query, const struct path_end *from, const struct path_end *to,
 		 unsigned wanted);

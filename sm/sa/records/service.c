@@ -30,7 +30,7 @@ static enum sa_status prepare(struct query *query)
 	struct gid gid = request->asked.service.gid;
 
 	if (request_has(request, SERVICE_GID) && !gid_is_multicast(gid))
-		query->outer = span_of_port(port_of(request, gid));
+		query->outer = range_of_port(port_of(request, gid));
 	return SA_OK;
 }
 

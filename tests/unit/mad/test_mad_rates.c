@@ -69,9 +69,9 @@ TEST(an_older_port_is_given_a_code_that_it_knows)
 	assert_int_equal(rate_mbps(rate_known_to(rate_code(800000), &xdr)), 800000);
 }
 
-static int granted(enum scale scale, enum selector selector, uint8_t wished, uint8_t best)
+static int granted(enum scale scale, enum selector selector, uint8_t asked, uint8_t best)
 {
-	return wish_grant((struct wish){ scale, selector, wished }, &best) ? best : -1;
+	return constraint_apply((struct constraint){ scale, selector, asked }, &best) ? best : -1;
 }
 
 TEST(selectors_compare_speeds_and_not_codes)

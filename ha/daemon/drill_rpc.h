@@ -4,15 +4,15 @@
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/peer_mail.h"
 
-struct drill_desk *drill_desk_new(struct daemon *daemon);
+struct drill_rpc *drill_rpc_new(struct daemon *daemon);
 /* After the twin. */
-void drill_desk_free(struct drill_desk *desk);
+void drill_rpc_free(struct drill_rpc *rpc);
 
 command_function command_drill, command_drill_report;
-letter_reader drill_desk_read_order, drill_desk_read_news, drill_desk_read_summons,
-	drill_desk_read_testimony;
+letter_reader drill_rpc_on_request, drill_rpc_on_progress, drill_rpc_on_page_request,
+	drill_rpc_on_page;
 
 /* On either head. */
-bool drill_desk_is_busy(const struct drill_desk *desk);
+bool drill_rpc_is_busy(const struct drill_rpc *rpc);
 /* The report of the last drill that passed or failed, borrowed, or NULL. */
-json_t *drill_desk_last_result(const struct drill_desk *desk);
+json_t *drill_rpc_last_result(const struct drill_rpc *rpc);

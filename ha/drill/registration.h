@@ -3,7 +3,7 @@
 
 #include "ha/drill/sa_client.h"
 
-struct claim {
+struct registration {
 	enum record_kind kind;
 	uint64_t guid;	   /* the port that holds it; zero for a group */
 	uint64_t gid_guid; /* that GUID, or an alias */
@@ -12,8 +12,12 @@ struct claim {
 };
 
 /* Returns false for a record that need not survive the drill. */
-bool claim_make(struct scene *scene, const struct change *change, struct claim *claim);
-void claim_question(const struct scene *scene, const struct claim *claim, struct sa_get *get);
-bool claim_is_replicated(const struct scene *scene, const struct claim *claim);
+bool registration_from_change(struct drill_env *env, const struct change *change,
+			      struct registration *registration);
+void registration_encode_get(const struct drill_env *env, const struct registration *registration,
+			     struct sa_get *get);
+bool registration_is_replicated(const struct drill_env *env,
+				const struct registration *registration);
 /* Enters the outcome in the report. */
-void claim_judge(struct scene *scene, const struct claim *claim, bool has_survived);
+void registration_report(struct drill_env *env, const struct registration *registration,
+			 bool has_survived);

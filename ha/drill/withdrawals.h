@@ -8,14 +8,14 @@
 #include "sm/model/state.h"
 
 /* Past this, what hosts withdraw counts as lost. */
-#define WITNESS_MARKS_MAX (1U << 20)
+#define WITHDRAWALS_MAX (1U << 20)
 
 /* Never zero. A clash can only hide a fault, and is too rare to matter. */
-uint32_t mark_of_group(struct gid mgid);
-uint32_t mark_of_member(struct gid mgid, uint64_t gid_guid);
-uint32_t mark_of_aliases(uint64_t port_guid);
-uint32_t mark_of_service(uint64_t id, uint64_t gid_guid);
-uint32_t mark_of_subscription(uint64_t port_guid, uint16_t trap_number);
+uint32_t group_key(struct gid mgid);
+uint32_t member_key(struct gid mgid, uint64_t gid_guid);
+uint32_t aliases_key(uint64_t port_guid);
+uint32_t service_key(uint64_t id, uint64_t gid_guid);
+uint32_t subscription_key(uint64_t port_guid, uint16_t trap_number);
 
 /* Appends to an array of uint32_t. Any packet will do. */
-void witness_mad(GArray *marks, const struct state *state, const struct mad_packet *packet);
+void withdrawals_note_mad(GArray *keys, const struct state *state, const struct mad_packet *packet);

@@ -1,15 +1,15 @@
 /* A stream of path queries to whichever LID our own port names as master, and its longest gap. */
 #pragma once
 
-#include "ha/drill/scene.h"
+#include "ha/drill/env.h"
 #include "sm/mad/attributes.h"
 
-struct pulse *pulse_new(struct scene *scene);
+struct path_probe *path_probe_new(struct drill_env *env);
 /* A gap that is still open counts. */
-void pulse_free(struct pulse *pulse);
+void path_probe_free(struct path_probe *probe);
 
 /* When the last query to be answered was sent, or zero. */
-uint64_t pulse_proven_us(const struct pulse *pulse);
+uint64_t path_probe_answered_us(const struct path_probe *probe);
 
 /* Returns whether the response was ours. */
-bool pulse_receive_smp(struct pulse *pulse, const struct smp *smp, bool timed_out);
+bool path_probe_receive_smp(struct path_probe *probe, const struct smp *smp, bool timed_out);

@@ -1,0 +1,303 @@
+/*
+ * A hop that loses probes is only a suspect. The fault may be the agent that should have answered,
+ * an earlier hop that got through by luck, or a link that is simply down. Each stage rules out one.
+ */
+#include "sm/health/link_test.h"
+
+#include "sm/base/counter.h"
+#include "sm/base/timer.h"
+#include "sm/model/port_id.h"
+
+#include <errno.h>
+
+COUNTER(links_probed, "Links tested for loss with a burst of SMPs.");
+
+/* A link that has been judged is not probed again for this long. */
+#define RETEST_AFTER_US US_PER_S
+
+enum {
+	MAX_QUEUED_ROUTES = 256,
+	PROBES_IN_FLIGHT = 2, /* so few that they cannot overrun an agent themselves */
+	LOSSY_LOSSES = 2,
+	SILENT_LOSSES = 6, /* with no answer at all: a host that has hung, not a bad link */
+	CONTROL_FACTOR = 3,
+	MAX_STEPS_BACK = 3,
+};
+
+enum stage {
+	STAGE_ACROSS,	 /* to the node beyond the link */
+	STAGE_ECHO,	 /* across and back, so that the node before the link answers */
+	STAGE_CONTROL,	 /* to the node before the link, which must lose none */
+	STAGE_PORT_STATE /* one reading of the nearer port */
+};
+
+struct burst {
+	enum stage stage;
+	struct smp_route route;
+	uint16_t attribute;
+	uint32_t modifier;
+	unsigned left, in_flight, answered, lost;
+	bool has_echo; /* that can tell a silent agent from a dead link */
+	bool link_is_up;
+};
+
+struct link_test {
+	struct subnet *subnet;
+	void (*found)(void *context, const struct port *port);
+	void *context;
+	/* Its own, so that probes do not queue behind the SMPs that the bad link is holding up. */
+	struct smp_window *window;
+	GQueue routes; /* struct dr_path; the first is being walked */
+	GTree *tested;
+	struct timer forget;
+
+	unsigned hop, steps_back; /* hop 0 is our own link */
+	bool is_cancelled;
+	struct burst burst;
+};
+
+static void start_walk(struct link_test *test);
+
+/* The port by which the present hop leaves, if its link is still there. */
+static const struct port *near_port(struct link_test *test)
+{
+	const struct port *egress[SMP_MAX_HOPS];
+	unsigned count = dr_routes_trace(subnet_routes(test->subnet),
+					 g_queue_peek_head(&test->routes), egress);
+
+	return test->hop < count && egress[test->hop]->far ? egress[test->hop] : NULL;
+}
+
+static bool has_seen_enough(const struct link_test *test)
+{
+	const struct burst *burst = &test->burst;
+
+	if (test->is_cancelled || !burst->left)
+		return true;
+	if (burst->stage == STAGE_CONTROL)
+		return burst->lost;
+	return burst->lost >= (burst->answered || burst->has_echo ? LOSSY_LOSSES : SILENT_LOSSES);
+}
+
+static void on_reply(void *context, const struct smp_result *result);
+
+static void send_probes(struct link_test *test)
+{
+	struct burst *burst = &test->burst;
+
+	for (; burst->in_flight < PROBES_IN_FLIGHT && !has_seen_enough(test); burst->left--) {
+		burst->in_flight++;
+		smp_send(test->window, &(struct smp_request){ .attribute = burst->attribute,
+							      .modifier = burst->modifier,
+							      .fixed_route = &burst->route,
+							      .done = on_reply,
+							      .context = test });
+	}
+}
+
+static void start_burst(struct link_test *test, const struct port *near, enum stage stage)
+{
+	const struct subnet *subnet = test->subnet;
+	struct burst *burst = &test->burst;
+
+	*burst = (struct burst){ .stage = stage,
+				 .route.path = *(struct dr_path *)g_queue_peek_head(&test->routes),
+				 .attribute = SMP_NODE_INFO,
+				 .left = MAX(subnet_config(subnet)->link_probe_count,
+					     LOSSY_LOSSES) };
+	burst->has_echo =
+		node_is_switch(near->node) && far_switch(near) && test->hop + 2 <= SMP_MAX_HOPS;
+	burst->route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
+					  stage == STAGE_ACROSS ? near->far : near, 0);
+	burst->route.path.hops = test->hop + (stage <= STAGE_ECHO);
+	if (stage == STAGE_ECHO) {
+		burst->route.path.ports[burst->route.path.hops++] = near->far->number;
+	} else if (stage == STAGE_CONTROL) {
+		burst->left *= CONTROL_FACTOR;
+	} else if (stage == STAGE_PORT_STATE) {
+		burst->attribute = SMP_PORT_INFO;
+		burst->modifier = port_info_modifier(near);
+		burst->left = 1;
+	}
+	send_probes(test);
+}
+
+static void end_walk(struct link_test *test)
+{
+	g_free(g_queue_pop_head(&test->routes));
+	start_walk(test);
+}
+
+static void mark_tested(struct link_test *test, const struct port *near)
+{
+	port_set_add(test->tested, port_id_of(near));
+	timer_start_within(&test->forget, RETEST_AFTER_US);
+}
+
+/* Returns false if the route has no hop left that can be judged. */
+static bool probe_next_hop(struct link_test *test)
+{
+	const struct dr_path *path = g_queue_peek_head(&test->routes);
+
+	for (const struct port *near; (near = near_port(test)); test->hop++) {
+		struct port_id id = port_id_of(near);
+
+		if (link_quarantine(near) && test->hop + 1 < path->hops)
+			return false;
+		if (!g_tree_lookup(test->tested, &id)) {
+			counter_add(subnet_runtime(test->subnet), &links_probed, 1);
+			start_burst(test, near, STAGE_ACROSS);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void start_walk(struct link_test *test)
+{
+	for (; test->routes.length; g_free(g_queue_pop_head(&test->routes))) {
+		test->hop = test->steps_back = 0;
+		test->is_cancelled = false;
+		if (probe_next_hop(test))
+			return;
+	}
+}
+
+/* Returns whether the walk goes on. */
+static bool evaluate_burst(struct link_test *test, const struct port *near)
+{
+	const struct burst *burst = &test->burst;
+	bool is_lossy = burst->lost >= LOSSY_LOSSES;
+
+	if (burst->stage == STAGE_ACROSS && is_lossy && burst->has_echo) {
+		start_burst(test, near, STAGE_ECHO);
+	} else if (burst->stage <= STAGE_ECHO) {
+		if (!is_lossy || (burst->stage == STAGE_ACROSS && !burst->answered)) {
+			mark_tested(test, near);
+			return probe_next_hop(test);
+		}
+		start_burst(test, near, STAGE_CONTROL);
+	} else if (burst->stage == STAGE_CONTROL && !burst->lost) {
+		start_burst(test, near, STAGE_PORT_STATE);
+	} else if (burst->stage == STAGE_CONTROL) {
+		if (!test->hop || test->steps_back++ == MAX_STEPS_BACK)
+			return false;
+		test->hop--;
+		start_burst(test, near_port(test), STAGE_ACROSS);
+	} else {
+		mark_tested(test, near);
+		if (burst->link_is_up)
+			test->found(test->context, near);
+		return false;
+	}
+	return true;
+}
+
+static void on_reply(void *context, const struct smp_result *result)
+{
+	struct link_test *test = context;
+	struct burst *burst = &test->burst;
+	const struct port *near = near_port(test);
+
+	burst->in_flight--;
+	++*(result->error == -ETIMEDOUT ? &burst->lost : &burst->answered);
+	test->is_cancelled |= !near;
+	if (near && !result->error && result->attribute == SMP_PORT_INFO) {
+		struct port_info info;
+
+		wire_decode(&port_info_layout, result->data, &info);
+		burst->link_is_up = info.state >= MAX(near->info.state, PORT_INIT);
+	}
+	send_probes(test);
+	if (!burst->in_flight && (!near || test->is_cancelled || !evaluate_burst(test, near)))
+		end_walk(test);
+}
+
+void link_test_route(struct link_test *test, const struct dr_path *path)
+{
+	if (!subnet_config(test->subnet)->link_probe_count ||
+	    test->routes.length == MAX_QUEUED_ROUTES)
+		return;
+	for (const GList *queued = test->routes.head; queued; queued = queued->next)
+		if (dr_path_equal(queued->data, path))
+			return;
+	g_queue_push_tail(&test->routes, g_memdup2(path, sizeof *path));
+	if (test->routes.length == 1)
+		start_walk(test);
+}
+
+void link_test_port(struct link_test *test, const struct port *port)
+{
+	struct dr_path one, other;
+
+	if (!port->far)
+		return;
+
+	bool has_one = dr_routes_beyond(subnet_routes(test->subnet), port, &one);
+
+	/* The way to the farther end may itself cross the link. */
+	if (dr_routes_beyond(subnet_routes(test->subnet), port->far, &other) &&
+	    (!has_one || other.hops < one.hops))
+		link_test_route(test, &other);
+	else if (has_one)
+		link_test_route(test, &one);
+}
+
+void link_test_link_went_down(struct link_test *test, const struct port *port)
+{
+	const struct port *egress[SMP_MAX_HOPS];
+	const struct dr_path *path = g_queue_peek_head(&test->routes);
+	unsigned count = path ? dr_routes_trace(subnet_routes(test->subnet), path, egress) : 0;
+
+	for (unsigned i = 0; i < count; i++)
+		test->is_cancelled |= egress[i] == port || egress[i] == port->far;
+}
+
+bool link_test_receive(struct link_test *test, const struct smp *smp, bool timed_out)
+{
+	return smp_window_receive(test->window, smp, timed_out);
+}
+
+static void forget_tested(void *context)
+{
+	g_tree_remove_all(((struct link_test *)context)->tested);
+}
+
+static struct smp_limits limits_of(const struct config *config)
+{
+	return (struct smp_limits){ PROBES_IN_FLIGHT, PROBES_IN_FLIGHT, config->transaction_timeout,
+				    0 };
+}
+
+void link_test_config_changed(struct link_test *test)
+{
+	smp_window_set_limits(test->window, limits_of(subnet_config(test->subnet)));
+}
+
+struct link_test *link_test_new(struct subnet *subnet,
+				void (*found)(void *context, const struct port *port),
+				void *context)
+{
+	struct link_test *test = g_new(struct link_test, 1);
+	struct smp_window_setup setup = {
+		.runtime = subnet_runtime(subnet),
+		.limits = limits_of(subnet_config(subnet)),
+	};
+
+	*test = (struct link_test){ .subnet = subnet,
+				    .found = found,
+				    .context = context,
+				    .window = smp_window_new(&setup),
+				    .tested = port_set_new() };
+	timer_init(&test->forget, subnet_runtime(subnet), forget_tested, test);
+	return test;
+}
+
+void link_test_free(struct link_test *test)
+{
+	timer_stop(&test->forget);
+	smp_window_free(test->window);
+	g_queue_clear_full(&test->routes, g_free);
+	g_tree_unref(test->tested);
+	g_free(test);
+}
