@@ -31,60 +31,67 @@ struct field {
 
 struct schema {
 	unsigned key_fields;
-	bool durable;
 	const struct field *fields;
 };
 
-/* clang-format off */
-#define FIELDS(...) (const struct field[]){ __VA_ARGS__, { 0 } }
+#define SCHEMA(name, key_fields, ...)                                                              \
+	static const struct field name##_fields[] = { __VA_ARGS__, { 0 } };                        \
+	static const struct schema name##_schema = { key_fields, name##_fields }
 
-static const struct schema schemas[RECORD_KIND_COUNT] = {
-	[RECORD_SUBNET] = { 0, true, FIELDS(
-		PLAIN(subnet, term), PLAIN(subnet, master_guid), PLAIN(subnet, standby_guid),
-		PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, needs_rebalance),
-		PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key), PLAIN(subnet, qos_hash)) },
-	[RECORD_NODE] = { 1, false, FIELDS(
-		PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
-		WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank)) },
-	[RECORD_PORT] = { 2, false, FIELDS(
-		PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
-		WIRED(port, info, &port_info_layout)) },
-	[RECORD_LINK] = { 2, false, FIELDS(
-		PLAIN(link, node_guid), PLAIN(link, number), PLAIN(link, far_guid),
-		PLAIN(link, far_number)) },
-	[RECORD_LFT] = { 2, false, FIELDS(
-		PLAIN(lft, node_guid), PLAIN(lft, block), PLAIN(lft, ports)) },
-	[RECORD_MFT] = { 3, false, FIELDS(
-		PLAIN(mft, node_guid), PLAIN(mft, block), PLAIN(mft, position),
-		WIRED(mft, entries, &mft_block_layout)) },
-	[RECORD_ENDPORT] = { 1, true, FIELDS(
-		PLAIN(endport, guid), PLAIN(endport, lid), PLAIN(endport, lmc),
-		PLAIN(endport, in_service), PLAIN(endport, needs_reregister),
-		PLAIN(endport, generation), PLAIN(endport, pending_guid_blocks)) },
-	[RECORD_PKEY] = { 2, true, FIELDS(
-		PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout)) },
-	[RECORD_ALIAS] = { 2, true, FIELDS(
-		PLAIN(alias, guid), PLAIN(alias, index), PLAIN(alias, alias),
-		PLAIN(alias, generation)) },
-	[RECORD_SERVICE] = { 4, true, FIELDS(
-		PLAIN(service, guid), PLAIN(service, id), PLAIN(service, gid_guid),
-		PLAIN(service, pkey), WIRED(service, attribute, &sa_service_record_layout),
-		PLAIN(service, generation)) },
-	[RECORD_SUBSCRIPTION] = { 2, true, FIELDS(
-		PLAIN(subscription, guid), WIRED(subscription, info, &inform_info_layout),
-		PLAIN(subscription, sl), PLAIN(subscription, pkey), PLAIN(subscription, needs_grh),
-		PLAIN(subscription, gid_guid), PLAIN(subscription, generation)) },
-	[RECORD_GROUP] = { 1, true, FIELDS(
-		PLAIN(group, mlid), WIRED(group, attribute, &sa_member_record_layout),
-		PLAIN(group, permanent), PLAIN(group, retired)) },
-	[RECORD_MEMBER] = { 2, true, FIELDS(
-		PLAIN(member, mlid), PLAIN(member, gid_guid), PLAIN(member, guid),
-		PLAIN(member, join_state), PLAIN(member, proxy_guid), PLAIN(member, generation)) },
-	[RECORD_QUARANTINE] = { 2, true, FIELDS(
-		PLAIN(quarantine, node_guid), PLAIN(quarantine, number), PLAIN(quarantine, reason),
-		PLAIN(quarantine, relapses), PLAIN(quarantine, in_force)) },
-};
+/* clang-format off */
+SCHEMA(subnet, 0,
+	PLAIN(subnet, term), PLAIN(subnet, master_guid), PLAIN(subnet, standby_guid),
+	PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, needs_rebalance),
+	PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key), PLAIN(subnet, qos_hash));
+SCHEMA(node, 1,
+	PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
+	WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank));
+SCHEMA(port, 2,
+	PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
+	WIRED(port, info, &port_info_layout));
+SCHEMA(link, 2,
+	PLAIN(link, node_guid), PLAIN(link, number), PLAIN(link, far_guid),
+	PLAIN(link, far_number));
+SCHEMA(lft, 2,
+	PLAIN(lft, node_guid), PLAIN(lft, block), PLAIN(lft, ports));
+SCHEMA(mft, 3,
+	PLAIN(mft, node_guid), PLAIN(mft, block), PLAIN(mft, position),
+	WIRED(mft, entries, &mft_block_layout));
+SCHEMA(endport, 1,
+	PLAIN(endport, guid), PLAIN(endport, lid), PLAIN(endport, lmc),
+	PLAIN(endport, in_service), PLAIN(endport, needs_reregister),
+	PLAIN(endport, generation), PLAIN(endport, pending_guid_blocks));
+SCHEMA(pkey, 2,
+	PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout));
+SCHEMA(alias, 2,
+	PLAIN(alias, guid), PLAIN(alias, index), PLAIN(alias, alias),
+	PLAIN(alias, generation));
+SCHEMA(service, 4,
+	PLAIN(service, guid), PLAIN(service, id), PLAIN(service, gid_guid),
+	PLAIN(service, pkey), WIRED(service, attribute, &sa_service_record_layout),
+	PLAIN(service, generation));
+SCHEMA(subscription, 2,
+	PLAIN(subscription, guid), WIRED(subscription, info, &inform_info_layout),
+	PLAIN(subscription, sl), PLAIN(subscription, pkey), PLAIN(subscription, needs_grh),
+	PLAIN(subscription, gid_guid), PLAIN(subscription, generation));
+SCHEMA(group, 1,
+	PLAIN(group, mlid), WIRED(group, attribute, &sa_member_record_layout),
+	PLAIN(group, permanent), PLAIN(group, retired));
+SCHEMA(member, 2,
+	PLAIN(member, mlid), PLAIN(member, gid_guid), PLAIN(member, guid),
+	PLAIN(member, join_state), PLAIN(member, proxy_guid), PLAIN(member, generation));
+SCHEMA(quarantine, 2,
+	PLAIN(quarantine, node_guid), PLAIN(quarantine, number), PLAIN(quarantine, reason),
+	PLAIN(quarantine, relapses), PLAIN(quarantine, in_force));
 /* clang-format on */
+
+/* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */
+#define SCHEMA_ROW(NAME, name, source) &name##_schema,
+#define CHECK_TAG(NAME, name, source)                                                              \
+	static_assert(PB__CHANGE__RECORD_##NAME == (int)RECORD_##NAME + FIRST_RECORD_TAG, #name);
+
+static const struct schema *const schemas[] = { RECORD_KINDS(SCHEMA_ROW) };
+RECORD_KINDS(CHECK_TAG)
 
 /* Field 0 of a Change is `removed`. */
 static const ProtobufCFieldDescriptor *change_field(enum record_kind kind)
@@ -103,11 +110,6 @@ static ProtobufCMessage **record_of(const Pb__Change *message)
 	return (ProtobufCMessage **)&message->subnet;
 }
 
-bool codec_is_durable(enum record_kind kind)
-{
-	return schemas[kind].durable;
-}
-
 const char *codec_kind_name(enum record_kind kind)
 {
 	return change_field(kind)->name;
@@ -121,12 +123,12 @@ unsigned codec_field_count(enum record_kind kind)
 bool codec_matches_proto(enum record_kind kind)
 {
 	const ProtobufCMessageDescriptor *message = message_of(kind);
-	const struct field *fields = schemas[kind].fields;
+	const struct field *fields = schemas[kind]->fields;
 
 	for (unsigned i = 0; i < message->n_fields; i++)
 		if (g_strcmp0(fields[i].name, message->fields[i].name))
 			return false;
-	return !fields[message->n_fields].name && change_field(kind)->id == kind + FIRST_RECORD_TAG;
+	return !fields[message->n_fields].name;
 }
 
 static size_t scalar_size(ProtobufCType type)
@@ -137,7 +139,7 @@ static size_t scalar_size(ProtobufCType type)
 /* A field in a form that no compiler or processor affects. Returns its length. */
 static size_t portable_form(const struct change *change, unsigned index, uint8_t *out)
 {
-	const struct field *field = &schemas[change->kind].fields[index];
+	const struct field *field = &schemas[change->kind]->fields[index];
 	const char *member = (const char *)change_record(change) + field->offset;
 
 	if (field->layout) {
@@ -159,7 +161,7 @@ void codec_append_key(GByteArray *bytes, const struct change *change)
 {
 	uint8_t form[BLOB_ROOM];
 
-	for (unsigned i = 0; i < schemas[change->kind].key_fields; i++)
+	for (unsigned i = 0; i < schemas[change->kind]->key_fields; i++)
 		g_byte_array_append(bytes, form, portable_form(change, i, form));
 }
 
@@ -183,7 +185,7 @@ uint64_t codec_hash(const struct change *change, unsigned field_count)
 
 void codec_append(GByteArray *bytes, const struct change *change)
 {
-	const struct schema *schema = &schemas[change->kind];
+	const struct schema *schema = schemas[change->kind];
 	const ProtobufCMessageDescriptor *descriptor = message_of(change->kind);
 	unsigned field_count = change->removed ? schema->key_fields : descriptor->n_fields;
 	_Alignas(max_align_t) char record[MESSAGE_ROOM];
@@ -256,7 +258,7 @@ static bool deliver(const Pb__Change *message, const struct change_sink *sink)
 	change.kind = (enum record_kind)(message->record_case - FIRST_RECORD_TAG);
 	change.removed = message->removed;
 	for (unsigned i = 0; i < record->descriptor->n_fields; i++) {
-		const struct field *field = &schemas[change.kind].fields[i];
+		const struct field *field = &schemas[change.kind]->fields[i];
 		const ProtobufCFieldDescriptor *source = &record->descriptor->fields[i];
 
 		if (!read_field(field, source, (const char *)record + source->offset,

@@ -15,8 +15,6 @@ MUST_CHECK int codec_decode(const uint8_t *bytes, size_t size, const struct chan
 /* Appends bytes that are equal exactly for records of one kind that have the same key. */
 void codec_append_key(GByteArray *bytes, const struct change *change);
 
-/* Whether records of a kind are kept on disk. The others are read from the fabric again. */
-bool codec_is_durable(enum record_kind kind);
 const char *codec_kind_name(enum record_kind kind);
 
 /* Fields are only ever added, so two releases both know the first of them. */

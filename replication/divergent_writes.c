@@ -6,8 +6,8 @@ enum {
 	FRAME_SIZE = 32 << 10
 };
 
-/* The indexes of the latest changes. Zero once they are of no more interest. */
-struct mark {
+/* The log indexes of its latest change and registration. Zero once the peer need not know. */
+struct entry {
 	uint64_t key; /* a port's GUID, or an MLID */
 	uint64_t changed, registered;
 };
@@ -19,83 +19,64 @@ struct divergent_writes {
 
 struct divergent_writes *divergent_writes_new(void)
 {
-	struct divergent_writes *divergent_writes = g_new(struct divergent_writes, 1);
+	struct divergent_writes *writes = g_new(struct divergent_writes, 1);
 
-	*divergent_writes =
-		(struct divergent_writes){ guid_tree_new(g_free), guid_tree_new(g_free), 0 };
-	return divergent_writes;
+	*writes = (struct divergent_writes){ guid_tree_new(g_free), guid_tree_new(g_free), 0 };
+	return writes;
 }
 
-void divergent_writes_free(struct divergent_writes *divergent_writes)
+void divergent_writes_free(struct divergent_writes *writes)
 {
-	g_tree_unref(divergent_writes->ports);
-	g_tree_unref(divergent_writes->groups);
-	g_free(divergent_writes);
+	g_tree_unref(writes->ports);
+	g_tree_unref(writes->groups);
+	g_free(writes);
 }
 
-static struct mark *mark_of(GTree *marks, uint64_t key)
+static struct entry *entry_of(GTree *entries, uint64_t key)
 {
-	struct mark *mark = g_tree_lookup(marks, &key);
+	struct entry *entry = g_tree_lookup(entries, &key);
 
-	if (!mark) {
-		mark = g_new0(struct mark, 1);
-		mark->key = key;
-		g_tree_insert(marks, &mark->key, mark);
+	if (!entry) {
+		entry = g_new0(struct entry, 1);
+		entry->key = key;
+		g_tree_insert(entries, &entry->key, entry);
 	}
-	return mark;
+	return entry;
 }
 
-static uint64_t registrant(const struct change *change)
-{
-	switch (change->kind) {
-	case RECORD_ALIAS:
-		return change->alias.guid;
-	case RECORD_SERVICE:
-		return change->service.guid;
-	case RECORD_SUBSCRIPTION:
-		return change->subscription.guid;
-	case RECORD_MEMBER:
-		return change->member.guid;
-	default:
-		return 0;
-	}
-}
-
-void divergent_writes_note(struct divergent_writes *divergent_writes, const struct state *state,
+void divergent_writes_note(struct divergent_writes *writes, const struct state *state,
 			   const struct change *change)
 {
 	const struct endport *owner =
-		change->removed ? state_endport(state, registrant(change)) : NULL;
+		change->removed ? state_endport(state, change_registrant(change)) : NULL;
 
-	/* What goes with its port was never asked to go. A leave that was granted is news. */
+	/* Of removals, only a client's Delete counts: not those that a port's going down caused. */
 	if (change->removed && !(owner && owner->record.in_service))
 		return;
 	if (change->kind == RECORD_GROUP)
-		mark_of(divergent_writes->groups, change->group.mlid)->changed = state->serial;
+		entry_of(writes->groups, change->group.mlid)->changed = state->serial;
 	else if (change->kind == RECORD_ENDPORT)
-		mark_of(divergent_writes->ports, change->endport.guid)->changed = state->serial;
-	else if (registrant(change))
-		mark_of(divergent_writes->ports, registrant(change))->registered = state->serial;
+		entry_of(writes->ports, change->endport.guid)->changed = state->serial;
+	else if (change_registrant(change))
+		entry_of(writes->ports, change_registrant(change))->registered = state->serial;
 }
 
-static void settle(GTree *marks, uint64_t acknowledged, bool was_alone)
+static void prune(GTree *entries, uint64_t acknowledged, bool was_alone)
 {
-	EACH_VALUE(struct mark, mark, marks) {
-		if (!was_alone || mark->changed <= acknowledged)
-			mark->changed = 0;
-		if (!was_alone || mark->registered <= acknowledged)
-			mark->registered = 0;
+	EACH_VALUE(struct entry, entry, entries) {
+		if (!was_alone || entry->changed <= acknowledged)
+			entry->changed = 0;
+		if (!was_alone || entry->registered <= acknowledged)
+			entry->registered = 0;
 	}
 }
 
-void divergent_writes_prune(struct divergent_writes *divergent_writes, uint64_t acknowledged,
+void divergent_writes_prune(struct divergent_writes *writes, uint64_t acknowledged,
 			    uint64_t committed_alone)
 {
-	divergent_writes->committed_alone = MAX(divergent_writes->committed_alone, committed_alone);
-	settle(divergent_writes->ports, acknowledged,
-	       divergent_writes->committed_alone > acknowledged);
-	settle(divergent_writes->groups, acknowledged,
-	       divergent_writes->committed_alone > acknowledged);
+	writes->committed_alone = MAX(writes->committed_alone, committed_alone);
+	prune(writes->ports, acknowledged, writes->committed_alone > acknowledged);
+	prune(writes->groups, acknowledged, writes->committed_alone > acknowledged);
 }
 
 static void send_if_past(GByteArray *changes, size_t size, const struct peer_link *link)
@@ -106,26 +87,26 @@ static void send_if_past(GByteArray *changes, size_t size, const struct peer_lin
 	}
 }
 
-void divergent_writes_send(const struct divergent_writes *divergent_writes,
-			   const struct state *state, const struct peer_link *link)
+void divergent_writes_send(const struct divergent_writes *writes, const struct state *state,
+			   const struct peer_link *link)
 {
 	g_autoptr(GByteArray) changes = g_byte_array_new();
 
-	EACH_VALUE(const struct mark, mark, divergent_writes->groups) {
-		const struct group *group = state_group(state, mark->key);
+	EACH_VALUE(const struct entry, entry, writes->groups) {
+		const struct group *group = state_group(state, entry->key);
 
-		if (mark->changed && group && !group->record.retired)
+		if (entry->changed && group && !group->record.retired)
 			codec_append(changes,
 				     &(struct change){ RECORD_GROUP, .group = group->record });
 		send_if_past(changes, FRAME_SIZE, link);
 	}
-	EACH_VALUE(const struct mark, mark, divergent_writes->ports) {
-		const struct endport *endport = state_endport(state, mark->key);
+	EACH_VALUE(const struct entry, entry, writes->ports) {
+		const struct endport *endport = state_endport(state, entry->key);
 
-		if ((mark->changed || mark->registered) && endport) {
+		if ((entry->changed || entry->registered) && endport) {
 			struct change change = { RECORD_ENDPORT, .endport = endport->record };
 
-			change.endport.needs_reregister = mark->registered;
+			change.endport.needs_reregister = entry->registered;
 			codec_append(changes, &change);
 		}
 		send_if_past(changes, FRAME_SIZE, link);

@@ -7,14 +7,14 @@
 #include "replication/frame.h"
 
 struct divergent_writes *divergent_writes_new(void);
-void divergent_writes_free(struct divergent_writes *divergent_writes);
+void divergent_writes_free(struct divergent_writes *writes);
 
 /* The change that has just been applied to the state. */
-void divergent_writes_note(struct divergent_writes *divergent_writes, const struct state *state,
+void divergent_writes_note(struct divergent_writes *writes, const struct state *state,
 			   const struct change *change);
 /* Forgets what the twin has, and what no client has been told. */
-void divergent_writes_prune(struct divergent_writes *divergent_writes, uint64_t acknowledged,
+void divergent_writes_prune(struct divergent_writes *writes, uint64_t acknowledged,
 			    uint64_t committed_alone);
-/* Sends it to the twin, for sm_adopt. */
-void divergent_writes_send(const struct divergent_writes *divergent_writes,
-			   const struct state *state, const struct peer_link *link);
+/* Sends it to the twin, which merges it into its own state. */
+void divergent_writes_send(const struct divergent_writes *writes, const struct state *state,
+			   const struct peer_link *link);

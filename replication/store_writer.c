@@ -1,6 +1,5 @@
 #include "replication/store_writer.h"
 
-#include "replication/codec.h"
 #include "replication/iterator.h"
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
@@ -30,7 +29,7 @@ struct backlog {
 
 struct write {
 	struct job job;
-	struct store_writer *store_writer; /* NULL once that is gone */
+	struct store_writer *writer; /* NULL once that is gone */
 	struct disk disk;
 	struct backlog backlog;
 	char *failure;
@@ -68,37 +67,36 @@ static void keep(void *context, const struct change *change)
 	backlog->count++;
 }
 
-static void start_over(struct store_writer *store_writer)
+static void start_over(struct store_writer *writer)
 {
-	backlog_clear(&store_writer->waiting);
-	store_writer->waiting.replaces_all = true;
-	store_writer->rewrite = (struct iterator){ 0 };
+	backlog_clear(&writer->waiting);
+	writer->waiting.replaces_all = true;
+	writer->rewrite = (struct iterator){ 0 };
 }
 
-static bool has_work(const struct store_writer *store_writer)
+static bool has_work(const struct store_writer *writer)
 {
-	return store_writer->waiting.replaces_all || store_writer->waiting.count;
+	return writer->waiting.replaces_all || writer->waiting.count;
 }
 
-static void schedule(struct store_writer *store_writer)
+static void schedule(struct store_writer *writer)
 {
-	uint64_t delay_us = store_writer->is_urgent ? 0 : GATHER_US;
+	uint64_t delay_us = writer->is_urgent ? 0 : GATHER_US;
 
-	if (has_work(store_writer) && !store_writer->write &&
-	    !timer_is_running(&store_writer->next))
-		timer_start(&store_writer->next, store_writer->has_failed ? RETRY_US : delay_us);
+	if (has_work(writer) && !writer->write && !timer_is_running(&writer->next))
+		timer_start(&writer->next, writer->has_failed ? RETRY_US : delay_us);
 }
 
 static void observe(void *context, const struct change *change)
 {
-	struct store_writer *store_writer = context;
+	struct store_writer *writer = context;
 
-	if (!codec_is_durable(change->kind))
+	if (!record_is_durable(change->kind))
 		return;
-	if (store_writer->write && store_writer->waiting.count >= MAX_WAITING_CHANGES)
-		start_over(store_writer);
-	keep(store_writer, change);
-	schedule(store_writer);
+	if (writer->write && writer->waiting.count >= MAX_WAITING_CHANGES)
+		start_over(writer);
+	keep(writer, change);
+	schedule(writer);
 }
 
 static void unpack(const GByteArray *chunk, GArray *changes)
@@ -126,27 +124,27 @@ static void write_batch(struct job *job)
 					   &(struct disk_batch){ backlog->replaces_all, changes });
 }
 
-static void conclude(struct store_writer *store_writer, const char *failure)
+static void conclude(struct store_writer *writer, const char *failure)
 {
-	store_writer->write = NULL;
-	store_writer->has_failed = failure;
-	timer_stop(&store_writer->slow);
+	writer->write = NULL;
+	writer->has_failed = failure;
+	timer_stop(&writer->slow);
 	if (failure) {
-		alarm_raise(store_writer->runtime, &disk_trouble, "the state cannot be stored: %s",
+		alarm_raise(writer->runtime, &disk_trouble, "the state cannot be stored: %s",
 			    failure);
-		start_over(store_writer);
+		start_over(writer);
 	} else {
-		alarm_clear(store_writer->runtime, &disk_trouble);
+		alarm_clear(writer->runtime, &disk_trouble);
 	}
-	schedule(store_writer);
+	schedule(writer);
 }
 
 static void finish_write(struct job *job)
 {
 	struct write *write = (struct write *)job;
 
-	if (write->store_writer)
-		conclude(write->store_writer, write->failure);
+	if (write->writer)
+		conclude(write->writer, write->failure);
 	backlog_clear(&write->backlog);
 	g_free(write->failure);
 	g_free(write);
@@ -154,78 +152,73 @@ static void finish_write(struct job *job)
 
 static void proceed(void *context)
 {
-	struct store_writer *store_writer = context;
-	struct iterator *iterator = &store_writer->rewrite;
+	struct store_writer *writer = context;
+	struct iterator *iterator = &writer->rewrite;
 
-	while (!iterator_is_done(iterator) && !codec_is_durable(iterator->kind))
+	while (!iterator_is_done(iterator) && !record_is_durable(iterator->kind))
 		iterator_skip_kind(iterator);
 	if (!iterator_is_done(iterator)) {
-		iterator_step(iterator, store_writer->state,
-			      &(struct change_sink){ keep, store_writer });
-		timer_start(&store_writer->next, 0);
+		iterator_step(iterator, writer->state, &(struct change_sink){ keep, writer });
+		timer_start(&writer->next, 0);
 		return;
 	}
-	store_writer->write = g_new(struct write, 1);
-	*store_writer->write = (struct write){ { write_batch, finish_write },
-					       store_writer,
-					       store_writer->disk,
-					       store_writer->waiting,
-					       NULL };
-	store_writer->waiting = (struct backlog){ 0 };
-	timer_start(&store_writer->slow, SLOW_US);
-	runtime_start_job(store_writer->runtime, &store_writer->write->job);
+	writer->write = g_new(struct write, 1);
+	*writer->write = (struct write){
+		{ write_batch, finish_write }, writer, writer->disk, writer->waiting, NULL
+	};
+	writer->waiting = (struct backlog){ 0 };
+	timer_start(&writer->slow, SLOW_US);
+	runtime_start_job(writer->runtime, &writer->write->job);
 }
 
 static void complain(void *context)
 {
-	struct store_writer *store_writer = context;
+	struct store_writer *writer = context;
 
-	alarm_raise(store_writer->runtime, &disk_trouble,
+	alarm_raise(writer->runtime, &disk_trouble,
 		    "the disk has been busy with one write for %d s", (int)(SLOW_US / US_PER_S));
 }
 
 struct store_writer *store_writer_new(struct runtime *runtime, const struct disk *disk,
 				      struct state *state)
 {
-	struct store_writer *store_writer = g_new(struct store_writer, 1);
+	struct store_writer *writer = g_new(struct store_writer, 1);
 
-	*store_writer = (struct store_writer){ runtime,
-					       *disk,
-					       state,
-					       { observe, store_writer },
-					       .rewrite = { RECORD_KIND_COUNT, 0 } };
-	state_observe(state, &store_writer->observer);
-	timer_init(&store_writer->next, runtime, proceed, store_writer);
-	timer_init(&store_writer->slow, runtime, complain, store_writer);
-	return store_writer;
+	*writer = (struct store_writer){
+		runtime, *disk, state, { observe, writer }, .rewrite = { RECORD_KIND_COUNT, 0 }
+	};
+	state_observe(state, &writer->observer);
+	timer_init(&writer->next, runtime, proceed, writer);
+	timer_init(&writer->slow, runtime, complain, writer);
+	return writer;
 }
 
-void store_writer_free(struct store_writer *store_writer)
+void store_writer_free(struct store_writer *writer)
 {
-	if (store_writer->write)
-		store_writer->write->store_writer = NULL;
-	timer_stop(&store_writer->next);
-	timer_stop(&store_writer->slow);
-	state_unobserve(store_writer->state, &store_writer->observer);
-	backlog_clear(&store_writer->waiting);
-	g_free(store_writer);
+	if (writer->write)
+		writer->write->writer = NULL;
+	timer_stop(&writer->next);
+	timer_stop(&writer->slow);
+	state_unobserve(writer->state, &writer->observer);
+	backlog_clear(&writer->waiting);
+	g_free(writer);
 }
 
-void store_writer_switch(struct store_writer *store_writer, struct state *state)
+void store_writer_switch(struct store_writer *writer, struct state *state)
 {
-	state_unobserve(store_writer->state, &store_writer->observer);
-	store_writer->state = state;
-	state_observe(state, &store_writer->observer);
-	start_over(store_writer);
-	schedule(store_writer);
+	state_unobserve(writer->state, &writer->observer);
+	writer->state = state;
+	state_observe(state, &writer->observer);
+	start_over(writer);
+	schedule(writer);
 }
 
-bool store_writer_flush(struct store_writer *store_writer)
+bool store_writer_flush(struct store_writer *writer)
 {
-	store_writer->is_urgent = true;
-	if (store_writer->has_failed)
-		return !store_writer->write;
-	if (timer_is_running(&store_writer->next))
-		timer_start(&store_writer->next, 0);
-	return !store_writer->write && !has_work(store_writer);
+	writer->is_urgent = true;
+	if (writer->has_failed)
+		return !writer->write;
+	if (timer_is_running(&writer->next))
+		timer_start(&writer->next, 0);
+	return !writer->write && !has_work(writer);
 }

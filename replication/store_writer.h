@@ -8,9 +8,9 @@
 struct store_writer *store_writer_new(struct runtime *runtime, const struct disk *disk,
 				      struct state *state);
 /* A write that is under way finishes by itself. */
-void store_writer_free(struct store_writer *store_writer);
+void store_writer_free(struct store_writer *writer);
 
 /* From now on the disk is to hold this state instead. */
-void store_writer_switch(struct store_writer *store_writer, struct state *state);
+void store_writer_switch(struct store_writer *writer, struct state *state);
 /* Writes without delay from now on, and says whether all has been tried. */
-bool store_writer_flush(struct store_writer *store_writer);
+bool store_writer_flush(struct store_writer *writer);

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-#define DECLARE_KIND(NAME, name)                                                                   \
+#define DECLARE_KIND(NAME, name, source)                                                           \
 	int name##_apply(struct state *state, const struct change *change);                        \
 	bool name##_list(const struct state *state, uint64_t *owner,                               \
 			 const struct change_sink *sink);

@@ -70,8 +70,7 @@ struct endport_record {
 	bool needs_reregister; /* it may hold registrations that we do not */
 	/* Rises when the port is told to reregister. Older registrations expire unless renewed. */
 	uint32_t generation;
-	uint32_t
-		pending_guid_blocks; /* a bit for each GUIDInfo block that is still to be written */
+	uint32_t pending_guid_blocks; /* a bit for each GUIDInfo block still to be written */
 };
 
 /* Key: guid, block. The slots that the port's keys have been given. */
@@ -143,26 +142,43 @@ struct quarantine_record {
 	bool in_force; /* otherwise the link is back in use, and only its record is kept */
 };
 
-/* NAME, and its member of struct change. New kinds go last: peers know the numbers. */
+/*
+ * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
+ * of struct change, and who is the source of such records:
+ *   FABRIC  the devices, so they are read again and not stored;
+ *   SM      the subnet manager;
+ *   CLIENT  the port that the member `guid` names, which makes them again when it reregisters.
+ */
 #define RECORD_KINDS(X)                                                                            \
-	X(SUBNET, subnet)                                                                          \
-	X(NODE, node)                                                                              \
-	X(PORT, port)                                                                              \
-	X(LINK, link)                                                                              \
-	X(LFT, lft)                                                                                \
-	X(MFT, mft)                                                                                \
-	X(ENDPORT, endport)                                                                        \
-	X(PKEY, pkey)                                                                              \
-	X(ALIAS, alias)                                                                            \
-	X(SERVICE, service)                                                                        \
-	X(SUBSCRIPTION, subscription)                                                              \
-	X(GROUP, group)                                                                            \
-	X(MEMBER, member)                                                                          \
-	X(QUARANTINE, quarantine)
+	X(SUBNET, subnet, SM)                                                                      \
+	X(NODE, node, FABRIC)                                                                      \
+	X(PORT, port, FABRIC)                                                                      \
+	X(LINK, link, FABRIC)                                                                      \
+	X(LFT, lft, FABRIC)                                                                        \
+	X(MFT, mft, FABRIC)                                                                        \
+	X(ENDPORT, endport, SM)                                                                    \
+	X(PKEY, pkey, SM)                                                                          \
+	X(ALIAS, alias, CLIENT)                                                                    \
+	X(SERVICE, service, CLIENT)                                                                \
+	X(SUBSCRIPTION, subscription, CLIENT)                                                      \
+	X(GROUP, group, SM)                                                                        \
+	X(MEMBER, member, CLIENT)                                                                  \
+	X(QUARANTINE, quarantine, SM)
 
-#define RECORD_ENUMERATOR(NAME, name) RECORD_##NAME,
-#define RECORD_MEMBER_OF_CHANGE(NAME, name) struct name##_record name;
-#define RECORD_SIZE(NAME, name) sizeof(struct name##_record),
+#define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
+#define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;
+#define RECORD_SIZE(NAME, name, source) sizeof(struct name##_record),
+#define RECORD_SOURCE(NAME, name, source) SOURCE_##source,
+#define RECORD_REGISTRANT(NAME, name, source) REGISTRANT_OF_##source(name),
+#define REGISTRANT_OF_FABRIC(name) NULL
+#define REGISTRANT_OF_SM(name) NULL
+#define REGISTRANT_OF_CLIENT(name) (&change->name.guid)
+
+enum record_source {
+	SOURCE_FABRIC,
+	SOURCE_SM,
+	SOURCE_CLIENT,
+};
 
 enum record_kind {
 	RECORD_KINDS(RECORD_ENUMERATOR) RECORD_KIND_COUNT
@@ -188,4 +204,19 @@ static inline size_t change_size(enum record_kind kind)
 	static const size_t record_sizes[] = { RECORD_KINDS(RECORD_SIZE) };
 
 	return offsetof(struct change, subnet) + record_sizes[kind];
+}
+
+static inline bool record_is_durable(enum record_kind kind)
+{
+	static const enum record_source sources[] = { RECORD_KINDS(RECORD_SOURCE) };
+
+	return sources[kind] != SOURCE_FABRIC;
+}
+
+/* The GUID of the port whose registration this is, or zero if it is none. */
+static inline uint64_t change_registrant(const struct change *change)
+{
+	const uint64_t *guids[] = { RECORD_KINDS(RECORD_REGISTRANT) };
+
+	return guids[change->kind] ? *guids[change->kind] : 0;
 }

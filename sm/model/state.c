@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#define KIND_ROW(NAME, name) [RECORD_##NAME] = { name##_apply, name##_list },
+#define KIND_ROW(NAME, name, source) [RECORD_##NAME] = { name##_apply, name##_list },
 
 static const struct {
 	int (*apply)(struct state *state, const struct change *change);

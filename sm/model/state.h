@@ -79,7 +79,7 @@ bool state_change(struct state *state, const struct change *change);
 #define CLEAR_PADDING(record)
 #endif
 
-#define RECORD_SHORTHANDS(NAME, name)                                                              \
+#define RECORD_SHORTHANDS(NAME, name, source)                                                      \
 	static inline bool state_put_##name(struct state *state,                                   \
 					    const struct name##_record *record)                    \
 	{                                                                                          \

@@ -15,7 +15,7 @@ static void keep(void *context, const struct change *change)
 {
 	struct reader *reader = context;
 
-	if (codec_is_durable(change->kind) && !change->removed &&
+	if (record_is_durable(change->kind) && !change->removed &&
 	    state_apply(reader->state, change) >= 0)
 		g_array_append_vals(reader->batch.changes, change, 1);
 }

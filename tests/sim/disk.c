@@ -42,7 +42,7 @@ static void store(struct sim_disk *disk, const struct change *change)
 	uint8_t kind = change->kind;
 	GByteArray *bytes = g_byte_array_append(g_byte_array_new(), &kind, 1);
 
-	assert(codec_is_durable(change->kind));
+	assert(record_is_durable(change->kind));
 	codec_append_key(bytes, change);
 
 	g_autoptr(GBytes) key = g_byte_array_free_to_bytes(bytes);

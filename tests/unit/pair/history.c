@@ -127,7 +127,7 @@ GPtrArray *state_records(const struct state *state, bool only_durable)
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
 		uint64_t owner = 0;
 
-		if (only_durable && !codec_is_durable(kind))
+		if (only_durable && !record_is_durable(kind))
 			continue;
 		while (state_list(state, kind, &owner, &sink) && owner < UINT64_MAX)
 			owner++;
