@@ -178,6 +178,7 @@ enum path_outcome path_find(const struct config *config, const struct state *sta
 {
 	const struct endport *source = query->source, *destination = query->destination;
 	const struct qos_level *level = find_level(config, state, query);
+	bool must_be_reversible = query->components & PATH_REVERSIBLE && query->asked.reversible;
 	struct sa_path_record *record = &path->record;
 
 	/* The hop limit stays zero: any other makes Linux add a GRH. */
@@ -200,10 +201,13 @@ enum path_outcome path_find(const struct config *config, const struct state *sta
 		return PATH_NO_PARTITION;
 	if (path->there != ROUTE_ARRIVES)
 		return PATH_NO_ROUTE;
-	if (!record->reversible && query->components & PATH_REVERSIBLE && query->asked.reversible)
+	if (!record->reversible && must_be_reversible)
 		return PATH_ONE_WAY;
 	record->sl = choose_sl(config, query, level, record->pkey);
-	if (drops_sl(config, &path->route, record->sl))
+	if (record->reversible && drops_sl(config, &path->return_route, record->sl))
+		record->reversible = false;
+	if (drops_sl(config, &path->route, record->sl) ||
+	    (must_be_reversible && !record->reversible))
 		return PATH_SL_DROPPED;
 	take_limits(query, level, path);
 	return apply_components(query, record) ? PATH_FOUND : PATH_DEMAND_UNMET;

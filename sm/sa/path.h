@@ -37,7 +37,7 @@ enum path_outcome {
 	PATH_NO_PARTITION, /* the ports share none that the request and its QoS level allow */
 	PATH_NO_ROUTE,	   /* `there` tells why */
 	PATH_ONE_WAY,	   /* a reversible path was asked for, and `back` tells why there is none */
-	PATH_SL_DROPPED,   /* a port on the way maps its SL to VL 15 */
+	PATH_SL_DROPPED,   /* its SL maps to VL 15 on the way, or back if it must be reversible */
 	PATH_DEMAND_UNMET, /* an MTU, rate, lifetime or SL that cannot be had */
 };
 

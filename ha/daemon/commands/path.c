@@ -95,7 +95,7 @@ static char *find_obstacle(const struct config *config, const struct path_query 
 
 	if (back)
 		return g_strdup_printf("nothing comes back: %s", back);
-	if (outcome == PATH_SL_DROPPED)
+	if (outcome == PATH_SL_DROPPED || (outcome == PATH_FOUND && !path->record.reversible))
 		return g_strdup(
 			"a port on the way maps their service level to VL 15, which drops it");
 	return outcome == PATH_FOUND ? NULL : g_strdup("the QoS policy allows no path");

@@ -248,6 +248,20 @@ SA_TEST(a_partition_gives_its_sl_unless_the_switches_drop_that)
 	assert_int_equal(GET(0xc | PATH_SL, ACROSS, .sl = 3), SA_OK);
 }
 
+SA_TEST(a_path_is_not_reversible_if_the_way_back_drops_its_sl)
+{
+	/* Only the way back leaves by an adapter's port. */
+#define FROM_SWITCH .slid = LEFT_SWITCH, .dlid = FAR, .sl = 2
+	fixture_configure(net, "qos", "TRUE");
+	assert_int_equal(GET(BY_LIDS | PATH_SL | PATH_REVERSIBLE, FROM_SWITCH, .reversible = true),
+			 SA_OK);
+	fixture_configure(net, "qos_ca_sl2vl", "0,1,15,3");
+	assert_int_equal(GET(BY_LIDS | PATH_SL | PATH_REVERSIBLE, FROM_SWITCH, .reversible = true),
+			 SA_NO_RECORDS);
+	assert_int_equal(GET(BY_LIDS | PATH_SL, FROM_SWITCH), SA_OK);
+	assert_false(net->first.path.reversible);
+}
+
 SA_TEST(two_hosts_back_to_back_have_a_path)
 {
 	state_put_link(net->state, &(struct link_record){ NODE_GUID(NEAR), 1, NODE_GUID(FAR), 1 });
@@ -306,6 +320,7 @@ int main(void)
 		WITH_SUBNET(a_trace_says_where_a_route_goes_wrong),
 		WITH_SUBNET(a_qos_level_sets_the_sl_and_caps_the_path),
 		WITH_SUBNET(a_partition_gives_its_sl_unless_the_switches_drop_that),
+		WITH_SUBNET(a_path_is_not_reversible_if_the_way_back_drops_its_sl),
 		WITH_SUBNET(two_hosts_back_to_back_have_a_path),
 		WITH_SUBNET(a_path_to_a_group_has_its_mlid),
 		WITH_SUBNET(a_multipath_query_is_answered_with_paths_between_its_ports),
