@@ -212,6 +212,20 @@ static void on_test_due(void *context, const struct port *port)
 	link_test_port(((struct health *)context)->link_test, port);
 }
 
+static bool has_full_counter(void *context, const struct port *port)
+{
+	const struct health *health = context;
+	const struct config *config = subnet_config(health->subnet);
+	const struct port_errors *errors = error_counters_of(health->counters, port);
+
+	if (!errors || !config->link_error_limit || !config->link_counter_interval_s)
+		return false;
+	for (enum port_counter i = 0; i < PORT_COUNTER_COUNT; i++)
+		if (is_link_fault(i) && errors->total[i] == port_counter_max(i))
+			return true;
+	return false;
+}
+
 static void on_quarantine_changing(void *context, bool is_release)
 {
 	struct health *health = context;
@@ -230,8 +244,8 @@ struct health *health_new(struct subnet *subnet,
 		.context = context,
 		.link_test = link_test_new(subnet, on_lossy_link, health),
 		.quarantine = quarantine_new(
-			subnet,
-			&(struct quarantine_events){ health, on_quarantine_changing, on_test_due }),
+			subnet, &(struct quarantine_events){ health, on_quarantine_changing,
+							     on_test_due, has_full_counter }),
 		.counters = error_counters_new(
 			subnet,
 			&(struct counter_events){ health, on_counters_changed, on_query_lost }),

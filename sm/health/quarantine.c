@@ -8,6 +8,7 @@
 
 LOG_EVENT(link_quarantined, LEVEL_WARNING, 60);
 LOG_EVENT(link_released, LEVEL_INFO, 60);
+LOG_EVENT(link_counter_full, LEVEL_WARNING, 60);
 ALARM(bad_link, ALARM_FABRIC,
       "Reseat or replace the cable. `twinsmctl quarantine` lists such links.");
 
@@ -27,6 +28,7 @@ struct history {
 	struct port_id id;
 	uint64_t last_fault_us, last_test_us, last_event_us;
 	GArray *event_times[REASON_COUNT]; /* the times of the latest, oldest first; or NULL */
+	bool had_full_counter;
 };
 
 struct quarantine {
@@ -67,7 +69,7 @@ static struct history *history_of(struct quarantine *quarantine, struct port_id 
 
 	if (!history) {
 		history = g_new(struct history, 1);
-		*history = (struct history){ id, now_us, now_us, now_us, { 0 } };
+		*history = (struct history){ id, now_us, now_us, .last_event_us = now_us };
 		g_hash_table_insert(quarantine->histories, &history->id, history);
 		timer_start_within(&quarantine->tick, TICK_US);
 	}
@@ -220,6 +222,27 @@ uint64_t quarantine_left_us(const struct quarantine *quarantine,
 	return whole_us - MIN(clean_us, whole_us);
 }
 
+/* A counter that has saturated cannot show that a link is clean, so the hold-down does not run. */
+static void note_full_counters(struct quarantine *quarantine, struct history *history,
+			       const struct port *port, uint64_t now_us)
+{
+	const struct quarantine_events *events = &quarantine->events;
+	const struct port *full = NULL;
+
+	if (port && port->far && events->has_full_counter(events->context, port))
+		full = port;
+	else if (port && port->far && events->has_full_counter(events->context, port->far))
+		full = port->far;
+	if (full && !history->had_full_counter)
+		log_emit(subnet_runtime(quarantine->subnet), &link_counter_full,
+			 "%s has a full error counter, so its link stays in quarantine until that "
+			 "is reset with perfquery -R",
+			 port_name(subnet_config(quarantine->subnet), full).text);
+	if (full)
+		history->last_fault_us = now_us;
+	history->had_full_counter = full;
+}
+
 /* Returns whether the record is still worth keeping. */
 static bool review(struct quarantine *quarantine, const struct quarantine_record *record,
 		   uint64_t now_us)
@@ -230,6 +253,7 @@ static bool review(struct quarantine *quarantine, const struct quarantine_record
 
 	if (!record->in_force)
 		return now_us < history->last_fault_us + whole_us + DAY_US;
+	note_full_counters(quarantine, history, port, now_us);
 	if (!quarantine_left_us(quarantine, record)) {
 		release(quarantine, record, "its probation is over");
 	} else if (port && now_us >= history->last_test_us + whole_us / TESTS_PER_HOLD_DOWN) {

@@ -9,6 +9,8 @@ struct quarantine_events {
 	void (*changing)(void *context, bool is_release);
 	/* A link on probation should be tested. */
 	void (*test)(void *context, const struct port *port);
+	/* Whether a counter of the port's link faults is saturated, and so shows no more. */
+	bool (*has_full_counter)(void *context, const struct port *port);
 };
 
 /* The probations that an earlier master began start again. */

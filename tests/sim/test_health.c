@@ -351,6 +351,32 @@ static void first_burst_on_a_clean_port_counts(struct sim *sim)
 	expect_avoided(sim, isl, SECONDS(12));
 }
 
+/* A full counter has stopped, so it cannot show that the errors have. */
+static void full_counter_keeps_a_link_in_quarantine(struct sim *sim)
+{
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
+	struct sim_port *end = random_below(&sim->world, 2) ? isl : isl->far;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(15));
+	end->errors[COUNT_RECEIVE_ERRORS] = UINT16_MAX;
+	expect_avoided(sim, isl, SECONDS(12));
+	sim_run(sim, SECONDS(150));
+	expect_avoided(sim, isl, 0);
+	EXPECT(sim, count(sim, "link_counter_full") == 1);
+
+	head_crash(sim_master(sim));
+	sim_run(sim, SECONDS(150));
+	expect_avoided(sim, isl, 0);
+
+	end->errors[COUNT_RECEIVE_ERRORS] = 0; /* as perfquery -R would */
+	sim_run(sim, SECONDS(55));
+	EXPECT(sim, is_quarantined(sim, isl));
+	AWAIT(sim, carries_routes(isl), SECONDS(20));
+	sim_settle(sim);
+	EXPECT(sim, !head_alarm(sim_master(sim), "bad_link"));
+}
+
 static void errors_are_counted_over_a_whole_minute(struct sim *sim)
 {
 	struct sim_port *isl = sim->fabric->isls->pdata[3];
@@ -475,6 +501,7 @@ static const struct scenario scenarios[] = {
 		 .settings = "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15"),
 	SCENARIO(narrow_link_is_reported_once, USUAL),
 	SCENARIO(first_burst_on_a_clean_port_counts, USUAL),
+	SCENARIO(full_counter_keeps_a_link_in_quarantine, USUAL),
 	SCENARIO(errors_are_counted_over_a_whole_minute, .settings = "link_counter_interval_s 1"),
 	SCENARIO(probes_follow_a_reloaded_timeout,
 		 .settings = NO_COUNTERS "transaction_timeout 30000"),
