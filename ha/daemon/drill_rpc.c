@@ -8,7 +8,7 @@
 #include "sm/base/timer.h"
 
 #define PROGRESS_INTERVAL_US (250 * US_PER_MS)
-/* On top of the time for which the master plays dead. */
+/* On top of the length of an injected fault. */
 #define PROGRESS_TIMEOUT_US (5 * US_PER_S)
 
 LOG_EVENT(drill_started, LEVEL_INFO, 30);
@@ -18,7 +18,7 @@ LOG_EVENT(drill_failed, LEVEL_ERROR, 30);
 struct drill_rpc {
 	struct daemon *daemon;
 	json_t *latest, *last_result;
-	/* For a drill that runs here, when to send news; for one there, when to give up on it. */
+	/* If the drill runs here, when to send progress; if on the peer, when to give up. */
 	struct timer progress;
 };
 
@@ -62,7 +62,7 @@ static void store_report(struct drill_rpc *rpc, json_t *report)
 	}
 }
 
-/* Ids and times stay those of the order. */
+/* The id and the time stay those of the request. */
 static void store_and_send(struct drill_rpc *rpc, json_t *report)
 {
 	json_object_update_missing(report, rpc->latest);
@@ -123,7 +123,7 @@ void command_drill_report(struct daemon *daemon, struct control_client *client,
 	control_reply(client, latest ? json_incref(latest) : json_object());
 }
 
-/* Of two orders that cross, the master's own stands, and its news tells the other head so. */
+/* If two requests cross, the master's own stands, and its progress tells the peer so. */
 void drill_rpc_on_request(struct daemon *daemon, const json_t *message)
 {
 	struct drill_request request;

@@ -1,11 +1,11 @@
-/* Takes orders for a drill on either head, has the master run it, and keeps the result on both. */
+/* Takes a drill command on either head, has the master run it, and keeps the result on both. */
 #pragma once
 
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/peer_mail.h"
 
 struct drill_rpc *drill_rpc_new(struct daemon *daemon);
-/* After the twin. */
+/* Free the twin first. */
 void drill_rpc_free(struct drill_rpc *rpc);
 
 command_function command_drill, command_drill_report;

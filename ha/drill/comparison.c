@@ -23,7 +23,7 @@ static void compare_port(struct drill_env *env, uint64_t guid, const uint8_t *be
 				      env_name(env, guid).text, was.lid, was.lmc, is.lid, is.lmc);
 }
 
-/* The spare key that a takeover flips belongs to no partition. */
+/* The P_Key that a takeover writes to raise a P_Key event belongs to no partition. */
 static void compare_pkeys(struct drill_env *env, uint64_t guid, const struct reading *before,
 			  const uint8_t *after)
 {

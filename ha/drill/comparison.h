@@ -1,4 +1,4 @@
-/* Which differences between two readings of a port are faults, and how they are put to people. */
+/* Decides which differences between two readings of an attribute are faults, and words them. */
 #pragma once
 
 #include "ha/drill/env.h"
@@ -12,5 +12,5 @@ struct reading {
 
 void compare_reading(struct drill_env *env, uint64_t guid, const struct reading *before,
 		     const uint8_t *after);
-/* A port's generation rises when it is told to reregister. */
+/* A port's generation rises with each ClientReregister. */
 void compare_generation(struct drill_env *env, uint64_t guid, uint32_t before);

@@ -10,11 +10,11 @@
 #include <string.h>
 
 #define POLL_INTERVAL_US (2 * US_PER_MS)
-/* For the trees to follow the joins and leaves that came too early to be witnessed. */
+/* For the MFTs to follow the joins and leaves that came before the withdrawal log began. */
 #define LEAD_IN_US (200 * US_PER_MS)
 /* The queries go on for this long, however soon the pair is ready again. */
 #define MIN_PROBE_US (250 * US_PER_MS)
-/* For the standby to take over, and for its testimony. */
+/* For the standby to take over, and for its withdrawal log to arrive. */
 #define PEER_TIMEOUT_US (10 * US_PER_S)
 /* For the hosts to move, and the old master to be a current standby. */
 #define REJOIN_TIMEOUT_US (60 * US_PER_S)
@@ -33,8 +33,8 @@ struct drill {
 	struct sa_check *sa_check;
 	struct path_probe *path_probe;
 
-	GArray *withdrawal_log; /* marks, on either head; NULL between drills */
-	GHashTable *withdrawn;	/* the marks of both heads, during the hearing */
+	GArray *withdrawal_log; /* keys, on either head; NULL between drills */
+	GHashTable *withdrawn;	/* the keys of both heads, in the last phase */
 	unsigned own_merged, peer_merged;
 	bool has_peer_log;
 };

@@ -12,16 +12,15 @@ struct drill_setup {
 	struct runtime *runtime;
 	const struct config *config;
 	struct twin *twin;
-	/* The report has a new phase, or its verdict. */
+	/* The report has a new phase, or its result. */
 	void (*progressed)(void *context);
-	/* Brings the other head's drill_get_withdrawals to drill_receive_withdrawals, before it
-	 * returns or later. */
+	/* Fetches a page of the peer's log, for drill_receive_withdrawals, now or later. */
 	void (*request_withdrawals)(void *context, unsigned first);
 	void *context;
 };
 
 struct drill *drill_new(const struct drill_setup *setup);
-/* After the twin, which may still owe it a call. */
+/* Free the twin first: a handover that is under way calls back. */
 void drill_free(struct drill *drill);
 
 /* None may be running. A refusal is a report like any other, and may come before this returns. */
@@ -31,14 +30,14 @@ void drill_give_up(struct drill *drill, const char *reason);
 bool drill_is_running(const struct drill *drill);
 const struct drill_report *drill_report(const struct drill *drill);
 
-/* On the other head, for as long as a drill runs: note what hosts ask for here. */
+/* On the other head, for as long as a drill runs: see withdrawals.h. */
 void drill_log_withdrawals(struct drill *drill, bool is_on);
 
 enum {
 	WITHDRAWAL_PAGE_SIZE = 2048
 };
 
-/* A page of the marks that one head has noted (witness.h). One that is not full is the last. */
+/* A page of one head's withdrawal log. One that is not full is the last. */
 struct withdrawal_page {
 	unsigned first, count;
 	uint32_t keys[WITHDRAWAL_PAGE_SIZE];
@@ -50,5 +49,5 @@ void drill_receive_withdrawals(struct drill *drill, const struct withdrawal_page
 /* Offer it each MAD before the twin. Returns whether it was the drill's. */
 bool drill_receive_mad(struct drill *drill, const struct mad_packet *packet);
 
-/* How long the master plays dead. */
+/* How long an injected crash or hang lasts. */
 uint64_t drill_absence_us(const struct config *config);

@@ -112,7 +112,7 @@ static struct target *revisit_next_target(struct fabric_check *check)
 
 static void on_read(void *context, const struct smp_result *result);
 
-/* Returns false if the site has been read to its end. */
+/* Returns false if the port has no attribute left to read. */
 static bool read_next(struct target *target)
 {
 	if (target->next >= target->readings->len)

@@ -1,4 +1,7 @@
-/* Reads LIDs, P_Keys, GUIDs and routes from the ports themselves, twice, and compares them. */
+/*
+ * Reads PortInfo, P_KeyTable, GUIDInfo, LFT and MFT before and after the failover. Both readings go
+ * to the devices by the same directed routes, and rely on neither master's copy of the tables.
+ */
 #pragma once
 
 #include "ha/drill/env.h"

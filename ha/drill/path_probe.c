@@ -4,7 +4,7 @@
 #include "sm/fabric/subnet.h"
 #include "sm/sa/path.h"
 
-/* The beat follows the quickest answer so far, so that a drill cannot swamp a slow SA. */
+/* The interval follows the quickest answer so far, so that a drill cannot swamp a slow SA. */
 #define MIN_INTERVAL_MS 5
 #define MAX_INTERVAL_MS 100
 #define ROUND_TRIPS_PER_INTERVAL 2
@@ -61,7 +61,7 @@ static void ask(struct path_probe *probe)
 	struct drill_env *env = probe->env;
 	const struct gid self = { env->config->subnet_prefix, env->report.from_guid };
 	struct sa_get get = {
-		/* A query that is lost must have made room before the next is due. */
+		/* A lost query times out before the limit on outstanding ones is reached. */
 		.mad.timeout_ms = probe->interval_ms * (SA_CLIENT_OUTSTANDING_MAX - 1),
 		.sm_lid = probe->sm_lid,
 		.attribute = SA_PATH_RECORD,

@@ -1,4 +1,4 @@
-/* A stream of path queries to whichever LID our own port names as master, and its longest gap. */
+/* Sends Get(PathRecord) to our port's MasterSMLID, and measures the longest gap in the answers. */
 #pragma once
 
 #include "ha/drill/env.h"

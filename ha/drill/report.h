@@ -74,12 +74,12 @@ struct drill_report {
 void drill_report_init(struct drill_report *report, struct drill_request request);
 void drill_report_clear(struct drill_report *report);
 
-/* Counts one thing as checked, and returns whether it is amiss. If so, describe it. */
+/* Counts one check, and returns whether it failed. If so, call drill_report_describe. */
 bool drill_report_check(struct drill_report *report, enum drill_subject subject, bool is_sound);
-/* `mark` is that of the request that would excuse it (witness.h), or zero if none could. */
+/* `key` is that of the withdrawal that would explain it, or zero if none could. */
 void drill_report_describe(struct drill_report *report, enum drill_subject subject, uint32_t key,
 			   const char *format, ...) G_GNUC_PRINTF(4, 5);
-/* Settles up to `limit` suspects by a set of marks: each is a fault, or was withdrawn. */
+/* Counts up to `limit` differences: as withdrawn if their key is in the set, else as faults. */
 void drill_report_resolve(struct drill_report *report, GHashTable *keys, unsigned limit);
 
 /* These names are stable: they stand in the JSON report. */

@@ -1,6 +1,7 @@
 /*
  * Hosts go on leaving groups and withdrawing records during a drill, and that is no fault. Each
- * head notes what the requests that reach its port would change, as a mark for each thing.
+ * head logs a key for each record that a Set or Delete at its port would change. The replicated
+ * deletes cannot serve: they look the same when a master drops a record by mistake.
  */
 #pragma once
 
@@ -10,7 +11,10 @@
 /* Past this, what hosts withdraw counts as lost. */
 #define WITHDRAWALS_MAX (1U << 20)
 
-/* Never zero. A clash can only hide a fault, and is too rare to matter. */
+/*
+ * Never zero. The twins exchange these, so they must not change between releases. A collision can
+ * only hide a fault, and is too rare to matter.
+ */
 uint32_t group_key(struct gid mgid);
 uint32_t member_key(struct gid mgid, uint64_t gid_guid);
 uint32_t aliases_key(uint64_t port_guid);

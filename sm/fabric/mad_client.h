@@ -21,9 +21,7 @@ struct mad_request {
 	GList link;
 };
 
-/*
- * The request is no longer outstanding. If `may_retry`, the owner may send it again, now or later.
- */
+/* The request is no longer outstanding. If `may_retry`, it may be sent again, now or later. */
 typedef void mad_timeout_handler(void *context, struct mad_request *request, bool may_retry);
 
 /* Embedded in its owner. */

@@ -9,7 +9,7 @@
 COUNTER(smps_sent, "Directed-route SMPs sent, retries included.");
 COUNTER(smps_lost, "SMPs that went unanswered.");
 
-/* Links go down together, and Linux counts an SMP that we give up on until its timeout. */
+/* Gathers links that go down together: Linux counts an abandoned SMP until it times out. */
 #define REROUTE_DELAY_US US_PER_MS
 
 enum {
@@ -45,7 +45,7 @@ struct smp_window {
 	unsigned turn;
 	struct mad_client client;
 	GQueue held;   /* Sets that the barrier would not let pass */
-	GQueue failed; /* still to be told so */
+	GQueue failed; /* their callbacks are due */
 	struct timer failures, reroute, bypass;
 };
 
@@ -73,7 +73,7 @@ static void free_node(void *node)
 	g_free(node);
 }
 
-/* Puts a node where it now belongs: in turn to send, waiting for replies, or gone. */
+/* Queues a node that can send, and frees one with nothing waiting or in flight. */
 static void schedule_node(struct smp_window *window, struct node_queue *node)
 {
 	if (node->link.data)
@@ -115,7 +115,7 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 		g_hash_table_insert(window->nodes, &node->node_guid, node);
 	}
 	entry->node = node;
-	/* A probe may lead to more nodes to ask meanwhile. */
+	/* Retries and fixed routes are urgent, and an SMP across a link may find new nodes. */
 	if (entry->mad.timeouts || request->fixed_route || request->target.beyond)
 		g_queue_push_head_link(&node->waiting, &entry->link);
 	else
@@ -382,7 +382,7 @@ static void overtake_earlier_readings(const struct entry *answered)
 	}
 }
 
-/* The node outlasts the callback, which most often has more for the same node. */
+/* The node's queue outlasts the callback, which most often has more for it. */
 static void accept_reply(struct smp_window *window, struct entry *entry, const struct smp *smp)
 {
 	struct node_queue *node = entry->node;

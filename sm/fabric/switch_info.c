@@ -67,7 +67,7 @@ static int record(struct edit_queue *queue, const struct smp_result *result,
 	if (result->error || !node)
 		return node ? result->error : -EHOSTUNREACH;
 	wire_decode(&switch_info_layout, result->data, info);
-	/* Some switches power on with a top in the multicast range. */
+	/* Some switches power on with LinearFDBTop in the multicast range. */
 	if (info->lft_top > LID_UNICAST_MAX)
 		info->lft_top = 0;
 
@@ -91,7 +91,7 @@ static bool apply_edit(const struct switch_info_edit *edit, const struct config 
 {
 	struct switch_info before = *info;
 
-	/* Echoing the bit would clear it, and swallow an event. */
+	/* Echoing PortStateChange would clear it, and lose an event. */
 	info->port_state_change &= edit->clear_port_state_change;
 	if (edit->lft_top) {
 		info->lft_top = edit->lft_top;

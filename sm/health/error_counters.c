@@ -10,7 +10,7 @@ COUNTER(port_error_readings, "Readings of a port's error counters.");
 COUNTER(port_error_readings_failed,
 	"Readings of a port's error counters that were lost or refused.");
 
-/* A round of a large fabric takes longer than the interval, and not more of the fabric. */
+/* Limits the rate, so a round of a large fabric may take longer than the interval. */
 #define TICK_US (10 * US_PER_MS)
 #define MINUTE_US (60 * US_PER_S)
 enum {

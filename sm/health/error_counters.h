@@ -12,7 +12,7 @@ struct port_errors {
 	bool has_rates;			      /* there have been two */
 };
 
-/* The others tell of congestion, of another link, or of training. */
+/* The other counters tell of congestion, of another link, or of link training. */
 static inline bool is_link_fault(enum port_counter counter)
 {
 	return counter == COUNT_LINK_RECOVERIES || counter == COUNT_RECEIVE_ERRORS ||

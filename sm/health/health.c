@@ -76,7 +76,7 @@ static void on_counters_changed(void *context, const struct port *port,
 	}
 	if (errors->per_minute[COUNT_RELAY_ERRORS] > 0)
 		explain_relay_errors(health, port);
-	/* A first reading may be years old, and a link that goes down garbles what is on it. */
+	/* A first reading may hold years of errors, and a link that goes down corrupts packets. */
 	if (errors->has_rates && !errors->per_minute[COUNT_LINK_DOWNED]) {
 		if (!rate && !errors->per_minute[COUNT_SYMBOL_ERRORS])
 			return;
@@ -107,7 +107,7 @@ static void test_route(struct health *health, const struct port *from, const str
 			link_test_port(health->link_test, route.exits[i]);
 }
 
-/* These queries follow the tables, and so cross links that no SMP does. */
+/* PortCounters queries are LID-routed, and so cross links that no directed-route SMP does. */
 static void on_query_lost(void *context, const struct port *port)
 {
 	struct health *health = context;

@@ -1,4 +1,4 @@
-/* Link health: turns lost SMPs, flaps, traps and error counters into verdicts on links. */
+/* Link health: quarantines links for lost SMPs, flaps, traps 129 to 131 and error counters. */
 #pragma once
 
 #include "sm/health/error_counters.h"

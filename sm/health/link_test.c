@@ -1,6 +1,6 @@
 /*
- * A hop that loses probes is only a suspect. The fault may be the agent that should have answered,
- * an earlier hop that got through by luck, or a link that is simply down. Each stage rules out one.
+ * A link that loses probes need not be at fault. The cause may be the agent that should have
+ * answered, an earlier lossy hop, or a link that is simply down. Each stage rules out one.
  */
 #include "sm/health/link_test.h"
 
@@ -12,13 +12,13 @@
 
 COUNTER(links_probed, "Links tested for loss with a burst of SMPs.");
 
-/* A link that has been judged is not probed again for this long. */
+/* A link that has been tested is not probed again for this long. */
 #define RETEST_AFTER_US US_PER_S
 
 enum {
 	MAX_QUEUED_ROUTES = 256,
 	PROBES_IN_FLIGHT = 2, /* so few that they cannot overrun an agent themselves */
-	LOSSY_LOSSES = 2,
+	LOSS_THRESHOLD = 2,
 	SILENT_LOSSES = 6, /* with no answer at all: a host that has hung, not a bad link */
 	CONTROL_FACTOR = 3,
 	MAX_STEPS_BACK = 3,
@@ -76,7 +76,7 @@ static bool has_seen_enough(const struct link_test *test)
 		return true;
 	if (burst->stage == STAGE_CONTROL)
 		return burst->lost;
-	return burst->lost >= (burst->answered || burst->has_echo ? LOSSY_LOSSES : SILENT_LOSSES);
+	return burst->lost >= (burst->answered || burst->has_echo ? LOSS_THRESHOLD : SILENT_LOSSES);
 }
 
 static void on_reply(void *context, const struct smp_result *result);
@@ -104,7 +104,7 @@ static void start_burst(struct link_test *test, const struct port *near, enum st
 				 .route.path = *(struct dr_path *)g_queue_peek_head(&test->routes),
 				 .attribute = SMP_NODE_INFO,
 				 .left = MAX(subnet_config(subnet)->link_probe_count,
-					     LOSSY_LOSSES) };
+					     LOSS_THRESHOLD) };
 	burst->has_echo =
 		node_is_switch(near->node) && far_switch(near) && test->hop + 2 <= SMP_MAX_HOPS;
 	burst->route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
@@ -134,7 +134,7 @@ static void mark_tested(struct link_test *test, const struct port *near)
 	timer_start_within(&test->forget, RETEST_AFTER_US);
 }
 
-/* Returns false if the route has no hop left that can be judged. */
+/* Returns false if the route has no hop left to test. */
 static bool probe_next_hop(struct link_test *test)
 {
 	const struct dr_path *path = g_queue_peek_head(&test->routes);
@@ -167,7 +167,7 @@ static void start_walk(struct link_test *test)
 static bool evaluate_burst(struct link_test *test, const struct port *near)
 {
 	const struct burst *burst = &test->burst;
-	bool is_lossy = burst->lost >= LOSSY_LOSSES;
+	bool is_lossy = burst->lost >= LOSS_THRESHOLD;
 
 	if (burst->stage == STAGE_ACROSS && is_lossy && burst->has_echo) {
 		start_burst(test, near, STAGE_ECHO);

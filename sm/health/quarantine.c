@@ -14,7 +14,7 @@ ALARM(bad_link, ALARM_FABRIC,
 
 #define TICK_US US_PER_S
 #define EVENT_WINDOW_US (120 * US_PER_S)
-/* The longest probation, and how long a relapse is remembered. */
+/* The longest hold-down, and how long a repeat still doubles it. */
 #define DAY_US (86400 * US_PER_S)
 
 enum {
@@ -43,7 +43,7 @@ static struct port_id id_of(const struct quarantine_record *record)
 	return (struct port_id){ record->node_guid, record->number };
 }
 
-/* The end under which a link is filed: one that has a record, or else a switch's. */
+/* The port that a link's record is kept under: one that has a record, or else a switch's. */
 static const struct port *recorded_end(const struct port *port)
 {
 	const struct port *far = port->far;

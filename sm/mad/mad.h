@@ -1,4 +1,4 @@
-/* Management datagrams: their common header, and how they cross the platform seam. */
+/* Management datagrams: their common header, and how they pass to and from the platform. */
 #pragma once
 
 #include "sm/mad/wire.h"

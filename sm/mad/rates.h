@@ -45,8 +45,7 @@ struct constraint {
 	uint8_t code;
 };
 
-/* A constraint needs its selector's component and the value's, which follows. Else anything will
- * do. */
+/* It applies only if the mask has both the selector's bit and the value's, which follows. */
 static inline struct constraint constraint_if_given(uint64_t components, uint64_t selector,
 						    struct constraint constraint)
 {

@@ -1,9 +1,7 @@
 /*
- * What the SA keeps for each port that asks for more than single records.
- *
- * Such a port has an budget, reckoned in bytes. Linux keeps a table for up to eight seconds if
- * its requester never acknowledges it, and does not tell us when one is through, so only a rate
- * bounds that memory. A change costs the standby, the disk and the switches.
+ * What the SA keeps for each port that sends more than Gets, above all a budget in bytes. Linux
+ * keeps an unacknowledged RMPP transfer for up to eight seconds and does not report its end, so
+ * only a rate bounds that memory. A Set or Delete costs the standby, the disk and the switches.
  */
 #pragma once
 
@@ -18,12 +16,12 @@ enum {
 
 struct client {
 	uint64_t port_guid;
-	uint64_t budget_full_us; /* when the steady rate will have covered all that it has had */
+	uint64_t budget_full_us; /* when the steady rate will have refilled its budget */
 	GQueue held_replies;	 /* reply.c's */
 };
 
 /* It lasts as long as the SA. */
 struct client *client_of(struct sa *sa, const struct endport *port);
-/* A Get always may. What may not gets silence, so that its sender tries again later. */
+/* A Get always may. A request over budget gets no reply, so that its sender retries later. */
 bool client_may_ask(const struct request *request);
 void client_charge(const struct request *request, size_t bytes);

@@ -1,4 +1,4 @@
-/* The birth and death of multicast groups. */
+/* Creates and deletes multicast groups. */
 #pragma once
 
 #include "sm/sa/request.h"

@@ -74,7 +74,7 @@ static bool pkey_serves(const struct path_query *query, const struct qos_level *
 	       qos_level_allows_pkey(level, pkey);
 }
 
-/* Of a partition's two keys, the full member's. */
+/* In the order of pkey_rank. Within a partition, the full member's key comes first. */
 static bool comes_before(uint16_t key, uint16_t other)
 {
 	return pkey_rank(key) == pkey_rank(other) ? key > other : pkey_rank(key) < pkey_rank(other);
@@ -140,7 +140,7 @@ static void take_limits(const struct path_query *query, const struct qos_level *
 	record->rate = mbps == UINT32_MAX ? RATE_10_GBPS : rate_code(mbps);
 }
 
-/* Granting a constraint may pick any code, so the adapters have the last word. */
+/* A rate selector may pick any code, so it is then lowered to one that both ports know. */
 static bool choose_rate(const struct path_query *query, uint8_t *rate)
 {
 	struct constraint constraint = path_rate_constraint(&query->asked, query->components);

@@ -11,7 +11,7 @@
 enum {
 	WORK_AT_ONCE = 32,
 	WORK_PER_SLICE = 1024,
-	SLICE_US = 1000, /* ends a slice early where many keys or QoS rules make the work dear */
+	SLICE_US = 1000, /* ends a slice early where many keys or QoS rules make it slow */
 	MAX_WORK = 1 << 23,
 	MAX_TABLE_MB = 32,
 	MAX_SCRATCH_BYTES = 256 << 10,

@@ -7,7 +7,7 @@
 
 #include "sm/sa/request.h"
 
-/* The keys that a walk has yet to visit: port GUIDs, or MLIDs. */
+/* The keys that a query has yet to visit: port GUIDs, or MLIDs. */
 struct key_range {
 	uint64_t next, last;
 	bool over;

@@ -40,7 +40,7 @@ struct event {
 	struct interest next; /* those who named the trap are told first, then those who want any */
 };
 
-/* A port that has had an event to hear. It lasts as long as the SA. */
+/* A subscribed port's place in the ring. It lasts as long as the SA. */
 struct listener {
 	uint64_t guid;
 	uint64_t next_event, end_event; /* the serials that it has yet to read */
@@ -295,7 +295,7 @@ static void read_event(struct reports *reports, struct listener *listener)
 	}
 }
 
-/* Returns whether a port could take one. */
+/* Sends the next port's next Report. Returns false if none waits, or the window is full. */
 static bool give_turn(struct reports *reports)
 {
 	if (!reports->turns.length || reports->client.outstanding.length == WINDOW)

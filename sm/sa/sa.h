@@ -1,5 +1,4 @@
-/* The subnet administrator. It exists only on a master, and only once the subnet can be asked
- * about. */
+/* The subnet administrator. It exists only on a master, once there is a subnet to ask about. */
 #pragma once
 
 #include "sm/base/barrier.h"

@@ -76,7 +76,7 @@ static void expect_result(const struct trial *trial, enum drill_result result, c
 
 static void end(struct trial *trial)
 {
-	/* A handover that is under way still owes the drill a call. */
+	/* A handover that is under way has yet to call the drill back. */
 	sim_run(trial->sim, SECONDS(1));
 	detach(trial->old);
 	detach(trial->successor);
@@ -114,7 +114,7 @@ static void passes_while_hosts_come_and_go(struct sim *sim)
 	sim_expect_quiet(sim, SILENCE_OUTAGE_US);
 }
 
-/* Returns once the standby has taken over, while the old master is still playing dead. */
+/* Returns once the standby has taken over, while the injected crash still lasts. */
 static struct trial *crash(struct sim *sim)
 {
 	struct trial *trial = begin(sim, DRILL_CRASH);

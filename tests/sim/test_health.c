@@ -84,7 +84,7 @@ static void expect_avoided(struct sim *sim, struct sim_port *isl, uint64_t withi
 	EXPECT(sim, head_alarm(sim_master(sim), "bad_link"));
 }
 
-static void spoil(struct sim *sim, struct sim_port *isl)
+static void make_lossy(struct sim *sim, struct sim_port *isl)
 {
 	set_loss(isl, 40);
 	sweep(sim);
@@ -97,7 +97,7 @@ static void lossy_link_is_found_by_probes(struct sim *sim)
 	struct head *master = busy_master(sim);
 
 	sim_end_watch(sim);
-	spoil(sim, first_uplink(sim));
+	make_lossy(sim, first_uplink(sim));
 	EXPECT(sim, sim_master(sim) == master && head_log_count(master, "loses packets") == 1);
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE] &&
 			    !sim->fabric->disturbances[DISTURBED_BY_LINK_RESET] &&
@@ -196,7 +196,7 @@ static void probation_lengthens(struct sim *sim)
 	struct sim_port *isl = first_uplink(sim);
 
 	for (unsigned probation_s = 20; probation_s <= 80; probation_s *= 2) {
-		spoil(sim, isl);
+		make_lossy(sim, isl);
 		/* It goes on failing its tests. */
 		sim_run(sim, SECONDS(2 * probation_s));
 		EXPECT(sim, !carries_routes(isl));
@@ -215,7 +215,7 @@ static void quarantine_survives_a_takeover(struct sim *sim)
 
 	struct sim_port *isl = first_uplink(sim);
 
-	spoil(sim, isl);
+	make_lossy(sim, isl);
 	set_loss(isl, 0);
 	sim_watch(sim);
 	head_crash(sim_master(sim));
@@ -399,7 +399,7 @@ static void probes_follow_a_reloaded_timeout(struct sim *sim)
 	sim_configure(sim, "transaction_timeout", "200");
 	sim_run(sim, SECONDS(1));
 	sim_settle(sim);
-	spoil(sim, first_uplink(sim));
+	make_lossy(sim, first_uplink(sim));
 }
 
 static void flaps_count_in_any_two_minutes(struct sim *sim)
@@ -428,7 +428,7 @@ static void clearing_forgets_a_served_probation(struct sim *sim)
 	const struct sim_port *ends[] = { isl, isl->far };
 
 	for (unsigned i = 0; i < G_N_ELEMENTS(ends); i++) {
-		spoil(sim, isl);
+		make_lossy(sim, isl);
 		set_loss(isl, 0);
 		AWAIT(sim, carries_routes(isl), SECONDS(35));
 		sim_settle(sim);

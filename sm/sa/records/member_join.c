@@ -153,7 +153,7 @@ static enum sa_status create_group(struct join *join)
 		return request_refuse(request, SA_INVALID,
 				      "%s is not an MGID that a client may choose",
 				      gid_name(join->mgid).text);
-	/* Or one tenant could take the MGIDs that another's IPoIB needs. */
+	/* The P_Key must be the MGID's, or one tenant could take another's IPoIB groups. */
 	if (partition && partition != (join->asked->pkey & PKEY_BASE_MASK))
 		return request_refuse(request, SA_INVALID,
 				      "%s belongs to partition 0x%04x, and its P_Key is 0x%04x",
@@ -228,7 +228,7 @@ enum sa_status member_join(const struct request *request, union record *reply)
 	if (join.member)
 		member.join_state |= join.member->join_state;
 	state_put_member(request->sa->state, &member);
-	/* Linux takes the reply's JoinState for its own, so that holds every bit of this MGID. */
+	/* Linux stores the reply's JoinState, so it must hold every bit joined for this MGID. */
 	if (is_shared(&join))
 		member.join_state = join.asked->join_state;
 	reply->member = describe(&join, &member);

@@ -10,7 +10,7 @@ static void offer(struct query *query, const struct endport *endport)
 
 		if (record.info.guid != endport->record.guid)
 			continue;
-		/* Even for the trusted: many sites set sm_key and leave sa_key at its default. */
+		/* Hidden even from the trusted: many sites leave sa_key at its default. */
 		record.info.sm_key = 0;
 		query_offer(query, &record);
 	}
