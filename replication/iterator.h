@@ -12,7 +12,7 @@ struct iterator {
 	uint64_t owner; /* the first that has not been listed */
 };
 
-/* Lists some records, all of iteration->kind. Returns the last owner that the step has covered. */
+/* Lists some records, all of iterator->kind. Returns the last owner that the step has covered. */
 uint64_t iterator_step(struct iterator *iterator, const struct state *state,
 		       const struct change_sink *sink);
 

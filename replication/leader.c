@@ -24,7 +24,7 @@ struct follower {
 	unsigned field_counts[RECORD_KIND_COUNT]; /* that both twins know */
 	struct iterator snapshot, digests;
 	uint64_t sent, unacknowledged_bytes;
-	uint64_t whole_at; /* the index at which its snapshot ends */
+	uint64_t snapshot_end; /* the index at which its snapshot ends */
 	bool has_replica;
 };
 
@@ -119,11 +119,11 @@ static void send_snapshot_step(struct leader *leader)
 
 	iterator_step(&follower->snapshot, leader->setup.state,
 		      &(struct change_sink){ encode, changes });
-	follower->whole_at = follower->sent;
+	follower->snapshot_end = follower->sent;
 	send_batch(leader, changes, kind);
 }
 
-/* Returns whether all has gone: only then may a snapshot or a digest tell of the state as it is. */
+/* Returns whether the whole log is sent, as it must be before a snapshot step or a digest. */
 static bool send_log(struct leader *leader)
 {
 	struct follower *follower = &leader->follower;
@@ -285,7 +285,7 @@ void leader_receive_ack(struct leader *leader, const Pb__Ack *ack)
 	if (!window_is_open(leader))
 		timer_start(&leader->pump, 0);
 	follower->unacknowledged_bytes -= MIN(ack->size, follower->unacknowledged_bytes);
-	if (!ack->index || ack->index < follower->whole_at || ack->index > follower->sent ||
+	if (!ack->index || ack->index < follower->snapshot_end || ack->index > follower->sent ||
 	    !iterator_is_done(&follower->snapshot) || leader->skipped_kind)
 		return;
 	follower->has_replica = true;

@@ -125,7 +125,7 @@ bool replica_has_skipped(const struct replica *replica)
 	return replica->has_skipped;
 }
 
-static void distrust(struct replica *replica, const char *what)
+static void declare_mismatch(struct replica *replica, const char *what)
 {
 	alarm_raise(replica->runtime, &replica_mismatch,
 		    "the standby's replica is not the master's: %s", what);
@@ -146,7 +146,7 @@ void replica_receive_begin(struct replica *replica, const Pb__Begin *begin)
 		replica->stage = STAGE_COPYING;
 		replica->copy = state_new();
 	} else if (!replica->position.epoch) {
-		distrust(replica, "it was sent a log without a snapshot");
+		declare_mismatch(replica, "it was sent a log without a snapshot");
 	} else {
 		replica->stage = STAGE_FOLLOWING;
 		replica->position = (struct position){ begin->epoch, begin->index };
@@ -211,7 +211,7 @@ void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 	const char *fault = apply_batch(replica, batch);
 
 	if (fault) {
-		distrust(replica, fault);
+		declare_mismatch(replica, fault);
 		return;
 	}
 	if (replica->copy && batch->ends_snapshot)
@@ -233,7 +233,7 @@ void replica_receive_digest(struct replica *replica, const Pb__Digest *digest)
 		g_autofree char *what = g_strdup_printf("its digest of %s records differs",
 							codec_kind_name(digest->kind));
 
-		distrust(replica, what);
+		declare_mismatch(replica, what);
 	}
 }
 

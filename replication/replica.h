@@ -4,7 +4,7 @@
 #include "replication/frame.h"
 #include "sm/base/runtime.h"
 
-/* An epoch is one master's time in office, named at random. State from disk has none. */
+/* An epoch is one master's term, named by a random id. State from disk has none. */
 struct position {
 	uint64_t epoch, index;
 };

@@ -124,7 +124,7 @@ static void write_batch(struct job *job)
 					   &(struct disk_batch){ backlog->replaces_all, changes });
 }
 
-static void conclude(struct store_writer *writer, const char *failure)
+static void on_written(struct store_writer *writer, const char *failure)
 {
 	writer->write = NULL;
 	writer->has_failed = failure;
@@ -144,13 +144,13 @@ static void finish_write(struct job *job)
 	struct write *write = (struct write *)job;
 
 	if (write->writer)
-		conclude(write->writer, write->failure);
+		on_written(write->writer, write->failure);
 	backlog_clear(&write->backlog);
 	g_free(write->failure);
 	g_free(write);
 }
 
-static void proceed(void *context)
+static void write_next(void *context)
 {
 	struct store_writer *writer = context;
 	struct iterator *iterator = &writer->rewrite;
@@ -171,7 +171,7 @@ static void proceed(void *context)
 	runtime_start_job(writer->runtime, &writer->write->job);
 }
 
-static void complain(void *context)
+static void on_slow_write(void *context)
 {
 	struct store_writer *writer = context;
 
@@ -188,8 +188,8 @@ struct store_writer *store_writer_new(struct runtime *runtime, const struct disk
 		runtime, *disk, state, { observe, writer }, .rewrite = { RECORD_KIND_COUNT, 0 }
 	};
 	state_observe(state, &writer->observer);
-	timer_init(&writer->next, runtime, proceed, writer);
-	timer_init(&writer->slow, runtime, complain, writer);
+	timer_init(&writer->next, runtime, write_next, writer);
+	timer_init(&writer->slow, runtime, on_slow_write, writer);
 	return writer;
 }
 

@@ -1,17 +1,17 @@
-/* A Nagios plugin: one line, performance data after the bar, and the verdict in the exit status. */
+/* A Nagios plugin: one line, performance data after the bar, and the result in the exit status. */
 #include "ha/ctl/ctl.h"
 #include "ha/twin.h"
 
 #include <errno.h>
 
-enum check_verdict {
+enum check_result {
 	CHECK_OK,
 	CHECK_WARNING,	/* there is a standby, but hosts would notice its takeover */
 	CHECK_CRITICAL, /* no standby could take over, or there is no answer */
 	CHECK_UNKNOWN,	/* we may not ask */
 };
 
-static const char *const verdict_names[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
+static const char *const result_names[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
 
 static bool has_standby(const json_t *status)
 {
@@ -24,7 +24,7 @@ static bool has_standby(const json_t *status)
 		g_strcmp0(member_text(peer, "role"), "master"));
 }
 
-static enum check_verdict judge(const json_t *status, bool counts_every_alarm)
+static enum check_result result_of(const json_t *status, bool counts_every_alarm)
 {
 	if (member_is_true(status, "ready"))
 		return counts_every_alarm && json_array_size(json_object_get(status, "alarms"))
@@ -56,23 +56,23 @@ int run_check(const struct invocation *invocation)
 	json_auto_t *status = ctl_ask(invocation->socket_path, ctl_request("status"), &error);
 
 	if (!status) {
-		enum check_verdict verdict = errno == EACCES ? CHECK_UNKNOWN : CHECK_CRITICAL;
+		enum check_result result = errno == EACCES ? CHECK_UNKNOWN : CHECK_CRITICAL;
 
-		print_line("TWINSM %s - %s", verdict_names[verdict], g_strdelimit(error, "|", '/'));
-		return verdict;
+		print_line("TWINSM %s - %s", result_names[result], g_strdelimit(error, "|", '/'));
+		return result;
 	}
 
 	const json_t *fabric = json_object_get(status, "fabric");
-	enum check_verdict verdict = judge(status, invocation->flags & FLAG_ALL);
+	enum check_result result = result_of(status, invocation->flags & FLAG_ALL);
 	g_autofree char *summary = summarise(status);
 
 	print_line("TWINSM %s - %s | lag=%lld alarms=%zu switches=%lld adapters=%lld groups=%lld "
 		   "longest_step=%lldus",
-		   verdict_names[verdict], g_strdelimit(summary, "|", '/'),
+		   result_names[result], g_strdelimit(summary, "|", '/'),
 		   member_number(status, "lag_changes"),
 		   json_array_size(json_object_get(status, "alarms")),
 		   member_number(fabric, "switches"), member_number(fabric, "adapters"),
 		   member_number(fabric, "groups"),
 		   member_number(status, "longest_recent_step_us"));
-	return verdict;
+	return result;
 }

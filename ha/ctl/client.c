@@ -87,13 +87,13 @@ json_t *ctl_ask(const char *socket_path, json_t *request, char **error)
 	return call(socket_path, taken, CTL_ANSWER_TIMEOUT_S, error);
 }
 
-json_t *ctl_order(const char *socket_path, json_t *request, char **error)
+json_t *ctl_call(const char *socket_path, json_t *request, char **error)
 {
 	json_auto_t *taken = request;
 	/* A hung daemon would obey whenever it woke, so see first that it answers. */
 	json_auto_t *status = ctl_ask(socket_path, ctl_request("status"), error);
 
-	return status ? call(socket_path, taken, CTL_ORDER_TIMEOUT_S, error) : NULL;
+	return status ? call(socket_path, taken, CTL_CALL_TIMEOUT_S, error) : NULL;
 }
 
 json_t *ctl_request(const char *command)

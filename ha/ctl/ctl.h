@@ -6,8 +6,8 @@
 
 /* A daemon that takes longer over a question is hung. */
 #define CTL_ANSWER_TIMEOUT_S 3
-/* For an order, which the daemon carries out or gives up by itself long before this. */
-#define CTL_ORDER_TIMEOUT_S 120
+/* For ctl_call. The daemon finishes such a command, or gives it up, long before this. */
+#define CTL_CALL_TIMEOUT_S 120
 
 enum {
 	EXIT_REFUSED = 2,
@@ -45,7 +45,7 @@ ctl_command run_check, run_drill, run_guid2lid, run_handover, run_keygen, run_li
  * errno, which is zero if it was the daemon that refused.
  */
 json_t *ctl_ask(const char *socket_path, json_t *request, char **error);
-json_t *ctl_order(const char *socket_path, json_t *request, char **error);
+json_t *ctl_call(const char *socket_path, json_t *request, char **error);
 /* A request with no arguments. */
 json_t *ctl_request(const char *command);
 

@@ -100,10 +100,10 @@ static json_t *run_once(const struct invocation *invocation)
 {
 	char *error = NULL;
 	json_t *report =
-		ctl_order(invocation->socket_path,
-			  json_pack("{s:s, s:s, s:b}", "command", "drill", "mode", invocation->mode,
-				    "dry_run", invocation->flags & FLAG_DRY_RUN),
-			  &error);
+		ctl_call(invocation->socket_path,
+			 json_pack("{s:s, s:s, s:b}", "command", "drill", "mode", invocation->mode,
+				   "dry_run", invocation->flags & FLAG_DRY_RUN),
+			 &error);
 	g_autofree char *id = g_strdup(member_text(report, "id"));
 	size_t phases_shown = 0;
 

@@ -69,7 +69,7 @@ int run_listing(const struct invocation *invocation)
 {
 	const char *listing = invocation->flags & FLAG_BAD ? "bad_links" : invocation->command;
 	char *error = NULL;
-	json_auto_t *unsorted = ctl_order(invocation->socket_path, ctl_request(listing), &error);
+	json_auto_t *unsorted = ctl_call(invocation->socket_path, ctl_request(listing), &error);
 	const struct table *table = tables;
 
 	if (!unsorted)
@@ -89,7 +89,7 @@ int run_listing(const struct invocation *invocation)
 int run_guid2lid(const struct invocation *invocation)
 {
 	char *error = NULL;
-	json_auto_t *rows = ctl_order(invocation->socket_path, ctl_request("lids"), &error);
+	json_auto_t *rows = ctl_call(invocation->socket_path, ctl_request("lids"), &error);
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	if (!rows)

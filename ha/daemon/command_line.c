@@ -191,11 +191,12 @@ static bool parse_flags(struct command_line *command_line, int argc, char **argv
 	return optind == argc || refuse("belongs to no flag", argv[optind]);
 }
 
-static void print_findings(FILE *stream, const struct config *config, enum verdict from)
+static void print_findings(FILE *stream, const struct config *config, enum severity from)
 {
 	EACH_ITEM(const struct finding, finding, config->findings)
-		if (finding->verdict >= from)
-			fprintf(stream, "%s: %s\n", verdict_name(finding->verdict), finding->text);
+		if (finding->severity >= from)
+			fprintf(stream, "%s: %s\n", severity_name(finding->severity),
+				finding->text);
 }
 
 /* Loading leaves it out, since a reload does not read the key again. */
@@ -206,9 +207,10 @@ static void check_key_file(const struct config *config)
 
 	explicit_bzero(&key, sizeof key);
 	if (error)
-		findings_add(config->findings, VERDICT_ERROR, "ha_key_file", 0, "%s", error);
+		findings_add(config->findings, SEVERITY_ERROR, "ha_key_file", 0, "%s", error);
 	else
-		findings_add(config->findings, VERDICT_HONOURED, config->ha_key_file, 0, "the key");
+		findings_add(config->findings, SEVERITY_HONOURED, config->ha_key_file, 0,
+			     "the key");
 }
 
 static int print_check(const struct config *config)
@@ -218,7 +220,7 @@ static int print_check(const struct config *config)
 
 	bool is_refused = findings_first_error(config->findings);
 
-	print_findings(stdout, config, VERDICT_HONOURED);
+	print_findings(stdout, config, SEVERITY_HONOURED);
 	puts(is_refused ? "twinsm would refuse this configuration."
 			: "twinsm would run with this configuration.");
 	return is_refused ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -228,7 +230,7 @@ static int create_config(const struct config *config, const char *path)
 {
 	g_autofree char *error = config_files_write(config, path);
 
-	print_findings(stderr, config, VERDICT_WARNING);
+	print_findings(stderr, config, SEVERITY_WARNING);
 	if (error)
 		fprintf(stderr, "error: %s\n", error);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -249,7 +251,7 @@ static int serve(const struct command_line *command_line, struct config **config
 	if (command_line->check)
 		return print_check(*config);
 	if (findings_first_error((*config)->findings)) {
-		print_findings(stderr, *config, VERDICT_WARNING);
+		print_findings(stderr, *config, SEVERITY_WARNING);
 		return EXIT_FAILURE;
 	}
 	return command_line->create_path ? create_config(*config, command_line->create_path) : RUN;

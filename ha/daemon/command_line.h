@@ -9,7 +9,7 @@ struct command_line;
 /*
  * Parses the flags, loads the configuration, and serves --help, --version, --check-config and -c.
  * Returns the configuration to run with, and sets *command_line. Its findings are not printed: log
- * those from VERDICT_WARNING up. Or returns NULL, having printed why, and sets *exit_status.
+ * those from SEVERITY_WARNING up. Or returns NULL, having printed why, and sets *exit_status.
  */
 struct config *command_line_start(int argc, char **argv, struct command_line **command_line,
 				  int *exit_status);

@@ -34,7 +34,7 @@ struct control_socket {
 	uv_timer_t ticker;
 	GQueue clients; /* oldest first */
 	unsigned accepts_left;
-	bool accept_is_owed;
+	bool accept_is_pending;
 };
 
 static void free_client(uv_handle_t *pipe)
@@ -57,10 +57,10 @@ static void count_dropped(const struct control_client *client)
 	counter_add(client->control->runtime, &control_clients_dropped, 1);
 }
 
-static void be_patient(struct control_client *client)
+static void restart_deadline(struct control_client *client)
 {
 	uv_update_time(client->pipe.loop);
-	client->deadline_ms = uv_now(client->pipe.loop) + CONTROL_PATIENCE_MS;
+	client->deadline_ms = uv_now(client->pipe.loop) + CONTROL_TIMEOUT_MS;
 }
 
 static void on_answered(uv_write_t *writing, G_GNUC_UNUSED int status)
@@ -74,7 +74,7 @@ static void answer(struct control_client *client, const char *opening, GString *
 			    uv_buf_init(value->str, value->len), uv_buf_init("}\n", 2) };
 
 	client->answer = value;
-	be_patient(client);
+	restart_deadline(client);
 	if (uv_write(&client->writing, (uv_stream_t *)&client->pipe, line, G_N_ELEMENTS(line),
 		     on_answered))
 		hang_up(client);
@@ -171,8 +171,8 @@ static void on_connection(uv_stream_t *listener, int status)
 	if (status)
 		return;
 	/* libuv stops listening until this one is accepted, which paces a flood. */
-	control->accept_is_owed = !control->accepts_left;
-	if (control->accept_is_owed)
+	control->accept_is_pending = !control->accepts_left;
+	if (control->accept_is_pending)
 		return;
 	control->accepts_left--;
 
@@ -181,7 +181,7 @@ static void on_connection(uv_stream_t *listener, int status)
 	uv_pipe_init(listener->loop, &client->pipe, false);
 	client->pipe.data = client;
 	client->control = control;
-	be_patient(client);
+	restart_deadline(client);
 	g_queue_push_tail(&control->clients, client);
 	if (uv_accept(listener, (uv_stream_t *)&client->pipe) ||
 	    uv_read_start((uv_stream_t *)&client->pipe, lend_buffer, on_read))
@@ -196,7 +196,7 @@ static void on_tick(uv_timer_t *ticker)
 
 	drop_clients(control, uv_now(ticker->loop), CONTROL_CLIENTS_MAX);
 	control->accepts_left = ACCEPTS_PER_TICK;
-	if (control->accept_is_owed)
+	if (control->accept_is_pending)
 		on_connection((uv_stream_t *)&control->listener, 0);
 }
 

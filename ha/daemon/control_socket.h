@@ -12,7 +12,7 @@
 enum {
 	CONTROL_REQUEST_MAX = 4096,
 	CONTROL_CLIENTS_MAX = 32,
-	CONTROL_PATIENCE_MS = 2000, /* for a client to ask, and again to take its answer */
+	CONTROL_TIMEOUT_MS = 2000, /* for a client to ask, and again to take its answer */
 };
 
 struct control_client;

@@ -1,13 +1,13 @@
 #include "ha/daemon/daemon.h"
 
-#include "ha/daemon/bulletin.h"
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_history.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/pages.h"
-#include "ha/daemon/listings/lister.h"
+#include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/log_file.h"
+#include "ha/daemon/peer_status.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/service_manager.h"
 #include "ha/daemon/signals.h"
@@ -52,8 +52,8 @@ static void write_log(void *context, const struct log_line *line)
 	log_file_write(daemon->log, line);
 	event_history_add(daemon->history, line);
 	/* Every takeover and every change of an alarm passes here. */
-	if (daemon->bulletin)
-		bulletin_hurry(daemon->bulletin);
+	if (daemon->peer_status)
+		peer_status_send_soon(daemon->peer_status);
 }
 
 /* From the world to the core */
@@ -125,7 +125,7 @@ static char *start_twin(struct daemon *daemon)
 {
 	struct twin_setup setup = { .runtime = daemon->runtime,
 				    .config = daemon->config,
-				    .peer_said = { daemon, peer_mail_receive } };
+				    .peer_said = { daemon, peer_rpc_receive } };
 	char *error = NULL;
 
 	daemon->store =
@@ -146,7 +146,7 @@ static char *start_twin(struct daemon *daemon)
 		setup.link = peer_connector_link(daemon->connector);
 	daemon->twin = twin_new(&setup);
 	daemon->drill_rpc = drill_rpc_new(daemon);
-	daemon->bulletin = bulletin_new(daemon);
+	daemon->peer_status = peer_status_new(daemon);
 	return NULL;
 }
 
@@ -165,7 +165,7 @@ static char *start(struct daemon *daemon)
 	return error ? error : start_twin(daemon);
 }
 
-static void complain(const char *error)
+static void print_error(const char *error)
 {
 	g_autofree char *text = text_printable(error);
 
@@ -178,7 +178,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	struct log_file *log = log_file_open(config->log_file, &error);
 
 	if (!log) {
-		complain(error);
+		print_error(error);
 		return NULL;
 	}
 
@@ -195,7 +195,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	log_emit(daemon->runtime, &daemon_starting, "twinsm " TWINSM_VERSION ", process %d",
 		 getpid());
 	daemon->loop = event_loop_new();
-	daemon->lister = lister_new(daemon);
+	daemon->listing_queue = listing_queue_new(daemon);
 	daemon->reloader = reloader_new(daemon);
 	daemon->signals = signals_new(daemon);
 	daemon->service_manager = service_manager_new(daemon);
@@ -205,7 +205,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	if (error) {
 		log_emit(daemon->runtime, &daemon_cannot_start, "%s", error);
 		if (!log_file_is_stderr(log))
-			complain(error);
+			print_error(error);
 		g_clear_pointer(&daemon, daemon_free);
 	}
 	return daemon;
@@ -257,11 +257,11 @@ void daemon_stop(struct daemon *daemon, const char *reason)
 void daemon_free(struct daemon *daemon)
 {
 	/* First, while their clients can still be told. */
-	lister_free(daemon->lister);
+	listing_queue_free(daemon->listing_queue);
 	reloader_close(daemon->reloader);
 	g_clear_pointer(&daemon->twin, twin_free);
 	g_clear_pointer(&daemon->drill_rpc, drill_rpc_free);
-	g_clear_pointer(&daemon->bulletin, bulletin_free);
+	g_clear_pointer(&daemon->peer_status, peer_status_free);
 
 	g_clear_pointer(&daemon->http, http_server_close);
 	if (daemon->connector)

@@ -18,13 +18,13 @@ struct daemon {
 	struct signals *signals;
 	struct service_manager *service_manager;
 	struct reloader *reloader;
-	struct bulletin *bulletin;
+	struct peer_status *peer_status;
 	struct drill_rpc *drill_rpc;
 	struct drill *drill; /* the desk's */
 	int state_dir_lock;
 	struct store *store;
 	struct control_socket *control;
-	struct lister *lister;
+	struct listing_queue *listing_queue;
 	struct http_server *http;	  /* NULL without http_listen */
 	struct peer_connector *connector; /* NULL for a single SM */
 	struct umad_port *port;

@@ -67,7 +67,7 @@ static void store_and_send(struct drill_rpc *rpc, json_t *report)
 {
 	json_object_update_missing(report, rpc->latest);
 	store_report(rpc, report);
-	peer_mail_send(rpc->daemon, "drill_news", json_incref(report));
+	peer_rpc_send(rpc->daemon, "drill_news", json_incref(report));
 }
 
 static void report_progress(void *context)
@@ -111,7 +111,7 @@ void command_drill(struct daemon *daemon, struct control_client *client, const j
 	if (status.not_ready || status.self.role == SM_MASTER)
 		drill_start(daemon->drill, request);
 	else
-		peer_mail_send(daemon, "drill_order", json_incref(rpc->latest));
+		peer_rpc_send(daemon, "drill_order", json_incref(rpc->latest));
 	command_drill_report(daemon, client, command);
 }
 
@@ -142,8 +142,8 @@ void drill_rpc_on_progress(struct daemon *daemon, const json_t *message)
 
 static void request_withdrawals(void *context, unsigned first)
 {
-	peer_mail_send(((struct drill_rpc *)context)->daemon, "drill_summons",
-		       json_pack("{s:i}", "first", first));
+	peer_rpc_send(((struct drill_rpc *)context)->daemon, "drill_summons",
+		      json_pack("{s:i}", "first", first));
 }
 
 void drill_rpc_on_page_request(struct daemon *daemon, const json_t *message)
@@ -154,8 +154,8 @@ void drill_rpc_on_page_request(struct daemon *daemon, const json_t *message)
 	drill_get_withdrawals(daemon->drill, member_number(message, "first"), &page);
 	for (unsigned i = 0; i < page.count; i++)
 		json_array_append_new(keys, json_integer(page.keys[i]));
-	peer_mail_send(daemon, "drill_testimony",
-		       json_pack("{s:i, s:o}", "first", page.first, "marks", keys));
+	peer_rpc_send(daemon, "drill_testimony",
+		      json_pack("{s:i, s:o}", "first", page.first, "marks", keys));
 }
 
 void drill_rpc_on_page(struct daemon *daemon, const json_t *message)

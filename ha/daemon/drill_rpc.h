@@ -2,14 +2,14 @@
 #pragma once
 
 #include "ha/daemon/commands/commands.h"
-#include "ha/daemon/peer_mail.h"
+#include "ha/daemon/peer_rpc.h"
 
 struct drill_rpc *drill_rpc_new(struct daemon *daemon);
 /* Free the twin first. */
 void drill_rpc_free(struct drill_rpc *rpc);
 
 command_function command_drill, command_drill_report;
-letter_reader drill_rpc_on_request, drill_rpc_on_progress, drill_rpc_on_page_request,
+peer_rpc_handler drill_rpc_on_request, drill_rpc_on_progress, drill_rpc_on_page_request,
 	drill_rpc_on_page;
 
 /* On either head. */

@@ -20,9 +20,9 @@ struct event_loop {
 	struct runtime *runtime;
 	uv_prepare_t prepare;
 	/* libuv's own timers count whole milliseconds. */
-	int alarm_fd;
-	uv_poll_t alarm;
-	uint64_t alarm_at_us;
+	int timer_fd;
+	uv_poll_t wakeup;
+	uint64_t wakeup_at_us;
 
 	int64_t longest_us, longest_this_minute_us, longest_last_minute_us;
 	uint64_t minute_ends_us;
@@ -42,19 +42,19 @@ uint64_t event_loop_now_us(void)
 }
 
 /* Setting the time also clears an expiry, so the descriptor is never read. */
-static void set_alarm(struct event_loop *loop, uint64_t at_us)
+static void set_wakeup(struct event_loop *loop, uint64_t at_us)
 {
 	struct itimerspec setting = { 0 };
 
 	if (at_us != NEVER)
 		setting.it_value = (struct timespec){ (time_t)(at_us / US_PER_S),
 						      (long)(at_us % US_PER_S * NS_PER_US) };
-	timerfd_settime(loop->alarm_fd, TFD_TIMER_ABSTIME, &setting, NULL);
-	loop->alarm_at_us = at_us;
+	timerfd_settime(loop->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+	loop->wakeup_at_us = at_us;
 }
 
-static void on_alarm(G_GNUC_UNUSED uv_poll_t *alarm, G_GNUC_UNUSED int status,
-		     G_GNUC_UNUSED int events)
+static void on_wakeup(G_GNUC_UNUSED uv_poll_t *wakeup, G_GNUC_UNUSED int status,
+		      G_GNUC_UNUSED int events)
 {
 }
 
@@ -67,8 +67,8 @@ static void before_waiting(uv_prepare_t *prepare)
 	if (due_us <= now_us)
 		uv_stop(&loop->uv); /* it still takes the input that is there */
 	/* Most deadlines are cancelled, and waking early once is cheaper than following each. */
-	else if (due_us < loop->alarm_at_us || loop->alarm_at_us <= now_us)
-		set_alarm(loop, due_us);
+	else if (due_us < loop->wakeup_at_us || loop->wakeup_at_us <= now_us)
+		set_wakeup(loop, due_us);
 }
 
 /* A clock that stands still while the loop waits for input. */
@@ -137,13 +137,13 @@ struct event_loop *event_loop_new(void)
 	struct event_loop *loop = g_new0(struct event_loop, 1);
 	int status = uv_loop_init(&loop->uv);
 
-	loop->alarm_fd = timerfd_create(LOOP_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
-	if (status || loop->alarm_fd < 0)
+	loop->timer_fd = timerfd_create(LOOP_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (status || loop->timer_fd < 0)
 		g_error("cannot create the event loop: %s", g_strerror(status ? -status : errno));
 	uv_loop_configure(&loop->uv, UV_METRICS_IDLE_TIME);
-	uv_poll_init(&loop->uv, &loop->alarm, loop->alarm_fd);
-	uv_poll_start(&loop->alarm, UV_READABLE, on_alarm);
-	loop->alarm_at_us = NEVER;
+	uv_poll_init(&loop->uv, &loop->wakeup, loop->timer_fd);
+	uv_poll_start(&loop->wakeup, UV_READABLE, on_wakeup);
+	loop->wakeup_at_us = NEVER;
 	uv_prepare_init(&loop->uv, &loop->prepare);
 	loop->prepare.data = loop;
 	return loop;
@@ -151,7 +151,7 @@ struct event_loop *event_loop_new(void)
 
 void event_loop_run_out(struct event_loop *loop)
 {
-	uv_close((uv_handle_t *)&loop->alarm, NULL);
+	uv_close((uv_handle_t *)&loop->wakeup, NULL);
 	uv_close((uv_handle_t *)&loop->prepare, NULL);
 	uv_run(&loop->uv, UV_RUN_DEFAULT);
 }
@@ -159,7 +159,7 @@ void event_loop_run_out(struct event_loop *loop)
 void event_loop_free(struct event_loop *loop)
 {
 	uv_loop_close(&loop->uv);
-	close(loop->alarm_fd);
+	close(loop->timer_fd);
 	g_free(loop);
 }
 

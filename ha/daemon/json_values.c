@@ -40,7 +40,7 @@ json_t *warnings_json(const struct config *config)
 	json_t *warnings = json_array();
 
 	EACH_ITEM(const struct finding, finding, config->findings)
-		if (finding->verdict >= VERDICT_WARNING)
+		if (finding->severity >= SEVERITY_WARNING)
 			json_array_append_new(warnings, json_string(finding->text));
 	return warnings;
 }

@@ -67,7 +67,7 @@ static uint64_t write_lines(int fd, const GString *text)
 }
 
 /* Returns how many lost lines remain to be told of. */
-static uint64_t confess(int fd, uint64_t lost)
+static uint64_t report_lost_lines(int fd, uint64_t lost)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autofree char *words =
@@ -99,7 +99,7 @@ static void *write_until_closed(void *context)
 			follow_rotation(log);
 		lost += write_lines(log->fd, batch);
 		if (lost)
-			lost = confess(log->fd, lost);
+			lost = report_lost_lines(log->fd, lost);
 	}
 	return NULL;
 }

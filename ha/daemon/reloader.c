@@ -8,10 +8,10 @@
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
 
-#define OWN_PATIENCE_US (60 * US_PER_S)
-#define PEER_PATIENCE_US (30 * US_PER_S)
-#define ORDER_EVERY_US US_PER_S
-#define LOOK_EVERY_US (100 * US_PER_MS)
+#define OWN_TIMEOUT_US (60 * US_PER_S)
+#define PEER_TIMEOUT_US (30 * US_PER_S)
+#define REQUEST_EVERY_US US_PER_S
+#define POLL_EVERY_US (100 * US_PER_MS)
 #define STUCK "a reading of the files has hung; check the disk that holds them"
 
 LOG_EVENT(config_warning, LEVEL_WARNING, 120);
@@ -24,7 +24,7 @@ struct reading {
 	struct reloader *reloader;
 	uint64_t number; /* rises with each reading begun */
 	uint64_t begun_us;
-	json_int_t order_id;   /* shared with the other twin */
+	json_int_t request_id; /* shared with the other twin */
 	struct config *wanted; /* the worker's until is_read */
 	bool is_read;
 	char *refusal;
@@ -40,16 +40,16 @@ struct reloader {
 	struct reading *own;
 	GQueue clients, next_clients;
 	bool has_next;
-	struct timer look;
-	uint64_t first_order_us, next_order_us;
+	struct timer poll;
+	uint64_t first_request_us, next_request_us;
 };
 
 static void log_warnings(const struct daemon *daemon)
 {
 	EACH_ITEM(const struct finding, finding, daemon->config->findings)
-		if (finding->verdict >= VERDICT_WARNING)
+		if (finding->severity >= SEVERITY_WARNING)
 			log_emit(daemon->runtime, &config_warning, "%s: %s",
-				 verdict_name(finding->verdict), finding->text);
+				 severity_name(finding->severity), finding->text);
 }
 
 static void read_files(struct job *job)
@@ -59,7 +59,7 @@ static void read_files(struct job *job)
 	reading->wanted = config_files_load(reading->reloader->daemon->command_line);
 }
 
-static struct reading *start_reading(struct reloader *reloader, json_int_t order_id,
+static struct reading *start_reading(struct reloader *reloader, json_int_t request_id,
 				     void (*finish)(struct job *job))
 {
 	struct reading *reading = g_new(struct reading, 1);
@@ -68,7 +68,7 @@ static struct reading *start_reading(struct reloader *reloader, json_int_t order
 				     reloader,
 				     ++reloader->last_number,
 				     runtime_now_us(reloader->daemon->runtime),
-				     .order_id = order_id };
+				     .request_id = request_id };
 	runtime_start_job(reloader->daemon->runtime, &reading->job);
 	return reading;
 }
@@ -85,23 +85,23 @@ static uint64_t age_us(const struct reading *reading)
 	return runtime_now_us(reading->reloader->daemon->runtime) - reading->begun_us;
 }
 
-static void judge(struct reading *reading, uint64_t patience_us)
+static void validate(struct reading *reading, uint64_t timeout_us)
 {
 	const struct daemon *daemon = reading->reloader->daemon;
 	const char *error = findings_first_error(reading->wanted->findings);
 	const char *option = error ? NULL : config_needs_restart(daemon->config, reading->wanted);
 
 	reading->is_read = true;
-	if (age_us(reading) > patience_us)
+	if (age_us(reading) > timeout_us)
 		reading->refusal = g_strdup_printf("reading the files took over %u s",
-						   (unsigned)(patience_us / US_PER_S));
+						   (unsigned)(timeout_us / US_PER_S));
 	else if (option)
 		reading->refusal = g_strdup_printf("changing %s takes a restart", option);
 	else
 		reading->refusal = g_strdup(error);
 }
 
-static void conclude(struct reading *reading)
+static void apply_or_refuse(struct reading *reading)
 {
 	struct reloader *reloader = reading->reloader;
 	struct daemon *daemon = reloader->daemon;
@@ -136,10 +136,10 @@ static void refuse_everyone(struct reloader *reloader, const char *refusal)
 
 /* For the other twin */
 
-static void send_outcome(const struct reloader *reloader, json_int_t order_id, const char *refusal)
+static void send_result(const struct reloader *reloader, json_int_t request_id, const char *refusal)
 {
-	peer_mail_send(reloader->daemon, "reload_outcome",
-		       json_pack("{s:I, s:s?}", "id", order_id, "refusal", refusal));
+	peer_rpc_send(reloader->daemon, "reload_outcome",
+		      json_pack("{s:I, s:s?}", "id", request_id, "refusal", refusal));
 }
 
 static void finish_for_peer(struct job *job)
@@ -152,27 +152,27 @@ static void finish_for_peer(struct job *job)
 		return;
 	}
 	/* After that, the other twin may have given up and kept what it had. */
-	judge(reading, PEER_PATIENCE_US / 2);
-	conclude(reading);
+	validate(reading, PEER_TIMEOUT_US / 2);
+	apply_or_refuse(reading);
 	g_clear_pointer(&reading->wanted, config_free);
-	send_outcome(reloader, reading->order_id, reading->refusal);
+	send_result(reloader, reading->request_id, reading->refusal);
 }
 
-void reloader_read_order(struct daemon *daemon, const json_t *letter)
+void reloader_on_request(struct daemon *daemon, const json_t *message)
 {
 	struct reloader *reloader = daemon->reloader;
 	struct reading *last = reloader->for_peer;
-	json_int_t order_id = member_number(letter, "id");
+	json_int_t request_id = member_number(message, "id");
 
-	if (last && last->order_id == order_id) {
+	if (last && last->request_id == request_id) {
 		if (last->is_read)
-			send_outcome(reloader, order_id, last->refusal);
+			send_result(reloader, request_id, last->refusal);
 	} else if (last && !last->is_read) {
 		/* A disk that hangs must not take the workers one by one. */
-		send_outcome(reloader, order_id, STUCK);
+		send_result(reloader, request_id, STUCK);
 	} else {
 		g_clear_pointer(&reloader->for_peer, free_reading);
-		reloader->for_peer = start_reading(reloader, order_id, finish_for_peer);
+		reloader->for_peer = start_reading(reloader, request_id, finish_for_peer);
 	}
 }
 
@@ -184,7 +184,7 @@ static void end_own(struct reloader *reloader, bool on_both)
 {
 	struct reading *reading = g_steal_pointer(&reloader->own);
 
-	conclude(reading);
+	apply_or_refuse(reading);
 	if (reading->refusal)
 		refuse_all(&reloader->clients, reading->refusal);
 	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
@@ -197,7 +197,7 @@ static void end_own(struct reloader *reloader, bool on_both)
 	begin_next(reloader);
 }
 
-/* The order is repeated, since either letter may be lost with the stream. */
+/* The request is repeated, since either message may be lost with the stream. */
 static void await_peer(struct reloader *reloader)
 {
 	const struct reading *reading = reloader->own;
@@ -206,26 +206,26 @@ static void await_peer(struct reloader *reloader)
 	/* A twin that is down reads its files when it starts, and is then held against ours. */
 	if (!daemon_status(reloader->daemon).peer_is_heard) {
 		end_own(reloader, false);
-	} else if (now_us - reloader->first_order_us > PEER_PATIENCE_US) {
+	} else if (now_us - reloader->first_request_us > PEER_TIMEOUT_US) {
 		reloader->own->refusal = g_strdup("the other twin has not read its files in 30 s");
 		end_own(reloader, false);
-	} else if (now_us >= reloader->next_order_us) {
-		reloader->next_order_us = now_us + ORDER_EVERY_US;
-		peer_mail_send(reloader->daemon, "reload_order",
-			       json_pack("{s:I}", "id", reading->order_id));
+	} else if (now_us >= reloader->next_request_us) {
+		reloader->next_request_us = now_us + REQUEST_EVERY_US;
+		peer_rpc_send(reloader->daemon, "reload_order",
+			      json_pack("{s:I}", "id", reading->request_id));
 	}
 }
 
-/* A worker cannot be called back from a disk that hangs, so until it returns nobody waits. */
+/* A worker stuck on the disk cannot be cancelled, so reloads are refused until it returns. */
 static void await_disk(struct reloader *reloader)
 {
-	if (age_us(reloader->own) <= OWN_PATIENCE_US)
+	if (age_us(reloader->own) <= OWN_TIMEOUT_US)
 		return;
 	alarm_raise(reloader->daemon->runtime, &reload_refused, STUCK);
 	refuse_everyone(reloader, STUCK);
 }
 
-static void look(void *context)
+static void poll_reload(void *context)
 {
 	struct reloader *reloader = context;
 
@@ -236,7 +236,7 @@ static void look(void *context)
 	else
 		await_disk(reloader);
 	if (reloader->own)
-		timer_start(&reloader->look, LOOK_EVERY_US);
+		timer_start(&reloader->poll, POLL_EVERY_US);
 }
 
 static void finish_own_reading(struct job *job)
@@ -248,22 +248,22 @@ static void finish_own_reading(struct job *job)
 		free_reading(reading);
 		return;
 	}
-	judge(reading, OWN_PATIENCE_US);
-	reloader->first_order_us = runtime_now_us(reloader->daemon->runtime);
-	reloader->next_order_us = 0;
+	validate(reading, OWN_TIMEOUT_US);
+	reloader->first_request_us = runtime_now_us(reloader->daemon->runtime);
+	reloader->next_request_us = 0;
 	if (reading->refusal)
 		end_own(reloader, false);
 	else
 		await_peer(reloader);
 }
 
-void reloader_read_outcome(struct daemon *daemon, const json_t *letter)
+void reloader_on_result(struct daemon *daemon, const json_t *message)
 {
 	struct reloader *reloader = daemon->reloader;
-	const char *refusal = member_text(letter, "refusal");
+	const char *refusal = member_text(message, "refusal");
 
 	if (!reloader->own || !reloader->own->is_read ||
-	    member_number(letter, "id") != reloader->own->order_id)
+	    member_number(message, "id") != reloader->own->request_id)
 		return;
 	if (refusal)
 		reloader->own->refusal = g_strconcat("on the other twin, ", refusal, NULL);
@@ -274,8 +274,8 @@ static void begin_next(struct reloader *reloader)
 {
 	if (reloader->own || !reloader->has_next)
 		return;
-	timer_start(&reloader->look, LOOK_EVERY_US);
-	/* A twin that plays dead would miss the order, and one that stops has no use for it. */
+	timer_start(&reloader->poll, POLL_EVERY_US);
+	/* A drill's injected fault would lose the request; a twin that stops has no use for it. */
 	if (drill_rpc_is_busy(reloader->daemon->drill_rpc) || reloader->daemon->is_stopping)
 		return;
 	reloader->has_next = false;
@@ -297,7 +297,7 @@ struct reloader *reloader_new(struct daemon *daemon)
 	struct reloader *reloader = g_new0(struct reloader, 1);
 
 	reloader->daemon = daemon;
-	timer_init(&reloader->look, daemon->runtime, look, reloader);
+	timer_init(&reloader->poll, daemon->runtime, poll_reload, reloader);
 	log_warnings(daemon);
 	return reloader;
 }
@@ -305,7 +305,7 @@ struct reloader *reloader_new(struct daemon *daemon)
 void reloader_close(struct reloader *reloader)
 {
 	reloader->is_closed = true;
-	timer_stop(&reloader->look);
+	timer_stop(&reloader->poll);
 	/* One that is still being read is freed when its worker returns. */
 	if (reloader->own && reloader->own->is_read)
 		free_reading(reloader->own);

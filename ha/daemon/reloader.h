@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ha/daemon/control_socket.h"
-#include "ha/daemon/peer_mail.h"
+#include "ha/daemon/peer_rpc.h"
 
 /* Logs the warnings about the configuration that the daemon starts with. */
 struct reloader *reloader_new(struct daemon *daemon);
@@ -16,4 +16,4 @@ void reloader_free(struct reloader *reloader);
 /* The client, if there is one, is told the outcome. During a drill the reload waits. */
 void reloader_start(struct reloader *reloader, struct control_client *client);
 
-letter_reader reloader_read_order, reloader_read_outcome;
+peer_rpc_handler reloader_on_request, reloader_on_result;

@@ -1,10 +1,10 @@
 #include "ha/daemon/status_report.h"
 
-#include "ha/daemon/bulletin.h"
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
+#include "ha/daemon/peer_status.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
@@ -144,7 +144,7 @@ json_t *own_report(const struct daemon *daemon)
 /* Borrowed. Our own, unless the other twin is master and we are not. */
 static const json_t *masters_report(const struct daemon *daemon, const json_t *own)
 {
-	const json_t *other = bulletin_latest(daemon->bulletin);
+	const json_t *other = peer_status_latest(daemon->peer_status);
 
 	return member_is_true(other, "is_master") && !member_is_true(own, "is_master") ? other
 										       : own;
@@ -161,7 +161,8 @@ json_t *alarm_among(const json_t *alarms, const char *name)
 json_t *standing_alarms(const struct daemon *daemon)
 {
 	json_auto_t *own = own_report(daemon);
-	const json_t *others = json_object_get(bulletin_latest(daemon->bulletin), "pair_alarms");
+	const json_t *others =
+		json_object_get(peer_status_latest(daemon->peer_status), "pair_alarms");
 	json_t *alarms = json_incref(json_object_get(own, "pair_alarms"));
 
 	for (size_t i = 0; i < json_array_size(others); i++) {

@@ -55,12 +55,12 @@ struct peer_connector {
 	struct peer_address *peer;
 	uv_tcp_t listener;
 	unsigned accepts_left;
-	bool accept_is_owed;
+	bool accept_is_pending;
 
 	uv_timer_t ticker;
 	uv_prepare_t flusher;
 	/* Each of these lasts, so it is logged once and not at every dial. */
-	bool said_unreachable, said_other_key, said_ourselves;
+	bool logged_unreachable, logged_other_key, logged_ourselves;
 };
 
 static bool first_time(bool *said)
@@ -104,8 +104,8 @@ static void adopt(struct connection *connection)
 		hang_up(connector->live);
 	remove_candidate(connection);
 	connector->live = connection;
-	connector->said_unreachable = true; /* from here on the core reports a lost peer */
-	connector->said_other_key = connector->said_ourselves = false;
+	connector->logged_unreachable = true; /* from here on the core reports a lost peer */
+	connector->logged_other_key = connector->logged_ourselves = false;
 	connector->events.opened(connector->events.context);
 }
 
@@ -117,7 +117,7 @@ static void on_ended(void *context, enum stream_end how, const char *detail)
 	const char *remote = is_dial ? peer_address_text(connector->peer)
 				     : tls_stream_remote(connection->stream);
 
-	if (how == STREAM_OTHER_KEY && first_time(&connector->said_other_key))
+	if (how == STREAM_OTHER_KEY && first_time(&connector->logged_other_key))
 		log_emit(connector->runtime, &peer_key_differs,
 			 "refused the twin at %s, which holds another key; copy one ha_key_file to "
 			 "both heads",
@@ -127,7 +127,7 @@ static void on_ended(void *context, enum stream_end how, const char *detail)
 			 "hung up on %s, which does not speak the twins' protocol: %s", remote,
 			 detail);
 	else if (how == STREAM_CLOSED && is_dial && !connector->live &&
-		 first_time(&connector->said_unreachable))
+		 first_time(&connector->logged_unreachable))
 		log_emit(connector->runtime, &peer_unreachable,
 			 "no twin answers at %s yet (%s); still trying", remote, detail);
 
@@ -168,8 +168,8 @@ static void read_greeting(struct connection *connection, const uint8_t *frame)
 	connection->is_greeted = true;
 
 	if (greeting->process == connector->self.process) {
-		connector->said_unreachable = true;
-		if (first_time(&connector->said_ourselves))
+		connector->logged_unreachable = true;
+		if (first_time(&connector->logged_ourselves))
 			log_emit(connector->runtime, &peer_is_ourselves,
 				 "ha_peer %s leads back to this twin; it must name the other head",
 				 peer_address_text(connector->peer));
@@ -206,18 +206,18 @@ static void give_up_on(struct connection *connection)
 	on_ended(connection, STREAM_CLOSED, "timed out");
 }
 
-static struct connection *add_candidate(struct peer_connector *connector, uint64_t patience_ms)
+static struct connection *add_candidate(struct peer_connector *connector, uint64_t timeout_ms)
 {
 	static const struct stream_events events = { on_secured, on_frame, on_ended };
 	uv_loop_t *loop = connector->ticker.loop;
 	struct connection *connection = g_new0(struct connection, 1);
 
-	/* The oldest makes room, so idle strangers cannot keep the peer out. */
+	/* The oldest makes room, so idle connections cannot keep the peer out. */
 	if (connector->candidates.length == PEER_CANDIDATES_MAX)
 		give_up_on(g_queue_peek_head(&connector->candidates));
 	connection->connector = connector;
 	connection->stream = tls_stream_new(loop, connector->keys, &events, connection);
-	connection->deadline_ms = uv_now(loop) + patience_ms;
+	connection->deadline_ms = uv_now(loop) + timeout_ms;
 	g_queue_push_tail(&connector->candidates, connection);
 	return connection;
 }
@@ -229,8 +229,8 @@ static void on_connection(uv_stream_t *listener, int status)
 	if (status)
 		return;
 	/* libuv stops listening until this one is accepted, which paces a flood. */
-	connector->accept_is_owed = !connector->accepts_left;
-	if (connector->accept_is_owed)
+	connector->accept_is_pending = !connector->accepts_left;
+	if (connector->accept_is_pending)
 		return;
 	connector->accepts_left--;
 
@@ -270,7 +270,7 @@ static void on_tick(uv_timer_t *ticker)
 		lose_live(connector);
 	}
 	connector->accepts_left = ACCEPTS_PER_TICK;
-	if (connector->accept_is_owed)
+	if (connector->accept_is_pending)
 		on_connection((uv_stream_t *)&connector->listener, 0);
 	if (!connector->live && !connector->dial)
 		dial(connector);

@@ -212,7 +212,7 @@ static char *write_batch(void *context, const struct disk_batch *batch)
 static void report(struct runtime *runtime, struct store *store,
 		   const struct store_reading *reading)
 {
-	if (reading->verdict == STORE_DAMAGED) {
+	if (reading->condition == STORE_DAMAGED) {
 		store->reminder.path = unused_name(store->path);
 
 		g_autofree char *fate = set_aside(store);
@@ -238,7 +238,7 @@ struct store *store_open(struct runtime *runtime, const char *folder, struct sta
 	struct store_reading reading = store_read(path);
 	struct store *store = NULL;
 
-	if (reading.verdict == STORE_TOO_NEW) {
+	if (reading.condition == STORE_TOO_NEW) {
 		*error = g_strdup_printf("%s was written by a newer twinsm: %s. Upgrade, or move "
 					 "the file away",
 					 path, reading.detail);

@@ -24,14 +24,14 @@ static inline uint32_t store_checksum(const uint8_t *bytes, size_t size)
 	return sum;
 }
 
-enum store_verdict {
+enum store_condition {
 	STORE_SOUND,
 	STORE_DAMAGED,
 	STORE_TOO_NEW,
 };
 
 struct store_reading {
-	enum store_verdict verdict;
+	enum store_condition condition;
 	char *detail;	     /* unless it is sound; to be freed */
 	struct state *state; /* never NULL, and empty unless it is sound */
 	unsigned applied, refused;

@@ -15,9 +15,9 @@ struct row_reader {
 	bool is_misfiled;
 };
 
-static void condemn(struct store_reading *reading, const char *why)
+static void mark_damaged(struct store_reading *reading, const char *why)
 {
-	reading->verdict = STORE_DAMAGED;
+	reading->condition = STORE_DAMAGED;
 	reading->detail = g_strdup(why);
 }
 
@@ -52,16 +52,16 @@ static void read_records(sqlite3 *db, struct store_reading *reading)
 		size_t size = sqlite3_column_bytes(row, 2);
 
 		if (store_checksum(value, size) != sqlite3_column_int64(row, 3)) {
-			condemn(reading, "a row fails its checksum");
+			mark_damaged(reading, "a row fails its checksum");
 			return;
 		}
 		if (codec_decode(value, size, &sink) != 1 || reader.is_misfiled) {
-			condemn(reading, "a row is malformed");
+			mark_damaged(reading, "a row is malformed");
 			return;
 		}
 	}
 	if (result != SQLITE_DONE)
-		condemn(reading, sqlite3_errmsg(db));
+		mark_damaged(reading, sqlite3_errmsg(db));
 }
 
 /* The first column of the first row, to be freed, or NULL. */
@@ -87,7 +87,7 @@ static void read_database(sqlite3 *db, struct store_reading *reading)
 	int64_t format = ask_number(db, "PRAGMA user_version");
 
 	if (application == STORE_APPLICATION_ID && format > STORE_FORMAT) {
-		reading->verdict = STORE_TOO_NEW;
+		reading->condition = STORE_TOO_NEW;
 		reading->detail = g_strdup_printf("it has format %" PRId64
 						  ", and this release knows only up to %d",
 						  format, STORE_FORMAT);
@@ -97,7 +97,7 @@ static void read_database(sqlite3 *db, struct store_reading *reading)
 	int64_t tables = ask_number(db, "SELECT count(*) FROM sqlite_schema");
 
 	if (tables < 0) {
-		condemn(reading, sqlite3_errmsg(db));
+		mark_damaged(reading, sqlite3_errmsg(db));
 		return;
 	}
 	if (!tables && !application)
@@ -106,9 +106,9 @@ static void read_database(sqlite3 *db, struct store_reading *reading)
 	g_autofree char *integrity = ask(db, "PRAGMA quick_check(1)");
 
 	if (application != STORE_APPLICATION_ID || format != STORE_FORMAT)
-		condemn(reading, "it is not a twinsm store");
+		mark_damaged(reading, "it is not a twinsm store");
 	else if (g_strcmp0(integrity, "ok"))
-		condemn(reading, "it fails SQLite's integrity check");
+		mark_damaged(reading, "it fails SQLite's integrity check");
 	else
 		read_records(db, reading);
 }
@@ -129,12 +129,12 @@ struct store_reading store_read(const char *path)
 	g_autoptr(sqlite3) db = NULL;
 
 	if (sqlite3_open_v2(uri, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)) {
-		condemn(&reading, g_strerror(sqlite3_system_errno(db)));
+		mark_damaged(&reading, g_strerror(sqlite3_system_errno(db)));
 	} else {
 		sqlite3_busy_timeout(db, 2000);
 		read_database(db, &reading);
 	}
-	if (reading.verdict != STORE_SOUND) {
+	if (reading.condition != STORE_SOUND) {
 		state_free(reading.state);
 		reading.state = state_new();
 	}

@@ -103,7 +103,7 @@ static ssize_t push(void *context, const void *bytes, size_t size)
 	return (ssize_t)size;
 }
 
-/* Failures are left to the reading side, which first hands over the peer's last words. */
+/* Failures are left to the reading side, which first delivers what the peer has sent. */
 static void on_written(uv_write_t *request, G_GNUC_UNUSED int status)
 {
 	struct write_request *write = (struct write_request *)request;

@@ -7,7 +7,7 @@
 /* One for each event. */
 struct log {
 	uint64_t count, folded;
-	uint64_t refilled_at_us; /* when the event will have its whole allowance again */
+	uint64_t refilled_at_us; /* when the event will have its whole budget again */
 };
 
 struct log *log_new(void)

@@ -1,6 +1,6 @@
 /*
- * The seam between the core and the world. The daemon backs a platform with Linux, and the
- * simulator with a seeded fake. All of it is called on the one thread that owns the state.
+ * The core's interface to the clock, MADs, workers and the log. The daemon implements it on Linux,
+ * and the simulator with a seeded fake. It is called only on the thread that owns the state.
  */
 #pragma once
 

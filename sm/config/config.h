@@ -99,7 +99,7 @@ struct config {
 
 	struct config_file partition_config_file, root_guid_file, lfts_file, guid2lid_file;
 	struct config_file node_name_map_name, qos_policy_file;
-	GPtrArray *findings; /* struct finding: the verdict on each line that was loaded */
+	GPtrArray *findings; /* struct finding: what became of each line that was loaded */
 };
 
 /* Every option at its default. */

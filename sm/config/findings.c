@@ -33,17 +33,17 @@ bool findings_are_full(const GPtrArray *findings)
 	return findings->len >= MAX_FINDINGS;
 }
 
-static bool has_room(const GPtrArray *findings, enum verdict verdict)
+static bool has_room(const GPtrArray *findings, enum severity severity)
 {
 	if (!findings_are_full(findings))
 		return true;
-	return verdict == VERDICT_ERROR && findings->len == MAX_FINDINGS;
+	return severity == SEVERITY_ERROR && findings->len == MAX_FINDINGS;
 }
 
-void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, unsigned line,
+void findings_add(GPtrArray *findings, enum severity severity, const char *file, unsigned line,
 		  const char *format, ...)
 {
-	if (!has_room(findings, verdict))
+	if (!has_room(findings, severity))
 		return;
 
 	g_autoptr(GString) text = g_string_new(file);
@@ -56,22 +56,22 @@ void findings_add(GPtrArray *findings, enum verdict verdict, const char *file, u
 	va_start(arguments, format);
 	g_string_append_vprintf(text, format, arguments);
 	va_end(arguments);
-	*finding = (struct finding){ verdict, line, text_printable(text->str) };
+	*finding = (struct finding){ severity, line, text_printable(text->str) };
 	g_ptr_array_add(findings, finding);
 }
 
 const char *findings_first_error(const GPtrArray *findings)
 {
 	EACH_ITEM(const struct finding, finding, findings)
-		if (finding->verdict == VERDICT_ERROR)
+		if (finding->severity == SEVERITY_ERROR)
 			return finding->text;
 	return NULL;
 }
 
-const char *verdict_name(enum verdict verdict)
+const char *severity_name(enum severity severity)
 {
 	static const char *const names[] = { "honoured", "ignored", "warning", "unsupported",
 					     "error" };
 
-	return names[verdict];
+	return names[severity];
 }

@@ -182,7 +182,7 @@ static void report_unknown(const struct source *source, const char *name)
 		for (char **candidate = names; *candidate; candidate++)
 			consider(&best, name, *candidate);
 	}
-	SOURCE_REPORT(source, VERDICT_WARNING,
+	SOURCE_REPORT(source, SEVERITY_WARNING,
 		      "unknown option " QUOTED " has no effect; the nearest name is %s", name,
 		      best.name);
 }
@@ -198,8 +198,8 @@ void foreign_option_report(const struct source *source, const char *name, const 
 	if (!row)
 		report_unknown(source, name);
 	else if (is_harmless(row, value))
-		SOURCE_REPORT(source, VERDICT_IGNORED, "%.60s: %s", name, row->instead);
+		SOURCE_REPORT(source, SEVERITY_IGNORED, "%.60s: %s", name, row->instead);
 	else
-		SOURCE_REPORT(source, VERDICT_UNSUPPORTED, "%.60s is not supported; %s", name,
+		SOURCE_REPORT(source, SEVERITY_UNSUPPORTED, "%.60s is not supported; %s", name,
 			      row->instead);
 }

@@ -14,5 +14,5 @@ struct foreign_option {
 /* The first row that matches counts. Ends with a row that has no names. */
 extern const struct foreign_option foreign_options[];
 
-/* Gives the verdict on an option that the option table lacks. `name` is in lower case. */
+/* Adds a finding for an option that the option table lacks. `name` is in lower case. */
 void foreign_option_report(const struct source *source, const char *name, const char *value);

@@ -44,10 +44,10 @@ static uint64_t parse(struct config *config, struct source *source)
 		struct lid_range range;
 
 		if (!parse_range(line, &range)) {
-			SOURCE_REPORT(source, VERDICT_WARNING,
+			SOURCE_REPORT(source, SEVERITY_WARNING,
 				      "skipped: it must be a port GUID, a first and a last LID");
 		} else if (g_tree_lookup(by_guid, &range.port_guid) || !claim(taken, &range)) {
-			SOURCE_REPORT(source, VERDICT_WARNING,
+			SOURCE_REPORT(source, SEVERITY_WARNING,
 				      "skipped: an earlier line has this GUID or one of its LIDs");
 		} else {
 			struct lid_range *kept = g_memdup2(&range, sizeof(range));

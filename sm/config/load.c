@@ -38,19 +38,20 @@ static void apply(struct loader *loader, const struct source *source, const char
 	g_autofree char *after = option_value(option, loader->config);
 
 	if (error) {
-		SOURCE_REPORT(source, VERDICT_ERROR, "%s", error);
+		SOURCE_REPORT(source, SEVERITY_ERROR, "%s", error);
 		return;
 	}
 	if (earlier.line && source->line)
-		SOURCE_REPORT(&earlier, VERDICT_IGNORED, "%s: line %u wins", option->name,
+		SOURCE_REPORT(&earlier, SEVERITY_IGNORED, "%s: line %u wins", option->name,
 			      source->line);
 	else if (earlier.line)
-		SOURCE_REPORT(&earlier, VERDICT_IGNORED, "%s: %s wins", option->name, source->path);
+		SOURCE_REPORT(&earlier, SEVERITY_IGNORED, "%s: %s wins", option->name,
+			      source->path);
 	if (source->line && earlier.line && strcmp(before, after) != 0)
-		SOURCE_REPORT(source, VERDICT_WARNING, "%s is also set on line %u; this line wins",
+		SOURCE_REPORT(source, SEVERITY_WARNING, "%s is also set on line %u; this line wins",
 			      option->name, earlier.line);
 	if (option->type == &option_bool && !strcmp(after, "TRUE") && strcmp(value, "TRUE") != 0)
-		SOURCE_REPORT(source, VERDICT_WARNING,
+		SOURCE_REPORT(source, SEVERITY_WARNING,
 			      "%s is on, but OpenSM takes " QUOTED " for FALSE; write TRUE",
 			      option->name, value);
 	g_hash_table_insert(loader->origins, (char *)option->name,
@@ -68,7 +69,7 @@ static void apply_line(struct loader *loader, const struct source *source, char 
 
 /* Returns 0, or an errno with `text` left empty. Reports every failure but ENOENT. */
 static int read_text(const struct loader *loader, const struct source *file, size_t max_bytes,
-		     enum verdict failure, GString *text)
+		     enum severity failure, GString *text)
 {
 	int error = loader->request->read(loader->request->context, file->path, max_bytes, text);
 
@@ -93,9 +94,9 @@ static void load_options(struct loader *loader)
 				 .findings = loader->config->findings };
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (read_text(loader, &source, CONFIG_MAX_MIB * MIB, VERDICT_ERROR, text) == ENOENT &&
+	if (read_text(loader, &source, CONFIG_MAX_MIB * MIB, SEVERITY_ERROR, text) == ENOENT &&
 	    request->path)
-		SOURCE_REPORT(&source, VERDICT_ERROR, "cannot be read: %s", g_strerror(ENOENT));
+		SOURCE_REPORT(&source, SEVERITY_ERROR, "cannot be read: %s", g_strerror(ENOENT));
 	source.rest = text->str;
 	for (char *line; (line = source_line(&source));)
 		apply_line(loader, &source, line);
@@ -125,21 +126,22 @@ static void load_policy(const struct loader *loader, const struct config_option 
 	unsigned findings_before = source.findings->len;
 
 	if (path && unused && !is_default)
-		SOURCE_REPORT(&source, VERDICT_IGNORED, "not %s, since %s",
+		SOURCE_REPORT(&source, SEVERITY_IGNORED, "not %s, since %s",
 			      option->format->is_always_read ? "used" : "read", unused);
 	if (path && (!unused || option->format->is_always_read)) {
-		enum verdict failure = option->format->is_cache ? VERDICT_WARNING : VERDICT_ERROR;
+		enum severity failure =
+			option->format->is_cache ? SEVERITY_WARNING : SEVERITY_ERROR;
 		int error = read_text(loader, &source, option->format->max_bytes, failure, text);
 
 		if (error == ENOENT || (!error && text_is_blank(text->str)))
-			SOURCE_REPORT(&source, is_default ? VERDICT_IGNORED : VERDICT_WARNING,
+			SOURCE_REPORT(&source, is_default ? SEVERITY_IGNORED : SEVERITY_WARNING,
 				      "%s, so %s", error ? "no such file" : "it holds no rule",
 				      option->format->without);
 	}
 	source.rest = text->str;
 	option_parse_file(option, loader->config, &source);
 	if (text->len && source.findings->len == findings_before)
-		findings_add(source.findings, VERDICT_HONOURED, path, 0, "the whole file");
+		findings_add(source.findings, SEVERITY_HONOURED, path, 0, "the whole file");
 }
 
 static void require(const struct loader *loader, bool holds, const char *option, const char *rule)
@@ -147,7 +149,7 @@ static void require(const struct loader *loader, bool holds, const char *option,
 	struct source origin = origin_of(loader, option);
 
 	if (!holds)
-		SOURCE_REPORT(&origin, VERDICT_ERROR, "%s %s", option, rule);
+		SOURCE_REPORT(&origin, SEVERITY_ERROR, "%s %s", option, rule);
 }
 
 static void check_engines(const struct loader *loader)
@@ -162,15 +164,15 @@ static void check_engines(const struct loader *loader)
 		while (*instead && !g_strv_contains(known, *instead))
 			instead++;
 		if (!g_strv_contains(known, *name))
-			SOURCE_REPORT(&origin, VERDICT_UNSUPPORTED,
+			SOURCE_REPORT(&origin, SEVERITY_UNSUPPORTED,
 				      "routing_engine " QUOTED " is not supported; %s runs instead",
 				      *name, *instead ? *instead : "auto");
 		else if (strcmp(*name, "file") == 0 && !config->lfts_file.path)
 			SOURCE_REPORT(
-				&origin, VERDICT_WARNING,
+				&origin, SEVERITY_WARNING,
 				"routing_engine file is passed over, since lfts_file is unset");
 		else
-			SOURCE_REPORT(&origin, VERDICT_HONOURED, "routing_engine %s", *name);
+			SOURCE_REPORT(&origin, SEVERITY_HONOURED, "routing_engine %s", *name);
 	}
 }
 
@@ -186,13 +188,13 @@ static void report_setting(const struct loader *loader, const struct config_opti
 	if (option->type == &option_engines && loader->config->routing_engine)
 		check_engines(loader);
 	else if (starts_with(option->name, "qos_") && !loader->config->qos)
-		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: qos is off", option->name);
+		SOURCE_REPORT(origin, SEVERITY_IGNORED, "%s: qos is off", option->name);
 	else if (unused)
-		SOURCE_REPORT(origin, VERDICT_IGNORED, "%s: %s", option->name, unused);
+		SOURCE_REPORT(origin, SEVERITY_IGNORED, "%s: %s", option->name, unused);
 	else if (option->flags & OPTION_SECRET)
-		SOURCE_REPORT(origin, VERDICT_HONOURED, "%s", option->name);
+		SOURCE_REPORT(origin, SEVERITY_HONOURED, "%s", option->name);
 	else
-		SOURCE_REPORT(origin, VERDICT_HONOURED, "%s %s", option->name, value);
+		SOURCE_REPORT(origin, SEVERITY_HONOURED, "%s %s", option->name, value);
 }
 
 static void check_together(const struct loader *loader)
@@ -210,10 +212,10 @@ static void check_together(const struct loader *loader)
 	require(loader, config->master_sm_lid % (1U << config->lmc) == 0, "master_sm_lid",
 		"must be a multiple of 2 to the power of lmc");
 	if (!is_pair && config->ha_listen)
-		SOURCE_REPORT(&listen, VERDICT_WARNING,
+		SOURCE_REPORT(&listen, SEVERITY_WARNING,
 			      "ha_listen is set but ha_peer is not, so this is a single SM");
 	if (config->daemon && !config->log_file)
-		SOURCE_REPORT(&daemon, VERDICT_WARNING,
+		SOURCE_REPORT(&daemon, SEVERITY_WARNING,
 			      "daemon is set but log_file is not, so the log is lost");
 }
 

@@ -25,14 +25,15 @@ static void add_name(GHashTable *names, const struct source *source, char *line)
 	uint64_t guid;
 
 	if (!parse_number(word, 0, UINT64_MAX, &guid)) {
-		SOURCE_REPORT(source, VERDICT_ERROR, QUOTED " is not a node GUID, such as 0x2c9a01",
-			      word);
+		SOURCE_REPORT(source, SEVERITY_ERROR,
+			      QUOTED " is not a node GUID, such as 0x2c9a01", word);
 	} else if (!*text || *text == '"' || strlen(text) > MAX_NAME_BYTES) {
-		SOURCE_REPORT(source, VERDICT_ERROR,
+		SOURCE_REPORT(source, SEVERITY_ERROR,
 			      "a name of 1 to %d bytes, between quotes, must end the line",
 			      MAX_NAME_BYTES);
 	} else if (g_hash_table_contains(names, &guid)) {
-		SOURCE_REPORT(source, VERDICT_WARNING, GUID_FORMAT " keeps its earlier name", guid);
+		SOURCE_REPORT(source, SEVERITY_WARNING, GUID_FORMAT " keeps its earlier name",
+			      guid);
 	} else {
 		struct node_name *name = g_new(struct node_name, 1);
 

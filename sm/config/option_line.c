@@ -98,14 +98,15 @@ char *option_line_value(const struct source *source, char *line, char **name)
 	char *value = line + length;
 
 	if (key) {
-		SOURCE_REPORT(source, VERDICT_ERROR,
+		SOURCE_REPORT(source, SEVERITY_ERROR,
 			      "%s must start a line of its own, with a space before its value",
 			      key);
 		return NULL;
 	}
 	/* The line is not quoted, for it may be a key that an editor wrapped. */
 	if (!is_name(*name)) {
-		SOURCE_REPORT(source, VERDICT_ERROR, "a line must be an option's name and a value");
+		SOURCE_REPORT(source, SEVERITY_ERROR,
+			      "a line must be an option's name and a value");
 		return NULL;
 	}
 	if (option && *value && !strchr(BLANKS "=", *value)) {
@@ -115,7 +116,7 @@ char *option_line_value(const struct source *source, char *line, char **name)
 	}
 	if (*g_strchug(value) == '=') {
 		value = g_strchug(value + 1);
-		SOURCE_REPORT(source, VERDICT_WARNING,
+		SOURCE_REPORT(source, SEVERITY_WARNING,
 			      "OpenSM does not understand '=' after " QUOTED "; write a space",
 			      *name);
 	}

@@ -20,12 +20,12 @@ struct named_port {
 };
 
 struct partitions {
-	GPtrArray *list;	      /* struct partition */
-	GHashTable *by_key;	      /* the same */
-	GArray *grants[AUDIENCE_END]; /* struct grant, or NULL */
-	GHashTable *ports;	      /* struct named_port */
-	GArray *groups;		      /* struct sa_member_record */
-	GHashTable *mgids;	      /* GBytes */
+	GPtrArray *list;		/* struct partition */
+	GHashTable *by_key;		/* the same */
+	GArray *grants[PORT_CLASS_END]; /* struct grant, or NULL */
+	GHashTable *ports;		/* struct named_port */
+	GArray *groups;			/* struct sa_member_record */
+	GHashTable *mgids;		/* GBytes */
 	uint32_t grant_count;
 	bool allow_both_pkeys;
 };
@@ -64,8 +64,9 @@ void partitions_free(struct partitions *partitions)
 {
 	if (!partitions)
 		return;
-	for (enum audience audience = AUDIENCE_HOSTS; audience < AUDIENCE_END; audience++)
-		g_clear_pointer(&partitions->grants[audience], g_array_unref);
+	for (enum port_class port_class = PORT_CLASS_HOSTS; port_class < PORT_CLASS_END;
+	     port_class++)
+		g_clear_pointer(&partitions->grants[port_class], g_array_unref);
 	g_ptr_array_unref(partitions->list);
 	g_hash_table_unref(partitions->by_key);
 	g_hash_table_unref(partitions->ports);
@@ -97,9 +98,10 @@ static void add_grant(struct partitions *partitions, GArray **grants, struct gra
 	array_append(grants, &grant, sizeof(grant));
 }
 
-void partitions_grant_all(struct partitions *partitions, enum audience audience, struct grant grant)
+void partitions_grant_all(struct partitions *partitions, enum port_class port_class,
+			  struct grant grant)
 {
-	add_grant(partitions, &partitions->grants[audience], grant);
+	add_grant(partitions, &partitions->grants[port_class], grant);
 }
 
 void partitions_grant_port(struct partitions *partitions, uint64_t guid, struct grant grant)
@@ -140,7 +142,7 @@ static struct grant *grant_at(const GArray *grants, size_t index)
 }
 
 /* Sorts, which is stable, and keeps the last grant for each key. */
-static void settle(GArray *grants)
+static void sort_and_deduplicate(GArray *grants)
 {
 	size_t kept = 0;
 
@@ -154,10 +156,10 @@ static void settle(GArray *grants)
 	g_array_set_size(grants, kept);
 }
 
-static const struct grant *find_grant(const struct partitions *partitions, enum audience audience,
-				      uint16_t pkey)
+static const struct grant *find_grant(const struct partitions *partitions,
+				      enum port_class port_class, uint16_t pkey)
 {
-	const GArray *grants = partitions->grants[audience];
+	const GArray *grants = partitions->grants[port_class];
 	struct grant wanted = { .pkey = pkey };
 
 	return grants ? bsearch(&wanted, grants->data, grants->len, sizeof(wanted), compare_slots)
@@ -181,15 +183,15 @@ static enum membership membership_of(const struct grant *grant, bool is_self)
 
 static uint64_t effect_of(const struct grant *grant, bool is_self)
 {
-	return grant ? (uint64_t)grant->slot0_claim << 2 | membership_of(grant, is_self) : 0;
+	return grant ? (uint64_t)grant->indx0_rule << 2 | membership_of(grant, is_self) : 0;
 }
 
 /* The grant that counts for a port of this type that no rule names by GUID. */
-static const struct grant *unnamed_grant(const struct partitions *partitions, enum audience type,
+static const struct grant *unnamed_grant(const struct partitions *partitions, enum port_class type,
 					 bool is_self, uint16_t pkey)
 {
 	return later(find_grant(partitions, type, pkey),
-		     is_self ? find_grant(partitions, AUDIENCE_SELF, pkey) : NULL);
+		     is_self ? find_grant(partitions, PORT_CLASS_SELF, pkey) : NULL);
 }
 
 /* Of a port's own grant, only what differs from that of an unnamed port of each kind. */
@@ -198,7 +200,7 @@ static uint64_t hash_effects(const struct partitions *partitions, uint64_t guid,
 {
 	uint64_t sum = 0;
 
-	for (enum audience type = AUDIENCE_HOSTS; type <= AUDIENCE_ROUTERS; type++) {
+	for (enum port_class type = PORT_CLASS_HOSTS; type <= PORT_CLASS_ROUTERS; type++) {
 		for (unsigned is_self = 0; is_self <= 1; is_self++) {
 			const struct grant *unnamed =
 				unnamed_grant(partitions, type, is_self, pkey);
@@ -221,7 +223,7 @@ static uint64_t finish_ports(struct partitions *partitions)
 	for (void *item; g_hash_table_iter_next(&at, NULL, &item);) {
 		struct named_port *port = item;
 
-		settle(port->grants);
+		sort_and_deduplicate(port->grants);
 		for (size_t i = 0; i < port->grants->len; i++) {
 			const struct grant *grant = grant_at(port->grants, i);
 
@@ -237,11 +239,12 @@ static bool summarize(const struct partitions *partitions, struct partition *par
 {
 	uint16_t pkey = partition->pkey;
 
-	partition->hosts = membership_of(find_grant(partitions, AUDIENCE_HOSTS, pkey), false);
-	partition->switches = membership_of(find_grant(partitions, AUDIENCE_SWITCHES, pkey), false);
-	partition->routers = membership_of(find_grant(partitions, AUDIENCE_ROUTERS, pkey), false);
+	partition->hosts = membership_of(find_grant(partitions, PORT_CLASS_HOSTS, pkey), false);
+	partition->switches =
+		membership_of(find_grant(partitions, PORT_CLASS_SWITCHES, pkey), false);
+	partition->routers = membership_of(find_grant(partitions, PORT_CLASS_ROUTERS, pkey), false);
 	partition->self =
-		membership_of(unnamed_grant(partitions, AUDIENCE_HOSTS, true, pkey), true);
+		membership_of(unnamed_grant(partitions, PORT_CLASS_HOSTS, true, pkey), true);
 	return partition->hosts || partition->switches || partition->routers || partition->self ||
 	       partition->named_ports;
 }
@@ -303,8 +306,9 @@ static uint64_t finish_groups(struct partitions *partitions)
 /* The hashes are summed, so the order of rules counts only where it changes the outcome. */
 uint64_t partitions_finish(struct partitions *partitions)
 {
-	for (enum audience audience = AUDIENCE_HOSTS; audience < AUDIENCE_END; audience++)
-		settle(partitions->grants[audience]);
+	for (enum port_class port_class = PORT_CLASS_HOSTS; port_class < PORT_CLASS_END;
+	     port_class++)
+		sort_and_deduplicate(partitions->grants[port_class]);
 
 	uint64_t meaning = finish_ports(partitions);
 
@@ -363,7 +367,7 @@ bool partitions_keys_of(const struct partitions *partitions, const struct partit
 	bool is_other = port->node_type != NODE_SWITCH && port->node_type != NODE_ROUTER;
 	struct cursor cursors[CURSORS] = {
 		[BY_TYPE] = { partitions->grants[is_other ? NODE_CA : port->node_type], 0 },
-		[BY_SELF] = { port->is_self ? partitions->grants[AUDIENCE_SELF] : NULL, 0 },
+		[BY_SELF] = { port->is_self ? partitions->grants[PORT_CLASS_SELF] : NULL, 0 },
 		[BY_GUID] = { named ? named->grants : NULL, 0 },
 	};
 	size_t start = keys->len, first = start;
@@ -372,8 +376,8 @@ bool partitions_keys_of(const struct partitions *partitions, const struct partit
 	for (const struct grant *grant; (grant = take_next(cursors));) {
 		enum membership membership = membership_of(grant, port->is_self);
 
-		if (grant->slot0_claim > claim) {
-			claim = grant->slot0_claim;
+		if (grant->indx0_rule > claim) {
+			claim = grant->indx0_rule;
 			first = keys->len;
 		}
 		if (membership & MEMBER_LIMITED)

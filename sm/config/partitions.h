@@ -40,12 +40,12 @@ struct partition_port {
 
 /*
  * Appends the port's keys to an array of uint16_t, each with its membership bit, in the order in
- * which a blank table takes them. Returns whether the first of them insists on slot 0.
+ * which a blank table takes them. Returns whether the first of them has indx0.
  */
 bool partitions_keys_of(const struct partitions *partitions, const struct partition_port *port,
 			GArray *keys);
 /*
- * Whether slot 0 of a blank table stays empty unless the first key is 0xffff or insists on it.
+ * Whether slot 0 of a blank table stays empty unless the first key is 0xffff or has indx0.
  * That is OpenSM's layout with allow_both_pkeys, and mlx4 guests are mapped to keys by slot.
  */
 bool partitions_reserve_slot0(const struct partitions *partitions);

@@ -3,28 +3,28 @@
 
 #include "sm/config/partitions.h"
 
-/* Whom a keyword stands for. The first three are values of enum node_type. */
-enum audience {
-	AUDIENCE_HOSTS = NODE_CA,
-	AUDIENCE_SWITCHES = NODE_SWITCH,
-	AUDIENCE_ROUTERS = NODE_ROUTER,
-	AUDIENCE_SELF,
-	AUDIENCE_END,
+/* What a keyword such as ALL_CAS stands for. The first three are values of enum node_type. */
+enum port_class {
+	PORT_CLASS_HOSTS = NODE_CA,
+	PORT_CLASS_SWITCHES = NODE_SWITCH,
+	PORT_CLASS_ROUTERS = NODE_ROUTER,
+	PORT_CLASS_SELF,
+	PORT_CLASS_END,
 };
 
 /* One mention of a port, or of a kind of port, in a partition. The last mention wins. */
 struct grant {
 	uint16_t pkey;
 	enum membership membership;
-	uint32_t slot0_claim; /* the rule's number among those with indx0, or zero */
-	uint32_t order;	      /* set when it is added */
+	uint32_t indx0_rule; /* the rule's number among those with indx0, or zero */
+	uint32_t order;	     /* set when it is added */
 };
 
 struct partitions *partitions_new(bool allow_both_pkeys);
 struct partition *partitions_find(const struct partitions *partitions, uint16_t pkey);
 /* The key must be new. */
 struct partition *partitions_add(struct partitions *partitions, const char *name, uint16_t pkey);
-void partitions_grant_all(struct partitions *partitions, enum audience audience,
+void partitions_grant_all(struct partitions *partitions, enum port_class port_class,
 			  struct grant grant);
 void partitions_grant_port(struct partitions *partitions, uint64_t guid, struct grant grant);
 /* The first group with an MGID stays. Returns false if there are more than MLIDs. */

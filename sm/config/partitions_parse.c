@@ -80,7 +80,7 @@ static bool parse_group_flag(const struct source *source, const char *name, cons
 		is_valid = source_number(source, "FlowLabel", value, 0xfffff, &number);
 		record->flow_label = number;
 	} else if (same_word(name, "mlid")) {
-		SOURCE_REPORT(source, VERDICT_UNSUPPORTED, "mlid is not supported; one is chosen");
+		SOURCE_REPORT(source, SEVERITY_UNSUPPORTED, "mlid is not supported; one is chosen");
 	} else if (*name || *value) {
 		return SOURCE_FAIL(source,
 				   QUOTED
@@ -104,7 +104,7 @@ static bool parse_rule_flag(struct parser *parser, const char *name, const char 
 	if (is_ipoib)
 		rule->ipoib = true;
 	else
-		rule->grant.slot0_claim = ++parser->slot0_claims;
+		rule->grant.indx0_rule = ++parser->slot0_claims;
 	return !*value || SOURCE_FAIL(parser->source, QUOTED " takes no value", name);
 }
 
@@ -140,7 +140,7 @@ static void add_groups(struct parser *parser, struct gid mgid, struct group_flag
 		group->hop_limit = scope == SCOPE_LINK_LOCAL ? 0 : UINT8_MAX;
 		group->mgid.prefix = with_bits(group->mgid.prefix, MGID_SCOPE_SHIFT, 0xf, scope);
 		if (!partitions_add_group(parser->partitions, group))
-			SOURCE_REPORT(parser->source, VERDICT_ERROR,
+			SOURCE_REPORT(parser->source, SEVERITY_ERROR,
 				      "there are more groups than the 16383 multicast LIDs");
 	}
 }
@@ -164,7 +164,7 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 	uint64_t halves[2];
 
 	if (inet_pton(AF_INET6, address, halves) != 1 || GUINT64_FROM_BE(halves[0]) >> 56 != 0xff) {
-		SOURCE_REPORT(parser->source, VERDICT_ERROR,
+		SOURCE_REPORT(parser->source, SEVERITY_ERROR,
 			      QUOTED " is not a multicast GID, such as ff12:401b::1", address);
 		return;
 	}
@@ -180,17 +180,17 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 		mgid_is_ip(mgid) ? ip_group_fault(&parser->rule, mgid, &flags.record) : NULL;
 
 	if (fault) {
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "IP group %s is not made, since its %s is not the partition's",
 			      address, fault);
 		return;
 	}
 	if (!flags.scopes && mgid_scope(mgid) != SCOPE_LINK_LOCAL)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "%s is made with scope 2, as in OpenSM, unless scope= says otherwise",
 			      address);
 	if (flags.record.sl && !parser->config->qos)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "%s keeps SL %u, as in OpenSM, though qos is off", address,
 			      flags.record.sl);
 	add_groups(parser, mgid, flags);
@@ -199,19 +199,20 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 /* Returns whether the word was a keyword. A short start of one could be a host's name. */
 static bool grant_keyword(struct parser *parser, const char *word, struct grant grant)
 {
-	static const char *const keywords[AUDIENCE_END] = {
-		[AUDIENCE_HOSTS] = "ALL_CAS",
-		[AUDIENCE_SWITCHES] = "ALL_SWITCHES",
-		[AUDIENCE_ROUTERS] = "ALL_ROUTERS",
-		[AUDIENCE_SELF] = "SELF",
+	static const char *const keywords[PORT_CLASS_END] = {
+		[PORT_CLASS_HOSTS] = "ALL_CAS",
+		[PORT_CLASS_SWITCHES] = "ALL_SWITCHES",
+		[PORT_CLASS_ROUTERS] = "ALL_ROUTERS",
+		[PORT_CLASS_SELF] = "SELF",
 	};
 	bool is_keyword = same_word(word, "NONE"), may_be_short = strlen(word) > strlen("ALL_");
 
-	for (enum audience audience = AUDIENCE_HOSTS; audience < AUDIENCE_END; audience++) {
-		if (same_word(word, keywords[audience]) ||
-		    (may_be_short && abbreviates(word, keywords[audience])) ||
-		    (audience != AUDIENCE_SELF && same_word(word, "ALL"))) {
-			partitions_grant_all(parser->partitions, audience, grant);
+	for (enum port_class port_class = PORT_CLASS_HOSTS; port_class < PORT_CLASS_END;
+	     port_class++) {
+		if (same_word(word, keywords[port_class]) ||
+		    (may_be_short && abbreviates(word, keywords[port_class])) ||
+		    (port_class != PORT_CLASS_SELF && same_word(word, "ALL"))) {
+			partitions_grant_all(parser->partitions, port_class, grant);
 			is_keyword = true;
 		}
 	}
@@ -242,7 +243,7 @@ static void parse_members(struct parser *parser, char *list)
 	bool has_colon = strchr(list, ':');
 
 	if (has_colon && !strcasestr(list, "mgid")) {
-		SOURCE_REPORT(parser->source, VERDICT_ERROR,
+		SOURCE_REPORT(parser->source, SEVERITY_ERROR,
 			      "a rule starts here, but the one before it does not end with ';'");
 		return;
 	}
@@ -279,7 +280,8 @@ static struct partition *partition_by_name(struct parser *parser, const char *na
 		}
 	}
 	if (!partition)
-		SOURCE_REPORT(parser->source, VERDICT_ERROR, "no P_Key is left for this partition");
+		SOURCE_REPORT(parser->source, SEVERITY_ERROR,
+			      "no P_Key is left for this partition");
 	return partition;
 }
 
@@ -291,7 +293,7 @@ static struct partition *partition_by_key(struct parser *parser, const char *nam
 		return add_partition(parser, name, pkey);
 	if (g_hash_table_contains(parser->invented, partition) &&
 	    strcmp(name, partition->name) != 0)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "this joins " QUOTED ", which has no P_Key of its own and got 0x%04x",
 			      partition->name, pkey);
 	return partition;
@@ -305,10 +307,10 @@ static struct partition *partition_without_key(struct parser *parser, const char
 	struct partition *partition = partition_by_name(parser, name);
 
 	if (partition && key)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      QUOTED " is no P_Key, so the rule gets 0x%04x", key, partition->pkey);
 	else if (partition && is_new && (strpbrk(name, BLANKS) || strcasestr(name, "0x")))
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      QUOTED " has no '=', so it names a new partition with P_Key 0x%04x",
 			      name, partition->pkey);
 	return partition;
@@ -325,10 +327,10 @@ static struct partition *parse_identity(struct parser *parser, char *text)
 		name = "";
 	}
 	if (strlen(name) > MAX_NAME_BYTES)
-		SOURCE_REPORT(parser->source, VERDICT_ERROR, "a name may have up to %d bytes",
+		SOURCE_REPORT(parser->source, SEVERITY_ERROR, "a name may have up to %d bytes",
 			      MAX_NAME_BYTES);
 	else if (key && !parse_number(key, 0, UINT16_MAX, &pkey))
-		SOURCE_REPORT(parser->source, VERDICT_ERROR,
+		SOURCE_REPORT(parser->source, SEVERITY_ERROR,
 			      "a P_Key must be a number from 0x0001 to 0xffff, not " QUOTED, key);
 	else if (pkey & PKEY_BASE_MASK)
 		return partition_by_key(parser, name, pkey & PKEY_BASE_MASK);
@@ -344,7 +346,7 @@ static void compare_code(const struct parser *parser, const char *flag, uint8_t 
 	if (!*earlier)
 		*earlier = code;
 	else if (code && code != *earlier)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "%s differs from an earlier rule's %u; each group keeps that of the "
 			      "first rule that makes it",
 			      flag, *earlier);
@@ -363,7 +365,7 @@ static void compare_rules(struct parser *parser, struct partition *partition,
 	compare_code(parser, "mtu", &earlier->mtu, flags->mtu);
 	compare_code(parser, "rate", &earlier->rate, flags->rate);
 	if (flags->sl != partition->sl)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "this rule changes the SL of the partition's paths from %u to %u; "
 			      "groups made earlier keep theirs",
 			      partition->sl, flags->sl);
@@ -383,7 +385,7 @@ static void parse_heading(struct parser *parser, char *list)
 	if (!partition)
 		return;
 	if (rule->flags.record.sl && !parser->config->qos) {
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "sl is taken as 0, since qos is off");
 		rule->flags.record.sl = 0;
 	}
@@ -416,7 +418,7 @@ static void parse_piece(struct parser *parser, char *text)
 		if (text)
 			parse_heading(parser, heading);
 		else
-			SOURCE_REPORT(parser->source, VERDICT_ERROR,
+			SOURCE_REPORT(parser->source, SEVERITY_ERROR,
 				      "a rule must start with 'NAME=PKEY, FLAGS :' on one line");
 	}
 	if (parser->rule.partition)

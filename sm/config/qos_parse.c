@@ -60,7 +60,7 @@ static bool add_partition(struct parser *parser, char *name)
 	if (partition)
 		ranges_add(&parser->group->pkeys, partition->pkey, partition->pkey);
 	else
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "no partition with members is named " QUOTED, name);
 	return true;
 }
@@ -154,7 +154,7 @@ static bool parse_level_field(struct parser *parser, const char *field, char *va
 	} else if (same_word(field, "pkey")) {
 		is_valid = ranges_parse_pkeys(&level->pkeys, parser->source, value);
 	} else if (same_word(field, "path-bits")) {
-		SOURCE_REPORT(parser->source, VERDICT_IGNORED, "path-bits: as in OpenSM");
+		SOURCE_REPORT(parser->source, SEVERITY_IGNORED, "path-bits: as in OpenSM");
 	} else {
 		return refuse_field(parser, field,
 				    "name, sl, mtu-limit, rate-limit, packet-life or pkey");
@@ -241,7 +241,7 @@ static bool parse_block(struct parser *parser, const struct section *section, ch
 	if (!line)
 		return SOURCE_FAIL(parser->source, "end-%s is missing", section->block);
 	if (section->open == open_level && parser->level->sl == QOS_UNSET)
-		SOURCE_REPORT(parser->source, VERDICT_WARNING,
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "this qos-level has no sl, so OpenSM would drop the whole policy");
 	return parser->has_name || SOURCE_FAIL(parser->source, "this %s has no %s", section->block,
 					       section->naming_field);
@@ -265,7 +265,7 @@ static const struct section sections[] = {
 static bool parse_section(struct parser *parser, const struct section *section)
 {
 	if (!section->parse_line)
-		SOURCE_REPORT(parser->source, VERDICT_IGNORED,
+		SOURCE_REPORT(parser->source, SEVERITY_IGNORED,
 			      "%s: as in OpenSM, the tables come from the qos_ options",
 			      section->name);
 	for (char *line; (line = source_line(parser->source));) {

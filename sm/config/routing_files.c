@@ -16,7 +16,7 @@ static uint64_t parse_roots(struct config *config, struct source *source)
 		uint64_t guid;
 
 		if (!parse_number(word, 1, UINT64_MAX, &guid)) {
-			SOURCE_REPORT(source, VERDICT_ERROR,
+			SOURCE_REPORT(source, SEVERITY_ERROR,
 				      QUOTED " is not a GUID, such as 0x2c9a01", word);
 		} else if (!g_hash_table_contains(seen, &guid)) {
 			source_check_guid(source, word);
@@ -95,11 +95,11 @@ static uint64_t parse_lfts(struct config *config, struct source *source)
 			in_multicast = false;
 			route.switch_guid = guid_after(line, "guid");
 			if (!route.switch_guid)
-				SOURCE_REPORT(source, VERDICT_ERROR, "the heading has no guid");
+				SOURCE_REPORT(source, SEVERITY_ERROR, "the heading has no guid");
 		} else if (in_multicast || (!starts_with(line, "0x") && is_decoration(line))) {
 			continue;
 		} else if (!route.switch_guid || !parse_route(line, &route)) {
-			SOURCE_REPORT(source, VERDICT_ERROR,
+			SOURCE_REPORT(source, SEVERITY_ERROR,
 				      "expected 'Unicast lids ... guid 0xGUID' and then lines of a "
 				      "LID (0x1 to 0xbfff) and a port (0 to 255)");
 			break;

@@ -130,7 +130,7 @@ bool source_number(const struct source *source, const char *name, const char *te
 void source_check_guid(const struct source *source, const char *text)
 {
 	if (!starts_with(text, "0x") && (*text == '0' || strlen(text) == 16))
-		SOURCE_REPORT(source, VERDICT_WARNING,
+		SOURCE_REPORT(source, SEVERITY_WARNING,
 			      "%.60s is read as %s, as in OpenSM; a hexadecimal GUID needs 0x",
 			      text, *text == '0' ? "octal" : "decimal");
 }

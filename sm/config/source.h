@@ -16,10 +16,10 @@ struct source {
 	GPtrArray *findings;
 };
 
-#define SOURCE_REPORT(source, verdict, ...)                                                        \
-	findings_add((source)->findings, verdict, (source)->path, (source)->line, __VA_ARGS__)
+#define SOURCE_REPORT(source, severity, ...)                                                       \
+	findings_add((source)->findings, severity, (source)->path, (source)->line, __VA_ARGS__)
 /* Reports an error, and is false. */
-#define SOURCE_FAIL(source, ...) (SOURCE_REPORT(source, VERDICT_ERROR, __VA_ARGS__), false)
+#define SOURCE_FAIL(source, ...) (SOURCE_REPORT(source, SEVERITY_ERROR, __VA_ARGS__), false)
 
 /* The next line that holds anything, without its comment and outer blanks, or NULL at the end. */
 char *source_line(struct source *source);

@@ -11,6 +11,6 @@
 /* It starts armed. */
 struct umad_poller *umad_poller_new(int umad_fd, uv_async_t *wake);
 /* Blocks for a moment. */
-void umad_poller_free(struct umad_poller *umad_poller);
+void umad_poller_free(struct umad_poller *poller);
 /* Does nothing if it is armed already. */
-void umad_poller_arm(struct umad_poller *umad_poller);
+void umad_poller_arm(struct umad_poller *poller);

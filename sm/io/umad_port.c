@@ -13,7 +13,7 @@
 enum {
 	SLICE_NS = 1000 * 1000,
 	REOPEN_EVERY_MS = 250,
-	/* Reading outruns answering, so that a flood is shed here and not queued in the kernel. */
+	/* More than are answered, so that a flood is dropped here, not queued in the kernel. */
 	READS_PER_ROUND = 256,
 	DELIVERIES_PER_ROUND = 32,
 };
@@ -35,7 +35,7 @@ struct waiting_mad {
 
 struct attachment {
 	struct umad_device *device;
-	struct umad_poller *doorbells[UMAD_DEVICE_MAX_FDS];
+	struct umad_poller *pollers[UMAD_DEVICE_MAX_FDS];
 };
 
 struct umad_port {
@@ -54,7 +54,7 @@ struct umad_port {
 	uint16_t requests_by_lid[UINT16_MAX + 1]; /* to the SA, in the backlog */
 	GByteArray *read_scratch, *write_scratch;
 
-	uv_async_t rung;
+	uv_async_t readable;
 	uv_idle_t busy; /* runs while there is more than one slice could take */
 	uv_timer_t reopen_timer;
 	uv_work_t reopening;
@@ -64,8 +64,8 @@ static void attach(struct umad_port *port, struct umad_device *device)
 {
 	port->attached.device = device;
 	for (unsigned i = 0; umad_device_fd(device, i) >= 0; i++)
-		port->attached.doorbells[i] =
-			umad_poller_new(umad_device_fd(device, i), &port->rung);
+		port->attached.pollers[i] =
+			umad_poller_new(umad_device_fd(device, i), &port->readable);
 	log_emit(port->runtime, &port_opened, "using %s, GUID " GUID_FORMAT,
 		 umad_device_name(device), port->guid);
 }
@@ -73,7 +73,7 @@ static void attach(struct umad_port *port, struct umad_device *device)
 static void release(struct attachment *attachment)
 {
 	for (unsigned i = 0; i < UMAD_DEVICE_MAX_FDS; i++)
-		g_clear_pointer(&attachment->doorbells[i], umad_poller_free);
+		g_clear_pointer(&attachment->pollers[i], umad_poller_free);
 	g_clear_pointer(&attachment->device, umad_device_close);
 }
 
@@ -93,8 +93,8 @@ static void finish_reopening(uv_work_t *work, G_GNUC_UNUSED int status)
 	struct umad_port *port = work->data;
 
 	if (port->closing) {
-		/* Only now: a poller that the worker was stopping could still ring. */
-		uv_close((uv_handle_t *)&port->rung, NULL);
+		/* Only now: a poller that the worker was stopping could still signal it. */
+		uv_close((uv_handle_t *)&port->readable, NULL);
 	} else if (port->spare.device) {
 		attach(port, g_steal_pointer(&port->spare.device));
 		alarm_clear(port->runtime, &adapter_lost);
@@ -165,7 +165,7 @@ static unsigned count_waiting(const struct umad_port *port)
 	return port->smps.length + port->others.length;
 }
 
-/* They take turns, so that a sweep does not keep the SA waiting either. */
+/* SMPs and other MADs alternate, so that a sweep does not keep the SA waiting either. */
 static struct waiting_mad *dequeue(struct umad_port *port)
 {
 	port->is_smp_turn = !port->others.length || (port->smps.length && !port->is_smp_turn);
@@ -204,7 +204,7 @@ static bool run_round(struct umad_port *port, uint64_t deadline_ns)
 	bool more = false;
 
 	for (unsigned i = 0; i < UMAD_DEVICE_MAX_FDS; i++)
-		if (port->attached.doorbells[i])
+		if (port->attached.pollers[i])
 			more |= read_some(port, umad_device_fd(port->attached.device, i));
 	/* Answers bring new input, and finding it now saves waking the poller's thread. */
 	more |= count_waiting(port) > 1;
@@ -223,9 +223,9 @@ static void on_busy(uv_idle_t *busy)
 	umad_port_poll(busy->data);
 }
 
-static void on_rung(uv_async_t *rung)
+static void on_readable(uv_async_t *readable)
 {
-	umad_port_poll(rung->data);
+	umad_port_poll(readable->data);
 }
 
 void umad_port_poll(struct umad_port *port)
@@ -241,8 +241,8 @@ void umad_port_poll(struct umad_port *port)
 		}
 	uv_idle_stop(&port->busy);
 	for (unsigned i = 0; i < UMAD_DEVICE_MAX_FDS; i++)
-		if (port->attached.doorbells[i])
-			umad_poller_arm(port->attached.doorbells[i]);
+		if (port->attached.pollers[i])
+			umad_poller_arm(port->attached.pollers[i]);
 }
 
 void umad_port_send(struct umad_port *port, const struct mad_packet *packet)
@@ -282,10 +282,10 @@ struct umad_port *umad_port_open(uv_loop_t *loop, struct runtime *runtime, uint6
 	port->guid = umad_device_guid(device);
 	port->read_scratch = g_byte_array_new();
 	port->write_scratch = g_byte_array_new();
-	uv_async_init(loop, &port->rung, on_rung);
+	uv_async_init(loop, &port->readable, on_readable);
 	uv_idle_init(loop, &port->busy);
 	uv_timer_init(loop, &port->reopen_timer);
-	port->rung.data = port->busy.data = port->reopen_timer.data = port;
+	port->readable.data = port->busy.data = port->reopen_timer.data = port;
 	attach(port, device);
 	return port;
 }
@@ -297,7 +297,7 @@ void umad_port_close(struct umad_port *port)
 	uv_close((uv_handle_t *)&port->busy, NULL);
 	uv_close((uv_handle_t *)&port->reopen_timer, NULL);
 	if (!port->reopening.data)
-		uv_close((uv_handle_t *)&port->rung, NULL);
+		uv_close((uv_handle_t *)&port->readable, NULL);
 }
 
 void umad_port_free(struct umad_port *port)

@@ -1,4 +1,4 @@
-/* What a port's settings and its switch's tables say about a symptom. A standby can tell too. */
+/* What a port's settings and its switch's tables say about a slow link or dropped packets. */
 #pragma once
 
 #include "sm/config/config.h"

@@ -38,7 +38,7 @@ const char *quarantine_reason_name(unsigned reason)
 					     [QUARANTINE_FLAPPING] = "flapping",
 					     [QUARANTINE_ERRORS] = "erring" };
 
-	/* A twin of a later release may know more reasons. */
+	/* The record may come from a later release, which knows more reasons. */
 	return reason < G_N_ELEMENTS(names) ? names[reason] : "bad";
 }
 

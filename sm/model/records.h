@@ -14,7 +14,7 @@ struct subnet_record {
 	uint64_t term; /* counts takeovers: the replica with the higher term is the newer */
 	uint64_t master_guid, standby_guid;
 	uint16_t sm_lid;      /* the master's: its own LID, or master_sm_lid */
-	bool hosts_moved;     /* every port has been told of this sm_lid */
+	bool hosts_moved;     /* every port has this sm_lid as its MasterSMLID */
 	bool needs_rebalance; /* a link between switches has appeared since they were routed */
 	uint64_t m_key, previous_m_key;
 	uint64_t qos_hash; /* of the VL tables that every port past Init holds */
@@ -27,7 +27,7 @@ struct node_record {
 	uint8_t description[NODE_DESCRIPTION_SIZE]; /* raw: show it through node_name() */
 	struct switch_info switch_info;
 	uint8_t level; /* of a switch, as last routed: 0 at the top of the tree */
-	uint16_t rank; /* and its place in the order that rules out credit loops */
+	uint16_t rank; /* and its index in the up/down order, which rules out credit loops */
 };
 
 /* Key: node_guid, number. */
@@ -38,7 +38,7 @@ struct port_record {
 	struct port_info info; /* as last read */
 };
 
-/* Key: node_guid, number. It joins both ends, and parts them from any earlier partners. */
+/* Key: node_guid, number. It sets both ends, and removes any other link of either. */
 struct link_record {
 	uint64_t node_guid;
 	uint8_t number;

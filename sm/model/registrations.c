@@ -2,18 +2,18 @@
 #include "sm/model/kinds.h"
 
 /* Every such record starts with its endport's GUID. */
-struct holding_kind {
+struct list_kind {
 	enum record_kind kind;
 	size_t list_offset, size;
 	GEqualFunc same_key;
 };
 
-static GPtrArray **list_of(const struct endport *endport, const struct holding_kind *kind)
+static GPtrArray **list_of(const struct endport *endport, const struct list_kind *kind)
 {
 	return (GPtrArray **)((char *)endport + kind->list_offset);
 }
 
-static int holding_apply(struct state *state, const struct holding_kind *kind, const void *record,
+static int apply_to_list(struct state *state, const struct list_kind *kind, const void *record,
 			 bool removed)
 {
 	const struct endport *endport = state_endport(state, *(const uint64_t *)record);
@@ -37,8 +37,8 @@ static int holding_apply(struct state *state, const struct holding_kind *kind, c
 	return 1;
 }
 
-static bool holding_list(const struct state *state, const struct holding_kind *kind,
-			 uint64_t *owner, const struct change_sink *sink)
+static bool emit_list(const struct state *state, const struct list_kind *kind, uint64_t *owner,
+		      const struct change_sink *sink)
 {
 	const struct endport *endport = endport_from(state, owner);
 	struct change change = { .kind = kind->kind };
@@ -59,8 +59,8 @@ static gboolean same_pkey_block(const void *a, const void *b)
 	return ((const struct pkey_record *)a)->block == ((const struct pkey_record *)b)->block;
 }
 
-static const struct holding_kind pkeys = { RECORD_PKEY, offsetof(struct endport, pkeys),
-					   sizeof(struct pkey_record), same_pkey_block };
+static const struct list_kind pkeys = { RECORD_PKEY, offsetof(struct endport, pkeys),
+					sizeof(struct pkey_record), same_pkey_block };
 
 int pkey_apply(struct state *state, const struct change *change)
 {
@@ -68,12 +68,12 @@ int pkey_apply(struct state *state, const struct change *change)
 
 	if (endport && !change->pkey.block)
 		endport->first_pkey = change->removed ? 0 : change->pkey.slots.keys[0];
-	return holding_apply(state, &pkeys, &change->pkey, change->removed);
+	return apply_to_list(state, &pkeys, &change->pkey, change->removed);
 }
 
 bool pkey_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	return holding_list(state, &pkeys, owner, sink);
+	return emit_list(state, &pkeys, owner, sink);
 }
 
 uint16_t endport_pkey(const struct endport *endport, unsigned index)
@@ -108,8 +108,8 @@ static gboolean same_alias_index(const void *a, const void *b)
 	return ((const struct alias_record *)a)->index == ((const struct alias_record *)b)->index;
 }
 
-static const struct holding_kind aliases = { RECORD_ALIAS, offsetof(struct endport, aliases),
-					     sizeof(struct alias_record), same_alias_index };
+static const struct list_kind aliases = { RECORD_ALIAS, offsetof(struct endport, aliases),
+					  sizeof(struct alias_record), same_alias_index };
 
 const struct alias_record *state_alias(const struct state *state, uint64_t alias)
 {
@@ -140,7 +140,7 @@ int alias_apply(struct state *state, const struct change *change)
 	if (held)
 		g_hash_table_remove(state->aliases_by_guid, &held->alias);
 
-	int result = holding_apply(state, &aliases, record, change->removed);
+	int result = apply_to_list(state, &aliases, record, change->removed);
 
 	held = endport_alias(endport, record->index);
 	if (held)
@@ -150,7 +150,7 @@ int alias_apply(struct state *state, const struct change *change)
 
 bool alias_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	return holding_list(state, &aliases, owner, sink);
+	return emit_list(state, &aliases, owner, sink);
 }
 
 /* Services */
@@ -163,8 +163,8 @@ gboolean same_service(const void *a, const void *b)
 	       left->gid_guid == right->gid_guid && left->pkey == right->pkey;
 }
 
-static const struct holding_kind services = { RECORD_SERVICE, offsetof(struct endport, services),
-					      sizeof(struct service_record), same_service };
+static const struct list_kind services = { RECORD_SERVICE, offsetof(struct endport, services),
+					   sizeof(struct service_record), same_service };
 
 const struct service_record *endport_service(const struct endport *endport,
 					     const struct service_record *key)
@@ -177,12 +177,12 @@ const struct service_record *endport_service(const struct endport *endport,
 
 int service_apply(struct state *state, const struct change *change)
 {
-	return holding_apply(state, &services, &change->service, change->removed);
+	return apply_to_list(state, &services, &change->service, change->removed);
 }
 
 bool service_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	return holding_list(state, &services, owner, sink);
+	return emit_list(state, &services, owner, sink);
 }
 
 /* Subscriptions */
@@ -196,17 +196,17 @@ static gboolean same_subscription(const void *a, const void *b)
 	return memcmp(left, right, inform_info_layout.wire_size) == 0;
 }
 
-static const struct holding_kind subscriptions = { RECORD_SUBSCRIPTION,
-						   offsetof(struct endport, subscriptions),
-						   sizeof(struct subscription_record),
-						   same_subscription };
+static const struct list_kind subscriptions = { RECORD_SUBSCRIPTION,
+						offsetof(struct endport, subscriptions),
+						sizeof(struct subscription_record),
+						same_subscription };
 
 int subscription_apply(struct state *state, const struct change *change)
 {
-	return holding_apply(state, &subscriptions, &change->subscription, change->removed);
+	return apply_to_list(state, &subscriptions, &change->subscription, change->removed);
 }
 
 bool subscription_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	return holding_list(state, &subscriptions, owner, sink);
+	return emit_list(state, &subscriptions, owner, sink);
 }

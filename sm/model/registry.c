@@ -93,15 +93,15 @@ void registry_set_alias(struct state *state, const struct endport *endport, unsi
 	const struct alias_record *held = endport_alias(endport, index);
 	struct alias_record record = { endport->record.guid, index, alias,
 				       endport->record.generation };
-	struct endport_record owing = endport->record;
+	struct endport_record pending = endport->record;
 	bool is_new = alias != (held ? held->alias : 0);
-	/* Since we last wrote it, another master may have. */
+	/* Another master may have written this GUIDInfo block since we did. */
 	bool is_renewed = held && held->generation != record.generation;
 
-	/* Owed first: a standby that has only part of these changes must not miss the write. */
+	/* First, so that no prefix of these changes has the alias without its GUIDInfo write. */
 	if (is_new || is_renewed) {
-		owing.pending_guid_blocks |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
-		state_put_endport(state, &owing);
+		pending.pending_guid_blocks |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
+		state_put_endport(state, &pending);
 	}
 	if (is_new && held)
 		drop(state, endport, (struct selection){ held->alias, ANY_GENERATION });

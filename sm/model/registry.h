@@ -17,8 +17,8 @@ void registry_leave(struct state *state, const struct member_record *member);
 void registry_retire_group(struct state *state, const struct group *group);
 
 /*
- * Sets one slot of a port's GUID table, or empties it if `alias` is zero, and leaves the block owed
- * to the port. What was registered under the alias that it replaces is dropped.
+ * Sets one slot of a port's GUID table, or empties it if `alias` is zero, and sets the block's bit
+ * in pending_guid_blocks. What was registered under the alias that it replaces is dropped.
  */
 void registry_set_alias(struct state *state, const struct endport *endport, unsigned index,
 			uint64_t alias);

@@ -1,4 +1,4 @@
-/* Follows the switches' tables from one port to another. A standby's replica will do. */
+/* Follows the switches' tables from one port to another. It sends no MAD. */
 #pragma once
 
 #include "sm/model/state.h"

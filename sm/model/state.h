@@ -30,7 +30,7 @@ struct node {
 struct endport {
 	struct endport_record record;
 	struct port *port;   /* NULL while it is absent */
-	uint16_t first_pkey; /* slot 0 of `pkeys`, which settles most questions of access */
+	uint16_t first_pkey; /* slot 0 of `pkeys`, which answers most P_Key checks */
 	/* Each holds records of its kind, oldest first, and is NULL until there has been one. */
 	GPtrArray *pkeys, *aliases, *services, *subscriptions, *members;
 };
@@ -109,8 +109,8 @@ void state_unobserve(struct state *state, struct change_sink *observer);
 
 /*
  * Lists the records of one kind that belong to the first owner at or after *owner, and stores that
- * owner. Owners are node GUIDs, port GUIDs or MLIDs, so a walk can pause while the state changes.
- * Returns false when there is none.
+ * owner. Owners are node GUIDs, port GUIDs or MLIDs, so an iteration can pause while the state
+ * changes. Returns false when there is none.
  */
 bool state_list(const struct state *state, enum record_kind kind, uint64_t *owner,
 		const struct change_sink *sink);

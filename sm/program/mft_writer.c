@@ -102,7 +102,7 @@ void mft_writer_want(struct mft_writer *writer, const struct node *node, uint16_
 
 	if (index >= node->record.switch_info.mft_cap)
 		return;
-	/* An earlier SM may have left the top below entries that are right. */
+	/* An earlier SM may have left MulticastFDBTop below entries that are right. */
 	if (is_above_top(node, mlid))
 		backlog_of(writer, node);
 	for (unsigned position = 0; position < node_mft_positions(node); position++) {
@@ -148,7 +148,7 @@ static void finish_one(struct mft_writer *writer)
 	writer->events.flushed(writer->events.context);
 }
 
-/* The blocks from the first on that are known. What the others hold is undefined. */
+/* How many MFT blocks from the first on are known. What the others hold is undefined. */
 static unsigned count_defined_blocks(const struct node *node)
 {
 	unsigned blocks = 0;
@@ -168,7 +168,7 @@ static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error
 	finish_one(backlog->writer);
 }
 
-/* The top goes to the end of a block, so that it need not move with every group. */
+/* MulticastFDBTop goes to the end of a block, so that it need not move with every group. */
 static void raise_top(struct backlog *backlog, const struct node *node)
 {
 	unsigned blocks = count_defined_blocks(node);

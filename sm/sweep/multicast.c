@@ -7,14 +7,14 @@
 
 enum {
 	WORK_PER_STEP = 6000, /* switches and members visited */
-	WORK_PER_REVIEW = 32 * WORK_PER_STEP,
+	REPLAN_WORK_PER_PASS = 32 * WORK_PER_STEP,
 	BLOCKS_PER_PASS = 4096,
 };
 
-/* A pass waits for a burst of changes to pause. Its patience doubles while the burst goes on. */
+/* A pass waits for a burst of joins to pause, up to a limit that doubles while the burst lasts. */
 #define PAUSE_US (1 * US_PER_MS)
-#define LEAST_PATIENCE_US (25 * US_PER_MS)
-#define MOST_PATIENCE_US (200 * US_PER_MS)
+#define FIRST_MAX_DELAY_US (25 * US_PER_MS)
+#define LAST_MAX_DELAY_US (200 * US_PER_MS)
 
 enum pass_phase {
 	PASS_NONE,
@@ -31,15 +31,15 @@ struct multicast {
 	uint64_t retry_us;
 
 	enum pass_phase phase;
-	uint64_t gathering_since_us, patience_us;
-	bool has_news;
+	uint64_t gathering_since_us, max_delay_us;
+	bool has_changes;
 	/* By block, a bit for each MLID. */
 	uint32_t dirty[MFT_BLOCKS], failed[MFT_BLOCKS];
 	uint32_t cleared[MFT_BLOCKS]; /* retired groups that this pass takes out of the tables */
-	uint32_t halfway[MFT_BLOCKS]; /* trees that need another pass after this one */
-	uint32_t afresh[MFT_BLOCKS];  /* trees that are not to keep their branches */
-	bool unreviewed[MFT_BLOCKS];  /* since the fabric last changed */
-	unsigned review_from;
+	uint32_t needs_second_pass[MFT_BLOCKS]; /* old branches go first, new ones in the next */
+	uint32_t afresh[MFT_BLOCKS];		/* trees that are not to keep their branches */
+	bool needs_replan[MFT_BLOCKS];		/* since the fabric last changed */
+	unsigned replan_from;
 	unsigned block, blocks_seen;
 	uint32_t planning;		  /* what is left of the present block */
 	struct member_ports member_ports; /* of the first of those */
@@ -52,7 +52,7 @@ static uint16_t mlid_at(unsigned block, unsigned slot)
 
 static void wake(struct multicast *multicast)
 {
-	multicast->has_news = true;
+	multicast->has_changes = true;
 	if (multicast->phase != PASS_NONE)
 		return;
 	multicast->phase = PASS_GATHERING;
@@ -81,33 +81,33 @@ void multicast_replan_all(struct multicast *multicast, bool afresh)
 	unsigned blocks = DIV_ROUND_UP(state_mlids_in_use(state), MFT_BLOCK_SIZE);
 
 	for (unsigned block = 0; block < blocks; block++) {
-		multicast->unreviewed[block] = true;
+		multicast->needs_replan[block] = true;
 		if (afresh)
 			multicast->afresh[block] = UINT32_MAX;
 	}
 	wake(multicast);
 }
 
-/* Thousands of groups on a large fabric take seconds, which no join and no repair should wait. */
-static void review_some(struct multicast *multicast)
+/* Thousands of groups on a large fabric take seconds, for which no join or repair should wait. */
+static void replan_some(struct multicast *multicast)
 {
-	int budget = WORK_PER_REVIEW;
+	int budget = REPLAN_WORK_PER_PASS;
 
 	for (unsigned i = 0; i < MFT_BLOCKS; i++) {
-		unsigned block = (multicast->review_from + i) % MFT_BLOCKS;
+		unsigned block = (multicast->replan_from + i) % MFT_BLOCKS;
 
-		if (!multicast->unreviewed[block])
+		if (!multicast->needs_replan[block])
 			continue;
 		if (budget <= 0) {
-			multicast->review_from = block;
-			multicast->has_news = true;
+			multicast->replan_from = block;
+			multicast->has_changes = true;
 			return;
 		}
-		multicast->unreviewed[block] = false;
+		multicast->needs_replan[block] = false;
 		multicast->dirty[block] = UINT32_MAX;
 		budget -= MFT_BLOCK_SIZE * g_tree_nnodes(subnet_state(multicast->subnet)->switches);
 	}
-	multicast->review_from = 0;
+	multicast->replan_from = 0;
 }
 
 static bool is_known_everywhere(const struct tree *tree, unsigned block)
@@ -134,7 +134,7 @@ static bool begin_next_block(struct multicast *multicast, const struct tree *tre
 		multicast->dirty[block] = 0;
 		return true;
 	}
-	multicast->has_news |= multicast->blocks_seen < MFT_BLOCKS;
+	multicast->has_changes |= multicast->blocks_seen < MFT_BLOCKS;
 	return false;
 }
 
@@ -151,7 +151,7 @@ static void plan_one(struct multicast *multicast, struct tree *tree, int *budget
 	if (tree_plan(tree, mlid, &multicast->member_ports, multicast->afresh[block] & bit))
 		multicast->afresh[block] &= ~bit;
 	else
-		multicast->halfway[block] |= bit;
+		multicast->needs_second_pass[block] |= bit;
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
 	if (group && group->record.retired)
@@ -183,20 +183,20 @@ static void step(void *context)
 	uint64_t now_us = runtime_now_us(subnet_runtime(multicast->subnet));
 
 	if (multicast->phase == PASS_GATHERING) {
-		bool has_paused = !multicast->has_news;
+		bool has_paused = !multicast->has_changes;
 
-		multicast->has_news = false;
+		multicast->has_changes = false;
 		if (!has_paused &&
-		    now_us - multicast->gathering_since_us < multicast->patience_us) {
+		    now_us - multicast->gathering_since_us < multicast->max_delay_us) {
 			timer_start(&multicast->step, PAUSE_US);
 			return;
 		}
-		multicast->patience_us =
-			has_paused ? LEAST_PATIENCE_US
-				   : MIN(2 * multicast->patience_us, MOST_PATIENCE_US);
+		multicast->max_delay_us =
+			has_paused ? FIRST_MAX_DELAY_US
+				   : MIN(2 * multicast->max_delay_us, LAST_MAX_DELAY_US);
 		multicast->phase = PASS_PLANNING;
 		multicast->blocks_seen = 0;
-		review_some(multicast);
+		replan_some(multicast);
 	}
 	plan(multicast);
 }
@@ -206,7 +206,7 @@ static void on_failed(void *context, unsigned block)
 	struct multicast *multicast = context;
 
 	multicast->failed[block] = UINT32_MAX;
-	multicast->cleared[block] = multicast->halfway[block] = 0;
+	multicast->cleared[block] = multicast->needs_second_pass[block] = 0;
 	if (!timer_is_running(&multicast->retry))
 		timer_start(&multicast->retry, backoff_next_us(&multicast->retry_us));
 }
@@ -238,14 +238,14 @@ static void on_flushed(void *context)
 
 	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
 		release_mlids(multicast, block);
-		multicast->has_news |= multicast->halfway[block] != 0;
-		multicast->dirty[block] |= multicast->halfway[block];
-		multicast->halfway[block] = 0;
+		multicast->has_changes |= multicast->needs_second_pass[block] != 0;
+		multicast->dirty[block] |= multicast->needs_second_pass[block];
+		multicast->needs_second_pass[block] = 0;
 	}
 	if (!timer_is_running(&multicast->retry))
 		multicast->retry_us = 0;
 	multicast->phase = PASS_NONE;
-	if (multicast->has_news)
+	if (multicast->has_changes)
 		wake(multicast);
 }
 
@@ -254,7 +254,7 @@ struct multicast *multicast_new(struct subnet *subnet)
 	struct multicast *multicast = g_new0(struct multicast, 1);
 
 	multicast->subnet = subnet;
-	multicast->patience_us = LEAST_PATIENCE_US;
+	multicast->max_delay_us = FIRST_MAX_DELAY_US;
 	multicast->writer = mft_writer_new(
 		subnet, &(struct mft_writer_events){ multicast, on_failed, on_flushed });
 	member_ports_init(&multicast->member_ports);

@@ -77,7 +77,7 @@ static void on_solved(struct job *finished)
 		return;
 	}
 	router->job = NULL;
-	/* Never twice running, or a flapping link would leave a large fabric unrouted. */
+	/* No two plans in a row are dropped, or a flapping link would leave a fabric unrouted. */
 	router->dropped_last =
 		!router->dropped_last &&
 		router->switch_links_serial != subnet_state(router->subnet)->switch_links_serial;

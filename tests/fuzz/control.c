@@ -1,11 +1,11 @@
 /*
- * What a client sends to the control socket, and the same bytes as a letter from the other daemon.
+ * What a client sends to the control socket, and the same bytes as a message from the other daemon.
  * One daemon serves all inputs. Its port is silent, and it knows the subnet of the unit tests.
  * Whatever is asked, the answer is one line of JSON, with a result or a printable error.
  */
 #include "ha/daemon/control_socket.h"
 #include "ha/daemon/event_loop.h"
-#include "ha/daemon/peer_mail.h"
+#include "ha/daemon/peer_rpc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/io/fake_umad.h"
 #include "tests/unit/sa/fixture.h"
@@ -142,7 +142,7 @@ static void ask(const uint8_t *data, size_t size)
 	g_autoptr(GString) answer = g_string_new(NULL);
 	struct exchange exchange = { socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), answer };
 
-	peer_mail_receive(daemon, data, size);
+	peer_rpc_receive(daemon, data, size);
 	g_strlcpy(address.sun_path, daemon->config->control_socket, sizeof address.sun_path);
 	g_assert_no_errno(connect(exchange.fd, (struct sockaddr *)&address, sizeof address));
 	g_assert_no_errno(send(exchange.fd, data, MIN(size, 2 * CONTROL_REQUEST_MAX), 0));

@@ -16,9 +16,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct store_reading reading = store_read(path);
 
 	g_unlink(path);
-	g_assert_true(!reading.detail == (reading.verdict == STORE_SOUND));
-	g_assert_true(reading.verdict == STORE_SOUND || !reading.state->serial);
-	count_outcome(reading.verdict == STORE_SOUND);
+	g_assert_true(!reading.detail == (reading.condition == STORE_SOUND));
+	g_assert_true(reading.condition == STORE_SOUND || !reading.state->serial);
+	count_outcome(reading.condition == STORE_SOUND);
 	g_free(reading.detail);
 	state_free(reading.state);
 	return 0;

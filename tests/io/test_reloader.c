@@ -1,4 +1,4 @@
-/* Reloads that meet a drill, a lost letter or a disk that hangs. */
+/* Reloads that meet a drill, a lost message or a disk that hangs. */
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/reloader.h"
 #include "sm/base/alarm.h"
@@ -9,7 +9,7 @@
 static struct fake_platform *fake;
 static struct daemon head;
 static struct command_line *command_line;
-static json_t *letters; /* to the other twin, oldest first */
+static json_t *messages; /* to the other twin, oldest first */
 static unsigned reloads;
 static bool is_drilling;
 
@@ -27,7 +27,7 @@ void fake_twin_tell_peer(G_GNUC_UNUSED struct twin *twin, const uint8_t *bytes, 
 {
 	json_auto_t *envelope = json_loadb((const char *)bytes, size, 0, NULL);
 
-	json_array_append(letters, json_object_get(envelope, "letter"));
+	json_array_append(messages, json_object_get(envelope, "letter"));
 }
 
 void fake_twin_config_changed(G_GNUC_UNUSED struct twin *twin)
@@ -40,16 +40,16 @@ bool fake_drill_rpc_is_busy(G_GNUC_UNUSED const struct drill_rpc *rpc)
 	return is_drilling;
 }
 
-static const json_t *last_letter(void)
+static const json_t *last_message(void)
 {
-	return json_array_get(letters, json_array_size(letters) - 1);
+	return json_array_get(messages, json_array_size(messages) - 1);
 }
 
-static void receive_order(int id)
+static void receive_request(int id)
 {
-	json_auto_t *order = json_pack("{s:i}", "id", id);
+	json_auto_t *request = json_pack("{s:i}", "id", id);
 
-	reloader_read_order(&head, order);
+	reloader_on_request(&head, request);
 }
 
 static void run_without_workers(uint64_t duration_us)
@@ -73,7 +73,7 @@ static int set_up(G_GNUC_UNUSED void **fixture)
 				.runtime = fake->runtime };
 	head.command_line = command_line;
 	head.reloader = reloader_new(&head);
-	letters = json_array();
+	messages = json_array();
 	reloads = 0;
 	is_drilling = false;
 	return 0;
@@ -86,7 +86,7 @@ static int tear_down(G_GNUC_UNUSED void **fixture)
 	reloader_free(head.reloader);
 	config_free(head.config);
 	command_line_free(command_line);
-	json_decref(letters);
+	json_decref(messages);
 	return 0;
 }
 
@@ -95,54 +95,54 @@ TEST(a_sighup_waits_for_the_end_of_a_drill)
 	is_drilling = true;
 	reloader_start(head.reloader, NULL);
 	fake_platform_run(fake, 5 * US_PER_S);
-	assert_int_equal(json_array_size(letters), 0);
+	assert_int_equal(json_array_size(messages), 0);
 
 	is_drilling = false;
 	fake_platform_run(fake, US_PER_S / 2);
-	reloader_read_outcome(&head, last_letter());
+	reloader_on_result(&head, last_message());
 	assert_int_equal(reloads, 1);
 }
 
-TEST(an_order_is_repeated_until_its_outcome_comes)
+TEST(an_request_is_repeated_until_its_outcome_comes)
 {
 	reloader_start(head.reloader, NULL);
 	fake_platform_run(fake, 5 * US_PER_S / 2);
-	assert_int_equal(json_array_size(letters), 3);
-	assert_true(json_equal(json_array_get(letters, 0), last_letter()));
+	assert_int_equal(json_array_size(messages), 3);
+	assert_true(json_equal(json_array_get(messages, 0), last_message()));
 
-	reloader_read_outcome(&head, last_letter());
+	reloader_on_result(&head, last_message());
 	fake_platform_run(fake, 60 * US_PER_S);
-	assert_int_equal(json_array_size(letters), 3);
+	assert_int_equal(json_array_size(messages), 3);
 	assert_int_equal(reloads, 1);
 	assert_null(refusal());
 }
 
-TEST(a_repeated_order_is_carried_out_once_and_answered_again)
+TEST(a_repeated_request_is_carried_out_once_and_answered_again)
 {
-	receive_order(7);
-	receive_order(7);
+	receive_request(7);
+	receive_request(7);
 	fake_platform_run(fake, US_PER_S);
-	receive_order(7);
+	receive_request(7);
 	fake_platform_run(fake, US_PER_S);
 	assert_int_equal(reloads, 1);
-	assert_int_equal(json_array_size(letters), 2);
-	assert_int_equal(member_number(last_letter(), "id"), 7);
-	assert_null(member_text(last_letter(), "refusal"));
+	assert_int_equal(json_array_size(messages), 2);
+	assert_int_equal(member_number(last_message(), "id"), 7);
+	assert_null(member_text(last_message(), "refusal"));
 }
 
 TEST(orders_that_meet_a_hung_disk_take_one_worker)
 {
 	for (int id = 1; id <= 5; id++) {
-		receive_order(id);
+		receive_request(id);
 		run_without_workers(31 * US_PER_S);
 	}
 	assert_int_equal(fake->jobs.length, 1);
-	assert_int_equal(member_number(last_letter(), "id"), 5);
-	assert_contains(member_text(last_letter(), "refusal"), "has hung");
+	assert_int_equal(member_number(last_message(), "id"), 5);
+	assert_contains(member_text(last_message(), "refusal"), "has hung");
 
 	fake_platform_run(fake, US_PER_S);
 	assert_int_equal(reloads, 0);
-	receive_order(6);
+	receive_request(6);
 	fake_platform_run(fake, US_PER_S);
 	assert_int_equal(reloads, 1);
 }
@@ -158,15 +158,15 @@ TEST(a_reading_that_hangs_is_refused_and_stays_so)
 
 	fake_platform_run(fake, US_PER_S);
 	assert_contains(refusal(), "took over 60 s");
-	assert_int_equal(json_array_size(letters) + reloads, 0);
+	assert_int_equal(json_array_size(messages) + reloads, 0);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IO_TEST(a_sighup_waits_for_the_end_of_a_drill),
-		IO_TEST(an_order_is_repeated_until_its_outcome_comes),
-		IO_TEST(a_repeated_order_is_carried_out_once_and_answered_again),
+		IO_TEST(an_request_is_repeated_until_its_outcome_comes),
+		IO_TEST(a_repeated_request_is_carried_out_once_and_answered_again),
 		IO_TEST(orders_that_meet_a_hung_disk_take_one_worker),
 		IO_TEST(a_reading_that_hangs_is_refused_and_stays_so),
 	};

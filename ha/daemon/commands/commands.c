@@ -2,7 +2,7 @@
 
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/json_members.h"
-#include "ha/daemon/listings/lister.h"
+#include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
 #include "sm/model/names.h"
@@ -70,14 +70,14 @@ static void finish_listing(void *client, GString *text)
 static void command_list(struct daemon *daemon, struct control_client *client,
 			 const json_t *request)
 {
-	lister_start(daemon->lister,
-		     &(struct listing_order){ listing_named(member_text(request, "command")), 0,
-					      UINT64_MAX, finish_listing, client });
+	listing_queue_add(daemon->listing_queue,
+			  &(struct listing_request){ listing_named(member_text(request, "command")),
+						     0, UINT64_MAX, finish_listing, client });
 }
 
 enum need {
 	NEEDS_NOTHING,
-	NEEDS_NO_DRILL, /* it would disturb one, and the twin may be playing dead */
+	NEEDS_NO_DRILL, /* it would disturb one, and the twin may have a fault injected */
 	NEEDS_MASTER,	/* that, and only a master can do it */
 };
 

@@ -68,9 +68,9 @@ static void run(struct http_server *server)
 		uv_idle_start(&server->backlog, on_backlog);
 }
 
-static void allow(struct http_request *request, uint64_t patience_ms)
+static void set_deadline(struct http_request *request, uint64_t timeout_ms)
 {
-	request->deadline_ms = uv_now(request->server->ticker.loop) + patience_ms;
+	request->deadline_ms = uv_now(request->server->ticker.loop) + timeout_ms;
 }
 
 const char *http_parameter(const struct http_request *request, const char *name)
@@ -96,7 +96,7 @@ void http_respond(struct http_request *request, unsigned status, const char *con
 		size, g_string_free(body, FALSE), g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
 		MHD_add_response_header(request->response, headers[i][0], headers[i][1]);
-	allow(request, HTTP_TAKE_WITHIN_MS);
+	set_deadline(request, HTTP_TAKE_WITHIN_MS);
 	if (request->is_suspended) {
 		request->is_suspended = false;
 		MHD_resume_connection(request->connection);
@@ -139,7 +139,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
 		*own = request = g_new(struct http_request, 1);
 		*request = (struct http_request){ .server = server, .connection = connection };
-		allow(request, HTTP_ASK_WITHIN_MS);
+		set_deadline(request, HTTP_ASK_WITHIN_MS);
 		g_queue_push_tail(&server->requests, request);
 	} else {
 		g_queue_remove(&server->requests, request);
@@ -169,7 +169,7 @@ static unsigned drop_clients(struct http_server *server, uint64_t before_ms, uns
 	return dropped;
 }
 
-static void on_knock(uv_poll_t *listener, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
+static void on_acceptable(uv_poll_t *listener, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
 {
 	struct http_server *server = listener->data;
 	struct sockaddr_storage address;
@@ -194,7 +194,7 @@ static void on_tick(uv_timer_t *ticker)
 
 	drop_clients(server, uv_now(ticker->loop), UINT_MAX);
 	server->accepts_left = ACCEPTS_PER_TICK;
-	uv_poll_start(&server->listener, UV_READABLE, on_knock);
+	uv_poll_start(&server->listener, UV_READABLE, on_acceptable);
 }
 
 /* Returns a descriptor or a libuv error. */

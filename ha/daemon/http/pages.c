@@ -1,7 +1,7 @@
 #include "ha/daemon/http/pages.h"
 
 #include "ha/daemon/http/metrics.h"
-#include "ha/daemon/listings/lister.h"
+#include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/status_report.h"
 
 #include <microhttpd.h>
@@ -92,10 +92,10 @@ static uint64_t number_parameter(struct http_request *request, const char *name,
 
 static void serve_listing(struct daemon *daemon, struct http_request *request, list_rows *list)
 {
-	lister_start(daemon->lister,
-		     &(struct listing_order){ list, number_parameter(request, "first", 0),
-					      number_parameter(request, "last", UINT64_MAX),
-					      finish_listing, request });
+	listing_queue_add(daemon->listing_queue,
+			  &(struct listing_request){ list, number_parameter(request, "first", 0),
+						     number_parameter(request, "last", UINT64_MAX),
+						     finish_listing, request });
 }
 
 void pages_serve(void *context, struct http_request *request, const char *path)

@@ -21,6 +21,6 @@ void member_ports_init(struct member_ports *member_ports);
 void member_ports_free(struct member_ports *member_ports);
 void member_ports_restart(struct member_ports *member_ports);
 
-/* Takes one from the allowance for each member. Returns true once all are read. */
+/* Takes one from the budget for each member. Returns true once all are read. */
 bool member_ports_read_more(struct member_ports *member_ports, const struct state *state,
 			    uint16_t mlid, int *budget);

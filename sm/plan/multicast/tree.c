@@ -6,7 +6,7 @@ enum {
 
 struct vertex {
 	const struct node *node;
-	struct vertex *leader; /* of its connected part; NULL for the leader itself */
+	struct vertex *set_parent; /* union-find over connected parts; NULL at a root */
 	unsigned branches;
 	bool has_member;
 	uint16_t masks[MAX_POSITIONS];
@@ -79,11 +79,11 @@ static void set_port(struct vertex *vertex, unsigned number, bool on)
 			1U << number % MFT_PORTS_PER_POSITION;
 }
 
-static struct vertex *leader_of(struct vertex *vertex)
+static struct vertex *set_root(struct vertex *vertex)
 {
-	for (; vertex->leader; vertex = vertex->leader)
-		if (vertex->leader->leader)
-			vertex->leader = vertex->leader->leader;
+	for (; vertex->set_parent; vertex = vertex->set_parent)
+		if (vertex->set_parent->set_parent)
+			vertex->set_parent = vertex->set_parent->set_parent;
 	return vertex;
 }
 
@@ -100,11 +100,11 @@ static void set_branch(const struct tree *tree, const struct port *port, bool on
 /* Adds a link unless it would close a loop. Returns whether the tree has it. */
 static bool add_branch(const struct tree *tree, const struct port *port)
 {
-	struct vertex *near = leader_of(vertex_at(tree, port)),
-		      *far = leader_of(vertex_at(tree, port->far));
+	struct vertex *near = set_root(vertex_at(tree, port)),
+		      *far = set_root(vertex_at(tree, port->far));
 
 	if (near != far) {
-		near->leader = far;
+		near->set_parent = far;
 		set_branch(tree, port, true);
 	}
 	return has_port(vertex_at(tree, port), port->number);
@@ -217,8 +217,9 @@ static bool leads_up(const struct tree *tree, const struct port *port)
 }
 
 /*
- * Consecutive groups part ways at every level and, over two levels, take each top switch in turn.
- * No choice depends on those below it, so a tree that grows later ends at the same root.
+ * Consecutive MLIDs take different uplinks at every level and, over two levels, take each top
+ * switch in turn. No choice depends on those below it, so a tree that grows later ends at the same
+ * root.
  */
 static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsigned index)
 {
@@ -280,8 +281,9 @@ static const struct port *find_parent(const struct tree *tree, const struct node
 }
 
 /*
- * Each loose part is joined to the first switch, by its own earliest. So no switch has two branches
- * to earlier ones, and packets take only the turns that unicast may. Pruning takes off the excess.
+ * Joins each disconnected part to the switch of rank 0, from its own switch of lowest rank. So no
+ * switch has two branches to lower ranks, and packets take only up/down turns, as unicast does.
+ * Pruning takes off the excess.
  */
 static void join_parts(const struct tree *tree, const struct node *root)
 {
@@ -289,7 +291,7 @@ static void join_parts(const struct tree *tree, const struct node *root)
 		struct vertex *at = &tree->vertices[i];
 		const struct port *parent;
 
-		while (is_used(at) && leader_of(at) != leader_of(tree->vertices) &&
+		while (is_used(at) && set_root(at) != set_root(tree->vertices) &&
 		       (parent = find_parent(tree, at->node, root))) {
 			add_branch(tree, parent);
 			at = vertex_at(tree, parent->far);

@@ -1,8 +1,8 @@
 #include "sm/plan/routing/check.h"
 
-#include "sm/plan/routing/order.h"
 #include "sm/plan/routing/tables.h"
 #include "sm/plan/routing/trace.h"
+#include "sm/plan/routing/updn_order.h"
 
 #define MAX_LINKS_NAMED 16
 
@@ -68,30 +68,29 @@ static char *find_loss(struct graph *graph, const struct route_plan *plan)
 	return loss;
 }
 
-/* Takes the turns. */
-static char *find_loop(const struct graph *graph, const struct route_plan *plan,
-		       struct turns *turns)
+/* Frees the CDG. */
+static char *find_loop(const struct graph *graph, const struct route_plan *plan, struct cdg *cdg)
 {
-	g_autoptr(GArray) loop = turns_find_loop(turns);
+	g_autoptr(GArray) loop = cdg_find_cycle(cdg);
 
-	turns_free(turns);
+	cdg_free(cdg);
 	return loop ? describe_loop(graph, plan, loop) : NULL;
 }
 
 char *tables_check(struct graph *graph, const struct route_plan *plan, bool hosts_only)
 {
-	g_autofree char *loop = find_loop(graph, plan, turns_of_all(graph));
+	g_autofree char *loop = find_loop(graph, plan, cdg_of_all(graph));
 
 	/* With no dead end, a route can fail only by going round, and that would be a loop. */
 	if (!loop && !has_dead_end(graph))
 		return NULL;
 
 	/* The tables are judged as switches would read them, whatever the engine meant. */
-	order_impose(graph, NULL);
+	updn_order_impose(graph, NULL);
 
 	char *loss = find_loss(graph, plan);
 
 	if (loss)
 		return loss;
-	return hosts_only ? find_loop(graph, plan, turns_of_hosts(graph)) : g_steal_pointer(&loop);
+	return hosts_only ? find_loop(graph, plan, cdg_of_hosts(graph)) : g_steal_pointer(&loop);
 }

@@ -1,4 +1,4 @@
-/* The last look at a set of tables before they are written. */
+/* Checks LFTs for unreachable LIDs and credit loops before they are written. */
 #pragma once
 
 #include "sm/plan/routing/graph.h"

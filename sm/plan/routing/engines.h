@@ -3,9 +3,9 @@
 
 #include "sm/plan/routing/graph.h"
 
-enum discipline {
-	UP_THEN_DOWN, /* free of credit loops */
-	SHORTEST,
+enum deadlock_policy {
+	UP_THEN_DOWN, /* up/down, and so free of credit loops */
+	SHORTEST,     /* credit loops are possible */
 	AS_GIVEN, /* the engine fills the tables, and none of its routes that arrive is changed */
 };
 
@@ -13,7 +13,7 @@ struct engine {
 	const char *name;
 	/* Sets the levels. Returns NULL or, having changed nothing, why the engine cannot run. */
 	const char *(*prepare)(struct graph *graph, const struct route_plan *plan);
-	enum discipline discipline;
+	enum deadlock_policy deadlock_policy;
 };
 
 /* Prepares the first of the policy's engines that can run, and says so in the plan. */

@@ -3,23 +3,23 @@
 #include <assert.h>
 #include <string.h>
 
-#include "sm/plan/routing/funnel.h"
-#include "sm/plan/routing/places.h"
-#include "sm/plan/routing/relief.h"
+#include "sm/plan/routing/balance.h"
+#include "sm/plan/routing/dmodk.h"
+#include "sm/plan/routing/level_index.h"
+#include "sm/plan/routing/next_hops.h"
 #include "sm/plan/routing/tables.h"
-#include "sm/plan/routing/ways.h"
 
 struct filler {
 	struct graph *graph;
-	const uint32_t *ends;  /* from tables_count_ends; NULL if the tables are empty */
-	const uint32_t *place; /* from places_new */
+	const uint32_t *ends;	     /* from tables_count_ends; NULL if the tables are empty */
+	const uint32_t *level_index; /* from level_index_new */
 	struct trace *trace;
-	struct ways *ways;
-	uint32_t bare_home; /* whose ways those are, if no route was kept; else NO_SWITCH */
-	struct funnel *funnel;
+	struct next_hops *next_hops;
+	uint32_t next_hops_home; /* where they lead if no route was kept, else NO_SWITCH */
+	struct dmodk *dmodk;
 	uint32_t *flow;	    /* by switch: the hosts whose new routes pass it */
 	bool *must_descend; /* by switch: a new route comes down to it */
-	GArray *open;	    /* struct open_routes */
+	GArray *movable;    /* struct new_routes */
 };
 
 static uint32_t lightest(const struct graph *graph, const uint32_t *channels, uint32_t count)
@@ -57,13 +57,13 @@ static uint32_t choose(struct filler *filler, const struct choice *choice,
 	if (to->offset)
 		return after_base_lid(filler->graph, choice, count, to);
 	if (wanted && wanted[at] != NO_CHANNEL &&
-	    ways_allow(filler->ways, at, wanted[at], must_descend))
+	    next_hops_allow(filler->next_hops, at, wanted[at], must_descend))
 		return wanted[at];
 	if (filler->flow[at])
 		return lightest(filler->graph, choice->channels, count);
 	/*
-	 * No host uses this entry yet, but relief may send some this way. It follows from the LID
-	 * alone, so that a fault elsewhere does not move it.
+	 * No host uses this entry yet, but balancing may send some this way. It follows from the
+	 * LID alone, so that a fault elsewhere does not move it.
 	 */
 	return choice->channels[(uint64_t)(to->lid * GOLDEN_RATIO) * count >> 32];
 }
@@ -78,11 +78,11 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 
 	memset(filler->must_descend, 0, graph->size * sizeof(bool));
 	EACH_VERTEX(at, graph)
-		flow[at] = destination_draws_load(to) && trace->hops[at] == FAR_AWAY
+		flow[at] = destination_bears_load(to) && trace->hops[at] == FAR_AWAY
 				   ? graph->vertices[at].hosts
 				   : 0;
-	for (uint32_t i = filler->ways->count; i-- > 0;) {
-		const struct choice *choice = &filler->ways->choices[i];
+	for (uint32_t i = filler->next_hops->count; i-- > 0;) {
+		const struct choice *choice = &filler->next_hops->choices[i];
 		uint32_t out = choose(filler, choice, to, wanted), at = choice->at;
 		const struct channel *channel = &graph->channels[out];
 
@@ -112,26 +112,27 @@ static uint8_t *kept_switches(const struct trace *trace)
 
 static void fill_destination(struct filler *filler, const struct destination *to)
 {
-	bool is_bare = !filler->ends || filler->ends[to->lid] == filler->graph->size;
-	bool draws_load = destination_draws_load(to);
+	bool has_no_routes = !filler->ends || filler->ends[to->lid] == filler->graph->size;
+	bool bears_load = destination_bears_load(to);
 
-	if (!is_bare || filler->bare_home != to->home) {
+	if (!has_no_routes || filler->next_hops_home != to->home) {
 		trace_follow(filler->trace, to);
-		ways_find(filler->ways, filler->trace);
-		filler->bare_home = is_bare ? to->home : NO_SWITCH;
+		next_hops_find(filler->next_hops, filler->trace);
+		filler->next_hops_home = has_no_routes ? to->home : NO_SWITCH;
 	}
 	choose_routes(filler, to,
-		      is_bare && draws_load && filler->graph->shape == SHAPE_TREE
-			      ? funnel_lay(filler->funnel, to)
+		      has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE
+			      ? dmodk_route(filler->dmodk, to)
 			      : NULL);
-	if (draws_load) {
-		struct open_routes open = { to, is_bare ? NULL : kept_switches(filler->trace) };
+	if (bears_load) {
+		struct new_routes movable = { to,
+					      has_no_routes ? NULL : kept_switches(filler->trace) };
 
-		g_array_append_val(filler->open, open);
+		g_array_append_val(filler->movable, movable);
 	}
 }
 
-/* Hosts are taken as they stand in the room, which is how jobs tend to number them. */
+/* Hosts are taken by leaf and port, which is how jobs tend to number them. */
 static void fill_lids(struct filler *filler, bool base_lids)
 {
 	const struct graph *graph = filler->graph;
@@ -143,7 +144,7 @@ static void fill_lids(struct filler *filler, bool base_lids)
 		const struct destination *to = &graph->destinations[i];
 		uint32_t height = UINT8_MAX - MIN(graph->vertices[to->home].level, UINT8_MAX);
 
-		keys[i] = height << 24 | filler->place[to->home] << 8 | to->port;
+		keys[i] = height << 24 | filler->level_index[to->home] << 8 | to->port;
 		if ((to->offset == 0) == base_lids && (!filler->ends || filler->ends[to->lid] > 1))
 			lacking[count++] = i;
 	}
@@ -152,36 +153,36 @@ static void fill_lids(struct filler *filler, bool base_lids)
 		fill_destination(filler, &graph->destinations[lacking[i]]);
 }
 
-static void clear_open_routes(void *open)
+static void clear_new_routes(void *movable)
 {
-	g_free(((struct open_routes *)open)->kept);
+	g_free(((struct new_routes *)movable)->kept);
 }
 
 static void fill(struct graph *graph, const uint32_t *ends)
 {
-	g_autofree uint32_t *place = places_new(graph);
+	g_autofree uint32_t *level_index = level_index_new(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
-	g_autoptr(GArray) open = g_array_new(false, false, sizeof(struct open_routes));
+	g_autoptr(GArray) movable = g_array_new(false, false, sizeof(struct new_routes));
 	struct filler filler = {
 		.graph = graph,
 		.ends = ends,
-		.place = place,
+		.level_index = level_index,
 		.trace = trace_new(graph),
-		.ways = ways_new(graph),
-		.bare_home = NO_SWITCH,
-		.funnel = funnel_new(graph, ends ? place : NULL),
+		.next_hops = next_hops_new(graph),
+		.next_hops_home = NO_SWITCH,
+		.dmodk = dmodk_new(graph, ends ? level_index : NULL),
 		.flow = flow,
 		.must_descend = must_descend,
-		.open = open,
+		.movable = movable,
 	};
 
-	g_array_set_clear_func(open, clear_open_routes);
+	g_array_set_clear_func(movable, clear_new_routes);
 	fill_lids(&filler, true);
-	relieve(graph, open);
+	balance_routes(graph, movable);
 	fill_lids(&filler, false);
-	funnel_free(filler.funnel);
-	ways_free(filler.ways);
+	dmodk_free(filler.dmodk);
+	next_hops_free(filler.next_hops);
 	trace_free(filler.trace);
 }
 

@@ -20,18 +20,18 @@ static const struct route_link *far_end(const struct route_plan *plan, uint32_t 
 	return back->far == at && back->far_port == port ? back : NULL;
 }
 
-/* Marks the slots of every sound cable, or of the shunned ones that hold the fabric together. */
+/* Marks the slots of the cables not avoided, or of avoided ones that hold the fabric together. */
 static void admit_cables(struct graph *graph, const struct route_plan *plan, uint32_t *parts,
-			 bool shunned)
+			 bool avoided)
 {
 	EACH_VERTEX(at, graph)
 		for (unsigned port = 1; port <= plan->switches[at].port_count; port++) {
 			const struct route_link *link = &plan->switches[at].links[port];
 			const struct route_link *back = far_end(plan, at, port);
 
-			if (!back || link->far < at || (link->shunned || back->shunned) != shunned)
+			if (!back || link->far < at || (link->avoided || back->avoided) != avoided)
 				continue;
-			if (!sets_join(parts, at, link->far) && shunned)
+			if (!sets_join(parts, at, link->far) && avoided)
 				continue;
 			graph->slots[at][port] = graph->slots[link->far][link->far_port] = 0;
 			graph->channel_count += 2;
@@ -88,8 +88,8 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 		if (by_lid[lid].lid)
 			graph->destinations[graph->destination_count++] = by_lid[lid];
 	EACH_DESTINATION(to, graph) {
-		graph->vertices[to->home].hosts += destination_draws_load(to);
-		graph->hosts += destination_draws_load(to);
+		graph->vertices[to->home].hosts += destination_bears_load(to);
+		graph->hosts += destination_bears_load(to);
 	}
 }
 

@@ -15,7 +15,7 @@ struct channel {
 	uint32_t to;
 	uint32_t back; /* the other direction */
 	uint8_t port;
-	uint8_t slot; /* its place among the channels that leave its switch */
+	uint8_t slot; /* its index among the channels that leave its switch */
 	bool down;    /* a route that has taken a down channel may take no other kind */
 };
 
@@ -28,10 +28,10 @@ struct vertex {
 
 /* One LID. */
 struct destination {
-	uint32_t home;
+	uint32_t home; /* the switch that delivers it */
 	uint16_t lid;
 	uint8_t port;
-	uint8_t offset, lmc; /* the first from the base LID of its port */
+	uint8_t offset, lmc; /* its offset from the base LID, and its port's LMC */
 };
 
 /* What the levels stand for. */
@@ -102,7 +102,7 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 }
 
 /* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */
-static inline bool destination_draws_load(const struct destination *to)
+static inline bool destination_bears_load(const struct destination *to)
 {
 	return to->port && !to->offset;
 }

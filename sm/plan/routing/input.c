@@ -65,14 +65,14 @@ static bool is_free(const struct route_switch *sw, unsigned port)
 static void add_link(struct route_input *input, uint32_t at, const struct port *port)
 {
 	uint32_t far = index_of(input, port->far->node);
-	bool shunned = !link_is_sound(port);
+	bool avoided = !link_is_sound(port);
 
 	if (!is_free(switch_at(input, far), port->far->number))
 		return;
 	switch_at(input, at)->links[port->number] =
-		(struct route_link){ far, port->far->number, shunned };
+		(struct route_link){ far, port->far->number, avoided };
 	switch_at(input, far)->links[port->far->number] =
-		(struct route_link){ at, port->number, shunned };
+		(struct route_link){ at, port->number, avoided };
 }
 
 static void add_target(struct route_input *input, uint32_t home, uint8_t port,

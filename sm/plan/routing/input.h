@@ -1,6 +1,6 @@
 /*
- * A routing plan, read from the state a slice at a time. The state may change between slices:
- * the plan is then out of date, but still whole and connected.
+ * Copies the topology, LIDs and LFTs from the state into a route_plan, a slice at a time. If the
+ * state changes between slices the plan is out of date, but still whole and connected.
  */
 #pragma once
 
@@ -12,5 +12,5 @@ struct route_input *route_input_new(const struct config *config, const struct st
 				    const struct port *own, bool rebalance);
 /* Returns true once there is nothing left to read. */
 bool route_input_read_more(struct route_input *input);
-/* Frees the input, complete or not. The plan has yet to be sorted. */
+/* Frees the input, complete or not. The plan needs route_plan_sort before it is solved. */
 struct route_plan *route_input_end(struct route_input *input);

@@ -6,7 +6,7 @@
 /* The tiers of a fat tree, which may be uneven, damaged, or have a few hosts on its spines. */
 MUST_CHECK bool levels_of_fat_tree(struct graph *graph);
 
-/* By distance from the switches whose `distance` is 0; the others' is FAR_AWAY, and is spoilt. */
+/* By distance from the switches whose `distance` is 0. It overwrites the others' FAR_AWAY. */
 void levels_below_roots(struct graph *graph, uint32_t *distance);
 
 /* By distance from the switch that is nearest to the hosts. */

@@ -8,7 +8,7 @@
 struct route_link {
 	uint32_t far; /* an index into the switches, or NO_SWITCH */
 	uint8_t far_port;
-	bool shunned; /* carries routes only where there is no other way */
+	bool avoided; /* quarantined or not Active: used only where there is no other path */
 };
 
 struct route_switch {
@@ -19,7 +19,7 @@ struct route_switch {
 	/* By LID, lid_count long. In: what is installed, or LFT_NO_ROUTE. Out: what should be. */
 	uint8_t *lft;
 	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
-	uint16_t rank; /* out: its place in the order of order.h */
+	uint16_t rank; /* out: its index in the order of updn_order.h */
 };
 
 struct route_target {

@@ -6,8 +6,8 @@
 #include "sm/plan/routing/engines.h"
 #include "sm/plan/routing/fill.h"
 #include "sm/plan/routing/levels.h"
-#include "sm/plan/routing/order.h"
 #include "sm/plan/routing/tables.h"
+#include "sm/plan/routing/updn_order.h"
 
 /* How many table entries may be worked out just to compare roots. */
 #define MAX_TRIAL_ENTRIES 500000
@@ -17,7 +17,7 @@ static uint64_t route_afresh(struct graph *graph, const uint32_t *order)
 {
 	uint64_t heaviest = 0;
 
-	order_impose(graph, order);
+	updn_order_impose(graph, order);
 	fill_afresh(graph);
 	for (uint32_t channel = 0; channel < graph->channel_count; channel++)
 		heaviest = MAX(heaviest, graph->load[channel]);
@@ -31,7 +31,7 @@ static void route_from_best_root(struct graph *graph, const uint32_t *roots)
 	uint32_t tries = MIN(graph->size, MAX_TRIAL_ENTRIES / entries), best = roots[0];
 
 	for (uint32_t i = 0; tries > 1 && i < tries; i++) {
-		g_autofree uint32_t *order = order_below(graph, roots[i]);
+		g_autofree uint32_t *order = updn_order_below(graph, roots[i]);
 		uint64_t heaviest = route_afresh(graph, order);
 
 		if (heaviest < least) {
@@ -40,17 +40,17 @@ static void route_from_best_root(struct graph *graph, const uint32_t *roots)
 		}
 	}
 
-	g_autofree uint32_t *order = order_below(graph, best);
+	g_autofree uint32_t *order = updn_order_below(graph, best);
 
 	route_afresh(graph, order);
 }
 
-/* Takes the turns. */
-static bool fit(const struct graph *graph, uint32_t *order, struct turns *turns)
+/* Frees the CDG. */
+static bool fit(const struct graph *graph, uint32_t *order, struct cdg *cdg)
 {
-	bool fits = order_fit(graph, order, turns);
+	bool fits = updn_order_fit(graph, order, cdg);
 
-	turns_free(turns);
+	cdg_free(cdg);
 	return fits;
 }
 
@@ -61,44 +61,44 @@ static bool fit(const struct graph *graph, uint32_t *order, struct turns *turns)
  * Routes that no host uses give way if there is no such order, or if it would keep new routes off
  * some spines: tables made while the hosts were off need not suit the tree that now shows.
  */
-static void repair(struct graph *graph, uint32_t *order, enum discipline discipline)
+static void repair(struct graph *graph, uint32_t *order, enum deadlock_policy policy)
 {
 	g_autofree uint32_t *suggested = g_memdup2(order, graph->size * sizeof(*order));
 
-	order_impose(graph, NULL);
+	updn_order_impose(graph, NULL);
 	tables_set_last_hops(graph);
 
 	g_autofree uint32_t *ends = tables_count_ends(graph);
 	bool lacking = tables_prune(graph, ends, false);
-	bool fits = discipline != SHORTEST && fit(graph, order, turns_of_all(graph));
+	bool fits = policy != SHORTEST && fit(graph, order, cdg_of_all(graph));
 
-	if (discipline == UP_THEN_DOWN &&
-	    (!fits || (lacking &&
-		       order_count_wasted(graph, order) > order_count_wasted(graph, suggested)))) {
+	if (policy == UP_THEN_DOWN &&
+	    (!fits || (lacking && updn_order_count_wasted(graph, order) >
+					  updn_order_count_wasted(graph, suggested)))) {
 		memcpy(order, suggested, graph->size * sizeof(*order));
-		fit(graph, order, turns_of_hosts(graph));
+		fit(graph, order, cdg_of_hosts(graph));
 		fits = false;
 	}
-	if (fits || discipline == UP_THEN_DOWN)
-		order_impose(graph, order);
+	if (fits || policy == UP_THEN_DOWN)
+		updn_order_impose(graph, order);
 	if (fits ? lacking : tables_prune(graph, ends, true))
 		fill_gaps(graph, ends);
 }
 
 /* Returns the order. With shortest paths, only multicast keeps to it. */
-static uint32_t *route(struct graph *graph, enum discipline discipline, bool rebalance)
+static uint32_t *route(struct graph *graph, enum deadlock_policy policy, bool rebalance)
 {
-	uint32_t *order = order_by_levels(graph);
-	bool has_free_root = discipline != SHORTEST && graph->shape == SHAPE_MESH;
+	uint32_t *order = updn_order_by_levels(graph);
+	bool has_free_root = policy != SHORTEST && graph->shape == SHAPE_MESH;
 
-	if ((!rebalance || discipline == AS_GIVEN) && tables_clear_unused(graph)) {
-		repair(graph, order, discipline);
+	if ((!rebalance || policy == AS_GIVEN) && tables_clear_unused(graph)) {
+		repair(graph, order, policy);
 	} else if (has_free_root) {
 		route_from_best_root(graph, order);
 		/* This moves no route. It gives the order that a later repair will find. */
-		repair(graph, order, discipline);
+		repair(graph, order, policy);
 	} else {
-		route_afresh(graph, discipline == SHORTEST ? NULL : order);
+		route_afresh(graph, policy == SHORTEST ? NULL : order);
 	}
 	if (has_free_root)
 		levels_by_order(graph, order);
@@ -114,10 +114,10 @@ void route_solve(struct route_plan *plan)
 		return;
 
 	struct graph *graph = graph_new(plan);
-	enum discipline discipline = engine_choose(graph, plan)->discipline;
-	g_autofree uint32_t *order = route(graph, discipline, plan->rebalance);
+	enum deadlock_policy policy = engine_choose(graph, plan)->deadlock_policy;
+	g_autofree uint32_t *order = route(graph, policy, plan->rebalance);
 
-	plan->flaw = tables_check(graph, plan, discipline != UP_THEN_DOWN);
+	plan->flaw = tables_check(graph, plan, policy != UP_THEN_DOWN);
 	EACH_VERTEX(at, graph) {
 		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
 		plan->switches[order[at]].rank = at;

@@ -77,7 +77,7 @@ bool tables_prune(struct graph *graph, uint32_t *ends, bool thorough)
 }
 
 /* The traffic to one block of LIDs, on its way from switch to switch. */
-struct wave {
+struct block_flow {
 	struct graph *graph;
 	uint32_t first_lid;
 	uint32_t (*flow)[LFT_BLOCK_SIZE]; /* by switch: the hosts whose packets are there */
@@ -85,58 +85,60 @@ struct wave {
 	uint32_t *queue, head, count; /* a ring */
 };
 
-static void wave_reach(struct wave *wave, uint32_t at)
+static void enqueue_switch(struct block_flow *block_flow, uint32_t at)
 {
-	if (wave->is_queued[at])
+	if (block_flow->is_queued[at])
 		return;
-	wave->is_queued[at] = true;
-	wave->queue[(wave->head + wave->count++) % wave->graph->size] = at;
+	block_flow->is_queued[at] = true;
+	block_flow->queue[(block_flow->head + block_flow->count++) % block_flow->graph->size] = at;
 }
 
-static void wave_advance(struct wave *wave)
+static void forward_flow(struct block_flow *block_flow)
 {
-	struct graph *graph = wave->graph;
-	uint32_t at = wave->queue[wave->head], *flow = wave->flow[at];
-	const uint8_t *ports = graph->vertices[at].lft + wave->first_lid;
+	struct graph *graph = block_flow->graph;
+	uint32_t at = block_flow->queue[block_flow->head], *flow = block_flow->flow[at];
+	const uint8_t *ports = graph->vertices[at].lft + block_flow->first_lid;
 
-	wave->head = (wave->head + 1) % graph->size;
-	wave->count--;
-	wave->is_queued[at] = false;
+	block_flow->head = (block_flow->head + 1) % graph->size;
+	block_flow->count--;
+	block_flow->is_queued[at] = false;
 	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++) {
 		uint32_t out = flow[i] ? graph_channel_at(graph, at, ports[i]) : NO_CHANNEL;
 
 		if (out == NO_CHANNEL)
 			continue;
 		graph->load[out] += flow[i];
-		wave->flow[graph_far(graph, out)][i] += flow[i];
-		wave_reach(wave, graph_far(graph, out));
+		block_flow->flow[graph_far(graph, out)][i] += flow[i];
+		enqueue_switch(block_flow, graph_far(graph, out));
 	}
-	memset(flow, 0, sizeof(*wave->flow));
+	memset(flow, 0, sizeof(*block_flow->flow));
 }
 
 /* A block at a time, since following one LID through all the tables would miss the cache. */
 void tables_weigh(struct graph *graph)
 {
-	g_autofree bool *draws_load = g_new0(bool, graph->lid_count);
+	g_autofree bool *bears_load = g_new0(bool, graph->lid_count);
 	g_autofree void *flow = g_malloc0_n(graph->size, sizeof(uint32_t[LFT_BLOCK_SIZE]));
 	g_autofree bool *is_queued = g_new0(bool, graph->size);
 	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
-	struct wave wave = { graph, .flow = flow, .is_queued = is_queued, .queue = queue };
+	struct block_flow block_flow = { graph, .flow = flow, .is_queued = is_queued,
+					 .queue = queue };
 
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
 	EACH_DESTINATION(to, graph)
-		draws_load[to->lid] = destination_draws_load(to);
-	for (; wave.first_lid < graph->lid_count; wave.first_lid += LFT_BLOCK_SIZE) {
+		bears_load[to->lid] = destination_bears_load(to);
+	for (; block_flow.first_lid < graph->lid_count; block_flow.first_lid += LFT_BLOCK_SIZE) {
 		EACH_VERTEX(at, graph) {
 			uint32_t hosts = graph->vertices[at].hosts;
 
 			if (!hosts)
 				continue;
 			for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-				wave.flow[at][i] = draws_load[wave.first_lid + i] * hosts;
-			wave_reach(&wave, at);
+				block_flow.flow[at][i] =
+					bears_load[block_flow.first_lid + i] * hosts;
+			enqueue_switch(&block_flow, at);
 		}
-		while (wave.count)
-			wave_advance(&wave);
+		while (block_flow.count)
+			forward_flow(&block_flow);
 	}
 }

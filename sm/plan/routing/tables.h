@@ -12,7 +12,7 @@ bool tables_clear_unused(struct graph *graph);
 /* Makes each switch deliver its own LIDs and those of its hosts. */
 void tables_set_last_hops(struct graph *graph);
 
-/* An array to be freed: by LID, how many switches send it into no channel. Its home is one. */
+/* An array to be freed: by LID, how many switches send it into no channel, its own included. */
 uint32_t *tables_count_ends(const struct graph *graph);
 
 /*

@@ -54,21 +54,21 @@ struct config *load_valid(const char *options, const char *option, const char *p
 	return config;
 }
 
-void assert_finding(const struct config *config, enum verdict verdict, const char *text)
+void assert_finding(const struct config *config, enum severity severity, const char *text)
 {
 	EACH_ITEM(const struct finding, finding, config->findings)
-		if (finding->verdict == verdict && strstr(finding->text, text))
+		if (finding->severity == severity && strstr(finding->text, text))
 			return;
 	EACH_ITEM(const struct finding, finding, config->findings)
-		print_error("%s: %s\n", verdict_name(finding->verdict), finding->text);
-	fail_msg("no finding like %s: %s", verdict_name(verdict), text);
+		print_error("%s: %s\n", severity_name(finding->severity), finding->text);
+	fail_msg("no finding like %s: %s", severity_name(severity), text);
 }
 
 void assert_refused(const char *options, const char *option, const char *policy, const char *text)
 {
 	g_autoptr(AutoConfig) config = load_policy(options, option, policy);
 
-	assert_finding(config, VERDICT_ERROR, text);
+	assert_finding(config, SEVERITY_ERROR, text);
 }
 
 struct setting {

@@ -20,8 +20,8 @@ struct config *load_policy(const char *options, const char *option, const char *
 /* The same, and there must be no error. */
 struct config *load_valid(const char *options, const char *option, const char *policy);
 
-/* Each fails the test unless a finding of that verdict holds the text. */
-void assert_finding(const struct config *config, enum verdict verdict, const char *text);
+/* Each fails the test unless a finding of that severity holds the text. */
+void assert_finding(const struct config *config, enum severity severity, const char *text);
 void assert_refused(const char *options, const char *option, const char *policy, const char *text);
 
 /* The shared options that differ, separated by spaces. Free it. */

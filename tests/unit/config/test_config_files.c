@@ -70,7 +70,7 @@ TEST(roots_are_a_set_of_guids)
 
 	g_autoptr(AutoConfig) octal = load_valid("", "root_guid_file", "0002010300001234");
 
-	assert_finding(octal, VERDICT_WARNING, "policy:1: 0002010300001234 is read as octal");
+	assert_finding(octal, SEVERITY_WARNING, "policy:1: 0002010300001234 is read as octal");
 }
 
 TEST(node_names_stay_text)
@@ -83,7 +83,7 @@ TEST(node_names_stay_text)
 	assert_string_equal(config_node_name(config, 2), "bare");
 	assert_string_equal(config_node_name(config, 3), "\\u{1b}");
 	assert_null(config_node_name(config, 4));
-	assert_finding(config, VERDICT_WARNING, "policy:4:");
+	assert_finding(config, SEVERITY_WARNING, "policy:4:");
 	assert_refused("", "node_name_map_name", "leaf \"x\"", "not a node GUID");
 	assert_refused("", "node_name_map_name", "0x1 \"x", "between quotes");
 }
@@ -99,8 +99,8 @@ TEST(guid2lid_skips_clashes_and_prints_as_opensm_does)
 		guid2lid_print(&g_array_index(config->imported_lids, struct lid_range, i), text);
 	assert_string_equal(text->str, "0x000000000000000a 0x0001 0x0001\n\n"
 				       "0x000000000000000b 0x0004 0x0007\n\n");
-	assert_finding(config, VERDICT_WARNING, "policy:3: skipped");
-	assert_finding(config, VERDICT_WARNING, "policy:5: skipped");
+	assert_finding(config, SEVERITY_WARNING, "policy:3: skipped");
+	assert_finding(config, SEVERITY_WARNING, "policy:5: skipped");
 }
 
 static void assert_loads_alike(const char *option, const char *clean, const char *saved)
@@ -108,7 +108,7 @@ static void assert_loads_alike(const char *option, const char *clean, const char
 	g_autoptr(AutoConfig) config = load_valid(OPTIONS, option, saved);
 
 	assert_true(mean_the_same(OPTIONS, option, clean, saved));
-	assert_finding(config, VERDICT_HONOURED, "policy: the whole file");
+	assert_finding(config, SEVERITY_HONOURED, "policy: the whole file");
 }
 
 TEST(files_mean_the_same_however_an_editor_saves_them)

@@ -8,11 +8,11 @@
 
 #define PAIR "ha_listen 127.0.0.1:1\nha_peer 127.0.0.1:2\nha_key_file key\n"
 
-static void assert_verdict(const char *options, enum verdict verdict, const char *text)
+static void assert_severity(const char *options, enum severity severity, const char *text)
 {
 	g_autoptr(AutoConfig) config = load_valid(options, NULL, NULL);
 
-	assert_finding(config, verdict, text);
+	assert_finding(config, severity, text);
 }
 
 TEST(defaults_that_clients_see_are_those_of_opensm)
@@ -79,27 +79,27 @@ TEST(a_bad_value_names_its_line_and_the_valid_values)
 		assert_refused(cases[i][0], NULL, NULL, cases[i][1]);
 }
 
-TEST(every_line_gets_a_verdict)
+TEST(every_line_gets_a_severity)
 {
-	assert_verdict("lmc 2", VERDICT_HONOURED, "conf:1: lmc 2");
-	assert_verdict("qos_max_vls 2", VERDICT_IGNORED, "qos is off");
-	assert_verdict("force_link_speed 0xf", VERDICT_IGNORED, "force_link_speed");
-	assert_verdict("force_link_speed 1", VERDICT_UNSUPPORTED, "left as they are");
-	assert_verdict("virt_enabled 2", VERDICT_UNSUPPORTED, "SR-IOV");
-	assert_verdict("cn_guid_file (null)", VERDICT_IGNORED, "cn_guid_file");
-	assert_verdict("cn_guid_file /cn", VERDICT_UNSUPPORTED, "not read");
-	assert_verdict("routing_engine ar_updn", VERDICT_UNSUPPORTED, "auto runs instead");
-	assert_verdict("routing_engine ar_updn,ftree", VERDICT_UNSUPPORTED, "ftree runs instead");
-	assert_verdict("routing_engine file", VERDICT_WARNING, "lfts_file is unset");
-	assert_verdict("priority 3", VERDICT_WARNING, "nearest name is sm_priority");
-	assert_verdict("lmc 1\nlmc 2", VERDICT_WARNING, "conf:2: lmc is also set on line 1");
-	assert_verdict("qos true", VERDICT_WARNING, "OpenSM takes 'true' for FALSE");
-	assert_verdict("lmc=1", VERDICT_WARNING, "'='");
-	assert_verdict("ha_listen a:1", VERDICT_WARNING, "single SM");
-	assert_verdict("daemon TRUE", VERDICT_WARNING, "the log is lost");
+	assert_severity("lmc 2", SEVERITY_HONOURED, "conf:1: lmc 2");
+	assert_severity("qos_max_vls 2", SEVERITY_IGNORED, "qos is off");
+	assert_severity("force_link_speed 0xf", SEVERITY_IGNORED, "force_link_speed");
+	assert_severity("force_link_speed 1", SEVERITY_UNSUPPORTED, "left as they are");
+	assert_severity("virt_enabled 2", SEVERITY_UNSUPPORTED, "SR-IOV");
+	assert_severity("cn_guid_file (null)", SEVERITY_IGNORED, "cn_guid_file");
+	assert_severity("cn_guid_file /cn", SEVERITY_UNSUPPORTED, "not read");
+	assert_severity("routing_engine ar_updn", SEVERITY_UNSUPPORTED, "auto runs instead");
+	assert_severity("routing_engine ar_updn,ftree", SEVERITY_UNSUPPORTED, "ftree runs instead");
+	assert_severity("routing_engine file", SEVERITY_WARNING, "lfts_file is unset");
+	assert_severity("priority 3", SEVERITY_WARNING, "nearest name is sm_priority");
+	assert_severity("lmc 1\nlmc 2", SEVERITY_WARNING, "conf:2: lmc is also set on line 1");
+	assert_severity("qos true", SEVERITY_WARNING, "OpenSM takes 'true' for FALSE");
+	assert_severity("lmc=1", SEVERITY_WARNING, "'='");
+	assert_severity("ha_listen a:1", SEVERITY_WARNING, "single SM");
+	assert_severity("daemon TRUE", SEVERITY_WARNING, "the log is lost");
 }
 
-TEST(verdicts_come_in_the_order_of_their_lines)
+TEST(findings_come_in_the_order_of_their_lines)
 {
 	g_autoptr(AutoConfig) config =
 		load_valid("lmc 1\nvirt_enabled 2\nsm_priority 3", NULL, NULL);
@@ -112,7 +112,8 @@ TEST(a_policy_file_that_was_emptied_is_a_warning)
 {
 	g_autoptr(AutoConfig) config = load_valid("", "partition_config_file", "# gone\r\n\n");
 
-	assert_finding(config, VERDICT_WARNING, "it holds no rule, so every port is a full member");
+	assert_finding(config, SEVERITY_WARNING,
+		       "it holds no rule, so every port is a full member");
 }
 
 TEST(no_option_is_both_honoured_and_foreign)
@@ -137,7 +138,7 @@ TEST(findings_hold_no_key_and_no_control_character)
 		assert_null(strstr(finding->text, "5ec7e"));
 		assert_null(strchr(finding->text, '\033'));
 	}
-	assert_finding(config, VERDICT_ERROR, "conf:3: sm_key must be");
+	assert_finding(config, SEVERITY_ERROR, "conf:3: sm_key must be");
 }
 
 TEST(an_error_after_a_flood_of_warnings_still_refuses)
@@ -151,29 +152,29 @@ TEST(an_error_after_a_flood_of_warnings_still_refuses)
 	g_autoptr(AutoConfig) config = load_policy(text->str, NULL, NULL);
 
 	assert_int_equal(config->findings->len, MAX_FINDINGS + 1);
-	assert_finding(config, VERDICT_ERROR, "lmc");
+	assert_finding(config, SEVERITY_ERROR, "lmc");
 }
 
-static void assert_file_verdict(struct memory_file file, enum verdict verdict, const char *text)
+static void assert_file_severity(struct memory_file file, enum severity severity, const char *text)
 {
 	g_autoptr(AutoConfig) config = load_files((struct memory_file[]){
 		{ .path = "conf", .text = "partition_config_file p\nguid2lid_file g" },
 		file,
 		{ 0 } });
 
-	assert_finding(config, verdict, text);
+	assert_finding(config, severity, text);
 }
 
 TEST(a_file_that_cannot_be_read_is_not_taken_for_a_missing_one)
 {
 	g_autofree char *huge = g_strnfill(CONFIG_MAX_MIB * MIB + 1, '\n');
 
-	assert_file_verdict((struct memory_file){ 0 }, VERDICT_WARNING, "p: no such file");
-	assert_file_verdict((struct memory_file){ "p", "", 0, EACCES }, VERDICT_ERROR,
-			    "p: cannot be read");
-	assert_file_verdict((struct memory_file){ "p", "\0D\0e", 4, 0 }, VERDICT_ERROR, "UTF-16");
-	assert_file_verdict((struct memory_file){ "g", "", 0, EACCES }, VERDICT_WARNING,
-			    "g: cannot be read");
+	assert_file_severity((struct memory_file){ 0 }, SEVERITY_WARNING, "p: no such file");
+	assert_file_severity((struct memory_file){ "p", "", 0, EACCES }, SEVERITY_ERROR,
+			     "p: cannot be read");
+	assert_file_severity((struct memory_file){ "p", "\0D\0e", 4, 0 }, SEVERITY_ERROR, "UTF-16");
+	assert_file_severity((struct memory_file){ "g", "", 0, EACCES }, SEVERITY_WARNING,
+			     "g: cannot be read");
 	assert_refused(huge, NULL, NULL, "limit of 1 MiB");
 }
 
@@ -244,7 +245,7 @@ TEST(a_printed_configuration_loads_as_itself)
 	assert_int_equal(again->m_key, 7);
 	assert_int_equal(again->qos_by_type[QOS_HOST].vlarb_low.entries[2].weight, 9);
 	EACH_ITEM(const struct finding, finding, again->findings)
-		assert_true(finding->verdict < VERDICT_WARNING);
+		assert_true(finding->severity < SEVERITY_WARNING);
 }
 
 TEST(stray_characters_do_not_become_part_of_a_path)
@@ -290,7 +291,7 @@ TEST(a_key_out_of_place_is_refused_and_not_shown)
 	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
 		g_autoptr(AutoConfig) config = load_policy(lines[i], NULL, NULL);
 
-		assert_finding(config, VERDICT_ERROR, "conf:1: ");
+		assert_finding(config, SEVERITY_ERROR, "conf:1: ");
 		EACH_ITEM(const struct finding, finding, config->findings)
 			assert_null(strstr(finding->text, "1234"));
 	}
@@ -319,13 +320,13 @@ TEST(a_line_without_effect_is_ignored)
 		.overrides = &(struct config_override){ "-p", "sm_priority", "3" },
 		.override_count = 1 });
 
-	assert_finding(idle, VERDICT_IGNORED, "conf:2: root_guid_file: routing_engine lacks");
-	assert_finding(idle, VERDICT_IGNORED, "policy: not used");
-	assert_finding(used, VERDICT_HONOURED, "policy: the whole file");
+	assert_finding(idle, SEVERITY_IGNORED, "conf:2: root_guid_file: routing_engine lacks");
+	assert_finding(idle, SEVERITY_IGNORED, "policy: not used");
+	assert_finding(used, SEVERITY_HONOURED, "policy: the whole file");
 	assert_int_equal(idle->root_guid_file.meaning, used->root_guid_file.meaning);
-	assert_verdict("lfts_file x", VERDICT_IGNORED, "conf:1: lfts_file: routing_engine lacks");
-	assert_verdict("lmc 1\nlmc 1", VERDICT_IGNORED, "conf:1: lmc: line 2 wins");
-	assert_finding(flagged, VERDICT_IGNORED, "conf:1: sm_priority: -p wins");
+	assert_severity("lfts_file x", SEVERITY_IGNORED, "conf:1: lfts_file: routing_engine lacks");
+	assert_severity("lmc 1\nlmc 1", SEVERITY_IGNORED, "conf:1: lmc: line 2 wins");
+	assert_finding(flagged, SEVERITY_IGNORED, "conf:1: sm_priority: -p wins");
 }
 
 int main(void)
@@ -334,8 +335,8 @@ int main(void)
 		cmocka_unit_test(defaults_that_clients_see_are_those_of_opensm),
 		cmocka_unit_test(values_of_every_type_are_read),
 		cmocka_unit_test(a_bad_value_names_its_line_and_the_valid_values),
-		cmocka_unit_test(every_line_gets_a_verdict),
-		cmocka_unit_test(verdicts_come_in_the_order_of_their_lines),
+		cmocka_unit_test(every_line_gets_a_severity),
+		cmocka_unit_test(findings_come_in_the_order_of_their_lines),
 		cmocka_unit_test(a_policy_file_that_was_emptied_is_a_warning),
 		cmocka_unit_test(no_option_is_both_honoured_and_foreign),
 		cmocka_unit_test(findings_hold_no_key_and_no_control_character),

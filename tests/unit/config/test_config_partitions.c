@@ -88,7 +88,7 @@ TEST(a_partition_with_no_key_gets_the_next_free_one)
 
 	assert_keys(config, HOST(4), "7fff 0002");
 	assert_keys(config, HOST(3), "7fff 0003");
-	assert_finding(config, VERDICT_WARNING, "policy:2: this joins 'c'");
+	assert_finding(config, SEVERITY_WARNING, "policy:2: this joins 'c'");
 }
 
 TEST(indx0_and_both_lay_out_slots_as_opensm_does)
@@ -122,8 +122,8 @@ TEST(groups_inherit_their_rule_and_ip_groups_must_match_it)
 			      "ff12601b80050000:2 8005 b1b 5 16 2\n"
 			      "ff15000000000000:9 8005 7 1 16 3\n"
 			      "ff18000000000000:9 8005 7 1 16 3\n");
-	assert_finding(config, VERDICT_WARNING, "policy:4: IP group ff12:401b::3 is not made");
-	assert_finding(config, VERDICT_WARNING, "its P_Key");
+	assert_finding(config, SEVERITY_WARNING, "policy:4: IP group ff12:401b::3 is not made");
+	assert_finding(config, SEVERITY_WARNING, "its P_Key");
 	assert_int_equal(partitions_sl(config->partitions, 0x8005), 2);
 }
 
@@ -133,7 +133,7 @@ TEST(a_partition_has_sl_0_while_qos_is_off)
 
 	assert_groups(config, "ff12401b80050000:ffffffff 8005 b1b 4 3 0\n");
 	assert_int_equal(partitions_sl(config->partitions, 5), 0);
-	assert_finding(config, VERDICT_WARNING, "qos is off");
+	assert_finding(config, SEVERITY_WARNING, "qos is off");
 }
 
 TEST(a_broken_file_is_refused_with_the_line_and_the_valid_values)
@@ -267,11 +267,11 @@ TEST(likely_slips_load_as_in_opensm_with_a_warning)
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autoptr(AutoConfig) config = load_valid("qos TRUE", OPTION, cases[i][0]);
 
-		assert_finding(config, VERDICT_WARNING, cases[i][1]);
+		assert_finding(config, SEVERITY_WARNING, cases[i][1]);
 	}
-	assert_finding(without_qos, VERDICT_WARNING, "policy:2: ff12::1 keeps SL 3");
+	assert_finding(without_qos, SEVERITY_WARNING, "policy:2: ff12::1 keeps SL 3");
 	assert_groups(without_qos, "ff12000000000000:1 8001 0 4 3 3\n");
-	assert_finding(clean, VERDICT_HONOURED, "the whole file");
+	assert_finding(clean, SEVERITY_HONOURED, "the whole file");
 }
 
 int main(void)

@@ -51,7 +51,7 @@ TEST(with_qos_off_nothing_that_was_set_counts)
 			    QOS_SLS);
 	assert_memory_equal(tables.vlarb_low.entries, ((uint8_t[]){ 0, 0, 1, 4, 2, 4 }), 6);
 	assert_null(qos_level_for(config, &query));
-	assert_finding(config, VERDICT_IGNORED, "policy: not read, since qos is off");
+	assert_finding(config, SEVERITY_IGNORED, "policy: not read, since qos is off");
 }
 
 TEST(each_criterion_matches_what_it_should_and_nothing_else)
@@ -102,7 +102,7 @@ TEST(a_level_carries_its_limits)
 	const struct qos_level *level = qos_level_for(config, &query);
 
 	assert_true(level->sl == QOS_UNSET);
-	assert_finding(config, VERDICT_WARNING, "policy:8: this qos-level has no sl");
+	assert_finding(config, SEVERITY_WARNING, "policy:8: this qos-level has no sl");
 	assert_int_equal(level->mtu_limit, 4);
 	assert_int_equal(level->rate_limit, 7);
 	assert_int_equal(level->packet_life, 12);

@@ -155,7 +155,7 @@ static size_t flood(const struct route_plan *fabric, uint32_t at, bool *seen)
 		return 0;
 	seen[at] = true;
 	for (unsigned port = 1; port <= fabric->switches[at].port_count; port++)
-		if (!fabric->switches[at].links[port].shunned)
+		if (!fabric->switches[at].links[port].avoided)
 			count += flood(fabric, fabric->switches[at].links[port].far, seen);
 	return count;
 }
@@ -187,17 +187,17 @@ bool fabric_pull_any(struct route_plan *fabric, GRand *dice)
 	return false;
 }
 
-bool fabric_shun_any(struct route_plan *fabric, GRand *dice)
+bool fabric_avoid_any(struct route_plan *fabric, GRand *dice)
 {
 	uint32_t at = g_rand_int_range(dice, 0, fabric->switch_count);
 	uint8_t port = g_rand_int_range(dice, 0, fabric->switches[at].port_count + 1);
 	struct route_link link = fabric->switches[at].links[port];
 
-	if (link.shunned || link.far == at || !fabric_pull(fabric, at, port))
+	if (link.avoided || link.far == at || !fabric_pull(fabric, at, port))
 		return false;
 	fabric_plug(fabric, at, port, link.far, link.far_port);
-	fabric->switches[at].links[port].shunned = true;
-	fabric->switches[link.far].links[link.far_port].shunned = true;
+	fabric->switches[at].links[port].avoided = true;
+	fabric->switches[link.far].links[link.far_port].avoided = true;
 	return true;
 }
 

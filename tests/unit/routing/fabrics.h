@@ -26,8 +26,8 @@ struct route_plan *fabric_any(GRand *dice);
 bool fabric_pull(struct route_plan *fabric, uint32_t at, uint8_t port);
 bool fabric_pull_any(struct route_plan *fabric, GRand *dice);
 
-/* Shuns a link that is sound, unless the sound ones would then not join all switches. */
-bool fabric_shun_any(struct route_plan *fabric, GRand *dice);
+/* Avoids a link that is sound, unless the sound ones would then not join all switches. */
+bool fabric_avoid_any(struct route_plan *fabric, GRand *dice);
 void fabric_plug(struct route_plan *fabric, uint32_t a, uint8_t a_port, uint32_t b, uint8_t b_port);
 
 /* `engines` is a list with commas. The arrays, which may be NULL, are taken. */

@@ -81,7 +81,7 @@ TEST(no_packet_is_lost_while_routes_leave_a_link_that_still_works)
 		struct room *room = room_new(fabric_any(dice), dice);
 
 		room->watch = assert_all_is_delivered;
-		if (fabric_shun_any(room->fabric, dice))
+		if (fabric_avoid_any(room->fabric, dice))
 			route_soundly(room, seed % 2);
 		room_free(room);
 	}

@@ -146,7 +146,7 @@ static void assert_tree_is_exact(const struct room *room, unsigned index)
 
 		assert_true(has_member[at] || count_ports(room, at, index) != 1);
 		for (unsigned port = 1; port <= sw->port_count; port++)
-			assert_false(sw->links[port].shunned && forwards(room, at, index, port));
+			assert_false(sw->links[port].avoided && forwards(room, at, index, port));
 	}
 }
 
@@ -233,7 +233,7 @@ static bool has_credit_loop(const struct room *room)
 	return judge_beside(room->fabric, (struct turn *)turns->data, turns->len).hosts_loop;
 }
 
-TEST(trees_mend_around_pulled_and_shunned_links)
+TEST(trees_mend_around_pulled_and_avoided_links)
 {
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
@@ -243,7 +243,7 @@ TEST(trees_mend_around_pulled_and_shunned_links)
 		settle_and_check(room);
 		room->watch = assert_no_packet_circles;
 		for (unsigned round = 0; round < 4; round++) {
-			if (!fabric_shun_any(room->fabric, dice))
+			if (!fabric_avoid_any(room->fabric, dice))
 				fabric_pull_any(room->fabric, dice);
 			churn(room);
 			room_route(room, round == 3);
@@ -487,7 +487,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(members_that_stay_are_never_cut_off),
-		cmocka_unit_test(trees_mend_around_pulled_and_shunned_links),
+		cmocka_unit_test(trees_mend_around_pulled_and_avoided_links),
 		cmocka_unit_test(rubbish_in_a_switch_outside_the_tree_cuts_off_no_member),
 		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
 		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),

@@ -137,11 +137,11 @@ TEST(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines)
 	route_plan_free(fabric);
 }
 
-TEST(a_shunned_link_is_used_where_it_is_the_only_way)
+TEST(an_avoided_link_is_used_where_it_is_the_only_way)
 {
 	struct route_plan *fabric = fabric_two_levels(3, 1, 1, 1, 0);
 
-	fabric->switches[1].links[2].shunned = true;
+	fabric->switches[1].links[2].avoided = true;
 	solve(fabric);
 	route_plan_free(fabric);
 }
@@ -212,7 +212,7 @@ int main(void)
 		cmocka_unit_test(repair_moves_only_the_routes_that_broke),
 		cmocka_unit_test(a_missing_cable_changes_few_routes_even_when_all_are_made_afresh),
 		cmocka_unit_test(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines),
-		cmocka_unit_test(a_shunned_link_is_used_where_it_is_the_only_way),
+		cmocka_unit_test(an_avoided_link_is_used_where_it_is_the_only_way),
 		cmocka_unit_test(updn_takes_its_root_from_a_switch_or_a_host_in_the_file),
 		cmocka_unit_test(each_engine_that_cannot_run_says_why),
 		cmocka_unit_test(

@@ -176,22 +176,22 @@ TEST(the_gaps_in_a_file_are_filled_and_add_no_loop)
 	for_each_case(completes_a_file);
 }
 
-static void avoids_shunned_links(struct route_plan *fabric, GRand *dice)
+static void keeps_off_avoided_links(struct route_plan *fabric, GRand *dice)
 {
 	for (unsigned tries = 0; tries < 6; tries++)
-		fabric_shun_any(fabric, dice);
+		fabric_avoid_any(fabric, dice);
 	solve_soundly(fabric);
 	for (size_t i = 0; i < fabric->switch_count * fabric->lid_count; i++) {
 		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];
 		uint8_t port = sw->lft[i % fabric->lid_count];
 
-		assert_true(port == LFT_NO_ROUTE || !sw->links[port].shunned);
+		assert_true(port == LFT_NO_ROUTE || !sw->links[port].avoided);
 	}
 }
 
-TEST(shunned_links_carry_no_route)
+TEST(avoided_links_carry_no_route)
 {
-	for_each_case(avoids_shunned_links);
+	for_each_case(keeps_off_avoided_links);
 }
 
 int main(void)
@@ -201,7 +201,7 @@ int main(void)
 		cmocka_unit_test(repairs_are_sound_and_final),
 		cmocka_unit_test(hosts_that_come_and_go_move_no_route_between_the_others),
 		cmocka_unit_test(the_gaps_in_a_file_are_filled_and_add_no_loop),
-		cmocka_unit_test(shunned_links_carry_no_route),
+		cmocka_unit_test(avoided_links_carry_no_route),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,7 @@
 int run_handover(const struct invocation *invocation)
 {
 	char *error = NULL;
-	json_auto_t *result = ctl_order(invocation->socket_path, ctl_request("handover"), &error);
+	json_auto_t *result = ctl_call(invocation->socket_path, ctl_request("handover"), &error);
 
 	if (!result)
 		return ctl_fail(error);
@@ -18,7 +18,7 @@ int run_handover(const struct invocation *invocation)
 int run_reload(const struct invocation *invocation)
 {
 	char *error = NULL;
-	json_auto_t *result = ctl_order(invocation->socket_path, ctl_request("reload"), &error);
+	json_auto_t *result = ctl_call(invocation->socket_path, ctl_request("reload"), &error);
 	const json_t *warnings = json_object_get(result, "warnings");
 
 	if (!result)
@@ -37,10 +37,10 @@ int run_reload(const struct invocation *invocation)
 int run_sweep(const struct invocation *invocation)
 {
 	char *error = NULL;
-	json_auto_t *result = ctl_order(invocation->socket_path,
-					json_pack("{s:s, s:b}", "command", "sweep", "reroute",
-						  invocation->flags & FLAG_REROUTE),
-					&error);
+	json_auto_t *result = ctl_call(invocation->socket_path,
+				       json_pack("{s:s, s:b}", "command", "sweep", "reroute",
+						 invocation->flags & FLAG_REROUTE),
+				       &error);
 
 	if (!result)
 		return ctl_fail(error);
@@ -57,10 +57,10 @@ int run_quarantine(const struct invocation *invocation)
 
 	const char *port = invocation->operands[1];
 	char *error = NULL;
-	json_auto_t *result = ctl_order(invocation->socket_path,
-					json_pack("{s:s, s:o*}", "command", "quarantine_clear",
-						  "port", port ? text_json(port) : NULL),
-					&error);
+	json_auto_t *result = ctl_call(invocation->socket_path,
+				       json_pack("{s:s, s:o*}", "command", "quarantine_clear",
+						 "port", port ? text_json(port) : NULL),
+				       &error);
 	long long count = member_number(result, "cleared");
 
 	if (!result)

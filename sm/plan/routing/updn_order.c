@@ -1,4 +1,4 @@
-#include "sm/plan/routing/order.h"
+#include "sm/plan/routing/updn_order.h"
 
 #include <string.h>
 
@@ -34,10 +34,10 @@ static void place_with_ancestors(struct ordering *ordering, uint32_t start)
 	}
 }
 
-/* The leaf with the most ways to the top, or the root if the levels are not those of a tree. */
+/* The leaf with the most paths to the top, or the root if the levels are not those of a tree. */
 static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level)
 {
-	g_autofree double *ways = g_new0(double, graph->size);
+	g_autofree double *paths = g_new0(double, graph->size);
 	uint32_t best = by_level[0];
 
 	if (graph->shape != SHAPE_TREE)
@@ -45,11 +45,11 @@ static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level
 	EACH_VERTEX(i, graph) {
 		uint32_t at = by_level[i];
 
-		ways[at] = 1;
+		paths[at] = 1;
 		EACH_CHANNEL(out, graph, at)
 			if (graph_is_above(graph, graph_far(graph, out), at))
-				ways[at] += ways[graph_far(graph, out)];
-		if (ways[at] > ways[best])
+				paths[at] += paths[graph_far(graph, out)];
+		if (paths[at] > paths[best])
 			best = at;
 	}
 	return best;
@@ -61,7 +61,7 @@ static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level
  * neighbour, and so forbids no turn. Any other switch is taken from the highest level within
  * reach, and has only its parents before it, so it forbids only the turn from down to up.
  */
-uint32_t *order_by_levels(const struct graph *graph)
+uint32_t *updn_order_by_levels(const struct graph *graph)
 {
 	g_autofree uint32_t *by_level = indices_new(graph->size);
 	g_autofree uint32_t *levels = g_new(uint32_t, graph->size);
@@ -86,7 +86,7 @@ uint32_t *order_by_levels(const struct graph *graph)
 	return ordering.order;
 }
 
-uint32_t *order_below(const struct graph *graph, uint32_t root)
+uint32_t *updn_order_below(const struct graph *graph, uint32_t root)
 {
 	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
 	uint32_t *order = indices_new(graph->size);
@@ -99,7 +99,7 @@ uint32_t *order_below(const struct graph *graph, uint32_t root)
 /* An order is fitted from its end, by taking away one switch at a time. */
 struct fitting {
 	const struct graph *graph;
-	const struct turns *turns;
+	const struct cdg *cdg;
 	bool *gone;
 	uint32_t *transit;	/* by switch: the turns there between switches that remain */
 	uint32_t *found, clock; /* for the search that fills is_cut */
@@ -114,13 +114,13 @@ static uint32_t turns_beside(const struct fitting *fitting, uint32_t at, uint32_
 
 	EACH_CHANNEL(out, fitting->graph, at)
 		if (!fitting->gone[channels[out].to])
-			count += turns_has(fitting->turns, channels[side].back, out) +
-				 turns_has(fitting->turns, channels[out].back, side);
+			count += cdg_has_turn(fitting->cdg, channels[side].back, out) +
+				 cdg_has_turn(fitting->cdg, channels[out].back, side);
 	return count;
 }
 
 /* Hopcroft and Tarjan's search for cut vertices. Returns the earliest that the subtree touches. */
-static uint32_t span(struct fitting *fitting, uint32_t at, bool is_root)
+static uint32_t find_cut_vertices(struct fitting *fitting, uint32_t at, bool is_root)
 {
 	uint32_t earliest = fitting->found[at] = fitting->clock++, children = 0;
 
@@ -131,7 +131,7 @@ static uint32_t span(struct fitting *fitting, uint32_t at, bool is_root)
 		if (fitting->gone[far])
 			continue;
 		if (reach == NO_SWITCH) {
-			reach = span(fitting, far, false);
+			reach = find_cut_vertices(fitting, far, false);
 			if (is_root ? ++children > 1 : reach >= fitting->found[at])
 				fitting->is_cut[at] = true;
 		}
@@ -140,7 +140,7 @@ static uint32_t span(struct fitting *fitting, uint32_t at, bool is_root)
 	return earliest;
 }
 
-/* The place of the last switch that nothing turns at and the rest can spare, or else can spare. */
+/* The index of the last switch that is no cut vertex, for choice one at which no route turns. */
 static uint32_t choose_last(struct fitting *fitting, const uint32_t *order, uint32_t count)
 {
 	uint32_t spare = NO_SWITCH;
@@ -149,7 +149,7 @@ static uint32_t choose_last(struct fitting *fitting, const uint32_t *order, uint
 	fitting->clock = 0;
 	for (uint32_t i = 0; i < count; i++)
 		if (fitting->found[order[i]] == NO_SWITCH)
-			span(fitting, order[i], true);
+			find_cut_vertices(fitting, order[i], true);
 	for (uint32_t i = count; i-- > 0;) {
 		if (fitting->is_cut[order[i]])
 			continue;
@@ -180,17 +180,17 @@ static void count_transit(struct fitting *fitting)
 		EACH_CHANNEL(side, graph, at)
 			EACH_CHANNEL(out, graph, at)
 				fitting->transit[at] +=
-					turns_has(fitting->turns, graph->channels[side].back, out);
+					cdg_has_turn(fitting->cdg, graph->channels[side].back, out);
 }
 
 /* Taking a switch away never adds a turn to another, so the greedy choice is as good as any. */
-bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *turns)
+bool updn_order_fit(const struct graph *graph, uint32_t *order, const struct cdg *cdg)
 {
 	g_autofree bool *gone = g_new0(bool, graph->size);
 	g_autofree bool *is_cut = g_new0(bool, graph->size);
 	g_autofree uint32_t *transit = g_new0(uint32_t, graph->size);
 	g_autofree uint32_t *found = g_new0(uint32_t, graph->size);
-	struct fitting fitting = { graph, turns, gone, transit, found, 0, is_cut };
+	struct fitting fitting = { graph, cdg, gone, transit, found, 0, is_cut };
 	bool in_order = true, fits = true;
 
 	count_transit(&fitting);
@@ -210,7 +210,7 @@ bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *t
 	return fits;
 }
 
-uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order)
+uint32_t updn_order_count_wasted(const struct graph *graph, const uint32_t *order)
 {
 	g_autofree bool *is_earlier = g_new0(bool, graph->size);
 	uint32_t wasted = 0;
@@ -229,7 +229,7 @@ uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order)
 	return wasted;
 }
 
-void order_impose(struct graph *graph, const uint32_t *order)
+void updn_order_impose(struct graph *graph, const uint32_t *order)
 {
 	g_autofree uint32_t *rank = g_new0(uint32_t, graph->size);
 

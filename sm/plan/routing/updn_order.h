@@ -7,19 +7,19 @@
  */
 #pragma once
 
-#include "sm/plan/routing/turns.h"
+#include "sm/plan/routing/cdg.h"
 
 /* In a fat tree it allows the paths that climb the levels and then descend them. */
-uint32_t *order_by_levels(const struct graph *graph);
+uint32_t *updn_order_by_levels(const struct graph *graph);
 
 /* By distance from a root. */
-uint32_t *order_below(const struct graph *graph, uint32_t root);
+uint32_t *updn_order_below(const struct graph *graph, uint32_t root);
 
-/* Bends an order until it allows the turns. Returns false if some remain forbidden. */
-bool order_fit(const struct graph *graph, uint32_t *order, const struct turns *turns);
+/* Changes an order so that it allows the CDG's turns. Returns false if some remain forbidden. */
+bool updn_order_fit(const struct graph *graph, uint32_t *order, const struct cdg *cdg);
 
 /* How many switches of a tree come after most of their children, and so can join few of them. */
-uint32_t order_count_wasted(const struct graph *graph, const uint32_t *order);
+uint32_t updn_order_count_wasted(const struct graph *graph, const uint32_t *order);
 
 /* Marks the down channels. With no order there are none, and any route is allowed. */
-void order_impose(struct graph *graph, const uint32_t *order);
+void updn_order_impose(struct graph *graph, const uint32_t *order);

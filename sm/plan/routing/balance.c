@@ -1,12 +1,12 @@
-#include "sm/plan/routing/relief.h"
+#include "sm/plan/routing/balance.h"
 
 #include <string.h>
 
 #define MAX_PASSES 12
-/* Channels looked at, after which no further pass begins. Time would not be repeatable. */
+/* Channels looked at, after which no further pass begins. A time limit would not be repeatable. */
 #define MAX_EFFORT 100000000
 
-struct relief {
+struct balancer {
 	struct graph *graph;
 	struct trace *trace;
 	uint64_t *limit;	    /* by channel: it is busy above this load */
@@ -28,9 +28,9 @@ static uint64_t fair_share(const struct graph *graph, uint32_t at)
  * fair share, and one that carries no more than a host's own cable is no bottleneck. But a single
  * crippled switch should not excuse a heavy load everywhere else.
  */
-static void set_limits(struct relief *relief)
+static void set_limits(struct balancer *balancer)
 {
-	const struct graph *graph = relief->graph;
+	const struct graph *graph = balancer->graph;
 	g_autofree uint64_t *share = g_new(uint64_t, graph->size);
 	uint64_t greatest = 0, total = 0, used = 0;
 
@@ -49,35 +49,35 @@ static void set_limits(struct relief *relief)
 		EACH_CHANNEL(out, graph, at) {
 			uint64_t due = MAX(mean, MAX(share[at], share[graph_far(graph, out)]));
 
-			relief->limit[out] = MAX(MIN(greatest, due + due / 4), on_host_cable);
+			balancer->limit[out] = MAX(MIN(greatest, due + due / 4), on_host_cable);
 		}
 }
 
-static bool is_busy(const struct relief *relief, uint32_t channel)
+static bool is_busy(const struct balancer *balancer, uint32_t channel)
 {
-	return relief->graph->load[channel] > relief->limit[channel];
+	return balancer->graph->load[channel] > balancer->limit[channel];
 }
 
 /* Returns whether there are any. */
-static bool list_busy(struct relief *relief)
+static bool list_busy(struct balancer *balancer)
 {
-	relief->busy_count = 0;
-	for (uint32_t channel = 0; channel < relief->graph->channel_count; channel++)
-		if (is_busy(relief, channel))
-			relief->busy[relief->busy_count++] = channel;
-	return relief->busy_count;
+	balancer->busy_count = 0;
+	for (uint32_t channel = 0; channel < balancer->graph->channel_count; channel++)
+		if (is_busy(balancer, channel))
+			balancer->busy[balancer->busy_count++] = channel;
+	return balancer->busy_count;
 }
 
 /* Where a large tree lacks a few cables, this spares following the routes to most LIDs. */
-static bool may_cross_busy(struct relief *relief, uint16_t lid)
+static bool may_cross_busy(struct balancer *balancer, uint16_t lid)
 {
-	const struct graph *graph = relief->graph;
+	const struct graph *graph = balancer->graph;
 
-	for (uint32_t i = 0; i < relief->busy_count; i++) {
-		uint32_t channel = relief->busy[i];
+	for (uint32_t i = 0; i < balancer->busy_count; i++) {
+		uint32_t channel = balancer->busy[i];
 
-		relief->effort++;
-		if (is_busy(relief, channel) &&
+		balancer->effort++;
+		if (is_busy(balancer, channel) &&
 		    graph->vertices[graph_near(graph, channel)].lft[lid] ==
 			    graph->channels[channel].port)
 			return true;
@@ -91,35 +91,35 @@ static uint32_t onward(const struct trace *trace, uint32_t channel)
 }
 
 /*
- * The heaviest load on another way from a switch once its flow has moved there, as far as the
- * point where the two ways meet. UINT64_MAX unless that relieves a busy channel for a lighter one.
+ * The heaviest load on another path from a switch once its flow has moved there, as far as the
+ * point where the two paths meet. UINT64_MAX unless that relieves a busy channel for a lighter one.
  */
-static uint64_t cost_of_move(struct relief *relief, uint32_t at, uint32_t other)
+static uint64_t cost_of_move(struct balancer *balancer, uint32_t at, uint32_t other)
 {
-	const struct graph *graph = relief->graph;
-	const struct trace *trace = relief->trace;
+	const struct graph *graph = balancer->graph;
+	const struct trace *trace = balancer->trace;
 	uint64_t before = 0, after = 0;
 
 	for (uint32_t own = trace->via[at]; own != other;) {
-		if (is_busy(relief, own))
+		if (is_busy(balancer, own))
 			before = MAX(before, graph->load[own]);
 		after = MAX(after, graph->load[other] + trace->flow[at]);
 		own = onward(trace, own);
 		other = onward(trace, other);
-		relief->effort++;
+		balancer->effort++;
 	}
 	return after < before ? after : UINT64_MAX;
 }
 
-static void move(struct relief *relief, uint32_t at, uint32_t other, uint16_t lid)
+static void move(struct balancer *balancer, uint32_t at, uint32_t other, uint16_t lid)
 {
-	struct graph *graph = relief->graph;
-	struct trace *trace = relief->trace;
+	struct graph *graph = balancer->graph;
+	struct trace *trace = balancer->trace;
 	uint32_t own = trace->via[at], flow = trace->flow[at];
 
 	trace->via[at] = other;
 	graph->vertices[at].lft[lid] = graph->channels[other].port;
-	relief->must_descend[graph_far(graph, other)] |= graph->channels[other].down;
+	balancer->must_descend[graph_far(graph, other)] |= graph->channels[other].down;
 	while (own != other) {
 		graph->load[own] -= flow;
 		graph->load[other] += flow;
@@ -130,29 +130,29 @@ static void move(struct relief *relief, uint32_t at, uint32_t other, uint16_t li
 	}
 }
 
-static bool relieve_switch(struct relief *relief, uint32_t at, uint16_t lid)
+static bool balance_switch(struct balancer *balancer, uint32_t at, uint16_t lid)
 {
-	const struct graph *graph = relief->graph;
-	const struct trace *trace = relief->trace;
+	const struct graph *graph = balancer->graph;
+	const struct trace *trace = balancer->trace;
 	uint32_t best = NO_CHANNEL;
 	uint64_t least = 0;
 
 	for (uint32_t own = trace->via[at]; own != NO_CHANNEL; own = onward(trace, own))
-		if (is_busy(relief, own))
+		if (is_busy(balancer, own))
 			least = MAX(least, graph->load[own]);
 	if (!least)
 		return false;
-	relief->effort += graph_degree(graph, at);
+	balancer->effort += graph_degree(graph, at);
 	EACH_CHANNEL(out, graph, at) {
 		const struct channel *channel = &graph->channels[out];
 
 		if (graph->load[out] + trace->flow[at] >= least ||
 		    trace->hops[channel->to] != trace->hops[at] - 1 ||
 		    (channel->down ? !trace_descends(trace, channel->to)
-				   : relief->must_descend[at]))
+				   : balancer->must_descend[at]))
 			continue;
 
-		uint64_t cost = cost_of_move(relief, at, out);
+		uint64_t cost = cost_of_move(balancer, at, out);
 
 		if (cost < least) {
 			least = cost;
@@ -160,54 +160,54 @@ static bool relieve_switch(struct relief *relief, uint32_t at, uint16_t lid)
 		}
 	}
 	if (best != NO_CHANNEL)
-		move(relief, at, best, lid);
+		move(balancer, at, best, lid);
 	return best != NO_CHANNEL;
 }
 
-static bool relieve_destination(struct relief *relief, const struct open_routes *open)
+static bool balance_destination(struct balancer *balancer, const struct new_routes *movable)
 {
-	const struct graph *graph = relief->graph;
-	struct trace *trace = relief->trace;
+	const struct graph *graph = balancer->graph;
+	struct trace *trace = balancer->trace;
 	bool moved = false;
 
-	if (!may_cross_busy(relief, open->to->lid))
+	if (!may_cross_busy(balancer, movable->to->lid))
 		return false;
-	trace_follow(trace, open->to);
+	trace_follow(trace, movable->to);
 	trace_weigh(trace);
-	relief->effort += graph->size;
-	memset(relief->must_descend, 0, graph->size * sizeof(bool));
+	balancer->effort += graph->size;
+	memset(balancer->must_descend, 0, graph->size * sizeof(bool));
 	for (uint32_t i = 1; i < trace->count; i++) {
 		const struct channel *channel = &graph->channels[trace->via[trace->order[i]]];
 
-		relief->must_descend[channel->to] |= channel->down;
+		balancer->must_descend[channel->to] |= channel->down;
 	}
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i];
 
-		if (trace->flow[at] && !open_routes_keep(open, at))
-			moved |= relieve_switch(relief, at, open->to->lid);
+		if (trace->flow[at] && !new_routes_keep(movable, at))
+			moved |= balance_switch(balancer, at, movable->to->lid);
 	}
 	return moved;
 }
 
-void relieve(struct graph *graph, const GArray *open)
+void balance_routes(struct graph *graph, const GArray *movable)
 {
 	g_autofree uint64_t *limit = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
 	g_autofree uint32_t *busy = g_new(uint32_t, graph->channel_count + 1);
-	struct relief relief = { graph, trace_new(graph), limit, must_descend, busy, 0, 0 };
-	const struct open_routes *routes = (const struct open_routes *)open->data;
+	struct balancer balancer = { graph, trace_new(graph), limit, must_descend, busy, 0, 0 };
+	const struct new_routes *routes = (const struct new_routes *)movable->data;
 	bool moved = true;
 
-	set_limits(&relief);
-	for (unsigned pass = 0; pass < MAX_PASSES && relief.effort < MAX_EFFORT; pass++) {
-		if (!moved || !list_busy(&relief))
+	set_limits(&balancer);
+	for (unsigned pass = 0; pass < MAX_PASSES && balancer.effort < MAX_EFFORT; pass++) {
+		if (!moved || !list_busy(&balancer))
 			break;
 		moved = false;
 		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */
-		for (uint64_t i = 0; i < open->len; i++)
-			moved |=
-				relieve_destination(&relief, &routes[i * GOLDEN_RATIO % open->len]);
+		for (uint64_t i = 0; i < movable->len; i++)
+			moved |= balance_destination(&balancer,
+						     &routes[i * GOLDEN_RATIO % movable->len]);
 	}
-	trace_free(relief.trace);
+	trace_free(balancer.trace);
 }

@@ -1,4 +1,4 @@
-#include "sm/plan/routing/places.h"
+#include "sm/plan/routing/level_index.h"
 
 static uint32_t count_children(const struct graph *graph, uint32_t at)
 {
@@ -56,16 +56,16 @@ static void sort_under(const struct graph *graph, uint32_t *row, uint32_t *subtr
 	sort_by_key(row, graph->size, keys);
 }
 
-uint32_t *places_new(const struct graph *graph)
+uint32_t *level_index_new(const struct graph *graph)
 {
 	g_autofree uint32_t *row = indices_new(graph->size);
 	g_autofree uint32_t *subtrees = indices_new(graph->size);
 	g_autofree uint32_t *next = g_new0(uint32_t, graph->size);
-	uint32_t *place = g_new(uint32_t, graph->size);
+	uint32_t *level_index = g_new(uint32_t, graph->size);
 
 	for (uint32_t level = graph_bottom(graph); level-- > 0;)
 		sort_under(graph, row, subtrees, level);
 	EACH_VERTEX(i, graph)
-		place[row[i]] = next[graph->vertices[row[i]].level]++;
-	return place;
+		level_index[row[i]] = next[graph->vertices[row[i]].level]++;
+	return level_index;
 }

@@ -1,40 +1,40 @@
-#include "sm/plan/routing/turns.h"
+#include "sm/plan/routing/cdg.h"
 
 #include <string.h>
 
 #include "sm/plan/routing/trace.h"
 
-struct turns {
+struct cdg {
 	const struct graph *graph;
 	uint32_t words; /* for each channel */
 	uint64_t *next; /* by channel, a bit for each slot of the switch that it enters */
 };
 
-static struct turns *turns_new(const struct graph *graph)
+static struct cdg *cdg_new(const struct graph *graph)
 {
-	struct turns *turns = g_new(struct turns, 1);
+	struct cdg *cdg = g_new(struct cdg, 1);
 
-	turns->graph = graph;
-	turns->words = DIV_ROUND_UP(graph->max_degree, 64);
-	turns->next = g_new0(uint64_t, (size_t)graph->channel_count * turns->words);
-	return turns;
+	cdg->graph = graph;
+	cdg->words = DIV_ROUND_UP(graph->max_degree, 64);
+	cdg->next = g_new0(uint64_t, (size_t)graph->channel_count * cdg->words);
+	return cdg;
 }
 
-void turns_free(struct turns *turns)
+void cdg_free(struct cdg *cdg)
 {
-	g_free(turns->next);
-	g_free(turns);
+	g_free(cdg->next);
+	g_free(cdg);
 }
 
-static void add_turn(struct turns *turns, uint32_t in, uint8_t slot)
+static void add_turn(struct cdg *cdg, uint32_t in, uint8_t slot)
 {
-	turns->next[in * turns->words + slot / 64] |= UINT64_C(1) << slot % 64;
+	cdg->next[in * cdg->words + slot / 64] |= UINT64_C(1) << slot % 64;
 }
 
 /* Reads the tables along their rows, which is much faster than following each route. */
-static void add_turns_after(struct turns *turns, uint32_t at, bool (*seen)[PORT_VALUES])
+static void add_turns_after(struct cdg *cdg, uint32_t at, bool (*seen)[PORT_VALUES])
 {
-	const struct graph *graph = turns->graph;
+	const struct graph *graph = cdg->graph;
 	const uint8_t *own = graph->vertices[at].lft, *next[PORT_VALUES];
 
 	for (unsigned port = 0; port < PORT_VALUES; port++)
@@ -48,22 +48,22 @@ static void add_turns_after(struct turns *turns, uint32_t at, bool (*seen)[PORT_
 	EACH_CHANNEL(in, graph, at)
 		EACH_CHANNEL(out, graph, graph_far(graph, in))
 			if (seen[graph->channels[in].port][graph->channels[out].port])
-				add_turn(turns, in, graph->channels[out].slot);
+				add_turn(cdg, in, graph->channels[out].slot);
 }
 
-struct turns *turns_of_all(const struct graph *graph)
+struct cdg *cdg_of_all(const struct graph *graph)
 {
 	g_autofree void *seen = g_malloc(sizeof(bool[PORT_VALUES][PORT_VALUES]));
-	struct turns *turns = turns_new(graph);
+	struct cdg *cdg = cdg_new(graph);
 
 	EACH_VERTEX(at, graph)
-		add_turns_after(turns, at, seen);
-	return turns;
+		add_turns_after(cdg, at, seen);
+	return cdg;
 }
 
-struct turns *turns_of_hosts(struct graph *graph)
+struct cdg *cdg_of_hosts(struct graph *graph)
 {
-	struct turns *turns = turns_new(graph);
+	struct cdg *cdg = cdg_new(graph);
 	struct trace *trace = trace_new(graph);
 
 	EACH_DESTINATION(to, graph) {
@@ -76,18 +76,18 @@ struct turns *turns_of_hosts(struct graph *graph)
 			uint32_t out = trace->via[graph_far(graph, in)];
 
 			if (out != NO_CHANNEL && trace->flow[at])
-				add_turn(turns, in, graph->channels[out].slot);
+				add_turn(cdg, in, graph->channels[out].slot);
 		}
 	}
 	trace_free(trace);
-	return turns;
+	return cdg;
 }
 
-bool turns_has(const struct turns *turns, uint32_t in, uint32_t out)
+bool cdg_has_turn(const struct cdg *cdg, uint32_t in, uint32_t out)
 {
-	uint8_t slot = turns->graph->channels[out].slot;
+	uint8_t slot = cdg->graph->channels[out].slot;
 
-	return turns->next[in * turns->words + slot / 64] >> slot % 64 & 1;
+	return cdg->next[in * cdg->words + slot / 64] >> slot % 64 & 1;
 }
 
 enum visit {
@@ -97,7 +97,7 @@ enum visit {
 };
 
 struct search {
-	const struct turns *turns;
+	const struct cdg *cdg;
 	uint8_t *visits; /* by channel */
 	uint8_t *tried;	 /* by channel: how many slots after it */
 	GArray *path;
@@ -105,11 +105,11 @@ struct search {
 
 static uint32_t next_turn(struct search *search, uint32_t in)
 {
-	const struct graph *graph = search->turns->graph;
+	const struct graph *graph = search->cdg->graph;
 	const struct vertex *far = &graph->vertices[graph_far(graph, in)];
 
 	for (uint32_t out = far->first + search->tried[in]; out < far->end; out++)
-		if (turns_has(search->turns, in, out) && search->visits[out] != CLEARED) {
+		if (cdg_has_turn(search->cdg, in, out) && search->visits[out] != CLEARED) {
 			search->tried[in] = out - far->first + 1;
 			return out;
 		}
@@ -143,13 +143,12 @@ static bool search_from(struct search *search, uint32_t start)
 	return false;
 }
 
-GArray *turns_find_loop(const struct turns *turns)
+GArray *cdg_find_cycle(const struct cdg *cdg)
 {
-	uint32_t count = turns->graph->channel_count;
+	uint32_t count = cdg->graph->channel_count;
 	g_autofree uint8_t *visits = g_new0(uint8_t, count);
 	g_autofree uint8_t *tried = g_new0(uint8_t, count);
-	struct search search = { turns, visits, tried,
-				 g_array_new(false, false, sizeof(uint32_t)) };
+	struct search search = { cdg, visits, tried, g_array_new(false, false, sizeof(uint32_t)) };
 
 	for (uint32_t start = 0; start < count; start++)
 		if (visits[start] == UNVISITED && search_from(&search, start))

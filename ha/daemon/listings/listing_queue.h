@@ -3,7 +3,7 @@
 
 #include "ha/daemon/listings/listing.h"
 
-struct listing_order {
+struct listing_request {
 	list_rows *list;
 	uint64_t first_owner, last_owner;
 	/* Takes the JSON text. That is NULL if the daemon stops first. */
@@ -11,8 +11,8 @@ struct listing_order {
 	void *context;
 };
 
-struct lister *lister_new(struct daemon *daemon);
-void lister_free(struct lister *lister);
+struct listing_queue *listing_queue_new(struct daemon *daemon);
+void listing_queue_free(struct listing_queue *queue);
 
 /* Never calls back before it returns. */
-void lister_start(struct lister *lister, const struct listing_order *order);
+void listing_queue_add(struct listing_queue *queue, const struct listing_request *request);

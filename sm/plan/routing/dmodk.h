@@ -7,15 +7,15 @@
 
 #include "sm/plan/routing/graph.h"
 
-struct funnel;
+struct dmodk;
 
 /*
  * Takes the graph's load as paths that are already given out. Hosts are numbered as they come or,
- * given the places from places_new, by where they are plugged in: then those that
- * are switched on one at a time end up as if they had all been there from the start.
+ * given level_index_new's array, by where they are plugged in: then those that are switched on one
+ * at a time end up as if they had all been there from the start.
  */
-struct funnel *funnel_new(const struct graph *graph, const uint32_t *place);
-void funnel_free(struct funnel *funnel);
+struct dmodk *dmodk_new(const struct graph *graph, const uint32_t *level_index);
+void dmodk_free(struct dmodk *dmodk);
 
 /* By switch: the channel that it should take to one more host, or NO_CHANNEL. */
-const uint32_t *funnel_lay(struct funnel *funnel, const struct destination *to);
+const uint32_t *dmodk_route(struct dmodk *dmodk, const struct destination *to);

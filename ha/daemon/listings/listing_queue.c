@@ -1,0 +1,83 @@
+#include "ha/daemon/listings/listing_queue.h"
+
+#include "sm/base/timer.h"
+
+#define SLICE_US 1000
+
+struct run {
+	struct listing_request request;
+	uint64_t owner;
+	GString *text;
+};
+
+struct listing_queue {
+	struct daemon *daemon;
+	GQueue runs;
+	struct timer slice;
+};
+
+/* Returns whether there may be more. */
+static bool add_next_owner(const struct daemon *daemon, struct run *run)
+{
+	json_auto_t *rows = json_array();
+
+	if (!run->request.list(daemon, &run->owner, rows) || run->owner > run->request.last_owner)
+		return false;
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		if (run->text->len > 1)
+			g_string_append_c(run->text, ',');
+		json_append_text(run->text, json_array_get(rows, i));
+	}
+	return run->owner++ < run->request.last_owner;
+}
+
+static void work(void *context)
+{
+	struct listing_queue *queue = context;
+	const struct runtime *runtime = queue->daemon->runtime;
+	uint64_t deadline_us = runtime_now_us(runtime) + SLICE_US;
+	struct run *run = g_queue_pop_head(&queue->runs);
+	bool more;
+
+	do
+		more = add_next_owner(queue->daemon, run);
+	while (more && runtime_now_us(runtime) < deadline_us);
+
+	if (more) {
+		g_queue_push_tail(&queue->runs, run);
+	} else {
+		run->request.done(run->request.context, g_string_append_c(run->text, ']'));
+		g_free(run);
+	}
+	if (queue->runs.length)
+		timer_start(&queue->slice, 0);
+}
+
+void listing_queue_add(struct listing_queue *queue, const struct listing_request *request)
+{
+	struct run *run = g_new(struct run, 1);
+
+	*run = (struct run){ *request, request->first_owner, g_string_new("[") };
+	g_queue_push_tail(&queue->runs, run);
+	timer_start_within(&queue->slice, 0);
+}
+
+struct listing_queue *listing_queue_new(struct daemon *daemon)
+{
+	struct listing_queue *queue = g_new0(struct listing_queue, 1);
+
+	queue->daemon = daemon;
+	timer_init(&queue->slice, daemon->runtime, work, queue);
+	return queue;
+}
+
+void listing_queue_free(struct listing_queue *queue)
+{
+	for (struct run *run; (run = g_queue_pop_head(&queue->runs));) {
+		run->request.done(run->request.context, NULL);
+		g_string_free(run->text, TRUE);
+		g_free(run);
+	}
+	timer_stop(&queue->slice);
+	g_free(queue);
+}

@@ -1,0 +1,43 @@
+#include "ha/daemon/peer_rpc.h"
+
+#include "ha/daemon/drill_rpc.h"
+#include "ha/daemon/json_members.h"
+#include "ha/daemon/json_values.h"
+#include "ha/daemon/peer_status.h"
+#include "ha/daemon/reloader.h"
+#include "sm/base/counter.h"
+
+COUNTER(peer_letters_skipped, "Messages from the other daemon that were not understood.");
+
+/* The topics, and the members "topic" and "letter", are part of the peer protocol. */
+static const struct {
+	const char *topic;
+	peer_rpc_handler *read;
+} topics[] = {
+	{ "bulletin", peer_status_receive },	  { "drill_order", drill_rpc_on_request },
+	{ "drill_news", drill_rpc_on_progress },  { "drill_summons", drill_rpc_on_page_request },
+	{ "drill_testimony", drill_rpc_on_page }, { "reload_order", reloader_on_request },
+	{ "reload_outcome", reloader_on_result },
+};
+
+void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message)
+{
+	g_autoptr(GString) text =
+		json_to_text(json_pack("{s:s, s:o}", "topic", topic, "letter", message));
+
+	twin_tell_peer(daemon->twin, (const uint8_t *)text->str, text->len);
+}
+
+void peer_rpc_receive(void *context, const uint8_t *bytes, size_t size)
+{
+	struct daemon *daemon = context;
+	json_auto_t *envelope = json_loadb((const char *)bytes, size, 0, NULL);
+	const json_t *message = json_object_get(envelope, "letter");
+
+	for (size_t i = 0; json_is_object(message) && i < G_N_ELEMENTS(topics); i++)
+		if (!g_strcmp0(topics[i].topic, member_text(envelope, "topic"))) {
+			topics[i].read(daemon, message);
+			return;
+		}
+	counter_add(daemon->runtime, &peer_letters_skipped, 1);
+}
