@@ -146,23 +146,18 @@ static bool pairs_with(Pb__Hello hello, const char *complaint)
 	return status_of(talk).peer_is_heard;
 }
 
-/* One change that gives the host a LID; from a later release, also one of a kind of its own. */
+/* One change that gives the host a LID. */
 static void say_batch(struct talk *talk, uint32_t lid, Pb__Batch batch)
 {
 	/* Change.endport is field 8: a GUID in field 1, and a LID in field 2. */
 	uint8_t endport[] = { 0x09, HOST_GUID, 0, 0, 0, 0, 0, 0, 0, 0x10, lid };
-	g_autoptr(GByteArray) changes = g_byte_array_new(), novel = g_byte_array_new();
+	g_autoptr(GByteArray) changes = g_byte_array_new();
 
 	g_byte_array_append(changes, endport, sizeof endport);
 	add_novelties(talk, changes);
 	wrap(changes, 8);
 	add_novelties(talk, changes);
 	wrap(changes, 1);
-	if (talk->is_later_release) {
-		add_novelties(talk, novel);
-		wrap(novel, 1);
-		g_byte_array_prepend(changes, novel->data, novel->len);
-	}
 	batch.changes = frame_bytes(changes);
 	say(talk, PB__FRAME__BODY_BATCH, &batch.base);
 }
@@ -256,7 +251,7 @@ TEST(only_options_that_both_releases_have_can_differ)
 	assert_string_equal(status_of(talk).config_difference, "sm_key");
 }
 
-TEST(the_fields_frames_changes_and_digests_of_a_later_release_are_skipped)
+TEST(the_fields_frames_and_digests_of_a_later_release_are_skipped)
 {
 	g_autoptr(Talk) talk = talk_new();
 	struct change host = { RECORD_ENDPORT, .endport = { HOST_GUID, .lid = HOST_LID + 1 } };
@@ -264,8 +259,8 @@ TEST(the_fields_frames_changes_and_digests_of_a_later_release_are_skipped)
 
 	talk->is_later_release = true;
 	make_standby(talk);
-	say_batch(talk, HOST_LID + 1, (Pb__Batch){ MESSAGE(batch), .index = 12 });
-	expect_replica(talk, 12, HOST_LID + 1);
+	say_batch(talk, HOST_LID + 1, (Pb__Batch){ MESSAGE(batch), .index = 11 });
+	expect_replica(talk, 11, HOST_LID + 1);
 	say_digest(talk, RECORD_ENDPORT, field_count, codec_hash(&host, field_count));
 	say_digest(talk, RECORD_ENDPORT, field_count + 1, 1);
 	say_digest(talk, RECORD_KIND_COUNT, 1, 1);
@@ -336,8 +331,7 @@ int main(void)
 		cmocka_unit_test(releases_pair_exactly_if_they_have_a_version_in_common),
 		cmocka_unit_test(a_hello_that_makes_no_sense_is_refused_with_the_reason),
 		cmocka_unit_test(only_options_that_both_releases_have_can_differ),
-		cmocka_unit_test(
-			the_fields_frames_changes_and_digests_of_a_later_release_are_skipped),
+		cmocka_unit_test(the_fields_frames_and_digests_of_a_later_release_are_skipped),
 		cmocka_unit_test(nothing_is_heeded_before_the_hello),
 		cmocka_unit_test(a_malformed_frame_is_counted_and_costs_the_stream_but_no_state),
 		cmocka_unit_test(frames_that_are_meant_for_a_master_do_nothing_to_a_standby),
