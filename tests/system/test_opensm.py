@@ -1,5 +1,6 @@
 """Taking a fabric from the real OpenSM, and giving it back."""
 from tests.system.case import SystemTest
+from tests.system.fabric import wait_for
 from tests.system.opensm import OpenSM
 
 
@@ -29,10 +30,12 @@ class Migration(SystemTest):
 
         # With a higher priority it would wait for ever for a TrapRepress, which ibsim discards.
         opensm = OpenSM(self.fabric, "head-b", sm_priority=1, honor_guid2lid_file="TRUE",
-                        sminfo_polling_timeout=500)
+                        sminfo_polling_timeout=1500, polling_retry_number=1, log_flags=0x07)
         (opensm.folder / "guid2lid").write_text(twin.ctl("guid2lid").stdout)
         opensm.start()
-        opensm.await_log("Entering STANDBY state")
+        # ibsim never times out a poll that reaches a process as it exits, so stop between two.
+        wait_for("the answer to OpenSM's first poll",
+                 lambda: "Detected SM" in opensm.log().partition("Entering STANDBY state")[2])
         twin.stop()
         opensm.await_log("SUBNET UP")
         self.assertEqual(self.fabric.master_guid(), opensm.guid)
