@@ -1,5 +1,6 @@
-/* The alarms about the pair and about other SMs. Each is worked out afresh at every step. */
-#include "ha/twin_private.h"
+#include "ha/alarms.h"
+
+#include "ha/status.h"
 #include "sm/base/alarm.h"
 
 ALARM(no_standby, ALARM_PAIR,
@@ -22,102 +23,104 @@ ALARM(mute_sm, ALARM_FABRIC,
 /* What a start, a snapshot or a handover ordinarily takes raises no alarm. */
 #define GRACE_US (3 * US_PER_S)
 
-static void raise_if(struct twin *twin, const struct alarm *alarm, const char *text)
+static void raise_if(const struct ha *ha, const struct alarm *alarm, const char *text)
 {
 	if (text && *text)
-		alarm_raise(twin->runtime, alarm, "%s", text);
+		alarm_raise(ha->runtime, alarm, "%s", text);
 	else
-		alarm_clear(twin->runtime, alarm);
+		alarm_clear(ha->runtime, alarm);
 }
 
 /* A peer that has just connected, or that we have stalled on, has not had its chance yet. */
-static bool peer_is_missing(const struct twin *twin)
+static bool peer_is_missing(const struct ha *ha, const struct alarm_times *times)
 {
-	const struct peer *peer = twin->peer;
-	uint64_t now_us = twin_now_us(twin);
-	uint64_t since_us = MAX(peer->heard_us, peer->opened_us);
+	const struct peer *peer = ha->peer;
+	uint64_t now_us = ha_now_us(ha);
+	uint64_t since_us = MAX(peer_heard_us(peer), peer_opened_us(peer));
 
-	if (!peer->guid && now_us < twin->started_us + GRACE_US)
+	if (!peer_guid(peer) && now_us < times->started_us + GRACE_US)
 		return false;
-	if (twin->guard->resumed_us && now_us < twin->guard->resumed_us + twin_dead_us(twin))
+	if (ha->port->resumed_us && now_us < ha->port->resumed_us + ha_dead_us(ha))
 		return false;
-	return !peer->is_open || peer->said.is_gone || now_us >= since_us + twin_dead_us(twin);
+	return !peer_is_connected(peer) || peer_has_stopped(peer) ||
+	       now_us >= since_us + ha_dead_us(ha);
 }
 
-static void watch_standby(struct twin *twin)
+static void watch_standby(const struct ha *ha, struct alarm_times *times,
+			  const struct heartbeat *own)
 {
-	uint64_t now_us = twin_now_us(twin);
-	bool is_heard = peer_is_heard(twin->peer);
-	bool is_pair = is_heard && (twin->reign != NULL) != twin_peer_is_master(twin);
-	const char *unfit = is_pair ? status_why_unfit(twin) : NULL;
+	uint64_t now_us = ha_now_us(ha);
+	bool is_heard = peer_is_heard(ha->peer);
+	bool is_master = own->state == SM_MASTER;
+	bool is_pair = is_heard && is_master != peer_is_master(ha->peer);
+	const char *unfit = is_pair ? status_why_unfit(ha, own) : NULL;
 
 	if (!unfit)
-		twin->fit_us = now_us;
-	if (is_heard || twin->reign)
-		raise_if(twin, &stale_standby, now_us >= twin->fit_us + GRACE_US ? unfit : NULL);
-	else if (peer_is_missing(twin) && !twin_is_current(twin))
-		alarm_raise(twin->runtime, &stale_standby,
+		times->fit_us = now_us;
+	if (is_heard || is_master)
+		raise_if(ha, &stale_standby, now_us >= times->fit_us + GRACE_US ? unfit : NULL);
+	else if (peer_is_missing(ha, times) && !own->standby.is_current)
+		alarm_raise(ha->runtime, &stale_standby,
 			    "the other twin is not heard, so our replica is not current");
-	if (is_heard || !twin->reign)
-		alarm_clear(twin->runtime, &no_standby);
-	else if (peer_is_missing(twin))
-		alarm_raise(twin->runtime, &no_standby, "the other twin is not heard");
+	if (is_heard || !is_master)
+		alarm_clear(ha->runtime, &no_standby);
+	else if (peer_is_missing(ha, times))
+		alarm_raise(ha->runtime, &no_standby, "the other twin is not heard");
 }
 
-static void add_name(GString *text, const struct twin *twin, uint64_t guid)
+static void add_name(GString *text, const struct ha *ha, uint64_t guid)
 {
-	g_string_append_printf(text, "%s%s", text->len ? "; " : "", twin_name_of(twin, guid).text);
+	g_string_append_printf(text, "%s%s", text->len ? "; " : "", ha_name_of(ha, guid).text);
 }
 
-static void watch_others(struct twin *twin)
+static void watch_others(const struct ha *ha, const struct master *master)
 {
 	g_autoptr(GString) foreign = g_string_new(NULL), mute = g_string_new(NULL),
 			   masters = g_string_new(NULL);
 
-	if (twin->reign && twin_peer_is_master(twin))
+	if (master && peer_is_master(ha->peer))
 		g_string_append(masters, "the other twin is master too");
-	EACH_MANAGER(manager, twin->roll)
-	{
-		bool is_twin = manager->guid == twin_other_guid(twin);
+	EACH_REMOTE_SM(sm, ha->sms) {
+		bool is_twin = sm->guid == ha_twin_guid(ha);
 
-		if (twin->reign && rival_is_master(twin, manager) && !(is_twin && masters->len)) {
-			add_name(masters, twin, manager->guid);
+		if (master && master_sees_as_master(master, sm) && !(is_twin && masters->len)) {
+			add_name(masters, ha, sm->guid);
 			g_string_append(masters, " is master too");
 		}
-		if (twin_may_be(twin, manager) || !roll_has_verdict(twin->roll, manager))
+		if (ha_may_be_twin(ha, sm) || !sm_table_has_result(ha->sms, sm))
 			continue;
-		if (manager->answered_us && manager->failures < FAILURES_FOR_SILENCE) {
-			add_name(foreign, twin, manager->guid);
+		if (sm->answered_us && sm->failures < FAILURES_FOR_SILENCE) {
+			add_name(foreign, ha, sm->guid);
 			g_string_append_printf(foreign, " runs a subnet manager of priority %u%s",
-					       manager->info.priority,
-					       twin_trusts(twin, &manager->info)
+					       sm->info.priority,
+					       ha_trusts(ha, &sm->info)
 						       ? ""
 						       : " with another SM_Key, and is ignored");
-		} else if (twin->reign) {
-			add_name(mute, twin, manager->guid);
+		} else if (master) {
+			add_name(mute, ha, sm->guid);
 			g_string_append(mute,
 					" claims to run a subnet manager, which does not answer");
 		}
 	}
-	raise_if(twin, &two_masters, masters->str);
-	raise_if(twin, &foreign_sm, foreign->str);
-	raise_if(twin, &mute_sm, mute->str);
+	raise_if(ha, &two_masters, masters->str);
+	raise_if(ha, &foreign_sm, foreign->str);
+	raise_if(ha, &mute_sm, mute->str);
 }
 
-void alarms_update(struct twin *twin)
+void alarms_update(const struct ha *ha, struct alarm_times *times, const struct master *master,
+		   const struct heartbeat *own)
 {
-	const struct guard *guard = twin->guard;
-	bool is_down = (guard->read_us || guard->failures > 1) && !guard_port_is_up(guard);
+	bool is_down = (ha->port->read_us || ha->port->failures > 1) && !own->port_up;
 
-	if (twin->handover.is_gone)
+	if (ha->role->state == ROLE_STOPPED)
 		return;
-	raise_if(twin, &port_down, is_down ? "our port has no link, or cannot be read" : NULL);
-	if (twin->peer->difference)
-		alarm_raise(twin->runtime, &config_mismatch, "the twins differ in %s",
-			    twin->peer->difference);
+	raise_if(ha, &port_down, is_down ? "our port has no link, or cannot be read" : NULL);
+	if (peer_config_difference(ha->peer))
+		alarm_raise(ha->runtime, &config_mismatch, "the twins differ in %s",
+			    peer_config_difference(ha->peer));
 	else
-		alarm_clear(twin->runtime, &config_mismatch);
-	if (twin->config->ha_peer)
-		watch_standby(twin);
-	watch_others(twin);
+		alarm_clear(ha->runtime, &config_mismatch);
+	if (ha->config->ha_peer)
+		watch_standby(ha, times, own);
+	watch_others(ha, master);
 }

@@ -1,6 +1,7 @@
-/* Not being master: watching whoever is, and deciding when to take its place. */
-#include "ha/scout.h"
-#include "ha/twin_private.h"
+#include "ha/election.h"
+
+#include "ha/search.h"
+#include "ha/sm_info.h"
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 
@@ -10,283 +11,311 @@ LOG_EVENT(master_lost, LEVEL_WARNING, 60);
 /* When the master's stream closes it is asked this often, and given this long to answer. */
 #define CRASH_POLL_US (3 * US_PER_MS)
 #define CRASH_SILENCE_US (60 * US_PER_MS)
-/* A stranger that has just been handed the subnet may take a moment to say so. */
-#define STRANGER_GRACE_US US_PER_S
+/* A foreign SM that has just been sent HANDOVER may take a moment to show MASTER. */
+#define FOREIGN_GRACE_US US_PER_S
 /* How long a search that found no master waits for the other twin to see the split too. */
-#define SPLIT_PATIENCE_US US_PER_S
+#define SPLIT_TIMEOUT_US US_PER_S
 
-void election_stand_by(struct twin *twin, uint64_t master_guid)
+enum {
+	POLLS_PER_DEAD_TIME = 12,
+	ROUTE_LOOKUPS_PER_DEAD_TIME = 10,
+};
+
+struct election {
+	const struct ha *ha;
+	struct lease *lease;
+	struct search *search;
+	uint64_t next_search_us, search_pause_us, next_routes_us;
+};
+
+struct election *election_new(const struct ha *ha, struct lease *lease)
 {
-	struct election *election = &twin->election;
+	struct election *election = g_new(struct election, 1);
 
-	search_end(twin);
-	election->master_guid = master_guid;
-	election->since_us = twin_now_us(twin);
-	election->has_known_master = true;
-	election->is_disabled = false;
-	if (master_guid == twin->guid)
-		return;
-	log_emit(twin->runtime, &standing_by, "we are standby to %s%s",
-		 master_guid == twin_other_guid(twin) ? "the other twin, " : "",
-		 twin_name_of(twin, master_guid).text);
-	roll_keep_only(twin->roll, master_guid);
-	if (master_guid != twin_other_guid(twin))
-		lease_give_up(twin);
-	reign_note_successor(twin);
+	*election = (struct election){ ha, .lease = lease };
+	return election;
 }
 
-void election_look_for_master(struct twin *twin, enum takeover_cause cause)
+static void end_search(struct election *election)
 {
-	struct election *election = &twin->election;
-
-	search_end(twin);
-	election->master_guid = 0;
-	election->since_us = twin_now_us(twin);
-	election->cause = cause;
-	election->next_scout_us = election->scout_pause_us = 0;
-	election->is_disabled = false;
+	g_clear_pointer(&election->search, search_free);
 }
 
-void election_disable(struct twin *twin)
+void election_free(struct election *election)
 {
-	search_end(twin);
-	twin->election.is_disabled = true;
+	end_search(election);
+	g_free(election);
 }
 
-bool election_is_candidate(const struct twin *twin)
+void election_receive(struct election *election, const struct smp *smp, bool timed_out)
 {
-	uint64_t master_guid = twin->election.master_guid;
+	if (election->search)
+		search_receive(election->search, smp, timed_out);
+}
 
-	return guard_port_is_up(twin->guard) && !twin->election.is_disabled &&
-	       !twin->handover.is_stopping && !handover_is_leaving(twin) &&
-	       (!master_guid || master_guid == twin_other_guid(twin));
+void election_restart_search(struct election *election)
+{
+	end_search(election);
+	election->next_search_us = election->search_pause_us = 0;
+}
+
+static enum search_result search_on(struct election *election, uint64_t *master_guid)
+{
+	if (!election->search && ha_now_us(election->ha) >= election->next_search_us)
+		election->search = search_new(election->ha);
+	return election->search ? search_step(election->search, master_guid) : SEARCH_GOING_ON;
+}
+
+static bool has_foreign_master(const struct ha *ha)
+{
+	return ha->role->master_guid && ha->role->master_guid != ha_twin_guid(ha);
+}
+
+void election_stand_by(struct election *election)
+{
+	const struct ha *ha = election->ha;
+
+	log_emit(ha->runtime, &standing_by, "we are standby to %s%s",
+		 has_foreign_master(ha) ? "" : "the other twin, ",
+		 ha_name_of(ha, ha->role->master_guid).text);
+	sm_table_keep_only(ha->sms, ha->role->master_guid);
+	if (has_foreign_master(ha))
+		lease_give_up(election->lease);
+}
+
+static bool is_candidate(const struct ha *ha)
+{
+	return (ha->role->state == ROLE_DISCOVERING || ha->role->state == ROLE_STANDBY) &&
+	       !ha->role->is_stopping && local_port_is_up(ha->port) && !has_foreign_master(ha);
 }
 
 /* Rank only breaks ties, so mastership does not move back when a failed twin returns. */
-static bool peer_is_better(const struct twin *twin)
+static bool peer_is_better(const struct election *election)
 {
-	const Pb__Heartbeat *said = &twin->peer->said;
-	uint64_t term = twin_state(twin)->subnet.term;
+	const struct ha *ha = election->ha;
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
+	uint64_t term = ha_state(ha)->subnet.term;
 
-	if (!election_is_candidate(twin) || !said->is_candidate)
-		return !election_is_candidate(twin);
-	if (said->is_current != twin_is_current(twin))
-		return said->is_current;
-	return said->term != term ? said->term > term : twin_peer_outranks_us(twin);
+	if (!is_candidate(ha) || !theirs->standby.is_candidate)
+		return !is_candidate(ha);
+	if (theirs->standby.is_current != lease_is_current(election->lease))
+		return theirs->standby.is_current;
+	return theirs->term != term ? theirs->term > term : ha_is_outranked_by_peer(ha);
 }
 
-bool election_consents(const struct twin *twin)
+struct standby_report election_report(const struct election *election)
 {
-	return peer_is_heard(twin->peer) && !twin_peer_is_master(twin) && peer_is_better(twin);
+	return (struct standby_report){ lease_is_current(election->lease),
+					is_candidate(election->ha),
+					peer_denies_being_master(election->ha->peer) &&
+						peer_is_better(election) };
 }
 
-/* Two consents may cross. One counts only if it was given knowing that ours is withdrawn. */
-static bool has_consent(const struct twin *twin)
+static struct role_event take_over(const struct ha *ha, enum takeover_cause cause)
 {
-	const struct peer *peer = twin->peer;
-
-	return peer->said.consents && peer->said.echo_us > peer->last_consent_us &&
-	       peer_is_fresh(peer, twin_dead_us(twin));
-}
-
-static void take_over(struct twin *twin, enum takeover_cause cause)
-{
-	if (guard_is_fresh(twin->guard))
-		reign_begin(twin, cause);
+	if (ha_now_us(ha) >= ha_port_is_fresh_until_us(ha))
+		return NO_EVENT;
+	return (struct role_event){ EVENT_ELECTED, .cause = cause };
 }
 
 /* Our silence timers run only while we could have heard. */
-static uint64_t silence_us(const struct twin *twin, const struct manager *master)
+static uint64_t silence_us(const struct ha *ha, const struct remote_sm *master)
 {
-	uint64_t since_us = MAX(twin->election.since_us, twin->guard->steady_us);
+	uint64_t since_us = MAX(ha->role->since_us, ha->port->steady_us);
 
 	if (master && master->info.state == SM_MASTER)
 		since_us = MAX(since_us, master->answered_us);
-	return twin_now_us(twin) - since_us;
+	return ha_now_us(ha) - since_us;
 }
 
-static const struct manager *poll_twin(struct twin *twin, uint64_t interval_us)
+/* An interval of zero is the usual one. */
+static const struct remote_sm *poll_twin(struct election *election, uint64_t interval_us)
 {
-	struct election *election = &twin->election;
-	const struct manager *master = roll_find(twin->roll, election->master_guid);
-	bool knows_better = replica_follows(twin->replica, twin->peer->said.epoch);
+	const struct ha *ha = election->ha;
+	uint64_t guid = ha->role->master_guid;
+	const struct remote_sm *master = sm_table_find(ha->sms, guid);
+	bool knows_topology =
+		replica_follows(ha->replica, peer_heartbeat(ha->peer)->position.epoch);
 
-	if (!election->scout && (!master || !master->route_count || knows_better) &&
-	    twin_now_us(twin) >= election->next_routes_us) {
-		election->next_routes_us = twin_now_us(twin) + twin_dead_us(twin) / 10;
-		roll_add(twin->roll, twin_state(twin), election->master_guid);
+	if (!election->search && (!master || !master->route_count || knows_topology) &&
+	    ha_now_us(ha) >= election->next_routes_us) {
+		election->next_routes_us =
+			ha_now_us(ha) + ha_dead_us(ha) / ROUTE_LOOKUPS_PER_DEAD_TIME;
+		sm_table_add(ha->sms, ha_state(ha), guid);
 	}
-	roll_ask(twin->roll, election->master_guid, interval_us);
-	return roll_find(twin->roll, election->master_guid);
+	sm_table_poll(ha->sms, guid,
+		      interval_us ? interval_us : ha_dead_us(ha) / POLLS_PER_DEAD_TIME);
+	return sm_table_find(ha->sms, guid);
 }
 
-static void look_for_split(struct twin *twin)
+static struct role_event look_for_split(struct election *election)
 {
-	struct election *election = &twin->election;
-	const Pb__Heartbeat *said = &twin->peer->said;
+	const struct ha *ha = election->ha;
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
 	uint64_t master_guid;
-	enum search_result result = search_step(twin, &master_guid);
+	enum search_result result = search_on(election, &master_guid);
 
-	if (result == SEARCH_FOUND_NONE && !said->sees_peer &&
-	    replica_follows(twin->replica, said->epoch) &&
-	    peer_is_fresh(twin->peer, twin_dead_us(twin)) &&
-	    !scout_shares_a_switch(election->scout, twin_state(twin))) {
-		take_over(twin, TAKEOVER_SPLIT);
-	} else if (result == SEARCH_FOUND_MASTER ||
-		   (result == SEARCH_FOUND_NONE &&
-		    twin_now_us(twin) > election->roll_called_us + SPLIT_PATIENCE_US)) {
-		search_end(twin);
-		roll_keep_only(twin->roll, election->master_guid);
-		election->next_scout_us =
-			twin_now_us(twin) + backoff_next_us(&election->scout_pause_us);
+	if (result == SEARCH_FOUND_NONE && !theirs->master.sees_peer &&
+	    replica_follows(ha->replica, theirs->position.epoch) &&
+	    peer_is_fresh(ha->peer, ha_dead_us(ha)) && !search_shares_a_switch(election->search))
+		return take_over(ha, TAKEOVER_SPLIT);
+	if (result == SEARCH_FOUND_MASTER ||
+	    (result == SEARCH_FOUND_NONE &&
+	     search_polling_us(election->search) > SPLIT_TIMEOUT_US)) {
+		end_search(election);
+		sm_table_keep_only(ha->sms, ha->role->master_guid);
+		election->next_search_us =
+			ha_now_us(ha) + backoff_next_us(&election->search_pause_us);
 	}
+	return NO_EVENT;
 }
 
 /* The twin says over Ethernet that it is master. */
-static void follow_twin(struct twin *twin)
+static struct role_event follow_twin(struct election *election)
 {
-	const struct peer *peer = twin->peer;
+	const struct ha *ha = election->ha;
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
 
-	if (twin->election.master_guid != peer->guid)
-		election_stand_by(twin, peer->guid);
-	reign_note_successor(twin);
-	replica_follow(twin->replica, peer->said.epoch);
-	if (!election_is_candidate(twin)) {
-		search_end(twin);
-		return;
+	if (ha->role->master_guid != peer_guid(ha->peer))
+		return (struct role_event){ EVENT_MASTER_FOUND, .guid = peer_guid(ha->peer) };
+	replica_follow(ha->replica, theirs->position.epoch);
+	if (!is_candidate(ha)) {
+		end_search(election);
+	} else if (silence_us(ha, poll_twin(election, 0)) < ha_dead_us(ha) / 2) {
+		end_search(election);
+		election->search_pause_us = 0;
+	} else if (theirs->master.hosts_moved) {
+		return look_for_split(election);
 	}
-	if (silence_us(twin, poll_twin(twin, twin_dead_us(twin) / 12)) < twin_dead_us(twin) / 2) {
-		search_end(twin);
-		twin->election.scout_pause_us = 0;
-	} else if (peer->said.hosts_moved) {
-		look_for_split(twin);
-	}
+	return NO_EVENT;
 }
 
-static enum takeover_cause why_twin_is_gone(struct twin *twin)
+static enum takeover_cause why_twin_is_gone(struct election *election)
 {
-	const struct peer *peer = twin->peer;
-	const struct manager *master = roll_find(twin->roll, twin->election.master_guid);
-	uint64_t since_us = twin->election.since_us, now_us = twin_now_us(twin);
-	bool has_closed = peer->closed_us > MAX(since_us, master ? master->master_us : 0);
+	const struct ha *ha = election->ha;
+	const struct remote_sm *master = sm_table_find(ha->sms, ha->role->master_guid);
+	uint64_t since_us = ha->role->since_us, now_us = ha_now_us(ha);
+	uint64_t closed_us = peer_closed_us(ha->peer), heard_us = peer_heard_us(ha->peer);
+	bool has_closed = closed_us > MAX(since_us, master ? master->master_us : 0);
 
-	if (peer->said.is_gone && peer->heard_us > since_us)
+	if (peer_has_stopped(ha->peer) && heard_us > since_us)
 		return TAKEOVER_CONSENT;
-	master = poll_twin(twin, has_closed ? CRASH_POLL_US : twin_dead_us(twin) / 12);
+	master = poll_twin(election, has_closed ? CRASH_POLL_US : 0);
 	if (master && master->denied_us > MAX(master->master_us, since_us))
 		return TAKEOVER_CRASH;
 	if (has_closed && master && master->route_count) {
-		twin_step_within(twin, CRASH_POLL_US);
-		if (manager_state(master) != SM_MASTER && master->failures >= FAILURES_FOR_SILENCE)
-			return TAKEOVER_CRASH;
-		if (MIN(silence_us(twin, master), now_us - peer->closed_us) >= CRASH_SILENCE_US)
+		ha_step_within(ha, CRASH_POLL_US);
+		if (master->failures >= FAILURES_FOR_SILENCE ||
+		    MIN(silence_us(ha, master), now_us - closed_us) >= CRASH_SILENCE_US)
 			return TAKEOVER_CRASH;
 	}
-	if (MIN(silence_us(twin, master), now_us - peer->heard_us) >= twin_dead_us(twin))
+	if (MIN(silence_us(ha, master), now_us - heard_us) >= ha_dead_us(ha))
 		return TAKEOVER_SILENCE;
 	return TAKEOVER_NONE;
 }
 
 /* The twin was master, and is no longer heard over Ethernet. */
-static void watch_twin(struct twin *twin)
+static struct role_event watch_twin(struct election *election)
 {
-	enum takeover_cause cause = why_twin_is_gone(twin);
+	enum takeover_cause cause = why_twin_is_gone(election);
 
-	search_end(twin);
-	if (cause && twin_is_current(twin)) {
-		take_over(twin, cause);
-	} else if (cause) {
-		/* Our routes are as stale as the rest, and may be all that is wrong. */
-		log_emit(twin->runtime, &master_lost,
-			 "the other twin no longer answers as master; searching the fabric");
-		election_look_for_master(twin, cause);
-	}
+	end_search(election);
+	if (!cause)
+		return NO_EVENT;
+	if (lease_is_current(election->lease))
+		return take_over(election->ha, cause);
+	/* Our directed routes are as stale as the replica, and may be all that is wrong. */
+	log_emit(election->ha->runtime, &master_lost,
+		 "the other twin no longer answers as master; searching the fabric");
+	return (struct role_event){ EVENT_MASTER_LOST, .cause = cause };
 }
 
-static void watch_stranger(struct twin *twin)
+static struct role_event watch_foreign_master(const struct ha *ha)
 {
-	const struct config *config = twin->config;
-	const struct manager *master = roll_find(twin->roll, twin->election.master_guid);
-	uint64_t interval_us = config->sminfo_polling_timeout * US_PER_MS;
-	uint64_t settled_us = twin->election.since_us + STRANGER_GRACE_US;
+	const struct remote_sm *master = sm_table_find(ha->sms, ha->role->master_guid);
+	uint64_t interval_us = ha->config->sminfo_polling_timeout * US_PER_MS;
+	uint64_t settled_us = ha->role->since_us + FOREIGN_GRACE_US;
 
 	if (!master || master->denied_us > MAX(master->master_us, settled_us) ||
-	    silence_us(twin, master) > interval_us * (config->polling_retry_number + 1)) {
-		log_emit(twin->runtime, &master_lost,
+	    silence_us(ha, master) > interval_us * (ha->config->polling_retry_number + 1)) {
+		log_emit(ha->runtime, &master_lost,
 			 "%s no longer answers as master; searching the fabric",
-			 twin_name_of(twin, twin->election.master_guid).text);
-		election_look_for_master(twin, TAKEOVER_ELECTION);
-		return;
+			 ha_name_of(ha, ha->role->master_guid).text);
+		return (struct role_event){ EVENT_MASTER_LOST, .cause = TAKEOVER_ELECTION };
 	}
 
-	uint64_t asked_us = master->asked_us;
-	bool should_yield = !manager_outranks_us(twin, master);
+	bool should_yield = !ha_is_outranked_by(ha, master);
 
-	if (should_yield || asked_us <= settled_us)
-		interval_us = MIN(interval_us, STRANGER_GRACE_US / 2);
-	roll_ask(twin->roll, master->guid, interval_us);
-	if (should_yield && master->asked_us != asked_us)
-		sm_info_send_trap(twin, twin->guard->port.sm_lid);
+	if (should_yield || master->asked_us <= settled_us)
+		interval_us = MIN(interval_us, FOREIGN_GRACE_US / 2);
+	if (sm_table_poll(ha->sms, master->guid, interval_us) && should_yield)
+		sm_info_send_trap(ha, ha->port->info.sm_lid);
+	return NO_EVENT;
 }
 
-static void elect(struct twin *twin)
+static struct role_event elect(struct election *election)
 {
-	bool is_heard = peer_is_heard(twin->peer);
+	const struct ha *ha = election->ha;
+	bool is_heard = peer_is_heard(ha->peer);
 	uint64_t master_guid;
 
-	if (is_heard && peer_is_better(twin)) {
-		search_end(twin);
-		return;
+	if (is_heard && peer_is_better(election)) {
+		end_search(election);
+		return NO_EVENT;
 	}
 
-	enum search_result result = twin_is_current(twin) && twin->config->ha_peer
+	enum search_result result = lease_is_current(election->lease) && ha->config->ha_peer
 					    ? SEARCH_FOUND_NONE
-					    : search_step(twin, &master_guid);
+					    : search_on(election, &master_guid);
 
-	if (result == SEARCH_FOUND_MASTER && !(is_heard && master_guid == twin->peer->guid))
-		election_stand_by(twin, master_guid);
-	else if (result == SEARCH_FOUND_NONE && (!is_heard || has_consent(twin)))
-		take_over(twin, twin->election.cause);
+	if (result == SEARCH_FOUND_MASTER && !(is_heard && master_guid == peer_guid(ha->peer)))
+		return (struct role_event){ EVENT_MASTER_FOUND, .guid = master_guid };
+	if (result == SEARCH_FOUND_NONE && (!is_heard || peer_has_voted_for_us(ha->peer)))
+		return take_over(ha, ha->role->cause);
+	return NO_EVENT;
 }
 
 /* The twin says over Ethernet that it is not master. */
-static void heed_twin(struct twin *twin)
+static struct role_event stop_following(struct election *election)
 {
-	const Pb__Heartbeat *said = &twin->peer->said;
+	const struct ha *ha = election->ha;
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
+	bool has_other_master = theirs->master_guid && theirs->master_guid != ha->own_guid;
 
-	replica_unfollow(twin->replica);
-	if (said->was_fenced || (said->master_guid && said->master_guid != twin->guid)) {
-		lease_give_up(twin);
-		if (!said->was_fenced)
-			reign_note_successor(twin);
-	}
-	/* Old heartbeats must not outweigh what the fabric has said since. */
-	if (twin->election.master_guid == twin->peer->guid &&
-	    peer_is_fresh(twin->peer, twin_dead_us(twin)))
-		election_look_for_master(twin,
-					 said->is_leaving ? TAKEOVER_HANDOVER : TAKEOVER_CONSENT);
+	replica_unfollow(ha->replica);
+	if (has_other_master || theirs->last_term == LAST_TERM_FENCED)
+		lease_give_up(election->lease);
+	if (has_other_master && ha->role->last_term != LAST_TERM_SUPERSEDED)
+		return (struct role_event){ .type = EVENT_SUPERSEDED };
+	/* An old heartbeat must not outweigh what SMInfo has said since. */
+	if (ha->role->master_guid == peer_guid(ha->peer) && peer_is_fresh(ha->peer, ha_dead_us(ha)))
+		return (struct role_event){ EVENT_MASTER_LOST,
+					    .cause = theirs->intent == INTENT_GIVE
+							     ? TAKEOVER_HANDOVER
+							     : TAKEOVER_CONSENT };
+	return NO_EVENT;
 }
 
-void election_step(struct twin *twin)
+struct role_event election_step(struct election *election)
 {
-	const struct election *election = &twin->election;
+	const struct ha *ha = election->ha;
+	struct role_event event;
 
-	if (twin->handover.is_gone)
-		return;
-	if (twin_peer_is_master(twin)) {
-		follow_twin(twin);
-		return;
+	if (role_is_master(ha->role) || ha->role->state == ROLE_STOPPED)
+		return NO_EVENT;
+	if (peer_is_master(ha->peer))
+		return follow_twin(election);
+	if (peer_is_heard(ha->peer) && (event = stop_following(election)).type)
+		return event;
+	if (has_foreign_master(ha))
+		return ha->role->state == ROLE_STANDBY && local_port_is_up(ha->port)
+			       ? watch_foreign_master(ha)
+			       : NO_EVENT;
+	if (!is_candidate(ha)) {
+		end_search(election);
+		return NO_EVENT;
 	}
-	if (peer_is_heard(twin->peer))
-		heed_twin(twin);
-	if (election->master_guid && election->master_guid != twin_other_guid(twin)) {
-		if (!election->is_disabled && guard_port_is_up(twin->guard))
-			watch_stranger(twin);
-	} else if (!election_is_candidate(twin)) {
-		search_end(twin);
-	} else if (!election->master_guid) {
-		elect(twin);
-	} else if (!peer_is_heard(twin->peer)) {
-		watch_twin(twin);
-	}
+	if (ha->role->state == ROLE_DISCOVERING)
+		return elect(election);
+	return peer_is_heard(ha->peer) ? NO_EVENT : watch_twin(election);
 }

@@ -7,19 +7,20 @@
 #define SCOPE_ALL 3    /* the tables, and ClientReregister for every port */
 
 /* clang-format off */
-/* NAME, its scope, and the reason for the log, which completes "because ...". */
+/* NAME, its scope, and the reason for the log, which completes "because ...", or NULL. */
 #define EVIDENCE_TABLE(X) \
-	X(UNPLANNED_TAKEOVER, SCOPE_TABLES, "the old master's last Sets may have landed late") \
+	X(UNPLANNED_TAKEOVER, SCOPE_TABLES, NULL) \
 	X(STALL,              SCOPE_TABLES, "the other twin may have been master while we stood still") \
 	X(PEER_TERM_ENDED,    SCOPE_TABLES, "the other twin may have been master since we took over") \
 	X(PEER_VANISHED,      SCOPE_TABLES, "the other twin has gone without a word") \
 	X(OTHER_MASTER,       SCOPE_TABLES, "another master has yielded or gone") \
-	X(FOREIGN_SM_LID,     SCOPE_PORTS,  "some ports name another master") \
-	X(PARTITION,          SCOPE_PORTS,  "some hosts have been cut off from us") \
-	X(DIVERGENT_WRITES,   SCOPE_PORTS,  "the other twin has served some ports alone") \
-	X(PORT_UNFENCED,      SCOPE_PORTS,  "the old master's lease has ended before every host has moved") \
+	X(FOREIGN_SM_LID,     SCOPE_PORTS,  NULL) \
+	X(PARTITION,          SCOPE_PORTS,  NULL) \
+	X(DIVERGENT_WRITES,   SCOPE_PORTS,  NULL) \
+	X(PORT_UNFENCED,      SCOPE_PORTS,  NULL) \
 	X(PEER_RESTARTED,     SCOPE_ALL,    "the other twin has restarted since we stood still") \
 	X(SM_LID_TAKEN,       SCOPE_ALL,    "another master has had our LID") \
 	X(SM_LID_REROUTED,    SCOPE_ALL,    "our LID has been routed to another master") \
+	X(LINK_ACTIVATED,     SCOPE_ALL,    "another master has brought up a link to our switches") \
 	X(FENCE_LATE,         SCOPE_ALL,    "the old master was fenced too late")
 /* clang-format on */

@@ -1,187 +1,213 @@
-/* Planned changes of master: on request, by ha_preempt, and on the way out. */
-#include "ha/twin_private.h"
+#include "ha/handover.h"
+
 #include "sm/base/log.h"
 
 LOG_EVENT(handover_failed, LEVEL_WARNING, 6);
 
 #define DRAIN_POLL_US US_PER_MS
 /* If the log is not all acknowledged by then, the price is only a snapshot for the old master. */
-#define LOG_PATIENCE_US (20 * US_PER_MS)
-#define MOVE_PATIENCE_US (60 * US_PER_S)
+#define LOG_TIMEOUT_US (20 * US_PER_MS)
+#define MOVE_TIMEOUT_US (60 * US_PER_S)
 /* Requests that were on their way to the old master when their senders moved. */
 #define LINGER_US (2 * US_PER_S)
 
-struct waiter {
+enum {
+	DRAIN_TIMEOUT_DEAD_TIMES = 2,
+	SUCCESSOR_TIMEOUT_DEAD_TIMES = 4,
+};
+
+/* How far the handover has come, for whoever waits for it. */
+enum stage {
+	STAGE_NONE,
+	STAGE_ASKING, /* the master, to give it to us */
+	STAGE_DRAINING,
+	STAGE_YIELDED,
+	STAGE_MOVING_TO_US, /* the hosts */
+	STAGE_MOVING_TO_PEER,
+};
+
+struct handover {
+	const struct ha *ha;
+	const struct lease *lease;
+	enum stage stage;
+	uint64_t since_us, linger_until_us;
+	bool was_tried_for_stop;
+	/* Optional. A second request is refused. */
 	void (*done)(void *context, const char *failure);
 	void *context;
 };
 
-static void enter(struct twin *twin, enum handover_stage stage)
+struct handover *handover_new(const struct ha *ha, const struct lease *lease)
 {
-	twin->handover.stage = stage;
-	twin->handover.since_us = twin_now_us(twin);
-	twin_step_within(twin, 0);
+	struct handover *handover = g_new(struct handover, 1);
+
+	*handover = (struct handover){ ha, .lease = lease };
+	return handover;
 }
 
-static void finish(struct twin *twin, const char *failure)
+void handover_free(struct handover *handover)
 {
-	GQueue waiters = twin->handover.waiters;
+	g_free(handover);
+}
 
-	g_queue_init(&twin->handover.waiters);
-	enter(twin, HANDOVER_NONE);
+static void enter(struct handover *handover, enum stage stage)
+{
+	handover->stage = stage;
+	handover->since_us = ha_now_us(handover->ha);
+	ha_step_within(handover->ha, 0);
+}
+
+static uint64_t elapsed_us(const struct handover *handover)
+{
+	return ha_now_us(handover->ha) - handover->since_us;
+}
+
+static struct role_event finish(struct handover *handover, const char *failure)
+{
+	void (*done)(void *context, const char *failure) = handover->done;
+
 	if (failure)
-		log_emit(twin->runtime, &handover_failed, "the handover has failed: %s", failure);
-	else if (!twin->reign)
-		twin->handover.linger_until_us = twin_now_us(twin) + LINGER_US;
-	while (waiters.length) {
-		g_autofree struct waiter *waiter = g_queue_pop_head(&waiters);
+		log_emit(handover->ha->runtime, &handover_failed, "the handover has failed: %s",
+			 failure);
+	else if (handover->stage == STAGE_MOVING_TO_PEER)
+		handover->linger_until_us = ha_now_us(handover->ha) + LINGER_US;
+	enter(handover, STAGE_NONE);
+	handover->done = NULL;
+	if (done)
+		done(handover->context, failure);
+	return (struct role_event){ .type = failure ? EVENT_HANDOVER_FAILED : EVENT_NONE };
+}
 
-		waiter->done(waiter->context, failure);
+struct role_event handover_request(struct handover *handover, const char *unfit,
+				   void (*done)(void *context, const char *failure), void *context)
+{
+	if (handover->stage || unfit) {
+		done(context, handover->stage ? "a handover is under way already" : unfit);
+		return NO_EVENT;
 	}
+	handover->done = done;
+	handover->context = context;
+	if (role_is_master(handover->ha->role))
+		return (struct role_event){ .type = EVENT_HANDOVER_BEGUN };
+	enter(handover, STAGE_ASKING);
+	return NO_EVENT;
 }
 
-void handover_clear(struct twin *twin)
+void handover_drain(struct handover *handover)
 {
-	g_queue_clear_full(&twin->handover.waiters, g_free);
+	if (handover->stage)
+		finish(handover, "another handover has begun");
+	enter(handover, STAGE_DRAINING);
 }
 
-void handover_begin(struct twin *twin)
+enum handover_intent handover_intent(const struct handover *handover)
 {
-	if (twin->handover.stage == HANDOVER_MOVING)
-		finish(twin, "another handover has begun");
-	twin->handover.is_to_us = !twin->reign;
-	enter(twin, twin->reign ? HANDOVER_DRAINING : HANDOVER_ASKING);
+	if (role_is_handing_over(handover->ha->role))
+		return INTENT_GIVE;
+	return handover->stage == STAGE_ASKING ? INTENT_TAKE : INTENT_NONE;
 }
 
-void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
-		    void *context)
+static struct role_event drain(struct handover *handover, const struct master *master,
+			       const char *unfit)
 {
-	const char *refusal =
-		twin->handover.stage ? "a handover is under way already" : status_why_unfit(twin);
-	struct waiter waiter = { done, context };
+	const struct ha *ha = handover->ha;
 
-	if (refusal) {
-		done(context, refusal);
-		return;
-	}
-	handover_begin(twin);
-	g_queue_push_tail(&twin->handover.waiters, g_memdup2(&waiter, sizeof waiter));
-}
+	if (!master || unfit)
+		return finish(handover, master ? unfit : "we have lost mastership");
 
-void twin_stop(struct twin *twin)
-{
-	twin->handover.is_stopping = true;
-	twin_step_within(twin, 0);
-}
-
-bool twin_has_stopped(const struct twin *twin)
-{
-	return twin->handover.is_gone;
-}
-
-static void drain(struct twin *twin, uint64_t elapsed_us)
-{
-	const char *unfit = twin->reign ? status_why_unfit(twin) : "we have lost mastership";
-
-	if (unfit) {
-		finish(twin, unfit);
-		return;
-	}
-
-	const struct leader *leader = reign_leader(twin);
-	bool has_lease = twin->lease.held_until_us > twin_now_us(twin) + twin_dead_us(twin);
+	const struct leader *leader = master_leader(master);
+	bool has_lease = lease_held_until_us(handover->lease) > ha_now_us(ha) + ha_dead_us(ha);
 	bool has_log = leader_acknowledged(leader) == leader_position(leader).index ||
-		       elapsed_us > LOG_PATIENCE_US;
-	bool is_overdue = elapsed_us > twin_dead_us(twin);
+		       elapsed_us(handover) > LOG_TIMEOUT_US;
 
-	if (has_lease && has_log && (sm_is_drained(twin_sm(twin)) || is_overdue)) {
-		struct sm_info info = sm_info_of(twin);
-
-		roll_control(twin->roll, twin->peer->guid, SM_CONTROL_HANDOVER, &info);
-		reign_end(twin, true, "we are handing over to the other twin");
-		enter(twin, HANDOVER_YIELDED);
-	} else if (elapsed_us > 2 * twin_dead_us(twin)) {
-		finish(twin, "the standby does not respond");
-	} else {
-		twin_step_within(twin, DRAIN_POLL_US);
+	if (has_lease && has_log &&
+	    (sm_is_drained(master_sm(master)) || elapsed_us(handover) > ha_dead_us(ha))) {
+		enter(handover, STAGE_YIELDED);
+		return (struct role_event){ EVENT_DRAINED, peer_guid(ha->peer),
+					    .why = "we are handing over to the other twin" };
 	}
+	if (elapsed_us(handover) > DRAIN_TIMEOUT_DEAD_TIMES * ha_dead_us(ha))
+		return finish(handover, "the standby does not respond");
+	ha_step_within(ha, DRAIN_POLL_US);
+	return NO_EVENT;
 }
 
-static bool heir_is_master(const struct twin *twin)
+static struct role_event await_successor(struct handover *handover)
 {
-	return twin->handover.is_to_us ? twin->reign != NULL : twin_peer_is_master(twin);
-}
+	const struct ha *ha = handover->ha;
+	bool is_to_us = handover->stage == STAGE_ASKING;
 
-static void await_heir(struct twin *twin, uint64_t elapsed_us)
-{
-	if (heir_is_master(twin)) {
-		enter(twin, HANDOVER_MOVING);
-	} else if (!peer_is_heard(twin->peer)) {
+	if (is_to_us ? role_is_master(ha->role) : peer_is_master(ha->peer)) {
+		enter(handover, is_to_us ? STAGE_MOVING_TO_US : STAGE_MOVING_TO_PEER);
+	} else if (!peer_is_heard(ha->peer)) {
+		finish(handover, "the other twin is no longer heard");
 		/* It may have taken over first. If so it answers as master in band. */
-		if (twin->handover.stage == HANDOVER_YIELDED)
-			election_stand_by(twin, twin->peer->guid);
-		finish(twin, "the other twin is no longer heard");
-	} else if (elapsed_us > 4 * twin_dead_us(twin) ||
-		   (!twin->handover.is_to_us && !twin->peer->said.is_candidate)) {
-		finish(twin, "the standby has not taken over");
+		if (!is_to_us)
+			return (struct role_event){ EVENT_MASTER_FOUND,
+						    .guid = peer_guid(ha->peer) };
+	} else if (elapsed_us(handover) > SUCCESSOR_TIMEOUT_DEAD_TIMES * ha_dead_us(ha) ||
+		   (!is_to_us && !peer_heartbeat(ha->peer)->standby.is_candidate)) {
+		return finish(handover, "the standby has not taken over");
 	}
+	return NO_EVENT;
 }
 
-static void await_hosts(struct twin *twin, uint64_t elapsed_us)
+static void await_hosts(struct handover *handover, const struct master *master)
 {
-	if (!heir_is_master(twin))
-		finish(twin, "the new master was lost before it had moved the hosts");
-	else if (twin->handover.is_to_us ? sm_has_moved_hosts(twin_sm(twin))
-					 : twin->peer->said.hosts_moved)
-		finish(twin, NULL);
-	else if (elapsed_us > MOVE_PATIENCE_US)
-		finish(twin, "the new master is still moving the hosts");
+	const struct peer *peer = handover->ha->peer;
+	bool is_to_us = handover->stage == STAGE_MOVING_TO_US;
+
+	if (is_to_us ? !master : !peer_is_master(peer))
+		finish(handover, "the new master was lost before it had moved the hosts");
+	else if (is_to_us ? master_has_moved_hosts(master)
+			  : peer_heartbeat(peer)->master.hosts_moved)
+		finish(handover, NULL);
+	else if (elapsed_us(handover) > MOVE_TIMEOUT_US)
+		finish(handover, "the new master is still moving the hosts");
 }
 
-static void leave(struct twin *twin)
+static struct role_event stop(struct handover *handover, const char *unfit)
 {
-	struct handover *handover = &twin->handover;
+	const struct ha *ha = handover->ha;
 
-	if (twin->reign && !handover->has_tried && !status_why_unfit(twin)) {
-		handover->has_tried = true;
-		handover_begin(twin);
-		return;
+	if (role_is_master(ha->role)) {
+		ha_step_within(ha, 0);
+		if (unfit || handover->was_tried_for_stop)
+			return (struct role_event){ EVENT_RESIGNED, .why = "we are stopping" };
+		handover->was_tried_for_stop = true;
+		return (struct role_event){ .type = EVENT_HANDOVER_BEGUN };
 	}
-	if (twin->reign)
-		reign_end(twin, true, "we are stopping");
-	handover->is_gone =
-		!twin_peer_is_master(twin) || twin_now_us(twin) >= handover->linger_until_us;
+	if (peer_is_master(ha->peer) && ha_now_us(ha) < handover->linger_until_us)
+		return NO_EVENT;
+	return (struct role_event){ .type = EVENT_STOPPED };
 }
 
-static bool standby_should_rule(const struct twin *twin)
+static bool standby_should_be_master(const struct ha *ha, const struct master *master)
 {
-	bool preempts = twin->config->ha_preempt && twin_peer_outranks_us(twin) &&
-			sm_has_moved_hosts(twin_sm(twin));
-
-	return (preempts || twin->peer->said.wants_mastership) && !status_why_unfit(twin);
+	return peer_heartbeat(ha->peer)->intent == INTENT_TAKE ||
+	       (ha->config->ha_preempt && ha_is_outranked_by_peer(ha) &&
+		master_has_moved_hosts(master));
 }
 
-void handover_step(struct twin *twin)
+struct role_event handover_step(struct handover *handover, const struct master *master,
+				const char *unfit)
 {
-	const struct handover *handover = &twin->handover;
-	uint64_t elapsed_us = twin_now_us(twin) - handover->since_us;
-
 	switch (handover->stage) {
-	case HANDOVER_NONE:
-		if (handover->is_stopping && !handover->is_gone)
-			leave(twin);
-		else if (twin->reign && standby_should_rule(twin))
-			handover_begin(twin);
+	case STAGE_NONE:
+		if (handover->ha->role->is_stopping)
+			return stop(handover, unfit);
+		if (master && !unfit && standby_should_be_master(handover->ha, master))
+			return (struct role_event){ .type = EVENT_HANDOVER_BEGUN };
 		break;
-	case HANDOVER_DRAINING:
-		drain(twin, elapsed_us);
-		break;
-	case HANDOVER_ASKING:
-	case HANDOVER_YIELDED:
-		await_heir(twin, elapsed_us);
-		break;
-	case HANDOVER_MOVING:
-		await_hosts(twin, elapsed_us);
+	case STAGE_DRAINING:
+		return drain(handover, master, unfit);
+	case STAGE_ASKING:
+	case STAGE_YIELDED:
+		return await_successor(handover);
+	case STAGE_MOVING_TO_US:
+	case STAGE_MOVING_TO_PEER:
+		await_hosts(handover, master);
 		break;
 	}
+	return NO_EVENT;
 }

@@ -1,142 +1,77 @@
-/*
- * What we tell the peer, and the lease that goes with it. The promise runs from when a clock
- * reading arrived, and the lease from when it was taken, so the lease always ends first.
- */
-#include "ha/twin_private.h"
+#include "ha/heartbeat.h"
 
-static uint64_t lease_length_us(const struct twin *twin)
+Pb__Heartbeat heartbeat_encode(const struct heartbeat *heartbeat)
 {
-	return 2 * MAX(twin_dead_us(twin), twin->peer->dead_after_ms * US_PER_MS);
-}
-
-/* With a margin for clocks that run at different rates. */
-static uint64_t promise_ends_us(const struct twin *twin, uint64_t from_us)
-{
-	return from_us + lease_length_us(twin) + lease_length_us(twin) / 16;
-}
-
-/*
- * A master promises to wait for its standby. So does a standby that is about to be handed the
- * subnet, so that the old master can take it back quietly if the new one dies at once.
- */
-static uint64_t promise(struct twin *twin)
-{
-	const struct peer *peer = twin->peer;
-	uint64_t until_us = promise_ends_us(twin, peer->heard_us);
-
-	if (!peer_is_heard(peer))
-		return 0;
-	if (twin->reign
-		    ? peer->said.role == SM_MASTER || !leader_promise(reign_leader(twin), until_us)
-		    : peer->said.role != SM_MASTER || !peer->said.is_leaving)
-		return 0;
-	twin->lease.promised_until_us = MAX(twin->lease.promised_until_us, until_us);
-	return lease_length_us(twin);
-}
-
-void heartbeat_take_lease(struct twin *twin)
-{
-	const Pb__Heartbeat *said = &twin->peer->said;
-	bool is_from_master = said->role == SM_MASTER;
-
-	if (is_from_master || said->is_gone)
-		twin->lease.inherited_until_us = 0;
-	if (said->is_gone) {
-		twin->lease.promised_until_us = 0;
-		if (reign_leader(twin))
-			leader_release(reign_leader(twin));
-	}
-	if (said->lease_us && said->echo_us &&
-	    (is_from_master ? replica_follows(twin->replica, said->epoch)
-			    : handover_is_leaving(twin)))
-		twin->lease.held_until_us =
-			said->echo_us + MIN(said->lease_us, lease_length_us(twin));
-}
-
-void lease_inherit(struct twin *twin)
-{
-	twin->lease.inherited_until_us = promise_ends_us(twin, twin_now_us(twin));
-}
-
-void lease_give_up(struct twin *twin)
-{
-	twin->lease.held_until_us = 0;
-}
-
-bool twin_is_current(const struct twin *twin)
-{
-	const Pb__Heartbeat *said = &twin->peer->said;
-	struct position position = replica_position(twin->replica);
-
-	if (!twin->config->ha_peer)
-		return twin->wrote_epoch;
-	if (position.epoch && twin_now_us(twin) < twin->lease.held_until_us)
-		return true;
-	/* With neither twin master, each can vouch that it has not been since this epoch. */
-	if (!position.epoch || !peer_is_fresh(twin->peer, twin_dead_us(twin)) ||
-	    said->role == SM_MASTER || said->epoch != position.epoch)
-		return false;
-	return twin->wrote_epoch || (said->wrote_epoch && said->index == position.index);
-}
-
-static uint64_t find_outranking_stranger(const struct twin *twin)
-{
-	const struct peer *peer = twin->peer;
-
-	EACH_MANAGER(manager, twin->roll)
-	if (manager->guid != peer->guid && manager_state(manager) != SM_NOT_ACTIVE &&
-	    twin_trusts(twin, &manager->info) &&
-	    (manager_outranks_us(twin, manager) ||
-	     outranks(manager->info.priority, manager->guid, peer->priority, peer->guid)))
-		return manager->guid;
-	return 0;
-}
-
-Pb__Heartbeat heartbeat_compose(const struct twin *twin)
-{
-	const struct state *state = twin_state(twin);
-	const struct endport *theirs = state_endport_by_gid(state, twin->peer->guid);
-	struct position position = reign_leader(twin) ? leader_position(reign_leader(twin))
-						      : replica_position(twin->replica);
-	Pb__Heartbeat heartbeat = {
+	return (Pb__Heartbeat){
 		MESSAGE(heartbeat),
-		.role = twin_role(twin),
-		.port_up = guard_port_is_up(twin->guard),
-		.master_guid = twin->reign ? twin->guid : twin->election.master_guid,
-		.term = state->subnet.term,
-		.epoch = position.epoch,
-		.index = position.index,
-		.wrote_epoch = twin->wrote_epoch,
-		.was_fenced = twin->was_fenced,
-		.reigns_ended = twin->reigns_ended,
-		.is_leaving = handover_is_leaving(twin),
-		.wants_mastership = twin->handover.stage == HANDOVER_ASKING,
-		.is_stopping = twin->handover.is_stopping,
-		.is_gone = twin->handover.is_gone,
+		.clock_us = heartbeat->clock_us,
+		.echo_us = heartbeat->echo_us,
+		.lease_us = heartbeat->lease_us,
+		.role = heartbeat->state,
+		.port_up = heartbeat->port_up,
+		.master_guid = heartbeat->master_guid,
+		.term = heartbeat->term,
+		.epoch = heartbeat->position.epoch,
+		.index = heartbeat->position.index,
+		.log_is_latest = heartbeat->last_term == LAST_TERM_LATEST,
+		.was_fenced = heartbeat->last_term == LAST_TERM_FENCED,
+		.terms_ended = heartbeat->terms_ended,
+		.is_handing_over = heartbeat->intent == INTENT_GIVE,
+		.wants_mastership = heartbeat->intent == INTENT_TAKE,
+		.is_stopping = heartbeat->shutdown != SHUTDOWN_NONE,
+		.has_stopped = heartbeat->shutdown == SHUTDOWN_DONE,
+		.sees_peer = heartbeat->master.sees_peer,
+		.hosts_moved = heartbeat->master.hosts_moved,
+		.is_dual_master = heartbeat->master.is_dual_master,
+		.served_ports = heartbeat->master.served_ports,
+		.outranked_by = heartbeat->master.outranked_by,
+		.is_current = heartbeat->standby.is_current,
+		.is_candidate = heartbeat->standby.is_candidate,
+		.votes = heartbeat->standby.votes,
+	};
+}
+
+struct heartbeat heartbeat_decode(const Pb__Heartbeat *wire)
+{
+	struct heartbeat heartbeat = {
+		wire->clock_us,
+		wire->echo_us,
+		wire->lease_us,
+		.state = wire->role,
+		.port_up = wire->port_up,
+		.master_guid = wire->master_guid,
+		.term = wire->term,
+		.position = { wire->epoch, wire->index },
+		.terms_ended = wire->terms_ended,
+		.master = { wire->sees_peer, wire->hosts_moved, wire->is_dual_master,
+			    wire->served_ports, wire->outranked_by },
+		.standby = { wire->is_current, wire->is_candidate, wire->votes },
 	};
 
-	if (twin->reign) {
-		heartbeat.sees_peer = theirs && theirs->record.in_service;
-		heartbeat.contests = twin->rivals.contests;
-		heartbeat.served_ports = twin->rivals.served_ports;
-		heartbeat.hosts_moved = sm_has_moved_hosts(twin_sm(twin));
-		heartbeat.outranked_by = find_outranking_stranger(twin);
-	} else {
-		heartbeat.is_current = twin_is_current(twin);
-		heartbeat.is_candidate = election_is_candidate(twin);
-		heartbeat.consents = election_consents(twin);
-	}
+	if (wire->was_fenced || wire->log_is_latest)
+		heartbeat.last_term = wire->was_fenced ? LAST_TERM_FENCED : LAST_TERM_LATEST;
+	if (wire->is_handing_over || wire->wants_mastership)
+		heartbeat.intent = wire->is_handing_over ? INTENT_GIVE : INTENT_TAKE;
+	if (wire->has_stopped || wire->is_stopping)
+		heartbeat.shutdown = wire->has_stopped ? SHUTDOWN_DONE : SHUTDOWN_BEGUN;
 	return heartbeat;
 }
 
-void heartbeat_send(struct twin *twin, bool is_due)
+static GBytes *pack_steady_fields(const struct heartbeat *heartbeat)
 {
-	/* Until the port has been tried, we would seem unfit and wave the other twin ahead. */
-	if (!twin->peer->is_greeted || (!twin->guard->read_us && !twin->guard->failures))
-		return;
+	Pb__Heartbeat wire = heartbeat_encode(heartbeat);
 
-	Pb__Heartbeat heartbeat = heartbeat_compose(twin);
+	wire.clock_us = wire.index = 0;
+	wire.echo_us = wire.echo_us != 0;
 
-	heartbeat.lease_us = promise(twin);
-	peer_tell(twin->peer, heartbeat, is_due);
+	uint8_t *bytes = g_malloc(pb__heartbeat__get_packed_size(&wire));
+
+	return g_bytes_new_take(bytes, pb__heartbeat__pack(&wire, bytes));
+}
+
+bool heartbeat_has_changed(const struct heartbeat *last, const struct heartbeat *next)
+{
+	g_autoptr(GBytes) before = pack_steady_fields(last), after = pack_steady_fields(next);
+
+	return !g_bytes_equal(before, after);
 }

@@ -13,6 +13,30 @@ enum {
 	MAX_DEAD_AFTER_MS = 60000, /* as the option allows */
 };
 
+struct peer {
+	struct runtime *runtime;
+	const struct config *config;
+	struct peer_link link;
+	uint64_t own_guid, own_incarnation;
+
+	enum {
+		STREAM_CLOSED,
+		STREAM_OPEN,
+		STREAM_GREETED,
+	} stream;
+	uint64_t opened_us, closed_us;
+
+	/* These outlast the stream. */
+	struct peer_identity identity;
+	uint32_t feature_level;
+	GHashTable *settings; /* hashes by option */
+	char *difference;
+	struct heartbeat received, sent;
+	uint64_t heard_us;
+	uint32_t terms_ended;
+	uint64_t last_vote_us; /* the clock of our last heartbeat that voted for it */
+};
+
 struct peer *peer_new(struct runtime *runtime, const struct config *config,
 		      const struct peer_link *link, uint64_t own_guid)
 {
@@ -62,7 +86,8 @@ static void send_hello(struct peer *peer)
 			    .priority = peer->config->sm_priority,
 			    .dead_after_ms = peer->config->ha_dead_after_ms,
 			    .n_settings = settings->len,
-			    .settings = (Pb__Setting **)settings->pdata };
+			    .settings = (Pb__Setting **)settings->pdata,
+			    .feature_level = FEATURES_LATEST };
 
 	FRAME_SEND(&peer->link, HELLO, hello, &hello);
 }
@@ -85,9 +110,8 @@ static void compare_settings(struct peer *peer)
 
 void peer_open(struct peer *peer)
 {
-	peer->is_open = true;
+	peer->stream = STREAM_OPEN;
 	peer->opened_us = runtime_now_us(peer->runtime);
-	peer->is_greeted = false;
 	send_hello(peer);
 }
 
@@ -95,19 +119,19 @@ void peer_close(struct peer *peer)
 {
 	if (peer_is_heard(peer))
 		peer->closed_us = runtime_now_us(peer->runtime);
-	peer->is_open = peer->is_greeted = false;
+	peer->stream = STREAM_CLOSED;
 }
 
 void peer_drop(struct peer *peer)
 {
-	peer->is_open = peer->is_greeted = false;
+	peer->stream = STREAM_CLOSED;
 	peer->link.drop(peer->link.context);
 }
 
 void peer_config_changed(struct peer *peer)
 {
 	compare_settings(peer);
-	if (peer->is_open)
+	if (peer_is_connected(peer))
 		send_hello(peer);
 }
 
@@ -132,25 +156,24 @@ static bool is_usable(const struct peer *peer, const Pb__Hello *hello)
 void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
 {
 	if (!is_usable(peer, hello)) {
-		peer->is_greeted = false;
+		peer->stream = STREAM_OPEN;
 		return;
 	}
-	if (hello->incarnation != peer->incarnation) {
+	if (hello->incarnation != peer->identity.incarnation) {
 		log_emit(peer->runtime, &peer_greeted,
 			 "the other twin is port " GUID_FORMAT ", priority %u, release %.32s",
 			 hello->guid, hello->priority, hello->release);
-		/* Unless its last process said goodbye to us, that may have been master first. */
-		peer->reigns_ended += !peer->said.is_gone;
-		peer->said = (Pb__Heartbeat){ 0 };
+		/* Unless we heard its last process stop, that may have been master first. */
+		peer->terms_ended += !peer_has_stopped(peer);
+		peer->received = (struct heartbeat){ 0 };
 		peer->heard_us = 0;
 	}
-	if (!peer->is_greeted)
-		peer->said.clock_us = peer->said.echo_us = peer->told.echo_us = 0;
-	peer->is_greeted = true;
-	peer->guid = hello->guid;
-	peer->incarnation = hello->incarnation;
-	peer->priority = hello->priority;
-	peer->dead_after_ms = hello->dead_after_ms;
+	if (!peer_is_greeted(peer))
+		peer->received.clock_us = peer->received.echo_us = peer->sent.echo_us = 0;
+	peer->stream = STREAM_GREETED;
+	peer->identity = (struct peer_identity){ hello->guid, hello->incarnation, hello->priority,
+						 hello->dead_after_ms };
+	peer->feature_level = hello->feature_level;
 	g_hash_table_remove_all(peer->settings);
 	for (size_t i = 0; i < hello->n_settings; i++)
 		g_hash_table_replace(peer->settings, g_strdup(hello->settings[i]->option),
@@ -158,54 +181,103 @@ void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
 	compare_settings(peer);
 }
 
-bool peer_receive_heartbeat(struct peer *peer, const Pb__Heartbeat *heartbeat)
+bool peer_receive_heartbeat(struct peer *peer, const Pb__Heartbeat *wire)
 {
-	if (!heartbeat->clock_us || heartbeat->echo_us > peer->told.clock_us)
+	struct heartbeat heartbeat = heartbeat_decode(wire);
+
+	if (!heartbeat.clock_us || heartbeat.echo_us > peer->sent.clock_us)
 		return false;
-	peer->reigns_ended += heartbeat->reigns_ended - peer->said.reigns_ended;
-	peer->said = *heartbeat;
-	peer->said.base = (ProtobufCMessage)MESSAGE(heartbeat);
+	peer->terms_ended += heartbeat.terms_ended - peer->received.terms_ended;
+	peer->received = heartbeat;
 	peer->heard_us = runtime_now_us(peer->runtime);
 	return true;
 }
 
-/* What is left of a heartbeat without the numbers that change all the time. */
-static GBytes *gist(Pb__Heartbeat heartbeat)
+void peer_send_heartbeat(struct peer *peer, struct heartbeat heartbeat, bool is_due)
 {
-	heartbeat.base = (ProtobufCMessage)MESSAGE(heartbeat);
-	heartbeat.clock_us = heartbeat.index = 0;
-	heartbeat.echo_us = heartbeat.echo_us != 0;
+	heartbeat.clock_us = MAX(runtime_now_us(peer->runtime), peer->sent.clock_us + 1);
+	heartbeat.echo_us = peer->received.clock_us;
+	if (!is_due && !heartbeat_has_changed(&peer->sent, &heartbeat))
+		return;
 
-	uint8_t *bytes = g_malloc(pb__heartbeat__get_packed_size(&heartbeat));
+	Pb__Heartbeat wire = heartbeat_encode(&heartbeat);
 
-	return g_bytes_new_take(bytes, pb__heartbeat__pack(&heartbeat, bytes));
+	peer->sent = heartbeat;
+	if (heartbeat.standby.votes)
+		peer->last_vote_us = heartbeat.clock_us;
+	FRAME_SEND(&peer->link, HEARTBEAT, heartbeat, &wire);
 }
 
-void peer_tell(struct peer *peer, Pb__Heartbeat heartbeat, bool is_due)
+const struct peer_identity *peer_identity(const struct peer *peer)
 {
-	if (!peer->is_greeted)
-		return;
-	heartbeat.clock_us = MAX(runtime_now_us(peer->runtime), peer->told.clock_us + 1);
-	heartbeat.echo_us = peer->said.clock_us;
+	return &peer->identity;
+}
 
-	g_autoptr(GBytes) news = gist(heartbeat), known = gist(peer->told);
+const struct heartbeat *peer_heartbeat(const struct peer *peer)
+{
+	return &peer->received;
+}
 
-	if (!is_due && g_bytes_equal(news, known))
-		return;
-	peer->told = heartbeat;
-	if (heartbeat.consents)
-		peer->last_consent_us = heartbeat.clock_us;
-	FRAME_SEND(&peer->link, HEARTBEAT, heartbeat, &heartbeat);
+enum feature_level peer_feature_level(const struct peer *peer)
+{
+	return MIN(peer->feature_level, FEATURES_LATEST);
+}
+
+const char *peer_config_difference(const struct peer *peer)
+{
+	return peer->difference;
+}
+
+uint32_t peer_terms_ended(const struct peer *peer)
+{
+	return peer->terms_ended;
+}
+
+bool peer_is_connected(const struct peer *peer)
+{
+	return peer->stream != STREAM_CLOSED;
+}
+
+bool peer_is_greeted(const struct peer *peer)
+{
+	return peer->stream == STREAM_GREETED;
+}
+
+uint64_t peer_opened_us(const struct peer *peer)
+{
+	return peer->opened_us;
+}
+
+uint64_t peer_heard_us(const struct peer *peer)
+{
+	return peer->heard_us;
+}
+
+uint64_t peer_closed_us(const struct peer *peer)
+{
+	return peer->closed_us;
 }
 
 bool peer_is_heard(const struct peer *peer)
 {
-	return peer->is_greeted && peer->said.clock_us && !peer->said.is_gone &&
+	return peer_is_greeted(peer) && peer->received.clock_us && !peer_has_stopped(peer) &&
 	       runtime_now_us(peer->runtime) < peer->heard_us + dead_time_us(peer->config);
 }
 
 bool peer_is_fresh(const struct peer *peer, uint64_t within_us)
 {
-	return peer_is_heard(peer) && peer->said.echo_us &&
-	       runtime_now_us(peer->runtime) < peer->said.echo_us + within_us;
+	return peer_is_heard(peer) && peer->received.echo_us &&
+	       runtime_now_us(peer->runtime) < peer->received.echo_us + within_us;
+}
+
+/* Two votes may cross. One counts only if it was cast knowing that ours is withdrawn. */
+bool peer_has_voted_for_us(const struct peer *peer)
+{
+	return peer->received.standby.votes && peer->received.echo_us > peer->last_vote_us &&
+	       peer_is_fresh(peer, dead_time_us(peer->config));
+}
+
+bool peer_holds_lease(const struct peer *peer)
+{
+	return peer->sent.lease_us;
 }

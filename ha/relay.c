@@ -1,8 +1,5 @@
-/*
- * SA requests, wherever the master is. One that reaches the standby is passed on, and the master
- * answers it from its own port: a client matches a reply by its TID, not by who sent it.
- */
-#include "ha/twin_private.h"
+#include "ha/relay.h"
+
 #include "sm/base/counter.h"
 
 #include <string.h>
@@ -16,23 +13,48 @@ enum {
 	MAX_SIZE = 4 * MAD_SIZE,
 };
 
+struct relay {
+	const struct ha *ha;
+	GQueue held;
+	unsigned sent_this_tick;
+};
+
 struct held_request {
 	struct mad_address address;
 	size_t length;
 	uint8_t bytes[];
 };
 
-static const struct endport *own_endport(const struct twin *twin)
+struct relay *relay_new(const struct ha *ha)
 {
-	return state_endport(twin_state(twin), twin->guid);
+	struct relay *relay = g_new(struct relay, 1);
+
+	*relay = (struct relay){ .ha = ha };
+	return relay;
+}
+
+void relay_discard(struct relay *relay)
+{
+	g_queue_clear_full(&relay->held, g_free);
+}
+
+void relay_free(struct relay *relay)
+{
+	relay_discard(relay);
+	g_free(relay);
+}
+
+static const struct endport *own_endport(const struct ha *ha)
+{
+	return state_endport(ha_state(ha), ha->own_guid);
 }
 
 /* A P_Key's index means nothing on another port, so the key itself is sent. */
-static void pass_on(struct twin *twin, const struct mad_packet *packet)
+static void pass_on(const struct ha *ha, const struct mad_packet *packet)
 {
 	const struct mad_address *from = &packet->address;
-	const struct endport *own = own_endport(twin);
-	Pb__Relay relay = { MESSAGE(relay),
+	const struct endport *own = own_endport(ha);
+	Pb__Relay frame = { MESSAGE(relay),
 			    .mad = { packet->length, (uint8_t *)packet->bytes },
 			    .lid = from->lid,
 			    .qpn = from->qpn,
@@ -46,91 +68,100 @@ static void pass_on(struct twin *twin, const struct mad_packet *packet)
 			    .traffic_class = from->traffic_class,
 			    .flow_label = from->flow_label };
 
-	counter_add(twin->runtime, &sa_relayed, 1);
-	FRAME_SEND(&twin->setup.link, RELAY, relay, &relay);
+	counter_add(ha->runtime, &sa_relayed, 1);
+	FRAME_SEND(ha->link, RELAY, relay, &frame);
 }
 
 /*
  * A request that has lain in a stream that stood still would undo what its sender has done since.
  * One from a part of the fabric that we have not taken in bears a LID that may be another port's.
  */
-static bool can_trust_relay(const struct twin *twin)
+static bool can_trust_relay(const struct ha *ha)
 {
-	const struct endport *theirs = state_endport(twin_state(twin), twin->peer->guid);
+	const struct endport *theirs = state_endport(ha_state(ha), peer_guid(ha->peer));
 
-	return peer_is_fresh(twin->peer, twin_dead_us(twin)) && theirs && theirs->record.in_service;
+	return peer_is_fresh(ha->peer, ha_dead_us(ha)) && theirs && theirs->record.in_service;
 }
 
-void relay_receive(struct twin *twin, const Pb__Relay *relay)
-{
-	const struct endport *own = own_endport(twin);
-	int pkey_index = own && relay->pkey ? endport_pkey_index(own, relay->pkey) : 0;
-	struct mad_packet packet = { { .lid = relay->lid,
-				       .qpn = relay->qpn,
-				       .sl = relay->sl,
-				       .pkey_index = MAX(pkey_index, 0),
-				       .has_grh = relay->has_grh,
-				       .gid_index = relay->gid_index,
-				       .hop_limit = relay->hop_limit,
-				       .traffic_class = relay->traffic_class,
-				       .flow_label = relay->flow_label,
-				       .gid = { relay->gid_prefix, relay->gid_guid } },
-				     relay->mad.data,
-				     .length = relay->mad.len };
-
-	if (!twin->reign || twin->guard->is_recovering || packet.length < MAD_HEADER_SIZE)
-		return;
-	if (!can_trust_relay(twin)) {
-		counter_add(twin->runtime, &sa_unrelayed, 1);
-		return;
-	}
-	sm_note_unmoved(twin_sm(twin), packet.address.lid);
-	relay_take(twin, &packet);
-}
-
-static void hold(struct twin *twin, const struct mad_packet *packet)
+static void hold(struct relay *relay, const struct mad_packet *packet)
 {
 	struct held_request *held = g_malloc(sizeof *held + packet->length);
 
 	*held = (struct held_request){ packet->address, packet->length };
 	memcpy(held->bytes, packet->bytes, packet->length);
-	g_queue_push_tail(&twin->relay.held, held);
+	g_queue_push_tail(&relay->held, held);
 }
 
-void relay_take(struct twin *twin, const struct mad_packet *packet)
+static bool can_pass_on(const struct ha *ha, const struct mad_packet *packet)
 {
-	bool is_request = mad_is_request(packet);
-	bool is_leaving = handover_is_leaving(twin);
-	/* A request from the LID that moves would be taken for the new master's own. */
-	bool can_pass =
-		packet->length <= MAX_SIZE && packet->address.lid != twin->config->master_sm_lid;
+	/* A request from master_sm_lid would be taken for the new master's own. */
+	return packet->length <= MAX_SIZE && packet->address.lid != ha->config->master_sm_lid;
+}
 
-	if (twin->reign && !(is_leaving && is_request))
-		sm_receive_sa(twin_sm(twin), packet);
-	else if (!is_request)
-		return;
-	else if (can_pass && is_leaving && twin->relay.held.length < MAX_HELD)
-		hold(twin, packet);
-	else if (can_pass && !is_leaving && twin_peer_is_master(twin) &&
-		 twin->relay.sent_this_tick++ < MAX_PER_TICK)
-		pass_on(twin, packet);
+static void serve(struct relay *relay, struct master *master, const struct mad_packet *packet)
+{
+	const struct ha *ha = relay->ha;
+
+	if (master)
+		master_receive_sa(master, packet);
+	else if (can_pass_on(ha, packet) && peer_is_master(ha->peer) &&
+		 relay->sent_this_tick++ < MAX_PER_TICK)
+		pass_on(ha, packet);
 	else
-		counter_add(twin->runtime, &sa_unrelayed, 1);
+		counter_add(ha->runtime, &sa_unrelayed, 1);
 }
 
-/* The handover has been made, or called off. */
-void relay_release(struct twin *twin)
+void relay_take(struct relay *relay, struct master *master, const struct mad_packet *packet)
 {
-	while (twin->relay.held.length && !handover_is_leaving(twin)) {
-		g_autofree struct held_request *held = g_queue_pop_head(&twin->relay.held);
-
-		twin->relay.sent_this_tick = 0;
-		relay_take(twin, &(struct mad_packet){ held->address, held->bytes,
-						       .length = held->length });
+	if (!mad_is_request(packet)) {
+		if (master)
+			master_receive_sa(master, packet);
+	} else if (!role_is_handing_over(relay->ha->role) && !relay->held.length) {
+		serve(relay, master, packet);
+	} else if (can_pass_on(relay->ha, packet) && relay->held.length < MAX_HELD) {
+		hold(relay, packet);
+	} else {
+		counter_add(relay->ha->runtime, &sa_unrelayed, 1);
 	}
 }
 
-void relay_discard(struct twin *twin)
+void relay_receive(struct relay *relay, struct master *master, const Pb__Relay *frame)
 {
-	g_queue_clear_full(&twin->relay.held, g_free);
+	const struct ha *ha = relay->ha;
+	const struct endport *own = own_endport(ha);
+	int pkey_index = own && frame->pkey ? endport_pkey_index(own, frame->pkey) : 0;
+	struct mad_packet packet = { { .lid = frame->lid,
+				       .qpn = frame->qpn,
+				       .sl = frame->sl,
+				       .pkey_index = MAX(pkey_index, 0),
+				       .has_grh = frame->has_grh,
+				       .gid_index = frame->gid_index,
+				       .hop_limit = frame->hop_limit,
+				       .traffic_class = frame->traffic_class,
+				       .flow_label = frame->flow_label,
+				       .gid = { frame->gid_prefix, frame->gid_guid } },
+				     frame->mad.data,
+				     .length = frame->mad.len };
+
+	if (!master || ha->port->is_recovering || packet.length < MAD_HEADER_SIZE)
+		return;
+	if (!can_trust_relay(ha)) {
+		counter_add(ha->runtime, &sa_unrelayed, 1);
+		return;
+	}
+	master_note_unmoved(master, packet.address.lid);
+	relay_take(relay, master, &packet);
+}
+
+void relay_step(struct relay *relay, struct master *master, bool is_tick)
+{
+	if (is_tick)
+		relay->sent_this_tick = 0;
+	while (relay->held.length && !role_is_handing_over(relay->ha->role) &&
+	       (master || relay->sent_this_tick < MAX_PER_TICK)) {
+		g_autofree struct held_request *held = g_queue_pop_head(&relay->held);
+
+		serve(relay, master,
+		      &(struct mad_packet){ held->address, held->bytes, .length = held->length });
+	}
 }

@@ -1,81 +1,118 @@
-/* Looking for a master: discover the fabric, ask every SM on it, and give way to a better one. */
-#include "ha/scout.h"
-#include "ha/twin_private.h"
+#include "ha/search.h"
 
-/* How long we wait for a better SM to make itself master, by what it says that it is doing. */
-#define DISCOVERING_PATIENCE_US (60 * US_PER_S)
-#define DEPOSER_PATIENCE_US (20 * US_PER_S)
-#define STANDBY_PATIENCE_DEAD_TIMES 6
+#include "sm/discovery/discovery.h"
 
-static void on_scouted(void *context)
+/* How long we wait for a better SM to make itself master, by the state that it shows. */
+#define DISCOVERING_TIMEOUT_US (60 * US_PER_S)
+#define SILENT_TIMEOUT_US (20 * US_PER_S)
+#define STANDBY_TIMEOUT_DEAD_TIMES 6
+
+struct search {
+	const struct ha *ha;
+	struct subnet *subnet; /* with a state of its own: the replica is the master's to write */
+	struct discovery *discovery;
+	uint64_t discovered_us;
+};
+
+static void on_discovered(void *context)
 {
-	twin_step_within(context, 0);
+	struct search *search = context;
+	const struct ha *ha = search->ha;
+
+	if (!search->discovered_us && discovery_has_own_link(search->discovery)) {
+		search->discovered_us = ha_now_us(ha);
+		sm_table_keep_only(ha->sms, 0);
+		sm_table_update(ha->sms, search->subnet, ha_twin_guid(ha));
+	}
+	ha_step_within(ha, 0);
 }
 
-void search_end(struct twin *twin)
+struct search *search_new(const struct ha *ha)
 {
-	g_clear_pointer(&twin->election.scout, scout_free);
-	twin->election.roll_called_us = 0;
+	const struct subnet_record *known = &ha_state(ha)->subnet;
+	struct search *search = g_new0(struct search, 1);
+	struct state *state = state_new();
+
+	state_put_subnet(state, &(struct subnet_record){ .m_key = known->m_key,
+							 .previous_m_key = known->previous_m_key });
+	search->ha = ha;
+	search->subnet = subnet_new(
+		&(struct subnet_setup){ ha->runtime, ha->config, state, .own_guid = ha->own_guid });
+	search->discovery = discovery_new(
+		search->subnet, &(struct discovery_events){ search, .idle = on_discovered });
+	discovery_scan_all(search->discovery);
+	return search;
 }
 
-static bool must_wait_for(const struct twin *twin, const struct manager *manager)
+void search_free(struct search *search)
 {
-	uint64_t waited_us = twin_now_us(twin) - twin->election.roll_called_us;
-	uint64_t patience_us = STANDBY_PATIENCE_DEAD_TIMES * twin_dead_us(twin);
-	enum sm_state state = manager_state(manager);
-	bool is_twin = twin_may_be(twin, manager);
+	struct state *state = subnet_state(search->subnet);
 
-	/* Somebody has just deposed us. If that was this one, we would only depose it in turn. */
-	if (twin->was_fenced && !manager->answered_us && !manager->denied_us)
-		return waited_us < DEPOSER_PATIENCE_US;
-	if (state == SM_NOT_ACTIVE || !twin_trusts(twin, &manager->info) ||
-	    rival_spurns_handover(twin, manager))
+	discovery_free(search->discovery);
+	subnet_free(search->subnet);
+	state_free(state);
+	g_free(search);
+}
+
+bool search_receive(struct search *search, const struct smp *smp, bool timed_out)
+{
+	return smp_window_receive(subnet_window(search->subnet), smp, timed_out);
+}
+
+uint64_t search_polling_us(const struct search *search)
+{
+	return ha_now_us(search->ha) - search->discovered_us;
+}
+
+bool search_shares_a_switch(const struct search *search)
+{
+	EACH_SWITCH(node, subnet_state(search->subnet))
+		if (state_node(ha_state(search->ha), node->record.guid))
+			return true;
+	return false;
+}
+
+static bool must_wait_for(const struct search *search, const struct remote_sm *sm)
+{
+	const struct ha *ha = search->ha;
+	uint64_t waited_us = search_polling_us(search);
+	uint64_t timeout_us = STANDBY_TIMEOUT_DEAD_TIMES * ha_dead_us(ha);
+	enum sm_state state = remote_sm_state(sm);
+	bool is_twin = ha_may_be_twin(ha, sm);
+
+	/* If this is the SM that has just fenced us, we would only fence it in turn. */
+	if (ha->role->last_term == LAST_TERM_FENCED && !sm->answered_us && !sm->denied_us)
+		return waited_us < SILENT_TIMEOUT_US;
+	if (state == SM_NOT_ACTIVE || !ha_trusts(ha, &sm->info) ||
+	    sm_table_ignores_handover(ha->sms, sm))
 		return false;
-	if (manager_outranks_us(twin, manager))
-		return waited_us <
-		       (state == SM_DISCOVERING ? DISCOVERING_PATIENCE_US : patience_us);
+	if (ha_is_outranked_by(ha, sm))
+		return waited_us < (state == SM_DISCOVERING ? DISCOVERING_TIMEOUT_US : timeout_us);
 	/* A standby twin may be current, and about to take over quietly. */
 	if (is_twin && state == SM_STANDBY)
-		return waited_us < patience_us;
+		return waited_us < timeout_us;
 	/* It may have newer state on its disk, and be about to say so. */
-	return is_twin && !twin->peer->guid && waited_us < twin_dead_us(twin);
+	return is_twin && !peer_guid(ha->peer) && waited_us < ha_dead_us(ha);
 }
 
-static enum search_result judge(struct twin *twin, uint64_t *master_guid)
+enum search_result search_step(struct search *search, uint64_t *master_guid)
 {
+	const struct ha *ha = search->ha;
 	enum search_result result = SEARCH_FOUND_NONE;
 
-	EACH_MANAGER(manager, twin->roll)
-	{
-		bool is_heard = manager->guid == twin->peer->guid && peer_is_heard(twin->peer);
-
-		roll_ask(twin->roll, manager->guid, twin_dead_us(twin) / 3);
-		/* Between twins that hear each other, consent settles it. */
-		if (is_heard && !twin_peer_is_master(twin))
+	if (!search->discovered_us)
+		return SEARCH_GOING_ON;
+	EACH_REMOTE_SM(sm, ha->sms) {
+		sm_table_poll(ha->sms, sm->guid, ha_dead_us(ha) / 3);
+		/* Between twins that hear each other, the vote settles it. */
+		if (sm->guid == peer_guid(ha->peer) && peer_denies_being_master(ha->peer))
 			continue;
-		if (manager_state(manager) == SM_MASTER && twin_trusts(twin, &manager->info)) {
-			*master_guid = manager->guid;
+		if (remote_sm_state(sm) == SM_MASTER && ha_trusts(ha, &sm->info)) {
+			*master_guid = sm->guid;
 			return SEARCH_FOUND_MASTER;
 		}
-		if (!roll_has_verdict(twin->roll, manager) || must_wait_for(twin, manager))
+		if (!sm_table_has_result(ha->sms, sm) || must_wait_for(search, sm))
 			result = SEARCH_GOING_ON;
 	}
 	return result;
-}
-
-enum search_result search_step(struct twin *twin, uint64_t *master_guid)
-{
-	struct election *election = &twin->election;
-
-	if (!election->scout && twin_now_us(twin) >= election->next_scout_us)
-		election->scout = scout_new(twin->runtime, twin->config, twin->guid,
-					    twin_state(twin), on_scouted, twin);
-	if (!election->scout || !scout_topology(election->scout))
-		return SEARCH_GOING_ON;
-	if (!election->roll_called_us) {
-		election->roll_called_us = twin_now_us(twin);
-		roll_keep_only(twin->roll, 0);
-		roll_call(twin->roll, scout_topology(election->scout), twin_other_guid(twin));
-	}
-	return judge(twin, master_guid);
 }

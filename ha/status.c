@@ -1,5 +1,4 @@
-/* What operators are told of the pair. Both twins judge by the same two heartbeats. */
-#include "ha/twin_private.h"
+#include "ha/status.h"
 
 const char *takeover_cause_name(enum takeover_cause cause)
 {
@@ -20,84 +19,81 @@ const char *sm_state_name(enum sm_state state)
 	return state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }
 
-const char *status_why_unfit(const struct twin *twin)
+const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 {
-	const struct peer *peer = twin->peer;
+	bool is_master = own->state == SM_MASTER;
+	const struct heartbeat *master = is_master ? own : peer_heartbeat(ha->peer);
+	const struct heartbeat *standby = is_master ? peer_heartbeat(ha->peer) : own;
 
-	if (!twin->config->ha_peer)
+	if (!ha->config->ha_peer)
 		return "there is no standby, since ha_peer is not set";
-	if (!peer_is_heard(peer))
-		return peer->said.is_gone ? "the other twin has been stopped"
-					  : "the other twin is not heard";
-
-	Pb__Heartbeat own = heartbeat_compose(twin);
-	const Pb__Heartbeat *master = twin->reign ? &own : &peer->said;
-	const Pb__Heartbeat *standby = twin->reign ? &peer->said : &own;
-
-	if (master->role != SM_MASTER)
+	if (!peer_is_heard(ha->peer))
+		return peer_has_stopped(ha->peer) ? "the other twin has been stopped"
+						  : "the other twin is not heard";
+	if (master->state != SM_MASTER)
 		return master->master_guid || standby->master_guid
 			       ? "another subnet manager is master"
 			       : "neither twin is master yet";
-	if (standby->role == SM_MASTER)
+	if (standby->state == SM_MASTER)
 		return "both twins are master";
-	if (standby->is_stopping)
+	if (standby->shutdown)
 		return "the standby is stopping";
 	if (!standby->port_up)
 		return "the standby's port is down";
-	if (!master->sees_peer)
+	if (!master->master.sees_peer)
 		return "the master has not brought up the standby's port";
-	if (!standby->is_current || !(twin->reign ? &peer->told : master)->lease_us)
+	if (!standby->standby.is_current ||
+	    !(is_master ? peer_holds_lease(ha->peer) : master->lease_us != 0))
 		return "the standby's replica is not current";
 	return NULL;
 }
 
-static const char *why_not_ready(struct twin *twin, const Pb__Heartbeat *master)
+static const char *why_not_ready(const struct ha *ha, const struct master_report *master,
+				 GString *text)
 {
-	const char *unfit = status_why_unfit(twin);
-
-	if (unfit)
-		return unfit;
-	if (twin->peer->difference)
-		g_snprintf(twin->not_ready, sizeof twin->not_ready,
-			   "the twins are configured differently: %s", twin->peer->difference);
+	if (peer_config_difference(ha->peer))
+		g_string_printf(text, "the twins are configured differently: %s",
+				peer_config_difference(ha->peer));
 	else if (master->outranked_by)
-		g_snprintf(twin->not_ready, sizeof twin->not_ready,
-			   "the subnet manager on %s outranks one of the twins",
-			   twin_name_of(twin, master->outranked_by).text);
+		g_string_printf(text, "the subnet manager on %s outranks one of the twins",
+				ha_name_of(ha, master->outranked_by).text);
 	else
 		return master->hosts_moved ? NULL : "the master has not yet reached every host";
-	return twin->not_ready;
+	return text->str;
 }
 
-static uint64_t lag_of(const struct twin *twin, const Pb__Heartbeat *own)
+static uint64_t lag_of(const struct ha *ha, struct position own, const struct leader *leader)
 {
-	const Pb__Heartbeat *said = &twin->peer->said;
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
+	uint64_t index = theirs->position.index;
 
-	if (reign_leader(twin))
-		return own->index - leader_acknowledged(reign_leader(twin));
-	if (said->role != SM_MASTER)
+	if (leader)
+		return own.index - leader_acknowledged(leader);
+	if (theirs->state != SM_MASTER)
 		return 0;
-	return said->epoch == own->epoch ? said->index - MIN(own->index, said->index) : said->index;
+	return theirs->position.epoch == own.epoch ? index - MIN(own.index, index) : index;
 }
 
-void twin_get_status(struct twin *twin, struct twin_status *status)
+struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
+			     const struct leader *leader, GString *text)
 {
-	const struct peer *peer = twin->peer;
-	Pb__Heartbeat own = heartbeat_compose(twin);
-	const Pb__Heartbeat *master =
-		!twin->reign && twin_peer_is_master(twin) ? &peer->said : &own;
+	const struct peer_identity *peer = peer_identity(ha->peer);
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
+	const struct master_report *master = own->state != SM_MASTER && peer_is_master(ha->peer)
+						     ? &theirs->master
+						     : &own->master;
+	const char *unfit = status_why_unfit(ha, own);
 
-	*status = (struct twin_status){
-		.self = { twin->guid, twin->config->sm_priority, own.role, own.port_up },
-		.peer = { peer->guid, peer->priority, peer->said.role, peer->said.port_up },
-		.is_paired = twin->config->ha_peer,
-		.peer_is_heard = peer_is_heard(peer),
-		.master_guid = own.master_guid,
-		.lag_changes = lag_of(twin, &own),
+	return (struct twin_status){
+		.self = { ha->own_guid, ha->config->sm_priority, own->state, own->port_up },
+		.peer = { peer->guid, peer->priority, theirs->state, theirs->port_up },
+		.is_paired = ha->config->ha_peer,
+		.peer_is_heard = peer_is_heard(ha->peer),
+		.feature_level = peer_feature_level(ha->peer),
+		.master_guid = own->master_guid,
+		.lag_changes = lag_of(ha, own->position, leader),
 		.hosts_moved = master->hosts_moved,
-		.config_difference = peer->difference,
-		.not_ready =
-			twin->injected_fault ? "a drill is under way" : why_not_ready(twin, master),
-		.last_takeover = twin->last_takeover,
+		.config_difference = peer_config_difference(ha->peer),
+		.not_ready = unfit ? unfit : why_not_ready(ha, master, text),
 	};
 }

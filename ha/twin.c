@@ -1,17 +1,20 @@
-/* A twin's life, its clock, and the way from each input to the part that takes it. */
-#include "ha/scout.h"
-#include "ha/twin_private.h"
-#include "replication/codec.h"
-#include "replication/divergent_writes.h"
+/*
+ * Owns the parts of a twin, and takes each input to its part. Input only records. One step then
+ * asks each part for an event, passes it to role_step, and carries out the actions.
+ */
+#include "ha/alarms.h"
+#include "ha/election.h"
+#include "ha/handover.h"
+#include "ha/relay.h"
+#include "ha/sm_info.h"
+#include "ha/status.h"
 #include "sm/base/log.h"
 
-#include <string.h>
-
+LOG_EVENT(resigned, LEVEL_INFO, 60);
+LOG_EVENT(stepped_down, LEVEL_WARNING, 60);
 LOG_EVENT(mad_malformed, LEVEL_WARNING, 2);
 LOG_EVENT(frame_malformed, LEVEL_WARNING, 2);
 LOG_EVENT(feigning, LEVEL_INFO, 60);
-
-#define GREETING_PATIENCE_US (2 * US_PER_S)
 
 enum {
 	TICKS_PER_DEAD_TIME = 10,
@@ -19,57 +22,138 @@ enum {
 	DEAD_TIMES_BEFORE_REDIAL = 10,
 };
 
-enum sm_state twin_role(const struct twin *twin)
+struct twin {
+	struct ha ha;
+	struct twin_setup setup;
+	struct role role;
+	struct peer *peer;
+	struct local_port_monitor *monitor;
+	struct lease *lease;
+	struct merge *merge;
+	struct election *election;
+	struct handover *handover;
+	struct relay *relay;
+	struct master *master; /* NULL unless role_is_master */
+
+	struct timer tick, step;
+	struct role_event requested; /* by a Set(SMInfo), for the next step */
+	uint64_t fault_ends_us;	     /* zero unless a drill has injected one */
+	uint64_t stale_arrival;	     /* MADs from before this one lay waiting through a stall */
+	struct takeover last_takeover;
+	struct alarm_times alarm_times;
+	GString *not_ready;
+};
+
+static struct heartbeat compose_heartbeat(const struct twin *twin)
 {
-	if (twin->reign)
-		return SM_MASTER;
-	if (twin->election.is_disabled)
-		return SM_NOT_ACTIVE;
-	return twin->election.master_guid || handover_is_leaving(twin) ? SM_STANDBY
-								       : SM_DISCOVERING;
+	const struct role *role = &twin->role;
+	const struct leader *leader = master_leader(twin->master);
+	struct heartbeat heartbeat = {
+		.state = role_sm_state(role),
+		.port_up = local_port_is_up(twin->ha.port),
+		.master_guid = twin->master ? twin->ha.own_guid : role->master_guid,
+		.term = twin_state(twin)->subnet.term,
+		.position = leader ? leader_position(leader) : replica_position(twin->ha.replica),
+		.terms_ended = role->terms_ended,
+		.intent = handover_intent(twin->handover),
+	};
+
+	if (role->is_stopping)
+		heartbeat.shutdown = role->state == ROLE_STOPPED ? SHUTDOWN_DONE : SHUTDOWN_BEGUN;
+	if (twin->master) {
+		heartbeat.master = master_report(twin->master);
+	} else {
+		heartbeat.last_term = role->last_term;
+		heartbeat.standby = election_report(twin->election);
+	}
+	return heartbeat;
 }
 
-uint64_t twin_other_guid(const struct twin *twin)
+static const char *why_unfit(const struct twin *twin)
 {
-	const struct subnet_record *subnet = &twin_state(twin)->subnet;
+	struct heartbeat own = compose_heartbeat(twin);
 
-	if (twin->peer->guid || !twin->config->ha_peer)
-		return twin->peer->guid;
-	return subnet->master_guid == twin->guid ? subnet->standby_guid : subnet->master_guid;
+	return status_why_unfit(&twin->ha, &own);
 }
 
-bool twin_trusts(const struct twin *twin, const struct sm_info *info)
+/* The one way in which the role changes. Returns whether there was an event. */
+static bool apply(struct twin *twin, struct role_event event)
 {
-	return info->guid == twin_other_guid(twin) || !twin->config->sm_key ||
-	       info->sm_key == twin->config->sm_key;
+	const struct ha *ha = &twin->ha;
+	struct sm_info before = sm_info_of(ha);
+	bool was_planned = role_is_handing_over(&twin->role) || twin->role.is_stopping;
+	unsigned actions = role_step(&twin->role, &event, ha_now_us(ha));
+
+	if (actions & DO_SEND_HANDOVER)
+		sm_table_control(ha->sms, event.guid, SM_CONTROL_HANDOVER, &before);
+	if (actions & DO_END_TERM) {
+		log_emit(ha->runtime, was_planned ? &resigned : &stepped_down,
+			 "we are master no longer, because %s", event.why);
+		g_clear_pointer(&twin->master, master_free);
+	}
+	if (actions & DO_RESTART_SEARCH)
+		election_restart_search(twin->election);
+	if (actions & DO_STAND_BY)
+		election_stand_by(twin->election);
+	if (actions & DO_BEGIN_TERM) {
+		twin->master = master_new(ha, twin->lease, twin->merge, event.guid);
+		twin->last_takeover = master_takeover(twin->master);
+	}
+	if (actions & DO_DRAIN)
+		handover_drain(twin->handover);
+	return event.type;
 }
 
-bool twin_may_be(const struct twin *twin, const struct manager *manager)
+static void decide(struct twin *twin, bool is_tick)
 {
-	return manager->guid == twin_other_guid(twin) ||
-	       (twin->config->ha_peer && !peer_is_heard(twin->peer) &&
-		twin_now_us(twin) < manager->listed_us + GREETING_PATIENCE_US);
+	const struct ha *ha = &twin->ha;
+
+	if (ha->port->is_recovering)
+		return;
+	apply(twin, twin->requested);
+	twin->requested = NO_EVENT;
+	if (twin->master)
+		apply(twin, master_step(twin->master, !why_unfit(twin)));
+	apply(twin, handover_step(twin->handover, twin->master, why_unfit(twin)));
+	merge_step(twin->merge);
+	while (apply(twin, election_step(twin->election)))
+		continue;
+
+	struct heartbeat own = compose_heartbeat(twin);
+
+	/* Until the port has been tried, we would seem unfit and wave the other twin ahead. */
+	if (peer_is_greeted(twin->peer) && (ha->port->read_us || ha->port->failures)) {
+		own.lease_us = lease_grant(twin->lease, master_leader(twin->master));
+		peer_send_heartbeat(twin->peer, own, is_tick);
+	}
+	relay_step(twin->relay, twin->master, is_tick);
+	alarms_update(ha, &twin->alarm_times, twin->master, &own);
+	if (twin->master)
+		sm_resume(twin_sm(twin));
 }
 
-static void read_own_port(struct twin *twin)
+static void poll_own_port(struct twin *twin)
 {
-	const struct state *state = twin_state(twin);
-	uint64_t m_key = m_key_to_try(twin->config, state, state_port_by_guid(state, twin->guid),
-				      twin->guard->failures);
+	const struct ha *ha = &twin->ha;
+	const struct port *own = state_port_by_guid(ha_state(ha), ha->own_guid);
 
-	guard_read_port(twin->guard, m_key);
+	local_port_poll(twin->monitor,
+			m_key_to_try(ha->config, ha_state(ha), own, ha->port->failures));
 }
 
 static void lose_stream(struct twin *twin)
 {
-	replica_unfollow(twin->replica);
-	if (reign_leader(twin))
-		leader_lose_follower(reign_leader(twin));
-	twin_step_within(twin, 0);
+	replica_unfollow(twin->ha.replica);
+	merge_lose_stream(twin->merge);
+	if (master_leader(twin->master))
+		leader_lose_follower(master_leader(twin->master));
+	ha_step_within(&twin->ha, 0);
 }
 
 static void drop_stream(struct twin *twin)
 {
+	if (!twin->ha.config->ha_peer)
+		return;
 	peer_drop(twin->peer);
 	lose_stream(twin);
 }
@@ -77,122 +161,132 @@ static void drop_stream(struct twin *twin)
 /* Every input passes here first. Returns whether we are there to take it. */
 static bool wake(struct twin *twin)
 {
-	if (twin->injected_fault && twin_now_us(twin) < twin->fault_ends_us)
-		return false;
-	/* Frames have been missed. */
-	if (twin->injected_fault && twin->config->ha_peer)
-		drop_stream(twin);
-	twin->injected_fault = INJECT_NOTHING;
-
-	uint64_t stalled_us = guard_wake(twin->guard);
-
-	if (stalled_us) {
-		relay_discard(twin);
-		if (twin->reign)
-			reign_note_stall(twin, stalled_us);
-		read_own_port(twin);
+	if (twin->fault_ends_us) {
+		if (ha_now_us(&twin->ha) < twin->fault_ends_us)
+			return false;
+		twin->fault_ends_us = 0;
+		drop_stream(twin); /* frames have been missed */
+	}
+	if (local_port_check_stall(twin->monitor)) {
+		twin->requested = NO_EVENT;
+		relay_discard(twin->relay);
+		if (twin->master)
+			master_note_stall(twin->master);
+		poll_own_port(twin);
 	}
 	return true;
 }
 
-static void decide(struct twin *twin, bool is_tick)
+static void on_step(void *twin)
 {
-	if (twin->guard->is_recovering)
-		return;
-	if (twin->reign)
-		reign_step(twin);
-	if (twin->reign)
-		rivals_step(twin);
-	handover_step(twin);
-	if (!twin->reign)
-		election_step(twin);
-	heartbeat_send(twin, is_tick);
-	relay_release(twin);
-	alarms_update(twin);
-	if (twin->reign)
-		sm_resume(twin_sm(twin));
-}
-
-static void on_step(void *context)
-{
-	if (wake(context))
-		decide(context, false);
-}
-
-void twin_step_within(struct twin *twin, uint64_t delay_us)
-{
-	timer_start_within(&twin->step, delay_us);
+	if (wake(twin))
+		decide(twin, false);
 }
 
 static void step_soon(void *context)
 {
-	twin_step_within(context, 0);
+	ha_step_within(&((struct twin *)context)->ha, 0);
 }
 
 static void on_tick(void *context)
 {
 	struct twin *twin = context;
+	const struct ha *ha = &twin->ha;
 	const struct peer *peer = twin->peer;
-	uint64_t dead_us = twin_dead_us(twin);
+	uint64_t dead_us = ha_dead_us(ha);
 
-	if (peer->dead_after_ms >= TICKS_PER_DEAD_TIME)
-		dead_us = MIN(dead_us, peer->dead_after_ms * US_PER_MS);
+	if (peer_identity(peer)->dead_after_ms >= TICKS_PER_DEAD_TIME)
+		dead_us = MIN(dead_us, peer_identity(peer)->dead_after_ms * US_PER_MS);
 	timer_start(&twin->tick, dead_us / TICKS_PER_DEAD_TIME);
 	if (!wake(twin))
 		return;
-	if (peer->is_open &&
-	    twin_now_us(twin) > MAX(MAX(peer->heard_us, peer->opened_us), twin->guard->resumed_us) +
-					DEAD_TIMES_BEFORE_REDIAL * twin_dead_us(twin))
+
+	uint64_t alive_us =
+		MAX(MAX(peer_heard_us(peer), peer_opened_us(peer)), ha->port->resumed_us);
+
+	if (peer_is_connected(peer) &&
+	    ha_now_us(ha) > alive_us + DEAD_TIMES_BEFORE_REDIAL * ha_dead_us(ha))
 		drop_stream(twin);
-	twin->relay.sent_this_tick = 0;
-	read_own_port(twin);
+	poll_own_port(twin);
 	decide(twin, true);
 }
 
 struct twin *twin_new(const struct twin_setup *setup)
 {
-	struct twin *twin = g_new(struct twin, 1);
+	struct twin *twin = g_new0(struct twin, 1);
 	struct runtime *runtime = setup->runtime;
+	const struct config *config = setup->config;
 
-	*twin = (struct twin){ runtime, setup->config, *setup, setup->port_guid,
-			       .started_us = runtime_now_us(runtime) };
-	twin->replica = replica_new(runtime, &twin->setup.link, &setup->disk, setup->stored);
-	twin->peer = peer_new(runtime, setup->config, &setup->link, twin->guid);
-	twin->guard = guard_new(runtime, setup->config, step_soon, twin);
-	twin->roll = roll_new(runtime, setup->config, twin->guid, step_soon, twin);
+	twin->setup = *setup;
+	twin->role = (struct role){ ROLE_DISCOVERING, .cause = TAKEOVER_ELECTION };
+	twin->peer = peer_new(runtime, config, &setup->link, setup->port_guid);
+	twin->monitor = local_port_monitor_new(runtime, config, step_soon, twin);
+	twin->ha = (struct ha){
+		runtime,
+		config,
+		setup->port_guid,
+		&twin->setup.link,
+		&twin->role,
+		twin->peer,
+		local_port_of(twin->monitor),
+		replica_new(runtime, &twin->setup.link, &setup->disk, setup->stored),
+		sm_table_new(runtime, config, setup->port_guid, step_soon, twin),
+		&twin->step,
+	};
+	twin->lease = lease_new(&twin->ha);
+	twin->merge = merge_new(&twin->ha);
+	twin->election = election_new(&twin->ha, twin->lease);
+	twin->handover = handover_new(&twin->ha, twin->lease);
+	twin->relay = relay_new(&twin->ha);
+	twin->alarm_times.started_us = runtime_now_us(runtime);
+	twin->not_ready = g_string_new(NULL);
 	timer_init(&twin->tick, runtime, on_tick, twin);
 	timer_init(&twin->step, runtime, on_step, twin);
 	timer_start(&twin->tick, 0);
-	lease_inherit(twin);
-	election_look_for_master(twin, TAKEOVER_ELECTION);
 	return twin;
 }
 
 void twin_free(struct twin *twin)
 {
-	if (twin->reign)
-		reign_end(twin, false, NULL);
-	g_clear_pointer(&twin->divergent_writes, divergent_writes_free);
-	search_end(twin);
-	handover_clear(twin);
-	relay_discard(twin);
+	g_clear_pointer(&twin->master, master_free);
 	timer_stop(&twin->tick);
 	timer_stop(&twin->step);
-	roll_free(twin->roll);
-	guard_free(twin->guard);
+	g_string_free(twin->not_ready, TRUE);
+	relay_free(twin->relay);
+	handover_free(twin->handover);
+	election_free(twin->election);
+	merge_free(twin->merge);
+	lease_free(twin->lease);
+	sm_table_free(twin->ha.sms);
+	replica_free(twin->ha.replica);
+	local_port_monitor_free(twin->monitor);
 	peer_free(twin->peer);
-	replica_free(twin->replica);
 	g_free(twin);
 }
 
 static void receive_response(struct twin *twin, const struct smp *smp, bool timed_out)
 {
-	if (guard_receive(twin->guard, smp, timed_out) || twin->guard->is_recovering)
+	if (local_port_receive(twin->monitor, smp, timed_out) || twin->ha.port->is_recovering)
 		return;
-	if (twin->reign && sm_receive_response(twin_sm(twin), smp, timed_out))
+	if (twin->master && sm_receive_response(twin_sm(twin), smp, timed_out))
 		return;
-	if (!roll_receive(twin->roll, smp, timed_out) && twin->election.scout)
-		scout_receive(twin->election.scout, smp, timed_out);
+	if (!sm_table_receive(twin->ha.sms, smp, timed_out))
+		election_receive(twin->election, smp, timed_out);
+}
+
+static void receive_request(struct twin *twin, const struct smp *smp,
+			    const struct mad_address *from)
+{
+	struct sm_info_request asked = sm_info_answer(&twin->ha, smp, from);
+
+	if (asked.event.type)
+		twin->requested = asked.event;
+	if (asked.handover_from)
+		master_note_handover(twin->master, asked.handover_from);
+	if (!asked.is_poll)
+		step_soon(twin);
+	else if (twin->master)
+		master_note_poll(twin->master);
 }
 
 static void receive_smp(struct twin *twin, const struct mad_packet *packet)
@@ -207,11 +301,11 @@ static void receive_smp(struct twin *twin, const struct mad_packet *packet)
 	}
 	if (packet->timed_out || smp.header.method & METHOD_RESPONSE)
 		receive_response(twin, &smp, packet->timed_out);
-	else if (twin->guard->is_recovering)
+	else if (twin->ha.port->is_recovering)
 		return;
 	else if (smp.header.method == METHOD_GET || smp.header.method == METHOD_SET)
-		sm_info_answer(twin, &smp, &packet->address);
-	else if (smp.header.method == METHOD_TRAP && twin->reign)
+		receive_request(twin, &smp, &packet->address);
+	else if (smp.header.method == METHOD_TRAP && twin->master)
 		sm_receive_trap(twin_sm(twin), &smp, &packet->address);
 }
 
@@ -221,18 +315,21 @@ void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 
 	if (!wake(twin))
 		return;
-	if (twin->guard->is_recovering)
+
+	bool is_recovering = twin->ha.port->is_recovering;
+
+	if (is_recovering)
 		twin->stale_arrival = MAX(twin->stale_arrival, packet->arrival);
 	if (class_is_smp(mgmt_class) && (packet->timed_out || packet->length >= MAD_SIZE)) {
 		receive_smp(twin, packet);
 	} else if (mgmt_class == CLASS_SA) {
-		if (!twin->guard->is_recovering && packet->arrival >= twin->stale_arrival)
-			relay_take(twin, packet);
+		if (!is_recovering && packet->arrival >= twin->stale_arrival)
+			relay_take(twin->relay, twin->master, packet);
 	} else if (mgmt_class == CLASS_PERFORMANCE) {
-		if (twin->reign && !twin->guard->is_recovering)
+		if (twin->master && !is_recovering)
 			sm_receive_performance(twin_sm(twin), packet);
 	} else {
-		log_emit(twin->runtime, &mad_malformed,
+		log_emit(twin->ha.runtime, &mad_malformed,
 			 "dropped a MAD of class 0x%02x and %zu bytes from LID %u", mgmt_class,
 			 packet->length, packet->address.lid);
 	}
@@ -254,33 +351,30 @@ void twin_link_closed(struct twin *twin)
 	lose_stream(twin);
 }
 
-static void adopt(void *context, const struct change *change)
-{
-	sm_adopt(context, change);
-}
-
 static bool receive_heartbeat(struct twin *twin, const Pb__Heartbeat *heartbeat)
 {
+	struct leader *leader = master_leader(twin->master);
+
 	if (!peer_receive_heartbeat(twin->peer, heartbeat))
 		return false;
-	/* Not left to the step: by then it may have yielded and asked to follow. */
-	if (heartbeat->role == SM_MASTER && reign_leader(twin))
-		leader_lose_follower(reign_leader(twin));
-	heartbeat_take_lease(twin);
-	twin_step_within(twin, 0);
+	/* A master follows nobody. If it yields, its Follow comes after this on the stream. */
+	if (leader && peer_heartbeat(twin->peer)->state == SM_MASTER)
+		leader_lose_follower(leader);
+	lease_receive(twin->lease, leader);
+	step_soon(twin);
 	return true;
 }
 
 /* Returns whether the frame made sense. One for another role has crossed a change of ours. */
 static bool dispatch(struct twin *twin, const Pb__Frame *frame)
 {
-	struct leader *leader = reign_leader(twin);
+	struct leader *leader = master_leader(twin->master);
+	struct replica *replica = twin->ha.replica;
 
 	if (frame->body_case == PB__FRAME__BODY_HEARTBEAT)
 		return receive_heartbeat(twin, frame->heartbeat);
-	if (frame->body_case == PB__FRAME__BODY_DIVERGENT_WRITES && twin->reign)
-		return codec_decode(frame->divergent_writes.data, frame->divergent_writes.len,
-				    &(struct change_sink){ adopt, twin_sm(twin) }) >= 0;
+	if (frame->body_case == PB__FRAME__BODY_DIVERGENT_WRITES && twin->master)
+		return master_receive_divergent_writes(twin->master, frame->divergent_writes);
 	if (frame->body_case == PB__FRAME__BODY_NOTE && twin->setup.peer_said.take)
 		twin->setup.peer_said.take(twin->setup.peer_said.context, frame->note.data,
 					   frame->note.len);
@@ -289,19 +383,19 @@ static bool dispatch(struct twin *twin, const Pb__Frame *frame)
 	else if (frame->body_case == PB__FRAME__BODY_ACK && leader)
 		leader_receive_ack(leader, frame->ack);
 	else if (frame->body_case == PB__FRAME__BODY_RELAY)
-		relay_receive(twin, frame->relay);
+		relay_receive(twin->relay, twin->master, frame->relay);
 	else if (frame->body_case == PB__FRAME__BODY_BEGIN)
-		replica_receive_begin(twin->replica, frame->begin);
+		replica_receive_begin(replica, frame->begin);
 	else if (frame->body_case == PB__FRAME__BODY_BATCH)
-		replica_receive_batch(twin->replica, frame->batch);
+		replica_receive_batch(replica, frame->batch);
 	else if (frame->body_case == PB__FRAME__BODY_DIGEST)
-		replica_receive_digest(twin->replica, frame->digest);
+		replica_receive_digest(replica, frame->digest);
 	return true;
 }
 
 void twin_receive_frame(struct twin *twin, const uint8_t *bytes, size_t size)
 {
-	if (!wake(twin) || !twin->peer->is_open)
+	if (!wake(twin) || !peer_is_connected(twin->peer))
 		return;
 
 	Pb__Frame *frame = pb__frame__unpack(NULL, size, bytes);
@@ -309,9 +403,9 @@ void twin_receive_frame(struct twin *twin, const uint8_t *bytes, size_t size)
 	/* A peer that we cannot work with is left to fall silent, so that it redials slowly. */
 	if (frame && frame->body_case == PB__FRAME__BODY_HELLO) {
 		peer_receive_hello(twin->peer, frame->hello);
-		twin_step_within(twin, 0);
-	} else if (!frame || (twin->peer->is_greeted && !dispatch(twin, frame))) {
-		log_emit(twin->runtime, &frame_malformed,
+		step_soon(twin);
+	} else if (!frame || (peer_is_greeted(twin->peer) && !dispatch(twin, frame))) {
+		log_emit(twin->ha.runtime, &frame_malformed,
 			 "the peer sent %zu bytes that make no sense; starting a new stream", size);
 		drop_stream(twin);
 	}
@@ -322,39 +416,71 @@ void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size)
 {
 	ProtobufCBinaryData note = { size, (uint8_t *)bytes };
 
-	if (twin->peer->is_greeted && !twin->injected_fault)
-		FRAME_SEND(&twin->setup.link, NOTE, note, note);
+	if (peer_is_greeted(twin->peer) && !twin->fault_ends_us)
+		FRAME_SEND(twin->ha.link, NOTE, note, note);
 }
 
 void twin_config_changed(struct twin *twin)
 {
 	peer_config_changed(twin->peer);
-	if (twin->reign)
+	if (twin->master)
 		sm_config_changed(twin_sm(twin));
-	twin_step_within(twin, 0);
+	step_soon(twin);
 }
 
-void twin_inject_fault(struct twin *twin, enum injected_fault injected_fault, uint64_t duration_us)
+void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
+		    void *context)
 {
-	log_emit(twin->runtime, &feigning, "drill: acting as if %s for %" PRIu64 " ms",
-		 injected_fault == INJECT_CRASH ? "crashed" : "hung", duration_us / US_PER_MS);
-	twin->injected_fault = injected_fault;
-	twin->fault_ends_us = twin_now_us(twin) + duration_us;
-	if (injected_fault != INJECT_CRASH)
-		return;
-	if (twin->reign)
-		reign_end(twin, false, "a drill has us play dead");
-	replica_set_position(twin->replica, (struct position){ 0 });
-	if (twin->config->ha_peer)
+	apply(twin, handover_request(twin->handover, why_unfit(twin), done, context));
+}
+
+void twin_stop(struct twin *twin)
+{
+	apply(twin, (struct role_event){ .type = EVENT_STOP_REQUESTED });
+	step_soon(twin);
+}
+
+bool twin_has_stopped(const struct twin *twin)
+{
+	return twin->role.state == ROLE_STOPPED;
+}
+
+void twin_inject_fault(struct twin *twin, enum injected_fault fault, uint64_t duration_us)
+{
+	log_emit(twin->ha.runtime, &feigning, "drill: acting as if %s for %" PRIu64 " ms",
+		 fault == INJECT_CRASH ? "crashed" : "hung", duration_us / US_PER_MS);
+	twin->fault_ends_us = ha_now_us(&twin->ha) + duration_us;
+	if (fault == INJECT_CRASH) {
+		apply(twin,
+		      (struct role_event){ EVENT_DEPOSED, .why = "a drill has us play dead" });
+		replica_set_position(twin->ha.replica, (struct position){ 0 });
 		drop_stream(twin);
+	} else if (twin->master) {
+		master_note_stall(twin->master);
+	}
 }
 
 bool twin_flush_disk(struct twin *twin)
 {
-	return replica_flush_disk(twin->replica);
+	return replica_flush_disk(twin->ha.replica);
 }
 
 const struct state *twin_state(const struct twin *twin)
 {
-	return replica_state(twin->replica);
+	return ha_state(&twin->ha);
+}
+
+struct sm *twin_sm(const struct twin *twin)
+{
+	return twin->master ? master_sm(twin->master) : NULL;
+}
+
+void twin_get_status(struct twin *twin, struct twin_status *status)
+{
+	struct heartbeat own = compose_heartbeat(twin);
+
+	*status = status_of(&twin->ha, &own, master_leader(twin->master), twin->not_ready);
+	status->last_takeover = twin->last_takeover;
+	if (twin->fault_ends_us)
+		status->not_ready = "a drill is under way";
 }

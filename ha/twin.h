@@ -98,11 +98,12 @@ struct takeover {
 
 struct twin_status {
 	struct head_status self, peer;
-	bool is_paired;	      /* ha_peer is set */
-	bool peer_is_heard;   /* otherwise `peer` is what it last said */
-	uint64_t master_guid; /* a twin's, another SM's, or zero */
-	uint64_t lag_changes; /* that the standby has yet to acknowledge */
-	bool hosts_moved;     /* every port knows where the master is */
+	bool is_paired;		/* ha_peer is set */
+	bool peer_is_heard;	/* otherwise `peer` is what it last said */
+	unsigned feature_level; /* that both have: see ha/peer.h */
+	uint64_t master_guid;	/* a twin's, another SM's, or zero */
+	uint64_t lag_changes;	/* that the standby has yet to acknowledge */
+	bool hosts_moved;	/* every port knows where the master is */
 	/* Texts are printable, and good until the next call into the core. */
 	const char *config_difference; /* NULL if the twins agree, or cannot compare */
 	const char *not_ready; /* NULL exactly when the standby could take over quietly now */

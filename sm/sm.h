@@ -1,17 +1,33 @@
 /*
- * A master: the subnet manager and administrator. It is made when mastership is won and freed when
- * that is lost, so nothing of one term survives into the next but the state.
+ * The subnet manager and administrator of one term as master. Nothing of it survives the term but
+ * the state. It reports what it sees, and draws no conclusion about another SM.
  */
 #pragma once
 
-#include "sm/sweep/takeover.h"
+#include "sm/sweep/sweep.h"
+
+/* A reading comes before the state takes it, so `port` still has the one before. */
+struct observation {
+	enum {
+		OBSERVED_PORT_INFO,
+		OBSERVED_LFT_BLOCK,    /* of the switch that `port` is on */
+		OBSERVED_LINK_ADDED,   /* `port` is the end that was known first */
+		OBSERVED_LINK_DOWN,    /* now, or since the port was last read */
+		OBSERVED_LOCAL_CHANGE, /* trap 144, which may mean that IsSM has changed */
+		OBSERVED_TOPOLOGY, /* discovery is idle, and nothing new in it has been written to
+				    */
+	} type;
+	const struct port *port;
+	const struct port_info *info;
+	unsigned block;
+	const uint8_t *routes; /* the block's LFT_BLOCK_SIZE egress ports */
+};
 
 struct sm_events {
 	void *context;
-	/* The topology has been read, and nothing has been written to what is new in it. */
-	void (*discovered)(void *context);
-	/* A port says that something about it has changed: perhaps the SM on it. */
-	void (*port_changed)(void *context, uint64_t guid);
+	void (*observed)(void *context, const struct observation *observation);
+	/* The port writer has become idle, or a sweep has finished. */
+	void (*progressed)(void *context);
 };
 
 /* The pointers are borrowed. */
@@ -20,14 +36,16 @@ struct sm_setup {
 	const struct config *config;
 	struct state *state;
 	uint64_t own_guid;
-	const GArray *managers; /* struct sm_info: every SM known, ourselves included */
-	struct ha_ops pair;
+	const GArray *sm_infos; /* struct sm_info: every SM known, ourselves included */
+	struct ha_ops ha;
 	struct sm_events events;
-	struct inheritance inheritance;
 };
 
+/* It waits to be asked for its first sweep. */
 struct sm *sm_new(const struct sm_setup *setup);
 void sm_free(struct sm *sm);
+/* Answers SA requests from the state as it is. Otherwise that begins with the first routes. */
+void sm_start_sa(struct sm *sm);
 
 /* A response or a timeout. Returns whether it was ours. */
 bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out);
@@ -35,36 +53,22 @@ void sm_receive_trap(struct sm *sm, const struct smp *trap, const struct mad_add
 void sm_receive_performance(struct sm *sm, const struct mad_packet *packet);
 void sm_receive_sa(struct sm *sm, const struct mad_packet *packet);
 
-/* The pair's answers may have changed. */
+/* What struct ha_ops answers may have changed. */
 void sm_resume(struct sm *sm);
 void sm_config_changed(struct sm *sm);
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason);
-/* What another master wrote raised no trap, and some of it may still be on its way. */
-void sm_audit_after_rival(struct sm *sm, const char *reason);
-void sm_reregister_all(struct sm *sm, const char *reason);
-void sm_set_standby(struct sm *sm, uint64_t guid);
-
-/* A request from this LID reached the standby, so its sender has not moved. */
-void sm_note_unmoved(struct sm *sm, uint16_t lid);
-/* See adoption.h. */
-void sm_adopt(struct sm *sm, const struct change *change);
-/* See takeover_lease_ended. */
-void sm_lease_ended(struct sm *sm);
-/* After a stall another master may have had them. */
+/* No sweep begins while they are held. */
+void sm_hold_sweeps(struct sm *sm, bool held);
+/* Has the next sweep send the port ClientReregister. */
+void sm_reregister(struct sm *sm, const struct endport *endport);
+/* Drops the SA's queued queries and held replies. Their clients retry. */
 void sm_discard_unanswered(struct sm *sm);
 
-/* See home_switch.h. */
-void sm_check_home_switch(struct sm *sm);
-bool sm_home_switch_names_another(const struct sm *sm);
-bool sm_home_switch_is_ours_since(const struct sm *sm, uint64_t since_us);
-
-/* The LID under which our own port names itself master, or zero until it has been seen to. */
-uint16_t sm_claimed_lid(const struct sm *sm);
-bool sm_is_warm(const struct sm *sm);
-bool sm_has_moved_hosts(const struct sm *sm);
 /* No request is unanswered and no Set is on its way. */
 bool sm_is_drained(const struct sm *sm);
 struct sweep_stats sm_sweep_stats(const struct sm *sm);
-struct health *sm_health(struct sm *sm);
-/* For directed routes from our own port. */
-struct subnet *sm_subnet(struct sm *sm);
+
+struct subnet *sm_subnet(const struct sm *sm);
+struct discovery *sm_discovery(const struct sm *sm);
+struct port_writer *sm_port_writer(const struct sm *sm);
+struct health *sm_health(const struct sm *sm);

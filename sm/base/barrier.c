@@ -1,8 +1,9 @@
 #include "sm/base/barrier.h"
 
-static bool may_pass(const struct commit_barrier *barrier, uint64_t serial)
+static bool may_pass(struct commit_barrier *barrier, uint64_t serial)
 {
-	return barrier_is_committed(barrier, serial) && barrier_may_send(barrier, SEND_REPLY);
+	return barrier->ha.try_commit(barrier->ha.context, serial) &&
+	       barrier_may_send(barrier, SEND_REPLY);
 }
 
 void barrier_wait(struct commit_barrier *barrier, struct commit_wait *wait, uint64_t serial,

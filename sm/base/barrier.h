@@ -1,4 +1,4 @@
-/* All that the SM knows of the pair: three questions, and a queue for those who must wait. */
+/* What the SM asks of whoever replicates it, and a queue for those who wait for a commit. */
 #pragma once
 
 #include "sm/base/util.h"
@@ -10,17 +10,17 @@ enum send_kind {
 
 enum id_parity {
 	IDS_DENSE, /* the lowest free id */
-	IDS_EVEN,  /* the twin may be ruling another part of the fabric, and takes the others */
+	IDS_EVEN,  /* the master of another part of the fabric takes the others */
 	IDS_ODD,
 };
 
 struct ha_ops {
 	void *context;
-	/* May I send? Reads the clock, so ask just before each send. */
+	/* Reads the clock, so ask just before each send. */
 	bool (*may_send)(void *context, enum send_kind kind);
-	/* Is this change committed? Changes are numbered by the state's serial. */
-	bool (*is_committed)(void *context, uint64_t serial);
-	/* Which LIDs, MLIDs and alias GUIDs may I take? */
+	/* Commits the changes up to the state's `serial`. Returns false if that takes a while. */
+	bool (*try_commit)(void *context, uint64_t serial);
+	/* Which LIDs, MLIDs and alias GUIDs to give out. */
 	enum id_parity (*id_parity)(void *context);
 };
 
@@ -33,23 +33,18 @@ struct commit_wait {
 };
 
 struct commit_barrier {
-	struct ha_ops pair;
+	struct ha_ops ha;
 	GQueue waits; /* in order of serial */
 };
 
 static inline bool barrier_may_send(const struct commit_barrier *barrier, enum send_kind kind)
 {
-	return barrier->pair.may_send(barrier->pair.context, kind);
-}
-
-static inline bool barrier_is_committed(const struct commit_barrier *barrier, uint64_t serial)
-{
-	return barrier->pair.is_committed(barrier->pair.context, serial);
+	return barrier->ha.may_send(barrier->ha.context, kind);
 }
 
 static inline enum id_parity barrier_id_parity(const struct commit_barrier *barrier)
 {
-	return barrier->pair.id_parity(barrier->pair.context);
+	return barrier->ha.id_parity(barrier->ha.context);
 }
 
 static inline bool id_has_parity(uint64_t id, enum id_parity parity)
@@ -65,5 +60,5 @@ void barrier_wait(struct commit_barrier *barrier, struct commit_wait *wait, uint
 		  void (*committed)(void *context), void *context);
 /* Does nothing to a wait that is over, or zeroed. */
 void barrier_cancel(struct commit_barrier *barrier, struct commit_wait *wait);
-/* Asks the questions again. */
+/* Tries the waiting commits again. */
 void barrier_release(struct commit_barrier *barrier);

@@ -137,17 +137,3 @@ void registry_forget_port(struct state *state, const struct endport *endport)
 		state_remove_pkey(state, record);
 	state_remove_endport(state, &endport->record);
 }
-
-void registry_owe_reregister(struct state *state, const struct endport *endport)
-{
-	struct endport_record record = endport->record;
-
-	record.needs_reregister = true;
-	state_put_endport(state, &record);
-}
-
-void registry_owe_all_reregister(struct state *state)
-{
-	EACH_ENDPORT(endport, state)
-		registry_owe_reregister(state, endport);
-}

@@ -29,6 +29,3 @@ void registry_drop_port(struct state *state, const struct endport *endport);
 void registry_drop_unrenewed(struct state *state, const struct endport *endport);
 /* Drops everything, the endport too. */
 void registry_forget_port(struct state *state, const struct endport *endport);
-/* Notes that a port may hold registrations that we do not. */
-void registry_owe_reregister(struct state *state, const struct endport *endport);
-void registry_owe_all_reregister(struct state *state);

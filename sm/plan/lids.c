@@ -4,6 +4,7 @@
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
+#include "sm/model/reregistration.h"
 
 LOG_EVENT(lid_changed, LEVEL_WARNING, 30);
 LOG_EVENT(lids_imported, LEVEL_INFO, 2);
@@ -112,8 +113,7 @@ static void evict(struct lid_round *round, const struct endport *holder)
 
 static void take(struct lid_round *round, const struct port *port, unsigned lid)
 {
-	/* Whatever a newcomer has registered, it was not with us. */
-	struct endport_record record = { .guid = port->guid, .needs_reregister = true };
+	struct endport_record record = reregistration_new_endport(port->guid);
 
 	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
 		const struct endport *holder = state_lid_holder(round->state, lid + i);

@@ -28,9 +28,9 @@ static void on_written(struct port_task *task, const struct port *port)
 	if (port->endport) {
 		struct endport_record record = port->endport->record;
 
-		encode_block(port->endport, task->cursor, wanted);
-		if (!memcmp(wanted, task->memory, sizeof wanted))
-			record.pending_guid_blocks &= ~(UINT32_C(1) << task->cursor);
+		encode_block(port->endport, task->block, wanted);
+		if (!memcmp(wanted, task->table, sizeof wanted))
+			record.pending_guid_blocks &= ~(UINT32_C(1) << task->block);
 		state_put_endport(subnet_state(subnet), &record);
 	}
 	guids_begin(task, port);
@@ -40,8 +40,8 @@ static void write_block(struct port_task *task, G_GNUC_UNUSED const struct port 
 {
 	port_task_send(task,
 		       (struct smp_request){ .attribute = SMP_GUID_INFO,
-					     .modifier = task->cursor,
-					     .set = task->memory },
+					     .modifier = task->block,
+					     .set = task->table },
 		       on_written);
 }
 
@@ -51,9 +51,9 @@ void guids_begin(struct port_task *task, const struct port *port)
 		port_task_done(task);
 		return;
 	}
-	task->cursor = g_bit_nth_lsf(port->endport->record.pending_guid_blocks, -1);
-	task->memory = g_realloc(task->memory, SMP_DATA_SIZE);
-	encode_block(port->endport, task->cursor, task->memory);
+	task->block = g_bit_nth_lsf(port->endport->record.pending_guid_blocks, -1);
+	task->table = g_realloc(task->table, SMP_DATA_SIZE);
+	encode_block(port->endport, task->block, task->table);
 	port_task_commit(task, write_block);
 }
 
@@ -64,14 +64,14 @@ static void on_checked(struct port_task *task, const struct port *port)
 	if (port->endport && !task->reply->error) {
 		struct endport_record record = port->endport->record;
 
-		encode_block(port->endport, task->cursor, wanted);
+		encode_block(port->endport, task->block, wanted);
 		if (memcmp(wanted, task->reply->data, sizeof wanted) != 0) {
-			record.pending_guid_blocks |= UINT32_C(1) << task->cursor;
+			record.pending_guid_blocks |= UINT32_C(1) << task->block;
 			state_put_endport(subnet_state(task->writer->subnet), &record);
 			port_writer_request(task->writer, port, PORT_OP_GUIDS);
 		}
 	}
-	task->cursor++;
+	task->block++;
 	guid_check_begin(task, port);
 }
 
@@ -84,13 +84,13 @@ void guid_check_begin(struct port_task *task, const struct port *port)
 		EACH_ITEM(const struct alias_record, alias, port->endport->aliases)
 			used |= 1UL << alias->index / GUID_BLOCK_SIZE;
 
-	int block = g_bit_nth_lsf(used, (int)task->cursor - 1);
+	int block = g_bit_nth_lsf(used, (int)task->block - 1);
 
 	if (block < 0) {
 		port_task_done(task);
 		return;
 	}
-	task->cursor = block;
+	task->block = block;
 	port_task_send(task, (struct smp_request){ .attribute = SMP_GUID_INFO, .modifier = block },
 		       on_checked);
 }

@@ -29,6 +29,7 @@ struct table {
 	unsigned next_block, in_flight;
 	bool has_work; /* for the next pass */
 	bool has_failed, was_written;
+	bool has_read_sm_block; /* since it was last written */
 };
 
 struct lft_writer {
@@ -144,7 +145,7 @@ static void end_table(struct table *table)
 {
 	struct lft_writer *writer = table->writer;
 
-	if (table->has_failed)
+	if (table->has_failed && writer->events.failed)
 		writer->events.failed(writer->events.context, table->guid);
 	if (!--writer->busy)
 		timer_start_within(&writer->step, 0);
@@ -177,6 +178,31 @@ static bool may_take_up_table(const struct lft_writer *writer)
 
 static void on_written(void *context, const struct smp_result *result);
 
+static void on_read(void *context, const struct smp_result *result);
+
+/* Another master shows in the route to the SM's LID, so that is read before it is overwritten. */
+static bool must_read_first(const struct table *table, const struct node *node, unsigned block)
+{
+	unsigned sm_lid = subnet_state(table->writer->subnet)->subnet.sm_lid;
+
+	return table->planned && !table->has_read_sm_block && block == sm_lid / LFT_BLOCK_SIZE &&
+	       installed(node, sm_lid) != LFT_NO_ROUTE;
+}
+
+static void send_block(struct table *table, unsigned block, const uint8_t *set)
+{
+	table->writer->budget -= WORK_PER_SEND;
+	table->in_flight++;
+	table->writer->in_flight++;
+	subnet_send(table->writer->subnet,
+		    &(struct smp_request){ .target.port.node_guid = table->guid,
+					   .attribute = SMP_LFT,
+					   .modifier = block,
+					   .set = set,
+					   .done = set ? on_written : on_read,
+					   .context = table });
+}
+
 static void write_more(struct table *table)
 {
 	struct lft_writer *writer = table->writer;
@@ -196,15 +222,14 @@ static void write_more(struct table *table)
 
 		if (!next_content(table, node, block, ports))
 			continue;
-		writer->budget -= WORK_PER_SEND;
-		table->in_flight++;
-		writer->in_flight++;
-		subnet_send(subnet, &(struct smp_request){ .target.port.node_guid = table->guid,
-							   .attribute = SMP_LFT,
-							   .modifier = block,
-							   .set = ports,
-							   .done = on_written,
-							   .context = table });
+		if (must_read_first(table, node, block)) {
+			table->next_block = block;
+			if (!table->in_flight)
+				send_block(table, block, NULL);
+			return;
+		}
+		table->has_read_sm_block = false;
+		send_block(table, block, ports);
 	}
 	if (table->in_flight)
 		return;
@@ -220,29 +245,48 @@ static void write_more(struct table *table)
 		end_table(table);
 }
 
-static void on_written(void *context, const struct smp_result *result)
+static void after_reply(struct table *table)
 {
-	struct table *table = context;
 	struct lft_writer *writer = table->writer;
-	struct subnet *subnet = writer->subnet;
-	struct lft_record record = { .node_guid = table->guid, .block = result->modifier };
 
 	table->in_flight--;
 	writer->in_flight--;
-	if (result->error || !state_node(subnet_state(subnet), table->guid)) {
-		table->has_failed = true;
-	} else {
-		memcpy(record.ports, result->data, sizeof record.ports);
-		writer->made_progress |=
-			state_put_lft(subnet_state(subnet), &record) || writer->is_forcing;
-		table->was_written = true;
-		counter_add(subnet_runtime(subnet), &lft_blocks_written, 1);
-	}
 	writer->budget = WORK_PER_REPLY;
 	if (!table->link.data)
 		write_more(table);
 	if (may_take_up_table(writer) && !timer_is_running(&writer->step))
 		timer_start(&writer->step, 0);
+}
+
+static void on_read(void *context, const struct smp_result *result)
+{
+	struct table *table = context;
+	struct subnet *subnet = table->writer->subnet;
+	const struct node *node = state_node(subnet_state(subnet), table->guid);
+
+	table->has_failed |= result->error || !node;
+	table->has_read_sm_block = true;
+	if (!table->has_failed)
+		subnet_record_lft(subnet, node, result->modifier, result->data);
+	after_reply(table);
+}
+
+static void on_written(void *context, const struct smp_result *result)
+{
+	struct table *table = context;
+	struct lft_writer *writer = table->writer;
+	struct state *state = subnet_state(writer->subnet);
+	struct lft_record record = { .node_guid = table->guid, .block = result->modifier };
+
+	if (result->error || !state_node(state, table->guid)) {
+		table->has_failed = true;
+	} else {
+		memcpy(record.ports, result->data, sizeof record.ports);
+		writer->made_progress |= state_put_lft(state, &record) || writer->is_forcing;
+		table->was_written = true;
+		counter_add(subnet_runtime(writer->subnet), &lft_blocks_written, 1);
+	}
+	after_reply(table);
 }
 
 static void release(struct lft_writer *writer)
@@ -262,6 +306,7 @@ static void begin_pass(struct lft_writer *writer)
 			continue;
 		table->has_work = false;
 		table->next_block = 0;
+		table->has_read_sm_block = false;
 		writer->busy++;
 		wait_for_step(table);
 	}

@@ -6,7 +6,7 @@
 
 struct lft_writer_events {
 	void *context;
-	/* A write to this switch may or may not have landed. */
+	/* Optional: a write to this switch may or may not have landed. */
 	void (*failed)(void *context, uint64_t switch_guid);
 	void (*done)(void *context, bool complete);
 };

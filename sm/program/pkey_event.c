@@ -4,7 +4,6 @@
  * flipped between empty and a key that lets nothing through.
  */
 #include "sm/base/counter.h"
-#include "sm/model/registry.h"
 #include "sm/plan/pkey_slots.h"
 #include "sm/program/port_task.h"
 
@@ -15,7 +14,7 @@ COUNTER(hosts_refreshed, "Hosts made to reread the master's LID by a P_Key event
 static void fall_back_to_reregister(struct port_task *task, const struct port *port)
 {
 	if (port->endport && port->info.capabilities & CAP_CLIENT_REREGISTER) {
-		registry_owe_reregister(subnet_state(task->writer->subnet), port->endport);
+		reregistration_require(subnet_state(task->writer->subnet), port->endport);
 		port_writer_request(task->writer, port, PORT_OP_ACTIVATE);
 	}
 	port_task_done(task);
@@ -23,7 +22,7 @@ static void fall_back_to_reregister(struct port_task *task, const struct port *p
 
 static void on_written(struct port_task *task, const struct port *port)
 {
-	if (task->reply->error || memcmp(task->reply->data, task->memory, SMP_DATA_SIZE) != 0) {
+	if (task->reply->error || memcmp(task->reply->data, task->table, SMP_DATA_SIZE) != 0) {
 		fall_back_to_reregister(task, port);
 		return;
 	}
@@ -48,7 +47,7 @@ static unsigned find_slot(const struct pkey_block *block, unsigned usable, uint1
 static void on_read(struct port_task *task, const struct port *port)
 {
 	uint16_t spare = pkey_spare(subnet_config(task->writer->subnet)->partitions);
-	unsigned usable = port->node->record.info.partition_cap - task->cursor * PKEY_BLOCK_SIZE;
+	unsigned usable = port->node->record.info.partition_cap - task->block * PKEY_BLOCK_SIZE;
 	struct pkey_block block;
 
 	if (task->reply->error) {
@@ -60,27 +59,27 @@ static void on_read(struct port_task *task, const struct port *port)
 	unsigned slot = find_slot(&block, usable, spare);
 
 	if (!slot) {
-		task->cursor++;
+		task->block++;
 		pkey_event_begin(task, port);
 		return;
 	}
 	block.keys[slot] ^= spare;
-	task->memory = g_malloc(SMP_DATA_SIZE);
-	wire_encode(&pkey_block_layout, &block, task->memory);
+	task->table = g_malloc(SMP_DATA_SIZE);
+	wire_encode(&pkey_block_layout, &block, task->table);
 	port_task_send(task,
 		       (struct smp_request){ .attribute = SMP_PKEY_TABLE,
-					     .modifier = task->cursor,
-					     .set = task->memory },
+					     .modifier = task->block,
+					     .set = task->table },
 		       on_written);
 }
 
 void pkey_event_begin(struct port_task *task, const struct port *port)
 {
-	if (task->cursor * PKEY_BLOCK_SIZE >= port->node->record.info.partition_cap)
+	if (task->block * PKEY_BLOCK_SIZE >= port->node->record.info.partition_cap)
 		fall_back_to_reregister(task, port);
 	else
 		port_task_send(task,
 			       (struct smp_request){ .attribute = SMP_PKEY_TABLE,
-						     .modifier = task->cursor },
+						     .modifier = task->block },
 			       on_read);
 }

@@ -32,10 +32,10 @@ static unsigned blocks_of(const struct port *port)
 	return DIV_ROUND_UP(capacity_of(port), PKEY_BLOCK_SIZE);
 }
 
-/* The task's memory holds the table as read, then the table as wanted. */
+/* The task holds the table as read, then the table as wanted. */
 static struct pkey_block *live_table(const struct port_task *task)
 {
-	return task->memory;
+	return task->table;
 }
 
 static struct pkey_block *wanted_table(const struct port_task *task, const struct port *port)
@@ -48,7 +48,7 @@ static struct smp_request block_request(const struct port_task *task, const stru
 	unsigned port_bits = node_is_switch(port->node) ? port->number << 16 : 0;
 
 	return (struct smp_request){ .attribute = SMP_PKEY_TABLE,
-				     .modifier = port_bits | task->cursor };
+				     .modifier = port_bits | task->block };
 }
 
 static void write_next_block(struct port_task *task, const struct port *port);
@@ -64,22 +64,22 @@ static void on_written(struct port_task *task, const struct port *port)
 	}
 	/* Some adapters report success and drop the keys that they have no room for. */
 	wire_decode(&pkey_block_layout, task->reply->data, &stored);
-	if (memcmp(&stored, &wanted_table(task, port)[task->cursor], sizeof stored) != 0)
+	if (memcmp(&stored, &wanted_table(task, port)[task->block], sizeof stored) != 0)
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s did not store all of its P_Keys",
 			 port_name(subnet_config(subnet), port).text);
-	task->cursor++;
+	task->block++;
 	write_next_block(task, port);
 }
 
 static void write_next_block(struct port_task *task, const struct port *port)
 {
-	for (; task->cursor < blocks_of(port); task->cursor++) {
-		const struct pkey_block *wanted = &wanted_table(task, port)[task->cursor];
+	for (; task->block < blocks_of(port); task->block++) {
+		const struct pkey_block *wanted = &wanted_table(task, port)[task->block];
 		struct smp_request request = block_request(task, port);
 		uint8_t data[SMP_DATA_SIZE];
 
-		if (!memcmp(wanted, &live_table(task)[task->cursor], sizeof *wanted))
+		if (!memcmp(wanted, &live_table(task)[task->block], sizeof *wanted))
 			continue;
 		wire_encode(&pkey_block_layout, wanted, data);
 		request.set = data;
@@ -143,7 +143,7 @@ static void arrange(struct port_task *task, const struct port *port)
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s has room for %u P_Keys, so %zu are left out",
 			 port_name(subnet_config(subnet), port).text, capacity_of(port), left_out);
-	task->cursor = 0;
+	task->block = 0;
 	if (port->endport &&
 	    record(subnet_state(subnet), port, wanted_table(task, port), request.spare))
 		port_task_commit(task, write_next_block);
@@ -157,8 +157,8 @@ static void on_read(struct port_task *task, const struct port *port)
 		port_task_fail(task, port, "will not give its P_Key table");
 		return;
 	}
-	wire_decode(&pkey_block_layout, task->reply->data, &live_table(task)[task->cursor]);
-	if (++task->cursor < blocks_of(port))
+	wire_decode(&pkey_block_layout, task->reply->data, &live_table(task)[task->block]);
+	if (++task->block < blocks_of(port))
 		port_task_send(task, block_request(task, port), on_read);
 	else
 		arrange(task, port);
@@ -174,6 +174,6 @@ void pkeys_begin(struct port_task *task, const struct port *port)
 		return;
 	}
 	/* Sized for any port, since the node's capacity may be read again while this runs. */
-	task->memory = g_new0(struct pkey_block, 2 * MAX_SLOTS / PKEY_BLOCK_SIZE);
+	task->table = g_new0(struct pkey_block, 2 * MAX_SLOTS / PKEY_BLOCK_SIZE);
 	port_task_send(task, block_request(task, port), on_read);
 }

@@ -1,7 +1,6 @@
 /* The one place that builds a Set(PortInfo), always from a Get just made on the same route. */
 #include "sm/base/counter.h"
 #include "sm/model/port_qos.h"
-#include "sm/model/registry.h"
 #include "sm/program/port_task.h"
 
 #include <string.h>
@@ -94,35 +93,20 @@ static bool is_own(const struct port_task *task, const struct port *port)
 	return port->guid == subnet_own_guid(task->writer->subnet);
 }
 
-static void settle_debt(struct port_task *task, const struct endport *endport)
-{
-	struct endport_record record = endport->record;
-
-	record.needs_reregister = false;
-	state_put_endport(subnet_state(task->writer->subnet), &record);
-}
-
-/* From here on, what the port renews can be told from what it does not. */
-static void begin_generation(struct port_task *task, const struct endport *endport)
-{
-	struct endport_record record = endport->record;
-
-	record.generation++;
-	state_put_endport(subnet_state(task->writer->subnet), &record);
-}
-
-/* Alias GUIDs are kept while a port is away. Those that it does not come back for expire. */
-static void await_renewal(struct port_task *task, const struct endport *endport)
-{
-	begin_generation(task, endport);
-	task->writer->events.reregistered(task->writer->events.context, endport);
-}
-
 static bool must_reregister(const struct port_task *task, const struct port *port)
 {
-	return task->present & PORT_OP_ACTIVATE && port->endport &&
-	       port->endport->record.needs_reregister && port->info.state == PORT_ACTIVE &&
-	       port->info.capabilities & CAP_CLIENT_REREGISTER;
+	return task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port) &&
+	       port->info.state == PORT_ACTIVE && port->info.capabilities & CAP_CLIENT_REREGISTER;
+}
+
+/* The need for ClientReregister must outlive us before we overwrite the MasterSMLID that shows it.
+ */
+static bool must_commit(const struct port_task *task, const struct port *port)
+{
+	return !task->is_committed &&
+	       (must_reregister(task, port) ||
+		(reregistration_is_pending(port) && port->info.state == PORT_ACTIVE &&
+		 port->info.sm_lid != subnet_state(task->writer->subnet)->subnet.sm_lid));
 }
 
 static void conclude(struct port_task *task, const struct port *port)
@@ -154,16 +138,17 @@ static void on_written(struct port_task *task, const struct port *port)
 	 * Armed port turns Active by itself when data reaches it.
 	 */
 	if (task->reply->error) {
-		if (task->cursor++)
+		if (task->was_refused) {
 			port_task_fail(task, port, "refuses its PortInfo");
-		else
+		} else {
+			task->was_refused = true;
 			read_info(task, port);
+		}
 		return;
 	}
-	if (task->flag && must_reregister(task, port)) {
+	if (task->is_committed && must_reregister(task, port)) {
 		counter_add(subnet_runtime(writer->subnet), &ports_told_to_reregister, 1);
-		settle_debt(task, port->endport);
-		writer->events.reregistered(writer->events.context, port->endport);
+		reregistration_end(writer->reregistration, port->endport);
 	}
 	wire_decode(&port_info_layout, task->reply->data, &info);
 	/* Linux caches the master's SL beside its LID. */
@@ -195,7 +180,7 @@ static void write_info(struct port_task *task, const struct port *port, struct p
 }
 
 /* PortInfo has no GUID in it, so a LID or a state that we did not expect may be another port's. */
-static bool is_surprising(const struct port_task *task, const struct port *port,
+static bool is_unexpected(const struct port_task *task, const struct port *port,
 			  const struct port_info *info)
 {
 	if (port->number && (info->state < MAX(port->info.state, PORT_INIT) ||
@@ -207,19 +192,6 @@ static bool is_surprising(const struct port_task *task, const struct port *port,
 		return true;
 	return port->endport && info->lid != port->info.lid &&
 	       info->lid != state_lid_of(subnet_state(task->writer->subnet), port->endport);
-}
-
-/* The host has been answering to a master whose word we did not inherit. */
-static bool had_another_master(const struct port_task *task, const struct port *port)
-{
-	const struct state *state = subnet_state(task->writer->subnet);
-	const struct endport *named = state_lid_holder(state, port->info.sm_lid);
-	bool names_predecessor = task->ops & PORT_OP_PKEY_EVENT && named &&
-				 named->record.guid == state->subnet.standby_guid;
-
-	return port->endport && !port->endport->record.needs_reregister && port->number &&
-	       port->info.state == PORT_ACTIVE && !names_predecessor &&
-	       port->info.sm_lid != state->subnet.sm_lid;
 }
 
 static void on_read(struct port_task *task, const struct port *port)
@@ -238,19 +210,13 @@ static void on_read(struct port_task *task, const struct port *port)
 		port_task_fail(task, port, NULL);
 		return;
 	}
-	if (is_surprising(task, port, &info)) {
+	if (is_unexpected(task, port, &info)) {
 		writer->events.rescan(writer->events.context, task->id);
 		port_task_fail(task, port, NULL);
 		return;
 	}
 	subnet_record_port(writer->subnet, port, &info);
-	if (had_another_master(task, port)) {
-		registry_owe_reregister(subnet_state(writer->subnet), port->endport);
-		writer->events.rescan(writer->events.context, task->id);
-		port_task_commit(task, port_info_begin);
-		return;
-	}
-	if (must_reregister(task, port) && !task->flag) {
+	if (must_commit(task, port)) {
 		port_info_begin(task, port);
 		return;
 	}
@@ -259,19 +225,15 @@ static void on_read(struct port_task *task, const struct port *port)
 
 	info.state = next_state(task, port);
 	info.client_reregister = must_reregister(task, port);
-	/* A port that is only now becoming Active registers unasked. One that cannot be asked is at
-	 * least told where we are. */
-	if (task->present & PORT_OP_ACTIVATE && port->endport &&
-	    port->endport->record.needs_reregister && !info.client_reregister) {
+	/* Only now: what it registered while the Get was under way, it is about to forget. */
+	if (info.client_reregister) {
+		reregistration_begin(writer->reregistration, port->endport);
+	} else if (task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port)) {
+		/* A host that cannot be asked to reregister at least rereads MasterSMLID. */
 		if (port->info.state == PORT_ACTIVE && port->number)
 			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
-		else if (port->number && port->endport->aliases)
-			await_renewal(task, port->endport);
-		settle_debt(task, port->endport);
+		reregistration_skip(writer->reregistration, port);
 	}
-	/* Only now: what it registered while the Get was under way, it is about to forget. */
-	if (info.client_reregister)
-		begin_generation(task, port->endport);
 	if (differs || info.state || info.client_reregister)
 		write_info(task, port, &info);
 	else
@@ -295,8 +257,8 @@ void port_info_begin(struct port_task *task, const struct port *port)
 		port_task_done(task);
 	} else if (port->far && !port->far->info.state) {
 		port_task_fail(task, port, NULL);
-	} else if (must_reregister(task, port) && !task->flag) {
-		task->flag = true;
+	} else if (must_commit(task, port)) {
+		task->is_committed = true;
 		port_task_commit(task, read_info);
 	} else {
 		read_info(task, port);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sm/base/timer.h"
+#include "sm/model/reregistration.h"
 #include "sm/program/port_writer.h"
 
 enum {
@@ -13,6 +14,7 @@ G_STATIC_ASSERT(PORT_OP_PKEY_EVENT == 1 << (PORT_OP_COUNT - 1));
 struct port_writer {
 	struct subnet *subnet;
 	struct port_writer_events events;
+	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GQueue waiting, failed;
 	GQueue troubled; /* every task that has ever failed, in the order of its first failure */
@@ -42,10 +44,11 @@ struct port_task {
 	struct commit_wait wait;
 	const struct smp_result *reply; /* good during the step that follows an SMP */
 
-	/* For the present operation's own use. Zeroed when it begins. */
-	unsigned cursor;
-	bool flag;
-	void *memory; /* freed when it ends */
+	/* The present operation's progress, zeroed when it begins. */
+	unsigned block;	   /* of the table that it reads or writes */
+	void *table;	   /* what it has read or wants to write; freed when it ends */
+	bool was_refused;  /* the port has refused one of its Sets */
+	bool is_committed; /* it has waited for port_task_commit */
 };
 
 /* The SMP's target and callback are filled in. An SMP that gets no answer fails the task. */

@@ -37,7 +37,7 @@ static void free_task(void *value)
 	struct port_task *task = value;
 
 	barrier_cancel(subnet_barrier(task->writer->subnet), &task->wait);
-	g_free(task->memory);
+	g_free(task->table);
 	g_free(task);
 }
 
@@ -45,7 +45,7 @@ static void stop_running(struct port_task *task)
 {
 	task->present = task->repeats = 0;
 	task->writer->running--;
-	g_clear_pointer(&task->memory, g_free);
+	g_clear_pointer(&task->table, g_free);
 	timer_start_within(&task->writer->start, 0);
 }
 
@@ -70,9 +70,9 @@ static void run(struct port_task *task, port_step *step)
 
 static void begin_next_op(struct port_task *task)
 {
-	g_clear_pointer(&task->memory, g_free);
-	task->cursor = 0;
-	task->flag = false;
+	g_clear_pointer(&task->table, g_free);
+	task->block = 0;
+	task->was_refused = task->is_committed = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
 		task->present = task->ops & rows[i].ops;
 		if (task->present) {
@@ -212,6 +212,8 @@ struct port_writer *port_writer_new(struct subnet *subnet, const struct port_wri
 
 	writer->subnet = subnet;
 	writer->events = *events;
+	writer->reregistration = reregistration_new(subnet_runtime(subnet), subnet_config(subnet),
+						    subnet_state(subnet));
 	writer->by_port = port_table_new(free_task);
 	timer_init(&writer->start, subnet_runtime(subnet), start_tasks, writer);
 	timer_init(&writer->retry, subnet_runtime(subnet), retry_failed, writer);
@@ -223,6 +225,7 @@ void port_writer_free(struct port_writer *writer)
 	timer_stop(&writer->start);
 	timer_stop(&writer->retry);
 	g_hash_table_unref(writer->by_port);
+	reregistration_free(writer->reregistration);
 	g_free(writer);
 }
 

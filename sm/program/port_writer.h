@@ -23,7 +23,6 @@ struct port_writer_events {
 	void (*idle)(void *context);
 	/* A port is not as the state has it, or needs more than its task can do. */
 	void (*rescan)(void *context, struct port_id id);
-	void (*reregistered)(void *context, const struct endport *endport);
 };
 
 struct port_writer *port_writer_new(struct subnet *subnet, const struct port_writer_events *events);

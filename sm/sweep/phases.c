@@ -1,6 +1,7 @@
 /* What a sweep does, in the order in which it does it. */
 #include "sm/base/log.h"
 #include "sm/model/port_qos.h"
+#include "sm/model/reregistration.h"
 #include "sm/plan/port_order.h"
 #include "sm/sweep/sweep_private.h"
 #include "sm/sweep/topology_log.h"
@@ -270,7 +271,7 @@ static bool await_routes(struct sweep *sweep)
 static void activate_host(struct sweep *sweep, const struct port *port)
 {
 	if ((!is_base_port0(port) && port->info.state != PORT_ACTIVE) ||
-	    (port->endport && port->endport->record.needs_reregister))
+	    reregistration_is_pending(port))
 		port_writer_request(sweep->port_writer, port, PORT_OP_ACTIVATE);
 }
 

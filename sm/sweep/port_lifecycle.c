@@ -1,6 +1,7 @@
 #include "sm/sweep/port_lifecycle.h"
 
 #include "sm/model/registry.h"
+#include "sm/model/reregistration.h"
 #include "sm/sweep/topology_log.h"
 
 /* Removing something costs far more than looking at it. */
@@ -55,16 +56,17 @@ bool lifecycle_remove_unreachable(const struct lifecycle *lifecycle, uint64_t *c
 }
 
 /*
- * The debt comes first. If the port's link turns out never to have been down, its host still
- * believes in what is dropped here, and must be told.
+ * The need for ClientReregister is logged first. If the port's link turns out never to have been
+ * down, its host still believes in what is dropped here.
  */
 static void take_out_of_service(const struct lifecycle *lifecycle, const struct endport *endport)
 {
+	reregistration_require(subnet_state(lifecycle->subnet), endport);
+
 	struct endport_record record = endport->record;
 	bool was_in_service = record.in_service;
 
 	record.in_service = false;
-	record.needs_reregister = true;
 	EACH_ITEM(const struct alias_record, alias, endport->aliases)
 		record.pending_guid_blocks |= UINT32_C(1) << alias->index / GUID_BLOCK_SIZE;
 	state_put_endport(subnet_state(lifecycle->subnet), &record);

@@ -2,7 +2,6 @@
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
-#include "sm/model/registry.h"
 #include "sm/sweep/sweep_private.h"
 
 LOG_EVENT(sweep_started, LEVEL_INFO, 30);
@@ -114,12 +113,6 @@ void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reas
 	sweep->wanted_depth = MAX(sweep->wanted_depth, depth);
 	sweep->wanted_us = MIN(sweep->wanted_us, runtime_now_us(runtime));
 	discovery_scan_all(sweep->discovery);
-}
-
-void sweep_reregister_all(struct sweep *sweep, const char *reason)
-{
-	registry_owe_all_reregister(subnet_state(sweep->subnet));
-	sweep_request(sweep, SWEEP_AUDIT, reason);
 }
 
 void sweep_hold(struct sweep *sweep, bool held)

@@ -38,7 +38,6 @@ void sweep_free(struct sweep *sweep);
 
 /* `reason` is a literal that completes "because ...", or NULL for a sweep that is not logged. */
 void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reason);
-void sweep_reregister_all(struct sweep *sweep, const char *reason);
 /* Something that a sweep may be waiting for has happened, or discovery has news. */
 void sweep_wake(struct sweep *sweep);
 /* No sweep begins while it is held. */

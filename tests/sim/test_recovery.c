@@ -64,7 +64,8 @@ static void join_just_before_a_reregister_is_no_renewal(struct sim *sim)
 
 	sim_bring_up(sim);
 	sim->ethernet.latency_us = MS(30);
-	sm_reregister_all(twin_sm(head_twin(sim_master(sim))), "the test asks");
+	sm_reregister(twin_sm(head_twin(sim_master(sim))),
+		      state_endport(twin_state(head_twin(sim_master(sim))), host->port->guid));
 	sim_run(sim, MS(20));
 	host_want(host, MEMBERSHIP, CHURNED_GROUP, true);
 	sim_run(sim, MS(1));
@@ -361,7 +362,7 @@ static void twin_has_had_the_masters_lid(struct sim *sim)
 
 	reset_times_told(sim);
 	beside_twin->device->lft->data[master->port->info.lid] = (char)beside_twin->number;
-	sm_audit_after_rival(twin_sm(head_twin(master)), "the other twin has returned");
+	sm_sweep(twin_sm(head_twin(master)), SWEEP_AUDIT, "the test asks");
 	sim_settle(sim);
 	EACH_ITEM(struct host, host, sim->hosts->all)
 		EXPECT(sim, host->port->times_told);

@@ -1,0 +1,53 @@
+#include "ha/ha.h"
+
+#define HELLO_TIMEOUT_US (2 * US_PER_S)
+
+uint64_t ha_twin_guid(const struct ha *ha)
+{
+	const struct subnet_record *subnet = &ha_state(ha)->subnet;
+
+	if (peer_guid(ha->peer) || !ha->config->ha_peer)
+		return peer_guid(ha->peer);
+	return subnet->master_guid == ha->own_guid ? subnet->standby_guid : subnet->master_guid;
+}
+
+bool ha_may_be_twin(const struct ha *ha, const struct remote_sm *sm)
+{
+	return sm->guid == ha_twin_guid(ha) || (ha->config->ha_peer && !peer_is_heard(ha->peer) &&
+						ha_now_us(ha) < sm->listed_us + HELLO_TIMEOUT_US);
+}
+
+bool ha_twin_is_unheard(const struct ha *ha)
+{
+	return ha->config->ha_peer && !peer_is_heard(ha->peer) && !peer_has_stopped(ha->peer);
+}
+
+bool ha_trusts(const struct ha *ha, const struct sm_info *info)
+{
+	return info->guid == ha_twin_guid(ha) || !ha->config->sm_key ||
+	       info->sm_key == ha->config->sm_key;
+}
+
+bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm)
+{
+	return outranks(sm->info.priority, sm->guid, ha->config->sm_priority, ha->own_guid);
+}
+
+bool ha_is_outranked_by_peer(const struct ha *ha)
+{
+	const struct peer_identity *peer = peer_identity(ha->peer);
+
+	return outranks(peer->priority, peer->guid, ha->config->sm_priority, ha->own_guid);
+}
+
+bool ha_peer_outranks(const struct ha *ha, const struct remote_sm *sm)
+{
+	const struct peer_identity *peer = peer_identity(ha->peer);
+
+	return outranks(peer->priority, peer->guid, sm->info.priority, sm->guid);
+}
+
+uint64_t ha_port_is_fresh_until_us(const struct ha *ha)
+{
+	return ha->port->read_us ? ha->port->read_us + ha_dead_us(ha) / 2 : 0;
+}

@@ -1,0 +1,53 @@
+/* What a twin says of itself over Ethernet, decoded. proto/peer.proto has the wire form. */
+#pragma once
+
+#include "ha/role.h"
+#include "replication/replica.h"
+
+enum shutdown {
+	SHUTDOWN_NONE,
+	SHUTDOWN_BEGUN,
+	SHUTDOWN_DONE, /* it will never use its lease */
+};
+
+enum handover_intent {
+	INTENT_NONE,
+	INTENT_GIVE,
+	INTENT_TAKE,
+};
+
+struct heartbeat {
+	uint64_t clock_us;
+	uint64_t echo_us;  /* the latest clock_us that it has heard from the receiver */
+	uint64_t lease_us; /* from echo_us: so long it acknowledges nothing that the receiver lacks
+			    */
+
+	enum sm_state state;
+	bool port_up;
+	uint64_t master_guid, term;
+	struct position position;
+	enum last_term last_term;
+	uint32_t terms_ended;
+	enum handover_intent intent;
+	enum shutdown shutdown;
+
+	/* Zero unless the sender is master. */
+	struct master_report {
+		bool sees_peer; /* the receiver's port is in service in its part of the fabric */
+		bool hosts_moved;
+		bool is_dual_master;   /* it has found the receiver to be master there too */
+		unsigned served_ports; /* when it did */
+		uint64_t outranked_by; /* a foreign SM that ranks above either twin */
+	} master;
+
+	/* Zero if it is. */
+	struct standby_report {
+		bool is_current, is_candidate;
+		bool votes; /* the receiver may become master */
+	} standby;
+};
+
+Pb__Heartbeat heartbeat_encode(const struct heartbeat *heartbeat);
+struct heartbeat heartbeat_decode(const Pb__Heartbeat *wire);
+/* Whether they differ in more than the clocks and the log's index, which always move. */
+bool heartbeat_has_changed(const struct heartbeat *last, const struct heartbeat *next);

@@ -1,0 +1,127 @@
+#include "ha/merge.h"
+
+#include "replication/codec.h"
+#include "replication/divergent_writes.h"
+#include "sm/model/reregistration.h"
+
+struct merge {
+	const struct ha *ha;
+	struct divergent_writes *writes; /* NULL if there are none */
+	struct change_sink observer;
+	uint64_t sent_epoch; /* on this stream */
+	bool has_shared_state;
+};
+
+static void note_change(void *context, const struct change *change)
+{
+	struct merge *merge = context;
+
+	divergent_writes_note(merge->writes, ha_state(merge->ha), change);
+}
+
+struct merge *merge_new(const struct ha *ha)
+{
+	struct merge *merge = g_new(struct merge, 1);
+
+	*merge = (struct merge){ ha, .observer = { note_change, merge } };
+	return merge;
+}
+
+void merge_free(struct merge *merge)
+{
+	g_clear_pointer(&merge->writes, divergent_writes_free);
+	g_free(merge);
+}
+
+void merge_begin_term(struct merge *merge)
+{
+	if (!merge->writes)
+		merge->writes = divergent_writes_new();
+	merge->sent_epoch = 0;
+	merge->has_shared_state |= replica_position(merge->ha->replica).epoch != 0;
+	state_observe(ha_state(merge->ha), &merge->observer);
+}
+
+void merge_end_term(struct merge *merge, const struct leader *leader)
+{
+	state_unobserve(ha_state(merge->ha), &merge->observer);
+	divergent_writes_prune(merge->writes, leader_acknowledged(leader),
+			       leader_committed_alone(leader));
+}
+
+/* They go before our Follow, so the replica that answers it is their acknowledgement. */
+void merge_step(struct merge *merge)
+{
+	const struct ha *ha = merge->ha;
+	uint64_t epoch = peer_heartbeat(ha->peer)->position.epoch;
+
+	if (!merge->writes || role_is_master(ha->role))
+		return;
+	if (merge->sent_epoch && replica_follows(ha->replica, merge->sent_epoch)) {
+		g_clear_pointer(&merge->writes, divergent_writes_free);
+	} else if (peer_is_master(ha->peer) && merge->sent_epoch != epoch) {
+		merge->sent_epoch = epoch;
+		divergent_writes_send(merge->writes, ha_state(ha), ha->link);
+	}
+}
+
+void merge_lose_stream(struct merge *merge)
+{
+	merge->sent_epoch = 0;
+}
+
+bool merge_has_shared_state(const struct merge *merge)
+{
+	return merge->has_shared_state;
+}
+
+void merge_note_shared_state(struct merge *merge)
+{
+	merge->has_shared_state = true;
+}
+
+struct receiver {
+	struct sm *sm;
+	struct authority *authority;
+};
+
+static void merge_endport(const struct receiver *receiver, const struct endport_record *theirs)
+{
+	struct state *state = subnet_state(sm_subnet(receiver->sm));
+	const struct endport *ours = state_endport(state, theirs->guid);
+	const struct port *port = state_port_by_guid(state, theirs->guid);
+	struct change reservation = { RECORD_ENDPORT,
+				      .endport = reregistration_new_endport(theirs->guid) };
+
+	reservation.endport.lid = theirs->lid;
+	reservation.endport.lmc = theirs->lmc;
+	/* A LID that we have given to another port is refused. */
+	if (!ours && state_apply(state, &reservation) < 0)
+		return;
+	if (ours && theirs->needs_reregister)
+		authority_report(receiver->authority, EVIDENCE_DIVERGENT_WRITES, ours);
+	if (port)
+		discovery_rescan(sm_discovery(receiver->sm), port_id_of(port));
+}
+
+static void merge_change(void *context, const struct change *change)
+{
+	const struct receiver *receiver = context;
+	struct state *state = subnet_state(sm_subnet(receiver->sm));
+
+	if (change->removed)
+		return;
+	if (change->kind == RECORD_ENDPORT)
+		merge_endport(receiver, &change->endport);
+	else if (change->kind == RECORD_GROUP && !state_group(state, change->group.mlid) &&
+		 state_apply(state, change) < 0)
+		return; /* we have the same group under another MLID */
+}
+
+bool merge_receive(struct sm *sm, struct authority *authority, ProtobufCBinaryData changes)
+{
+	struct receiver receiver = { sm, authority };
+
+	return codec_decode(changes.data, changes.len,
+			    &(struct change_sink){ merge_change, &receiver }) >= 0;
+}

@@ -1,0 +1,139 @@
+#include "ha/sensors.h"
+
+#include "ha/split_detector.h"
+
+struct sensors {
+	const struct ha *ha;
+	struct sm *sm;
+	struct authority *authority;
+	const struct takeover_task *takeover;
+	struct split_detector *split;
+	uint32_t peer_terms_ended;
+	bool peer_is_only_in_band;
+};
+
+struct sensors *sensors_new(const struct ha *ha, struct sm *sm, struct authority *authority,
+			    const struct takeover_task *takeover)
+{
+	struct sensors *sensors = g_new(struct sensors, 1);
+
+	*sensors = (struct sensors){ ha,
+				     sm,
+				     authority,
+				     takeover,
+				     split_detector_new(sm_subnet(sm), authority),
+				     .peer_terms_ended = peer_terms_ended(ha->peer) };
+	return sensors;
+}
+
+void sensors_free(struct sensors *sensors)
+{
+	split_detector_free(sensors->split);
+	g_free(sensors);
+}
+
+/* MasterSMLID names an SM whose registrations we lack: any but us and the one that we replace. */
+static void check_master_sm_lid(struct sensors *sensors, const struct port *port,
+				const struct port_info *info)
+{
+	const struct state *state = ha_state(sensors->ha);
+	const struct endport *named = state_lid_holder(state, info->sm_lid);
+
+	if (!port->endport || !port->number || info->state != PORT_ACTIVE ||
+	    info->sm_lid == state->subnet.sm_lid || port->endport->record.needs_reregister)
+		return;
+	if (!named || named->record.guid != state->subnet.standby_guid ||
+	    !takeover_is_still_to_move(sensors->takeover, port))
+		authority_report(sensors->authority, EVIDENCE_FOREIGN_SM_LID, port->endport);
+}
+
+/* The twin's port has been given our LID since we last read it. */
+static void check_twins_lid(struct sensors *sensors, const struct port *port,
+			    const struct port_info *info)
+{
+	const struct subnet_record *subnet = &ha_state(sensors->ha)->subnet;
+
+	if (port->guid && port->guid == subnet->standby_guid && port->info.lid && info->lid &&
+	    info->lid != port->info.lid && info->lid == subnet->sm_lid &&
+	    takeover_has_moved_hosts(sensors->takeover))
+		authority_report(sensors->authority, EVIDENCE_SM_LID_TAKEN, NULL);
+}
+
+/* An Active link is lost that led to the twin, or to a node that never gave its NodeInfo. */
+static void check_twins_link(struct sensors *sensors, const struct port *port,
+			     const struct port_info *info)
+{
+	if (port->number && port->info.state == PORT_ACTIVE && info->state < PORT_ARMED &&
+	    ha_twin_is_unheard(sensors->ha) &&
+	    (!port->far || (port->far->guid && port->far->guid == ha_twin_guid(sensors->ha))))
+		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
+}
+
+/* When two masters use one LID, PortInfo shows nothing. An LFT entry to another end port does. */
+static void check_sm_route(struct sensors *sensors, const struct observation *observation)
+{
+	const struct node *node = observation->port->node;
+	unsigned lid = ha_state(sensors->ha)->subnet.sm_lid;
+	unsigned egress = observation->routes[lid % LFT_BLOCK_SIZE];
+
+	if (lid && observation->block == lid / LFT_BLOCK_SIZE &&
+	    node_lft_block(node, observation->block) && egress != node_route(node, lid) && egress &&
+	    egress <= node->record.info.port_count && !far_switch(&node->ports[egress]) &&
+	    takeover_has_moved_hosts(sensors->takeover))
+		authority_report(sensors->authority, EVIDENCE_SM_LID_REROUTED, NULL);
+}
+
+/*
+ * A link trains to Init, and a master that sees us leaves it there. One that has activated it did
+ * not, and may have served any host from a LID that is the same as ours.
+ */
+static void check_new_link(struct sensors *sensors, const struct port *port)
+{
+	const struct endport *near = management_port(port)->endport;
+
+	if (node_is_switch(port->node) && far_switch(port) && port->info.state == PORT_ACTIVE &&
+	    near && near->record.in_service && ha_twin_is_unheard(sensors->ha) &&
+	    sm_sweep_stats(sensors->sm).finished)
+		authority_report(sensors->authority, EVIDENCE_LINK_ACTIVATED, NULL);
+}
+
+void sensors_observe(struct sensors *sensors, const struct observation *observation)
+{
+	switch (observation->type) {
+	case OBSERVED_PORT_INFO:
+		check_master_sm_lid(sensors, observation->port, observation->info);
+		check_twins_lid(sensors, observation->port, observation->info);
+		check_twins_link(sensors, observation->port, observation->info);
+		break;
+	case OBSERVED_LFT_BLOCK:
+		check_sm_route(sensors, observation);
+		break;
+	case OBSERVED_LINK_ADDED:
+		check_new_link(sensors, observation->port);
+		break;
+	case OBSERVED_LINK_DOWN:
+		split_detector_note_link_down(sensors->split, observation->port);
+		break;
+	case OBSERVED_TOPOLOGY:
+		split_detector_check(sensors->split);
+		break;
+	case OBSERVED_LOCAL_CHANGE:
+		break;
+	}
+}
+
+void sensors_step(struct sensors *sensors)
+{
+	const struct ha *ha = sensors->ha;
+	const struct remote_sm *twin = sm_table_find(ha->sms, peer_guid(ha->peer));
+	bool answers = twin && remote_sm_state(twin) != SM_NOT_ACTIVE;
+
+	/* It may have taken over between two polls of SMInfo, and died before its fence held. */
+	if (sensors->peer_is_only_in_band && ha_twin_is_unheard(ha) && !answers)
+		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
+	sensors->peer_is_only_in_band = ha_twin_is_unheard(ha) && answers;
+	if (peer_is_heard(ha->peer) && sensors->peer_terms_ended != peer_terms_ended(ha->peer)) {
+		sensors->peer_terms_ended = peer_terms_ended(ha->peer);
+		authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);
+	}
+}

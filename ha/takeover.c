@@ -1,0 +1,308 @@
+#include "ha/takeover.h"
+
+#include "ha/strategy.h"
+#include "sm/model/registry.h"
+#include "sm/model/reregistration.h"
+#include "sm/plan/lids.h"
+
+/* A request may have been on its way, or be a retry, for this long after its sender was moved. */
+#define UNMOVED_FIRST_US (4 * US_PER_S)
+#define UNMOVED_MOST_US (256 * US_PER_S)
+
+enum {
+	HOSTS_PER_STEP = 2048
+};
+
+enum stage {
+	STAGE_MOVING_HEADS,
+	STAGE_LISTING_HOSTS,
+	STAGE_MOVING_HOSTS,
+	STAGE_SWEEPING, /* a cold start has only this, and the hosts move with its first sweep */
+	STAGE_OVER,
+};
+
+struct unmoved_host {
+	uint64_t guid, due_us, pause_us;
+};
+
+struct takeover_task {
+	const struct ha *ha;
+	struct sm *sm;
+	struct authority *authority;
+	const struct strategy *strategy; /* NULL for a cold start */
+	struct move move;
+	enum stage stage;
+	enum {
+		FENCE_PENDING,
+		FENCE_ON_SWITCH_ONLY, /* and the lease has ended */
+		FENCE_OVER,
+	} fence;
+	uint64_t lease_ends_us;
+	uint64_t next_guid; /* of the hosts that are still to be listed */
+	struct timer listing;
+	GHashTable *unmoved;
+};
+
+/* A port that is still being brought up is not to be activated before its turn. */
+static void move_port(struct takeover_task *task, const struct endport *endport)
+{
+	unsigned postponed = endport->record.in_service ? 0 : PORT_OP_ACTIVATE;
+
+	move_request(&task->move, endport->port, task->move.host_ops & ~postponed);
+}
+
+static void list_more_hosts(void *context)
+{
+	struct takeover_task *task = context;
+	const struct state *state = ha_state(task->ha);
+	GTreeNode *at = g_tree_lower_bound(state->endports, &task->next_guid);
+
+	for (unsigned i = 0; at && task->move.host_ops; at = g_tree_node_next(at), i++) {
+		const struct endport *endport = g_tree_node_value(at);
+
+		if (i == HOSTS_PER_STEP) {
+			task->next_guid = endport->record.guid;
+			timer_start(&task->listing, 0);
+			return;
+		}
+		if (endport->port && endport->port->number)
+			move_port(task, endport);
+	}
+	EACH_SWITCH(node, state)
+		if (node->ports->endport)
+			move_port(task, node->ports->endport);
+	task->stage = STAGE_MOVING_HOSTS;
+	takeover_progress(task);
+}
+
+static void on_heads_requested(void *context)
+{
+	struct takeover_task *task = context;
+
+	task->stage = STAGE_LISTING_HOSTS;
+	timer_start(&task->listing, 0);
+}
+
+static const struct port *predecessor_of(const struct takeover_task *task)
+{
+	return state_port_by_guid(ha_state(task->ha), task->move.predecessor);
+}
+
+/* Whatever took the old master away most likely shows next to it, or next to us. */
+static void rescan_around_heads(struct takeover_task *task)
+{
+	struct discovery *discovery = sm_discovery(task->sm);
+	const struct port *own = subnet_own_port(sm_subnet(task->sm));
+	const struct port *predecessor = predecessor_of(task);
+
+	discovery_rescan(discovery, port_id_of(own));
+	if (far_switch(own))
+		discovery_rescan(discovery, port_id_of(own->far->node->ports));
+	if (predecessor && predecessor != own)
+		discovery_rescan(discovery, port_id_of(predecessor));
+}
+
+static void begin_cold(struct takeover_task *task, bool is_first)
+{
+	const struct ha *ha = task->ha;
+	struct state *state = ha_state(ha);
+	bool renumber = is_first && ha->config->reassign_lids;
+	const struct endport *endport;
+
+	while (renumber && (endport = guid_tree_ceiling(state->endports, 0)))
+		registry_forget_port(state, endport);
+	if (!renumber && !g_tree_nnodes(state->endports))
+		lids_import(ha->runtime, ha->config, state);
+	reregistration_require_all(state);
+	task->stage = STAGE_SWEEPING;
+	sm_sweep(task->sm, renumber ? SWEEP_RENUMBER : SWEEP_REROUTE, "we have become master");
+}
+
+static void begin_warm(struct takeover_task *task)
+{
+	struct state *state = ha_state(task->ha);
+
+	if (task->ha->config->ha_reregister == REREGISTER_ALWAYS) {
+		reregistration_require_all(state);
+		task->move.host_ops = PORT_OP_CONFIGURE | PORT_OP_ACTIVATE;
+	} else if (!state->subnet.hosts_moved) {
+		task->move.host_ops = PORT_OP_CONFIGURE | PORT_OP_PKEY_EVENT;
+	}
+	sm_hold_sweeps(task->sm, true);
+	task->strategy->begin(&task->move);
+	rescan_around_heads(task);
+	sm_start_sa(task->sm);
+}
+
+/* Begins our term in the state. */
+static void claim_state(struct takeover_task *task, bool is_current)
+{
+	const struct ha *ha = task->ha;
+	struct state *state = ha_state(ha);
+	const struct endport *own = state_endport_by_gid(state, ha->own_guid);
+	const struct subnet_record before = state->subnet;
+	struct subnet_record record = before;
+	/* The other twin may have taken over and moved the hosts before we came to follow it. */
+	bool is_retaking = before.master_guid == ha->own_guid && ha_twin_guid(ha);
+
+	record.term++;
+	record.master_guid = ha->own_guid;
+	record.standby_guid = ha_twin_guid(ha);
+	record.sm_lid = 0;
+	record.hosts_moved = true;
+	task->move.predecessor = is_retaking ? record.standby_guid : before.master_guid;
+	if (is_current && own && own->record.in_service && before.sm_lid) {
+		task->strategy = strategy_of(ha->config);
+		record.sm_lid = lids_sm_lid(ha->config, own);
+		record.hosts_moved = before.hosts_moved && before.sm_lid == record.sm_lid &&
+				     (!is_retaking || task->strategy->shares_sm_lid);
+	}
+	state_put_subnet(state, &record);
+}
+
+struct takeover_task *takeover_begin(const struct ha *ha, struct sm *sm,
+				     struct authority *authority,
+				     const struct takeover_params *params)
+{
+	struct takeover_task *task = g_new(struct takeover_task, 1);
+
+	*task = (struct takeover_task){
+		ha,
+		sm,
+		authority,
+		.move = { sm, .is_planned = params->is_planned, .begun = on_heads_requested,
+			  .context = task },
+		.lease_ends_us = params->lease_ends_us,
+		.unmoved = guid_table_new(g_free),
+	};
+	timer_init(&task->listing, ha->runtime, list_more_hosts, task);
+	claim_state(task, params->is_current);
+	if (!params->is_planned && (!params->is_first || ha->port->info.sm_lid))
+		authority_report(authority, EVIDENCE_UNPLANNED_TAKEOVER, NULL);
+	if (takeover_is_warm(task))
+		begin_warm(task);
+	else
+		begin_cold(task, params->is_first);
+	return task;
+}
+
+void takeover_free(struct takeover_task *task)
+{
+	timer_stop(&task->listing);
+	move_clear(&task->move);
+	g_hash_table_unref(task->unmoved);
+	g_free(task);
+}
+
+bool takeover_is_warm(const struct takeover_task *task)
+{
+	return task->strategy;
+}
+
+bool takeover_has_moved_hosts(const struct takeover_task *task)
+{
+	return task->stage == STAGE_OVER;
+}
+
+static bool is_pending(const struct takeover_task *task, const struct port *port, enum port_op op)
+{
+	return port && port_writer_pending_ops(sm_port_writer(task->sm), port) & op;
+}
+
+bool takeover_is_still_to_move(const struct takeover_task *task, const struct port *port)
+{
+	return (task->stage < STAGE_MOVING_HOSTS && task->move.host_ops) ||
+	       is_pending(task, port, PORT_OP_PKEY_EVENT);
+}
+
+/* If its port answers after all, it has outlived its lease, and any host may have met it. */
+static void watch_fence(struct takeover_task *task)
+{
+	const struct port *predecessor = predecessor_of(task);
+
+	if (task->stage == STAGE_MOVING_HEADS || is_pending(task, predecessor, PORT_OP_CONFIGURE))
+		return;
+	if (task->fence == FENCE_ON_SWITCH_ONLY && predecessor && predecessor->far &&
+	    predecessor->info.state == PORT_ACTIVE)
+		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+	task->fence = FENCE_OVER;
+}
+
+void takeover_progress(struct takeover_task *task)
+{
+	const struct port_writer *writer = sm_port_writer(task->sm);
+	struct subnet_record record = ha_state(task->ha)->subnet;
+
+	watch_fence(task);
+	if (task->stage == STAGE_MOVING_HOSTS && port_writer_is_idle(writer)) {
+		task->stage = STAGE_OVER;
+		sm_hold_sweeps(task->sm, false);
+		sm_sweep(task->sm, SWEEP_AUDIT,
+			 "we have taken over, and the old master may have left work half done");
+	} else if (task->stage == STAGE_SWEEPING && sm_sweep_stats(task->sm).finished) {
+		task->stage = STAGE_OVER;
+	}
+	if (task->stage == STAGE_OVER && !port_writer_has_pending(writer, PORT_OP_PKEY_EVENT)) {
+		record.hosts_moved = true;
+		state_put_subnet(ha_state(task->ha), &record);
+	}
+}
+
+/* Unless the old master is fenced or gone, it may now serve the hosts that still name it. */
+static void check_fence_at_lease_end(struct takeover_task *task)
+{
+	const struct state *state = ha_state(task->ha);
+	const struct port *predecessor = predecessor_of(task);
+
+	if (task->fence != FENCE_PENDING || !is_pending(task, predecessor, PORT_OP_CONFIGURE) ||
+	    !dr_routes_reach(subnet_routes(sm_subnet(task->sm)), predecessor))
+		return;
+	if (far_switch(predecessor) &&
+	    !task->strategy->switch_is_fenced(predecessor->far, state->subnet.sm_lid)) {
+		task->fence = FENCE_OVER;
+		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+		return;
+	}
+	task->fence = FENCE_ON_SWITCH_ONLY;
+	EACH_ENDPORT(endport, state)
+		if (endport->port && takeover_is_still_to_move(task, endport->port))
+			authority_report(task->authority, EVIDENCE_PORT_UNFENCED, endport);
+}
+
+void takeover_step(struct takeover_task *task)
+{
+	const struct ha *ha = task->ha;
+
+	if (!task->lease_ends_us || !takeover_is_warm(task) || peer_has_stopped(ha->peer)) {
+		task->lease_ends_us = 0;
+	} else if (peer_denies_being_master(ha->peer)) {
+		/* A twin that has yielded is harmless only while we hear it say so. */
+		task->lease_ends_us = MAX(task->lease_ends_us, ha_now_us(ha) + ha_dead_us(ha));
+	} else if (ha_now_us(ha) >= task->lease_ends_us) {
+		task->lease_ends_us = 0;
+		check_fence_at_lease_end(task);
+	}
+}
+
+/* Ever more slowly: some clients never move, and a P_Key event disturbs the rest of their host. */
+void takeover_note_unmoved(struct takeover_task *task, uint16_t lid)
+{
+	const struct endport *endport = state_endport_by_lid(ha_state(task->ha), lid);
+	uint64_t now_us = ha_now_us(task->ha);
+
+	if (!endport || !endport->port->number || !takeover_has_moved_hosts(task))
+		return;
+
+	struct unmoved_host *host = g_hash_table_lookup(task->unmoved, &endport->record.guid);
+
+	if (!host) {
+		host = g_new(struct unmoved_host, 1);
+		*host = (struct unmoved_host){ endport->record.guid, now_us + UNMOVED_FIRST_US,
+					       UNMOVED_FIRST_US };
+		g_hash_table_insert(task->unmoved, &host->guid, host);
+	} else if (now_us >= host->due_us) {
+		host->due_us = now_us + host->pause_us;
+		host->pause_us = MIN(2 * host->pause_us, UNMOVED_MOST_US);
+		move_request(&task->move, endport->port, PORT_OP_CONFIGURE | PORT_OP_PKEY_EVENT);
+	}
+}

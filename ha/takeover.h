@@ -1,0 +1,30 @@
+/* A new master's first work: claim the state, fence the old master, and move the hosts. */
+#pragma once
+
+#include "ha/authority.h"
+
+struct takeover_params {
+	bool is_current; /* the state holds all that was acknowledged, and the fabric as it is */
+	bool is_planned; /* the old master has stepped down and is passing requests on */
+	bool is_first;	 /* this process has known no master */
+	uint64_t lease_ends_us; /* when the old master may go on without us; zero if it cannot */
+};
+
+struct takeover_task *takeover_begin(const struct ha *ha, struct sm *sm,
+				     struct authority *authority,
+				     const struct takeover_params *params);
+void takeover_free(struct takeover_task *task);
+
+/* See sm_events.progressed. */
+void takeover_progress(struct takeover_task *task);
+/* Checks that the fence holds before the old master's promise ends. */
+void takeover_step(struct takeover_task *task);
+/* A request from this LID has reached the standby. */
+void takeover_note_unmoved(struct takeover_task *task, uint16_t lid);
+
+/* Whether the state was complete enough to answer from at once. */
+bool takeover_is_warm(const struct takeover_task *task);
+/* Whether every host has been moved, or at least tried. */
+bool takeover_has_moved_hosts(const struct takeover_task *task);
+/* Whether the port rightly still names the old master. */
+bool takeover_is_still_to_move(const struct takeover_task *task, const struct port *port);

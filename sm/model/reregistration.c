@@ -1,0 +1,132 @@
+#include "sm/model/reregistration.h"
+
+#include "sm/base/timer.h"
+#include "sm/model/registry.h"
+
+enum {
+	PORTS_PER_STEP = 128
+};
+
+struct deadline {
+	uint64_t guid, due_us;
+	uint32_t generation;
+};
+
+struct reregistration {
+	struct runtime *runtime;
+	const struct config *config;
+	struct state *state;
+	GQueue deadlines; /* earliest first */
+	struct timer timer;
+};
+
+static uint64_t grace_us(const struct reregistration *reregistration)
+{
+	return reregistration->config->reregister_grace_s * US_PER_S;
+}
+
+/* A group adopted from another master, or half made at a takeover, may never get a member. */
+static void retire_empty_groups(struct state *state)
+{
+	EACH_GROUP(group, state)
+		if (!group->full_members && !group->record.permanent && !group->record.retired)
+			registry_retire_group(state, group);
+}
+
+static void expire(void *context)
+{
+	struct reregistration *reregistration = context;
+	struct state *state = reregistration->state;
+	uint64_t now_us = runtime_now_us(reregistration->runtime);
+
+	for (unsigned i = 0; reregistration->deadlines.length; i++) {
+		const struct deadline *next = g_queue_peek_head(&reregistration->deadlines);
+		const struct endport *endport = state_endport(state, next->guid);
+
+		if (next->due_us > now_us || i == PORTS_PER_STEP) {
+			timer_start(&reregistration->timer, MAX(next->due_us, now_us) - now_us);
+			return;
+		}
+		if (endport && endport->record.generation == next->generation &&
+		    !endport->record.needs_reregister)
+			registry_drop_unrenewed(state, endport);
+		g_free(g_queue_pop_head(&reregistration->deadlines));
+	}
+	retire_empty_groups(state);
+}
+
+static void start_grace_time(struct reregistration *reregistration, const struct endport *endport)
+{
+	struct deadline deadline = { endport->record.guid,
+				     runtime_now_us(reregistration->runtime) +
+					     grace_us(reregistration),
+				     endport->record.generation };
+
+	g_queue_push_tail(&reregistration->deadlines, g_memdup2(&deadline, sizeof deadline));
+	timer_start_within(&reregistration->timer, grace_us(reregistration));
+}
+
+static void set_pending(struct state *state, const struct endport *endport, bool is_pending)
+{
+	struct endport_record record = endport->record;
+
+	record.needs_reregister = is_pending;
+	state_put_endport(state, &record);
+}
+
+void reregistration_require(struct state *state, const struct endport *endport)
+{
+	set_pending(state, endport, true);
+}
+
+void reregistration_require_all(struct state *state)
+{
+	EACH_ENDPORT(endport, state)
+		set_pending(state, endport, true);
+}
+
+void reregistration_begin(struct reregistration *reregistration, const struct endport *endport)
+{
+	struct endport_record record = endport->record;
+
+	record.generation++;
+	state_put_endport(reregistration->state, &record);
+}
+
+void reregistration_end(struct reregistration *reregistration, const struct endport *endport)
+{
+	set_pending(reregistration->state, endport, false);
+	start_grace_time(reregistration, endport);
+}
+
+void reregistration_skip(struct reregistration *reregistration, const struct port *port)
+{
+	/* Alias GUIDs are kept while a port is away. Those that it does not come back for expire.
+	 */
+	if (port->number && port->info.state != PORT_ACTIVE && port->endport->aliases) {
+		reregistration_begin(reregistration, port->endport);
+		start_grace_time(reregistration, port->endport);
+	}
+	set_pending(reregistration->state, port->endport, false);
+}
+
+struct reregistration *reregistration_new(struct runtime *runtime, const struct config *config,
+					  struct state *state)
+{
+	struct reregistration *reregistration = g_new(struct reregistration, 1);
+
+	*reregistration = (struct reregistration){ runtime, config, .state = state };
+	timer_init(&reregistration->timer, runtime, expire, reregistration);
+	timer_start(&reregistration->timer, grace_us(reregistration));
+	EACH_ENDPORT(endport, state)
+		if (endport->record.generation)
+			start_grace_time(reregistration, endport);
+	return reregistration;
+}
+
+void reregistration_free(struct reregistration *reregistration)
+{
+	timer_stop(&reregistration->timer);
+	g_queue_clear_full(&reregistration->deadlines, g_free);
+	g_free(reregistration);
+}
