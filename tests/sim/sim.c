@@ -195,19 +195,27 @@ void sim_mend_cables(struct sim *sim)
 		cable_set_plugged(port, true);
 }
 
-void sim_heal(struct sim *sim)
+void sim_heal_except(struct sim *sim, const struct head *left)
 {
 	sim->fabric->loses = NULL;
 	sim_set_impairment(sim, (struct impairment){ 0 });
 	ethernet_set(&sim->ethernet, ETHERNET_UP);
 	EACH_ITEM(struct device, device, sim->fabric->devices)
-		device_set_power(device, true);
+		if (!left || device != left->port->device)
+			device_set_power(device, true);
 	sim_mend_cables(sim);
 	g_clear_pointer(&sim->foreign, foreign_sm_free);
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		if (head == left)
+			continue;
 		head->failpoint.sends_left = 0;
 		head->disk.is_failing = false;
 		head_resume(head);
 		head_start(head);
 	}
+}
+
+void sim_heal(struct sim *sim)
+{
+	sim_heal_except(sim, NULL);
 }

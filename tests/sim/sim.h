@@ -104,6 +104,8 @@ void sim_split(struct sim *sim);
 void sim_mend_cables(struct sim *sim);
 /* Mends both networks, powers all devices, ends any third SM, and has both twins running. */
 void sim_heal(struct sim *sim);
+/* The same, but that head, if there is one, is left as it is. */
+void sim_heal_except(struct sim *sim, const struct head *left);
 void sim_set_impairment(struct sim *sim, struct impairment impairment);
 
 /*
