@@ -1,6 +1,7 @@
 #include "tests/sim/campaign_seed.h"
 
 #define DRIFT_MAX_PPM 10000
+#define HEAD_STAYS_DOWN_PERCENT 25
 
 static struct sim_options pick_site(uint64_t seed)
 {
@@ -87,6 +88,38 @@ static struct head *pick_victim(struct sim *sim)
 	return head;
 }
 
+/*
+ * NULL, or a head that is now down: by preference one that the faults have left so. The choice
+ * takes nothing from the world's random numbers, so it alters no other seed's history.
+ */
+static struct head *leave_a_head_down(struct sim *sim)
+{
+	struct world rng = { .random_state = mix64(mix64(sim->world.seed)) };
+
+	if (!random_chance(&rng, HEAD_STAYS_DOWN_PERCENT))
+		return NULL;
+
+	struct head *head = &sim->heads[random_below(&rng, 2)];
+
+	if (head->process && !sim_other(sim, head)->process)
+		return sim_other(sim, head);
+	if (head->process)
+		head_cut_power(head);
+	return head;
+}
+
+static void heal_and_settle(struct sim *sim, const struct head *down)
+{
+	sim_heal_except(sim, down);
+	AWAIT(sim, !head_is_stopping(&sim->heads[0]) && !head_is_stopping(&sim->heads[1]),
+	      SECONDS(30));
+	sim_heal_except(sim, down);
+	sim_settle(sim);
+	/* Hosts may be content while the last of the repairs are still to come. */
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+}
+
 /* Faults on top of each other. Only promises 1, 4 and 5 hold, and all must be well in the end. */
 static void play_storm(struct sim *sim, struct tally *tally)
 {
@@ -102,14 +135,15 @@ static void play_storm(struct sim *sim, struct tally *tally)
 		sim_run(sim, random_below(world, MS(2) << random_below(world, 11)));
 	}
 	TRACE(world, TRACE_EVENTS, "==== the storm is over");
-	sim_heal(sim);
-	AWAIT(sim, !head_is_stopping(&sim->heads[0]) && !head_is_stopping(&sim->heads[1]),
-	      SECONDS(30));
-	sim_heal(sim);
-	sim_settle(sim);
-	/* Hosts may be content while the last of the repairs are still to come. */
-	sim_run(sim, SECONDS(1));
-	sim_settle(sim);
+
+	const struct head *down = leave_a_head_down(sim);
+
+	if (down) {
+		TRACE(world, TRACE_EVENTS, "==== %s stays down", down->name);
+		heal_and_settle(sim, down);
+		TRACE(world, TRACE_EVENTS, "==== %s returns", down->name);
+	}
+	heal_and_settle(sim, NULL);
 }
 
 static void add_up(const struct sim *sim, struct tally *tally)
