@@ -1,0 +1,86 @@
+/* SA requests that reach the standby, which passes them on. */
+#include "sm/base/counter.h"
+#include "tests/sim/scenario.h"
+
+enum {
+	RELAYED_PER_TICK_MAX = 2048,
+	TICK_MS = 30, /* a tenth of ha_dead_after_ms */
+	BURST = 8000,
+};
+
+/* As a client does that read the SA's LID once, and heeds no event. */
+static void probe_at(struct host *host, uint16_t lid)
+{
+	uint16_t cached = host->sa_lid;
+
+	host->sa_lid = lid;
+	host_probe(host);
+	host->sa_lid = cached;
+}
+
+/* Four hosts have missed their P_Key event, and ask now and then. */
+static void move_four_hosts(struct sim *sim, struct host *never_moves)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	uint16_t standby_lid = sim_standby(sim)->port->info.lid;
+
+	for (int i = 0; i < 4; i++)
+		sim_host(sim, i)->sa_lid = standby_lid;
+	for (int turn = 0; turn < 800; turn++) {
+		if (never_moves)
+			probe_at(never_moves, standby_lid);
+		sim_run(sim, MS(5));
+		if (turn % 47 < 4)
+			host_probe(sim_host(sim, turn % 47));
+		sim_run(sim, MS(5));
+	}
+	for (int i = 0; i < 4; i++)
+		EXPECT(sim, sim_host(sim, i)->sa_lid == sim_master(sim)->port->info.lid);
+}
+
+static void unmoved_hosts_do_not_wait_for_each_other(struct sim *sim)
+{
+	move_four_hosts(sim, NULL);
+}
+
+/* Each attempt to move it is a P_Key event for every other client on its host. */
+static void client_that_never_moves_starves_no_host(struct sim *sim)
+{
+	move_four_hosts(sim, sim_host(sim, -1));
+	EXPECT(sim, counter_value(head_runtime(sim_master(sim)), "hosts_refreshed") <= 4 + 2);
+}
+
+/* Sent all at once, they would lie in the stream ahead of the heartbeats. */
+static void requests_held_in_a_handover_are_paced(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *old = sim_master(sim);
+	uint64_t relayed[10 * TICK_MS];
+
+	sim->ethernet.latency_us = MS(5);
+	head_hand_over(old);
+	for (int i = 0; i < BURST; i++)
+		host_probe(sim_host(sim, i % 10));
+	for (unsigned ms = 0; ms < G_N_ELEMENTS(relayed); ms++) {
+		relayed[ms] = counter_value(head_runtime(old), "sa_relayed");
+		/* Any such span overlaps two ticks. */
+		EXPECT(sim, relayed[ms] - relayed[MAX(ms, TICK_MS - 1) - (TICK_MS - 1)] <=
+				    2 * RELAYED_PER_TICK_MAX);
+		sim_run(sim, MS(1));
+	}
+	EXPECT(sim, counter_value(head_runtime(old), "sa_relayed") == BURST);
+	EXPECT(sim, sim->hosts->probes.answered == BURST);
+	sim_settle(sim);
+	EXPECT(sim, sim_standby(sim) == old);
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(unmoved_hosts_do_not_wait_for_each_other, USUAL),
+	SCENARIO(client_that_never_moves_starves_no_host, USUAL),
+	BOTH_WAYS(requests_held_in_a_handover_are_paced, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
