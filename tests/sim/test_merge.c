@@ -1,0 +1,73 @@
+/* After a split, the twin that yields tells the other what it has assigned alone. */
+#include "tests/sim/scenario.h"
+
+/*
+ * In each part of a split two new hosts get LIDs, and are switched off again. Returns the one with
+ * the higher LID of each part, which a master that knew of neither would not give it again.
+ */
+static void assign_lids_in_a_split(struct sim *sim, struct sim_port *absent[2])
+{
+	struct sim_port *ports[] = { sim_host(sim, 0)->port, sim_host(sim, 1)->port,
+				     sim_host(sim, -1)->port, sim_host(sim, -2)->port };
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(ports); i++)
+		device_set_power(ports[i]->device, false);
+	sim_bring_up(sim);
+	sim_split(sim);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(5));
+	for (unsigned i = 0; i < G_N_ELEMENTS(ports); i++)
+		device_set_power(ports[i]->device, true);
+	sim_settle(sim);
+	for (unsigned i = 0; i < 2; i++)
+		absent[i] = ports[2 * i + (ports[2 * i]->info.lid < ports[2 * i + 1]->info.lid)];
+	for (unsigned i = 0; i < G_N_ELEMENTS(ports); i++)
+		device_set_power(ports[i]->device, false);
+	sim_settle(sim);
+}
+
+static void expect_lid_is_reserved(struct sim *sim, struct sim_port *port)
+{
+	uint16_t lid = port->last_lid;
+
+	device_set_power(port->device, true);
+	sim_settle(sim);
+	EXPECT(sim, lid && port->info.lid == lid);
+}
+
+/* The fabric shows nothing of a port that is off, so only the twin that yields can tell. */
+static void lid_of_an_absent_port_survives_a_merge(struct sim *sim)
+{
+	struct sim_port *absent[2];
+
+	assign_lids_in_a_split(sim, absent);
+	sim_mend_cables(sim);
+	sim_settle(sim);
+	expect_lid_is_reserved(sim, absent[sim_standby(sim) - sim->heads]);
+}
+
+/* The stream is reset in the instant that a twin yields, and what it has just sent is lost. */
+static void lid_of_an_absent_port_survives_a_reset_in_the_merge(struct sim *sim)
+{
+	struct sim_port *absent[2];
+
+	assign_lids_in_a_split(sim, absent);
+	sim_mend_cables(sim);
+	for (uint64_t deadline_us = sim->world.now_us + SECONDS(5);
+	     sim_masters(sim) == 2 && sim->world.now_us < deadline_us;)
+		world_step(&sim->world);
+
+	struct head *loser = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	sim_run(sim, MS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_UP);
+	sim_settle(sim);
+	expect_lid_is_reserved(sim, absent[loser - sim->heads]);
+}
+
+static const struct scenario scenarios[] = {
+	BOTH_WAYS(lid_of_an_absent_port_survives_a_merge, USUAL),
+	BOTH_WAYS(lid_of_an_absent_port_survives_a_reset_in_the_merge, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
