@@ -101,6 +101,12 @@ static void peer_has_restarted_since_a_stall(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void peer_stays_off_after_a_stall(struct sim *sim)
+{
+	lose_the_peers_rack_during_a_stall(sim);
+	sim_settle(sim);
+}
+
 /* What it wrote raises no trap and sets no PortStateChange. */
 static void foreign_master_writes_and_exits(struct sim *sim)
 {
@@ -201,6 +207,7 @@ static void host_that_asks_the_standby_is_moved(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(peer_is_master_only_during_a_stall, USUAL),
 	BOTH_WAYS(peer_has_restarted_since_a_stall, USUAL),
+	BOTH_WAYS(peer_stays_off_after_a_stall, USUAL),
 	BOTH_WAYS(foreign_master_writes_and_exits, USUAL, .settings = "sm_priority 5"),
 	BOTH_WAYS(peer_takes_over_unfenced_and_stays_down, USUAL),
 	SCENARIO(host_is_unmoved_when_the_lease_ends, USUAL),
