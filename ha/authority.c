@@ -22,6 +22,7 @@ struct authority {
 	struct peer_snapshot {
 		uint64_t incarnation; /* zero if it had stopped, or has spoken since the gap */
 		enum sm_state state;
+		bool was_alive;
 	} at_proof, before_gap;
 	uint64_t gap_ended_us;
 
@@ -45,11 +46,13 @@ static uint64_t proof_ends_us(const struct ha *ha)
 	return MAX(ha_port_is_fresh_until_us(ha), peer_proof_ends_us(ha));
 }
 
-static struct peer_snapshot snapshot(const struct peer *peer)
+static struct peer_snapshot snapshot(const struct ha *ha)
 {
+	const struct peer *peer = ha->peer;
+
 	return (struct peer_snapshot){ peer_has_stopped(peer) ? 0
 							      : peer_identity(peer)->incarnation,
-				       peer_heartbeat(peer)->state };
+				       peer_heartbeat(peer)->state, ha_twin_is_alive(ha) };
 }
 
 struct authority *authority_new(const struct ha *ha, struct sm *sm)
@@ -57,7 +60,7 @@ struct authority *authority_new(const struct ha *ha, struct sm *sm)
 	struct authority *authority = g_new(struct authority, 1);
 
 	*authority = (struct authority){ ha, sm, MAX(proof_ends_us(ha), ha_now_us(ha)),
-					 .at_proof = snapshot(ha->peer) };
+					 .at_proof = snapshot(ha) };
 	return authority;
 }
 
@@ -83,29 +86,38 @@ void authority_report(struct authority *authority, enum evidence evidence,
 	doubt->latest_us = ha_now_us(authority->ha);
 }
 
-void authority_reconcile(struct authority *authority)
+void authority_reconcile(struct authority *authority, bool is_busy)
 {
 	const struct policy *widest = authority->doubt.widest;
 
-	if (!widest || ha_now_us(authority->ha) < authority->doubt.latest_us + STRAY_SET_US)
+	if (!widest || ha_now_us(authority->ha) < authority->doubt.latest_us + STRAY_SET_US ||
+	    (is_busy && widest->scope != SCOPE_ALL))
 		return;
 	authority->doubt = (struct doubt){ 0 };
 	sm_sweep(authority->sm, SWEEP_AUDIT, widest->reason);
 }
 
-/* If the twin was master during the gap, what it granted has died with that process. */
+static bool gap_is_recent(const struct authority *authority)
+{
+	return authority->gap_ended_us &&
+	       ha_now_us(authority->ha) < authority->gap_ended_us + ha_dead_us(authority->ha);
+}
+
+/* Only the process that lived through the gap can say that it granted nothing in it. */
 static void check_incarnation(struct authority *authority)
 {
 	const struct peer *peer = authority->ha->peer;
-	uint64_t *incarnation = &authority->before_gap.incarnation;
+	struct peer_snapshot *before = &authority->before_gap;
+	bool is_same = before->incarnation == peer_identity(peer)->incarnation;
 
-	if (!*incarnation || !peer_is_heard(peer))
+	if (!before->incarnation)
 		return;
-	if (*incarnation != peer_identity(peer)->incarnation)
+	if (is_same && peer_heartbeat(peer)->echo_us >= authority->gap_ended_us) {
+		before->incarnation = 0;
+	} else if (!is_same || (before->was_alive && !gap_is_recent(authority))) {
+		before->incarnation = 0;
 		authority_report(authority, EVIDENCE_PEER_RESTARTED, NULL);
-	else if (peer_heartbeat(peer)->echo_us < authority->gap_ended_us)
-		return;
-	*incarnation = 0;
+	}
 }
 
 bool authority_renew(struct authority *authority)
@@ -120,12 +132,13 @@ bool authority_renew(struct authority *authority)
 		if (!authority->before_gap.incarnation)
 			authority->before_gap.incarnation = authority->at_proof.incarnation;
 		authority->before_gap.state = authority->at_proof.state;
+		authority->before_gap.was_alive = authority->at_proof.was_alive;
 		authority->gap_ended_us = now_us;
 		authority_report(authority, EVIDENCE_STALL, NULL);
 	}
 	if (until_us > now_us) {
 		authority->exclusive_until_us = until_us;
-		authority->at_proof = snapshot(ha->peer);
+		authority->at_proof = snapshot(ha);
 	}
 	check_incarnation(authority);
 	return follows_gap;
@@ -142,22 +155,27 @@ void authority_hold_sets(struct authority *authority, bool held)
 	authority->holds_sets = held;
 }
 
-/* A fence can be lost, so for one dead time after a gap our own port proves too little. */
+/* A fence can be lost, so just after a gap our own port proves too little. */
 static bool awaits_peer(const struct authority *authority)
 {
-	return authority->gap_ended_us && authority->before_gap.state != SM_MASTER &&
-	       ha_now_us(authority->ha) < authority->gap_ended_us + ha_dead_us(authority->ha);
+	return gap_is_recent(authority) && authority->before_gap.state != SM_MASTER;
+}
+
+/* Where another master may have had every host, it may be there still. */
+static bool may_set(const struct authority *authority)
+{
+	const struct policy *doubt = authority->doubt.widest;
+
+	if (authority->holds_sets || (doubt && doubt->scope == SCOPE_ALL))
+		return false;
+	return !awaits_peer(authority) ||
+	       ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha);
 }
 
 bool authority_may_send(const struct authority *authority, enum send_kind kind)
 {
-	uint64_t now_us = ha_now_us(authority->ha);
-
-	if (kind == SEND_SET &&
-	    (authority->holds_sets ||
-	     (awaits_peer(authority) && now_us >= peer_proof_ends_us(authority->ha))))
-		return false;
-	return now_us < authority->exclusive_until_us;
+	return ha_now_us(authority->ha) < authority->exclusive_until_us &&
+	       (kind != SEND_SET || may_set(authority));
 }
 
 bool authority_is_lost(const struct authority *authority)

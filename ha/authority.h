@@ -34,5 +34,8 @@ bool authority_is_lost(const struct authority *authority);
 /* Opens the doubt, or widens it. `endport` is for SCOPE_PORTS, and otherwise NULL. */
 void authority_report(struct authority *authority, enum evidence evidence,
 		      const struct endport *endport);
-/* Closes the doubt, if the other master's last Sets must have landed by now. */
-void authority_reconcile(struct authority *authority);
+/*
+ * Closes the doubt, if the other master's last Sets must have landed by now. One about the tables
+ * alone waits while we are busy moving the hosts.
+ */
+void authority_reconcile(struct authority *authority, bool is_busy);

@@ -14,11 +14,12 @@
 	X(PEER_TERM_ENDED,    SCOPE_TABLES, "the other twin may have been master since we took over") \
 	X(PEER_VANISHED,      SCOPE_TABLES, "the other twin has gone without a word") \
 	X(OTHER_MASTER,       SCOPE_TABLES, "another master has yielded or gone") \
+	X(SPLIT,              SCOPE_TABLES, "the fabric has been split while the other twin was not heard") \
 	X(FOREIGN_SM_LID,     SCOPE_PORTS,  NULL) \
 	X(PARTITION,          SCOPE_PORTS,  NULL) \
 	X(DIVERGENT_WRITES,   SCOPE_PORTS,  NULL) \
 	X(PORT_UNFENCED,      SCOPE_PORTS,  NULL) \
-	X(PEER_RESTARTED,     SCOPE_ALL,    "the other twin has restarted since we stood still") \
+	X(PEER_RESTARTED,     SCOPE_ALL,    "the other twin has died or has restarted since we stood still") \
 	X(SM_LID_TAKEN,       SCOPE_ALL,    "another master has had our LID") \
 	X(SM_LID_REROUTED,    SCOPE_ALL,    "our LID has been routed to another master") \
 	X(LINK_ACTIVATED,     SCOPE_ALL,    "another master has brought up a link to our switches") \

@@ -1,8 +1,5 @@
 #include "ha/fence.h"
 
-/* After so long with no reading of the switch, each host's own MasterSMLID stands in for it. */
-#define SWITCH_TIMEOUT_US (2 * US_PER_S)
-
 enum {
 	POLLS_PER_DEAD_TIME = 4
 };
@@ -11,6 +8,8 @@ enum {
 struct switch_poll {
 	struct fence *fence;
 	uint16_t attribute;
+	/* It has named us in this term. The replica may predate our predecessor's last Set. */
+	bool is_ours;
 	uint64_t asked_us; /* zero unless a Get is under way */
 	uint64_t ours_us;  /* when we asked for the last reading that showed no fence */
 };
@@ -31,7 +30,7 @@ struct fence {
 	uint16_t claimed_lid;
 	uint64_t claimed_us;
 
-	struct switch_poll polls[2];
+	struct switch_poll polls[2]; /* PortInfo, then LFT */
 	uint64_t next_poll_us;
 
 	uint64_t unconfirmed_us; /* the end of a promise since which the switch has been silent */
@@ -90,43 +89,56 @@ static void note_fence(struct fence *fence, const char *how)
 	ha_step_within(fence->ha, 0);
 }
 
-static void check_switch(struct fence *fence, const struct observation *observation)
+/* Returns whether the reading is of the switch next to us, and names us. */
+static bool check_switch(struct fence *fence, const struct observation *observation)
 {
 	bool is_lft = observation->type == OBSERVED_LFT_BLOCK;
-	const struct port *facing = facing_port(fence, is_lft ? SMP_LFT : SMP_PORT_INFO);
+	struct switch_poll *poll = &fence->polls[is_lft];
+	const struct port *own = subnet_own_port(sm_subnet(fence->sm));
 	uint16_t sm_lid = sm_lid_of(fence);
 
-	if (!facing || observation->port != facing->node->ports ||
+	if (!own || !far_switch(own) || observation->port != far_switch(own)->ports ||
 	    (is_lft && observation->block != sm_lid / LFT_BLOCK_SIZE))
-		return;
+		return false;
 
 	unsigned egress = is_lft ? observation->routes[sm_lid % LFT_BLOCK_SIZE] : 0;
+	bool is_fence = is_lft ? egress && egress != LFT_NO_ROUTE && egress != own->far->number
+			       : names_another(fence, observation->info);
 
-	if (is_lft ? egress && egress != LFT_NO_ROUTE && egress != facing->number
-		   : names_another(fence, observation->info))
+	if (is_fence && poll->is_ours && facing_port(fence, poll->attribute) &&
+	    may_have_successor(fence))
 		note_fence(fence, "another master has taken over the switch next to us");
+	poll->is_ours |= !is_fence;
+	return !is_fence;
+}
+
+void fence_note_switch_written(struct fence *fence)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(fence->polls); i++)
+		fence->polls[i].is_ours = true;
 }
 
 void fence_observe(struct fence *fence, const struct observation *observation)
 {
-	if ((observation->type == OBSERVED_PORT_INFO || observation->type == OBSERVED_LFT_BLOCK) &&
-	    may_have_successor(fence))
+	if ((observation->type == OBSERVED_PORT_INFO && !observation->port->number) ||
+	    observation->type == OBSERVED_LFT_BLOCK)
 		check_switch(fence, observation);
 }
 
 static void on_switch_read(void *context, const struct smp_result *result)
 {
 	struct switch_poll *poll = context;
-	const struct port *port = state_port_by_id(ha_state(poll->fence->ha), result->target.port);
 	struct port_info info;
+	struct observation reading = {
+		poll->attribute == SMP_LFT ? OBSERVED_LFT_BLOCK : OBSERVED_PORT_INFO,
+		state_port_by_id(ha_state(poll->fence->ha), result->target.port), &info,
+		result->modifier, result->data
+	};
 
-	if (!result->error && port) {
+	if (!result->error) {
 		wire_decode(&port_info_layout, result->data, &info);
-		check_switch(poll->fence,
-			     &(struct observation){ poll->attribute == SMP_LFT ? OBSERVED_LFT_BLOCK
-									       : OBSERVED_PORT_INFO,
-						    port, &info, result->modifier, result->data });
-		poll->ours_us = poll->asked_us;
+		if (check_switch(poll->fence, &reading))
+			poll->ours_us = poll->asked_us;
 	}
 	poll->asked_us = 0;
 }
@@ -180,8 +192,8 @@ void fence_step(struct fence *fence, uint64_t promised_until_us)
 	if (!needs_readings(fence, promised_until_us) ||
 	    switch_is_ours_since(fence, promised_until_us)) {
 		fence->unconfirmed_us = 0;
-	} else if (!fence->unconfirmed_us && now_us >= promised_until_us + SWITCH_TIMEOUT_US) {
-		/* A successor may have moved the senders of the requests that we hold. */
+	} else if (!fence->unconfirmed_us && now_us >= promised_until_us + ha_dead_us(fence->ha)) {
+		/* Each host's MasterSMLID now stands in for the switch, and none has been read. */
 		sm_discard_unanswered(fence->sm);
 		fence->unconfirmed_us = promised_until_us;
 	}

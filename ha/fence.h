@@ -15,6 +15,8 @@ void fence_free(struct fence *fence);
 void fence_step(struct fence *fence, uint64_t promised_until_us);
 /* A fence counts whoever reads it first: a sweep would go on to overwrite it. */
 void fence_observe(struct fence *fence, const struct observation *observation);
+/* The takeover has written the switch, so another LID on it is no longer our predecessor's. */
+void fence_note_switch_written(struct fence *fence);
 
 /* Whether our own port has named us master, so that a fence would show on it. */
 bool fence_would_show(const struct fence *fence);

@@ -22,6 +22,13 @@ bool ha_twin_is_unheard(const struct ha *ha)
 	return ha->config->ha_peer && !peer_is_heard(ha->peer) && !peer_has_stopped(ha->peer);
 }
 
+bool ha_twin_is_alive(const struct ha *ha)
+{
+	const struct remote_sm *twin = sm_table_find(ha->sms, peer_guid(ha->peer));
+
+	return peer_is_heard(ha->peer) || (twin && remote_sm_state(twin) != SM_NOT_ACTIVE);
+}
+
 bool ha_trusts(const struct ha *ha, const struct sm_info *info)
 {
 	return info->guid == ha_twin_guid(ha) || !ha->config->sm_key ||

@@ -51,6 +51,8 @@ uint64_t ha_twin_guid(const struct ha *ha);
 bool ha_may_be_twin(const struct ha *ha, const struct remote_sm *sm);
 /* There is another twin, which is neither heard nor has stopped: it may be master. */
 bool ha_twin_is_unheard(const struct ha *ha);
+/* It is heard, or answers Get(SMInfo). */
+bool ha_twin_is_alive(const struct ha *ha);
 /* An SM with another SM_Key gets an alarm, and no say in who is master (IBA C14-61.2.1). */
 bool ha_trusts(const struct ha *ha, const struct sm_info *info);
 bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm);

@@ -244,10 +244,14 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	sensors_step(master->sensors);
 	list_sm_infos(master);
 	event = other_sms_step(master->other_sms, standby_is_ready);
-	/* An audit would compete with moving the hosts. */
-	if (!event.type &&
-	    (takeover_has_moved_hosts(master->task) || !takeover_is_warm(master->task)))
-		authority_reconcile(master->authority);
+	if (other_sms_sees_master(master->other_sms))
+		takeover_note_other_master(master->task);
+	if (takeover_has_moved_hosts(master->task))
+		fence_note_switch_written(master->fence);
+	if (!event.type)
+		authority_reconcile(master->authority,
+				    takeover_is_warm(master->task) &&
+					    !takeover_has_moved_hosts(master->task));
 	return event;
 }
 

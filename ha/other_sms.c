@@ -56,16 +56,22 @@ static bool may_be_master(const struct other_sms *others, const struct remote_sm
 		(sm->listed_us > others->since_us && !sm_table_has_result(others->ha->sms, sm)));
 }
 
+bool other_sms_sees_master(const struct other_sms *others)
+{
+	EACH_REMOTE_SM(sm, others->ha->sms)
+		if (other_sms_is_master(others, sm))
+			return true;
+	return others->is_dual_master;
+}
+
 static void inform_authority(struct other_sms *others)
 {
-	bool sees_master = others->is_dual_master, suspects_master = others->is_dual_master;
+	bool suspects_master = others->is_dual_master;
 
-	EACH_REMOTE_SM(sm, others->ha->sms) {
-		sees_master |= other_sms_is_master(others, sm);
+	EACH_REMOTE_SM(sm, others->ha->sms)
 		suspects_master |= may_be_master(others, sm);
-	}
 	authority_hold_sets(others->authority, suspects_master);
-	if (sees_master)
+	if (other_sms_sees_master(others))
 		authority_report(others->authority, EVIDENCE_OTHER_MASTER, NULL);
 	else
 		others->sole_master_us = ha_now_us(others->ha);

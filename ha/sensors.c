@@ -9,7 +9,7 @@ struct sensors {
 	const struct takeover_task *takeover;
 	struct split_detector *split;
 	uint32_t peer_terms_ended;
-	bool peer_is_only_in_band;
+	bool twin_was_alive;
 };
 
 struct sensors *sensors_new(const struct ha *ha, struct sm *sm, struct authority *authority,
@@ -115,7 +115,8 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 		split_detector_note_link_down(sensors->split, observation->port);
 		break;
 	case OBSERVED_TOPOLOGY:
-		split_detector_check(sensors->split);
+		if (split_detector_check(sensors->split) && ha_twin_is_unheard(sensors->ha))
+			authority_report(sensors->authority, EVIDENCE_SPLIT, NULL);
 		break;
 	case OBSERVED_LOCAL_CHANGE:
 		break;
@@ -125,13 +126,11 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 void sensors_step(struct sensors *sensors)
 {
 	const struct ha *ha = sensors->ha;
-	const struct remote_sm *twin = sm_table_find(ha->sms, peer_guid(ha->peer));
-	bool answers = twin && remote_sm_state(twin) != SM_NOT_ACTIVE;
 
 	/* It may have taken over between two polls of SMInfo, and died before its fence held. */
-	if (sensors->peer_is_only_in_band && ha_twin_is_unheard(ha) && !answers)
+	if (sensors->twin_was_alive && !ha_twin_is_alive(ha) && ha_twin_is_unheard(ha))
 		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
-	sensors->peer_is_only_in_band = ha_twin_is_unheard(ha) && answers;
+	sensors->twin_was_alive = ha_twin_is_alive(ha);
 	if (peer_is_heard(ha->peer) && sensors->peer_terms_ended != peer_terms_ended(ha->peer)) {
 		sensors->peer_terms_ended = peer_terms_ended(ha->peer);
 		authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);

@@ -58,31 +58,39 @@ static GHashTable *find_component(const struct split_detector *detector, const s
 	return component;
 }
 
-static void report_hosts_of(const struct split_detector *detector, const struct node *node)
+/* Returns whether it has any in service. */
+static bool report_hosts_of(const struct split_detector *detector, const struct node *node)
 {
+	bool has_hosts = false;
+
 	EACH_PORT(port, node) {
 		const struct endport *host = port->far ? port->far->endport : NULL;
 
-		if (host && host->record.in_service)
-			authority_report(detector->authority, EVIDENCE_PARTITION, host);
+		if (!host || !host->record.in_service)
+			continue;
+		authority_report(detector->authority, EVIDENCE_PARTITION, host);
+		has_hosts = true;
 	}
+	return has_hosts;
 }
 
-void split_detector_check(struct split_detector *detector)
+bool split_detector_check(struct split_detector *detector)
 {
 	const struct state *state = subnet_state(detector->subnet);
 	const struct port *own = subnet_own_port(detector->subnet);
 	const struct node *attached = own ? nearest_switch(own) : NULL;
+	bool was_split = false;
 
 	if (!attached || (detector->has_checked && !g_tree_nnodes(detector->down_ports)))
-		return;
+		return false;
 	if (state->subnet.standby_guid) {
 		g_autoptr(GHashTable) component = find_component(detector, attached);
 
 		EACH_SWITCH(node, state)
 			if (!g_hash_table_contains(component, node))
-				report_hosts_of(detector, node);
+				was_split |= report_hosts_of(detector, node);
 	}
 	g_tree_remove_all(detector->down_ports);
 	detector->has_checked = true;
+	return was_split;
 }

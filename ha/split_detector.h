@@ -11,5 +11,5 @@ struct split_detector *split_detector_new(const struct subnet *subnet, struct au
 void split_detector_free(struct split_detector *detector);
 
 void split_detector_note_link_down(struct split_detector *detector, const struct port *port);
-/* Discovery is idle. Reports each of those hosts. */
-void split_detector_check(struct split_detector *detector);
+/* Discovery is idle. Reports each of those hosts, and returns whether there was a split. */
+bool split_detector_check(struct split_detector *detector);

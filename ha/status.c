@@ -19,6 +19,8 @@ const char *sm_state_name(enum sm_state state)
 	return state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }
 
+static const char NOT_CURRENT[] = "the standby's replica is not current";
+
 const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 {
 	bool is_master = own->state == SM_MASTER;
@@ -44,7 +46,7 @@ const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 		return "the master has not brought up the standby's port";
 	if (!standby->standby.is_current ||
 	    !(is_master ? peer_holds_lease(ha->peer) : master->lease_us != 0))
-		return "the standby's replica is not current";
+		return NOT_CURRENT;
 	return NULL;
 }
 
@@ -84,6 +86,10 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 						     : &own->master;
 	const char *unfit = status_why_unfit(ha, own);
 
+	if (unfit == NOT_CURRENT &&
+	    (leader ? leader_skipped_kind(leader) != NULL : replica_has_skipped(ha->replica)))
+		unfit = "the standby's release lacks a kind of record that the master has; upgrade "
+			"it";
 	return (struct twin_status){
 		.self = { ha->own_guid, ha->config->sm_priority, own->state, own->port_up },
 		.peer = { peer->guid, peer->priority, theirs->state, theirs->port_up },

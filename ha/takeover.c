@@ -35,6 +35,7 @@ struct takeover_task {
 	enum {
 		FENCE_PENDING,
 		FENCE_ON_SWITCH_ONLY, /* and the lease has ended */
+		FENCE_MISSING,	      /* and the lease has ended */
 		FENCE_OVER,
 	} fence;
 	uint64_t lease_ends_us;
@@ -115,6 +116,7 @@ static void begin_cold(struct takeover_task *task, bool is_first)
 		lids_import(ha->runtime, ha->config, state);
 	reregistration_require_all(state);
 	task->stage = STAGE_SWEEPING;
+	task->fence = FENCE_OVER;
 	sm_sweep(task->sm, renumber ? SWEEP_RENUMBER : SWEEP_REROUTE, "we have become master");
 }
 
@@ -128,6 +130,8 @@ static void begin_warm(struct takeover_task *task)
 	} else if (!state->subnet.hosts_moved) {
 		task->move.host_ops = PORT_OP_CONFIGURE | PORT_OP_PKEY_EVENT;
 	}
+	if (!predecessor_of(task))
+		task->fence = FENCE_OVER;
 	sm_hold_sweeps(task->sm, true);
 	task->strategy->begin(&task->move);
 	rescan_around_heads(task);
@@ -215,16 +219,23 @@ bool takeover_is_still_to_move(const struct takeover_task *task, const struct po
 	       is_pending(task, port, PORT_OP_PKEY_EVENT);
 }
 
-/* If its port answers after all, it has outlived its lease, and any host may have met it. */
+/* Waits until the old master's port has taken the fence, or its link is down. */
 static void watch_fence(struct takeover_task *task)
 {
 	const struct port *predecessor = predecessor_of(task);
 
-	if (task->stage == STAGE_MOVING_HEADS || is_pending(task, predecessor, PORT_OP_CONFIGURE))
+	if (task->fence == FENCE_OVER || task->stage == STAGE_MOVING_HEADS || !predecessor ||
+	    (predecessor->far && is_pending(task, predecessor, PORT_OP_CONFIGURE)))
 		return;
-	if (task->fence == FENCE_ON_SWITCH_ONLY && predecessor && predecessor->far &&
-	    predecessor->info.state == PORT_ACTIVE)
+
+	bool has_answered = predecessor->far && predecessor->info.state == PORT_ACTIVE;
+
+	/* A port that answers after its lease was no hung kernel's, and any host may have met it.
+	 */
+	if (task->fence == FENCE_MISSING || (task->fence == FENCE_ON_SWITCH_ONLY && has_answered))
 		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+	else if (has_answered && ha_twin_is_unheard(task->ha))
+		authority_report(task->authority, EVIDENCE_UNPLANNED_TAKEOVER, NULL);
 	task->fence = FENCE_OVER;
 }
 
@@ -248,31 +259,46 @@ void takeover_progress(struct takeover_task *task)
 	}
 }
 
-/* Unless the old master is fenced or gone, it may now serve the hosts that still name it. */
-static void check_fence_at_lease_end(struct takeover_task *task)
+static void report_unmoved_hosts(struct takeover_task *task)
 {
-	const struct state *state = ha_state(task->ha);
+	EACH_ENDPORT(endport, ha_state(task->ha))
+		if (endport->port && !endport->record.needs_reregister &&
+		    takeover_is_still_to_move(task, endport->port))
+			authority_report(task->authority, EVIDENCE_PORT_UNFENCED, endport);
+}
+
+/* The old master may now serve the hosts that still name it, even from beyond a split that heals.
+ */
+static void miss_fence(struct takeover_task *task)
+{
 	const struct port *predecessor = predecessor_of(task);
 
-	if (task->fence != FENCE_PENDING || !is_pending(task, predecessor, PORT_OP_CONFIGURE) ||
-	    !dr_routes_reach(subnet_routes(sm_subnet(task->sm)), predecessor))
-		return;
-	if (far_switch(predecessor) &&
-	    !task->strategy->switch_is_fenced(predecessor->far, state->subnet.sm_lid)) {
+	report_unmoved_hosts(task);
+	if (!predecessor || !dr_routes_reach(subnet_routes(sm_subnet(task->sm)), predecessor) ||
+	    !is_pending(task, predecessor, PORT_OP_CONFIGURE)) {
 		task->fence = FENCE_OVER;
+	} else if (!far_switch(predecessor) ||
+		   task->strategy->switch_is_fenced(predecessor->far,
+						    ha_state(task->ha)->subnet.sm_lid)) {
+		task->fence = FENCE_ON_SWITCH_ONLY;
+	} else {
+		task->fence = FENCE_MISSING;
 		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
-		return;
 	}
-	task->fence = FENCE_ON_SWITCH_ONLY;
-	EACH_ENDPORT(endport, state)
-		if (endport->port && takeover_is_still_to_move(task, endport->port))
-			authority_report(task->authority, EVIDENCE_PORT_UNFENCED, endport);
+}
+
+void takeover_note_other_master(struct takeover_task *task)
+{
+	if (!task->lease_ends_us &&
+	    port_writer_has_pending(sm_port_writer(task->sm), PORT_OP_PKEY_EVENT))
+		report_unmoved_hosts(task);
 }
 
 void takeover_step(struct takeover_task *task)
 {
 	const struct ha *ha = task->ha;
 
+	watch_fence(task);
 	if (!task->lease_ends_us || !takeover_is_warm(task) || peer_has_stopped(ha->peer)) {
 		task->lease_ends_us = 0;
 	} else if (peer_denies_being_master(ha->peer)) {
@@ -280,7 +306,8 @@ void takeover_step(struct takeover_task *task)
 		task->lease_ends_us = MAX(task->lease_ends_us, ha_now_us(ha) + ha_dead_us(ha));
 	} else if (ha_now_us(ha) >= task->lease_ends_us) {
 		task->lease_ends_us = 0;
-		check_fence_at_lease_end(task);
+		if (task->fence == FENCE_PENDING)
+			miss_fence(task);
 	}
 }
 

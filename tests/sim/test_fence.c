@@ -93,9 +93,10 @@ static void master_goes_on_alone_though_its_switch_is_silent(struct sim *sim)
 
 	const struct registration *registration = host_want(sim_host(sim, 0), SERVICE, 9, true);
 
-	sim_run(sim, SECONDS(2));
+	/* Its promise runs for two dead times, and it waits one more for the switch. */
+	sim_run(sim, MS(850));
 	EXPECT(sim, registration->state != HELD);
-	AWAIT(sim, registration->state == HELD, SECONDS(2));
+	AWAIT(sim, registration->state == HELD, SECONDS(1));
 }
 
 static const struct scenario scenarios[] = {

@@ -104,6 +104,7 @@ static void rivals_keep_track_of_each_other(struct sim *sim)
 	sim_run(sim, MS(100));
 	cable_set_plugged(first, false);
 	AWAIT(sim, head_is_master(&sim->heads[0]) != head_is_master(&sim->heads[1]), SECONDS(5));
+	sim_run(sim, SECONDS(1));
 	EXPECT(sim, head_log_count(sim_master(sim), "has yielded or gone") == 1);
 	sim_settle(sim);
 }
