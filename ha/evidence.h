@@ -16,7 +16,7 @@
 	X(OTHER_MASTER,       SCOPE_TABLES, "another master has yielded or gone") \
 	X(SPLIT,              SCOPE_TABLES, "the fabric has been split while the other twin was not heard") \
 	X(FOREIGN_SM_LID,     SCOPE_PORTS,  NULL) \
-	X(PARTITION,          SCOPE_PORTS,  NULL) \
+	X(CUT_OFF,            SCOPE_PORTS,  NULL) \
 	X(DIVERGENT_WRITES,   SCOPE_PORTS,  NULL) \
 	X(PORT_UNFENCED,      SCOPE_PORTS,  NULL) \
 	X(PEER_RESTARTED,     SCOPE_ALL,    "the other twin has died or has restarted since we stood still") \

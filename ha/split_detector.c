@@ -68,7 +68,7 @@ static bool report_hosts_of(const struct split_detector *detector, const struct 
 
 		if (!host || !host->record.in_service)
 			continue;
-		authority_report(detector->authority, EVIDENCE_PARTITION, host);
+		authority_report(detector->authority, EVIDENCE_CUT_OFF, host);
 		has_hosts = true;
 	}
 	return has_hosts;

@@ -45,7 +45,7 @@ add_row_control(PEER_TERM_ENDED tables_repaired -DFAULTS=SPLIT+AT_1,STEP_DOWN+AT
 add_row_control(PEER_VANISHED tables_repaired -DFAULTS=SPLIT+AT_1,POWER_LOSS+AT_1)
 add_row_control(OTHER_MASTER tables_repaired ${no_link},SPLIT)
 add_row_control(FOREIGN_SM_LID nothing_lost ${mute_master})
-add_row_control(PARTITION nothing_lost ${no_link},SPLIT+AT_0,POWER_LOSS+AT_1 ${lid})
+add_row_control(CUT_OFF nothing_lost ${no_link},SPLIT+AT_0,POWER_LOSS+AT_1 ${lid})
 add_row_control(DIVERGENT_WRITES nothing_lost -DFAULTS=HANG+AT_0,HANG+AT_1)
 add_row_control(PORT_UNFENCED nothing_lost ${mute_master})
 add_row_control(SM_LID_REROUTED nothing_lost ${mute_master} ${lid})

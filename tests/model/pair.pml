@@ -368,7 +368,7 @@ inline watch_fabric(master_answers)
 	me.sees_master = master_answers;
 	when(me.sees_peer && !hears_peer && !peer_answers, report(PEER_VANISHED, false));
 	me.sees_peer = hears_peer || peer_answers;
-	when(cut_off == i, report(PARTITION, true));
+	when(cut_off == i, report(CUT_OFF, true));
 	/* Switches that come back into view are programmed anew. */
 	when(me.sees_split && is_whole, me.needs_audit = true);
 	me.sees_split = !is_whole
@@ -491,7 +491,7 @@ inline write_next()
 	if
 	:: can_fence -> fence(); watch_lease()
 	:: !can_fence && can_activate ->
-		when(cut_off == i, report(PARTITION, true));
+		when(cut_off == i, report(CUT_OFF, true));
 		cut_off = NOBODY;
 		me.must_fence_switch = true /* like every switch that has returned */
 	:: !can_fence && !can_activate && can_reregister -> reregister()
