@@ -48,7 +48,7 @@ SCHEMA(node, 1,
 	WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank));
 SCHEMA(port, 2,
 	PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
-	WIRED(port, info, &port_info_layout));
+	WIRED(port, info, &port_info_layout), PLAIN(port, agent));
 SCHEMA(link, 2,
 	PLAIN(link, node_guid), PLAIN(link, number), PLAIN(link, far_guid),
 	PLAIN(link, far_number));

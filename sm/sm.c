@@ -208,7 +208,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 		setup->state,
 		setup->own_guid,
 		&sm->barrier,
-		{ sm, on_smp_lost, on_port_info_read, on_lft_block_read } });
+		{ sm, on_smp_lost, on_port_info_read, on_lft_block_read, NULL } });
 
 	sm->barrier.ha = setup->ha;
 	sm->events = setup->events;

@@ -113,7 +113,8 @@ const struct port *discovery_put_node(struct discovery *discovery, const struct 
 		state_put_port(state,
 			       &(struct port_record){ .node_guid = record.guid,
 						      .number = management_port(port)->number,
-						      .guid = info->port_guid });
+						      .guid = info->port_guid,
+						      .agent = management_port(port)->agent });
 	return port;
 }
 

@@ -64,7 +64,7 @@ void switch_scan_begin(struct discovery *discovery, const struct node *node, boo
 		discovery_get_description(discovery, node->ports);
 }
 
-static void on_switch_info(void *context, uint64_t guid, int error)
+static void on_switch_info(void *context, uint64_t guid, int error, G_GNUC_UNUSED bool was_late)
 {
 	struct discovery *discovery = context;
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
@@ -99,7 +99,7 @@ void switch_scan_switch_info(struct discovery *discovery, const struct node *nod
 					    .context = discovery });
 }
 
-static void on_change_bit(void *context, uint64_t guid, int error)
+static void on_change_bit(void *context, uint64_t guid, int error, G_GNUC_UNUSED bool was_late)
 {
 	struct discovery *discovery = context;
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);

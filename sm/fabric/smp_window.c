@@ -11,6 +11,7 @@ COUNTER(smps_lost, "SMPs that went unanswered.");
 
 /* Gathers links that go down together: Linux counts an abandoned SMP until it times out. */
 #define REROUTE_DELAY_US US_PER_MS
+#define LATE_US (12 * US_PER_MS)
 
 enum {
 	FAILURES_PER_STEP = 512,
@@ -26,6 +27,7 @@ struct entry {
 	struct smp_route route;
 	uint8_t data[SMP_DATA_SIZE];
 	int error;
+	bool was_late;
 	bool is_overtaken; /* a later request for the same thing has been answered */
 };
 
@@ -35,6 +37,7 @@ struct node_queue {
 	uint64_t node_guid;
 	GQueue waiting;
 	unsigned in_flight, distance;
+	bool has_late;
 };
 
 struct smp_window {
@@ -46,7 +49,7 @@ struct smp_window {
 	struct mad_client client;
 	GQueue held;   /* Sets that the barrier would not let pass */
 	GQueue failed; /* their callbacks are due */
-	struct timer failures, reroute, bypass;
+	struct timer failures, reroute, bypass, lateness;
 };
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
@@ -116,10 +119,13 @@ static void enqueue(struct smp_window *window, struct entry *entry)
 	}
 	entry->node = node;
 	/* Retries and fixed routes are urgent, and an SMP across a link may find new nodes. */
-	if (entry->mad.timeouts || request->fixed_route || request->target.beyond)
+	if (entry->mad.timeouts || request->fixed_route || request->target.beyond ||
+	    request->priority == SMP_REPAIR)
 		g_queue_push_head_link(&node->waiting, &entry->link);
 	else
 		g_queue_push_tail_link(&node->waiting, &entry->link);
+	if (node->has_late)
+		timer_start_within(&window->lateness, 0);
 	schedule_node(window, node);
 }
 
@@ -127,7 +133,8 @@ static void finish(struct entry *entry, int error, const uint8_t *data)
 {
 	const struct smp_request *request = &entry->request;
 	struct smp_result result = {
-		request->target, request->attribute, request->modifier, error, data, &entry->route
+		request->target, request->attribute, request->modifier, error, data,
+		&entry->route,	 entry->was_late
 	};
 
 	request->done(request->context, &result);
@@ -197,11 +204,14 @@ static void transmit(struct smp_window *window, struct entry *entry)
 		g_queue_push_tail_link(&window->held, &entry->link);
 		return;
 	}
-	entry->mad.timeout_ms = setup->limits.timeout_ms;
+	entry->mad.timeout_ms =
+		request->timeout_ms ? request->timeout_ms : setup->limits.timeout_ms;
 	entry->mad.retries = request->fixed_route ? 0 : setup->limits.retries;
 	mad_client_send(&window->client, &entry->mad, &permissive, bytes);
 	counter_add(setup->runtime, &smps_sent, 1);
 	entry->node->in_flight++;
+	if (!timer_is_running(&window->lateness))
+		timer_start(&window->lateness, LATE_US);
 }
 
 static void serve_node(struct smp_window *window, unsigned distance)
@@ -317,6 +327,39 @@ static void reroute(void *context)
 	fill_window(window);
 }
 
+static void note_late(GPtrArray *late, struct entry *entry)
+{
+	if (entry->request.late && !entry->was_late) {
+		entry->was_late = true;
+		g_ptr_array_add(late, entry);
+	}
+}
+
+static void report_late(void *context)
+{
+	struct smp_window *window = context;
+	uint64_t now_us = runtime_now_us(window->setup.runtime);
+	g_autoptr(GPtrArray) late = g_ptr_array_new();
+
+	for (const GList *link = window->client.outstanding.head; link; link = link->next) {
+		struct entry *entry = link->data;
+
+		if (!entry->node->has_late && now_us < entry->mad.sent_us + LATE_US)
+			continue;
+		entry->node->has_late = true;
+		note_late(late, entry);
+		for (const GList *next = entry->node->waiting.head; next; next = next->next)
+			note_late(late, next->data);
+	}
+	if (window->client.outstanding.length)
+		timer_start(&window->lateness, LATE_US / 4);
+	for (unsigned i = 0; i < late->len; i++) {
+		const struct entry *entry = late->pdata[i];
+
+		entry->request.late(entry->request.context);
+	}
+}
+
 struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 {
 	struct smp_window *window = g_new0(struct smp_window, 1);
@@ -327,6 +370,7 @@ struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 	timer_init(&window->failures, setup->runtime, report_failures, window);
 	timer_init(&window->reroute, setup->runtime, reroute, window);
 	timer_init(&window->bypass, setup->runtime, bypass, window);
+	timer_init(&window->lateness, setup->runtime, report_late, window);
 	return window;
 }
 
@@ -335,6 +379,7 @@ void smp_window_free(struct smp_window *window)
 	timer_stop(&window->failures);
 	timer_stop(&window->reroute);
 	timer_stop(&window->bypass);
+	timer_stop(&window->lateness);
 	mad_client_clear(&window->client);
 	free_entries(&window->held);
 	free_entries(&window->failed);
@@ -387,6 +432,7 @@ static void accept_reply(struct smp_window *window, struct entry *entry, const s
 {
 	struct node_queue *node = entry->node;
 
+	node->has_late = false;
 	overtake_earlier_readings(entry);
 	mad_client_remove(&window->client, &entry->mad);
 	finish(entry, smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);

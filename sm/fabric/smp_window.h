@@ -23,18 +23,27 @@ struct smp_target {
 	bool beyond;	     /* whatever is at the other end of that port's cable */
 };
 
+/* Repair goes first and audits last, but none starves. */
+enum smp_priority {
+	SMP_NORMAL,
+	SMP_REPAIR,
+	SMP_AUDIT,
+};
+
 struct smp_result {
 	struct smp_target target;
 	uint16_t attribute;
 	uint32_t modifier;
 	/*
-	 * 0; -ETIMEDOUT; -EPROTO for an error status; -EHOSTUNREACH if no route is known; or
-	 * -EAGAIN for a Set on a fixed route that could not be sent at once, or whose reply is
-	 * older than another reading.
+	 * 0; -ETIMEDOUT; -EPROTO for an error status; -EHOSTUNREACH if no route is known;
+	 * -EHOSTDOWN if the agent is mute, or for a Set if it is refusing; or -EAGAIN for a Set on
+	 * a fixed route that could not be sent at once, or whose reply is older than another
+	 * reading.
 	 */
 	int error;
 	const uint8_t *data; /* if there is no error */
 	const struct smp_route *route;
+	bool was_late; /* the request's `late` has been called */
 };
 
 struct smp_request {
@@ -46,6 +55,13 @@ struct smp_request {
 	const struct smp_route *fixed_route;
 	/* The node that is thought to lie beyond, if any: the SMP will wait in its queue. */
 	uint64_t beyond_guid;
+	enum smp_priority priority;
+	unsigned timeout_ms; /* of each attempt, for a Set that takes long; zero: the usual */
+	/*
+	 * Optional: no prompt answer is to be expected, by this fabric's measure. Called at most
+	 * once, before `done`, and never from inside smp_send.
+	 */
+	void (*late)(void *context);
 	/* Called once, never before smp_send returns, and not at all if the window is freed. */
 	void (*done)(void *context, const struct smp_result *result);
 	void *context;

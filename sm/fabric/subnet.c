@@ -139,7 +139,8 @@ uint32_t port_info_modifier(const struct port *port)
 void subnet_record_port(struct subnet *subnet, const struct port *port,
 			const struct port_info *info)
 {
-	struct port_record record = { port->node->record.guid, port->number, port->guid, *info };
+	struct port_record record = { port->node->record.guid, port->number, port->guid, *info,
+				      port->agent };
 	const struct subnet_events *events = &subnet->setup.events;
 
 	if (events->port_info_read)

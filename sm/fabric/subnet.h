@@ -13,6 +13,8 @@ struct subnet_events {
 			       const struct port_info *info);
 	void (*lft_block_read)(void *context, const struct node *node, unsigned block,
 			       const uint8_t *ports);
+	/* This one comes after the state has changed, and never from inside smp_send. */
+	void (*agent_changed)(void *context, const struct port *port, enum agent_state before);
 };
 
 /* The pointers are borrowed. */

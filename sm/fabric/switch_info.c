@@ -1,5 +1,7 @@
 #include "sm/fabric/switch_info.h"
 
+#include "sm/base/timer.h"
+
 #include <errno.h>
 
 struct switch_infos {
@@ -10,11 +12,19 @@ struct switch_infos {
 struct edit_queue {
 	uint64_t guid;
 	struct switch_infos *infos;
-	GQueue edits; /* the first is under way */
+	GQueue edits; /* struct queued_edit; the first is under way */
+	bool is_late; /* its SMP is */
+	struct timer lateness;
+};
+
+struct queued_edit {
+	struct switch_info_edit edit;
+	bool was_late;
 };
 
 static void free_queue(void *queue)
 {
+	timer_stop(&((struct edit_queue *)queue)->lateness);
 	g_queue_clear_full(&((struct edit_queue *)queue)->edits, g_free);
 	g_free(queue);
 }
@@ -35,27 +45,45 @@ void switch_infos_free(struct switch_infos *infos)
 
 static void on_read(void *context, const struct smp_result *result);
 
+/* Every edit waits for the first. */
+static void report_late(void *context)
+{
+	struct edit_queue *queue = context;
+
+	queue->is_late = true;
+	for (const GList *link = queue->edits.head; link; link = link->next) {
+		struct queued_edit *queued = link->data;
+
+		if (queued->edit.late && !queued->was_late) {
+			queued->was_late = true;
+			queued->edit.late(queued->edit.context);
+		}
+	}
+}
+
 static void send_smp(struct edit_queue *queue, const uint8_t *set,
 		     void (*done)(void *context, const struct smp_result *result))
 {
+	queue->is_late = false;
 	subnet_send(queue->infos->subnet,
 		    &(struct smp_request){ .target.port.node_guid = queue->guid,
 					   .attribute = SMP_SWITCH_INFO,
 					   .set = set,
 					   .done = done,
+					   .late = report_late,
 					   .context = queue });
 }
 
 static void finish(struct edit_queue *queue, int error)
 {
-	g_autofree struct switch_info_edit *edit = g_queue_pop_head(&queue->edits);
+	g_autofree struct queued_edit *queued = g_queue_pop_head(&queue->edits);
 	uint64_t guid = queue->guid;
 
 	if (queue->edits.length)
 		send_smp(queue, NULL, on_read);
 	else
 		g_hash_table_remove(queue->infos->queues, &guid);
-	edit->done(edit->context, guid, error);
+	queued->edit.done(queued->edit.context, guid, error, queued->was_late);
 }
 
 static int record(struct edit_queue *queue, const struct smp_result *result,
@@ -109,9 +137,9 @@ static void on_read(void *context, const struct smp_result *result)
 	uint8_t data[SMP_DATA_SIZE] = { 0 };
 	struct switch_info info;
 	int error = record(queue, result, &info);
+	const struct queued_edit *first = g_queue_peek_head(&queue->edits);
 
-	if (error || !apply_edit(g_queue_peek_head(&queue->edits),
-				 subnet_config(queue->infos->subnet), &info)) {
+	if (error || !apply_edit(&first->edit, subnet_config(queue->infos->subnet), &info)) {
 		finish(queue, error);
 		return;
 	}
@@ -126,9 +154,13 @@ void switch_info_update(struct subnet *subnet, uint64_t guid, const struct switc
 
 	if (!queue) {
 		queue = g_new(struct edit_queue, 1);
-		*queue = (struct edit_queue){ guid, infos, G_QUEUE_INIT };
+		*queue = (struct edit_queue){ guid, .infos = infos };
+		timer_init(&queue->lateness, subnet_runtime(subnet), report_late, queue);
 		g_hash_table_insert(infos->queues, &queue->guid, queue);
 		send_smp(queue, NULL, on_read);
 	}
-	g_queue_push_tail(&queue->edits, g_memdup2(edit, sizeof *edit));
+	g_queue_push_tail(&queue->edits, g_memdup2(&(struct queued_edit){ .edit = *edit },
+						   sizeof(struct queued_edit)));
+	if (queue->is_late)
+		timer_start_within(&queue->lateness, 0);
 }

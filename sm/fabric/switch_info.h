@@ -10,7 +10,8 @@ struct switch_info_edit {
 	bool clear_port_state_change;
 	uint16_t lft_top, mft_top; /* zero: leave it */
 	/* The state holds the switch's answer by then. The error is as in struct smp_result. */
-	void (*done)(void *context, uint64_t guid, int error);
+	void (*done)(void *context, uint64_t guid, int error, bool was_late);
+	void (*late)(void *context); /* optional, as in struct smp_request */
 	void *context;
 };
 

@@ -30,12 +30,26 @@ struct node_record {
 	uint16_t rank; /* and its index in the up/down order, which rules out credit loops */
 };
 
+/* How a subnet management agent has been treating our SMPs. */
+enum agent_state {
+	AGENT_ANSWERING,
+	AGENT_SLOW,
+	AGENT_SUSPECT, /* from its first timeout until it answers (a Set, for a Set) or is judged */
+	AGENT_MUTE,
+	AGENT_REFUSING, /* it answers Gets, but drops Sets or refuses those of a mandatory table */
+};
+
 /* Key: node_guid, number. */
 struct port_record {
 	uint64_t node_guid;
 	uint8_t number;
 	uint64_t guid; /* zero on a switch's external ports, and on adapter ports not yet seen */
 	struct port_info info; /* as last read */
+	/*
+	 * enum agent_state: of an end port's own agent, or, on a switch's external port with no
+	 * known far end, of the unidentified node beyond.
+	 */
+	uint8_t agent;
 };
 
 /* Key: node_guid, number. It sets both ends, and removes any other link of either. */

@@ -11,6 +11,7 @@ struct port {
 	struct node *node;
 	struct port *far;
 	uint8_t number;
+	uint8_t agent; /* see struct port_record */
 	/* What its link carries, worked out from `info`, so that tracing a path reads little. */
 	uint8_t mtu;   /* zero until the port has been read */
 	uint32_t mbps; /* zero then too, and at a speed that we do not know */
@@ -140,6 +141,14 @@ static inline const struct port *management_port(const struct port *port)
 {
 	return node_is_switch(port->node) ? port->node->ports : port;
 }
+
+static inline bool agent_takes_sets(enum agent_state agent)
+{
+	return agent == AGENT_ANSWERING || agent == AGENT_SLOW;
+}
+
+/* For an adapter, whose ports have an agent each: whether all of them do. */
+bool node_takes_sets(const struct node *node);
 
 /* It has a LID, but no link, state or VLs of its own. */
 static inline bool is_base_port0(const struct port *port)

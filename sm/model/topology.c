@@ -33,6 +33,16 @@ const struct node *node_from(GTree *nodes, uint64_t *owner)
 	return node;
 }
 
+bool node_takes_sets(const struct node *node)
+{
+	if (node_is_switch(node))
+		return agent_takes_sets(node->ports->agent);
+	EACH_PORT(port, node)
+		if (!agent_takes_sets(port->agent))
+			return false;
+	return true;
+}
+
 static void note_link_change(struct state *state, const struct port *port)
 {
 	if (node_is_switch(port->node) && far_switch(port))
@@ -180,15 +190,17 @@ int port_apply(struct state *state, const struct change *change)
 
 	if (!port)
 		return -ENOENT;
-	if (record->guid && port != management_port(port))
+	if ((record->guid && port != management_port(port)) || record->agent > AGENT_REFUSING)
 		return -EINVAL;
 
 	bool renamed = port->guid != record->guid;
+	bool is_rejudged = port->agent != record->agent;
 
 	if (renamed)
 		set_port_guid(state, port, record->guid);
+	port->agent = record->agent;
 	if (!update(&port->info, &record->info, sizeof port->info))
-		return renamed;
+		return renamed || is_rejudged;
 	work_out_limits(port);
 	/* Port 0 says which speed fields the others use. */
 	for (unsigned number = 1; !port->number && number <= port->node->record.info.port_count;
@@ -204,8 +216,9 @@ bool port_list(const struct state *state, uint64_t *owner, const struct change_s
 	for (unsigned number = 0; node && number <= node->record.info.port_count; number++) {
 		const struct port *port = &node->ports[number];
 
-		if (port->guid || port->info.state)
-			EMIT(sink, PORT, .port = { *owner, number, port->guid, port->info });
+		if (port->guid || port->info.state || port->agent)
+			EMIT(sink, PORT,
+			     .port = { *owner, number, port->guid, port->info, port->agent });
 	}
 	return node;
 }

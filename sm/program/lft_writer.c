@@ -151,7 +151,8 @@ static void end_table(struct table *table)
 		timer_start_within(&writer->step, 0);
 }
 
-static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error)
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error,
+			   G_GNUC_UNUSED bool was_late)
 {
 	struct table *table = context;
 

@@ -158,7 +158,8 @@ static unsigned count_defined_blocks(const struct node *node)
 	return blocks;
 }
 
-static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error)
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error,
+			   G_GNUC_UNUSED bool was_late)
 {
 	struct backlog *backlog = context;
 	const struct node *node = state_node(subnet_state(backlog->writer->subnet), backlog->guid);
@@ -179,7 +180,7 @@ static void raise_top(struct backlog *backlog, const struct node *node)
 	if (!blocks || !is_above_top(node, top))
 		finish_one(backlog->writer);
 	else if (has_failed(backlog))
-		on_top_written(backlog, backlog->guid, -EAGAIN);
+		on_top_written(backlog, backlog->guid, -EAGAIN, false);
 	else
 		switch_info_update(backlog->writer->subnet, backlog->guid,
 				   &(struct switch_info_edit){ .mft_top = top,

@@ -22,7 +22,7 @@ static void put_port(struct room *room, uint64_t node_guid, uint8_t number, uint
 	struct port_info info = { .state = PORT_ACTIVE, .capabilities = CAP_MFT_TOP };
 
 	state_put_port(subnet_state(room->subnet),
-		       &(struct port_record){ node_guid, number, guid, info });
+		       &(struct port_record){ node_guid, number, guid, .info = info });
 }
 
 static void add_switch(struct room *room, uint32_t at)

@@ -34,7 +34,7 @@ struct port_record fixture_port(const struct fixture *net, unsigned lid, unsigne
 {
 	const struct port *port = state_port(net->state, NODE_GUID(lid), number);
 
-	return (struct port_record){ NODE_GUID(lid), number, port->guid, port->info };
+	return (struct port_record){ NODE_GUID(lid), number, port->guid, port->info, port->agent };
 }
 
 static void add_node(struct fixture *net, unsigned lid)
@@ -67,7 +67,7 @@ static void add_node(struct fixture *net, unsigned lid)
 		state_put_port(net->state,
 			       &(struct port_record){ node.guid, number,
 						      number == !is_switch ? PORT_GUID(lid) : 0,
-						      info });
+						      info, AGENT_ANSWERING });
 	state_put_endport(net->state,
 			  &(struct endport_record){ PORT_GUID(lid), lid, .in_service = true });
 	fixture_set_pkeys(net, lid, 0xffff, 0);
