@@ -10,6 +10,7 @@ enum {
 	PORT_PKEYS_MAX = 2 * PKEY_BLOCK_SIZE,
 	PORT_GUIDS = 2 * GUID_BLOCK_SIZE,
 	ARBITRATION_ENTRIES = 8,
+	TRANSIT_QUEUE = 8,
 };
 
 enum physical_state {
@@ -62,6 +63,16 @@ struct model {
 	bool can_reregister, has_enhanced_port0, has_mft_top;
 };
 
+/* What is wrong with a device's agent. It goes on forwarding data, and a reboot is no cure. */
+struct sickness {
+	bool is_mute; /* it sends no trap either */
+	bool drops_sets, refuses_sets;
+	bool refuses_optimized_sl_to_vl, refuses_mft_top; /* though it offers them */
+	uint64_t delay_us;				  /* for each SMP of its own */
+	uint64_t optimized_sl_to_vl_us;			  /* more, for that Set */
+	uint64_t transit_us; /* for each directed SMP that crosses it, in either direction */
+};
+
 struct device {
 	struct fabric *fabric;
 	unsigned index;
@@ -71,7 +82,11 @@ struct device {
 	struct model model;
 	unsigned island; /* see device_island() */
 
-	uint64_t sma_free_us; /* when its SMA will have served all that is queued */
+	struct sickness sickness;
+	unsigned sma_queued;
+	uint64_t sma_free_us;	  /* when its SMA will have served all that is queued */
+	uint64_t transit_free_us; /* the same, for the directed SMPs that cross it */
+	uint64_t smps_received;	  /* whether it served them or not */
 	struct {
 		struct event repeat;
 		struct sim_port *port;
@@ -158,6 +173,8 @@ struct device *device_new(struct fabric *fabric, bool is_switch, unsigned port_c
 			  const struct model *model);
 /* It comes back blank, with garbage in its tables. */
 void device_set_power(struct device *device, bool on);
+/* An empty sickness is the cure. For a whole fabric that is slow, set sma_service_us. */
+void device_set_sickness(struct device *device, struct sickness sickness);
 /* Equal for devices that SMPs can pass between. */
 unsigned device_island(struct device *device);
 
@@ -169,6 +186,22 @@ void link_reset(struct sim_port *port);
 void port_set_state(struct sim_port *port, enum port_state state);
 /* Opens or closes issm. */
 void port_set_agent(struct sim_port *port, struct agent *agent);
+
+static inline bool device_takes_sets(const struct device *device)
+{
+	const struct sickness *sickness = &device->sickness;
+
+	return !sickness->is_mute && !sickness->drops_sets && !sickness->refuses_sets;
+}
+
+static inline bool device_is_sick(const struct device *device)
+{
+	const struct sickness *sickness = &device->sickness;
+
+	return !device_takes_sets(device) || sickness->refuses_optimized_sl_to_vl ||
+	       sickness->refuses_mft_top || sickness->delay_us || sickness->optimized_sl_to_vl_us ||
+	       sickness->transit_us;
+}
 
 static inline bool link_is_up(const struct sim_port *port)
 {

@@ -66,11 +66,31 @@ static struct sim_port *pass_cable(struct sim_port *out)
 	return NULL;
 }
 
+/* VL15 has no flow control, so a switch drops the directed SMPs that it cannot queue. */
+static bool pass_through(struct packet *packet, struct device *device)
+{
+	struct fabric *fabric = device->fabric;
+	uint64_t arrival_us = fabric->world->now_us + packet->transit_us;
+	uint64_t wait_us = MAX(device->transit_free_us, arrival_us) - arrival_us;
+
+	if (wait_us > TRANSIT_QUEUE * device->sickness.transit_us) {
+		fabric->counts.vl15_drops++;
+		TRACE(fabric->world, TRACE_WRITES, "    %s: VL15 is full in transit", device->name);
+		return false;
+	}
+	device->transit_free_us = arrival_us + wait_us + device->sickness.transit_us;
+	packet->transit_us += wait_us + device->sickness.transit_us;
+	return true;
+}
+
 /* The port at the far end of a device's cable. An adapter sends by its own port alone. */
-static struct sim_port *hop(struct sim_port *at, unsigned number, bool is_first)
+static struct sim_port *hop(struct packet *packet, struct sim_port *at, unsigned number,
+			    bool is_first)
 {
 	struct device *device = at->device;
 
+	if (!is_first && device->sickness.transit_us && !pass_through(packet, device))
+		return NULL;
 	if (!device->is_switch && (!is_first || number != at->number))
 		return NULL;
 	if (number > device->port_count || !link_is_up(&device->ports[number]))
@@ -86,11 +106,11 @@ static struct sim_port *follow_directed_route(struct packet *packet)
 
 	if (header->status & STATUS_RETURNING) {
 		for (unsigned i = hops; at && i; i--)
-			at = hop(at, smp_return_path(packet)[i], i == hops);
+			at = hop(packet, at, smp_return_path(packet)[i], i == hops);
 		header->hop_pointer = 0;
 	} else {
 		for (unsigned i = 1;
-		     i <= hops && (at = hop(at, smp_initial_path(packet)[i], i == 1)); i++)
+		     i <= hops && (at = hop(packet, at, smp_initial_path(packet)[i], i == 1)); i++)
 			smp_return_path(packet)[i] = at->number;
 		header->hop_pointer = hops + 1;
 	}
@@ -179,7 +199,7 @@ static void apply_impairment(struct packet *packet)
 {
 	struct fabric *fabric = packet->from->device->fabric;
 	struct world *world = fabric->world;
-	uint64_t delay_us = LATENCY_US;
+	uint64_t usual_us = LATENCY_US + packet->transit_us, delay_us = usual_us;
 
 	if (random_chance(world, fabric->impairment.loss) ||
 	    (fabric->loses && fabric->loses(packet))) {
@@ -194,7 +214,7 @@ static void apply_impairment(struct packet *packet)
 			random_below(world, packet_is_response(packet) ? RESPONSE_LATENESS_MAX_US
 								       : REQUEST_LATENESS_MAX_US);
 	}
-	trace(packet, delay_us > LATENCY_US ? " late" : "");
+	trace(packet, delay_us > usual_us ? " late" : "");
 	if (random_chance(world, fabric->impairment.repetition)) {
 		fabric->counts.repeated++;
 		trace(packet, " again");
@@ -207,6 +227,7 @@ void packet_send(struct packet *packet, uint16_t dlid)
 {
 	bool is_directed = packet->header.mgmt_class == CLASS_SMP_DIRECTED;
 
+	packet->transit_us = 0;
 	packet->slid = is_directed ? LID_PERMISSIVE : addressed_port(packet->from)->info.lid;
 	packet->to = is_directed ? follow_directed_route(packet) : follow_tables(packet, dlid);
 	if (packet->from->is_resetting)

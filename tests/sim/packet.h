@@ -17,6 +17,7 @@ struct packet {
 	uint16_t slid;
 	uint32_t from_qpn;
 	bool timed_out;
+	uint64_t transit_us; /* spent in the switches that it crossed */
 	struct mad_header header;
 	size_t length;
 	uint8_t bytes[]; /* MAD_SIZE at least */

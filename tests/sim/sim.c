@@ -195,11 +195,19 @@ void sim_mend_cables(struct sim *sim)
 		cable_set_plugged(port, true);
 }
 
+void sim_cure(struct sim *sim)
+{
+	EACH_ITEM(struct device, device, sim->fabric->devices)
+		if (device_is_sick(device))
+			device_set_sickness(device, (struct sickness){ 0 });
+}
+
 void sim_heal_except(struct sim *sim, const struct head *left)
 {
 	sim->fabric->loses = NULL;
 	sim_set_impairment(sim, (struct impairment){ 0 });
 	ethernet_set(&sim->ethernet, ETHERNET_UP);
+	sim_cure(sim);
 	EACH_ITEM(struct device, device, sim->fabric->devices)
 		if (!left || device != left->port->device)
 			device_set_power(device, true);

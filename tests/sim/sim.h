@@ -102,7 +102,9 @@ struct device *sim_switch(struct sim *sim, unsigned index);
 /* Pulls cables between switches until each head has an island with about half of them. */
 void sim_split(struct sim *sim);
 void sim_mend_cables(struct sim *sim);
-/* Mends both networks, powers all devices, ends any third SM, and has both twins running. */
+void sim_cure(struct sim *sim);
+/* Mends both networks, cures and powers all devices, ends any third SM, and has both twins running.
+ */
 void sim_heal(struct sim *sim);
 /* The same, but that head, if there is one, is left as it is. */
 void sim_heal_except(struct sim *sim, const struct head *left);

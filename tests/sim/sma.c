@@ -51,6 +51,8 @@ static uint16_t set_switch_info(const struct packet *packet, const struct switch
 	struct device *device = packet->to->device;
 	struct switch_info *info = &device->switch_info;
 
+	if (device->sickness.refuses_mft_top && wanted->mft_top)
+		return STATUS_INVALID_FIELD;
 	info->life_time = wanted->life_time;
 	info->port_state_change &= !wanted->port_state_change;
 	if (wanted->lft_top >= info->lft_cap)
@@ -213,6 +215,8 @@ static uint16_t serve_attribute(struct packet *packet)
 		sma_reject(packet, "this device has no such attribute to write");
 		return STATUS_UNSUPPORTED_ATTRIBUTE;
 	}
+	if (is_set(packet) && packet->to->device->sickness.refuses_sets)
+		return STATUS_INVALID_FIELD;
 	return attributes[id].serve(packet);
 }
 
@@ -239,11 +243,18 @@ static bool passes_m_key_check(const struct packet *packet)
 	return false;
 }
 
+static bool is_ignored(const struct packet *packet)
+{
+	const struct sickness *sickness = &packet->to->device->sickness;
+
+	return sickness->is_mute || (sickness->drops_sets && is_set(packet));
+}
+
 void sma_serve(struct packet *packet)
 {
 	struct device *device = packet->to->device;
 
-	if (!device->is_on || !passes_m_key_check(packet)) {
+	if (!device->is_on || is_ignored(packet) || !passes_m_key_check(packet)) {
 		g_free(packet);
 	} else if (packet->header.method == METHOD_TRAP_REPRESS) {
 		trap_repress(device, packet->header.tid);
@@ -257,7 +268,10 @@ void sma_serve(struct packet *packet)
 
 static void reach_head_of_queue(void *context)
 {
-	sma_serve(context);
+	struct packet *packet = context;
+
+	packet->to->device->sma_queued--;
+	sma_serve(packet);
 }
 
 void sma_receive(struct packet *packet)
@@ -266,14 +280,23 @@ void sma_receive(struct packet *packet)
 	struct fabric *fabric = device->fabric;
 	uint64_t now_us = fabric->world->now_us;
 	uint64_t wait_us = MAX(device->sma_free_us, now_us) - now_us;
+	uint64_t service_us = fabric->sma_service_us + device->sickness.delay_us;
 
-	if (wait_us > (fabric->vl15_queue - 1) * fabric->sma_service_us) {
+	device->smps_received++;
+	if (is_ignored(packet)) {
+		g_free(packet);
+		return;
+	}
+	if (packet_is_optimized_sl_to_vl(packet))
+		service_us += device->sickness.optimized_sl_to_vl_us;
+	if (device->sma_queued >= fabric->vl15_queue) {
 		fabric->counts.vl15_drops++;
 		TRACE(fabric->world, TRACE_WRITES, "    %s: VL15 is full", device->name);
 		g_free(packet);
 		return;
 	}
-	device->sma_free_us = now_us + wait_us + fabric->sma_service_us;
+	device->sma_queued++;
+	device->sma_free_us = now_us + wait_us + service_us;
 	packet->event.run = reach_head_of_queue;
-	event_start(&packet->event, wait_us + fabric->sma_service_us);
+	event_start(&packet->event, wait_us + service_us);
 }

@@ -14,6 +14,7 @@ uint16_t sma_port_info(struct packet *packet);
 /* The same for the SL-to-VL and VL arbitration tables. */
 uint16_t sma_sl_to_vl(struct packet *packet);
 uint16_t sma_arbitration(struct packet *packet);
+bool packet_is_optimized_sl_to_vl(const struct packet *packet);
 
 /* The performance agent. Takes the packet. */
 void pma_serve(struct packet *packet);

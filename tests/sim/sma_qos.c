@@ -18,6 +18,13 @@ static struct sim_port *egress_of(const struct packet *packet)
 	return &device->ports[number];
 }
 
+bool packet_is_optimized_sl_to_vl(const struct packet *packet)
+{
+	return packet->header.method == METHOD_SET &&
+	       packet->header.attribute == SMP_SL_TO_VL_TABLE &&
+	       packet->header.modifier & FROM_EVERY_PORT;
+}
+
 uint16_t sma_sl_to_vl(struct packet *packet)
 {
 	struct device *device = packet->to->device;
@@ -28,6 +35,8 @@ uint16_t sma_sl_to_vl(struct packet *packet)
 	if (!port || input > device->port_count ||
 	    (is_for_all && !device->switch_info.optimized_sl_to_vl))
 		return sma_reject(packet, "no such SL-to-VL table");
+	if (is_for_all && device->sickness.refuses_optimized_sl_to_vl)
+		return STATUS_INVALID_FIELD;
 	if (!port->sl_to_vl)
 		port->sl_to_vl = g_new0(uint64_t, device->port_count + 1);
 	for (unsigned i = 0; packet->header.method == METHOD_SET && i <= device->port_count; i++)

@@ -18,6 +18,8 @@ static void send_trap(struct sim_port *about, enum trap_number number, uint64_t 
 				 .issuer_lid = port->info.lid };
 	uint8_t bytes[MAD_SIZE];
 
+	if (port->device->sickness.is_mute)
+		return;
 	bytes_store(notice.details + (number == TRAP_LINK_STATE ? 0 : 2), 2, port->info.lid);
 	if (number >= TRAP_LINK_INTEGRITY && number <= TRAP_FLOW_CONTROL_WATCHDOG)
 		notice.details[4] = about->number;
