@@ -1,5 +1,5 @@
 /* A whole twin, spoken to by a master of another release, or by one that talks nonsense. */
-#include "ha/twin.h"
+#include "ha/peer.h"
 #include "replication/codec.h"
 #include "sm/base/counter.h"
 #include "tests/unit/cmocka_all.h"
@@ -117,7 +117,8 @@ static void say_hello(struct talk *talk, Pb__Hello hello)
 static void say_heartbeat(struct talk *talk)
 {
 	Pb__Heartbeat heartbeat = { MESSAGE(heartbeat), .clock_us = talk->fake->now_us,
-				    .role = SM_MASTER, .port_up = true, .epoch = EPOCH };
+				    .role = SM_MASTER,	.port_up = true,
+				    .epoch = EPOCH,	.sees_peer = true };
 
 	say(talk, PB__FRAME__BODY_HEARTBEAT, &heartbeat.base);
 }
@@ -207,6 +208,22 @@ TEST(a_stream_opens_with_the_versions_that_we_speak)
 	assert_int_equal(frame->body_case, PB__FRAME__BODY_HELLO);
 	assert_in_range(frame->hello->oldest_version, 1, frame->hello->newest_version);
 	assert_string_equal(frame->hello->release, TWINSM_VERSION);
+	assert_int_equal(frame->hello->feature_level, FEATURES_LATEST);
+}
+
+TEST(the_feature_level_is_the_highest_that_both_twins_have)
+{
+	g_autoptr(Talk) talk = talk_new();
+	Pb__Hello hello = usual_hello();
+
+	assert_int_equal(status_of(talk).feature_level, 0);
+	hello.feature_level = FEATURES_LATEST + 1;
+	say_hello(talk, hello);
+	assert_int_equal(status_of(talk).feature_level, FEATURES_LATEST);
+	/* It has been rolled back to a release that sends none. */
+	twin_link_opened(talk->twin);
+	say_hello(talk, usual_hello());
+	assert_int_equal(status_of(talk).feature_level, 0);
 }
 
 TEST(releases_pair_exactly_if_they_have_a_version_in_common)
@@ -268,6 +285,41 @@ TEST(the_fields_frames_and_digests_of_a_later_release_are_skipped)
 	assert_int_equal(talk->heard.drops, 0);
 	say_digest(talk, RECORD_ENDPORT, field_count, 1);
 	assert_int_equal(count(talk, "replica_repairs"), 1);
+}
+
+/* Answers the twin's next Get(PortInfo) of its own port. */
+static void bring_port_up(struct talk *talk)
+{
+	uint8_t bytes[MAD_SIZE];
+	struct smp smp;
+
+	g_ptr_array_set_size(talk->fake->sent, 0);
+	while (!talk->fake->sent->len)
+		fake_platform_run(talk->fake, US_PER_MS);
+
+	const struct mad_packet *request = talk->fake->sent->pdata[0];
+
+	wire_decode(&smp_layout, request->bytes, &smp);
+	smp.header.method |= METHOD_RESPONSE;
+	smp.header.status = STATUS_RETURNING;
+	wire_encode(&port_info_layout, &(struct port_info){ .state = PORT_ACTIVE }, smp.data);
+	wire_encode(&smp_layout, &smp, bytes);
+	twin_receive_mad(talk->twin,
+			 &(struct mad_packet){ .bytes = bytes, .length = sizeof bytes });
+}
+
+TEST(a_standby_that_skips_a_kind_of_record_asks_for_an_upgrade)
+{
+	/* One record, whose kind has the field number 99. */
+	uint8_t changes[] = { 0x0a, 0x05, 0x9a, 0x06, 0x02, 0x08, 0x01 };
+	g_autoptr(Talk) talk = talk_new();
+
+	make_standby(talk);
+	bring_port_up(talk);
+	assert_string_equal(status_of(talk).not_ready, "the standby's replica is not current");
+	say(talk, PB__FRAME__BODY_BATCH,
+	    &(Pb__Batch){ MESSAGE(batch), { sizeof changes, changes }, .index = 11 }.base);
+	assert_non_null(strstr(status_of(talk).not_ready, "lacks a kind of record"));
 }
 
 /* Nonsense */
@@ -332,6 +384,8 @@ int main(void)
 		cmocka_unit_test(a_hello_that_makes_no_sense_is_refused_with_the_reason),
 		cmocka_unit_test(only_options_that_both_releases_have_can_differ),
 		cmocka_unit_test(the_fields_frames_and_digests_of_a_later_release_are_skipped),
+		cmocka_unit_test(the_feature_level_is_the_highest_that_both_twins_have),
+		cmocka_unit_test(a_standby_that_skips_a_kind_of_record_asks_for_an_upgrade),
 		cmocka_unit_test(nothing_is_heeded_before_the_hello),
 		cmocka_unit_test(a_malformed_frame_is_counted_and_costs_the_stream_but_no_state),
 		cmocka_unit_test(frames_that_are_meant_for_a_master_do_nothing_to_a_standby),
