@@ -20,7 +20,7 @@ const struct foreign_option foreign_options[] = {
 	  ANY_VALUE, "LIDs and routes are always kept where they can be" },
 	{ "single_thread *_threads_num max_threads_per_core *_threads max_msg_fifo_* exit_on_fatal",
 	  ANY_VALUE, "threads and queues need no tuning" },
-	{ "max_wire_smps2 max_smps_timeout long_transaction_timeout max_wire_smps_per_* "
+	{ "max_wire_smps2 max_smps_timeout max_wire_smps_per_* "
 	  "max_sa_reports_* max_seq_redisc max_topologies_per_sw",
 	  ANY_VALUE, "max_wire_smps, max_node_smps and transaction_timeout pace all SMPs" },
 	{ "console", "off", "use twinsmctl" },
@@ -46,7 +46,7 @@ const struct foreign_option foreign_options[] = {
 	{ "force_link_speed_file", "", "enabled link speeds are left as they are" },
 	{ "force_link_width", "0 255", "enabled link widths are left as they are" },
 	{ "fdr10", "0 1 255", "FDR10 is left as it is" },
-	{ "support_mepi_speeds mepi_* use_optimized_slvl use_optimized_port_mask_slvl "
+	{ "support_mepi_speeds mepi_* use_optimized_port_mask_slvl "
 	  "suppress_sl2vl_mad_status_errors use_mfttop",
 	  ANY_VALUE, "only standard attributes are written, as each device allows" },
 	{ "keep_pkey_indexes", ANY_VALUE, "a live P_Key always keeps its slot" },

@@ -16,6 +16,7 @@ struct port_writer {
 	struct port_writer_events events;
 	struct reregistration *reregistration;
 	GHashTable *by_port;
+	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */
 	GQueue waiting, failed;
 	GQueue troubled; /* every task that has ever failed, in the order of its first failure */
 	unsigned running;

@@ -215,6 +215,7 @@ struct port_writer *port_writer_new(struct subnet *subnet, const struct port_wri
 	writer->reregistration = reregistration_new(subnet_runtime(subnet), subnet_config(subnet),
 						    subnet_state(subnet));
 	writer->by_port = port_table_new(free_task);
+	writer->optimized_trials = guid_table_new(g_free);
 	timer_init(&writer->start, subnet_runtime(subnet), start_tasks, writer);
 	timer_init(&writer->retry, subnet_runtime(subnet), retry_failed, writer);
 	return writer;
@@ -225,6 +226,7 @@ void port_writer_free(struct port_writer *writer)
 	timer_stop(&writer->start);
 	timer_stop(&writer->retry);
 	g_hash_table_unref(writer->by_port);
+	g_hash_table_unref(writer->optimized_trials);
 	reregistration_free(writer->reregistration);
 	g_free(writer);
 }

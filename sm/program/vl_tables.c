@@ -8,24 +8,57 @@ LOG_EVENT(qos_refused, LEVEL_WARNING, 6);
 
 #define FROM_EVERY_PORT (UINT32_C(1) << 17)
 
-/* The task's block counts the arbitration blocks, then these. */
+/* The task's block counts the arbitration blocks, then the input ports. */
 enum {
-	BLOCK_EVERY_PORT = ARBITRATION_BLOCKS,
-	BLOCK_FIRST_PORT,
+	BLOCK_FIRST_PORT = ARBITRATION_BLOCKS,
 	ONE_DATA_VL = 1,
 };
+
+/* A switch that offers the optimised Set may yet refuse it, drop it or take long over it. */
+struct optimized_trial {
+	uint64_t guid;
+	bool has_passed;
+};
+
+static struct optimized_trial *trial_of(const struct port_task *task)
+{
+	return g_hash_table_lookup(task->writer->optimized_trials, &task->id.node_guid);
+}
+
+static void on_optimized_set(struct port_task *task, const struct port *port)
+{
+	trial_of(task)->has_passed = !task->reply->error && !task->reply->was_late;
+	if (task->reply->error)
+		qos_begin(task, port);
+	else
+		port_task_done(task);
+}
+
+/* One port tries it. Until that has gone well, the others go on with one Set for each input. */
+static bool choose_optimized_set(struct port_task *task, const struct port *port)
+{
+	struct optimized_trial *trial = trial_of(task);
+
+	if (!subnet_config(task->writer->subnet)->use_optimized_slvl ||
+	    !node_is_switch(port->node) || !(port->node->record.switch_info.optimized_sl_to_vl & 1))
+		return false;
+	if (trial) {
+		/* A timeout fails the task, which then begins again. */
+		trial->has_passed &= !task->failures;
+		return trial->has_passed;
+	}
+	trial = g_new(struct optimized_trial, 1);
+	*trial = (struct optimized_trial){ task->id.node_guid, false };
+	g_hash_table_insert(task->writer->optimized_trials, &trial->guid, trial);
+	return true;
+}
 
 static void on_written(struct port_task *task, const struct port *port)
 {
 	struct subnet *subnet = task->writer->subnet;
-	bool refused = task->reply->error;
 
-	if (task->block == BLOCK_EVERY_PORT && !refused) {
-		port_task_done(task);
-		return;
-	}
 	/* A link without QoS is better than no link. */
-	if (refused && task->block != BLOCK_EVERY_PORT && !task->was_refused) {
+	if (task->reply->error && !task->was_refused) {
 		task->was_refused = true;
 		log_emit(subnet_runtime(subnet), &qos_refused, "%s refuses some of its QoS tables",
 			 port_name(subnet_config(subnet), port).text);
@@ -51,17 +84,14 @@ static bool prepare(const struct port *port, const struct qos_options *tables, u
 		return false;
 	request->attribute = SMP_SL_TO_VL_TABLE;
 	qos_encode_sl_to_vl(tables, data);
-	if (block == BLOCK_EVERY_PORT) {
-		request->modifier = FROM_EVERY_PORT | number;
-		return is_switch && port->node->record.switch_info.optimized_sl_to_vl & 1;
-	}
 	request->modifier = (block - BLOCK_FIRST_PORT) << 8 | number;
 	return true;
 }
 
 void qos_begin(struct port_task *task, const struct port *port)
 {
-	struct qos_options tables = port_qos_tables(subnet_config(task->writer->subnet), port);
+	const struct config *config = subnet_config(task->writer->subnet);
+	struct qos_options tables = port_qos_tables(config, port);
 	unsigned last_input = node_is_switch(port->node) ? port->node->record.info.port_count : 0;
 
 	for (; !is_base_port0(port) && task->block <= BLOCK_FIRST_PORT + last_input;
@@ -69,10 +99,17 @@ void qos_begin(struct port_task *task, const struct port *port)
 		uint8_t data[SMP_DATA_SIZE] = { 0 };
 		struct smp_request request = { .set = data };
 
-		if (prepare(port, &tables, task->block, &request, data)) {
+		if (!prepare(port, &tables, task->block, &request, data))
+			continue;
+		if (task->block >= BLOCK_FIRST_PORT && choose_optimized_set(task, port)) {
+			request.modifier = FROM_EVERY_PORT | port->number;
+			request.timeout_ms =
+				MAX(config->long_transaction_timeout, config->transaction_timeout);
+			port_task_send(task, request, on_optimized_set);
+		} else {
 			port_task_send(task, request, on_written);
-			return;
 		}
+		return;
 	}
 	port_task_done(task);
 }
