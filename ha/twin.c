@@ -2,6 +2,7 @@
  * Owns the parts of a twin, and takes each input to its part. Input only records. One step then
  * asks each part for an event, passes it to role_step, and carries out the actions.
  */
+#include "ha/agent_alarms.h"
 #include "ha/alarms.h"
 #include "ha/election.h"
 #include "ha/handover.h"
@@ -41,6 +42,7 @@ struct twin {
 	uint64_t stale_arrival;	     /* MADs from before this one lay waiting through a stall */
 	struct takeover last_takeover;
 	struct alarm_times alarm_times;
+	struct agent_alarms *agent_alarms;
 	GString *not_ready;
 };
 
@@ -128,6 +130,8 @@ static void decide(struct twin *twin, bool is_tick)
 	}
 	relay_step(twin->relay, twin->master, is_tick);
 	alarms_update(ha, &twin->alarm_times, twin->master, &own);
+	agent_alarms_update(twin->agent_alarms,
+			    twin->master || peer_is_master(twin->peer) ? ha_state(ha) : NULL);
 	if (twin->master)
 		sm_resume(twin_sm(twin));
 }
@@ -238,6 +242,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 	twin->election = election_new(&twin->ha, twin->lease);
 	twin->handover = handover_new(&twin->ha, twin->lease);
 	twin->relay = relay_new(&twin->ha);
+	twin->agent_alarms = agent_alarms_new(runtime, config);
 	twin->alarm_times.started_us = runtime_now_us(runtime);
 	twin->not_ready = g_string_new(NULL);
 	timer_init(&twin->tick, runtime, on_tick, twin);
@@ -252,6 +257,7 @@ void twin_free(struct twin *twin)
 	timer_stop(&twin->tick);
 	timer_stop(&twin->step);
 	g_string_free(twin->not_ready, TRUE);
+	agent_alarms_free(twin->agent_alarms);
 	relay_free(twin->relay);
 	handover_free(twin->handover);
 	election_free(twin->election);

@@ -41,6 +41,16 @@ groups:
         annotations:
           summary: "{{ $labels.name }} on {{ $labels.instance }}. `twinsmctl status` says what to do."
 
+      # TwinsmAlarm tells of the first. So many at once have a common cause.
+      - alert: TwinsmManySickAgents
+        expr: >
+          max by (fabric) (twinsm_mute_agents + twinsm_refusing_agents)
+          > clamp_min(0.05 * max by (fabric) (twinsm_switches + twinsm_adapters), 2)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of the devices cannot be configured. `twinsmctl agents` lists them.
+
       - alert: TwinsmRestarting
         expr: changes(twinsm_start_time_seconds[15m]) >= 3
         labels: {severity: warning}

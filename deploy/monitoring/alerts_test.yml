@@ -96,3 +96,20 @@ tests:
           - {labels: '{alertname="TwinsmRestarting"}', value: 1}
           - {labels: '{alertname="TwinsmDrillFailed"}', value: 1}
           - {labels: '{alertname="TwinsmDrillOverdue"}', value: 1}
+
+  - name: many sick agents, and a few
+    interval: 1m
+    input_series:
+      - {series: 'twinsm_mute_agents{fabric="many"}', values: 5x8}
+      - {series: 'twinsm_refusing_agents{fabric="many"}', values: 1x8}
+      - {series: 'twinsm_switches{fabric="many"}', values: 10x8}
+      - {series: 'twinsm_adapters{fabric="many"}', values: 90x8}
+      - {series: 'twinsm_mute_agents{fabric="few"}', values: 2x8}
+      - {series: 'twinsm_refusing_agents{fabric="few"}', values: 0x8}
+      - {series: 'twinsm_switches{fabric="few"}', values: 1x8}
+      - {series: 'twinsm_adapters{fabric="few"}', values: 8x8}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="TwinsmManySickAgents", fabric="many"}', value: 1}

@@ -13,6 +13,9 @@ static const struct table {
 	const struct column *columns;
 } tables[] = {
 	/* clang-format off */
+	{ "agents", "name",
+	  COLUMNS({ "NAME", "name" }, { "TYPE", "type" }, { "PORT", "port" }, { "GUID", "guid" },
+		  { "ATTACHED TO", "attached_to" }, { "STATE", "state" }) },
 	{ "alarms", "name",
 	  COLUMNS({ "ALARM", "name" }, { "SCOPE", "scope" }, { "RAISED", "raised" },
 		  { "WHAT TO DO", "advice" }) },

@@ -31,6 +31,8 @@ static const struct command {
 	  "List switches and adapter ports." },
 	{ "links", "[--bad] [--json]", run_listing, FLAG_BAD | FLAG_JSON, 0, 0,
 	  "List cables. --bad: only those in trouble." },
+	{ "agents", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	  "List the devices whose agent is mute, slow, suspect or refuses writes." },
 	{ "errors", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List the ports' error counters and their rates. Ask the master." },
 	{ "groups", "[--json]", run_listing, FLAG_JSON, 0, 0,

@@ -68,6 +68,7 @@ static json_t *sweeps_json(const struct sm *sm)
 static json_t *fabric_json(const struct state *state)
 {
 	int switches = g_tree_nnodes(state->switches), groups = 0, members = 0, quarantined = 0;
+	int agents[AGENT_REFUSING + 1] = { 0 };
 
 	EACH_GROUP(group, state) {
 		groups += !group->record.retired;
@@ -75,10 +76,14 @@ static json_t *fabric_json(const struct state *state)
 	}
 	EACH_QUARANTINE(record, state)
 		quarantined += record->in_force;
-	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches, "adapters",
-			 g_tree_nnodes(state->nodes) - switches, "known_ports",
+	EACH_SICK_PORT(port, state)
+		agents[port->agent]++;
+	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches,
+			 "adapters", g_tree_nnodes(state->nodes) - switches, "known_ports",
 			 g_tree_nnodes(state->endports), "groups", groups, "members", members,
-			 "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid);
+			 "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid,
+			 "mute_agents", agents[AGENT_MUTE], "refusing_agents",
+			 agents[AGENT_REFUSING], "slow_agents", agents[AGENT_SLOW]);
 }
 
 static json_t *alarms_json(const struct runtime *runtime, enum alarm_scope scope)

@@ -46,5 +46,6 @@ void node_free(void *node);
 void tables_free(struct tables *tables);
 void endport_free(void *item);
 void group_free(struct group *group);
+GTree *sick_port_tree_new(void);
 GTree *quarantine_tree_new(void);
 GHashTable *mgid_table_new(void);

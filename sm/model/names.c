@@ -37,6 +37,16 @@ struct name port_name(const struct config *config, const struct port *port)
 	return name;
 }
 
+struct name agent_name(const struct config *config, const struct port *port)
+{
+	struct name name;
+
+	g_snprintf(name.text, sizeof name.text, "%s%s",
+		   port == management_port(port) ? "" : "the node beyond ",
+		   port_name(config, port).text);
+	return name;
+}
+
 struct name guid_name(const struct config *config, const struct state *state, uint64_t port_guid)
 {
 	const struct port *port = state_port_by_guid(state, port_guid);

@@ -18,6 +18,7 @@ struct state *state_new(void)
 	state->endports = guid_tree_new(endport_free);
 	state->node_slots = g_ptr_array_new();
 	state->groups = g_ptr_array_new();
+	state->sick_ports = sick_port_tree_new();
 	state->quarantines = quarantine_tree_new();
 	state->nodes_by_guid = guid_table_new(NULL);
 	state->ports_by_guid = guid_table_new(NULL);
@@ -45,6 +46,7 @@ void state_free(struct state *state)
 	g_ptr_array_unref(state->groups);
 	g_ptr_array_unref(state->node_slots);
 	g_tree_unref(state->quarantines);
+	g_tree_unref(state->sick_ports);
 	g_tree_unref(state->endports);
 	g_tree_unref(state->switches);
 	g_tree_unref(state->nodes);

@@ -50,7 +50,8 @@ struct state {
 	GTree *nodes, *switches, *endports; /* by GUID */
 	GPtrArray *node_slots;		    /* with gaps */
 	GPtrArray *groups;		    /* by MLID, from MLID_FIRST, with gaps */
-	GTree *quarantines;		    /* by node GUID and port */
+	GTree *sick_ports; /* those whose `agent` is not AGENT_ANSWERING, by node GUID and number */
+	GTree *quarantines; /* by node GUID and port */
 
 	/* Indexes behind the lookups below. */
 	GHashTable *nodes_by_guid, *ports_by_guid, *endports_by_guid, *aliases_by_guid;
@@ -146,6 +147,11 @@ static inline bool agent_takes_sets(enum agent_state agent)
 {
 	return agent == AGENT_ANSWERING || agent == AGENT_SLOW;
 }
+
+#define EACH_SICK_PORT(item, state) EACH_VALUE(const struct port, item, (state)->sick_ports)
+
+/* One word. */
+const char *agent_state_name(enum agent_state agent);
 
 /* For an adapter, whose ports have an agent each: whether all of them do. */
 bool node_takes_sets(const struct node *node);

@@ -43,6 +43,40 @@ bool node_takes_sets(const struct node *node)
 	return true;
 }
 
+const char *agent_state_name(enum agent_state agent)
+{
+	static const char *const names[] = { [AGENT_ANSWERING] = "answering",
+					     [AGENT_SLOW] = "slow",
+					     [AGENT_SUSPECT] = "suspect",
+					     [AGENT_MUTE] = "mute",
+					     [AGENT_REFUSING] = "refusing" };
+
+	return names[agent];
+}
+
+static int compare_ports(const void *a, const void *b)
+{
+	const struct port *left = a, *right = b;
+
+	if (left->node == right->node)
+		return left->number - right->number;
+	return left->node->record.guid < right->node->record.guid ? -1 : 1;
+}
+
+GTree *sick_port_tree_new(void)
+{
+	return g_tree_new(compare_ports);
+}
+
+static void set_agent(struct state *state, struct port *port, enum agent_state agent)
+{
+	if (agent != AGENT_ANSWERING)
+		g_tree_insert(state->sick_ports, port, port);
+	else if (port->agent != AGENT_ANSWERING)
+		g_tree_remove(state->sick_ports, port);
+	port->agent = agent;
+}
+
 static void note_link_change(struct state *state, const struct port *port)
 {
 	if (node_is_switch(port->node) && far_switch(port))
@@ -132,6 +166,7 @@ static void remove_node(struct state *state, struct node *node)
 	for (unsigned number = 0; number <= node->record.info.port_count; number++) {
 		unlink_port(state, &node->ports[number]);
 		clear_port_guid(state, &node->ports[number]);
+		set_agent(state, &node->ports[number], AGENT_ANSWERING);
 	}
 	sparse_set(state->node_slots, node->slot, NULL);
 	g_array_append_val(state->free_node_slots, node->slot);
@@ -198,7 +233,7 @@ int port_apply(struct state *state, const struct change *change)
 
 	if (renamed)
 		set_port_guid(state, port, record->guid);
-	port->agent = record->agent;
+	set_agent(state, port, record->agent);
 	if (!update(&port->info, &record->info, sizeof port->info))
 		return renamed || is_rejudged;
 	work_out_limits(port);

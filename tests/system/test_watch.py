@@ -7,7 +7,8 @@ from tests.system.case import SystemTest
 from tests.system.fabric import BUILD, ROOT, wait_for
 from tests.system.watching import SHOWN, flap, get, hostile_tree, rows
 
-LISTINGS = ("nodes", "links", "errors", "groups", "partitions", "events", "alarms", "quarantine")
+LISTINGS = ("nodes", "links", "agents", "errors", "groups", "partitions", "events", "alarms",
+            "quarantine")
 
 
 class Pair(SystemTest):

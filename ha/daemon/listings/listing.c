@@ -5,6 +5,7 @@ static const struct {
 	list_rows *list;
 } listings[] = {
 	/* clang-format off */
+	{ "agents", list_agents },
 	{ "alarms", list_alarms },
 	{ "bad_links", list_bad_links },
 	{ "errors", list_errors },

@@ -34,6 +34,35 @@ bool list_nodes(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 	return true;
 }
 
+/* On a switch's external port the agent is that of a node which has never said what it is. */
+static json_t *agent_json(const struct config *config, const struct port *port)
+{
+	json_t *row = port == management_port(port)
+			      ? end_port_json(config, port)
+			      : json_pack("{s:n, s:n, s:n, s:n, s:n, s:n, s:s, s:o}", "name",
+					  "type", "port", "guid", "lid", "node_guid", "attached_to",
+					  port_name(config, port).text, "attached_to_guid",
+					  guid_json(port->node->record.guid));
+
+	json_object_set_new(row, "state", json_string(agent_state_name(port->agent)));
+	return row;
+}
+
+/* A row for each agent that is not answering as it should. */
+bool list_agents(const struct daemon *daemon, uint64_t *owner, json_t *rows)
+{
+	const struct node *node = guid_tree_ceiling(twin_state(daemon->twin)->nodes, *owner);
+
+	if (!node)
+		return false;
+	*owner = node->record.guid;
+	for (unsigned number = 0; number <= node->record.info.port_count; number++)
+		if (node->ports[number].agent != AGENT_ANSWERING)
+			json_array_append_new(rows,
+					      agent_json(daemon->config, &node->ports[number]));
+	return true;
+}
+
 /* Enough to draw the fabric, and small: neighbours are given by their place in `slot`. */
 bool list_switches(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 {
