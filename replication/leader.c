@@ -106,9 +106,21 @@ static void begin_snapshot(struct leader *leader)
 	begin(leader, leader->log.last, true);
 }
 
+struct snapshot_step {
+	struct leader *leader;
+	GByteArray *changes;
+};
+
+/* A step lists all the records of a port, which may be more than a frame holds. */
 static void encode(void *context, const struct change *change)
 {
-	codec_append(context, change);
+	struct snapshot_step *step = context;
+
+	if (step->changes->len >= WINDOW_BYTES) {
+		send_batch(step->leader, step->changes, change->kind);
+		g_byte_array_set_size(step->changes, 0);
+	}
+	codec_append(step->changes, change);
 }
 
 static void send_snapshot_step(struct leader *leader)
@@ -118,7 +130,7 @@ static void send_snapshot_step(struct leader *leader)
 	g_autoptr(GByteArray) changes = g_byte_array_new();
 
 	iterator_step(&follower->snapshot, leader->setup.state,
-		      &(struct change_sink){ encode, changes });
+		      &(struct change_sink){ encode, &(struct snapshot_step){ leader, changes } });
 	follower->snapshot_end = follower->sent;
 	send_batch(leader, changes, kind);
 }

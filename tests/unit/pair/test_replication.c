@@ -40,6 +40,18 @@ TEST(a_snapshot_goes_in_small_steps_though_one_group_holds_every_port)
 	assert_in_range(tandem->down.largest_frame, 1, 128 * KIB);
 }
 
+TEST(a_snapshot_goes_in_small_frames_though_one_port_has_more_than_the_largest_holds)
+{
+	g_autoptr(Tandem) tandem = tandem_new(10);
+	const struct endport *endport = guid_tree_ceiling(tandem->state->endports, 0);
+
+	for (uint64_t id = 0; id < 25000; id++)
+		state_put_service(tandem->state,
+				  &(struct service_record){ endport->record.guid, .id = id });
+	tandem_catch_up(tandem);
+	assert_in_range(tandem->down.largest_frame, 1, 512 * KIB);
+}
+
 TEST(a_snapshot_that_is_cut_short_leaves_the_old_state_whole)
 {
 	g_autoptr(Tandem) tandem = tandem_in_sync(100);
@@ -249,6 +261,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_snapshot_is_a_copy_however_the_state_changes_meanwhile),
 		cmocka_unit_test(a_snapshot_goes_in_small_steps_though_one_group_holds_every_port),
+		cmocka_unit_test(
+			a_snapshot_goes_in_small_frames_though_one_port_has_more_than_the_largest_holds),
 		cmocka_unit_test(a_snapshot_that_is_cut_short_leaves_the_old_state_whole),
 		cmocka_unit_test(a_standby_that_was_briefly_away_catches_up_from_the_log),
 		cmocka_unit_test(
