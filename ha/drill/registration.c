@@ -109,10 +109,10 @@ static bool endport_holds(const struct endport *endport, const struct registrati
 
 		return alias && alias->alias == registration->gid_guid;
 	}
-	EACH_ITEM(const struct service_record, service, endport->services)
+	EACH_VALUE(const struct service_record, service, endport->services)
 		if (registration->kind == RECORD_SERVICE && service->id == registration->number)
 			return true;
-	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
+	EACH_VALUE(const struct subscription_record, subscription, endport->subscriptions)
 		if (registration->kind == RECORD_SUBSCRIPTION &&
 		    subscription->info.trap_number == registration->number)
 			return true;

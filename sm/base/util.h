@@ -22,9 +22,9 @@
 	for (type * item, **item##_at = (type **)items_begin(array);                               \
 	     item##_at != (type **)items_end(array) && (item = *item##_at, true); item##_at++)
 
-/* Each value in a GTree, in key order. The body must not change the tree. */
+/* Each value in a GTree, which may be NULL, in key order. The body must not change the tree. */
 #define EACH_VALUE(type, item, tree)                                                               \
-	for (type * item, *item##_at = (type *)g_tree_node_first(tree);                            \
+	for (type * item, *item##_at = (type *)tree_begin(tree);                                   \
 	     item##_at && (item = g_tree_node_value((GTreeNode *)item##_at), true);                \
 	     item##_at = (type *)g_tree_node_next((GTreeNode *)item##_at))
 
@@ -38,6 +38,16 @@ static inline void **items_begin(const GPtrArray *array)
 static inline void **items_end(const GPtrArray *array)
 {
 	return array && array->len ? array->pdata + array->len : NULL;
+}
+
+static inline GTreeNode *tree_begin(GTree *tree)
+{
+	return tree ? g_tree_node_first(tree) : NULL;
+}
+
+static inline unsigned tree_size(GTree *tree)
+{
+	return tree ? g_tree_nnodes(tree) : 0;
 }
 
 /* SplitMix64's finaliser: every input bit reaches every output bit. */

@@ -80,12 +80,12 @@ static bool lids_are_free_for(const struct state *state, const struct endport_re
 void endport_free(void *item)
 {
 	struct endport *endport = item;
-	GPtrArray *arrays[] = { endport->pkeys, endport->aliases, endport->services,
-				endport->subscriptions, endport->members };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-		if (arrays[i])
-			g_ptr_array_unref(arrays[i]);
+	g_clear_pointer(&endport->pkeys, g_ptr_array_unref);
+	g_clear_pointer(&endport->aliases, g_ptr_array_unref);
+	g_clear_pointer(&endport->services, g_tree_unref);
+	g_clear_pointer(&endport->subscriptions, g_tree_unref);
+	g_clear_pointer(&endport->members, g_tree_unref);
 	g_free(endport);
 }
 
@@ -94,8 +94,8 @@ static int remove_endport(struct state *state, struct endport *endport)
 	uint64_t guid = endport->record.guid;
 
 	if (items_begin(endport->pkeys) || items_begin(endport->aliases) ||
-	    items_begin(endport->services) || items_begin(endport->subscriptions) ||
-	    items_begin(endport->members))
+	    tree_size(endport->services) || tree_size(endport->subscriptions) ||
+	    tree_size(endport->members))
 		return -EBUSY;
 	if (endport->port)
 		endport->port->endport = NULL;

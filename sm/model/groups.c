@@ -126,15 +126,24 @@ static unsigned keeps_group(const struct member_record *member)
 	return (member->join_state & JOIN_KEEPS_GROUP) != 0;
 }
 
-/* The group owns the record; its endport's list only points at it. */
+static int compare_memberships(const void *a, const void *b)
+{
+	const struct member_record *left = a, *right = b;
+
+	COMPARE_MEMBER(left, right, mlid);
+	COMPARE_MEMBER(left, right, gid_guid);
+	return 0;
+}
+
+/* The group owns the record; its endport's tree only points at it. */
 static void add_member(struct group *group, struct endport *endport,
 		       const struct member_record *record)
 {
 	struct member_record *member = g_memdup2(record, sizeof *record);
 
 	if (!endport->members)
-		endport->members = g_ptr_array_new();
-	g_ptr_array_add(endport->members, member);
+		endport->members = g_tree_new(compare_memberships);
+	g_tree_insert(endport->members, member, member);
 	g_tree_insert(group->members, &member->gid_guid, member);
 	group->full_members += keeps_group(member);
 }
@@ -143,7 +152,7 @@ static void remove_member(struct state *state, struct group *group, struct membe
 {
 	uint64_t gid_guid = member->gid_guid;
 
-	g_ptr_array_remove(state_endport(state, member->guid)->members, member);
+	g_tree_remove(state_endport(state, member->guid)->members, member);
 	group->full_members -= keeps_group(member);
 	g_tree_remove(group->members, &gid_guid);
 }
@@ -180,7 +189,7 @@ bool member_list(const struct state *state, uint64_t *owner, const struct change
 
 	if (!endport)
 		return false;
-	EACH_ITEM(const struct member_record, member, endport->members)
+	EACH_VALUE(const struct member_record, member, endport->members)
 		EMIT(sink, MEMBER, .member = *member);
 	return true;
 }

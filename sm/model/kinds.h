@@ -25,6 +25,13 @@ static inline bool update(void *to, const void *from, size_t size)
 	return differs;
 }
 
+/* Orders two records by one member, or else goes on to the next statement. */
+#define COMPARE_MEMBER(left, right, member)                                                        \
+	do {                                                                                       \
+		if ((left)->member != (right)->member)                                             \
+			return (left)->member < (right)->member ? -1 : 1;                          \
+	} while (0)
+
 /* For arrays with gaps. */
 static inline void *sparse_get(const GPtrArray *array, size_t index)
 {

@@ -1,7 +1,7 @@
-/* The short lists that each endport holds: P_Key blocks, alias GUIDs, services, subscriptions. */
+/* What each endport holds: P_Key blocks, alias GUIDs, services, subscriptions. */
 #include "sm/model/kinds.h"
 
-/* Every such record starts with its endport's GUID. */
+/* A list is as short as the port's table. Every record here starts with its endport's GUID. */
 struct list_kind {
 	enum record_kind kind;
 	size_t list_offset, size;
@@ -50,6 +50,26 @@ static bool emit_list(const struct state *state, const struct list_kind *kind, u
 		sink->take(sink->context, &change);
 	}
 	return true;
+}
+
+/* A tree is for the kinds of which a client may make any number. */
+static int apply_to_tree(GTree **tree, GCompareDataFunc compare, const struct change *change,
+			 size_t size)
+{
+	const void *record = change_record(change);
+
+	if (!*tree)
+		*tree = g_tree_new_full(compare, NULL, NULL, g_free);
+	if (change->removed)
+		return g_tree_remove(*tree, record);
+
+	void *held = g_tree_lookup(*tree, record);
+
+	if (held)
+		return update(held, record, size);
+	held = g_memdup2(record, size);
+	g_tree_insert(*tree, held, held);
+	return 1;
 }
 
 /* P_Keys */
@@ -155,58 +175,126 @@ bool alias_list(const struct state *state, uint64_t *owner, const struct change_
 
 /* Services */
 
-gboolean same_service(const void *a, const void *b)
+static int compare_services(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
 	const struct service_record *left = a, *right = b;
 
-	return left->guid == right->guid && left->id == right->id &&
-	       left->gid_guid == right->gid_guid && left->pkey == right->pkey;
+	COMPARE_MEMBER(left, right, guid);
+	COMPARE_MEMBER(left, right, id);
+	COMPARE_MEMBER(left, right, gid_guid);
+	COMPARE_MEMBER(left, right, pkey);
+	return 0;
 }
 
-static const struct list_kind services = { RECORD_SERVICE, offsetof(struct endport, services),
-					   sizeof(struct service_record), same_service };
+gboolean same_service(const void *a, const void *b)
+{
+	return !compare_services(a, b, NULL);
+}
 
 const struct service_record *endport_service(const struct endport *endport,
 					     const struct service_record *key)
 {
-	EACH_ITEM(const struct service_record, record, endport->services)
-		if (same_service(record, key))
-			return record;
-	return NULL;
+	return endport->services ? g_tree_lookup(endport->services, key) : NULL;
 }
 
 int service_apply(struct state *state, const struct change *change)
 {
-	return apply_to_list(state, &services, &change->service, change->removed);
+	struct endport *endport =
+		g_hash_table_lookup(state->endports_by_guid, &change->service.guid);
+
+	if (!endport)
+		return change->removed ? 0 : -ENOENT;
+	return apply_to_tree(&endport->services, compare_services, change, sizeof change->service);
 }
 
 bool service_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	return emit_list(state, &services, owner, sink);
+	const struct endport *endport = endport_from(state, owner);
+
+	if (!endport)
+		return false;
+	EACH_VALUE(const struct service_record, service, endport->services)
+		EMIT(sink, SERVICE, .service = *service);
+	return true;
 }
 
 /* Subscriptions */
 
-static gboolean same_subscription(const void *a, const void *b)
+/* Which events, and where their Reports go. TrapNumber is first, for endport_subscribes_to. */
+static int compare_events(const struct inform_info *left, const struct inform_info *right)
 {
-	uint8_t left[SMP_DATA_SIZE], right[SMP_DATA_SIZE];
-
-	wire_encode(&inform_info_layout, &((const struct subscription_record *)a)->info, left);
-	wire_encode(&inform_info_layout, &((const struct subscription_record *)b)->info, right);
-	return memcmp(left, right, inform_info_layout.wire_size) == 0;
+	COMPARE_MEMBER(left, right, trap_number);
+	COMPARE_MEMBER(left, right, qpn);
+	COMPARE_MEMBER(left, right, gid.prefix);
+	COMPARE_MEMBER(left, right, gid.guid);
+	COMPARE_MEMBER(left, right, lid_first);
+	COMPARE_MEMBER(left, right, lid_last);
+	COMPARE_MEMBER(left, right, is_generic);
+	COMPARE_MEMBER(left, right, type);
+	COMPARE_MEMBER(left, right, producer_type);
+	return 0;
 }
 
-static const struct list_kind subscriptions = { RECORD_SUBSCRIPTION,
-						offsetof(struct endport, subscriptions),
-						sizeof(struct subscription_record),
-						same_subscription };
+static int compare_subscriptions(const void *a, const void *b, G_GNUC_UNUSED void *context)
+{
+	const struct subscription_record *left = a, *right = b;
+	int order = compare_events(&left->info, &right->info);
+
+	if (order)
+		return order;
+	COMPARE_MEMBER(left, right, info.subscribe);
+	COMPARE_MEMBER(left, right, info.response_time);
+	return 0;
+}
+
+static const struct subscription_record *subscription_from(const struct endport *endport,
+							   struct inform_info info)
+{
+	struct subscription_record key = { .info = info };
+	GTreeNode *found =
+		endport->subscriptions ? g_tree_lower_bound(endport->subscriptions, &key) : NULL;
+
+	return found ? g_tree_node_value(found) : NULL;
+}
+
+const struct subscription_record *endport_subscription(const struct endport *endport,
+						       const struct inform_info *info)
+{
+	struct inform_info lowest = *info;
+
+	lowest.subscribe = lowest.response_time = 0;
+
+	const struct subscription_record *found = subscription_from(endport, lowest);
+
+	return found && !compare_events(&found->info, info) ? found : NULL;
+}
+
+bool endport_subscribes_to(const struct endport *endport, uint16_t trap_number)
+{
+	const struct subscription_record *found =
+		subscription_from(endport, (struct inform_info){ .trap_number = trap_number });
+
+	return found && found->info.trap_number == trap_number;
+}
 
 int subscription_apply(struct state *state, const struct change *change)
 {
-	return apply_to_list(state, &subscriptions, &change->subscription, change->removed);
+	struct endport *endport =
+		g_hash_table_lookup(state->endports_by_guid, &change->subscription.guid);
+
+	if (!endport)
+		return change->removed ? 0 : -ENOENT;
+	return apply_to_tree(&endport->subscriptions, compare_subscriptions, change,
+			     sizeof change->subscription);
 }
 
 bool subscription_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
 {
-	return emit_list(state, &subscriptions, owner, sink);
+	const struct endport *endport = endport_from(state, owner);
+
+	if (!endport)
+		return false;
+	EACH_VALUE(const struct subscription_record, subscription, endport->subscriptions)
+		EMIT(sink, SUBSCRIPTION, .subscription = *subscription);
+	return true;
 }

@@ -1,6 +1,7 @@
 #include "sm/model/registry.h"
 
-#define ANY_GUID 0
+#include <string.h>
+
 #define ANY_GENERATION UINT64_MAX
 
 unsigned registry_mlid_capacity(const struct state *state)
@@ -52,39 +53,62 @@ void registry_leave(struct state *state, const struct member_record *member)
 		registry_retire_group(state, group);
 }
 
-/* Which of a port's registrations to drop. */
+/* Which of a port's registrations to drop: those that are older, or under a dropped alias. */
 struct selection {
-	uint64_t gid_guid, before_generation;
+	uint64_t before_generation;
+	GHashTable *aliases; /* a set of GUIDs, or NULL */
 };
 
 static bool selects(struct selection selection, uint64_t gid_guid, uint32_t generation)
 {
-	return (selection.gid_guid == ANY_GUID || selection.gid_guid == gid_guid) &&
-	       generation < selection.before_generation;
+	return generation < selection.before_generation ||
+	       (selection.aliases && g_hash_table_contains(selection.aliases, &gid_guid));
 }
 
-/* Lists are walked from the end, by index, because one removal may take others with it. */
+/* Lists are walked from the end, so that a removal moves nothing that is still to come. */
 static const void *step_back(const GPtrArray *list, unsigned *index)
 {
 	*index = MIN(*index, list ? list->len : 0);
 	return *index ? list->pdata[--*index] : NULL;
 }
 
+/*
+ * Copies the first record over *record, or else the one after it. A walk goes on from that copy
+ * because one removal may take others with it.
+ */
+static bool step_on(GTree *tree, void *record, size_t size, bool is_first)
+{
+	GTreeNode *next = is_first ? tree_begin(tree) : g_tree_upper_bound(tree, record);
+
+	if (next)
+		memcpy(record, g_tree_node_value(next), size);
+	return next;
+}
+
 static void drop(struct state *state, const struct endport *endport, struct selection selection)
 {
-	const struct member_record *member;
-	const struct service_record *service;
-	const struct subscription_record *subscription;
+	struct member_record member;
+	struct service_record service;
+	struct subscription_record subscription;
 
-	for (unsigned i = UINT_MAX; (member = step_back(endport->members, &i));)
-		if (selects(selection, member->gid_guid, member->generation))
-			registry_leave(state, member);
-	for (unsigned i = UINT_MAX; (service = step_back(endport->services, &i));)
-		if (selects(selection, service->gid_guid, service->generation))
-			state_remove_service(state, service);
-	for (unsigned i = UINT_MAX; (subscription = step_back(endport->subscriptions, &i));)
-		if (selects(selection, subscription->gid_guid, subscription->generation))
-			state_remove_subscription(state, subscription);
+	for (unsigned i = 0; step_on(endport->members, &member, sizeof member, !i); i++)
+		if (selects(selection, member.gid_guid, member.generation))
+			registry_leave(state, &member);
+	for (unsigned i = 0; step_on(endport->services, &service, sizeof service, !i); i++)
+		if (selects(selection, service.gid_guid, service.generation))
+			state_remove_service(state, &service);
+	for (unsigned i = 0;
+	     step_on(endport->subscriptions, &subscription, sizeof subscription, !i); i++)
+		if (selects(selection, subscription.gid_guid, subscription.generation))
+			state_remove_subscription(state, &subscription);
+}
+
+static void mark_guid_block(struct state *state, const struct endport *endport, unsigned index)
+{
+	struct endport_record pending = endport->record;
+
+	pending.pending_guid_blocks |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
+	state_put_endport(state, &pending);
 }
 
 void registry_set_alias(struct state *state, const struct endport *endport, unsigned index,
@@ -93,18 +117,19 @@ void registry_set_alias(struct state *state, const struct endport *endport, unsi
 	const struct alias_record *held = endport_alias(endport, index);
 	struct alias_record record = { endport->record.guid, index, alias,
 				       endport->record.generation };
-	struct endport_record pending = endport->record;
 	bool is_new = alias != (held ? held->alias : 0);
 	/* Another master may have written this GUIDInfo block since we did. */
 	bool is_renewed = held && held->generation != record.generation;
 
 	/* First, so that no prefix of these changes has the alias without its GUIDInfo write. */
-	if (is_new || is_renewed) {
-		pending.pending_guid_blocks |= UINT32_C(1) << index / GUID_BLOCK_SIZE;
-		state_put_endport(state, &pending);
+	if (is_new || is_renewed)
+		mark_guid_block(state, endport, index);
+	if (is_new && held) {
+		g_autoptr(GHashTable) replaced = guid_table_new(NULL);
+
+		g_hash_table_add(replaced, (void *)&held->alias);
+		drop(state, endport, (struct selection){ 0, replaced });
 	}
-	if (is_new && held)
-		drop(state, endport, (struct selection){ held->alias, ANY_GENERATION });
 	if (alias)
 		state_put_alias(state, &record);
 	else
@@ -113,17 +138,24 @@ void registry_set_alias(struct state *state, const struct endport *endport, unsi
 
 void registry_drop_port(struct state *state, const struct endport *endport)
 {
-	drop(state, endport, (struct selection){ ANY_GUID, ANY_GENERATION });
+	drop(state, endport, (struct selection){ ANY_GENERATION, NULL });
 }
 
+/* One walk of the port's registrations, however many aliases go. */
 void registry_drop_unrenewed(struct state *state, const struct endport *endport)
 {
+	g_autoptr(GHashTable) unrenewed = guid_table_new(NULL);
 	const struct alias_record *alias;
 
-	drop(state, endport, (struct selection){ ANY_GUID, endport->record.generation });
+	for (unsigned i = UINT_MAX; (alias = step_back(endport->aliases, &i));)
+		if (alias->generation < endport->record.generation) {
+			mark_guid_block(state, endport, alias->index);
+			g_hash_table_add(unrenewed, (void *)&alias->alias);
+		}
+	drop(state, endport, (struct selection){ endport->record.generation, unrenewed });
 	for (unsigned i = UINT_MAX; (alias = step_back(endport->aliases, &i));)
 		if (alias->generation < endport->record.generation)
-			registry_set_alias(state, endport, alias->index, 0);
+			state_remove_alias(state, alias);
 }
 
 void registry_forget_port(struct state *state, const struct endport *endport)

@@ -32,8 +32,9 @@ struct endport {
 	struct endport_record record;
 	struct port *port;   /* NULL while it is absent */
 	uint16_t first_pkey; /* slot 0 of `pkeys`, which answers most P_Key checks */
-	/* Each holds records of its kind, oldest first, and is NULL until there has been one. */
-	GPtrArray *pkeys, *aliases, *services, *subscriptions, *members;
+	/* Each holds records of its kind, and is NULL until there has been one. */
+	GPtrArray *pkeys, *aliases;		   /* few, and oldest first */
+	GTree *services, *subscriptions, *members; /* as many as a client likes, by key */
 };
 
 struct group {
@@ -240,6 +241,10 @@ const struct alias_record *endport_alias(const struct endport *endport, unsigned
 gboolean same_service(const void *a, const void *b);
 const struct service_record *endport_service(const struct endport *endport,
 					     const struct service_record *key);
+/* One that differs from `info` only in Subscribe and RespTimeValue, if at all. */
+const struct subscription_record *endport_subscription(const struct endport *endport,
+						       const struct inform_info *info);
+bool endport_subscribes_to(const struct endport *endport, uint16_t trap_number);
 /* The key in a slot, or zero. */
 uint16_t endport_pkey(const struct endport *endport, unsigned index);
 /* The slot that holds a partition's key, a full member's for choice, or -1. */

@@ -124,7 +124,7 @@ struct leases *leases_new(struct runtime *runtime, struct state *state)
 	leases->by_due = g_sequence_new(NULL);
 	timer_init(&leases->timer, runtime, update_due, leases);
 	EACH_ENDPORT(endport, state)
-		EACH_ITEM(const struct service_record, service, endport->services)
+		EACH_VALUE(const struct service_record, service, endport->services)
 			leases_renew(leases, service);
 	return leases;
 }

@@ -82,13 +82,10 @@ void reports_note_subscription(struct reports *reports, const struct subscriptio
 	struct interest interest = { changed->info.trap_number, changed->guid };
 	const struct endport *endport = state_endport(reports->sa->state, changed->guid);
 
-	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
-		if (subscription->info.trap_number == interest.trap) {
-			g_tree_insert(reports->interests, g_memdup2(&interest, sizeof interest),
-				      NULL);
-			return;
-		}
-	g_tree_remove(reports->interests, &interest);
+	if (endport_subscribes_to(endport, interest.trap))
+		g_tree_insert(reports->interests, g_memdup2(&interest, sizeof interest), NULL);
+	else
+		g_tree_remove(reports->interests, &interest);
 }
 
 static bool is_secret(const struct notice *notice)
@@ -282,7 +279,7 @@ static void read_event(struct reports *reports, struct listener *listener)
 
 	if (!subscriber || !may_hear(sa, subscriber, event))
 		return;
-	EACH_ITEM(const struct subscription_record, subscription, subscriber->subscriptions) {
+	EACH_VALUE(const struct subscription_record, subscription, subscriber->subscriptions) {
 		if (!covers(sa, &subscription->info, event))
 			continue;
 
@@ -429,7 +426,7 @@ struct reports *reports_new(struct sa *sa)
 	mad_client_init(&reports->client, sa->runtime, on_timeout, reports);
 	timer_init(&reports->slice, sa->runtime, run_slice, reports);
 	EACH_ENDPORT(endport, sa->state)
-		EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
+		EACH_VALUE(const struct subscription_record, subscription, endport->subscriptions)
 			reports_note_subscription(reports, subscription);
 	return reports;
 }

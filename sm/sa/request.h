@@ -104,9 +104,3 @@ static inline struct gid sa_gid(const struct sa *sa, uint64_t guid)
 
 /* The present port that a GID names. fe80:: stands for the subnet's prefix, whatever that is. */
 const struct endport *sa_find_port(const struct sa *sa, struct gid gid);
-
-/* For an endport's lists, which may be NULL. */
-static inline unsigned list_length(const GPtrArray *list)
-{
-	return list ? list->len : 0;
-}

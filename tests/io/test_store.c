@@ -78,8 +78,8 @@ static void assert_holds_sample(void)
 	assert_int_equal(endport->record.guid, PORT);
 	assert_int_equal(endport_pkey(endport, 1), 0x8001);
 	assert_int_equal(state_alias(state, 0xa11a5)->index, 3);
-	assert_int_equal(endport->services->len, 1);
-	assert_int_equal(endport->subscriptions->len, 1);
+	assert_int_equal(tree_size(endport->services), 1);
+	assert_int_equal(tree_size(endport->subscriptions), 1);
 	assert_non_null(group_find_member(state_group(state, MLID_FIRST), PORT));
 }
 

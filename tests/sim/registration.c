@@ -164,7 +164,7 @@ static bool state_has_service(const struct registration *registration,
 			      G_GNUC_UNUSED const struct state *state,
 			      const struct endport *endport)
 {
-	EACH_ITEM(const struct service_record, service, endport->services)
+	EACH_VALUE(const struct service_record, service, endport->services)
 		if (service->id == registration->id)
 			return true;
 	return false;
@@ -211,7 +211,7 @@ static bool state_has_subscription(const struct registration *registration,
 				   G_GNUC_UNUSED const struct state *state,
 				   const struct endport *endport)
 {
-	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions)
+	EACH_VALUE(const struct subscription_record, subscription, endport->subscriptions)
 		if (subscription->info.trap_number == TRAP_GID_IN_SERVICE + registration->id)
 			return true;
 	return false;

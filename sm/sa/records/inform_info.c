@@ -5,13 +5,6 @@
 
 #define SUBSCRIBER_GID COMPONENT(0)
 
-static bool same_events(const struct inform_info *a, const struct inform_info *b)
-{
-	return gid_equal(a->gid, b->gid) && a->lid_first == b->lid_first &&
-	       a->lid_last == b->lid_last && a->is_generic == b->is_generic && a->type == b->type &&
-	       a->trap_number == b->trap_number && a->producer_type == b->producer_type;
-}
-
 /* A virtual function has its port's LID, and is told apart by the alias in its GRH. */
 static uint64_t subscriber_guid(const struct request *request)
 {
@@ -24,11 +17,10 @@ static uint64_t subscriber_guid(const struct request *request)
 
 static const struct subscription_record *find(const struct request *request, uint32_t qpn)
 {
-	EACH_ITEM(const struct subscription_record, subscription, request->requester->subscriptions)
-		if (subscription->info.qpn == qpn &&
-		    same_events(&subscription->info, &request->asked.inform_info))
-			return subscription;
-	return NULL;
+	struct inform_info info = request->asked.inform_info;
+
+	info.qpn = qpn;
+	return endport_subscription(request->requester, &info);
 }
 
 static enum sa_status unsubscribe(const struct request *request)
@@ -69,8 +61,7 @@ static enum sa_status subscribe(const struct request *request)
 		return request_refuse(request, SA_INVALID,
 				      "subscribing to trap %u takes the SA key",
 				      record.info.trap_number);
-	if (!earlier &&
-	    list_length(subscriber->subscriptions) >= sa->config->max_port_subscriptions)
+	if (!earlier && tree_size(subscriber->subscriptions) >= sa->config->max_port_subscriptions)
 		return request_refuse(request, SA_NO_RESOURCES, "max_port_subscriptions is %u",
 				      sa->config->max_port_subscriptions);
 	record.info.qpn = request->address.qpn;
@@ -109,7 +100,7 @@ static void offer(struct query *query, const struct endport *endport)
 	const struct request *request = &query->request;
 	uint16_t ordinal = 0;
 
-	EACH_ITEM(const struct subscription_record, subscription, endport->subscriptions) {
+	EACH_VALUE(const struct subscription_record, subscription, endport->subscriptions) {
 		struct sa_inform_info_record record = { sa_gid(request->sa, subscription->gid_guid),
 							ordinal++, subscription->info };
 

@@ -51,7 +51,7 @@ static bool is_wanted(const struct request *request, const struct sa_service_rec
 
 static void offer(struct query *query, const struct endport *endport)
 {
-	EACH_ITEM(const struct service_record, service, endport->services) {
+	EACH_VALUE(const struct service_record, service, endport->services) {
 		struct sa_service_record record = service->attribute;
 
 		query_spend(query, 1);
@@ -111,7 +111,7 @@ static enum sa_status set(const struct request *request, union record *reply)
 	    !access_is_member(request->requester, record->pkey))
 		return request_refuse(request, SA_INVALID,
 				      "a service is in a partition that its port is not in");
-	if (!find(owner, record) && list_length(owner->services) >= sa->config->max_port_services)
+	if (!find(owner, record) && tree_size(owner->services) >= sa->config->max_port_services)
 		return request_refuse(request, SA_NO_RESOURCES, "max_port_services is %u",
 				      sa->config->max_port_services);
 

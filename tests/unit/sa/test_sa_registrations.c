@@ -102,7 +102,7 @@ SA_TEST(a_service_is_found_by_name_and_changed_only_by_its_port)
 static unsigned services_after(struct fixture *net, unsigned seconds)
 {
 	fake_platform_run(net->fake, seconds * US_PER_S);
-	return fixture_endport(net, NEAR)->services->len;
+	return tree_size(fixture_endport(net, NEAR)->services);
 }
 
 SA_TEST(a_lease_expires_on_time_unless_it_is_renewed)
