@@ -19,7 +19,9 @@ static void on_discovered(void *context)
 	struct search *search = context;
 	const struct ha *ha = search->ha;
 
-	if (!search->discovered_us && discovery_has_own_link(search->discovery)) {
+	/* A port that is late may be the master's. */
+	if (!search->discovered_us && discovery_is_idle(search->discovery) &&
+	    discovery_has_own_link(search->discovery)) {
 		search->discovered_us = ha_now_us(ha);
 		sm_table_keep_only(ha->sms, 0);
 		sm_table_update(ha->sms, search->subnet, ha_twin_guid(ha));
@@ -38,8 +40,9 @@ struct search *search_new(const struct ha *ha)
 	search->ha = ha;
 	search->subnet = subnet_new(
 		&(struct subnet_setup){ ha->runtime, ha->config, state, .own_guid = ha->own_guid });
-	search->discovery = discovery_new(
-		search->subnet, &(struct discovery_events){ search, .idle = on_discovered });
+	search->discovery =
+		discovery_new(search->subnet, SMP_NORMAL,
+			      &(struct discovery_events){ search, .settled = on_discovered });
 	discovery_scan_all(search->discovery);
 	return search;
 }

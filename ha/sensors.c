@@ -59,6 +59,19 @@ static void check_twins_lid(struct sensors *sensors, const struct port *port,
 		authority_report(sensors->authority, EVIDENCE_SM_LID_TAKEN, NULL);
 }
 
+/* A host that names our LID as its master has been given another LID than the one that we gave. */
+static void check_hosts_lid(struct sensors *sensors, const struct port *port,
+			    const struct port_info *info)
+{
+	const struct state *state = ha_state(sensors->ha);
+
+	if (port->endport && port->endport->record.in_service && info->state == PORT_ACTIVE &&
+	    info->sm_lid == state->subnet.sm_lid && info->lid != port->info.lid &&
+	    info->lid != state_lid_of(state, port->endport) && ha_twin_is_unheard(sensors->ha) &&
+	    takeover_has_moved_hosts(sensors->takeover))
+		authority_report(sensors->authority, EVIDENCE_SM_LID_TAKEN, NULL);
+}
+
 /* An Active link is lost that led to the twin, or to a node that never gave its NodeInfo. */
 static void check_twins_link(struct sensors *sensors, const struct port *port,
 			     const struct port_info *info)
@@ -93,7 +106,7 @@ static void check_new_link(struct sensors *sensors, const struct port *port)
 
 	if (node_is_switch(port->node) && far_switch(port) && port->info.state == PORT_ACTIVE &&
 	    near && near->record.in_service && ha_twin_is_unheard(sensors->ha) &&
-	    sm_sweep_stats(sensors->sm).finished)
+	    sm_sweep_stats(sensors->sm).finished_full)
 		authority_report(sensors->authority, EVIDENCE_LINK_ACTIVATED, NULL);
 }
 
@@ -103,6 +116,7 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 	case OBSERVED_PORT_INFO:
 		check_master_sm_lid(sensors, observation->port, observation->info);
 		check_twins_lid(sensors, observation->port, observation->info);
+		check_hosts_lid(sensors, observation->port, observation->info);
 		check_twins_link(sensors, observation->port, observation->info);
 		break;
 	case OBSERVED_LFT_BLOCK:

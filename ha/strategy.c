@@ -1,7 +1,5 @@
 #include "ha/strategy.h"
 
-#include "sm/program/lft_writer.h"
-
 /* The port may be absent. A switch has no kernel to raise an event in. */
 void move_request(const struct move *move, const struct port *port, unsigned ops)
 {
@@ -40,7 +38,7 @@ static bool switch_names_us(const struct port *facing, uint16_t sm_lid)
 
 /* master_sm_lid: our port takes the LID, and each switch gets one LFT block. */
 
-static void on_lid_routed(void *move, G_GNUC_UNUSED bool complete)
+static void on_lid_routed(void *move)
 {
 	repoint(move);
 }
@@ -51,10 +49,7 @@ static void move_lid(struct move *move)
 	if (!move->is_planned)
 		configure_head(move, predecessor_of(move));
 	configure_head(move, subnet_own_port(sm_subnet(move->sm)));
-	/* A write that fails is repaired by the audit that follows. */
-	move->writer = lft_writer_new(sm_subnet(move->sm),
-				      &(struct lft_writer_events){ move, .done = on_lid_routed });
-	lft_writer_start(move->writer, NULL);
+	sm_move_sm_lid(move->sm, on_lid_routed, move);
 }
 
 static bool switch_routes_away(const struct port *facing, uint16_t sm_lid)
@@ -68,9 +63,4 @@ const struct strategy *strategy_of(const struct config *config)
 	static const struct strategy move_sm_lid = { true, move_lid, switch_routes_away };
 
 	return config->master_sm_lid ? &move_sm_lid : &repoint_hosts;
-}
-
-void move_clear(struct move *move)
-{
-	g_clear_pointer(&move->writer, lft_writer_free);
 }

@@ -12,7 +12,6 @@ struct move {
 	/* The heads' ports and the fence have been asked for, and the hosts may follow. */
 	void (*begun)(void *context);
 	void *context;
-	struct lft_writer *writer; /* the strategy's */
 };
 
 struct strategy {
@@ -25,4 +24,3 @@ struct strategy {
 
 const struct strategy *strategy_of(const struct config *config);
 void move_request(const struct move *move, const struct port *port, unsigned ops);
-void move_clear(struct move *move);

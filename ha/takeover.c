@@ -193,7 +193,6 @@ struct takeover_task *takeover_begin(const struct ha *ha, struct sm *sm,
 void takeover_free(struct takeover_task *task)
 {
 	timer_stop(&task->listing);
-	move_clear(&task->move);
 	g_hash_table_unref(task->unmoved);
 	g_free(task);
 }
@@ -245,12 +244,12 @@ void takeover_progress(struct takeover_task *task)
 	struct subnet_record record = ha_state(task->ha)->subnet;
 
 	watch_fence(task);
-	if (task->stage == STAGE_MOVING_HOSTS && port_writer_is_idle(writer)) {
+	if (task->stage == STAGE_MOVING_HOSTS && port_writer_has_settled(writer, SMP_NORMAL)) {
 		task->stage = STAGE_OVER;
 		sm_hold_sweeps(task->sm, false);
 		sm_sweep(task->sm, SWEEP_AUDIT,
 			 "we have taken over, and the old master may have left work half done");
-	} else if (task->stage == STAGE_SWEEPING && sm_sweep_stats(task->sm).finished) {
+	} else if (task->stage == STAGE_SWEEPING && sm_sweep_stats(task->sm).finished_full) {
 		task->stage = STAGE_OVER;
 	}
 	if (task->stage == STAGE_OVER && !port_writer_has_pending(writer, PORT_OP_PKEY_EVENT)) {

@@ -9,6 +9,7 @@
 #include "sm/sa/sa.h"
 #include "sm/sweep/m_key_leases.h"
 #include "sm/sweep/multicast.h"
+#include "sm/sweep/stall_alarm.h"
 #include "sm/sweep/topology_log.h"
 
 enum {
@@ -24,9 +25,12 @@ struct sm {
 	struct change_sink observer;
 
 	struct topology_log *topology_log;
-	struct discovery *discovery;
+	struct discovery *discovery, *full_discovery;
 	struct port_writer *port_writer;
-	struct sweep *sweep;
+	struct rerouter *rerouter;
+	struct sweep *full_sweep, *targeted_sweep;
+	struct sweep_stats stats;
+	struct stall_alarm *stall_alarm;
 	struct traps *traps;
 	struct health *health;
 	struct m_key_leases *leases;
@@ -42,6 +46,29 @@ struct sm {
 static void report(const struct sm *sm, const struct observation *observation)
 {
 	sm->events.observed(sm->events.context, observation);
+}
+
+static void wake_sweeps(void *context)
+{
+	struct sm *sm = context;
+
+	sweep_wake(sm->targeted_sweep);
+	sweep_wake(sm->full_sweep);
+}
+
+/* Before the first routes there is nothing to repair. */
+static void repair_routes(struct sm *sm, const char *reason)
+{
+	if (sm->sa)
+		rerouter_repair_now(sm->rerouter, reason);
+	else
+		rerouter_request_repair(sm->rerouter, reason);
+}
+
+static void rebalance_routes(struct sm *sm, const char *reason)
+{
+	rerouter_request_rebalance(sm->rerouter);
+	rerouter_request_repair(sm->rerouter, reason);
 }
 
 void sm_start_sa(struct sm *sm)
@@ -70,19 +97,21 @@ static void on_announce(void *context, enum trap_number trap, const struct endpo
 		sa_announce_port(sm->sa, trap, endport);
 }
 
-static void on_finished(void *context)
+static void on_progressed(void *context)
 {
 	struct sm *sm = context;
 
 	sm->events.progressed(sm->events.context);
+	wake_sweeps(sm);
 }
 
-static void on_discovery_idle(void *context)
+static void on_discovery_settled(void *context)
 {
 	struct sm *sm = context;
 
 	report(sm, &(struct observation){ .type = OBSERVED_TOPOLOGY });
-	sweep_wake(sm->sweep);
+	rerouter_resume(sm->rerouter);
+	wake_sweeps(sm);
 }
 
 static void on_smp_lost(void *context, struct smp_target target, const struct dr_path *path)
@@ -95,20 +124,23 @@ static void on_smp_lost(void *context, struct smp_target target, const struct dr
 
 static void on_routes_affected(void *context, bool link_returns)
 {
-	struct sm *sm = context;
-
 	if (link_returns)
-		sweep_request_rebalance(sm->sweep);
-	sweep_request_repair(sm->sweep, link_returns ? "a link has left quarantine"
-						     : "a link is in quarantine");
+		rebalance_routes(context, "a link has left quarantine");
+	else
+		repair_routes(context, "a link is in quarantine");
 }
 
-static void on_ports_written(void *context)
+static void on_agent_changed(void *context, const struct port *port, enum agent_state before)
 {
 	struct sm *sm = context;
 
-	sm->events.progressed(sm->events.context);
-	sweep_wake(sm->sweep);
+	if (!port->number)
+		rerouter_agent_changed(sm->rerouter, port->node, before);
+	if ((before != AGENT_MUTE && before != AGENT_REFUSING) || port->agent == AGENT_MUTE)
+		return;
+	/* What was to be read or written has failed at once so far. */
+	discovery_rescan(sm->discovery, port_id_of(port));
+	port_writer_retry(sm->port_writer, port);
 }
 
 static void on_rescan(void *context, struct port_id id)
@@ -130,8 +162,7 @@ static void on_port_info_read(void *context, const struct port *port, const stru
 	/* needs_rebalance enters the log before the PortInfo that causes it. */
 	if (link_may_carry_routes(port) && info->state == PORT_ACTIVE &&
 	    port->info.state != PORT_ACTIVE && port->far->info.state == PORT_ACTIVE) {
-		sweep_request_rebalance(sm->sweep);
-		sweep_request_repair(sm->sweep, "a link between switches has come up");
+		rebalance_routes(sm, "a link between switches has come up");
 	}
 	report(sm, &(struct observation){ OBSERVED_PORT_INFO, port, .info = info });
 }
@@ -145,15 +176,27 @@ static void on_lft_block_read(void *context, const struct node *node, unsigned b
 
 static void on_link_added(void *context, const struct port *port)
 {
-	topology_log_link_up(((struct sm *)context)->topology_log, port);
-	report(context, &(struct observation){ OBSERVED_LINK_ADDED, .port = port });
+	struct sm *sm = context;
+
+	topology_log_link_up(sm->topology_log, port);
+	report(sm, &(struct observation){ OBSERVED_LINK_ADDED, .port = port });
+	if (link_may_carry_routes(port))
+		rebalance_routes(sm, "a link between switches has come up");
+	else
+		rerouter_request_repair(sm->rerouter, NULL);
 }
 
 static void on_link_removed(void *context, const struct port *port)
 {
+	struct sm *sm = context;
+
 	/* A port that was read as Down has been logged already. */
 	if (port->info.state > PORT_DOWN)
-		topology_log_link_down(((struct sm *)context)->topology_log, port);
+		topology_log_link_down(sm->topology_log, port);
+	if (link_may_carry_routes(port))
+		repair_routes(sm, "a link between switches has gone down");
+	else
+		rerouter_request_repair(sm->rerouter, NULL);
 }
 
 static void on_trap(void *context, const struct notice *notice, const struct endport *issuer)
@@ -192,11 +235,37 @@ static void sweep_periodically(void *context)
 {
 	struct sm *sm = context;
 
-	if (discovery_is_idle(sm->discovery))
-		sweep_request(sm->sweep,
-			      ++sm->periods % LIGHT_SWEEPS_PER_HEAVY ? SWEEP_LIGHT : SWEEP_HEAVY,
-			      "some changes show in no other way");
+	if (discovery_has_settled(sm->discovery))
+		sm_sweep(sm, ++sm->periods % LIGHT_SWEEPS_PER_HEAVY ? SWEEP_LIGHT : SWEEP_HEAVY,
+			 "some changes show in no other way");
 	schedule_sweep(sm);
+}
+
+static void start_sweeps(struct sm *sm)
+{
+	struct subnet *subnet = sm->subnet;
+	struct discovery_events events = { sm, on_discovery_settled, on_link_added,
+					   on_link_removed };
+
+	sm->discovery = discovery_new(subnet, SMP_NORMAL, &events);
+	sm->full_discovery = discovery_new(subnet, SMP_AUDIT, &events);
+	sm->port_writer = port_writer_new(
+		subnet, &(struct port_writer_events){ sm, on_progressed, on_rescan });
+	sm->rerouter = rerouter_new(subnet, sm->discovery,
+				    &(struct rerouter_events){ sm, wake_sweeps, on_routed });
+
+	struct sweep_setup setup = { subnet,
+				     sm->discovery,
+				     sm->port_writer,
+				     sm->rerouter,
+				     { subnet, sm->topology_log, on_announce, sm, false },
+				     &sm->stats,
+				     on_progressed,
+				     sm };
+
+	sm->full_sweep = sweep_new_full(&setup, sm->full_discovery);
+	sm->targeted_sweep = sweep_new_targeted(&setup, sm->full_sweep);
+	sm->stall_alarm = stall_alarm_new(&setup, sm->full_sweep, sm->targeted_sweep);
 }
 
 struct sm *sm_new(const struct sm_setup *setup)
@@ -208,7 +277,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 		setup->state,
 		setup->own_guid,
 		&sm->barrier,
-		{ sm, on_smp_lost, on_port_info_read, on_lft_block_read, NULL } });
+		{ sm, on_smp_lost, on_port_info_read, on_lft_block_read, on_agent_changed } });
 
 	sm->barrier.ha = setup->ha;
 	sm->events = setup->events;
@@ -216,13 +285,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->route_policy_hash = route_policy_hash(setup->config);
 	sm->subnet = subnet;
 	sm->topology_log = topology_log_new(subnet);
-	sm->discovery =
-		discovery_new(subnet, &(struct discovery_events){ sm, on_discovery_idle,
-								  on_link_added, on_link_removed });
-	sm->port_writer = port_writer_new(
-		subnet, &(struct port_writer_events){ sm, on_ports_written, on_rescan });
-	sm->sweep = sweep_new(subnet, sm->discovery, sm->port_writer, sm->topology_log,
-			      &(struct sweep_events){ sm, on_routed, on_announce, on_finished });
+	start_sweeps(sm);
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
 	sm->health = health_new(subnet, on_routes_affected, sm);
 	sm->leases = m_key_leases_new(subnet);
@@ -242,8 +305,12 @@ void sm_free(struct sm *sm)
 	m_key_leases_free(sm->leases);
 	health_free(sm->health);
 	traps_free(sm->traps);
-	sweep_free(sm->sweep);
+	stall_alarm_free(sm->stall_alarm);
+	sweep_free(sm->targeted_sweep);
+	sweep_free(sm->full_sweep);
+	rerouter_free(sm->rerouter);
 	port_writer_free(sm->port_writer);
+	discovery_free(sm->full_discovery);
 	discovery_free(sm->discovery);
 	topology_log_free(sm->topology_log);
 	alarm_clear_scope(subnet_runtime(sm->subnet), ALARM_FABRIC);
@@ -277,7 +344,7 @@ void sm_resume(struct sm *sm)
 {
 	barrier_release(&sm->barrier);
 	smp_window_resume(subnet_window(sm->subnet));
-	sweep_wake(sm->sweep);
+	wake_sweeps(sm);
 }
 
 void sm_config_changed(struct sm *sm)
@@ -291,19 +358,27 @@ void sm_config_changed(struct sm *sm)
 	schedule_sweep(sm);
 	if (sm->sa)
 		sa_config_changed(sm->sa);
-	sweep_request(sm->sweep,
-		      sm->route_policy_hash == old_policy_hash ? SWEEP_AUDIT : SWEEP_REROUTE,
-		      "the configuration has changed");
+	sm_sweep(sm, sm->route_policy_hash == old_policy_hash ? SWEEP_AUDIT : SWEEP_REROUTE,
+		 "the configuration has changed");
 }
 
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)
 {
-	sweep_request(sm->sweep, depth, reason);
+	if (depth == SWEEP_LIGHT)
+		discovery_poll_switches(sm->discovery);
+	else
+		sweep_request(sm->full_sweep, depth, reason);
+}
+
+void sm_move_sm_lid(struct sm *sm, void (*moved)(void *context), void *context)
+{
+	rerouter_move_sm_lid(sm->rerouter, moved, context);
 }
 
 void sm_hold_sweeps(struct sm *sm, bool held)
 {
-	sweep_hold(sm->sweep, held);
+	sweep_hold(sm->full_sweep, held);
+	wake_sweeps(sm);
 }
 
 void sm_reregister(struct sm *sm, const struct endport *endport)
@@ -311,7 +386,7 @@ void sm_reregister(struct sm *sm, const struct endport *endport)
 	reregistration_require(subnet_state(sm->subnet), endport);
 	if (endport->port)
 		discovery_add_to_delta(sm->discovery, endport->port);
-	sweep_wake(sm->sweep);
+	wake_sweeps(sm);
 }
 
 void sm_discard_unanswered(struct sm *sm)
@@ -328,7 +403,7 @@ bool sm_is_drained(const struct sm *sm)
 
 struct sweep_stats sm_sweep_stats(const struct sm *sm)
 {
-	return sweep_get_stats(sm->sweep);
+	return sm->stats;
 }
 
 struct health *sm_health(const struct sm *sm)

@@ -14,8 +14,9 @@ struct observation {
 		OBSERVED_LINK_ADDED,   /* `port` is the end that was known first */
 		OBSERVED_LINK_DOWN,    /* now, or since the port was last read */
 		OBSERVED_LOCAL_CHANGE, /* trap 144, which may mean that IsSM has changed */
-		OBSERVED_TOPOLOGY, /* discovery is idle, and nothing new in it has been written to
-				    */
+		OBSERVED_TOPOLOGY,     /* a discovery has settled, and nothing new in it has been
+					* written to
+					*/
 	} type;
 	const struct port *port;
 	const struct port_info *info;
@@ -26,7 +27,7 @@ struct observation {
 struct sm_events {
 	void *context;
 	void (*observed)(void *context, const struct observation *observation);
-	/* The port writer has become idle, or a sweep has finished. */
+	/* The port writer may have settled, or a sweep has finished. */
 	void (*progressed)(void *context);
 };
 
@@ -57,6 +58,8 @@ void sm_receive_sa(struct sm *sm, const struct mad_packet *packet);
 void sm_resume(struct sm *sm);
 void sm_config_changed(struct sm *sm);
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason);
+/* Routes the SM's LID to our port. Calls back once every switch has that, or is late. */
+void sm_move_sm_lid(struct sm *sm, void (*moved)(void *context), void *context);
 /* No sweep begins while they are held. */
 void sm_hold_sweeps(struct sm *sm, bool held);
 /* Has the next sweep send the port ClientReregister. */

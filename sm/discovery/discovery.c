@@ -27,25 +27,60 @@ struct node_scan *discovery_scan_of(struct discovery *discovery, uint64_t guid)
 static void note_unscanned(struct discovery *discovery)
 {
 	EACH_SWITCH(node, subnet_state(discovery->subnet))
-		if (!discovery_scan_of(discovery, node->record.guid)->begun)
+		if (!discovery_scan_of(discovery, node->record.guid)->begun &&
+		    dr_routes_reach(subnet_routes(discovery->subnet), node->ports))
 			port_set_add(discovery->failed, port_id_of(node->ports));
 }
 
-void discovery_finish_one(struct discovery *discovery)
+/* A fault that has just appeared does not wait as long as one that has lasted. */
+void discovery_retry(struct discovery *discovery, struct port_id id)
+{
+	if (!g_tree_lookup(discovery->retried, &id))
+		discovery->retry_us = 0;
+	port_set_add(discovery->failed, id);
+}
+
+static void end_scans(struct discovery *discovery)
+{
+	g_hash_table_remove_all(discovery->scans);
+	discovery->is_everything = false;
+	if (!g_tree_nnodes(discovery->failed))
+		g_tree_remove_all(discovery->retried);
+}
+
+static void stop_awaiting(struct discovery *discovery)
 {
 	switch_scans_resume(discovery);
-	if (--discovery->outstanding || duplicate_guids_retry(discovery))
+	if (discovery->awaited || duplicate_guids_retry(discovery))
 		return;
-	if (discovery->is_everything && g_tree_nnodes(discovery->failed))
+	if (discovery->is_everything && !discovery->late)
 		note_unscanned(discovery);
-	g_hash_table_remove_all(discovery->scans);
-	discovery->is_everything = discovery->has_asked_all = false;
+	if (!discovery->late)
+		end_scans(discovery);
+	discovery->has_polled_all = false;
 	discovery->duplicate_retries = 0;
-	if (!g_tree_nnodes(discovery->failed))
-		discovery->retry_us = 0;
-	else if (!timer_is_running(&discovery->retry))
-		timer_start(&discovery->retry, backoff_next_us(&discovery->retry_us));
-	discovery->events.idle(discovery->events.context);
+	if (g_tree_nnodes(discovery->failed) &&
+	    (!discovery->retry_us || !timer_is_running(&discovery->retry)))
+		timer_start_within(&discovery->retry, backoff_next_us(&discovery->retry_us));
+	discovery->events.settled(discovery->events.context);
+}
+
+void discovery_note_late(void *context)
+{
+	struct discovery *discovery = context;
+
+	discovery->awaited--;
+	discovery->late++;
+	stop_awaiting(discovery);
+}
+
+void discovery_finish_one(struct discovery *discovery, bool was_late)
+{
+	if (was_late)
+		discovery->late--;
+	else
+		discovery->awaited--;
+	stop_awaiting(discovery);
 }
 
 void discovery_note_failure(struct discovery *discovery, struct smp_target target, int error)
@@ -53,10 +88,14 @@ void discovery_note_failure(struct discovery *discovery, struct smp_target targe
 	struct subnet *subnet = discovery->subnet;
 	const struct port *port = state_port_by_id(subnet_state(subnet), target.port);
 
+	/* A mute agent is read again when it wakes. */
+	if (error == -EHOSTDOWN)
+		return;
+	discovery_retry(discovery, target.port);
+	discovery->has_own_link &= target.port.node_guid != 0;
 	/* What has no route is about to be removed, unless a link to it comes back first. */
-	port_set_add(discovery->failed, target.port);
 	if (error != -EHOSTUNREACH && port && !discovery_is_read_only(discovery) &&
-	    !discovery->retry_us)
+	    !g_tree_lookup(discovery->retried, &target.port))
 		log_emit(subnet_runtime(subnet), &no_answer, "%s%s cannot be read; trying again",
 			 target.beyond ? "the node beyond " : "",
 			 port_name(subnet_config(subnet), port).text);
@@ -130,7 +169,7 @@ void discovery_check_path(struct discovery *discovery, const struct dr_path *pat
 		check(discovery, egress[i]);
 }
 
-/* Returns an error if the look cannot go on. */
+/* Returns an error if the scan cannot go on. */
 static int on_node_info(struct discovery *discovery, const struct port *port,
 			const struct smp_result *result)
 {
@@ -157,10 +196,13 @@ static void note_restart(struct discovery *discovery, const struct port *port,
 	/* Its whole switch may have restarted since port 0 was read. */
 	if (now->state == PORT_INIT && port->info.state > PORT_INIT && !port->guid)
 		switch_scan_begin(discovery, port->node, true);
-	/* If no trap told of this fall, it may have had company: enough to split the fabric. */
+	/* And so may the switch at the far end, since that end was read. */
+	if (now->state == PORT_INIT && far_switch(port) && port->far->info.state > PORT_INIT)
+		discovery_scan_of(discovery, port->far->node->record.guid)->begun = false;
+	/* If trap 128 was lost, other links may have been down too: enough to split the fabric. */
 	if (now->state == PORT_INIT && port->info.state == PORT_ACTIVE && !port->guid &&
-	    far_switch(port) && !discovery->is_everything && !discovery->has_asked_all) {
-		discovery->has_asked_all = true;
+	    far_switch(port) && !discovery->is_everything && !discovery->has_polled_all) {
+		discovery->has_polled_all = true;
 		discovery_poll_switches(discovery);
 	}
 	/* A sweep that is under way may give it a LID again before the next one looks. */
@@ -172,27 +214,35 @@ void discovery_add_to_delta(struct discovery *discovery, const struct port *port
 {
 	struct port_id id = port_id_of(port);
 
-	if (!discovery->is_everything)
+	if (!discovery->delta.everything)
 		g_array_append_val(discovery->delta.ports, id);
 }
 
-static void on_port_info(struct discovery *discovery, const struct port *port, const uint8_t *data)
+static void on_port_info(struct discovery *discovery, const struct port *port,
+			 const struct smp_result *result)
 {
 	bool is_own = port->guid == subnet_own_guid(discovery->subnet) && port->number;
 	struct port_info info;
 
-	wire_decode(&port_info_layout, data, &info);
+	wire_decode(&port_info_layout, result->data, &info);
 	if (is_own) {
 		/* With our own link gone we know nothing new about the rest: leave it as it was. */
 		discovery->has_own_link = info.state > PORT_DOWN;
 		if (!discovery->has_own_link) {
-			port_set_add(discovery->failed, port_id_of(port));
+			discovery_retry(discovery, port_id_of(port));
 			return;
 		}
 	}
 	note_restart(discovery, port, &info);
 	subnet_record_port(discovery->subnet, port, &info);
 	discovery_add_to_delta(discovery, port);
+	/* A sweep may have had to leave the other end meanwhile. */
+	if (result->was_late && port->far)
+		discovery_add_to_delta(discovery, port->far);
+	if (!port->number && info.lid &&
+	    discovery_scan_of(discovery, port->node->record.guid)->is_new)
+		discovery->delta.configured_switch_us =
+			runtime_now_us(subnet_runtime(discovery->subnet));
 	if (!port->number)
 		switch_scan_switch_info(discovery, port->node);
 	else if (is_own || node_is_switch(port->node))
@@ -222,7 +272,7 @@ static int dispatch(struct discovery *discovery, const struct smp_result *result
 	else if (result->attribute == SMP_NODE_INFO)
 		return on_node_info(discovery, port, result);
 	else if (port && result->attribute == SMP_PORT_INFO)
-		on_port_info(discovery, port, result->data);
+		on_port_info(discovery, port, result);
 	else if (port)
 		on_description(discovery, port->node, result->data);
 	return 0;
@@ -239,7 +289,7 @@ static void on_reply(void *context, const struct smp_result *result)
 		if (id.node_guid && !id.number && result->attribute != SMP_NODE_DESCRIPTION)
 			switch_scan_end(discovery, id.node_guid);
 	}
-	discovery_finish_one(discovery);
+	discovery_finish_one(discovery, result->was_late);
 }
 
 void discovery_get(struct discovery *discovery, struct smp_target target, uint16_t attribute,
@@ -249,13 +299,15 @@ void discovery_get(struct discovery *discovery, struct smp_target target, uint16
 		target.beyond ? state_port_by_id(subnet_state(discovery->subnet), target.port)
 			      : NULL;
 
-	discovery->outstanding++;
+	discovery->awaited++;
 	subnet_send(discovery->subnet,
 		    &(struct smp_request){
 			    .target = target,
 			    .attribute = attribute,
 			    .modifier = modifier,
 			    .beyond_guid = near && near->far ? near->far->node->record.guid : 0,
+			    .priority = discovery->priority,
+			    .late = discovery_note_late,
 			    .done = on_reply,
 			    .context = discovery });
 }
@@ -300,22 +352,27 @@ static void check_again(void *context)
 static void retry(void *context)
 {
 	struct discovery *discovery = context;
-	g_autoptr(GTree) failed = discovery->failed;
 
+	g_tree_unref(discovery->retried);
+	discovery->retried = discovery->failed;
 	discovery->failed = port_set_new();
-	EACH_VALUE(const struct port_id, id, failed) {
-		/* The look that failed may have been owed to every host on that switch. */
+	EACH_VALUE(const struct port_id, id, discovery->retried) {
+		/* The scan that failed may have been meant to follow every cable of that switch. */
 		discovery_scan_of(discovery, id->node_guid)->thorough = true;
 		discovery_rescan(discovery, *id);
 	}
 }
 
-struct discovery *discovery_new(struct subnet *subnet, const struct discovery_events *events)
+struct discovery *discovery_new(struct subnet *subnet, enum smp_priority priority,
+				const struct discovery_events *events)
 {
 	struct discovery *discovery = g_new0(struct discovery, 1);
 
 	discovery->subnet = subnet;
 	discovery->events = *events;
+	discovery->priority = priority;
+	discovery->has_own_link = true;
+	discovery->retried = port_set_new();
 	discovery->scans = guid_table_new(g_free);
 	discovery->checked = port_set_new();
 	discovery->failed = port_set_new();
@@ -333,6 +390,7 @@ void discovery_free(struct discovery *discovery)
 	g_array_unref(discovery->delta.ports);
 	g_tree_unref(discovery->duplicates);
 	g_tree_unref(discovery->failed);
+	g_tree_unref(discovery->retried);
 	g_tree_unref(discovery->checked);
 	g_queue_clear(&discovery->unread);
 	g_hash_table_unref(discovery->scans);
@@ -341,7 +399,17 @@ void discovery_free(struct discovery *discovery)
 
 bool discovery_is_idle(const struct discovery *discovery)
 {
-	return !discovery->outstanding;
+	return !discovery->awaited && !discovery->late;
+}
+
+bool discovery_has_settled(const struct discovery *discovery)
+{
+	return !discovery->awaited;
+}
+
+const struct topology_delta *discovery_delta(const struct discovery *discovery)
+{
+	return &discovery->delta;
 }
 
 bool discovery_has_own_link(const struct discovery *discovery)

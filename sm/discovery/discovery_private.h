@@ -1,6 +1,6 @@
 /*
- * Discovery's parts: discovery.c reads nodes and ports, switch_look.c whole switches, probe.c
- * follows cables, and suspicion.c lost SMPs.
+ * Discovery's parts: discovery.c reads nodes and ports, switch_scan.c whole switches, follow_link.c
+ * what is beyond a cable, and timeout_check.c the links that a lost SMP crossed.
  */
 #pragma once
 
@@ -21,26 +21,27 @@ struct discovery {
 	struct subnet *subnet;
 	struct discovery_events events;
 
-	unsigned outstanding;
+	enum smp_priority priority;
+
+	unsigned awaited, late; /* requests */
 	bool has_own_link, is_everything;
-	bool has_asked_all; /* for their change bits, since it was last idle */
+	bool has_polled_all; /* for PortStateChange, since it last settled */
 	GHashTable *scans;
-	GQueue unread; /* struct visit: switches whose ports wait their turn */
+	GQueue unread; /* struct node_scan: switches whose ports wait their turn */
 	struct topology_delta delta;
 
-	GTree *failed; /* ports to read again */
+	GTree *failed, *retried; /* ports to read again, and those that were last time */
 	struct timer retry;
 	uint64_t retry_us;
 
 	GTree *duplicates; /* ports whose cable leads to a GUID that is already elsewhere */
 	unsigned duplicate_retries; /* how often they have been tried again */
 
-	GTree *checked; /* ports, until the timer forgives them */
+	GTree *checked; /* ports, until the timer fires */
 	struct timer check_again;
 };
 
-/* A discovery with no barrier only looks for other SMs. It needs no names, and one end of each
- * cable. */
+/* It only looks for other SMs, and so needs no NodeDescription, and one end of each cable. */
 static inline bool discovery_is_read_only(const struct discovery *discovery)
 {
 	return !subnet_barrier(discovery->subnet);
@@ -51,13 +52,15 @@ void discovery_get(struct discovery *discovery, struct smp_target target, uint16
 		   uint32_t modifier);
 void discovery_get_port_info(struct discovery *discovery, const struct port *port);
 void discovery_get_description(struct discovery *discovery, const struct port *port);
-/* Ends one of the things that are `outstanding`. */
-void discovery_finish_one(struct discovery *discovery);
+/* The `late` and the end of the `done` of each request. */
+void discovery_note_late(void *context);
+void discovery_finish_one(struct discovery *discovery, bool was_late);
+void discovery_retry(struct discovery *discovery, struct port_id id);
 void discovery_note_failure(struct discovery *discovery, struct smp_target target, int error);
 /* Calls `check` for each port by which the path leaves a node. */
 void discovery_check_path(struct discovery *discovery, const struct dr_path *path,
 			  void (*check)(struct discovery *discovery, const struct port *port));
-/* Reads a node that has just answered a probe at this port. */
+/* Reads a node that has just given its NodeInfo at this port. */
 void discovery_enter(struct discovery *discovery, const struct port *port);
 /* Reads one port, and follows its cable if it has one. */
 void discovery_check_port(struct discovery *discovery, const struct port *port);

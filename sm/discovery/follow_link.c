@@ -42,11 +42,9 @@ static void remove_link(struct discovery *discovery, const struct port *port)
 
 	if (discovery->events.link_removed)
 		discovery->events.link_removed(discovery->events.context, port);
-	discovery->delta.switch_link_removed |= link_may_carry_routes(port);
 	state_remove_link(subnet_state(subnet),
 			  &(struct link_record){ .node_guid = port->node->record.guid,
 						 .number = port->number });
-	discovery->delta.links_changed = true;
 	if (node_is_switch(far->node))
 		dr_routes_forget(subnet_routes(subnet));
 	smp_window_reroute(subnet_window(subnet));
@@ -154,7 +152,7 @@ static const struct port *find_contradiction(const struct subnet *subnet, const 
 		       : NULL;
 }
 
-/* The alarm keeps to one clash, or it would change its words with every look. */
+/* The alarm keeps to one clash, or it would change its words with every scan. */
 static bool is_first_duplicate(const struct discovery *discovery, const struct port *port)
 {
 	const struct port_id *first = g_tree_node_key(g_tree_node_first(discovery->duplicates));
@@ -187,8 +185,9 @@ static void add_link(struct discovery *discovery, const struct port *near, const
 	state_put_link(subnet_state(subnet),
 		       &(struct link_record){ near->node->record.guid, near->number,
 					      far->node->record.guid, far->number });
-	discovery->delta.links_changed = true;
-	discovery->delta.switch_link_added |= link_may_carry_routes(near);
+	/* What was read of it before it was cut off is void. */
+	if (far_was_cut_off && far_switch(near))
+		discovery_scan_of(discovery, far->node->record.guid)->begun = false;
 	/* A part of the fabric that we still remember has come back with it. */
 	if (far_was_cut_off && far_switch(near) &&
 	    !discovery_scan_of(discovery, far->node->record.guid)->is_new)
@@ -232,6 +231,8 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 		mark_verified(discovery, far);
 	if (!near->far)
 		add_link(discovery, near, far);
+	if (result->was_late)
+		discovery_add_to_delta(discovery, near);
 	if (node_is_switch(far->node))
 		dr_routes_learn(subnet_routes(subnet), far->node, &result->route->path);
 	discovery_enter(discovery, far);
@@ -253,5 +254,5 @@ bool duplicate_guids_retry(struct discovery *discovery)
 		port_set_add(discovery->duplicates, *id);
 		discovery_check_port(discovery, port);
 	}
-	return discovery->outstanding > 0;
+	return discovery->awaited > 0;
 }

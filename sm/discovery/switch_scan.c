@@ -1,5 +1,5 @@
 /*
- * A look at a switch goes: NodeInfo, to be sure that the route still leads to it; port 0, for its
+ * A scan of a switch reads: NodeInfo, to be sure that the route still leads to it; port 0, for its
  * capabilities; SwitchInfo, clearing PortStateChange; and only then the other ports.
  */
 #include "sm/discovery/discovery_private.h"
@@ -25,7 +25,7 @@ static void read_ports(struct discovery *discovery, uint64_t guid)
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
 	unsigned count = node && node_is_switch(node) ? node->record.info.port_count : 0;
 
-	/* Each switch starts elsewhere, or all spines would probe the same leaf at once. */
+	/* Each switch starts elsewhere, or all spines would ask the same leaf at once. */
 	for (unsigned i = 0; i < count; i++) {
 		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
 
@@ -39,7 +39,7 @@ static void read_ports(struct discovery *discovery, uint64_t guid)
 void switch_scans_resume(struct discovery *discovery)
 {
 	while (discovery->unread.length &&
-	       discovery->outstanding <
+	       discovery->awaited <
 		       WINDOWS_ASKED_AHEAD * subnet_config(discovery->subnet)->max_wire_smps)
 		read_ports(discovery,
 			   ((struct node_scan *)g_queue_pop_head(&discovery->unread))->guid);
@@ -64,7 +64,7 @@ void switch_scan_begin(struct discovery *discovery, const struct node *node, boo
 		discovery_get_description(discovery, node->ports);
 }
 
-static void on_switch_info(void *context, uint64_t guid, int error, G_GNUC_UNUSED bool was_late)
+static void on_switch_info(void *context, uint64_t guid, int error, bool was_late)
 {
 	struct discovery *discovery = context;
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
@@ -72,14 +72,16 @@ static void on_switch_info(void *context, uint64_t guid, int error, G_GNUC_UNUSE
 	if (error)
 		discovery_note_failure(discovery, (struct smp_target){ { guid, 0 }, false }, error);
 	else if (!discovery_is_read_only(discovery) && node->record.switch_info.port_state_change)
-		port_set_add(discovery->failed, (struct port_id){ guid, 0 });
+		discovery_retry(discovery, (struct port_id){ guid, 0 });
+	if (!error && was_late)
+		discovery_add_to_delta(discovery, node->ports);
 	if (error)
 		switch_scan_end(discovery, guid);
 	else if (discovery_scan_of(discovery, guid)->may_wait)
 		g_queue_push_tail(&discovery->unread, discovery_scan_of(discovery, guid));
 	else
 		read_ports(discovery, guid);
-	discovery_finish_one(discovery);
+	discovery_finish_one(discovery, was_late);
 }
 
 void switch_scan_switch_info(struct discovery *discovery, const struct node *node)
@@ -87,19 +89,20 @@ void switch_scan_switch_info(struct discovery *discovery, const struct node *nod
 	/* A configured switch that is new to us may be another master's, which needs the bit. */
 	bool is_ours = !discovery_scan_of(discovery, node->record.guid)->is_new ||
 		       !node->ports->info.sm_lid;
-	/* While a rival holds our Sets back, the way to it must still be kept track of. */
-	bool may_write = !discovery_is_read_only(discovery) &&
+	/* Its ports must be read even while we may send no Set, or it takes none. */
+	bool may_write = !discovery_is_read_only(discovery) && node_takes_sets(node) &&
 			 barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET);
 
-	discovery->outstanding++;
+	discovery->awaited++;
 	switch_info_update(
 		discovery->subnet, node->record.guid,
 		&(struct switch_info_edit){ .clear_port_state_change = may_write && is_ours,
+					    .late = discovery_note_late,
 					    .done = on_switch_info,
 					    .context = discovery });
 }
 
-static void on_change_bit(void *context, uint64_t guid, int error, G_GNUC_UNUSED bool was_late)
+static void on_change_bit(void *context, uint64_t guid, int error, bool was_late)
 {
 	struct discovery *discovery = context;
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
@@ -108,22 +111,23 @@ static void on_change_bit(void *context, uint64_t guid, int error, G_GNUC_UNUSED
 		discovery_note_failure(discovery, (struct smp_target){ { guid, 0 }, false }, error);
 	else if (node->record.switch_info.port_state_change)
 		discovery_rescan(discovery, (struct port_id){ guid, 0 });
-	discovery_finish_one(discovery);
+	discovery_finish_one(discovery, was_late);
 }
 
 void discovery_poll_switch(struct discovery *discovery, const struct node *node)
 {
-	discovery->outstanding++;
-	switch_info_update(
-		discovery->subnet, node->record.guid,
-		&(struct switch_info_edit){ .done = on_change_bit, .context = discovery });
+	discovery->awaited++;
+	switch_info_update(discovery->subnet, node->record.guid,
+			   &(struct switch_info_edit){ .late = discovery_note_late,
+						       .done = on_change_bit,
+						       .context = discovery });
 }
 
 void discovery_poll_switches(struct discovery *discovery)
 {
 	const struct port *own = subnet_own_port(discovery->subnet);
 
-	/* With no switch there is no trap and no change bit. */
+	/* With no switch there is no trap 128 and no PortStateChange. */
 	if (!own || !far_switch(own))
 		discovery_rescan(discovery, (struct port_id){ 0 });
 	EACH_SWITCH(node, subnet_state(discovery->subnet))

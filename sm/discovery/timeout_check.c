@@ -4,7 +4,7 @@
 
 #define CHECK_INTERVAL_US US_PER_S
 
-/* Returns whether it was not under suspicion already. */
+/* Once in each interval. */
 static bool is_due_for_check(struct discovery *discovery, const struct port *port)
 {
 	struct port_id id = port_id_of(port);

@@ -10,7 +10,7 @@ LOG_EVENT(trap_flood, LEVEL_WARNING, 2);
 LOG_EVENT(key_violation, LEVEL_WARNING, 6);
 
 /*
- * A node is heard this many times in a period. Past that it gets one look at the end of each
+ * A node is heard this many times in a period. Past that it is rescanned at the end of each
  * period, until it has been silent for a whole one.
  */
 #define PERIOD_US (250 * US_PER_MS)
@@ -67,8 +67,8 @@ static void end_period(void *context)
 {
 	struct traps *traps = context;
 
-	/* No sweep begins until discovery rests, so a storm must not keep it busy for ever. */
-	if (!discovery_is_idle(traps->discovery)) {
+	/* No sweep begins until discovery settles, so a storm must not keep it busy for ever. */
+	if (!discovery_has_settled(traps->discovery)) {
 		timer_start(&traps->period, OVERTIME_US);
 		return;
 	}

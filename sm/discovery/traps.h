@@ -1,4 +1,4 @@
-/* Represses traps, and turns each into a look at the node that sent it. */
+/* Represses traps, and turns each into a rescan of the node that sent it. */
 #pragma once
 
 #include "sm/discovery/discovery.h"

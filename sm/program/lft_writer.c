@@ -27,7 +27,13 @@ struct table {
 	struct lft_writer *writer;
 	const uint8_t *planned; /* NULL: what is installed */
 	unsigned next_block, in_flight;
-	bool has_work; /* for the next pass */
+	enum {
+		PASS_OVER,
+		PASS_AWAITED,
+		PASS_LATE, /* the others' next pass does not wait for it */
+	} pass;
+	bool is_draining; /* its SMPs in flight are for an earlier plan */
+	bool has_work;	  /* for the next pass */
 	bool has_failed, was_written;
 	bool has_read_sm_block; /* since it was last written */
 };
@@ -37,9 +43,13 @@ struct lft_writer {
 	struct lft_writer_events events;
 	struct timer step;
 
+	enum {
+		WRITER_STOPPED,
+		WRITER_BUSY,
+		WRITER_SETTLED,
+	} stage;
 	struct route_plan *plan;
-	struct table *tables;
-	size_t count;
+	GPtrArray *tables;
 	GHashTable *by_guid;
 	unsigned top;
 	/* LIDs from moving_lid follow those from masters_lid. The count is zero if none do. */
@@ -49,9 +59,9 @@ struct lft_writer {
 	bool is_forcing; /* the last passes write even what seems to be in place */
 
 	GQueue waiting;
-	size_t busy; /* tables that are not through this pass */
-	unsigned in_flight;
-	int budget; /* of work, before the main loop gets its turn */
+	size_t awaited, late; /* tables that are not through their pass */
+	unsigned in_flight;   /* and not late */
+	int budget;	      /* of work, before the main loop gets its turn */
 	bool made_progress;
 };
 
@@ -141,24 +151,59 @@ static bool next_content(struct table *table, const struct node *node, unsigned 
 	return !held || memcmp(ports, held, LFT_BLOCK_SIZE) != 0;
 }
 
+static void set_pass(struct table *table, unsigned pass)
+{
+	struct lft_writer *writer = table->writer;
+
+	writer->awaited += (pass == PASS_AWAITED) - (table->pass == PASS_AWAITED);
+	writer->late += (pass == PASS_LATE) - (table->pass == PASS_LATE);
+	table->pass = pass;
+	if (!writer->awaited)
+		timer_start_within(&writer->step, 0);
+}
+
 static void end_table(struct table *table)
 {
 	struct lft_writer *writer = table->writer;
 
-	if (table->has_failed && writer->events.failed)
+	if (table->has_failed)
 		writer->events.failed(writer->events.context, table->guid);
-	if (!--writer->busy)
-		timer_start_within(&writer->step, 0);
+	writer->made_progress |= table->is_draining || table->pass == PASS_LATE;
+	table->is_draining = false;
+	set_pass(table, PASS_OVER);
 }
 
-static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error,
-			   G_GNUC_UNUSED bool was_late)
+static void count_request(struct table *table)
+{
+	table->in_flight++;
+	table->writer->in_flight++;
+}
+
+static void count_reply(struct table *table, bool was_late)
+{
+	table->in_flight--;
+	table->writer->in_flight -= !was_late;
+}
+
+static void on_late(void *context)
 {
 	struct table *table = context;
 
+	table->writer->in_flight--;
+	set_pass(table, PASS_LATE);
+	timer_start_within(&table->writer->step, 0);
+}
+
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error, bool was_late)
+{
+	struct table *table = context;
+
+	count_reply(table, was_late);
 	table->has_failed |= error != 0;
 	table->writer->made_progress |= !error;
 	end_table(table);
+	if (table->writer->waiting.length)
+		timer_start_within(&table->writer->step, 0);
 }
 
 static void wait_for_step(struct table *table)
@@ -192,14 +237,18 @@ static bool must_read_first(const struct table *table, const struct node *node, 
 
 static void send_block(struct table *table, unsigned block, const uint8_t *set)
 {
+	const struct route_plan *plan = table->writer->plan;
+
 	table->writer->budget -= WORK_PER_SEND;
-	table->in_flight++;
-	table->writer->in_flight++;
+	count_request(table);
 	subnet_send(table->writer->subnet,
 		    &(struct smp_request){ .target.port.node_guid = table->guid,
 					   .attribute = SMP_LFT,
 					   .modifier = block,
 					   .set = set,
+					   .priority = plan && plan->rebalance ? SMP_NORMAL
+									       : SMP_REPAIR,
+					   .late = on_late,
 					   .done = set ? on_written : on_read,
 					   .context = table });
 }
@@ -212,7 +261,8 @@ static void write_more(struct table *table)
 	uint8_t ports[LFT_BLOCK_SIZE];
 
 	table->has_failed |= !node;
-	while (!table->has_failed && table->in_flight < subnet_config(subnet)->max_node_smps &&
+	while (!table->has_failed && !table->is_draining &&
+	       table->in_flight < subnet_config(subnet)->max_node_smps &&
 	       table->next_block <= writer->top / LFT_BLOCK_SIZE) {
 		if (writer->budget-- <= 0) {
 			wait_for_step(table);
@@ -235,23 +285,25 @@ static void write_more(struct table *table)
 	if (table->in_flight)
 		return;
 	/* The top rises last: what lies under it is undefined until it has been written. */
-	if (!table->has_failed && table->planned &&
+	if (!table->has_failed && !table->is_draining && table->planned &&
 	    (node->record.switch_info.lft_top != writer->top ||
-	     node->record.switch_info.life_time != subnet_config(subnet)->packet_life_time))
+	     node->record.switch_info.life_time != subnet_config(subnet)->packet_life_time)) {
+		count_request(table);
 		switch_info_update(subnet, table->guid,
 				   &(struct switch_info_edit){ .lft_top = writer->top,
+							       .late = on_late,
 							       .done = on_top_written,
 							       .context = table });
-	else
+	} else {
 		end_table(table);
+	}
 }
 
-static void after_reply(struct table *table)
+static void after_reply(struct table *table, const struct smp_result *result)
 {
 	struct lft_writer *writer = table->writer;
 
-	table->in_flight--;
-	writer->in_flight--;
+	count_reply(table, result->was_late);
 	writer->budget = WORK_PER_REPLY;
 	if (!table->link.data)
 		write_more(table);
@@ -269,7 +321,7 @@ static void on_read(void *context, const struct smp_result *result)
 	table->has_read_sm_block = true;
 	if (!table->has_failed)
 		subnet_record_lft(subnet, node, result->modifier, result->data);
-	after_reply(table);
+	after_reply(table, result);
 }
 
 static void on_written(void *context, const struct smp_result *result)
@@ -287,39 +339,68 @@ static void on_written(void *context, const struct smp_result *result)
 		table->was_written = true;
 		counter_add(subnet_runtime(writer->subnet), &lft_blocks_written, 1);
 	}
-	after_reply(table);
+	after_reply(table, result);
 }
 
-static void release(struct lft_writer *writer)
+void lft_writer_stop(struct lft_writer *writer)
 {
-	g_hash_table_remove_all(writer->by_guid);
-	g_clear_pointer(&writer->tables, g_free);
-	g_clear_pointer(&writer->plan, route_plan_free);
-}
+	writer->stage = WRITER_STOPPED;
+	g_queue_init(&writer->waiting);
+	for (unsigned i = writer->tables->len; i-- > 0;) {
+		struct table *table = writer->tables->pdata[i];
 
-static void begin_pass(struct lft_writer *writer)
-{
-	writer->made_progress = false;
-	for (size_t i = 0; i < writer->count; i++) {
-		struct table *table = &writer->tables[i];
-
-		if (!table->has_work || table->has_failed)
+		table->link = (GList){ 0 };
+		table->planned = NULL;
+		table->has_work = table->was_written = false;
+		table->is_draining = true;
+		if (table->in_flight)
 			continue;
-		table->has_work = false;
+		if (table->pass)
+			end_table(table);
+		g_hash_table_remove(writer->by_guid, &table->guid);
+		g_ptr_array_remove_index(writer->tables, i);
+	}
+	if (writer->plan)
+		runtime_free_on_worker(subnet_runtime(writer->subnet),
+				       g_steal_pointer(&writer->plan),
+				       (GDestroyNotify)route_plan_free);
+}
+
+bool lft_writer_awaits(const struct lft_writer *writer, uint64_t switch_guid)
+{
+	const struct table *table = g_hash_table_lookup(writer->by_guid, &switch_guid);
+
+	return writer->stage && table && (table->pass || table->has_work || table->has_failed);
+}
+
+/* Returns whether any table has work that it can take up. */
+static bool begin_pass(struct lft_writer *writer)
+{
+	size_t awaited = writer->awaited;
+
+	writer->made_progress = false;
+	EACH_ITEM(struct table, table, writer->tables) {
+		if (!table->has_work || table->has_failed || table->pass)
+			continue;
+		table->has_work = table->has_read_sm_block = false;
 		table->next_block = 0;
-		table->has_read_sm_block = false;
-		writer->busy++;
+		set_pass(table, PASS_AWAITED);
 		wait_for_step(table);
 	}
 	timer_start_within(&writer->step, 0);
+	return writer->awaited > awaited;
 }
 
 /* The old master may have moved the LID on switches that our replica never heard of. */
 static void force_writes(struct lft_writer *writer)
 {
 	writer->is_forcing = true;
-	for (size_t i = 0; i < writer->count; i++)
-		writer->tables[i].has_work = !writer->tables[i].was_written;
+	EACH_ITEM(struct table, table, writer->tables) {
+		const struct node *node = state_node(subnet_state(writer->subnet), table->guid);
+
+		table->has_work =
+			!table->was_written && !table->pass && node && node_takes_sets(node);
+	}
 	begin_pass(writer);
 }
 
@@ -327,49 +408,57 @@ static void end_pass(struct lft_writer *writer)
 {
 	bool has_work = false, has_failed = false;
 
-	for (size_t i = 0; i < writer->count; i++) {
-		has_work |= writer->tables[i].has_work;
-		has_failed |= writer->tables[i].has_failed;
-	}
-	if (has_work && writer->made_progress) {
-		begin_pass(writer);
+	if (writer->made_progress && begin_pass(writer))
 		return;
+	EACH_ITEM(const struct table, table, writer->tables) {
+		has_work |= table->has_work;
+		has_failed |= table->has_failed;
 	}
 	if (!writer->plan && !has_work && !writer->is_forcing) {
 		force_writes(writer);
-		return;
-	}
-	if (writer->plan && !route_plan_free_slice(writer->plan)) {
+	} else if (writer->late) {
+		bool is_news = writer->stage == WRITER_BUSY;
+
+		writer->stage = WRITER_SETTLED;
+		if (is_news && writer->events.settled)
+			writer->events.settled(writer->events.context);
+	} else if (writer->plan && !route_plan_free_slice(writer->plan)) {
 		timer_start(&writer->step, 0);
-		return;
+	} else {
+		g_clear_pointer(&writer->plan, route_plan_free);
+		lft_writer_stop(writer);
+		writer->events.done(writer->events.context, !has_work && !has_failed);
 	}
-	release(writer);
-	writer->events.done(writer->events.context, !has_work && !has_failed);
 }
 
 static void step(void *context)
 {
 	struct lft_writer *writer = context;
 
-	if (!writer->busy) {
-		end_pass(writer);
+	if (!writer->stage)
 		return;
-	}
 	writer->budget = WORK_PER_STEP;
 	while (may_take_up_table(writer) && writer->budget > 0)
 		write_more(g_steal_pointer(&g_queue_pop_head_link(&writer->waiting)->data));
 	if (may_take_up_table(writer))
 		timer_start_within(&writer->step, 0);
+	else if (!writer->awaited)
+		end_pass(writer);
 }
 
 static void add_table(struct lft_writer *writer, uint64_t guid, const uint8_t *planned)
 {
-	struct table *table = &writer->tables[writer->count++];
+	const struct node *node = state_node(subnet_state(writer->subnet), guid);
+	struct table *table = g_hash_table_lookup(writer->by_guid, &guid);
 
-	*table = (struct table){
-		.guid = guid, .writer = writer, .planned = planned, .has_work = true
-	};
-	g_hash_table_insert(writer->by_guid, &table->guid, table);
+	if (!table) {
+		table = g_new(struct table, 1);
+		*table = (struct table){ .guid = guid, .writer = writer };
+		g_ptr_array_add(writer->tables, table);
+		g_hash_table_insert(writer->by_guid, &table->guid, table);
+	}
+	table->planned = planned;
+	table->has_work = !node || node_takes_sets(node);
 }
 
 void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
@@ -377,8 +466,9 @@ void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
 	const struct state *state = subnet_state(writer->subnet);
 	const struct endport *master = state_endport(state, state->subnet.master_guid);
 
+	lft_writer_stop(writer);
+	writer->stage = WRITER_BUSY;
 	writer->plan = plan;
-	writer->count = 0;
 	writer->is_blank = true;
 	writer->is_forcing = false;
 	writer->top = lids_top(state);
@@ -386,8 +476,6 @@ void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
 	writer->masters_lid = master ? master->record.lid : 0;
 	writer->moving_count =
 		master && master->record.lid != writer->moving_lid ? 1U << master->record.lmc : 0;
-	writer->tables = g_new(struct table,
-			       plan ? plan->switch_count : (size_t)g_tree_nnodes(state->switches));
 	EACH_SWITCH(node, state) {
 		if (node->record.switch_info.lft_cap)
 			writer->top = MIN(writer->top, node->record.switch_info.lft_cap - 1U);
@@ -406,6 +494,7 @@ struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer
 
 	*writer = (struct lft_writer){ .subnet = subnet,
 				       .events = *events,
+				       .tables = g_ptr_array_new_with_free_func(g_free),
 				       .by_guid = guid_table_new(NULL) };
 	timer_init(&writer->step, subnet_runtime(subnet), step, writer);
 	return writer;
@@ -414,7 +503,8 @@ struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer
 void lft_writer_free(struct lft_writer *writer)
 {
 	timer_stop(&writer->step);
-	release(writer);
+	g_clear_pointer(&writer->plan, route_plan_free);
+	g_ptr_array_unref(writer->tables);
 	g_hash_table_unref(writer->by_guid);
 	g_free(writer);
 }

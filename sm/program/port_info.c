@@ -1,6 +1,7 @@
 /* The one place that builds a Set(PortInfo), always from a Get just made on the same route. */
 #include "sm/base/counter.h"
 #include "sm/model/port_qos.h"
+#include "sm/model/route.h"
 #include "sm/program/port_task.h"
 
 #include <string.h>
@@ -93,10 +94,22 @@ static bool is_own(const struct port_task *task, const struct port *port)
 	return port->guid == subnet_own_guid(task->writer->subnet);
 }
 
-static bool must_reregister(const struct port_task *task, const struct port *port)
+static bool needs_client_reregister(const struct port_task *task, const struct port *port)
 {
 	return task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port) &&
 	       port->info.state == PORT_ACTIVE && port->info.capabilities & CAP_CLIENT_REREGISTER;
+}
+
+/* Until a late switch has its routes, what the host renews would be lost, or reach another master.
+ */
+static bool must_reregister(const struct port_task *task, const struct port *port)
+{
+	const struct subnet *subnet = task->writer->subnet;
+	struct route route;
+
+	return needs_client_reregister(task, port) &&
+	       route_trace(port, subnet_own_port(subnet), subnet_state(subnet)->subnet.sm_lid,
+			   &route) == ROUTE_ARRIVES;
 }
 
 /* The need for ClientReregister must outlive us before we overwrite the MasterSMLID that shows it.
@@ -115,13 +128,14 @@ static void conclude(struct port_task *task, const struct port *port)
 
 	if (is_own(task, port) && port->info.sm_lid == subnet_state(writer->subnet)->subnet.sm_lid)
 		writer->claimed_lid = port->info.sm_lid;
-	if (task->present & PORT_OP_ACTIVATE && port->info.state != PORT_ACTIVE &&
-	    !is_base_port0(port)) {
+	if ((task->present & PORT_OP_ACTIVATE && port->info.state != PORT_ACTIVE &&
+	     !is_base_port0(port)) ||
+	    needs_client_reregister(task, port)) {
 		port_task_fail(task, port, NULL);
 		return;
 	}
 	/* The sweep that asked for this has ended, and another must take up from here. */
-	if (task->failures)
+	if (task->failures || (!task->awaited_in && task->present & PORT_OP_ACTIVATE))
 		writer->events.rescan(writer->events.context, task->id);
 	port_task_done(task);
 }
@@ -146,7 +160,7 @@ static void on_written(struct port_task *task, const struct port *port)
 		}
 		return;
 	}
-	if (task->is_committed && must_reregister(task, port)) {
+	if (task->is_reregistering && port->endport) {
 		counter_add(subnet_runtime(writer->subnet), &ports_told_to_reregister, 1);
 		reregistration_end(writer->reregistration, port->endport);
 	}
@@ -156,6 +170,9 @@ static void on_written(struct port_task *task, const struct port *port)
 	    info.sm_sl != port->info.sm_sl)
 		port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
 	subnet_record_port(writer->subnet, port, &info);
+	/* The far end cannot become Active before this one is Armed. */
+	if (port->far)
+		port_writer_retry(writer, port->far);
 	conclude(task, port);
 }
 
@@ -224,11 +241,12 @@ static void on_read(struct port_task *task, const struct port *port)
 	bool differs = want(writer->subnet, port, &info);
 
 	info.state = next_state(task, port);
-	info.client_reregister = must_reregister(task, port);
+	info.client_reregister = task->is_reregistering = must_reregister(task, port);
 	/* Only now: what it registered while the Get was under way, it is about to forget. */
 	if (info.client_reregister) {
 		reregistration_begin(writer->reregistration, port->endport);
-	} else if (task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port)) {
+	} else if (task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port) &&
+		   !needs_client_reregister(task, port)) {
 		/* A host that cannot be asked to reregister at least rereads MasterSMLID. */
 		if (port->info.state == PORT_ACTIVE && port->number)
 			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);

@@ -11,15 +11,22 @@ enum {
 
 G_STATIC_ASSERT(PORT_OP_PKEY_EVENT == 1 << (PORT_OP_COUNT - 1));
 
+/* The tasks of one priority. */
+struct task_class {
+	GQueue waiting;
+	unsigned running; /* and not late */
+	unsigned awaited; /* all that have neither failed nor been late */
+};
+
 struct port_writer {
 	struct subnet *subnet;
 	struct port_writer_events events;
 	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */
-	GQueue waiting, failed;
+	struct task_class normal, audit;
+	GQueue failed;
 	GQueue troubled; /* every task that has ever failed, in the order of its first failure */
-	unsigned running;
 	unsigned pending[PORT_OP_COUNT]; /* by the operation's bit */
 	uint16_t claimed_lid;
 	struct timer start, retry;
@@ -34,22 +41,26 @@ struct port_task {
 	struct port_id id;
 	struct port_writer *writer;
 	GList link, trouble;
+	GQueue *queue; /* that `link` is in; NULL while it runs */
+	struct task_class *class;
+	/* Where it counts as running, and as awaited, if it does. */
+	struct task_class *running_in, *awaited_in;
 	unsigned ops;	  /* those still to be done, the present one included */
 	unsigned present; /* zero unless the task is running */
 	unsigned repeats; /* those asked for again while they were being done */
 	unsigned failures;
 	uint64_t first_failed_us;
-	bool has_failed; /* and waits for its next try */
 
 	port_step *next;
 	struct commit_wait wait;
 	const struct smp_result *reply; /* good during the step that follows an SMP */
 
 	/* The present operation's progress, zeroed when it begins. */
-	unsigned block;	   /* of the table that it reads or writes */
-	void *table;	   /* what it has read or wants to write; freed when it ends */
-	bool was_refused;  /* the port has refused one of its Sets */
-	bool is_committed; /* it has waited for port_task_commit */
+	unsigned block;	       /* of the table that it reads or writes */
+	void *table;	       /* what it has read or wants to write; freed when it ends */
+	bool was_refused;      /* the port has refused one of its Sets */
+	bool is_committed;     /* it has waited for port_task_commit */
+	bool is_reregistering; /* its Set has ClientReregister */
 };
 
 /* The SMP's target and callback are filled in. An SMP that gets no answer fails the task. */

@@ -41,12 +41,33 @@ static void free_task(void *value)
 	g_free(task);
 }
 
+static void stop_awaiting(struct port_task *task)
+{
+	if (task->awaited_in)
+		g_steal_pointer(&task->awaited_in)->awaited--;
+}
+
+static void make_room(struct port_task *task)
+{
+	if (task->running_in)
+		g_steal_pointer(&task->running_in)->running--;
+	timer_start_within(&task->writer->start, 0);
+}
+
 static void stop_running(struct port_task *task)
 {
 	task->present = task->repeats = 0;
-	task->writer->running--;
 	g_clear_pointer(&task->table, g_free);
-	timer_start_within(&task->writer->start, 0);
+	stop_awaiting(task);
+	make_room(task);
+}
+
+static void enqueue(struct port_task *task, GQueue *queue)
+{
+	if (task->queue)
+		g_queue_unlink(task->queue, &task->link);
+	task->queue = queue;
+	g_queue_push_tail_link(queue, &task->link);
 }
 
 static void discard(struct port_task *task)
@@ -106,8 +127,7 @@ void port_task_fail(struct port_task *task, const struct port *port, const char 
 	}
 	if (!writer->retry_us || !timer_is_running(&writer->retry))
 		timer_start_within(&writer->retry, backoff_next_us(&writer->retry_us));
-	task->has_failed = true;
-	g_queue_push_tail_link(&writer->failed, &task->link);
+	enqueue(task, &writer->failed);
 	stop_running(task);
 }
 
@@ -129,9 +149,18 @@ static void on_reply(void *context, const struct smp_result *result)
 	run(task, after_reply);
 }
 
+/* Nothing waits for it from now on, and another task starts in its place. */
+static void on_late(void *task)
+{
+	stop_awaiting(task);
+	make_room(task);
+}
+
 void port_task_send(struct port_task *task, struct smp_request request, port_step *next)
 {
 	request.target.port = task->id;
+	request.priority = task->class == &task->writer->audit ? SMP_AUDIT : SMP_NORMAL;
+	request.late = on_late;
 	request.done = on_reply;
 	request.context = task;
 	task->next = next;
@@ -155,26 +184,36 @@ void port_task_commit(struct port_task *task, port_step *next)
 }
 
 /* Few enough run at once that a Set follows its Get closely, and enough to fill the window. */
+static void start_class(struct port_writer *writer, struct task_class *class)
+{
+	unsigned most = 4 * subnet_config(writer->subnet)->max_wire_smps;
+
+	for (unsigned i = 0; i < STARTS_PER_STEP && class->waiting.length && class->running < most;
+	     i++) {
+		struct port_task *task = g_queue_pop_head_link(&class->waiting)->data;
+
+		task->queue = NULL;
+		task->running_in = class;
+		class->running++;
+		begin_next_op(task);
+	}
+}
+
 static void start_tasks(void *context)
 {
 	struct port_writer *writer = context;
-	unsigned most = 4 * subnet_config(writer->subnet)->max_wire_smps;
 
-	for (unsigned i = 0;
-	     i < STARTS_PER_STEP && writer->waiting.length && writer->running < most; i++) {
-		writer->running++;
-		begin_next_op(g_queue_pop_head_link(&writer->waiting)->data);
-	}
-	if (port_writer_is_idle(writer))
-		writer->events.idle(writer->events.context);
+	start_class(writer, &writer->normal);
+	start_class(writer, &writer->audit);
+	if (!writer->normal.awaited)
+		writer->events.settled(writer->events.context);
 }
 
-static void requeue(struct port_writer *writer, struct port_task *task)
+static void schedule(struct port_task *task)
 {
-	task->has_failed = false;
-	g_queue_unlink(&writer->failed, &task->link);
-	g_queue_push_tail_link(&writer->waiting, &task->link);
-	timer_start_within(&writer->start, 0);
+	enqueue(task, &task->class->waiting);
+	if (!timer_is_running(&task->writer->start))
+		timer_start(&task->writer->start, 0);
 }
 
 static void retry_failed(void *context)
@@ -182,25 +221,54 @@ static void retry_failed(void *context)
 	struct port_writer *writer = context;
 
 	while (writer->failed.length)
-		requeue(writer, g_queue_peek_head(&writer->failed));
+		schedule(g_queue_peek_head(&writer->failed));
 }
 
-void port_writer_request(struct port_writer *writer, const struct port *port, unsigned ops)
+static struct port_task *task_of(const struct port_writer *writer, const struct port *port)
 {
 	struct port_id id = port_id_of(port);
-	struct port_task *task = g_hash_table_lookup(writer->by_port, &id);
+
+	return g_hash_table_lookup(writer->by_port, &id);
+}
+
+void port_writer_retry(struct port_writer *writer, const struct port *port)
+{
+	struct port_task *task = task_of(writer, port);
+
+	if (task && task->queue == &writer->failed)
+		schedule(task);
+}
+
+static void await_in(struct port_task *task, struct task_class *class)
+{
+	stop_awaiting(task);
+	task->awaited_in = class;
+	class->awaited++;
+}
+
+void port_writer_request_at(struct port_writer *writer, const struct port *port, unsigned ops,
+			    enum smp_priority priority)
+{
+	struct task_class *class = priority == SMP_AUDIT ? &writer->audit : &writer->normal;
+	struct port_task *task = ops ? task_of(writer, port) : NULL;
 
 	if (!ops)
 		return;
 	if (!task) {
 		task = g_new(struct port_task, 1);
-		*task = (struct port_task){ .id = id, .writer = writer, .link.data = task };
+		*task = (struct port_task){ port_id_of(port), writer, .link.data = task,
+					    .class = class };
 		g_hash_table_insert(writer->by_port, &task->id, task);
-		g_queue_push_tail_link(&writer->waiting, &task->link);
-		if (!timer_is_running(&writer->start))
-			timer_start(&writer->start, 0);
-	} else if (task->has_failed) {
-		requeue(writer, task);
+		await_in(task, class);
+		schedule(task);
+	} else if (class == &writer->normal && task->class != class) {
+		task->class = class;
+		if (task->awaited_in)
+			await_in(task, class);
+		if (task->queue)
+			schedule(task);
+	} else if (task->queue == &writer->failed) {
+		schedule(task);
 	}
 	task->repeats |= ops & task->present;
 	set_ops(task, task->ops | ops);
@@ -231,9 +299,9 @@ void port_writer_free(struct port_writer *writer)
 	g_free(writer);
 }
 
-bool port_writer_is_idle(const struct port_writer *writer)
+bool port_writer_has_settled(const struct port_writer *writer, enum smp_priority priority)
 {
-	return g_hash_table_size(writer->by_port) == writer->troubled.length;
+	return !writer->normal.awaited && (priority != SMP_AUDIT || !writer->audit.awaited);
 }
 
 bool port_writer_has_pending(const struct port_writer *writer, enum port_op op)
@@ -243,8 +311,7 @@ bool port_writer_has_pending(const struct port_writer *writer, enum port_op op)
 
 unsigned port_writer_pending_ops(const struct port_writer *writer, const struct port *port)
 {
-	struct port_id id = port_id_of(port);
-	const struct port_task *task = g_hash_table_lookup(writer->by_port, &id);
+	const struct port_task *task = task_of(writer, port);
 
 	return task ? task->ops : 0;
 }
@@ -252,10 +319,15 @@ unsigned port_writer_pending_ops(const struct port_writer *writer, const struct 
 const struct port *port_writer_failing_port(const struct port_writer *writer, uint64_t before_us)
 {
 	const struct port_task *task = writer->troubled.head ? writer->troubled.head->data : NULL;
+	const struct port *port = task && task->first_failed_us < before_us
+					  ? state_port_by_id(subnet_state(writer->subnet), task->id)
+					  : NULL;
 
-	if (!task || task->first_failed_us >= before_us)
-		return NULL;
-	return state_port_by_id(subnet_state(writer->subnet), task->id);
+	/* An Armed port is only waiting for the far end. */
+	if (port && port->far && port->info.state == PORT_ARMED &&
+	    port->far->info.state < PORT_ARMED)
+		return port->far;
+	return port;
 }
 
 uint16_t port_writer_claimed_lid(const struct port_writer *writer)

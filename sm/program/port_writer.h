@@ -13,14 +13,15 @@ enum port_op {
 	PORT_OP_GUIDS = 1 << 2,
 	PORT_OP_QOS = 1 << 3,
 	PORT_OP_CONFIGURE = 1 << 4, /* LID, master, MTU, VLs and timers; from Init to Armed */
-	PORT_OP_ACTIVATE = 1 << 5, /* the same, then to Active, or ClientReregister if it is owed */
+	PORT_OP_ACTIVATE =
+		1 << 5, /* the same, then to Active, or ClientReregister if it is pending */
 	PORT_OP_PKEY_EVENT = 1 << 6, /* make the host's kernel reread where the master is */
 };
 
 struct port_writer_events {
 	void *context;
-	/* No task is left but those that have failed, and are being tried again. */
-	void (*idle)(void *context);
+	/* port_writer_has_settled may have become true. */
+	void (*settled)(void *context);
 	/* A port is not as the state has it, or needs more than its task can do. */
 	void (*rescan)(void *context, struct port_id id);
 };
@@ -28,9 +29,21 @@ struct port_writer_events {
 struct port_writer *port_writer_new(struct subnet *subnet, const struct port_writer_events *events);
 void port_writer_free(struct port_writer *writer);
 
-/* Tasks start in the order asked for, and not before this returns. */
-void port_writer_request(struct port_writer *writer, const struct port *port, unsigned ops);
-bool port_writer_is_idle(const struct port_writer *writer);
+/* Tasks start in the order asked for, and not before this returns. SMP_NORMAL overrides SMP_AUDIT.
+ */
+void port_writer_request_at(struct port_writer *writer, const struct port *port, unsigned ops,
+			    enum smp_priority priority);
+
+static inline void port_writer_request(struct port_writer *writer, const struct port *port,
+				       unsigned ops)
+{
+	port_writer_request_at(writer, port, ops, SMP_NORMAL);
+}
+
+/* Tries a task that has failed again, without waiting for its back-off. */
+void port_writer_retry(struct port_writer *writer, const struct port *port);
+/* No task of this priority or a higher one is left, but those that have failed or been late. */
+bool port_writer_has_settled(const struct port_writer *writer, enum smp_priority priority);
 /* Whether any port still has the operation, the failed ones included. */
 bool port_writer_has_pending(const struct port_writer *writer, enum port_op op);
 unsigned port_writer_pending_ops(const struct port_writer *writer, const struct port *port);

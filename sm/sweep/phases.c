@@ -8,6 +8,9 @@
 
 LOG_EVENT(subnet_up, LEVEL_INFO, 30);
 
+/* How long new LIDs wait for late ports in a part of the fabric that has LIDs already. */
+#define LIVE_LIDS_TIMEOUT_US US_PER_S
+
 /* While ports are being given new VL tables. No configuration has this hash. */
 #define QOS_HASH_MIXED 2
 
@@ -27,28 +30,51 @@ static bool renew_qos(struct sweep *sweep)
 	return true;
 }
 
-static void request_routing(struct sweep *sweep)
+/* Whether a discovery has LIDs in use still to find, which a new port must not be given. */
+static bool may_find_live_lids(const struct sweep *sweep)
 {
-	const struct topology_delta *found = &sweep->found;
+	uint64_t found_us = discovery_delta(sweep->discovery)->configured_switch_us;
 
-	if (found->switch_link_added || sweep->depth >= SWEEP_REROUTE)
-		rerouter_request_rebalance(sweep->rerouter);
-	if (found->switch_link_added)
-		rerouter_request_repair(sweep->rerouter, "a link between switches has come up");
-	else if (found->switch_link_removed)
-		rerouter_request_repair(sweep->rerouter, "a link between switches has gone down");
-	else if (found->links_changed || found->everything)
-		rerouter_request_repair(sweep->rerouter, NULL);
+	return found_us && !discovery_is_idle(sweep->discovery) &&
+	       runtime_now_us(subnet_runtime(sweep->subnet)) < found_us + LIVE_LIDS_TIMEOUT_US;
+}
+
+/* The full sweep has the LIDs of a cold start to give out, or those of another master to adopt. */
+static bool must_follow_full(const struct sweep *full)
+{
+	bool is_cold = full->wanted_depth >= SWEEP_REROUTE ||
+		       (full->depth >= SWEEP_REROUTE && !sweep_is_resting(full));
+
+	return (is_cold && !full->stats->finished) ||
+	       discovery_delta(full->discovery)->configured_switch_us ||
+	       (full->found.configured_switch_us && !sweep_is_resting(full));
+}
+
+static bool may_begin(const struct sweep *sweep)
+{
+	/* The barrier holds Sets if discovery has found another master. */
+	return !sweep->full->is_held && discovery_has_settled(sweep->discovery) &&
+	       discovery_has_own_link(sweep->discovery) && subnet_own_port(sweep->subnet) &&
+	       barrier_may_send(subnet_barrier(sweep->subnet), SEND_SET) &&
+	       !may_find_live_lids(sweep) &&
+	       (sweep == sweep->full || !must_follow_full(sweep->full));
+}
+
+static bool has_work(const struct sweep *sweep)
+{
+	const struct topology_delta *delta = discovery_delta(sweep->discovery);
+
+	/* A full sweep that is under way will see to the routes itself. */
+	return delta->everything || delta->ports->len ||
+	       (sweep != sweep->full && sweep_busy_since_us(sweep->full) == NEVER &&
+		rerouter_needs_repair(sweep->rerouter));
 }
 
 static bool take_delta(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
 
-	/* The barrier stays shut if discovery has found another master. */
-	if (sweep->is_held || !discovery_is_idle(sweep->discovery) ||
-	    !discovery_has_own_link(sweep->discovery) || !subnet_own_port(subnet) ||
-	    !barrier_may_send(subnet_barrier(subnet), SEND_SET))
+	if (!has_work(sweep) || !may_begin(sweep))
 		return false;
 	g_array_unref(sweep->found.ports);
 	sweep->found = discovery_take_delta(sweep->discovery);
@@ -60,13 +86,13 @@ static bool take_delta(struct sweep *sweep)
 	if (sweep->found.everything)
 		list_ports_in_sweep_order(subnet_state(subnet), subnet_own_port(subnet),
 					  sweep->found.ports);
-	request_routing(sweep);
-	if (!sweep->found.ports->len && !rerouter_needs_repair(sweep->rerouter))
-		return false;
+	sweep->may_have_lost_nodes = sweep->links_have_changed || sweep->found.everything;
+	sweep->links_have_changed = false;
 	sweep->found_reset = false;
+	sweep->has_new_isls = sweep->found.configured_switch_us;
 	sweep->renews_qos = sweep->found.everything && renew_qos(sweep);
 	sweep->began_us = runtime_now_us(subnet_runtime(subnet));
-	sweep->lifecycle.is_quiet = sweep->depth >= SWEEP_REROUTE && !sweep->stats.finished;
+	sweep->lifecycle.is_quiet = sweep->depth >= SWEEP_REROUTE && !sweep->stats->finished;
 	sweep->lids = (struct lid_round){ subnet_runtime(subnet),
 					  subnet_config(subnet),
 					  subnet_state(subnet),
@@ -75,11 +101,6 @@ static bool take_delta(struct sweep *sweep)
 					  .displaced = sweep->found.ports };
 	lids_begin(&sweep->lids);
 	return true;
-}
-
-static bool may_have_lost_nodes(const struct sweep *sweep)
-{
-	return sweep->found.links_changed || sweep->found.everything;
 }
 
 static bool in_slices(struct sweep *sweep,
@@ -93,16 +114,25 @@ static bool in_slices(struct sweep *sweep,
 
 static bool remove_nodes(struct sweep *sweep)
 {
-	if (!may_have_lost_nodes(sweep))
+	GTree *switches = subnet_state(sweep->subnet)->switches;
+	int count = g_tree_nnodes(switches);
+
+	if (!sweep->may_have_lost_nodes)
 		return true;
+
 	/* A node that seems cut off may have been moved, and be about to be found again. */
-	return discovery_is_idle(sweep->discovery) &&
-	       in_slices(sweep, lifecycle_remove_unreachable);
+	bool is_over = discovery_has_settled(sweep->targeted_discovery) &&
+		       in_slices(sweep, lifecycle_remove_unreachable);
+
+	/* The ranks that multicast trees follow still count the switch. */
+	if (g_tree_nnodes(switches) != count)
+		rerouter_request_repair(sweep->rerouter, NULL);
+	return is_over;
 }
 
 static bool drop_absent(struct sweep *sweep)
 {
-	return !may_have_lost_nodes(sweep) || in_slices(sweep, lifecycle_drop_absent);
+	return !sweep->may_have_lost_nodes || in_slices(sweep, lifecycle_drop_absent);
 }
 
 static void keep_lid(struct sweep *sweep, const struct port *port)
@@ -178,7 +208,8 @@ static void configure(struct sweep *sweep, const struct port *port)
 	unsigned ops = 0;
 
 	if (!port->number)
-		rerouter_audit(sweep->rerouter, port->node, sweep->depth < SWEEP_AUDIT);
+		rerouter_audit(sweep->rerouter, port->node, sweep->depth < SWEEP_AUDIT,
+			       sweep->priority);
 	if (needs_pkeys(sweep, port))
 		ops |= PORT_OP_PKEYS;
 	if (endport && endport->aliases && sweep->depth >= SWEEP_AUDIT)
@@ -190,7 +221,7 @@ static void configure(struct sweep *sweep, const struct port *port)
 		ops |= PORT_OP_QOS;
 	if (is_unclaimed || port_needs_configuring(sweep->subnet, port))
 		ops |= PORT_OP_CONFIGURE;
-	port_writer_request(sweep->port_writer, port, ops);
+	port_writer_request_at(sweep->port_writer, port, ops, sweep->priority);
 }
 
 /* No traffic crosses a host's link in Init, so the routes need not wait for it. */
@@ -209,12 +240,12 @@ static void configure_or_postpone(struct sweep *sweep, const struct port *port)
 
 static bool await_ports(struct sweep *sweep)
 {
-	return port_writer_is_idle(sweep->port_writer);
+	return port_writer_has_settled(sweep->port_writer, sweep->priority);
 }
 
 /*
  * A cable that was moved after it had been followed shows in no PortInfo, since its ports were in
- * Init before too. Once they are Armed any further move will, so one change bit settles it.
+ * Init before too. Once they are Armed any further move will, so PortStateChange settles it.
  */
 static void confirm(struct sweep *sweep, const struct port *port, bool isls)
 {
@@ -223,7 +254,7 @@ static void confirm(struct sweep *sweep, const struct port *port, bool isls)
 	EACH_PORT(external, port->node)
 		if (external->far && is_isl(external) == isls &&
 		    external->info.state != PORT_ACTIVE) {
-			discovery_poll_switch(sweep->discovery, port->node);
+			discovery_poll_switch(sweep->targeted_discovery, port->node);
 			sweep->awaits_confirmation = true;
 			return;
 		}
@@ -241,38 +272,46 @@ static void confirm_hosts(struct sweep *sweep, const struct port *port)
 
 static bool await_confirmation(struct sweep *sweep)
 {
-	sweep->awaits_confirmation &= !discovery_is_idle(sweep->discovery);
+	sweep->awaits_confirmation &= !discovery_has_settled(sweep->targeted_discovery);
 	return !sweep->awaits_confirmation;
 }
 
 /* Links between switches come up first, so that no route is moved to one that cannot carry it. */
 static void activate_isl(struct sweep *sweep, const struct port *port)
 {
-	if (is_isl(port) && port->info.state != PORT_ACTIVE)
-		port_writer_request(sweep->port_writer, port, PORT_OP_ACTIVATE);
+	if (!is_isl(port) || port->info.state == PORT_ACTIVE)
+		return;
+	port_writer_request_at(sweep->port_writer, port, PORT_OP_ACTIVATE, sweep->priority);
+	sweep->has_new_isls = true;
 }
 
 static bool await_isls(struct sweep *sweep)
 {
-	return port_writer_is_idle(sweep->port_writer) && rerouter_is_idle(sweep->rerouter);
+	return await_ports(sweep) && rerouter_audit_has_settled(sweep->rerouter, sweep->priority);
 }
 
 static bool start_routing(struct sweep *sweep)
 {
-	rerouter_start(sweep->rerouter, sweep->stats.finished ? sweep->began_us : 0);
+	if (sweep->depth >= SWEEP_REROUTE)
+		rerouter_request_rebalance(sweep->rerouter);
+	if (sweep->found.everything)
+		rerouter_request_repair(sweep->rerouter, NULL);
+	sweep->routing_round =
+		rerouter_start(sweep->rerouter, sweep->stats->finished ? sweep->began_us : 0,
+			       sweep->depth >= SWEEP_REROUTE);
 	return true;
 }
 
 static bool await_routes(struct sweep *sweep)
 {
-	return rerouter_is_idle(sweep->rerouter);
+	return rerouter_has_settled(sweep->rerouter, sweep->routing_round);
 }
 
 static void activate_host(struct sweep *sweep, const struct port *port)
 {
 	if ((!is_base_port0(port) && port->info.state != PORT_ACTIVE) ||
 	    reregistration_is_pending(port))
-		port_writer_request(sweep->port_writer, port, PORT_OP_ACTIVATE);
+		port_writer_request_at(sweep->port_writer, port, PORT_OP_ACTIVATE, sweep->priority);
 }
 
 /* A host asks the SA for its groups as soon as it is Active, so the way there opens first. */
@@ -296,27 +335,29 @@ static bool finish(struct sweep *sweep)
 	struct subnet *subnet = sweep->subnet;
 	int switches = g_tree_nnodes(subnet_state(subnet)->switches);
 
-	if (!port_writer_has_pending(sweep->port_writer, PORT_OP_QOS)) {
+	if ((sweep == sweep->full || sweep_is_resting(sweep->full)) &&
+	    !port_writer_has_pending(sweep->port_writer, PORT_OP_QOS)) {
 		struct subnet_record record = subnet_state(subnet)->subnet;
 
-		record.qos_hash = sweep->qos_hash;
+		record.qos_hash = sweep->full->qos_hash;
 		state_put_subnet(subnet_state(subnet), &record);
 	}
-	sweep->stats.finished++;
-	sweep->stats.last_duration_us = runtime_now_us(subnet_runtime(subnet)) - sweep->began_us;
-	sweep->stats.routing_engine = rerouter_engine(sweep->rerouter);
+	sweep->stats->finished++;
+	sweep->stats->finished_full += sweep->found.everything;
+	sweep->stats->last_duration_us = runtime_now_us(subnet_runtime(subnet)) - sweep->began_us;
+	sweep->stats->routing_engine = rerouter_engine(sweep->rerouter);
 	/* A switch that was new had no way to send us its traps until now. */
-	if (sweep->found.switch_link_added)
-		discovery_poll_switches(sweep->discovery);
+	if (sweep->has_new_isls)
+		discovery_poll_switches(sweep->targeted_discovery);
 	if (sweep->announces)
 		log_emit(subnet_runtime(subnet), &subnet_up, "SUBNET UP: %d switches and %d hosts",
 			 switches, g_tree_nnodes(subnet_state(subnet)->nodes) - switches);
-	sweep->events.finished(sweep->events.context);
+	sweep->finished(sweep->context);
 	return true;
 }
 
 const struct phase phases[] = {
-	{ take_delta, .awaits = "the fabric to be read, or for leave to write" },
+	{ take_delta, .awaits = "the fabric to be read, or for the right to write" },
 	{ remove_nodes, .awaits = "the fabric to be read" },
 	{ .run = drop_absent },
 

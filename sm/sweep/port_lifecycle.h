@@ -3,6 +3,7 @@
 
 #include "sm/fabric/subnet.h"
 #include "sm/mad/notice.h"
+#include "sm/sweep/topology_log.h"
 
 struct lifecycle {
 	struct subnet *subnet;

@@ -3,116 +3,228 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
-#include "sm/model/port_id.h"
 #include "sm/program/lft_writer.h"
 #include "sm/program/table_audit.h"
 #include "sm/sweep/router.h"
 
 LOG_EVENT(rerouted, LEVEL_INFO, 30);
 
+/* How long a repair waits for discovery to find the other links of a switch that has died. */
+#define GATHER_US (20 * US_PER_MS)
+
+struct round {
+	enum {
+		ROUND_OVER,
+		ROUND_BUSY,
+		ROUND_SETTLED, /* any other may take its place */
+	} stage;
+	enum {
+		ROUND_REPAIR,
+		ROUND_REBALANCE,
+		ROUND_MOVE_SM_LID,
+	} kind;
+	bool afresh;
+	const char *reason;
+	uint64_t since_us;
+};
+
 struct rerouter {
 	struct subnet *subnet;
 	struct discovery *discovery;
-	void (*wake)(void *context);
-	void (*routed)(void *context);
-	void *context;
+	struct rerouter_events events;
 	struct table_audit *audit;
 	struct router *router;
 	struct lft_writer *writer;
+	struct timer step, retry;
+
+	struct round present;
+	uint64_t rounds_begun, rounds_settled;
+	uint64_t rebalance_requests, rebalance_requests_taken;
+	void (*moved)(void *context);
+	void *moved_context;
 
 	/* For the next round. */
+	struct round next;
 	bool needs_repair;
-	const char *reason;
-	GTree *dirty; /* switches whose tables must be read back */
-	uint64_t last_dirty, failing_since_us;
-	struct timer retry;
-	uint64_t retry_us;
+	bool is_wanted;	    /* by a sweep */
+	uint64_t broken_us; /* since when routes have been, or zero */
 
-	/* For the present one. */
-	struct round {
-		bool is_under_way;
-		bool rebalances; /* and so settles that debt, unless more has come since */
-		const char *reason;
-		uint64_t since_us;
-	} round;
+	GTree *dirty;	/* switches whose tables must be read back */
+	GTree *skipped; /* switches that a round has had to plan around */
+	uint64_t last_dirty, failing_since_us, retry_us;
 };
 
-static void set_needs_rebalance(struct state *state, bool owed)
+static uint64_t now_us(const struct rerouter *rerouter)
 {
-	struct subnet_record record = state->subnet;
+	return runtime_now_us(subnet_runtime(rerouter->subnet));
+}
 
-	record.needs_rebalance = owed;
-	state_put_subnet(state, &record);
+static bool needs_rebalance(const struct rerouter *rerouter)
+{
+	return subnet_state(rerouter->subnet)->subnet.needs_rebalance;
+}
+
+static void set_needs_rebalance(struct rerouter *rerouter, bool is_needed)
+{
+	struct subnet_record record = subnet_state(rerouter->subnet)->subnet;
+
+	record.needs_rebalance = is_needed;
+	state_put_subnet(subnet_state(rerouter->subnet), &record);
 }
 
 void rerouter_request_rebalance(struct rerouter *rerouter)
 {
-	set_needs_rebalance(subnet_state(rerouter->subnet), true);
-	rerouter->round.rebalances = false;
-	rerouter->wake(rerouter->context);
+	set_needs_rebalance(rerouter, true);
+	rerouter->rebalance_requests++;
 }
 
 void rerouter_request_repair(struct rerouter *rerouter, const char *reason)
 {
-	if (!rerouter->reason)
-		rerouter->reason = reason;
+	if (!rerouter->next.reason)
+		rerouter->next.reason = reason;
 	rerouter->needs_repair = true;
-	rerouter->wake(rerouter->context);
+	rerouter->events.wake(rerouter->events.context);
 }
 
 bool rerouter_needs_repair(const struct rerouter *rerouter)
 {
-	return rerouter->needs_repair;
+	return rerouter->needs_repair && !rerouter->is_wanted && !rerouter->broken_us;
 }
 
-void rerouter_audit(struct rerouter *rerouter, const struct node *node, bool is_trusted)
+void rerouter_resume(struct rerouter *rerouter)
 {
-	struct port_id id = port_id_of(node->ports);
-	bool is_dirty = g_tree_remove(rerouter->dirty, &id);
-
-	rerouter->needs_repair |=
-		table_audit_switch(rerouter->audit, node, is_trusted && !is_dirty);
+	if (rerouter->is_wanted || rerouter->broken_us)
+		timer_start(&rerouter->step, 0);
 }
 
-void rerouter_start(struct rerouter *rerouter, uint64_t since_us)
+void rerouter_repair_now(struct rerouter *rerouter, const char *reason)
 {
-	bool rebalances = subnet_state(rerouter->subnet)->subnet.needs_rebalance;
+	if (!rerouter->broken_us)
+		rerouter->broken_us = now_us(rerouter);
+	if (reason)
+		rerouter->next.reason = reason;
+	rerouter_resume(rerouter);
+}
 
-	if (!rerouter->needs_repair && !rebalances)
-		return;
-	rerouter->needs_repair = false;
-	rerouter->round =
-		(struct round){ true, rebalances, g_steal_pointer(&rerouter->reason), since_us };
+uint64_t rerouter_start(struct rerouter *rerouter, uint64_t since_us, bool afresh)
+{
+	bool is_rebalancing = rerouter->present.stage &&
+			      rerouter->present.kind == ROUND_REBALANCE &&
+			      rerouter->rebalance_requests == rerouter->rebalance_requests_taken;
+
+	if (!rerouter->needs_repair && !rerouter->broken_us &&
+	    (!needs_rebalance(rerouter) || is_rebalancing))
+		return rerouter->rounds_begun;
+	rerouter->is_wanted = true;
+	rerouter->next.since_us = since_us;
+	rerouter->next.afresh |= afresh;
+	rerouter_resume(rerouter);
+	return rerouter->rounds_begun + 1;
+}
+
+bool rerouter_has_settled(const struct rerouter *rerouter, uint64_t round)
+{
+	return rerouter->rounds_settled >= round;
+}
+
+static void begin_round(struct rerouter *rerouter)
+{
+	struct round *present = &rerouter->present, *next = &rerouter->next;
+	/* Broken routes are repaired first. A rebalance takes far longer, and follows. */
+	bool rebalances = needs_rebalance(rerouter) && !rerouter->broken_us;
+
+	if (present->stage && present->kind == ROUND_REBALANCE)
+		next->afresh |= present->afresh;
+	*present = (struct round){ ROUND_BUSY, rebalances ? ROUND_REBALANCE : ROUND_REPAIR,
+				   rebalances && next->afresh, next->reason,
+				   rerouter->broken_us ? rerouter->broken_us : next->since_us };
+	*next = (struct round){ .afresh = next->afresh && !rebalances, .since_us = next->since_us };
+	rerouter->is_wanted = false;
+	rerouter->needs_repair = needs_rebalance(rerouter) && !rebalances;
+	rerouter->broken_us = 0;
+	rerouter->rounds_begun++;
+	rerouter->rebalance_requests_taken = rerouter->rebalance_requests;
+	EACH_SWITCH(node, subnet_state(rerouter->subnet))
+		if (!node_takes_sets(node))
+			port_set_add(rerouter->skipped, port_id_of(node->ports));
+	lft_writer_stop(rerouter->writer);
 	router_start(rerouter->router, rebalances);
 }
 
-bool rerouter_is_idle(const struct rerouter *rerouter)
+static void step(void *context)
 {
-	return !rerouter->round.is_under_way && table_audit_is_idle(rerouter->audit);
+	struct rerouter *rerouter = context;
+	const struct round *present = &rerouter->present;
+	uint64_t due_us = rerouter->broken_us + GATHER_US;
+
+	if (present->stage == ROUND_BUSY &&
+	    (present->kind != ROUND_REBALANCE || !rerouter->broken_us))
+		return;
+	if (rerouter->broken_us && now_us(rerouter) < due_us &&
+	    !discovery_has_settled(rerouter->discovery))
+		timer_start(&rerouter->step, due_us - now_us(rerouter));
+	else if (rerouter->broken_us || rerouter->is_wanted)
+		begin_round(rerouter);
+}
+
+void rerouter_move_sm_lid(struct rerouter *rerouter, void (*moved)(void *context), void *context)
+{
+	rerouter->present = (struct round){ ROUND_BUSY, .kind = ROUND_MOVE_SM_LID };
+	rerouter->rounds_begun++;
+	rerouter->moved = moved;
+	rerouter->moved_context = context;
+	lft_writer_start(rerouter->writer, NULL);
+}
+
+static void report_round(struct rerouter *rerouter)
+{
+	const struct round *present = &rerouter->present;
+	bool is_first_report = rerouter->rounds_settled != rerouter->rounds_begun;
+
+	rerouter->rounds_settled = rerouter->rounds_begun;
+	if (present->kind != ROUND_MOVE_SM_LID)
+		rerouter->events.routed(rerouter->events.context,
+					present->afresh && is_first_report);
+	else if (is_first_report)
+		rerouter->moved(rerouter->moved_context);
+	rerouter_resume(rerouter);
+	rerouter->events.wake(rerouter->events.context);
+}
+
+static void on_settled(void *context)
+{
+	struct rerouter *rerouter = context;
+
+	rerouter->present.stage = ROUND_SETTLED;
+	report_round(rerouter);
 }
 
 static void succeed(struct rerouter *rerouter)
 {
-	struct runtime *runtime = subnet_runtime(rerouter->subnet);
-	const struct round *round = &rerouter->round;
+	const struct round *round = &rerouter->present;
 
 	rerouter->retry_us = rerouter->failing_since_us = 0;
-	if (round->rebalances)
-		set_needs_rebalance(subnet_state(rerouter->subnet), false);
+	if (round->kind == ROUND_REBALANCE &&
+	    rerouter->rebalance_requests == rerouter->rebalance_requests_taken)
+		set_needs_rebalance(rerouter, false);
 	if (round->reason && round->since_us)
-		log_emit(runtime, &rerouted, "routes %s in %.1f ms because %s",
-			 round->rebalances ? "balanced anew" : "repaired",
-			 (double)(runtime_now_us(runtime) - round->since_us) / US_PER_MS,
-			 round->reason);
+		log_emit(subnet_runtime(rerouter->subnet), &rerouted,
+			 "routes %s in %.1f ms because %s",
+			 round->kind == ROUND_REBALANCE ? "balanced anew" : "repaired",
+			 (double)(now_us(rerouter) - round->since_us) / US_PER_MS, round->reason);
 }
 
 static void fail(struct rerouter *rerouter)
 {
 	if (!rerouter->failing_since_us)
-		rerouter->failing_since_us = runtime_now_us(subnet_runtime(rerouter->subnet));
-	if (rerouter->round.reason)
-		rerouter->reason = rerouter->round.reason;
-	timer_start(&rerouter->retry, backoff_next_us(&rerouter->retry_us));
+		rerouter->failing_since_us = now_us(rerouter);
+	if (rerouter->present.reason)
+		rerouter->next.reason = rerouter->present.reason;
+	/* A switch that takes no Sets is in the way, and only a plan leads around it. */
+	if (rerouter->present.kind == ROUND_MOVE_SM_LID)
+		rerouter_repair_now(rerouter, NULL);
+	else
+		timer_start(&rerouter->retry, backoff_next_us(&rerouter->retry_us));
 }
 
 static void on_written(void *context, bool complete)
@@ -123,9 +235,8 @@ static void on_written(void *context, bool complete)
 		succeed(rerouter);
 	else
 		fail(rerouter);
-	rerouter->round.is_under_way = false;
-	rerouter->routed(rerouter->context);
-	rerouter->wake(rerouter->context);
+	rerouter->present.stage = ROUND_OVER;
+	report_round(rerouter);
 }
 
 static void on_solved(void *context, struct route_plan *plan)
@@ -155,6 +266,48 @@ static void retry(void *context)
 	rerouter_request_repair(rerouter, NULL);
 }
 
+void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
+			    enum agent_state before)
+{
+	struct port_id id = port_id_of(node->ports);
+
+	if (!node_takes_sets(node)) {
+		/* Routes may be waiting for a write that it will not take. */
+		if (lft_writer_awaits(rerouter->writer, id.node_guid))
+			rerouter_repair_now(rerouter, NULL);
+	} else if (g_tree_remove(rerouter->skipped, &id)) {
+		/* A Set that went unanswered may have landed. */
+		port_set_add(rerouter->dirty, id);
+		discovery_rescan(rerouter->discovery, id);
+		if (before != AGENT_SUSPECT)
+			rerouter_request_rebalance(rerouter);
+		rerouter_request_repair(
+			rerouter, before == AGENT_SUSPECT ? NULL : "a switch takes writes again");
+	}
+}
+
+void rerouter_audit(struct rerouter *rerouter, const struct node *node, bool is_trusted,
+		    enum smp_priority priority)
+{
+	struct port_id id = port_id_of(node->ports);
+	bool is_dirty = node_takes_sets(node) && g_tree_remove(rerouter->dirty, &id);
+
+	table_audit_switch(rerouter->audit, node, is_trusted && !is_dirty, priority);
+}
+
+static void on_audited(void *context, bool needs_writing)
+{
+	struct rerouter *rerouter = context;
+
+	rerouter->needs_repair |= needs_writing;
+	rerouter->events.wake(rerouter->events.context);
+}
+
+bool rerouter_audit_has_settled(const struct rerouter *rerouter, enum smp_priority priority)
+{
+	return table_audit_has_settled(rerouter->audit, priority);
+}
+
 const struct node *rerouter_failing_switch(const struct rerouter *rerouter, uint64_t before_us)
 {
 	if (!rerouter->failing_since_us || rerouter->failing_since_us >= before_us)
@@ -168,32 +321,33 @@ const char *rerouter_engine(const struct rerouter *rerouter)
 }
 
 struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery,
-			      void (*wake)(void *context), void (*routed)(void *context),
-			      void *context)
+			      const struct rerouter_events *events)
 {
 	struct rerouter *rerouter = g_new(struct rerouter, 1);
 
 	*rerouter = (struct rerouter){
 		.subnet = subnet,
 		.discovery = discovery,
-		.wake = wake,
-		.routed = routed,
-		.context = context,
-		.audit = table_audit_new(subnet, wake, context),
+		.events = *events,
+		.audit = table_audit_new(subnet, on_audited, rerouter),
 		.router = router_new(subnet, on_solved, rerouter),
-		.writer = lft_writer_new(
-			subnet,
-			&(struct lft_writer_events){ rerouter, on_write_failed, on_written }),
+		.writer = lft_writer_new(subnet,
+					 &(struct lft_writer_events){ rerouter, on_write_failed,
+								      on_written, on_settled }),
 		.dirty = port_set_new(),
+		.skipped = port_set_new(),
 	};
+	timer_init(&rerouter->step, subnet_runtime(subnet), step, rerouter);
 	timer_init(&rerouter->retry, subnet_runtime(subnet), retry, rerouter);
 	return rerouter;
 }
 
 void rerouter_free(struct rerouter *rerouter)
 {
+	timer_stop(&rerouter->step);
 	timer_stop(&rerouter->retry);
 	g_tree_unref(rerouter->dirty);
+	g_tree_unref(rerouter->skipped);
 	lft_writer_free(rerouter->writer);
 	router_free(rerouter->router);
 	table_audit_free(rerouter->audit);

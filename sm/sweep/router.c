@@ -115,8 +115,20 @@ static void step(void *context)
 	}
 }
 
+static void free_on_worker(struct router *router, struct route_plan *plan)
+{
+	runtime_free_on_worker(subnet_runtime(router->subnet), plan,
+			       (GDestroyNotify)route_plan_free);
+}
+
 void router_start(struct router *router, bool rebalance)
 {
+	if (router->input)
+		free_on_worker(router, route_input_end(router->input));
+	if (router->job)
+		g_steal_pointer(&router->job)->router = NULL;
+	if (router->outdated)
+		free_on_worker(router, g_steal_pointer(&router->outdated));
 	router->rebalance = rebalance;
 	router->switch_links_serial = subnet_state(router->subnet)->switch_links_serial;
 	router->input = route_input_new(subnet_config(router->subnet), subnet_state(router->subnet),

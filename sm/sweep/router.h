@@ -9,7 +9,7 @@ struct router *router_new(struct subnet *subnet,
 			  void (*solved)(void *context, struct route_plan *plan), void *context);
 void router_free(struct router *router);
 
-/* One at a time. The callback comes after this has returned. */
+/* It replaces any that is under way. The callback comes after this has returned. */
 void router_start(struct router *router, bool rebalance);
 /* The engine that made the last tables, or NULL. */
 const char *router_engine(const struct router *router);

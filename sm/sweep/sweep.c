@@ -1,14 +1,7 @@
-#include "sm/base/alarm.h"
 #include "sm/base/log.h"
-#include "sm/model/names.h"
-#include "sm/model/port_id.h"
 #include "sm/sweep/sweep_private.h"
 
 LOG_EVENT(sweep_started, LEVEL_INFO, 30);
-ALARM(stalled_sweep, ALARM_FABRIC, "Look in the log for nodes that do not answer.");
-
-#define STALL_US (60 * US_PER_S)
-#define WATCH_US US_PER_S
 
 enum {
 	PORTS_PER_STEP = 1024
@@ -18,11 +11,6 @@ void sweep_wake(struct sweep *sweep)
 {
 	if (!timer_is_running(&sweep->advance))
 		timer_start(&sweep->advance, 0);
-}
-
-static bool is_resting(const struct sweep *sweep)
-{
-	return sweep->phase == phases;
 }
 
 static bool visit_ports(struct sweep *sweep)
@@ -68,45 +56,19 @@ static void observe(void *context, const struct change *change)
 	struct sweep *sweep = context;
 	const struct link_record *link = &change->link;
 
-	if (change->kind != RECORD_LINK || change->removed || is_resting(sweep))
+	if (change->kind != RECORD_LINK)
+		return;
+	sweep->links_have_changed = true;
+	if (change->removed || sweep_is_resting(sweep))
 		return;
 	port_set_add(sweep->relinked, (struct port_id){ link->node_guid, link->number });
 	port_set_add(sweep->relinked, (struct port_id){ link->far_guid, link->far_number });
-}
-
-static void watch_for_stall(void *context)
-{
-	struct sweep *sweep = context;
-	const struct subnet *subnet = sweep->subnet;
-	uint64_t before_us = MAX(runtime_now_us(subnet_runtime(subnet)), STALL_US) - STALL_US;
-	const struct node *node = rerouter_failing_switch(sweep->rerouter, before_us);
-	const struct port *port = port_writer_failing_port(sweep->port_writer, before_us);
-
-	timer_start(&sweep->watch, WATCH_US);
-	if (node)
-		alarm_raise(subnet_runtime(subnet), &stalled_sweep,
-			    "the routes of %s could not be written for a minute",
-			    node_name(subnet_config(subnet), node).text);
-	else if (port)
-		alarm_raise(subnet_runtime(subnet), &stalled_sweep,
-			    "%s could not be configured for a minute",
-			    port_name(subnet_config(subnet), port).text);
-	else if ((is_resting(sweep) ? sweep->wanted_us : sweep->began_us) >= before_us)
-		alarm_clear(subnet_runtime(subnet), &stalled_sweep);
-	else if (sweep->phase->awaits)
-		alarm_raise(subnet_runtime(subnet), &stalled_sweep,
-			    "a sweep has taken over a minute, and is waiting for %s",
-			    sweep->phase->awaits);
 }
 
 void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reason)
 {
 	struct runtime *runtime = subnet_runtime(sweep->subnet);
 
-	if (depth == SWEEP_LIGHT) {
-		discovery_poll_switches(sweep->discovery);
-		return;
-	}
 	if (reason)
 		log_emit(runtime, &sweep_started, "reading the whole fabric because %s", reason);
 	sweep->wants_announcing |= reason && depth > SWEEP_HEAVY;
@@ -121,70 +83,66 @@ void sweep_hold(struct sweep *sweep, bool held)
 	sweep_wake(sweep);
 }
 
-void sweep_request_rebalance(struct sweep *sweep)
-{
-	rerouter_request_rebalance(sweep->rerouter);
-}
-
-void sweep_request_repair(struct sweep *sweep, const char *reason)
-{
-	rerouter_request_repair(sweep->rerouter, reason);
-}
-
-static void wake(void *sweep)
-{
-	sweep_wake(sweep);
-}
-
-static void on_routed(void *context)
-{
-	struct sweep *sweep = context;
-
-	sweep->events.routed(sweep->events.context, sweep->depth >= SWEEP_REROUTE);
-}
-
-struct sweep *sweep_new(struct subnet *subnet, struct discovery *discovery,
-			struct port_writer *port_writer, struct topology_log *topology_log,
-			const struct sweep_events *events)
+static struct sweep *sweep_new(const struct sweep_setup *setup, struct discovery *discovery,
+			       enum smp_priority priority)
 {
 	struct sweep *sweep = g_new(struct sweep, 1);
 
 	*sweep = (struct sweep){
-		.subnet = subnet,
-		.discovery = discovery,
-		.port_writer = port_writer,
-		.rerouter = rerouter_new(subnet, discovery, wake, on_routed, sweep),
-		.events = *events,
-		.lifecycle = { subnet, topology_log, events->announce, events->context, false },
+		setup->subnet,
+		discovery,
+		setup->targeted_discovery,
+		setup->port_writer,
+		setup->rerouter,
+		setup->lifecycle,
+		setup->stats,
+		setup->finished,
+		setup->context,
+		.full = sweep,
+		.priority = priority,
 		.observer = { observe, sweep },
 		.wanted_us = NEVER,
-		.qos_hash = subnet_state(subnet)->subnet.qos_hash,
+		.qos_hash = subnet_state(setup->subnet)->subnet.qos_hash,
 		.phase = phases,
 		.postponed = g_array_new(FALSE, FALSE, sizeof(struct port_id)),
 		.found = discovery_take_delta(discovery),
 		.relinked = port_set_new(),
 	};
-	state_observe(subnet_state(subnet), &sweep->observer);
-	timer_init(&sweep->advance, subnet_runtime(subnet), advance, sweep);
-	timer_init(&sweep->watch, subnet_runtime(subnet), watch_for_stall, sweep);
-	timer_start(&sweep->watch, STALL_US);
+	state_observe(subnet_state(setup->subnet), &sweep->observer);
+	timer_init(&sweep->advance, subnet_runtime(setup->subnet), advance, sweep);
 	return sweep;
+}
+
+struct sweep *sweep_new_full(const struct sweep_setup *setup, struct discovery *discovery)
+{
+	return sweep_new(setup, discovery, SMP_AUDIT);
+}
+
+struct sweep *sweep_new_targeted(const struct sweep_setup *setup, const struct sweep *full)
+{
+	struct sweep *sweep = sweep_new(setup, setup->targeted_discovery, SMP_NORMAL);
+
+	sweep->full = full;
+	return sweep;
+}
+
+uint64_t sweep_busy_since_us(const struct sweep *sweep)
+{
+	return sweep_is_resting(sweep) ? sweep->wanted_us : sweep->began_us;
+}
+
+const char *sweep_awaits(const struct sweep *sweep)
+{
+	return sweep->phase->awaits;
 }
 
 void sweep_free(struct sweep *sweep)
 {
 	timer_stop(&sweep->advance);
-	timer_stop(&sweep->watch);
 	state_unobserve(subnet_state(sweep->subnet), &sweep->observer);
 	barrier_cancel(subnet_barrier(sweep->subnet), &sweep->commit);
 	g_array_unref(sweep->found.ports);
 	g_array_unref(sweep->postponed);
 	g_tree_unref(sweep->relinked);
-	rerouter_free(sweep->rerouter);
 	g_free(sweep);
-}
-
-struct sweep_stats sweep_get_stats(const struct sweep *sweep)
-{
-	return sweep->stats;
 }

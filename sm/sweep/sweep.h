@@ -1,21 +1,15 @@
 /*
- * From what discovery finds to a configured subnet: LIDs, ports, routes, and Active links. One
- * sweep runs at a time. Discovery goes on meanwhile, and what it finds then is for the next.
+ * From what a discovery has read to configured ports: LIDs, PortInfo and tables, routes, and Active
+ * links. An SM has two sweeps, each with a discovery of its own. The full one takes the whole
+ * fabric at SMP_AUDIT, and the targeted one what traps and timeouts point at, so that it never
+ * queues behind the other. Neither waits for an SMP that is late: what that finds is for its next
+ * round.
  */
 #pragma once
 
-#include "sm/discovery/discovery.h"
-#include "sm/mad/notice.h"
 #include "sm/program/port_writer.h"
-#include "sm/sweep/topology_log.h"
-
-struct sweep_events {
-	void *context;
-	/* Routes or switches have changed, and no new host is Active yet. */
-	void (*routed)(void *context, bool afresh_on_request);
-	void (*announce)(void *context, enum trap_number trap, const struct endport *endport);
-	void (*finished)(void *context);
-};
+#include "sm/sweep/port_lifecycle.h"
+#include "sm/sweep/rerouter.h"
 
 enum sweep_depth {
 	SWEEP_LIGHT,	/* only what reports a change */
@@ -26,25 +20,37 @@ enum sweep_depth {
 };
 
 struct sweep_stats {
-	uint64_t finished;
+	uint64_t finished, finished_full;
 	uint64_t last_duration_us;
 	const char *routing_engine; /* NULL until there is one */
 };
 
-struct sweep *sweep_new(struct subnet *subnet, struct discovery *discovery,
-			struct port_writer *port_writer, struct topology_log *topology_log,
-			const struct sweep_events *events);
+/* What the two sweeps share. The pointers are borrowed. */
+struct sweep_setup {
+	struct subnet *subnet;
+	struct discovery *targeted_discovery;
+	struct port_writer *port_writer;
+	struct rerouter *rerouter;
+	struct lifecycle lifecycle;
+	struct sweep_stats *stats;
+	void (*finished)(void *context);
+	void *context;
+};
+
+struct sweep *sweep_new_full(const struct sweep_setup *setup, struct discovery *discovery);
+struct sweep *sweep_new_targeted(const struct sweep_setup *setup, const struct sweep *full);
 void sweep_free(struct sweep *sweep);
 
-/* `reason` is a literal that completes "because ...", or NULL for a sweep that is not logged. */
+/*
+ * For the full sweep, and deeper than SWEEP_LIGHT. `reason` is a literal that completes
+ * "because ...", or NULL for a sweep that is not logged.
+ */
 void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reason);
-/* Something that a sweep may be waiting for has happened, or discovery has news. */
-void sweep_wake(struct sweep *sweep);
-/* No sweep begins while it is held. */
+/* For the full sweep. Neither begins while it is held. */
 void sweep_hold(struct sweep *sweep, bool held);
-/* Routes that are no longer good are to be moved. */
-void sweep_request_repair(struct sweep *sweep, const char *reason);
-/* Routes are to be made afresh, even if a takeover comes first. */
-void sweep_request_rebalance(struct sweep *sweep);
+/* Something that it may be waiting for has happened, or its discovery has news. */
+void sweep_wake(struct sweep *sweep);
 
-struct sweep_stats sweep_get_stats(const struct sweep *sweep);
+/* Since when it has been wanted or under way, or NEVER; and what it is waiting for, or NULL. */
+uint64_t sweep_busy_since_us(const struct sweep *sweep);
+const char *sweep_awaits(const struct sweep *sweep);

@@ -3,8 +3,6 @@
 
 #include "sm/base/timer.h"
 #include "sm/plan/lids.h"
-#include "sm/sweep/port_lifecycle.h"
-#include "sm/sweep/rerouter.h"
 #include "sm/sweep/sweep.h"
 
 /* A phase either runs until it says that it is over, or visits each port that was found. */
@@ -20,31 +18,39 @@ extern const struct phase phases[];
 
 struct sweep {
 	struct subnet *subnet;
-	struct discovery *discovery;
+	struct discovery *discovery, *targeted_discovery;
 	struct port_writer *port_writer;
 	struct rerouter *rerouter;
-	struct sweep_events events;
 	struct lifecycle lifecycle;
+	struct sweep_stats *stats;
+	void (*finished)(void *context);
+	void *context;
+	const struct sweep *full; /* itself, if it is that one */
+	enum smp_priority priority;
 	struct change_sink observer;
-	struct timer advance, watch;
-	struct sweep_stats stats;
+	struct timer advance;
 
-	/* For the next sweep. */
+	/* For the next round. */
 	enum sweep_depth wanted_depth;
 	uint64_t wanted_us; /* since when; NEVER unless the whole fabric is to be read */
-	bool is_held, wants_announcing;
+	bool is_held, wants_announcing, links_have_changed;
 	uint64_t qos_hash; /* of the VL tables that every port has, or has been asked to take */
 
 	/* For the present one. */
 	const struct phase *phase;
 	uint64_t cursor; /* the phase's own, and zero when it begins */
-	uint64_t began_us;
+	uint64_t began_us, routing_round;
 	enum sweep_depth depth;
 	struct topology_delta found;
-	GArray *postponed; /* struct port_id: those found that are configured while routes are made
-			    */
-	GTree *relinked;   /* ports that have had a new cable since: they are for the next sweep */
+	GArray *postponed; /* struct port_id: those that are configured while routes are made */
+	GTree *relinked;   /* ports that have had a new cable since: they are for the next round */
 	struct lid_round lids;
 	struct commit_wait commit;
-	bool announces, found_reset, renews_qos, awaits_commit, awaits_confirmation;
+	bool announces, may_have_lost_nodes, found_reset, has_new_isls, renews_qos;
+	bool awaits_commit, awaits_confirmation;
 };
+
+static inline bool sweep_is_resting(const struct sweep *sweep)
+{
+	return sweep->phase == phases;
+}

@@ -198,8 +198,8 @@ struct room *room_new(struct route_plan *fabric, GRand *dice)
 	for (size_t i = 0; i < fabric->target_count; i++)
 		add_target(room, &fabric->targets[i]);
 	room->router = router_new(room->subnet, on_solved, room);
-	room->writer = lft_writer_new(room->subnet,
-				      &(struct lft_writer_events){ room, on_failed, on_routed });
+	room->writer = lft_writer_new(
+		room->subnet, &(struct lft_writer_events){ room, on_failed, .done = on_routed });
 	room_route(room, true);
 	return room;
 }
