@@ -184,7 +184,7 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i];
 
-		if (trace->flow[at] && !new_routes_keep(movable, at))
+		if (trace->flow[at] && !graph->vertices[at].held && !new_routes_keep(movable, at))
 			moved |= balance_switch(balancer, at, movable->to->lid);
 	}
 	return moved;

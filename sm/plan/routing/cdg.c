@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "sm/plan/routing/tables.h"
 #include "sm/plan/routing/trace.h"
 
 struct cdg {
@@ -31,11 +32,25 @@ static void add_turn(struct cdg *cdg, uint32_t in, uint8_t slot)
 	cdg->next[in * cdg->words + slot / 64] |= UINT64_C(1) << slot % 64;
 }
 
+/* An unwritable switch's table, to be freed, with only the entries that are in use. */
+static uint8_t *entries_in_use(const struct graph *graph, uint32_t at)
+{
+	const struct vertex *vertex = &graph->vertices[at];
+	g_autofree bool *incoming = tables_find_incoming(graph, at);
+	uint8_t *entries = memset(g_malloc(graph->lid_count + 1), LFT_NO_ROUTE, graph->lid_count);
+
+	EACH_DESTINATION(to, graph)
+		if (incoming[to->lid] || (vertex->hosts && to->port))
+			entries[to->lid] = vertex->lft[to->lid];
+	return entries;
+}
+
 /* Reads the tables along their rows, which is much faster than following each route. */
 static void add_turns_after(struct cdg *cdg, uint32_t at, bool (*seen)[PORT_VALUES])
 {
 	const struct graph *graph = cdg->graph;
-	const uint8_t *own = graph->vertices[at].lft, *next[PORT_VALUES];
+	g_autofree uint8_t *in_use = graph->vertices[at].held ? entries_in_use(graph, at) : NULL;
+	const uint8_t *own = in_use ? in_use : graph->vertices[at].lft, *next[PORT_VALUES];
 
 	for (unsigned port = 0; port < PORT_VALUES; port++)
 		next[port] = own;

@@ -5,7 +5,11 @@
 
 struct cdg;
 
-/* Of every route in the tables. One that goes round in a circle shows as a credit loop. */
+/*
+ * Of every route in the tables, but for those that an unwritable switch holds and neither a
+ * neighbour nor traffic between hosts takes. One that goes round in a circle shows as a credit
+ * loop.
+ */
 struct cdg *cdg_of_all(const struct graph *graph);
 /* Of the routes from host to host that arrive. */
 struct cdg *cdg_of_hosts(struct graph *graph);

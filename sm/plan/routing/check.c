@@ -42,26 +42,33 @@ static bool delivers(const struct graph *graph, const struct destination *to)
 	return graph->vertices[to->home].lft[to->lid] == to->port;
 }
 
-static bool has_dead_end(const struct graph *graph)
+/* A switch that does not arrive, if it is to blame: it has an entry, or could have had one. */
+static bool is_wrongly_lost(const struct trace *trace, uint32_t at, uint16_t lid)
 {
-	g_autofree uint32_t *ends = tables_count_ends(graph);
+	const struct graph *graph = trace->graph;
 
-	EACH_DESTINATION(to, graph)
-		if (ends[to->lid] != 1 || !delivers(graph, to))
+	if (trace->hops[at] != FAR_AWAY || graph->vertices[at].held)
+		return false;
+	EACH_CHANNEL(out, graph, at)
+		if (trace->hops[graph_far(graph, out)] != FAR_AWAY)
 			return true;
-	return false;
+	return graph->vertices[at].lft[lid] != LFT_NO_ROUTE;
 }
 
-static char *find_loss(struct graph *graph, const struct route_plan *plan)
+/* With no dead end, a route can fail only by going round, and that would be a loop. */
+static char *find_loss(struct graph *graph, const struct route_plan *plan, bool has_loop)
 {
+	g_autofree uint32_t *ends = tables_count_ends(graph);
 	struct trace *trace = trace_new(graph);
 	char *loss = NULL;
 
 	EACH_DESTINATION(to, graph) {
+		if (loss || (!has_loop && ends[to->lid] == 1 && delivers(graph, to)))
+			continue;
 		trace_follow(trace, to);
 		EACH_VERTEX(at, graph)
-			if (!loss &&
-			    (at == to->home ? !delivers(graph, to) : trace->hops[at] == FAR_AWAY))
+			if (!loss && (at == to->home ? !delivers(graph, to)
+						     : is_wrongly_lost(trace, at, to->lid)))
 				loss = describe_loss(plan, at, to->lid);
 	}
 	trace_free(trace);
@@ -81,16 +88,12 @@ char *tables_check(struct graph *graph, const struct route_plan *plan, bool host
 {
 	g_autofree char *loop = find_loop(graph, plan, cdg_of_all(graph));
 
-	/* With no dead end, a route can fail only by going round, and that would be a loop. */
-	if (!loop && !has_dead_end(graph))
-		return NULL;
-
 	/* The tables are judged as switches would read them, whatever the engine meant. */
 	updn_order_impose(graph, NULL);
 
-	char *loss = find_loss(graph, plan);
+	char *loss = find_loss(graph, plan, loop);
 
-	if (loss)
+	if (loss || !loop)
 		return loss;
 	return hosts_only ? find_loop(graph, plan, cdg_of_hosts(graph)) : g_steal_pointer(&loop);
 }

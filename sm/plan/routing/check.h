@@ -5,6 +5,7 @@
 
 /*
  * Returns NULL, or a text to be freed that names a LID that some switch cannot reach or the links
- * of a credit loop. Loops are sought among all routes, or only among those from host to host.
+ * of a credit loop. A LID that no writable table could bring within reach is no flaw. Loops are
+ * sought among all routes, or only among those from host to host.
  */
 char *tables_check(struct graph *graph, const struct route_plan *plan, bool hosts_only);

@@ -15,7 +15,8 @@ struct filler {
 	const uint32_t *level_index; /* from level_index_new */
 	struct trace *trace;
 	struct next_hops *next_hops;
-	uint32_t next_hops_home; /* where they lead if no route was kept, else NO_SWITCH */
+	const struct destination *next_hops_to; /* where they lead if no route was kept, or NULL */
+	uint64_t stranded;
 	struct dmodk *dmodk;
 	uint32_t *flow;	    /* by switch: the hosts whose new routes pass it */
 	bool *must_descend; /* by switch: a new route comes down to it */
@@ -110,16 +111,30 @@ static uint8_t *kept_switches(const struct trace *trace)
 	return kept;
 }
 
+static bool share_next_hops(const struct graph *graph, const struct destination *a,
+			    const struct destination *b)
+{
+	if (!a || a->home != b->home)
+		return false;
+	EACH_UNWRITABLE(at, graph)
+		if (at != a->home &&
+		    graph->vertices[at].held[a->lid] != graph->vertices[at].held[b->lid])
+			return false;
+	return true;
+}
+
 static void fill_destination(struct filler *filler, const struct destination *to)
 {
 	bool has_no_routes = !filler->ends || filler->ends[to->lid] == filler->graph->size;
 	bool bears_load = destination_bears_load(to);
 
-	if (!has_no_routes || filler->next_hops_home != to->home) {
+	if (!has_no_routes || !share_next_hops(filler->graph, filler->next_hops_to, to)) {
 		trace_follow(filler->trace, to);
-		next_hops_find(filler->next_hops, filler->trace);
-		filler->next_hops_home = has_no_routes ? to->home : NO_SWITCH;
+		next_hops_find(filler->next_hops, filler->trace, to->lid);
+		filler->next_hops_to = has_no_routes ? to : NULL;
 	}
+	if (filler->trace->count + filler->next_hops->count < filler->graph->size)
+		filler->stranded += next_hops_weigh_stranded(filler->next_hops, to);
 	choose_routes(filler, to,
 		      has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE
 			      ? dmodk_route(filler->dmodk, to)
@@ -158,7 +173,7 @@ static void clear_new_routes(void *movable)
 	g_free(((struct new_routes *)movable)->kept);
 }
 
-static void fill(struct graph *graph, const uint32_t *ends)
+static uint64_t fill(struct graph *graph, const uint32_t *ends)
 {
 	g_autofree uint32_t *level_index = level_index_new(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
@@ -170,7 +185,6 @@ static void fill(struct graph *graph, const uint32_t *ends)
 		.level_index = level_index,
 		.trace = trace_new(graph),
 		.next_hops = next_hops_new(graph),
-		.next_hops_home = NO_SWITCH,
 		.dmodk = dmodk_new(graph, ends ? level_index : NULL),
 		.flow = flow,
 		.must_descend = must_descend,
@@ -184,17 +198,18 @@ static void fill(struct graph *graph, const uint32_t *ends)
 	dmodk_free(filler.dmodk);
 	next_hops_free(filler.next_hops);
 	trace_free(filler.trace);
+	return filler.stranded;
 }
 
-void fill_afresh(struct graph *graph)
+uint64_t fill_afresh(struct graph *graph)
 {
 	tables_clear(graph);
 	tables_set_last_hops(graph);
-	fill(graph, NULL);
+	return fill(graph, NULL);
 }
 
-void fill_gaps(struct graph *graph, const uint32_t *ends)
+uint64_t fill_gaps(struct graph *graph, const uint32_t *ends)
 {
 	tables_weigh(graph);
-	fill(graph, ends);
+	return fill(graph, ends);
 }

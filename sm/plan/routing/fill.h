@@ -1,10 +1,13 @@
-/* Chooses the routes that the tables lack. */
+/*
+ * Chooses the routes that the tables lack. Both functions return the sum of
+ * next_hops_weigh_stranded, which is zero if all switches are writable.
+ */
 #pragma once
 
 #include "sm/plan/routing/graph.h"
 
 /* Replaces whatever the tables hold, and leaves the graph's load set. */
-void fill_afresh(struct graph *graph);
+uint64_t fill_afresh(struct graph *graph);
 
 /* Every route that the tables hold must arrive, and is kept. See tables_count_ends. */
-void fill_gaps(struct graph *graph, const uint32_t *ends);
+uint64_t fill_gaps(struct graph *graph, const uint32_t *ends);

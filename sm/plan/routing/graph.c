@@ -48,6 +48,10 @@ static void add_channels(struct graph *graph, const struct route_plan *plan)
 		struct vertex *vertex = &graph->vertices[at];
 
 		vertex->lft = sw->lft;
+		if (sw->is_unwritable) {
+			vertex->held = g_memdup2(sw->lft, graph->lid_count);
+			graph->unwritable[graph->unwritable_count++] = at;
+		}
 		vertex->first = count;
 		for (unsigned port = 1; port <= sw->port_count; port++) {
 			if (graph->slots[at][port] == NO_SLOT)
@@ -70,7 +74,10 @@ static void add_channels(struct graph *graph, const struct route_plan *plan)
 	}
 }
 
-/* A LID that two targets claim goes to the first. */
+/*
+ * A LID that two targets claim goes to the first. One that its own switch cannot be made to deliver
+ * is left out, though its port still counts as a sender.
+ */
 static void add_destinations(struct graph *graph, const struct route_plan *plan)
 {
 	struct destination *by_lid = g_new0(struct destination, plan->lid_count + 1);
@@ -84,12 +91,14 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 							    lid - target->lid, target->lmc };
 	}
 	graph->destinations = by_lid;
-	for (unsigned lid = 1; lid < plan->lid_count; lid++)
-		if (by_lid[lid].lid)
-			graph->destinations[graph->destination_count++] = by_lid[lid];
-	EACH_DESTINATION(to, graph) {
-		graph->vertices[to->home].hosts += destination_bears_load(to);
+	for (unsigned lid = 1; lid < plan->lid_count; lid++) {
+		const struct destination *to = &by_lid[lid];
+		struct vertex *home = &graph->vertices[to->home];
+
+		home->hosts += destination_bears_load(to);
 		graph->hosts += destination_bears_load(to);
+		if (to->lid && (!home->held || home->held[lid] == to->port))
+			graph->destinations[graph->destination_count++] = *to;
 	}
 }
 
@@ -101,6 +110,7 @@ struct graph *graph_new(const struct route_plan *plan)
 	graph->size = plan->switch_count;
 	graph->lid_count = plan->lid_count;
 	graph->vertices = g_new0(struct vertex, graph->size);
+	graph->unwritable = g_new(uint32_t, graph->size);
 	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));
 	memset(graph->slots, NO_SLOT, graph->size * sizeof(*graph->slots));
 	admit_cables(graph, plan, parts, false);
@@ -113,6 +123,9 @@ struct graph *graph_new(const struct route_plan *plan)
 
 void graph_free(struct graph *graph)
 {
+	EACH_UNWRITABLE(at, graph)
+		g_free(graph->vertices[at].held);
+	g_free(graph->unwritable);
 	g_free(graph->vertices);
 	g_free(graph->channels);
 	g_free(graph->slots);

@@ -21,6 +21,11 @@ struct channel {
 
 struct vertex {
 	uint8_t *lft;
+	/*
+	 * NULL unless the switch is unwritable. While routes are worked out, each entry of its lft
+	 * is either the one held or, where that does not arrive, LFT_NO_ROUTE.
+	 */
+	uint8_t *held;
 	uint32_t first, end; /* the channels that leave it, in port order */
 	uint32_t hosts;
 	uint32_t level; /* 0 at the top */
@@ -50,6 +55,7 @@ struct graph {
 	struct destination *destinations; /* in LID order, which is kindest to the cache */
 	uint64_t *load; /* by channel: the pairs of hosts whose route crosses it */
 	enum shape shape;
+	uint32_t *unwritable, unwritable_count;
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
@@ -57,6 +63,10 @@ struct graph {
 #define EACH_CHANNEL(out, graph, at)                                                               \
 	for (uint32_t out = (graph)->vertices[at].first, out##_end = (graph)->vertices[at].end;    \
 	     out < out##_end; out++)
+#define EACH_UNWRITABLE(at, graph)                                                                 \
+	for (uint32_t at##_i = 0, at;                                                              \
+	     at##_i < (graph)->unwritable_count && (at = (graph)->unwritable[at##_i], true);       \
+	     at##_i++)
 #define EACH_DESTINATION(to, graph)                                                                \
 	for (const struct destination *to = (graph)->destinations;                                 \
 	     to < (graph)->destinations + (graph)->destination_count; to++)
@@ -99,6 +109,15 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 	uint8_t slot = graph->slots[at][port];
 
 	return slot == NO_SLOT ? NO_CHANNEL : graph->vertices[at].first + slot;
+}
+
+/* Whether the switch that a channel leaves can be made to send a LID into it, or does. */
+static inline bool graph_may_send(const struct graph *graph, uint32_t at, uint32_t out,
+				  uint16_t lid)
+{
+	const uint8_t *held = graph->vertices[at].held;
+
+	return !held || held[lid] == graph->channels[out].port;
 }
 
 /* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */

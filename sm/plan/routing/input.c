@@ -108,7 +108,23 @@ static unsigned describe(struct route_input *input, uint32_t at)
 	return 1 + node->record.info.port_count;
 }
 
-static unsigned copy_table(const struct route_input *input, const struct route_switch *out)
+/* The SM's LID is routed as the master's own, so a switch that holds them apart serves neither. */
+static void drop_unless_sm_lid_follows(const struct route_input *input, const struct node *node,
+				       uint8_t *lft)
+{
+	const struct subnet_record *subnet = &input->state->subnet;
+	const struct endport *master = state_endport(input->state, subnet->master_guid);
+
+	for (unsigned i = 0; master && subnet->sm_lid && i < 1U << master->record.lmc; i++) {
+		unsigned own = master->record.lid + i, moving = subnet->sm_lid + i;
+
+		if (own < input->plan->lid_count && (moving > node->record.switch_info.lft_top ||
+						     node_route(node, moving) != lft[own]))
+			lft[own] = LFT_NO_ROUTE;
+	}
+}
+
+static unsigned copy_table(const struct route_input *input, struct route_switch *out)
 {
 	const struct node *node = state_node(input->state, out->guid);
 	unsigned lid_count = input->plan->lid_count;
@@ -121,6 +137,9 @@ static unsigned copy_table(const struct route_input *input, const struct route_s
 		if (block)
 			memcpy(out->lft + lid, block, MIN(LFT_BLOCK_SIZE, end - lid));
 	}
+	out->is_unwritable = node && !node_takes_sets(node);
+	if (out->is_unwritable)
+		drop_unless_sm_lid_follows(input, node, out->lft);
 	return 1 + lid_count / LFT_BLOCK_SIZE / BLOCKS_PER_WORK;
 }
 

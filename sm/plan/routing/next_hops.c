@@ -56,7 +56,7 @@ static uint32_t find_seeds(struct next_hops *next_hops, const struct trace *trac
 	return count;
 }
 
-static void list_choices(struct next_hops *next_hops, uint32_t at)
+static void list_choices(struct next_hops *next_hops, uint32_t at, uint16_t lid)
 {
 	const struct graph *graph = next_hops->graph;
 	const uint32_t *hops = next_hops->hops, nearer = hops[at] - 1;
@@ -66,7 +66,7 @@ static void list_choices(struct next_hops *next_hops, uint32_t at)
 	EACH_CHANNEL(out, graph, at) {
 		const struct channel *channel = &graph->channels[out];
 
-		if (hops[channel->to] != nearer)
+		if (hops[channel->to] != nearer || !graph_may_send(graph, at, out, lid))
 			continue;
 		if (!channel->down)
 			ups[up_count++] = out;
@@ -80,10 +80,11 @@ static void list_choices(struct next_hops *next_hops, uint32_t at)
 }
 
 /*
- * Breadth first. No switch is left out: the earliest in the order that has a route must descend, so
- * its earlier neighbours get one too, and so on to the first switch, which all can climb to.
+ * Breadth first. If all switches are writable none is left out: the earliest in the order that has
+ * a route must descend, so its earlier neighbours get one too, and so on to the first switch, which
+ * all can climb to.
  */
-void next_hops_find(struct next_hops *next_hops, const struct trace *trace)
+void next_hops_find(struct next_hops *next_hops, const struct trace *trace, uint16_t lid)
 {
 	const struct graph *graph = next_hops->graph;
 	uint32_t *hops = next_hops->hops, *queue = next_hops->queue;
@@ -101,17 +102,50 @@ void next_hops_find(struct next_hops *next_hops, const struct trace *trace)
 		uint32_t at = seed_first ? next_hops->seeds[seed++] : queue[next_hops->count];
 
 		if (!seed_first)
-			list_choices(next_hops, at);
+			list_choices(next_hops, at, lid);
 		if (tail == lost)
 			continue;
 		EACH_CHANNEL(out, graph, at) {
 			const struct channel *channel = &graph->channels[out];
 
 			if (hops[channel->to] == FAR_AWAY &&
-			    (next_hops->descends[at] || !graph->channels[channel->back].down)) {
+			    (next_hops->descends[at] || !graph->channels[channel->back].down) &&
+			    graph_may_send(graph, channel->to, channel->back, lid)) {
 				hops[channel->to] = hops[at] + 1;
 				queue[tail++] = channel->to;
 			}
 		}
 	}
+}
+
+static bool has_way_to(const struct graph *graph, uint32_t at, uint16_t lid, const bool *arrives)
+{
+	EACH_CHANNEL(out, graph, at)
+		if (arrives[graph_far(graph, out)] && graph_may_send(graph, at, out, lid))
+			return true;
+	return false;
+}
+
+/* An unwritable switch's own few packets go on all the same, since the next switch has a route. */
+uint64_t next_hops_weigh_stranded(const struct next_hops *next_hops, const struct destination *to)
+{
+	const struct graph *graph = next_hops->graph;
+	g_autofree bool *arrives = g_new(bool, graph->size);
+	uint64_t weight = 0;
+
+	EACH_VERTEX(at, graph)
+		arrives[at] = next_hops->hops[at] != FAR_AWAY;
+	for (bool found = true; found;) {
+		found = false;
+		EACH_VERTEX(at, graph) {
+			const struct vertex *vertex = &graph->vertices[at];
+
+			if (arrives[at] || !has_way_to(graph, at, to->lid, arrives))
+				continue;
+			found = arrives[at] = true;
+			weight += !vertex->held +
+				  (to->port ? (uint64_t)vertex->hosts * graph->size : 0);
+		}
+	}
+	return weight;
 }

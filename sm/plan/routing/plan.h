@@ -18,6 +18,8 @@ struct route_switch {
 	struct route_link *links; /* 0 to port_count; only links between switches are filled in */
 	/* By LID, lid_count long. In: what is installed, or LFT_NO_ROUTE. Out: what should be. */
 	uint8_t *lft;
+	/* It forwards but takes no Set, so its lft comes out as it went in. */
+	bool is_unwritable;
 	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
 	uint16_t rank; /* out: its index in the order of updn_order.h */
 };

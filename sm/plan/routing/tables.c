@@ -37,6 +37,26 @@ bool tables_clear_unused(struct graph *graph)
 	return common != LFT_NO_ROUTE;
 }
 
+void tables_restore_held(struct graph *graph)
+{
+	EACH_UNWRITABLE(at, graph)
+		memcpy(graph->vertices[at].lft, graph->vertices[at].held, graph->lid_count);
+}
+
+bool *tables_find_incoming(const struct graph *graph, uint32_t at)
+{
+	bool *incoming = g_new0(bool, graph->lid_count + 1);
+
+	EACH_CHANNEL(out, graph, at) {
+		const uint8_t *lft = graph->vertices[graph_far(graph, out)].lft;
+		uint8_t port = graph->channels[graph->channels[out].back].port;
+
+		for (uint32_t lid = 0, end = graph->lid_count; lid < end; lid++)
+			incoming[lid] |= lft[lid] == port;
+	}
+	return incoming;
+}
+
 void tables_set_last_hops(struct graph *graph)
 {
 	EACH_DESTINATION(to, graph)
@@ -53,6 +73,14 @@ uint32_t *tables_count_ends(const struct graph *graph)
 		for (uint32_t lid = 0, end = graph->lid_count; lid < end; lid++)
 			if (G_UNLIKELY(slots[lft[lid]] == NO_SLOT))
 				ends[lid]++;
+	}
+	EACH_UNWRITABLE(at, graph) {
+		g_autofree bool *incoming = tables_find_incoming(graph, at);
+		const uint8_t *lft = graph->vertices[at].lft;
+
+		EACH_DESTINATION(to, graph)
+			ends[to->lid] -= to->home != at && !incoming[to->lid] &&
+					 graph->slots[at][lft[to->lid]] == NO_SLOT;
 	}
 	return ends;
 }

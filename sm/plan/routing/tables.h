@@ -9,10 +9,19 @@ void tables_clear(struct graph *graph);
 /* Clears the entries of LIDs that no target has. Returns whether any route is left. */
 bool tables_clear_unused(struct graph *graph);
 
+/* Gives the unwritable switches the entries that they hold. */
+void tables_restore_held(struct graph *graph);
+
 /* Makes each switch deliver its own LIDs and those of its hosts. */
 void tables_set_last_hops(struct graph *graph);
 
-/* An array to be freed: by LID, how many switches send it into no channel, its own included. */
+/* An array to be freed: by LID, whether any neighbour sends it to this switch. */
+bool *tables_find_incoming(const struct graph *graph, uint32_t at);
+
+/*
+ * An array to be freed: by LID, how many switches send it into no channel, its own included. An
+ * unwritable switch that no neighbour sends it to is not counted, since there is nothing to mend.
+ */
 uint32_t *tables_count_ends(const struct graph *graph);
 
 /*

@@ -2,18 +2,41 @@
 
 #include <string.h>
 
+/* How fit a switch is to come next in the order: the first kind is the least so. */
+enum standing {
+	APART, /* it has no neighbour yet, or is placed */
+	PUT_OFF,
+	BEHIND_UNWRITABLE,
+	READY,
+};
+
 struct ordering {
 	const struct graph *graph;
+	enum placement placement;
 	uint32_t *order, count;
-	bool *placed, *touched; /* the second: next to a switch that is placed */
+	bool *placed;
+	uint8_t *standing;
 };
+
+static bool is_bypassed(const struct ordering *ordering, uint32_t at)
+{
+	return ordering->placement != AS_ANY_OTHER && ordering->graph->vertices[at].held;
+}
 
 static void place(struct ordering *ordering, uint32_t at)
 {
 	ordering->order[ordering->count++] = at;
 	ordering->placed[at] = true;
-	EACH_CHANNEL(out, ordering->graph, at)
-		ordering->touched[graph_far(ordering->graph, out)] = true;
+	ordering->standing[at] = APART;
+	EACH_CHANNEL(out, ordering->graph, at) {
+		uint32_t far = graph_far(ordering->graph, out);
+		enum standing standing = is_bypassed(ordering, at) ? BEHIND_UNWRITABLE : READY;
+
+		if (ordering->placement == LAST && is_bypassed(ordering, far))
+			standing = PUT_OFF;
+		if (!ordering->placed[far])
+			ordering->standing[far] = MAX(ordering->standing[far], standing);
+	}
 }
 
 static void place_with_ancestors(struct ordering *ordering, uint32_t start)
@@ -28,23 +51,26 @@ static void place_with_ancestors(struct ordering *ordering, uint32_t start)
 		EACH_CHANNEL(out, graph, at) {
 			uint32_t far = graph_far(graph, out);
 
-			if (!ordering->placed[far] && graph_is_above(graph, far, at))
+			if (ordering->standing[far] == READY && graph_is_above(graph, far, at))
 				place(ordering, far);
 		}
 	}
 }
 
 /* The leaf with the most paths to the top, or the root if the levels are not those of a tree. */
-static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level)
+static uint32_t choose_first(const struct ordering *ordering, const uint32_t *by_level)
 {
+	const struct graph *graph = ordering->graph;
 	g_autofree double *paths = g_new0(double, graph->size);
 	uint32_t best = by_level[0];
 
-	if (graph->shape != SHAPE_TREE)
-		return best;
 	EACH_VERTEX(i, graph) {
 		uint32_t at = by_level[i];
 
+		if (is_bypassed(ordering, at))
+			continue;
+		if (graph->shape != SHAPE_TREE)
+			return at;
 		paths[at] = 1;
 		EACH_CHANNEL(out, graph, at)
 			if (graph_is_above(graph, graph_far(graph, out), at))
@@ -61,27 +87,29 @@ static uint32_t choose_first(const struct graph *graph, const uint32_t *by_level
  * neighbour, and so forbids no turn. Any other switch is taken from the highest level within
  * reach, and has only its parents before it, so it forbids only the turn from down to up.
  */
-uint32_t *updn_order_by_levels(const struct graph *graph)
+uint32_t *updn_order_by_levels(const struct graph *graph, enum placement placement)
 {
 	g_autofree uint32_t *by_level = indices_new(graph->size);
 	g_autofree uint32_t *levels = g_new(uint32_t, graph->size);
 	g_autofree bool *placed = g_new0(bool, graph->size);
-	g_autofree bool *touched = g_new0(bool, graph->size);
-	struct ordering ordering = { graph, g_new(uint32_t, graph->size), 0, placed, touched };
+	g_autofree uint8_t *standing = g_new0(uint8_t, graph->size);
+	struct ordering ordering = { graph, placement, g_new(uint32_t, graph->size),
+				     0,	    placed,    standing };
 
 	EACH_VERTEX(at, graph)
 		levels[at] = graph->vertices[at].level;
 	sort_by_key(by_level, graph->size, levels);
-	place_with_ancestors(&ordering, choose_first(graph, by_level));
+	place_with_ancestors(&ordering, choose_first(&ordering, by_level));
 	for (uint32_t highest = 0; ordering.count < graph->size;) {
 		while (placed[by_level[highest]])
 			highest++;
 
-		uint32_t i = highest;
+		uint32_t best = by_level[highest];
 
-		while (i < graph->size && (placed[by_level[i]] || !touched[by_level[i]]))
-			i++;
-		place_with_ancestors(&ordering, by_level[i < graph->size ? i : highest]);
+		for (uint32_t i = highest; i < graph->size && standing[best] != READY; i++)
+			if (standing[by_level[i]] > standing[best])
+				best = by_level[i];
+		place_with_ancestors(&ordering, best);
 	}
 	return ordering.order;
 }

@@ -9,8 +9,15 @@
 
 #include "sm/plan/routing/cdg.h"
 
+/* Where an order puts the unwritable switches. */
+enum placement {
+	AS_ANY_OTHER,
+	BYPASSED, /* each writable switch has an earlier writable neighbour, if the cables allow */
+	LAST,	  /* that too, and no route passes them but to switches that have no other way */
+};
+
 /* In a fat tree it allows the paths that climb the levels and then descend them. */
-uint32_t *updn_order_by_levels(const struct graph *graph);
+uint32_t *updn_order_by_levels(const struct graph *graph, enum placement placement);
 
 /* By distance from a root. */
 uint32_t *updn_order_below(const struct graph *graph, uint32_t root);

@@ -1,0 +1,242 @@
+/* Routing around switches that forward but take no Set, on seeded fabrics of every shape. */
+#include <string.h>
+
+#include "tests/unit/cmocka_all.h"
+#include "tests/unit/routing/fabrics.h"
+
+#define SEEDS 1200
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
+#define EACH_TARGET(to, fabric)                                                                    \
+	for (const struct route_target *to = (fabric)->targets;                                    \
+	     to < (fabric)->targets + (fabric)->target_count; to++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static const char *const engines[] = { "auto", "ftree", "updn", "dnup", "minhop", "file" };
+
+static uint32_t any_switch(const struct route_plan *fabric, GRand *dice)
+{
+	return g_rand_int_range(dice, 0, fabric->switch_count);
+}
+
+/* The file holds the tables as they are. */
+static void choose_engine(struct route_plan *fabric, unsigned seed)
+{
+	const char *engine = engines[seed % G_N_ELEMENTS(engines)];
+	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
+
+	route_solve(fabric);
+	for (size_t i = 0; i < fabric->switch_count * fabric->lid_count; i++) {
+		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];
+		struct file_route route = { .switch_guid = sw->guid,
+					    .lid = i % fabric->lid_count,
+					    .port = sw->lft[i % fabric->lid_count] };
+
+		g_array_append_val(routes, route);
+	}
+	fabric_set_policy(fabric, engine, NULL, routes);
+	fabric->rebalance = true;
+	route_solve(fabric);
+	fabric->rebalance = false;
+}
+
+/* Marks the switches from which some tables would deliver a LID, backwards from one. */
+static void mark_able(const struct route_plan *fabric, uint32_t at, uint8_t port, unsigned lid,
+		      bool *able)
+{
+	if (at == NO_SWITCH || able[at])
+		return;
+
+	const struct route_switch *sw = &fabric->switches[at];
+
+	if (sw->is_unwritable && sw->lft[lid] != port)
+		return;
+	able[at] = true;
+	for (unsigned out = 1; out <= sw->port_count; out++)
+		mark_able(fabric, sw->links[out].far, sw->links[out].far_port, lid, able);
+}
+
+/* Returns how many pairs of a switch and a LID could have a route and have none. */
+static unsigned solve_and_count_stranded(struct route_plan *fabric)
+{
+	g_autofree uint8_t *before = fabric_tables(fabric);
+	unsigned stranded = 0;
+
+	route_solve(fabric);
+
+	g_autofree uint8_t *tables = fabric_tables(fabric);
+
+	for (size_t at = 0; at < fabric->switch_count; at++)
+		if (fabric->switches[at].is_unwritable)
+			assert_memory_equal(fabric->switches[at].lft,
+					    before + at * fabric->lid_count, fabric->lid_count);
+	EACH_TARGET(to, fabric)
+		for (unsigned lid = to->lid; lid < to->lid + (1U << to->lmc); lid++) {
+			g_autofree bool *able = g_new0(bool, fabric->switch_count);
+
+			mark_able(fabric, to->home, to->port, lid, able);
+			for (uint32_t at = 0; at < fabric->switch_count; at++) {
+				const struct route_switch *sw = &fabric->switches[at];
+				bool arrives = judge_hops(fabric, tables, at, to, lid) >= 0;
+
+				assert_true(arrives || sw->is_unwritable ||
+					    sw->lft[lid] == LFT_NO_ROUTE);
+				stranded += able[at] && !arrives;
+			}
+		}
+	return stranded;
+}
+
+/* A file's routes take the place of those that the held ones suit, which can leave no order. */
+static void solve_soundly(struct route_plan *fabric)
+{
+	unsigned stranded = solve_and_count_stranded(fabric);
+	bool has_loop = judge(fabric).hosts_loop;
+
+	assert_int_equal(fabric->flaw != NULL, stranded || has_loop);
+	assert_true(!stranded || !strcmp(fabric->engine, "file"));
+	assert_true(!has_loop || !strcmp(fabric->engine, "minhop"));
+}
+
+static void add_host(struct route_plan *fabric, uint32_t home)
+{
+	const struct route_target *last = &fabric->targets[fabric->target_count - 1];
+
+	if (last->lid + (1U << last->lmc) < fabric->lid_count)
+		fabric_add_hosts(fabric, home, 1, 0);
+}
+
+static void change_something(struct route_plan *fabric, GRand *dice)
+{
+	if (g_rand_boolean(dice))
+		fabric_pull_any(fabric, dice);
+	else
+		add_host(fabric, any_switch(fabric, dice));
+	fabric->rebalance = !g_rand_int_range(dice, 0, 3);
+}
+
+TEST(all_that_can_be_reached_is_with_no_credit_loop)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric =
+			seed % 7 ? fabric_any(dice) : fabric_ring(3 + seed % 9, 1);
+
+		choose_engine(fabric, seed);
+		fabric->switches[any_switch(fabric, dice)].is_unwritable = true;
+		for (unsigned round = 0; round < 4; round++) {
+			change_something(fabric, dice);
+			solve_soundly(fabric);
+		}
+		route_plan_free(fabric);
+	}
+}
+
+/* Such tables may leave no way that is free of credit loops, and then the alarm must tell. */
+TEST(several_switches_and_rubbish_in_them_mislead_no_route)
+{
+	for (unsigned seed = 0; seed < SEEDS / 2; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = fabric_any(dice);
+
+		choose_engine(fabric, seed);
+		for (unsigned round = 0; round < 4; round++) {
+			struct route_switch *sw = &fabric->switches[any_switch(fabric, dice)];
+
+			sw->is_unwritable = true;
+			for (unsigned i = 0; seed % 5 == 0 && i < fabric->lid_count / 4; i++)
+				sw->lft[g_rand_int_range(dice, 0, fabric->lid_count)] =
+					g_rand_int_range(dice, 0, sw->port_count + 2);
+			change_something(fabric, dice);
+
+			bool is_flawed =
+				solve_and_count_stranded(fabric) || judge(fabric).hosts_loop;
+
+			assert_int_equal(fabric->flaw != NULL, is_flawed);
+		}
+		route_plan_free(fabric);
+	}
+}
+
+static void assert_working_host_routes_kept(const struct route_plan *fabric, const uint8_t *before,
+					    size_t targets)
+{
+	const struct route_target *hosts = fabric->targets + fabric->switch_count,
+				  *end = fabric->targets + targets;
+
+	for (const struct route_target *from = hosts; from < end; from++)
+		for (const struct route_target *to = hosts; to < end; to++) {
+			uint32_t at = from->home;
+
+			for (int hops = judge_hops(fabric, before, at, to, to->lid); hops > 0;
+			     hops--) {
+				uint8_t port = before[at * fabric->lid_count + to->lid];
+
+				assert_int_equal(fabric->switches[at].lft[to->lid], port);
+				at = fabric->switches[at].links[port].far;
+			}
+		}
+}
+
+TEST(in_a_fat_tree_routes_between_hosts_that_work_are_kept_whichever_switch_it_is)
+{
+	for (unsigned seed = 0; seed < 4 * (45 + 12); seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric =
+			seed / 4 < 45 ? fabric_three_levels(6) : fabric_two_levels(8, 4, 1, 4, 0);
+		size_t targets = fabric->target_count;
+
+		route_solve(fabric);
+
+		g_autofree uint8_t *before = fabric_tables(fabric);
+
+		fabric->switches[seed / 4 % 45].is_unwritable = true;
+		if (seed % 2)
+			assert_true(fabric_pull_any(fabric, dice));
+		else
+			add_host(fabric, g_rand_int_range(dice, 0, 8));
+		solve_soundly(fabric);
+		assert_working_host_routes_kept(fabric, before, targets);
+
+		g_autofree uint8_t *repaired = fabric_tables(fabric);
+
+		route_solve(fabric);
+
+		g_autofree uint8_t *again = fabric_tables(fabric);
+
+		assert_memory_equal(again, repaired, fabric->switch_count * fabric->lid_count);
+		route_plan_free(fabric);
+	}
+}
+
+TEST(a_switch_that_turns_unwritable_moves_no_route_by_that_alone)
+{
+	for (unsigned seed = 0; seed < SEEDS / 4; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = fabric_any(dice);
+
+		choose_engine(fabric, seed);
+
+		g_autofree uint8_t *before = fabric_tables(fabric);
+
+		fabric->switches[any_switch(fabric, dice)].is_unwritable = true;
+		route_solve(fabric);
+
+		g_autofree uint8_t *after = fabric_tables(fabric);
+
+		assert_memory_equal(after, before, fabric->switch_count * fabric->lid_count);
+		route_plan_free(fabric);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(all_that_can_be_reached_is_with_no_credit_loop),
+		cmocka_unit_test(several_switches_and_rubbish_in_them_mislead_no_route),
+		cmocka_unit_test(
+			in_a_fat_tree_routes_between_hosts_that_work_are_kept_whichever_switch_it_is),
+		cmocka_unit_test(a_switch_that_turns_unwritable_moves_no_route_by_that_alone),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
