@@ -26,8 +26,7 @@ struct authority {
 	} at_proof, before_gap;
 	uint64_t gap_ended_us;
 
-	/* Ports in its scope have needs_reregister set at once, so a takeover inherits that part.
-	 */
+	/* Its ports have needs_reregister set at once, so a takeover inherits that part. */
 	struct doubt {
 		const struct policy *widest; /* NULL while there is none */
 		uint64_t latest_us;
@@ -161,15 +160,11 @@ static bool awaits_peer(const struct authority *authority)
 	return gap_is_recent(authority) && authority->before_gap.state != SM_MASTER;
 }
 
-/* Where another master may have had every host, it may be there still. */
 static bool may_set(const struct authority *authority)
 {
-	const struct policy *doubt = authority->doubt.widest;
-
-	if (authority->holds_sets || (doubt && doubt->scope == SCOPE_ALL))
-		return false;
-	return !awaits_peer(authority) ||
-	       ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha);
+	return !authority->holds_sets &&
+	       (!awaits_peer(authority) ||
+		ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha));
 }
 
 bool authority_may_send(const struct authority *authority, enum send_kind kind)

@@ -19,8 +19,7 @@ enum handover_intent {
 struct heartbeat {
 	uint64_t clock_us;
 	uint64_t echo_us;  /* the latest clock_us that it has heard from the receiver */
-	uint64_t lease_us; /* from echo_us: so long it acknowledges nothing that the receiver lacks
-			    */
+	uint64_t lease_us; /* from echo_us: so long it commits nothing without the receiver */
 
 	enum sm_state state;
 	bool port_up;

@@ -9,8 +9,7 @@
  */
 enum feature_level {
 	FEATURES_BASE,
-	FEATURES_KNOWN_KINDS, /* a standby that has skipped a kind of record says it is not current
-			       */
+	FEATURES_KNOWN_KINDS, /* a standby that skips a kind of record is not current */
 	FEATURES_LATEST = FEATURES_KNOWN_KINDS,
 };
 

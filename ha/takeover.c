@@ -218,20 +218,32 @@ bool takeover_is_still_to_move(const struct takeover_task *task, const struct po
 	       is_pending(task, port, PORT_OP_PKEY_EVENT);
 }
 
+static bool switch_lacks_fence(const struct takeover_task *task, const struct port *predecessor)
+{
+	return predecessor && far_switch(predecessor) &&
+	       !task->strategy->switch_is_fenced(predecessor->far,
+						 ha_state(task->ha)->subnet.sm_lid);
+}
+
 /* Waits until the old master's port has taken the fence, or its link is down. */
 static void watch_fence(struct takeover_task *task)
 {
 	const struct port *predecessor = predecessor_of(task);
 
-	if (task->fence == FENCE_OVER || task->stage == STAGE_MOVING_HEADS || !predecessor ||
+	/* Until now the hosts on that switch may have reregistered with the old master. */
+	if (task->fence == FENCE_MISSING && !switch_lacks_fence(task, predecessor)) {
+		task->fence = FENCE_ON_SWITCH_ONLY;
+		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+	}
+	if (task->fence == FENCE_OVER || task->fence == FENCE_MISSING ||
+	    task->stage == STAGE_MOVING_HEADS || !predecessor ||
 	    (predecessor->far && is_pending(task, predecessor, PORT_OP_CONFIGURE)))
 		return;
 
 	bool has_answered = predecessor->far && predecessor->info.state == PORT_ACTIVE;
 
-	/* A port that answers after its lease was no hung kernel's, and any host may have met it.
-	 */
-	if (task->fence == FENCE_MISSING || (task->fence == FENCE_ON_SWITCH_ONLY && has_answered))
+	/* A port that answers late was no hung kernel's, so any host may have met its master. */
+	if (has_answered && task->fence == FENCE_ON_SWITCH_ONLY)
 		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
 	else if (has_answered && ha_twin_is_unheard(task->ha))
 		authority_report(task->authority, EVIDENCE_UNPLANNED_TAKEOVER, NULL);
@@ -266,8 +278,7 @@ static void report_unmoved_hosts(struct takeover_task *task)
 			authority_report(task->authority, EVIDENCE_PORT_UNFENCED, endport);
 }
 
-/* The old master may now serve the hosts that still name it, even from beyond a split that heals.
- */
+/* The old master may now serve the hosts that still name it, even beyond a split that heals. */
 static void miss_fence(struct takeover_task *task)
 {
 	const struct port *predecessor = predecessor_of(task);
@@ -276,13 +287,11 @@ static void miss_fence(struct takeover_task *task)
 	if (!predecessor || !dr_routes_reach(subnet_routes(sm_subnet(task->sm)), predecessor) ||
 	    !is_pending(task, predecessor, PORT_OP_CONFIGURE)) {
 		task->fence = FENCE_OVER;
-	} else if (!far_switch(predecessor) ||
-		   task->strategy->switch_is_fenced(predecessor->far,
-						    ha_state(task->ha)->subnet.sm_lid)) {
-		task->fence = FENCE_ON_SWITCH_ONLY;
-	} else {
+	} else if (switch_lacks_fence(task, predecessor)) {
 		task->fence = FENCE_MISSING;
 		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+	} else {
+		task->fence = FENCE_ON_SWITCH_ONLY;
 	}
 }
 

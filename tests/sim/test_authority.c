@@ -4,7 +4,7 @@
 #include "tests/sim/scenario.h"
 
 /* Each scenario has a process of its own. */
-static const struct sim_port *master_port, *unmoved_port;
+static const struct sim_port *master_port, *successor_port, *unmoved_port;
 
 /* Neither the master's port nor its switch can be fenced, and SMInfo goes unanswered. */
 static bool loses_both_fences(const struct packet *packet)
@@ -20,11 +20,50 @@ static bool loses_smps_to_masters_switch(const struct packet *packet)
 	       packet->to->device == master_port->far->device;
 }
 
-static bool loses_smps_of_master_and_sets_to_a_host(const struct packet *packet)
+static bool is_set(const struct packet *packet)
 {
-	return packet_is_smp(packet) &&
-	       (packet->from == master_port || packet->to == master_port ||
-		(packet->to == unmoved_port && packet->header.method == METHOD_SET));
+	return packet_is_smp(packet) && packet->header.method == METHOD_SET;
+}
+
+static bool loses_peers_sets_to_a_host(const struct packet *packet)
+{
+	return is_set(packet) && packet->to == unmoved_port && packet->from != master_port;
+}
+
+/* The master can neither be fenced at its port nor read its switch, so it asks the host. */
+static bool leaves_a_host_with_the_master(const struct packet *packet)
+{
+	return packet_is_sm_info(packet) || loses_peers_sets_to_a_host(packet) ||
+	       (is_set(packet) && packet->to == master_port) ||
+	       (packet_is_smp(packet) && packet->from == master_port &&
+		packet->to->device->is_switch);
+}
+
+/* The master that was, once restarted, does not find its successor and cannot fence it. */
+static bool hides_the_successor(const struct packet *packet)
+{
+	if (packet->from != master_port)
+		return loses_peers_sets_to_a_host(packet);
+	if (packet->to->agent)
+		return !packet_is_response(packet);
+	return is_set(packet) && packet->to->device == successor_port->far->device;
+}
+
+static bool loses_all_that_the_peer_writes(const struct packet *packet)
+{
+	return packet_is_between_managers(packet) ||
+	       (is_set(packet) && packet->from != master_port);
+}
+
+static bool keeps_the_master_from_noticing(const struct packet *packet)
+{
+	return loses_both_fences(packet) || (packet->from == master_port && packet_is_smp(packet) &&
+					     packet->header.attribute == SMP_NODE_INFO);
+}
+
+static void blank_a_block(struct sim *sim)
+{
+	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
 }
 
 static void register_service(struct sim *sim, struct host *host)
@@ -68,17 +107,18 @@ static void peer_is_master_only_during_a_stall(struct sim *sim)
 
 /*
  * With master_sm_lid no host names another master, and the one LFT that led to the other twin's
- * port is lost with its rack's power. Returns that twin, which is still down.
+ * port is lost with its rack's power. That twin is left down.
  */
-static struct head *lose_the_peers_rack_during_a_stall(struct sim *sim)
+static void lose_the_peers_rack_during_a_stall(struct sim *sim, struct head *master)
 {
-	struct head *master = idle_master(sim), *peer = sim_standby(sim);
+	struct head *peer = sim_other(sim, master);
 
 	head_stall(master, NEVER);
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = loses_both_fences;
-	AWAIT(sim, head_is_master(peer), SECONDS(1));
-	sim_run(sim, SECONDS(2));
+	head_start(peer);
+	AWAIT(sim, head_is_master(peer), SECONDS(10));
+	sim_run(sim, SECONDS(5));
 	register_service(sim, sim_host(sim, 5));
 	head_cut_power(peer);
 	device_set_power(peer->port->far->device, false);
@@ -87,15 +127,16 @@ static struct head *lose_the_peers_rack_during_a_stall(struct sim *sim)
 	sim_run(sim, MS(40));
 	head_resume(master);
 	sim_run(sim, SECONDS(1));
-	return peer;
 }
 
+/* It was down when the stall began, so its silence afterwards is no sign. */
 static void peer_has_restarted_since_a_stall(struct sim *sim)
 {
-	struct head *peer = lose_the_peers_rack_during_a_stall(sim);
+	struct head *master = idle_master(sim), *peer = sim_standby(sim);
 
-	/* The heartbeats that it sent as master are lost with the stream. */
-	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	head_crash(peer);
+	sim_run(sim, SECONDS(4));
+	lose_the_peers_rack_during_a_stall(sim, master);
 	ethernet_set(&sim->ethernet, ETHERNET_UP);
 	head_start(peer);
 	sim_settle(sim);
@@ -103,7 +144,7 @@ static void peer_has_restarted_since_a_stall(struct sim *sim)
 
 static void peer_stays_off_after_a_stall(struct sim *sim)
 {
-	lose_the_peers_rack_during_a_stall(sim);
+	lose_the_peers_rack_during_a_stall(sim, idle_master(sim));
 	sim_settle(sim);
 }
 
@@ -118,8 +159,53 @@ static void foreign_master_writes_and_exits(struct sim *sim)
 	sim_run(sim, SECONDS(1));
 	host->port->info.sm_lid = sim->foreign->port->info.lid;
 	host_notice(host, HOST_REREGISTER);
-	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	blank_a_block(sim);
 	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	sim_settle(sim);
+}
+
+/* It was master only between two of our polls. */
+static void foreign_master_writes_and_hands_over(struct sim *sim)
+{
+	struct head *master = idle_master(sim);
+
+	sim->foreign = foreign_sm_new(sim_host(sim, 0)->port, 0, FOREIGN_COMPLIANT);
+	sim_run(sim, MS(1500));
+	blank_a_block(sim);
+	sim->foreign->info.state = SM_MASTER;
+	foreign_sm_send(sim->foreign, master->port, METHOD_SET, SM_CONTROL_HANDOVER);
+	sim->foreign->info.state = SM_STANDBY;
+	sim_settle(sim);
+}
+
+/* A stale standby fences nobody, so only its taking over says that Sets may be on their way. */
+static void stray_set_lands_after_a_cold_takeover(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, SECONDS(1));
+	head_crash(old);
+	AWAIT(sim, head_is_master(successor), SECONDS(2));
+	sim_run(sim, MS(100));
+	blank_a_block(sim);
+	sim_settle(sim);
+}
+
+/* The old master may write until it is fenced, however long ago the takeover was. */
+static void stray_set_lands_after_a_slow_fence(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_crash(old);
+	old->port->loss = 100;
+	AWAIT(sim, head_is_master(successor), SECONDS(3));
+	sim_run(sim, MS(750));
+	old->port->loss = 0;
+	AWAIT(sim, master_port->info.sm_lid == successor->port->info.lid, MS(500));
+	sim_run(sim, MS(100));
+	blank_a_block(sim);
 	sim_settle(sim);
 }
 
@@ -139,20 +225,71 @@ static void peer_takes_over_unfenced_and_stays_down(struct sim *sim)
 }
 
 /* When it is moved at last it names the old master, as every host did at the takeover. */
+static void leave_a_host_unmoved(struct sim *sim, bool is_split)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+	struct host *host = host_next_to(sim, is_split ? successor : old);
+
+	unmoved_port = host->port;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = leaves_a_host_with_the_master;
+	if (is_split)
+		sim_split(sim);
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	sim_run(sim, SECONDS(1));
+	sim_mend_cables(sim);
+	register_service(sim, host);
+	head_cut_power(old);
+	sim_run(sim, MS(100));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
 static void host_is_unmoved_when_the_lease_ends(struct sim *sim)
+{
+	leave_a_host_unmoved(sim, false);
+}
+
+static void host_is_unmoved_when_the_lease_ends_in_a_split(struct sim *sim)
+{
+	leave_a_host_unmoved(sim, true);
+}
+
+/* The fence held, so the lease ended in no doubt. */
+static void host_is_unmoved_when_the_old_master_returns(struct sim *sim)
 {
 	struct head *old = idle_master(sim), *successor = sim_standby(sim);
 	struct host *host = host_next_to(sim, old);
 
 	unmoved_port = host->port;
+	successor_port = successor->port;
+	sim->fabric->loses = hides_the_successor;
+	head_crash(old);
+	sim_run(sim, SECONDS(2));
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	sim->fabric->loses = loses_smps_of_master_and_sets_to_a_host;
-	AWAIT(sim, head_is_master(successor), SECONDS(1));
-	host_want(host, SERVICE, 9, true);
-	sim_run(sim, SECONDS(3));
-	head_cut_power(old);
-	sim_run(sim, MS(100));
+	head_start(old);
+	AWAIT(sim, head_is_master(old), SECONDS(10));
+	register_service(sim, host);
+	EXPECT(sim, head_is_master(successor));
+	head_crash(old);
 	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
+/* The host has missed a P_Key event, and the peer could write nothing, so no device shows it. */
+static void peer_serves_an_unmoved_host_and_steps_down(struct sim *sim)
+{
+	struct head *peer = sim_other(sim, idle_master(sim));
+	struct host *host = sim_host(sim, 5);
+
+	host->sa_lid = peer->port->info.lid;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = loses_all_that_the_peer_writes;
+	AWAIT(sim, head_is_master(peer), SECONDS(1));
+	register_service(sim, host);
+	cable_set_plugged(peer->port, false);
+	AWAIT(sim, !head_is_master(peer), SECONDS(1));
+	sim_heal(sim);
 	sim_settle(sim);
 }
 
@@ -189,6 +326,50 @@ static void split_is_unseen_and_the_peers_rack_restarts(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* The peer is down before the split and after it, and has routed its part for itself. */
+static void peer_is_master_only_during_an_unseen_split(struct sim *sim)
+{
+	struct head *peer = sim_other(sim, idle_master(sim));
+
+	head_crash(peer);
+	sim_run(sim, SECONDS(4));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = packet_is_trap;
+	sim_split(sim);
+	head_start(peer);
+	AWAIT(sim, head_is_master(peer) && head_status(peer).hosts_moved, SECONDS(2));
+	sim_run(sim, MS(100));
+	head_crash(peer);
+	sim_mend_cables(sim);
+	sim_run(sim, MS(40));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
+/* With master_sm_lid, all that is left is that the links to the other part are Active. */
+static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
+{
+	struct head *master = idle_master(sim), *peer = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	AWAIT(sim, head_is_master(peer), SECONDS(1));
+	sim_settle(sim);
+
+	struct host *host = host_beyond_switch_of(sim, master);
+	const struct registration *service;
+
+	sim->fabric->loses = keeps_the_master_from_noticing;
+	sim_mend_cables(sim);
+	sim_run(sim, SECONDS(4));
+	service = host_want(host, SERVICE, 9, true);
+	AWAIT(sim, service->state == HELD, SECONDS(1));
+	EXPECT(sim, registration_is_in_state(service, twin_state(head_twin(peer))));
+	head_cut_power(peer);
+	sim_heal_except(sim, peer);
+	sim_settle(sim);
+}
+
 /* It has missed the P_Key event, and would lose the SA with the standby. */
 static void host_that_asks_the_standby_is_moved(struct sim *sim)
 {
@@ -209,8 +390,16 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(peer_has_restarted_since_a_stall, USUAL),
 	BOTH_WAYS(peer_stays_off_after_a_stall, USUAL),
 	BOTH_WAYS(foreign_master_writes_and_exits, USUAL, .settings = "sm_priority 5"),
+	SCENARIO(foreign_master_writes_and_hands_over, USUAL, .settings = "sm_priority 5"),
+	BOTH_WAYS(stray_set_lands_after_a_cold_takeover, USUAL),
+	SCENARIO(stray_set_lands_after_a_slow_fence, USUAL, .settings = "ha_dead_after_ms 1000"),
 	BOTH_WAYS(peer_takes_over_unfenced_and_stays_down, USUAL),
 	SCENARIO(host_is_unmoved_when_the_lease_ends, USUAL),
+	SCENARIO(host_is_unmoved_when_the_lease_ends_in_a_split, USUAL),
+	SCENARIO(host_is_unmoved_when_the_old_master_returns, USUAL),
+	SCENARIO(peer_serves_an_unmoved_host_and_steps_down, USUAL),
+	BOTH_WAYS(peer_is_master_only_during_an_unseen_split, USUAL),
+	BOTH_WAYS(peer_heals_a_split_alone_and_stays_off, USUAL),
 	BOTH_WAYS(split_is_unseen_and_the_peers_rack_restarts, USUAL),
 	SCENARIO(host_that_asks_the_standby_is_moved, USUAL),
 };

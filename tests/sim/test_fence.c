@@ -52,6 +52,98 @@ static void fence_is_not_written(struct sim *sim)
 	outlive_the_lease(sim, loses_both_fences);
 }
 
+static bool loses_sm_info_and_sets_to_old_master(const struct packet *packet)
+{
+	return packet_is_sm_info(packet) ||
+	       (packet_is_smp(packet) && packet->header.method == METHOD_SET &&
+		packet->from != old_port &&
+		(packet->to == old_port || is_smp_for_old_switch(packet)));
+}
+
+/* Returns the successor, in the instant that it takes over. */
+static struct head *take_over_unfenced(struct sim *sim, bool (*loses)(const struct packet *packet))
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *successor = sim_standby(sim);
+
+	old_port = sim_master(sim)->port;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = loses;
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	return successor;
+}
+
+static bool is_held_by(const struct registration *registration, const struct head *head)
+{
+	return registration->state == HELD &&
+	       registration_is_in_state(registration, twin_state(head_twin(head)));
+}
+
+/* The old master would serve it for as long as it goes unfenced. */
+static void host_misses_its_event_and_no_fence_lands(struct sim *sim)
+{
+	struct head *successor = take_over_unfenced(sim, loses_sm_info_and_sets_to_old_master);
+	struct host *host = sim_host(sim, 5);
+
+	sim_run(sim, MS(50));
+	host->sa_lid = old_port->info.lid;
+
+	const struct registration *service = host_want(host, SERVICE, 9, true);
+
+	AWAIT(sim, is_held_by(service, successor), SECONDS(5));
+}
+
+/* With master_sm_lid, the hosts on the unfenced switch have reregistered with the old master. */
+static const struct registration *register_behind_unfenced_switch(struct sim *sim, struct head *old)
+{
+	const struct registration *service;
+
+	sim_run(sim, SECONDS(4));
+	service = host_want(sim_host(sim, old == sim->heads ? 0 : -1), SERVICE, 9, true);
+	AWAIT(sim, is_held_by(service, old), SECONDS(1));
+	return service;
+}
+
+static void unfenced_master_loses_power(struct sim *sim)
+{
+	struct head *old = sim_other(sim, take_over_unfenced(sim, loses_both_fences));
+
+	register_behind_unfenced_switch(sim, old);
+	head_cut_power(old);
+	sim_heal_except(sim, old);
+	sim_settle(sim);
+}
+
+/* Its port never answers, so the switch's fence is the only one that lands. */
+static void unfenced_master_hangs(struct sim *sim)
+{
+	struct head *successor = take_over_unfenced(sim, loses_both_fences);
+	struct head *old = sim_other(sim, successor);
+	const struct registration *service = register_behind_unfenced_switch(sim, old);
+
+	head_stall(old, NEVER);
+	sim->fabric->loses = packet_is_between_managers;
+	AWAIT(sim, is_held_by(service, successor), SECONDS(20));
+}
+
+/* With no switch, its own port is all that can tell the old master not to grant the retry. */
+static void fence_is_on_the_port_alone(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *old = sim_master(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = packet_is_sm_info;
+	host_want(old->port->host, SERVICE, 9, true);
+	sim_run(sim, SECONDS(1));
+	head_crash(old);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* A sweep would repair the switch's PortInfo before the old master's next look at it. */
 static void fence_is_found_by_a_sweep(struct sim *sim)
 {
@@ -102,6 +194,10 @@ static void master_goes_on_alone_though_its_switch_is_silent(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(fence_is_written_but_not_read, USUAL),
 	BOTH_WAYS(fence_is_not_written, USUAL),
+	SCENARIO(host_misses_its_event_and_no_fence_lands, USUAL),
+	SCENARIO(unfenced_master_loses_power, USUAL, .moves_lid = true),
+	SCENARIO(unfenced_master_hangs, USUAL, .moves_lid = true),
+	SCENARIO(fence_is_on_the_port_alone, .topology.shape = SHAPE_BACK_TO_BACK),
 	SCENARIO(fence_is_found_by_a_sweep, USUAL),
 	BOTH_WAYS(hung_kernel_is_replaced_quietly, USUAL),
 	BOTH_WAYS(master_goes_on_alone_though_its_switch_is_silent, USUAL),
