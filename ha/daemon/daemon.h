@@ -20,7 +20,7 @@ struct daemon {
 	struct reloader *reloader;
 	struct peer_status *peer_status;
 	struct drill_rpc *drill_rpc;
-	struct drill *drill; /* the desk's */
+	struct drill *drill; /* drill_rpc.c's */
 	int state_dir_lock;
 	struct store *store;
 	struct control_socket *control;

@@ -10,7 +10,7 @@ LOG_EVENT(trap_flood, LEVEL_WARNING, 2);
 LOG_EVENT(key_violation, LEVEL_WARNING, 6);
 
 /*
- * A node is heard this many times in a period. Past that it is rescanned at the end of each
+ * So many traps of a node are acted on in a period. Past that it is rescanned at the end of each
  * period, until it has been silent for a whole one.
  */
 #define PERIOD_US (250 * US_PER_MS)
@@ -28,7 +28,7 @@ struct sender {
 struct traps {
 	struct subnet *subnet;
 	struct discovery *discovery;
-	void (*heard)(void *context, const struct notice *notice, const struct endport *issuer);
+	void (*received)(void *context, const struct notice *notice, const struct endport *issuer);
 	void *context;
 	GTree *senders;
 	struct timer period;
@@ -145,19 +145,19 @@ void traps_receive(struct traps *traps, const struct smp *trap, const struct mad
 	if (reports_a_change(&notice))
 		rescan(traps, issuer->record.guid);
 	log_violation(subnet, &notice, issuer->port);
-	traps->heard(traps->context, &notice, issuer);
+	traps->received(traps->context, &notice, issuer);
 }
 
 struct traps *traps_new(struct subnet *subnet, struct discovery *discovery,
-			void (*heard)(void *context, const struct notice *notice,
-				      const struct endport *issuer),
+			void (*received)(void *context, const struct notice *notice,
+					 const struct endport *issuer),
 			void *context)
 {
 	struct traps *traps = g_new(struct traps, 1);
 
 	*traps = (struct traps){ .subnet = subnet,
 				 .discovery = discovery,
-				 .heard = heard,
+				 .received = received,
 				 .context = context,
 				 .senders = guid_tree_new(g_free) };
 	timer_init(&traps->period, subnet_runtime(subnet), end_period, traps);

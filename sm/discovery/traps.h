@@ -4,10 +4,10 @@
 #include "sm/discovery/discovery.h"
 #include "sm/mad/notice.h"
 
-/* `heard` is told of each trap from a known port, but not of those in a flood. */
+/* `received` is called for each trap from a known port, but not of those in a flood. */
 struct traps *traps_new(struct subnet *subnet, struct discovery *discovery,
-			void (*heard)(void *context, const struct notice *notice,
-				      const struct endport *issuer),
+			void (*received)(void *context, const struct notice *notice,
+					 const struct endport *issuer),
 			void *context);
 void traps_free(struct traps *traps);
 

@@ -1,4 +1,4 @@
-/* A port's GUID table: finding the blocks that it is owed, and writing them. */
+/* A port's GUID table: finding the GUIDInfo blocks that it lacks, and writing them. */
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/program/port_task.h"

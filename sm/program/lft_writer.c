@@ -391,7 +391,7 @@ static bool begin_pass(struct lft_writer *writer)
 	return writer->awaited > awaited;
 }
 
-/* The old master may have moved the LID on switches that our replica never heard of. */
+/* A Set of the last master may have moved the LID on a switch without reaching the state. */
 static void force_writes(struct lft_writer *writer)
 {
 	writer->is_forcing = true;

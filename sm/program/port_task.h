@@ -65,7 +65,7 @@ struct port_task {
 
 /* The SMP's target and callback are filled in. An SMP that gets no answer fails the task. */
 void port_task_send(struct port_task *task, struct smp_request request, port_step *next);
-/* Goes on when the standby has all that has been changed so far. */
+/* Goes on when all that has been changed so far is committed. */
 void port_task_commit(struct port_task *task, port_step *next);
 void port_task_done(struct port_task *task);
 /* `why` completes "PORT ...", or is NULL if the failure is not worth a line in the log. */

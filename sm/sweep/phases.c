@@ -158,7 +158,7 @@ static void on_committed(void *context)
 	sweep_wake(context);
 }
 
-/* The standby learns of every LID and key before any port does. */
+/* Every LID and M_Key is committed before any port is given it. */
 static bool commit(struct sweep *sweep)
 {
 	struct subnet *subnet = sweep->subnet;
@@ -176,7 +176,7 @@ static bool commit(struct sweep *sweep)
 	}
 	if (sweep->lids.changed)
 		rerouter_request_repair(sweep->rerouter, NULL);
-	/* A repair that gives nothing out need not wait for the standby. */
+	/* A repair that gives nothing out need not wait for a commit. */
 	if (!state_put_subnet(subnet_state(subnet), &record) && !sweep->lids.changed &&
 	    !sweep->found_reset)
 		return true;

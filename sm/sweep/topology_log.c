@@ -19,14 +19,14 @@ struct absence {
 	uint16_t lid;
 };
 
-struct fallen_link {
+struct down_link {
 	struct port_id ends[2];
 };
 
 struct topology_log {
 	const struct subnet *subnet;
-	GHashTable *absences; /* of the ports whose going has been told */
-	GArray *fallen_links; /* between switches, and not yet told */
+	GHashTable *absences; /* of the ports that have been logged as down */
+	GArray *down_links;   /* between switches, and not yet logged */
 	GTree *slow_links;
 };
 
@@ -34,17 +34,16 @@ struct topology_log *topology_log_new(const struct subnet *subnet)
 {
 	struct topology_log *topology_log = g_new(struct topology_log, 1);
 
-	*topology_log =
-		(struct topology_log){ subnet, guid_table_new(g_free),
-				       g_array_new(FALSE, FALSE, sizeof(struct fallen_link)),
-				       port_set_new() };
+	*topology_log = (struct topology_log){ subnet, guid_table_new(g_free),
+					       g_array_new(FALSE, FALSE, sizeof(struct down_link)),
+					       port_set_new() };
 	return topology_log;
 }
 
 void topology_log_free(struct topology_log *topology_log)
 {
 	g_hash_table_unref(topology_log->absences);
-	g_array_unref(topology_log->fallen_links);
+	g_array_unref(topology_log->down_links);
 	g_tree_unref(topology_log->slow_links);
 	g_free(topology_log);
 }
@@ -85,13 +84,13 @@ static const struct port *lower_end(const struct port *port)
 void topology_log_link_down(struct topology_log *topology_log, const struct port *port)
 {
 	const struct port *host = node_is_switch(port->node) ? port->far : port;
-	struct fallen_link link = { { port_id_of(lower_end(port)),
-				      port_id_of(lower_end(port)->far) } };
+	struct down_link link = { { port_id_of(lower_end(port)),
+				    port_id_of(lower_end(port)->far) } };
 
 	g_tree_remove(topology_log->slow_links, &link.ends[0]);
 	if (node_is_switch(host->node)) {
 		if (!link_quarantine(port))
-			g_array_append_val(topology_log->fallen_links, link);
+			g_array_append_val(topology_log->down_links, link);
 	} else if (begin_absence(topology_log, host)) {
 		log_emit(subnet_runtime(topology_log->subnet), &host_down,
 			 "%s went down at %s; LID %u stays reserved for it",
@@ -104,9 +103,9 @@ void topology_log_flush(struct topology_log *topology_log)
 {
 	const struct state *state = subnet_state(topology_log->subnet);
 
-	for (unsigned i = 0; i < topology_log->fallen_links->len; i++) {
+	for (unsigned i = 0; i < topology_log->down_links->len; i++) {
 		const struct port_id *ends =
-			g_array_index(topology_log->fallen_links, struct fallen_link, i).ends;
+			g_array_index(topology_log->down_links, struct down_link, i).ends;
 		const struct port *one = state_port_by_id(state, ends[0]);
 		const struct port *other = state_port_by_id(state, ends[1]);
 
@@ -117,7 +116,7 @@ void topology_log_flush(struct topology_log *topology_log)
 				 name_of(topology_log, other).text,
 				 one->far == other ? "went down and came back" : "is down");
 	}
-	g_array_set_size(topology_log->fallen_links, 0);
+	g_array_set_size(topology_log->down_links, 0);
 }
 
 void topology_log_link_up(struct topology_log *topology_log, const struct port *port)

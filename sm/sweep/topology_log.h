@@ -1,5 +1,5 @@
 /*
- * Tells the log what has come and gone, one line for each thing that happened: a host's reboot is
+ * Logs what has come and gone, one line for each thing that happened: a host's reboot is
  * not a link and a port going down and up, and a dead switch is not three dozen dead links.
  */
 #pragma once
@@ -14,11 +14,11 @@ void topology_log_link_down(struct topology_log *topology_log, const struct port
 void topology_log_link_up(struct topology_log *topology_log, const struct port *port);
 void topology_log_port_unreachable(struct topology_log *topology_log, const struct port *port);
 void topology_log_port_reset(struct topology_log *topology_log, const struct port *port);
-/* A port whose going was told has its return told. A newcomer is told of if `is_news`. */
+/* Logs the return of a port that was logged as down, and a new port if `is_news`. */
 void topology_log_port_in_service(struct topology_log *topology_log, const struct port *port,
 				  bool is_news);
 /* Says so, once, if the port's link is slower than it could be. */
 void topology_log_check_speed(struct topology_log *topology_log, const struct port *port);
 
-/* It is now known which switches have gone. Tells of the links that went down without them. */
+/* It is now known which switches have gone. Logs the links that went down without them. */
 void topology_log_flush(struct topology_log *topology_log);
