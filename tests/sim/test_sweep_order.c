@@ -1,0 +1,122 @@
+/* What repair and the two sweeps wait for, and what they do not. */
+#include "sm/sm.h"
+#include "tests/sim/scenario.h"
+
+#define LARGE .topology = { SHAPE_TWO_LEVELS, .leaves = 16, .spines = 4, .hosts = 12 }
+
+static struct sm *sm_of(struct sim *sim)
+{
+	return twin_sm(head_twin(sim_master(sim)));
+}
+
+static void bring_up_idle(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+}
+
+static bool carries_routes(const struct sim_port *port)
+{
+	for (unsigned lid = 1; lid <= port->device->switch_info.lft_top; lid++)
+		if (switch_route(port->device, lid) == port->number)
+			return true;
+	return false;
+}
+
+static void host_comes_up_during_a_full_sweep(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 20)->port;
+
+	bring_up_idle(sim);
+	sim_configure(sim, "max_wire_smps", "1");
+	device_set_power(port->device, false);
+	sim_run(sim, SECONDS(2));
+
+	uint64_t full_sweeps = sm_sweep_stats(sm_of(sim)).finished_full;
+
+	sm_sweep(sm_of(sim), SWEEP_AUDIT, "the test asks");
+	device_set_power(port->device, true);
+	AWAIT(sim, port->info.state == PORT_ACTIVE, SECONDS(1));
+	EXPECT(sim, sm_sweep_stats(sm_of(sim)).finished_full == full_sweeps);
+	sim_settle(sim);
+}
+
+/* The worker never finishes the rebalance in time, so only a round in its place can repair. */
+static void repair_interrupts_a_rebalance(struct sim *sim)
+{
+	struct sim_port *returning = sim->fabric->isls->pdata[9],
+			*failing = sim->fabric->isls->pdata[20];
+
+	bring_up_idle(sim);
+
+	struct head *master = sim_master(sim);
+
+	cable_set_plugged(returning, false);
+	sim_settle(sim);
+	master->job_delay_max_us = SECONDS(20);
+	cable_set_plugged(returning, true);
+	AWAIT(sim, returning->info.state == PORT_ACTIVE, SECONDS(1));
+	sim_run(sim, MS(10));
+	master->job_delay_max_us = MS(1);
+	EXPECT(sim, !carries_routes(returning) && carries_routes(failing));
+	cable_set_plugged(failing, false);
+	AWAIT(sim, !carries_routes(failing), MS(50));
+	AWAIT(sim, carries_routes(returning), SECONDS(1));
+	sim_run(sim, SECONDS(20));
+	sim_settle(sim);
+}
+
+/* With no store, only the slow host itself can say which LID it has. */
+static void new_lid_waits_for_a_live_one(struct sim *sim)
+{
+	struct sim_port *slow = sim_host(sim, 0)->port, *blank = slow;
+
+	bring_up_idle(sim);
+	/* A new port gets the lowest LID that seems free. */
+	for (int i = 0; i < 10; i++) {
+		struct sim_port *port = sim_host(sim, i)->port;
+
+		slow = port->info.lid < slow->info.lid ? port : slow;
+		blank = port->info.lid > blank->info.lid ? port : blank;
+	}
+
+	uint16_t lid = slow->info.lid;
+
+	for (unsigned i = 0; i < 2; i++) {
+		head_crash(&sim->heads[i]);
+		disk_erase(&sim->heads[i].disk);
+	}
+	device_set_power(blank->device, false);
+	device_set_power(blank->device, true);
+	device_set_sickness(slow->device, (struct sickness){ .delay_us = MS(110) });
+	sim_run(sim, MS(500));
+	head_start(&sim->heads[0]);
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, blank->info.state == PORT_ACTIVE && slow->info.lid == lid);
+}
+
+/* Its leaf still routes master_sm_lid to the old master's port. */
+static void reregister_waits_for_a_route_to_the_sa(struct sim *sim)
+{
+	bring_up_idle(sim);
+
+	struct head *old = sim_master(sim);
+	struct sim_port *facing = old->port->far,
+			*port = sim_host(sim, old == sim->heads ? 0 : -1)->port;
+
+	device_set_sickness(facing->device, (struct sickness){ .delay_us = MS(100) });
+	port->times_told = 0;
+	head_crash(old);
+	AWAIT(sim, port->times_told, SECONDS(20));
+	EXPECT(sim, switch_route(facing->device, SIM_MASTER_SM_LID) != facing->number);
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(host_comes_up_during_a_full_sweep, LARGE),
+	SCENARIO(repair_interrupts_a_rebalance, LARGE),
+	SCENARIO(new_lid_waits_for_a_live_one, USUAL),
+	SCENARIO(reregister_waits_for_a_route_to_the_sa, USUAL, .moves_lid = true,
+		 .settings = "ha_reregister always"),
+};
+
+SCENARIOS_MAIN(scenarios)
