@@ -160,11 +160,15 @@ static bool awaits_peer(const struct authority *authority)
 	return gap_is_recent(authority) && authority->before_gap.state != SM_MASTER;
 }
 
+/* A master that has our LID may be there still, and to write over its route would fence it too. */
 static bool may_set(const struct authority *authority)
 {
-	return !authority->holds_sets &&
-	       (!awaits_peer(authority) ||
-		ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha));
+	const struct policy *doubt = authority->doubt.widest;
+
+	if (authority->holds_sets || (doubt && doubt->scope == SCOPE_ALL))
+		return false;
+	return !awaits_peer(authority) ||
+	       ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha);
 }
 
 bool authority_may_send(const struct authority *authority, enum send_kind kind)

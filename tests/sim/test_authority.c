@@ -370,6 +370,19 @@ static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* Its alias is granted to the LID's holder, which would keep it from the host for ever. */
+static void unseen_master_gives_a_host_anothers_lid(struct sim *sim)
+{
+	struct head *peer = sim_other(sim, idle_master(sim));
+	struct host *host = sim_host(sim, 3);
+
+	host->port->info.lid = sim_host(sim, 6)->port->info.lid;
+	host_want(host, ALIAS_GUID, 10, true);
+	sim_run(sim, MS(10));
+	head_cut_power(peer);
+	sim_settle(sim);
+}
+
 /* It has missed the P_Key event, and would lose the SA with the standby. */
 static void host_that_asks_the_standby_is_moved(struct sim *sim)
 {
@@ -401,6 +414,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(peer_is_master_only_during_an_unseen_split, USUAL),
 	BOTH_WAYS(peer_heals_a_split_alone_and_stays_off, USUAL),
 	BOTH_WAYS(split_is_unseen_and_the_peers_rack_restarts, USUAL),
+	BOTH_WAYS(unseen_master_gives_a_host_anothers_lid, USUAL),
 	SCENARIO(host_that_asks_the_standby_is_moved, USUAL),
 };
 
