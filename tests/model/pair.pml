@@ -9,7 +9,6 @@
  * -DFAULTS=A,B+C     the first fault is of kind A, the second of B or C, and there is no third
  * -DLASTING=A+B      faults of these kinds are never repaired
  * -DLATE_HEARTBEATS  a heartbeat takes up to a tick, even on a sound link
- * -DQUICK_RETURN     without the Ethernet, a term may begin and end between two polls
  * -DIGNORED=ROW,ROW  up to four rows of ha/evidence.h have no effect
  * -DNO_...           takes a mechanism out
  * -DWITNESS=CAUSE    fails when a takeover of that cause carries a registration across quietly
@@ -23,7 +22,7 @@
 #define HANDOVER 16
 #define LINK_SILENCE 32
 #define LINK_RESET 64
-#define SPLIT 128
+#define FABRIC_SPLIT 128
 #define LOST_POLL 256
 #define MUTE_PORT 512	 /* it answers no SMP from the fabric, but hosts still reach its SA */
 #define MUTE_SWITCH 1024 /* it answers no SMP, but still forwards */
@@ -80,7 +79,8 @@ typedef twin {
 	bool checks_host; /* but its switch is silent, so only to a host that names it */
 
 	/* What a takeover has yet to do. */
-	bool must_fence_port, must_fence_switch, must_move_host, watches_lease, fence_is_overdue;
+	bool must_fence_port, must_fence_switch, must_move_host, watches_lease;
+	bool fence_is_overdue, fence_is_missing; /* on the port; on the switch too */
 	bool expects_stray_sets, needs_audit;
 
 	/* What the sensors remember. The first three last until the other twin has heard them. */
@@ -92,6 +92,7 @@ typedef twin {
 	bool has_foreign_tables; /* for the check alone: they are not as this master wrote them */
 
 	unsigned silence : 2;
+	unsigned answer_due_in : 2; /* 1 + the ticks left to a twin that was alive before a stall */
 	unsigned peer_stamp_age : 3;
 	unsigned lease_age : 3;	  /* of its own timestamp, as the other twin echoed it */
 	unsigned grant_age : 3;	  /* of the last lease that it gave */
@@ -208,9 +209,10 @@ inline end_term()
 	me.holds_reply = false; me.is_acknowledged = false;
 	me.is_alone = false; me.checks_host = false;
 	me.must_fence_port = false; me.must_fence_switch = false; me.must_move_host = false;
-	me.watches_lease = false; me.fence_is_overdue = false;
+	me.watches_lease = false; me.fence_is_overdue = false; me.fence_is_missing = false;
 	me.expects_stray_sets = false; me.needs_audit = false; me.has_foreign_tables = false;
-	me.missed_tick = false; me.awaits_incarnation = false; me.holds_sets = false;
+	me.missed_tick = false; me.awaits_incarnation = false; me.answer_due_in = 0;
+	me.holds_sets = false;
 	me.sees_master = false; me.sees_peer = false; me.sees_split = false;
 	me.proof_age = FRESH;
 	twins[0].deposed_for = 0; twins[1].deposed_for = 0
@@ -281,7 +283,8 @@ inline read_as_master()
 	when(mail.term_ended, report(PEER_TERM_ENDED, false));
 	when(mail.has_restarted && me.awaits_incarnation, report(PEER_RESTARTED, false));
 	when(mail.granted_alone, report(DIVERGENT_WRITES, true); other.granted_alone = false);
-	when(mail.has_restarted || mail.age == 0, me.awaits_incarnation = false);
+	when(mail.has_restarted || mail.age == 0,
+	     me.awaits_incarnation = false; me.answer_due_in = 0);
 	me.has_follower = mail.follows;
 	when(mail.follows, me.is_acknowledged = mail.has_record);
 	when(!mail.is_master && mail.echo_age < me.proof_age, me.proof_age = mail.echo_age);
@@ -347,13 +350,13 @@ inline watch_lease()
 		me.watches_lease = false; me.lease_age = LEASE;
 		if
 		:: !is_whole ->
-#ifndef NO_DOUBT_IN_SPLIT
+#ifndef NO_DOUBT_AFTER_LEASE
 			/* The split may heal before the host has moved. */
 			report(PORT_UNFENCED, me.must_move_host);
 #endif
 			skip
 		:: is_whole && peer_has_power && me.must_fence_switch ->
-			me.fence_is_overdue = true; report(FENCE_LATE, false)
+			me.fence_is_overdue = true; me.fence_is_missing = true; report(FENCE_LATE, false)
 		:: is_whole && peer_has_power && !me.must_fence_switch ->
 			me.fence_is_overdue = true; report(PORT_UNFENCED, me.must_move_host)
 		:: else
@@ -362,15 +365,28 @@ inline watch_lease()
 	fi
 }
 
+inline doubt_unmoved_host()
+{
+#ifndef NO_DOUBT_AFTER_LEASE
+	when(me.must_move_host && !me.watches_lease, report(PORT_UNFENCED, true));
+#endif
+	skip
+}
+
 inline watch_fabric(master_answers)
 {
 	when(me.sees_master && !master_answers, report(OTHER_MASTER, false));
 	me.sees_master = master_answers;
+	when(master_answers, doubt_unmoved_host());
 	when(me.sees_peer && !hears_peer && !peer_answers, report(PEER_VANISHED, false));
 	me.sees_peer = hears_peer || peer_answers;
+	when(me.answer_due_in == 1,
+	     report(PEER_RESTARTED, false); me.answer_due_in = 0; me.awaits_incarnation = false);
 	when(cut_off == i, report(CUT_OFF, true));
 	/* Switches that come back into view are programmed anew. */
-	when(me.sees_split && is_whole, me.needs_audit = true);
+	when(me.sees_split && is_whole,
+	     me.needs_audit = true;
+	     when(cut_off == NOBODY && !hears_peer, report(LINK_ACTIVATED, false)));
 	me.sees_split = !is_whole
 }
 
@@ -448,7 +464,8 @@ inline fence()
 	fi;
 	when(me.must_fence_switch && reaches_peer_switch,
 	     printf("twin %d fences the switch\n", i);
-	     me.must_fence_switch = false; other.switch_names = i)
+	     me.must_fence_switch = false; other.switch_names = i;
+	     when(me.fence_is_missing, report(FENCE_LATE, false); me.fence_is_missing = false))
 }
 
 inline reregister()
@@ -492,6 +509,8 @@ inline write_next()
 	:: can_fence -> fence(); watch_lease()
 	:: !can_fence && can_activate ->
 		when(cut_off == i, report(CUT_OFF, true));
+		when(!hears_peer, report(SPLIT, false));
+		when(me.sees_split, me.needs_audit = true; me.sees_split = false);
 		cut_off = NOBODY;
 		me.must_fence_switch = true /* like every switch that has returned */
 	:: !can_fence && !can_activate && can_reregister -> reregister()
@@ -515,7 +534,7 @@ inline send_set()
 	check("one_writer", ONE_WRITER);
 	watch_lease();
 	if
-	:: meets_master -> me.sees_master = true
+	:: meets_master -> me.sees_master = true; doubt_unmoved_host()
 	:: else -> write_next()
 	fi
 }
@@ -608,21 +627,13 @@ inline resume()
 	me.is_stalled = false; me.holds_reply = false; me.proof_age = FRESH;
 	when(!me.link_closed, me.silence = 0);
 	when(me.missed_tick,
-	     report(STALL, false); me.awaits_incarnation = true; me.holds_sets = true);
+	     report(STALL, false); me.awaits_incarnation = true; me.holds_sets = true;
+	     when(me.sees_peer, me.answer_due_in = 1 + DEAD));
 	me.missed_tick = false
 }
 
-/*
- * A head takes longer to boot than a master takes to miss it. Without the Ethernet, the same is
- * assumed of a restart, and a twin steps down only once it has been seen as master.
- */
-#ifdef QUICK_RETURN
-#define is_only_polled false
-#else
-#define is_only_polled (ethernet != UP && rules(peer))
-#endif
-#define is_still_booting \
-	(other.sees_peer && (me.port_names == NOBODY && rules(peer) || is_only_polled))
+/* A head takes longer to boot than a master takes to miss it. */
+#define is_still_booting (other.sees_peer && me.port_names == NOBODY && rules(peer))
 
 proctype machine(bit i) provided link_is_idle
 {
@@ -642,12 +653,9 @@ end:	do
 	}
 	:: d_step { fault(HANG, runs(i)); printf("twin %d stalls\n", i); me.is_stalled = true }
 	:: d_step { repair(HANG, me.is_stalled); printf("twin %d resumes\n", i); resume() }
+	:: d_step { fault(STEP_DOWN, rules(i)); printf("twin %d steps down\n", i); step_down() }
 	:: d_step {
-		fault(STEP_DOWN, rules(i) && (!is_only_polled || other.sees_master));
-		printf("twin %d steps down\n", i); step_down()
-	}
-	:: d_step {
-		fault(SPLIT, cut_off == NOBODY);
+		fault(FABRIC_SPLIT, cut_off == NOBODY);
 		printf("a split cuts twin %d off from the host\n", i);
 		is_whole = false; cut_off = i; me.holds_reply = false
 	}
@@ -685,6 +693,7 @@ inline age_twin()
 		me.missed_tick = me.is_stalled && me.is_master;
 		/* The audit waits for Sets that were on their way. */
 		when(me.expects_stray_sets, me.needs_audit = true; me.expects_stray_sets = false);
+		when(me.answer_due_in > 1, me.answer_due_in--);
 		older(me.silence, DEAD); older(me.peer_stamp_age, LEASE);
 		older(me.lease_age, LEASE); older(me.grant_age, LEASE); me.proof_age = FRESH;
 		when(me.deposed_for, older(me.deposed_for, FRESH + 1));
@@ -746,7 +755,7 @@ end:	do
 		printf("the link is up\n"); ethernet = UP
 	}
 	:: d_step { /* A link takes longer to train than a Set to land. */
-		repair(SPLIT, !is_whole); printf("the split heals\n"); is_whole = true;
+		repair(FABRIC_SPLIT, !is_whole); printf("the split heals\n"); is_whole = true;
 		i = 1; land_set(); i = 0; land_set()
 	}
 	:: d_step { !NOTHING_LOST -> check("nothing_lost", false) }
