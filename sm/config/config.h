@@ -76,7 +76,7 @@ struct config {
 	uint32_t sweep_interval;			   /* s; zero: only on traps */
 	uint32_t transaction_timeout, transaction_retries; /* the first in ms */
 	uint32_t long_transaction_timeout;		   /* ms */
-	bool use_optimized_slvl;
+	bool use_optimized_slvl, use_mfttop;
 	uint32_t max_wire_smps, max_node_smps;
 
 	/* Link health */

@@ -47,7 +47,7 @@ const struct foreign_option foreign_options[] = {
 	{ "force_link_width", "0 255", "enabled link widths are left as they are" },
 	{ "fdr10", "0 1 255", "FDR10 is left as it is" },
 	{ "support_mepi_speeds mepi_* use_optimized_port_mask_slvl "
-	  "suppress_sl2vl_mad_status_errors use_mfttop",
+	  "suppress_sl2vl_mad_status_errors",
 	  ANY_VALUE, "only standard attributes are written, as each device allows" },
 	{ "keep_pkey_indexes", ANY_VALUE, "a live P_Key always keeps its slot" },
 	{ "no_clients_rereg", OFF, "hosts are told to reregister when their state may be lost" },

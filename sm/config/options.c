@@ -168,6 +168,8 @@ const struct config_option config_options[] = {
 	  IS("500", 0, "The same, for the optimised SL-to-VL Set. It is never the shorter of the two.") },
 	{ BOOL(use_optimized_slvl),
 	  IS("TRUE", 0, "Write all of a switch port's SL-to-VL maps in one Set, where that works.") },
+	{ BOOL(use_mfttop),
+	  IS("TRUE", 0, "Set MulticastFDBTop on the switches that offer it, unless they refuse.") },
 	{ NUMBER(transaction_retries, 0, 100),
 	  IS("3", 0, "How often an unanswered SMP is sent again.") },
 	{ WINDOW(max_wire_smps, 120),

@@ -5,10 +5,13 @@
 #include "sm/plan/multicast/tree.h"
 #include "sm/program/mft_writer.h"
 
+#include <string.h>
+
 enum {
 	WORK_PER_STEP = 6000, /* switches and members visited */
 	REPLAN_WORK_PER_PASS = 32 * WORK_PER_STEP,
 	BLOCKS_PER_PASS = 4096,
+	PASSES_PER_REPAIR = 2, /* one takes branches out, and one puts others in */
 };
 
 /* A pass waits for a burst of joins to pause, up to a limit that doubles while the burst lasts. */
@@ -33,12 +36,16 @@ struct multicast {
 	enum pass_phase phase;
 	uint64_t gathering_since_us, max_delay_us;
 	bool has_changes;
+	bool has_written;	/* since second passes were last made due */
+	unsigned repair_passes; /* still to come since the last fault */
+	uint64_t switch_links_serial;
+	GHashTable *unwritable; /* a set of the GUIDs of switches */
 	/* By block, a bit for each MLID. */
 	uint32_t dirty[MFT_BLOCKS], failed[MFT_BLOCKS];
-	uint32_t cleared[MFT_BLOCKS]; /* retired groups that this pass takes out of the tables */
-	uint32_t needs_second_pass[MFT_BLOCKS]; /* old branches go first, new ones in the next */
-	uint32_t afresh[MFT_BLOCKS];		/* trees that are not to keep their branches */
-	bool needs_replan[MFT_BLOCKS];		/* since the fabric last changed */
+	/* Old branches go first. New ones, or the release of a retired MLID, come in the next. */
+	uint32_t needs_second_pass[MFT_BLOCKS];
+	uint32_t afresh[MFT_BLOCKS];   /* trees that are not to keep their branches */
+	bool needs_replan[MFT_BLOCKS]; /* since the fabric last changed */
 	unsigned replan_from;
 	unsigned block, blocks_seen;
 	uint32_t planning;		  /* what is left of the present block */
@@ -67,12 +74,33 @@ static void mark_dirty(struct multicast *multicast, uint16_t mlid)
 	wake(multicast);
 }
 
+static void observe_agent(struct multicast *multicast, const struct change *change)
+{
+	const uint64_t *guid = &change->port.node_guid;
+	const struct node *node = state_node(subnet_state(multicast->subnet), *guid);
+	bool is_unwritable = node && !node_takes_sets(node);
+
+	if (is_unwritable == g_hash_table_contains(multicast->unwritable, guid))
+		return;
+	if (is_unwritable) {
+		g_hash_table_add(multicast->unwritable, g_memdup2(guid, sizeof *guid));
+	} else {
+		g_hash_table_remove(multicast->unwritable, guid);
+		mft_writer_retry_switch(multicast->writer, *guid);
+	}
+	if (is_unwritable)
+		multicast->repair_passes = PASSES_PER_REPAIR;
+	multicast_replan_all(multicast, false);
+}
+
 static void observe(void *context, const struct change *change)
 {
 	if (change->kind == RECORD_MEMBER)
 		mark_dirty(context, change->member.mlid);
 	else if (change->kind == RECORD_GROUP && !change->removed)
 		mark_dirty(context, change->group.mlid);
+	else if (change->kind == RECORD_PORT && !change->port.number)
+		observe_agent(context, change);
 }
 
 void multicast_replan_all(struct multicast *multicast, bool afresh)
@@ -80,6 +108,9 @@ void multicast_replan_all(struct multicast *multicast, bool afresh)
 	const struct state *state = subnet_state(multicast->subnet);
 	unsigned blocks = DIV_ROUND_UP(state_mlids_in_use(state), MFT_BLOCK_SIZE);
 
+	if (multicast->switch_links_serial != state->switch_links_serial)
+		multicast->repair_passes = PASSES_PER_REPAIR;
+	multicast->switch_links_serial = state->switch_links_serial;
 	for (unsigned block = 0; block < blocks; block++) {
 		multicast->needs_replan[block] = true;
 		if (afresh)
@@ -140,7 +171,7 @@ static bool begin_next_block(struct multicast *multicast, const struct tree *tre
 
 static void plan_one(struct multicast *multicast, struct tree *tree, int *budget)
 {
-	const struct state *state = subnet_state(multicast->subnet);
+	struct state *state = subnet_state(multicast->subnet);
 	unsigned block = multicast->block, slot = g_bit_nth_lsf(multicast->planning, -1);
 	uint32_t bit = UINT32_C(1) << slot;
 	uint16_t mlid = mlid_at(block, slot);
@@ -148,14 +179,19 @@ static void plan_one(struct multicast *multicast, struct tree *tree, int *budget
 
 	if (!member_ports_read_more(&multicast->member_ports, state, mlid, budget))
 		return;
+	multicast->needs_second_pass[block] &= ~bit;
 	if (tree_plan(tree, mlid, &multicast->member_ports, multicast->afresh[block] & bit))
 		multicast->afresh[block] &= ~bit;
 	else
 		multicast->needs_second_pass[block] |= bit;
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
-	if (group && group->record.retired)
-		multicast->cleared[block] |= bit;
+	if (group && group->record.retired) {
+		if (tree_is_still_held(tree) || !is_known_everywhere(tree, block))
+			multicast->needs_second_pass[block] |= bit;
+		else
+			state_remove_group(state, &(struct group_record){ .mlid = mlid });
+	}
 	member_ports_restart(&multicast->member_ports);
 	multicast->planning &= ~bit;
 	*budget -= 1 + tree_switches(tree)->len;
@@ -163,7 +199,8 @@ static void plan_one(struct multicast *multicast, struct tree *tree, int *budget
 
 static void plan(struct multicast *multicast)
 {
-	struct tree *tree = tree_new(subnet_state(multicast->subnet));
+	struct tree *tree = tree_new(subnet_state(multicast->subnet),
+				     mft_writer_unconfirmed(multicast->writer));
 	int budget = WORK_PER_STEP;
 
 	while (budget > 0 && (multicast->planning || begin_next_block(multicast, tree)))
@@ -174,7 +211,7 @@ static void plan(struct multicast *multicast)
 		return;
 	}
 	multicast->phase = PASS_WRITING;
-	mft_writer_flush(multicast->writer);
+	mft_writer_flush(multicast->writer, multicast->repair_passes ? SMP_REPAIR : SMP_NORMAL);
 }
 
 static void step(void *context)
@@ -206,7 +243,6 @@ static void on_failed(void *context, unsigned block)
 	struct multicast *multicast = context;
 
 	multicast->failed[block] = UINT32_MAX;
-	multicast->cleared[block] = multicast->needs_second_pass[block] = 0;
 	if (!timer_is_running(&multicast->retry))
 		timer_start(&multicast->retry, backoff_next_us(&multicast->retry_us));
 }
@@ -223,30 +259,39 @@ static void retry(void *context)
 	wake(multicast);
 }
 
-static void release_mlids(struct multicast *multicast, unsigned block)
+/* Until some write has taken effect, a second pass would only plan the first again. */
+static void begin_next_pass(struct multicast *multicast)
 {
-	for (uint32_t *left = &multicast->cleared[block]; *left; *left &= *left - 1) {
-		struct group_record retired = { .mlid = mlid_at(block, g_bit_nth_lsf(*left, -1)) };
+	uint32_t due = 0;
 
-		state_remove_group(subnet_state(multicast->subnet), &retired);
+	for (unsigned block = 0; multicast->has_written && block < MFT_BLOCKS; block++) {
+		due |= multicast->needs_second_pass[block];
+		multicast->dirty[block] |= multicast->needs_second_pass[block];
 	}
+	multicast->has_written = false;
+	if (due || multicast->has_changes)
+		wake(multicast);
+}
+
+static void on_written(void *context)
+{
+	struct multicast *multicast = context;
+
+	multicast->has_written = true;
+	if (multicast->phase == PASS_NONE)
+		begin_next_pass(multicast);
 }
 
 static void on_flushed(void *context)
 {
 	struct multicast *multicast = context;
 
-	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
-		release_mlids(multicast, block);
-		multicast->has_changes |= multicast->needs_second_pass[block] != 0;
-		multicast->dirty[block] |= multicast->needs_second_pass[block];
-		multicast->needs_second_pass[block] = 0;
-	}
 	if (!timer_is_running(&multicast->retry))
 		multicast->retry_us = 0;
+	if (multicast->repair_passes && !memchr(multicast->needs_replan, true, MFT_BLOCKS))
+		multicast->repair_passes--;
 	multicast->phase = PASS_NONE;
-	if (multicast->has_changes)
-		wake(multicast);
+	begin_next_pass(multicast);
 }
 
 struct multicast *multicast_new(struct subnet *subnet)
@@ -255,8 +300,15 @@ struct multicast *multicast_new(struct subnet *subnet)
 
 	multicast->subnet = subnet;
 	multicast->max_delay_us = FIRST_MAX_DELAY_US;
-	multicast->writer = mft_writer_new(
-		subnet, &(struct mft_writer_events){ multicast, on_failed, on_flushed });
+	multicast->writer =
+		mft_writer_new(subnet, &(struct mft_writer_events){ multicast, on_failed,
+								    on_written, on_flushed });
+	multicast->switch_links_serial = subnet_state(subnet)->switch_links_serial;
+	multicast->unwritable = guid_table_new(g_free);
+	EACH_SWITCH(node, subnet_state(subnet))
+		if (!node_takes_sets(node))
+			g_hash_table_add(multicast->unwritable,
+					 g_memdup2(&node->record.guid, sizeof node->record.guid));
 	member_ports_init(&multicast->member_ports);
 	multicast->observer = (struct change_sink){ observe, multicast };
 	timer_init(&multicast->step, subnet_runtime(subnet), step, multicast);
@@ -272,6 +324,7 @@ void multicast_free(struct multicast *multicast)
 	timer_stop(&multicast->step);
 	timer_stop(&multicast->retry);
 	mft_writer_free(multicast->writer);
+	g_hash_table_unref(multicast->unwritable);
 	member_ports_free(&multicast->member_ports);
 	g_free(multicast);
 }

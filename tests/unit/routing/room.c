@@ -25,6 +25,16 @@ static void put_port(struct room *room, uint64_t node_guid, uint8_t number, uint
 		       &(struct port_record){ node_guid, number, guid, .info = info });
 }
 
+void room_set_agent(struct room *room, uint32_t at, enum agent_state agent)
+{
+	const struct port *port = room_node(room, at)->ports;
+
+	state_put_port(
+		subnet_state(room->subnet),
+		&(struct port_record){ port->guid, 0, port->guid, port->info, .agent = agent });
+	room->switches[at].is_mute = !node_takes_sets(port->node);
+}
+
 static void add_switch(struct room *room, uint32_t at)
 {
 	const struct route_switch *sw = &room->fabric->switches[at];
@@ -95,6 +105,19 @@ static void write_mft(struct room_switch *sw, struct smp *smp)
 	wire_encode(&mft_block_layout, &block, smp->data);
 }
 
+static void write_switch_info(struct room_switch *sw, struct smp *smp)
+{
+	struct switch_info wanted;
+
+	wire_decode(&switch_info_layout, smp->data, &wanted);
+	if (sw->refuses_top && wanted.mft_top) {
+		smp->header.status = STATUS_INVALID_FIELD;
+		sw->refusals++;
+	} else {
+		sw->info = wanted;
+	}
+}
+
 static void serve(struct room *room, uint32_t at, struct smp *smp)
 {
 	struct room_switch *sw = &room->switches[at];
@@ -106,7 +129,7 @@ static void serve(struct room *room, uint32_t at, struct smp *smp)
 		return;
 	}
 	if (smp->header.attribute == SMP_SWITCH_INFO) {
-		wire_decode(&switch_info_layout, smp->data, &sw->info);
+		write_switch_info(sw, smp);
 	} else if (smp->header.attribute == SMP_LFT) {
 		assert_true(lid < room->fabric->lid_count);
 		memcpy(room->fabric->switches[at].lft + lid, smp->data, LFT_BLOCK_SIZE);
@@ -131,7 +154,7 @@ static void deliver_any(struct room *room)
 	wire_decode(&smp_layout, packet->bytes, &smp);
 	for (unsigned hop = 1; hop <= smp.header.hop_count && at != NO_SWITCH; hop++)
 		at = room->fabric->switches[at].links[smp.initial_path[hop]].far;
-	if (at == NO_SWITCH)
+	if (at == NO_SWITCH || room->switches[at].is_mute)
 		return;
 	serve(room, at, &smp);
 	if (!room->switches[at].is_silent)

@@ -20,6 +20,9 @@ struct room_switch {
 	uint16_t mft[ROOM_MLIDS][ROOM_POSITIONS];
 	bool is_silent;	     /* it serves writes, but its answers are lost */
 	bool ignores_writes; /* of its MFT */
+	bool is_mute;	     /* it serves nothing */
+	bool refuses_top;
+	unsigned refusals;
 };
 
 struct room {
@@ -47,6 +50,9 @@ void room_free(struct room *room);
 void room_run(struct room *room, uint64_t duration_us);
 /* Tells the SM how the cables now lie, and runs until it has written the routes. */
 void room_route(struct room *room, bool rebalance);
+
+/* As if the fabric layer had judged it so. One that takes no Set serves nothing. */
+void room_set_agent(struct room *room, uint32_t at, enum agent_state agent);
 
 const struct node *room_node(const struct room *room, uint32_t at);
 /* What the switch does with a LID. */

@@ -1,8 +1,9 @@
 /* Routing around switches that forward but take no Set, on seeded fabrics of every shape. */
 #include <string.h>
 
+#include "sm/plan/routing/input.h"
 #include "tests/unit/cmocka_all.h"
-#include "tests/unit/routing/fabrics.h"
+#include "tests/unit/routing/room.h"
 
 #define SEEDS 1200
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
@@ -228,6 +229,54 @@ TEST(a_switch_that_turns_unwritable_moves_no_route_by_that_alone)
 	}
 }
 
+/* Returns how many leaves send the master's LID to the unwritable spine. */
+static unsigned count_routes_to_master(struct room *room, uint32_t spine, unsigned lid)
+{
+	struct route_input *input = route_input_new(room->config, subnet_state(room->subnet),
+						    room_node(room, 0)->ports, false);
+	unsigned count = 0;
+
+	while (!route_input_read_more(input))
+		continue;
+
+	struct route_plan *plan = route_input_end(input);
+
+	route_plan_sort(plan);
+	route_solve(plan);
+	assert_null(plan->flaw);
+	for (uint32_t leaf = 0; leaf < 4; leaf++)
+		count += plan->switches[leaf].links[plan->switches[leaf].lft[lid]].far == spine;
+	route_plan_free(plan);
+	return count;
+}
+
+TEST(the_masters_lid_goes_round_a_switch_that_sends_the_sms_lid_elsewhere)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = room_new(fabric_two_levels(4, 2, 1, 2, 1), dice);
+	const struct route_target *master = &room->fabric->targets[6];
+	struct subnet_record subnet = { .master_guid = master->guid, .sm_lid = 2 };
+	struct state *state = subnet_state(room->subnet);
+
+	state_put_subnet(state, &subnet);
+	for (unsigned offset = 0; offset < 2; offset++) {
+		unsigned lid = master->lid + offset;
+		const struct route_switch *leaf = &room->fabric->switches[1];
+		uint32_t spine = leaf->links[leaf->lft[lid]].far;
+		struct lft_record block = { .node_guid = room->fabric->switches[spine].guid };
+
+		room_set_agent(room, spine, AGENT_MUTE);
+		assert_int_equal(count_routes_to_master(room, spine, lid), 0);
+
+		memcpy(block.ports, room->fabric->switches[spine].lft, sizeof block.ports);
+		block.ports[subnet.sm_lid + offset] = block.ports[lid];
+		state_put_lft(state, &block);
+		assert_int_equal(count_routes_to_master(room, spine, lid), 3);
+		room_set_agent(room, spine, AGENT_ANSWERING);
+	}
+	room_free(room);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +285,8 @@ int main(void)
 		cmocka_unit_test(
 			in_a_fat_tree_routes_between_hosts_that_work_are_kept_whichever_switch_it_is),
 		cmocka_unit_test(a_switch_that_turns_unwritable_moves_no_route_by_that_alone),
+		cmocka_unit_test(
+			the_masters_lid_goes_round_a_switch_that_sends_the_sms_lid_elsewhere),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
