@@ -6,6 +6,8 @@
 #define SCOPE_PORTS 2  /* the ports that the evidence names get ClientReregister */
 #define SCOPE_ALL 3    /* the tables, and ClientReregister for every port */
 
+#define AND_ALL ", and every port must reregister"
+
 /* clang-format off */
 /* NAME, its scope, and the reason for the log, which completes "because ...", or NULL. */
 #define EVIDENCE_TABLE(X) \
@@ -19,9 +21,9 @@
 	X(CUT_OFF,            SCOPE_PORTS,  NULL) \
 	X(DIVERGENT_WRITES,   SCOPE_PORTS,  NULL) \
 	X(PORT_UNFENCED,      SCOPE_PORTS,  NULL) \
-	X(PEER_RESTARTED,     SCOPE_ALL,    "the other twin has died or has restarted since we stood still") \
-	X(SM_LID_TAKEN,       SCOPE_ALL,    "another master has had our LID") \
-	X(SM_LID_REROUTED,    SCOPE_ALL,    "our LID has been routed to another master") \
-	X(LINK_ACTIVATED,     SCOPE_ALL,    "another master has brought up a link to our switches") \
-	X(FENCE_LATE,         SCOPE_ALL,    "the old master was fenced too late")
+	X(PEER_RESTARTED,     SCOPE_ALL,    "the other twin has died or has restarted since we stood still" AND_ALL) \
+	X(SM_LID_TAKEN,       SCOPE_ALL,    "another master has had our LID" AND_ALL) \
+	X(SM_LID_REROUTED,    SCOPE_ALL,    "our LID has been routed to another master" AND_ALL) \
+	X(LINK_ACTIVATED,     SCOPE_ALL,    "another master has brought up a link to our switches" AND_ALL) \
+	X(FENCE_LATE,         SCOPE_ALL,    "the old master was fenced too late" AND_ALL)
 /* clang-format on */

@@ -20,6 +20,8 @@ const char *sm_state_name(enum sm_state state)
 }
 
 static const char NOT_CURRENT[] = "the standby's replica is not current";
+static const char LACKS_KIND[] =
+	"the standby's release lacks a kind of record that the master has; upgrade it";
 
 const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 {
@@ -88,8 +90,7 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 
 	if (unfit == NOT_CURRENT &&
 	    (leader ? leader_skipped_kind(leader) != NULL : replica_has_skipped(ha->replica)))
-		unfit = "the standby's release lacks a kind of record that the master has; upgrade "
-			"it";
+		unfit = LACKS_KIND;
 	return (struct twin_status){
 		.self = { ha->own_guid, ha->config->sm_priority, own->state, own->port_up },
 		.peer = { peer->guid, peer->priority, theirs->state, theirs->port_up },
