@@ -12,6 +12,7 @@ struct balancer {
 	uint64_t *limit;	    /* by channel: it is busy above this load */
 	bool *must_descend;	    /* by switch, for the LID in hand */
 	uint32_t *busy, busy_count; /* the channels that were when the pass began */
+	uint32_t *chosen;	    /* the switches whose routes to the LID in hand are new */
 	uint64_t effort;
 };
 
@@ -164,6 +165,17 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, uint16_t lid)
 	return best != NO_CHANNEL;
 }
 
+/* No route that was kept leads to these, so all their flow is their own. */
+static uint32_t list_chosen(struct balancer *balancer, const struct new_routes *movable)
+{
+	uint32_t count = 0;
+
+	for (uint32_t at = 0; movable->chosen && at < balancer->graph->size; at += 8)
+		for (unsigned left = movable->chosen[at / 8]; left; left &= left - 1)
+			balancer->chosen[count++] = at + __builtin_ctz(left);
+	return count;
+}
+
 static bool balance_destination(struct balancer *balancer, const struct new_routes *movable)
 {
 	const struct graph *graph = balancer->graph;
@@ -172,7 +184,7 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 
 	if (!may_cross_busy(balancer, movable->to->lid))
 		return false;
-	trace_follow(trace, movable->to);
+	trace_follow_around(trace, movable->to, balancer->chosen, list_chosen(balancer, movable));
 	trace_weigh(trace);
 	balancer->effort += graph->size;
 	memset(balancer->must_descend, 0, graph->size * sizeof(bool));
@@ -195,7 +207,9 @@ void balance_routes(struct graph *graph, const GArray *movable)
 	g_autofree uint64_t *limit = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
 	g_autofree uint32_t *busy = g_new(uint32_t, graph->channel_count + 1);
-	struct balancer balancer = { graph, trace_new(graph), limit, must_descend, busy, 0, 0 };
+	g_autofree uint32_t *chosen = g_new(uint32_t, graph->size);
+	struct balancer balancer = { graph, trace_new(graph), limit, must_descend,
+				     busy,  .chosen = chosen };
 	const struct new_routes *routes = (const struct new_routes *)movable->data;
 	bool moved = true;
 

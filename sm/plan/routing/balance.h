@@ -6,12 +6,12 @@
 /* A LID whose routes were just chosen, and so may still change. */
 struct new_routes {
 	const struct destination *to;
-	uint8_t *kept; /* a bit for each switch whose route must stay; NULL if there is none */
+	uint8_t *chosen; /* a bit for each switch whose route is new; NULL if all are */
 };
 
 static inline bool new_routes_keep(const struct new_routes *movable, uint32_t at)
 {
-	return movable->kept && movable->kept[at / 8] >> at % 8 & 1;
+	return movable->chosen && !(movable->chosen[at / 8] >> at % 8 & 1);
 }
 
 /* No route gets longer. `movable` holds struct new_routes. */

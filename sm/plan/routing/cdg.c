@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "sm/plan/routing/tables.h"
-#include "sm/plan/routing/trace.h"
 
 struct cdg {
 	const struct graph *graph;
@@ -58,12 +57,30 @@ static void add_turns_after(struct cdg *cdg, uint32_t at, bool (*seen)[PORT_VALU
 		next[graph->channels[in].port] = graph->vertices[graph_far(graph, in)].lft;
 		memset(seen[graph->channels[in].port], 0, sizeof(*seen));
 	}
-	for (uint32_t lid = 0, end = graph->lid_count; lid < end; lid++)
-		seen[own[lid]][next[own[lid]][lid]] = true;
-	EACH_CHANNEL(in, graph, at)
-		EACH_CHANNEL(out, graph, graph_far(graph, in))
-			if (seen[graph->channels[in].port][graph->channels[out].port])
-				add_turn(cdg, in, graph->channels[out].slot);
+	for (size_t first = 0, end = graph->lid_count; first < end; first += 8) {
+		size_t ports[8], onward[8];
+
+		/* All the loads first: the compiler must take each store to change the tables. */
+#pragma GCC unroll 8
+		for (size_t i = 0; i < 8; i++) {
+			ports[i] = own[first + i];
+			onward[i] = ports[i] * PORT_VALUES + next[ports[i]][first + i];
+		}
+#pragma GCC unroll 8
+		for (size_t i = 0; i < 8; i++)
+			((bool *)seen)[onward[i]] = true;
+	}
+	EACH_CHANNEL(in, graph, at) {
+		const bool *onward = seen[graph->channels[in].port];
+		uint64_t *turns = &cdg->next[(size_t)in * cdg->words];
+
+		EACH_CHANNEL(out, graph, graph_far(graph, in)) {
+			const struct channel *channel = &graph->channels[out];
+
+			turns[channel->slot / 64] |= (uint64_t)onward[channel->port]
+						     << channel->slot % 64;
+		}
+	}
 }
 
 struct cdg *cdg_of_all(const struct graph *graph)
@@ -76,13 +93,48 @@ struct cdg *cdg_of_all(const struct graph *graph)
 	return cdg;
 }
 
-struct cdg *cdg_of_hosts(struct graph *graph)
+static void add_turn_after(struct cdg *cdg, uint32_t at, uint16_t lid)
+{
+	const struct graph *graph = cdg->graph;
+	uint32_t in = graph_channel_at(graph, at, graph->vertices[at].lft[lid]);
+
+	if (in == NO_CHANNEL || graph->vertices[at].held)
+		return;
+
+	uint32_t far = graph_far(graph, in);
+	uint8_t slot = graph->slots[far][graph->vertices[far].lft[lid]];
+
+	if (slot != NO_SLOT)
+		add_turn(cdg, in, slot);
+}
+
+/* No route that was kept leads to a switch that was pruned, so each new turn begins at one. */
+void cdg_add_filled(struct cdg *cdg, const struct dead_ends *pruned)
+{
+	const struct graph *graph = cdg->graph;
+	g_autofree void *seen = g_malloc(sizeof(bool[PORT_VALUES][PORT_VALUES]));
+
+	EACH_DESTINATION(to, graph) {
+		uint32_t listed = pruned->listed[to->lid];
+
+		if (listed > MAX_DEAD_ENDS_LISTED)
+			EACH_VERTEX(at, graph)
+				add_turn_after(cdg, at, to->lid);
+		else
+			for (uint32_t i = 0; i < listed; i++)
+				add_turn_after(cdg, pruned->switches[to->lid][i], to->lid);
+	}
+	EACH_UNWRITABLE(at, graph)
+		add_turns_after(cdg, at, seen);
+}
+
+struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only)
 {
 	struct cdg *cdg = cdg_new(graph);
 	struct trace *trace = trace_new(graph);
 
 	EACH_DESTINATION(to, graph) {
-		if (!to->port)
+		if (!to->port || (only && !only->counts[to->lid]))
 			continue;
 		trace_follow(trace, to);
 		trace_weigh(trace);
@@ -105,6 +157,27 @@ bool cdg_has_turn(const struct cdg *cdg, uint32_t in, uint32_t out)
 	return cdg->next[in * cdg->words + slot / 64] >> slot % 64 & 1;
 }
 
+bool cdg_has_forbidden_turn(const struct cdg *cdg, uint32_t at)
+{
+	const struct graph *graph = cdg->graph;
+
+	EACH_CHANNEL(in, graph, at)
+		if (graph->channels[in].down)
+			EACH_CHANNEL(out, graph, graph_far(graph, in))
+				if (!graph->channels[out].down && cdg_has_turn(cdg, in, out))
+					return true;
+	return false;
+}
+
+unsigned cdg_count_turns(const struct cdg *cdg, uint32_t in)
+{
+	unsigned count = 0;
+
+	for (uint32_t word = 0; word < cdg->words; word++)
+		count += __builtin_popcountll(cdg->next[in * cdg->words + word]);
+	return count;
+}
+
 enum visit {
 	UNVISITED,
 	ON_PATH,
@@ -122,12 +195,21 @@ static uint32_t next_turn(struct search *search, uint32_t in)
 {
 	const struct graph *graph = search->cdg->graph;
 	const struct vertex *far = &graph->vertices[graph_far(graph, in)];
+	const uint64_t *turns = &search->cdg->next[(size_t)in * search->cdg->words];
 
-	for (uint32_t out = far->first + search->tried[in]; out < far->end; out++)
-		if (cdg_has_turn(search->cdg, in, out) && search->visits[out] != CLEARED) {
-			search->tried[in] = out - far->first + 1;
-			return out;
+	for (uint32_t slot = search->tried[in]; slot < far->end - far->first; slot++) {
+		uint64_t left = turns[slot / 64] >> slot % 64;
+
+		if (!left) {
+			slot |= 63;
+			continue;
 		}
+		slot += __builtin_ctzll(left);
+		if (search->visits[far->first + slot] != CLEARED) {
+			search->tried[in] = slot + 1;
+			return far->first + slot;
+		}
+	}
 	return NO_CHANNEL;
 }
 

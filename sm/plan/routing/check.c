@@ -1,7 +1,6 @@
 #include "sm/plan/routing/check.h"
 
-#include "sm/plan/routing/tables.h"
-#include "sm/plan/routing/trace.h"
+#include "sm/plan/routing/dead_ends.h"
 #include "sm/plan/routing/updn_order.h"
 
 #define MAX_LINKS_NAMED 16
@@ -58,12 +57,12 @@ static bool is_wrongly_lost(const struct trace *trace, uint32_t at, uint16_t lid
 /* With no dead end, a route can fail only by going round, and that would be a loop. */
 static char *find_loss(struct graph *graph, const struct route_plan *plan, bool has_loop)
 {
-	g_autofree uint32_t *ends = tables_count_ends(graph);
+	struct dead_ends *ends = dead_ends_find(graph);
 	struct trace *trace = trace_new(graph);
 	char *loss = NULL;
 
 	EACH_DESTINATION(to, graph) {
-		if (loss || (!has_loop && ends[to->lid] == 1 && delivers(graph, to)))
+		if (loss || (!has_loop && !ends->counts[to->lid] && delivers(graph, to)))
 			continue;
 		trace_follow(trace, to);
 		EACH_VERTEX(at, graph)
@@ -72,6 +71,7 @@ static char *find_loss(struct graph *graph, const struct route_plan *plan, bool 
 				loss = describe_loss(plan, at, to->lid);
 	}
 	trace_free(trace);
+	dead_ends_free(ends);
 	return loss;
 }
 
@@ -84,9 +84,12 @@ static char *find_loop(const struct graph *graph, const struct route_plan *plan,
 	return loop ? describe_loop(graph, plan, loop) : NULL;
 }
 
-char *tables_check(struct graph *graph, const struct route_plan *plan, bool hosts_only)
+char *tables_check(struct graph *graph, const struct route_plan *plan, const struct cdg *of_all,
+		   bool hosts_only)
 {
-	g_autofree char *loop = find_loop(graph, plan, cdg_of_all(graph));
+	g_autoptr(GArray) suspect = of_all ? cdg_find_cycle(of_all) : NULL;
+	g_autofree char *loop =
+		of_all && !suspect ? NULL : find_loop(graph, plan, cdg_of_all(graph));
 
 	/* The tables are judged as switches would read them, whatever the engine meant. */
 	updn_order_impose(graph, NULL);
@@ -95,5 +98,6 @@ char *tables_check(struct graph *graph, const struct route_plan *plan, bool host
 
 	if (loss || !loop)
 		return loss;
-	return hosts_only ? find_loop(graph, plan, cdg_of_hosts(graph)) : g_steal_pointer(&loop);
+	return hosts_only ? find_loop(graph, plan, cdg_of_hosts(graph, NULL))
+			  : g_steal_pointer(&loop);
 }

@@ -1,11 +1,13 @@
 /* Checks LFTs for unreachable LIDs and credit loops before they are written. */
 #pragma once
 
-#include "sm/plan/routing/graph.h"
+#include "sm/plan/routing/cdg.h"
 
 /*
  * Returns NULL, or a text to be freed that names a LID that some switch cannot reach or the links
  * of a credit loop. A LID that no writable table could bring within reach is no flaw. Loops are
  * sought among all routes, or only among those from host to host.
+ * `of_all` has at least the turns of cdg_of_all, or is NULL.
  */
-char *tables_check(struct graph *graph, const struct route_plan *plan, bool hosts_only);
+char *tables_check(struct graph *graph, const struct route_plan *plan, const struct cdg *of_all,
+		   bool hosts_only);

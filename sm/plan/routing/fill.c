@@ -11,8 +11,8 @@
 
 struct filler {
 	struct graph *graph;
-	const uint32_t *ends;	     /* from tables_count_ends; NULL if the tables are empty */
-	const uint32_t *level_index; /* from level_index_new */
+	const struct dead_ends *ends; /* NULL if the tables are empty */
+	const uint32_t *level_index;  /* from level_index_new */
 	struct trace *trace;
 	struct next_hops *next_hops;
 	const struct destination *next_hops_to; /* where they lead if no route was kept, or NULL */
@@ -78,13 +78,14 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 	uint32_t *flow = filler->flow;
 
 	memset(filler->must_descend, 0, graph->size * sizeof(bool));
-	EACH_VERTEX(at, graph)
-		flow[at] = destination_bears_load(to) && trace->hops[at] == FAR_AWAY
-				   ? graph->vertices[at].hosts
-				   : 0;
+	memset(flow, 0, graph->size * sizeof(*flow));
 	for (uint32_t i = filler->next_hops->count; i-- > 0;) {
 		const struct choice *choice = &filler->next_hops->choices[i];
-		uint32_t out = choose(filler, choice, to, wanted), at = choice->at;
+		uint32_t at = choice->at;
+
+		flow[at] += destination_bears_load(to) ? graph->vertices[at].hosts : 0;
+
+		uint32_t out = choose(filler, choice, to, wanted);
 		const struct channel *channel = &graph->channels[out];
 
 		graph->vertices[at].lft[to->lid] = channel->port;
@@ -102,13 +103,13 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 	}
 }
 
-static uint8_t *kept_switches(const struct trace *trace)
+static uint8_t *chosen_switches(const struct next_hops *next_hops)
 {
-	uint8_t *kept = g_malloc0(DIV_ROUND_UP(trace->graph->size, 8));
+	uint8_t *chosen = g_malloc0(DIV_ROUND_UP(next_hops->graph->size, 8));
 
-	for (uint32_t i = 0; i < trace->count; i++)
-		kept[trace->order[i] / 8] |= 1 << trace->order[i] % 8;
-	return kept;
+	for (uint32_t i = 0; i < next_hops->count; i++)
+		chosen[next_hops->choices[i].at / 8] |= 1 << next_hops->choices[i].at % 8;
+	return chosen;
 }
 
 static bool share_next_hops(const struct graph *graph, const struct destination *a,
@@ -125,23 +126,28 @@ static bool share_next_hops(const struct graph *graph, const struct destination 
 
 static void fill_destination(struct filler *filler, const struct destination *to)
 {
-	bool has_no_routes = !filler->ends || filler->ends[to->lid] == filler->graph->size;
+	bool has_no_routes =
+		!filler->ends || filler->ends->counts[to->lid] == filler->graph->size - 1;
 	bool bears_load = destination_bears_load(to);
 
 	if (!has_no_routes || !share_next_hops(filler->graph, filler->next_hops_to, to)) {
-		trace_follow(filler->trace, to);
+		if (has_no_routes)
+			trace_follow(filler->trace, to);
+		else
+			dead_ends_trace(filler->ends, filler->trace, to);
 		next_hops_find(filler->next_hops, filler->trace, to->lid);
 		filler->next_hops_to = has_no_routes ? to : NULL;
 	}
-	if (filler->trace->count + filler->next_hops->count < filler->graph->size)
+	if (filler->next_hops->count < filler->trace->lost)
 		filler->stranded += next_hops_weigh_stranded(filler->next_hops, to);
 	choose_routes(filler, to,
 		      has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE
 			      ? dmodk_route(filler->dmodk, to)
 			      : NULL);
 	if (bears_load) {
-		struct new_routes movable = { to,
-					      has_no_routes ? NULL : kept_switches(filler->trace) };
+		struct new_routes movable = { to, has_no_routes
+							  ? NULL
+							  : chosen_switches(filler->next_hops) };
 
 		g_array_append_val(filler->movable, movable);
 	}
@@ -160,7 +166,8 @@ static void fill_lids(struct filler *filler, bool base_lids)
 		uint32_t height = UINT8_MAX - MIN(graph->vertices[to->home].level, UINT8_MAX);
 
 		keys[i] = height << 24 | filler->level_index[to->home] << 8 | to->port;
-		if ((to->offset == 0) == base_lids && (!filler->ends || filler->ends[to->lid] > 1))
+		if ((to->offset == 0) == base_lids &&
+		    (!filler->ends || filler->ends->counts[to->lid]))
 			lacking[count++] = i;
 	}
 	sort_by_key(lacking, count, keys);
@@ -170,10 +177,10 @@ static void fill_lids(struct filler *filler, bool base_lids)
 
 static void clear_new_routes(void *movable)
 {
-	g_free(((struct new_routes *)movable)->kept);
+	g_free(((struct new_routes *)movable)->chosen);
 }
 
-static uint64_t fill(struct graph *graph, const uint32_t *ends)
+static uint64_t fill(struct graph *graph, const struct dead_ends *ends)
 {
 	g_autofree uint32_t *level_index = level_index_new(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
@@ -208,7 +215,7 @@ uint64_t fill_afresh(struct graph *graph)
 	return fill(graph, NULL);
 }
 
-uint64_t fill_gaps(struct graph *graph, const uint32_t *ends)
+uint64_t fill_gaps(struct graph *graph, const struct dead_ends *ends)
 {
 	tables_weigh(graph);
 	return fill(graph, ends);

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "sm/plan/routing/graph.h"
+#include "sm/plan/routing/dead_ends.h"
 
 /* Replaces whatever the tables hold, and leaves the graph's load set. */
 uint64_t fill_afresh(struct graph *graph);
 
-/* Every route that the tables hold must arrive, and is kept. See tables_count_ends. */
-uint64_t fill_gaps(struct graph *graph, const uint32_t *ends);
+/* Every route that the tables hold must arrive, and is kept. The dead ends are pruned. */
+uint64_t fill_gaps(struct graph *graph, const struct dead_ends *ends);

@@ -88,12 +88,12 @@ void next_hops_find(struct next_hops *next_hops, const struct trace *trace, uint
 {
 	const struct graph *graph = next_hops->graph;
 	uint32_t *hops = next_hops->hops, *queue = next_hops->queue;
-	uint32_t seeds = find_seeds(next_hops, trace), lost = graph->size - trace->count;
+	uint32_t seeds = find_seeds(next_hops, trace), lost = trace->lost;
 
-	EACH_VERTEX(at, graph) {
-		hops[at] = trace->hops[at];
-		next_hops->descends[at] = hops[at] != FAR_AWAY && trace_descends(trace, at);
-	}
+	memcpy(hops, trace->hops, graph->size * sizeof(*hops));
+	memset(next_hops->descends, 0, graph->size * sizeof(bool));
+	for (uint32_t i = 0; i < trace->count; i++)
+		next_hops->descends[trace->order[i]] = trace_descends(trace, trace->order[i]);
 	next_hops->count = 0;
 	for (uint32_t seed = 0, tail = 0; seed < seeds || next_hops->count < tail;) {
 		bool seed_first = next_hops->count == tail ||

@@ -12,6 +12,13 @@
 /* How many table entries may be worked out just to compare roots. */
 #define MAX_TRIAL_ENTRIES 500000
 
+struct routing {
+	struct graph *graph;
+	enum deadlock_policy policy;
+	uint32_t *order; /* with shortest paths, only multicast keeps to it */
+	struct cdg *cdg; /* of all routes, where a repair has it at hand */
+};
+
 /* This, and each function below that routes, returns what fill.h's do. */
 static uint64_t route_afresh(struct graph *graph, const uint32_t *order)
 {
@@ -48,13 +55,42 @@ static void route_from_best_root(struct graph *graph, const uint32_t *roots)
 	route_afresh(graph, order);
 }
 
-/* Frees the CDG. */
-static bool fit(const struct graph *graph, uint32_t *order, struct cdg *cdg)
+/* Whether the order forbids a turn of a route between hosts. Such a route has a dead end. */
+static bool forbids_host_route(const struct routing *routing, const struct dead_ends *ends)
 {
-	bool fits = updn_order_fit(graph, order, cdg);
+	struct graph *graph = routing->graph;
+	bool forbids = false;
 
+	updn_order_impose(graph, NULL);
+
+	struct cdg *cdg = cdg_of_hosts(graph, ends);
+
+	updn_order_impose(graph, routing->order);
+	EACH_VERTEX(at, graph)
+		forbids = forbids || cdg_has_forbidden_turn(cdg, at);
 	cdg_free(cdg);
-	return fits;
+	return forbids;
+}
+
+/* Imposes an order that the routes do not all keep to. Returns whether routes are then lacking. */
+static bool prune_to_order(const struct routing *routing, struct dead_ends *ends, bool spares_hosts)
+{
+	struct graph *graph = routing->graph;
+
+	updn_order_impose(graph, routing->order);
+	EACH_VERTEX(at, graph)
+		if (cdg_has_forbidden_turn(routing->cdg, at))
+			dead_ends_add_forbidden(ends, graph, at);
+	if (!spares_hosts || !forbids_host_route(routing, ends))
+		return dead_ends_prune(ends, graph, false);
+	updn_order_impose(graph, NULL);
+
+	struct cdg *cdg = cdg_of_hosts(graph, NULL);
+
+	updn_order_fit(graph, routing->order, cdg);
+	cdg_free(cdg);
+	updn_order_impose(graph, routing->order);
+	return dead_ends_prune(ends, graph, true);
 }
 
 /*
@@ -64,31 +100,44 @@ static bool fit(const struct graph *graph, uint32_t *order, struct cdg *cdg)
  * Routes that no host uses give way if there is no such order, or if it would keep new routes off
  * some spines: tables made while the hosts were off need not suit the tree that now shows.
  */
-static uint64_t repair(struct graph *graph, uint32_t *order, enum deadlock_policy policy,
-		       enum placement placement)
+static uint64_t repair(struct routing *routing, enum placement placement)
 {
+	struct graph *graph = routing->graph;
+	uint32_t *order = routing->order;
 	g_autofree uint32_t *suggested = g_memdup2(order, graph->size * sizeof(*order));
+	bool imposes_order = routing->policy == UP_THEN_DOWN || placement != AS_ANY_OTHER;
 
 	updn_order_impose(graph, NULL);
 	tables_set_last_hops(graph);
 
-	g_autofree uint32_t *ends = tables_count_ends(graph);
-	bool lacking = tables_prune(graph, ends, false);
-	bool fits = policy != SHORTEST && placement == AS_ANY_OTHER &&
-		    fit(graph, order, cdg_of_all(graph));
-	bool imposes_order = policy == UP_THEN_DOWN || placement != AS_ANY_OTHER;
+	struct dead_ends *ends = dead_ends_find(graph);
+	bool lacking = dead_ends_prune(ends, graph, false);
+
+	routing->cdg = cdg_of_all(graph);
+
+	bool fits = routing->policy != SHORTEST && placement == AS_ANY_OTHER &&
+		    updn_order_fit(graph, order, routing->cdg);
 
 	if (imposes_order &&
 	    (!fits || (lacking && updn_order_count_wasted(graph, order) >
 					  updn_order_count_wasted(graph, suggested)))) {
 		memcpy(order, suggested, graph->size * sizeof(*order));
-		if (placement != LAST)
-			fit(graph, order, cdg_of_hosts(graph));
+		lacking = prune_to_order(routing, ends, placement != LAST);
 		fits = false;
-	}
-	if (fits || imposes_order)
+	} else if (fits) {
 		updn_order_impose(graph, order);
-	return (fits ? lacking : tables_prune(graph, ends, true)) ? fill_gaps(graph, ends) : 0;
+	} else {
+		lacking = dead_ends_prune(ends, graph, true);
+	}
+
+	uint64_t stranded = lacking ? fill_gaps(graph, ends) : 0;
+
+	if (fits)
+		cdg_add_filled(routing->cdg, ends);
+	else
+		g_clear_pointer(&routing->cdg, cdg_free);
+	dead_ends_free(ends);
+	return stranded;
 }
 
 struct attempt {
@@ -96,27 +145,28 @@ struct attempt {
 	enum placement placement;
 };
 
-static bool has_free_root(const struct graph *graph, enum deadlock_policy policy)
+static bool has_free_root(const struct routing *routing)
 {
-	return policy != SHORTEST && graph->shape == SHAPE_MESH;
+	return routing->policy != SHORTEST && routing->graph->shape == SHAPE_MESH;
 }
 
-/* Sets the order. With shortest paths, only multicast keeps to it. */
-static uint64_t route(struct graph *graph, enum deadlock_policy policy, struct attempt attempt,
-		      uint32_t **order)
+static uint64_t route(struct routing *routing, struct attempt attempt)
 {
-	g_free(*order);
-	*order = updn_order_by_levels(graph, attempt.placement);
+	struct graph *graph = routing->graph;
+
+	g_clear_pointer(&routing->cdg, cdg_free);
+	g_free(routing->order);
+	routing->order = updn_order_by_levels(graph, attempt.placement);
 	tables_restore_held(graph);
 	if (!attempt.afresh && tables_clear_unused(graph))
-		return repair(graph, *order, policy, attempt.placement);
-	if (!has_free_root(graph, policy) || attempt.placement != AS_ANY_OTHER)
-		return route_afresh(graph, policy == SHORTEST ? NULL : *order);
-	route_from_best_root(graph, *order);
+		return repair(routing, attempt.placement);
+	if (!has_free_root(routing) || attempt.placement != AS_ANY_OTHER)
+		return route_afresh(graph, routing->policy == SHORTEST ? NULL : routing->order);
+	route_from_best_root(graph, routing->order);
 	/* This moves no route. It gives the order that a later repair will find. */
 	tables_restore_held(graph);
 	tables_clear_unused(graph);
-	return repair(graph, *order, policy, AS_ANY_OTHER);
+	return repair(routing, AS_ANY_OTHER);
 }
 
 /*
@@ -124,14 +174,15 @@ static uint64_t route(struct graph *graph, enum deadlock_policy policy, struct a
  * turn that its packets must take next. Each attempt gives up more of what was asked for than the
  * one before, and the first that strands nobody is taken, or else the one that strands the fewest.
  */
-static void route_around_unwritable(struct graph *graph, const struct route_plan *plan,
-				    enum deadlock_policy policy, bool afresh, uint32_t **order)
+static void route_around_unwritable(struct routing *routing, const struct route_plan *plan,
+				    bool afresh)
 {
 	static const struct attempt attempts[] = {
 		{ true, AS_ANY_OTHER },	 { true, BYPASSED },  { true, LAST },
 		{ false, AS_ANY_OTHER }, { false, BYPASSED }, { false, LAST },
 	};
-	g_autofree uint8_t *installed = g_memdup2(plan->tables, plan->table_bytes);
+	/* A repair keeps all that works, so the next attempt can as well start from its result. */
+	g_autofree uint8_t *start = afresh ? g_memdup2(plan->tables, plan->table_bytes) : NULL;
 	struct attempt best = { 0 };
 	uint64_t least = UINT64_MAX;
 
@@ -139,7 +190,7 @@ static void route_around_unwritable(struct graph *graph, const struct route_plan
 		if (attempts[i].afresh && !afresh)
 			continue;
 
-		uint64_t stranded = route(graph, policy, attempts[i], order);
+		uint64_t stranded = route(routing, attempts[i]);
 
 		if (!stranded)
 			return;
@@ -147,9 +198,12 @@ static void route_around_unwritable(struct graph *graph, const struct route_plan
 			least = stranded;
 			best = attempts[i];
 		}
-		memcpy(plan->tables, installed, plan->table_bytes);
+		if (start)
+			memcpy(plan->tables, start, plan->table_bytes);
+		else
+			start = g_memdup2(plan->tables, plan->table_bytes);
 	}
-	route(graph, policy, best, order);
+	route(routing, best);
 }
 
 void route_solve(struct route_plan *plan)
@@ -163,19 +217,22 @@ void route_solve(struct route_plan *plan)
 	struct graph *graph = graph_new(plan);
 	enum deadlock_policy policy = engine_choose(graph, plan)->deadlock_policy;
 	bool afresh = plan->rebalance && policy != AS_GIVEN;
-	g_autofree uint32_t *order = NULL;
+	struct routing routing = { graph, .policy = policy };
 
 	if (graph->unwritable_count)
-		route_around_unwritable(graph, plan, policy, afresh, &order);
+		route_around_unwritable(&routing, plan, afresh);
 	else
-		route(graph, policy, (struct attempt){ afresh, AS_ANY_OTHER }, &order);
-	if (has_free_root(graph, policy))
-		levels_by_order(graph, order);
+		route(&routing, (struct attempt){ afresh, AS_ANY_OTHER });
+	if (has_free_root(&routing))
+		levels_by_order(graph, routing.order);
 	tables_restore_held(graph);
-	plan->flaw = tables_check(graph, plan, policy != UP_THEN_DOWN || graph->unwritable_count);
+	plan->flaw = tables_check(graph, plan, routing.cdg,
+				  policy != UP_THEN_DOWN || graph->unwritable_count);
 	EACH_VERTEX(at, graph) {
 		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
-		plan->switches[order[at]].rank = at;
+		plan->switches[routing.order[at]].rank = at;
 	}
+	g_clear_pointer(&routing.cdg, cdg_free);
+	g_free(routing.order);
 	graph_free(graph);
 }

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "sm/plan/routing/trace.h"
-
 void tables_clear(struct graph *graph)
 {
 	for (uint32_t at = 0; graph->lid_count && at < graph->size; at++)
@@ -63,110 +61,74 @@ void tables_set_last_hops(struct graph *graph)
 		graph->vertices[to->home].lft[to->lid] = to->port;
 }
 
-uint32_t *tables_count_ends(const struct graph *graph)
-{
-	uint32_t *ends = g_new0(uint32_t, graph->lid_count + 1);
-
-	EACH_VERTEX(at, graph) {
-		const uint8_t *lft = graph->vertices[at].lft, *slots = graph->slots[at];
-
-		for (uint32_t lid = 0, end = graph->lid_count; lid < end; lid++)
-			if (G_UNLIKELY(slots[lft[lid]] == NO_SLOT))
-				ends[lid]++;
-	}
-	EACH_UNWRITABLE(at, graph) {
-		g_autofree bool *incoming = tables_find_incoming(graph, at);
-		const uint8_t *lft = graph->vertices[at].lft;
-
-		EACH_DESTINATION(to, graph)
-			ends[to->lid] -= to->home != at && !incoming[to->lid] &&
-					 graph->slots[at][lft[to->lid]] == NO_SLOT;
-	}
-	return ends;
-}
-
-bool tables_prune(struct graph *graph, uint32_t *ends, bool thorough)
-{
-	struct trace *trace = trace_new(graph);
-	bool lacking = false;
-
-	EACH_DESTINATION(to, graph) {
-		if (!thorough && ends[to->lid] == 1)
-			continue;
-		trace_follow(trace, to);
-		ends[to->lid] = 1 + graph->size - trace->count;
-		lacking = lacking || trace->count < graph->size;
-		EACH_VERTEX(at, graph)
-			if (trace->hops[at] == FAR_AWAY)
-				graph->vertices[at].lft[to->lid] = LFT_NO_ROUTE;
-	}
-	trace_free(trace);
-	return lacking;
-}
-
 /* The traffic to one block of LIDs, on its way from switch to switch. */
 struct block_flow {
 	struct graph *graph;
 	uint32_t first_lid;
 	uint32_t (*flow)[LFT_BLOCK_SIZE]; /* by switch: the hosts whose packets are there */
-	bool *is_queued;
-	uint32_t *queue, head, count; /* a ring */
+	uint64_t *waiting;		  /* by switch: a bit for each LID that has some */
+	uint32_t *queue, head, count;	  /* a ring of the switches that have any */
 };
 
-static void enqueue_switch(struct block_flow *block_flow, uint32_t at)
+/* Passes on the flow to some LIDs: the switch's own hosts, or else what has reached it. */
+static inline void forward_flow(struct block_flow *block_flow, uint32_t at, uint64_t lids,
+				uint32_t hosts)
 {
-	if (block_flow->is_queued[at])
-		return;
-	block_flow->is_queued[at] = true;
-	block_flow->queue[(block_flow->head + block_flow->count++) % block_flow->graph->size] = at;
-}
+	const struct graph *graph = block_flow->graph;
+	const struct vertex *vertex = &graph->vertices[at];
+	const struct channel *channels = graph->channels + vertex->first;
+	const uint8_t *ports = vertex->lft + block_flow->first_lid, *slots = graph->slots[at];
+	uint32_t(*flows)[LFT_BLOCK_SIZE] = block_flow->flow;
+	uint64_t *load = graph->load + vertex->first, *waiting = block_flow->waiting;
 
-static void forward_flow(struct block_flow *block_flow)
-{
-	struct graph *graph = block_flow->graph;
-	uint32_t at = block_flow->queue[block_flow->head], *flow = block_flow->flow[at];
-	const uint8_t *ports = graph->vertices[at].lft + block_flow->first_lid;
+	__builtin_prefetch(ports + LFT_BLOCK_SIZE);
+	for (; lids; lids &= lids - 1) {
+		unsigned i = __builtin_ctzll(lids), slot = slots[ports[i]];
+		uint32_t flow = hosts ? hosts : flows[at][i];
 
-	block_flow->head = (block_flow->head + 1) % graph->size;
-	block_flow->count--;
-	block_flow->is_queued[at] = false;
-	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++) {
-		uint32_t out = flow[i] ? graph_channel_at(graph, at, ports[i]) : NO_CHANNEL;
-
-		if (out == NO_CHANNEL)
+		if (!hosts)
+			flows[at][i] = 0;
+		if (slot == NO_SLOT)
 			continue;
-		graph->load[out] += flow[i];
-		block_flow->flow[graph_far(graph, out)][i] += flow[i];
-		enqueue_switch(block_flow, graph_far(graph, out));
+
+		uint32_t far = channels[slot].to;
+
+		if (!waiting[far])
+			block_flow->queue[(block_flow->head + block_flow->count++) % graph->size] =
+				far;
+		waiting[far] |= lids & -lids;
+		flows[far][i] += flow;
+		load[slot] += flow;
 	}
-	memset(flow, 0, sizeof(*block_flow->flow));
 }
 
 /* A block at a time, since following one LID through all the tables would miss the cache. */
 void tables_weigh(struct graph *graph)
 {
-	g_autofree bool *bears_load = g_new0(bool, graph->lid_count);
+	g_autofree uint64_t *bear_load = g_new0(uint64_t, graph->lid_count / LFT_BLOCK_SIZE + 1);
 	g_autofree void *flow = g_malloc0_n(graph->size, sizeof(uint32_t[LFT_BLOCK_SIZE]));
-	g_autofree bool *is_queued = g_new0(bool, graph->size);
+	g_autofree uint64_t *waiting = g_new0(uint64_t, graph->size);
 	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
-	struct block_flow block_flow = { graph, .flow = flow, .is_queued = is_queued,
-					 .queue = queue };
+	struct block_flow block_flow = { graph, .flow = flow, .waiting = waiting, .queue = queue };
 
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
 	EACH_DESTINATION(to, graph)
-		bears_load[to->lid] = destination_bears_load(to);
+		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)destination_bears_load(to)
+						       << to->lid % LFT_BLOCK_SIZE;
 	for (; block_flow.first_lid < graph->lid_count; block_flow.first_lid += LFT_BLOCK_SIZE) {
-		EACH_VERTEX(at, graph) {
-			uint32_t hosts = graph->vertices[at].hosts;
+		EACH_VERTEX(at, graph)
+			if (graph->vertices[at].hosts)
+				forward_flow(&block_flow, at,
+					     bear_load[block_flow.first_lid / LFT_BLOCK_SIZE],
+					     graph->vertices[at].hosts);
+		while (block_flow.count) {
+			uint32_t at = queue[block_flow.head];
+			uint64_t lids = waiting[at];
 
-			if (!hosts)
-				continue;
-			for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-				block_flow.flow[at][i] =
-					bears_load[block_flow.first_lid + i] * hosts;
-			enqueue_switch(&block_flow, at);
+			block_flow.head = (block_flow.head + 1) % graph->size;
+			block_flow.count--;
+			waiting[at] = 0;
+			forward_flow(&block_flow, at, lids, 0);
 		}
-		while (block_flow.count)
-			forward_flow(&block_flow);
 	}
 }

@@ -18,18 +18,5 @@ void tables_set_last_hops(struct graph *graph);
 /* An array to be freed: by LID, whether any neighbour sends it to this switch. */
 bool *tables_find_incoming(const struct graph *graph, uint32_t at);
 
-/*
- * An array to be freed: by LID, how many switches send it into no channel, its own included. An
- * unwritable switch that no neighbour sends it to is not counted, since there is nothing to mend.
- */
-uint32_t *tables_count_ends(const struct graph *graph);
-
-/*
- * Clears the routes that do not arrive, and keeps `ends` true. Only LIDs with a dead end are looked
- * at unless `thorough`, which also finds circles and turns that the order forbids. Returns whether
- * routes are lacking.
- */
-bool tables_prune(struct graph *graph, uint32_t *ends, bool thorough);
-
 /* Sets the graph's load. Every route that the tables hold must arrive. */
 void tables_weigh(struct graph *graph);

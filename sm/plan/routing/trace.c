@@ -1,6 +1,9 @@
 #include "sm/plan/routing/trace.h"
 
-#define UNSEEN (FAR_AWAY - 1)
+#include <string.h>
+
+/* All its bytes are alike, for memset. */
+#define UNSEEN 0xfefefefe
 
 struct trace *trace_new(struct graph *graph)
 {
@@ -12,6 +15,8 @@ struct trace *trace_new(struct graph *graph)
 	trace->flow = g_new(uint32_t, graph->size);
 	trace->order = g_new(uint32_t, graph->size);
 	trace->stack = g_new(uint32_t, graph->size);
+	trace->queue = g_new(uint32_t, graph->size);
+	trace->is_queued = g_new(bool, graph->size);
 	return trace;
 }
 
@@ -22,6 +27,8 @@ void trace_free(struct trace *trace)
 	g_free(trace->flow);
 	g_free(trace->order);
 	g_free(trace->stack);
+	g_free(trace->queue);
+	g_free(trace->is_queued);
 	g_free(trace);
 }
 
@@ -49,6 +56,14 @@ static void follow_from(struct trace *trace, uint32_t at)
 	}
 }
 
+static void begin_at_home(struct trace *trace, uint32_t home)
+{
+	trace->via[home] = NO_CHANNEL;
+	trace->hops[home] = 0;
+	trace->order[0] = home;
+	trace->count = 1;
+}
+
 void trace_follow(struct trace *trace, const struct destination *to)
 {
 	const struct graph *graph = trace->graph;
@@ -57,21 +72,66 @@ void trace_follow(struct trace *trace, const struct destination *to)
 		trace->via[at] = graph_channel_at(graph, at, graph->vertices[at].lft[to->lid]);
 		trace->hops[at] = trace->via[at] == NO_CHANNEL ? FAR_AWAY : UNSEEN;
 	}
-	trace->via[to->home] = NO_CHANNEL;
-	trace->hops[to->home] = 0;
-	trace->order[0] = to->home;
-	trace->count = 1;
+	begin_at_home(trace, to->home);
 	EACH_VERTEX(at, graph)
 		if (trace->hops[at] == UNSEEN)
 			follow_from(trace, at);
+	trace->lost = graph->size - trace->count;
+}
+
+/* Returns whether the switch arrives. */
+static bool look_up_and_follow(struct trace *trace, uint32_t start, uint16_t lid)
+{
+	const struct graph *graph = trace->graph;
+
+	for (uint32_t at = start; trace->hops[at] == UNSEEN && trace->via[at] == NO_CHANNEL;) {
+		trace->via[at] = graph_channel_at(graph, at, graph->vertices[at].lft[lid]);
+		if (trace->via[at] == NO_CHANNEL)
+			trace->hops[at] = FAR_AWAY;
+		else
+			at = graph_far(graph, trace->via[at]);
+	}
+	follow_from(trace, start);
+	return trace->hops[start] != FAR_AWAY;
+}
+
+void trace_follow_around(struct trace *trace, const struct destination *to,
+			 const uint32_t *switches, uint32_t count)
+{
+	const struct graph *graph = trace->graph;
+
+	if (!count || count > graph->size / 4) {
+		trace_follow(trace, to);
+		return;
+	}
+	memset(trace->hops, (uint8_t)UNSEEN, graph->size * sizeof(*trace->hops));
+	memset(trace->is_queued, 0, graph->size * sizeof(*trace->is_queued));
+	unset_array(trace->via, graph->size);
+	begin_at_home(trace, to->home);
+	trace->lost = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		trace->queue[i] = switches[i];
+		trace->is_queued[switches[i]] = true;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		trace->lost += !look_up_and_follow(trace, trace->queue[i], to->lid);
+		EACH_CHANNEL(out, graph, trace->queue[i]) {
+			uint32_t far = graph_far(graph, out);
+
+			if (!trace->is_queued[far] && !look_up_and_follow(trace, far, to->lid)) {
+				trace->is_queued[far] = true;
+				trace->queue[count++] = far;
+			}
+		}
+	}
 }
 
 void trace_weigh(struct trace *trace)
 {
 	const struct graph *graph = trace->graph;
 
-	EACH_VERTEX(at, graph)
-		trace->flow[at] = graph->vertices[at].hosts;
+	for (uint32_t i = 0; i < trace->count; i++)
+		trace->flow[trace->order[i]] = graph->vertices[trace->order[i]].hosts;
 	for (uint32_t i = trace->count - 1; i > 0; i--) {
 		uint32_t at = trace->order[i];
 

@@ -10,7 +10,9 @@ struct trace {
 	uint32_t *flow;	 /* by switch: the hosts whose packets pass it, after trace_weigh */
 	uint32_t *order; /* the switches that arrive: home first, and each after its next hop */
 	uint32_t count;
-	uint32_t *stack;
+	uint32_t lost; /* how many were found not to arrive */
+	uint32_t *stack, *queue;
+	bool *is_queued;
 };
 
 struct trace *trace_new(struct graph *graph);
@@ -18,6 +20,14 @@ void trace_free(struct trace *trace);
 
 /* A route is lost if it ends nowhere, goes round in a circle, or goes up after going down. */
 void trace_follow(struct trace *trace, const struct destination *to);
+
+/*
+ * Follows only the routes of some switches, of the lost ones that adjoin those, and of the
+ * neighbours of both. The others are in neither `order` nor `lost`. Given none, or too many to
+ * save work, it follows all.
+ */
+void trace_follow_around(struct trace *trace, const struct destination *to,
+			 const uint32_t *switches, uint32_t count);
 
 void trace_weigh(struct trace *trace);
 

@@ -132,6 +132,7 @@ struct fitting {
 	uint32_t *transit;	/* by switch: the turns there between switches that remain */
 	uint32_t *found, clock; /* for the search that fills is_cut */
 	bool *is_cut;
+	uint32_t *rank; /* by switch, in the given order */
 };
 
 /* The turns at a switch from or to the far end of one channel, and a switch that remains. */
@@ -189,6 +190,30 @@ static uint32_t choose_last(struct fitting *fitting, const uint32_t *order, uint
 	return spare;
 }
 
+static bool has_earlier_neighbour(const struct fitting *fitting, uint32_t at, uint32_t except)
+{
+	EACH_CHANNEL(out, fitting->graph, at) {
+		uint32_t far = graph_far(fitting->graph, out);
+
+		if (!fitting->gone[far] && far != except && fitting->rank[far] < fitting->rank[at])
+			return true;
+	}
+	return false;
+}
+
+/* Whether a later switch has no earlier neighbour but this one. */
+static bool is_needed(const struct fitting *fitting, uint32_t at)
+{
+	EACH_CHANNEL(out, fitting->graph, at) {
+		uint32_t far = graph_far(fitting->graph, out);
+
+		if (!fitting->gone[far] && fitting->rank[far] > fitting->rank[at] &&
+		    !has_earlier_neighbour(fitting, far, at))
+			return true;
+	}
+	return false;
+}
+
 static void take_away(struct fitting *fitting, uint32_t at)
 {
 	const struct channel *channels = fitting->graph->channels;
@@ -206,9 +231,8 @@ static void count_transit(struct fitting *fitting)
 
 	EACH_VERTEX(at, graph)
 		EACH_CHANNEL(side, graph, at)
-			EACH_CHANNEL(out, graph, at)
-				fitting->transit[at] +=
-					cdg_has_turn(fitting->cdg, graph->channels[side].back, out);
+			fitting->transit[at] +=
+				cdg_count_turns(fitting->cdg, graph->channels[side].back);
 }
 
 /* Taking a switch away never adds a turn to another, so the greedy choice is as good as any. */
@@ -218,18 +242,25 @@ bool updn_order_fit(const struct graph *graph, uint32_t *order, const struct cdg
 	g_autofree bool *is_cut = g_new0(bool, graph->size);
 	g_autofree uint32_t *transit = g_new0(uint32_t, graph->size);
 	g_autofree uint32_t *found = g_new0(uint32_t, graph->size);
-	struct fitting fitting = { graph, cdg, gone, transit, found, 0, is_cut };
+	g_autofree uint32_t *rank = g_new0(uint32_t, graph->size);
+	struct fitting fitting = { graph, cdg, gone, transit, found, 0, is_cut, rank };
 	bool in_order = true, fits = true;
 
 	count_transit(&fitting);
+	EACH_VERTEX(i, graph)
+		rank[order[i]] = i;
 	for (uint32_t count = graph->size; count > 1; count--) {
-		/* Every start of the given order is connected, which saves the search. */
-		uint32_t i = in_order && !transit[order[count - 1]]
-				     ? count - 1
-				     : choose_last(&fitting, order, count);
+		uint32_t i = count - 1;
+
+		/* While each has an earlier neighbour, one that none needs is no cut vertex. */
+		while (i && transit[order[i]])
+			i--;
+		if (!in_order || !i || is_needed(&fitting, order[i]))
+			i = choose_last(&fitting, order, count);
+
 		uint32_t last = order[i];
 
-		in_order = in_order && i == count - 1;
+		in_order = in_order && i && !is_needed(&fitting, last);
 		fits = fits && !transit[last];
 		memmove(&order[i], &order[i + 1], (count - 1 - i) * sizeof(*order));
 		order[count - 1] = last;
