@@ -139,7 +139,7 @@ static void on_agent_changed(void *context, const struct port *port, enum agent_
 	if ((before != AGENT_MUTE && before != AGENT_REFUSING) || port->agent == AGENT_MUTE)
 		return;
 	/* What was to be read or written has failed at once so far. */
-	discovery_rescan(sm->discovery, port_id_of(port));
+	discovery_scan_again(sm->discovery, port_id_of(port));
 	port_writer_retry(sm->port_writer, port);
 }
 

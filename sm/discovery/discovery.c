@@ -349,6 +349,13 @@ static void check_again(void *context)
 	g_tree_remove_all(((struct discovery *)context)->checked);
 }
 
+/* The scan that failed may have been meant to follow every cable of that switch. */
+void discovery_scan_again(struct discovery *discovery, struct port_id id)
+{
+	discovery_scan_of(discovery, id.node_guid)->thorough = true;
+	discovery_rescan(discovery, id);
+}
+
 static void retry(void *context)
 {
 	struct discovery *discovery = context;
@@ -356,11 +363,8 @@ static void retry(void *context)
 	g_tree_unref(discovery->retried);
 	discovery->retried = discovery->failed;
 	discovery->failed = port_set_new();
-	EACH_VALUE(const struct port_id, id, discovery->retried) {
-		/* The scan that failed may have been meant to follow every cable of that switch. */
-		discovery_scan_of(discovery, id->node_guid)->thorough = true;
-		discovery_rescan(discovery, *id);
-	}
+	EACH_VALUE(const struct port_id, id, discovery->retried)
+		discovery_scan_again(discovery, *id);
 }
 
 struct discovery *discovery_new(struct subnet *subnet, enum smp_priority priority,

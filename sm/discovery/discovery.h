@@ -33,6 +33,8 @@ void discovery_poll_switches(struct discovery *discovery);
 void discovery_poll_switch(struct discovery *discovery, const struct node *node);
 /* Port 0 stands for a whole switch. */
 void discovery_rescan(struct discovery *discovery, struct port_id id);
+/* The same, for what could not be read before. */
+void discovery_scan_again(struct discovery *discovery, struct port_id id);
 /* An SMP was lost: looks for a dead link on its way. */
 void discovery_check_timeout(struct discovery *discovery, struct smp_target target,
 			     const struct dr_path *path);

@@ -1,7 +1,6 @@
-#include "sm/fabric/smp_window.h"
-
+/* A request's attempts, from the first to its callback. */
 #include "sm/base/counter.h"
-#include "sm/fabric/mad_client.h"
+#include "sm/fabric/smp_window_private.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,45 +10,9 @@ COUNTER(smps_lost, "SMPs that went unanswered.");
 
 /* Gathers links that go down together: Linux counts an abandoned SMP until it times out. */
 #define REROUTE_DELAY_US US_PER_MS
-#define LATE_US (12 * US_PER_MS)
 
 enum {
-	FAILURES_PER_STEP = 512,
-	DISTANCES = 8, /* in hops; the last stands for any more */
-	STALL_CHECKS_PER_TIMEOUT = 16,
-};
-
-struct entry {
-	struct mad_request mad;
-	GList link; /* in a queue of the window, while it is not in flight */
-	struct node_queue *node;
-	struct smp_request request; /* its pointers point into this entry */
-	struct smp_route route;
-	uint8_t data[SMP_DATA_SIZE];
-	int error;
-	bool was_late;
-	bool is_overtaken; /* a later request for the same thing has been answered */
-};
-
-/* The SMPs for one node. It exists while it has any. */
-struct node_queue {
-	GList link; /* its data is set while the node is in `ready` */
-	uint64_t node_guid;
-	GQueue waiting;
-	unsigned in_flight, distance;
-	bool has_late;
-};
-
-struct smp_window {
-	struct smp_window_setup setup;
-	GHashTable *nodes;
-	/* Nodes that have something to send and room for it. Each distance has its turn. */
-	GQueue ready[DISTANCES];
-	unsigned turn;
-	struct mad_client client;
-	GQueue held;   /* Sets that the barrier would not let pass */
-	GQueue failed; /* their callbacks are due */
-	struct timer failures, reroute, bypass, lateness;
+	CALLBACKS_PER_STEP = 512
 };
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
@@ -57,79 +20,41 @@ bool dr_path_equal(const struct dr_path *a, const struct dr_path *b)
 	return a->hops == b->hops && !memcmp(a->ports, b->ports, a->hops);
 }
 
-static struct entry *pop_entry(GQueue *queue)
-{
-	GList *link = g_queue_pop_head_link(queue);
-
-	return link ? link->data : NULL;
-}
-
-static void free_entries(GQueue *queue)
-{
-	while (!g_queue_is_empty(queue))
-		g_free(pop_entry(queue));
-}
-
-static void free_node(void *node)
-{
-	free_entries(&((struct node_queue *)node)->waiting);
-	g_free(node);
-}
-
-/* Queues a node that can send, and frees one with nothing waiting or in flight. */
-static void schedule_node(struct smp_window *window, struct node_queue *node)
-{
-	if (node->link.data)
-		return;
-	if (node->waiting.length && node->in_flight < window->setup.limits.per_node) {
-		node->link.data = node;
-		g_queue_push_tail_link(&window->ready[node->distance], &node->link);
-	} else if (!node->waiting.length && !node->in_flight) {
-		g_hash_table_remove(window->nodes, &node->node_guid);
-	}
-}
-
-static bool find_route(const struct smp_window *window, const struct entry *entry,
-		       struct smp_route *route)
+bool entry_find_route(const struct smp_window *window, const struct entry *entry,
+		      struct smp_route *route)
 {
 	const struct smp_window_setup *setup = &window->setup;
 
 	if (!entry->request.fixed_route)
-		return setup->find_route(setup->context, entry->request.target, entry->mad.timeouts,
+		return setup->find_route(setup->context, entry->request.target, entry->timeouts,
 					 route);
 	*route = entry->route;
 	return true;
 }
 
-static void enqueue(struct smp_window *window, struct entry *entry)
+static void leave_flight(struct smp_window *window, struct entry *entry)
 {
-	const struct smp_request *request = &entry->request;
-	uint64_t node_guid =
-		request->beyond_guid ? request->beyond_guid : request->target.port.node_guid;
-	struct node_queue *node = g_hash_table_lookup(window->nodes, &node_guid);
-
-	if (!node) {
-		node = g_new(struct node_queue, 1);
-		*node = (struct node_queue){ .node_guid = node_guid };
-		if (find_route(window, entry, &entry->route))
-			node->distance = MIN(entry->route.path.hops - (request->target.beyond &&
-								       !request->beyond_guid),
-					     DISTANCES - 1);
-		g_hash_table_insert(window->nodes, &node->node_guid, node);
-	}
-	entry->node = node;
-	/* Retries and fixed routes are urgent, and an SMP across a link may find new nodes. */
-	if (entry->mad.timeouts || request->fixed_route || request->target.beyond ||
-	    request->priority == SMP_REPAIR)
-		g_queue_push_head_link(&node->waiting, &entry->link);
-	else
-		g_queue_push_tail_link(&node->waiting, &entry->link);
-	if (node->has_late)
-		timer_start_within(&window->lateness, 0);
-	schedule_node(window, node);
+	entry_move(entry, NULL);
+	entry_leave_window(window, entry);
+	entry_leave_node(window, entry);
 }
 
-static void finish(struct entry *entry, int error, const uint8_t *data)
+/* No answer to what has been sent so far will count. */
+static void withdraw(struct smp_window *window, struct entry *entry)
+{
+	leave_flight(window, entry);
+	for (const GList *link = window->client.outstanding.head; entry->attempts_pending;
+	     link = link->next) {
+		struct attempt *attempt = link->data;
+
+		if (attempt->entry == entry) {
+			attempt->entry = NULL;
+			entry->attempts_pending--;
+		}
+	}
+}
+
+static void finish(struct smp_window *window, struct entry *entry, int error, const uint8_t *data)
 {
 	const struct smp_request *request = &entry->request;
 	struct smp_result result = {
@@ -137,28 +62,49 @@ static void finish(struct entry *entry, int error, const uint8_t *data)
 		&entry->route,	 entry->was_late
 	};
 
+	if (entry->late_link.data)
+		g_queue_unlink(&window->late, &entry->late_link);
 	request->done(request->context, &result);
 	g_free(entry);
 }
 
 static void fail_soon(struct smp_window *window, struct entry *entry, int error)
 {
+	withdraw(window, entry);
 	entry->error = error;
-	g_queue_push_tail_link(&window->failed, &entry->link);
-	timer_start_within(&window->failures, 0);
+	entry_move(entry, &window->failed);
+	timer_start_within(&window->callbacks, 0);
 }
 
-static void report_failures(void *context)
+static void run_callbacks(void *context)
 {
 	struct smp_window *window = context;
 
-	for (unsigned i = MIN(window->failed.length, FAILURES_PER_STEP); i; i--) {
-		struct entry *entry = pop_entry(&window->failed);
+	for (unsigned i = MIN(window->late.length, CALLBACKS_PER_STEP); i; i--) {
+		struct entry *entry = g_steal_pointer(&g_queue_pop_head_link(&window->late)->data);
 
-		finish(entry, entry->error, NULL);
+		entry->was_late = true;
+		entry->request.late(entry->request.context);
 	}
-	if (window->failed.length)
-		timer_start_within(&window->failures, 0);
+	for (unsigned i = MIN(window->failed.length, CALLBACKS_PER_STEP); i; i--) {
+		struct entry *entry = g_queue_peek_head(&window->failed);
+
+		entry_move(entry, NULL);
+		finish(window, entry, entry->error, NULL);
+	}
+	if (window->late.length || window->failed.length)
+		timer_start_within(&window->callbacks, 0);
+	window_fill(window);
+}
+
+bool entry_admit(struct smp_window *window, struct entry *entry)
+{
+	const struct smp_agent_ops *agents = &window->setup.agents;
+	int error = agents->admit ? agents->admit(agents->context, &entry->request) : 0;
+
+	if (error)
+		fail_soon(window, entry, error);
+	return !error;
 }
 
 static void encode(const struct entry *entry, uint8_t bytes[MAD_SIZE])
@@ -187,177 +133,260 @@ static bool may_set(const struct smp_window *window)
 	return !window->setup.barrier || barrier_may_send(window->setup.barrier, SEND_SET);
 }
 
-static void transmit(struct smp_window *window, struct entry *entry)
+static unsigned timeout_ms_of(const struct smp_window *window, const struct entry *entry)
 {
-	const struct smp_window_setup *setup = &window->setup;
-	const struct smp_request *request = &entry->request;
-	uint8_t bytes[MAD_SIZE];
-	static const struct mad_address permissive = { .lid = LID_PERMISSIVE };
-
-	if (!find_route(window, entry, &entry->route)) {
-		fail_soon(window, entry, -EHOSTUNREACH);
-		return;
-	}
-	entry->is_overtaken = false;
-	encode(entry, bytes);
-	if (request->set && !may_set(window)) {
-		g_queue_push_tail_link(&window->held, &entry->link);
-		return;
-	}
-	entry->mad.timeout_ms =
-		request->timeout_ms ? request->timeout_ms : setup->limits.timeout_ms;
-	entry->mad.retries = request->fixed_route ? 0 : setup->limits.retries;
-	mad_client_send(&window->client, &entry->mad, &permissive, bytes);
-	counter_add(setup->runtime, &smps_sent, 1);
-	entry->node->in_flight++;
-	if (!timer_is_running(&window->lateness))
-		timer_start(&window->lateness, LATE_US);
+	return entry->request.timeout_ms ? entry->request.timeout_ms
+					 : window->setup.limits.timeout_ms;
 }
 
-static void serve_node(struct smp_window *window, unsigned distance)
+/* From its latest attempt until it is given up. */
+static unsigned time_left_ms(const struct smp_window *window, const struct entry *entry)
 {
-	struct node_queue *node =
-		g_steal_pointer(&g_queue_pop_head_link(&window->ready[distance])->data);
+	unsigned retries = window->setup.limits.retries;
 
-	transmit(window, pop_entry(&node->waiting));
-	schedule_node(window, node);
+	if (entry->request.fixed_route && !entry->request.set)
+		return timeout_ms_of(window, entry);
+	return timeout_ms_of(window, entry) * (1 + retries - MIN(entry->timeouts, retries));
 }
 
-/* DISTANCES if no node is ready. */
-static unsigned nearest_ready(const struct smp_window *window)
+static bool must_be_brief(const struct smp_window *window, const struct entry *entry)
 {
-	unsigned distance = 0;
-
-	while (distance < DISTANCES && !window->ready[distance].length)
-		distance++;
-	return distance;
-}
-
-static uint64_t stall_us(const struct smp_window *window)
-{
-	return window->setup.limits.timeout_ms * US_PER_MS / STALL_CHECKS_PER_TIMEOUT;
+	if (!window->setup.adapts || entry->request.timeout_ms)
+		return false;
+	if (entry->request.fixed_route)
+		return window->lasting >= LASTING_FOR_SINGLE_SETS;
+	return window->lasting >=
+	       (entry->timeouts ? LASTING_FOR_REPEATS : LASTING_FOR_FIRST_ATTEMPTS);
 }
 
 /*
- * When a link or a switch dies, the window fills with SMPs that will never be answered. Only a node
- * nearer than all of theirs can tell of the break, so that one is asked on top of the limit.
+ * Linux drops an answer that comes after the timeout of its send, and refuses a TID that is still
+ * pending. So each attempt has a TID of its own, and all the time that the request has left.
  */
-static bool may_bypass_limit(const struct smp_window *window, unsigned distance)
+static void send_attempt(struct smp_window *window, struct entry *entry, uint8_t bytes[MAD_SIZE])
 {
-	const struct mad_request *oldest = window->client.outstanding.head->data;
+	static const struct mad_address permissive = { .lid = LID_PERMISSIVE };
+	const struct smp_request *request = &entry->request;
+	struct attempt *attempt = g_new(struct attempt, 1);
+	bool is_patient = entry_needs_patience(window, entry);
+	unsigned left_ms = time_left_ms(window, entry), timeout_ms = left_ms;
 
-	if (runtime_now_us(window->setup.runtime) < oldest->sent_us + stall_us(window))
-		return false;
-	for (const GList *link = window->client.outstanding.tail; link; link = link->prev)
-		if (((const struct entry *)link->data)->route.path.hops <= distance)
-			return false;
-	return true;
+	if (!is_patient && must_be_brief(window, entry))
+		timeout_ms = MIN(left_ms,
+				 smp_window_brief_timeout_ms(window, entry->node->key.node_guid));
+	*attempt = (struct attempt){ .mad.timeout_ms = timeout_ms,
+				     .entry = entry,
+				     .route = entry->route,
+				     .number = entry->timeouts,
+				     .load = window->load + 1,
+				     .is_brief = timeout_ms < left_ms };
+	mad_client_send(&window->client, &attempt->mad, &permissive, bytes);
+	counter_add(window->setup.runtime, &smps_sent, 1);
+	window->lasting += !attempt->is_brief;
+	entry->attempts_pending++;
+	entry->sent_us = attempt->mad.sent_us;
+	entry->is_late = entry->is_passed = false;
+	/* A slow agent gets one repeat, and only when the first attempt has had all its time. */
+	entry->timeout_us = (is_patient ? left_ms : timeout_ms_of(window, entry)) * US_PER_MS;
+	entry->is_last = request->fixed_route || entry->timeouts >= window->setup.limits.retries ||
+			 (is_patient && entry->timeouts);
+	entry_move(entry, &window->in_flight);
+	if (!timer_is_running(&window->timeouts) ||
+	    entry->sent_us + entry->timeout_us < window->timeouts.due_us)
+		timer_start(&window->timeouts, entry->timeout_us);
 }
 
-static void fill_window(struct smp_window *window)
+void entry_transmit(struct smp_window *window, struct entry *entry)
 {
-	for (unsigned nearest; (nearest = nearest_ready(window)) < DISTANCES;) {
-		if (window->client.outstanding.length < window->setup.limits.in_flight) {
-			do
-				window->turn = (window->turn + 1) % DISTANCES;
-			while (!window->ready[window->turn].length);
-			serve_node(window, window->turn);
-		} else if (may_bypass_limit(window, nearest)) {
-			serve_node(window, nearest);
-		} else {
-			if (!timer_is_running(&window->bypass))
-				timer_start(&window->bypass, stall_us(window));
-			return;
-		}
+	uint8_t bytes[MAD_SIZE];
+
+	if (!entry_admit(window, entry))
+		return;
+	if (!entry_find_route(window, entry, &entry->route)) {
+		fail_soon(window, entry, -EHOSTUNREACH);
+		return;
 	}
+	encode(entry, bytes);
+	if (entry->request.set && !may_set(window)) {
+		entry_move(entry, &window->held);
+		return;
+	}
+	send_attempt(window, entry, bytes);
+	entry_take_room(window, entry);
+	lateness_watch(window);
 }
 
-static void bypass(void *window)
+static struct entry *entry_new(struct smp_window *window, const struct smp_request *request)
 {
-	fill_window(window);
+	struct entry *entry = g_new(struct entry, 1);
+
+	*entry = (struct entry){ .link.data = entry,
+				 .node = node_queue_of(window, request),
+				 .request = *request };
+	if (request->set)
+		entry->request.set = memcpy(entry->data, request->set, sizeof entry->data);
+	if (request->fixed_route) {
+		entry->route = *request->fixed_route;
+		entry->request.fixed_route = &entry->route;
+	}
+	return entry;
 }
 
-static void release_slot(struct smp_window *window, struct entry *entry)
+static void on_own_port_asked(void *window, G_GNUC_UNUSED const struct smp_result *result)
 {
-	entry->node->in_flight--;
-	schedule_node(window, entry->node);
+	((struct smp_window *)window)->is_asking_own_port = false;
 }
 
-static void withdraw(struct smp_window *window, struct entry *entry)
+void window_ask_own_port(struct smp_window *window)
 {
-	mad_client_remove(&window->client, &entry->mad);
-	release_slot(window, entry);
+	const struct smp_window_setup *setup = &window->setup;
+	struct smp_route route;
+	uint8_t bytes[MAD_SIZE];
+
+	if (window->is_asking_own_port ||
+	    !setup->find_route(setup->context, (struct smp_target){ 0 }, 0, &route))
+		return;
+
+	struct entry *entry =
+		entry_new(window, &(struct smp_request){ .attribute = SMP_NODE_INFO,
+							 .fixed_route = &route,
+							 .is_probe = true,
+							 .timeout_ms = setup->limits.timeout_ms,
+							 .done = on_own_port_asked,
+							 .context = window });
+
+	window->is_asking_own_port = true;
+	encode(entry, bytes);
+	send_attempt(window, entry, bytes);
+}
+
+/* Whether an SMP sent now would go another way than this one did, or no way at all. */
+static bool route_has_changed(const struct smp_window *window, const struct entry *entry,
+			      const struct smp_route *taken)
+{
+	const struct smp_window_setup *setup = &window->setup;
+	struct smp_route route;
+
+	return setup->find_route &&
+	       (!setup->find_route(setup->context, entry->request.target, 0, &route) ||
+		!dr_path_equal(&route.path, &taken->path));
+}
+
+static void blame_agent(const struct smp_window *window, const struct entry *entry)
+{
+	const struct smp_agent_ops *agents = &window->setup.agents;
+	const struct node_queue *node = entry->node;
+	uint64_t answered_us = entry->request.set ? node->set_answered_us : node->answered_us;
+	uint64_t left_us = time_left_ms(window, entry) * US_PER_MS;
+
+	if (agents->timed_out && entry->is_late && answered_us <= entry->sent_us)
+		agents->timed_out(agents->context, &entry->request,
+				  left_us - MIN(left_us, entry->timeout_us));
 }
 
 /* A retry waits for its turn in the node's queue, and takes the route known by then. */
-static void on_timeout(void *context, struct mad_request *request, bool may_retry)
+static void time_out(struct smp_window *window, struct entry *entry)
 {
-	struct smp_window *window = context;
 	const struct smp_window_setup *setup = &window->setup;
-	struct entry *entry = (struct entry *)request;
-	struct smp_target target = entry->request.target;
+	const struct smp_request *request = &entry->request;
 	struct dr_path path = entry->route.path;
 
 	counter_add(setup->runtime, &smps_lost, 1);
-	release_slot(window, entry);
-	if (may_retry)
-		enqueue(window, entry);
+	leave_flight(window, entry);
+	if (!request->is_probe)
+		blame_agent(window, entry);
+	entry->timeouts++;
+	if (!entry->is_last)
+		entry_enqueue(window, entry);
+	else if (request->fixed_route && request->set && entry->attempts_pending &&
+		 !entry->is_passed && !route_has_changed(window, entry, &entry->route))
+		entry_move(entry, &window->lingering);
 	else
 		fail_soon(window, entry, -ETIMEDOUT);
-	if (setup->lost)
-		setup->lost(setup->context, target, &path);
-	fill_window(window);
+	if (setup->lost && !request->is_probe)
+		setup->lost(setup->context, request->target, &path);
+}
+
+static struct entry *first_to_time_out(const struct smp_window *window)
+{
+	struct entry *first = NULL;
+
+	for (const GList *link = window->in_flight.head; link; link = link->next) {
+		struct entry *entry = link->data;
+
+		if (!first ||
+		    entry->sent_us + entry->timeout_us < first->sent_us + first->timeout_us)
+			first = entry;
+	}
+	return first;
+}
+
+static void check_timeouts(void *context)
+{
+	struct smp_window *window = context;
+	uint64_t now_us = window_now_us(window);
+	struct entry *entry;
+
+	while ((entry = first_to_time_out(window)) && entry->sent_us + entry->timeout_us <= now_us)
+		time_out(window, entry);
+	if (entry)
+		timer_start(&window->timeouts, entry->sent_us + entry->timeout_us - now_us);
+	window_fill(window);
+}
+
+/* It is no longer pending in Linux. */
+static void end_attempt(struct smp_window *window, struct attempt *attempt)
+{
+	window->lasting -= !attempt->is_brief;
+	if (attempt->entry)
+		attempt->entry->attempts_pending--;
+	g_free(attempt);
+}
+
+/* ibsim returns a lost SMP at once, and there is then nothing to wait for. */
+static void on_attempt_expired(void *context, struct mad_request *mad, G_GNUC_UNUSED bool may_retry)
+{
+	struct smp_window *window = context;
+	struct attempt *attempt = (struct attempt *)mad;
+	struct entry *entry = attempt->entry;
+	bool ends_wait = entry && !attempt->is_brief && attempt->number == entry->timeouts;
+
+	end_attempt(window, attempt);
+	if (entry && entry->queue == &window->lingering)
+		fail_soon(window, entry, -ETIMEDOUT);
+	else if (ends_wait && entry->queue == &window->in_flight)
+		time_out(window, entry);
+	window_fill(window);
 }
 
 static void reroute(void *context)
 {
 	struct smp_window *window = context;
 
-	for (GList *link = window->client.outstanding.head, *next; link; link = next) {
+	for (const GList *link = window->client.outstanding.head; link; link = link->next) {
+		struct attempt *attempt = link->data;
+		struct entry *entry = attempt->entry;
+
+		if (!entry || !route_has_changed(window, entry, &attempt->route))
+			continue;
+		if (entry->queue == &window->lingering) {
+			fail_soon(window, entry, -ETIMEDOUT);
+		} else if (!entry->request.fixed_route) {
+			attempt->entry = NULL;
+			entry->attempts_pending--;
+		}
+	}
+	for (GList *link = window->in_flight.head, *next; link; link = next) {
 		struct entry *entry = link->data;
-		struct smp_route route;
 
 		next = link->next;
-		if (find_route(window, entry, &route) &&
-		    dr_path_equal(&route.path, &entry->route.path))
+		if (entry->request.fixed_route || !route_has_changed(window, entry, &entry->route))
 			continue;
+		entry->node->late_until_us = 0;
 		withdraw(window, entry);
-		enqueue(window, entry);
+		entry_enqueue(window, entry);
 	}
-	fill_window(window);
-}
-
-static void note_late(GPtrArray *late, struct entry *entry)
-{
-	if (entry->request.late && !entry->was_late) {
-		entry->was_late = true;
-		g_ptr_array_add(late, entry);
-	}
-}
-
-static void report_late(void *context)
-{
-	struct smp_window *window = context;
-	uint64_t now_us = runtime_now_us(window->setup.runtime);
-	g_autoptr(GPtrArray) late = g_ptr_array_new();
-
-	for (const GList *link = window->client.outstanding.head; link; link = link->next) {
-		struct entry *entry = link->data;
-
-		if (!entry->node->has_late && now_us < entry->mad.sent_us + LATE_US)
-			continue;
-		entry->node->has_late = true;
-		note_late(late, entry);
-		for (const GList *next = entry->node->waiting.head; next; next = next->next)
-			note_late(late, next->data);
-	}
-	if (window->client.outstanding.length)
-		timer_start(&window->lateness, LATE_US / 4);
-	for (unsigned i = 0; i < late->len; i++) {
-		const struct entry *entry = late->pdata[i];
-
-		entry->request.late(entry->request.context);
-	}
+	window_fill(window);
 }
 
 struct smp_window *smp_window_new(const struct smp_window_setup *setup)
@@ -365,24 +394,29 @@ struct smp_window *smp_window_new(const struct smp_window_setup *setup)
 	struct smp_window *window = g_new0(struct smp_window, 1);
 
 	window->setup = *setup;
-	window->nodes = guid_table_new(free_node);
-	mad_client_init(&window->client, setup->runtime, on_timeout, window);
-	timer_init(&window->failures, setup->runtime, report_failures, window);
+	window->nodes = port_table_new(node_queue_free);
+	window->congestion.size = CONGESTION_START;
+	mad_client_init(&window->client, setup->runtime, on_attempt_expired, window);
+	timer_init(&window->callbacks, setup->runtime, run_callbacks, window);
+	timer_init(&window->timeouts, setup->runtime, check_timeouts, window);
 	timer_init(&window->reroute, setup->runtime, reroute, window);
-	timer_init(&window->bypass, setup->runtime, bypass, window);
-	timer_init(&window->lateness, setup->runtime, report_late, window);
+	timer_init(&window->lateness, setup->runtime, lateness_check, window);
 	return window;
 }
 
 void smp_window_free(struct smp_window *window)
 {
-	timer_stop(&window->failures);
+	timer_stop(&window->callbacks);
+	timer_stop(&window->timeouts);
 	timer_stop(&window->reroute);
-	timer_stop(&window->bypass);
 	timer_stop(&window->lateness);
 	mad_client_clear(&window->client);
-	free_entries(&window->held);
-	free_entries(&window->failed);
+	entries_free(&window->in_flight);
+	entries_free(&window->lingering);
+	entries_free(&window->held);
+	entries_free(&window->failed);
+	for (unsigned priority = 0; priority < PRIORITIES; priority++)
+		entries_free(&window->probes.waiting[priority]);
 	g_hash_table_unref(window->nodes);
 	g_free(window);
 }
@@ -394,70 +428,96 @@ void smp_window_set_limits(struct smp_window *window, struct smp_limits limits)
 
 void smp_send(struct smp_window *window, const struct smp_request *request)
 {
-	struct entry *entry = g_new(struct entry, 1);
-
-	*entry = (struct entry){ .link.data = entry, .request = *request };
-	if (request->set)
-		entry->request.set = memcpy(entry->data, request->set, sizeof entry->data);
-	if (request->fixed_route) {
-		entry->route = *request->fixed_route;
-		entry->request.fixed_route = &entry->route;
-	}
-	enqueue(window, entry);
-	fill_window(window);
+	entry_enqueue(window, entry_new(window, request));
+	window_fill(window);
 }
 
 /*
  * Two routes may differ in delay, and an old reading must not replace a newer one. The reply to a
  * Set that was built from a reading is a reading too.
  */
-static void overtake_earlier_readings(const struct entry *answered)
+static bool overtakes(const struct smp_request *own, const struct smp_request *other)
 {
-	const struct smp_request *own = &answered->request;
+	return own != other && (!other->set || other->fixed_route) &&
+	       other->target.port.node_guid == own->target.port.node_guid &&
+	       other->target.port.number == own->target.port.number &&
+	       other->attribute == own->attribute && other->modifier == own->modifier;
+}
 
+/*
+ * An agent answers in order, so this shows that the earlier one was lost on the way, and neither at
+ * a mute agent nor on a dead link. But an agent may drop Sets alone, or those with a wrong M_Key.
+ */
+static bool passes(const struct attempt *answered, const struct attempt *earlier)
+{
+	const struct smp_request *request = &earlier->entry->request;
+
+	return !request->is_probe && (!request->set || answered->entry->request.set) &&
+	       earlier->route.m_key == answered->route.m_key &&
+	       dr_path_equal(&earlier->route.path, &answered->route.path);
+}
+
+static void review_earlier_attempts(struct smp_window *window, const struct attempt *answered)
+{
 	for (const GList *link = answered->mad.link.prev; link; link = link->prev) {
-		struct entry *entry = link->data;
-		const struct smp_request *other = &entry->request;
+		struct attempt *earlier = link->data;
+		struct entry *entry = earlier->entry;
 
-		if ((!other->set || other->fixed_route) &&
-		    other->target.port.node_guid == own->target.port.node_guid &&
-		    other->target.port.number == own->target.port.number &&
-		    other->attribute == own->attribute && other->modifier == own->modifier)
-			entry->is_overtaken = true;
+		if (!entry)
+			continue;
+		earlier->is_overtaken |= overtakes(&answered->entry->request, &entry->request);
+		if (entry->node != answered->entry->node || !passes(answered, earlier))
+			continue;
+		entry->is_passed |= earlier->number == entry->timeouts;
+		if (earlier->was_late)
+			window_note_loss(window, earlier->load, earlier->mad.sent_us);
 	}
 }
 
-/* The node's queue outlasts the callback, which most often has more for it. */
-static void accept_reply(struct smp_window *window, struct entry *entry, const struct smp *smp)
+static void accept_answer(struct smp_window *window, struct attempt *attempt, const struct smp *smp)
 {
-	struct node_queue *node = entry->node;
+	const struct smp_window_setup *setup = &window->setup;
+	struct entry *entry = attempt->entry;
+	int error = smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0;
+	enum smp_pace pace = lateness_note_answer(window, attempt);
+	bool is_overtaken = attempt->is_overtaken;
 
-	node->has_late = false;
-	overtake_earlier_readings(entry);
-	mad_client_remove(&window->client, &entry->mad);
-	finish(entry, smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0, smp->data);
-	node->in_flight--;
-	schedule_node(window, node);
+	if (window->load >= window_size(window) && !window->is_throttled)
+		congestion_grow(&window->congestion, setup->limits.in_flight,
+				setup->limits.timeout_ms * US_PER_MS, window_now_us(window));
+	review_earlier_attempts(window, attempt);
+	entry->route = attempt->route;
+	mad_client_remove(&window->client, &attempt->mad);
+	end_attempt(window, attempt);
+	withdraw(window, entry);
+	if (setup->agents.answered)
+		setup->agents.answered(setup->agents.context, &entry->request, error, pace);
+	if (!is_overtaken)
+		finish(window, entry, error, smp->data);
+	else if (entry->request.set)
+		finish(window, entry, -EAGAIN, NULL);
+	else
+		entry_enqueue(window, entry);
 }
 
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out)
 {
-	struct entry *entry = (struct entry *)mad_client_match(&window->client, &smp->header);
+	struct attempt *attempt = (struct attempt *)mad_client_match(&window->client, &smp->header);
 
-	if (!entry)
+	if (!attempt)
 		return false;
 	if (timed_out) {
-		mad_client_returned(&window->client, &entry->mad);
-	} else if (entry->is_overtaken && entry->request.set) {
-		withdraw(window, entry);
-		finish(entry, -EAGAIN, NULL);
-	} else if (entry->is_overtaken) {
-		withdraw(window, entry);
-		enqueue(window, entry);
-	} else {
-		accept_reply(window, entry, smp);
+		mad_client_returned(&window->client, &attempt->mad);
+		return true;
 	}
-	fill_window(window);
+	window->heard_us = MAX(window->heard_us, attempt->mad.sent_us);
+	if (attempt->entry) {
+		accept_answer(window, attempt, smp);
+	} else {
+		mad_client_remove(&window->client, &attempt->mad);
+		end_attempt(window, attempt);
+	}
+	window_fill(window);
 	return true;
 }
 
@@ -465,12 +525,12 @@ void smp_window_resume(struct smp_window *window)
 {
 	if (!window->held.length || !may_set(window))
 		return;
-	for (struct entry *entry; (entry = pop_entry(&window->held));)
+	for (struct entry *entry; (entry = g_queue_peek_head(&window->held));)
 		if (entry->request.fixed_route)
 			fail_soon(window, entry, -EAGAIN);
 		else
-			enqueue(window, entry);
-	fill_window(window);
+			entry_enqueue(window, entry);
+	window_fill(window);
 }
 
 void smp_window_reroute(struct smp_window *window)
@@ -480,8 +540,24 @@ void smp_window_reroute(struct smp_window *window)
 
 bool smp_window_has_sets_in_flight(const struct smp_window *window)
 {
-	for (const GList *link = window->client.outstanding.head; link; link = link->next)
+	for (const GList *link = window->in_flight.head; link; link = link->next)
 		if (((const struct entry *)link->data)->request.set)
 			return true;
 	return false;
+}
+
+bool smp_window_was_busy(const struct smp_window *window, uint64_t since_us)
+{
+	return window->busy_us >= since_us;
+}
+
+void smp_window_throttle(struct smp_window *window, bool is_throttled)
+{
+	window->is_throttled = is_throttled;
+	timer_start_within(&window->callbacks, 0);
+}
+
+void smp_window_forget_losses(struct smp_window *window)
+{
+	window->congestion.halved_us = 0;
 }

@@ -1,5 +1,6 @@
 /*
  * Directed-route SMPs in flight: many overall and few to each node, since VL15 has no flow control.
+ * The answer to any attempt counts until the request is given up.
  * A request names a node, not a route, so a retry goes the best way then known.
  */
 #pragma once
@@ -51,11 +52,16 @@ struct smp_request {
 	uint16_t attribute;
 	uint32_t modifier;
 	const uint8_t *set; /* SMP_DATA_SIZE bytes to write, or NULL for a Get */
-	/* If given, the SMP goes once, this way: some Sets must not be repeated blind. */
+	/*
+	 * If given, the SMP goes once, this way: some Sets must not be repeated blind. Such a Set
+	 * has as long to be answered as all the attempts of any other.
+	 */
 	const struct smp_route *fixed_route;
 	/* The node that is thought to lie beyond, if any: the SMP will wait in its queue. */
 	uint64_t beyond_guid;
 	enum smp_priority priority;
+	/* It tests an agent: it waits for none of the node's SMPs, and its loss is no news. */
+	bool is_probe;
 	unsigned timeout_ms; /* of each attempt, for a Set that takes long; zero: the usual */
 	/*
 	 * Optional: no prompt answer is to be expected, by this fabric's measure. Called at most
@@ -71,6 +77,24 @@ struct smp_limits {
 	unsigned in_flight, per_node, timeout_ms, retries;
 };
 
+enum smp_pace {
+	PACE_PROMPT,
+	PACE_SLOW,
+	PACE_UNKNOWN, /* it took long, but so did everything */
+};
+
+/* Whoever judges the agents. None of these may call smp_send. */
+struct smp_agent_ops {
+	void *context;
+	enum agent_state (*state)(void *context, struct smp_target target);
+	/* Zero, or the error with which it fails unsent. */
+	int (*admit)(void *context, const struct smp_request *request);
+	void (*answered)(void *context, const struct smp_request *request, int error,
+			 enum smp_pace pace);
+	/* An attempt has timed out, and the agent has answered nothing of its kind since. */
+	void (*timed_out)(void *context, const struct smp_request *request, uint64_t left_us);
+};
+
 struct smp_window_setup {
 	struct runtime *runtime;
 	const struct commit_barrier *barrier; /* holds Sets back; NULL if nothing does */
@@ -80,6 +104,9 @@ struct smp_window_setup {
 			   struct smp_route *route);
 	/* Optional: one attempt went unanswered. */
 	void (*lost)(void *context, struct smp_target target, const struct dr_path *path);
+	/* The size follows loss, with `in_flight` as its ceiling, and SMPs can be late. */
+	bool adapts;
+	struct smp_agent_ops agents; /* all or none */
 };
 
 struct smp_window *smp_window_new(const struct smp_window_setup *setup);
@@ -96,5 +123,16 @@ void smp_window_resume(struct smp_window *window);
 /* A link has gone: SMPs that were sent over it go again at once, not after their timeout. */
 void smp_window_reroute(struct smp_window *window);
 bool smp_window_has_sets_in_flight(const struct smp_window *window);
+/* What waits for this agent, or for the unidentified one beyond this port, is admitted anew. */
+void smp_window_agent_changed(struct smp_window *window, struct port_id agent, bool is_beyond);
+/* Long enough for an answer from this node, if it is as quick as it has been. */
+unsigned smp_window_brief_timeout_ms(const struct smp_window *window, uint64_t node_guid);
+
+/* Whether so many SMPs have been in flight since then that they could have overrun a switch. */
+bool smp_window_was_busy(const struct smp_window *window, uint64_t since_us);
+/* While it is throttled, too few are sent for that. */
+void smp_window_throttle(struct smp_window *window, bool is_throttled);
+/* The losses so far were a bad link's, so the window may grow as if there had been none. */
+void smp_window_forget_losses(struct smp_window *window);
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b);

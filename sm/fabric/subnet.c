@@ -1,5 +1,6 @@
 #include "sm/fabric/subnet.h"
 
+#include "sm/fabric/agents.h"
 #include "sm/fabric/switch_info.h"
 
 #include <string.h>
@@ -9,6 +10,7 @@ struct subnet {
 	struct dr_routes *routes;
 	struct smp_window *window;
 	struct switch_infos *switch_infos;
+	struct agents *agents; /* NULL if it only reads */
 };
 
 uint64_t m_key_to_try(const struct config *config, const struct state *state,
@@ -59,20 +61,26 @@ struct subnet *subnet_new(const struct subnet_setup *setup)
 {
 	struct subnet *subnet = g_new(struct subnet, 1);
 
-	*subnet = (struct subnet){
-		*setup,
-		dr_routes_new(setup->state, setup->own_guid),
-		smp_window_new(&(struct smp_window_setup){ setup->runtime, setup->barrier,
-							   limits_of(setup->config), subnet,
-							   find_route, report_loss }),
-		switch_infos_new(subnet),
-	};
+	*subnet = (struct subnet){ *setup, dr_routes_new(setup->state, setup->own_guid),
+				   .switch_infos = switch_infos_new(subnet) };
+
+	struct smp_window_setup window = { setup->runtime, setup->barrier, limits_of(setup->config),
+					   subnet,	   find_route,	   report_loss,
+					   .adapts = true };
+
+	/* Only a master judges agents, since that takes Sets. */
+	if (setup->barrier) {
+		subnet->agents = agents_new(subnet, &subnet->setup.events);
+		window.agents = agents_ops(subnet->agents);
+	}
+	subnet->window = smp_window_new(&window);
 	return subnet;
 }
 
 void subnet_free(struct subnet *subnet)
 {
 	smp_window_free(subnet->window);
+	g_clear_pointer(&subnet->agents, agents_free);
 	switch_infos_free(subnet->switch_infos);
 	dr_routes_free(subnet->routes);
 	g_free(subnet);
@@ -139,6 +147,10 @@ uint32_t port_info_modifier(const struct port *port)
 void subnet_record_port(struct subnet *subnet, const struct port *port,
 			const struct port_info *info)
 {
+	if (subnet->agents && port->number && info->state <= PORT_INIT &&
+	    info->state < port->info.state)
+		agents_link_went_down(subnet->agents, port);
+
 	struct port_record record = { port->node->record.guid, port->number, port->guid, *info,
 				      port->agent };
 	const struct subnet_events *events = &subnet->setup.events;

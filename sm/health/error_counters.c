@@ -61,6 +61,9 @@ static bool can_be_asked(const struct port *port)
 {
 	const struct endport *endport = management_port(port)->endport;
 
+	/* The same firmware would have to answer. */
+	if (management_port(port)->agent == AGENT_MUTE)
+		return false;
 	return port->far && port->info.state == PORT_ACTIVE && endport &&
 	       endport->record.in_service;
 }

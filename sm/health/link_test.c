@@ -1,6 +1,7 @@
 /*
  * A link that loses probes need not be at fault. The cause may be the agent that should have
- * answered, an earlier lossy hop, or a link that is simply down. Each stage rules out one.
+ * answered, an earlier lossy hop, or a link that is simply down. Each stage rules out one. Our own
+ * SMPs may also have overrun a switch, so only a test beside few of them can condemn a link.
  */
 #include "sm/health/link_test.h"
 
@@ -37,6 +38,9 @@ struct burst {
 	uint16_t attribute;
 	uint32_t modifier;
 	unsigned left, in_flight, answered, lost;
+	/* An agent that wakes or hangs parts answers from losses once; a bad link does it again. */
+	unsigned turns;
+	bool last_was_lost;
 	bool has_echo; /* that can tell a silent agent from a dead link */
 	bool link_is_up;
 };
@@ -52,6 +56,9 @@ struct link_test {
 	struct timer forget;
 
 	unsigned hop, steps_back; /* hop 0 is our own link */
+	uint64_t began_us;	  /* the test of this hop */
+	bool has_heard;		  /* any answer from across it */
+	bool is_retest;
 	bool is_cancelled;
 	struct burst burst;
 };
@@ -68,6 +75,11 @@ static const struct port *near_port(struct link_test *test)
 	return test->hop < count && egress[test->hop]->far ? egress[test->hop] : NULL;
 }
 
+static bool is_lossy(const struct burst *burst)
+{
+	return burst->lost >= LOSS_THRESHOLD && (burst->has_echo || burst->turns > 1);
+}
+
 static bool has_seen_enough(const struct link_test *test)
 {
 	const struct burst *burst = &test->burst;
@@ -76,7 +88,10 @@ static bool has_seen_enough(const struct link_test *test)
 		return true;
 	if (burst->stage == STAGE_CONTROL)
 		return burst->lost;
-	return burst->lost >= (burst->answered || burst->has_echo ? LOSS_THRESHOLD : SILENT_LOSSES);
+	if (burst->has_echo)
+		return burst->lost >= LOSS_THRESHOLD;
+	return burst->answered ? is_lossy(burst) || burst->lost >= SILENT_LOSSES + LOSS_THRESHOLD
+			       : burst->lost >= SILENT_LOSSES;
 }
 
 static void on_reply(void *context, const struct smp_result *result);
@@ -84,8 +99,10 @@ static void on_reply(void *context, const struct smp_result *result);
 static void send_probes(struct link_test *test)
 {
 	struct burst *burst = &test->burst;
+	/* One at a time where their order matters, since a loss shows later than an answer. */
+	unsigned most = burst->has_echo || burst->stage == STAGE_CONTROL ? PROBES_IN_FLIGHT : 1;
 
-	for (; burst->in_flight < PROBES_IN_FLIGHT && !has_seen_enough(test); burst->left--) {
+	for (; burst->in_flight < most && !has_seen_enough(test); burst->left--) {
 		burst->in_flight++;
 		smp_send(test->window, &(struct smp_request){ .attribute = burst->attribute,
 							      .modifier = burst->modifier,
@@ -110,7 +127,10 @@ static void start_burst(struct link_test *test, const struct port *near, enum st
 	burst->route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
 					  stage == STAGE_ACROSS ? near->far : near, 0);
 	burst->route.path.hops = test->hop + (stage <= STAGE_ECHO);
-	if (stage == STAGE_ECHO) {
+	if (stage == STAGE_ACROSS) {
+		test->began_us = runtime_now_us(subnet_runtime(subnet));
+		test->has_heard = false;
+	} else if (stage == STAGE_ECHO) {
 		burst->route.path.ports[burst->route.path.hops++] = near->far->number;
 	} else if (stage == STAGE_CONTROL) {
 		burst->left *= CONTROL_FACTOR;
@@ -124,6 +144,7 @@ static void start_burst(struct link_test *test, const struct port *near, enum st
 
 static void end_walk(struct link_test *test)
 {
+	smp_window_throttle(subnet_window(test->subnet), false);
 	g_free(g_queue_pop_head(&test->routes));
 	start_walk(test);
 }
@@ -132,6 +153,15 @@ static void mark_tested(struct link_test *test, const struct port *near)
 {
 	port_set_add(test->tested, port_id_of(near));
 	timer_start_within(&test->forget, RETEST_AFTER_US);
+}
+
+/* Probes would measure the agent that should answer them. */
+static bool ends_at_sick_agent(const struct port *near)
+{
+	enum agent_state agent = management_port(near->far)->agent;
+
+	return !(node_is_switch(near->node) && far_switch(near)) &&
+	       (agent == AGENT_MUTE || agent == AGENT_SLOW);
 }
 
 /* Returns false if the route has no hop left to test. */
@@ -144,8 +174,9 @@ static bool probe_next_hop(struct link_test *test)
 
 		if (link_quarantine(near) && test->hop + 1 < path->hops)
 			return false;
-		if (!g_tree_lookup(test->tested, &id)) {
+		if (!g_tree_lookup(test->tested, &id) && !ends_at_sick_agent(near)) {
 			counter_add(subnet_runtime(test->subnet), &links_probed, 1);
+			test->is_retest = false;
 			start_burst(test, near, STAGE_ACROSS);
 			return true;
 		}
@@ -163,16 +194,24 @@ static void start_walk(struct link_test *test)
 	}
 }
 
+/* Silence followed by a clean control is also what two switches give that wake together. */
+static bool needs_retest(const struct link_test *test)
+{
+	return smp_window_was_busy(subnet_window(test->subnet), test->began_us) ||
+	       (!test->has_heard && !test->is_retest);
+}
+
 /* Returns whether the walk goes on. */
 static bool evaluate_burst(struct link_test *test, const struct port *near)
 {
 	const struct burst *burst = &test->burst;
-	bool is_lossy = burst->lost >= LOSS_THRESHOLD;
+	struct smp_window *window = subnet_window(test->subnet);
 
-	if (burst->stage == STAGE_ACROSS && is_lossy && burst->has_echo) {
+	if (burst->stage == STAGE_ACROSS && is_lossy(burst) && burst->has_echo) {
 		start_burst(test, near, STAGE_ECHO);
 	} else if (burst->stage <= STAGE_ECHO) {
-		if (!is_lossy || (burst->stage == STAGE_ACROSS && !burst->answered)) {
+		if (!is_lossy(burst) || ends_at_sick_agent(near)) {
+			smp_window_throttle(window, false);
 			mark_tested(test, near);
 			return probe_next_hop(test);
 		}
@@ -184,10 +223,16 @@ static bool evaluate_burst(struct link_test *test, const struct port *near)
 			return false;
 		test->hop--;
 		start_burst(test, near_port(test), STAGE_ACROSS);
+	} else if (burst->link_is_up && needs_retest(test)) {
+		test->is_retest = true;
+		smp_window_throttle(window, true);
+		start_burst(test, near, STAGE_ACROSS);
 	} else {
 		mark_tested(test, near);
-		if (burst->link_is_up)
+		if (burst->link_is_up) {
+			smp_window_forget_losses(window);
 			test->found(test->context, near);
+		}
 		return false;
 	}
 	return true;
@@ -198,9 +243,15 @@ static void on_reply(void *context, const struct smp_result *result)
 	struct link_test *test = context;
 	struct burst *burst = &test->burst;
 	const struct port *near = near_port(test);
+	bool is_lost = result->error == -ETIMEDOUT;
 
 	burst->in_flight--;
-	++*(result->error == -ETIMEDOUT ? &burst->lost : &burst->answered);
+	burst->turns += burst->lost + burst->answered && is_lost != burst->last_was_lost;
+	burst->last_was_lost = is_lost;
+	test->has_heard |= !is_lost && burst->stage <= STAGE_ECHO;
+	if (near && ends_at_sick_agent(near))
+		burst->left = 0;
+	++*(is_lost ? &burst->lost : &burst->answered);
 	test->is_cancelled |= !near;
 	if (near && !result->error && result->attribute == SMP_PORT_INFO) {
 		struct port_info info;

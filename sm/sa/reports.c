@@ -18,6 +18,7 @@ enum {
 	SHARE_OTHERWISE = 2,
 	STEPS_PER_SLICE = 64,
 	MAX_TIMEOUT_MS = 1000,
+	MUTE_TIMEOUT_MS = 1,
 	PRODUCER_CLASS_MANAGER = 4,
 	NOTICE_GID_OFFSET = 6,
 };
@@ -174,6 +175,11 @@ static void send_report(struct reports *reports, struct delivery *delivery)
 	wire_encode(&report_layout, &delivery->report, bytes + SA_HEADER_SIZE);
 	delivery->mad.timeout_ms = timeout_ms(sa, &subscription->info);
 	delivery->mad.retries = sa->config->transaction_retries;
+	/* The host may still be listening, but is not waited for. */
+	if (subscriber->port && subscriber->port->agent == AGENT_MUTE) {
+		delivery->mad.timeout_ms = MUTE_TIMEOUT_MS;
+		delivery->mad.retries = 0;
+	}
 	if (barrier_may_send(sa->barrier, SEND_REPLY)) {
 		counter_add(sa->runtime, &sa_reports, 1);
 		mad_client_send(&reports->client, &delivery->mad, &address, bytes);

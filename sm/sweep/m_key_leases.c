@@ -11,10 +11,11 @@ struct m_key_leases {
 	struct subnet *subnet;
 	struct timer round;
 	uint64_t last_guid;
-	unsigned in_flight;
+	unsigned in_flight; /* and not late */
 };
 
 static void on_reply(void *context, const struct smp_result *result);
+static void on_late(void *context);
 
 static void send_more(struct m_key_leases *leases)
 {
@@ -30,17 +31,24 @@ static void send_more(struct m_key_leases *leases)
 		leases->in_flight++;
 		subnet_send(subnet, &(struct smp_request){ .target.port = port_id_of(endport->port),
 							   .attribute = SMP_NODE_INFO,
+							   .late = on_late,
 							   .done = on_reply,
 							   .context = leases });
 	}
 }
 
-static void on_reply(void *context, G_GNUC_UNUSED const struct smp_result *result)
+static void on_late(void *context)
 {
 	struct m_key_leases *leases = context;
 
 	leases->in_flight--;
 	send_more(leases);
+}
+
+static void on_reply(void *context, const struct smp_result *result)
+{
+	if (!result->was_late)
+		on_late(context);
 }
 
 static void begin_round(void *context)

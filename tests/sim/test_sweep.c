@@ -331,7 +331,12 @@ static void stalled_switch_is_named(struct sim *sim)
 {
 	sim->fabric->loses = is_route_for_second_leaf;
 	head_start(&sim->heads[0]);
-	expect_stall(sim, "the routes of switch1 could not be written");
+	AWAIT(sim, head_alarm(&sim->heads[0], "no Set is taken by switch1"), SECONDS(5));
+	sim_run(sim, SECONDS(70));
+	EXPECT(sim, head_log_count(&sim->heads[0], "alarm_raised: refusing_agent") == 1);
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+	AWAIT(sim, !head_alarm(&sim->heads[0], "refusing_agent"), SECONDS(10));
 }
 
 static void routes_do_not_wait_for_a_new_host(struct sim *sim)

@@ -1,0 +1,12 @@
+/* Judges each subnet management agent by its answers, and probes it until it is well again. */
+#pragma once
+
+#include "sm/fabric/subnet.h"
+
+/* Takes over the states that the subnet's ports hold. The events are borrowed. */
+struct agents *agents_new(struct subnet *subnet, const struct subnet_events *events);
+void agents_free(struct agents *agents);
+struct smp_agent_ops agents_ops(struct agents *agents);
+
+/* Whatever was at the other end may have restarted, or been replaced. */
+void agents_link_went_down(struct agents *agents, const struct port *port);

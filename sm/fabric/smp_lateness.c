@@ -1,0 +1,161 @@
+/*
+ * The clock alone makes no SMP late, since this process or the whole fabric may have paused. It is
+ * late once an SMP that was sent well after it has been answered.
+ */
+#include "sm/base/counter.h"
+#include "sm/fabric/smp_window_private.h"
+
+COUNTER(smp_window_halved, "Times that fewer SMPs were let into flight because some were lost.");
+
+#define LEAST_LATE_US (8 * US_PER_MS)
+/* After a pause the answers come in a burst, and not quite in order. */
+#define GRACE_US (2 * US_PER_MS)
+#define LEAST_SLOW_US (25 * US_PER_MS)
+
+enum {
+	LATE_ROUND_TRIPS = 4,
+	PATIENT_ROUND_TRIPS = 8, /* an agent needs patience if so many outlast the timeout */
+};
+
+uint64_t window_late_after_us(const struct smp_window *window)
+{
+	uint64_t usual_us = round_trips_usual_us(&window->round_trips);
+
+	return usual_us ? MAX(LATE_ROUND_TRIPS * usual_us, LEAST_LATE_US)
+			: window->setup.limits.timeout_ms * US_PER_MS / 2;
+}
+
+unsigned smp_window_brief_timeout_ms(const struct smp_window *window, uint64_t node_guid)
+{
+	const struct smp_limits *limits = &window->setup.limits;
+	const struct node_queue *node =
+		g_hash_table_lookup(window->nodes, &(struct port_id){ node_guid, 0 });
+	uint64_t wait_us = MAX(2 * window_late_after_us(window), LEAST_SLOW_US);
+
+	if (node)
+		wait_us = MAX(wait_us, (uint64_t)LATE_ROUND_TRIPS * node->round_trip.last_us);
+	return MIN(wait_us / US_PER_MS, limits->timeout_ms * (limits->retries + 1));
+}
+
+bool entry_needs_patience(const struct smp_window *window, const struct entry *entry)
+{
+	uint64_t own_us = entry->node->round_trip.usual_us;
+	uint64_t usual_us = own_us ? own_us : round_trips_usual_us(&window->round_trips);
+
+	return window->setup.adapts &&
+	       (PATIENT_ROUND_TRIPS * usual_us > window->setup.limits.timeout_ms * US_PER_MS ||
+		agent_state_of(window, entry) == AGENT_SLOW);
+}
+
+enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt)
+{
+	const struct entry *entry = attempt->entry;
+	struct node_queue *node = entry->node;
+	uint64_t now_us = window_now_us(window);
+	/* An agent serves one SMP at a time, and the wait behind our others is not its fault. */
+	uint64_t took_us = now_us - MAX(attempt->mad.sent_us, node->answered_us);
+
+	if (!node->is_shared) {
+		node->answered_us = now_us;
+		node->late_until_us = 0;
+		if (entry->request.set)
+			node->set_answered_us = now_us;
+	}
+	if (attempt->route.path.hops && !node->is_shared)
+		round_trips_note(&window->round_trips, &node->round_trip, took_us);
+	if (took_us < LEAST_SLOW_US || took_us < window_late_after_us(window))
+		return PACE_PROMPT;
+	return attempt->was_late ? PACE_SLOW : PACE_UNKNOWN;
+}
+
+void entry_report_late(struct smp_window *window, struct entry *entry)
+{
+	if (!entry->request.late || entry->was_late || entry->late_link.data)
+		return;
+	entry->late_link.data = entry;
+	g_queue_push_tail_link(&window->late, &entry->late_link);
+	timer_start_within(&window->callbacks, 0);
+}
+
+void window_note_loss(struct smp_window *window, unsigned load, uint64_t sent_us)
+{
+	if (window->setup.adapts &&
+	    congestion_note_loss(&window->congestion, load, sent_us, window_now_us(window)))
+		counter_add(window->setup.runtime, &smp_window_halved, 1);
+}
+
+static void hold_up_node(struct smp_window *window, const struct entry *late)
+{
+	struct node_queue *node = late->node;
+
+	node->late_until_us = late->sent_us + late->timeout_us;
+	for (unsigned priority = 0; priority < PRIORITIES; priority++)
+		for (const GList *link = node->waiting[priority].head; link; link = link->next)
+			entry_report_late(window, link->data);
+}
+
+static void mark_late(struct smp_window *window, struct entry *entry)
+{
+	const struct node_queue *node = entry->node;
+	/* An SMP across one of its links may only have met a dead cable. */
+	bool is_silent = !entry->is_passed && !entry->request.target.beyond;
+	bool is_blocked = node->in_flight >= window->setup.limits.per_node && !entry->is_passed;
+
+	entry->is_late = true;
+	for (const GList *link = window->client.outstanding.head; link; link = link->next)
+		((struct attempt *)link->data)->was_late |=
+			((struct attempt *)link->data)->entry == entry;
+	entry_leave_window(window, entry);
+	entry_report_late(window, entry);
+	if (entry->is_passed)
+		window_note_loss(window, entry->load, entry->sent_us);
+	if (node->is_shared)
+		entry_leave_node(window, entry);
+	else if (entry->fills_node && (is_silent || is_blocked))
+		hold_up_node(window, entry);
+}
+
+/* An agent that works through the SMPs ahead of this one is not behind with it. */
+static uint64_t late_at_us(const struct entry *entry, uint64_t late_after_us)
+{
+	uint64_t since_us =
+		entry->is_passed ? entry->sent_us : MAX(entry->sent_us, entry->node->answered_us);
+
+	return since_us + MIN(late_after_us, entry->timeout_us / 2);
+}
+
+void lateness_watch(struct smp_window *window)
+{
+	if (window->setup.adapts && !timer_is_running(&window->lateness))
+		timer_start(&window->lateness, LEAST_LATE_US);
+}
+
+void lateness_check(void *context)
+{
+	struct smp_window *window = context;
+	uint64_t now_us = window_now_us(window), late_after_us = window_late_after_us(window);
+	uint64_t next_us = NEVER;
+	bool needs_proof = false;
+
+	for (const GList *link = window->in_flight.head; link; link = link->next) {
+		struct entry *entry = link->data;
+		uint64_t due_us = late_at_us(entry, late_after_us);
+
+		if (!entry->fills_window)
+			continue;
+		/* A probe is not expected to be answered, and is not worth a second SMP. */
+		if (due_us <= (entry->request.is_probe ? now_us : window->heard_before_us)) {
+			mark_late(window, entry);
+			continue;
+		}
+		next_us = MIN(next_us, due_us);
+		needs_proof |= due_us <= now_us && due_us > window->heard_us;
+	}
+	window->heard_before_us = window->heard_us;
+	if (next_us != NEVER)
+		timer_start(&window->lateness,
+			    CLAMP(next_us, now_us + GRACE_US, now_us + LEAST_LATE_US) - now_us);
+	if (needs_proof)
+		window_ask_own_port(window);
+	window_fill(window);
+}
