@@ -1,36 +1,8 @@
 #include "sm/plan/multicast/tree.h"
 
+#include "sm/plan/multicast/growth.h"
+
 #include <string.h>
-
-enum {
-	MAX_POSITIONS = 256 / MFT_PORTS_PER_POSITION
-};
-
-struct vertex {
-	const struct node *node;
-	bool is_writable;
-	/* It can be joined to the switch of rank 0, or to a neighbour of it, by writable ones. */
-	bool can_climb;
-
-	/* For one MLID: the ports that the switch may be forwarding to, and those in doubt. */
-	uint16_t held[MAX_POSITIONS], in_doubt[MAX_POSITIONS];
-
-	/* For one attempt at its tree. */
-	struct vertex *set_parent;  /* union-find over connected parts; NULL at a root */
-	unsigned branches, parents; /* the second: those of them that lead to a lower rank */
-	bool has_member;
-	bool is_adopted, would_loop; /* if unwritable: the tree has its branches, or must not */
-	uint16_t masks[MAX_POSITIONS];
-};
-
-struct tree {
-	const struct state *state;
-	GArray *unconfirmed;
-	struct vertex *vertices, *end; /* by rank */
-	struct vertex **by_slot;
-	GPtrArray *writable;   /* struct node */
-	GPtrArray *unwritable; /* struct vertex */
-};
 
 /* Which unwritable switches without a member a tree may pass through. */
 enum transit {
@@ -39,45 +11,10 @@ enum transit {
 	TRANSIT_ANY,
 };
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
-#define EACH_VERTEX(at, tree) for (struct vertex *at = (tree)->vertices; at < (tree)->end; at++)
-
 static int compare_ranks(const void *a, const void *b)
 {
 	return (*(const struct node *const *)a)->record.rank -
 	       (*(const struct node *const *)b)->record.rank;
-}
-
-static struct vertex *vertex_at(const struct tree *tree, const struct port *port)
-{
-	return port ? tree->by_slot[port->node->slot] : NULL;
-}
-
-/* A link that is not sound still carries unicast routes where there is no other way. */
-static bool may_carry(const struct port *port)
-{
-	const struct endport *far = port->far->node->ports->endport;
-
-	return link_is_sound(port) || node_route(port->node, far->record.lid) == port->number;
-}
-
-static bool leads_back(const struct tree *tree, const struct port *port)
-{
-	return vertex_at(tree, port->far) &&
-	       port->far->node->record.rank < port->node->record.rank && may_carry(port);
-}
-
-static bool can_climb(const struct tree *tree, const struct vertex *vertex)
-{
-	if (!vertex->is_writable || !tree->unwritable->len || vertex == tree->vertices)
-		return vertex->is_writable;
-	EACH_PORT(port, vertex->node) {
-		const struct vertex *far = vertex_at(tree, port->far);
-
-		if (leads_back(tree, port) && (far->can_climb || far == tree->vertices))
-			return true;
-	}
-	return false;
 }
 
 struct tree *tree_new(const struct state *state, GArray *unconfirmed)
@@ -107,7 +44,7 @@ struct tree *tree_new(const struct state *state, GArray *unconfirmed)
 			g_ptr_array_add(tree->unwritable, vertex);
 	}
 	EACH_VERTEX(at, tree)
-		at->can_climb = can_climb(tree, at);
+		at->can_climb = growth_can_climb(tree, at);
 	return tree;
 }
 
@@ -131,55 +68,6 @@ const uint16_t *tree_masks(const struct tree *tree, const struct node *node)
 	return tree->by_slot[node->slot]->masks;
 }
 
-static bool has_bit(const uint16_t *masks, unsigned number)
-{
-	return masks[number / MFT_PORTS_PER_POSITION] >> number % MFT_PORTS_PER_POSITION & 1;
-}
-
-static bool has_port(const struct vertex *vertex, unsigned number)
-{
-	return has_bit(vertex->masks, number);
-}
-
-static void set_port(struct vertex *vertex, unsigned number, bool on)
-{
-	if (has_port(vertex, number) != on)
-		vertex->masks[number / MFT_PORTS_PER_POSITION] ^=
-			1U << number % MFT_PORTS_PER_POSITION;
-}
-
-static struct vertex *set_root(struct vertex *vertex)
-{
-	for (; vertex->set_parent; vertex = vertex->set_parent)
-		if (vertex->set_parent->set_parent)
-			vertex->set_parent = vertex->set_parent->set_parent;
-	return vertex;
-}
-
-static void set_branch(const struct tree *tree, const struct port *port, bool on)
-{
-	const struct port *ends[] = { port, port->far };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
-		set_port(vertex_at(tree, ends[i]), ends[i]->number, on);
-		vertex_at(tree, ends[i])->branches += on ? 1 : -1;
-	}
-	MAX(vertex_at(tree, port), vertex_at(tree, port->far))->parents += on ? 1 : -1;
-}
-
-/* Adds a link unless it would close a loop. Returns whether the tree has it. */
-static bool add_branch(const struct tree *tree, const struct port *port)
-{
-	struct vertex *near = set_root(vertex_at(tree, port)),
-		      *far = set_root(vertex_at(tree, port->far));
-
-	if (near != far) {
-		near->set_parent = far;
-		set_branch(tree, port, true);
-	}
-	return has_port(vertex_at(tree, port), port->number);
-}
-
 /* A port that only sends needs the tree to pass its switch, but no packets from it. */
 static void add_members(const struct tree *tree, const GArray *attachments)
 {
@@ -191,7 +79,7 @@ static void add_members(const struct tree *tree, const GArray *attachments)
 			continue;
 		vertex->has_member = true;
 		if (home->receives)
-			set_port(vertex, home->port, true);
+			vertex_set_port(vertex, home->port, true);
 	}
 }
 
@@ -235,7 +123,7 @@ static void read_installed(const struct tree *tree, unsigned index)
 
 static bool is_installed(const struct tree *tree, const struct port *port)
 {
-	return has_bit(vertex_at(tree, port)->held, port->number);
+	return masks_have_port(vertex_at(tree, port)->held, port->number);
 }
 
 /* Whether a switch may be sending the group's packets to another through this port. */
@@ -252,7 +140,7 @@ static bool is_surely_in_use(const struct tree *tree, const struct vertex *verte
 	EACH_PORT(port, vertex->node) {
 		if (!forwards(tree, port))
 			continue;
-		if (has_bit(vertex->in_doubt, port->number))
+		if (masks_have_port(vertex->in_doubt, port->number))
 			return false;
 		if (is_installed(tree, port->far))
 			is_sent_to = true;
@@ -273,7 +161,7 @@ static bool adopt(const struct tree *tree, struct vertex *vertex)
 	vertex->is_adopted = true;
 	EACH_PORT(port, vertex->node)
 		if (forwards(tree, port) &&
-		    !(add_branch(tree, port) && adopt(tree, vertex_at(tree, port->far))))
+		    !(branches_add(tree, port) && adopt(tree, vertex_at(tree, port->far))))
 			return false;
 	return true;
 }
@@ -313,8 +201,8 @@ static void begin(const struct tree *tree, const GArray *attachments, enum trans
 /* This and the next two return false if a branch that still forwards had to be left out. */
 static bool keep_branch(const struct tree *tree, const struct port *port)
 {
-	return may_carry(port) && vertex_at(tree, port->far)->is_writable
-		       ? add_branch(tree, port)
+	return branch_may_take(port) && vertex_at(tree, port->far)->is_writable
+		       ? branches_add(tree, port)
 		       : port->info.state != PORT_ACTIVE;
 }
 
@@ -360,142 +248,6 @@ static bool keep_installed_branches(const struct tree *tree)
 	return kept_all;
 }
 
-static void prune(const struct tree *tree)
-{
-	EACH_VERTEX(at, tree)
-		for (struct vertex *leaf = at; !leaf->has_member && leaf->branches == 1;) {
-			const struct port *port = leaf->node->ports;
-
-			while (!has_port(leaf, port->number))
-				port++;
-			set_branch(tree, port, false);
-			leaf = vertex_at(tree, port->far);
-		}
-}
-
-static bool leads_up(const struct tree *tree, const struct port *port)
-{
-	return vertex_at(tree, port->far) && vertex_at(tree, port->far)->can_climb &&
-	       link_is_sound(port) && port->far->node->record.level < port->node->record.level;
-}
-
-/*
- * Consecutive MLIDs take different uplinks at every level and, over two levels, take each top
- * switch in turn. No choice depends on those below it, so a tree that grows later ends at the same
- * root.
- */
-static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsigned index)
-{
-	const struct port *ways_up[UINT8_MAX];
-
-	for (;;) {
-		unsigned count = 0;
-
-		EACH_PORT(port, vertex->node)
-			if (leads_up(tree, port))
-				ways_up[count++] = port;
-		if (!count)
-			return vertex;
-
-		unsigned skew = (vertex->node->record.level - 1) * (index / count);
-
-		vertex = vertex_at(tree, ways_up[(index + skew) % count]->far);
-	}
-}
-
-static bool is_used(const struct vertex *vertex)
-{
-	return vertex->has_member || vertex->branches;
-}
-
-/* Above the highest writable switch that the tree has. NULL if it has none. */
-static const struct node *find_root(const struct tree *tree, unsigned index)
-{
-	struct vertex *highest = NULL;
-
-	EACH_VERTEX(at, tree)
-		if (is_used(at) && at->is_writable &&
-		    (!highest || at->node->record.level < highest->node->record.level))
-			highest = at;
-	return highest ? climb(tree, highest, index)->node : NULL;
-}
-
-static bool may_be_parent(const struct tree *tree, const struct port *port)
-{
-	const struct vertex *far = vertex_at(tree, port->far);
-
-	return leads_back(tree, port) &&
-	       (vertex_at(tree, port)->can_climb ? far->can_climb : far->is_writable);
-}
-
-/* A link to a switch of lower rank: for choice, the one that unicast takes to the root. */
-static const struct port *find_parent(const struct tree *tree, const struct node *node,
-				      const struct node *root)
-{
-	uint8_t number = node_route(node, root->ports->endport->record.lid);
-
-	if (number != LFT_NO_ROUTE && may_be_parent(tree, &node->ports[number]))
-		return &node->ports[number];
-	EACH_PORT(port, node)
-		if (may_be_parent(tree, port))
-			return port;
-	return NULL;
-}
-
-/*
- * Joins each disconnected part to the switch of rank 0, from its own switch of lowest rank. So no
- * switch has two branches to lower ranks, and packets take only up/down turns, as unicast does.
- * Pruning takes off the excess.
- */
-static void join_parts(const struct tree *tree, const struct node *root)
-{
-	EACH_VERTEX(start, tree) {
-		struct vertex *at = start;
-		const struct port *parent;
-
-		while (is_used(at) && at->is_writable && !at->parents &&
-		       set_root(at) != set_root(tree->vertices) &&
-		       (parent = find_parent(tree, at->node, root))) {
-			add_branch(tree, parent);
-			at = vertex_at(tree, parent->far);
-		}
-	}
-}
-
-/* Of those that have members, but for an unwritable switch that nothing can join. */
-static unsigned count_parts(const struct tree *tree)
-{
-	g_autofree bool *is_counted = g_new0(bool, tree->end - tree->vertices + 1);
-	unsigned parts = 0;
-
-	EACH_VERTEX(at, tree)
-		if (at->has_member && (at->is_writable || at->branches)) {
-			parts += !is_counted[set_root(at) - tree->vertices];
-			is_counted[set_root(at) - tree->vertices] = true;
-		}
-	return parts;
-}
-
-/* Where unwritable switches bar the way to rank 0, delivery comes before up/down turns. */
-static void join_by_any_link(const struct tree *tree)
-{
-	EACH_VERTEX(at, tree)
-		EACH_PORT(port, at->node)
-			if (at->is_writable && leads_back(tree, port) &&
-			    vertex_at(tree, port->far)->is_writable)
-				add_branch(tree, port);
-}
-
-static void grow(const struct tree *tree, unsigned index)
-{
-	const struct node *root = find_root(tree, index);
-
-	if (root)
-		join_parts(tree, root);
-	if (tree->unwritable->len && count_parts(tree) > 1)
-		join_by_any_link(tree);
-}
-
 static bool has_any(const uint16_t *masks, const uint16_t *except)
 {
 	unsigned any = 0;
@@ -510,8 +262,8 @@ static bool adds_down_up_turn(const struct tree *tree, const struct vertex *vert
 	if (vertex->parents < 2 || !vertex->is_writable)
 		return false;
 	EACH_PORT(port, vertex->node)
-		if (has_port(vertex, port->number) && !is_installed(tree, port) &&
-		    leads_back(tree, port))
+		if (vertex_has_port(vertex, port->number) && !is_installed(tree, port) &&
+		    branch_leads_back(tree, port))
 			return true;
 	return false;
 }
@@ -530,11 +282,11 @@ static unsigned count_faults(const struct tree *tree, unsigned index, const GArr
 	begin(tree, attachments, attempt.transit);
 	if (!attempt.afresh)
 		keep_installed_branches(tree);
-	grow(tree, index);
+	growth_join_parts(tree, index);
 
-	unsigned parts = MAX(count_parts(tree), 1);
+	unsigned parts = MAX(growth_count_parts(tree), 1);
 
-	prune(tree);
+	branches_prune(tree);
 	EACH_VERTEX(at, tree)
 		turns = turns || adds_down_up_turn(tree, at);
 	return 2 * (parts - 1) + turns;
@@ -600,17 +352,17 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
 	bool may_grow = attempt.afresh || keep_installed_branches(tree);
 
 	if (may_grow)
-		grow(tree, index);
-	prune(tree);
+		growth_join_parts(tree, index);
+	branches_prune(tree);
 	return attempt.afresh ? !cut_to_installed(tree) : may_grow;
 }
 
 static bool delivers_to_end_port(const struct vertex *vertex)
 {
 	EACH_PORT(port, vertex->node)
-		if (has_bit(vertex->held, port->number) && !far_switch(port))
+		if (masks_have_port(vertex->held, port->number) && !far_switch(port))
 			return true;
-	return has_bit(vertex->held, 0);
+	return masks_have_port(vertex->held, 0);
 }
 
 bool tree_is_still_held(const struct tree *tree)
