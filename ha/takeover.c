@@ -34,8 +34,7 @@ struct takeover_task {
 	enum stage stage;
 	enum {
 		FENCE_PENDING,
-		FENCE_ON_SWITCH_ONLY, /* and the lease has ended */
-		FENCE_MISSING,	      /* and the lease has ended */
+		FENCE_OVERDUE, /* the lease has ended, and the old master's port has not answered */
 		FENCE_OVER,
 	} fence;
 	uint64_t lease_ends_us;
@@ -218,32 +217,19 @@ bool takeover_is_still_to_move(const struct takeover_task *task, const struct po
 	       is_pending(task, port, PORT_OP_PKEY_EVENT);
 }
 
-static bool switch_lacks_fence(const struct takeover_task *task, const struct port *predecessor)
-{
-	return predecessor && far_switch(predecessor) &&
-	       !task->strategy->switch_is_fenced(predecessor->far,
-						 ha_state(task->ha)->subnet.sm_lid);
-}
-
 /* Waits until the old master's port has taken the fence, or its link is down. */
 static void watch_fence(struct takeover_task *task)
 {
 	const struct port *predecessor = predecessor_of(task);
 
-	/* Until now the hosts on that switch may have reregistered with the old master. */
-	if (task->fence == FENCE_MISSING && !switch_lacks_fence(task, predecessor)) {
-		task->fence = FENCE_ON_SWITCH_ONLY;
-		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
-	}
-	if (task->fence == FENCE_OVER || task->fence == FENCE_MISSING ||
-	    task->stage == STAGE_MOVING_HEADS || !predecessor ||
+	if (task->fence == FENCE_OVER || task->stage == STAGE_MOVING_HEADS || !predecessor ||
 	    (predecessor->far && is_pending(task, predecessor, PORT_OP_CONFIGURE)))
 		return;
 
 	bool has_answered = predecessor->far && predecessor->info.state == PORT_ACTIVE;
 
 	/* A port that answers late was no hung kernel's, so any host may have met its master. */
-	if (has_answered && task->fence == FENCE_ON_SWITCH_ONLY)
+	if (has_answered && task->fence == FENCE_OVERDUE)
 		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
 	else if (has_answered && ha_twin_is_unheard(task->ha))
 		authority_report(task->authority, EVIDENCE_UNPLANNED_TAKEOVER, NULL);
@@ -287,12 +273,12 @@ static void miss_fence(struct takeover_task *task)
 	if (!predecessor || !dr_routes_reach(subnet_routes(sm_subnet(task->sm)), predecessor) ||
 	    !is_pending(task, predecessor, PORT_OP_CONFIGURE)) {
 		task->fence = FENCE_OVER;
-	} else if (switch_lacks_fence(task, predecessor)) {
-		task->fence = FENCE_MISSING;
-		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
-	} else {
-		task->fence = FENCE_ON_SWITCH_ONLY;
+		return;
 	}
+	task->fence = FENCE_OVERDUE;
+	if (far_switch(predecessor) &&
+	    !task->strategy->switch_is_fenced(predecessor->far, ha_state(task->ha)->subnet.sm_lid))
+		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
 }
 
 void takeover_note_other_master(struct takeover_task *task)

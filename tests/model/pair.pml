@@ -79,8 +79,7 @@ typedef twin {
 	bool checks_host; /* but its switch is silent, so only to a host that names it */
 
 	/* What a takeover has yet to do. */
-	bool must_fence_port, must_fence_switch, must_move_host, watches_lease;
-	bool fence_is_overdue, fence_is_missing; /* on the port; on the switch too */
+	bool must_fence_port, must_fence_switch, must_move_host, watches_lease, fence_is_overdue;
 	bool expects_stray_sets, needs_audit;
 
 	/* What the sensors remember. The first three last until the other twin has heard them. */
@@ -209,7 +208,7 @@ inline end_term()
 	me.holds_reply = false; me.is_acknowledged = false;
 	me.is_alone = false; me.checks_host = false;
 	me.must_fence_port = false; me.must_fence_switch = false; me.must_move_host = false;
-	me.watches_lease = false; me.fence_is_overdue = false; me.fence_is_missing = false;
+	me.watches_lease = false; me.fence_is_overdue = false;
 	me.expects_stray_sets = false; me.needs_audit = false; me.has_foreign_tables = false;
 	me.missed_tick = false; me.awaits_incarnation = false; me.answer_due_in = 0;
 	me.holds_sets = false;
@@ -356,7 +355,7 @@ inline watch_lease()
 #endif
 			skip
 		:: is_whole && peer_has_power && me.must_fence_switch ->
-			me.fence_is_overdue = true; me.fence_is_missing = true; report(FENCE_LATE, false)
+			me.fence_is_overdue = true; report(FENCE_LATE, false)
 		:: is_whole && peer_has_power && !me.must_fence_switch ->
 			me.fence_is_overdue = true; report(PORT_UNFENCED, me.must_move_host)
 		:: else
@@ -464,8 +463,7 @@ inline fence()
 	fi;
 	when(me.must_fence_switch && reaches_peer_switch,
 	     printf("twin %d fences the switch\n", i);
-	     me.must_fence_switch = false; other.switch_names = i;
-	     when(me.fence_is_missing, report(FENCE_LATE, false); me.fence_is_missing = false))
+	     me.must_fence_switch = false; other.switch_names = i)
 }
 
 inline reregister()

@@ -355,6 +355,7 @@ static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
 	sim_split(sim);
 	AWAIT(sim, head_is_master(peer), SECONDS(1));
 	sim_settle(sim);
+	sim_run(sim, SECONDS(2));
 
 	struct host *host = host_beyond_switch_of(sim, master);
 	const struct registration *service;
@@ -380,6 +381,24 @@ static void unseen_master_gives_a_host_anothers_lid(struct sim *sim)
 	host_want(host, ALIAS_GUID, 10, true);
 	sim_run(sim, MS(10));
 	head_cut_power(peer);
+	sim_settle(sim);
+}
+
+/* To move the host erases the sign, so the need to reregister must be replicated first. */
+static void master_finds_a_foreign_sm_lid_and_crashes(struct sim *sim)
+{
+	struct head *first = idle_master(sim), *second = sim_standby(sim);
+	struct sim_port *port = sim_host(sim, 5)->port;
+
+	port->info.sm_lid = 99;
+	port->times_told = 0;
+	sim->ethernet.latency_us = MS(5);
+	head_hand_over(first);
+	AWAIT(sim, head_is_master(second), SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, MS(20));
+	head_crash(second);
+	AWAIT(sim, port->times_told, SECONDS(2));
 	sim_settle(sim);
 }
 
@@ -415,6 +434,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(peer_heals_a_split_alone_and_stays_off, USUAL),
 	BOTH_WAYS(split_is_unseen_and_the_peers_rack_restarts, USUAL),
 	BOTH_WAYS(unseen_master_gives_a_host_anothers_lid, USUAL),
+	BOTH_WAYS(master_finds_a_foreign_sm_lid_and_crashes, USUAL),
 	SCENARIO(host_that_asks_the_standby_is_moved, USUAL),
 };
 

@@ -95,7 +95,7 @@ static void host_misses_its_event_and_no_fence_lands(struct sim *sim)
 	AWAIT(sim, is_held_by(service, successor), SECONDS(5));
 }
 
-/* With master_sm_lid, the hosts on the unfenced switch have reregistered with the old master. */
+/* With master_sm_lid, the hosts on the unfenced switch must not reregister with the old master. */
 static const struct registration *register_behind_unfenced_switch(struct sim *sim, struct head *old)
 {
 	const struct registration *service;
