@@ -358,14 +358,14 @@ static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
 	sim_run(sim, SECONDS(2));
 
 	struct host *host = host_beyond_switch_of(sim, master);
-	const struct registration *service;
+	unsigned times_told = host->port->times_told;
 
 	sim->fabric->loses = keeps_the_master_from_noticing;
 	sim_mend_cables(sim);
-	sim_run(sim, SECONDS(4));
-	service = host_want(host, SERVICE, 9, true);
-	AWAIT(sim, service->state == HELD, SECONDS(1));
-	EXPECT(sim, registration_is_in_state(service, twin_state(head_twin(peer))));
+	AWAIT(sim, host->port->times_told > times_told, SECONDS(20));
+	register_service(sim, host);
+	EXPECT(sim, registration_is_in_state(host_registration(host, SERVICE, 9),
+					     twin_state(head_twin(peer))));
 	head_cut_power(peer);
 	sim_heal_except(sim, peer);
 	sim_settle(sim);
