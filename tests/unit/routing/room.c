@@ -118,16 +118,41 @@ static void write_switch_info(struct room_switch *sw, struct smp *smp)
 	}
 }
 
+/* Those that probe an agent too. Its P_Key table is empty. */
+static void serve_get(const struct room *room, uint32_t at, struct smp *smp)
+{
+	const struct room_switch *sw = &room->switches[at];
+	uint32_t modifier = smp->header.modifier;
+	struct mft_block block;
+
+	if (smp->header.attribute == SMP_SWITCH_INFO) {
+		wire_encode(&switch_info_layout, &sw->info, smp->data);
+	} else if (smp->header.attribute == SMP_LFT) {
+		memcpy(smp->data,
+		       room->fabric->switches[at].lft + (size_t)modifier * LFT_BLOCK_SIZE,
+		       LFT_BLOCK_SIZE);
+	} else if (smp->header.attribute == SMP_MFT) {
+		for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
+			block.masks[i] = sw->mft[mft_modifier_block(modifier) * MFT_BLOCK_SIZE + i]
+						[mft_modifier_position(modifier)];
+		wire_encode(&mft_block_layout, &block, smp->data);
+	} else {
+		assert_true(smp->header.attribute == SMP_NODE_INFO ||
+			    smp->header.attribute == SMP_PKEY_TABLE);
+	}
+}
+
 static void serve(struct room *room, uint32_t at, struct smp *smp)
 {
 	struct room_switch *sw = &room->switches[at];
 	size_t lid = (size_t)smp->header.modifier * LFT_BLOCK_SIZE;
 
 	if (smp->header.method == METHOD_GET) {
-		assert_int_equal(smp->header.attribute, SMP_SWITCH_INFO);
-		wire_encode(&switch_info_layout, &sw->info, smp->data);
+		serve_get(room, at, smp);
 		return;
 	}
+	if (smp->header.attribute == SMP_PKEY_TABLE)
+		return;
 	if (smp->header.attribute == SMP_SWITCH_INFO) {
 		write_switch_info(sw, smp);
 	} else if (smp->header.attribute == SMP_LFT) {

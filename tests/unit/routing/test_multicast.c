@@ -614,8 +614,34 @@ TEST(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable)
 		room_set_agent(room, spine, AGENT_SUSPECT);
 		room_run(room, SETTLE_US);
 		assert_healthy_members_hear_each_other(room);
+
+		/* What it may have taken unseen is cleared when it recovers. */
+		room_run(room, 2 * US_PER_S);
+		EACH_HOST(host, room)
+			for (unsigned index = 0; host->home >= 3 && index < GROUPS; index++)
+				registry_leave(subnet_state(room->subnet),
+					       membership(room, index, host));
+		room->switches[spine].is_silent = false;
+		room_set_agent(room, spine, AGENT_ANSWERING);
+		room_run(room, 6 * US_PER_S);
+		settle_and_check(room);
+		for (unsigned index = 0; index < GROUPS; index++)
+			assert_int_equal(count_ports(room, spine, index), 0);
 		room_free(room);
 	}
+}
+
+TEST(an_unwritable_switch_whose_branches_close_a_loop_is_sent_nothing)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = open_room(fabric_two_levels(4, GROUPS, 2, 2, 0), dice);
+
+	join_all(room, GROUPS);
+	room_set_agent(room, 4, AGENT_REFUSING);
+	find_rubbish_in(room, 4);
+	room_run(room, SETTLE_US);
+	assert_healthy_members_hear_each_other(room);
+	room_free(room);
 }
 
 TEST(no_pass_waits_for_a_switch_that_is_late)
@@ -724,6 +750,7 @@ int main(void)
 			trees_grow_and_mend_around_several_and_are_exact_once_they_recover),
 		cmocka_unit_test(in_a_fat_tree_they_add_no_credit_loop_whichever_switch_it_is),
 		cmocka_unit_test(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable),
+		cmocka_unit_test(an_unwritable_switch_whose_branches_close_a_loop_is_sent_nothing),
 		cmocka_unit_test(no_pass_waits_for_a_switch_that_is_late),
 		cmocka_unit_test(a_leaf_that_fails_a_write_keeps_its_other_groups),
 		cmocka_unit_test(
