@@ -57,7 +57,8 @@ struct link_test {
 
 	unsigned hop, steps_back; /* hop 0 is our own link */
 	uint64_t began_us;	  /* the test of this hop */
-	bool has_heard;		  /* any answer from across it */
+	uint64_t heard_us;	  /* its first answer from across the link, or NEVER */
+	bool has_lost_since;	  /* a probe that was sent after that */
 	bool is_retest;
 	bool is_cancelled;
 	struct burst burst;
@@ -129,7 +130,8 @@ static void start_burst(struct link_test *test, const struct port *near, enum st
 	burst->route.path.hops = test->hop + (stage <= STAGE_ECHO);
 	if (stage == STAGE_ACROSS) {
 		test->began_us = runtime_now_us(subnet_runtime(subnet));
-		test->has_heard = false;
+		test->heard_us = NEVER;
+		test->has_lost_since = false;
 	} else if (stage == STAGE_ECHO) {
 		burst->route.path.ports[burst->route.path.hops++] = near->far->number;
 	} else if (stage == STAGE_CONTROL) {
@@ -194,11 +196,11 @@ static void start_walk(struct link_test *test)
 	}
 }
 
-/* Silence followed by a clean control is also what two switches give that wake together. */
+/* Losses followed only by answers are also what two switches give that wake together. */
 static bool needs_retest(const struct link_test *test)
 {
 	return smp_window_was_busy(subnet_window(test->subnet), test->began_us) ||
-	       (!test->has_heard && !test->is_retest);
+	       (!test->has_lost_since && !test->is_retest);
 }
 
 /* Returns whether the walk goes on. */
@@ -238,6 +240,22 @@ static bool evaluate_burst(struct link_test *test, const struct port *near)
 	return true;
 }
 
+static void note_order(struct link_test *test, bool is_lost)
+{
+	struct burst *burst = &test->burst;
+	uint64_t now_us = runtime_now_us(subnet_runtime(test->subnet));
+	uint64_t timeout_us = subnet_config(test->subnet)->transaction_timeout * US_PER_MS;
+
+	burst->turns += burst->lost + burst->answered && is_lost != burst->last_was_lost;
+	burst->last_was_lost = is_lost;
+	if (burst->stage > STAGE_ECHO)
+		return;
+	if (is_lost)
+		test->has_lost_since |= now_us - MIN(now_us, timeout_us) >= test->heard_us;
+	else
+		test->heard_us = MIN(test->heard_us, now_us);
+}
+
 static void on_reply(void *context, const struct smp_result *result)
 {
 	struct link_test *test = context;
@@ -246,9 +264,7 @@ static void on_reply(void *context, const struct smp_result *result)
 	bool is_lost = result->error == -ETIMEDOUT;
 
 	burst->in_flight--;
-	burst->turns += burst->lost + burst->answered && is_lost != burst->last_was_lost;
-	burst->last_was_lost = is_lost;
-	test->has_heard |= !is_lost && burst->stage <= STAGE_ECHO;
+	note_order(test, is_lost);
 	if (near && ends_at_sick_agent(near))
 		burst->left = 0;
 	++*(is_lost ? &burst->lost : &burst->answered);

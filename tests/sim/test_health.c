@@ -189,6 +189,100 @@ static void silent_agents_are_not_bad_links(struct sim *sim)
 	sim_settle(sim);
 }
 
+static struct subnet *masters_subnet(struct sim *sim)
+{
+	return sm_subnet(twin_sm(head_twin(sim_master(sim))));
+}
+
+static void test_route_to(struct sim *sim, const struct sim_port *port)
+{
+	struct dr_path path;
+
+	EXPECT(sim, dr_routes_to(subnet_routes(masters_subnet(sim)), as_known(sim, port), &path));
+	health_smp_lost(sm_health(twin_sm(head_twin(sim_master(sim)))), &path);
+}
+
+static void agents_wake_in_mid_test(struct sim *sim)
+{
+	struct sim_port *host = sim_host(sim, 4)->port;
+
+	sim_bring_up(sim);
+	for (unsigned wake_ms = 100; wake_ms < 1000; wake_ms += 200) {
+		host->device->sickness.is_mute = true;
+		test_route_to(sim, host);
+		sim_run(sim, MS(wake_ms));
+		host->device->sickness.is_mute = false;
+		sim_run(sim, SECONDS(3));
+
+		EACH_ITEM(struct device, device, sim->fabric->switches)
+			device->sickness.is_mute = device != sim_master(sim)->port->far->device;
+		test_route_to(sim, host);
+		sim_run(sim, MS(wake_ms));
+		EACH_ITEM(struct device, device, sim->fabric->switches)
+			device->sickness.is_mute = false;
+		sim_run(sim, SECONDS(3));
+	}
+	EXPECT(sim, count(sim, "links_probed") >= 30 && !count(sim, "link_quarantined"));
+}
+
+static struct subnet *loaded_subnet;
+
+static bool overruns_the_first_switch(const struct packet *packet)
+{
+	struct world *world = packet->to->device->fabric->world;
+
+	return packet_is_smp(packet) && packet->header.hop_count > 1 &&
+	       smp_window_was_busy(subnet_window(loaded_subnet),
+				   runtime_now_us(subnet_runtime(loaded_subnet)) - MS(1)) &&
+	       packet->header.attribute == SMP_NODE_INFO && random_chance(world, 50);
+}
+
+static void ask_again(void *is_wanted, const struct smp_result *result)
+{
+	if (*(bool *)is_wanted)
+		subnet_send(loaded_subnet,
+			    &(struct smp_request){ result->target, SMP_NODE_DESCRIPTION,
+						   .done = ask_again, .context = is_wanted });
+}
+
+/* Only probes are lost, so the window sees no reason to shrink. */
+static void our_own_smps_condemn_no_link(struct sim *sim)
+{
+	bool is_wanted = true;
+
+	sim_bring_up(sim);
+	loaded_subnet = masters_subnet(sim);
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		ask_again(&is_wanted, &(struct smp_result){ .target.port = port_id_of(
+								    as_known(sim, host->port)) });
+	sim->fabric->loses = overruns_the_first_switch;
+	test_route_to(sim, sim_host(sim, 4)->port);
+	sim_run(sim, SECONDS(1));
+	is_wanted = false;
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, count(sim, "smps_lost") >= 4 && !count(sim, "link_quarantined"));
+}
+
+static void mute_device_is_not_asked_for_counters(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 4)->port;
+	uint64_t readings[2];
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(5));
+	for (unsigned is_mute = 0; is_mute < 2; is_mute++) {
+		port->device->sickness.is_mute = is_mute;
+		sweep(sim);
+		sim_run(sim, SECONDS(10));
+		readings[is_mute] = count(sim, "port_error_readings") +
+				    count(sim, "port_error_readings_failed");
+		sim_run(sim, SECONDS(10));
+		readings[is_mute] = count(sim, "port_error_readings") +
+				    count(sim, "port_error_readings_failed") - readings[is_mute];
+	}
+	EXPECT(sim, as_known(sim, port)->agent == AGENT_MUTE && readings[1] == readings[0] - 1);
+}
+
 static void probation_lengthens(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -491,6 +585,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(only_way_stays_in_use, USUAL),
 	SCENARIO(lossy_host_link_is_named, USUAL),
 	SCENARIO(silent_agents_are_not_bad_links, USUAL),
+	SCENARIO(agents_wake_in_mid_test, .settings = NO_COUNTERS "sweep_interval 0"),
+	SCENARIO(our_own_smps_condemn_no_link, .settings = NO_COUNTERS),
+	SCENARIO(mute_device_is_not_asked_for_counters, USUAL),
 	SCENARIO(probation_lengthens, .settings = "link_probation_s 20"),
 	BOTH_WAYS(quarantine_survives_a_takeover, USUAL),
 	SCENARIO(isl_flaps, USUAL),

@@ -1,4 +1,5 @@
 #include "sm/base/counter.h"
+#include "sm/sweep/m_key_leases.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/fabric/tree.h"
 
@@ -229,6 +230,27 @@ TEST(repair_goes_first_and_audits_last_but_not_never)
 	tree_free(tree);
 }
 
+TEST(mute_hosts_hold_up_no_m_key_lease)
+{
+	struct tree *tree = tree_new();
+
+	tree->config->m_key = tree->config->m_key_protection_level = 1;
+	tree->config->m_key_lease_period = 20;
+	for (unsigned i = 0; i < 30; i++) {
+		tree->agents[FIRST_HOST + i].is_mute = i < 29;
+		state_put_endport(tree->state,
+				  &(struct endport_record){ FIRST_HOST + i, .lid = i + 1 });
+	}
+	state_put_endport(tree->state, &(struct endport_record){ ROOT, .lid = 100 });
+
+	struct m_key_leases *leases = m_key_leases_new(tree->subnet);
+
+	tree_run(tree, 10 * US_PER_S + 100 * US_PER_MS);
+	assert_int_equal(tree->agents[FIRST_HOST + 29].gets, 1);
+	m_key_leases_free(leases);
+	tree_free(tree);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -243,6 +265,7 @@ int main(void)
 		cmocka_unit_test(the_window_starts_small_and_grows_to_its_ceiling),
 		cmocka_unit_test(a_throttled_window_is_never_busy),
 		cmocka_unit_test(repair_goes_first_and_audits_last_but_not_never),
+		cmocka_unit_test(mute_hosts_hold_up_no_m_key_lease),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

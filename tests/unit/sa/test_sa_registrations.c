@@ -217,6 +217,18 @@ SA_TEST(an_unanswered_report_is_repeated_and_then_given_up)
 	assert_logged(net, "did not answer a Report of trap 65");
 }
 
+SA_TEST(a_mute_subscriber_gets_one_report_and_is_not_waited_for)
+{
+	struct port_record port = fixture_port(net, NEAR, 1);
+
+	inform(net, NEAR, INFORM_ANY, true);
+	port.agent = AGENT_MUTE;
+	state_put_port(net->state, &port);
+	sa_announce_port(net->sa, TRAP_GID_OUT_OF_SERVICE, fixture_endport(net, FAR));
+	assert_int_equal(sent_within(net, 100 * US_PER_MS), 1);
+	assert_logged(net, "did not answer a Report of trap 65");
+}
+
 SA_TEST(a_report_that_was_held_up_is_not_repeated_while_its_tid_is_in_use)
 {
 	inform(net, NEAR, INFORM_ANY, true);
@@ -354,6 +366,7 @@ int main(void)
 		WITH_SUBNET(a_takeover_lengthens_a_lease_only_slightly),
 		WITH_SUBNET(a_report_goes_to_the_qp_that_subscribed_also_after_a_takeover),
 		WITH_SUBNET(an_unanswered_report_is_repeated_and_then_given_up),
+		WITH_SUBNET(a_mute_subscriber_gets_one_report_and_is_not_waited_for),
 		WITH_SUBNET(a_report_that_was_held_up_is_not_repeated_while_its_tid_is_in_use),
 		WITH_SUBNET(groups_are_announced_when_they_begin_and_end),
 		WITH_SUBNET(a_devices_trap_reaches_those_who_may_see_it),
