@@ -600,10 +600,11 @@ TEST(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable)
 	for (unsigned seed = 0; seed < 8; seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
 		struct room *room = open_room(fabric_two_levels(6, GROUPS, 1, 2, 0), dice);
-		uint32_t spine = 6 + seed % GROUPS;
+		uint32_t spine = 6 + seed % GROUPS, first_leaves = seed % 2 ? 3 : 1;
 
 		EACH_HOST(host, room)
-			for (unsigned index = 0; host->home < 3 && index < GROUPS; index++)
+			for (unsigned index = 0; host->home < first_leaves && index < GROUPS;
+			     index++)
 				join(room, index, host, JOIN_FULL);
 		room_run(room, SETTLE_US);
 		room->watch = assert_no_member_starts_a_circle;
@@ -618,7 +619,8 @@ TEST(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable)
 		/* What it may have taken unseen is cleared when it recovers. */
 		room_run(room, 2 * US_PER_S);
 		EACH_HOST(host, room)
-			for (unsigned index = 0; host->home >= 3 && index < GROUPS; index++)
+			for (unsigned index = 0; host->home >= first_leaves && index < GROUPS;
+			     index++)
 				registry_leave(subnet_state(room->subnet),
 					       membership(room, index, host));
 		room->switches[spine].is_silent = false;
