@@ -139,7 +139,7 @@ bool entry_needs_patience(const struct smp_window *window, const struct entry *e
 /* For an answer that has just come. Returns how promptly. */
 enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt);
 void lateness_watch(struct smp_window *window);
-void lateness_check(void *window);
+void lateness_check(void *context);
 void entry_report_late(struct smp_window *window, struct entry *entry);
 void window_note_loss(struct smp_window *window, unsigned load, uint64_t sent_us);
 /* How long an SMP may go unanswered before it is late. */

@@ -225,6 +225,23 @@ static void agents_wake_in_mid_test(struct sim *sim)
 	EXPECT(sim, count(sim, "links_probed") >= 30 && !count(sim, "link_quarantined"));
 }
 
+static void host_hangs_in_mid_test(struct sim *sim)
+{
+	struct sim_port *host = sim_host(sim, 4)->port;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	uint64_t before = host->device->smps_received;
+
+	test_route_to(sim, host);
+	for (unsigned i = 0; i < 1000 && host->device->smps_received < before + 3; i++)
+		sim_run(sim, 20);
+	host->device->sickness.is_mute = true;
+	sim_run(sim, SECONDS(5));
+	EXPECT(sim, count(sim, "smps_lost") >= 2 && !count(sim, "link_quarantined"));
+}
+
 static struct subnet *loaded_subnet;
 
 static bool overruns_the_first_switch(const struct packet *packet)
@@ -586,6 +603,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(lossy_host_link_is_named, USUAL),
 	SCENARIO(silent_agents_are_not_bad_links, USUAL),
 	SCENARIO(agents_wake_in_mid_test, .settings = NO_COUNTERS "sweep_interval 0"),
+	SCENARIO(host_hangs_in_mid_test, .settings = NO_COUNTERS),
 	SCENARIO(our_own_smps_condemn_no_link, .settings = NO_COUNTERS),
 	SCENARIO(mute_device_is_not_asked_for_counters, USUAL),
 	SCENARIO(probation_lengthens, .settings = "link_probation_s 20"),

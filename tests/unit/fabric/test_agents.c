@@ -101,6 +101,17 @@ TEST(a_switch_that_drops_sets_is_probed_with_what_it_holds)
 	tree_free(tree);
 }
 
+TEST(no_other_set_is_sent_while_a_probe_writes_back)
+{
+	struct tree *tree = tree_new();
+
+	tree->agents[FIRST_LEAF].drops_sets = true;
+	ask(tree, FIRST_LEAF, 1, set_lft, 850 * US_PER_MS);
+	assert_int_equal(state_of(tree, FIRST_LEAF), AGENT_SUSPECT);
+	assert_int_equal(ask(tree, FIRST_LEAF, 1, set_lft, US_PER_MS), -EHOSTDOWN);
+	tree_free(tree);
+}
+
 TEST(only_a_mandatory_write_makes_an_agent_refusing)
 {
 	struct tree *tree = tree_new();
@@ -199,6 +210,7 @@ int main(void)
 		cmocka_unit_test(a_mute_agent_costs_no_packet_and_is_noticed_when_it_wakes),
 		cmocka_unit_test(a_thousand_mute_hosts_cost_little),
 		cmocka_unit_test(a_switch_that_drops_sets_is_probed_with_what_it_holds),
+		cmocka_unit_test(no_other_set_is_sent_while_a_probe_writes_back),
 		cmocka_unit_test(only_a_mandatory_write_makes_an_agent_refusing),
 		cmocka_unit_test(probes_try_both_m_keys),
 		cmocka_unit_test(a_node_behind_a_dead_or_lossy_link_is_not_mute),
