@@ -404,7 +404,8 @@ static void begin_round(struct agent *agent)
 	agent->is_lasting =
 		port && port->agent != AGENT_SUSPECT && agents->lasting_probes < LASTING_PROBES;
 	++*(agent->is_lasting ? &agents->lasting_probes : &agents->brief_probes);
-	if (continue_round(agent))
+	port = continue_round(agent);
+	if (port)
 		send_get(agent, port);
 }
 
