@@ -59,7 +59,9 @@ static void stop_awaiting(struct discovery *discovery)
 		end_scans(discovery);
 	discovery->has_polled_all = false;
 	discovery->duplicate_retries = 0;
+	/* A search ends when it is idle, and retries of many mute nodes would always overlap. */
 	if (g_tree_nnodes(discovery->failed) &&
+	    !(discovery_is_read_only(discovery) && discovery->late) &&
 	    (!discovery->retry_us || !timer_is_running(&discovery->retry)))
 		timer_start_within(&discovery->retry, backoff_next_us(&discovery->retry_us));
 	discovery->events.settled(discovery->events.context);
