@@ -37,6 +37,14 @@ unsigned smp_window_brief_timeout_ms(const struct smp_window *window, uint64_t n
 	return MIN(wait_us / US_PER_MS, limits->timeout_ms * (limits->retries + 1));
 }
 
+bool smp_window_agent_nears_timeout(const struct smp_window *window, uint64_t node_guid)
+{
+	const struct node_queue *node =
+		g_hash_table_lookup(window->nodes, &(struct port_id){ node_guid, 0 });
+
+	return node && node->round_trip.usual_us > window->setup.limits.timeout_ms * US_PER_MS / 2;
+}
+
 bool entry_needs_patience(const struct smp_window *window, const struct entry *entry)
 {
 	uint64_t own_us = entry->node->round_trip.usual_us;

@@ -127,6 +127,8 @@ bool smp_window_has_sets_in_flight(const struct smp_window *window);
 void smp_window_agent_changed(struct smp_window *window, struct port_id agent, bool is_beyond);
 /* Long enough for an answer from this node, if it is as quick as it has been. */
 unsigned smp_window_brief_timeout_ms(const struct smp_window *window, uint64_t node_guid);
+/* Whether the node lately took over half the timeout to answer. */
+bool smp_window_agent_nears_timeout(const struct smp_window *window, uint64_t node_guid);
 
 /* Whether so many SMPs have been in flight since then that they could have overrun a switch. */
 bool smp_window_was_busy(const struct smp_window *window, uint64_t since_us);

@@ -158,10 +158,14 @@ static void mark_tested(struct link_test *test, const struct port *near)
 }
 
 /* Probes would measure the agent that should answer them. */
-static bool ends_at_sick_agent(const struct port *near)
+static bool ends_at_sick_agent(const struct link_test *test, const struct port *near)
 {
 	enum agent_state agent = management_port(near->far)->agent;
 
+	/* They would come faster than it answers, and nothing behind them would be in time. */
+	if (smp_window_agent_nears_timeout(subnet_window(test->subnet),
+					   near->far->node->record.guid))
+		return true;
 	return !(node_is_switch(near->node) && far_switch(near)) &&
 	       (agent == AGENT_MUTE || agent == AGENT_SLOW);
 }
@@ -176,7 +180,7 @@ static bool probe_next_hop(struct link_test *test)
 
 		if (link_quarantine(near) && test->hop + 1 < path->hops)
 			return false;
-		if (!g_tree_lookup(test->tested, &id) && !ends_at_sick_agent(near)) {
+		if (!g_tree_lookup(test->tested, &id) && !ends_at_sick_agent(test, near)) {
 			counter_add(subnet_runtime(test->subnet), &links_probed, 1);
 			test->is_retest = false;
 			start_burst(test, near, STAGE_ACROSS);
@@ -212,7 +216,7 @@ static bool evaluate_burst(struct link_test *test, const struct port *near)
 	if (burst->stage == STAGE_ACROSS && is_lossy(burst) && burst->has_echo) {
 		start_burst(test, near, STAGE_ECHO);
 	} else if (burst->stage <= STAGE_ECHO) {
-		if (!is_lossy(burst) || ends_at_sick_agent(near)) {
+		if (!is_lossy(burst) || ends_at_sick_agent(test, near)) {
 			smp_window_throttle(window, false);
 			mark_tested(test, near);
 			return probe_next_hop(test);
@@ -265,7 +269,7 @@ static void on_reply(void *context, const struct smp_result *result)
 
 	burst->in_flight--;
 	note_order(test, is_lost);
-	if (near && ends_at_sick_agent(near))
+	if (near && ends_at_sick_agent(test, near))
 		burst->left = 0;
 	++*(is_lost ? &burst->lost : &burst->answered);
 	test->is_cancelled |= !near;
