@@ -351,6 +351,9 @@ static void on_attempt_expired(void *context, struct mad_request *mad, G_GNUC_UN
 	struct entry *entry = attempt->entry;
 	bool ends_wait = entry && !attempt->is_brief && attempt->number == entry->timeouts;
 
+	/* No pause of ours explains an SMP that comes back long before its time. */
+	if (ends_wait && window_now_us(window) < entry->sent_us + entry->timeout_us / 2)
+		entry->is_late = true;
 	end_attempt(window, attempt);
 	if (entry && entry->queue == &window->lingering)
 		fail_soon(window, entry, -ETIMEDOUT);

@@ -51,6 +51,19 @@ class Pair(SystemTest):
         twin.start()
         self.assertTrue(any("self" in json.loads(line) for line in watch.stdout))
 
+    def test_a_mute_host_is_listed_on_both_heads_until_it_wakes(self) -> None:
+        master, standby = self.new_pair().start()
+        self.fabric.console('Error "node5"[1] 100')
+        master.ctl("sweep")
+        for twin in (master, standby):
+            self.assert_check(twin, 1, "mute_agent .no answer from node5", "--all")
+            self.assertRegex(twin.ctl("agents").stdout, r"node5 +adapter +1 +0x\w+ +leaf.* mute")
+            self.assertEqual([row["name"] for row in rows(twin, "agents")], ["node5"])
+            self.assertIn("twinsm_mute_agents 1\n", get(twin, "/metrics")[1])
+        self.fabric.console('Error "node5"[1] 0')
+        wait_for("the alarm to end", lambda: not standby.status()["alarms"])
+        self.assertEqual(rows(standby, "agents"), [])
+
     def test_quarantine_is_listed_on_both_heads_and_cleared(self):
         master, standby = self.new_pair(link_flap_limit=2).start()
         flap(self.fabric, master, '"leaf2"[5]')
