@@ -74,9 +74,10 @@ static void note_port(struct agent_alarms *alarms, const struct port *port)
 		return;
 	if (!agent) {
 		agent = g_new(struct sick_agent, 1);
-		*agent = (struct sick_agent){ id, .name = agent_name(alarms->config, port) };
+		*agent = (struct sick_agent){ .port = id };
 		g_tree_insert(alarms->sick, agent, agent);
 	}
+	agent->name = agent_name(alarms->config, port); /* its description may come late */
 	agent->seen_us = runtime_now_us(alarms->runtime);
 	if (is_judged && agent->verdict != port->agent) {
 		agent->verdict = port->agent;
