@@ -13,6 +13,8 @@ MUST_CHECK char *audit_ports(struct sim_port *master, const struct config *confi
 MUST_CHECK char *audit_routes(struct sim_port *master);
 /* Each group reaches each of its members once, and no port that is not a member. */
 MUST_CHECK char *audit_multicast(struct sim_port *master);
+/* Each host whose device is marked, by index, is a member and gets the others' packets once. */
+MUST_CHECK char *audit_group_among(struct fabric *fabric, unsigned group_id, const bool *marked);
 /* Whether a group's packets pass between all those members that are not exempt. */
 bool multicast_flows(struct fabric *fabric, unsigned group_id);
 

@@ -119,6 +119,31 @@ char *audit_multicast(struct sim_port *master)
 	return NULL;
 }
 
+char *audit_group_among(struct fabric *fabric, unsigned group_id, const bool *marked)
+{
+	unsigned senders = 0;
+
+	EACH_ITEM(struct sim_port, from, fabric->adapter_ports) {
+		const struct registration *sender = held(from->host, MEMBERSHIP, group_id);
+
+		if (marked[from->device->index] && !sender)
+			return g_strdup_printf("%s is not in group %u", from->device->name,
+					       group_id);
+		if (!marked[from->device->index] || senders++ >= SENDERS_MAX)
+			continue;
+
+		g_autofree uint8_t *copies = flood(from, sender->granted);
+
+		EACH_ITEM(struct sim_port, to, fabric->adapter_ports)
+			if (to != from && marked[to->device->index] &&
+			    copies[to->device->index] != 1)
+				return g_strdup_printf("group %u brings %u copies from %s to %s",
+						       group_id, copies[to->device->index],
+						       from->device->name, to->device->name);
+	}
+	return NULL;
+}
+
 bool multicast_flows(struct fabric *fabric, unsigned group_id)
 {
 	unsigned senders = 0;

@@ -106,8 +106,9 @@ static void print_tally(const struct tally *tally)
 	for (enum takeover_cause cause = TAKEOVER_ELECTION; cause <= TAKEOVER_FOREIGN; cause++)
 		printf("%-32s %9" PRIu64 " %9" PRIu64 "\n", takeover_cause_name(cause),
 		       tally->takeovers[cause][true], tally->takeovers[cause][false]);
-	printf("\nseeds with master_sm_lid: %" PRIu64 "; with drifting clocks: %" PRIu64 "\n",
-	       tally->with_moving_lid, tally->with_drift);
+	printf("\nseeds with master_sm_lid: %" PRIu64 "; with drifting clocks: %" PRIu64
+	       "; with a check of promise 6: %" PRIu64 "\n",
+	       tally->with_moving_lid, tally->with_drift, tally->with_sick_devices);
 	printf("MADs lost: %" PRIu64 "; late: %" PRIu64 "; repeated: %" PRIu64 "\n", tally->lost,
 	       tally->late, tally->repeated);
 	printf("failed disk writes: %" PRIu64 "; acknowledgements to hosts: %" PRIu64

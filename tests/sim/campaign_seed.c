@@ -1,7 +1,10 @@
 #include "tests/sim/campaign_seed.h"
 
+#include "tests/sim/healthy_rest.h"
+
 #define DRIFT_MAX_PPM 10000
 #define HEAD_STAYS_DOWN_PERCENT 25
+#define NEW_GROUP 20
 
 static struct sim_options pick_site(uint64_t seed)
 {
@@ -34,6 +37,8 @@ static void vary_settings(struct sim *sim, struct tally *tally)
 	}
 	if (random_chance(world, 30))
 		head_configure(&sim->heads[random_below(world, 2)], "sm_priority", "9");
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		device->model.refuses_mft_top = random_chance(world, 3);
 	sim->ethernet.latency_us = 100 << random_below(world, 6);
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
 		head->job_delay_max_us = MS(1) << random_below(world, 5);
@@ -77,6 +82,58 @@ static void play_single_fault(struct sim *sim, struct tally *tally)
 	sim_churn(sim, true);
 	sim_heal(sim);
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+/* One or two, without which the rest stays connected. Returns how many. */
+static unsigned sicken_devices(struct sim *sim)
+{
+	unsigned count = 0, wanted = random_between(&sim->world, 1, 2);
+
+	for (unsigned tries = 0; tries < 8 && count < wanted; tries++) {
+		struct device *device = fault_pick_device(sim);
+
+		if (!device || device_is_sick(device))
+			continue;
+		device->sickness.is_mute = true;
+		if (rest_is_whole(sim, NULL))
+			device_set_sickness(device, fault_pick_sickness(&sim->world));
+		else
+			device->sickness.is_mute = false;
+		count += device_is_sick(device);
+	}
+	return count;
+}
+
+/* Promise 6, through four events in any order. */
+static void play_sickness(struct sim *sim, struct tally *tally)
+{
+	struct world *world = &sim->world;
+
+	TRACE(world, TRACE_EVENTS, "==== sick devices");
+	if (!sicken_devices(sim))
+		return;
+	tally->with_sick_devices++;
+	for (unsigned first = random_below(world, 4), event = first; event < first + 4; event++) {
+		uint64_t extra_us = sick_switches_cost_us(sim);
+		struct sim_port *cable = event % 4 == 0 ? rest_pick_cable(sim) : NULL;
+		struct host *host = event % 4 == 1 ? rest_pick_host(sim) : NULL;
+
+		if (cable)
+			expect_repair(sim, cable, REPAIR_US + extra_us);
+		else if (host)
+			expect_reboot(sim, host, HOST_UP_US + extra_us);
+		else if (event % 4 == 2)
+			expect_new_group(sim, NEW_GROUP, NEW_GROUP_US + extra_us);
+		else if (event % 4 == 3)
+			head_start(expect_takeover(
+				sim, head_crash,
+				CRASH_OUTAGE_US + (sim->options.moves_lid ? extra_us : 0)));
+		expect_rest_served(sim, HOST_UP_US + extra_us);
+		sim_run(sim, random_below(world, MS(2) << random_below(world, 9)));
+	}
+	expect_sick_named(sim, SICK_ALARM_US);
+	sim_heal(sim);
+	sim_settle(sim);
 }
 
 static struct head *pick_victim(struct sim *sim)
@@ -170,7 +227,11 @@ uint64_t campaign_play_seed(uint64_t seed, unsigned trace_level, struct tally *t
 	sim_bring_up(sim);
 	if (random_chance(&sim->world, 60))
 		play_single_fault(sim, tally);
+	play_sickness(sim, tally);
 	play_storm(sim, tally);
+	/* The alarms take seconds to end, which would double the cost of every seed. */
+	if (seed % 16 == 0)
+		expect_recovery(sim);
 	add_up(sim, tally);
 
 	uint64_t history = sim->world.history;

@@ -264,15 +264,15 @@ void device_set_power(struct device *device, bool on)
 void device_set_sickness(struct device *device, struct sickness sickness)
 {
 	TRACE(device->fabric->world, TRACE_EVENTS,
-	      "== %s's agent%s%s%s%s%s takes %" PRIu64 " us more, %" PRIu64
-	      " for SL-to-VL, %" PRIu64 " in transit",
+	      "== %s's agent%s%s%s%s takes %" PRIu64 " us more, %" PRIu64 " for SL-to-VL, %" PRIu64
+	      " in transit",
 	      device->name, sickness.is_mute ? " is mute," : "",
 	      sickness.drops_sets ? " drops Sets," : "",
 	      sickness.refuses_sets ? " refuses Sets," : "",
 	      sickness.refuses_optimized_sl_to_vl ? " refuses the optimised SL-to-VL Set," : "",
-	      sickness.refuses_mft_top ? " refuses MulticastFDBTop," : "", sickness.delay_us,
-	      sickness.optimized_sl_to_vl_us, sickness.transit_us);
+	      sickness.delay_us, sickness.optimized_sl_to_vl_us, sickness.transit_us);
 	device->sickness = sickness;
+	device->smps_harmed = 0;
 }
 
 struct device *device_new(struct fabric *fabric, bool is_switch, unsigned port_count,

@@ -61,15 +61,16 @@ struct model {
 	uint8_t mtu_cap, vl_cap, speed_ext;
 	uint16_t partition_cap, enforcement_cap, mft_cap;
 	bool can_reregister, has_enhanced_port0, has_mft_top;
+	bool refuses_mft_top; /* though it has it; it then forwards every MLID */
 };
 
 /* What is wrong with a device's agent. It goes on forwarding data, and a reboot is no cure. */
 struct sickness {
 	bool is_mute; /* it sends no trap either */
 	bool drops_sets, refuses_sets;
-	bool refuses_optimized_sl_to_vl, refuses_mft_top; /* though it offers them */
-	uint64_t delay_us;				  /* for each SMP of its own */
-	uint64_t optimized_sl_to_vl_us;			  /* more, for that Set */
+	bool refuses_optimized_sl_to_vl; /* though it offers it */
+	uint64_t delay_us;		 /* for each SMP of its own */
+	uint64_t optimized_sl_to_vl_us;	 /* more, for that Set */
 	uint64_t transit_us; /* for each directed SMP that crosses it, in either direction */
 };
 
@@ -87,6 +88,7 @@ struct device {
 	uint64_t sma_free_us;	  /* when its SMA will have served all that is queued */
 	uint64_t transit_free_us; /* the same, for the directed SMPs that cross it */
 	uint64_t smps_received;	  /* whether it served them or not */
+	uint64_t smps_harmed;	  /* by its present sickness: dropped, refused or delayed */
 	struct {
 		struct event repeat;
 		struct sim_port *port;
@@ -199,8 +201,7 @@ static inline bool device_is_sick(const struct device *device)
 	const struct sickness *sickness = &device->sickness;
 
 	return !device_takes_sets(device) || sickness->refuses_optimized_sl_to_vl ||
-	       sickness->refuses_mft_top || sickness->delay_us || sickness->optimized_sl_to_vl_us ||
-	       sickness->transit_us;
+	       sickness->delay_us || sickness->optimized_sl_to_vl_us || sickness->transit_us;
 }
 
 static inline bool link_is_up(const struct sim_port *port)

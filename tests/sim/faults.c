@@ -162,6 +162,52 @@ static void cut_host_power(struct sim *sim, G_GNUC_UNUSED struct head *head)
 		switch_off(sim, port->device);
 }
 
+struct device *fault_pick_device(struct sim *sim)
+{
+	struct sim_port *port = pick_host_port(sim);
+
+	if (sim->fabric->switches->len && random_chance(&sim->world, 50))
+		return random_item(&sim->world, sim->fabric->switches);
+	return port ? port->device : NULL;
+}
+
+struct sickness fault_pick_sickness(struct world *world)
+{
+	const struct sickness kinds[] = {
+		{ .is_mute = true },
+		{ .is_mute = true },
+		{ .drops_sets = true },
+		{ .refuses_sets = true },
+		{ .delay_us = random_between(world, MS(50), MS(150)) },
+	};
+
+	return kinds[random_below(world, G_N_ELEMENTS(kinds))];
+}
+
+static void sicken_agent(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	struct device *device = fault_pick_device(sim);
+
+	if (device)
+		device_set_sickness(device, fault_pick_sickness(&sim->world));
+}
+
+static void slow_down_transit(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	if (!sim->fabric->switches->len)
+		return;
+
+	struct device *device = random_item(&sim->world, sim->fabric->switches);
+
+	device_set_sickness(device,
+			    (struct sickness){ .transit_us = 50 << random_below(&sim->world, 5) });
+}
+
+static void cure(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	sim_cure(sim);
+}
+
 static void start_third_sm(struct sim *sim, G_GNUC_UNUSED struct head *head)
 {
 	struct sim_port *port = pick_host_port(sim);
@@ -222,11 +268,14 @@ const struct fault faults[FAULT_KINDS_MAX] = {
 	{ "cable between switches pulled", pull_isl, 0, false, 2 },
 	{ "switch loses power", cut_switch_power, 0, false, 2 },
 	{ "host loses power", cut_host_power, 0, false, 2 },
+	{ "agent mute, slow or unwritable", sicken_agent, 0, false, 6 },
+	{ "switch slow in transit", slow_down_transit, 0, false, 1 },
 	{ "third SM starts", start_third_sm, 0, false, 1 },
 	{ "third SM rules for a while", let_third_sm_rule, 0, false, 1 },
 	{ "head restarts or resumes", revive, 0, false, 10 },
 	{ "Ethernet mended", mend_ethernet, 0, false, 4 },
 	{ "cables mended", mend_cables, 0, false, 4 },
+	{ "agents cured", cure, 0, false, 1 },
 };
 
 const struct fault *fault_pick(struct world *world, bool must_be_quiet)

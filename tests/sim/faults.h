@@ -14,10 +14,14 @@ struct fault {
 };
 
 enum {
-	FAULT_KINDS_MAX = 32
+	FAULT_KINDS_MAX = 40
 };
 
 /* Ends with a row that has no name. */
 extern const struct fault faults[FAULT_KINDS_MAX];
 
+/* Any but a head's adapter, and as often a switch as a host. NULL if there is none. */
+struct device *fault_pick_device(struct sim *sim);
+/* Mute, slow, or dropping or refusing Sets. */
+struct sickness fault_pick_sickness(struct world *world);
 const struct fault *fault_pick(struct world *world, bool must_be_quiet);

@@ -51,7 +51,7 @@ static uint16_t set_switch_info(const struct packet *packet, const struct switch
 	struct device *device = packet->to->device;
 	struct switch_info *info = &device->switch_info;
 
-	if (device->sickness.refuses_mft_top && wanted->mft_top)
+	if (device->model.refuses_mft_top && wanted->mft_top)
 		return STATUS_INVALID_FIELD;
 	info->life_time = wanted->life_time;
 	info->port_state_change &= !wanted->port_state_change;
@@ -283,6 +283,9 @@ void sma_receive(struct packet *packet)
 	uint64_t service_us = fabric->sma_service_us + device->sickness.delay_us;
 
 	device->smps_received++;
+	if (packet->header.method != METHOD_TRAP_REPRESS)
+		device->smps_harmed += is_ignored(packet) || device->sickness.delay_us ||
+				       (device->sickness.refuses_sets && is_set(packet));
 	if (is_ignored(packet)) {
 		g_free(packet);
 		return;

@@ -85,7 +85,9 @@ static unsigned switch_last_mlid(const struct device *device)
 {
 	unsigned last = MLID_FIRST + device->switch_info.mft_cap - 1;
 
-	return device->model.has_mft_top ? MIN(last, device->switch_info.mft_top) : last;
+	return device->model.has_mft_top && !device->model.refuses_mft_top
+		       ? MIN(last, device->switch_info.mft_top)
+		       : last;
 }
 
 bool switch_forwards(const struct device *device, unsigned mlid, unsigned port)

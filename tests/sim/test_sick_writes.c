@@ -81,11 +81,35 @@ static void optimized_set_is_dropped(struct sim *sim)
 	expect_no_more_trials(sim, 1 + sim->heads[0].config->transaction_retries);
 }
 
+static void optimized_set_is_slow(struct sim *sim)
+{
+	bring_up_leaf(sim, (struct sickness){ .optimized_sl_to_vl_us = MS(300) });
+	expect_no_more_trials(sim, 1);
+}
+
 static void long_transaction_timeout_is_honoured(struct sim *sim)
 {
 	sim_configure(sim, "long_transaction_timeout", "1000");
 	bring_up_leaf(sim, (struct sickness){ .optimized_sl_to_vl_us = MS(700) });
 	expect_no_more_trials(sim, 1);
+}
+
+static void mft_top_is_refused(struct sim *sim)
+{
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		device->model.refuses_mft_top = true;
+	sim_bring_up(sim);
+
+	const struct registration *join = host_want(sim_host(sim, 3), MEMBERSHIP, 20, true);
+
+	AWAIT(sim, join->state == HELD, MS(100));
+	sim_run(sim, SECONDS(2));
+	sim_settle(sim);
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	sim_run(sim, SECONDS(30));
+	EXPECT(sim, sim->fabric->counts.sets == sets && !head_alarm_count(sim_master(sim)));
 }
 
 #define QOS .topology = { .leaves = 3, .spines = 4, .hosts = 32 }, .settings = "qos TRUE"
@@ -95,7 +119,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(optimized_set_is_off, QOS),
 	SCENARIO(optimized_set_is_refused, QOS),
 	SCENARIO(optimized_set_is_dropped, QOS),
+	SCENARIO(optimized_set_is_slow, QOS),
 	SCENARIO(long_transaction_timeout_is_honoured, QOS),
+	SCENARIO(mft_top_is_refused, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)
