@@ -13,7 +13,8 @@ struct node_scan {
 	bool begun, under_way, again;
 	bool thorough; /* follow every cable, even one that seems not to have moved */
 	bool is_new;
-	bool may_wait;	      /* discovery has come upon it, and no trap or lost SMP points at it */
+	bool may_wait; /* discovery has come upon it, and no trap or lost SMP points at it */
+	unsigned lost_links;
 	uint64_t verified[4]; /* a bit for each port whose cable has been followed */
 };
 
@@ -60,6 +61,8 @@ void discovery_note_failure(struct discovery *discovery, struct smp_target targe
 /* Calls `check` for each port by which the path leaves a node. */
 void discovery_check_path(struct discovery *discovery, const struct dr_path *path,
 			  void (*check)(struct discovery *discovery, const struct port *port));
+/* Reads the far end of each link of a switch that may have died, and so cannot say so. */
+void discovery_check_neighbours(struct discovery *discovery, const struct node *node);
 /* Reads a node that has just given its NodeInfo at this port. */
 void discovery_enter(struct discovery *discovery, const struct port *port);
 /* Reads one port, and follows its cable if it has one. */

@@ -51,7 +51,12 @@ static void remove_link(struct discovery *discovery, const struct port *port)
 	/* Its own trap may have been routed over this very link. */
 	if (node_is_switch(far->node))
 		discovery_rescan(discovery, (struct port_id){ far->node->record.guid, 0 });
-	/* Nor is it likely to be the only one that has gone, if no trap has told of it. */
+	/* If the switch has died, the traps of its other neighbours may have been routed through
+	 * it. */
+	if (node_is_switch(far->node) &&
+	    ++discovery_scan_of(discovery, far->node->record.guid)->lost_links == 2)
+		discovery_check_neighbours(discovery, far->node);
+	/* If no trap led us here, this switch may have lost other links too. */
 	if (node_is_switch(port->node) &&
 	    !discovery_scan_of(discovery, port->node->record.guid)->begun)
 		discovery_rescan(discovery, (struct port_id){ port->node->record.guid, 0 });

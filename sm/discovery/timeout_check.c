@@ -22,6 +22,14 @@ static void check_link(struct discovery *discovery, const struct port *port)
 		discovery_get_port_info(discovery, port);
 }
 
+void discovery_check_neighbours(struct discovery *discovery, const struct node *node)
+{
+	if (is_due_for_check(discovery, node->ports))
+		EACH_PORT(port, node)
+			if (far_switch(port))
+				check_link(discovery, port->far);
+}
+
 void discovery_check_timeout(struct discovery *discovery, struct smp_target target,
 			     const struct dr_path *path)
 {
@@ -33,9 +41,6 @@ void discovery_check_timeout(struct discovery *discovery, struct smp_target targ
 
 	const struct node *last = nearest_switch(port);
 
-	/* A switch that has died cannot say so, but its neighbours can. */
-	if (last && !target.beyond && is_due_for_check(discovery, last->ports))
-		EACH_PORT(own_end, last)
-			if (far_switch(own_end))
-				check_link(discovery, own_end->far);
+	if (last && !target.beyond)
+		discovery_check_neighbours(discovery, last);
 }

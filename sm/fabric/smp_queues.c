@@ -157,17 +157,18 @@ static bool has_room(const struct smp_window *window, const struct entry *entry)
 /* PRIORITIES if no node is ready. */
 static unsigned next_priority(const struct smp_window *window)
 {
-	static const enum smp_priority order[] = { SMP_REPAIR, SMP_NORMAL, SMP_AUDIT };
+	static const enum smp_priority order[] = { SMP_REPAIR, SMP_NORMAL };
 	unsigned turn = window->turns % TURNS_PER_ROUND;
+	bool has_audits = window->ready_count[SMP_AUDIT] && !window->audits_are_paused;
 
-	if (turn == TURNS_PER_ROUND - 1 && window->ready_count[SMP_AUDIT])
+	if (turn == TURNS_PER_ROUND - 1 && has_audits)
 		return SMP_AUDIT;
 	if (turn == TURNS_PER_ROUND - 2 && window->ready_count[SMP_NORMAL])
 		return SMP_NORMAL;
 	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
 		if (window->ready_count[order[i]])
 			return order[i];
-	return PRIORITIES;
+	return has_audits ? SMP_AUDIT : PRIORITIES;
 }
 
 static struct node_queue *next_node(struct smp_window *window, unsigned priority)
@@ -231,4 +232,10 @@ void window_fill(struct smp_window *window)
 		else if (!window->parked.length || !has_room_for_slow_agents(window))
 			return;
 	}
+}
+
+void smp_window_pause_audits(struct smp_window *window, bool paused)
+{
+	window->audits_are_paused = paused;
+	window_fill(window);
 }

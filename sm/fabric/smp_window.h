@@ -118,6 +118,8 @@ void smp_send(struct smp_window *window, const struct smp_request *request);
 /* A response, or our own SMP come back unanswered. Returns whether it was this window's. */
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out);
 
+/* No SMP_AUDIT request is sent meanwhile. */
+void smp_window_pause_audits(struct smp_window *window, bool paused);
 /* The barrier may have opened. */
 void smp_window_resume(struct smp_window *window);
 /* A link has gone: SMPs that were sent over it go again at once, not after their timeout. */

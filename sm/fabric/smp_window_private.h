@@ -75,6 +75,7 @@ struct smp_window {
 	/* Nodes that have something to send. Each distance has its turn. */
 	GQueue ready[PRIORITIES][DISTANCES];
 	unsigned ready_count[PRIORITIES], distance_turn[PRIORITIES], turns;
+	bool audits_are_paused;
 	GQueue parked; /* slow nodes, until fewer attempts are pending */
 
 	GQueue in_flight;

@@ -139,6 +139,8 @@ static void begin_round(struct rerouter *rerouter)
 				   rebalances && next->afresh, next->reason,
 				   rerouter->broken_us ? rerouter->broken_us : next->since_us };
 	*next = (struct round){ .afresh = next->afresh && !rebalances, .since_us = next->since_us };
+	/* An audit would take the processor from the routing of a repair. */
+	smp_window_pause_audits(subnet_window(rerouter->subnet), rerouter->broken_us);
 	rerouter->is_wanted = false;
 	rerouter->needs_repair = needs_rebalance(rerouter) && !rebalances;
 	rerouter->broken_us = 0;
@@ -243,6 +245,7 @@ static void on_solved(void *context, struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
 
+	smp_window_pause_audits(subnet_window(rerouter->subnet), false);
 	if (plan)
 		lft_writer_start(rerouter->writer, plan);
 	else

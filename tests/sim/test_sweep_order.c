@@ -111,7 +111,65 @@ static void reregister_waits_for_a_route_to_the_sa(struct sim *sim)
 	EXPECT(sim, switch_route(facing->device, SIM_MASTER_SM_LID) != facing->number);
 }
 
+/* The trap comes once, and is dropped with all else that has waited through the stall. */
+static void cable_fails_during_a_stall(struct sim *sim)
+{
+	struct sim_port *failing = sim->fabric->isls->pdata[20];
+
+	bring_up_idle(sim);
+	sim->fabric->loses = packet_is_trap;
+	head_stall(sim_master(sim), MS(170));
+	cable_set_plugged(failing, false);
+	AWAIT(sim, !carries_routes(failing), MS(250));
+}
+
+static bool is_trap_of_a_later_switch(const struct packet *packet)
+{
+	return packet_is_trap(packet) && packet->from->device->index > 1;
+}
+
+/* Two traps are enough to find all of its links, with no timeout waited for. */
+static void dead_switch_is_found_from_two_traps(struct sim *sim)
+{
+	bring_up_idle(sim);
+
+	const struct sim_port *last_uplink = &sim_switch(sim, 15)->ports[4];
+
+	EXPECT(sim, carries_routes(last_uplink) && last_uplink->far->device->is_switch);
+	sim->fabric->loses = is_trap_of_a_later_switch;
+	device_set_power(last_uplink->far->device, false);
+	AWAIT(sim, !carries_routes(last_uplink), MS(100));
+}
+
+static void audit_pauses_while_a_repair_is_routed(struct sim *sim)
+{
+	struct sim_port *failing = sim->fabric->isls->pdata[20];
+
+	bring_up_idle(sim);
+	sim_configure(sim, "max_wire_smps", "1");
+	sim_run(sim, SECONDS(2));
+
+	struct head *master = sim_master(sim);
+	uint64_t full_sweeps = sm_sweep_stats(sm_of(sim)).finished_full;
+
+	sm_sweep(sm_of(sim), SWEEP_AUDIT, "the test asks");
+	master->job_delay_max_us = SECONDS(20);
+	cable_set_plugged(failing, false);
+	sim_run(sim, MS(40));
+
+	uint64_t smps = sim_host(sim, 100)->port->device->smps_received;
+
+	sim_run(sim, MS(400));
+	EXPECT(sim,
+	       carries_routes(failing) && sim_host(sim, 100)->port->device->smps_received == smps);
+	master->job_delay_max_us = MS(1);
+	AWAIT(sim, sm_sweep_stats(sm_of(sim)).finished_full > full_sweeps, SECONDS(60));
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(cable_fails_during_a_stall, LARGE),
+	SCENARIO(dead_switch_is_found_from_two_traps, LARGE),
+	SCENARIO(audit_pauses_while_a_repair_is_routed, LARGE),
 	SCENARIO(host_comes_up_during_a_full_sweep, LARGE),
 	SCENARIO(repair_interrupts_a_rebalance, LARGE),
 	SCENARIO(new_lid_waits_for_a_live_one, USUAL),
