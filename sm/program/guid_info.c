@@ -22,9 +22,13 @@ static void on_written(struct port_task *task, const struct port *port)
 	struct subnet *subnet = task->writer->subnet;
 	uint8_t wanted[SMP_DATA_SIZE];
 
-	if (task->reply->error)
+	/* The block stays pending, so any later sweep of the port tries it too. */
+	if (task->reply->error) {
 		log_emit(subnet_runtime(subnet), &aliases_refused, "%s refuses its alias GUIDs",
 			 port_name(subnet_config(subnet), port).text);
+		port_task_defer(task);
+		return;
+	}
 	if (port->endport) {
 		struct endport_record record = port->endport->record;
 

@@ -22,7 +22,8 @@ static const struct {
 };
 
 enum {
-	STARTS_PER_STEP = 1024
+	STARTS_PER_STEP = 1024,
+	OPTIONAL_TRIES = 10,
 };
 
 static void set_ops(struct port_task *task, unsigned ops)
@@ -101,7 +102,19 @@ static void begin_next_op(struct port_task *task)
 			return;
 		}
 	}
-	discard(task);
+	if (task->refused && task->failures + 1 < OPTIONAL_TRIES) {
+		set_ops(task, task->refused);
+		task->refused = 0;
+		port_task_fail(task, NULL, NULL);
+	} else {
+		discard(task);
+	}
+}
+
+void port_task_defer(struct port_task *task)
+{
+	task->refused |= task->present;
+	port_task_done(task);
 }
 
 void port_task_done(struct port_task *task)
