@@ -312,6 +312,18 @@ static void mute_spine_of_two_tiers(struct sim *sim)
 	work_around(sim, sim_switch(sim, random_between(&sim->world, 4, 6)), MUTE);
 }
 
+/* Some of these repairs mend the broadcast tree through the leaf, before it is known to be mute. */
+static void no_tree_relies_on_an_unanswered_set(struct sim *sim)
+{
+	sim_configure(sim, "link_flap_limit", "0");
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 40; round++) {
+		device_set_sickness(leaf(sim), MUTE);
+		expect_repair(sim, rest_pick_cable(sim), REPAIR_US + sick_switches_cost_us(sim));
+		expect_recovery(sim);
+	}
+}
+
 /* The fence goes through it, and cannot be written to it. */
 static void old_masters_leaf_is_mute(struct sim *sim)
 {
@@ -406,6 +418,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(mute_host_is_noticed_when_it_wakes, USUAL),
 	BOTH_WAYS(standby_knows_and_a_snapshot_tells, USUAL),
 	BOTH_WAYS(mute_spine_of_two_tiers, .topology.spines = 3),
+	SCENARIO(no_tree_relies_on_an_unanswered_set, .topology.leaves = 6),
 	BOTH_WAYS(old_masters_leaf_is_mute, USUAL),
 	SCENARIO(every_agent_is_slow, USUAL),
 	SCENARIO(answers_come_after_the_timeout, USUAL),

@@ -166,12 +166,26 @@ static bool adopt(const struct tree *tree, struct vertex *vertex)
 	return true;
 }
 
+/* Whether the tree would hold together only if a Set that got no answer has taken effect. */
+static bool joins_in_doubt(const struct tree *tree, const struct vertex *vertex)
+{
+	unsigned branches = 0;
+	bool is_in_doubt = false;
+
+	EACH_PORT(port, vertex->node)
+		if (forwards(tree, port)) {
+			branches++;
+			is_in_doubt |= masks_have_port(vertex->in_doubt, port->number);
+		}
+	return is_in_doubt && branches > 1;
+}
+
 /* Those with members first. Returns false, having marked one, if the tree must begin again. */
 static bool adopt_unwritable(const struct tree *tree, enum transit transit, bool with_members)
 {
 	EACH_ITEM(struct vertex, at, tree->unwritable) {
 		bool is_wanted = with_members
-					 ? at->has_member
+					 ? at->has_member && !joins_in_doubt(tree, at)
 					 : transit == TRANSIT_ANY || (transit == TRANSIT_IN_USE &&
 								      is_surely_in_use(tree, at));
 
