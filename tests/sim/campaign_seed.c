@@ -129,6 +129,11 @@ static void play_sickness(struct sim *sim, struct tally *tally)
 				sim, head_crash,
 				CRASH_OUTAGE_US + (sim->options.moves_lid ? extra_us : 0)));
 		expect_rest_served(sim, HOST_UP_US + extra_us);
+		/* A takeover's sweep may make a head rejoin, and a pulled cable lose that join. */
+		if (event % 4 == 3) {
+			sim_run(sim, MS(100));
+			expect_rest_served(sim, HOST_UP_US + extra_us);
+		}
 		sim_run(sim, random_below(world, MS(2) << random_below(world, 9)));
 	}
 	expect_sick_named(sim, SICK_ALARM_US);
