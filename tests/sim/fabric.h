@@ -35,7 +35,6 @@ struct sim_port {
 	struct port_info info;
 	uint16_t pkeys[PORT_PKEYS_MAX];
 	uint64_t guids[PORT_GUIDS];
-	bool has_refused_guids; /* since its device was last cured */
 	uint64_t m_key_lease_ends_us;
 	uint64_t *sl_to_vl; /* by input port, a VL to each nibble; NULL until written */
 	uint8_t arbitration[2][2 * ARBITRATION_ENTRIES]; /* the low table, then the high */

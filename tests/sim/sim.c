@@ -200,12 +200,6 @@ void sim_cure(struct sim *sim)
 	EACH_ITEM(struct device, device, sim->fabric->devices)
 		if (device_is_sick(device))
 			device_set_sickness(device, (struct sickness){ 0 });
-	/* Many adapters refuse GUIDInfo for good, so a master does not keep trying. */
-	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports) {
-		if (port->has_refused_guids)
-			link_reset(port);
-		port->has_refused_guids = false;
-	}
 }
 
 void sim_heal_except(struct sim *sim, const struct head *left)

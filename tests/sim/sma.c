@@ -215,10 +215,8 @@ static uint16_t serve_attribute(struct packet *packet)
 		sma_reject(packet, "this device has no such attribute to write");
 		return STATUS_UNSUPPORTED_ATTRIBUTE;
 	}
-	if (is_set(packet) && packet->to->device->sickness.refuses_sets) {
-		packet->to->has_refused_guids |= id == SMP_GUID_INFO;
+	if (is_set(packet) && packet->to->device->sickness.refuses_sets)
 		return STATUS_INVALID_FIELD;
-	}
 	return attributes[id].serve(packet);
 }
 
