@@ -10,7 +10,7 @@
 /* What has been done about one node since discovery was last idle. */
 struct node_scan {
 	uint64_t guid;
-	bool begun, under_way, again;
+	bool polled, begun, under_way, again;
 	bool thorough; /* follow every cable, even one that seems not to have moved */
 	bool is_new;
 	bool may_wait; /* discovery has come upon it, and no trap or lost SMP points at it */
@@ -71,6 +71,8 @@ void discovery_check_port(struct discovery *discovery, const struct port *port);
 void switch_scan_begin(struct discovery *discovery, const struct node *node, bool is_identified);
 /* Port 0 has been read. */
 void switch_scan_switch_info(struct discovery *discovery, const struct node *node);
+/* Polls PortStateChange, unless the switch has been polled or scanned already. */
+void switch_scan_if_changed(struct discovery *discovery, const struct node *node);
 void switch_scan_end(struct discovery *discovery, uint64_t guid);
 /* Asks for the ports of as many unread switches as there is room for. */
 void switch_scans_resume(struct discovery *discovery);

@@ -234,13 +234,22 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 	/* A new link to a known switch is followed from there too, in case two share a GUID. */
 	if (near->far || !node_was_known || discovery_is_read_only(discovery))
 		mark_verified(discovery, far);
-	if (!near->far)
+
+	bool is_new = !near->far;
+
+	if (is_new)
 		add_link(discovery, near, far);
 	if (result->was_late)
 		discovery_add_to_delta(discovery, near);
 	if (node_is_switch(far->node))
 		dr_routes_learn(subnet_routes(subnet), far->node, &result->route->path);
-	discovery_enter(discovery, far);
+	/* Otherwise one port would lead over every link in Init, and so to the whole of a new
+	 * fabric. */
+	if (is_new || discovery->is_everything || !node_is_switch(far->node) ||
+	    far->info.state > near->info.state)
+		discovery_enter(discovery, far);
+	else
+		switch_scan_if_changed(discovery, far->node);
 }
 
 bool duplicate_guids_retry(struct discovery *discovery)

@@ -123,6 +123,16 @@ void discovery_poll_switch(struct discovery *discovery, const struct node *node)
 						       .context = discovery });
 }
 
+void switch_scan_if_changed(struct discovery *discovery, const struct node *node)
+{
+	struct node_scan *scan = discovery_scan_of(discovery, node->record.guid);
+
+	if (scan->polled || scan->begun)
+		return;
+	scan->polled = true;
+	discovery_poll_switch(discovery, node);
+}
+
 void discovery_poll_switches(struct discovery *discovery)
 {
 	const struct port *own = subnet_own_port(discovery->subnet);
