@@ -143,6 +143,23 @@ static void on_agent_changed(void *context, const struct port *port, enum agent_
 	port_writer_retry(sm->port_writer, port);
 }
 
+static void on_stale_set(void *context, const struct port *port, const struct mad_header *set)
+{
+	struct sm *sm = context;
+
+	if (set->attribute == SMP_LFT || set->attribute == SMP_MFT) {
+		rerouter_distrust(sm->rerouter, port->node);
+	} else if (set->attribute == SMP_PKEY_TABLE) {
+		port_writer_request(sm->port_writer, port, PORT_OP_PKEYS);
+	} else if (set->attribute == SMP_GUID_INFO && port->endport) {
+		struct endport_record record = port->endport->record;
+
+		record.pending_guid_blocks |= UINT32_C(1) << set->modifier;
+		state_put_endport(subnet_state(sm->subnet), &record);
+		port_writer_request(sm->port_writer, port, PORT_OP_GUIDS);
+	}
+}
+
 static void on_rescan(void *context, struct port_id id)
 {
 	discovery_rescan(((struct sm *)context)->discovery, id);
@@ -271,13 +288,14 @@ static void start_sweeps(struct sm *sm)
 struct sm *sm_new(const struct sm_setup *setup)
 {
 	struct sm *sm = g_new0(struct sm, 1);
-	struct subnet *subnet = subnet_new(&(struct subnet_setup){
-		setup->runtime,
-		setup->config,
-		setup->state,
-		setup->own_guid,
-		&sm->barrier,
-		{ sm, on_smp_lost, on_port_info_read, on_lft_block_read, on_agent_changed } });
+	struct subnet *subnet = subnet_new(
+		&(struct subnet_setup){ setup->runtime,
+					setup->config,
+					setup->state,
+					setup->own_guid,
+					&sm->barrier,
+					{ sm, on_smp_lost, on_port_info_read, on_lft_block_read,
+					  on_agent_changed, on_stale_set } });
 
 	sm->barrier.ha = setup->ha;
 	sm->events = setup->events;

@@ -159,6 +159,23 @@ static bool must_be_brief(const struct smp_window *window, const struct entry *e
 	       (entry->timeouts ? LASTING_FOR_REPEATS : LASTING_FOR_FIRST_ATTEMPTS);
 }
 
+static void supersede_sets(struct smp_window *window, const struct entry *entry)
+{
+	const struct smp_request *request = &entry->request;
+
+	for (const GList *link = window->client.outstanding.head; link; link = link->next) {
+		struct attempt *earlier = link->data;
+		const struct mad_header *header = &earlier->mad.header;
+
+		earlier->is_superseded |=
+			header->method == METHOD_SET && header->attribute == request->attribute &&
+			header->modifier == request->modifier &&
+			earlier->target.port.node_guid == request->target.port.node_guid &&
+			earlier->target.port.number == request->target.port.number &&
+			(!request->set || memcmp(earlier->data, entry->data, SMP_DATA_SIZE) != 0);
+	}
+}
+
 /*
  * Linux drops an answer that comes after the timeout of its send, and refuses a TID that is still
  * pending. So each attempt has a TID of its own, and all the time that the request has left.
@@ -179,7 +196,10 @@ static void send_attempt(struct smp_window *window, struct entry *entry, uint8_t
 				     .route = entry->route,
 				     .number = entry->timeouts,
 				     .load = window->load + 1,
-				     .is_brief = timeout_ms < left_ms };
+				     .is_brief = timeout_ms < left_ms,
+				     .target = request->target };
+	memcpy(attempt->data, entry->data, sizeof attempt->data);
+	supersede_sets(window, entry);
 	mad_client_send(&window->client, &attempt->mad, &permissive, bytes);
 	counter_add(window->setup.runtime, &smps_sent, 1);
 	window->lasting += !attempt->is_brief;
@@ -340,6 +360,9 @@ static void end_attempt(struct smp_window *window, struct attempt *attempt)
 	window->lasting -= !attempt->is_brief;
 	if (attempt->entry)
 		attempt->entry->attempts_pending--;
+	else if (attempt->is_superseded && window->setup.stale_set)
+		window->setup.stale_set(window->setup.context, attempt->target,
+					&attempt->mad.header);
 	g_free(attempt);
 }
 

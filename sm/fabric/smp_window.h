@@ -107,6 +107,11 @@ struct smp_window_setup {
 	/* The size follows loss, with `in_flight` as its ceiling, and SMPs can be late. */
 	bool adapts;
 	struct smp_agent_ops agents; /* all or none */
+	/*
+	 * Optional: an abandoned Set may have landed after a later Get or Set of the same thing. It
+	 * comes when that Set has been answered or has expired.
+	 */
+	void (*stale_set)(void *context, struct smp_target target, const struct mad_header *set);
 };
 
 struct smp_window *smp_window_new(const struct smp_window_setup *setup);

@@ -63,6 +63,11 @@ struct attempt {
 	unsigned number, load;
 	bool is_brief, was_late;
 	bool is_overtaken; /* a later request for the same thing has been answered */
+
+	/* Of a Set, which may still land after it has been abandoned. */
+	struct smp_target target;
+	uint8_t data[SMP_DATA_SIZE];
+	bool is_superseded; /* the same thing has since been read, or set to something else */
 };
 
 struct smp_window {

@@ -51,6 +51,15 @@ static void report_loss(void *context, struct smp_target target, const struct dr
 		events->smp_lost(events->context, target, path);
 }
 
+static void report_stale_set(void *context, struct smp_target target, const struct mad_header *set)
+{
+	const struct subnet_setup *setup = &((struct subnet *)context)->setup;
+	const struct port *port = state_port_by_id(setup->state, target.port);
+
+	if (port && setup->events.stale_set)
+		setup->events.stale_set(setup->events.context, port, set);
+}
+
 static struct smp_limits limits_of(const struct config *config)
 {
 	return (struct smp_limits){ config->max_wire_smps, config->max_node_smps,
@@ -64,9 +73,10 @@ struct subnet *subnet_new(const struct subnet_setup *setup)
 	*subnet = (struct subnet){ *setup, dr_routes_new(setup->state, setup->own_guid),
 				   .switch_infos = switch_infos_new(subnet) };
 
-	struct smp_window_setup window = { setup->runtime, setup->barrier, limits_of(setup->config),
-					   subnet,	   find_route,	   report_loss,
-					   .adapts = true };
+	struct smp_window_setup window = {
+		setup->runtime, setup->barrier, limits_of(setup->config),     subnet, find_route,
+		report_loss,	.adapts = true, .stale_set = report_stale_set
+	};
 
 	/* Only a master judges agents, since that takes Sets. */
 	if (setup->barrier) {

@@ -15,6 +15,8 @@ struct subnet_events {
 			       const uint8_t *ports);
 	/* This one comes after the state has changed, and never from inside smp_send. */
 	void (*agent_changed)(void *context, const struct port *port, enum agent_state before);
+	/* See struct smp_window_setup. */
+	void (*stale_set)(void *context, const struct port *port, const struct mad_header *set);
 };
 
 /* The pointers are borrowed. */

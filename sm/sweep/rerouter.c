@@ -269,6 +269,12 @@ static void retry(void *context)
 	rerouter_request_repair(rerouter, NULL);
 }
 
+void rerouter_distrust(struct rerouter *rerouter, const struct node *node)
+{
+	port_set_add(rerouter->dirty, port_id_of(node->ports));
+	discovery_rescan(rerouter->discovery, port_id_of(node->ports));
+}
+
 void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
 			    enum agent_state before)
 {
@@ -280,8 +286,7 @@ void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
 			rerouter_repair_now(rerouter, NULL);
 	} else if (g_tree_remove(rerouter->skipped, &id)) {
 		/* A Set that went unanswered may have landed. */
-		port_set_add(rerouter->dirty, id);
-		discovery_rescan(rerouter->discovery, id);
+		rerouter_distrust(rerouter, node);
 		if (before != AGENT_SUSPECT)
 			rerouter_request_rebalance(rerouter);
 		rerouter_request_repair(

@@ -40,6 +40,8 @@ void rerouter_move_sm_lid(struct rerouter *rerouter, void (*moved)(void *context
 void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
 			    enum agent_state before);
 
+/* Has the switch's LFT and MFT read back, and mended. */
+void rerouter_distrust(struct rerouter *rerouter, const struct node *node);
 /* See table_audit.h. A switch that has missed a write is never trusted. */
 void rerouter_audit(struct rerouter *rerouter, const struct node *node, bool is_trusted,
 		    enum smp_priority priority);

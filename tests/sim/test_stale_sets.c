@@ -1,0 +1,98 @@
+/* A Set that is held up on its way, and lands after a newer one of the same block. */
+#include "tests/sim/scenario.h"
+
+static uint16_t held_attribute;
+static struct packet *held;
+static bool loses_answer;
+
+static bool hold_first_set(const struct packet *packet)
+{
+	if (held)
+		return loses_answer && packet_is_response(packet) &&
+		       packet->header.tid == held->header.tid;
+	if (packet->header.method != METHOD_SET || !packet_is_smp(packet) ||
+	    packet->header.attribute != held_attribute)
+		return false;
+	held = packet_new(packet->from, packet->bytes, packet->length);
+	return true;
+}
+
+/* `change` is called with 0 and then 1, and each must cause a Set of the same block. */
+static void reorder(struct sim *sim, uint16_t attribute,
+		    void (*change)(struct sim *sim, unsigned step))
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(2));
+	held_attribute = attribute;
+	loses_answer = random_below(&sim->world, 2);
+	sim->fabric->loses = hold_first_set;
+	change(sim, 0);
+	AWAIT(sim, held, SECONDS(1));
+	sim_run(sim, MS(300));
+	change(sim, 1);
+	sim_run(sim, MS(300));
+	packet_send(packet_new(held->from, held->bytes, held->length), 0);
+	sim_run(sim, loses_answer ? MS(400) : MS(50));
+	sim->settle_timeout_us = MS(200);
+	sim_settle(sim);
+	g_free(held);
+}
+
+static void join(struct sim *sim, unsigned step)
+{
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		host_want(host, MEMBERSHIP, 20 + step, true);
+}
+
+static void mft_block_is_mended(struct sim *sim)
+{
+	reorder(sim, SMP_MFT, join);
+}
+
+static void switch_host(struct sim *sim, unsigned step)
+{
+	device_set_power(sim_host(sim, 3)->port->device, step);
+}
+
+static void lft_block_is_mended(struct sim *sim)
+{
+	reorder(sim, SMP_LFT, switch_host);
+}
+
+static void add_alias(struct sim *sim, unsigned step)
+{
+	host_want(sim_host(sim, 3), ALIAS_GUID, 4 + step, true);
+}
+
+static void guid_block_is_mended(struct sim *sim)
+{
+	reorder(sim, SMP_GUID_INFO, add_alias);
+}
+
+static void set_partition(struct sim *sim, unsigned step)
+{
+	g_autofree char *rules =
+		g_strdup_printf("Default=0x7fff, ipoib : ALL=full; a=%#x : ALL=full;", 0x10 + step);
+
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++)
+		EXPECT(sim, !config_set_file(head->config, "partition_config_file", rules));
+	sim_configure(sim, "allow_both_pkeys", "FALSE"); /* any line makes the twins reload */
+}
+
+static void pkey_block_is_mended(struct sim *sim)
+{
+	reorder(sim, SMP_PKEY_TABLE, set_partition);
+	EACH_ITEM(struct device, device, sim->fabric->devices)
+		for (unsigned number = 0; number <= device->port_count; number++)
+			for (unsigned slot = 0; slot < PORT_PKEYS_MAX; slot++)
+				EXPECT(sim, device->ports[number].pkeys[slot] != 0x8010);
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(mft_block_is_mended, USUAL),
+	SCENARIO(lft_block_is_mended, USUAL),
+	SCENARIO(guid_block_is_mended, USUAL),
+	SCENARIO(pkey_block_is_mended, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
