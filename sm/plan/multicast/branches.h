@@ -12,6 +12,8 @@ struct vertex {
 	bool is_writable;
 	/* It can be joined to the switch of rank 0, or to a neighbour of it, by writable ones. */
 	bool can_climb;
+	/* The fewest slow switches on a way from it to rank 0, itself included. */
+	unsigned slow_switches;
 
 	/* For one MLID: the ports that the switch may be forwarding to, and those in doubt. */
 	uint16_t held[MAX_POSITIONS], in_doubt[MAX_POSITIONS];
@@ -31,6 +33,7 @@ struct tree {
 	struct vertex **by_slot;
 	GPtrArray *writable;   /* struct node */
 	GPtrArray *unwritable; /* struct vertex */
+	bool has_slow_switch;
 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
@@ -39,6 +42,11 @@ struct tree {
 static inline struct vertex *vertex_at(const struct tree *tree, const struct port *port)
 {
 	return port ? tree->by_slot[port->node->slot] : NULL;
+}
+
+static inline bool vertex_is_slow(const struct vertex *vertex)
+{
+	return vertex->node->ports->agent == AGENT_SLOW;
 }
 
 static inline bool masks_have_port(const uint16_t *masks, unsigned number)

@@ -24,16 +24,27 @@ static bool leads_up(const struct tree *tree, const struct port *port)
  * switch in turn. No choice depends on those below it, so a tree that grows later ends at the same
  * root.
  */
-static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsigned index)
+static struct vertex *climb(const struct tree *tree, struct vertex *vertex, unsigned index,
+			    bool avoids_slow)
 {
 	const struct port *ways_up[UINT8_MAX];
 
 	for (;;) {
-		unsigned count = 0;
+		unsigned count = 0, least = UINT_MAX;
 
-		EACH_PORT(port, vertex->node)
-			if (leads_up(tree, port))
+		EACH_PORT(port, vertex->node) {
+			if (!leads_up(tree, port))
+				continue;
+
+			unsigned slow = avoids_slow ? vertex_at(tree, port->far)->slow_switches : 0;
+
+			if (slow < least) {
+				least = slow;
+				count = 0;
+			}
+			if (slow == least)
 				ways_up[count++] = port;
+		}
 		if (!count)
 			return vertex;
 
@@ -49,7 +60,7 @@ static bool is_used(const struct vertex *vertex)
 }
 
 /* Above the highest writable switch that the tree has. NULL if it has none. */
-static const struct node *find_root(const struct tree *tree, unsigned index)
+static const struct node *find_root(const struct tree *tree, unsigned index, bool avoids_slow)
 {
 	struct vertex *highest = NULL;
 
@@ -57,27 +68,38 @@ static const struct node *find_root(const struct tree *tree, unsigned index)
 		if (is_used(at) && at->is_writable &&
 		    (!highest || at->node->record.level < highest->node->record.level))
 			highest = at;
-	return highest ? climb(tree, highest, index)->node : NULL;
+	return highest ? climb(tree, highest, index, avoids_slow)->node : NULL;
 }
 
-static bool may_be_parent(const struct tree *tree, const struct port *port)
+static bool may_be_parent(const struct tree *tree, const struct port *port, bool avoids_slow)
 {
-	const struct vertex *far = vertex_at(tree, port->far);
+	const struct vertex *near = vertex_at(tree, port), *far = vertex_at(tree, port->far);
 
 	return branch_leads_back(tree, port) &&
-	       (vertex_at(tree, port)->can_climb ? far->can_climb : far->is_writable);
+	       (near->can_climb ? far->can_climb : far->is_writable) &&
+	       (!avoids_slow || far->slow_switches + vertex_is_slow(near) == near->slow_switches);
+}
+
+unsigned growth_count_slow_switches(const struct tree *tree, const struct vertex *vertex)
+{
+	unsigned least = UINT_MAX;
+
+	EACH_PORT(port, vertex->node)
+		if (may_be_parent(tree, port, false))
+			least = MIN(least, vertex_at(tree, port->far)->slow_switches);
+	return vertex_is_slow(vertex) + (least == UINT_MAX ? 0 : least);
 }
 
 /* A link to a switch of lower rank: for choice, the one that unicast takes to the root. */
 static const struct port *find_parent(const struct tree *tree, const struct node *node,
-				      const struct node *root)
+				      const struct node *root, bool avoids_slow)
 {
 	uint8_t number = node_route(node, root->ports->endport->record.lid);
 
-	if (number != LFT_NO_ROUTE && may_be_parent(tree, &node->ports[number]))
+	if (number != LFT_NO_ROUTE && may_be_parent(tree, &node->ports[number], avoids_slow))
 		return &node->ports[number];
 	EACH_PORT(port, node)
-		if (may_be_parent(tree, port))
+		if (may_be_parent(tree, port, avoids_slow))
 			return port;
 	return NULL;
 }
@@ -87,7 +109,7 @@ static const struct port *find_parent(const struct tree *tree, const struct node
  * switch has two branches to lower ranks, and packets take only up/down turns, as unicast does.
  * Pruning takes off the excess.
  */
-static void join_parts(const struct tree *tree, const struct node *root)
+static void join_parts(const struct tree *tree, const struct node *root, bool avoids_slow)
 {
 	EACH_VERTEX(start, tree) {
 		struct vertex *at = start;
@@ -95,7 +117,7 @@ static void join_parts(const struct tree *tree, const struct node *root)
 
 		while (is_used(at) && at->is_writable && !at->parents &&
 		       branches_part_of(at) != branches_part_of(tree->vertices) &&
-		       (parent = find_parent(tree, at->node, root))) {
+		       (parent = find_parent(tree, at->node, root, avoids_slow))) {
 			branches_add(tree, parent);
 			at = vertex_at(tree, parent->far);
 		}
@@ -125,12 +147,12 @@ static void join_by_any_link(const struct tree *tree)
 				branches_add(tree, port);
 }
 
-void growth_join_parts(const struct tree *tree, unsigned index)
+void growth_join_parts(const struct tree *tree, unsigned index, bool avoids_slow)
 {
-	const struct node *root = find_root(tree, index);
+	const struct node *root = find_root(tree, index, avoids_slow);
 
 	if (root)
-		join_parts(tree, root);
+		join_parts(tree, root, avoids_slow);
 	if (tree->unwritable->len && growth_count_parts(tree) > 1)
 		join_by_any_link(tree);
 }

@@ -37,14 +37,18 @@ struct tree *tree_new(const struct state *state, GArray *unconfirmed)
 		struct vertex *vertex = tree->by_slot[node->slot] = tree->end++;
 
 		vertex->node = node;
+		tree->has_slow_switch |= vertex_is_slow(vertex);
 		vertex->is_writable = node_takes_sets(node);
 		if (vertex->is_writable)
 			g_ptr_array_add(tree->writable, (void *)node);
 		else
 			g_ptr_array_add(tree->unwritable, vertex);
 	}
-	EACH_VERTEX(at, tree)
+	EACH_VERTEX(at, tree) {
 		at->can_climb = growth_can_climb(tree, at);
+		if (tree->has_slow_switch)
+			at->slow_switches = growth_count_slow_switches(tree, at);
+	}
 	return tree;
 }
 
@@ -284,7 +288,7 @@ static bool adds_down_up_turn(const struct tree *tree, const struct vertex *vert
 
 struct attempt {
 	enum transit transit;
-	bool afresh;
+	bool afresh, avoids_slow;
 };
 
 /* Zero for a whole tree with no new turn from down to up. Such turns are the lesser fault. */
@@ -296,7 +300,7 @@ static unsigned count_faults(const struct tree *tree, unsigned index, const GArr
 	begin(tree, attachments, attempt.transit);
 	if (!attempt.afresh)
 		keep_installed_branches(tree);
-	growth_join_parts(tree, index);
+	growth_join_parts(tree, index, attempt.avoids_slow);
 
 	unsigned parts = MAX(growth_count_parts(tree), 1);
 
@@ -314,10 +318,10 @@ static struct attempt choose_attempt(const struct tree *tree, unsigned index,
 				     const GArray *attachments, bool afresh)
 {
 	const struct attempt attempts[] = {
-		{ TRANSIT_IN_USE, afresh },
-		{ TRANSIT_NONE, afresh },
-		{ TRANSIT_NONE, true },
-		{ TRANSIT_ANY, afresh },
+		{ TRANSIT_IN_USE, .afresh = afresh },
+		{ TRANSIT_NONE, .afresh = afresh },
+		{ TRANSIT_NONE, .afresh = true },
+		{ TRANSIT_ANY, .afresh = afresh },
 	};
 	struct attempt best = attempts[0];
 	unsigned least = tree->unwritable->len && attachments->len ? UINT_MAX : 0;
@@ -333,6 +337,30 @@ static struct attempt choose_attempt(const struct tree *tree, unsigned index,
 		}
 	}
 	return best;
+}
+
+static unsigned count_slow_switches_that_grow(const struct tree *tree)
+{
+	unsigned count = 0;
+
+	EACH_VERTEX(at, tree)
+		count += vertex_is_slow(at) && has_any(at->masks, at->held);
+	return count;
+}
+
+/* A way round may meet the rest of the tree only through a slow switch, so both are tried. */
+static bool should_avoid_slow(const struct tree *tree, unsigned index, const GArray *attachments,
+			      struct attempt attempt)
+{
+	if (!tree->has_slow_switch || !attachments->len)
+		return false;
+
+	unsigned faults = count_faults(tree, index, attachments, attempt);
+	unsigned slow = count_slow_switches_that_grow(tree);
+
+	attempt.avoids_slow = true;
+	return slow && count_faults(tree, index, attachments, attempt) <= faults &&
+	       count_slow_switches_that_grow(tree) < slow;
 }
 
 /* If the switches hold more than the plan does, cuts it down to what they share and says so. */
@@ -359,6 +387,7 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
 
 	struct attempt attempt = choose_attempt(tree, index, attachments, afresh);
 
+	attempt.avoids_slow = should_avoid_slow(tree, index, attachments, attempt);
 	begin(tree, attachments, attempt.transit);
 	if (!attachments->len)
 		return true;
@@ -366,7 +395,7 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
 	bool may_grow = attempt.afresh || keep_installed_branches(tree);
 
 	if (may_grow)
-		growth_join_parts(tree, index);
+		growth_join_parts(tree, index, attempt.avoids_slow);
 	branches_prune(tree);
 	return attempt.afresh ? !cut_to_installed(tree) : may_grow;
 }

@@ -594,6 +594,88 @@ TEST(in_a_fat_tree_they_add_no_credit_loop_whichever_switch_it_is)
 	}
 }
 
+static bool has_hosts(const struct room *room, uint32_t at)
+{
+	EACH_HOST(host, room)
+		if (host->home == at)
+			return true;
+	return false;
+}
+
+TEST(new_groups_go_round_a_slow_switch_and_old_ones_stay)
+{
+	for (unsigned seed = 0; seed < 45 + 12; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(seed < 45 ? fabric_three_levels(6)
+							: fabric_two_levels(8, 4, 1, 2, 0),
+					      dice);
+		uint32_t slow = seed % 45;
+
+		join_all(room, 1);
+
+		unsigned held = count_ports(room, slow, 0);
+
+		room_set_agent(room, slow, AGENT_SLOW);
+		multicast_replan_all(room->multicast, false);
+		EACH_HOST(host, room) {
+			for (unsigned index = 1; host->home != slow && index < GROUPS; index++)
+				join(room, index, host, JOIN_FULL);
+			room_run(room, g_rand_int_range(dice, 0, 4 * US_PER_MS));
+		}
+		settle_and_check(room);
+		assert_int_equal(count_ports(room, slow, 0), held);
+		for (unsigned index = 1; index < GROUPS; index++)
+			assert_int_equal(count_ports(room, slow, index), 0);
+		join_all(room, GROUPS);
+		settle_and_check(room);
+		assert_int_equal(count_ports(room, slow, 1) > 0, has_hosts(room, slow));
+		assert_false(has_credit_loop(room));
+		room_free(room);
+	}
+}
+
+TEST(a_new_member_goes_round_a_slow_root)
+{
+	for (uint32_t spine = 6; spine < 6 + GROUPS; spine++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(spine);
+		struct room *room = open_room(fabric_two_levels(6, GROUPS, 1, 2, 0), dice);
+		unsigned ports = 0;
+
+		EACH_HOST(host, room)
+			for (unsigned index = 0; host->home < 3 && index < GROUPS; index++)
+				join(room, index, host, JOIN_FULL);
+		settle_and_check(room);
+		room_set_agent(room, spine, AGENT_SLOW);
+		join_all(room, GROUPS);
+		settle_and_check(room);
+		for (unsigned index = 0; index < GROUPS; index++)
+			ports += count_ports(room, spine, index);
+		assert_int_equal(ports, 3);
+		assert_false(has_credit_loop(room));
+		room_free(room);
+	}
+}
+
+TEST(slow_switches_cut_off_no_member_and_add_no_credit_loop)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = open_room(fabric_any(dice), dice);
+
+		churn(room);
+		settle_and_check(room);
+		room->watch = assert_those_that_stay_hear_each_other;
+		for (unsigned round = 0; round < 5; round++) {
+			room_set_agent(room, g_rand_int_range(dice, 0, room->fabric->switch_count),
+				       AGENT_SLOW);
+			churn(room);
+			settle_and_check(room);
+			assert_false(has_credit_loop(room));
+		}
+		room_free(room);
+	}
+}
+
 /* Whether its answers or the Sets themselves are lost, the SM cannot tell. */
 TEST(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable)
 {
@@ -753,6 +835,9 @@ int main(void)
 		cmocka_unit_test(in_a_fat_tree_they_add_no_credit_loop_whichever_switch_it_is),
 		cmocka_unit_test(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable),
 		cmocka_unit_test(an_unwritable_switch_whose_branches_close_a_loop_is_sent_nothing),
+		cmocka_unit_test(new_groups_go_round_a_slow_switch_and_old_ones_stay),
+		cmocka_unit_test(a_new_member_goes_round_a_slow_root),
+		cmocka_unit_test(slow_switches_cut_off_no_member_and_add_no_credit_loop),
 		cmocka_unit_test(no_pass_waits_for_a_switch_that_is_late),
 		cmocka_unit_test(a_leaf_that_fails_a_write_keeps_its_other_groups),
 		cmocka_unit_test(
