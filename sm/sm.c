@@ -7,7 +7,7 @@
 #include "sm/model/reregistration.h"
 #include "sm/plan/routing/plan.h"
 #include "sm/sa/sa.h"
-#include "sm/sweep/m_key_leases.h"
+#include "sm/sweep/agent_poll.h"
 #include "sm/sweep/multicast.h"
 #include "sm/sweep/stall_alarm.h"
 #include "sm/sweep/topology_log.h"
@@ -33,7 +33,7 @@ struct sm {
 	struct stall_alarm *stall_alarm;
 	struct traps *traps;
 	struct health *health;
-	struct m_key_leases *leases;
+	struct agent_poll *agent_poll;
 	/* NULL until the subnet has routes: any answer would be wrong, and an error is final. */
 	struct sa *sa;
 	struct multicast *multicast;
@@ -306,7 +306,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	start_sweeps(sm);
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
 	sm->health = health_new(subnet, on_routes_affected, sm);
-	sm->leases = m_key_leases_new(subnet);
+	sm->agent_poll = agent_poll_new(subnet);
 	sm->observer = (struct change_sink){ observe, sm };
 	state_observe(subnet_state(subnet), &sm->observer);
 	timer_init(&sm->periodic, subnet_runtime(subnet), sweep_periodically, sm);
@@ -320,7 +320,7 @@ void sm_free(struct sm *sm)
 	state_unobserve(subnet_state(sm->subnet), &sm->observer);
 	g_clear_pointer(&sm->sa, sa_free);
 	g_clear_pointer(&sm->multicast, multicast_free);
-	m_key_leases_free(sm->leases);
+	agent_poll_free(sm->agent_poll);
 	health_free(sm->health);
 	traps_free(sm->traps);
 	stall_alarm_free(sm->stall_alarm);
@@ -372,7 +372,7 @@ void sm_config_changed(struct sm *sm)
 	sm->route_policy_hash = route_policy_hash(subnet_config(sm->subnet));
 	subnet_config_changed(sm->subnet);
 	health_config_changed(sm->health);
-	m_key_leases_config_changed(sm->leases);
+	agent_poll_config_changed(sm->agent_poll);
 	schedule_sweep(sm);
 	if (sm->sa)
 		sa_config_changed(sm->sa);

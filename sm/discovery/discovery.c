@@ -17,7 +17,7 @@ struct node_scan *discovery_scan_of(struct discovery *discovery, uint64_t guid)
 
 	if (!scan) {
 		scan = g_new(struct node_scan, 1);
-		*scan = (struct node_scan){ .guid = guid, .thorough = discovery->is_everything };
+		*scan = (struct node_scan){ guid, discovery, .thorough = discovery->is_everything };
 		g_hash_table_insert(discovery->scans, &scan->guid, scan);
 	}
 	return scan;
@@ -312,6 +312,36 @@ void discovery_get(struct discovery *discovery, struct smp_target target, uint16
 			    .late = discovery_note_late,
 			    .done = on_reply,
 			    .context = discovery });
+}
+
+/* The link that its trap was about may be on our directed route to it. */
+static void on_switch_late(void *context)
+{
+	struct node_scan *scan = context;
+	struct discovery *discovery = scan->discovery;
+	const struct node *node = state_node(subnet_state(discovery->subnet), scan->guid);
+	struct dr_path path;
+
+	if (node && dr_routes_to(subnet_routes(discovery->subnet), node->ports, &path))
+		discovery_check_path(discovery, &path, discovery_get_port_info);
+	discovery_note_late(discovery);
+}
+
+static void on_switch_reply(void *scan, const struct smp_result *result)
+{
+	on_reply(((struct node_scan *)scan)->discovery, result);
+}
+
+void discovery_identify_switch(struct node_scan *scan)
+{
+	scan->discovery->awaited++;
+	subnet_send(scan->discovery->subnet,
+		    &(struct smp_request){ .target.port.node_guid = scan->guid,
+					   .attribute = SMP_NODE_INFO,
+					   .priority = scan->discovery->priority,
+					   .late = on_switch_late,
+					   .done = on_switch_reply,
+					   .context = scan });
 }
 
 void discovery_rescan(struct discovery *discovery, struct port_id id)

@@ -10,6 +10,7 @@
 /* What has been done about one node since discovery was last idle. */
 struct node_scan {
 	uint64_t guid;
+	struct discovery *discovery;
 	bool polled, begun, under_way, again;
 	bool thorough; /* follow every cable, even one that seems not to have moved */
 	bool is_new;
@@ -51,6 +52,8 @@ static inline bool discovery_is_read_only(const struct discovery *discovery)
 struct node_scan *discovery_scan_of(struct discovery *discovery, uint64_t guid);
 void discovery_get(struct discovery *discovery, struct smp_target target, uint16_t attribute,
 		   uint32_t modifier);
+/* NodeInfo of a switch that is known, with a look for a dead link on the way if that is late. */
+void discovery_identify_switch(struct node_scan *scan);
 void discovery_get_port_info(struct discovery *discovery, const struct port *port);
 void discovery_get_description(struct discovery *discovery, const struct port *port);
 /* The `late` and the end of the `done` of each request. */

@@ -48,7 +48,6 @@ void switch_scans_resume(struct discovery *discovery)
 void switch_scan_begin(struct discovery *discovery, const struct node *node, bool is_identified)
 {
 	struct node_scan *scan = discovery_scan_of(discovery, node->record.guid);
-	struct smp_target target = { { node->record.guid, 0 }, false };
 
 	if (scan->under_way) {
 		scan->again = true;
@@ -59,7 +58,7 @@ void switch_scan_begin(struct discovery *discovery, const struct node *node, boo
 	if (is_identified)
 		discovery_get_port_info(discovery, node->ports);
 	else
-		discovery_get(discovery, target, SMP_NODE_INFO, 0);
+		discovery_identify_switch(scan);
 	if (scan->is_new || scan->thorough)
 		discovery_get_description(discovery, node->ports);
 }

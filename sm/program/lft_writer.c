@@ -446,7 +446,7 @@ static void step(void *context)
 		end_pass(writer);
 }
 
-static void add_table(struct lft_writer *writer, uint64_t guid, const uint8_t *planned)
+static void add_table(struct lft_writer *writer, uint64_t guid, const struct route_switch *planned)
 {
 	const struct node *node = state_node(subnet_state(writer->subnet), guid);
 	struct table *table = g_hash_table_lookup(writer->by_guid, &guid);
@@ -457,8 +457,8 @@ static void add_table(struct lft_writer *writer, uint64_t guid, const uint8_t *p
 		g_ptr_array_add(writer->tables, table);
 		g_hash_table_insert(writer->by_guid, &table->guid, table);
 	}
-	table->planned = planned;
-	table->has_work = !node || node_takes_sets(node);
+	table->planned = planned ? planned->lft : NULL;
+	table->has_work = (!node || node_takes_sets(node)) && !(planned && planned->is_unwritable);
 }
 
 void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
@@ -484,7 +484,7 @@ void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
 			add_table(writer, node->record.guid, NULL);
 	}
 	for (size_t i = 0; plan && i < plan->switch_count; i++)
-		add_table(writer, plan->switches[i].guid, plan->switches[i].lft);
+		add_table(writer, plan->switches[i].guid, &plan->switches[i]);
 	begin_pass(writer);
 }
 

@@ -69,7 +69,7 @@ void port_task_send(struct port_task *task, struct smp_request request, port_ste
 /* Goes on when all that has been changed so far is committed. */
 void port_task_commit(struct port_task *task, port_step *next);
 void port_task_done(struct port_task *task);
-/* An optional write was refused. The other operations go on, and it is tried a few times more. */
+/* An optional write was refused. The other operations go on, and it is tried again for a while. */
 void port_task_defer(struct port_task *task);
 /* `why` completes "PORT ...", or is NULL if the failure is not worth a line in the log. */
 void port_task_fail(struct port_task *task, const struct port *port, const char *why);

@@ -22,9 +22,11 @@ static const struct {
 };
 
 enum {
-	STARTS_PER_STEP = 1024,
-	OPTIONAL_TRIES = 10,
+	STARTS_PER_STEP = 1024
 };
+
+/* How long a refused optional write is tried again. It ends before stalled_sweep would name it. */
+#define OPTIONAL_RETRY_US (30 * US_PER_S)
 
 static void set_ops(struct port_task *task, unsigned ops)
 {
@@ -102,7 +104,9 @@ static void begin_next_op(struct port_task *task)
 			return;
 		}
 	}
-	if (task->refused && task->failures + 1 < OPTIONAL_TRIES) {
+	if (task->refused &&
+	    (!task->failures || runtime_now_us(subnet_runtime(task->writer->subnet)) <
+					task->first_failed_us + OPTIONAL_RETRY_US)) {
 		set_ops(task, task->refused);
 		task->refused = 0;
 		port_task_fail(task, NULL, NULL);

@@ -20,6 +20,7 @@ struct round {
 	} stage;
 	enum {
 		ROUND_REPAIR,
+		ROUND_CATCH_UP, /* writes the slow switches, which a repair leaves out */
 		ROUND_REBALANCE,
 		ROUND_MOVE_SM_LID,
 	} kind;
@@ -46,6 +47,7 @@ struct rerouter {
 	/* For the next round. */
 	struct round next;
 	bool needs_repair;
+	bool has_left_out_slow;
 	bool is_wanted;	    /* by a sweep */
 	uint64_t broken_us; /* since when routes have been, or zero */
 
@@ -93,7 +95,7 @@ bool rerouter_needs_repair(const struct rerouter *rerouter)
 
 void rerouter_resume(struct rerouter *rerouter)
 {
-	if (rerouter->is_wanted || rerouter->broken_us)
+	if (rerouter->is_wanted || rerouter->broken_us || rerouter->has_left_out_slow)
 		timer_start(&rerouter->step, 0);
 }
 
@@ -146,27 +148,44 @@ static void begin_round(struct rerouter *rerouter)
 	rerouter->broken_us = 0;
 	rerouter->rounds_begun++;
 	rerouter->rebalance_requests_taken = rerouter->rebalance_requests;
-	EACH_SWITCH(node, subnet_state(rerouter->subnet))
+	rerouter->has_left_out_slow = false;
+	EACH_SWITCH(node, subnet_state(rerouter->subnet)) {
 		if (!node_takes_sets(node))
 			port_set_add(rerouter->skipped, port_id_of(node->ports));
+		rerouter->has_left_out_slow |= !rebalances && node->ports->agent == AGENT_SLOW;
+	}
 	lft_writer_stop(rerouter->writer);
-	router_start(rerouter->router, rebalances);
+	if (rebalances)
+		router_start(rerouter->router, ROUTE_REBALANCE);
+	else
+		router_start(rerouter->router,
+			     rerouter->has_left_out_slow ? ROUTE_REPAIR_AT_ONCE : ROUTE_REPAIR);
+}
+
+static void begin_catch_up(struct rerouter *rerouter)
+{
+	rerouter->present = (struct round){ ROUND_BUSY, .kind = ROUND_CATCH_UP };
+	rerouter->has_left_out_slow = false;
+	rerouter->rounds_begun++;
+	router_start(rerouter->router, ROUTE_REPAIR);
 }
 
 static void step(void *context)
 {
 	struct rerouter *rerouter = context;
 	const struct round *present = &rerouter->present;
+	bool may_interrupt = present->kind == ROUND_REBALANCE || present->kind == ROUND_CATCH_UP;
 	uint64_t due_us = rerouter->broken_us + GATHER_US;
 
-	if (present->stage == ROUND_BUSY &&
-	    (present->kind != ROUND_REBALANCE || !rerouter->broken_us))
+	if (present->stage == ROUND_BUSY && !(may_interrupt && rerouter->broken_us))
 		return;
 	if (rerouter->broken_us && now_us(rerouter) < due_us &&
 	    !discovery_has_settled(rerouter->discovery))
 		timer_start(&rerouter->step, due_us - now_us(rerouter));
 	else if (rerouter->broken_us || rerouter->is_wanted)
 		begin_round(rerouter);
+	else if (rerouter->has_left_out_slow && present->stage == ROUND_OVER)
+		begin_catch_up(rerouter);
 }
 
 void rerouter_move_sm_lid(struct rerouter *rerouter, void (*moved)(void *context), void *context)
@@ -291,6 +310,9 @@ void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
 			rerouter_request_rebalance(rerouter);
 		rerouter_request_repair(
 			rerouter, before == AGENT_SUSPECT ? NULL : "a switch takes writes again");
+	} else if (node->ports->agent == AGENT_SLOW && rerouter->present.kind == ROUND_REPAIR &&
+		   lft_writer_awaits(rerouter->writer, id.node_guid)) {
+		rerouter_repair_now(rerouter, NULL);
 	}
 }
 

@@ -2,7 +2,6 @@
 
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
-#include "sm/plan/routing/input.h"
 #include "sm/plan/routing/routing.h"
 
 ALARM(routing_fallback, ALARM_FABRIC, "Check routing_engine and its files against the fabric.");
@@ -26,7 +25,8 @@ struct router {
 	struct route_plan *outdated;
 
 	uint64_t switch_links_serial; /* when the input was begun */
-	bool rebalance, dropped_last;
+	enum route_goal goal;
+	bool dropped_last;
 	const char *engine;
 };
 
@@ -107,7 +107,7 @@ static void step(void *context)
 
 	if (router->outdated && route_plan_free_slice(router->outdated)) {
 		g_clear_pointer(&router->outdated, route_plan_free);
-		router_start(router, router->rebalance);
+		router_start(router, router->goal);
 	} else if (router->input && route_input_read_more(router->input)) {
 		hand_to_worker(router, route_input_end(g_steal_pointer(&router->input)));
 	} else {
@@ -121,7 +121,7 @@ static void free_on_worker(struct router *router, struct route_plan *plan)
 			       (GDestroyNotify)route_plan_free);
 }
 
-void router_start(struct router *router, bool rebalance)
+void router_start(struct router *router, enum route_goal goal)
 {
 	if (router->input)
 		free_on_worker(router, route_input_end(router->input));
@@ -129,10 +129,10 @@ void router_start(struct router *router, bool rebalance)
 		g_steal_pointer(&router->job)->router = NULL;
 	if (router->outdated)
 		free_on_worker(router, g_steal_pointer(&router->outdated));
-	router->rebalance = rebalance;
+	router->goal = goal;
 	router->switch_links_serial = subnet_state(router->subnet)->switch_links_serial;
 	router->input = route_input_new(subnet_config(router->subnet), subnet_state(router->subnet),
-					subnet_own_port(router->subnet), rebalance);
+					subnet_own_port(router->subnet), goal);
 	timer_start(&router->step, 0);
 }
 

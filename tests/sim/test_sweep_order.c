@@ -1,6 +1,7 @@
 /* What repair and the two sweeps wait for, and what they do not. */
 #include "sm/sm.h"
 #include "tests/sim/scenario.h"
+#include "tests/sim/sma.h"
 
 #define LARGE .topology = { SHAPE_TWO_LEVELS, .leaves = 16, .spines = 4, .hosts = 12 }
 
@@ -166,7 +167,64 @@ static void audit_pauses_while_a_repair_is_routed(struct sim *sim)
 	AWAIT(sim, sm_sweep_stats(sm_of(sim)).finished_full > full_sweeps, SECONDS(60));
 }
 
+static void idle_host_that_hangs_is_named(struct sim *sim)
+{
+	bring_up_idle(sim);
+	device_set_sickness(sim_host(sim, 3)->port->device, (struct sickness){ .is_mute = true });
+	AWAIT(sim, head_alarm(sim_master(sim), "mute_agent"), SECONDS(8));
+}
+
+static void slow_spine_gets_no_new_route_until_it_has_caught_up(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 20)->port;
+	struct device *spine = sim_switch(sim, 0)->ports[1].far->device;
+
+	bring_up_idle(sim);
+	for (int i = 20; i < 24; i++)
+		device_set_power(sim_host(sim, i)->port->device, false);
+	sim_settle(sim);
+	device_set_sickness(spine, (struct sickness){ .delay_us = MS(150) });
+	AWAIT(sim, head_alarm(sim_master(sim), "slow_agent"), SECONDS(30));
+	for (int i = 20; i < 24; i++)
+		device_set_power(sim_host(sim, i)->port->device, true);
+	AWAIT(sim, port->info.state == PORT_ACTIVE, MS(500));
+	sim_run(sim, MS(100));
+	for (int i = 20; i < 24; i++) {
+		unsigned egress =
+			switch_route(sim_switch(sim, 0), sim_host(sim, i)->port->info.lid);
+
+		EXPECT(sim, egress != LFT_NO_ROUTE && egress != 1);
+	}
+	AWAIT(sim, switch_route(spine, port->info.lid) != LFT_NO_ROUTE, SECONDS(2));
+}
+
+static const struct device *silent_switch;
+
+static bool is_trap_of_the_silent_switch(const struct packet *packet)
+{
+	return packet_is_trap(packet) && packet->from->device == silent_switch;
+}
+
+/* Only the far end's trap arrives. For one of the cables, our directed route to that end is over
+ * it. */
+static void cable_fails_on_the_way_to_the_traps_sender(struct sim *sim)
+{
+	bring_up_idle(sim);
+
+	struct sim_port *uplink =
+		&sim_master(sim)->port->far->device->ports[1 + sim->world.seed % 2];
+
+	silent_switch = uplink->device;
+	sim->fabric->loses = is_trap_of_the_silent_switch;
+	trap_send_once(uplink->far->device->ports, TRAP_LINK_STATE);
+	cable_set_plugged(uplink, false);
+	AWAIT(sim, !carries_routes(uplink), MS(100));
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(cable_fails_on_the_way_to_the_traps_sender, LARGE),
+	SCENARIO(idle_host_that_hangs_is_named, USUAL),
+	SCENARIO(slow_spine_gets_no_new_route_until_it_has_caught_up, LARGE),
 	SCENARIO(cable_fails_during_a_stall, LARGE),
 	SCENARIO(dead_switch_is_found_from_two_traps, LARGE),
 	SCENARIO(audit_pauses_while_a_repair_is_routed, LARGE),

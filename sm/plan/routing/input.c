@@ -18,6 +18,7 @@ struct entry {
 struct route_input {
 	const struct config *config;
 	const struct state *state;
+	enum route_goal goal;
 	struct route_plan *plan;
 	GArray *switches, *targets; /* breadth first from our port */
 	GHashTable *indices;	    /* struct entry, by GUID */
@@ -137,27 +138,30 @@ static unsigned copy_table(const struct route_input *input, struct route_switch 
 		if (block)
 			memcpy(out->lft + lid, block, MIN(LFT_BLOCK_SIZE, end - lid));
 	}
-	out->is_unwritable = node && !node_takes_sets(node);
+	out->is_unwritable =
+		node && (!node_takes_sets(node) ||
+			 (input->goal == ROUTE_REPAIR_AT_ONCE && node->ports->agent == AGENT_SLOW));
 	if (out->is_unwritable)
 		drop_unless_sm_lid_follows(input, node, out->lft);
 	return 1 + lid_count / LFT_BLOCK_SIZE / BLOCKS_PER_WORK;
 }
 
 struct route_input *route_input_new(const struct config *config, const struct state *state,
-				    const struct port *own, bool rebalance)
+				    const struct port *own, enum route_goal goal)
 {
 	struct route_input *input = g_new(struct route_input, 1);
 	const struct node *first = NULL;
 
 	*input = (struct route_input){
 		.config = config,
+		.goal = goal,
 		.state = state,
 		.plan = g_new0(struct route_plan, 1),
 		.switches = g_array_new(false, false, sizeof(struct route_switch)),
 		.targets = g_array_new(false, false, sizeof(struct route_target)),
 		.indices = guid_table_new(g_free),
 	};
-	input->plan->rebalance = rebalance;
+	input->plan->rebalance = goal == ROUTE_REBALANCE;
 	input->plan->policy = route_policy_new(input->config);
 	if (own)
 		first = own->number ? far_switch(own) : own->node;

@@ -7,9 +7,16 @@
 #include "sm/model/state.h"
 #include "sm/plan/routing/plan.h"
 
+enum route_goal {
+	ROUTE_REPAIR,
+	ROUTE_REPAIR_AT_ONCE, /* a slow switch counts as unwritable, so that no route waits for it
+			       */
+	ROUTE_REBALANCE,
+};
+
 /* Of the switches that have a LID and are joined to our port. */
 struct route_input *route_input_new(const struct config *config, const struct state *state,
-				    const struct port *own, bool rebalance);
+				    const struct port *own, enum route_goal goal);
 /* Returns true once there is nothing left to read. */
 bool route_input_read_more(struct route_input *input);
 /* Frees the input, complete or not. The plan needs route_plan_sort before it is solved. */

@@ -1,5 +1,5 @@
 #include "sm/base/counter.h"
-#include "sm/sweep/m_key_leases.h"
+#include "sm/sweep/agent_poll.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/fabric/tree.h"
 
@@ -236,6 +236,7 @@ TEST(mute_hosts_hold_up_no_m_key_lease)
 
 	tree->config->m_key = tree->config->m_key_protection_level = 1;
 	tree->config->m_key_lease_period = 20;
+	tree->config->sweep_interval = 0;
 	for (unsigned i = 0; i < 30; i++) {
 		tree->agents[FIRST_HOST + i].is_mute = i < 29;
 		state_put_endport(tree->state,
@@ -243,11 +244,11 @@ TEST(mute_hosts_hold_up_no_m_key_lease)
 	}
 	state_put_endport(tree->state, &(struct endport_record){ ROOT, .lid = 100 });
 
-	struct m_key_leases *leases = m_key_leases_new(tree->subnet);
+	struct agent_poll *leases = agent_poll_new(tree->subnet);
 
 	tree_run(tree, 10 * US_PER_S + 100 * US_PER_MS);
 	assert_int_equal(tree->agents[FIRST_HOST + 29].gets, 1);
-	m_key_leases_free(leases);
+	agent_poll_free(leases);
 	tree_free(tree);
 }
 

@@ -203,7 +203,7 @@ void room_route(struct room *room, bool rebalance)
 {
 	show_cables(room);
 	room->is_routing = true;
-	router_start(room->router, rebalance);
+	router_start(room->router, rebalance ? ROUTE_REBALANCE : ROUTE_REPAIR);
 	while (room->is_routing)
 		step(room);
 }
