@@ -149,6 +149,9 @@ static void on_stale_set(void *context, const struct port *port, const struct ma
 
 	if (set->attribute == SMP_LFT || set->attribute == SMP_MFT) {
 		rerouter_distrust(sm->rerouter, port->node);
+	} else if (set->attribute == SMP_SWITCH_INFO) {
+		discovery_rescan(sm->discovery, port_id_of(port));
+		rerouter_request_repair(sm->rerouter, NULL);
 	} else if (set->attribute == SMP_PKEY_TABLE) {
 		port_writer_request(sm->port_writer, port, PORT_OP_PKEYS);
 	} else if (set->attribute == SMP_GUID_INFO && port->endport) {

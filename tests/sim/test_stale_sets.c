@@ -59,6 +59,21 @@ static void lft_block_is_mended(struct sim *sim)
 	reorder(sim, SMP_LFT, switch_host);
 }
 
+/* The Set that clears PortStateChange carries the MulticastFDBTop of its time. */
+static void outgrow_top(struct sim *sim, unsigned step)
+{
+	if (!step)
+		switch_host(sim, 0);
+	for (unsigned id = 20; step && id < 20 + MFT_BLOCK_SIZE; id++)
+		EACH_ITEM(struct host, host, sim->hosts->all)
+			host_want(host, MEMBERSHIP, id, true);
+}
+
+static void switch_info_is_mended(struct sim *sim)
+{
+	reorder(sim, SMP_SWITCH_INFO, outgrow_top);
+}
+
 static void add_alias(struct sim *sim, unsigned step)
 {
 	host_want(sim_host(sim, 3), ALIAS_GUID, 4 + step, true);
@@ -89,9 +104,8 @@ static void pkey_block_is_mended(struct sim *sim)
 }
 
 static const struct scenario scenarios[] = {
-	SCENARIO(mft_block_is_mended, USUAL),
-	SCENARIO(lft_block_is_mended, USUAL),
-	SCENARIO(guid_block_is_mended, USUAL),
+	SCENARIO(mft_block_is_mended, USUAL),	SCENARIO(lft_block_is_mended, USUAL),
+	SCENARIO(switch_info_is_mended, USUAL), SCENARIO(guid_block_is_mended, USUAL),
 	SCENARIO(pkey_block_is_mended, USUAL),
 };
 
