@@ -154,6 +154,13 @@ uint32_t port_info_modifier(const struct port *port)
 	return port->number | (extended ? PORT_INFO_EXTENDED_SPEEDS : 0);
 }
 
+void port_info_clear_commands(struct port_info *info)
+{
+	info->state = info->physical_state = info->link_down_default = 0;
+	info->width_enabled = info->speed_enabled = info->speed_ext_enabled = 0;
+	info->client_reregister = false;
+}
+
 void subnet_record_port(struct subnet *subnet, const struct port *port,
 			const struct port_info *info)
 {

@@ -64,6 +64,8 @@ uint64_t m_key_to_try(const struct config *config, const struct state *state,
 		      const struct port *port, unsigned attempt);
 /* The modifier of a Get or Set(PortInfo). */
 uint32_t port_info_modifier(const struct port *port);
+/* Makes a reading fit for a Set: zero means "no change", and an echo would act or be refused. */
+void port_info_clear_commands(struct port_info *info);
 
 /* Each reports a reading, and puts it in the state. */
 void subnet_record_port(struct subnet *subnet, const struct port *port,

@@ -1,4 +1,4 @@
-/* The one place that builds a Set(PortInfo), always from a Get just made on the same route. */
+/* The one place that changes PortInfo, always by a Set built from a fresh Get on the same route. */
 #include "sm/base/counter.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/route.h"
@@ -182,9 +182,6 @@ static void write_info(struct port_task *task, const struct port *port, struct p
 	struct smp_route route = *task->reply->route;
 	uint8_t data[SMP_DATA_SIZE];
 
-	/* Zero means "no change" in each of these, and an echo of some would be refused. */
-	info->physical_state = info->link_down_default = 0;
-	info->width_enabled = info->speed_enabled = info->speed_ext_enabled = 0;
 	wire_encode(&port_info_layout, info, data);
 	route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet), port,
 				   management_port(port)->info.m_key ? 0 : task->failures);
@@ -240,6 +237,7 @@ static void on_read(struct port_task *task, const struct port *port)
 
 	bool differs = want(writer->subnet, port, &info);
 
+	port_info_clear_commands(&info);
 	info.state = next_state(task, port);
 	info.client_reregister = task->is_reregistering = must_reregister(task, port);
 	/* Only now: what it registered while the Get was under way, it is about to forget. */
