@@ -69,8 +69,10 @@ static void send_probe(struct agent *agent, const struct port *port, struct smp_
 {
 	const struct subnet *subnet = agent->agents->subnet;
 	const struct config *config = subnet_config(subnet);
+	/* A suspect by its refusals has yet to be given the time that a slow agent needs. */
+	bool is_untried = agent->has_refused && !agent->lost_gets && !request.set;
 
-	if (!agent->is_lasting)
+	if (!agent->is_lasting && !is_untried)
 		request.timeout_ms = smp_window_brief_timeout_ms(subnet_window(subnet),
 								 request.target.port.node_guid);
 	else if (!request.set)

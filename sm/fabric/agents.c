@@ -73,8 +73,8 @@ void agent_set_state(struct agent *agent, const struct port *port, enum agent_st
 	timer_start_within(&agents->step, 0);
 	if (state == AGENT_ANSWERING)
 		timer_start(&agent->timer, REMEMBERED_US);
-	else if (state == AGENT_SLOW)
-		timer_start(&agent->timer, LAST_BACKOFF_US);
+	else if (state == AGENT_SLOW) /* a node beyond is about to be identified */
+		timer_start(&agent->timer, is_external(port) ? FIRST_BACKOFF_US : LAST_BACKOFF_US);
 }
 
 static void on_due(void *context)
@@ -104,7 +104,13 @@ static void on_due(void *context)
 		g_hash_table_remove(agents->by_port, &agent->id);
 		return;
 	}
-	probes_enqueue(agent, port);
+
+	uint64_t now_us = runtime_now_us(subnet_runtime(agents->subnet));
+
+	if (port->agent == AGENT_SLOW && now_us < agent->slow_until_us)
+		timer_start(&agent->timer, agent->slow_until_us - now_us);
+	else
+		probes_enqueue(agent, port);
 }
 
 static void step(void *context)
@@ -217,6 +223,9 @@ static void on_answered(void *context, const struct smp_request *request, int er
 
 	agent->lost_gets = 0;
 	agent->prompt_answers = pace == PACE_PROMPT ? agent->prompt_answers + 1 : 0;
+	if (pace == PACE_SLOW)
+		agent->slow_until_us =
+			runtime_now_us(subnet_runtime(agents->subnet)) + LAST_BACKOFF_US;
 	if (is_refusal)
 		note_refusal(agent, port, request);
 	else if (request->set && request->attribute == SMP_PORT_INFO)

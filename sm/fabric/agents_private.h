@@ -15,6 +15,7 @@ struct agent {
 	struct timer timer;
 	GList link; /* its data is set while it is in `due` */
 	uint64_t backoff_us, round_began_us;
+	uint64_t slow_until_us; /* its other answers show as much, so it needs no probe */
 	bool is_probing, is_lasting;
 	bool is_afresh; /* the probe under way was sent before its link went down */
 

@@ -17,6 +17,15 @@ enum {
 	PATIENT_ROUND_TRIPS = 8, /* an agent needs patience if so many outlast the timeout */
 };
 
+/* Its latest, and no more than all the attempts of a request last: the wait must have a bound. */
+static uint64_t round_trip_us(const struct smp_window *window, const struct node_queue *node)
+{
+	const struct smp_limits *limits = &window->setup.limits;
+
+	return MIN(node->round_trip.last_us,
+		   limits->timeout_ms * (limits->retries + 1) * US_PER_MS);
+}
+
 uint64_t window_late_after_us(const struct smp_window *window)
 {
 	uint64_t usual_us = round_trips_usual_us(&window->round_trips);
@@ -32,27 +41,81 @@ unsigned smp_window_brief_timeout_ms(const struct smp_window *window, uint64_t n
 		g_hash_table_lookup(window->nodes, &(struct port_id){ node_guid, 0 });
 	uint64_t wait_us = MAX(2 * window_late_after_us(window), LEAST_SLOW_US);
 
+	wait_us = MIN(wait_us, limits->timeout_ms * (limits->retries + 1) * US_PER_MS);
 	if (node)
-		wait_us = MAX(wait_us, (uint64_t)LATE_ROUND_TRIPS * node->round_trip.last_us);
-	return MIN(wait_us / US_PER_MS, limits->timeout_ms * (limits->retries + 1));
+		wait_us = MAX(wait_us, LATE_ROUND_TRIPS * round_trip_us(window, node));
+	return wait_us / US_PER_MS;
 }
 
 bool smp_window_agent_nears_timeout(const struct smp_window *window, uint64_t node_guid)
 {
 	const struct node_queue *node =
 		g_hash_table_lookup(window->nodes, &(struct port_id){ node_guid, 0 });
+	uint64_t timeout_us = window->setup.limits.timeout_ms * US_PER_MS;
 
-	return node && node->round_trip.usual_us > window->setup.limits.timeout_ms * US_PER_MS / 2;
+	return node && (node->round_trip.usual_us > timeout_us / 2 ||
+			node->round_trip.last_us > timeout_us);
+}
+
+/* An unidentified node that is silent may be a slow switch that we are keeping busy by another
+ * link. */
+static const struct node_queue *likely_node(const struct smp_window *window,
+					    const struct entry *entry)
+{
+	const struct node_queue *slow = window->slow_switch;
+
+	if (entry->node->is_shared && slow && slow->in_flight &&
+	    (entry->timeouts || agent_state_of(window, entry) != AGENT_ANSWERING))
+		return slow;
+	return entry->node;
 }
 
 bool entry_needs_patience(const struct smp_window *window, const struct entry *entry)
 {
-	uint64_t own_us = entry->node->round_trip.usual_us;
-	uint64_t usual_us = own_us ? own_us : round_trips_usual_us(&window->round_trips);
+	const struct round_trip *own = &likely_node(window, entry)->round_trip;
+	uint64_t usual_us =
+		own->usual_us ? own->usual_us : round_trips_usual_us(&window->round_trips);
+	uint64_t timeout_us = window->setup.limits.timeout_ms * US_PER_MS;
 
 	return window->setup.adapts &&
-	       (PATIENT_ROUND_TRIPS * usual_us > window->setup.limits.timeout_ms * US_PER_MS ||
+	       (PATIENT_ROUND_TRIPS * usual_us > timeout_us || own->last_us > timeout_us ||
 		agent_state_of(window, entry) == AGENT_SLOW);
+}
+
+/* The agent may still be working through the repeats that it was sent before it first answered. */
+unsigned entry_patience_ms(const struct smp_window *window, const struct entry *entry)
+{
+	uint64_t own_us = round_trip_us(window, likely_node(window, entry));
+
+	if (!entry_needs_patience(window, entry))
+		return 0;
+	/* A new master inherits the state, but no measurement. */
+	if (!own_us && agent_state_of(window, entry) == AGENT_SLOW)
+		own_us = window->setup.limits.timeout_ms * US_PER_MS;
+	return (entry->request.is_probe ? LATE_ROUND_TRIPS : PATIENT_ROUND_TRIPS) * own_us /
+	       US_PER_MS;
+}
+
+/* What else was sent beyond that port is now known to be for this node, and must wait its turn. */
+void lateness_note_identity(struct smp_window *window, const struct attempt *attempt,
+			    const uint8_t *node_info)
+{
+	const struct entry *entry = attempt->entry;
+	uint64_t now_us = window_now_us(window), took_us = now_us - attempt->mad.sent_us;
+	struct node_info info;
+
+	if (!attempt->was_late || took_us <= window->setup.limits.timeout_ms * US_PER_MS)
+		return;
+	wire_decode(&node_info_layout, node_info, &info);
+
+	struct node_queue *node = node_queue_of(
+		window, &(struct smp_request){ .target.port.node_guid = info.node_guid });
+
+	node->answered_us = now_us;
+	round_trips_note(&window->round_trips, &node->round_trip, took_us);
+	node_queue_adopt(window, node, entry);
+	if (info.type == NODE_SWITCH)
+		window->slow_switch = node;
 }
 
 enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt)

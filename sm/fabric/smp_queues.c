@@ -108,6 +108,36 @@ void smp_window_agent_changed(struct smp_window *window, struct port_id agent, b
 	timer_start_within(&window->callbacks, 0);
 }
 
+static bool goes_beyond_same_port(const struct entry *entry, const struct entry *other)
+{
+	return entry != other && entry->node == other->node &&
+	       entry->request.target.port.number == other->request.target.port.number;
+}
+
+void node_queue_adopt(struct smp_window *window, struct node_queue *node,
+		      const struct entry *answered)
+{
+	for (const GList *link = window->in_flight.head; link; link = link->next) {
+		struct entry *entry = link->data;
+
+		if (goes_beyond_same_port(entry, answered)) {
+			entry_leave_node(window, entry);
+			entry->node = node;
+		}
+	}
+	for (unsigned priority = 0; priority < PRIORITIES; priority++)
+		for (GList *link = answered->node->waiting[priority].head, *next; link;
+		     link = next) {
+			struct entry *entry = link->data;
+
+			next = link->next;
+			if (goes_beyond_same_port(entry, answered)) {
+				entry->node = node;
+				entry_enqueue(window, entry);
+			}
+		}
+}
+
 void entry_take_room(struct smp_window *window, struct entry *entry)
 {
 	entry->fills_window = true;

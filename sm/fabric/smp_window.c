@@ -143,10 +143,10 @@ static unsigned timeout_ms_of(const struct smp_window *window, const struct entr
 static unsigned time_left_ms(const struct smp_window *window, const struct entry *entry)
 {
 	unsigned retries = window->setup.limits.retries;
+	bool is_single_get = entry->request.fixed_route && !entry->request.set;
+	unsigned attempts = is_single_get ? 1 : 1 + retries - MIN(entry->timeouts, retries);
 
-	if (entry->request.fixed_route && !entry->request.set)
-		return timeout_ms_of(window, entry);
-	return timeout_ms_of(window, entry) * (1 + retries - MIN(entry->timeouts, retries));
+	return MAX(attempts * timeout_ms_of(window, entry), entry_patience_ms(window, entry));
 }
 
 static bool must_be_brief(const struct smp_window *window, const struct entry *entry)
@@ -511,6 +511,8 @@ static void accept_answer(struct smp_window *window, struct attempt *attempt, co
 	if (window->load >= window_size(window) && !window->is_throttled)
 		congestion_grow(&window->congestion, setup->limits.in_flight,
 				setup->limits.timeout_ms * US_PER_MS, window_now_us(window));
+	if (entry->node->is_shared && entry->request.attribute == SMP_NODE_INFO && !error)
+		lateness_note_identity(window, attempt, smp->data);
 	review_earlier_attempts(window, attempt);
 	entry->route = attempt->route;
 	mad_client_remove(&window->client, &attempt->mad);

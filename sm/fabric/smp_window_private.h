@@ -95,6 +95,8 @@ struct smp_window {
 	uint64_t busy_us; /* when the load was last above the floor */
 
 	struct round_trips round_trips;
+	const struct node_queue
+		*slow_switch; /* the last that outlasted the timeout when it was met */
 	/* When the newest SMP to be answered was sent: now, and at the last check for lateness. */
 	uint64_t heard_us, heard_before_us;
 	bool is_asking_own_port;
@@ -132,6 +134,9 @@ struct node_queue *node_queue_of(struct smp_window *window, const struct smp_req
 void node_queue_free(void *node);
 void entries_free(GQueue *queue);
 void entry_enqueue(struct smp_window *window, struct entry *entry);
+/* Takes over the other SMPs for the unidentified node that has answered this one. */
+void node_queue_adopt(struct smp_window *window, struct node_queue *node,
+		      const struct entry *answered);
 void entry_take_room(struct smp_window *window, struct entry *entry);
 void entry_leave_window(struct smp_window *window, struct entry *entry);
 void entry_leave_node(struct smp_window *window, struct entry *entry);
@@ -142,6 +147,11 @@ void window_fill(struct smp_window *window);
 
 /* Whether several SMPs at once, or a repeat, would only queue up in its agent. */
 bool entry_needs_patience(const struct smp_window *window, const struct entry *entry);
+/* How long such an agent has to answer, by its own round trip. Zero for any other. */
+unsigned entry_patience_ms(const struct smp_window *window, const struct entry *entry);
+/* For the NodeInfo of a node that was unidentified until now. */
+void lateness_note_identity(struct smp_window *window, const struct attempt *attempt,
+			    const uint8_t *node_info);
 /* For an answer that has just come. Returns how promptly. */
 enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt);
 void lateness_watch(struct smp_window *window);

@@ -160,11 +160,12 @@ static void mark_tested(struct link_test *test, const struct port *near)
 /* Probes would measure the agent that should answer them. */
 static bool ends_at_sick_agent(const struct link_test *test, const struct port *near)
 {
+	const struct smp_window *window = subnet_window(test->subnet);
 	enum agent_state agent = management_port(near->far)->agent;
 
-	/* They would come faster than it answers, and nothing behind them would be in time. */
-	if (smp_window_agent_nears_timeout(subnet_window(test->subnet),
-					   near->far->node->record.guid))
+	/* Each end answers some stage. They would come faster than that, and swamp it. */
+	if (smp_window_agent_nears_timeout(window, near->far->node->record.guid) ||
+	    smp_window_agent_nears_timeout(window, near->node->record.guid))
 		return true;
 	return !(node_is_switch(near->node) && far_switch(near)) &&
 	       (agent == AGENT_MUTE || agent == AGENT_SLOW);

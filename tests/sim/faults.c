@@ -178,7 +178,7 @@ struct sickness fault_pick_sickness(struct world *world)
 		{ .is_mute = true },
 		{ .drops_sets = true },
 		{ .refuses_sets = true },
-		{ .delay_us = random_between(world, MS(50), MS(150)) },
+		{ .delay_us = random_between(world, MS(50), MS(300)) },
 	};
 
 	return kinds[random_below(world, G_N_ELEMENTS(kinds))];

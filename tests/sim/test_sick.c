@@ -324,6 +324,27 @@ static void no_tree_relies_on_an_unanswered_set(struct sim *sim)
 	}
 }
 
+/* Tests of the links between them must not swamp the one that can tell that those are up. */
+static void mute_switch_beside_slow_ones(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned i = 4; i < sim->fabric->switches->len; i++)
+		device_set_sickness(sim_switch(sim, i), (struct sickness){ .delay_us = MS(190) });
+	sweep_fully(sim);
+	sim_run(sim, SECONDS(20));
+
+	struct device *device = sim_switch(sim, 1);
+	uint64_t drops = sim->fabric->counts.vl15_drops;
+
+	device_set_sickness(device, MUTE);
+	sweep_fully(sim);
+	AWAIT(sim, alarm_names(sim_master(sim), "mute_agent", device), SICK_ALARM_US);
+	sim_run(sim, SECONDS(5));
+	EXPECT(sim, sim->fabric->counts.vl15_drops == drops);
+	expect_recovery(sim);
+	expect_no_cable_blamed(sim);
+}
+
 /* The fence goes through it, and cannot be written to it. */
 static void old_masters_leaf_is_mute(struct sim *sim)
 {
@@ -351,12 +372,55 @@ static void every_agent_is_slow(struct sim *sim)
 	come_up(sim, SECONDS(60));
 }
 
+/* Each seed has its own delay, from 250 to 600 ms. */
+static uint64_t outlast_the_timeout(struct sim *sim, struct device *device)
+{
+	uint64_t delay_us = MS(250) + (sim->world.seed - 1) % 5 * MS(350) / 4;
+
+	device_set_sickness(device, (struct sickness){ .delay_us = delay_us });
+	sim->settle_timeout_us = 180 * delay_us;
+	return delay_us;
+}
+
+static void expect_slow_and_never_mute(struct sim *sim)
+{
+	expect_sick_named(sim, SICK_ALARM_US);
+	for (const struct head *head = sim->heads; head < sim->heads + 2; head++)
+		EXPECT(sim, !head_log_count(head, "mute_agent") &&
+				    !head_log_count(head, "refusing_agent"));
+	expect_no_cable_blamed(sim);
+}
+
 static void answers_come_after_the_timeout(struct sim *sim)
 {
-	device_set_sickness(sim_switch(sim, 1), (struct sickness){ .delay_us = MS(250) });
-	sim->settle_timeout_us = SECONDS(40);
-	come_up(sim, SECONDS(3));
-	expect_sick_named(sim, SICK_ALARM_US);
+	/* The search for a master must read it first. */
+	come_up(sim, 20 * outlast_the_timeout(sim, sim_switch(sim, 1)));
+	expect_slow_and_never_mute(sim);
+}
+
+static void host_slower_than_the_timeout_comes_up(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 4)->port;
+
+	sim_bring_up(sim);
+
+	uint64_t delay_us = outlast_the_timeout(sim, port->device);
+
+	device_set_power(port->device, false);
+	sim_run(sim, MS(300));
+	device_set_power(port->device, true);
+	AWAIT(sim, port->info.state == PORT_ACTIVE, 24 * delay_us);
+	expect_slow_and_never_mute(sim);
+}
+
+static void switch_turns_slower_than_the_timeout(struct sim *sim)
+{
+	sim_bring_up(sim);
+	outlast_the_timeout(sim, sim_switch(sim, 1));
+	sweep_fully(sim);
+	sim_run(sim, SECONDS(30));
+	expect_slow_and_never_mute(sim);
+	expect_recovery(sim);
 }
 
 static void cross(struct sim *sim, struct device *device, uint64_t transit_us, uint64_t within_us)
@@ -370,6 +434,11 @@ static void cross(struct sim *sim, struct device *device, uint64_t transit_us, u
 static void own_switch_is_busy(struct sim *sim)
 {
 	cross(sim, sim_switch(sim, 0), 200, SECONDS(8));
+}
+
+static void own_switch_is_very_busy(struct sim *sim)
+{
+	cross(sim, sim_switch(sim, 0), MS(1), SECONDS(20));
 }
 
 static void spines_are_busy(struct sim *sim)
@@ -419,10 +488,14 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(standby_knows_and_a_snapshot_tells, USUAL),
 	BOTH_WAYS(mute_spine_of_two_tiers, .topology.spines = 3),
 	SCENARIO(no_tree_relies_on_an_unanswered_set, .topology.leaves = 6),
+	SCENARIO(mute_switch_beside_slow_ones, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
 	BOTH_WAYS(old_masters_leaf_is_mute, USUAL),
 	SCENARIO(every_agent_is_slow, USUAL),
 	SCENARIO(answers_come_after_the_timeout, USUAL),
+	SCENARIO(host_slower_than_the_timeout_comes_up, USUAL),
+	SCENARIO(switch_turns_slower_than_the_timeout, USUAL),
 	SCENARIO(own_switch_is_busy, WIDE),
+	SCENARIO(own_switch_is_very_busy, WIDE),
 	SCENARIO(spines_are_busy, WIDE),
 	SCENARIO(repair_goes_before_reading, WIDE),
 	SICK_SWITCHES(LIST_SCENARIOS)
