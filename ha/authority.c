@@ -176,8 +176,3 @@ bool authority_may_send(const struct authority *authority, enum send_kind kind)
 	return ha_now_us(authority->ha) < authority->exclusive_until_us &&
 	       (kind != SEND_SET || may_set(authority));
 }
-
-bool authority_is_lost(const struct authority *authority)
-{
-	return awaits_peer(authority) && peer_is_master(authority->ha->peer);
-}

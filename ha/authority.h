@@ -28,8 +28,6 @@ void authority_revoke(struct authority *authority);
 void authority_hold_sets(struct authority *authority, bool held);
 
 bool authority_may_send(const struct authority *authority, enum send_kind kind);
-/* Whether the peer, just after a gap, says that it is master. */
-bool authority_is_lost(const struct authority *authority);
 
 /* Opens the doubt, or widens it. `endport` is for SCOPE_PORTS, and otherwise NULL. */
 void authority_report(struct authority *authority, enum evidence evidence,

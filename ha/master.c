@@ -222,10 +222,6 @@ static struct role_event check_mastership(struct master *master)
 		return (struct role_event){ EVENT_FENCED, .why = fence_found(master->fence) };
 	if (!local_port_is_up(master->ha->port))
 		return (struct role_event){ EVENT_RESIGNED, .why = "our port is down" };
-	if (authority_is_lost(master->authority))
-		return (struct role_event){
-			EVENT_DEPOSED, .why = "the other twin took over while we stood still"
-		};
 	return NO_EVENT;
 }
 

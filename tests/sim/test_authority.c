@@ -417,7 +417,43 @@ static void host_that_asks_the_standby_is_moved(struct sim *sim)
 	EXPECT(sim, sim->hosts->probes.answered == sim->hosts->probes.sent);
 }
 
+/* No fence has landed and SMInfo is lost, so only the heartbeat says that it has been replaced. */
+static void resumed_master_hears_of_its_successor(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	sim->fabric->loses = loses_both_fences;
+	head_stall(old, NEVER);
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	head_resume(old);
+	AWAIT(sim, !head_is_master(old), MS(100));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+/* Its port has never named it, so the other twin's fence changes nothing there. */
+static void successor_stalls_before_it_has_written_its_port(struct sim *sim)
+{
+	struct head *first = idle_master(sim), *second = sim_standby(sim);
+
+	head_hand_over(first);
+	while (!head_is_master(second))
+		world_step(&sim->world);
+	head_stall(second, NEVER);
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	AWAIT(sim, head_is_master(first), SECONDS(2));
+	sim_run(sim, SECONDS(1));
+	sim->fabric->loses = packet_is_between_managers;
+	head_resume(second);
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, head_is_master(first) && head_log_count(second, "stepped_down"));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(resumed_master_hears_of_its_successor, USUAL),
+	SCENARIO(successor_stalls_before_it_has_written_its_port, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_a_stall, USUAL),
 	BOTH_WAYS(peer_has_restarted_since_a_stall, USUAL),
 	BOTH_WAYS(peer_stays_off_after_a_stall, USUAL),
