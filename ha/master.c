@@ -19,10 +19,8 @@ struct master {
 	struct takeover_task *task;
 	struct sensors *sensors;
 	struct takeover takeover;
-	GArray *sm_infos; /* for SMInfoRecord */
-	/* Of struct local_port, at the last step. */
-	uint8_t port_state;
-	uint64_t resumed_us;
+	GArray *sm_infos;   /* for SMInfoRecord */
+	uint8_t port_state; /* of our own port, at the last step */
 };
 
 static const char *const cause_texts[] = {
@@ -136,12 +134,10 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 	struct master *master = g_new(struct master, 1);
 	struct takeover_params params = takeover_params_of(ha, lease);
 
-	*master = (struct master){ ha,
-				   merge,
-				   .takeover = { ha->role->cause, .at_us = ha_now_us(ha) },
-				   .sm_infos = g_array_new(FALSE, FALSE, sizeof(struct sm_info)),
-				   .port_state = ha->port->info.state,
-				   .resumed_us = ha->port->resumed_us };
+	*master =
+		(struct master){ ha, merge, .takeover = { ha->role->cause, .at_us = ha_now_us(ha) },
+				 .sm_infos = g_array_new(FALSE, FALSE, sizeof(struct sm_info)),
+				 .port_state = ha->port->info.state };
 	lease_give_up(lease);
 	replica_lead(ha->replica);
 	list_sm_infos(master);
@@ -236,10 +232,6 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	if (ha->port->info.state == PORT_INIT && master->port_state > PORT_INIT)
 		sm_sweep(master->sm, SWEEP_HEAVY, "our own link has been reset");
 	master->port_state = ha->port->info.state;
-	/* The traps that arrived during a stall have been dropped. */
-	if (master->resumed_us != ha->port->resumed_us)
-		sm_sweep(master->sm, SWEEP_LIGHT, NULL);
-	master->resumed_us = ha->port->resumed_us;
 	if (peer_is_heard(ha->peer))
 		record_standby(master);
 	if (master->leader && leader_has_follower(master->leader))

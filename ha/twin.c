@@ -307,12 +307,11 @@ static void receive_smp(struct twin *twin, const struct mad_packet *packet)
 	}
 	if (packet->timed_out || smp.header.method & METHOD_RESPONSE)
 		receive_response(twin, &smp, packet->timed_out);
-	else if (twin->ha.port->is_recovering)
-		return;
-	else if (smp.header.method == METHOD_GET || smp.header.method == METHOD_SET)
-		receive_request(twin, &smp, &packet->address);
 	else if (smp.header.method == METHOD_TRAP && twin->master)
-		sm_receive_trap(twin_sm(twin), &smp, &packet->address);
+		sm_receive_trap(twin_sm(twin), &smp, &packet->address); /* it only prompts a Get */
+	else if ((smp.header.method == METHOD_GET || smp.header.method == METHOD_SET) &&
+		 !twin->ha.port->is_recovering)
+		receive_request(twin, &smp, &packet->address);
 }
 
 void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)

@@ -10,7 +10,7 @@
 LOG_EVENT(rerouted, LEVEL_INFO, 30);
 
 /* How long a repair waits for discovery to find the other links of a switch that has died. */
-#define GATHER_US (20 * US_PER_MS)
+#define GATHER_US (5 * US_PER_MS)
 
 struct round {
 	enum {

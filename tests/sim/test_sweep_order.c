@@ -112,16 +112,15 @@ static void reregister_waits_for_a_route_to_the_sa(struct sim *sim)
 	EXPECT(sim, switch_route(facing->device, SIM_MASTER_SM_LID) != facing->number);
 }
 
-/* The trap comes once, and is dropped with all else that has waited through the stall. */
+/* Its trap waits through the stall, and is not repeated in time. */
 static void cable_fails_during_a_stall(struct sim *sim)
 {
 	struct sim_port *failing = sim->fabric->isls->pdata[20];
 
 	bring_up_idle(sim);
-	sim->fabric->loses = packet_is_trap;
 	head_stall(sim_master(sim), MS(170));
 	cable_set_plugged(failing, false);
-	AWAIT(sim, !carries_routes(failing), MS(250));
+	AWAIT(sim, !carries_routes(failing), MS(220));
 }
 
 static bool is_trap_of_a_later_switch(const struct packet *packet)
