@@ -141,7 +141,7 @@ static void begin_round(struct rerouter *rerouter)
 				   rebalances && next->afresh, next->reason,
 				   rerouter->broken_us ? rerouter->broken_us : next->since_us };
 	*next = (struct round){ .afresh = next->afresh && !rebalances, .since_us = next->since_us };
-	/* An audit would take the processor from the routing of a repair. */
+	/* An audit would take the processor from a repair. */
 	smp_window_pause_audits(subnet_window(rerouter->subnet), rerouter->broken_us);
 	rerouter->is_wanted = false;
 	rerouter->needs_repair = needs_rebalance(rerouter) && !rebalances;
@@ -203,6 +203,7 @@ static void report_round(struct rerouter *rerouter)
 	bool is_first_report = rerouter->rounds_settled != rerouter->rounds_begun;
 
 	rerouter->rounds_settled = rerouter->rounds_begun;
+	smp_window_pause_audits(subnet_window(rerouter->subnet), false);
 	if (present->kind != ROUND_MOVE_SM_LID)
 		rerouter->events.routed(rerouter->events.context,
 					present->afresh && is_first_report);
@@ -264,7 +265,6 @@ static void on_solved(void *context, struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
 
-	smp_window_pause_audits(subnet_window(rerouter->subnet), false);
 	if (plan)
 		lft_writer_start(rerouter->writer, plan);
 	else
