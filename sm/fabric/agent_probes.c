@@ -18,6 +18,7 @@ enum {
 	/* Linux has room for few pending SMPs. Only a lasting probe can find a slow agent. */
 	BRIEF_PROBES = 16,
 	LASTING_PROBES = 24,
+	BACKLOG_TIMEOUTS = 3,
 };
 
 static void end_round(struct agent *agent)
@@ -71,13 +72,16 @@ static void send_probe(struct agent *agent, const struct port *port, struct smp_
 	const struct config *config = subnet_config(subnet);
 	/* A suspect by its refusals has yet to be given the time that a slow agent needs. */
 	bool is_untried = agent->has_refused && !agent->lost_gets && !request.set;
+	/* One that has just been judged may still be working through the SMPs that judged it. */
+	bool may_have_backlog = port->agent == AGENT_MUTE && !agent->lost_gets;
 
 	if (!agent->is_lasting && !is_untried)
 		request.timeout_ms = smp_window_brief_timeout_ms(subnet_window(subnet),
 								 request.target.port.node_guid);
 	else if (!request.set)
-		request.timeout_ms =
-			config->transaction_timeout * (config->transaction_retries + 1);
+		request.timeout_ms = config->transaction_timeout *
+				     (config->transaction_retries + 1) *
+				     (may_have_backlog ? BACKLOG_TIMEOUTS : 1);
 	request.is_probe = true;
 	request.priority = port->agent == AGENT_SUSPECT ? SMP_REPAIR : SMP_AUDIT;
 	request.context = agent;

@@ -127,6 +127,18 @@ static void host_slower_than_the_timeout_is_moved(struct sim *sim)
 	expect_no_cable_blamed(sim);
 }
 
+/* It passes for mute, since no answer comes in time until its queue has drained. */
+static void slow_switch_with_a_backlog_is_named_slow(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_sickness(sim_switch(sim, 1), (struct sickness){ .delay_us = MS(300) });
+	sweep_fully(sim);
+	sim_run(sim, MS(50));
+	head_start(expect_takeover(sim, head_crash, CRASH_OUTAGE_US));
+	expect_sick_named(sim, SICK_ALARM_US);
+	expect_recovery(sim);
+}
+
 /* It goes on asking the old master, which passes each request on. */
 static void host_that_never_moves_starves_nobody(struct sim *sim)
 {
@@ -482,6 +494,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(first_start_among_mute_hosts, WIDE),
 	BOTH_WAYS(slow_host_comes_up, USUAL),
 	SCENARIO(host_slower_than_the_timeout_is_moved, USUAL),
+	SCENARIO(slow_switch_with_a_backlog_is_named_slow, USUAL),
 	BOTH_WAYS(host_that_never_moves_starves_nobody, USUAL),
 	SCENARIO(mute_host_costs_little, USUAL),
 	BOTH_WAYS(mute_host_is_noticed_when_it_wakes, USUAL),
