@@ -136,7 +136,7 @@ static void play_sickness(struct sim *sim, struct tally *tally)
 		}
 		sim_run(sim, random_below(world, MS(2) << random_below(world, 9)));
 	}
-	expect_sick_named(sim, SICK_ALARM_US);
+	expect_sick_named(sim, SICK_ALARM_US + longest_backlog_us(sim));
 	sim_heal(sim);
 	sim_settle(sim);
 }

@@ -245,6 +245,15 @@ uint64_t sick_switches_cost_us(struct sim *sim)
 	return cost_us;
 }
 
+uint64_t longest_backlog_us(const struct sim *sim)
+{
+	uint64_t delay_us = 0;
+
+	EACH_ITEM(const struct device, device, sim->fabric->devices)
+		delay_us = MAX(delay_us, device->sickness.delay_us);
+	return delay_us * sim->fabric->vl15_queue;
+}
+
 /* NULL while no master can know: an agent's sickness shows only in how it treats SMPs. */
 static const char *alarm_for(const struct device *device)
 {

@@ -16,6 +16,8 @@
  * to take no Sets, and its SMPs for each slow one, since routes and trees still cross that.
  */
 uint64_t sick_switches_cost_us(struct sim *sim);
+/* How long the slowest agent takes over a full VL15 queue. It may pass for mute meanwhile. */
+uint64_t longest_backlog_us(const struct sim *sim);
 
 /* Whether it holds each head that is on and every healthy switch, even without that cable, if there
  * is one.
