@@ -64,6 +64,12 @@ static bool may_have_successor(const struct fence *fence)
 	return ha_twin_is_unheard(fence->ha);
 }
 
+/* If the twin says that it is master, the dual-master rule and not a fence settles who stays. */
+static bool may_have_rival(const struct fence *fence)
+{
+	return may_have_successor(fence) || peer_is_master(fence->ha->peer);
+}
+
 /* The switch's port that faces ours, if this attribute has named us. Only then can it show more. */
 static const struct port *facing_port(const struct fence *fence, uint16_t attribute)
 {
@@ -171,7 +177,7 @@ static bool switch_is_ours_since(const struct fence *fence, uint64_t since_us)
 
 static bool needs_readings(const struct fence *fence, uint64_t promised_until_us)
 {
-	return may_have_successor(fence) && ha_twin_guid(fence->ha) &&
+	return may_have_rival(fence) && ha_twin_guid(fence->ha) &&
 	       promised_until_us > fence->since_us;
 }
 
@@ -184,7 +190,7 @@ void fence_step(struct fence *fence, uint64_t promised_until_us)
 		fence->claimed_lid = claimed_lid;
 		fence->claimed_us = now_us;
 	}
-	if (may_have_successor(fence) && now_us >= fence->next_poll_us) {
+	if (may_have_rival(fence) && now_us >= fence->next_poll_us) {
 		fence->next_poll_us = now_us + ha_dead_us(fence->ha) / POLLS_PER_DEAD_TIME;
 		for (size_t i = 0; i < G_N_ELEMENTS(fence->polls); i++)
 			poll_switch(fence, &fence->polls[i]);
@@ -230,9 +236,10 @@ static void on_host_read(void *context, const struct smp_result *result)
 
 	if (!result->error) {
 		wire_decode(&port_info_layout, result->data, &info);
-		if (names_another(poll->fence, &info) && may_have_successor(poll->fence))
+		if (!names_another(poll->fence, &info))
+			poll->ours_us = poll->asked_us;
+		else if (may_have_successor(poll->fence))
 			note_fence(poll->fence, "another master has taken over a host");
-		poll->ours_us = poll->asked_us;
 	}
 	poll->asked_us = 0;
 }

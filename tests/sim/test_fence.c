@@ -165,6 +165,28 @@ static void fence_is_found_by_a_sweep(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* Linux repeats a request to the LID that it first went to, though the host has been moved. */
+static void resumed_master_hears_its_successor_and_dies(struct sim *sim)
+{
+	sim_bring_up(sim);
+	/* Then neither twin finds the other's port in its own term, and neither yields. */
+	head_hand_over(sim_master(sim));
+	sim_run(sim, SECONDS(1));
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+	sim->fabric->loses = packet_is_between_managers;
+	head_stall(old, MS(700));
+
+	const struct registration *service = host_want(sim_host(sim, 0), SERVICE, 9, true);
+
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	AWAIT(sim, service->state == HELD, SECONDS(10));
+	head_cut_power(old);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static void hung_kernel_is_replaced_quietly(struct sim *sim)
 {
 	struct head *old = busy_master(sim);
@@ -199,6 +221,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(unfenced_master_hangs, USUAL, .moves_lid = true),
 	SCENARIO(fence_is_on_the_port_alone, .topology.shape = SHAPE_BACK_TO_BACK),
 	SCENARIO(fence_is_found_by_a_sweep, USUAL),
+	BOTH_WAYS(resumed_master_hears_its_successor_and_dies, USUAL),
 	BOTH_WAYS(hung_kernel_is_replaced_quietly, USUAL),
 	BOTH_WAYS(master_goes_on_alone_though_its_switch_is_silent, USUAL),
 };
