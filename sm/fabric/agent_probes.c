@@ -73,7 +73,8 @@ static void send_probe(struct agent *agent, const struct port *port, struct smp_
 	/* A suspect by its refusals has yet to be given the time that a slow agent needs. */
 	bool is_untried = agent->has_refused && !agent->lost_gets && !request.set;
 	/* One that has just been judged may still be working through the SMPs that judged it. */
-	bool may_have_backlog = port->agent == AGENT_MUTE && !agent->lost_gets;
+	bool may_have_backlog =
+		port->agent == AGENT_MUTE && !agent->lost_gets && !is_external(port);
 
 	if (!agent->is_lasting && !is_untried)
 		request.timeout_ms = smp_window_brief_timeout_ms(subnet_window(subnet),
