@@ -15,6 +15,8 @@
 #include "replication/io/peer_connector.h"
 #include "replication/io/store.h"
 #include "sm/base/text.h"
+#include "sm/base/timer.h"
+#include "sm/io/umad_device.h"
 #include "sm/io/umad_port.h"
 
 #include <errno.h>
@@ -27,6 +29,9 @@ LOG_EVENT(daemon_starting, LEVEL_INFO, 6);
 LOG_EVENT(daemon_stopping, LEVEL_INFO, 6);
 LOG_EVENT(daemon_stopped, LEVEL_INFO, 6);
 LOG_EVENT(daemon_cannot_start, LEVEL_ERROR, 6);
+LOG_EVENT(daemon_awaits_link, LEVEL_WARNING, 6);
+
+#define LINK_POLL_US (250 * US_PER_MS)
 
 /* From the core to the world */
 
@@ -134,7 +139,7 @@ static char *start_twin(struct daemon *daemon)
 		return error;
 	/* Last, since the fabric notices a new SM. */
 	daemon->port =
-		umad_port_open(event_loop_uv(daemon->loop), daemon->runtime, daemon->config->guid,
+		umad_port_open(event_loop_uv(daemon->loop), daemon->runtime, daemon->port_guid,
 			       (struct mad_receiver){ on_mad, daemon }, &error);
 	if (!daemon->port) {
 		state_free(setup.stored);
@@ -150,13 +155,11 @@ static char *start_twin(struct daemon *daemon)
 	return NULL;
 }
 
-static char *start(struct daemon *daemon)
+static char *start_on_port(struct daemon *daemon)
 {
-	char *error = lock_state_dir(daemon);
+	char *error = NULL;
 
-	if (!error)
-		error = control_socket_listen(daemon->control, daemon->config->control_socket);
-	if (!error && daemon->config->http_listen)
+	if (daemon->config->http_listen)
 		daemon->http = http_server_open(
 			event_loop_uv(daemon->loop), daemon->runtime, daemon->config->http_listen,
 			(struct http_handler){ pages_serve, daemon }, &error);
@@ -165,11 +168,28 @@ static char *start(struct daemon *daemon)
 	return error ? error : start_twin(daemon);
 }
 
+static char *start(struct daemon *daemon)
+{
+	char *error = lock_state_dir(daemon);
+
+	if (!error)
+		error = control_socket_listen(daemon->control, daemon->config->control_socket);
+	daemon->port_guid = daemon->config->guid;
+	return error || !umad_device_choose(&daemon->port_guid) ? error : start_on_port(daemon);
+}
+
 static void print_error(const char *error)
 {
 	g_autofree char *text = text_printable(error);
 
 	fprintf(stderr, "twinsm: %s\n", text);
+}
+
+static void report_failed_start(const struct daemon *daemon, const char *error)
+{
+	log_emit(daemon->runtime, &daemon_cannot_start, "%s", error);
+	if (!log_file_is_stderr(daemon->log))
+		print_error(error);
 }
 
 struct daemon *daemon_new(struct config *config, const struct command_line *command_line)
@@ -203,9 +223,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 					     (struct control_handler){ commands_run, daemon });
 	error = start(daemon);
 	if (error) {
-		log_emit(daemon->runtime, &daemon_cannot_start, "%s", error);
-		if (!log_file_is_stderr(log))
-			print_error(error);
+		report_failed_start(daemon, error);
 		g_clear_pointer(&daemon, daemon_free);
 	}
 	return daemon;
@@ -215,7 +233,49 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 
 static void poll_input(void *context)
 {
-	umad_port_poll(((struct daemon *)context)->port);
+	struct daemon *daemon = context;
+
+	if (daemon->port)
+		umad_port_poll(daemon->port);
+}
+
+struct link_wait {
+	struct daemon *daemon;
+	struct timer poll;
+};
+
+static void look_for_link(void *context)
+{
+	struct link_wait *wait = context;
+
+	umad_device_choose(&wait->daemon->port_guid);
+	timer_start(&wait->poll, LINK_POLL_US);
+}
+
+static bool has_chosen_or_stopped(void *context)
+{
+	const struct daemon *daemon = context;
+
+	return daemon->port_guid || daemon->is_stopping;
+}
+
+/* Signals, twinsmctl and systemd's watchdog are served meanwhile. */
+static char *start_once_linked(struct daemon *daemon)
+{
+	struct link_wait wait = { .daemon = daemon };
+
+	log_emit(daemon->runtime, &daemon_awaits_link, DAEMON_AWAITS_LINK_TEXT);
+	timer_init(&wait.poll, daemon->runtime, look_for_link, &wait);
+	timer_start(&wait.poll, LINK_POLL_US);
+	event_loop_run(daemon->loop, daemon->runtime,
+		       (struct loop_hooks){ daemon, poll_input, has_chosen_or_stopped });
+	timer_stop(&wait.poll);
+
+	char *error = daemon->is_stopping ? NULL : start_on_port(daemon);
+
+	if (daemon->twin && daemon->missed_hang_up)
+		reloader_start(daemon->reloader, NULL);
+	return error;
 }
 
 static bool has_brought_subnet_up(const struct daemon *daemon)
@@ -235,12 +295,21 @@ static bool is_done(void *context)
 	       twin_flush_disk(daemon->twin);
 }
 
-void daemon_run(struct daemon *daemon)
+bool daemon_run(struct daemon *daemon)
 {
 	service_manager_ready(daemon->service_manager);
-	event_loop_run(daemon->loop, daemon->runtime,
-		       (struct loop_hooks){ daemon, poll_input, is_done });
+
+	g_autofree char *error = daemon->twin ? NULL : start_once_linked(daemon);
+
+	if (error) {
+		report_failed_start(daemon, error);
+		return false;
+	}
+	if (daemon->twin)
+		event_loop_run(daemon->loop, daemon->runtime,
+			       (struct loop_hooks){ daemon, poll_input, is_done });
 	log_emit(daemon->runtime, &daemon_stopped, "exiting");
+	return true;
 }
 
 void daemon_stop(struct daemon *daemon, const char *reason)
@@ -250,6 +319,8 @@ void daemon_stop(struct daemon *daemon, const char *reason)
 	daemon->is_stopping = true;
 	log_emit(daemon->runtime, &daemon_stopping, "%s", reason);
 	service_manager_stopping(daemon->service_manager);
+	if (!daemon->twin)
+		return;
 	drill_give_up(daemon->drill, "twinsm was told to stop");
 	twin_stop(daemon->twin);
 }

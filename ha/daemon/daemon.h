@@ -4,12 +4,17 @@
 #include "ha/daemon/command_line.h"
 #include "ha/twin.h"
 
+#define DAEMON_AWAITS_LINK_TEXT                                                                    \
+	"waiting for a link on one of this machine's ports; to choose one, set guid and restart"
+
 struct daemon {
 	struct config *config;			 /* borrowed; a reload changes its contents */
 	const struct command_line *command_line; /* borrowed */
 	struct runtime *runtime;
-	struct twin *twin;
+	uint64_t port_guid;
+	struct twin *twin; /* NULL while we wait for a link to choose the port by */
 	bool is_stopping;
+	bool missed_hang_up; /* during that wait */
 	int64_t started_at_s;
 
 	struct event_loop *loop;
@@ -40,7 +45,10 @@ static inline struct twin_status daemon_status(const struct daemon *daemon)
 
 /* Claims the files, the sockets and the port. If it cannot, it says why and returns NULL. */
 struct daemon *daemon_new(struct config *config, const struct command_line *command_line);
-/* Returns once the twin has stopped and its state is on disk. */
-void daemon_run(struct daemon *daemon);
+/*
+ * Returns once the twin has stopped and its state is on disk. Or returns false and says why, if it
+ * had to wait for a link and could not start then.
+ */
+bool daemon_run(struct daemon *daemon);
 void daemon_stop(struct daemon *daemon, const char *reason);
 void daemon_free(struct daemon *daemon);

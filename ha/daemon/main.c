@@ -54,7 +54,7 @@ int main(int argc, char **argv)
 	if (daemon) {
 		if (parent >= 0)
 			finish_detaching(parent);
-		daemon_run(daemon);
+		status = daemon_run(daemon) ? EXIT_SUCCESS : EXIT_FAILURE;
 		daemon_free(daemon);
 	}
 	config_free(config);

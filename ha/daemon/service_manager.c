@@ -27,10 +27,12 @@ static void forget_notice(struct job *job)
 static void report(uv_timer_t *ticker)
 {
 	struct service_manager *manager = ticker->data;
-	struct twin_status status = daemon_status(manager->daemon);
+	struct twin_status status = { .not_ready = DAEMON_AWAITS_LINK_TEXT };
 
 	if (manager->notice)
 		return;
+	if (manager->daemon->twin)
+		status = daemon_status(manager->daemon);
 	manager->notice = g_strdup_printf("%s=1\nWATCHDOG=1\nSTATUS=%s; %s",
 					  manager->daemon->is_stopping ? "STOPPING" : "READY",
 					  sm_state_name(status.self.role),

@@ -23,7 +23,12 @@ static void on_stop(uv_signal_t *handle, int number)
 
 static void on_hang_up(uv_signal_t *handle, G_GNUC_UNUSED int number)
 {
-	reloader_start(((struct signals *)handle->data)->daemon->reloader, NULL);
+	struct daemon *daemon = ((struct signals *)handle->data)->daemon;
+
+	if (daemon->twin)
+		reloader_start(daemon->reloader, NULL);
+	else
+		daemon->missed_hang_up = true;
 }
 
 static void watch(struct signals *signals, uv_signal_t *handle, uv_signal_cb callback, int number)

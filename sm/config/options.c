@@ -57,7 +57,7 @@ static const char *const engine_words[] = {
 /* clang-format off */
 const struct config_option config_options[] = {
 	{ .section = "This head", WIDE(guid),
-	  IS("0", RESTART, "The port to manage from. 0 takes the first whose link is up.") },
+	  IS("0", RESTART, "The port to manage from. 0 waits for the first whose link is up.") },
 	{ NUMBER(sm_priority, 0, 15),
 	  IS("0", 0, "Rank in the election. Between the twins it only breaks ties.") },
 	{ PATH(log_file),

@@ -84,7 +84,7 @@ static GArray *list_ports(void)
 	return ports;
 }
 
-/* With no link up, the first: its cable may be plugged in later. */
+/* The first whose link is up, or else the first. */
 static const struct local_port *find_port(const GArray *ports, uint64_t guid, bool has_qp0)
 {
 	const struct local_port *best = NULL;
@@ -97,6 +97,31 @@ static const struct local_port *find_port(const GArray *ports, uint64_t guid, bo
 			best = port;
 	}
 	return best;
+}
+
+static unsigned count_qp0_ports(const GArray *ports, uint64_t guid)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < ports->len; i++) {
+		const struct local_port *port = &g_array_index(ports, struct local_port, i);
+
+		count += port->has_qp0 && (!guid || port->guid == guid);
+	}
+	return count;
+}
+
+bool umad_device_choose(uint64_t *guid)
+{
+	g_autoptr(GArray) ports = list_ports();
+	const struct local_port *port = find_port(ports, *guid, true);
+
+	if (!port)
+		return true;
+	if (!port->link_up && count_qp0_ports(ports, *guid) > count_qp0_ports(ports, port->guid))
+		return false;
+	*guid = port->guid;
+	return true;
 }
 
 static char *explain_missing_port(const GArray *ports, uint64_t guid)
@@ -177,6 +202,17 @@ struct umad_device *umad_device_open(uint64_t guid, char **error)
 
 	if (!port) {
 		*error = explain_missing_port(ports, guid);
+		return NULL;
+	}
+
+	/* Linux shows each plane as a port with a QP0, and all of them with one GUID. */
+	unsigned planes = count_qp0_ports(ports, port->guid);
+
+	if (planes > 1) {
+		*error = g_strdup_printf("the port " GUID_FORMAT
+					 " of %s is planarised (XDR), with %u "
+					 "planes; twinsm cannot manage such a fabric",
+					 port->guid, port->adapter, planes);
 		return NULL;
 	}
 

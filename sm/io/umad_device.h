@@ -12,6 +12,11 @@ struct umad_agent {
 };
 
 /*
+ * Replaces a GUID of zero with that of the first port whose link is up, or of the only port.
+ * Returns false while there are several and none has a link, since any may be the one with a cable.
+ */
+bool umad_device_choose(uint64_t *guid);
+/*
  * Opens the port with that GUID or, given zero, the first whose link is up. Registers the agents,
  * then sets IsSM. Returns NULL and sets *error, to be freed, if it cannot.
  */

@@ -11,6 +11,7 @@ foreach(source ${tests})
   set_tests_properties(io/${name} PROPERTIES TIMEOUT 120)
 endforeach()
 target_sources(test_umad_port PRIVATE fake_umad.c)
+target_sources(test_link_wait PRIVATE fake_umad.c)
 
 # The reloader runs on a fake clock, and the test stands in for the twin around it.
 target_link_libraries(test_reloader PRIVATE unit_support)

@@ -67,7 +67,9 @@ int umad_get_ca(const char *ca_name, umad_ca_t *ca)
 
 	g_strlcpy(port.link_layer, adapter->is_ethernet ? "Ethernet" : "InfiniBand",
 		  sizeof port.link_layer);
-	*ca = (umad_ca_t){ .numports = 1, .ports[1] = g_memdup2(&port, sizeof port) };
+	*ca = (umad_ca_t){ .numports = (int)MAX(adapter->planes, 1) };
+	for (int number = 1; number <= ca->numports; number++)
+		ca->ports[number] = g_memdup2(&port, sizeof port);
 	return 0;
 }
 

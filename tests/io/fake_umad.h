@@ -10,6 +10,7 @@ struct fake_adapter {
 	const char *name; /* NULL past the last */
 	uint64_t guid;
 	bool link_up, is_ethernet, lacks_qp0, is_removed, is_open;
+	unsigned planes; /* if not zero, it shows so many ports, all alike */
 	unsigned agents, agents_at_issm;
 	long methods[256]; /* by class */
 	GQueue inbox;

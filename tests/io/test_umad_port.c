@@ -1,3 +1,4 @@
+#include "sm/io/umad_device.h"
 #include "sm/io/umad_packet.h"
 #include "sm/io/umad_port.h"
 #include "tests/io/fake_umad.h"
@@ -86,6 +87,33 @@ TEST(the_default_is_the_first_infiniband_link_that_is_up)
 	fake.adapters[2] = (struct fake_adapter){ "ib2", 0x12, .link_up = true };
 	assert_true(open_port(0));
 	assert_int_equal(umad_port_guid(port), 0x12);
+}
+
+TEST(the_only_port_and_a_named_one_are_chosen_without_a_link)
+{
+	uint64_t guid = 0;
+
+	fake.adapters[0].link_up = false;
+	fake.adapters[1] = (struct fake_adapter){ "vf0", 0x11, .lacks_qp0 = true };
+	assert_true(umad_device_choose(&guid));
+	assert_int_equal(guid, 0x10);
+	fake.adapters[1].lacks_qp0 = false;
+	assert_true(umad_device_choose(&guid));
+	assert_false(umad_device_choose(&(uint64_t){ 0 }));
+}
+
+TEST(a_planarised_port_is_refused)
+{
+	fake.adapters[0] = (struct fake_adapter){ "mlx5_0", 0x10, .lacks_qp0 = true };
+	fake.adapters[1] = (struct fake_adapter){ "smi0", 0x10, .planes = 4 };
+	assert_true(umad_device_choose(&(uint64_t){ 0 }));
+	assert_false(open_port(0));
+	assert_contains(error, "0x0000000000000010 of smi0 is planarised (XDR), with 4 planes");
+	g_clear_pointer(&error, g_free);
+	assert_false(open_port(0x10));
+	g_clear_pointer(&error, g_free);
+	fake.adapters[2] = (struct fake_adapter){ "ib2", 0x12, .link_up = true };
+	assert_true(open_port(0x12));
 }
 
 TEST(a_missing_port_lists_those_that_exist)
@@ -269,6 +297,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IO_TEST(agents_come_before_is_sm),
 		IO_TEST(the_default_is_the_first_infiniband_link_that_is_up),
+		IO_TEST(the_only_port_and_a_named_one_are_chosen_without_a_link),
+		IO_TEST(a_planarised_port_is_refused),
 		IO_TEST(a_missing_port_lists_those_that_exist),
 		IO_TEST(a_machine_with_no_port_says_so),
 		IO_TEST(a_port_that_another_sm_holds_is_refused),

@@ -115,6 +115,10 @@ void commands_run(void *context, struct control_client *client, const char *comm
 {
 	struct daemon *daemon = context;
 
+	if (!daemon->twin) {
+		control_refuse(client, DAEMON_AWAITS_LINK_TEXT);
+		return;
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		if (g_str_equal(commands[i].name, command)) {
 			run_if_allowed(daemon, &commands[i], client, request);
