@@ -188,7 +188,8 @@ TEST(a_new_master_inherits_the_states_and_goes_on_probing)
 	tree_take_over(tree, false);
 	assert_int_equal(ask(tree, FIRST_HOST, 1, get, US_PER_MS), -EHOSTDOWN);
 	tree->agents[FIRST_HOST].is_mute = false;
-	tree_run(tree, 2 * US_PER_S);
+	/* The first probe is lost already, and is given 2.4 s. */
+	tree_run(tree, 3 * US_PER_S);
 	assert_int_equal(state_of(tree, FIRST_HOST), AGENT_ANSWERING);
 	tree_free(tree);
 }
