@@ -1,29 +1,30 @@
 #include "sm/model/registry.h"
 
+#include "sm/model/mlid_capacity.h"
+
 #include <string.h>
 
 #define ANY_GENERATION UINT64_MAX
 
-unsigned registry_mlid_capacity(const struct state *state)
+static unsigned list_free_mlids(const struct state *state, unsigned capacity, enum id_parity parity,
+				uint16_t *mlids, unsigned wanted)
 {
-	unsigned count = MLID_LAST - MLID_FIRST + 1;
-
-	EACH_SWITCH(node, state)
-		if (node->record.switch_info.mft_cap)
-			count = MIN(count, node->record.switch_info.mft_cap);
-	return count;
-}
-
-unsigned registry_free_mlids(const struct state *state, enum id_parity parity, uint16_t *mlids,
-			     unsigned wanted)
-{
-	unsigned end = MLID_FIRST + registry_mlid_capacity(state), found = 0;
+	unsigned end = MLID_FIRST + capacity, found = 0;
 
 	for (int is_ours = 1; is_ours >= 0; is_ours--)
 		for (unsigned mlid = MLID_FIRST; mlid < end && found < wanted; mlid++)
 			if (!state_group(state, mlid) && id_has_parity(mlid, parity) == is_ours)
 				mlids[found++] = mlid;
 	return found;
+}
+
+/* Those that every switch can forward go first: their trees survive the loss of any. */
+unsigned registry_free_mlids(const struct state *state, enum id_parity parity, uint16_t *mlids,
+			     unsigned wanted)
+{
+	if (list_free_mlids(state, mlid_capacity_of_all(state), parity, mlids, wanted) == wanted)
+		return wanted;
+	return list_free_mlids(state, mlid_capacity(state), parity, mlids, wanted);
 }
 
 uint16_t registry_free_mlid(const struct state *state, enum id_parity parity)

@@ -4,9 +4,7 @@
 #include "sm/base/barrier.h"
 #include "sm/model/state.h"
 
-/* How many MLIDs every switch can forward. */
-unsigned registry_mlid_capacity(const struct state *state);
-/* The lowest MLID that is free and that every switch can forward, or zero. */
+/* The lowest MLID that is free and that can reach every host, or zero. */
 uint16_t registry_free_mlid(const struct state *state, enum id_parity parity);
 /* The same for many groups at once. Returns how many it found. */
 unsigned registry_free_mlids(const struct state *state, enum id_parity parity, uint16_t *mlids,

@@ -138,6 +138,16 @@ static inline bool node_is_switch(const struct node *node)
 	return node->record.info.type == NODE_SWITCH;
 }
 
+/* The adapter inside a Quantum switch, which reduces data for SHARP. It is no host. */
+bool node_is_aggregation_node(const struct node *node);
+
+static inline bool node_is_host(const struct node *node)
+{
+	return !node_is_switch(node) && !node_is_aggregation_node(node);
+}
+
+int state_count_hosts(const struct state *state);
+
 /* The port that holds the LID and the capabilities: port 0 of a switch, or the port itself. */
 static inline const struct port *management_port(const struct port *port)
 {

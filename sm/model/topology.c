@@ -2,6 +2,11 @@
 #include "sm/mad/rates.h"
 #include "sm/model/kinds.h"
 
+#include <string.h>
+
+#define VENDOR_MELLANOX 0x0002c9
+#define DEVICE_AGGREGATION_NODE 0xcf09
+
 const struct node *state_node(const struct state *state, uint64_t guid)
 {
 	return g_hash_table_lookup(state->nodes_by_guid, &guid);
@@ -31,6 +36,33 @@ const struct node *node_from(GTree *nodes, uint64_t *owner)
 	if (node)
 		*owner = node->record.guid;
 	return node;
+}
+
+bool node_is_aggregation_node(const struct node *node)
+{
+	static const char name[] = "Aggregation Node";
+	const struct node_record *record = &node->record;
+
+	if (record->info.type != NODE_CA || record->info.port_count != 1)
+		return false;
+	if (record->info.vendor_id == VENDOR_MELLANOX &&
+	    record->info.device_id == DEVICE_AGGREGATION_NODE)
+		return true;
+
+	/* Any host can choose its NodeDescription, so that counts only on a switch's last port. */
+	const struct port *far = node->ports[1].far;
+
+	return far && far->number == far->node->record.info.port_count &&
+	       memmem(record->description, sizeof record->description, name, strlen(name));
+}
+
+int state_count_hosts(const struct state *state)
+{
+	int hosts = 0;
+
+	EACH_NODE(node, state)
+		hosts += node_is_host(node);
+	return hosts;
 }
 
 bool node_takes_sets(const struct node *node)

@@ -246,8 +246,9 @@ static void send_block(struct table *table, unsigned block, const uint8_t *set)
 					   .attribute = SMP_LFT,
 					   .modifier = block,
 					   .set = set,
-					   .priority = plan && plan->rebalance ? SMP_NORMAL
-									       : SMP_REPAIR,
+					   .priority = plan && (plan->rebalance || plan->even_out)
+							       ? SMP_NORMAL
+							       : SMP_REPAIR,
 					   .late = on_late,
 					   .done = set ? on_written : on_read,
 					   .context = table });

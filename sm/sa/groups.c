@@ -1,5 +1,6 @@
 #include "sm/sa/groups.h"
 
+#include "sm/model/mlid_capacity.h"
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
 #include "sm/sa/access.h"
@@ -131,7 +132,7 @@ bool groups_refuse_more_to(struct sa *sa, const struct endport *port)
 		own += keeps_alone(member, state_group(sa->state, member->mlid));
 	if (own <= OWN_GROUPS_PER_FREE_MLID)
 		return false;
-	for (unsigned i = registry_mlid_capacity(sa->state); i--;) {
+	for (unsigned i = mlid_capacity(sa->state); i--;) {
 		spare += !state_group(sa->state, MLID_FIRST + i);
 		if (spare * OWN_GROUPS_PER_FREE_MLID >= own)
 			return false;

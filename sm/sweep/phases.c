@@ -351,7 +351,7 @@ static bool finish(struct sweep *sweep)
 		discovery_poll_switches(sweep->targeted_discovery);
 	if (sweep->announces)
 		log_emit(subnet_runtime(subnet), &subnet_up, "SUBNET UP: %d switches and %d hosts",
-			 switches, g_tree_nnodes(subnet_state(subnet)->nodes) - switches);
+			 switches, state_count_hosts(subnet_state(subnet)));
 	sweep->finished(sweep->context);
 	return true;
 }

@@ -21,6 +21,7 @@ struct round {
 	enum {
 		ROUND_REPAIR,
 		ROUND_CATCH_UP, /* writes the slow switches, which a repair leaves out */
+		ROUND_EVEN_OUT, /* for hosts that came after the routes were balanced */
 		ROUND_REBALANCE,
 		ROUND_MOVE_SM_LID,
 	} kind;
@@ -48,6 +49,7 @@ struct rerouter {
 	struct round next;
 	bool needs_repair;
 	bool has_left_out_slow;
+	bool is_uneven;
 	bool is_wanted;	    /* by a sweep */
 	uint64_t broken_us; /* since when routes have been, or zero */
 
@@ -95,7 +97,8 @@ bool rerouter_needs_repair(const struct rerouter *rerouter)
 
 void rerouter_resume(struct rerouter *rerouter)
 {
-	if (rerouter->is_wanted || rerouter->broken_us || rerouter->has_left_out_slow)
+	if (rerouter->is_wanted || rerouter->broken_us || rerouter->has_left_out_slow ||
+	    rerouter->is_uneven)
 		timer_start(&rerouter->step, 0);
 }
 
@@ -170,11 +173,27 @@ static void begin_catch_up(struct rerouter *rerouter)
 	router_start(rerouter->router, ROUTE_REPAIR);
 }
 
+static void begin_even_out(struct rerouter *rerouter)
+{
+	rerouter->present =
+		(struct round){ ROUND_BUSY, ROUND_EVEN_OUT, .since_us = now_us(rerouter) };
+	rerouter->rounds_begun++;
+	router_start(rerouter->router, ROUTE_EVEN_OUT);
+}
+
+static void on_uneven(void *context)
+{
+	struct rerouter *rerouter = context;
+
+	rerouter->is_uneven = true;
+	rerouter_resume(rerouter);
+}
+
 static void step(void *context)
 {
 	struct rerouter *rerouter = context;
 	const struct round *present = &rerouter->present;
-	bool may_interrupt = present->kind == ROUND_REBALANCE || present->kind == ROUND_CATCH_UP;
+	bool may_interrupt = present->kind != ROUND_REPAIR && present->kind != ROUND_MOVE_SM_LID;
 	uint64_t due_us = rerouter->broken_us + GATHER_US;
 
 	if (present->stage == ROUND_BUSY && !(may_interrupt && rerouter->broken_us))
@@ -186,6 +205,8 @@ static void step(void *context)
 		begin_round(rerouter);
 	else if (rerouter->has_left_out_slow && present->stage == ROUND_OVER)
 		begin_catch_up(rerouter);
+	else if (rerouter->is_uneven && present->stage == ROUND_OVER)
+		begin_even_out(rerouter);
 }
 
 void rerouter_move_sm_lid(struct rerouter *rerouter, void (*moved)(void *context), void *context)
@@ -232,7 +253,7 @@ static void succeed(struct rerouter *rerouter)
 	if (round->reason && round->since_us)
 		log_emit(subnet_runtime(rerouter->subnet), &rerouted,
 			 "routes %s in %.1f ms because %s",
-			 round->kind == ROUND_REBALANCE ? "balanced anew" : "repaired",
+			 round->kind == ROUND_REPAIR ? "repaired" : "balanced anew",
 			 (double)(now_us(rerouter) - round->since_us) / US_PER_MS, round->reason);
 }
 
@@ -257,6 +278,7 @@ static void on_written(void *context, bool complete)
 		succeed(rerouter);
 	else
 		fail(rerouter);
+	rerouter->is_uneven &= rerouter->present.kind != ROUND_EVEN_OUT;
 	rerouter->present.stage = ROUND_OVER;
 	report_round(rerouter);
 }
@@ -265,6 +287,8 @@ static void on_solved(void *context, struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
 
+	if (plan && plan->even_out)
+		rerouter->present.reason = "more hosts have come up";
 	if (plan)
 		lft_writer_start(rerouter->writer, plan);
 	else
@@ -360,7 +384,8 @@ struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery
 		.discovery = discovery,
 		.events = *events,
 		.audit = table_audit_new(subnet, on_audited, rerouter),
-		.router = router_new(subnet, on_solved, rerouter),
+		.router = router_new(subnet,
+				     &(struct router_events){ rerouter, on_solved, on_uneven }),
 		.writer = lft_writer_new(subnet,
 					 &(struct lft_writer_events){ rerouter, on_write_failed,
 								      on_written, on_settled }),

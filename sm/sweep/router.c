@@ -6,6 +6,12 @@
 
 ALARM(routing_fallback, ALARM_FABRIC, "Check routing_engine and its files against the fabric.");
 ALARM(routing_flaw, ALARM_FABRIC, "Traffic may stall. Set routing_engine to auto.");
+ALARM(unlisted_root, ALARM_FABRIC, "It is used as a root all the same. Add its GUID, and reload.");
+ALARM(uneven_routes, ALARM_FABRIC,
+      "Check routing_engine and its files, then run twinsmctl sweep --reroute.");
+
+/* Routes that are uneven in the middle of a wave of hosts mostly even out by its end. */
+#define ARRIVALS_END_US (2 * US_PER_S)
 
 struct route_job {
 	struct job job;
@@ -15,9 +21,8 @@ struct route_job {
 
 struct router {
 	struct subnet *subnet;
-	void (*solved)(void *context, struct route_plan *plan);
-	void *context;
-	struct timer step;
+	struct router_events events;
+	struct timer step, arrivals_end;
 
 	/* One of these at a time. */
 	struct route_input *input;
@@ -28,6 +33,7 @@ struct router {
 	enum route_goal goal;
 	bool dropped_last;
 	const char *engine;
+	uint32_t most_hosts; /* since the last rebalance, or since half of them went off */
 };
 
 static void solve(struct job *job)
@@ -46,6 +52,19 @@ static void set_alarm(struct runtime *runtime, const struct alarm *alarm, const 
 		alarm_clear(runtime, alarm);
 }
 
+/* Only more hosts than before are a reason to move good routes, so a reboot moves none. */
+static void count_arrivals(struct router *router, const struct route_plan *plan)
+{
+	bool has_more = plan->hosts > router->most_hosts;
+
+	if (has_more || plan->rebalance || 2 * plan->hosts < router->most_hosts)
+		router->most_hosts = plan->hosts;
+	if (!plan->may_be_uneven)
+		timer_stop(&router->arrivals_end);
+	else if (has_more)
+		timer_start(&router->arrivals_end, ARRIVALS_END_US);
+}
+
 static void accept_plan(struct router *router, struct route_plan *plan)
 {
 	struct subnet *subnet = router->subnet;
@@ -62,9 +81,13 @@ static void accept_plan(struct router *router, struct route_plan *plan)
 		}
 	}
 	router->engine = plan->engine;
+	count_arrivals(router, plan);
 	set_alarm(subnet_runtime(subnet), &routing_fallback, plan->fallback);
 	set_alarm(subnet_runtime(subnet), &routing_flaw, plan->flaw);
-	router->solved(router->context, plan);
+	set_alarm(subnet_runtime(subnet), &unlisted_root, plan->unlisted_roots);
+	if (!timer_is_running(&router->arrivals_end))
+		set_alarm(subnet_runtime(subnet), &uneven_routes, plan->imbalance);
+	router->events.solved(router->events.context, plan);
 }
 
 static void on_solved(struct job *finished)
@@ -93,7 +116,7 @@ static void hand_to_worker(struct router *router, struct route_plan *plan)
 {
 	if (!plan->switch_count) {
 		route_plan_free(plan);
-		router->solved(router->context, NULL);
+		router->events.solved(router->events.context, NULL);
 		return;
 	}
 	router->job = g_new(struct route_job, 1);
@@ -136,13 +159,17 @@ void router_start(struct router *router, enum route_goal goal)
 	timer_start(&router->step, 0);
 }
 
-struct router *router_new(struct subnet *subnet,
-			  void (*solved)(void *context, struct route_plan *plan), void *context)
+struct router *router_new(struct subnet *subnet, const struct router_events *events)
 {
 	struct router *router = g_new(struct router, 1);
 
-	*router = (struct router){ .subnet = subnet, .solved = solved, .context = context };
+	*router = (struct router){ .subnet = subnet, .events = *events };
+	/* A takeover is no reason to move routes. */
+	EACH_VALUE(const struct endport, endport, subnet_state(subnet)->endports)
+		router->most_hosts += endport->port && node_is_host(endport->port->node);
 	timer_init(&router->step, subnet_runtime(subnet), step, router);
+	timer_init(&router->arrivals_end, subnet_runtime(subnet), events->became_uneven,
+		   events->context);
 	return router;
 }
 
@@ -154,6 +181,7 @@ void router_free(struct router *router)
 		router->job->router = NULL;
 	g_clear_pointer(&router->outdated, route_plan_free);
 	timer_stop(&router->step);
+	timer_stop(&router->arrivals_end);
 	g_free(router);
 }
 

@@ -4,9 +4,15 @@
 #include "sm/fabric/subnet.h"
 #include "sm/plan/routing/input.h"
 
-/* Calls back with the solved plan, which the callee frees, or NULL if there is no switch. */
-struct router *router_new(struct subnet *subnet,
-			  void (*solved)(void *context, struct route_plan *plan), void *context);
+struct router_events {
+	void *context;
+	/* The callee frees the plan, which is NULL if there is no switch. */
+	void (*solved)(void *context, struct route_plan *plan);
+	/* Hosts have stopped arriving, and ROUTE_EVEN_OUT may find better routes for them all. */
+	void (*became_uneven)(void *context);
+};
+
+struct router *router_new(struct subnet *subnet, const struct router_events *events);
 void router_free(struct router *router);
 
 /* It replaces any that is under way. The callback comes after this has returned. */

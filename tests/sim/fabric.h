@@ -59,7 +59,7 @@ struct sim_port {
 /* What a device is built with. */
 struct model {
 	uint8_t mtu_cap, vl_cap, speed_ext;
-	uint16_t partition_cap, enforcement_cap, mft_cap;
+	uint16_t device_id, partition_cap, enforcement_cap, mft_cap;
 	bool can_reregister, has_enhanced_port0, has_mft_top;
 	bool refuses_mft_top; /* though it has it; it then forwards every MLID */
 };

@@ -39,6 +39,7 @@ static uint16_t serve_node_info(struct packet *packet)
 				  .node_guid = device->guid,
 				  .port_guid = addressed_port(packet->to)->guid,
 				  .partition_cap = device->model.partition_cap,
+				  .device_id = device->model.device_id,
 				  .local_port = packet->to->number,
 				  .vendor_id = device->guid >> 40 };
 

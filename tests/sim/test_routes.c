@@ -338,6 +338,32 @@ static void mlids_run_out(struct sim *sim)
 	AWAIT(sim, !head_alarm(sim_master(sim), "mlids_exhausted"), SECONDS(61));
 }
 
+/* Settling checks that every group reaches its members. */
+static void trees_avoid_spines_with_small_tables(struct sim *sim)
+{
+	for (unsigned spine = 0; spine < 2; spine++) {
+		struct device *small = sim_switch(sim, LEAVES + spine);
+
+		small->model.mft_cap = small->switch_info.mft_cap = spine * FEW_MLIDS;
+	}
+	sim_bring_up(sim);
+	set_members(sim, 20, FEW_MLIDS + 8, true);
+	sim_settle(sim);
+	EXPECT(sim, !sim->hosts->refusals);
+}
+
+static void mlids_run_out_where_no_tree_can_avoid_a_small_table(struct sim *sim)
+{
+	for (unsigned spine = 0; spine < SPINES; spine++) {
+		struct device *small = sim_switch(sim, LEAVES + spine);
+
+		small->model.mft_cap = small->switch_info.mft_cap = FEW_MLIDS;
+	}
+	sim_bring_up(sim);
+	set_members(sim, 20, FEW_MLIDS, true);
+	AWAIT(sim, head_alarm(sim_master(sim), "mlids_exhausted"), SECONDS(1));
+}
+
 static const struct scenario scenarios[] = {
 	{ "no_packet_circles_in_a_tree", no_packet_circles_during_repairs, { TALL_TREE }, true },
 	{ "no_packet_circles_in_a_mesh", no_packet_circles_during_repairs, { MESH }, true },
@@ -354,6 +380,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(returning_cables_cut_off_no_member, TREE),
 	SCENARIO(a_storm_is_written_as_its_net_change, TREE),
 	SCENARIO(mlids_run_out, TREE),
+	SCENARIO(trees_avoid_spines_with_small_tables, TREE),
+	SCENARIO(mlids_run_out_where_no_tree_can_avoid_a_small_table, TREE),
 };
 
 SCENARIOS_MAIN(scenarios)

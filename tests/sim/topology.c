@@ -7,6 +7,7 @@ enum {
 	MTU_4096 = 5,
 	VLS_8 = 4,
 	SPEED_HDR = 4,
+	DEVICE_AGGREGATION_NODE = 0xcf09,
 };
 
 static struct model pick_model(struct world *world, const struct topology *topology)
@@ -40,7 +41,7 @@ static struct device *add_switch(struct fabric *fabric, const struct topology *t
 	struct model model = pick_model(fabric->world, topology);
 
 	model.partition_cap = 8;
-	return device_new(fabric, true, port_count, &model);
+	return device_new(fabric, true, port_count + topology->has_aggregation_nodes, &model);
 }
 
 static struct sim_port *add_host(struct fabric *fabric, const struct topology *topology)
@@ -59,6 +60,19 @@ static struct sim_port *add_host(struct fabric *fabric, const struct topology *t
 	port->is_exempt = model.partition_cap == 2;
 	g_ptr_array_add(fabric->adapter_ports, port);
 	return port;
+}
+
+/* Every other one can be told only by its NodeDescription. */
+static void add_aggregation_node(struct device *inside, const struct topology *topology)
+{
+	struct model model = pick_model(inside->fabric->world, topology);
+	struct device *device = device_new(inside->fabric, false, 1, &model);
+
+	if (inside->index % 2)
+		device->model.device_id = DEVICE_AGGREGATION_NODE;
+	else
+		g_strlcpy(device->name, "Aggregation Node", sizeof device->name);
+	cable_connect(&device->ports[1], &inside->ports[inside->port_count]);
 }
 
 static struct sim_port *free_port(struct device *device)
@@ -163,6 +177,9 @@ void topology_build(struct fabric *fabric, const struct topology *topology)
 	for (unsigned i = 0; i < sized.pods * sized.leaves * sized.hosts; i++)
 		cable_connect(add_host(fabric, &sized),
 			      free_port(switch_at(fabric, i / sized.hosts)));
+	if (sized.has_aggregation_nodes)
+		EACH_ITEM(struct device, device, fabric->switches)
+			add_aggregation_node(device, &sized);
 	EACH_ITEM(struct device, device, fabric->devices)
 		device_set_power(device, true);
 }

@@ -19,7 +19,8 @@ struct topology {
 	unsigned leaves, spines; /* to a pod */
 	unsigned hosts;		 /* to a leaf */
 
-	bool mixed; /* MTUs, VLs, speeds, kinds of port 0 and table sizes differ */
+	bool mixed;		    /* MTUs, VLs, speeds, kinds of port 0 and table sizes differ */
+	bool has_aggregation_nodes; /* one in each switch, on a port beyond its others */
 	/* Shares of the hosts, in percent. */
 	unsigned without_reregister, without_spare_pkey;
 };

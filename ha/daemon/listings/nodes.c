@@ -78,7 +78,7 @@ bool list_switches(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 	EACH_PORT(port, node)
 		if (far_switch(port))
 			json_array_append_new(neighbours, json_integer(far_switch(port)->slot));
-		else if (port->far)
+		else if (port->far && node_is_host(port->far->node))
 			hosts++;
 	json_array_append_new(rows, json_pack("{s:s, s:o, s:i, s:i, s:o}", "name",
 					      node_name(daemon->config, node).text, "guid",

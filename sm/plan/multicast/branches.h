@@ -9,7 +9,7 @@ enum {
 
 struct vertex {
 	const struct node *node;
-	bool is_writable;
+	bool is_writable; /* for one MLID, as are the next two */
 	/* It can be joined to the switch of rank 0, or to a neighbour of it, by writable ones. */
 	bool can_climb;
 	/* The fewest slow switches on a way from it to rank 0, itself included. */
@@ -31,8 +31,8 @@ struct tree {
 	GArray *unconfirmed;
 	struct vertex *vertices, *end; /* by rank */
 	struct vertex **by_slot;
-	GPtrArray *writable;   /* struct node */
-	GPtrArray *unwritable; /* struct vertex */
+	GPtrArray *writable;   /* struct node: those that take Sets */
+	GPtrArray *unwritable; /* struct vertex: for one MLID */
 	bool has_slow_switch;
 };
 

@@ -38,18 +38,34 @@ struct tree *tree_new(const struct state *state, GArray *unconfirmed)
 
 		vertex->node = node;
 		tree->has_slow_switch |= vertex_is_slow(vertex);
-		vertex->is_writable = node_takes_sets(node);
-		if (vertex->is_writable)
+		if (node_takes_sets(node))
 			g_ptr_array_add(tree->writable, (void *)node);
-		else
-			g_ptr_array_add(tree->unwritable, vertex);
 	}
+	return tree;
+}
+
+/* To an MLID above its MulticastFDBCap, a switch is as one that holds nothing and takes no Set. */
+static void find_writable(struct tree *tree, unsigned index)
+{
+	bool has_changed = false;
+
+	g_ptr_array_set_size(tree->unwritable, 0);
+	EACH_VERTEX(at, tree) {
+		bool is_writable =
+			node_takes_sets(at->node) && index < at->node->record.switch_info.mft_cap;
+
+		has_changed |= is_writable != at->is_writable;
+		at->is_writable = is_writable;
+		if (!is_writable)
+			g_ptr_array_add(tree->unwritable, at);
+	}
+	if (!has_changed)
+		return;
 	EACH_VERTEX(at, tree) {
 		at->can_climb = growth_can_climb(tree, at);
 		if (tree->has_slow_switch)
 			at->slow_switches = growth_count_slow_switches(tree, at);
 	}
-	return tree;
 }
 
 void tree_free(struct tree *tree)
@@ -383,6 +399,7 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
 	const GArray *attachments = member_ports->attachments;
 	unsigned index = mlid - MLID_FIRST;
 
+	find_writable(tree, index);
 	read_installed(tree, index);
 
 	struct attempt attempt = choose_attempt(tree, index, attachments, afresh);

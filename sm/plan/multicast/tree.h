@@ -2,7 +2,7 @@
  * A group's tree. It starts from the branches that are installed, so members that stay are never
  * cut off, and grows towards a switch at the top of the fabric by turns that unicast may take too.
  * A switch that takes no Set lends the branches that it holds, and gets no other. A slow one gets
- * a new branch only for want of another way.
+ * a new branch only for want of another way, and one whose table ends below the MLID gets none.
  */
 #pragma once
 

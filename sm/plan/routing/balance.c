@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sm/plan/routing/load.h"
+
 #define MAX_PASSES 12
 /* Channels looked at, after which no further pass begins. A time limit would not be repeatable. */
 #define MAX_EFFORT 100000000
@@ -16,14 +18,6 @@ struct balancer {
 	uint64_t effort;
 };
 
-/* What each cable of a switch would carry if its hosts' traffic were shared out evenly. */
-static uint64_t fair_share(const struct graph *graph, uint32_t at)
-{
-	uint64_t hosts = graph->vertices[at].hosts, degree = MAX(graph_degree(graph, at), 1);
-
-	return DIV_ROUND_UP(hosts * (graph->hosts - hosts), degree);
-}
-
 /*
  * Needless moves spoil the shift patterns. No routing gets the heaviest channel below the greatest
  * fair share, and one that carries no more than a host's own cable is no bottleneck. But a single
@@ -36,7 +30,7 @@ static void set_limits(struct balancer *balancer)
 	uint64_t greatest = 0, total = 0, used = 0;
 
 	EACH_VERTEX(at, graph) {
-		share[at] = fair_share(graph, at);
+		share[at] = load_fair_share(graph, at);
 		greatest = MAX(greatest, share[at]);
 		EACH_CHANNEL(out, graph, at) {
 			total += graph->load[out];
@@ -44,7 +38,7 @@ static void set_limits(struct balancer *balancer)
 		}
 	}
 
-	uint64_t mean = total / MAX(used, 1), on_host_cable = MAX(graph->hosts, 1) - 1;
+	uint64_t mean = total / MAX(used, 1), on_host_cable = load_on_host_cable(graph);
 
 	EACH_VERTEX(at, graph)
 		EACH_CHANNEL(out, graph, at) {
@@ -224,4 +218,14 @@ void balance_routes(struct graph *graph, const GArray *movable)
 						     &routes[i * GOLDEN_RATIO % movable->len]);
 	}
 	trace_free(balancer.trace);
+}
+
+void balance_all_routes(struct graph *graph)
+{
+	g_autoptr(GArray) movable = g_array_new(false, true, sizeof(struct new_routes));
+
+	EACH_DESTINATION(to, graph)
+		if (destination_bears_load(to))
+			g_array_append_vals(movable, &(struct new_routes){ .to = to }, 1);
+	balance_routes(graph, movable);
 }

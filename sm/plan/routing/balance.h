@@ -16,3 +16,5 @@ static inline bool new_routes_keep(const struct new_routes *movable, uint32_t at
 
 /* No route gets longer. `movable` holds struct new_routes. */
 void balance_routes(struct graph *graph, const GArray *movable);
+/* Those in use too. */
+void balance_all_routes(struct graph *graph);

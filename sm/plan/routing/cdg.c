@@ -39,7 +39,7 @@ static uint8_t *entries_in_use(const struct graph *graph, uint32_t at)
 	uint8_t *entries = memset(g_malloc(graph->lid_count + 1), LFT_NO_ROUTE, graph->lid_count);
 
 	EACH_DESTINATION(to, graph)
-		if (incoming[to->lid] || (vertex->hosts && to->port))
+		if (incoming[to->lid] || (vertex->hosts && to->is_host))
 			entries[to->lid] = vertex->lft[to->lid];
 	return entries;
 }
@@ -134,7 +134,7 @@ struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only)
 	struct trace *trace = trace_new(graph);
 
 	EACH_DESTINATION(to, graph) {
-		if (!to->port || (only && !only->counts[to->lid]))
+		if (!to->is_host || (only && !only->counts[to->lid]))
 			continue;
 		trace_follow(trace, to);
 		trace_weigh(trace);

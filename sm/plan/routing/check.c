@@ -1,14 +1,13 @@
 #include "sm/plan/routing/check.h"
 
 #include "sm/plan/routing/dead_ends.h"
+#include "sm/plan/routing/load.h"
 #include "sm/plan/routing/updn_order.h"
 
 #define MAX_LINKS_NAMED 16
-
-static void append_switch(GString *text, const struct route_switch *sw)
-{
-	g_string_append_printf(text, "%s (" GUID_FORMAT ")", sw->name, sw->guid);
-}
+/* Times the load that the cabling forces. A mesh needs detours to be free of credit loops. */
+#define MAX_IMBALANCE 2
+#define MAX_MESH_IMBALANCE 4
 
 static char *describe_loop(const struct graph *graph, const struct route_plan *plan,
 			   const GArray *loop)
@@ -18,12 +17,13 @@ static char *describe_loop(const struct graph *graph, const struct route_plan *p
 	for (unsigned i = 0; i < MIN(loop->len, MAX_LINKS_NAMED); i++) {
 		uint32_t channel = g_array_index(loop, uint32_t, i);
 
-		append_switch(text, &plan->switches[graph_near(graph, channel)]);
+		route_switch_append(text, &plan->switches[graph_near(graph, channel)]);
 		g_string_append_printf(text, " port %u -> ", graph->channels[channel].port);
 	}
 	if (loop->len > MAX_LINKS_NAMED)
 		g_string_append_printf(text, "%u more links -> ", loop->len - MAX_LINKS_NAMED);
-	append_switch(text, &plan->switches[graph_near(graph, g_array_index(loop, uint32_t, 0))]);
+	route_switch_append(text,
+			    &plan->switches[graph_near(graph, g_array_index(loop, uint32_t, 0))]);
 	return g_string_free(text, false);
 }
 
@@ -32,7 +32,7 @@ static char *describe_loss(const struct route_plan *plan, uint32_t from, uint16_
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "LID %u cannot be reached from ", lid);
-	append_switch(text, &plan->switches[from]);
+	route_switch_append(text, &plan->switches[from]);
 	return g_string_free(text, false);
 }
 
@@ -100,4 +100,25 @@ char *tables_check(struct graph *graph, const struct route_plan *plan, const str
 		return loss;
 	return hosts_only ? find_loop(graph, plan, cdg_of_hosts(graph, NULL))
 			  : g_steal_pointer(&loop);
+}
+
+char *tables_check_balance(const struct graph *graph, const struct route_plan *plan)
+{
+	uint64_t factor = graph->shape == SHAPE_MESH ? MAX_MESH_IMBALANCE : MAX_IMBALANCE;
+	uint64_t heaviest = load_heaviest(graph), forced = load_lower_bound(graph);
+
+	if (heaviest > factor * forced)
+		forced = MAX(load_on_host_cable(graph), load_with_ecmp(graph));
+	if (heaviest <= factor * forced)
+		return NULL;
+
+	uint32_t busiest = load_busiest_channel(graph);
+	GString *text = g_string_new(NULL);
+
+	route_switch_append(text, &plan->switches[graph_near(graph, busiest)]);
+	g_string_append_printf(text,
+			       " port %u carries %" PRIu64 " routes between hosts, where the "
+			       "cabling needs no link to carry more than %" PRIu64,
+			       graph->channels[busiest].port, heaviest, forced);
+	return g_string_free(text, false);
 }

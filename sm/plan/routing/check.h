@@ -11,3 +11,6 @@
  */
 char *tables_check(struct graph *graph, const struct route_plan *plan, const struct cdg *of_all,
 		   bool hosts_only);
+
+/* Names the busiest link, to be freed, if the graph's load on it is far above what it need be. */
+char *tables_check_balance(const struct graph *graph, const struct route_plan *plan);

@@ -110,8 +110,19 @@ static uint32_t climb(const struct dmodk *dmodk, uint32_t at, uint32_t wanted)
 	return in_reach ? best : NO_CHANNEL;
 }
 
+/* Of the cables that run beside a channel, itself included, the one that a host's number names. */
+static uint32_t choose_parallel(const struct graph *graph, uint32_t channel, uint32_t number)
+{
+	uint32_t cables[PORT_VALUES], count = 0;
+
+	EACH_CHANNEL(out, graph, graph_near(graph, channel))
+		if (graph_far(graph, out) == graph_far(graph, channel))
+			cables[count++] = out;
+	return count ? cables[number % count] : channel;
+}
+
 /* Points the switches below one on the path towards it, unless they already meet it lower down. */
-static void gather_below(struct dmodk *dmodk, uint32_t start)
+static void gather_below(struct dmodk *dmodk, uint32_t start, uint32_t number)
 {
 	const struct graph *graph = dmodk->graph;
 	uint32_t *via = dmodk->via, tail = 0;
@@ -130,8 +141,12 @@ static void gather_below(struct dmodk *dmodk, uint32_t start)
 				via[child] = up;
 				if (graph->vertices[child].level < dmodk->bottom)
 					dmodk->queue[tail++] = child;
-			} else if (dmodk->meets[child] == start &&
-				   graph->load[up] < graph->load[via[child]]) {
+			} else if (dmodk->meets[child] != start) {
+				continue;
+			} else if (dmodk->level_index) {
+				/* The load says nothing of hosts that are yet to come. */
+				via[child] = choose_parallel(graph, up, number);
+			} else if (graph->load[up] < graph->load[via[child]]) {
 				via[child] = up;
 			}
 		}
@@ -156,10 +171,15 @@ const uint32_t *dmodk_route(struct dmodk *dmodk, const struct destination *to)
 			break;
 		number /= dmodk->planes[at];
 		at = graph_far(graph, up);
+
+		uint32_t by_place = dmodk->level_index ? choose_parallel(graph, up, number) : up;
+
+		if (dmodk->paths[by_place] == dmodk->paths[up])
+			up = by_place;
 		dmodk->paths[up]++;
 		dmodk->via[at] = graph->channels[up].back;
 		dmodk->meets[at] = at;
-		gather_below(dmodk, at);
+		gather_below(dmodk, at, number);
 	}
 	return dmodk->via;
 }

@@ -3,8 +3,40 @@
 #include "sm/plan/routing/levels.h"
 #include "sm/plan/routing/tables.h"
 
+#define MAX_ROOTS_NAMED 8
+
+/*
+ * A top switch of a fat tree that the file lacks would lie below the leaves, and draw their
+ * traffic. So it becomes a root too. Returns the names of such switches, or NULL.
+ */
+static char *add_unlisted_roots(struct graph *graph, const struct route_plan *plan,
+				uint32_t *distance)
+{
+	bool lists_top = false;
+	unsigned count = 0;
+
+	if (!levels_of_fat_tree(graph))
+		return NULL;
+	EACH_VERTEX(at, graph)
+		lists_top = lists_top || (!distance[at] && !graph->vertices[at].level);
+
+	GString *text = g_string_new("root_guid_file lacks the top switch");
+
+	EACH_VERTEX(at, graph) {
+		if (!lists_top || !distance[at] || graph->vertices[at].level)
+			continue;
+		distance[at] = 0;
+		if (++count <= MAX_ROOTS_NAMED)
+			route_switch_append(g_string_append(text, count > 1 ? ", " : " "),
+					    &plan->switches[at]);
+	}
+	if (count > MAX_ROOTS_NAMED)
+		g_string_append_printf(text, " and %u more", count - MAX_ROOTS_NAMED);
+	return g_string_free(text, !count);
+}
+
 /* A host's GUID in the file stands for the switch that it hangs from. */
-static const char *use_root_guids(struct graph *graph, const struct route_plan *plan)
+static const char *use_root_guids(struct graph *graph, struct route_plan *plan)
 {
 	const GArray *guids = plan->policy->root_guids;
 	g_autofree uint32_t *distance = unset_array_new(graph->size);
@@ -22,18 +54,19 @@ static const char *use_root_guids(struct graph *graph, const struct route_plan *
 	}
 	if (!found)
 		return "no GUID in root_guid_file is in the fabric";
+	plan->unlisted_roots = add_unlisted_roots(graph, plan, distance);
 	levels_below_roots(graph, distance);
 	return NULL;
 }
 
-static const char *prepare_auto(struct graph *graph, G_GNUC_UNUSED const struct route_plan *plan)
+static const char *prepare_auto(struct graph *graph, G_GNUC_UNUSED struct route_plan *plan)
 {
 	if (!levels_of_fat_tree(graph))
 		levels_below_centre(graph);
 	return NULL;
 }
 
-static const char *prepare_ftree(struct graph *graph, const struct route_plan *plan)
+static const char *prepare_ftree(struct graph *graph, struct route_plan *plan)
 {
 	if (plan->policy->root_guids)
 		return use_root_guids(graph, plan);
@@ -41,14 +74,16 @@ static const char *prepare_ftree(struct graph *graph, const struct route_plan *p
 							     : "the fabric is not a fat tree";
 }
 
-static const char *prepare_updn(struct graph *graph, const struct route_plan *plan)
+static const char *prepare_updn(struct graph *graph, struct route_plan *plan)
 {
 	return plan->policy->root_guids ? use_root_guids(graph, plan) : prepare_auto(graph, plan);
 }
 
-static const char *prepare_dnup(struct graph *graph, G_GNUC_UNUSED const struct route_plan *plan)
+static const char *prepare_dnup(struct graph *graph, G_GNUC_UNUSED struct route_plan *plan)
 {
-	levels_above_hosts(graph);
+	/* A leaf whose hosts are off is far from any host, but is no top switch. */
+	if (!levels_of_fat_tree(graph))
+		levels_above_hosts(graph);
 	return NULL;
 }
 
@@ -63,7 +98,7 @@ static unsigned lid_meant(const struct route_plan *plan, const struct file_route
 	return target ? target->lid + route->lid % (1U << target->lmc) : 0;
 }
 
-static const char *prepare_file(struct graph *graph, const struct route_plan *plan)
+static const char *prepare_file(struct graph *graph, struct route_plan *plan)
 {
 	const GArray *routes = plan->policy->file_routes;
 	bool found = false;

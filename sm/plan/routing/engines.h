@@ -12,7 +12,7 @@ enum deadlock_policy {
 struct engine {
 	const char *name;
 	/* Sets the levels. Returns NULL or, having changed nothing, why the engine cannot run. */
-	const char *(*prepare)(struct graph *graph, const struct route_plan *plan);
+	const char *(*prepare)(struct graph *graph, struct route_plan *plan);
 	enum deadlock_policy deadlock_policy;
 };
 

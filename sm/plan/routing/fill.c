@@ -17,6 +17,7 @@ struct filler {
 	struct next_hops *next_hops;
 	const struct destination *next_hops_to; /* where they lead if no route was kept, or NULL */
 	uint64_t stranded;
+	bool is_as_wanted; /* for the LID in hand: every switch has taken dmodk's channel */
 	struct dmodk *dmodk;
 	uint32_t *flow;	    /* by switch: the hosts whose new routes pass it */
 	bool *must_descend; /* by switch: a new route comes down to it */
@@ -79,6 +80,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 
 	memset(filler->must_descend, 0, graph->size * sizeof(bool));
 	memset(flow, 0, graph->size * sizeof(*flow));
+	filler->is_as_wanted = wanted;
 	for (uint32_t i = filler->next_hops->count; i-- > 0;) {
 		const struct choice *choice = &filler->next_hops->choices[i];
 		uint32_t at = choice->at;
@@ -91,6 +93,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 		graph->vertices[at].lft[to->lid] = channel->port;
 		filler->must_descend[channel->to] |= channel->down;
 		if (flow[at]) {
+			filler->is_as_wanted &= wanted && out == wanted[at];
 			flow[channel->to] += flow[at];
 			graph->load[out] += flow[at];
 		}
@@ -144,7 +147,8 @@ static void fill_destination(struct filler *filler, const struct destination *to
 		      has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE
 			      ? dmodk_route(filler->dmodk, to)
 			      : NULL);
-	if (bears_load) {
+	/* A host that came late keeps its place: those that follow will even out the load. */
+	if (bears_load && !(filler->ends && filler->is_as_wanted)) {
 		struct new_routes movable = { to, has_no_routes
 							  ? NULL
 							  : chosen_switches(filler->next_hops) };
@@ -180,6 +184,16 @@ static void clear_new_routes(void *movable)
 	g_free(((struct new_routes *)movable)->chosen);
 }
 
+/* By the uplinks of its leaves, a tree was built for several times the hosts that are on. */
+static bool is_mostly_off(const struct graph *graph)
+{
+	uint32_t bottom = graph_bottom(graph), uplinks = 0;
+
+	EACH_VERTEX(at, graph)
+		uplinks += graph->vertices[at].level == bottom ? graph_degree(graph, at) : 0;
+	return 4 * graph->hosts < uplinks;
+}
+
 static uint64_t fill(struct graph *graph, const struct dead_ends *ends)
 {
 	g_autofree uint32_t *level_index = level_index_new(graph);
@@ -192,7 +206,7 @@ static uint64_t fill(struct graph *graph, const struct dead_ends *ends)
 		.level_index = level_index,
 		.trace = trace_new(graph),
 		.next_hops = next_hops_new(graph),
-		.dmodk = dmodk_new(graph, ends ? level_index : NULL),
+		.dmodk = dmodk_new(graph, ends || is_mostly_off(graph) ? level_index : NULL),
 		.flow = flow,
 		.must_descend = must_descend,
 		.movable = movable,
@@ -217,6 +231,5 @@ uint64_t fill_afresh(struct graph *graph)
 
 uint64_t fill_gaps(struct graph *graph, const struct dead_ends *ends)
 {
-	tables_weigh(graph);
 	return fill(graph, ends);
 }

@@ -9,5 +9,5 @@
 /* Replaces whatever the tables hold, and leaves the graph's load set. */
 uint64_t fill_afresh(struct graph *graph);
 
-/* Every route that the tables hold must arrive, and is kept. The dead ends are pruned. */
+/* Keeps every route that the tables hold. The dead ends are pruned, and the load is set. */
 uint64_t fill_gaps(struct graph *graph, const struct dead_ends *ends);

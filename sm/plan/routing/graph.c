@@ -87,8 +87,14 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 		unsigned end = MIN(target->lid + (1U << target->lmc), plan->lid_count);
 
 		for (unsigned lid = target->lid; lid && lid < end && !by_lid[lid].lid; lid++)
-			by_lid[lid] = (struct destination){ target->home, lid, target->port,
-							    lid - target->lid, target->lmc };
+			by_lid[lid] = (struct destination){
+				.home = target->home,
+				.lid = lid,
+				.port = target->port,
+				.offset = lid - target->lid,
+				.lmc = target->lmc,
+				.is_host = target->port && !target->is_aggregation_node,
+			};
 	}
 	graph->destinations = by_lid;
 	for (unsigned lid = 1; lid < plan->lid_count; lid++) {
@@ -166,6 +172,15 @@ void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance)
 	unset_array(distance, graph->size);
 	distance[root] = 0;
 	graph_spread(graph, distance);
+}
+
+void graph_join_under(const struct graph *graph, uint32_t *sets, uint32_t level)
+{
+	EACH_VERTEX(at, graph)
+		if (graph->vertices[at].level == level)
+			EACH_CHANNEL(out, graph, at)
+				if (graph_is_above(graph, at, graph_far(graph, out)))
+					sets_join(sets, at, graph_far(graph, out));
 }
 
 uint32_t graph_bottom(const struct graph *graph)

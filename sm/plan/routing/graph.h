@@ -37,6 +37,7 @@ struct destination {
 	uint16_t lid;
 	uint8_t port;
 	uint8_t offset, lmc; /* its offset from the base LID, and its port's LMC */
+	bool is_host;	     /* not a switch or an aggregation node */
 };
 
 /* What the levels stand for. */
@@ -81,6 +82,9 @@ void graph_spread(const struct graph *graph, uint32_t *distance);
 /* Sets each switch's distance from one. */
 void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance);
 
+/* Joins, in disjoint sets, each switch of a level to those below it. */
+void graph_join_under(const struct graph *graph, uint32_t *sets, uint32_t level);
+
 /* The lowest level. */
 uint32_t graph_bottom(const struct graph *graph);
 
@@ -123,5 +127,5 @@ static inline bool graph_may_send(const struct graph *graph, uint32_t at, uint32
 /* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */
 static inline bool destination_bears_load(const struct destination *to)
 {
-	return to->port && !to->offset;
+	return to->is_host && !to->offset;
 }

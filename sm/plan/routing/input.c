@@ -83,7 +83,9 @@ static void add_target(struct route_input *input, uint32_t home, uint8_t port,
 		return;
 
 	const struct endport_record *record = &end->endport->record;
-	struct route_target target = { record->guid, record->lid, record->lmc, home, port };
+	struct route_target target = { record->guid, record->lid,
+				       record->lmc,  home,
+				       port,	     node_is_aggregation_node(end->node) };
 	unsigned blocks = DIV_ROUND_UP(record->lid + (1U << record->lmc), LFT_BLOCK_SIZE);
 
 	g_array_append_val(input->targets, target);
@@ -162,6 +164,7 @@ struct route_input *route_input_new(const struct config *config, const struct st
 		.indices = guid_table_new(g_free),
 	};
 	input->plan->rebalance = goal == ROUTE_REBALANCE;
+	input->plan->even_out = goal == ROUTE_EVEN_OUT;
 	input->plan->policy = route_policy_new(input->config);
 	if (own)
 		first = own->number ? far_switch(own) : own->node;

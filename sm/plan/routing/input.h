@@ -11,6 +11,7 @@ enum route_goal {
 	ROUTE_REPAIR,
 	ROUTE_REPAIR_AT_ONCE, /* a slow switch counts as unwritable, so that no route waits for it
 			       */
+	ROUTE_EVEN_OUT,
 	ROUTE_REBALANCE,
 };
 

@@ -14,11 +14,7 @@ static uint32_t *join_under(const struct graph *graph, uint32_t *subtrees, uint3
 {
 	uint32_t *fullest = unset_array_new(graph->size);
 
-	EACH_VERTEX(at, graph)
-		if (graph->vertices[at].level == level)
-			EACH_CHANNEL(out, graph, at)
-				if (graph_is_above(graph, at, graph_far(graph, out)))
-					sets_join(subtrees, at, graph_far(graph, out));
+	graph_join_under(graph, subtrees, level);
 	EACH_VERTEX(at, graph) {
 		uint32_t *parent = &fullest[sets_find(subtrees, at)];
 

@@ -60,25 +60,33 @@ static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height)
 }
 
 /*
- * While a cluster is being switched on, the hosts may show only a corner of the tree. The switches
- * farthest from a leaf, at an even distance, are leaves too, unless their cables say spine.
+ * While a cluster is being switched on, the hosts may show only a few leaves. The switches farthest
+ * from a leaf, at an even distance, are leaves too, unless their cables say spine. Where most of
+ * them have hosts there is no need to guess. Returns one that is a leaf, or else the one given.
  */
-static void mark_far_leaves(const struct graph *graph, uint32_t *height, uint32_t leaf)
+static uint32_t mark_far_leaves(const struct graph *graph, uint32_t *height, uint32_t leaf)
 {
 	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
-	uint32_t farthest = 0;
+	uint32_t farthest = 0, far_leaf = leaf;
+	int unknown = 0;
 
 	graph_measure(graph, leaf, distance);
 	EACH_VERTEX(at, graph)
 		if (distance[at] % 2 == 0)
 			farthest = MAX(farthest, distance[at]);
 	EACH_VERTEX(at, graph)
-		if (distance[at] == farthest && !height[at])
-			return;
-	EACH_VERTEX(at, graph)
-		if (distance[at] == farthest && !touches_height(graph, height, at, 0) &&
+		if (distance[at] == farthest)
+			unknown += height[at] ? 1 : -1;
+	EACH_VERTEX(at, graph) {
+		if (distance[at] != farthest)
+			continue;
+		if (unknown >= 0 && !touches_height(graph, height, at, 0) &&
 		    2 * graph_degree(graph, at) <= 3 * graph_degree(graph, leaf))
 			height[at] = 0;
+		if (!height[at])
+			far_leaf = at;
+	}
+	return far_leaf;
 }
 
 static bool joins_subtrees(const struct graph *graph, const uint32_t *height, uint32_t *subtrees,
@@ -139,7 +147,10 @@ bool levels_of_fat_tree(struct graph *graph)
 	g_autofree uint32_t *height = unset_array_new(graph->size);
 	g_autofree uint32_t *subtrees = indices_new(graph->size);
 
-	mark_far_leaves(graph, height, mark_sure_leaves(graph, height));
+	uint32_t far_leaf = mark_far_leaves(graph, height, mark_sure_leaves(graph, height));
+
+	/* From there, the first leaf's own pod is among the farthest. */
+	mark_far_leaves(graph, height, far_leaf);
 	for (uint32_t tier = 1; add_tier(graph, height, subtrees, tier);)
 		tier++;
 

@@ -144,7 +144,7 @@ uint64_t next_hops_weigh_stranded(const struct next_hops *next_hops, const struc
 				continue;
 			found = arrives[at] = true;
 			weight += !vertex->held +
-				  (to->port ? (uint64_t)vertex->hosts * graph->size : 0);
+				  (to->is_host ? (uint64_t)vertex->hosts * graph->size : 0);
 		}
 	}
 	return weight;

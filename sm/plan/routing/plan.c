@@ -49,6 +49,14 @@ void route_plan_add_tables(struct route_plan *plan)
 		plan->switches[at].lft = plan->tables + at * stride;
 }
 
+void route_plan_clear_texts(struct route_plan *plan)
+{
+	g_clear_pointer(&plan->fallback, g_free);
+	g_clear_pointer(&plan->flaw, g_free);
+	g_clear_pointer(&plan->unlisted_roots, g_free);
+	g_clear_pointer(&plan->imbalance, g_free);
+}
+
 void route_plan_free(struct route_plan *plan)
 {
 	for (size_t at = 0; at < plan->switch_count; at++) {
@@ -59,8 +67,7 @@ void route_plan_free(struct route_plan *plan)
 	g_free(plan->switches);
 	g_free(plan->targets);
 	g_clear_pointer(&plan->policy, route_policy_free);
-	g_free(plan->fallback);
-	g_free(plan->flaw);
+	route_plan_clear_texts(plan);
 	g_free(plan);
 }
 
@@ -69,6 +76,11 @@ bool route_plan_free_slice(struct route_plan *plan)
 	plan->table_bytes -= MIN(plan->table_bytes, BYTES_FREED_AT_ONCE);
 	plan->tables = g_realloc(plan->tables, plan->table_bytes);
 	return !plan->table_bytes;
+}
+
+void route_switch_append(GString *text, const struct route_switch *sw)
+{
+	g_string_append_printf(text, "%s (" GUID_FORMAT ")", sw->name, sw->guid);
 }
 
 /* Switches and targets both begin with their GUID. */

@@ -30,6 +30,7 @@ struct route_target {
 	uint8_t lmc;
 	uint32_t home; /* the switch that it hangs from, or is */
 	uint8_t port;  /* on that switch; 0 for the switch itself */
+	bool is_aggregation_node;
 };
 
 struct route_policy {
@@ -48,12 +49,18 @@ struct route_plan {
 	size_t table_bytes;
 	/* Route afresh. Otherwise every installed route that is still good is kept. */
 	bool rebalance;
+	/* Good routes may move if fresh ones would be better by a tenth. Out: some have moved. */
+	bool even_out;
 	struct route_policy *policy;
 
 	/* Out. The texts are NULL, or for an alarm, and are freed with the plan. */
 	const char *engine;
-	char *fallback; /* why the engine that the site chose is not the one that ran */
-	char *flaw;	/* a credit loop or an unreachable target in the result */
+	uint32_t hosts;
+	bool may_be_uneven;   /* or else even_out would change nothing */
+	char *fallback;	      /* why the engine that the site chose is not the one that ran */
+	char *flaw;	      /* a credit loop or an unreachable target in the result */
+	char *unlisted_roots; /* the top switches that root_guid_file lacks */
+	char *imbalance;      /* a link that carries far more than the cabling forces on it */
 };
 
 /* A copy of what routing needs from the configuration. */
@@ -64,12 +71,15 @@ uint64_t route_policy_hash(const struct config *config);
 
 /* Gives each switch an lft, whose content is undefined. */
 void route_plan_add_tables(struct route_plan *plan);
+void route_plan_clear_texts(struct route_plan *plan);
 void route_plan_free(struct route_plan *plan);
 /* Frees a slice of the tables: all at once can take tens of ms. Returns true when none is left. */
 bool route_plan_free_slice(struct route_plan *plan);
 
 /* Puts switches and targets in GUID order, and renumbers the links and homes to match. */
 void route_plan_sort(struct route_plan *plan);
+/* Its name and GUID. */
+void route_switch_append(GString *text, const struct route_switch *sw);
 /* NULL if there is none. */
 const struct route_switch *route_plan_switch(const struct route_plan *plan, uint64_t guid);
 const struct route_target *route_plan_target(const struct route_plan *plan, uint64_t guid);

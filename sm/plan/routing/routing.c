@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "sm/plan/routing/balance.h"
 #include "sm/plan/routing/check.h"
 #include "sm/plan/routing/engines.h"
 #include "sm/plan/routing/fill.h"
 #include "sm/plan/routing/levels.h"
+#include "sm/plan/routing/load.h"
 #include "sm/plan/routing/tables.h"
 #include "sm/plan/routing/updn_order.h"
 
@@ -26,15 +28,6 @@ static uint64_t route_afresh(struct graph *graph, const uint32_t *order)
 	return fill_afresh(graph);
 }
 
-static uint64_t heaviest_load(const struct graph *graph)
-{
-	uint64_t heaviest = 0;
-
-	for (uint32_t channel = 0; channel < graph->channel_count; channel++)
-		heaviest = MAX(heaviest, graph->load[channel]);
-	return heaviest;
-}
-
 /* In a mesh the root decides the balance, and only trying tells how. Central ones go first. */
 static void route_from_best_root(struct graph *graph, const uint32_t *roots)
 {
@@ -44,8 +37,8 @@ static void route_from_best_root(struct graph *graph, const uint32_t *roots)
 	for (uint32_t i = 0; tries > 1 && i < tries; i++) {
 		g_autofree uint32_t *order = updn_order_below(graph, roots[i]);
 
-		if (!route_afresh(graph, order) && heaviest_load(graph) < least) {
-			least = heaviest_load(graph);
+		if (!route_afresh(graph, order) && load_heaviest(graph) < least) {
+			least = load_heaviest(graph);
 			best = roots[i];
 		}
 	}
@@ -129,6 +122,7 @@ static uint64_t repair(struct routing *routing, enum placement placement)
 	} else {
 		lacking = dead_ends_prune(ends, graph, true);
 	}
+	tables_weigh(graph);
 
 	uint64_t stranded = lacking ? fill_gaps(graph, ends) : 0;
 
@@ -206,10 +200,41 @@ static void route_around_unwritable(struct routing *routing, const struct route_
 	route(routing, best);
 }
 
+static void route_all(struct routing *routing, const struct route_plan *plan, bool afresh)
+{
+	if (routing->graph->unwritable_count)
+		route_around_unwritable(routing, plan, afresh);
+	else
+		route(routing, (struct attempt){ afresh, AS_ANY_OTHER });
+}
+
+static bool is_within_a_tenth(const struct graph *graph, uint64_t load)
+{
+	return 10 * load_heaviest(graph) <= 11 * load;
+}
+
+/* The routes on the busiest links move, and all only if that is not enough. Returns if any did. */
+static bool even_out(struct routing *routing, const struct route_plan *plan)
+{
+	struct graph *graph = routing->graph;
+	g_autofree uint8_t *installed = g_memdup2(plan->tables, plan->table_bytes);
+
+	route_all(routing, plan, true);
+
+	uint64_t fresh = MAX(load_heaviest(graph), load_on_host_cable(graph));
+
+	memcpy(plan->tables, installed, plan->table_bytes);
+	route_all(routing, plan, false);
+	if (is_within_a_tenth(graph, fresh))
+		return false;
+	balance_all_routes(graph);
+	route_all(routing, plan, !is_within_a_tenth(graph, fresh));
+	return true;
+}
+
 void route_solve(struct route_plan *plan)
 {
-	g_clear_pointer(&plan->fallback, g_free);
-	g_clear_pointer(&plan->flaw, g_free);
+	route_plan_clear_texts(plan);
 	plan->engine = "auto";
 	if (!plan->switch_count)
 		return;
@@ -219,10 +244,12 @@ void route_solve(struct route_plan *plan)
 	bool afresh = plan->rebalance && policy != AS_GIVEN;
 	struct routing routing = { graph, .policy = policy };
 
-	if (graph->unwritable_count)
-		route_around_unwritable(&routing, plan, afresh);
-	else
-		route(&routing, (struct attempt){ afresh, AS_ANY_OTHER });
+	route_all(&routing, plan, afresh);
+	plan->hosts = graph->hosts;
+	plan->may_be_uneven =
+		!afresh && policy != AS_GIVEN && !is_within_a_tenth(graph, load_lower_bound(graph));
+	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
+	plan->imbalance = tables_check_balance(graph, plan);
 	if (has_free_root(&routing))
 		levels_by_order(graph, routing.order);
 	tables_restore_held(graph);

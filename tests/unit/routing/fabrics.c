@@ -23,7 +23,7 @@ struct route_plan *fabric_new(unsigned switches, unsigned max_lids)
 		for (unsigned port = 0; port <= FABRIC_PORTS; port++)
 			sw->links[port].far = NO_SWITCH;
 		memset(sw->lft, LFT_NO_ROUTE, fabric->lid_count);
-		fabric->targets[at] = (struct route_target){ sw->guid, at + 1, 0, at, 0 };
+		fabric->targets[at] = (struct route_target){ sw->guid, at + 1, .home = at };
 	}
 	fabric_set_policy(fabric, "auto", NULL, NULL);
 	return fabric;
@@ -58,7 +58,15 @@ void fabric_add_hosts(struct route_plan *fabric, uint32_t home, unsigned count, 
 		g_assert(lid + span <= fabric->lid_count);
 		fabric->targets[fabric->target_count++] =
 			(struct route_target){ HOST_GUIDS + lid, lid, lmc, home,
-					       add_port(fabric, home) };
+					       .port = add_port(fabric, home) };
+	}
+}
+
+void fabric_add_aggregation_nodes(struct route_plan *fabric)
+{
+	for (uint32_t at = 0; at < fabric->switch_count; at++) {
+		fabric_add_hosts(fabric, at, 1, 0);
+		fabric->targets[fabric->target_count - 1].is_aggregation_node = true;
 	}
 }
 
@@ -72,7 +80,7 @@ struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned 
 				     unsigned hosts_per_leaf, uint8_t lmc)
 {
 	struct route_plan *fabric = fabric_new(
-		leaves + spines, 2 * (leaves + spines) + (leaves * hosts_per_leaf << lmc));
+		leaves + spines, 3 * (leaves + spines) + (leaves * hosts_per_leaf << lmc));
 
 	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
 		fabric_add_hosts(fabric, leaf, hosts_per_leaf, lmc);
@@ -86,7 +94,7 @@ struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned 
 struct route_plan *fabric_three_levels(unsigned radix)
 {
 	unsigned half = radix / 2, leaves = radix * half, switches = 2 * leaves + half * half;
-	struct route_plan *fabric = fabric_new(switches, switches + leaves * half + radix);
+	struct route_plan *fabric = fabric_new(switches, 2 * switches + leaves * half + radix);
 
 	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
 		uint32_t pod = leaf / half, spine = leaves + leaf, plane = (leaf + pod) % half;

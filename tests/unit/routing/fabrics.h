@@ -10,6 +10,8 @@
 struct route_plan *fabric_new(unsigned switches, unsigned max_lids);
 void fabric_cable(struct route_plan *fabric, uint32_t a, uint32_t b);
 void fabric_add_hosts(struct route_plan *fabric, uint32_t home, unsigned count, uint8_t lmc);
+/* To a tree, one in each switch. */
+void fabric_add_aggregation_nodes(struct route_plan *fabric);
 void fabric_remove_target(struct route_plan *fabric, size_t index);
 
 /* The leaves come first, then the spines, then the cores. */
@@ -36,6 +38,11 @@ void fabric_set_policy(struct route_plan *fabric, const char *engines, GArray *r
 
 /* All the tables, one after the other, to be freed. */
 uint8_t *fabric_tables(const struct route_plan *fabric);
+
+static inline bool target_is_host(const struct route_target *target)
+{
+	return target->port && !target->is_aggregation_node;
+}
 
 /* Links between switches on the way to a target's LID by those tables, or -1 if it is lost. */
 int judge_hops(const struct route_plan *fabric, const uint8_t *tables, uint32_t from,

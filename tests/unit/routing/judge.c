@@ -79,12 +79,12 @@ struct findings judge_beside(const struct route_plan *fabric, const struct turn 
 	uint32_t path[MAX_PATH];
 
 	for (const struct route_target *target = fabric->targets; target < end; target++)
-		hosts[target->home] += target->port != 0;
+		hosts[target->home] += target_is_host(target);
 	for (const struct route_target *target = fabric->targets; target < end; target++)
 		for (size_t i = 0; i < fabric->switch_count << target->lmc; i++) {
 			uint32_t from = i % fabric->switch_count, offset = i / fabric->switch_count;
 			int hops = walk(fabric, tables, from, target, target->lid + offset, path);
-			unsigned senders = target->port ? hosts[from] : 0;
+			unsigned senders = target_is_host(target) ? hosts[from] : 0;
 
 			findings.lost += hops < 0;
 			if (senders && hops > (int)findings.longest)
@@ -117,10 +117,13 @@ unsigned judge_shifts(const struct route_plan *fabric)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);
 	const struct route_target *hosts = fabric->targets + fabric->switch_count;
-	size_t count = fabric->target_count - fabric->switch_count;
+	size_t count = 0;
 	uint32_t path[MAX_PATH];
 	unsigned worst = 0;
 
+	while (hosts + count < fabric->targets + fabric->target_count &&
+	       target_is_host(hosts + count))
+		count++;
 	for (size_t shift = 1; shift < count; shift++) {
 		g_autofree unsigned *flows = g_new0(unsigned, fabric->switch_count *STRIDE);
 

@@ -208,6 +208,11 @@ void room_route(struct room *room, bool rebalance)
 		step(room);
 }
 
+static void on_uneven(void *context)
+{
+	router_start(((struct room *)context)->router, ROUTE_EVEN_OUT);
+}
+
 static void on_solved(void *context, struct route_plan *plan)
 {
 	lft_writer_start(((struct room *)context)->writer, plan);
@@ -245,7 +250,8 @@ struct room *room_new(struct route_plan *fabric, GRand *dice)
 		add_switch(room, at);
 	for (size_t i = 0; i < fabric->target_count; i++)
 		add_target(room, &fabric->targets[i]);
-	room->router = router_new(room->subnet, on_solved, room);
+	room->router =
+		router_new(room->subnet, &(struct router_events){ room, on_solved, on_uneven });
 	room->writer = lft_writer_new(
 		room->subnet, &(struct lft_writer_events){ room, on_failed, .done = on_routed });
 	room_route(room, true);

@@ -1,0 +1,23 @@
+/* How the load on the busiest link compares with what the cabling allows. */
+#pragma once
+
+#include "sm/plan/routing/graph.h"
+
+/* The channel with the most load. The graph must have one. */
+uint32_t load_busiest_channel(const struct graph *graph);
+uint64_t load_heaviest(const struct graph *graph);
+
+/* What each cable of a switch would carry if its hosts' traffic were shared out evenly. */
+uint64_t load_fair_share(const struct graph *graph, uint32_t at);
+
+/* A link that carries no more than this is no bottleneck. */
+static inline uint64_t load_on_host_cable(const struct graph *graph)
+{
+	return MAX(graph->hosts, 1) - 1;
+}
+
+/* No routing gets every link, those of hosts too, below this. It is quick to find. */
+uint64_t load_lower_bound(const struct graph *graph);
+
+/* The heaviest if each switch split its traffic evenly over all shortest paths. It is slow. */
+uint64_t load_with_ecmp(const struct graph *graph);
