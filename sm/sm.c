@@ -71,13 +71,22 @@ static void rebalance_routes(struct sm *sm, const char *reason)
 	rerouter_request_repair(sm->rerouter, reason);
 }
 
+static void on_reregister(void *context, const struct endport *endport)
+{
+	sm_reregister(context, endport);
+}
+
 void sm_start_sa(struct sm *sm)
 {
 	struct subnet *subnet = sm->subnet;
 
 	sm->multicast = multicast_new(subnet);
-	sm->sa = sa_new(&(struct sa_setup){ subnet_runtime(subnet), subnet_config(subnet),
-					    subnet_state(subnet), &sm->barrier, sm->sm_infos });
+	sm->sa = sa_new(&(struct sa_setup){ subnet_runtime(subnet),
+					    subnet_config(subnet),
+					    subnet_state(subnet),
+					    &sm->barrier,
+					    sm->sm_infos,
+					    { sm, on_reregister } });
 }
 
 static void on_routed(void *context, bool afresh_on_request)

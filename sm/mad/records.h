@@ -87,6 +87,14 @@ static inline bool mgid_is_ip(struct gid mgid)
 	return mgid_signature(mgid) == SIGNATURE_IPV4 || mgid_signature(mgid) == SIGNATURE_IPV6;
 }
 
+/* ff1S:401b:PKEY::ffff:ffff, of RFC 4391. */
+static inline struct gid broadcast_mgid_of(uint16_t pkey, uint8_t scope)
+{
+	return (struct gid){ UINT64_C(0xff10401b80000000) | (uint64_t)scope << MGID_SCOPE_SHIFT |
+				     (uint64_t)pkey << MGID_PKEY_SHIFT,
+			     UINT32_MAX };
+}
+
 struct sa_header {
 	struct mad_header mad;
 	uint8_t rmpp_version, rmpp_type, rmpp_time, rmpp_flags, rmpp_status;

@@ -4,6 +4,7 @@
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
 #include "sm/sa/access.h"
+#include "sm/sa/group_parameters.h"
 #include "sm/sa/reports.h"
 
 ALARM(mlids_exhausted, ALARM_FABRIC,
@@ -72,7 +73,7 @@ static void put_group(struct sa *sa, const struct sa_member_record *parameters, 
 	record->port_gid = (struct gid){ 0, 0 };
 	record->join_state = 0;
 	record->proxy_join = false;
-	state_put_group(sa->state, &group);
+	group_parameters_put(sa, &group);
 }
 
 static const struct group *create(struct sa *sa, const struct sa_member_record *parameters,
@@ -183,6 +184,7 @@ void groups_configure(struct sa *sa)
 	const struct sa_member_record *wanted;
 	size_t count = partitions_groups(sa->config->partitions, &wanted);
 	bool is_wanted[MLID_LAST - MLID_FIRST + 1] = { false };
+	bool has_changed[MLID_LAST - MLID_FIRST + 1] = { false };
 
 	timed_alarm_clear(&sa->no_broadcast_group);
 	for (size_t i = 0; i < count; i++) {
@@ -190,12 +192,19 @@ void groups_configure(struct sa *sa)
 
 		if (!group)
 			continue;
+		has_changed[group->record.mlid - MLID_FIRST] =
+			group_parameters_differ(&group->record.attribute, &wanted[i]);
 		put_group(sa, &wanted[i], group->record.attribute.mgid, group->record.mlid, true);
 		is_wanted[group->record.mlid - MLID_FIRST] = true;
 	}
-	EACH_GROUP(group, sa->state)
-		if (group->record.permanent && !group->record.retired &&
-		    !is_wanted[group->record.mlid - MLID_FIRST])
+	EACH_GROUP(group, sa->state) {
+		const struct group *model = group_parameters_model(sa, group);
+
+		if (model && has_changed[model->record.mlid - MLID_FIRST])
+			group_parameters_follow(sa, group, model);
+		else if (group->record.permanent && !group->record.retired &&
+			 !is_wanted[group->record.mlid - MLID_FIRST])
 			registry_retire_group(sa->state, group);
+	}
 	create_configured(sa);
 }

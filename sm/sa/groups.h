@@ -10,7 +10,10 @@ void groups_close(struct sa *sa);
 const struct group *groups_create(struct sa *sa, const struct sa_member_record *parameters);
 /* Whether a port has so many groups to itself that the MLIDs left are kept for the others. */
 bool groups_refuse_more_to(struct sa *sa, const struct endport *port);
-/* Creates, updates and retires the permanent groups. One that exists keeps its MLID and members. */
+/*
+ * Creates, updates and retires the permanent groups, and updates those modelled on them. One that
+ * exists keeps its MLID and members.
+ */
 void groups_configure(struct sa *sa);
 void groups_note_change(struct sa *sa, const struct change *change);
 /* A port could not join a group that does not exist. If IPoIB cannot start, that is an alarm. */

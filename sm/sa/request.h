@@ -12,6 +12,7 @@ struct sa {
 	struct state *state;
 	struct commit_barrier *barrier;
 	const GArray *managers;
+	struct sa_events events;
 
 	struct queries *queries;
 	struct reports *reports;

@@ -43,8 +43,13 @@ struct sa *sa_new(const struct sa_setup *setup)
 {
 	struct sa *sa = g_new(struct sa, 1);
 
-	*sa = (struct sa){ setup->runtime, setup->config,   setup->state,
-			   setup->barrier, setup->managers, .observer = { observe, sa } };
+	*sa = (struct sa){ setup->runtime,
+			   setup->config,
+			   setup->state,
+			   setup->barrier,
+			   setup->managers,
+			   setup->events,
+			   .observer = { observe, sa } };
 	sa->queries = queries_new(sa);
 	sa->clients = guid_table_new(g_free);
 	sa->reports = reports_new(sa);

@@ -7,6 +7,12 @@
 #include "sm/mad/notice.h"
 #include "sm/model/state.h"
 
+struct sa_events {
+	void *context;
+	/* The port holds values that the SA has since changed. */
+	void (*reregister)(void *context, const struct endport *endport);
+};
+
 /* All borrowed, and all outlive the SA. Our own port is the state's master_guid. */
 struct sa_setup {
 	struct runtime *runtime;
@@ -14,13 +20,14 @@ struct sa_setup {
 	struct state *state;
 	struct commit_barrier *barrier;
 	const GArray *managers; /* struct sm_info: every SM known, ourselves included */
+	struct sa_events events;
 };
 
 struct sa *sa_new(const struct sa_setup *setup);
 /* Whatever has not been answered is dropped. */
 void sa_free(struct sa *sa);
 
-/* Brings the permanent groups into line with the configuration, after a reload. */
+/* Brings the groups into line with the configuration, after a reload. */
 void sa_config_changed(struct sa *sa);
 
 /* Any MAD of the SA's class, of any length: a request, a ReportResp, or a timeout. */

@@ -164,6 +164,7 @@ struct hosts *hosts_new(struct fabric *fabric)
 		host->hosts = hosts;
 		host->port = port;
 		host->last_tid = (uint32_t)mix64(port->guid); /* Linux starts at random */
+		host->broadcast = (struct sa_member_record){ .qkey = 0x0b1b, .mtu = 4, .rate = 3 };
 		host->registrations = g_ptr_array_new_with_free_func(g_free);
 		port->host = host;
 		g_ptr_array_add(hosts->all, host);

@@ -52,7 +52,8 @@ struct registration {
 struct host {
 	struct hosts *hosts;
 	struct sim_port *port;
-	uint16_t sa_lid; /* cached */
+	uint16_t sa_lid;		   /* cached */
+	struct sa_member_record broadcast; /* as last granted: what its other joins ask for */
 	uint32_t last_tid;
 	GQueue queries;
 	GPtrArray *registrations;

@@ -42,16 +42,14 @@ static struct host_request request_membership(const struct registration *registr
 	uint64_t joining = registration->id == BROADCAST_GROUP ? 0x10083 : 0x173f7;
 	struct host_request request = { set_or_delete(registration), ASK_MEMBER,
 					.components = registration->wanted ? joining : 0x10003 };
-	struct sa_member_record record = { .mgid = group_mgid(registration->id),
-					   .port_gid = own_gid(registration),
-					   .qkey = 0x0b1b,
-					   .mtu_selector = SELECT_EXACTLY,
-					   .mtu = 4,
-					   .pkey = FULL_DEFAULT_PKEY,
-					   .rate_selector = SELECT_EXACTLY,
-					   .rate = 3,
-					   .join_state = join_state(registration) };
+	struct sa_member_record record = registration->host->broadcast;
 
+	record.mgid = group_mgid(registration->id);
+	record.port_gid = own_gid(registration);
+	record.mlid = 0;
+	record.mtu_selector = record.rate_selector = SELECT_EXACTLY;
+	record.pkey = FULL_DEFAULT_PKEY;
+	record.join_state = join_state(registration);
 	wire_encode(&sa_member_record_layout, &record, request.record);
 	return request;
 }
@@ -272,6 +270,8 @@ bool registration_take_grant(struct registration *registration, const struct ans
 	} else {
 		wire_decode(&sa_member_record_layout, answer->records, &record);
 		registration->granted = record.mlid;
+		if (registration->id == BROADCAST_GROUP)
+			registration->host->broadcast = record;
 		if (record.join_state & ~join_state(registration))
 			leave_unwanted_bit(registration);
 	}

@@ -1,5 +1,6 @@
 /* What the site asks of ports: partitions, LMC, subnet prefix, M_Key and QoS. */
 #include "sm/base/counter.h"
+#include "sm/mad/rates.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
 
@@ -71,6 +72,41 @@ static void partitions_are_enforced(struct sim *sim)
 	}
 	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
 		EXPECT(sim, !isl->info.enforce_inbound && !isl->far->info.enforce_outbound);
+}
+
+static void expect_groups_to_have(struct sim *sim, uint8_t mtu, uint32_t qkey)
+{
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		EXPECT(sim, host->broadcast.mtu == mtu && host->broadcast.qkey == qkey);
+	EACH_GROUP(group, twin_state(head_twin(sim_master(sim))))
+		EXPECT(sim, group->record.retired || (group->record.attribute.mtu == mtu &&
+						      group->record.attribute.qkey == qkey));
+}
+
+static void group_parameters_reach_the_hosts(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_churn(sim, true);
+	set_partitions(sim, "Default=0x7fff, ipoib, mtu=5 : ALL=full;");
+	sim_run(sim, SECONDS(1));
+	sim_churn(sim, false);
+	sim_settle(sim);
+	expect_groups_to_have(sim, MTU_4096, 0x0b1b);
+
+	set_partitions(sim, "Default=0x7fff, ipoib, Q_Key=7 : ALL=full;");
+	sim_run(sim, random_between(&sim->world, 0, MS(5)));
+	head_crash(sim_master(sim));
+	sim_heal(sim);
+	await_reload(sim);
+	expect_groups_to_have(sim, MTU_2048, 7);
+
+	head_crash(&sim->heads[0]);
+	head_crash(&sim->heads[1]);
+	set_partitions(sim, "Default=0x7fff, ipoib, mtu=3 : ALL=full;");
+	sim_heal(sim);
+	await_reload(sim);
+	expect_groups_to_have(sim, 3, 0x0b1b);
+	crash_quietly(sim);
 }
 
 static void keys_follow_their_host(struct sim *sim)
@@ -395,6 +431,7 @@ static void back_to_back_with_a_prefix(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(partitions_are_enforced, MIXED),
 	SCENARIO(keys_follow_their_host, USUAL),
+	BOTH_WAYS(group_parameters_reach_the_hosts, USUAL),
 	SCENARIO(enforcement_follows_a_reload, .settings = "part_enforce off"),
 	BOTH_WAYS(slots_never_move, MIXED),
 	SCENARIO(another_masters_slots_are_kept, .is_unpaired = true),

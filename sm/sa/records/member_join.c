@@ -4,6 +4,7 @@
 #include "sm/model/registry.h"
 #include "sm/sa/access.h"
 #include "sm/sa/client.h"
+#include "sm/sa/group_parameters.h"
 #include "sm/sa/groups.h"
 #include "sm/sa/records/member.h"
 
@@ -176,15 +177,34 @@ static enum sa_status create_group(struct join *join)
 	return SA_OK;
 }
 
+/*
+ * A host that had yet to hear of a change may have created the group with the old values. It must
+ * not keep out the hosts that have the new ones.
+ */
+static enum sa_status update_or_refuse(const struct join *join, const char *mismatch)
+{
+	const struct request *request = join->request;
+	const struct group *model = group_parameters_model(request->sa, join->group);
+	struct sa_member_record updated = model ? group_parameters_following(join->group, model)
+						: join->group->record.attribute;
+
+	if (member_mismatch(request, &updated))
+		return request_refuse(request, SA_INVALID, "%s has another %s than it asks for",
+				      gid_name(join->mgid).text, mismatch);
+
+	enum sa_status status = check_port(join, &updated);
+
+	if (status == SA_OK)
+		group_parameters_follow(request->sa, join->group, model);
+	return status;
+}
+
 static enum sa_status check_group(const struct join *join)
 {
-	const char *mismatch = member_mismatch(join->request, &join->group->record.attribute);
+	const struct sa_member_record *group = &join->group->record.attribute;
+	const char *mismatch = member_mismatch(join->request, group);
 
-	if (mismatch)
-		return request_refuse(join->request, SA_INVALID,
-				      "%s has another %s than it asks for",
-				      gid_name(join->mgid).text, mismatch);
-	return check_port(join, &join->group->record.attribute);
+	return mismatch ? update_or_refuse(join, mismatch) : check_port(join, group);
 }
 
 static struct sa_member_record describe(const struct join *join, const struct member_record *member)

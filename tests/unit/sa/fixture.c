@@ -1,5 +1,6 @@
 #include "tests/unit/sa/fixture.h"
 
+#include "sm/model/reregistration.h"
 #include "tests/unit/seeds.h"
 
 #include <string.h>
@@ -106,11 +107,20 @@ void fixture_move_host(struct fixture *net, unsigned host, uint16_t lid, uint8_t
 		route(net, lid + i, host);
 }
 
+static void reregister(void *context, const struct endport *endport)
+{
+	reregistration_require(((struct fixture *)context)->state, endport);
+}
+
 void fixture_restart_sa(struct fixture *net)
 {
 	g_clear_pointer(&net->sa, sa_free);
-	net->sa = sa_new(&(struct sa_setup){ net->fake->runtime, net->config, net->state,
-					     &net->barrier, net->managers });
+	net->sa = sa_new(&(struct sa_setup){ net->fake->runtime,
+					     net->config,
+					     net->state,
+					     &net->barrier,
+					     net->managers,
+					     { net, reregister } });
 }
 
 int fixture_set_up(void **fixture)

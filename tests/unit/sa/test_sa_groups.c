@@ -1,5 +1,6 @@
 #include "sm/base/alarm.h"
 #include "sm/model/registry.h"
+#include "sm/model/reregistration.h"
 #include "tests/unit/sa/fixture.h"
 
 enum {
@@ -427,6 +428,93 @@ SA_TEST(permanent_groups_follow_the_file_and_keep_their_mlids_and_members)
 	assert_null(state_group_by_mgid(net->state, storage));
 }
 
+static void set_default_flags(struct fixture *net, const char *flags)
+{
+	g_autofree char *rules = g_strdup_printf(
+		"Default=0x7fff,ipoib,%s : ALL=full;\nstorage=0x5,ipoib : ALL=full;", flags);
+
+	fixture_configure_file(net, "partition_config_file", rules);
+}
+
+/* As Linux does: the broadcast group first, and then the other with the values of that reply. */
+static unsigned join_as_linux(struct fixture *net, unsigned lid, struct gid mgid, uint64_t mask)
+{
+	assert_int_equal(set(net, lid, JOIN_BROADCAST, membership(lid, BROADCAST, JOIN_FULL)),
+			 SA_OK);
+
+	struct sa_member_record asked = net->first.member;
+
+	asked.mgid = mgid;
+	if (mask == JOIN_RDMA_CM)
+		asked.qkey = 0x01234567;
+	return set(net, lid, mask, asked);
+}
+
+/* Returns whether the port was to be told. */
+static bool send_client_reregister(struct fixture *net, unsigned lid)
+{
+	struct endport_record record = fixture_endport(net, lid)->record;
+	bool is_pending = record.needs_reregister;
+
+	record.generation += is_pending;
+	record.needs_reregister = false;
+	state_put_endport(net->state, &record);
+	return is_pending;
+}
+
+SA_TEST(each_parameter_reaches_the_groups_of_hosts_and_their_members_alone)
+{
+	static const char *const flags[] = { "mtu=5",	  "rate=6",   "sl=1",
+					     "Q_Key=0x7", "TClass=8", "FlowLabel=9" };
+	struct gid rdma_cm = { UINT64_C(0xff124001ffff0000), 1 };
+	struct sa_member_record other = membership(FAR, IPV4(1), JOIN_FULL);
+
+	fixture_configure(net, "qos", "TRUE");
+	set_default_flags(net, "mtu=4");
+	fixture_set_pkeys(net, FAR, 0xffff, 0x8005);
+	other.mgid.prefix = UINT64_C(0xff12401b80050000);
+	other.pkey = 0x8005;
+	assert_int_equal(set(net, FAR, JOIN_IPOIB, other), SA_OK);
+	for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+		set_default_flags(net, "mtu=4");
+		send_client_reregister(net, NEAR);
+		assert_int_equal(join_as_linux(net, NEAR, rdma_cm, JOIN_RDMA_CM), SA_OK);
+		assert_int_equal(join_as_linux(net, NEAR, SOLICITED(1), JOIN_IPOIB), SA_OK);
+
+		struct sa_member_record before = net->first.member;
+
+		set_default_flags(net, flags[i]);
+		assert_true(send_client_reregister(net, NEAR));
+		assert_int_equal(set(net, NEAR, JOIN_IPOIB, before), SA_INVALID);
+		assert_int_equal(join_as_linux(net, NEAR, rdma_cm, JOIN_RDMA_CM), SA_OK);
+		assert_int_equal(join_as_linux(net, NEAR, SOLICITED(1), JOIN_IPOIB), SA_OK);
+		assert_int_equal(net->first.member.mlid, before.mlid);
+		fixture_restart_sa(net);
+		assert_false(send_client_reregister(net, NEAR) || send_client_reregister(net, FAR));
+	}
+	fixture_configure(net, "subnet_timeout", "17");
+	assert_false(send_client_reregister(net, NEAR));
+}
+
+SA_TEST(a_group_made_with_old_values_follows_the_first_join_with_the_new)
+{
+	struct sa_member_record odd = membership(FAR, IPV4(1), JOIN_FULL);
+
+	set_default_flags(net, "mtu=5");
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
+	assert_int_equal(join(net, NEAR + 1, IPV4(1), JOIN_FULL), SA_OK);
+	fixture_restart_sa(net);
+	odd.mtu = 3;
+	assert_int_equal(set(net, FAR, JOIN_IPOIB, odd), SA_INVALID);
+	assert_false(send_client_reregister(net, NEAR));
+	reregistration_require(net->state, fixture_endport(net, NEAR + 1));
+	send_client_reregister(net, NEAR + 1);
+	assert_int_equal(join_as_linux(net, FAR, IPV4(1), JOIN_IPOIB), SA_OK);
+	assert_int_equal(net->first.member.mtu, MTU_4096);
+	assert_true(send_client_reregister(net, NEAR));
+	assert_false(send_client_reregister(net, NEAR + 1) || send_client_reregister(net, FAR));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -453,6 +541,8 @@ int main(void)
 		WITH_SUBNET(configured_groups_fill_every_mlid_of_our_parity_and_then_the_rest),
 		WITH_SUBNET(consolidated_groups_share_an_mlid_and_outlast_one_leave),
 		WITH_SUBNET(permanent_groups_follow_the_file_and_keep_their_mlids_and_members),
+		WITH_SUBNET(each_parameter_reaches_the_groups_of_hosts_and_their_members_alone),
+		WITH_SUBNET(a_group_made_with_old_values_follows_the_first_join_with_the_new),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
