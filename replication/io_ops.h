@@ -26,6 +26,9 @@ struct disk_batch {
 
 struct disk {
 	void *context;
-	/* Runs on a worker, one batch at a time. Returns NULL, or what went wrong, to be freed. */
+	/*
+	 * Runs on a worker, one batch at a time. Returns NULL, or what went wrong, to be freed. It
+	 * fails too if the disk has lost earlier batches, which an empty batch serves to ask.
+	 */
 	char *(*write)(void *context, const struct disk_batch *batch);
 };

@@ -11,6 +11,7 @@ ALARM(disk_trouble, ALARM_PAIR,
       "LIDs of absent ports, and MLIDs and alias GUIDs.");
 
 #define GATHER_US (200 * US_PER_MS)
+#define IDLE_US US_PER_S
 #define SLOW_US (5 * US_PER_S)
 #define RETRY_US (2 * US_PER_S)
 
@@ -32,6 +33,7 @@ struct write {
 	struct store_writer *writer; /* NULL once that is gone */
 	struct disk disk;
 	struct backlog backlog;
+	bool is_flush; /* it began after the flush was asked for */
 	char *failure;
 };
 
@@ -44,7 +46,8 @@ struct store_writer {
 	struct backlog waiting;
 	struct iterator rewrite; /* fills `waiting` when that replaces all */
 	struct write *write;
-	bool is_urgent, has_failed;
+	bool is_urgent, is_flushed;
+	bool has_failed; /* to write everything anew */
 	struct timer next, slow;
 };
 
@@ -79,12 +82,21 @@ static bool has_work(const struct store_writer *writer)
 	return writer->waiting.replaces_all || writer->waiting.count;
 }
 
+static uint64_t delay_us(const struct store_writer *writer)
+{
+	if (writer->is_urgent && !writer->is_flushed)
+		return 0;
+	if (writer->has_failed)
+		return RETRY_US;
+	if (!has_work(writer))
+		return IDLE_US;
+	return writer->is_urgent ? 0 : GATHER_US;
+}
+
 static void schedule(struct store_writer *writer)
 {
-	uint64_t delay_us = writer->is_urgent ? 0 : GATHER_US;
-
-	if (has_work(writer) && !writer->write && !timer_is_running(&writer->next))
-		timer_start(&writer->next, writer->has_failed ? RETRY_US : delay_us);
+	if (!writer->write)
+		timer_start_within(&writer->next, delay_us(writer));
 }
 
 static void observe(void *context, const struct change *change)
@@ -124,10 +136,13 @@ static void write_batch(struct job *job)
 					   &(struct disk_batch){ backlog->replaces_all, changes });
 }
 
-static void on_written(struct store_writer *writer, const char *failure)
+static void on_written(struct store_writer *writer, const struct write *write)
 {
+	const char *failure = write->failure;
+
 	writer->write = NULL;
-	writer->has_failed = failure;
+	writer->has_failed = failure && write->backlog.replaces_all;
+	writer->is_flushed = write->is_flush && (!failure || writer->has_failed);
 	timer_stop(&writer->slow);
 	if (failure) {
 		alarm_raise(writer->runtime, &disk_trouble, "the state cannot be stored: %s",
@@ -144,7 +159,7 @@ static void finish_write(struct job *job)
 	struct write *write = (struct write *)job;
 
 	if (write->writer)
-		on_written(write->writer, write->failure);
+		on_written(write->writer, write);
 	backlog_clear(&write->backlog);
 	g_free(write->failure);
 	g_free(write);
@@ -163,9 +178,12 @@ static void write_next(void *context)
 		return;
 	}
 	writer->write = g_new(struct write, 1);
-	*writer->write = (struct write){
-		{ write_batch, finish_write }, writer, writer->disk, writer->waiting, NULL
-	};
+	*writer->write = (struct write){ { write_batch, finish_write },
+					 writer,
+					 writer->disk,
+					 writer->waiting,
+					 writer->is_urgent,
+					 NULL };
 	writer->waiting = (struct backlog){ 0 };
 	timer_start(&writer->slow, SLOW_US);
 	runtime_start_job(writer->runtime, &writer->write->job);
@@ -190,6 +208,7 @@ struct store_writer *store_writer_new(struct runtime *runtime, const struct disk
 	state_observe(state, &writer->observer);
 	timer_init(&writer->next, runtime, write_next, writer);
 	timer_init(&writer->slow, runtime, on_slow_write, writer);
+	schedule(writer);
 	return writer;
 }
 
@@ -216,9 +235,6 @@ void store_writer_switch(struct store_writer *writer, struct state *state)
 bool store_writer_flush(struct store_writer *writer)
 {
 	writer->is_urgent = true;
-	if (writer->has_failed)
-		return !writer->write;
-	if (timer_is_running(&writer->next))
-		timer_start(&writer->next, 0);
-	return !writer->write && !has_work(writer);
+	schedule(writer);
+	return writer->is_flushed && !writer->write && (writer->has_failed || !has_work(writer));
 }

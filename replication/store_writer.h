@@ -12,5 +12,5 @@ void store_writer_free(struct store_writer *writer);
 
 /* From now on the disk is to hold this state instead. */
 void store_writer_switch(struct store_writer *writer, struct state *state);
-/* Writes without delay from now on, and says whether all has been tried. */
+/* Writes without delay from now on, and says whether all has been tried since the first call. */
 bool store_writer_flush(struct store_writer *writer);

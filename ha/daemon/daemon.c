@@ -19,10 +19,7 @@
 #include "sm/io/umad_device.h"
 #include "sm/io/umad_port.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 LOG_EVENT(daemon_starting, LEVEL_INFO, 6);
@@ -88,23 +85,6 @@ static void on_frame(void *context, const uint8_t *frame, size_t size)
 
 /* Starting. Each step returns NULL, or what went wrong. */
 
-/* The lock is on the folder itself, so that taking it needs no room on the disk. */
-static char *lock_state_dir(struct daemon *daemon)
-{
-	const char *path = daemon->config->state_dir;
-
-	if (g_mkdir_with_parents(path, 0700))
-		return g_strdup_printf("cannot create state_dir %s: %s", path, g_strerror(errno));
-	daemon->state_dir_lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (daemon->state_dir_lock < 0)
-		return g_strdup_printf("cannot open state_dir %s: %s", path, g_strerror(errno));
-	if (flock(daemon->state_dir_lock, LOCK_EX | LOCK_NB))
-		return g_strdup_printf("cannot lock state_dir %s: %s", path,
-				       errno == EWOULDBLOCK ? "another twinsm is using it"
-							    : g_strerror(errno));
-	return NULL;
-}
-
 static char *connect_peer(struct daemon *daemon)
 {
 	const struct config *config = daemon->config;
@@ -133,8 +113,7 @@ static char *start_twin(struct daemon *daemon)
 				    .peer_said = { daemon, peer_rpc_receive } };
 	char *error = NULL;
 
-	daemon->store =
-		store_open(daemon->runtime, daemon->config->state_dir, &setup.stored, &error);
+	daemon->store = store_open(daemon->runtime, daemon->state_dir, &setup.stored, &error);
 	if (!daemon->store)
 		return error;
 	/* Last, since the fabric notices a new SM. */
@@ -170,7 +149,7 @@ static char *start_on_port(struct daemon *daemon)
 
 static char *start(struct daemon *daemon)
 {
-	char *error = lock_state_dir(daemon);
+	char *error = state_dir_hold(daemon->state_dir);
 
 	if (!error)
 		error = control_socket_listen(daemon->control, daemon->config->control_socket);
@@ -210,7 +189,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	daemon->log = log;
 	daemon->history = event_history_new();
 	daemon->started_at_s = g_get_real_time() / G_USEC_PER_SEC;
-	daemon->state_dir_lock = -1;
+	daemon->state_dir = state_dir_new(config->state_dir);
 	daemon->runtime = runtime_new(&platform, (uint64_t)g_random_int() << 32 | g_random_int());
 	log_emit(daemon->runtime, &daemon_starting, "twinsm " TWINSM_VERSION ", process %d",
 		 getpid());
@@ -354,8 +333,7 @@ void daemon_free(struct daemon *daemon)
 	event_loop_free(daemon->loop);
 	runtime_free(daemon->runtime);
 	event_history_free(daemon->history);
-	if (daemon->state_dir_lock >= 0)
-		close(daemon->state_dir_lock);
+	state_dir_free(daemon->state_dir);
 	log_file_close(daemon->log);
 	g_free(daemon);
 }

@@ -26,7 +26,7 @@ struct daemon {
 	struct peer_status *peer_status;
 	struct drill_rpc *drill_rpc;
 	struct drill *drill; /* drill_rpc.c's */
-	int state_dir_lock;
+	struct state_dir *state_dir;
 	struct store *store;
 	struct control_socket *control;
 	struct listing_queue *listing_queue;

@@ -1,6 +1,5 @@
 #include "replication/io/store.h"
 
-#include "replication/codec.h"
 #include "replication/io/store_format.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
@@ -8,9 +7,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sqlite3.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 LOG_EVENT(store_loaded, LEVEL_INFO, 6);
@@ -29,15 +29,24 @@ struct reminder {
 	bool is_gone;
 };
 
+/* What shows that another program has written, replaced or removed a file. Zero if it is empty. */
+struct stamp {
+	uint64_t inode, size, modified_s, modified_ns;
+};
+
+struct stamps {
+	struct stamp file, log;
+};
+
+/* No file stays open between batches, so all that we know of them is their stamps. */
 struct store {
 	struct reminder reminder;
 	atomic_bool is_damaged; /* and still in the way */
 
 	/* After store_open, only the worker that has the present batch touches the rest. */
+	struct state_dir *dir;
 	char *path;
-	sqlite3 *db; /* NULL until the first write, and after a failed one */
-	sqlite3_stmt *put, *remove;
-	GByteArray *key, *value;
+	struct stamps stamps;
 };
 
 static void look_for_file(struct job *job)
@@ -65,11 +74,34 @@ static void start_looking(void *context)
 	runtime_start_job(reminder->timer.runtime, &reminder->job);
 }
 
-static void disconnect(struct store *store)
+static struct stamp stamp_of(const char *path)
 {
-	g_clear_pointer(&store->put, sqlite3_finalize);
-	g_clear_pointer(&store->remove, sqlite3_finalize);
-	g_clear_pointer(&store->db, sqlite3_close);
+	struct stat file;
+
+	if (stat(path, &file) || !file.st_size)
+		return (struct stamp){ 0 };
+	return (struct stamp){ file.st_ino, file.st_size, file.st_mtim.tv_sec,
+			       file.st_mtim.tv_nsec };
+}
+
+/* Returns whether they differ from the last. */
+static bool take_stamps(struct store *store)
+{
+	g_autofree char *log_path = g_strconcat(store->path, "-wal", NULL);
+	struct stamps last = store->stamps;
+
+	store->stamps = (struct stamps){ stamp_of(store->path), stamp_of(log_path) };
+	return memcmp(&last, &store->stamps, sizeof last) != 0;
+}
+
+/* A file's clock ticks coarsely, and a write within the same tick as ours must show too. */
+static void backdate(const char *path)
+{
+	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT } };
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &times[1]);
+	times[1].tv_sec--;
+	utimensat(AT_FDCWD, path, times, 0);
 }
 
 static char *unused_name(const char *path)
@@ -99,68 +131,8 @@ static char *set_aside(struct store *store)
 			return g_strdup_printf("it cannot be set aside: %s", g_strerror(errno));
 	}
 	store->is_damaged = false;
+	store->stamps = (struct stamps){ 0 };
 	return g_strdup_printf("it is kept as %s", new_path);
-}
-
-static int run(struct store *store, const char *statements)
-{
-	return sqlite3_exec(store->db, statements, NULL, NULL, NULL);
-}
-
-static int connect_database(struct store *store)
-{
-	int result = sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE, NULL);
-
-	if (!result)
-		result =
-			run(store, "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL;"
-				   "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;"
-				   "BEGIN IMMEDIATE;" STORE_SCHEMA "COMMIT");
-	if (!result)
-		result = sqlite3_prepare_v2(store->db, "REPLACE INTO facts VALUES (?, ?, ?, ?)", -1,
-					    &store->put, NULL);
-	if (!result)
-		result = sqlite3_prepare_v2(store->db,
-					    "DELETE FROM facts WHERE kind = ? AND key = ?", -1,
-					    &store->remove, NULL);
-	return result;
-}
-
-static void bind_bytes(sqlite3_stmt *statement, int index, const GByteArray *bytes)
-{
-	/* A null pointer would bind NULL, not an empty blob. */
-	sqlite3_bind_blob(statement, index, bytes->len ? (const void *)bytes->data : "",
-			  (int)bytes->len, SQLITE_STATIC);
-}
-
-static int write_change(struct store *store, const struct change *change)
-{
-	sqlite3_stmt *statement = change->removed ? store->remove : store->put;
-
-	codec_append_key(g_byte_array_set_size(store->key, 0), change);
-	sqlite3_bind_int(statement, 1, change->kind);
-	bind_bytes(statement, 2, store->key);
-	if (!change->removed) {
-		codec_append(g_byte_array_set_size(store->value, 0), change);
-		bind_bytes(statement, 3, store->value);
-		sqlite3_bind_int64(statement, 4,
-				   store_checksum(store->value->data, store->value->len));
-	}
-	sqlite3_step(statement);
-	return sqlite3_reset(statement);
-}
-
-static int commit(struct store *store, const struct disk_batch *batch)
-{
-	int result = store->db ? SQLITE_OK : connect_database(store);
-
-	if (!result)
-		result = run(store, "BEGIN IMMEDIATE");
-	if (!result && batch->replaces_all)
-		result = run(store, "DELETE FROM facts");
-	for (unsigned i = 0; !result && i < batch->changes->len; i++)
-		result = write_change(store, &g_array_index(batch->changes, struct change, i));
-	return result ? result : run(store, "COMMIT");
 }
 
 /* The file holds M_Keys, and SQLite would let everyone read it. Its log takes the same mode. */
@@ -174,45 +146,91 @@ static char *create_private(const char *path)
 	return NULL;
 }
 
-static char *recover(struct store *store, int result)
+static char *give_up_file(struct store *store, const char *cause)
 {
-	g_autofree char *cause = g_strdup(sqlite3_errmsg(store->db));
-
-	if (result != SQLITE_CORRUPT && result != SQLITE_NOTADB) {
-		disconnect(store); /* which rolls back */
-		return g_strdup_printf("cannot write %s: %s", store->path, cause);
-	}
-	sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	disconnect(store);
-
 	g_autofree char *fate = set_aside(store);
 
 	return g_strdup_printf("%s is damaged (%s); %s", store->path, cause, fate);
 }
 
+/* Sets the file aside, and says so, if it is no sound store. */
+static char *inspect(struct store *store)
+{
+	struct store_reading reading = store_inspect(store->path);
+	g_autofree char *detail = reading.detail;
+
+	if (reading.condition == STORE_UNOPENED)
+		return g_strdup_printf("cannot read %s: %s", store->path, detail);
+	return detail ? give_up_file(store, detail) : NULL;
+}
+
+static char *describe_change(const struct store *store)
+{
+	return g_strdup_printf("%s has been %s by another program", store->path,
+			       access(store->path, F_OK) ? "removed" : "changed");
+}
+
+/* Each change is reported once. */
+static char *find_change(struct store *store)
+{
+	if (!take_stamps(store))
+		return NULL;
+
+	char *damage = inspect(store);
+
+	return damage ? damage : describe_change(store);
+}
+
+static char *commit(struct store *store, const struct disk_batch *batch)
+{
+	struct stamp before = store->stamps.file;
+	int result =
+		store_write(store->path, &(struct disk_batch){ batch->replaces_all || !before.size,
+							       batch->changes });
+
+	backdate(store->path);
+	take_stamps(store);
+	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
+		return give_up_file(store, sqlite3_errstr(result));
+
+	/* The new stamps hide what another program did while we wrote. */
+	char *damage = inspect(store);
+	struct stamp after = store->stamps.file;
+
+	if (damage)
+		return damage;
+	if (result)
+		return g_strdup_printf("cannot write %s: %s", store->path, sqlite3_errstr(result));
+	if (!after.size || (before.size && before.inode != after.inode))
+		return describe_change(store);
+	return NULL;
+}
+
 static char *write_batch(void *context, const struct disk_batch *batch)
 {
 	struct store *store = context;
+	char *error = state_dir_hold(store->dir);
+
+	if (error)
+		return error;
+
 	g_autofree char *fate = store->is_damaged ? set_aside(store) : NULL;
 
 	if (store->is_damaged)
 		return g_strdup_printf("%s is damaged; %s", store->path, fate);
-	/* SQLite would go on writing to a file that has no name. */
-	if (store->db && access(store->path, F_OK)) {
-		disconnect(store);
-		return g_strdup_printf("%s has been removed", store->path);
-	}
 
-	char *error = store->db ? NULL : create_private(store->path);
-	int result = error ? SQLITE_OK : commit(store, batch);
+	g_autofree char *change = find_change(store);
 
-	return result ? recover(store, result) : error;
+	if (store->is_damaged || (!batch->replaces_all && (change || !batch->changes->len)))
+		return g_steal_pointer(&change);
+	error = create_private(store->path);
+	return error ? error : commit(store, batch);
 }
 
 static void report(struct runtime *runtime, struct store *store,
 		   const struct store_reading *reading)
 {
-	if (reading->condition == STORE_DAMAGED) {
+	if (reading->condition != STORE_SOUND) {
 		store->reminder.path = unused_name(store->path);
 
 		g_autofree char *fate = set_aside(store);
@@ -231,10 +249,10 @@ static void report(struct runtime *runtime, struct store *store,
 			 store->path);
 }
 
-struct store *store_open(struct runtime *runtime, const char *folder, struct state **stored,
+struct store *store_open(struct runtime *runtime, struct state_dir *dir, struct state **stored,
 			 char **error)
 {
-	g_autofree char *path = g_build_filename(folder, STORE_FILE, NULL);
+	g_autofree char *path = g_build_filename(state_dir_path(dir), STORE_FILE, NULL);
 	struct store_reading reading = store_read(path);
 	struct store *store = NULL;
 
@@ -246,8 +264,8 @@ struct store *store_open(struct runtime *runtime, const char *folder, struct sta
 	} else {
 		store = g_new0(struct store, 1);
 		store->path = g_steal_pointer(&path);
-		store->key = g_byte_array_new();
-		store->value = g_byte_array_new();
+		store->dir = dir;
+		take_stamps(store);
 		store->reminder.job = (struct job){ look_for_file, finish_looking };
 		timer_init(&store->reminder.timer, runtime, start_looking, &store->reminder);
 		report(runtime, store, &reading);
@@ -261,9 +279,6 @@ void store_free(struct store *store)
 {
 	timer_stop(&store->reminder.timer);
 	g_free(store->reminder.path);
-	disconnect(store);
-	g_byte_array_unref(store->key);
-	g_byte_array_unref(store->value);
 	g_free(store->path);
 	g_free(store);
 }

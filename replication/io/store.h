@@ -1,6 +1,7 @@
 /* The durable records, in an SQLite file. See docs/store.md. */
 #pragma once
 
+#include "replication/io/state_dir.h"
 #include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 
@@ -9,8 +10,9 @@
 /*
  * Reads what the folder holds into a new *stored. A file that cannot be used is set aside with an
  * alarm, and the state is then empty. Only a file of a newer format gives NULL and an *error.
+ * The folder is held already. From now on the store holds it again whenever that is needed.
  */
-struct store *store_open(struct runtime *runtime, const char *folder, struct state **stored,
+struct store *store_open(struct runtime *runtime, struct state_dir *dir, struct state **stored,
 			 char **error);
 /* Once every job has finished. */
 void store_free(struct store *store);

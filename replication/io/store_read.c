@@ -2,12 +2,8 @@
 #include "replication/io/store_format.h"
 
 #include <errno.h>
-#include <sqlite3.h>
 #include <string.h>
 #include <unistd.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 struct row_reader {
 	struct store_reading *reading;
@@ -19,6 +15,16 @@ static void mark_damaged(struct store_reading *reading, const char *why)
 {
 	reading->condition = STORE_DAMAGED;
 	reading->detail = g_strdup(why);
+}
+
+static void mark_failed(struct store_reading *reading, sqlite3 *db)
+{
+	int result = sqlite3_errcode(db);
+
+	mark_damaged(reading, result == SQLITE_CANTOPEN ? g_strerror(sqlite3_system_errno(db))
+							: sqlite3_errmsg(db));
+	if (result == SQLITE_CANTOPEN || result == SQLITE_NOMEM)
+		reading->condition = STORE_UNOPENED;
 }
 
 static void take_change(void *context, const struct change *change)
@@ -61,7 +67,7 @@ static void read_records(sqlite3 *db, struct store_reading *reading)
 		}
 	}
 	if (result != SQLITE_DONE)
-		mark_damaged(reading, sqlite3_errmsg(db));
+		mark_failed(reading, db);
 }
 
 /* The first column of the first row, to be freed, or NULL. */
@@ -97,7 +103,7 @@ static void read_database(sqlite3 *db, struct store_reading *reading)
 	int64_t tables = ask_number(db, "SELECT count(*) FROM sqlite_schema");
 
 	if (tables < 0) {
-		mark_damaged(reading, sqlite3_errmsg(db));
+		mark_failed(reading, db);
 		return;
 	}
 	if (!tables && !application)
@@ -109,31 +115,49 @@ static void read_database(sqlite3 *db, struct store_reading *reading)
 		mark_damaged(reading, "it is not a twinsm store");
 	else if (g_strcmp0(integrity, "ok"))
 		mark_damaged(reading, "it fails SQLite's integrity check");
-	else
+	else if (reading->state)
 		read_records(db, reading);
+}
+
+static void read_file(const char *path, struct store_reading *reading)
+{
+	if (access(path, F_OK) && errno == ENOENT)
+		return;
+
+	g_autofree char *log_path = g_strconcat(path, "-wal", NULL);
+	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+	g_autofree char *escaped = g_uri_escape_string(absolute, "/", FALSE);
+	/*
+	 * SQLite must create neither a log nor the log's index. It keeps that in memory only under
+	 * an exclusive lock, which a reader gets only where locks are not real.
+	 */
+	g_autofree char *uri =
+		g_strconcat("file://", escaped,
+			    access(log_path, F_OK) ? "?immutable=1" : "?vfs=unix-none", NULL);
+	g_autoptr(sqlite3) db = NULL;
+
+	if (sqlite3_open_v2(uri, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)) {
+		mark_failed(reading, db);
+		return;
+	}
+	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	sqlite3_exec(db, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
+	read_database(db, reading);
+}
+
+struct store_reading store_inspect(const char *path)
+{
+	struct store_reading reading = { 0 };
+
+	read_file(path, &reading);
+	return reading;
 }
 
 struct store_reading store_read(const char *path)
 {
 	struct store_reading reading = { .state = state_new() };
 
-	if (access(path, F_OK) && errno == ENOENT)
-		return reading;
-
-	g_autofree char *log_path = g_strconcat(path, "-wal", NULL);
-	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-	g_autofree char *escaped = g_uri_escape_string(absolute, "/", FALSE);
-	/* With no log to replay SQLite need create nothing, so a full or read-only disk will do. */
-	g_autofree char *uri =
-		g_strconcat("file://", escaped, access(log_path, F_OK) ? "?immutable=1" : "", NULL);
-	g_autoptr(sqlite3) db = NULL;
-
-	if (sqlite3_open_v2(uri, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL)) {
-		mark_damaged(&reading, g_strerror(sqlite3_system_errno(db)));
-	} else {
-		sqlite3_busy_timeout(db, 2000);
-		read_database(db, &reading);
-	}
+	read_file(path, &reading);
 	if (reading.condition != STORE_SOUND) {
 		state_free(reading.state);
 		reading.state = state_new();

@@ -1,8 +1,9 @@
 #include "replication/io/store.h"
+#include "replication/io/store_format.h"
 #include "sm/base/alarm.h"
 #include "tests/io/world.h"
 
-#include <sqlite3.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -24,7 +25,8 @@ static const struct change sample[] = {
 };
 
 static struct world *world;
-static char *path, *error;
+static struct state_dir *dir;
+static char *path, *log_path, *index_path, *error;
 static struct store *store;
 static struct state *state;
 
@@ -38,7 +40,7 @@ static void close_store(void)
 static void reopen(void)
 {
 	close_store();
-	store = store_open(world->runtime, world->folder, &state, &error);
+	store = store_open(world->runtime, dir, &state, &error);
 }
 
 static bool write_changes(bool replaces_all, const struct change *changes, size_t count)
@@ -50,6 +52,11 @@ static bool write_changes(bool replaces_all, const struct change *changes, size_
 	g_free(error);
 	error = disk.write(disk.context, &(struct disk_batch){ replaces_all, array });
 	return !error;
+}
+
+static bool is_intact(void)
+{
+	return write_changes(false, NULL, 0);
 }
 
 static bool write_sample(void)
@@ -131,27 +138,45 @@ static int set_up(G_GNUC_UNUSED void **fixture)
 {
 	world = world_new();
 	path = world_path(world, STORE_FILE);
+	log_path = g_strconcat(path, "-wal", NULL);
+	index_path = g_strconcat(path, "-shm", NULL);
+	dir = state_dir_new(world->folder);
+	assert_null(state_dir_hold(dir));
 	return 0;
 }
 
 static int tear_down(G_GNUC_UNUSED void **fixture)
 {
 	close_store();
+	state_dir_free(dir);
 	g_free(path);
+	g_free(log_path);
+	g_free(index_path);
 	world_free(world);
 	return 0;
 }
 
-TEST(what_is_written_comes_back_and_is_private)
+TEST(what_is_written_comes_back_from_one_private_file)
 {
-	g_autofree char *log_path = g_strconcat(path, "-wal", NULL);
-	struct stat file, log;
+	g_autoptr(GDir) folder = NULL;
+	struct stat file;
 
 	reopen();
-	assert_true(write_sample());
+	assert_true(write_sample() && is_intact());
 	assert_false(stat(path, &file));
-	assert_false(stat(log_path, &log));
-	assert_int_equal((file.st_mode | log.st_mode) & 0777, 0600);
+	assert_int_equal(file.st_mode & 0777, 0600);
+	folder = g_dir_open(world->folder, 0, NULL);
+	assert_string_equal(g_dir_read_name(folder), STORE_FILE);
+	assert_null(g_dir_read_name(folder));
+	reopen();
+	assert_holds_sample();
+}
+
+TEST(no_index_is_mapped_even_for_a_moment)
+{
+	assert_false(mkdir(index_path, 0700));
+	reopen();
+	assert_true(write_sample());
 	reopen();
 	assert_holds_sample();
 }
@@ -218,12 +243,11 @@ TEST(the_alarm_ends_even_if_the_file_could_not_be_set_aside_at_first)
 {
 	g_autoptr(GBytes) garbage = contents("test_store.c");
 	g_autofree char *obstacle = world_path(world, "state.db.damaged-1-shm");
-	g_autofree char *index = world_path(world, "state.db-shm");
 	g_autofree char *kept = world_path(world, "state.db.damaged-1");
 	const struct alarm *alarm = alarm_named("store_damaged");
 
 	put_contents(garbage, 2000);
-	assert_true(g_file_set_contents(index, "", 0, NULL));
+	assert_true(g_file_set_contents(index_path, "", 0, NULL));
 	assert_false(mkdir(obstacle, 0700));
 	reopen();
 	assert_contains(alarm_text(world->runtime, alarm), "cannot be set aside");
@@ -280,19 +304,226 @@ TEST(a_full_disk_is_an_error_that_passes)
 
 	struct state *survivor;
 
-	store_free(store_open(world->runtime, world->folder, &survivor, NULL));
+	store_free(store_open(world->runtime, dir, &survivor, NULL));
 	assert_int_equal(survivor->serial, G_N_ELEMENTS(sample));
 	state_free(survivor);
 	assert_true(write_sample());
 }
 
-TEST(a_file_that_is_removed_is_noticed)
+TEST(a_batch_that_gets_no_further_than_the_log_is_an_error)
 {
+	const struct change last[] = { { RECORD_ENDPORT, .endport = { PORT, .lid = 20000 } } };
+	struct rlimit usual;
+
 	reopen();
-	assert_true(write_term(1, 1));
-	assert_false(unlink(path));
-	assert_false(write_term(2, 1));
+	assert_true(write_term(1, 10000));
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &usual);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 65536, usual.rlim_max });
+
+	bool written = write_changes(false, last, 1);
+
+	setrlimit(RLIMIT_FSIZE, &usual);
+	assert_false(written);
+	reopen();
+	assert_non_null(state_endport(state, PORT));
+}
+
+TEST(no_later_write_can_leave_the_files_time_as_it_is)
+{
+	struct stat file;
+
+	reopen();
 	assert_true(write_sample());
+	assert_false(stat(path, &file));
+	assert_true(file.st_mtime < time(NULL));
+}
+
+/* As a kill leaves it: the file is blank, and all is in the log. */
+static void leave_sample_in_log(void)
+{
+	sqlite3 *db;
+
+	assert_false(sqlite3_open_v2(
+		path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI, NULL));
+	assert_false(sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL));
+	assert_false(sqlite3_exec(db,
+				  "PRAGMA journal_mode = WAL;"
+				  "ATTACH 'file:store-format-1.db?immutable=1' AS old;" STORE_SCHEMA
+				  "INSERT INTO facts SELECT * FROM old.facts",
+				  NULL, NULL, NULL));
+	sqlite3_close(db);
+}
+
+TEST(a_store_with_a_log_is_read_whole_on_a_full_disk)
+{
+	struct rlimit usual;
+
+	leave_sample_in_log();
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &usual);
+	for (int has_index = 1; has_index >= 0; has_index--) {
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, usual.rlim_max });
+		reopen();
+
+		bool was_intact = is_intact(), written = write_term(6, 1) || write_sample();
+
+		setrlimit(RLIMIT_FSIZE, &usual);
+		assert_true(was_intact && !written);
+		assert_holds_sample();
+		assert_int_equal(!unlink(index_path), has_index);
+	}
+	assert_true(write_changes(false, sample, 1));
+	reopen();
+	assert_holds_sample();
+}
+
+TEST(a_log_that_is_removed_is_noticed)
+{
+	leave_sample_in_log();
+	reopen();
+	assert_false(unlink(log_path));
+	assert_false(is_intact());
+	assert_true(write_sample());
+	reopen();
+	assert_holds_sample();
+}
+
+static void remove_file(void)
+{
+	assert_false(unlink(path));
+}
+
+static void empty_file(void)
+{
+	assert_false(truncate(path, 0));
+}
+
+static void overwrite_at(off_t offset, const void *bytes, size_t size)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	assert_int_equal(pwrite(fd, bytes, size, offset), size);
+	close(fd);
+}
+
+static void overwrite_header(void)
+{
+	overwrite_at(0, "not a database", 14);
+}
+
+static void replace_file(void)
+{
+	g_autoptr(GBytes) other = contents("store-format-1.db");
+
+	put_contents(other, g_bytes_get_size(other));
+}
+
+static void remove_folder(void)
+{
+	g_autoptr(GDir) folder = g_dir_open(world->folder, 0, NULL);
+
+	for (const char *name; (name = g_dir_read_name(folder));) {
+		g_autofree char *file = world_path(world, name);
+
+		assert_false(unlink(file));
+	}
+	assert_false(rmdir(world->folder));
+}
+
+static void overwrite_row(void)
+{
+	overwrite_at(8190, "xx", 2);
+}
+
+static const struct harm {
+	void (*apply)(void);
+	const char *report;
+} harms[] = {
+	{ remove_file, "removed" },	 { empty_file, "changed" },    { replace_file, "changed" },
+	{ overwrite_header, "kept as" }, { remove_folder, "removed" }, { overwrite_row, "changed" },
+};
+
+TEST(harm_is_noticed_with_or_without_a_batch_and_a_rewrite_mends_it)
+{
+	for (size_t i = 0; i < 2 * G_N_ELEMENTS(harms); i++) {
+		reopen();
+		assert_true(write_sample());
+		harms[i / 2].apply();
+		assert_false(i % 2 ? is_intact() : write_term(2, 1));
+		assert_contains(error, harms[i / 2].report);
+		assert_true(write_sample() && is_intact());
+		harms[i / 2].apply();
+		assert_true(write_sample());
+		reopen();
+		assert_holds_sample();
+	}
+}
+
+static const struct harm *harm_in_commit;
+
+static int harm_once(G_GNUC_UNUSED void *context)
+{
+	if (harm_in_commit)
+		g_steal_pointer(&harm_in_commit)->apply();
+	return 0;
+}
+
+static int on_open(sqlite3 *db, G_GNUC_UNUSED char **message, G_GNUC_UNUSED const void *routines)
+{
+	sqlite3_commit_hook(db, harm_once, NULL);
+	return SQLITE_OK;
+}
+
+TEST(harm_during_a_write_is_noticed)
+{
+	assert_false(sqlite3_auto_extension((void (*)(void))on_open));
+	for (const struct harm *harm = harms; harm->apply != overwrite_row; harm++) {
+		reopen();
+		assert_true(write_sample());
+		harm_in_commit = harm;
+		assert_false(write_term(2, 1));
+		assert_true(write_sample());
+		reopen();
+		assert_holds_sample();
+	}
+	sqlite3_reset_auto_extension();
+}
+
+TEST(a_folder_that_is_made_again_is_locked_and_another_daemons_is_left_alone)
+{
+	struct state_dir *rival = state_dir_new(world->folder);
+
+	reopen();
+	remove_folder();
+	assert_true(is_intact());
+
+	g_autofree char *refusal = state_dir_hold(rival);
+
+	assert_contains(refusal, "another twinsm");
+	remove_folder();
+	assert_null(state_dir_hold(rival));
+	assert_false(write_sample());
+	assert_contains(error, "another twinsm");
+	assert_true(access(path, F_OK));
+	state_dir_free(rival);
+	assert_true(write_sample());
+}
+
+TEST(a_lack_of_descriptors_is_not_taken_for_damage)
+{
+	struct rlimit usual;
+
+	reopen();
+	assert_true(write_sample());
+	replace_file();
+	getrlimit(RLIMIT_NOFILE, &usual);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max });
+
+	bool written = write_sample();
+
+	setrlimit(RLIMIT_NOFILE, &usual);
+	assert_false(written);
 	reopen();
 	assert_holds_sample();
 }
@@ -335,7 +566,8 @@ TEST(a_kill_in_mid_write_loses_no_earlier_commit)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		IO_TEST(what_is_written_comes_back_and_is_private),
+		IO_TEST(what_is_written_comes_back_from_one_private_file),
+		IO_TEST(no_index_is_mapped_even_for_a_moment),
 		IO_TEST(changes_replace_and_remove_by_key),
 		IO_TEST(format_1_is_still_read),
 		IO_TEST(a_newer_format_is_refused_and_left_untouched),
@@ -344,7 +576,14 @@ int main(void)
 		IO_TEST(no_flipped_bit_passes_for_another_state),
 		IO_TEST(a_record_with_no_parent_costs_only_itself),
 		IO_TEST(a_full_disk_is_an_error_that_passes),
-		IO_TEST(a_file_that_is_removed_is_noticed),
+		IO_TEST(a_batch_that_gets_no_further_than_the_log_is_an_error),
+		IO_TEST(no_later_write_can_leave_the_files_time_as_it_is),
+		IO_TEST(a_store_with_a_log_is_read_whole_on_a_full_disk),
+		IO_TEST(a_log_that_is_removed_is_noticed),
+		IO_TEST(harm_is_noticed_with_or_without_a_batch_and_a_rewrite_mends_it),
+		IO_TEST(harm_during_a_write_is_noticed),
+		IO_TEST(a_folder_that_is_made_again_is_locked_and_another_daemons_is_left_alone),
+		IO_TEST(a_lack_of_descriptors_is_not_taken_for_damage),
 		IO_TEST(a_kill_in_mid_write_loses_no_earlier_commit),
 	};
 

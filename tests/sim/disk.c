@@ -29,6 +29,8 @@ void disk_free(struct sim_disk *disk)
 char *disk_stage(struct sim_disk *disk, const struct disk_batch *batch)
 {
 	assert(!disk->staged.changes); /* one batch at a time */
+	if (!batch->replaces_all && !batch->changes->len)
+		return NULL;
 	if (disk->is_failing) {
 		disk->failures++;
 		return g_strdup("the disk is full");

@@ -1,6 +1,8 @@
-"""The daemon with a state_dir that is damaged, full or from a later release."""
+"""The daemon with a state_dir that is damaged, removed, full or from a later release."""
 import contextlib
+import os
 import resource
+import shutil
 import sqlite3
 
 from tests.system.case import SystemTest
@@ -46,6 +48,32 @@ class Store(SystemTest):
         self.assertEqual(kept.read_bytes(), damaged)
         kept.unlink()
         wait_for("the alarm to end", lambda: not alarms(self.master))
+
+    def test_harm_under_a_running_twin_loses_nothing(self):
+        def empty():
+            for file in self.file.parent.iterdir():
+                os.truncate(file, 0)
+
+        def remove():
+            self.file.parent.rename(removed := self.standby.folder / "removed")
+            shutil.rmtree(removed)
+
+        def is_written():
+            return self.file.exists() and self.file.stat().st_size
+
+        absent = self.fabric.port_guid("node7")
+        self.fabric.console('Clear "node7"')
+        wait_for("node7 to be missed", lambda: "node7" not in self.standby.ctl("nodes").stdout)
+        for harm in (empty, remove):
+            wait_for("the store to be written", is_written)
+            harm()
+        wait_for("the store to be written", is_written)
+        empty()
+        self.standby.stop()
+        self.master.kill()
+        self.standby.start()
+        self.standby.await_mastership()
+        self.assertIn(absent, self.standby.ctl("guid2lid").stdout)
 
     def test_newer_format_is_refused_and_untouched(self):
         self.standby.stop()

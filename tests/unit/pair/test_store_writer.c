@@ -14,7 +14,7 @@ struct desk {
 	struct state *state;
 	struct store_writer *store_writer;
 	GHashTable *rows; /* the disk: encoded records by kind and key */
-	bool is_full;
+	bool is_full, has_lost_rows;
 	unsigned writes, largest_batch;
 };
 
@@ -41,10 +41,15 @@ static char *write_rows(void *context, const struct disk_batch *batch)
 {
 	struct desk *desk = context;
 
+	if (desk->has_lost_rows && !batch->replaces_all)
+		return g_strdup("it has been emptied");
+	if (!batch->replaces_all && !batch->changes->len)
+		return NULL;
 	desk->writes++;
 	desk->largest_batch = MAX(desk->largest_batch, batch->changes->len);
 	if (desk->is_full)
 		return g_strdup("no space left");
+	desk->has_lost_rows = false;
 	if (batch->replaces_all)
 		g_hash_table_remove_all(desk->rows);
 	for (unsigned i = 0; i < batch->changes->len; i++)
@@ -79,6 +84,12 @@ static void desk_free(struct desk *desk)
 typedef struct desk Desk;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Desk, desk_free)
 
+static void empty_disk(struct desk *desk)
+{
+	g_hash_table_remove_all(desk->rows);
+	desk->has_lost_rows = true;
+}
+
 static const char *trouble(const struct desk *desk)
 {
 	return alarm_text(desk->fake->runtime, alarm_named("disk_trouble"));
@@ -91,17 +102,29 @@ static void run_stuck(struct desk *desk, uint64_t duration_us)
 	timers_run(desk->fake->runtime);
 }
 
-static void expect_disk_to_catch_up(struct desk *desk)
+static void expect_disk_to_be_current(const struct desk *desk)
 {
 	g_autoptr(GPtrArray) wanted = state_records(desk->state, true), held = g_ptr_array_new();
 	g_autoptr(GList) rows = NULL;
 
-	fake_platform_run(desk->fake, 3 * US_PER_S);
 	rows = g_list_sort(g_hash_table_get_values(desk->rows), g_bytes_compare);
 	for (const GList *row = rows; row; row = row->next)
 		g_ptr_array_add(held, row->data);
 	assert_same_records(wanted, held);
 	assert_null(trouble(desk));
+}
+
+static void expect_disk_to_catch_up(struct desk *desk)
+{
+	fake_platform_run(desk->fake, 3 * US_PER_S);
+	expect_disk_to_be_current(desk);
+}
+
+static void flush(struct desk *desk)
+{
+	assert_false(store_writer_flush(desk->store_writer));
+	fake_platform_run(desk->fake, 0);
+	assert_true(store_writer_flush(desk->store_writer));
 }
 
 TEST(the_disk_ends_with_the_durable_records_however_writes_fail_and_the_state_changes)
@@ -113,6 +136,8 @@ TEST(the_disk_ends_with_the_durable_records_however_writes_fail_and_the_state_ch
 		for (unsigned step = 0; step < 1000; step++) {
 			state_stir(desk->state, random);
 			desk->is_full = g_rand_boolean(random);
+			if (!g_rand_int_range(random, 0, 100))
+				empty_disk(desk);
 			if (g_rand_int_range(random, 0, 20))
 				run_stuck(desk, 100 * US_PER_MS);
 			else
@@ -141,7 +166,7 @@ TEST(a_full_disk_is_an_alarm_and_is_tried_at_a_slow_pace)
 	fake_platform_run(desk->fake, 20 * US_PER_S);
 	assert_non_null(strstr(trouble(desk), "no space left"));
 	assert_in_range(desk->writes, 2, 11);
-	assert_true(store_writer_flush(desk->store_writer));
+	flush(desk);
 	desk->is_full = false;
 	expect_disk_to_catch_up(desk);
 }
@@ -177,10 +202,31 @@ TEST(a_flush_does_not_wait_to_gather)
 {
 	g_autoptr(Desk) desk = desk_new(10);
 
-	assert_false(store_writer_flush(desk->store_writer));
-	fake_platform_run(desk->fake, 0);
-	assert_true(store_writer_flush(desk->store_writer));
+	flush(desk);
 	assert_int_equal(desk->writes, 1);
+}
+
+TEST(what_the_disk_loses_is_written_again_when_idle_and_at_a_flush)
+{
+	g_autoptr(Desk) desk = desk_new(10);
+
+	expect_disk_to_catch_up(desk);
+	empty_disk(desk);
+	expect_disk_to_catch_up(desk);
+	empty_disk(desk);
+	flush(desk);
+	expect_disk_to_be_current(desk);
+}
+
+TEST(a_flush_tries_a_failed_disk_once_more)
+{
+	g_autoptr(Desk) desk = desk_new(10);
+
+	desk->is_full = true;
+	fake_platform_run(desk->fake, US_PER_S);
+	desk->is_full = false;
+	flush(desk);
+	expect_disk_to_be_current(desk);
 }
 
 int main(void)
@@ -193,6 +239,8 @@ int main(void)
 		cmocka_unit_test(a_stuck_disk_is_an_alarm_and_what_waits_for_it_is_bounded),
 		cmocka_unit_test(a_snapshot_replaces_all_that_the_disk_held),
 		cmocka_unit_test(a_flush_does_not_wait_to_gather),
+		cmocka_unit_test(what_the_disk_loses_is_written_again_when_idle_and_at_a_flush),
+		cmocka_unit_test(a_flush_tries_a_failed_disk_once_more),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
