@@ -86,7 +86,7 @@ static const struct port *facing_port(const struct fence *fence, uint16_t attrib
 
 static bool names_another(const struct fence *fence, const struct port_info *info)
 {
-	return info->sm_lid && info->sm_lid != sm_lid_of(fence);
+	return lid_is_unicast(info->sm_lid) && info->sm_lid != sm_lid_of(fence);
 }
 
 static void note_fence(struct fence *fence, const char *how)
@@ -216,7 +216,7 @@ const char *fence_found(const struct fence *fence)
 	uint16_t lid = fence->claimed_lid;
 
 	if (lid && lid == sm_lid_of(fence) && port->read_us > fence->claimed_us &&
-	    (port->info.lid != lid || port->info.sm_lid != lid))
+	    port_info_shows_fence(&port->info, lid))
 		return "another master has written its own LID to our port";
 	return fence->found;
 }

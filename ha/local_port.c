@@ -73,6 +73,9 @@ static void on_port_info(void *context, const struct smp_result *result)
 			monitor->port.is_recovering = false;
 	} else if (reading->asked_us >= monitor->port.read_us) {
 		wire_decode(&port_info_layout, result->data, &monitor->port.info);
+		/* We may run on a switch, whose base port 0 need not fill in its state. */
+		if (!monitor->port.info.state)
+			monitor->port.info.state = PORT_ACTIVE;
 		monitor->port.read_us = reading->asked_us;
 		monitor->port.failures = 0;
 		monitor->port.is_recovering = false;

@@ -154,6 +154,12 @@ uint32_t port_info_modifier(const struct port *port)
 	return port->number | (extended ? PORT_INFO_EXTENDED_SPEEDS : 0);
 }
 
+/* OpenSM never sends that bit in a Set to a base port 0, so no firmware need take it. */
+uint32_t port_info_set_modifier(const struct port *port)
+{
+	return is_base_port0(port) ? 0 : port_info_modifier(port);
+}
+
 void port_info_clear_commands(struct port_info *info)
 {
 	info->state = info->physical_state = info->link_down_default = 0;
@@ -176,6 +182,9 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 		events->port_info_read(events->context, port, info);
 	/* The reply to a Set may echo the request. */
 	record.info.client_reregister = false;
+	/* A base port 0 need not fill in its state, and zero stands for a port not yet read. */
+	if (!port->number && !info->state)
+		record.info.state = PORT_ACTIVE;
 	state_put_port(subnet->setup.state, &record);
 }
 

@@ -53,6 +53,23 @@ static inline bool port_can_be_written(const struct port *port)
 	return port && port->info.state && (port->far || !port->number);
 }
 
+/* An enhanced port 0 that reads Down takes its LID, but no change of state. */
+static inline bool port_needs_activating(const struct port *port)
+{
+	return !is_base_port0(port) && port->info.state != PORT_ACTIVE &&
+	       (port->number || port->info.state != PORT_DOWN);
+}
+
+/*
+ * Whether another master has written to our own port, which we gave `lid`. An adapter may forget
+ * its LIDs when its link falls, and that is no master's doing.
+ */
+static inline bool port_info_shows_fence(const struct port_info *info, uint16_t lid)
+{
+	return info->state != PORT_DOWN && lid_is_unicast(info->lid) &&
+	       lid_is_unicast(info->sm_lid) && (info->lid != lid || info->sm_lid != lid);
+}
+
 /* See smp_send. */
 void subnet_send(const struct subnet *subnet, const struct smp_request *request);
 
@@ -62,8 +79,9 @@ void subnet_send(const struct subnet *subnet, const struct smp_request *request)
  */
 uint64_t m_key_to_try(const struct config *config, const struct state *state,
 		      const struct port *port, unsigned attempt);
-/* The modifier of a Get or Set(PortInfo). */
+/* The modifiers of a Get and of a Set(PortInfo). */
 uint32_t port_info_modifier(const struct port *port);
+uint32_t port_info_set_modifier(const struct port *port);
 /* Makes a reading fit for a Set: zero means "no change", and an echo would act or be refused. */
 void port_info_clear_commands(struct port_info *info);
 

@@ -13,13 +13,30 @@ enum qos_port_type port_qos_type(const struct port *port)
 	return port->node->record.info.type == NODE_ROUTER ? QOS_ROUTER : QOS_HOST;
 }
 
-uint8_t port_operational_vls(const struct config *config, const struct port *port)
+uint8_t link_wanted_mtu(const struct port *port)
 {
 	const struct port *far = port->far ? port->far : port;
 
-	if (port->info.state != PORT_INIT)
-		return port->info.operational_vls;
+	return MAX(1, MIN(port->info.mtu_cap, far->info.mtu_cap));
+}
+
+uint8_t link_wanted_vls(const struct config *config, const struct port *port)
+{
+	const struct port *far = port->far ? port->far : port;
+
 	return MAX(1, MIN(MIN(port->info.vl_cap, far->info.vl_cap), config->max_op_vls));
+}
+
+bool port_has_link_settings(const struct config *config, const struct port *port)
+{
+	return port->info.neighbor_mtu == link_wanted_mtu(port) &&
+	       port->info.operational_vls == link_wanted_vls(config, port);
+}
+
+uint8_t port_operational_vls(const struct config *config, const struct port *port)
+{
+	return port->info.state == PORT_INIT ? link_wanted_vls(config, port)
+					     : port->info.operational_vls;
 }
 
 struct qos_options port_qos_tables(const struct config *config, const struct port *port)

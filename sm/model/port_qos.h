@@ -10,6 +10,10 @@ enum {
 };
 
 enum qos_port_type port_qos_type(const struct port *port);
+/* The NeighborMTU and OperationalVLs that the port is given whenever its link has trained. */
+uint8_t link_wanted_mtu(const struct port *port);
+uint8_t link_wanted_vls(const struct config *config, const struct port *port);
+bool port_has_link_settings(const struct config *config, const struct port *port);
 /* OperationalVLs as the port has it or, in Init, as it is about to be given. */
 uint8_t port_operational_vls(const struct config *config, const struct port *port);
 /* The VL tables that the configuration gives this port. */

@@ -36,6 +36,11 @@ struct table {
 	bool has_work;	  /* for the next pass */
 	bool has_failed, was_written;
 	bool has_read_sm_block; /* since it was last written */
+	enum {
+		TOP_UNSENT, /* in this pass */
+		TOP_SENT,
+		TOP_FAILED, /* the routes under the old top are mended all the same */
+	} top;
 };
 
 struct lft_writer {
@@ -194,18 +199,6 @@ static void on_late(void *context)
 	timer_start_within(&table->writer->step, 0);
 }
 
-static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error, bool was_late)
-{
-	struct table *table = context;
-
-	count_reply(table, was_late);
-	table->has_failed |= error != 0;
-	table->writer->made_progress |= !error;
-	end_table(table);
-	if (table->writer->waiting.length)
-		timer_start_within(&table->writer->step, 0);
-}
-
 static void wait_for_step(struct table *table)
 {
 	table->link.data = table;
@@ -254,6 +247,28 @@ static void send_block(struct table *table, unsigned block, const uint8_t *set)
 					   .context = table });
 }
 
+static void on_top_written(void *context, uint64_t guid, int error, bool was_late);
+
+/* The top comes first, as with OpenSM: a switch may ignore a block that lies above it. */
+static bool must_write_top(const struct table *table, const struct node *node)
+{
+	const struct switch_info *info = &node->record.switch_info;
+
+	return table->top == TOP_UNSENT && table->planned &&
+	       (info->lft_top != table->writer->top ||
+		info->life_time != subnet_config(table->writer->subnet)->packet_life_time);
+}
+
+static void send_top(struct table *table)
+{
+	count_request(table);
+	switch_info_update(table->writer->subnet, table->guid,
+			   &(struct switch_info_edit){ .lft_top = table->writer->top,
+						       .late = on_late,
+						       .done = on_top_written,
+						       .context = table });
+}
+
 static void write_more(struct table *table)
 {
 	struct lft_writer *writer = table->writer;
@@ -262,6 +277,11 @@ static void write_more(struct table *table)
 	uint8_t ports[LFT_BLOCK_SIZE];
 
 	table->has_failed |= !node;
+	if (!table->has_failed && !table->is_draining && !table->next_block && !table->in_flight &&
+	    must_write_top(table, node)) {
+		send_top(table);
+		return;
+	}
 	while (!table->has_failed && !table->is_draining &&
 	       table->in_flight < subnet_config(subnet)->max_node_smps &&
 	       table->next_block <= writer->top / LFT_BLOCK_SIZE) {
@@ -285,31 +305,29 @@ static void write_more(struct table *table)
 	}
 	if (table->in_flight)
 		return;
-	/* The top rises last: what lies under it is undefined until it has been written. */
-	if (!table->has_failed && !table->is_draining && table->planned &&
-	    (node->record.switch_info.lft_top != writer->top ||
-	     node->record.switch_info.life_time != subnet_config(subnet)->packet_life_time)) {
-		count_request(table);
-		switch_info_update(subnet, table->guid,
-				   &(struct switch_info_edit){ .lft_top = writer->top,
-							       .late = on_late,
-							       .done = on_top_written,
-							       .context = table });
-	} else {
-		end_table(table);
-	}
+	table->has_failed |= table->top == TOP_FAILED;
+	end_table(table);
 }
 
-static void after_reply(struct table *table, const struct smp_result *result)
+static void after_reply(struct table *table, bool was_late)
 {
 	struct lft_writer *writer = table->writer;
 
-	count_reply(table, result->was_late);
+	count_reply(table, was_late);
 	writer->budget = WORK_PER_REPLY;
 	if (!table->link.data)
 		write_more(table);
 	if (may_take_up_table(writer) && !timer_is_running(&writer->step))
 		timer_start(&writer->step, 0);
+}
+
+static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error, bool was_late)
+{
+	struct table *table = context;
+
+	table->top = error ? TOP_FAILED : TOP_SENT;
+	table->writer->made_progress |= !error;
+	after_reply(table, was_late);
 }
 
 static void on_read(void *context, const struct smp_result *result)
@@ -322,7 +340,7 @@ static void on_read(void *context, const struct smp_result *result)
 	table->has_read_sm_block = true;
 	if (!table->has_failed)
 		subnet_record_lft(subnet, node, result->modifier, result->data);
-	after_reply(table, result);
+	after_reply(table, result->was_late);
 }
 
 static void on_written(void *context, const struct smp_result *result)
@@ -340,7 +358,7 @@ static void on_written(void *context, const struct smp_result *result)
 		table->was_written = true;
 		counter_add(subnet_runtime(writer->subnet), &lft_blocks_written, 1);
 	}
-	after_reply(table, result);
+	after_reply(table, result->was_late);
 }
 
 void lft_writer_stop(struct lft_writer *writer)
@@ -385,6 +403,7 @@ static bool begin_pass(struct lft_writer *writer)
 			continue;
 		table->has_work = table->has_read_sm_block = false;
 		table->next_block = 0;
+		table->top = TOP_UNSENT;
 		set_pass(table, PASS_AWAITED);
 		wait_for_step(table);
 	}

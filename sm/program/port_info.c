@@ -1,4 +1,8 @@
-/* The one place that changes PortInfo, always by a Set built from a fresh Get on the same route. */
+/*
+ * The one place that changes PortInfo, always by a Set built from the port's last reply on the same
+ * route. The order is OpenSM's, which firmware is tested with: the parameters at both ends of a
+ * link, then each change of state in a Set of its own.
+ */
 #include "sm/base/counter.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/route.h"
@@ -42,9 +46,7 @@ static void want_switching(const struct config *config, const struct port *port,
 /* Changing these would take a live link down, so a port past Init keeps what it has. */
 static void want_link(const struct config *config, const struct port *port, struct port_info *info)
 {
-	const struct port_info *far = port->far ? &port->far->info : info;
-
-	info->neighbor_mtu = MAX(1, MIN(info->mtu_cap, far->mtu_cap));
+	info->neighbor_mtu = link_wanted_mtu(port);
 	info->operational_vls = port_operational_vls(config, port);
 }
 
@@ -64,7 +66,7 @@ static bool want(const struct subnet *subnet, const struct port *port, struct po
 	}
 	if (subnet_config(subnet)->qos && port->info.vl_cap > 1 && !is_base_port0(port))
 		info->vl_high_limit = port_qos_tables(subnet_config(subnet), port).high_limit;
-	if (info->state == PORT_INIT && !is_base_port0(port))
+	if (info->state <= PORT_INIT && !is_base_port0(port))
 		want_link(subnet_config(subnet), port, info);
 	wire_encode(&port_info_layout, info, after);
 	return memcmp(before, after, sizeof before) != 0;
@@ -77,9 +79,17 @@ bool port_needs_configuring(const struct subnet *subnet, const struct port *port
 	return want(subnet, port, &info) || (info.state == PORT_INIT && !is_base_port0(port));
 }
 
+/* Activation waits for nothing here: a far end that will not take them must not keep us down. */
+static bool must_wait_to_arm(const struct port_task *task, const struct port *port)
+{
+	return !(task->present & PORT_OP_ACTIVATE) && port->info.state == PORT_INIT && port->far &&
+	       port->far->info.state == PORT_INIT &&
+	       !port_has_link_settings(subnet_config(task->writer->subnet), port->far);
+}
+
 static enum port_state next_state(const struct port_task *task, const struct port *port)
 {
-	if (is_base_port0(port))
+	if (is_base_port0(port) || must_wait_to_arm(task, port))
 		return PORT_NO_CHANGE;
 	if (port->info.state == PORT_INIT)
 		return PORT_ARMED;
@@ -128,8 +138,9 @@ static void conclude(struct port_task *task, const struct port *port)
 
 	if (is_own(task, port) && port->info.sm_lid == subnet_state(writer->subnet)->subnet.sm_lid)
 		writer->claimed_lid = port->info.sm_lid;
-	if ((task->present & PORT_OP_ACTIVATE && port->info.state != PORT_ACTIVE &&
-	     !is_base_port0(port)) ||
+	if (must_wait_to_arm(task, port))
+		port_set_add(writer->unarmed, task->id);
+	if ((task->present & PORT_OP_ACTIVATE && port_needs_activating(port)) ||
 	    needs_client_reregister(task, port)) {
 		port_task_fail(task, port, NULL);
 		return;
@@ -141,8 +152,21 @@ static void conclude(struct port_task *task, const struct port *port)
 }
 
 static port_step read_info;
+static void write_next(struct port_task *task, const struct port *port, struct port_info *info);
 
-static void on_written(struct port_task *task, const struct port *port)
+/* The far end cannot be Armed before this one has its parameters, nor Active before it is Armed. */
+static void wake_far_end(struct port_task *task, const struct port *far)
+{
+	struct port_id id = port_id_of(far);
+
+	if (g_tree_remove(task->writer->unarmed, &id))
+		port_writer_request_at(task->writer, far, PORT_OP_CONFIGURE,
+				       port_task_priority(task));
+	port_writer_retry(task->writer, far);
+}
+
+/* Returns whether the port took the Set. If not, the task has been seen to. */
+static bool take_reply(struct port_task *task, const struct port *port)
 {
 	struct port_writer *writer = task->writer;
 	struct port_info info;
@@ -158,25 +182,47 @@ static void on_written(struct port_task *task, const struct port *port)
 			task->was_refused = true;
 			read_info(task, port);
 		}
-		return;
+		return false;
 	}
 	if (task->is_reregistering && port->endport) {
 		counter_add(subnet_runtime(writer->subnet), &ports_told_to_reregister, 1);
 		reregistration_end(writer->reregistration, port->endport);
 	}
 	wire_decode(&port_info_layout, task->reply->data, &info);
+	/* The Set did not ask for extended speeds, so its reply need not show them. */
+	if (is_base_port0(port)) {
+		info.speed_ext_active = port->info.speed_ext_active;
+		info.speed_ext2 = port->info.speed_ext2;
+	}
 	/* Linux caches the master's SL beside its LID. */
 	if (port->endport && port->number && port->info.state == PORT_ACTIVE &&
 	    info.sm_sl != port->info.sm_sl)
 		port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
 	subnet_record_port(writer->subnet, port, &info);
-	/* The far end cannot become Active before this one is Armed. */
+	return true;
+}
+
+static void on_written(struct port_task *task, const struct port *port)
+{
+	if (!take_reply(task, port))
+		return;
 	if (port->far)
-		port_writer_retry(writer, port->far);
+		wake_far_end(task, port->far);
 	conclude(task, port);
 }
 
-static void write_info(struct port_task *task, const struct port *port, struct port_info *info)
+static void on_parameters_written(struct port_task *task, const struct port *port)
+{
+	if (!take_reply(task, port))
+		return;
+
+	struct port_info info = port->info;
+
+	write_next(task, port, &info);
+}
+
+static void write_info(struct port_task *task, const struct port *port, struct port_info *info,
+		       port_step *next)
 {
 	struct subnet *subnet = task->writer->subnet;
 	struct smp_route route = *task->reply->route;
@@ -187,10 +233,10 @@ static void write_info(struct port_task *task, const struct port *port, struct p
 				   management_port(port)->info.m_key ? 0 : task->failures);
 	port_task_send(task,
 		       (struct smp_request){ .attribute = SMP_PORT_INFO,
-					     .modifier = task->reply->modifier,
+					     .modifier = port_info_set_modifier(port),
 					     .set = data,
 					     .fixed_route = &route },
-		       on_written);
+		       next);
 }
 
 /* PortInfo has no GUID in it, so a LID or a state that we did not expect may be another port's. */
@@ -220,7 +266,7 @@ static void on_read(struct port_task *task, const struct port *port)
 	}
 	wire_decode(&port_info_layout, task->reply->data, &info);
 	/* Another master has fenced us. That is not ours to repair. */
-	if (is_own(task, port) && claimed && (info.lid != claimed || info.sm_lid != claimed)) {
+	if (is_own(task, port) && claimed && port_info_shows_fence(&info, claimed)) {
 		port_task_fail(task, port, NULL);
 		return;
 	}
@@ -230,18 +276,31 @@ static void on_read(struct port_task *task, const struct port *port)
 		return;
 	}
 	subnet_record_port(writer->subnet, port, &info);
+	write_next(task, port, &info);
+}
+
+static void write_next(struct port_task *task, const struct port *port, struct port_info *info)
+{
+	struct port_writer *writer = task->writer;
+
 	if (must_commit(task, port)) {
 		port_info_begin(task, port);
 		return;
 	}
 
-	bool differs = want(writer->subnet, port, &info);
+	/* Some agents take a field and show the old value, so the parameters are sent once. */
+	bool differs = want(writer->subnet, port, info) && task->next != on_parameters_written;
 
-	port_info_clear_commands(&info);
-	info.state = next_state(task, port);
-	info.client_reregister = task->is_reregistering = must_reregister(task, port);
+	port_info_clear_commands(info);
+	if (differs && port_needs_activating(port)) {
+		task->is_reregistering = false;
+		write_info(task, port, info, on_parameters_written);
+		return;
+	}
+	info->state = next_state(task, port);
+	info->client_reregister = task->is_reregistering = must_reregister(task, port);
 	/* Only now: what it registered while the Get was under way, it is about to forget. */
-	if (info.client_reregister) {
+	if (info->client_reregister) {
 		reregistration_begin(writer->reregistration, port->endport);
 	} else if (task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port) &&
 		   !needs_client_reregister(task, port)) {
@@ -250,8 +309,8 @@ static void on_read(struct port_task *task, const struct port *port)
 			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
 		reregistration_skip(writer->reregistration, port);
 	}
-	if (differs || info.state || info.client_reregister)
-		write_info(task, port, &info);
+	if (differs || info->state || info->client_reregister)
+		write_info(task, port, info, on_written);
 	else
 		conclude(task, port);
 }

@@ -24,6 +24,7 @@ struct port_writer {
 	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */
+	GTree *unarmed;		      /* ports that wait for the far end to take its MTU and VLs */
 	struct task_class normal, audit;
 	GQueue failed;
 	GQueue troubled; /* every task that has ever failed, in the order of its first failure */
@@ -66,6 +67,7 @@ struct port_task {
 
 /* The SMP's target and callback are filled in. An SMP that gets no answer fails the task. */
 void port_task_send(struct port_task *task, struct smp_request request, port_step *next);
+enum smp_priority port_task_priority(const struct port_task *task);
 /* Goes on when all that has been changed so far is committed. */
 void port_task_commit(struct port_task *task, port_step *next);
 void port_task_done(struct port_task *task);

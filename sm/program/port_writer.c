@@ -173,10 +173,15 @@ static void on_late(void *task)
 	make_room(task);
 }
 
+enum smp_priority port_task_priority(const struct port_task *task)
+{
+	return task->class == &task->writer->audit ? SMP_AUDIT : SMP_NORMAL;
+}
+
 void port_task_send(struct port_task *task, struct smp_request request, port_step *next)
 {
 	request.target.port = task->id;
-	request.priority = task->class == &task->writer->audit ? SMP_AUDIT : SMP_NORMAL;
+	request.priority = port_task_priority(task);
 	request.late = on_late;
 	request.done = on_reply;
 	request.context = task;
@@ -301,6 +306,7 @@ struct port_writer *port_writer_new(struct subnet *subnet, const struct port_wri
 						    subnet_state(subnet));
 	writer->by_port = port_table_new(free_task);
 	writer->optimized_trials = guid_table_new(g_free);
+	writer->unarmed = port_set_new();
 	timer_init(&writer->start, subnet_runtime(subnet), start_tasks, writer);
 	timer_init(&writer->retry, subnet_runtime(subnet), retry_failed, writer);
 	return writer;
@@ -312,6 +318,7 @@ void port_writer_free(struct port_writer *writer)
 	timer_stop(&writer->retry);
 	g_hash_table_unref(writer->by_port);
 	g_hash_table_unref(writer->optimized_trials);
+	g_tree_unref(writer->unarmed);
 	reregistration_free(writer->reregistration);
 	g_free(writer);
 }

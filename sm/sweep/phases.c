@@ -309,8 +309,7 @@ static bool await_routes(struct sweep *sweep)
 
 static void activate_host(struct sweep *sweep, const struct port *port)
 {
-	if ((!is_base_port0(port) && port->info.state != PORT_ACTIVE) ||
-	    reregistration_is_pending(port))
+	if (port_needs_activating(port) || reregistration_is_pending(port))
 		port_writer_request_at(sweep->port_writer, port, PORT_OP_ACTIVATE, sweep->priority);
 }
 

@@ -43,7 +43,8 @@ static const char *end_port_flaw(const struct sim_port *port, const struct sim_p
 {
 	const struct port_info *info = &port->info;
 
-	if (!info->lid || info->state != PORT_ACTIVE)
+	if (!info->lid ||
+	    (info->state != PORT_ACTIVE && (port->number || !port->device->oddities.port0_is_down)))
 		return "is not up";
 	if (info->lid & ((1 << info->lmc) - 1))
 		return "has a LID that its LMC does not allow";

@@ -80,6 +80,8 @@ static void change_link_state(struct sim_port *port, enum port_state state)
 	struct device *device = port->device;
 
 	port_set_state(port, state);
+	if (state == PORT_DOWN && port->guid && device->oddities.forgets_lids)
+		port->info.lid = port->info.sm_lid = device->oddities.forgotten_lid;
 	port->errors[COUNT_LINK_DOWNED] += state == PORT_DOWN;
 	if (port->info.physical_state != PHYSICAL_DISABLED)
 		port->info.physical_state =

@@ -56,6 +56,19 @@ struct sim_port {
 	unsigned times_told; /* to reregister, by the bit or by a reset of its link */
 };
 
+/* What closed firmware might do, and OpenSM would never show. */
+struct oddities {
+	bool forgets_lids; /* an adapter's port reads `forgotten_lid` for both once its link falls
+			    */
+	uint16_t forgotten_lid;
+	bool hides_port0_state; /* a base port 0 reads zero */
+	bool port0_is_down;	/* for good, whichever kind it is */
+	bool refuses_extended_port0_set;
+	bool changes_state_alone;   /* it ignores the parameters of a Set that changes PortState */
+	bool arms_only_if_agreed;   /* on MTU and VLs, with the far end */
+	bool ignores_lft_above_top; /* but echoes the block */
+};
+
 /* What a device is built with. */
 struct model {
 	uint8_t mtu_cap, vl_cap, speed_ext;
@@ -81,6 +94,7 @@ struct device {
 	uint64_t guid;
 	bool is_switch, is_on;
 	struct model model;
+	struct oddities oddities;
 	unsigned island; /* see device_island() */
 
 	struct sickness sickness;

@@ -160,6 +160,9 @@ static uint16_t serve_lft(struct packet *packet)
 
 	if (block >= device->switch_info.lft_cap / LFT_BLOCK_SIZE)
 		return sma_reject(packet, "no such LFT block");
+	if (is_set(packet) && device->oddities.ignores_lft_above_top &&
+	    block * LFT_BLOCK_SIZE > device->switch_info.lft_top)
+		return 0;
 	if (is_set(packet))
 		lft_write(device, block, smp_data(packet));
 	else

@@ -96,6 +96,13 @@ static void take_down(struct sim_port *port, uint8_t physical_state)
 	link_reset(port);
 }
 
+static bool may_be_armed(const struct sim_port *port)
+{
+	return !port->device->oddities.arms_only_if_agreed || !port->far ||
+	       (port->info.neighbor_mtu == port->far->info.neighbor_mtu &&
+		port->info.operational_vls == port->far->info.operational_vls);
+}
+
 static void set_state(struct port_set *set)
 {
 	struct sim_port *port = set->port;
@@ -104,6 +111,9 @@ static void set_state(struct port_set *set)
 	if (!require(set, physical_state <= PHYSICAL_DISABLED,
 		     "no such physical state to ask for") ||
 	    !require(set, state != PORT_INIT && state <= PORT_ACTIVE, "no such state to ask for") ||
+	    !require(set, state != PORT_ARMED || may_be_armed(port), "the ends do not agree") ||
+	    !require(set, !state || port->number || !port->device->oddities.port0_is_down,
+		     "port 0 is Down") ||
 	    !require(set, !physical_state || state < PORT_ARMED, "a physical state while arming"))
 		return;
 	if (state == PORT_DOWN || physical_state) {
@@ -133,6 +143,10 @@ static void apply(struct port_set *set)
 {
 	struct sim_port *port = set->port;
 
+	if (set->wanted.state && port->device->oddities.changes_state_alone) {
+		set_state(set);
+		return;
+	}
 	if (port->guid)
 		set_addresses(set);
 	if (port->number || port->device->model.has_enhanced_port0) {
@@ -156,6 +170,12 @@ uint16_t sma_port_info(struct packet *packet)
 	if (number > device->port_count || (knows_extended && !device->model.speed_ext))
 		return sma_reject(packet, "no such port");
 
+	bool is_base_port0 = device->is_switch && !number && !device->model.has_enhanced_port0;
+
+	if (is_base_port0 && knows_extended && packet->header.method == METHOD_SET &&
+	    device->oddities.refuses_extended_port0_set)
+		return sma_reject(packet, "extended speeds on a base port 0");
+
 	struct port_set set = { .packet = packet,
 				.port = device->is_switch || number ? &device->ports[number]
 								    : packet->to };
@@ -174,6 +194,10 @@ uint16_t sma_port_info(struct packet *packet)
 	shown.client_reregister = set.wanted.client_reregister;
 	if (!has_key && guard->m_key_protection)
 		shown.m_key = 0;
+	if (is_base_port0 && device->oddities.hides_port0_state)
+		shown.state = 0;
+	if (!set.port->number && device->oddities.port0_is_down)
+		shown.state = PORT_DOWN;
 	if (!knows_extended)
 		shown.speed_ext_active = 0;
 	wire_encode(&port_info_layout, &shown, smp_data(packet));
