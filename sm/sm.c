@@ -9,6 +9,7 @@
 #include "sm/sa/sa.h"
 #include "sm/sweep/agent_poll.h"
 #include "sm/sweep/multicast.h"
+#include "sm/sweep/retrainer.h"
 #include "sm/sweep/stall_alarm.h"
 #include "sm/sweep/topology_log.h"
 
@@ -31,6 +32,7 @@ struct sm {
 	struct sweep *full_sweep, *targeted_sweep;
 	struct sweep_stats stats;
 	struct stall_alarm *stall_alarm;
+	struct retrainer *retrainer;
 	struct traps *traps;
 	struct health *health;
 	struct agent_poll *agent_poll;
@@ -111,6 +113,7 @@ static void on_progressed(void *context)
 	struct sm *sm = context;
 
 	sm->events.progressed(sm->events.context);
+	retrainer_review(sm->retrainer);
 	wake_sweeps(sm);
 }
 
@@ -185,7 +188,8 @@ static void on_port_info_read(void *context, const struct port *port, const stru
 	if (port->far && info->state <= PORT_INIT && info->state < port->info.state &&
 	    port->info.state <= port->far->info.state) {
 		topology_log_link_down(sm->topology_log, port);
-		health_link_went_down(sm->health, port);
+		health_link_went_down(sm->health, port,
+				      !retrainer_claim_link_down(sm->retrainer, port));
 		report(sm, &(struct observation){ OBSERVED_LINK_DOWN, .port = port });
 	}
 	/* needs_rebalance enters the log before the PortInfo that causes it. */
@@ -295,6 +299,7 @@ static void start_sweeps(struct sm *sm)
 	sm->full_sweep = sweep_new_full(&setup, sm->full_discovery);
 	sm->targeted_sweep = sweep_new_targeted(&setup, sm->full_sweep);
 	sm->stall_alarm = stall_alarm_new(&setup, sm->full_sweep, sm->targeted_sweep);
+	sm->retrainer = retrainer_new(&setup, sm->full_sweep, sm->targeted_sweep);
 }
 
 struct sm *sm_new(const struct sm_setup *setup)
@@ -335,6 +340,7 @@ void sm_free(struct sm *sm)
 	agent_poll_free(sm->agent_poll);
 	health_free(sm->health);
 	traps_free(sm->traps);
+	retrainer_free(sm->retrainer);
 	stall_alarm_free(sm->stall_alarm);
 	sweep_free(sm->targeted_sweep);
 	sweep_free(sm->full_sweep);
@@ -439,6 +445,11 @@ struct sweep_stats sm_sweep_stats(const struct sm *sm)
 struct health *sm_health(const struct sm *sm)
 {
 	return sm->health;
+}
+
+struct retrainer *sm_retrainer(const struct sm *sm)
+{
+	return sm->retrainer;
 }
 
 struct subnet *sm_subnet(const struct sm *sm)

@@ -25,6 +25,9 @@ int run_reload(const struct invocation *invocation)
 		return ctl_fail(error);
 	print_line("The new configuration is in force on %s.",
 		   member_is_true(result, "on_both") ? "both twins" : "this twin");
+	if (member_text(result, "lagging_links"))
+		print_line("Warning: %s. See `twinsmctl retrain`.",
+			   member_text(result, "lagging_links"));
 	if (member_text(result, "config_difference"))
 		print_line("Warning: the twins now differ in %s. Copy the change to the other "
 			   "head, and reload again.",

@@ -24,6 +24,7 @@ enum flag {
 	FLAG_DRY_RUN = 1 << 13,
 	FLAG_AND_BACK = 1 << 14,
 	FLAG_MODE = 1 << 15,
+	FLAG_FORCE = 1 << 16,
 };
 
 struct invocation {
@@ -38,7 +39,7 @@ struct invocation {
 typedef int ctl_command(const struct invocation *invocation);
 
 ctl_command run_check, run_drill, run_guid2lid, run_handover, run_keygen, run_listing, run_path,
-	run_quarantine, run_reload, run_status, run_sweep;
+	run_quarantine, run_reload, run_retrain, run_status, run_sweep;
 
 /*
  * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and

@@ -27,6 +27,8 @@ static const struct command {
 	  "Read the configuration again, on both twins or on neither." },
 	{ "sweep", "[--reroute]", run_sweep, FLAG_REROUTE, 0, 0,
 	  "Read every port and table again. --reroute: and balance the routes afresh." },
+	{ "retrain", "[NODE[:PORT]] [--force]", run_retrain, FLAG_FORCE, 0, 1,
+	  "Take down for a moment, a few at a time, the links that lack max_op_vls or their MTU." },
 	{ "nodes", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List switches and adapter ports." },
 	{ "links", "[--bad] [--json]", run_listing, FLAG_BAD | FLAG_JSON, 0, 0,
@@ -65,6 +67,7 @@ static const struct option options[] = {
 	{ "reroute", no_argument, NULL, FLAG_REROUTE },
 	{ "dry-run", no_argument, NULL, FLAG_DRY_RUN },
 	{ "and-back", no_argument, NULL, FLAG_AND_BACK },
+	{ "force", no_argument, NULL, FLAG_FORCE },
 	{ "mode", required_argument, NULL, FLAG_MODE },
 	{ 0 },
 };

@@ -7,6 +7,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/model/link_lag.h"
 
 #define OWN_TIMEOUT_US (60 * US_PER_S)
 #define PEER_TIMEOUT_US (30 * US_PER_S)
@@ -187,12 +188,20 @@ static void end_own(struct reloader *reloader, bool on_both)
 	apply_or_refuse(reading);
 	if (reading->refusal)
 		refuse_all(&reloader->clients, reading->refusal);
+
+	g_autofree char *lag = reloader->clients.length
+				       ? lagging_links_text(reloader->daemon->config,
+							    twin_state(reloader->daemon->twin))
+				       : NULL;
+
 	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
 		control_reply(client,
-			      json_pack("{s:b, s:s?, s:o}", "on_both", on_both, "config_difference",
+			      json_pack("{s:b, s:s?, s:o, s:s?}", "on_both", on_both,
+					"config_difference",
 					on_both ? daemon_status(reloader->daemon).config_difference
 						: NULL,
-					"warnings", warnings_json(reloader->daemon->config)));
+					"warnings", warnings_json(reloader->daemon->config),
+					"lagging_links", lag));
 	free_reading(reading);
 	begin_next(reloader);
 }

@@ -146,11 +146,12 @@ void health_smp_lost(struct health *health, const struct dr_path *path)
 	link_test_route(health->link_test, path);
 }
 
-void health_link_went_down(struct health *health, const struct port *port)
+void health_link_went_down(struct health *health, const struct port *port, bool is_flap)
 {
 	link_test_link_went_down(health->link_test, port);
-	quarantine_count_event(health->quarantine, port, QUARANTINE_FLAPPING,
-			       subnet_config(health->subnet)->link_flap_limit);
+	if (is_flap)
+		quarantine_count_event(health->quarantine, port, QUARANTINE_FLAPPING,
+				       subnet_config(health->subnet)->link_flap_limit);
 }
 
 bool health_receive_probe(struct health *health, const struct smp *smp, bool timed_out)

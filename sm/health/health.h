@@ -13,8 +13,8 @@ void health_config_changed(struct health *health);
 /* Evidence */
 
 void health_smp_lost(struct health *health, const struct dr_path *path);
-/* The state still has the link. */
-void health_link_went_down(struct health *health, const struct port *port);
+/* The state still has the link. One that we took down has not flapped. */
+void health_link_went_down(struct health *health, const struct port *port, bool is_flap);
 void health_trap(struct health *health, const struct notice *notice, const struct port *issuer);
 /* As smp_window_receive. */
 bool health_receive_probe(struct health *health, const struct smp *smp, bool timed_out);

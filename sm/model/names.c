@@ -37,6 +37,17 @@ struct name port_name(const struct config *config, const struct port *port)
 	return name;
 }
 
+struct name cable_name(const struct config *config, const struct port *port)
+{
+	struct name name = port_name(config, port), far = port_name(config, port->far);
+	size_t length = strlen(name.text);
+
+	/* One end is enough to find it by. */
+	if (length + strlen(" to ") + strlen(far.text) < sizeof name.text)
+		g_snprintf(name.text + length, sizeof name.text - length, " to %s", far.text);
+	return name;
+}
+
 struct name agent_name(const struct config *config, const struct port *port)
 {
 	struct name name;

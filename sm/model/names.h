@@ -13,6 +13,8 @@ struct name {
 struct name node_name(const struct config *config, const struct node *node);
 /* "leaf-2 port 19", or only the node's name where that says as much. */
 struct name port_name(const struct config *config, const struct port *port);
+/* "leaf-2 port 19 to node7", for a port that has a cable. */
+struct name cable_name(const struct config *config, const struct port *port);
 /* Whose agent a port's `agent` is about: its own, or that of "the node beyond leaf-2 port 19". */
 struct name agent_name(const struct config *config, const struct port *port);
 /* "head-b (0x...)" for a port that is present, otherwise only the GUID. */

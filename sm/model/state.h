@@ -179,6 +179,17 @@ static inline const struct node *far_switch(const struct port *port)
 	return port->far && node_is_switch(port->far->node) ? port->far->node : NULL;
 }
 
+/* To list each cable once: from its switch, or else from its lower end. */
+static inline bool port_is_first_end(const struct port *port)
+{
+	const struct port *far = port->far;
+
+	if (node_is_switch(port->node) != node_is_switch(far->node))
+		return node_is_switch(port->node);
+	return port->node == far->node ? port->number <= far->number
+				       : port->node->record.guid < far->node->record.guid;
+}
+
 /* The switch that a port is on, or else the one that it is cabled to. */
 static inline const struct node *nearest_switch(const struct port *port)
 {

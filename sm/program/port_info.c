@@ -110,8 +110,7 @@ static bool needs_client_reregister(const struct port_task *task, const struct p
 	       port->info.state == PORT_ACTIVE && port->info.capabilities & CAP_CLIENT_REREGISTER;
 }
 
-/* Until a late switch has its routes, what the host renews would be lost, or reach another master.
- */
+/* Until a late switch has its routes, what the host renews is lost, or reaches another master. */
 static bool must_reregister(const struct port_task *task, const struct port *port)
 {
 	const struct subnet *subnet = task->writer->subnet;
@@ -254,6 +253,21 @@ static bool is_unexpected(const struct port_task *task, const struct port *port,
 	       info->lid != state_lid_of(subnet_state(task->writer->subnet), port->endport);
 }
 
+static void on_taken_down(struct port_task *task, G_GNUC_UNUSED const struct port *port)
+{
+	task->writer->events.rescan(task->writer->events.context, task->id);
+	port_task_done(task);
+}
+
+/* As OpenSM does it: by PortState, which unlike a physical state can leave no port disabled. */
+static void take_down(struct port_task *task, const struct port *port, struct port_info *info)
+{
+	want(task->writer->subnet, port, info);
+	port_info_clear_commands(info);
+	info->state = PORT_DOWN;
+	write_info(task, port, info, on_taken_down);
+}
+
 static void on_read(struct port_task *task, const struct port *port)
 {
 	struct port_writer *writer = task->writer;
@@ -276,7 +290,10 @@ static void on_read(struct port_task *task, const struct port *port)
 		return;
 	}
 	subnet_record_port(writer->subnet, port, &info);
-	write_next(task, port, &info);
+	if (task->present & PORT_OP_RETRAIN)
+		take_down(task, port, &info);
+	else
+		write_next(task, port, &info);
 }
 
 static void write_next(struct port_task *task, const struct port *port, struct port_info *info)
@@ -309,7 +326,7 @@ static void write_next(struct port_task *task, const struct port *port, struct p
 			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
 		reregistration_skip(writer->reregistration, port);
 	}
-	if (differs || info->state || info->client_reregister)
+	if (differs || info->state || info->client_reregister || task->present & PORT_OP_REWRITE)
 		write_info(task, port, info, on_written);
 	else
 		conclude(task, port);

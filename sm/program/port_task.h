@@ -6,10 +6,10 @@
 #include "sm/program/port_writer.h"
 
 enum {
-	PORT_OP_COUNT = 7
+	PORT_OP_COUNT = 9
 };
 
-G_STATIC_ASSERT(PORT_OP_PKEY_EVENT == 1 << (PORT_OP_COUNT - 1));
+G_STATIC_ASSERT(PORT_OP_RETRAIN == 1 << (PORT_OP_COUNT - 1));
 
 /* The tasks of one priority. */
 struct task_class {

@@ -19,6 +19,8 @@ static const struct {
 	{ PORT_OP_QOS, qos_begin },
 	{ PORT_OP_CONFIGURE | PORT_OP_ACTIVATE, port_info_begin },
 	{ PORT_OP_PKEY_EVENT, pkey_event_begin },
+	{ PORT_OP_REWRITE, port_info_begin },
+	{ PORT_OP_RETRAIN, port_info_begin },
 };
 
 enum {
@@ -144,6 +146,7 @@ void port_task_fail(struct port_task *task, const struct port *port, const char 
 	}
 	if (!writer->retry_us || !timer_is_running(&writer->retry))
 		timer_start_within(&writer->retry, backoff_next_us(&writer->retry_us));
+	set_ops(task, task->ops & ~PORT_OP_RETRAIN);
 	enqueue(task, &writer->failed);
 	stop_running(task);
 }

@@ -16,6 +16,8 @@ enum port_op {
 	PORT_OP_ACTIVATE =
 		1 << 5, /* the same, then to Active, or ClientReregister if it is pending */
 	PORT_OP_PKEY_EVENT = 1 << 6, /* make the host's kernel reread where the master is */
+	PORT_OP_REWRITE = 1 << 7,    /* PortInfo as it is, to see that the port takes a Set */
+	PORT_OP_RETRAIN = 1 << 8, /* take the link down. It must not come late, so is tried once */
 };
 
 struct port_writer_events {

@@ -58,8 +58,7 @@ struct sim_port {
 
 /* What closed firmware might do, and OpenSM would never show. */
 struct oddities {
-	bool forgets_lids; /* an adapter's port reads `forgotten_lid` for both once its link falls
-			    */
+	bool forgets_lids; /* once its link falls, an adapter reads `forgotten_lid` for both */
 	uint16_t forgotten_lid;
 	bool hides_port0_state; /* a base port 0 reads zero */
 	bool port0_is_down;	/* for good, whichever kind it is */
@@ -67,6 +66,7 @@ struct oddities {
 	bool changes_state_alone;   /* it ignores the parameters of a Set that changes PortState */
 	bool arms_only_if_agreed;   /* on MTU and VLs, with the far end */
 	bool ignores_lft_above_top; /* but echoes the block */
+	bool keeps_its_vls;	    /* whatever OperationalVLs it is sent */
 };
 
 /* What a device is built with. */

@@ -69,7 +69,7 @@ static void set_link(struct port_set *set)
 	if (require(set, wanted->neighbor_mtu && wanted->neighbor_mtu <= info->mtu_cap,
 		    "NeighborMTU is out of range"))
 		info->neighbor_mtu = wanted->neighbor_mtu;
-	if (wanted->operational_vls &&
+	if (wanted->operational_vls && !set->port->device->oddities.keeps_its_vls &&
 	    require(set, wanted->operational_vls <= info->vl_cap, "OperationalVLs is above VLCap"))
 		info->operational_vls = wanted->operational_vls;
 	if (wanted->link_down_default)

@@ -1,5 +1,4 @@
-/* Firmware that does what the specification may allow, and that OpenSM's habits would never show.
- */
+/* Firmware that does what the specification may allow, and OpenSM's habits would never show. */
 #include "tests/sim/scenario.h"
 
 #define MIXED USUAL, .topology.mixed = true

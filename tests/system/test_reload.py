@@ -38,6 +38,24 @@ class Reload(SystemTest):
         wait_for("the new P_Key", lambda: "0x8020" in self.pkeys())
         self.assertEqual(self.pair.await_ready(), (self.master, self.standby))
 
+    def test_links_that_lag_are_named_and_retrained(self):
+        for twin in self.pair.twins:
+            twin.options["max_op_vls"] = 2
+            twin.write_config()
+        self.assertIn("max_op_vls will be in force on", self.standby.ctl("reload").stdout)
+        wait_for("the alarm", lambda: "max_op_vls" in self.standby.ctl("status").stdout)
+        self.assertRegex(self.standby.ctl("links", "--bad").stdout, "node5 .*must retrain")
+        self.assertIn("on the master", self.standby.ctl("retrain").stderr)
+        self.assertIn("no port", self.master.ctl("retrain", "nobody").stderr)
+        self.assertIn("Retrained 1 link, and left 0", self.master.ctl("retrain", "node5").stdout)
+        retrain = self.master.ctl("retrain")
+        self.assertEqual(retrain.returncode, 2, retrain.stderr)
+        self.assertRegex(retrain.stdout, f"Left .*{self.master.node}: it is the master's own")
+        self.assertEqual(self.pair.await_ready(), (self.master, self.standby))
+        self.master.ctl("handover")
+        self.assertEqual(self.standby.ctl("retrain").returncode, 0)
+        wait_for("the alarm to end", lambda: "max_op_vls" not in self.standby.ctl("status").stdout)
+
     def test_typo_on_either_head_changes_nothing_even_after_a_takeover(self):
         for broken, sound in (self.pair.twins, reversed(self.pair.twins)):
             self.write(TYPO, broken)

@@ -93,6 +93,7 @@ static const struct command {
 	{ "path", command_path, NEEDS_NOTHING },
 	{ "quarantine_clear", command_quarantine_clear, NEEDS_MASTER },
 	{ "reload", command_reload, NEEDS_NO_DRILL },
+	{ "retrain", command_retrain, NEEDS_MASTER },
 	{ "status", command_status, NEEDS_NOTHING },
 	{ "sweep", command_sweep, NEEDS_MASTER },
 };

@@ -1,6 +1,7 @@
 #include "ha/daemon/listings/listing.h"
 #include "sm/health/health.h"
 #include "sm/model/diagnosis.h"
+#include "sm/model/link_lag.h"
 #include "sm/model/names.h"
 #include "sm/sm.h"
 
@@ -55,7 +56,14 @@ static char *trouble_of(const struct daemon *daemon, const struct port *port)
 			return g_strdup_printf("%s at %s", errors,
 					       port_name(daemon->config, ends[i]).text);
 	}
-	return link_shortfall(port);
+
+	const char *lag = link_lag(daemon->config, port);
+	g_autofree char *shortfall = link_shortfall(port);
+
+	if (!lag)
+		return g_steal_pointer(&shortfall);
+	return g_strdup_printf("must retrain for %s%s%s", lag, shortfall ? "; " : "",
+			       shortfall ? shortfall : "");
 }
 
 static json_t *link_json(const struct daemon *daemon, const struct port *port)
@@ -73,15 +81,9 @@ static json_t *link_json(const struct daemon *daemon, const struct port *port)
 			 mtu_json(MIN(port->mtu, far->mtu)), "trouble", trouble);
 }
 
-/* Each link is listed once: from its switch, or else from its lower end. */
 static bool is_first_end(G_GNUC_UNUSED const struct daemon *daemon, const struct port *port)
 {
-	const struct port *far = port->far;
-
-	if (node_is_switch(port->node) != node_is_switch(far->node))
-		return node_is_switch(port->node);
-	return port->node == far->node ? port->number <= far->number
-				       : port->node->record.guid < far->node->record.guid;
+	return port_is_first_end(port);
 }
 
 static bool is_first_end_of_bad_link(const struct daemon *daemon, const struct port *port)
