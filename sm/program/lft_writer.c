@@ -95,6 +95,7 @@ static bool may_change(const struct table *table, const struct node *node, unsig
 {
 	uint8_t old = installed(node, lid), port = wanted(table, node, lid);
 	bool old_leads_on = old != LFT_NO_ROUTE && node->ports[old].far;
+	bool is_new_block = !node_lft_block(node, lid / LFT_BLOCK_SIZE);
 
 	for (unsigned hops = 0; hops < SMP_MAX_HOPS && (node = next_switch(node, port)); hops++) {
 		const struct table *next =
@@ -104,9 +105,13 @@ static bool may_change(const struct table *table, const struct node *node, unsig
 		if (!next)
 			break;
 		port = wanted(next, node, lid);
-		/* With no entry yet it drops the packet, which is no worse than a dead route. */
+		/*
+		 * With no entry yet it drops the packet, which is no worse than a dead route. But a
+		 * block that it alone lacks may hold anything, for LIDs that are being sent to.
+		 */
 		if (port != installed(node, lid))
-			return installed(node, lid) == LFT_NO_ROUTE && !old_leads_on;
+			return installed(node, lid) == LFT_NO_ROUTE && !old_leads_on &&
+			       (is_new_block || node_lft_block(node, lid / LFT_BLOCK_SIZE));
 	}
 	return true;
 }

@@ -53,6 +53,21 @@ static void no_packet_circles_during_repairs(struct sim *sim)
 	}
 }
 
+/* Its LinearFDBTop rises before its blocks are written, and until then they hold anything. */
+static void no_packet_circles_through_a_restarted_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim->fabric->inspects = forbid_circles;
+	for (unsigned round = 0; round < 4; round++) {
+		struct device *leaf = sim_switch(sim, 1 + round);
+
+		device_set_power(leaf, false);
+		sim_run(sim, SECONDS(1));
+		device_set_power(leaf, true);
+		sim_settle(sim);
+	}
+}
+
 static bool route_is_broken(const struct device *at, const struct sim_port *host)
 {
 	for (const struct sim_port *out; (out = next_hop(at, host->info.lid));)
@@ -367,6 +382,7 @@ static void mlids_run_out_where_no_tree_can_avoid_a_small_table(struct sim *sim)
 static const struct scenario scenarios[] = {
 	{ "no_packet_circles_in_a_tree", no_packet_circles_during_repairs, { TALL_TREE }, true },
 	{ "no_packet_circles_in_a_mesh", no_packet_circles_during_repairs, { MESH }, true },
+	SCENARIO(no_packet_circles_through_a_restarted_switch, WIDE_TREE),
 	SCENARIO(repair_reads_two_switches_and_moves_what_broke, WIDE_TREE),
 	SCENARIO(master_dies_in_mid_repair, TREE),
 	SCENARIO(cable_returns, TREE),
