@@ -278,6 +278,14 @@ static void start_afresh(struct agents *agents, const struct port *port)
 	agent_set_state(agent, port, AGENT_ANSWERING);
 }
 
+void agents_port_turned_active(struct agents *agents, const struct port *port)
+{
+	struct agent *agent = find_agent(agents, management_port(port));
+
+	if (agent && agent->refusals)
+		agent->refusals--;
+}
+
 void agents_link_went_down(struct agents *agents, const struct port *port)
 {
 	start_afresh(agents, port);

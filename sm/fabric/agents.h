@@ -10,3 +10,5 @@ struct smp_agent_ops agents_ops(struct agents *agents);
 
 /* Whatever was at the other end may have restarted, or been replaced. */
 void agents_link_went_down(struct agents *agents, const struct port *port);
+/* An Armed port turns Active when data reaches it, and then rightly refuses the Set for that. */
+void agents_port_turned_active(struct agents *agents, const struct port *port);

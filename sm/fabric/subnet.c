@@ -173,6 +173,8 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 	if (subnet->agents && port->number && info->state <= PORT_INIT &&
 	    info->state < port->info.state)
 		agents_link_went_down(subnet->agents, port);
+	if (subnet->agents && port->info.state == PORT_ARMED && info->state == PORT_ACTIVE)
+		agents_port_turned_active(subnet->agents, port);
 
 	struct port_record record = { port->node->record.guid, port->number, port->guid, *info,
 				      port->agent };

@@ -481,6 +481,17 @@ static void repair_goes_before_reading(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* Many ports of one switch turn Active between the Get and the Set, and refuse that. */
+static void bring_up_makes_no_suspect(struct sim *sim)
+{
+	sim_bring_up(sim);
+	EXPECT(sim, sim->fabric->counts.refused_transitions);
+	for (unsigned ms = 0; ms < 1000; ms++) {
+		sim_run(sim, MS(1));
+		EXPECT(sim, !g_tree_nnodes(twin_state(head_twin(sim_master(sim)))->sick_ports));
+	}
+}
+
 #define WIDE .topology = { .leaves = 12, .spines = 4, .hosts = 16 }
 
 /* clang-format off */
@@ -511,6 +522,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(own_switch_is_very_busy, WIDE),
 	SCENARIO(spines_are_busy, WIDE),
 	SCENARIO(repair_goes_before_reading, WIDE),
+	SCENARIO(bring_up_makes_no_suspect, WIDE),
 	SICK_SWITCHES(LIST_SCENARIOS)
 };
 /* clang-format on */
