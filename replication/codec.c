@@ -62,7 +62,8 @@ SCHEMA(endport, 1,
 	PLAIN(endport, in_service), PLAIN(endport, needs_reregister),
 	PLAIN(endport, generation), PLAIN(endport, pending_guid_blocks));
 SCHEMA(pkey, 2,
-	PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout));
+	PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout),
+	WIRED(pkey, former, &pkey_block_layout), PLAIN(pkey, ages));
 SCHEMA(alias, 2,
 	PLAIN(alias, guid), PLAIN(alias, index), PLAIN(alias, alias),
 	PLAIN(alias, generation));

@@ -92,6 +92,9 @@ struct pkey_record {
 	uint64_t guid;
 	uint16_t block;
 	struct pkey_block slots;
+	/* Of each empty slot: the key that it last held, and how often slots were freed since. */
+	struct pkey_block former;
+	uint8_t ages[PKEY_BLOCK_SIZE];
 };
 
 /* Key: guid, index. */

@@ -96,12 +96,19 @@ bool pkey_list(const struct state *state, uint64_t *owner, const struct change_s
 	return emit_list(state, &pkeys, owner, sink);
 }
 
-uint16_t endport_pkey(const struct endport *endport, unsigned index)
+const struct pkey_record *endport_pkey_block(const struct endport *endport, unsigned block)
 {
 	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
-		if (record->block == index / PKEY_BLOCK_SIZE)
-			return record->slots.keys[index % PKEY_BLOCK_SIZE];
-	return 0;
+		if (record->block == block)
+			return record;
+	return NULL;
+}
+
+uint16_t endport_pkey(const struct endport *endport, unsigned index)
+{
+	const struct pkey_record *record = endport_pkey_block(endport, index / PKEY_BLOCK_SIZE);
+
+	return record ? record->slots.keys[index % PKEY_BLOCK_SIZE] : 0;
 }
 
 int endport_pkey_index(const struct endport *endport, uint16_t pkey)

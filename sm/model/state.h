@@ -266,6 +266,8 @@ const struct service_record *endport_service(const struct endport *endport,
 const struct subscription_record *endport_subscription(const struct endport *endport,
 						       const struct inform_info *info);
 bool endport_subscribes_to(const struct endport *endport, uint16_t trap_number);
+/* NULL if no slot of that block has ever been used. */
+const struct pkey_record *endport_pkey_block(const struct endport *endport, unsigned block);
 /* The key in a slot, or zero. */
 uint16_t endport_pkey(const struct endport *endport, unsigned index);
 /* The slot that holds a partition's key, a full member's for choice, or -1. */

@@ -11,49 +11,125 @@ uint16_t pkey_spare(const struct partitions *partitions)
 	return key;
 }
 
+void pkeys_pack(GArray *keys)
+{
+	uint8_t is_full[(PKEY_BASE_MASK + 1) / 8] = { 0 };
+	uint16_t *key = (uint16_t *)keys->data;
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < keys->len; i++)
+		if (key[i] & PKEY_FULL)
+			is_full[(key[i] & PKEY_BASE_MASK) / 8] |= 1U << key[i] % 8;
+	for (unsigned i = 0; i < keys->len; i++)
+		if (key[i] & PKEY_FULL || (key[i] && !(is_full[key[i] / 8] & 1U << key[i] % 8)))
+			key[kept++] = key[i];
+	g_array_set_size(keys, kept);
+}
+
+/* Why a key may have a slot, the best reason first. */
+enum claim {
+	CLAIM_HOLDS,
+	CLAIM_PARTITION_HOLDS, /* under the other membership */
+	CLAIM_HELD,
+	CLAIM_PARTITION_HELD,
+	CLAIM_NEVER_USED,
+	CLAIM_FREED,
+	CLAIM_COUNT
+};
+
 struct arrangement {
-	const uint16_t *before;
-	uint16_t *slots;
+	const struct pkey_slot *before;
+	struct pkey_slot *slots;
 	size_t capacity;
 	bool slot0_is_reserved;
 };
 
-/* Puts a key in the first free slot that held `old`, comparing the bits of `mask`. */
-static bool place(const struct arrangement *table, uint16_t key, uint16_t old, uint16_t mask)
+static bool has_claim(const struct pkey_slot *slot, uint16_t key, enum claim claim)
 {
-	bool skips_slot0 = !mask && table->slot0_is_reserved && key != (PKEY_DEFAULT | PKEY_FULL);
-
-	for (size_t slot = skips_slot0; slot < table->capacity; slot++)
-		if (!table->slots[slot] && !((table->before[slot] ^ old) & mask)) {
-			table->slots[slot] = key;
-			return true;
-		}
-	return false;
+	switch (claim) {
+	case CLAIM_HOLDS:
+		return slot->key == key;
+	case CLAIM_PARTITION_HOLDS:
+		return !((slot->key ^ key) & PKEY_BASE_MASK);
+	case CLAIM_HELD:
+		return slot->former == key;
+	case CLAIM_PARTITION_HELD:
+		return !((slot->former ^ key) & PKEY_BASE_MASK);
+	case CLAIM_NEVER_USED:
+		return !slot->key && !slot->former;
+	default:
+		return true;
+	}
 }
 
-size_t pkey_slots_arrange(uint16_t *slots, size_t capacity, const struct pkey_request *request)
+/* Zero for a slot that is only now being freed. */
+static int idleness(const struct pkey_slot *slot)
 {
-	/* Where it was; where its partition was, under another membership; anywhere. */
-	static const uint16_t matches[] = { UINT16_MAX, PKEY_BASE_MASK, 0 };
-	g_autofree uint16_t *before = g_memdup2(slots, capacity * sizeof *slots);
+	return slot->key ? 0 : slot->age + 1;
+}
+
+/* A key returns to the last slot that it left, and a stranger gets the one left longest ago. */
+static bool place(const struct arrangement *table, uint16_t key, enum claim claim)
+{
+	bool skips_slot0 = claim >= CLAIM_NEVER_USED && table->slot0_is_reserved &&
+			   key != (PKEY_DEFAULT | PKEY_FULL);
+	int sign = claim == CLAIM_FREED ? 1 : -1;
+	const struct pkey_slot *best = NULL;
+
+	for (size_t i = skips_slot0; i < table->capacity; i++) {
+		const struct pkey_slot *slot = &table->before[i];
+
+		if (table->slots[i].key || !has_claim(slot, key, claim))
+			continue;
+		if (!best || sign * idleness(slot) > sign * idleness(best))
+			best = slot;
+		if (claim != CLAIM_FREED && !slot->former)
+			break;
+	}
+	if (best)
+		table->slots[best - table->before].key = key;
+	return best;
+}
+
+static void remember_former_keys(const struct arrangement *table)
+{
+	bool frees_any = false;
+
+	for (size_t i = 0; i < table->capacity; i++)
+		frees_any |= table->before[i].key && !table->slots[i].key;
+	for (size_t i = 0; i < table->capacity; i++) {
+		const struct pkey_slot *before = &table->before[i];
+		struct pkey_slot *slot = &table->slots[i];
+
+		if (slot->key)
+			continue;
+		slot->former = before->key ? before->key : before->former;
+		if (!before->key && before->former)
+			slot->age = MIN(before->age + frees_any, UINT8_MAX);
+	}
+}
+
+size_t pkey_slots_arrange(struct pkey_slot *slots, size_t capacity,
+			  const struct pkey_request *request)
+{
+	g_autofree struct pkey_slot *before = g_memdup2(slots, capacity * sizeof *slots);
 	g_autofree bool *placed = g_new0(bool, request->count + 1);
 	struct arrangement table = { before, slots, capacity,
 				     request->slot0_is_reserved && request->count < capacity };
-	size_t left = request->count;
+	size_t count = 0;
 
 	memset(slots, 0, capacity * sizeof *slots);
-	if (request->first_in_slot0 && left && capacity) {
-		slots[0] = request->keys[0];
+	if (request->first_in_slot0 && request->count && capacity) {
+		slots[0].key = request->keys[0];
 		placed[0] = true;
-		left--;
+		count++;
 	}
-	for (size_t pass = 0; pass < G_N_ELEMENTS(matches); pass++)
-		for (size_t i = 0; i < request->count; i++)
-			if (!placed[i] &&
-			    place(&table, request->keys[i], request->keys[i], matches[pass])) {
+	for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
+		for (size_t i = 0; i < request->count && count < capacity; i++)
+			if (!placed[i] && place(&table, request->keys[i], claim)) {
 				placed[i] = true;
-				left--;
+				count++;
 			}
-	place(&table, request->spare, request->spare, UINT16_MAX);
-	return left;
+	remember_former_keys(&table);
+	return request->count - count;
 }

@@ -6,6 +6,7 @@
 #include "sm/base/counter.h"
 #include "sm/plan/pkey_slots.h"
 #include "sm/program/port_task.h"
+#include "sm/program/spare_pkeys.h"
 
 #include <string.h>
 
@@ -64,6 +65,8 @@ static void on_read(struct port_task *task, const struct port *port)
 		return;
 	}
 	block.keys[slot] ^= spare;
+	if (block.keys[slot])
+		spare_pkeys_add(task->writer->spare_pkeys, port);
 	task->table = g_malloc(SMP_DATA_SIZE);
 	wire_encode(&pkey_block_layout, &block, task->table);
 	port_task_send(task,

@@ -3,6 +3,7 @@
 #include "sm/model/names.h"
 #include "sm/plan/pkey_slots.h"
 #include "sm/program/port_task.h"
+#include "sm/program/spare_pkeys.h"
 
 #include <string.h>
 
@@ -11,12 +12,6 @@ LOG_EVENT(pkeys_do_not_fit, LEVEL_ERROR, 6);
 enum {
 	MAX_SLOTS = 2048
 };
-
-/* A switch's port enforces the keys of the host that it faces. */
-static const struct port *member_of(const struct port *port)
-{
-	return port == management_port(port) ? port : port->far;
-}
 
 static unsigned capacity_of(const struct port *port)
 {
@@ -43,6 +38,11 @@ static struct pkey_block *wanted_table(const struct port_task *task, const struc
 	return live_table(task) + blocks_of(port);
 }
 
+static uint16_t *key_at(struct pkey_block *table, unsigned index)
+{
+	return &table[index / PKEY_BLOCK_SIZE].keys[index % PKEY_BLOCK_SIZE];
+}
+
 static struct smp_request block_request(const struct port_task *task, const struct port *port)
 {
 	unsigned port_bits = node_is_switch(port->node) ? port->number << 16 : 0;
@@ -53,11 +53,30 @@ static struct smp_request block_request(const struct port_task *task, const stru
 
 static void write_next_block(struct port_task *task, const struct port *port);
 
+static bool only_spare_is_left(const struct port_task *task, const struct port *port)
+{
+	uint16_t spare = pkey_spare(subnet_config(task->writer->subnet)->partitions);
+
+	for (unsigned i = task->block * PKEY_BLOCK_SIZE; i < capacity_of(port); i++) {
+		uint16_t live = *key_at(live_table(task), i);
+		uint16_t wanted = *key_at(wanted_table(task, port), i);
+
+		if (live != wanted && (live != spare || wanted))
+			return false;
+	}
+	return true;
+}
+
 static void on_written(struct port_task *task, const struct port *port)
 {
 	struct subnet *subnet = task->writer->subnet;
 	struct pkey_block stored;
 
+	/* The spare key lets nothing through, so the port's other operations need not wait. */
+	if (task->reply->error && only_spare_is_left(task, port)) {
+		port_task_defer(task);
+		return;
+	}
 	if (task->reply->error) {
 		port_task_fail(task, port, "refuses its P_Key table");
 		return;
@@ -90,19 +109,19 @@ static void write_next_block(struct port_task *task, const struct port *port)
 }
 
 /* Returns whether the state changed. */
-static bool record(struct state *state, const struct port *port, const struct pkey_block *table,
-		   uint16_t spare)
+static bool record(struct state *state, const struct port *port, const struct pkey_slot *slots)
 {
 	bool changed = false;
 
 	for (unsigned block = 0; block < blocks_of(port); block++) {
-		struct pkey_record record = { port->guid, block, table[block] };
+		struct pkey_record record = { port->guid, .block = block };
 		bool is_used = false;
 
-		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
-			if (record.slots.keys[slot] == spare)
-				record.slots.keys[slot] = 0;
-			is_used |= record.slots.keys[slot] != 0;
+		for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++, slots++) {
+			record.slots.keys[i] = slots->key;
+			record.former.keys[i] = slots->former;
+			record.ages[i] = slots->age;
+			is_used |= slots->key || slots->former;
 		}
 		changed |= is_used ? state_put_pkey(state, &record)
 				   : state_remove_pkey(state, &record);
@@ -110,42 +129,81 @@ static bool record(struct state *state, const struct port *port, const struct pk
 	return changed;
 }
 
-static void arrange(struct port_task *task, const struct port *port)
+static struct pkey_slot recorded_slot(const struct port *port, unsigned index)
 {
-	struct subnet *subnet = task->writer->subnet;
+	const struct pkey_record *record =
+		port->endport ? endport_pkey_block(port->endport, index / PKEY_BLOCK_SIZE) : NULL;
+	unsigned i = index % PKEY_BLOCK_SIZE;
+
+	if (!record)
+		return (struct pkey_slot){ 0 };
+	return (struct pkey_slot){ record->slots.keys[i], record->former.keys[i], record->ages[i] };
+}
+
+/*
+ * A port that is not Active has no live keys, nor has a switch with no LID. It gets back the slots
+ * that it last had.
+ */
+static struct pkey_slot present_slot(const struct port_task *task, const struct port *port,
+				     unsigned index, uint16_t spare)
+{
+	struct pkey_slot recorded = recorded_slot(port, index);
+	uint16_t live = *key_at(live_table(task), index);
+
+	if (port->info.state != PORT_ACTIVE || (!port->number && !port->info.lid))
+		return recorded;
+	/* 0x8000 is as empty as zero. */
+	if (live & PKEY_BASE_MASK && live != spare)
+		return (struct pkey_slot){ .key = live };
+	return recorded.key ? (struct pkey_slot){ .former = recorded.key } : recorded;
+}
+
+/* A switch's port enforces the keys of the host that it faces, in any slots. */
+static struct pkey_request request_of(const struct subnet *subnet, const struct port *port,
+				      GArray *keys)
+{
+	const struct partitions *partitions = subnet_config(subnet)->partitions;
 	const struct subnet_record *heads = &subnet_state(subnet)->subnet;
-	const struct port *member = member_of(port);
+	const struct port *member = port == management_port(port) ? port : port->far;
 	struct partition_port who = { member->guid, member->node->record.info.type,
 				      member->guid == heads->master_guid ||
 					      member->guid == heads->standby_guid };
+	bool has_indx0 = partitions_keys_of(partitions, &who, keys);
+
+	if (member != port)
+		pkeys_pack(keys);
+	return (struct pkey_request){ (const uint16_t *)keys->data, keys->len,
+				      member == port && has_indx0,
+				      member == port && partitions_reserve_slot0(partitions) };
+}
+
+static void arrange(struct port_task *task, const struct port *port)
+{
+	struct subnet *subnet = task->writer->subnet;
+	uint16_t spare = pkey_spare(subnet_config(subnet)->partitions);
+	bool keeps_spare = spare_pkeys_has(task->writer->spare_pkeys, port);
+	unsigned capacity = capacity_of(port);
 	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
-	struct pkey_request request = { .first_in_slot0 = partitions_keys_of(
-						subnet_config(subnet)->partitions, &who, keys),
-					.spare = pkey_spare(subnet_config(subnet)->partitions) };
-	uint16_t *slots = (uint16_t *)wanted_table(task, port);
+	g_autofree struct pkey_slot *slots = g_new0(struct pkey_slot, capacity + PKEY_BLOCK_SIZE);
+	struct pkey_request request = request_of(subnet, port, keys);
 
-	request.keys = (const uint16_t *)keys->data;
-	request.count = keys->len;
-	request.slot0_is_reserved = partitions_reserve_slot0(subnet_config(subnet)->partitions);
-	/*
-	 * A port that is not Active has no live keys, nor has a switch with no LID. It gets back
-	 * the slots that it last had.
-	 */
-	if (port->info.state == PORT_ACTIVE && (port->number || port->info.lid))
-		memcpy(slots, live_table(task), blocks_of(port) * sizeof(struct pkey_block));
-	else if (port->endport)
-		for (unsigned slot = 0; slot < capacity_of(port); slot++)
-			slots[slot] = endport_pkey(port->endport, slot);
+	for (unsigned i = 0; i < capacity; i++)
+		slots[i] = present_slot(task, port, i, spare);
 
-	size_t left_out = pkey_slots_arrange(slots, capacity_of(port), &request);
+	size_t left_out = pkey_slots_arrange(slots, capacity, &request);
 
 	if (left_out)
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s has room for %u P_Keys, so %zu are left out",
-			 port_name(subnet_config(subnet), port).text, capacity_of(port), left_out);
+			 port_name(subnet_config(subnet), port).text, capacity, left_out);
+	for (unsigned i = 0; i < blocks_of(port) * PKEY_BLOCK_SIZE; i++) {
+		uint16_t live = *key_at(live_table(task), i);
+		bool stays = i >= capacity || (live == spare && keeps_spare && !slots[i].key);
+
+		*key_at(wanted_table(task, port), i) = stays ? live : slots[i].key;
+	}
 	task->block = 0;
-	if (port->endport &&
-	    record(subnet_state(subnet), port, wanted_table(task, port), request.spare))
+	if (port->endport && record(subnet_state(subnet), port, slots))
 		port_task_commit(task, write_next_block);
 	else
 		write_next_block(task, port);

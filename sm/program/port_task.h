@@ -21,6 +21,7 @@ struct task_class {
 struct port_writer {
 	struct subnet *subnet;
 	struct port_writer_events events;
+	struct spare_pkeys *spare_pkeys;
 	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */

@@ -81,6 +81,7 @@ struct model {
 struct sickness {
 	bool is_mute; /* it sends no trap either */
 	bool drops_sets, refuses_sets;
+	bool refuses_pkeys;
 	bool refuses_optimized_sl_to_vl; /* though it offers it */
 	uint64_t delay_us;		 /* for each SMP of its own */
 	uint64_t optimized_sl_to_vl_us;	 /* more, for that Set */

@@ -138,6 +138,8 @@ static uint16_t serve_pkeys(struct packet *packet)
 
 	if (number > device->port_count || first >= capacity)
 		return sma_reject(packet, "no such P_Key block");
+	if (is_set(packet) && device->sickness.refuses_pkeys)
+		return STATUS_INVALID_FIELD;
 
 	struct sim_port *port = &device->ports[number];
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define DEFAULT_RULE "Default=0x7fff, ipoib : ALL=full;\n"
+#define SPARE_KEY 0x7ffe
 #define M_KEY "m_key 0x1234 "
 #define QOS "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15 qos_high_limit 6 "
 
@@ -170,6 +171,79 @@ static void slots_never_move(struct sim *sim)
 			    slot_of(port, 0xffff) == standard);
 }
 
+static void freed_slots_outlive_their_master(struct sim *sim)
+{
+	const struct sim_port *port = sim_host(sim, 0)->port;
+
+	set_partitions(sim, DEFAULT_RULE "a=0x11 : ALL=full; b=0x12 : ALL=full;");
+	sim_bring_up(sim);
+
+	int first = slot_of(port, 0x8011), second = slot_of(port, 0x8012);
+
+	set_partitions(sim, DEFAULT_RULE "b=0x12 : ALL=full; c=0x13 : ALL=full;");
+	await_reload(sim);
+	EXPECT(sim, !port->pkeys[first] && slot_of(port, 0x8013) > 0);
+	crash_quietly(sim);
+	set_partitions(sim, DEFAULT_RULE "d=0x1 : ALL=full; a=0x11 : ALL=full;");
+	await_reload(sim);
+	EXPECT(sim, slot_of(port, 0x8011) == first && !port->pkeys[second]);
+
+	/* Now only the store knows. */
+	struct head *master = sim_master(sim);
+
+	sim_run(sim, SECONDS(5));
+	head_crash(master);
+	set_partitions(sim, DEFAULT_RULE "e=0x2 : ALL=full; b=0x12 : ALL=full;");
+	head_start(master);
+	await_reload(sim);
+	EXPECT(sim, slot_of(port, 0x8012) == second && !port->pkeys[first]);
+}
+
+static unsigned count_spare_keys(const struct sim *sim)
+{
+	unsigned count = 0;
+
+	EACH_ITEM(const struct sim_port, port, sim->fabric->adapter_ports)
+		count += slot_of(port, SPARE_KEY) >= 0;
+	return count;
+}
+
+static void spare_key_stays_a_moment(struct sim *sim)
+{
+	head_crash(busy_master(sim));
+	AWAIT(sim, count_spare_keys(sim) == sim->fabric->adapter_ports->len, SECONDS(1));
+	sim_run(sim, MS(800)); /* the takeover's audit comes meanwhile */
+	EXPECT(sim, count_spare_keys(sim) == sim->fabric->adapter_ports->len);
+	AWAIT(sim, !count_spare_keys(sim), SECONDS(1));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+static void spare_key_of_a_dead_master_goes(struct sim *sim)
+{
+	struct head *first = busy_master(sim);
+
+	head_crash(first);
+	AWAIT(sim, count_spare_keys(sim), SECONDS(1));
+	sim_run(sim, MS(100));
+	head_crash(sim_other(sim, first));
+	head_start(first);
+	AWAIT(sim, !count_spare_keys(sim), SECONDS(10));
+}
+
+static void stuck_spare_key_holds_nothing_up(struct sim *sim)
+{
+	const struct sim_port *port = sim_host(sim, 0)->port;
+
+	head_crash(busy_master(sim));
+	AWAIT(sim, slot_of(port, SPARE_KEY) > 0, SECONDS(1));
+	port->device->sickness.refuses_pkeys = true;
+	sim_run(sim, SECONDS(2));
+	sim_configure(sim, "subnet_timeout", "15");
+	AWAIT(sim, port->info.subnet_timeout == 15, SECONDS(5));
+	port->device->sickness.refuses_pkeys = false;
+	AWAIT(sim, slot_of(port, SPARE_KEY) < 0, SECONDS(10));
+}
+
 static void another_masters_slots_are_kept(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 0)->port;
@@ -329,6 +403,7 @@ static void hosts_are_made_to_read_a_new_sm_sl(struct sim *sim)
 	sim_configure(sim, "sm_sl", "1");
 	await_reload(sim);
 	EXPECT(sim, counter_value(runtime, "hosts_refreshed") >= sim->hosts->all->len);
+	AWAIT(sim, !count_spare_keys(sim), SECONDS(2));
 	EXPECT(sim, !sim_disturbance(sim));
 }
 
@@ -434,6 +509,10 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(group_parameters_reach_the_hosts, USUAL),
 	SCENARIO(enforcement_follows_a_reload, .settings = "part_enforce off"),
 	BOTH_WAYS(slots_never_move, MIXED),
+	BOTH_WAYS(freed_slots_outlive_their_master, MIXED),
+	SCENARIO(spare_key_stays_a_moment, MIXED),
+	SCENARIO(spare_key_of_a_dead_master_goes, USUAL),
+	SCENARIO(stuck_spare_key_holds_nothing_up, USUAL),
 	SCENARIO(another_masters_slots_are_kept, .is_unpaired = true),
 	SCENARIO(takeover_ends_a_change_of_partitions, USUAL),
 	SCENARIO(hosts_are_made_to_read_a_new_sm_sl, USUAL),

@@ -66,7 +66,9 @@ static struct change any_change(GRand *random)
 	case RECORD_ENDPORT:
 		return (struct change){ kind, .endport = { guid, .lid = key + value } };
 	case RECORD_PKEY:
-		return (struct change){ kind, .pkey = { guid, 0, { { value } } } };
+		return (struct change){ kind,
+					.pkey = { guid, .slots = { { value } },
+						  .former = { { 0, value } }, .ages = { 0, 1 } } };
 	case RECORD_ALIAS:
 		return (struct change){ kind, .alias = { guid, 1, .alias = value } };
 	case RECORD_SERVICE:

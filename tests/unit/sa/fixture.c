@@ -23,7 +23,7 @@ static enum id_parity id_parity(void *context)
 void fixture_set_pkeys(struct fixture *net, unsigned lid, uint16_t first, uint16_t second)
 {
 	state_put_pkey(net->state,
-		       &(struct pkey_record){ PORT_GUID(lid), 0, { { first, second } } });
+		       &(struct pkey_record){ PORT_GUID(lid), .slots = { { first, second } } });
 }
 
 const struct endport *fixture_endport(const struct fixture *net, unsigned lid)

@@ -130,6 +130,10 @@ SA_TEST(keys_are_shown_only_to_the_trusted_and_cannot_be_guessed_by_matching)
 	assert_int_equal(net->first.sm_info.info.sm_key, 0);
 	assert_int_equal(count(net, &pkey_table_record_type, 0x5, &facing_near), 1);
 	assert_int_equal(net->first.pkey_table.slots.keys[1], 0x8005);
+	fixture_set_pkeys(net, NEAR, 0x7fff, 0xffff);
+	assert_int_equal(count(net, &pkey_table_record_type, 0x5, &facing_near), 1);
+	assert_int_equal(net->first.pkey_table.slots.keys[0], 0xffff);
+	assert_int_equal(net->first.pkey_table.slots.keys[1], 0);
 }
 
 SA_TEST(a_requester_sees_only_what_shares_a_partition_with_it)
