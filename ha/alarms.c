@@ -1,5 +1,6 @@
 #include "ha/alarms.h"
 
+#include "ha/spare_slots.h"
 #include "ha/status.h"
 #include "sm/base/alarm.h"
 
@@ -22,6 +23,7 @@ ALARM(mute_sm, ALARM_FABRIC,
 
 /* What a start, a snapshot or a handover ordinarily takes raises no alarm. */
 #define GRACE_US (3 * US_PER_S)
+#define SLOTS_REVIEW_US US_PER_S
 
 static void raise_if(const struct ha *ha, const struct alarm *alarm, const char *text)
 {
@@ -123,4 +125,9 @@ void alarms_update(const struct ha *ha, struct alarm_times *times, const struct 
 	if (ha->config->ha_peer)
 		watch_standby(ha, times, own);
 	watch_others(ha, master);
+	/* Not at each step: a reload or a boot changes the ports one by one. */
+	if (ha_now_us(ha) >= times->slots_due_us) {
+		times->slots_due_us = ha_now_us(ha) + SLOTS_REVIEW_US;
+		spare_slots_update_alarm(ha, master || peer_is_master(ha->peer));
+	}
 }

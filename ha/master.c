@@ -7,6 +7,7 @@
 #include "sm/base/log.h"
 
 LOG_EVENT(became_master, LEVEL_INFO, 60);
+LOG_EVENT(takeover_not_quiet, LEVEL_WARNING, 60);
 
 struct master {
 	const struct ha *ha;
@@ -79,10 +80,23 @@ static void on_committed(void *context)
 		ha_step_within(master->ha, 0);
 }
 
+/* That a port refuses the spare key shows only when it is tried. */
+static void note_no_pkey_event(struct master *master, const struct port *port)
+{
+	if (!master->takeover.quiet || ha_state(master->ha)->subnet.hosts_moved)
+		return;
+	master->takeover.quiet = false;
+	log_emit(master->ha->runtime, &takeover_not_quiet,
+		 "this takeover is not quiet after all, since %s cannot be given a P_Key event",
+		 ha_name_of(master->ha, port->guid).text);
+}
+
 static void on_observed(void *context, const struct observation *observation)
 {
 	struct master *master = context;
 
+	if (observation->type == OBSERVED_NO_PKEY_EVENT)
+		note_no_pkey_event(master, observation->port);
 	fence_observe(master->fence, observation);
 	sensors_observe(master->sensors, observation);
 	other_sms_observe(master->other_sms, observation);
@@ -128,6 +142,28 @@ static struct takeover_params takeover_params_of(const struct ha *ha, const stru
 	return params;
 }
 
+static void announce_takeover(struct master *master)
+{
+	const struct ha *ha = master->ha;
+	struct takeover *takeover = &master->takeover;
+	unsigned lacking = takeover_lacks_spare_slots(master->task);
+	g_autoptr(GString) outlook = g_string_new("our replica is current, ");
+
+	takeover->reregisters_all =
+		!takeover_is_warm(master->task) || ha->config->ha_reregister == REREGISTER_ALWAYS;
+	takeover->quiet = !takeover->reregisters_all && !lacking;
+	if (takeover->reregisters_all)
+		g_string_assign(outlook, "every port will be told to reregister");
+	else if (lacking)
+		g_string_append_printf(outlook,
+				       "but %u %s no spare P_Key slot, and must reregister",
+				       lacking, lacking == 1 ? "port has" : "ports have");
+	else
+		g_string_append(outlook, "so no host need reregister");
+	log_emit(ha->runtime, &became_master, "we are master, because %s; %s",
+		 cause_texts[ha->role->cause], outlook->str);
+}
+
 struct master *master_new(const struct ha *ha, struct lease *lease, struct merge *merge,
 			  uint64_t sender)
 {
@@ -159,12 +195,7 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 	master->other_sms = other_sms_new(ha, master->sm, master->authority);
 	master->task = takeover_begin(ha, master->sm, master->authority, &params);
 	master->sensors = sensors_new(ha, master->sm, master->authority, master->task);
-	master->takeover.quiet =
-		takeover_is_warm(master->task) && ha->config->ha_reregister != REREGISTER_ALWAYS;
-	log_emit(ha->runtime, &became_master, "we are master, because %s; %s",
-		 cause_texts[ha->role->cause],
-		 master->takeover.quiet ? "our replica is current, so no host need reregister"
-					: "every port will be told to reregister");
+	announce_takeover(master);
 	if (sender || params.is_planned)
 		other_sms_acknowledge(master->other_sms, sender ? sender : peer_guid(ha->peer));
 	return master;

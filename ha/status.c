@@ -1,5 +1,7 @@
 #include "ha/status.h"
 
+#include "ha/spare_slots.h"
+
 const char *takeover_cause_name(enum takeover_cause cause)
 {
 	static const char *const names[] = {
@@ -61,8 +63,10 @@ static const char *why_not_ready(const struct ha *ha, const struct master_report
 	else if (master->outranked_by)
 		g_string_printf(text, "the subnet manager on %s outranks one of the twins",
 				ha_name_of(ha, master->outranked_by).text);
-	else
-		return master->hosts_moved ? NULL : "the master has not yet reached every host";
+	else if (!master->hosts_moved)
+		return "the master has not yet reached every host";
+	else if (!spare_slots_are_lacking(ha, text))
+		return NULL;
 	return text->str;
 }
 

@@ -201,6 +201,13 @@ bool takeover_is_warm(const struct takeover_task *task)
 	return task->strategy;
 }
 
+unsigned takeover_lacks_spare_slots(const struct takeover_task *task)
+{
+	return task->move.host_ops & PORT_OP_PKEY_EVENT
+		       ? g_tree_nnodes(ha_state(task->ha)->without_spare_slot)
+		       : 0;
+}
+
 bool takeover_has_moved_hosts(const struct takeover_task *task)
 {
 	return task->stage == STAGE_OVER;

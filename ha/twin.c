@@ -37,10 +37,10 @@ struct twin {
 	struct master *master; /* NULL unless role_is_master */
 
 	struct timer tick, step;
-	struct role_event requested; /* by a Set(SMInfo), for the next step */
-	uint64_t fault_ends_us;	     /* zero unless a drill has injected one */
-	uint64_t stale_arrival;	     /* MADs from before this one lay waiting through a stall */
-	struct takeover last_takeover;
+	struct role_event requested;   /* by a Set(SMInfo), for the next step */
+	uint64_t fault_ends_us;	       /* zero unless a drill has injected one */
+	uint64_t stale_arrival;	       /* MADs from before this one lay waiting through a stall */
+	struct takeover last_takeover; /* of the last term that has ended */
 	struct alarm_times alarm_times;
 	struct agent_alarms *agent_alarms;
 	GString *not_ready;
@@ -91,16 +91,15 @@ static bool apply(struct twin *twin, struct role_event event)
 	if (actions & DO_END_TERM) {
 		log_emit(ha->runtime, was_planned ? &resigned : &stepped_down,
 			 "we are master no longer, because %s", event.why);
+		twin->last_takeover = master_takeover(twin->master);
 		g_clear_pointer(&twin->master, master_free);
 	}
 	if (actions & DO_RESTART_SEARCH)
 		election_restart_search(twin->election);
 	if (actions & DO_STAND_BY)
 		election_stand_by(twin->election);
-	if (actions & DO_BEGIN_TERM) {
+	if (actions & DO_BEGIN_TERM)
 		twin->master = master_new(ha, twin->lease, twin->merge, event.guid);
-		twin->last_takeover = master_takeover(twin->master);
-	}
 	if (actions & DO_DRAIN)
 		handover_drain(twin->handover);
 	return event.type;
@@ -485,7 +484,7 @@ void twin_get_status(struct twin *twin, struct twin_status *status)
 	struct heartbeat own = compose_heartbeat(twin);
 
 	*status = status_of(&twin->ha, &own, master_leader(twin->master), twin->not_ready);
-	status->last_takeover = twin->last_takeover;
+	status->last_takeover = twin->master ? master_takeover(twin->master) : twin->last_takeover;
 	if (twin->fault_ends_us)
 		status->not_ready = "a drill is under way";
 }

@@ -89,7 +89,8 @@ enum takeover_cause {
 
 struct takeover {
 	enum takeover_cause cause;
-	bool quiet; /* no port was told to reregister on its account */
+	bool quiet;	      /* no port was told to reregister on its account */
+	bool reregisters_all; /* and not just those that can have no P_Key event */
 	uint64_t at_us;
 };
 

@@ -182,6 +182,11 @@ static void on_rescan(void *context, struct port_id id)
 	discovery_rescan(((struct sm *)context)->discovery, id);
 }
 
+static void on_no_pkey_event(void *context, const struct port *port)
+{
+	report(context, &(struct observation){ OBSERVED_NO_PKEY_EVENT, .port = port });
+}
+
 static void on_port_info_read(void *context, const struct port *port, const struct port_info *info)
 {
 	struct sm *sm = context;
@@ -284,8 +289,9 @@ static void start_sweeps(struct sm *sm)
 
 	sm->discovery = discovery_new(subnet, SMP_NORMAL, &events);
 	sm->full_discovery = discovery_new(subnet, SMP_AUDIT, &events);
-	sm->port_writer = port_writer_new(
-		subnet, &(struct port_writer_events){ sm, on_progressed, on_rescan });
+	sm->port_writer =
+		port_writer_new(subnet, &(struct port_writer_events){ sm, on_progressed, on_rescan,
+								      on_no_pkey_event });
 	sm->spare_pkeys = spare_pkeys_new(sm->port_writer);
 	sm->rerouter = rerouter_new(subnet, sm->discovery,
 				    &(struct rerouter_events){ sm, wake_sweeps, on_routed });

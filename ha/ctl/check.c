@@ -44,7 +44,8 @@ static char *summarise(const json_t *status)
 		g_string_append_printf(summary, "%s %s",
 				       i ? "," : "; alarms:", member_text_or(alarm, "name", "?"));
 		/* Those about the pair mostly repeat why it is not ready. */
-		if (!g_strcmp0(member_text(alarm, "scope"), "fabric"))
+		if (!g_strcmp0(member_text(alarm, "scope"), "fabric") &&
+		    g_strcmp0(member_text(alarm, "text"), member_text(status, "not_ready")))
 			g_string_append_printf(summary, " (%s)", member_text_or(alarm, "text", ""));
 	}
 	return g_string_free(summary, FALSE);

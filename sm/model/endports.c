@@ -100,6 +100,7 @@ static int remove_endport(struct state *state, struct endport *endport)
 	if (endport->port)
 		endport->port->endport = NULL;
 	index_lids(state, &endport->record, NULL);
+	g_tree_remove(state->without_spare_slot, &guid);
 	g_hash_table_remove(state->endports_by_guid, &guid);
 	g_tree_remove(state->endports, &guid);
 	return 1;
@@ -115,6 +116,7 @@ static struct endport *add_endport(struct state *state, uint64_t guid)
 		endport->port->endport = endport;
 	g_hash_table_insert(state->endports_by_guid, &endport->record.guid, endport);
 	g_tree_insert(state->endports, &endport->record.guid, endport);
+	index_spare_slot(state, endport);
 	return endport;
 }
 

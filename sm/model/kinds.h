@@ -49,6 +49,9 @@ static inline void sparse_set(GPtrArray *array, size_t index, void *item)
 const struct node *node_from(GTree *nodes, uint64_t *owner);
 const struct endport *endport_from(const struct state *state, uint64_t *owner);
 
+/* The endport, which may be NULL, has come or gone, or its P_Key table has changed. */
+void index_spare_slot(struct state *state, struct endport *endport);
+
 void node_free(void *node);
 void tables_free(struct tables *tables);
 void endport_free(void *item);

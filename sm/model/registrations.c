@@ -82,13 +82,37 @@ static gboolean same_pkey_block(const void *a, const void *b)
 static const struct list_kind pkeys = { RECORD_PKEY, offsetof(struct endport, pkeys),
 					sizeof(struct pkey_record), same_pkey_block };
 
+static bool lacks_spare_slot(const struct endport *endport)
+{
+	unsigned index = 1;
+
+	/* A switch has no kernel to raise an event in. */
+	if (!endport->port || node_is_switch(endport->port->node))
+		return false;
+	while (endport_pkey(endport, index))
+		index++;
+	return !pkey_slot_may_be_spare(endport->port, index);
+}
+
+void index_spare_slot(struct state *state, struct endport *endport)
+{
+	if (endport && lacks_spare_slot(endport))
+		g_tree_insert(state->without_spare_slot, &endport->record.guid, endport);
+	else if (endport)
+		g_tree_remove(state->without_spare_slot, &endport->record.guid);
+}
+
 int pkey_apply(struct state *state, const struct change *change)
 {
 	struct endport *endport = g_hash_table_lookup(state->endports_by_guid, &change->pkey.guid);
 
 	if (endport && !change->pkey.block)
 		endport->first_pkey = change->removed ? 0 : change->pkey.slots.keys[0];
-	return apply_to_list(state, &pkeys, &change->pkey, change->removed);
+
+	int result = apply_to_list(state, &pkeys, &change->pkey, change->removed);
+
+	index_spare_slot(state, endport);
+	return result;
 }
 
 bool pkey_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)

@@ -52,7 +52,8 @@ struct state {
 	GPtrArray *node_slots;		    /* with gaps */
 	GPtrArray *groups;		    /* by MLID, from MLID_FIRST, with gaps */
 	GTree *sick_ports; /* those whose `agent` is not AGENT_ANSWERING, by node GUID and number */
-	GTree *quarantines; /* by node GUID and port */
+	GTree *without_spare_slot; /* the endports of present hosts that have none, by GUID */
+	GTree *quarantines;	   /* by node GUID and port */
 
 	/* Indexes behind the lookups below. */
 	GHashTable *nodes_by_guid, *ports_by_guid, *endports_by_guid, *aliases_by_guid;
@@ -272,6 +273,12 @@ const struct pkey_record *endport_pkey_block(const struct endport *endport, unsi
 uint16_t endport_pkey(const struct endport *endport, unsigned index);
 /* The slot that holds a partition's key, a full member's for choice, or -1. */
 int endport_pkey_index(const struct endport *endport, uint16_t pkey);
+
+/* A P_Key event may use an empty slot, but not the first or last: drivers treat those specially. */
+static inline bool pkey_slot_may_be_spare(const struct port *port, unsigned index)
+{
+	return index && index + 1 < port->node->record.info.partition_cap;
+}
 
 /* Multicast */
 

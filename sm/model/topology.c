@@ -132,6 +132,7 @@ static void clear_port_guid(struct state *state, struct port *port)
 	g_hash_table_remove(state->ports_by_guid, &port->guid);
 	if (port->endport)
 		port->endport->port = NULL;
+	index_spare_slot(state, port->endport);
 	port->endport = NULL;
 	port->guid = 0;
 }
@@ -151,6 +152,7 @@ static void set_port_guid(struct state *state, struct port *port, uint64_t guid)
 	port->endport = g_hash_table_lookup(state->endports_by_guid, &guid);
 	if (port->endport)
 		port->endport->port = port;
+	index_spare_slot(state, port->endport);
 }
 
 void node_free(void *node)
@@ -226,7 +228,11 @@ int node_apply(struct state *state, const struct change *change)
 	if (record->info.type != node->record.info.type ||
 	    record->info.port_count != node->record.info.port_count)
 		return -EINVAL;
-	return update(&node->record, record, sizeof *record);
+	if (!update(&node->record, record, sizeof *record))
+		return 0;
+	EACH_PORT(port, node)
+		index_spare_slot(state, port->endport);
+	return 1;
 }
 
 bool node_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)

@@ -152,6 +152,17 @@ bool head_is_master(const struct head *head)
 	return head_is_running(head) && head_status(head).self.role == SM_MASTER;
 }
 
+const char *head_not_ready(const struct head *head)
+{
+	const char *why = head_status(head).not_ready;
+
+	if (why && strstr(why, "no spare P_Key slot"))
+		EACH_ITEM(const struct sim_port, port, head->port->device->fabric->adapter_ports)
+			if (port->device->model.partition_cap == 2)
+				return NULL;
+	return why;
+}
+
 unsigned head_log_count(const struct head *head, const char *text)
 {
 	unsigned count = 0;

@@ -79,6 +79,8 @@ bool head_is_master(const struct head *head);
 struct twin *head_twin(const struct head *head);
 struct runtime *head_runtime(const struct head *head);
 struct twin_status head_status(const struct head *head);
+/* As in its status, but NULL if the reason is only ports built with no spare P_Key slot. */
+const char *head_not_ready(const struct head *head);
 /* How many lines of the log, since the machine was built, contain the text. */
 unsigned head_log_count(const struct head *head, const char *text);
 /* The text of a raised alarm that contains this text, in its name or its words, or NULL. */

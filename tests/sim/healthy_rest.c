@@ -209,7 +209,7 @@ struct head *expect_takeover(struct sim *sim, void (*fail)(struct head *head), u
 {
 	struct head *old = sim_master(sim), *next = sim_other(sim, old);
 
-	AWAIT(sim, !head_status(next).not_ready, SECONDS(2));
+	AWAIT(sim, !head_not_ready(next), SECONDS(2));
 
 	uint64_t began_us = sim->world.now_us;
 	unsigned told = count_told(sim);
@@ -217,7 +217,7 @@ struct head *expect_takeover(struct sim *sim, void (*fail)(struct head *head), u
 	fail(old);
 	AWAIT(sim, head_is_master(next), within_us);
 	await((struct check){ sim, .master = next->port }, find_unmoved, began_us, within_us);
-	EXPECT(sim, head_status(next).last_takeover.quiet && count_told(sim) == told);
+	EXPECT(sim, !head_status(next).last_takeover.reregisters_all && count_told(sim) == told);
 	return old;
 }
 

@@ -72,10 +72,10 @@ static void note_term(struct sim *sim, struct head *head)
 	term->takeover = takeover;
 	term->began_us = sim->world.now_us;
 	term->first_set_us = NEVER;
-	sim->takeovers[takeover.cause][takeover.quiet]++;
-	sim->watch.loud_takeovers += !takeover.quiet;
+	sim->takeovers[takeover.cause][!takeover.reregisters_all]++;
+	sim->watch.loud_takeovers += takeover.reregisters_all;
 	/* A step that a stall has interrupted made its claim before the stall. */
-	if (takeover.quiet && head->running_since_us < sim->world.now_us)
+	if (!takeover.reregisters_all && head->running_since_us < sim->world.now_us)
 		check_nothing_lost(sim, head, "calls its takeover quiet");
 }
 
@@ -149,12 +149,12 @@ static void check_truth(struct sim *sim, struct head *head)
 	struct twin_status status = head_status(head);
 	uint64_t lease_us = 2 * MS(head->config->ha_dead_after_ms);
 
-	if (!status.not_ready && status.self.role == SM_STANDBY)
+	if (!head_not_ready(head) && status.self.role == SM_STANDBY)
 		check_nothing_lost(sim, head, "says that it is ready");
 	if (sim->link_lost_us == NEVER ||
 	    sim->world.now_us < MAX(sim->link_lost_us, head->running_since_us) + lease_us + MS(100))
 		return;
-	if (!status.not_ready)
+	if (!head_not_ready(head))
 		world_fail(&sim->world, "%s claims a ready standby with the link long gone",
 			   head->name);
 	if (sim->world.now_us > MAX(sim->link_lost_us, head->running_since_us) + ALARM_US &&

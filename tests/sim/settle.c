@@ -58,7 +58,7 @@ static char *check_pair(struct sim *sim)
 	    sim->ethernet.condition != ETHERNET_UP)
 		return NULL;
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
-		const char *not_ready = head_status(head).not_ready;
+		const char *not_ready = head_not_ready(head);
 
 		if (not_ready && !sim->may_stay_unready)
 			return g_strdup_printf("%s says that %s", head->name, not_ready);

@@ -244,6 +244,79 @@ static void stuck_spare_key_holds_nothing_up(struct sim *sim)
 	AWAIT(sim, slot_of(port, SPARE_KEY) < 0, SECONDS(10));
 }
 
+/* The default partition, and so many more for one port. */
+static void set_teams(struct sim *sim, const struct sim_port *port, unsigned count,
+		      const char *membership)
+{
+	g_autoptr(GString) rules = g_string_new(DEFAULT_RULE);
+
+	for (unsigned key = 1; key <= count; key++)
+		g_string_append_printf(rules, "team%u=%u : " GUID_FORMAT "=%s;\n", key, key,
+				       port->guid, membership);
+	set_partitions(sim, rules->str);
+}
+
+static void expect_lack_of_slots(struct sim *sim, const struct sim_port *port, bool is_lacking)
+{
+	sim_run(sim, SECONDS(2));
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		const char *why = head_status(head).not_ready;
+
+		EXPECT(sim, is_lacking ? why && strstr(why, port->device->name) : !why);
+		EXPECT(sim, !head_alarm(head, "no_spare_pkey_slot") == !is_lacking);
+	}
+}
+
+static void full_table_is_not_called_quiet(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+	bool needs_slot = !sim->options.moves_lid;
+
+	sim_bring_up(sim);
+	set_teams(sim, port, PORT_PKEYS_MAX - 2, "full");
+	expect_lack_of_slots(sim, port, needs_slot);
+	device_set_power(port->device, false);
+	expect_lack_of_slots(sim, port, false);
+	device_set_power(port->device, true);
+	expect_lack_of_slots(sim, port, needs_slot);
+
+	struct head *old = sim_master(sim), *next = sim_other(sim, old);
+	unsigned told = port->times_told;
+
+	head_crash(old);
+	sim_settle(sim);
+	EXPECT(sim, port->times_told == told + needs_slot);
+	EXPECT(sim, head_status(next).last_takeover.quiet == !needs_slot);
+	EXPECT(sim, head_log_count(next, "no host need reregister") == !needs_slot);
+	EXPECT(sim, head_log_count(next, "so it is told to reregister") == needs_slot);
+	head_start(old);
+	set_teams(sim, port, 1, "full");
+	expect_lack_of_slots(sim, port, false);
+}
+
+/* The one empty slot ends a block, but not the table. */
+static void last_spare_slot_is_found(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	port->device->model.partition_cap = PKEY_BLOCK_SIZE + 1;
+	set_teams(sim, port, PKEY_BLOCK_SIZE - 2, "full");
+	sim_bring_up(sim);
+	expect_lack_of_slots(sim, port, false);
+	crash_quietly(sim);
+}
+
+static void refused_spare_key_is_not_called_quiet(struct sim *sim)
+{
+	struct head *old = busy_master(sim), *next = sim_other(sim, old);
+
+	sim_host(sim, 0)->port->device->sickness.refuses_pkeys = true;
+	head_crash(old);
+	sim_settle(sim);
+	EXPECT(sim, !head_status(next).last_takeover.quiet);
+	EXPECT(sim, head_log_count(next, "not quiet after all") == 1);
+}
+
 static void another_masters_slots_are_kept(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 0)->port;
@@ -513,6 +586,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(spare_key_stays_a_moment, MIXED),
 	SCENARIO(spare_key_of_a_dead_master_goes, USUAL),
 	SCENARIO(stuck_spare_key_holds_nothing_up, USUAL),
+	BOTH_WAYS(full_table_is_not_called_quiet, USUAL),
+	SCENARIO(last_spare_slot_is_found, USUAL),
+	SCENARIO(refused_spare_key_is_not_called_quiet, USUAL),
 	SCENARIO(another_masters_slots_are_kept, .is_unpaired = true),
 	SCENARIO(takeover_ends_a_change_of_partitions, USUAL),
 	SCENARIO(hosts_are_made_to_read_a_new_sm_sl, USUAL),
