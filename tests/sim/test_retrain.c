@@ -203,6 +203,17 @@ static void a_link_in_quarantine_is_no_way_around(struct sim *sim)
 	EXPECT(sim, retrain(sim, only(uplink + 1)).retrained == 1);
 }
 
+static void a_mute_switch_is_no_way_around(struct sim *sim)
+{
+	struct sim_port *uplink = sim_switch(sim, 1)->ports + 1;
+
+	sim_bring_up(sim);
+	ask_for_two_vls(sim);
+	device_set_sickness(uplink[1].far->device, (struct sickness){ .is_mute = true });
+	AWAIT(sim, head_alarm(sim_master(sim), "mute_agent"), SECONDS(30));
+	EXPECT(sim, strstr(retrain(sim, only(uplink)).held, "no other sound way"));
+}
+
 static void a_single_sm_is_forced_to_retrain_its_own(struct sim *sim)
 {
 	head_start(&sim->heads[0]);
@@ -293,6 +304,23 @@ static void a_link_that_stays_down_ends_the_run(struct sim *sim)
 	EXPECT(sim, strstr(run.failure, "has not come back"));
 }
 
+static void a_link_that_returns_without_a_trap_is_found(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 1)->port;
+	struct run run = { 0 };
+
+	sim_bring_up(sim);
+	ask_for_two_vls(sim);
+	ask(sim, only(port), &run);
+	AWAIT(sim, port->info.state == PORT_DOWN, SECONDS(1));
+	cable_set_plugged(port, false);
+	sim_run(sim, SECONDS(5));
+	port->far->device->switch_info.port_state_change = true;
+	cable_set_plugged(port, true);
+	AWAIT(sim, run.is_answered, SECONDS(3));
+	EXPECT(sim, run.retrained == 1 && has_two_vls(port));
+}
+
 static void a_link_that_still_lags_is_taken_down_once(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 1)->port;
@@ -355,12 +383,15 @@ static const struct scenario scenarios[] = {
 		 .topology = { SHAPE_IRREGULAR, .leaves = 7, .spines = 2 }, .settings = ONE_VL),
 	SCENARIO(a_last_uplink_takes_force, USUAL, .settings = ONE_VL),
 	SCENARIO(a_link_in_quarantine_is_no_way_around, USUAL, .settings = ONE_VL),
+	SCENARIO(a_mute_switch_is_no_way_around, USUAL, .settings = ONE_VL),
 	SCENARIO(a_single_sm_is_forced_to_retrain_its_own, .is_unpaired = true, .settings = ONE_VL),
 	SCENARIO(a_smaller_mtu_is_named, USUAL),
 	SCENARIO(an_adapter_keeps_one_of_its_ports, .topology.hosts = 1, .settings = ONE_VL),
 	SCENARIO(a_mute_host_is_left_up, USUAL, .settings = ONE_VL),
 	SCENARIO(a_host_that_has_begun_to_refuse_is_left_up, USUAL, .settings = ONE_VL),
 	SCENARIO(a_link_that_stays_down_ends_the_run, USUAL, .settings = ONE_VL),
+	SCENARIO(a_link_that_returns_without_a_trap_is_found, USUAL,
+		 .settings = ONE_VL "sweep_interval 0"),
 	SCENARIO(a_link_that_still_lags_is_taken_down_once, USUAL, .settings = ONE_VL),
 	SCENARIO(a_set_that_was_dropped_does_not_land_later, USUAL, .settings = ONE_VL),
 	BOTH_WAYS(a_crash_leaves_no_link_down, USUAL, .settings = ONE_VL),
