@@ -1,7 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20)
 project(twinsm VERSION 0.1.0 LANGUAGES C)
 
 option(TWINSM_TESTS "Build the tests" OFF)
+# Off for packagers, whose compiler may have warnings that ours lacks.
+option(TWINSM_WERROR "Treat warnings as errors" ${TWINSM_TESTS})
 set(TWINSM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,8 +17,10 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE TWINSM_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
-                    -Wmissing-prototypes)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes)
+if(TWINSM_WERROR)
+  add_compile_options(-Werror)
+endif()
 if(TWINSM_SANITIZE)
   add_compile_options(-fsanitize=${TWINSM_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -24,7 +28,10 @@ if(TWINSM_SANITIZE)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.70)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
+# RHEL 9's. GLib then warns of what it added later, and not of what it deprecated later.
+add_compile_definitions(GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68
+                        GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 
 add_subdirectory(proto)

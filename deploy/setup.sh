@@ -2,9 +2,9 @@
 # How a fresh Debian 12 gets from a checkout to binaries. Sourced from the root of the checkout.
 
 BUILD_PACKAGES=(
-	cmake gcc help2man libc6-dev libglib2.0-dev libgnutls28-dev libibumad-dev libjansson-dev
-	libmicrohttpd-dev libprotobuf-c-dev libsqlite3-dev libsystemd-dev libuv1-dev ninja-build
-	pkgconf protobuf-c-compiler
+	cmake gcc help2man libc6-dev libglib2.0-dev libgnutls28-dev libibumad-dev libibverbs-dev
+	libjansson-dev libmicrohttpd-dev libprotobuf-c-dev libsqlite3-dev libsystemd-dev libuv1-dev
+	ninja-build pkgconf protobuf-c-compiler
 )
 # For a build with tests. Never add opensm: installing it starts a subnet manager on every port.
 # shellcheck disable=SC2034
@@ -14,16 +14,20 @@ SIMULATOR_PACKAGES=(
 )
 # shellcheck disable=SC2034
 PACKAGING_PACKAGES=(build-essential debhelper)
+# shellcheck disable=SC2034
+RPM_PACKAGES=(file rpm)
 
 is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
 }
 
-apt_get_as_root() {
-	local as_root=()
+as_root() {
+	((EUID == 0)) || set -- sudo "$@"
+	"$@"
+}
 
-	((EUID == 0)) || as_root=(sudo)
-	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+apt_get_as_root() {
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
 }
 
 # install_packages [EXTRA...]: what the build needs, and the extras. Root only if one is missing.

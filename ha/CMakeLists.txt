@@ -1,7 +1,7 @@
 # The programs: twinsm and twinsmctl, and the I/O that they put around the core.
 find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(IO REQUIRED IMPORTED_TARGET libuv>=1.44 libibumad gnutls sqlite3 libsystemd
+pkg_check_modules(IO REQUIRED IMPORTED_TARGET libuv>=1.42 libibumad gnutls sqlite3 libsystemd
                   libmicrohttpd)
 
 file(GLOB_RECURSE io_sources CONFIGURE_DEPENDS ../sm/io/*.c ../replication/io/*.c daemon/*.c)

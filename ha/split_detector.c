@@ -90,7 +90,7 @@ bool split_detector_check(struct split_detector *detector)
 			if (!g_hash_table_contains(component, node))
 				was_split |= report_hosts_of(detector, node);
 	}
-	g_tree_remove_all(detector->down_ports);
+	tree_clear(detector->down_ports);
 	detector->has_checked = true;
 	return was_split;
 }

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <gnutls/gnutls.h>
+#include <net/if.h>
+#include <netdb.h>
 #include <string.h>
 
 #define KEY_IDENTITY "twinsm"
@@ -32,7 +34,7 @@ struct tls_stream {
 	const struct stream_events *events;
 	void *context;
 	bool is_dialled, is_secured, claims_our_key;
-	char remote[INET6_ADDRSTRLEN];
+	char remote[INET6_ADDRSTRLEN + IF_NAMESIZE];
 
 	char sealed_in[READ_SIZE];
 	size_t sealed_in_at, sealed_in_size;
@@ -295,7 +297,8 @@ static int begin_session(struct tls_stream *stream)
 	gnutls_transport_set_pull_function(stream->session, pull);
 
 	if (!uv_tcp_getpeername(&stream->tcp, (struct sockaddr *)&remote, &size))
-		uv_ip_name((struct sockaddr *)&remote, stream->remote, sizeof stream->remote);
+		getnameinfo((struct sockaddr *)&remote, size, stream->remote, sizeof stream->remote,
+			    NULL, 0, NI_NUMERICHOST);
 	uv_tcp_nodelay(&stream->tcp, true);
 	return uv_read_start((uv_stream_t *)&stream->tcp, lend_buffer, on_read);
 }

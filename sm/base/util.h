@@ -50,6 +50,12 @@ static inline unsigned tree_size(GTree *tree)
 	return tree ? g_tree_nnodes(tree) : 0;
 }
 
+/* Destroying a tree empties it, and frees it only with the last reference. */
+static inline void tree_clear(GTree *tree)
+{
+	g_tree_destroy(g_tree_ref(tree));
+}
+
 /* SplitMix64's finaliser: every input bit reaches every output bit. */
 static inline uint64_t mix64(uint64_t value)
 {

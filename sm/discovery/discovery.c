@@ -45,7 +45,7 @@ static void end_scans(struct discovery *discovery)
 	g_hash_table_remove_all(discovery->scans);
 	discovery->is_everything = false;
 	if (!g_tree_nnodes(discovery->failed))
-		g_tree_remove_all(discovery->retried);
+		tree_clear(discovery->retried);
 }
 
 static void stop_awaiting(struct discovery *discovery)
@@ -378,7 +378,7 @@ void discovery_scan_all(struct discovery *discovery)
 
 static void check_again(void *context)
 {
-	g_tree_remove_all(((struct discovery *)context)->checked);
+	tree_clear(((struct discovery *)context)->checked);
 }
 
 /* The scan that failed may have been meant to follow every cable of that switch. */

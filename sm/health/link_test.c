@@ -332,7 +332,7 @@ bool link_test_receive(struct link_test *test, const struct smp *smp, bool timed
 
 static void forget_tested(void *context)
 {
-	g_tree_remove_all(((struct link_test *)context)->tested);
+	tree_clear(((struct link_test *)context)->tested);
 }
 
 static struct smp_limits limits_of(const struct config *config)

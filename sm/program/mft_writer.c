@@ -275,7 +275,7 @@ static void write_more(struct backlog *backlog)
 	GTreeNode *first;
 
 	if (!takes_sets)
-		g_tree_remove_all(backlog->unsent);
+		tree_clear(backlog->unsent);
 	while ((first = g_tree_node_first(backlog->unsent)) &&
 	       backlog->in_flight < subnet_config(backlog->writer->subnet)->max_node_smps) {
 		const struct mft_record *record = g_tree_node_value(first);

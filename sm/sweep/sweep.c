@@ -36,7 +36,7 @@ static void rest(struct sweep *sweep)
 {
 	sweep->phase = phases;
 	g_array_set_size(sweep->postponed, 0);
-	g_tree_remove_all(sweep->relinked);
+	tree_clear(sweep->relinked);
 }
 
 static void advance(void *context)

@@ -57,7 +57,7 @@ static void store(struct sim_disk *disk, const struct change *change)
 
 void disk_erase(struct sim_disk *disk)
 {
-	g_tree_remove_all(disk->records);
+	tree_clear(disk->records);
 }
 
 void disk_settle(struct sim_disk *disk, bool commit)
