@@ -17,6 +17,8 @@ MUST_CHECK char *audit_multicast(struct sim_port *master);
 MUST_CHECK char *audit_group_among(struct fabric *fabric, unsigned group_id, const bool *marked);
 /* Whether a group's packets pass between all those members that are not exempt. */
 bool multicast_flows(struct fabric *fabric, unsigned group_id);
+/* The copies of a packet that each device gets, to be freed. A switch passes on only its first. */
+uint8_t *multicast_copies(struct sim_port *sender, unsigned mlid);
 
 static inline bool device_is_with(struct device *device, struct sim_port *master)
 {

@@ -12,8 +12,7 @@ static const struct registration *held(const struct host *host, enum registratio
 	return registration && registration->state == HELD ? registration : NULL;
 }
 
-/* Counts the copies that each device gets of one packet. A switch passes on only its first. */
-static uint8_t *flood(struct sim_port *sender, unsigned mlid)
+uint8_t *multicast_copies(struct sim_port *sender, unsigned mlid)
 {
 	uint8_t *copies = g_malloc0(sender->device->fabric->devices->len);
 	g_autoptr(GPtrArray) entries = g_ptr_array_new();
@@ -38,7 +37,7 @@ static uint8_t *flood(struct sim_port *sender, unsigned mlid)
 static char *audit_sender(struct sim_port *master, const struct registration *sender)
 {
 	struct sim_port *from = sender->host->port;
-	g_autofree uint8_t *copies = flood(from, sender->granted);
+	g_autofree uint8_t *copies = multicast_copies(from, sender->granted);
 
 	EACH_ITEM(struct device, device, from->device->fabric->switches)
 		if (copies[device->index] > 1)
@@ -132,7 +131,7 @@ char *audit_group_among(struct fabric *fabric, unsigned group_id, const bool *ma
 		if (!marked[from->device->index] || senders++ >= SENDERS_MAX)
 			continue;
 
-		g_autofree uint8_t *copies = flood(from, sender->granted);
+		g_autofree uint8_t *copies = multicast_copies(from, sender->granted);
 
 		EACH_ITEM(struct sim_port, to, fabric->adapter_ports)
 			if (to != from && marked[to->device->index] &&
@@ -154,7 +153,7 @@ bool multicast_flows(struct fabric *fabric, unsigned group_id)
 		if (!sender || from->is_exempt || senders++ >= SENDERS_MAX)
 			continue;
 
-		g_autofree uint8_t *copies = flood(from, sender->granted);
+		g_autofree uint8_t *copies = multicast_copies(from, sender->granted);
 
 		EACH_ITEM(struct sim_port, to, fabric->adapter_ports)
 			if (to != from && !to->is_exempt && held(to->host, MEMBERSHIP, group_id) &&

@@ -172,8 +172,13 @@ void cable_remove(struct sim_port *port)
 void port_set_agent(struct sim_port *port, struct agent *agent)
 {
 	port->agent = agent;
+	port_set_is_sm(port, agent);
+}
+
+void port_set_is_sm(struct sim_port *port, bool is_sm)
+{
 	port->info.capabilities &= ~CAP_IS_SM;
-	port->info.capabilities |= agent ? CAP_IS_SM : 0;
+	port->info.capabilities |= is_sm ? CAP_IS_SM : 0;
 	trap_raise(port, TRAP_LOCAL_CHANGE);
 }
 

@@ -203,6 +203,7 @@ void link_reset(struct sim_port *port);
 void port_set_state(struct sim_port *port, enum port_state state);
 /* Opens or closes issm. */
 void port_set_agent(struct sim_port *port, struct agent *agent);
+void port_set_is_sm(struct sim_port *port, bool is_sm);
 
 static inline bool device_takes_sets(const struct device *device)
 {

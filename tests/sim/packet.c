@@ -153,7 +153,12 @@ static struct sim_port *follow_tables(const struct packet *packet, uint16_t dlid
 	return at && port_has_lid(addressed_port(at), dlid) ? at : NULL;
 }
 
-static bool is_for_sma(const struct packet *packet)
+struct sim_port *unicast_destination(struct sim_port *from, uint16_t dlid)
+{
+	return follow_tables(&(struct packet){ .from = from }, dlid);
+}
+
+bool packet_is_for_sma(const struct packet *packet)
 {
 	uint8_t method = packet->header.method;
 
@@ -170,7 +175,7 @@ static void arrive(void *context)
 	if (port->device->is_on && port->agent &&
 	    port->agent->receive(port->agent->context, packet))
 		return;
-	if (port->device->is_on && is_for_sma(packet)) {
+	if (port->device->is_on && packet_is_for_sma(packet)) {
 		sma_receive(packet);
 	} else if (port->device->is_on && packet->header.mgmt_class == CLASS_PERFORMANCE &&
 		   !packet_is_response(packet)) {
@@ -239,7 +244,7 @@ void packet_send(struct packet *packet, uint16_t dlid)
 	trace(packet, "");
 	if (!packet->to)
 		g_free(packet);
-	else if (packet_is_local(packet) && is_for_sma(packet))
+	else if (packet_is_local(packet) && packet_is_for_sma(packet))
 		sma_serve(packet); /* inside write(), so no stall can come between */
 	else
 		launch(packet, LATENCY_US);

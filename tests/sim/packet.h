@@ -32,6 +32,8 @@ void packet_store_header(struct packet *packet);
 void packet_send(struct packet *packet, uint16_t dlid);
 /* Turns a request that has arrived into its response, and sends that back. */
 void packet_answer(struct packet *packet, uint16_t status);
+/* Where data that is sent to that LID arrives, or NULL. */
+struct sim_port *unicast_destination(struct sim_port *from, uint16_t dlid);
 
 static inline bool packet_is_smp(const struct packet *packet)
 {
@@ -60,6 +62,7 @@ static inline bool packet_is_sm_info_set(const struct packet *packet)
 	return packet_is_sm_info(packet) && packet->header.method == METHOD_SET;
 }
 
+bool packet_is_for_sma(const struct packet *packet);
 bool packet_is_between_managers(const struct packet *packet);
 
 static inline bool packet_is_local(const struct packet *packet)

@@ -101,6 +101,11 @@ void world_step(struct world *world)
 	event->run(event->context);
 }
 
+uint64_t world_next_us(const struct world *world)
+{
+	return world->heap->len > 1 ? event_at(world, 1)->due_us : UINT64_MAX;
+}
+
 void world_run(struct world *world, uint64_t duration_us)
 {
 	uint64_t end_us = world->now_us + duration_us;

@@ -29,6 +29,8 @@ void world_init(struct world *world, uint64_t seed, unsigned trace_level);
 void world_end(struct world *world);
 /* Runs the next event. An event may do so too, which is how a process stalls in mid-step. */
 void world_step(struct world *world);
+/* When the next event is due, or UINT64_MAX. */
+uint64_t world_next_us(const struct world *world);
 void world_run(struct world *world, uint64_t duration_us);
 
 void event_init(struct event *event, struct world *world, void (*run)(void *context),

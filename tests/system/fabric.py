@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 import tempfile
 import time
+from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -57,32 +58,20 @@ def stop(process: Process) -> None:
         process.kill()
 
 
-class Fabric(ExitStack):
-    """Leaving it ends every process that it started, and removes its folder."""
+class Site(ExitStack):
+    """Where twins run. Leaving it ends every process that it started, and removes its folder."""
 
-    def __init__(self, net: str = fat_tree()):
+    def __init__(self) -> None:
         super().__init__()
-        # The loader would only warn, and leave the program on this machine's real ports.
-        if not UMAD2SIM.is_file():
-            raise FileNotFoundError(f"{UMAD2SIM} is missing; install libumad2sim0")
         self.folder = Path(tempfile.mkdtemp(prefix="twinsm-"))
         self.callback(shutil.rmtree, self.folder)
         self.environment = {
             "PATH": os.environ["PATH"] + ":/usr/sbin",
-            "IBSIM_SOCKNAME": self.folder.name,
             "G_SLICE": "always-malloc",
             "ASAN_OPTIONS": f"verify_asan_link_order=0:suppressions={ROOT}/tests/system/asan.supp",
             "LSAN_OPTIONS": f"print_suppressions=0:suppressions={ROOT}/tests/system/lsan.supp",
             "TSAN_OPTIONS": f"halt_on_error=1:suppressions={ROOT}/tests/system/tsan.supp",
         }
-        (self.folder / "net").write_text(net, errors="surrogateescape")
-        records = net.count("\n")
-        self.ibsim = self.spawn(
-            ["ibsim", "--start", f"-N{records}", f"-S{net.count('Switch') + 1}",
-             f"-P{2 * records + 256}", "net"],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        self._read_to_prompt()
-        self.console("Attached")  # the first prompt comes before the sockets are open
 
     def spawn(self, command: list[str | Path], environment: dict[str, str] = {},
               **streams: Any) -> Process:
@@ -93,9 +82,38 @@ class Fabric(ExitStack):
         self.callback(stop, process)
         return process
 
+    @abstractmethod
+    def spawn_on(self, node: str, command: list[str | Path], environment: dict[str, str] = {},
+                 **streams: Any) -> Process: ...
+
+    @abstractmethod
+    def port_guid(self, node: str) -> str: ...
+
+    def forget(self, process: Process) -> None:
+        """Called once a process has died."""
+
+
+class Fabric(Site):
+    """A site on ibsim."""
+
+    def __init__(self, net: str = fat_tree()):
+        super().__init__()
+        # The loader would only warn, and leave the program on this machine's real ports.
+        if not UMAD2SIM.is_file():
+            raise FileNotFoundError(f"{UMAD2SIM} is missing; install libumad2sim0")
+        self.environment["IBSIM_SOCKNAME"] = self.folder.name
+        (self.folder / "net").write_text(net, errors="surrogateescape")
+        records = net.count("\n")
+        self.ibsim = self.spawn(
+            ["ibsim", "--start", f"-N{records}", f"-S{net.count('Switch') + 1}",
+             f"-P{2 * records + 256}", "net"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self._read_to_prompt()
+        self.console("Attached")  # the first prompt comes before the sockets are open
+
     def spawn_on(self, node: str, command: list[str | Path], environment: dict[str, str] = {},
                  **streams: Any) -> Process:
-        """The same, with the node's port as its only one. ibsim takes ten of these at a time."""
+        """A process with the node's port as its only one. ibsim takes ten of these at a time."""
         return self.spawn(command, environment | {"LD_PRELOAD": str(UMAD2SIM), "SIM_HOST": node},
                           **streams)
 

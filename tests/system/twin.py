@@ -5,10 +5,10 @@ import socket
 import subprocess
 from typing import Any
 
-from tests.system.fabric import BUILD, PATIENCE_S, Fabric, Process, wait_for
+from tests.system.fabric import BUILD, PATIENCE_S, Process, Site, wait_for
 
 
-def reserve_address(fabric: Fabric) -> str:
+def reserve_address(fabric: Site) -> str:
     """A loopback port that a daemon can listen on, and that nobody else is given meanwhile."""
     holder = fabric.enter_context(socket.socket())
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -22,7 +22,7 @@ class Twin:
     process: Process
     _is_expected = False  # to be running
 
-    def __init__(self, fabric: Fabric, node: str, **options: object):
+    def __init__(self, fabric: Site, node: str, **options: object):
         self.fabric = fabric
         self.node = node
         self.guid = fabric.port_guid(node)
@@ -110,7 +110,7 @@ class Twin:
 class Pair:
     """Twins on head-a and head-b, with the same options."""
 
-    def __init__(self, fabric: Fabric, **options: object):
+    def __init__(self, fabric: Site, **options: object):
         key = fabric.folder / "key"
         subprocess.run([BUILD / "twinsmctl", "keygen", key], check=True, capture_output=True)
         at_a, at_b = reserve_address(fabric), reserve_address(fabric)
