@@ -6,6 +6,7 @@
 #include "sm/health/health.h"
 #include "sm/model/reregistration.h"
 #include "sm/plan/routing/plan.h"
+#include "sm/program/pkey_enforcement.h"
 #include "sm/program/spare_pkeys.h"
 #include "sm/sa/sa.h"
 #include "sm/sweep/agent_poll.h"
@@ -30,6 +31,7 @@ struct sm {
 	struct discovery *discovery, *full_discovery;
 	struct port_writer *port_writer;
 	struct spare_pkeys *spare_pkeys;
+	struct enforcement_alarm *enforcement_alarm;
 	struct rerouter *rerouter;
 	struct sweep *full_sweep, *targeted_sweep;
 	struct sweep_stats stats;
@@ -293,6 +295,7 @@ static void start_sweeps(struct sm *sm)
 		port_writer_new(subnet, &(struct port_writer_events){ sm, on_progressed, on_rescan,
 								      on_no_pkey_event });
 	sm->spare_pkeys = spare_pkeys_new(sm->port_writer);
+	sm->enforcement_alarm = enforcement_alarm_new(sm->port_writer);
 	sm->rerouter = rerouter_new(subnet, sm->discovery,
 				    &(struct rerouter_events){ sm, wake_sweeps, on_routed });
 
@@ -354,6 +357,7 @@ void sm_free(struct sm *sm)
 	sweep_free(sm->targeted_sweep);
 	sweep_free(sm->full_sweep);
 	rerouter_free(sm->rerouter);
+	enforcement_alarm_free(sm->enforcement_alarm);
 	spare_pkeys_free(sm->spare_pkeys);
 	port_writer_free(sm->port_writer);
 	discovery_free(sm->full_discovery);

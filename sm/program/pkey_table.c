@@ -1,7 +1,7 @@
 /* A port's P_Key table: read it whole, arrange it, and write the blocks that differ. */
 #include "sm/base/log.h"
 #include "sm/model/names.h"
-#include "sm/plan/pkey_slots.h"
+#include "sm/program/pkey_enforcement.h"
 #include "sm/program/port_task.h"
 #include "sm/program/spare_pkeys.h"
 
@@ -158,25 +158,6 @@ static struct pkey_slot present_slot(const struct port_task *task, const struct 
 	return recorded.key ? (struct pkey_slot){ .former = recorded.key } : recorded;
 }
 
-/* A switch's port enforces the keys of the host that it faces, in any slots. */
-static struct pkey_request request_of(const struct subnet *subnet, const struct port *port,
-				      GArray *keys)
-{
-	const struct partitions *partitions = subnet_config(subnet)->partitions;
-	const struct subnet_record *heads = &subnet_state(subnet)->subnet;
-	const struct port *member = port == management_port(port) ? port : port->far;
-	struct partition_port who = { member->guid, member->node->record.info.type,
-				      member->guid == heads->master_guid ||
-					      member->guid == heads->standby_guid };
-	bool has_indx0 = partitions_keys_of(partitions, &who, keys);
-
-	if (member != port)
-		pkeys_pack(keys);
-	return (struct pkey_request){ (const uint16_t *)keys->data, keys->len,
-				      member == port && has_indx0,
-				      member == port && partitions_reserve_slot0(partitions) };
-}
-
 static void arrange(struct port_task *task, const struct port *port)
 {
 	struct subnet *subnet = task->writer->subnet;
@@ -185,14 +166,15 @@ static void arrange(struct port_task *task, const struct port *port)
 	unsigned capacity = capacity_of(port);
 	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
 	g_autofree struct pkey_slot *slots = g_new0(struct pkey_slot, capacity + PKEY_BLOCK_SIZE);
-	struct pkey_request request = request_of(subnet, port, keys);
+	struct pkey_request request = port_wanted_pkeys(subnet, port, keys);
 
 	for (unsigned i = 0; i < capacity; i++)
 		slots[i] = present_slot(task, port, i, spare);
 
 	size_t left_out = pkey_slots_arrange(slots, capacity, &request);
 
-	if (left_out)
+	/* A switch's port then enforces nothing, and has an alarm. */
+	if (left_out && port == management_port(port))
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s has room for %u P_Keys, so %zu are left out",
 			 port_name(subnet_config(subnet), port).text, capacity, left_out);
@@ -222,11 +204,22 @@ static void on_read(struct port_task *task, const struct port *port)
 		arrange(task, port);
 }
 
+/* Keys also change with no sweep to follow, as when SELF comes to include the standby. */
+static void review_enforcement(struct port_task *task, const struct port *port)
+{
+	enforcement_alarm_check(task->writer->enforcement_alarm, port);
+	if (port->info.state == PORT_ACTIVE && !(task->ops & PORT_OP_CONFIGURE) &&
+	    port_needs_configuring(task->writer->subnet, port))
+		port_writer_request(task->writer, port, PORT_OP_CONFIGURE);
+}
+
 void pkeys_begin(struct port_task *task, const struct port *port)
 {
 	bool enforces = !far_switch(port) &&
 			subnet_config(task->writer->subnet)->part_enforce != ENFORCE_OFF;
 
+	if (port != management_port(port))
+		review_enforcement(task, port);
 	if (!blocks_of(port) || (port != management_port(port) && !enforces)) {
 		port_task_done(task);
 		return;

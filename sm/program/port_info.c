@@ -6,6 +6,7 @@
 #include "sm/base/counter.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/route.h"
+#include "sm/program/pkey_enforcement.h"
 #include "sm/program/port_task.h"
 
 #include <string.h>
@@ -28,13 +29,13 @@ static void want_address(const struct subnet *subnet, const struct endport *endp
 	info->subnet_timeout = config->subnet_timeout;
 }
 
-static void want_switching(const struct config *config, const struct port *port,
+static void want_switching(const struct subnet *subnet, const struct port *port,
 			   struct port_info *info)
 {
+	const struct config *config = subnet_config(subnet);
 	const struct switch_info *abilities = &port->node->record.switch_info;
 	bool faces_host = !far_switch(port);
-	unsigned enforce =
-		faces_host && abilities->enforcement_cap ? config->part_enforce : ENFORCE_OFF;
+	unsigned enforce = port_enforcement(subnet, port);
 
 	info->hoq_life =
 		faces_host ? config->leaf_head_of_queue_lifetime : config->head_of_queue_lifetime;
@@ -59,7 +60,7 @@ static bool want(const struct subnet *subnet, const struct port *port, struct po
 	if (port->endport)
 		want_address(subnet, port->endport, info);
 	else
-		want_switching(subnet_config(subnet), port, info);
+		want_switching(subnet, port, info);
 	if (port->number) {
 		info->local_phy_errors = subnet_config(subnet)->local_phy_errors_threshold;
 		info->overrun_errors = subnet_config(subnet)->overrun_errors_threshold;

@@ -22,6 +22,7 @@ struct port_writer {
 	struct subnet *subnet;
 	struct port_writer_events events;
 	struct spare_pkeys *spare_pkeys;
+	struct enforcement_alarm *enforcement_alarm;
 	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */

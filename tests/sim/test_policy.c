@@ -19,7 +19,7 @@ static void set_partitions(struct sim *sim, const char *text)
 
 		EXPECT(sim, !error);
 	}
-	sim_configure(sim, "allow_both_pkeys", "FALSE"); /* any line makes the twins reload */
+	sim_configure(sim, "reassign_lids", "FALSE"); /* any line makes the twins reload */
 }
 
 static void await_reload(struct sim *sim)
@@ -317,6 +317,70 @@ static void refused_spare_key_is_not_called_quiet(struct sim *sim)
 	EXPECT(sim, head_log_count(next, "not quiet after all") == 1);
 }
 
+static void expect_overflow(struct sim *sim, const struct sim_port *port, bool overflows)
+{
+	const struct sim_port *facing = port->far;
+
+	await_reload(sim);
+
+	const char *alarm = head_alarm(sim_master(sim), "partitions_not_enforced");
+
+	EXPECT(sim, overflows ? alarm && strstr(alarm, port->device->name) : !alarm);
+	EXPECT(sim, facing->info.enforce_inbound == !overflows &&
+			    facing->info.enforce_outbound == !overflows);
+	for (unsigned slot = 0; slot < PORT_PKEYS_MAX && !overflows; slot++)
+		EXPECT(sim,
+		       !port->pkeys[slot] || slot_of(facing, port->pkeys[slot] | PKEY_FULL) >= 0);
+	expect_enforced(sim, sim_host(sim, -1)->port, 0xffff, true);
+}
+
+static void switch_port_enforces_all_keys_or_none(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	set_teams(sim, port, PKEY_BLOCK_SIZE, "full");
+	sim_bring_up(sim);
+	expect_overflow(sim, port, true);
+	set_teams(sim, port, PKEY_BLOCK_SIZE - 1, "full");
+	expect_overflow(sim, port, false);
+	set_teams(sim, port, PKEY_BLOCK_SIZE + 8, "full");
+	expect_overflow(sim, port, true);
+	crash_quietly(sim);
+	expect_overflow(sim, port, true);
+	device_set_power(port->device, false);
+	AWAIT(sim, !head_alarm(sim_master(sim), "partitions_not_enforced"), SECONDS(5));
+}
+
+static void both_keys_take_one_slot_of_a_switch(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	set_teams(sim, port, 20, "both");
+	sim_bring_up(sim);
+	EXPECT(sim, slot_of(port, 0x0001) > 0 && slot_of(port, 0x8001) > 0);
+	expect_overflow(sim, port, false);
+}
+
+static void late_standby_overflows_its_switch_port(struct sim *sim)
+{
+	g_autoptr(GString) rules = g_string_new(DEFAULT_RULE);
+	const struct sim_port *facing = sim->heads[1].port->far;
+
+	for (unsigned key = 1; key <= PKEY_BLOCK_SIZE; key++)
+		g_string_append_printf(rules, "team%u=%u : SELF=full;\n", key, key);
+	set_partitions(sim, rules->str);
+	head_configure(&sim->heads[0], "sm_priority", "15");
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_start(&sim->heads[0]);
+	sim_run(sim, SECONDS(1));
+	head_start(&sim->heads[1]);
+	sim_run(sim, SECONDS(4));
+	EXPECT(sim, facing->info.enforce_inbound);
+	ethernet_set(&sim->ethernet, ETHERNET_UP);
+	AWAIT(sim, slot_of(facing->far, 0x8001) > 0, SECONDS(1));
+	AWAIT(sim, !facing->info.enforce_inbound, MS(50)); /* sooner than any audit */
+}
+
 static void another_masters_slots_are_kept(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 0)->port;
@@ -589,6 +653,9 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(full_table_is_not_called_quiet, USUAL),
 	SCENARIO(last_spare_slot_is_found, USUAL),
 	SCENARIO(refused_spare_key_is_not_called_quiet, USUAL),
+	BOTH_WAYS(switch_port_enforces_all_keys_or_none, USUAL),
+	SCENARIO(both_keys_take_one_slot_of_a_switch, .settings = "allow_both_pkeys TRUE"),
+	SCENARIO(late_standby_overflows_its_switch_port, USUAL),
 	SCENARIO(another_masters_slots_are_kept, .is_unpaired = true),
 	SCENARIO(takeover_ends_a_change_of_partitions, USUAL),
 	SCENARIO(hosts_are_made_to_read_a_new_sm_sl, USUAL),
