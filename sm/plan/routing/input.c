@@ -133,13 +133,16 @@ static unsigned copy_table(const struct route_input *input, struct route_switch 
 	unsigned lid_count = input->plan->lid_count;
 	unsigned end = node ? MIN(lid_count, node->record.switch_info.lft_top + 1U) : 0;
 
-	memset(out->lft, LFT_NO_ROUTE, lid_count);
 	for (unsigned lid = 0; lid < end; lid += LFT_BLOCK_SIZE) {
 		const uint8_t *block = node_lft_block(node, lid / LFT_BLOCK_SIZE);
 
+		/* Whole blocks, since a copy of constant length is several times as fast. */
 		if (block)
-			memcpy(out->lft + lid, block, MIN(LFT_BLOCK_SIZE, end - lid));
+			memcpy(out->lft + lid, block, LFT_BLOCK_SIZE);
+		else
+			memset(out->lft + lid, LFT_NO_ROUTE, LFT_BLOCK_SIZE);
 	}
+	memset(out->lft + end, LFT_NO_ROUTE, lid_count - end);
 	out->is_unwritable =
 		node && (!node_takes_sets(node) ||
 			 (input->goal == ROUTE_REPAIR_AT_ONCE && node->ports->agent == AGENT_SLOW));
