@@ -1,8 +1,8 @@
 # The programs: twinsm and twinsmctl, and the I/O that they put around the core.
 find_package(Threads REQUIRED)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(IO REQUIRED IMPORTED_TARGET libuv>=1.42 libibumad gnutls sqlite3 libsystemd
-                  libmicrohttpd)
+pkg_check_modules(IO REQUIRED IMPORTED_TARGET libuv>=1.42 libibumad libibverbs gnutls sqlite3
+                  libsystemd libmicrohttpd)
 
 file(GLOB_RECURSE io_sources CONFIGURE_DEPENDS ../sm/io/*.c ../replication/io/*.c daemon/*.c)
 list(FILTER io_sources EXCLUDE REGEX "/main\\.c$")

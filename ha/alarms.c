@@ -1,6 +1,6 @@
 #include "ha/alarms.h"
 
-#include "ha/spare_slots.h"
+#include "ha/pkey_events.h"
 #include "ha/status.h"
 #include "sm/base/alarm.h"
 
@@ -128,6 +128,6 @@ void alarms_update(const struct ha *ha, struct alarm_times *times, const struct 
 	/* Not at each step: a reload or a boot changes the ports one by one. */
 	if (ha_now_us(ha) >= times->slots_due_us) {
 		times->slots_due_us = ha_now_us(ha) + SLOTS_REVIEW_US;
-		spare_slots_update_alarm(ha, master || peer_is_master(ha->peer));
+		pkey_events_update_alarms(ha, master || peer_is_master(ha->peer));
 	}
 }

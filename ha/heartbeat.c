@@ -28,6 +28,8 @@ Pb__Heartbeat heartbeat_encode(const struct heartbeat *heartbeat)
 		.is_current = heartbeat->standby.is_current,
 		.is_candidate = heartbeat->standby.is_candidate,
 		.votes = heartbeat->standby.votes,
+		.counts_pkey_events = heartbeat->pkey_events.are_counted,
+		.pkey_events = heartbeat->pkey_events.count,
 	};
 }
 
@@ -43,6 +45,7 @@ struct heartbeat heartbeat_decode(const Pb__Heartbeat *wire)
 		.term = wire->term,
 		.position = { wire->epoch, wire->index },
 		.terms_ended = wire->terms_ended,
+		.pkey_events = { wire->counts_pkey_events, wire->pkey_events },
 		.master = { wire->sees_peer, wire->hosts_moved, wire->is_dual_master,
 			    wire->served_ports, wire->outranked_by },
 		.standby = { wire->is_current, wire->is_candidate, wire->votes },

@@ -16,6 +16,12 @@ enum handover_intent {
 	INTENT_TAKE,
 };
 
+/* Those that the kernel has raised for a twin's own port. */
+struct pkey_event_count {
+	bool are_counted;
+	uint32_t count;
+};
+
 struct heartbeat {
 	uint64_t clock_us;
 	uint64_t echo_us;  /* the latest clock_us that it has heard from the receiver */
@@ -29,6 +35,7 @@ struct heartbeat {
 	uint32_t terms_ended;
 	enum handover_intent intent;
 	enum shutdown shutdown;
+	struct pkey_event_count pkey_events;
 
 	/* Zero unless the sender is master. */
 	struct master_report {

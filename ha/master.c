@@ -2,6 +2,7 @@
 
 #include "ha/fence.h"
 #include "ha/other_sms.h"
+#include "ha/pkey_trial.h"
 #include "ha/sensors.h"
 #include "ha/sm_info.h"
 #include "sm/base/log.h"
@@ -19,6 +20,7 @@ struct master {
 	struct other_sms *other_sms;
 	struct takeover_task *task;
 	struct sensors *sensors;
+	struct pkey_trial *pkey_trial;
 	struct takeover takeover;
 	GArray *sm_infos;   /* for SMInfoRecord */
 	uint8_t port_state; /* of our own port, at the last step */
@@ -97,6 +99,7 @@ static void on_observed(void *context, const struct observation *observation)
 
 	if (observation->type == OBSERVED_NO_PKEY_EVENT)
 		note_no_pkey_event(master, observation->port);
+	pkey_trial_observe(master->pkey_trial, observation);
 	fence_observe(master->fence, observation);
 	sensors_observe(master->sensors, observation);
 	other_sms_observe(master->other_sms, observation);
@@ -149,8 +152,7 @@ static void announce_takeover(struct master *master)
 	unsigned lacking = takeover_lacks_spare_slots(master->task);
 	g_autoptr(GString) outlook = g_string_new("our replica is current, ");
 
-	takeover->reregisters_all =
-		!takeover_is_warm(master->task) || ha->config->ha_reregister == REREGISTER_ALWAYS;
+	takeover->reregisters_all = takeover_reregisters_all(master->task);
 	takeover->quiet = !takeover->reregisters_all && !lacking;
 	if (takeover->reregisters_all)
 		g_string_assign(outlook, "every port will be told to reregister");
@@ -192,6 +194,7 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 						{ master, on_observed, on_progressed } });
 	master->authority = authority_new(ha, master->sm);
 	master->fence = fence_new(ha, master->sm);
+	master->pkey_trial = pkey_trial_new(ha, master->sm);
 	master->other_sms = other_sms_new(ha, master->sm, master->authority);
 	master->task = takeover_begin(ha, master->sm, master->authority, &params);
 	master->sensors = sensors_new(ha, master->sm, master->authority, master->task);
@@ -208,6 +211,7 @@ void master_free(struct master *master)
 	sensors_free(master->sensors);
 	other_sms_free(master->other_sms);
 	fence_free(master->fence);
+	pkey_trial_free(master->pkey_trial);
 	authority_free(master->authority);
 	if (master->leader) {
 		merge_end_term(master->merge, master->leader);
@@ -268,6 +272,7 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	if (master->leader && leader_has_follower(master->leader))
 		merge_note_shared_state(master->merge);
 	takeover_step(master->task);
+	pkey_trial_step(master->pkey_trial, standby_is_ready && ha_state(ha)->subnet.hosts_moved);
 	sensors_step(master->sensors);
 	list_sm_infos(master);
 	event = other_sms_step(master->other_sms, standby_is_ready);

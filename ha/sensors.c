@@ -133,6 +133,7 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 			authority_report(sensors->authority, EVIDENCE_SPLIT, NULL);
 		break;
 	case OBSERVED_LOCAL_CHANGE:
+	case OBSERVED_SPARE_PKEY_TOGGLED:
 	case OBSERVED_NO_PKEY_EVENT:
 		break;
 	}

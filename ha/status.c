@@ -1,6 +1,6 @@
 #include "ha/status.h"
 
-#include "ha/spare_slots.h"
+#include "ha/pkey_events.h"
 
 const char *takeover_cause_name(enum takeover_cause cause)
 {
@@ -65,7 +65,7 @@ static const char *why_not_ready(const struct ha *ha, const struct master_report
 				ha_name_of(ha, master->outranked_by).text);
 	else if (!master->hosts_moved)
 		return "the master has not yet reached every host";
-	else if (!spare_slots_are_lacking(ha, text))
+	else if (!pkey_events_would_fail(ha, text))
 		return NULL;
 	return text->str;
 }

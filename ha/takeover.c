@@ -1,5 +1,6 @@
 #include "ha/takeover.h"
 
+#include "ha/pkey_events.h"
 #include "ha/strategy.h"
 #include "sm/model/registry.h"
 #include "sm/model/reregistration.h"
@@ -123,7 +124,8 @@ static void begin_warm(struct takeover_task *task)
 {
 	struct state *state = ha_state(task->ha);
 
-	if (task->ha->config->ha_reregister == REREGISTER_ALWAYS) {
+	if (task->ha->config->ha_reregister == REREGISTER_ALWAYS ||
+	    (!state->subnet.hosts_moved && pkey_event_of_heads(state) == PKEY_EVENT_NOT_SEEN)) {
 		reregistration_require_all(state);
 		task->move.host_ops = PORT_OP_CONFIGURE | PORT_OP_ACTIVATE;
 	} else if (!state->subnet.hosts_moved) {
@@ -199,6 +201,11 @@ void takeover_free(struct takeover_task *task)
 bool takeover_is_warm(const struct takeover_task *task)
 {
 	return task->strategy;
+}
+
+bool takeover_reregisters_all(const struct takeover_task *task)
+{
+	return !takeover_is_warm(task) || task->move.host_ops & PORT_OP_ACTIVATE;
 }
 
 unsigned takeover_lacks_spare_slots(const struct takeover_task *task)

@@ -26,6 +26,7 @@ void takeover_note_unmoved(struct takeover_task *task, uint16_t lid);
 
 /* Whether the state was complete enough to answer from at once. */
 bool takeover_is_warm(const struct takeover_task *task);
+bool takeover_reregisters_all(const struct takeover_task *task);
 /* How many hosts are to get a P_Key event, and have no slot for it. */
 unsigned takeover_lacks_spare_slots(const struct takeover_task *task);
 /* Whether every host has been moved, or at least tried. */

@@ -41,6 +41,7 @@ struct twin {
 	uint64_t fault_ends_us;	       /* zero unless a drill has injected one */
 	uint64_t stale_arrival;	       /* MADs from before this one lay waiting through a stall */
 	struct takeover last_takeover; /* of the last term that has ended */
+	struct pkey_event_count pkey_events;
 	struct alarm_times alarm_times;
 	struct agent_alarms *agent_alarms;
 	GString *not_ready;
@@ -58,6 +59,7 @@ static struct heartbeat compose_heartbeat(const struct twin *twin)
 		.position = leader ? leader_position(leader) : replica_position(twin->ha.replica),
 		.terms_ended = role->terms_ended,
 		.intent = handover_intent(twin->handover),
+		.pkey_events = twin->pkey_events,
 	};
 
 	if (role->is_stopping)
@@ -144,6 +146,16 @@ static void poll_own_port(struct twin *twin)
 			m_key_to_try(ha->config, ha_state(ha), own, ha->port->failures));
 }
 
+static void count_pkey_events(struct twin *twin)
+{
+	const struct twin_setup *setup = &twin->setup;
+	int count =
+		setup->pkey_events.take ? setup->pkey_events.take(setup->pkey_events.context) : -1;
+
+	twin->pkey_events.are_counted = count >= 0;
+	twin->pkey_events.count += MAX(count, 0);
+}
+
 static void lose_stream(struct twin *twin)
 {
 	replica_unfollow(twin->ha.replica);
@@ -211,6 +223,7 @@ static void on_tick(void *context)
 	    ha_now_us(ha) > alive_us + DEAD_TIMES_BEFORE_REDIAL * ha_dead_us(ha))
 		drop_stream(twin);
 	poll_own_port(twin);
+	count_pkey_events(twin);
 	decide(twin, true);
 }
 

@@ -21,6 +21,12 @@ struct twin_setup {
 		void *context;
 		void (*take)(void *context, const uint8_t *bytes, size_t size);
 	} peer_said;
+	/* Optional: how many P_Key events our port has had since the last call, or -1: cannot tell.
+	 */
+	struct {
+		void *context;
+		int (*take)(void *context);
+	} pkey_events;
 };
 
 struct twin *twin_new(const struct twin_setup *setup);

@@ -60,7 +60,8 @@ SCHEMA(mft, 3,
 SCHEMA(endport, 1,
 	PLAIN(endport, guid), PLAIN(endport, lid), PLAIN(endport, lmc),
 	PLAIN(endport, in_service), PLAIN(endport, needs_reregister),
-	PLAIN(endport, generation), PLAIN(endport, pending_guid_blocks));
+	PLAIN(endport, generation), PLAIN(endport, pending_guid_blocks),
+	PLAIN(endport, pkey_event));
 SCHEMA(pkey, 2,
 	PLAIN(pkey, guid), PLAIN(pkey, block), WIRED(pkey, slots, &pkey_block_layout),
 	WIRED(pkey, former, &pkey_block_layout), PLAIN(pkey, ages));

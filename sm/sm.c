@@ -184,9 +184,11 @@ static void on_rescan(void *context, struct port_id id)
 	discovery_rescan(((struct sm *)context)->discovery, id);
 }
 
-static void on_no_pkey_event(void *context, const struct port *port)
+static void on_pkey_event_ended(void *context, const struct port *port, bool was_toggled)
 {
-	report(context, &(struct observation){ OBSERVED_NO_PKEY_EVENT, .port = port });
+	report(context, &(struct observation){ was_toggled ? OBSERVED_SPARE_PKEY_TOGGLED
+							   : OBSERVED_NO_PKEY_EVENT,
+					       .port = port });
 }
 
 static void on_port_info_read(void *context, const struct port *port, const struct port_info *info)
@@ -295,7 +297,7 @@ static void start_sweeps(struct sm *sm)
 	sm->full_discovery = discovery_new(subnet, SMP_AUDIT, &events);
 	sm->port_writer =
 		port_writer_new(subnet, &(struct port_writer_events){ sm, on_progressed, on_rescan,
-								      on_no_pkey_event });
+								      on_pkey_event_ended });
 	sm->spare_pkeys = spare_pkeys_new(sm->port_writer);
 	sm->enforcement_alarm = enforcement_alarm_new(sm->port_writer);
 	sm->rerouter = rerouter_new(subnet, sm->discovery,

@@ -10,14 +10,15 @@
 struct observation {
 	enum {
 		OBSERVED_PORT_INFO,
-		OBSERVED_LFT_BLOCK,	/* of the switch that `port` is on */
-		OBSERVED_LINK_ADDED,	/* `port` is the end that was known first */
-		OBSERVED_LINK_DOWN,	/* now, or since the port was last read */
-		OBSERVED_LOCAL_CHANGE,	/* trap 144, which may mean that IsSM has changed */
-		OBSERVED_NO_PKEY_EVENT, /* `port` cannot be moved quietly */
-		OBSERVED_TOPOLOGY,	/* a discovery has settled, and nothing new in it has been
-					 * written to
-					 */
+		OBSERVED_LFT_BLOCK,	     /* of the switch that `port` is on */
+		OBSERVED_LINK_ADDED,	     /* `port` is the end that was known first */
+		OBSERVED_LINK_DOWN,	     /* now, or since the port was last read */
+		OBSERVED_LOCAL_CHANGE,	     /* trap 144, which may mean that IsSM has changed */
+		OBSERVED_SPARE_PKEY_TOGGLED, /* of `port` */
+		OBSERVED_NO_PKEY_EVENT,	     /* `port` cannot be moved quietly */
+		OBSERVED_TOPOLOGY, /* a discovery has settled, and nothing new in it has been
+				    * written to
+				    */
 	} type;
 	const struct port *port;
 	const struct port_info *info;

@@ -1,4 +1,5 @@
 #include "ha/ctl/ctl.h"
+#include "ha/pkey_events.h"
 #include "ha/twin.h"
 
 #include <stdlib.h>
@@ -76,6 +77,25 @@ static void print_readiness(const json_t *status)
 			  member_is_true(status, "hosts_moved") ? "" : "; hosts are still moving");
 }
 
+static void print_pkey_event(const json_t *status)
+{
+	const json_t *event = json_object_get(status, "pkey_event");
+	const char *result = member_text(event, "result");
+
+	if (!result || !member_is_true(status, "paired"))
+		return;
+	if (g_str_equal(result, pkey_event_name(PKEY_EVENT_UNTRIED))) {
+		print_row("P_Key event", "%s: no standby has been tried through a verbs device",
+			  result);
+		return;
+	}
+	print_row("P_Key event", "%s on a head's adapter", result);
+	if (member_number(event, "untried_adapters"))
+		print_row("", "%lld %s of another kind than was tried",
+			  COUNTED(member_number(event, "untried_adapters"), "adapter is",
+				  "adapters are"));
+}
+
 static void print_troubles(const json_t *status)
 {
 	const json_t *warnings = json_object_get(status, "config_warnings");
@@ -133,6 +153,7 @@ static void print_status(const json_t *status)
 {
 	print_heads(status);
 	print_readiness(status);
+	print_pkey_event(status);
 	print_drill(status);
 	print_fabric(status);
 	print_troubles(status);

@@ -58,6 +58,11 @@ static void write_log(void *context, const struct log_line *line)
 		peer_status_send_soon(daemon->peer_status);
 }
 
+static int take_pkey_events(void *context)
+{
+	return umad_port_take_pkey_events(((struct daemon *)context)->port);
+}
+
 /* From the world to the core */
 
 static void on_mad(void *context, const struct mad_packet *packet)
@@ -110,7 +115,8 @@ static char *start_twin(struct daemon *daemon)
 {
 	struct twin_setup setup = { .runtime = daemon->runtime,
 				    .config = daemon->config,
-				    .peer_said = { daemon, peer_rpc_receive } };
+				    .peer_said = { daemon, peer_rpc_receive },
+				    .pkey_events = { daemon, take_pkey_events } };
 	char *error = NULL;
 
 	daemon->store = store_open(daemon->runtime, daemon->state_dir, &setup.stored, &error);

@@ -5,6 +5,7 @@
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/peer_status.h"
+#include "ha/pkey_events.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
@@ -84,6 +85,12 @@ static json_t *fabric_json(const struct state *state)
 			 "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid,
 			 "mute_agents", agents[AGENT_MUTE], "refusing_agents",
 			 agents[AGENT_REFUSING], "slow_agents", agents[AGENT_SLOW]);
+}
+
+static json_t *pkey_event_json(const struct state *state)
+{
+	return json_pack("{s:s, s:i}", "result", pkey_event_name(pkey_event_of_heads(state)),
+			 "untried_adapters", pkey_events_count_untried(state));
 }
 
 static json_t *alarms_json(const struct runtime *runtime, enum alarm_scope scope)
@@ -210,6 +217,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "master_guid", guid_json(status.master_guid));
 	set_number(report, "lag_changes", status.lag_changes);
 	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
+	json_object_set_new(report, "pkey_event", pkey_event_json(twin_state(daemon->twin)));
 	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
 	json_object_set_new(report, "drill_running",

@@ -1,6 +1,7 @@
 #include "sm/io/umad_device.h"
 
 #include "sm/base/util.h"
+#include "sm/io/verbs_events.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,6 +45,7 @@ struct umad_device {
 	char *name;
 	int fds[UMAD_DEVICE_MAX_FDS], issm_fd;
 	struct umad_agent agents[G_N_ELEMENTS(agent_kinds)];
+	struct verbs_events *events;
 };
 
 static void add_adapter_ports(GArray *ports, const char *adapter_name)
@@ -217,6 +219,7 @@ struct umad_device *umad_device_open(uint64_t guid, char **error)
 	}
 
 	const struct local_port *qp1_port = find_port(ports, port->guid, false);
+	const struct local_port *host_port = qp1_port ? qp1_port : port;
 	struct umad_device *device = g_new(struct umad_device, 1);
 
 	*device = (struct umad_device){
@@ -225,6 +228,7 @@ struct umad_device *umad_device_open(uint64_t guid, char **error)
 		.fds = { -1, -1 },
 		.issm_fd = -1,
 	};
+	device->events = verbs_events_open(host_port->adapter, host_port->number);
 	*error = open_port(port, &device->fds[0]);
 	if (!*error && qp1_port)
 		*error = open_port(qp1_port, &device->fds[1]);
@@ -257,6 +261,7 @@ void umad_device_close(struct umad_device *device)
 	}
 	for (unsigned i = 0; umad_device_fd(device, i) >= 0; i++)
 		umad_close_port(device->fds[i]);
+	g_clear_pointer(&device->events, verbs_events_close);
 	g_free(device->name);
 	g_free(device);
 }
@@ -269,6 +274,11 @@ uint64_t umad_device_guid(const struct umad_device *device)
 const char *umad_device_name(const struct umad_device *device)
 {
 	return device->name;
+}
+
+int umad_device_take_pkey_events(struct umad_device *device)
+{
+	return device->events ? (int)verbs_events_take(device->events) : -1;
 }
 
 int umad_device_fd(const struct umad_device *device, unsigned index)

@@ -27,6 +27,9 @@ uint64_t umad_device_guid(const struct umad_device *device);
 /* Such as "mlx5_0 port 1". */
 const char *umad_device_name(const struct umad_device *device);
 
+/* How many P_Key events the port has had since the last call, or -1 with no verbs device. */
+int umad_device_take_pkey_events(struct umad_device *device);
+
 /* There are two where an adapter has QP0 and QP1 on different devices. Past the last, -1. */
 int umad_device_fd(const struct umad_device *device, unsigned index);
 /* NULL for a class that has no agent. */

@@ -314,3 +314,8 @@ uint64_t umad_port_guid(const struct umad_port *port)
 {
 	return port->guid;
 }
+
+int umad_port_take_pkey_events(struct umad_port *port)
+{
+	return port->attached.device ? umad_device_take_pkey_events(port->attached.device) : -1;
+}

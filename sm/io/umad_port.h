@@ -27,6 +27,8 @@ void umad_port_close(struct umad_port *port);
 void umad_port_free(struct umad_port *port);
 
 uint64_t umad_port_guid(const struct umad_port *port);
+/* As umad_device_take_pkey_events. */
+int umad_port_take_pkey_events(struct umad_port *port);
 void umad_port_send(struct umad_port *port, const struct mad_packet *packet);
 /* Hands over what has arrived, for a millisecond at most, without waiting to be woken for it. */
 void umad_port_poll(struct umad_port *port);

@@ -76,6 +76,13 @@ struct mft_record {
 };
 
 /* Key: guid. A port that has been given a LID, whether it is present or not. */
+/* Whether a head's adapter raised an event when its P_Key table was changed. The worst is last. */
+enum pkey_event {
+	PKEY_EVENT_UNTRIED,
+	PKEY_EVENT_SEEN,
+	PKEY_EVENT_NOT_SEEN,
+};
+
 struct endport_record {
 	uint64_t guid;
 	uint16_t lid; /* zero while it waits for another */
@@ -85,6 +92,7 @@ struct endport_record {
 	/* Rises when the port is told to reregister. Older registrations expire unless renewed. */
 	uint32_t generation;
 	uint32_t pending_guid_blocks; /* a bit for each GUIDInfo block still to be written */
+	uint8_t pkey_event;	      /* enum pkey_event */
 };
 
 /* Key: guid, block. The slots that the port's keys have been given. */

@@ -30,7 +30,7 @@ static void fall_back_to_reregister(struct port_task *task, const struct port *p
 		reregistration_require(subnet_state(writer->subnet), port->endport);
 		port_writer_request(writer, port, PORT_OP_ACTIVATE);
 	}
-	writer->events.no_pkey_event(writer->events.context, port);
+	writer->events.pkey_event_ended(writer->events.context, port, false);
 	port_task_done(task);
 }
 
@@ -41,6 +41,7 @@ static void on_written(struct port_task *task, const struct port *port)
 		return;
 	}
 	counter_add(subnet_runtime(task->writer->subnet), &hosts_refreshed, 1);
+	task->writer->events.pkey_event_ended(task->writer->events.context, port, true);
 	port_task_done(task);
 }
 

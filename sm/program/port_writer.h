@@ -26,8 +26,8 @@ struct port_writer_events {
 	void (*settled)(void *context);
 	/* A port is not as the state has it, or needs more than its task can do. */
 	void (*rescan)(void *context, struct port_id id);
-	/* PORT_OP_PKEY_EVENT was not possible. The port is told to reregister, if it can. */
-	void (*no_pkey_event)(void *context, const struct port *port);
+	/* PORT_OP_PKEY_EVENT has ended. If it failed, the port is told to reregister, if it can. */
+	void (*pkey_event_ended)(void *context, const struct port *port, bool was_toggled);
 };
 
 struct port_writer *port_writer_new(struct subnet *subnet, const struct port_writer_events *events);

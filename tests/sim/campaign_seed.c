@@ -23,6 +23,7 @@ static struct sim_options pick_site(uint64_t seed)
 	topology->mixed = random_chance(&rng, 50);
 	topology->without_spare_pkey = random_chance(&rng, 20) ? 20 : 0;
 	options.moves_lid = random_chance(&rng, 50);
+	options.has_verbs = random_chance(&rng, 50);
 	return options;
 }
 

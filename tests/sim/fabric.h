@@ -34,6 +34,7 @@ struct sim_port {
 	uint64_t guid; /* of an end port */
 	struct port_info info;
 	uint16_t pkeys[PORT_PKEYS_MAX];
+	unsigned pkey_events; /* that no program has yet taken */
 	uint64_t guids[PORT_GUIDS];
 	uint64_t m_key_lease_ends_us;
 	uint64_t *sl_to_vl; /* by input port, a VL to each nibble; NULL until written */
@@ -74,6 +75,7 @@ struct model {
 	uint8_t mtu_cap, vl_cap, speed_ext;
 	uint16_t device_id, partition_cap, enforcement_cap, mft_cap;
 	bool can_reregister, has_enhanced_port0, has_mft_top;
+	bool raises_no_pkey_event;
 	bool refuses_mft_top; /* though it has it; it then forwards every MLID */
 };
 

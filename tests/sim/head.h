@@ -23,6 +23,7 @@ struct head {
 	uint64_t clock_offset_us;
 	int clock_drift_ppm; /* change it only while no twin is running */
 	uint64_t job_delay_max_us;
+	bool has_verbs;
 
 	struct process *process; /* NULL unless a twin is there, running or stalled */
 	uint64_t running_since_us;

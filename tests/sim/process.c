@@ -343,6 +343,15 @@ static void take_mad(void *context, struct packet *packet)
 	process_post(context, INBOX_MADS, packet);
 }
 
+static int take_pkey_events(void *context)
+{
+	struct head *head = context;
+	int count = (int)head->port->pkey_events;
+
+	head->port->pkey_events = 0;
+	return head->has_verbs ? count : -1;
+}
+
 void process_start(struct head *head)
 {
 	struct process *process = g_new0(struct process, 1);
@@ -362,6 +371,7 @@ void process_start(struct head *head)
 					       .port_guid = head->port->guid,
 					       .stored = disk_load(&head->disk, head->world),
 					       .link = { process, send_frame, drop_link },
-					       .disk = { process, write_disk } });
+					       .disk = { process, write_disk },
+					       .pkey_events = { head, take_pkey_events } });
 	event_start(&process->wake, TURN_US);
 }

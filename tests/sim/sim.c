@@ -18,6 +18,7 @@ static void configure(struct sim *sim)
 		sim_configure(sim, "ha_listen", "127.0.0.1:1");
 		sim_configure(sim, "ha_peer", "127.0.0.1:2");
 	}
+	sim->heads[0].has_verbs = sim->heads[1].has_verbs = options->has_verbs;
 	if (options->moves_lid)
 		sim_configure(sim, "master_sm_lid", G_STRINGIFY(SIM_MASTER_SM_LID));
 	sim_configure(sim, "reregister_grace_s", G_STRINGIFY(SIM_GRACE_S));

@@ -19,6 +19,7 @@ struct sim_options {
 	struct topology topology;
 	bool moves_lid;	      /* master_sm_lid is set */
 	bool is_unpaired;     /* ha_peer is not: two single SMs, which replicate nothing */
+	bool has_verbs;	      /* the heads hear of P_Key events */
 	const char *settings; /* for both twins: "option value option value" */
 };
 

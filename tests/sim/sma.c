@@ -150,7 +150,10 @@ static uint16_t serve_pkeys(struct packet *packet)
 		block.keys[i] = port->pkeys[first + i];
 	}
 	wire_encode(&pkey_block_layout, &block, smp_data(packet));
-	if (changed && port->host)
+	if (!changed || device->model.raises_no_pkey_event)
+		return 0;
+	port->pkey_events++;
+	if (port->host)
 		host_notice(port->host, HOST_PKEY_CHANGE);
 	return 0;
 }
