@@ -179,6 +179,7 @@ static void m_key_guards_sm_info(struct sim *sim)
 
 	sim_configure(sim, "m_key_protection_level", (char[]){ (char)('0' + level), 0 });
 	start_third(sim, &third, 0, SM_NOT_ACTIVE);
+	sim_run(sim, MS(100)); /* the standby learns its new M_Key when it next reads its port */
 	third.sm->info.state = SM_MASTER;
 	EXPECT(sim, !ask(sim, &third, sim_standby(sim), METHOD_SET, SM_CONTROL_HANDOVER));
 	EXPECT(sim, ask(sim, &third, sim_master(sim), METHOD_GET, 0) == (level < 2));
