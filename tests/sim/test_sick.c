@@ -466,10 +466,6 @@ static void repair_goes_before_reading(struct sim *sim)
 	sim_bring_up(sim);
 	sim_configure(sim, "max_wire_smps", "2");
 	sim->fabric->sma_service_us = MS(2);
-	/* The first switches to answer at the new pace pass for slow, and a repair leaves those
-	 * out. */
-	sim_run(sim, SECONDS(5));
-	AWAIT(sim, !g_tree_nnodes(twin_state(head_twin(sim_master(sim)))->sick_ports), SECONDS(30));
 
 	struct sm *sm = twin_sm(head_twin(sim_master(sim)));
 	uint64_t smps = sim->fabric->counts.smps;
