@@ -107,6 +107,21 @@ bool local_port_receive(struct local_port_monitor *monitor, const struct smp *sm
 	return smp_window_receive(monitor->window, smp, timed_out);
 }
 
+/* The answers that are waiting for us tell of the time before. */
+static void forget_readings(struct local_port_monitor *monitor)
+{
+	close_window(monitor);
+	open_window(monitor);
+}
+
+void local_port_lose(struct local_port_monitor *monitor)
+{
+	forget_readings(monitor);
+	monitor->port.failures = MAX_FAILURES;
+	monitor->port.is_recovering = false;
+	monitor->changed(monitor->context);
+}
+
 bool local_port_check_stall(struct local_port_monitor *monitor)
 {
 	uint64_t now_us = runtime_now_us(monitor->runtime), slept_us = now_us - monitor->awake_us;
@@ -116,9 +131,7 @@ bool local_port_check_stall(struct local_port_monitor *monitor)
 		return false;
 	log_emit(monitor->runtime, &stalled, "this process stood still for %" PRIu64 " ms",
 		 slept_us / US_PER_MS);
-	/* The answers that are waiting for us tell of the time before. */
-	close_window(monitor);
-	open_window(monitor);
+	forget_readings(monitor);
 	monitor->port.is_recovering = true;
 	monitor->port.steady_us = monitor->port.resumed_us = now_us;
 	return true;

@@ -21,6 +21,8 @@ const struct local_port *local_port_of(const struct local_port_monitor *monitor)
 
 void local_port_poll(struct local_port_monitor *monitor, uint64_t m_key);
 bool local_port_receive(struct local_port_monitor *monitor, const struct smp *smp, bool timed_out);
+/* The port will not answer, so it is down without waiting for that to show. */
+void local_port_lose(struct local_port_monitor *monitor);
 /* Call it before anything else. Returns whether the process has stalled since the last call. */
 bool local_port_check_stall(struct local_port_monitor *monitor);
 

@@ -352,6 +352,12 @@ void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 	}
 }
 
+void twin_adapter_lost(struct twin *twin)
+{
+	if (wake(twin))
+		local_port_lose(twin->monitor);
+}
+
 void twin_link_opened(struct twin *twin)
 {
 	if (!wake(twin))

@@ -35,6 +35,8 @@ void twin_free(struct twin *twin);
 
 /* Any packet at all: it is checked here. */
 void twin_receive_mad(struct twin *twin, const struct mad_packet *packet);
+/* The kernel has removed it. Our port counts as down until it answers again. */
+void twin_adapter_lost(struct twin *twin);
 
 /* A stream to the peer is up, and replaces any earlier one. */
 void twin_link_opened(struct twin *twin);

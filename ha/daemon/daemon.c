@@ -73,6 +73,11 @@ static void on_mad(void *context, const struct mad_packet *packet)
 		twin_receive_mad(daemon->twin, packet);
 }
 
+static void on_adapter_lost(void *context)
+{
+	twin_adapter_lost(((struct daemon *)context)->twin);
+}
+
 static void on_link_opened(void *context)
 {
 	twin_link_opened(((struct daemon *)context)->twin);
@@ -125,7 +130,7 @@ static char *start_twin(struct daemon *daemon)
 	/* Last, since the fabric notices a new SM. */
 	daemon->port =
 		umad_port_open(event_loop_uv(daemon->loop), daemon->runtime, daemon->port_guid,
-			       (struct mad_receiver){ on_mad, daemon }, &error);
+			       (struct mad_receiver){ on_mad, on_adapter_lost, daemon }, &error);
 	if (!daemon->port) {
 		state_free(setup.stored);
 		return error;

@@ -120,6 +120,7 @@ static void lose_device(struct umad_port *port, int cause)
 	port->spare = port->attached;
 	port->attached = (struct attachment){ 0 };
 	start_reopening(&port->reopen_timer);
+	port->receiver.lost(port->receiver.context);
 }
 
 static size_t cost_of(const struct mad_packet *packet)

@@ -16,6 +16,7 @@
 
 struct mad_receiver {
 	void (*receive)(void *context, const struct mad_packet *packet);
+	void (*lost)(void *context); /* the adapter has gone */
 	void *context;
 };
 

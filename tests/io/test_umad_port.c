@@ -10,10 +10,16 @@ static struct world *world;
 static struct umad_port *port;
 static GArray *received; /* struct mad_packet, without the bytes */
 static char *error;
+static unsigned losses;
 
 static void receive(G_GNUC_UNUSED void *context, const struct mad_packet *packet)
 {
 	g_array_append_val(received, *packet);
+}
+
+static void count_loss(G_GNUC_UNUSED void *context)
+{
+	losses++;
 }
 
 static const struct mad_packet *last_received(void)
@@ -23,8 +29,9 @@ static const struct mad_packet *last_received(void)
 
 static bool open_port(uint64_t guid)
 {
+	losses = 0;
 	port = umad_port_open(world->uv, world->runtime, guid,
-			      (struct mad_receiver){ receive, NULL }, &error);
+			      (struct mad_receiver){ receive, count_loss, NULL }, &error);
 	return port;
 }
 
@@ -276,6 +283,7 @@ TEST(a_removed_adapter_is_found_again_by_its_guid)
 	AWAIT(world, world_count(world, "alarm_raised"));
 	send_mad(CLASS_SMP_DIRECTED, METHOD_GET, (struct mad_address){ 0 });
 	assert_int_equal(fake.sent->len, 0);
+	assert_int_equal(losses, 1);
 
 	fake_umad_set_removed(2, false);
 	deliver(2, (ib_user_mad_t){ 0 }, CLASS_SA, MAD_SIZE);

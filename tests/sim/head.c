@@ -63,6 +63,13 @@ void head_crash(struct head *head)
 	process_end(head->process);
 }
 
+void head_remove_adapter(struct head *head)
+{
+	device_set_sickness(head->port->device, (struct sickness){ .is_mute = true });
+	cable_set_plugged(head->port, false);
+	command(head, COMMAND_LOSE_ADAPTER);
+}
+
 void head_cut_power(struct head *head)
 {
 	device_set_power(head->port->device, false);

@@ -63,6 +63,8 @@ void head_configure(struct head *head, const char *option, const char *value);
 void head_start(struct head *head);
 void head_crash(struct head *head);
 void head_cut_power(struct head *head);
+/* As when its driver is unloaded: the link goes down, and the port answers nothing. */
+void head_remove_adapter(struct head *head);
 /* Its kernel runs on, and queues input for it. The duration may be NEVER. */
 void head_stall(struct head *head, uint64_t duration_us);
 void head_resume(struct head *head);

@@ -241,6 +241,8 @@ static void obey(struct process *process, enum command command)
 		twin_hand_over(process->twin, end_handover, process);
 	} else if (command == COMMAND_RELOAD) {
 		twin_config_changed(process->twin);
+	} else if (command == COMMAND_LOSE_ADAPTER) {
+		twin_adapter_lost(process->twin);
 	} else if (!process->is_stopping) {
 		process->is_stopping = true;
 		twin_stop(process->twin);

@@ -16,6 +16,7 @@ enum command {
 	COMMAND_STOP = 1,
 	COMMAND_HAND_OVER,
 	COMMAND_RELOAD,
+	COMMAND_LOSE_ADAPTER,
 };
 
 struct process {

@@ -186,6 +186,26 @@ static void standbys_cable(struct sim *sim)
 	expect_quiet_return(sim, standby);
 }
 
+static void masters_adapter(struct sim *sim)
+{
+	struct head *old = busy_master(sim);
+
+	head_remove_adapter(old);
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	expect_successor(sim, old, TAKEOVER_CONSENT);
+	expect_quiet_return(sim, old);
+}
+
+static void standbys_adapter(struct sim *sim)
+{
+	struct head *master = busy_master(sim), *standby = sim_other(sim, master);
+
+	head_remove_adapter(standby);
+	AWAIT(sim, head_status(standby).not_ready && head_status(master).not_ready, MS(100));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	expect_quiet_return(sim, standby);
+}
+
 static void ethernet_alone(struct sim *sim)
 {
 	struct head *standby = sim_other(sim, busy_master(sim));
@@ -306,6 +326,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(power_loss, USUAL),
 	BOTH_WAYS(masters_cable, USUAL),
 	BOTH_WAYS(standbys_cable, USUAL),
+	BOTH_WAYS(masters_adapter, USUAL),
+	BOTH_WAYS(standbys_adapter, USUAL),
 	BOTH_WAYS(ethernet_alone, USUAL),
 	SCENARIO(relayed_leave_arrives_late, USUAL),
 	BOTH_WAYS(standby_dies, USUAL),
