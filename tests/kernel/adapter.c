@@ -80,6 +80,9 @@ void adapter_update(struct adapter *adapter)
 	struct message message = { MESSAGE_PORT, .events = events_due(adapter, &view),
 				   .length = sizeof view };
 
+	if (message.events)
+		TRACE(adapter->port->device->fabric->world, TRACE_EVENTS, "%s gets events %x",
+		      view.name, message.events);
 	adapter->shown = view;
 	adapter->times_told = adapter->port->times_told;
 	memcpy(message.payload, &view, sizeof view);

@@ -7,7 +7,7 @@ from tests.system.twin import Pair
 
 
 class KernelTest(unittest.TestCase):
-    """Each test has a fabric of its own, and the twins' logs are shown if it fails."""
+    """Each test has a fabric of its own, and the logs are shown if it fails."""
 
     leaves, hosts_per_leaf = 4, 3
     # Besides the heads, the nodes that the kernel drives.

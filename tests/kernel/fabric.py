@@ -16,9 +16,11 @@ class KernelFabric(Site):
         super().__init__()
         if not Path("/dev/sim_hca").exists():
             raise FileNotFoundError("these tests run only in the guest; use `tests/run kernel`")
-        self.firmware = self.spawn(
-            [BUILD / "tests/kernel/firmware", str(leaves), str(hosts_per_leaf), *nodes],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        (self.folder / "firmware").mkdir()
+        with open(self.folder / "firmware/log", "w") as log:
+            self.firmware = self.spawn(
+                [BUILD / "tests/kernel/firmware", str(leaves), str(hosts_per_leaf), *nodes],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
         self.counts(nodes[0])  # the first answer comes once the devices are there
 
     def _ask(self, line: str) -> dict[str, int]:

@@ -3,7 +3,8 @@
  *
  * The running kernel drives the nodes named, and the rest are simulated hosts. The first is head-a,
  * the last head-b, and the others node1 onward. Each line of input is NODE SETTING VALUE, or NODE
- * alone, and is answered with a line of JSON about that node.
+ * alone, and is answered with a line of JSON about that node. The simulator's trace goes to
+ * standard error.
  */
 #include "tests/kernel/adapter.h"
 #include "tests/sim/host.h"
@@ -23,6 +24,7 @@ struct firmware {
 	struct world world;
 	struct fabric *fabric;
 	GPtrArray *adapters;
+	FILE *answers;
 	int64_t started_us;
 };
 
@@ -59,12 +61,22 @@ static void set_acks(struct adapter *adapter, unsigned value)
 	adapter->acks_left = value;
 }
 
+static void set_watch_joins(struct adapter *adapter, unsigned value)
+{
+	adapter->sa.is_watching = value;
+}
+
 static const struct {
 	const char *name;
 	void (*set)(struct adapter *adapter, unsigned value);
 } settings[] = {
-	{ "present", set_present }, { "power", set_power },	      { "cable", set_cable },
-	{ "mute", set_mute },	    { "pkey_event", set_pkey_event }, { "acks", set_acks },
+	{ "present", set_present },
+	{ "power", set_power },
+	{ "cable", set_cable },
+	{ "mute", set_mute },
+	{ "pkey_event", set_pkey_event },
+	{ "acks", set_acks },
+	{ "watch_joins", set_watch_joins },
 };
 
 static void apply_setting(struct adapter *adapter, const char *name, const char *value)
@@ -87,7 +99,7 @@ static unsigned count_pkeys(const struct sim_port *port)
 	return count;
 }
 
-static void describe(const struct adapter *adapter)
+static void describe(const struct adapter *adapter, FILE *to)
 {
 	const struct sim_port *port = adapter->port;
 	const struct {
@@ -102,16 +114,15 @@ static void describe(const struct adapter *adapter)
 		{ "paths", adapter->sa.paths },
 		{ "misdirected", adapter->sa.misdirected },
 		{ "segments", adapter->sa.segments },
-		{ "aborts", adapter->sa.aborts },
 		{ "local_sets", adapter->local_sets },
 		{ "local_unanswered", adapter->local_unanswered },
 		{ "illegal_sets", port->device->fabric->counts.illegal_sets },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-		printf("%s\"%s\": %" PRIu64, i ? ", " : "{", fields[i].name, fields[i].value);
-	puts("}");
-	fflush(stdout);
+		fprintf(to, "%s\"%s\": %" PRIu64, i ? ", " : "{", fields[i].name, fields[i].value);
+	fputs("}\n", to);
+	fflush(to);
 }
 
 /* Returns false at the end of the input. The next line comes only after this one's answer. */
@@ -129,7 +140,7 @@ static bool obey(struct firmware *firmware)
 			continue;
 		if (words[1])
 			apply_setting(adapter, words[1], words[2]);
-		describe(adapter);
+		describe(adapter, firmware->answers);
 		return true;
 	}
 	errx(EXIT_FAILURE, "the kernel drives no such node: %s", line);
@@ -212,7 +223,9 @@ int main(int argc, char **argv)
 
 	if (argc < 4)
 		errx(2, "usage: firmware LEAVES HOSTS_PER_LEAF NODE...");
-	world_init(&firmware.world, SEED, 0);
+	firmware.answers = fdopen(dup(STDOUT_FILENO), "w");
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	world_init(&firmware.world, SEED, TRACE_EVENTS);
 	build(&firmware,
 	      &(struct topology){ .leaves = strtoul(argv[1], NULL, 10),
 				  .hosts = strtoul(argv[2], NULL, 10) },

@@ -59,7 +59,10 @@ def share(tag: str, path: Path) -> list[str]:
 
 
 def boot(init: list[str], files: dict[str, str] = {}) -> int:
-    """Runs `init` as PID 1, in a root with those files. Prints its console, up to the verdict."""
+    """Runs `init` as PID 1, in a root with those files. Prints its console, up to the verdict.
+
+    `init` may be systemd, with a unit among the files that runs RUN_TESTS on /dev/ttyS0.
+    """
     with tempfile.TemporaryDirectory(prefix="twinsm-") as folder:
         command: list[str | Path] = [
             "setpriv", "--pdeathsig", "TERM", "timeout", "--foreground", str(TIME_LIMIT_S),

@@ -24,6 +24,14 @@ static char *join_key(const struct packet *packet)
 			       bytes_load(record + 8, 8), record[JOIN_STATE_AT] & 0xf);
 }
 
+static void trace(const struct sim_port *port, const struct packet *packet, const char *verb)
+{
+	g_autofree char *key = join_key(packet);
+
+	TRACE(port->device->fabric->world, TRACE_EVENTS, "%s %s %s, TID %x", port->device->name,
+	      verb, key, (uint32_t)packet->header.tid);
+}
+
 void sa_counts_init(struct sa_counts *counts)
 {
 	*counts = (struct sa_counts){
@@ -38,7 +46,10 @@ void sa_count_sent(struct sa_counts *counts, const struct packet *packet, uint16
 	if (header->mgmt_class != CLASS_SA || packet_is_response(packet))
 		return;
 	counts->misdirected += dlid != packet->from->info.sm_lid;
-	if (header->method != METHOD_SET || header->attribute != ASK_MEMBER)
+	if (header->attribute != ASK_MEMBER)
+		return;
+	trace(packet->from, packet, header->method == METHOD_DELETE ? "leaves" : "asks for");
+	if (header->method != METHOD_SET)
 		return;
 
 	g_autofree char *key = join_key(packet);
@@ -53,14 +64,15 @@ void sa_count_received(struct sa_counts *counts, const struct packet *packet)
 	const struct mad_header *header = &packet->header;
 
 	counts->segments += rmpp_type(packet) == RMPP_DATA;
-	counts->aborts += rmpp_type(packet) == RMPP_ABORT;
 	if (header->mgmt_class != CLASS_SA || header->method != (METHOD_RESPONSE | METHOD_GET) ||
 	    header->status)
 		return;
 	counts->paths += header->attribute == ASK_PATH;
 	if (header->attribute == ASK_MEMBER) {
+		trace(packet->to, packet, "is granted");
 		counts->joins++;
-		g_hash_table_replace(counts->granted, join_key(packet),
-				     g_memdup2(&header->tid, sizeof header->tid));
+		if (!counts->is_watching)
+			g_hash_table_replace(counts->granted, join_key(packet),
+					     g_memdup2(&header->tid, sizeof header->tid));
 	}
 }

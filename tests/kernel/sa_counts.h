@@ -6,15 +6,17 @@
 enum {
 	RMPP_DATA = 1,
 	RMPP_ACK = 2,
-	RMPP_ABORT = 4,
 };
 
 struct sa_counts {
-	unsigned joins, paths;	   /* granted */
-	unsigned repeated_joins;   /* asked for anew, though once granted */
-	unsigned misdirected;	   /* requests to a LID other than the port's MasterSMLID */
-	unsigned segments, aborts; /* of RMPP, received */
-	GHashTable *granted;	   /* each join's TID, by its MGID and JoinState */
+	unsigned joins, paths; /* granted */
+	unsigned misdirected;  /* requests to a LID other than the port's MasterSMLID */
+	unsigned segments;     /* of RMPP, received */
+
+	/* Later joins are left out: Linux repeats one that a P_Key event finds unanswered. */
+	bool is_watching;
+	GHashTable *granted;	 /* before the watch: each join's TID, by its MGID and JoinState */
+	unsigned repeated_joins; /* of those */
 };
 
 /* Zero for a MAD that is no part of an RMPP transfer. */

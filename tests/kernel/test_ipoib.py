@@ -25,6 +25,8 @@ class Takeover(KernelTest):
         self.assertTrue(self.first.reaches(OLD_GROUP))
         wait_for("each host's joins", lambda: all(self.fabric.counts(node)["joins"]
                                                   for node in self.nodes))
+        for node in self.nodes:
+            self.fabric.set(node, watch_joins=True)
         self.before = {node: self.fabric.counts(node) for node in self.nodes}
         self.pings = [Ping(self.first, to) for to in (self.second.address, OLD_GROUP)]
 
@@ -82,6 +84,10 @@ class Repointing(Takeover):
 
     def test_pulled_cable(self) -> None:
         self.fabric.set(self.master.node, cable=False)
+        self.assert_unnoticed("consent")
+
+    def test_removed_adapter(self) -> None:
+        self.fabric.set(self.master.node, present=False)
         self.assert_unnoticed("consent")
 
 
