@@ -11,7 +11,7 @@ from tests.system.fabric import BUILD, ROOT, UNPACKED
 
 HERE = Path(__file__).parent
 # In the order of loading.
-MODULES = "netfs 9pnet 9pnet_virtio 9p overlay ib_core ib_cm ib_umad ib_ipoib".split()
+MODULES = "netfs 9pnet 9pnet_virtio 9p overlay ib_core ib_cm ib_umad ib_uverbs ib_ipoib".split()
 ACCOUNTS = {"etc/passwd": "root:x:0:0::/:/bin/sh\n", "etc/group": "root:x:0:\n"}
 RUN_TESTS = ["/usr/bin/python3", "-m", "tests.kernel.inside"]
 # tests.kernel.inside ends with this, and its status.

@@ -76,6 +76,10 @@ struct pd {
 	struct ib_pd ib;
 };
 
+struct ucontext {
+	struct ib_ucontext ib;
+};
+
 #define OWN(type, pointer) container_of(pointer, struct type, ib)
 
 static u16 pkey_at(const struct hca *hca, int index)
@@ -550,6 +554,15 @@ static int any_pd(struct ib_pd *ib, struct ib_udata *udata)
 	return 0;
 }
 
+static int alloc_ucontext(struct ib_ucontext *ib, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static void release_ucontext(struct ib_ucontext *ib)
+{
+}
+
 static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 {
 	return ERR_PTR(-EOPNOTSUPP);
@@ -568,6 +581,12 @@ static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 
 static const struct ib_device_ops operations = {
 	.owner = THIS_MODULE,
+	/* So that rdma-core's rxe provider opens it, which is enough to hear of events. */
+	.driver_id = RDMA_DRIVER_RXE,
+	.uverbs_abi_ver = 2,
+	.alloc_ucontext = alloc_ucontext,
+	.dealloc_ucontext = release_ucontext,
+	.disassociate_ucontext = release_ucontext,
 	.query_device = query_device,
 	.query_port = query_port,
 	.modify_port = modify_port,
@@ -599,6 +618,7 @@ static const struct ib_device_ops operations = {
 	INIT_RDMA_OBJ_SIZE(ib_cq, cq, ib),
 	INIT_RDMA_OBJ_SIZE(ib_pd, pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_qp, qp, ib),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, ucontext, ib),
 };
 
 /* The firmware's file */
