@@ -89,6 +89,11 @@ static bool names_another(const struct fence *fence, const struct port_info *inf
 	return lid_is_unicast(info->sm_lid) && info->sm_lid != sm_lid_of(fence);
 }
 
+bool route_shows_fence(const struct port *facing, unsigned egress)
+{
+	return egress && egress != LFT_NO_ROUTE && egress != facing->number;
+}
+
 static void note_fence(struct fence *fence, const char *how)
 {
 	fence->found = how;
@@ -107,9 +112,9 @@ static bool check_switch(struct fence *fence, const struct observation *observat
 	    (is_lft && observation->block != sm_lid / LFT_BLOCK_SIZE))
 		return false;
 
-	unsigned egress = is_lft ? observation->routes[sm_lid % LFT_BLOCK_SIZE] : 0;
-	bool is_fence = is_lft ? egress && egress != LFT_NO_ROUTE && egress != own->far->number
-			       : names_another(fence, observation->info);
+	bool is_fence =
+		is_lft ? route_shows_fence(own->far, observation->routes[sm_lid % LFT_BLOCK_SIZE])
+		       : names_another(fence, observation->info);
 
 	if (is_fence && poll->is_ours && facing_port(fence, poll->attribute) &&
 	    may_have_successor(fence))

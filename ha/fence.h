@@ -30,3 +30,9 @@ const char *fence_found(const struct fence *fence);
 bool fence_allows_commit_alone(const struct fence *fence, uint64_t promised_until_us);
 /* Whether an SA Set or Delete from this LID may be served. If not, its retry may be. */
 bool fence_admits_write(struct fence *fence, uint16_t lid);
+
+/*
+ * Whether this entry for the SM's LID tells the master beyond that switch port of a successor. No
+ * route does not, since a switch that has restarted has none either.
+ */
+bool route_shows_fence(const struct port *facing, unsigned egress);

@@ -1,5 +1,7 @@
 #include "ha/strategy.h"
 
+#include "ha/fence.h"
+
 /* The port may be absent. A switch has no kernel to raise an event in. */
 void move_request(const struct move *move, const struct port *port, unsigned ops)
 {
@@ -54,7 +56,7 @@ static void move_lid(struct move *move)
 
 static bool switch_routes_away(const struct port *facing, uint16_t sm_lid)
 {
-	return node_route(facing->node, sm_lid) != facing->number;
+	return route_shows_fence(facing, node_route(facing->node, sm_lid));
 }
 
 const struct strategy *strategy_of(const struct config *config)

@@ -52,6 +52,21 @@ static void fence_is_not_written(struct sim *sim)
 	outlive_the_lease(sim, loses_both_fences);
 }
 
+static bool loses_sets_to_the_spine(const struct packet *packet)
+{
+	struct device *spine = old_port->far->device->ports[1].far->device;
+
+	return packet_is_between_managers(packet) ||
+	       (packet_is_smp(packet) && packet->header.method == METHOD_SET &&
+		packet->to->device == spine);
+}
+
+/* The old master's switch is left with no route to the SM's LID, as after a restart of its own. */
+static void no_route_is_no_fence(struct sim *sim)
+{
+	outlive_the_lease(sim, loses_sets_to_the_spine);
+}
+
 static bool loses_sm_info_and_sets_to_old_master(const struct packet *packet)
 {
 	return packet_is_sm_info(packet) ||
@@ -216,6 +231,7 @@ static void master_goes_on_alone_though_its_switch_is_silent(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(fence_is_written_but_not_read, USUAL),
 	BOTH_WAYS(fence_is_not_written, USUAL),
+	BOTH_WAYS(no_route_is_no_fence, USUAL, .topology.spines = 1),
 	SCENARIO(host_misses_its_event_and_no_fence_lands, USUAL),
 	SCENARIO(unfenced_master_loses_power, USUAL, .moves_lid = true),
 	SCENARIO(unfenced_master_hangs, USUAL, .moves_lid = true),
