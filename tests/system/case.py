@@ -14,7 +14,8 @@ class SystemTest(unittest.TestCase):
     pair_options: dict[str, object] = {"ha_dead_after_ms": 1500}
 
     def setUp(self) -> None:
-        self.fabric = self.enterContext(Fabric(self.net))
+        self.fabric = Fabric(self.net)
+        self.addCleanup(self.fabric.close)
         self.addCleanup(self._print_logs)
 
     def _print_logs(self) -> None:

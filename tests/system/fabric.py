@@ -1,4 +1,6 @@
 """A private ibsim, and the only way in which tests start a program that uses InfiniBand."""
+from __future__ import annotations
+
 import os
 import re
 import shutil
@@ -78,7 +80,7 @@ class Site(ExitStack):
         """Starts a process that dies with the fabric, or with the thread that started it."""
         process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], cwd=self.folder,
                                    env=self.environment | environment, text=True,
-                                   errors="replace", process_group=0, **streams)
+                                   errors="replace", preexec_fn=os.setpgrp, **streams)
         self.callback(stop, process)
         return process
 

@@ -1,4 +1,6 @@
 """A host that asks the SA. It polls its port for the SM's LID, where Linux waits for an event."""
+from __future__ import annotations
+
 import ipaddress
 import struct
 import subprocess
@@ -45,7 +47,7 @@ class Host:
         record = struct.pack(">16s16sI4xH6xB3x", ipaddress.IPv6Address(mgid).packed, self.gid,
                              0x0B1B, 0xFFFF, 1)
         status, answer = self.ask(method, MEMBER_RECORD, mask, record)
-        return None if status else int.from_bytes(answer[36:38])
+        return None if status else int.from_bytes(answer[36:38], "big")
 
     def join(self, mgid: str) -> int:
         """Returns the MLID."""
@@ -65,7 +67,7 @@ class Host:
         """The LID there."""
         record = struct.pack(">8x16s16s9xB", gid, self.gid, 1)
         status, answer = self.ask(GET, PATH_RECORD, PATH_BY_GIDS, record, times)
-        return None if status else int.from_bytes(answer[40:42])
+        return None if status else int.from_bytes(answer[40:42], "big")
 
 
 class Load:

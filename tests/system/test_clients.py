@@ -24,11 +24,11 @@ class Clients(SystemTest):
     def connect(self, option):
         address = str(self.master.options[option])
         if option == "control_socket":
-            client = self.enterContext(socket.socket(socket.AF_UNIX))
+            client = self.fabric.enter_context(socket.socket(socket.AF_UNIX))
             client.connect(address)
         else:
             host, port = address.split(":")
-            client = self.enterContext(socket.create_connection((host, int(port))))
+            client = self.fabric.enter_context(socket.create_connection((host, int(port))))
         client.settimeout(PATIENCE_S)
         return client
 

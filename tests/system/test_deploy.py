@@ -27,7 +27,9 @@ def run(*command, **arguments):
 class Installed(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.prefix = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        cls.prefix = Path(folder.name)
         run("cmake", "--install", BUILD, "--prefix", cls.prefix)
         cls.environment = os.environ | {
             "PATH": f"{cls.prefix}/bin:{cls.prefix}/sbin:{os.environ['PATH']}",
@@ -112,7 +114,7 @@ class Monitoring(SystemTest):
 
 class Notify(SystemTest):
     def test_tells_systemd_of_readiness_life_and_stopping(self):
-        systemd = self.enterContext(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        systemd = self.fabric.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         systemd.bind(str(self.fabric.folder / "notify"))
         systemd.settimeout(PATIENCE_S)
         pair = self.new_pair()

@@ -121,7 +121,8 @@ class LargeFabric(PageTest):
                 self.end_headers()
                 self.wfile.write(body.encode())
 
-        server = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy))
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
+        self.addCleanup(server.server_close)
         threading.Thread(target=server.serve_forever).start()
         self.addCleanup(server.shutdown)
         self.open(f"127.0.0.1:{server.server_port}")

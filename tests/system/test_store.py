@@ -52,7 +52,9 @@ class Store(SystemTest):
     def test_harm_under_a_running_twin_loses_nothing(self):
         def empty():
             for file in self.file.parent.iterdir():
-                os.truncate(file, 0)
+                # The twin may have noticed the first file, and be starting afresh.
+                with contextlib.suppress(FileNotFoundError):
+                    os.truncate(file, 0)
 
         def remove():
             self.file.parent.rename(removed := self.standby.folder / "removed")

@@ -1,4 +1,6 @@
 """The real daemons on a simulated fabric."""
+from __future__ import annotations
+
 import json
 import signal
 import socket
