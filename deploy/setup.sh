@@ -15,7 +15,7 @@ SIMULATOR_PACKAGES=(
 # shellcheck disable=SC2034
 PACKAGING_PACKAGES=(build-essential debhelper)
 # shellcheck disable=SC2034
-RPM_PACKAGES=(file rpm)
+RPM_PACKAGES=(binutils file rpm)
 
 is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
