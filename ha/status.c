@@ -54,6 +54,14 @@ const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 	return NULL;
 }
 
+/* Its MasterSMLID is the sign that it has been master, so hosts may hold more than we know. */
+static bool standby_port_is_unread(const struct state *state)
+{
+	const struct port *port = state_port_by_guid(state, state->subnet.standby_guid);
+
+	return port && port->agent == AGENT_MUTE;
+}
+
 static const char *why_not_ready(const struct ha *ha, const struct master_report *master,
 				 GString *text)
 {
@@ -65,6 +73,8 @@ static const char *why_not_ready(const struct ha *ha, const struct master_report
 				ha_name_of(ha, master->outranked_by).text);
 	else if (!master->hosts_moved)
 		return "the master has not yet reached every host";
+	else if (standby_port_is_unread(ha_state(ha)))
+		return "the master gets no answer from the standby's port";
 	else if (!pkey_events_would_fail(ha, text))
 		return NULL;
 	return text->str;

@@ -67,6 +67,26 @@ static void no_route_is_no_fence(struct sim *sim)
 	outlive_the_lease(sim, loses_sets_to_the_spine);
 }
 
+static bool loses_smps_to_old_master(const struct packet *packet)
+{
+	return packet_is_smp(packet) && packet->to == old_port && packet->from != old_port &&
+	       !packet_is_sm_info(packet);
+}
+
+static void a_standby_whose_port_is_unread_is_not_ready(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim), *standby = sim_standby(sim);
+
+	old_port = standby->port;
+	sim->fabric->loses = loses_smps_to_old_master;
+	AWAIT(sim, head_alarm(master, "mute_agent"), SECONDS(15));
+	EXPECT(sim, head_status(master).not_ready && head_status(standby).not_ready);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static bool loses_sm_info_and_sets_to_old_master(const struct packet *packet)
 {
 	return packet_is_sm_info(packet) ||
@@ -231,6 +251,7 @@ static void master_goes_on_alone_though_its_switch_is_silent(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(fence_is_written_but_not_read, USUAL),
 	BOTH_WAYS(fence_is_not_written, USUAL),
+	SCENARIO(a_standby_whose_port_is_unread_is_not_ready, USUAL),
 	BOTH_WAYS(no_route_is_no_fence, USUAL, .topology.spines = 1),
 	SCENARIO(host_misses_its_event_and_no_fence_lands, USUAL),
 	SCENARIO(unfenced_master_loses_power, USUAL, .moves_lid = true),
