@@ -75,7 +75,6 @@ struct mft_record {
 	struct mft_block entries;
 };
 
-/* Key: guid. A port that has been given a LID, whether it is present or not. */
 /* Whether a head's adapter raised an event when its P_Key table was changed. The worst is last. */
 enum pkey_event {
 	PKEY_EVENT_UNTRIED,
@@ -83,6 +82,7 @@ enum pkey_event {
 	PKEY_EVENT_NOT_SEEN,
 };
 
+/* Key: guid. A port that has been given a LID, whether it is present or not. */
 struct endport_record {
 	uint64_t guid;
 	uint16_t lid; /* zero while it waits for another */
