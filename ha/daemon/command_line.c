@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ha/daemon/check_config.h"
 #include "ha/daemon/config_files.h"
-#include "replication/io/pair_key.h"
 #include "sm/base/text.h"
 
 #define EXIT_USAGE 2
@@ -14,8 +14,10 @@
 #define FIRST_LONG_CODE 256
 
 struct command_line {
-	const char *config_path, *create_path, *check, *help, *version; /* NULL if not given */
-	GArray *overrides;						/* struct config_override */
+	/* Each is NULL if not given. */
+	const char *config_path, *create_path, *help, *version;
+	const char *check, *json;
+	GArray *overrides; /* struct config_override */
 	GStringChunk *strings;
 };
 
@@ -35,6 +37,7 @@ struct flag {
 static const struct flag flags[] = {
 	{ 'F', "config", "FILE", .help = "read this, not " CONFIG_DEFAULT_PATH, OWN(config_path) },
 	{ 0, "check-config", .help = "give a verdict on every option and file, and exit", OWN(check) },
+	{ 0, "json", .help = "print the report as JSON", OWN(json) },
 	{ 'c', "create-config", "FILE", .help = "write out the options, and exit", OWN(create_path) },
 	{ 'f', "log_file", "FILE", "log_file", .help = "log here, not to standard error" },
 	{ 'g', "guid", "GUID", "guid", .help = "manage from this port" },
@@ -191,46 +194,11 @@ static bool parse_flags(struct command_line *command_line, int argc, char **argv
 	return optind == argc || refuse("belongs to no flag", argv[optind]);
 }
 
-static void print_findings(FILE *stream, const struct config *config, enum severity from)
-{
-	EACH_ITEM(const struct finding, finding, config->findings)
-		if (finding->severity >= from)
-			fprintf(stream, "%s: %s\n", severity_name(finding->severity),
-				finding->text);
-}
-
-/* Loading leaves it out, since a reload does not read the key again. */
-static void check_key_file(const struct config *config)
-{
-	struct pair_key key;
-	g_autofree char *error = pair_key_load(config->ha_key_file, &key);
-
-	explicit_bzero(&key, sizeof key);
-	if (error)
-		findings_add(config->findings, SEVERITY_ERROR, "ha_key_file", 0, "%s", error);
-	else
-		findings_add(config->findings, SEVERITY_HONOURED, config->ha_key_file, 0,
-			     "the key");
-}
-
-static int print_check(const struct config *config)
-{
-	if (config->ha_peer && config->ha_key_file)
-		check_key_file(config);
-
-	bool is_refused = findings_first_error(config->findings);
-
-	print_findings(stdout, config, SEVERITY_HONOURED);
-	puts(is_refused ? "twinsm would refuse this configuration."
-			: "twinsm would run with this configuration.");
-	return is_refused ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
 static int create_config(const struct config *config, const char *path)
 {
 	g_autofree char *error = config_files_write(config, path);
 
-	print_findings(stderr, config, SEVERITY_WARNING);
+	check_config_print_problems(config);
 	if (error)
 		fprintf(stderr, "error: %s\n", error);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -249,9 +217,9 @@ static int serve(const struct command_line *command_line, struct config **config
 	}
 	*config = config_files_load(command_line);
 	if (command_line->check)
-		return print_check(*config);
+		return check_config(*config, command_line->json);
 	if (findings_first_error((*config)->findings)) {
-		print_findings(stderr, *config, SEVERITY_WARNING);
+		check_config_print_problems(*config);
 		return EXIT_FAILURE;
 	}
 	return command_line->create_path ? create_config(*config, command_line->create_path) : RUN;
