@@ -258,7 +258,7 @@ static void note_other_line(struct parser *parser, const char *line)
 		{ "==(", "iblinkinfo" },
 		{ "' - '", "ibnetdiscover --ports" },
 		{ " devid 0x", "ibnetdiscover --list" },
-		{ " : 0x", "ibnodes, ibswitches or ibhosts" },
+		{ "\t: 0x", "ibnodes, ibswitches or ibhosts" },
 		{ "Unicast lids", "dump_fts" },
 		{ "SystemGUID:", "OpenSM (subnet.lst)" },
 		{ "ibdiagnet", "ibdiagnet" },

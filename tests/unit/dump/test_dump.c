@@ -312,6 +312,7 @@ TEST(a_bad_dump_gets_its_line_and_the_cause)
 	assert_refused(READ_EDITED("lmc 1", "lmc 8"), "dump:32: an LMC must");
 	assert_refused(READ_EDITED("0xd2f2", "0xd2f22"), "dump:7: 'devid=0xd2f22'");
 	assert_refused(READ_EDITED("=0x10\n", "=0x1g\n"), "dump:30: 'caguid=0x1g'");
+	assert_refused(read_seed("Ca\t: 0x10 ports 1 \"a\"\n"), "the output of ibnodes");
 	assert_refused(read_seed("hello\n"), "dump: holds no nodes");
 	assert_refused(read_seed("CA: a:\n 0x11 1 1[  ] ==( 4X 25 Gbps Active/ LinkUp)==> 2 1\n"),
 		       "dump:2: this looks like the output of iblinkinfo");
