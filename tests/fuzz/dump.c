@@ -1,5 +1,6 @@
 /* The output of ibnetdiscover. It is refused with an error, or else it is a whole topology. */
 #include "sm/discovery/dump.h"
+#include "sm/plan/cabling.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_whole(const struct state *state)
@@ -25,6 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	count_outcome(state);
 	if (state) {
 		require_whole(state);
+		g_array_unref(cabling_oddities(state, true));
 		state_free(state);
 	}
 	return 0;
