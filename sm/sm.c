@@ -249,8 +249,6 @@ static void on_trap(void *context, const struct notice *notice, const struct end
 
 	if (notice->is_generic && notice->trap_number == TRAP_LOCAL_CHANGE)
 		report(sm, &(struct observation){ OBSERVED_LOCAL_CHANGE, .port = issuer->port });
-	if (notice->is_generic && notice->trap_number == TRAP_LINK_STATE)
-		rerouter_expect_repair(sm->rerouter);
 	health_trap(sm->health, notice, issuer->port);
 	if (sm->sa)
 		sa_forward_trap(sm->sa, notice, issuer);

@@ -16,7 +16,8 @@ LOG_EVENT(key_violation, LEVEL_WARNING, 6);
 #define PERIOD_US (250 * US_PER_MS)
 #define OVERTIME_US (20 * US_PER_MS)
 enum {
-	TRAPS_PER_PERIOD = 8
+	TRAPS_PER_PERIOD = 8,
+	SMPS_BEFORE_PORTS = 5, /* in a scan of a switch */
 };
 
 struct sender {
@@ -61,6 +62,13 @@ static void rescan(const struct traps *traps, uint64_t guid)
 		discovery_rescan(traps->discovery, port_id_of(port));
 	else
 		discovery_poll_switches(traps->discovery);
+}
+
+/* Routes may be broken. There are turns for a scan that is under way, and for the next. */
+static void hurry(const struct subnet *subnet, const struct node *node)
+{
+	smp_window_hurry(subnet_window(subnet), node->record.guid,
+			 2 * (SMPS_BEFORE_PORTS + node->record.info.port_count));
 }
 
 static void end_period(void *context)
@@ -142,6 +150,8 @@ void traps_receive(struct traps *traps, const struct smp *trap, const struct mad
 				 port_name(subnet_config(subnet), issuer->port).text);
 		return;
 	}
+	if (notice.is_generic && notice.trap_number == TRAP_LINK_STATE && issuer->port)
+		hurry(subnet, issuer->port->node);
 	if (reports_a_change(&notice))
 		rescan(traps, issuer->record.guid);
 	log_violation(subnet, &notice, issuer->port);

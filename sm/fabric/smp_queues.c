@@ -43,12 +43,19 @@ struct node_queue *node_queue_of(struct smp_window *window, const struct smp_req
 	return node;
 }
 
+static struct entry *first_waiting(struct node_queue *node, unsigned priority)
+{
+	if (priority == SMP_REPAIR && node->hurried_turns && !node->waiting[priority].length)
+		priority = SMP_NORMAL;
+	return g_queue_peek_head(&node->waiting[priority]);
+}
+
 static void schedule_node(struct smp_window *window, struct node_queue *node)
 {
 	for (unsigned priority = 0; priority < PRIORITIES; priority++) {
 		GList *link = &node->ready[priority];
 
-		if (link->data || !node->waiting[priority].length)
+		if (link->data || !first_waiting(node, priority))
 			continue;
 		link->data = node;
 		g_queue_push_tail_link(&window->ready[priority][node->distance], link);
@@ -221,7 +228,7 @@ static bool has_room_for_slow_agents(const struct smp_window *window)
 static void serve(struct smp_window *window, unsigned priority)
 {
 	struct node_queue *node = next_node(window, priority);
-	struct entry *entry = g_queue_peek_head(&node->waiting[priority]);
+	struct entry *entry = first_waiting(node, priority);
 
 	if (!entry || !has_room(window, entry))
 		return;
@@ -234,6 +241,7 @@ static void serve(struct smp_window *window, unsigned priority)
 		return;
 	}
 	window->turns++;
+	node->hurried_turns -= entry->request.priority != priority;
 	entry_transmit(window, entry);
 	schedule_node(window, node);
 }
@@ -262,6 +270,15 @@ void window_fill(struct smp_window *window)
 		else if (!window->parked.length || !has_room_for_slow_agents(window))
 			return;
 	}
+}
+
+void smp_window_hurry(struct smp_window *window, uint64_t node_guid, unsigned turns)
+{
+	struct node_queue *node =
+		node_queue_of(window, &(struct smp_request){ .target.port.node_guid = node_guid });
+
+	node->hurried_turns = turns;
+	schedule_node(window, node);
 }
 
 void smp_window_pause_audits(struct smp_window *window, bool paused)

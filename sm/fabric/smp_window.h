@@ -123,6 +123,8 @@ void smp_send(struct smp_window *window, const struct smp_request *request);
 /* A response, or our own SMP come back unanswered. Returns whether it was this window's. */
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out);
 
+/* So many of this node's next SMP_NORMAL requests go as if they were SMP_REPAIR. */
+void smp_window_hurry(struct smp_window *window, uint64_t node_guid, unsigned turns);
 /* No SMP_AUDIT request is sent meanwhile. */
 void smp_window_pause_audits(struct smp_window *window, bool paused);
 /* The barrier may have opened. */

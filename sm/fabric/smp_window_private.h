@@ -30,7 +30,7 @@ struct node_queue {
 	bool is_shared;	    /* by several agents, so that one says nothing of the next */
 	GQueue waiting[PRIORITIES];
 	GList ready[PRIORITIES], parked; /* the data of each is set while it is in that queue */
-	unsigned distance;
+	unsigned distance, hurried_turns;
 	unsigned in_flight, direct_in_flight; /* the second leaves out those sent `beyond` */
 	struct round_trip round_trip;
 	uint64_t answered_us, set_answered_us;

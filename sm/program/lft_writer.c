@@ -53,7 +53,7 @@ struct lft_writer {
 		WRITER_BUSY,
 		WRITER_SETTLED,
 	} stage;
-	struct route_plan *plan;
+	const struct route_plan *plan;
 	GPtrArray *tables;
 	GHashTable *by_guid;
 	unsigned top;
@@ -384,10 +384,7 @@ void lft_writer_stop(struct lft_writer *writer)
 		g_hash_table_remove(writer->by_guid, &table->guid);
 		g_ptr_array_remove_index(writer->tables, i);
 	}
-	if (writer->plan)
-		runtime_free_on_worker(subnet_runtime(writer->subnet),
-				       g_steal_pointer(&writer->plan),
-				       (GDestroyNotify)route_plan_free);
+	writer->plan = NULL;
 }
 
 bool lft_writer_awaits(const struct lft_writer *writer, uint64_t switch_guid)
@@ -447,10 +444,7 @@ static void end_pass(struct lft_writer *writer)
 		writer->stage = WRITER_SETTLED;
 		if (is_news && writer->events.settled)
 			writer->events.settled(writer->events.context);
-	} else if (writer->plan && !route_plan_free_slice(writer->plan)) {
-		timer_start(&writer->step, 0);
 	} else {
-		g_clear_pointer(&writer->plan, route_plan_free);
 		lft_writer_stop(writer);
 		writer->events.done(writer->events.context, !has_work && !has_failed);
 	}
@@ -486,7 +480,7 @@ static void add_table(struct lft_writer *writer, uint64_t guid, const struct rou
 	table->has_work = (!node || node_takes_sets(node)) && !(planned && planned->is_unwritable);
 }
 
-void lft_writer_start(struct lft_writer *writer, struct route_plan *plan)
+void lft_writer_start(struct lft_writer *writer, const struct route_plan *plan)
 {
 	const struct state *state = subnet_state(writer->subnet);
 	const struct endport *master = state_endport(state, state->subnet.master_guid);
@@ -528,7 +522,6 @@ struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer
 void lft_writer_free(struct lft_writer *writer)
 {
 	timer_stop(&writer->step);
-	g_clear_pointer(&writer->plan, route_plan_free);
 	g_ptr_array_unref(writer->tables);
 	g_hash_table_unref(writer->by_guid);
 	g_free(writer);

@@ -17,10 +17,11 @@ struct lft_writer *lft_writer_new(struct subnet *subnet, const struct lft_writer
 void lft_writer_free(struct lft_writer *writer);
 
 /*
- * Takes the plan. master_sm_lid is routed as the master's own LID is, and with no plan that is all
- * that changes. A switch that takes no Sets is left out. Events come after this has returned.
+ * Borrows the plan until it is done or stopped. master_sm_lid is routed as the master's own LID is,
+ * and with no plan that is all that changes. A switch that takes no Sets is left out. Events come
+ * after this has returned.
  */
-void lft_writer_start(struct lft_writer *writer, struct route_plan *plan);
+void lft_writer_start(struct lft_writer *writer, const struct route_plan *plan);
 /* Drops the plan. What has been sent still lands, before the next plan is compared with it. */
 void lft_writer_stop(struct lft_writer *writer);
 /* Whether this switch has yet to take its part of the plan. */

@@ -11,8 +11,6 @@ LOG_EVENT(rerouted, LEVEL_INFO, 30);
 
 /* How long a repair waits for discovery to find the other links of a switch that has died. */
 #define GATHER_US (5 * US_PER_MS)
-/* A scan of a switch is four round trips, and each would queue behind a full window of audits. */
-#define SCAN_US (20 * US_PER_MS)
 
 struct round {
 	enum {
@@ -39,7 +37,7 @@ struct rerouter {
 	struct table_audit *audit;
 	struct router *router;
 	struct lft_writer *writer;
-	struct timer step, retry, scan_ends;
+	struct timer step, retry;
 
 	struct round present;
 	uint64_t rounds_begun, rounds_settled;
@@ -102,23 +100,6 @@ void rerouter_resume(struct rerouter *rerouter)
 	if (rerouter->is_wanted || rerouter->broken_us || rerouter->has_left_out_slow ||
 	    rerouter->is_uneven)
 		timer_start(&rerouter->step, 0);
-}
-
-/* A storm of traps does not prolong the pause, so audits still advance. */
-void rerouter_expect_repair(struct rerouter *rerouter)
-{
-	if (timer_is_running(&rerouter->scan_ends))
-		return;
-	smp_window_pause_audits(subnet_window(rerouter->subnet), true);
-	timer_start(&rerouter->scan_ends, SCAN_US);
-}
-
-static void resume_audits(void *context)
-{
-	struct rerouter *rerouter = context;
-
-	if (!rerouter->broken_us && rerouter->present.stage != ROUND_BUSY)
-		smp_window_pause_audits(subnet_window(rerouter->subnet), false);
 }
 
 void rerouter_repair_now(struct rerouter *rerouter, const char *reason)
@@ -302,7 +283,7 @@ static void on_written(void *context, bool complete)
 	report_round(rerouter);
 }
 
-static void on_solved(void *context, struct route_plan *plan)
+static void on_solved(void *context, const struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
 
@@ -413,7 +394,6 @@ struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery
 	};
 	timer_init(&rerouter->step, subnet_runtime(subnet), step, rerouter);
 	timer_init(&rerouter->retry, subnet_runtime(subnet), retry, rerouter);
-	timer_init(&rerouter->scan_ends, subnet_runtime(subnet), resume_audits, rerouter);
 	return rerouter;
 }
 
@@ -421,7 +401,6 @@ void rerouter_free(struct rerouter *rerouter)
 {
 	timer_stop(&rerouter->step);
 	timer_stop(&rerouter->retry);
-	timer_stop(&rerouter->scan_ends);
 	g_tree_unref(rerouter->dirty);
 	g_tree_unref(rerouter->skipped);
 	lft_writer_free(rerouter->writer);

@@ -31,8 +31,6 @@ bool rerouter_needs_repair(const struct rerouter *rerouter);
 uint64_t rerouter_start(struct rerouter *rerouter, uint64_t since_us, bool afresh);
 bool rerouter_has_settled(const struct rerouter *rerouter, uint64_t round);
 
-/* A switch has reported a link. Audits pause for a moment, so that its ports are read sooner. */
-void rerouter_expect_repair(struct rerouter *rerouter);
 /* Routes are broken. This waits for no sweep, and interrupts a round that only rebalances. */
 void rerouter_repair_now(struct rerouter *rerouter, const char *reason);
 /* Discovery has settled, and so has found all the links that failed together. */

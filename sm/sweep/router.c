@@ -27,7 +27,7 @@ struct router {
 	/* One of these at a time. */
 	struct route_input *input;
 	struct route_job *job;
-	struct route_plan *outdated;
+	struct route_plan *solved;
 
 	uint64_t switch_links_serial; /* when the input was begun */
 	enum route_goal goal;
@@ -65,7 +65,7 @@ static void count_arrivals(struct router *router, const struct route_plan *plan)
 		timer_start(&router->arrivals_end, ARRIVALS_END_US);
 }
 
-static void accept_plan(struct router *router, struct route_plan *plan)
+static void accept_plan(struct router *router, const struct route_plan *plan)
 {
 	struct subnet *subnet = router->subnet;
 
@@ -104,12 +104,11 @@ static void on_solved(struct job *finished)
 	router->dropped_last =
 		!router->dropped_last &&
 		router->switch_links_serial != subnet_state(router->subnet)->switch_links_serial;
-	if (router->dropped_last) {
-		router->outdated = job->plan;
-		timer_start(&router->step, 0);
-	} else {
+	router->solved = job->plan;
+	if (router->dropped_last)
+		router_start(router, router->goal);
+	else
 		accept_plan(router, job->plan);
-	}
 }
 
 static void hand_to_worker(struct router *router, struct route_plan *plan)
@@ -128,34 +127,25 @@ static void step(void *context)
 {
 	struct router *router = context;
 
-	if (router->outdated && route_plan_free_slice(router->outdated)) {
-		g_clear_pointer(&router->outdated, route_plan_free);
-		router_start(router, router->goal);
-	} else if (router->input && route_input_read_more(router->input)) {
+	if (route_input_read_more(router->input))
 		hand_to_worker(router, route_input_end(g_steal_pointer(&router->input)));
-	} else {
+	else
 		timer_start(&router->step, 0);
-	}
-}
-
-static void free_on_worker(struct router *router, struct route_plan *plan)
-{
-	runtime_free_on_worker(subnet_runtime(router->subnet), plan,
-			       (GDestroyNotify)route_plan_free);
 }
 
 void router_start(struct router *router, enum route_goal goal)
 {
-	if (router->input)
-		free_on_worker(router, route_input_end(router->input));
+	struct route_plan *earlier =
+		router->input ? route_input_end(router->input) : g_steal_pointer(&router->solved);
+
 	if (router->job)
 		g_steal_pointer(&router->job)->router = NULL;
-	if (router->outdated)
-		free_on_worker(router, g_steal_pointer(&router->outdated));
 	router->goal = goal;
 	router->switch_links_serial = subnet_state(router->subnet)->switch_links_serial;
 	router->input = route_input_new(subnet_config(router->subnet), subnet_state(router->subnet),
 					subnet_own_port(router->subnet), goal);
+	if (earlier)
+		route_input_recycle(router->input, earlier);
 	timer_start(&router->step, 0);
 }
 
@@ -179,7 +169,7 @@ void router_free(struct router *router)
 		route_plan_free(route_input_end(router->input));
 	if (router->job)
 		router->job->router = NULL;
-	g_clear_pointer(&router->outdated, route_plan_free);
+	g_clear_pointer(&router->solved, route_plan_free);
 	timer_stop(&router->step);
 	timer_stop(&router->arrivals_end);
 	g_free(router);

@@ -6,8 +6,8 @@
 
 struct router_events {
 	void *context;
-	/* The callee frees the plan, which is NULL if there is no switch. */
-	void (*solved)(void *context, struct route_plan *plan);
+	/* The plan lasts until the next router_start. It is NULL if there is no switch. */
+	void (*solved)(void *context, const struct route_plan *plan);
 	/* Hosts have stopped arriving, and ROUTE_EVEN_OUT may find better routes for them all. */
 	void (*became_uneven)(void *context);
 };

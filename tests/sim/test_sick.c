@@ -481,6 +481,22 @@ static void repair_goes_before_reading(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* As after a bring-up, where each switch has PortStateChange set when it is next polled. */
+static void repair_goes_before_rescans(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_configure(sim, "max_wire_smps", "2");
+	sim->fabric->sma_service_us = MS(1);
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		device->switch_info.port_state_change = true;
+	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_LIGHT, "the scenario asks");
+	/* Until then a switch sends no trap. */
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		AWAIT(sim, !device->switch_info.port_state_change, SECONDS(1));
+	expect_repair(sim, rest_pick_cable(sim), REPAIR_US);
+	sim_settle(sim);
+}
+
 /* Many ports of one switch turn Active between the Get and the Set, and refuse that. */
 static void bring_up_makes_no_suspect(struct sim *sim)
 {
@@ -522,6 +538,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(own_switch_is_very_busy, WIDE),
 	SCENARIO(spines_are_busy, WIDE),
 	SCENARIO(repair_goes_before_reading, WIDE),
+	SCENARIO(repair_goes_before_rescans, .topology = { .leaves = 24, .spines = 12, .hosts = 2 }),
 	SCENARIO(bring_up_makes_no_suspect, WIDE),
 	SICK_SWITCHES(LIST_SCENARIOS)
 };

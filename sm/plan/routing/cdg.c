@@ -4,6 +4,9 @@
 
 #include "sm/plan/routing/tables.h"
 
+/* An odd number of cache lines, or the rows would all compete for the same few. */
+#define COUNTS_PER_PORT (PORT_VALUES + 32)
+
 struct cdg {
 	const struct graph *graph;
 	uint32_t words; /* for each channel */
@@ -44,40 +47,84 @@ static uint8_t *entries_in_use(const struct graph *graph, uint32_t at)
 	return entries;
 }
 
-/* Reads the tables along their rows, which is much faster than following each route. */
-static void add_turns_after(struct cdg *cdg, uint32_t at, bool (*seen)[PORT_VALUES])
-{
-	const struct graph *graph = cdg->graph;
-	g_autofree uint8_t *in_use = graph->vertices[at].held ? entries_in_use(graph, at) : NULL;
-	const uint8_t *own = in_use ? in_use : graph->vertices[at].lft, *next[PORT_VALUES];
+/* How many LIDs one switch sends out of each port, by the port that they take at the next. */
+struct turn_counts {
+	uint16_t by_ports[PORT_VALUES][COUNTS_PER_PORT];
+	const uint8_t *next[PORT_VALUES]; /* by port: the table of the switch that it leads to */
+};
 
-	for (unsigned port = 0; port < PORT_VALUES; port++)
-		next[port] = own;
-	EACH_CHANNEL(in, graph, at) {
-		next[graph->channels[in].port] = graph->vertices[graph_far(graph, in)].lft;
-		memset(seen[graph->channels[in].port], 0, sizeof(*seen));
-	}
-	for (size_t first = 0, end = graph->lid_count; first < end; first += 8) {
-		size_t ports[8], onward[8];
+/* Reads the tables along their rows, which is much faster than following each route. */
+static inline void count_block(struct turn_counts *counts, const uint8_t *own, size_t block,
+			       int change)
+{
+	for (size_t first = block; first < block + LFT_BLOCK_SIZE; first += 8) {
+		size_t turns[8];
 
 		/* All the loads first: the compiler must take each store to change the tables. */
 #pragma GCC unroll 8
 		for (size_t i = 0; i < 8; i++) {
-			ports[i] = own[first + i];
-			onward[i] = ports[i] * PORT_VALUES + next[ports[i]][first + i];
+			size_t port = own[first + i];
+
+			turns[i] = port * COUNTS_PER_PORT + counts->next[port][first + i];
 		}
 #pragma GCC unroll 8
 		for (size_t i = 0; i < 8; i++)
-			((bool *)seen)[onward[i]] = true;
+			((uint16_t *)counts->by_ports)[turns[i]] += change;
 	}
+}
+
+static void count_turns(struct turn_counts *counts, const struct graph *graph, uint32_t at)
+{
+	g_autofree uint8_t *in_use = graph->vertices[at].held ? entries_in_use(graph, at) : NULL;
+	const uint8_t *own = in_use ? in_use : graph->vertices[at].lft;
+
+	/* The counts of a port with no channel are never read. */
+	for (unsigned port = 0; port < PORT_VALUES; port++)
+		counts->next[port] = graph->vertices[at].lft;
 	EACH_CHANNEL(in, graph, at) {
-		const bool *onward = seen[graph->channels[in].port];
+		uint8_t port = graph->channels[in].port;
+
+		counts->next[port] = graph->vertices[graph_far(graph, in)].lft;
+		memset(counts->by_ports[port], 0, sizeof counts->by_ports[port]);
+	}
+	for (size_t block = 0; block < graph->lid_count; block += LFT_BLOCK_SIZE)
+		count_block(counts, own, block, 1);
+}
+
+/* Switches that are cabled alike mostly hold the same blocks, so few need to be counted again. */
+static bool recount_turns(struct turn_counts *counts, const struct graph *graph, uint32_t last,
+			  uint32_t at)
+{
+	const uint8_t *before = graph->vertices[last].lft, *own = graph->vertices[at].lft;
+	size_t differing = 0;
+
+	if (graph->vertices[last].held || graph->vertices[at].held ||
+	    !graph_are_cabled_alike(graph, last, at))
+		return false;
+	for (size_t block = 0; block < graph->lid_count; block += LFT_BLOCK_SIZE)
+		differing += memcmp(before + block, own + block, LFT_BLOCK_SIZE) != 0;
+	if (2 * differing * LFT_BLOCK_SIZE > graph->lid_count)
+		return false;
+	for (size_t block = 0; block < graph->lid_count; block += LFT_BLOCK_SIZE)
+		if (memcmp(before + block, own + block, LFT_BLOCK_SIZE) != 0) {
+			count_block(counts, before, block, -1);
+			count_block(counts, own, block, 1);
+		}
+	return true;
+}
+
+static void add_counted_turns(struct cdg *cdg, uint32_t at, const struct turn_counts *counts)
+{
+	const struct graph *graph = cdg->graph;
+
+	EACH_CHANNEL(in, graph, at) {
+		const uint16_t *onward = counts->by_ports[graph->channels[in].port];
 		uint64_t *turns = &cdg->next[(size_t)in * cdg->words];
 
 		EACH_CHANNEL(out, graph, graph_far(graph, in)) {
 			const struct channel *channel = &graph->channels[out];
 
-			turns[channel->slot / 64] |= (uint64_t)onward[channel->port]
+			turns[channel->slot / 64] |= (uint64_t)(onward[channel->port] != 0)
 						     << channel->slot % 64;
 		}
 	}
@@ -85,11 +132,15 @@ static void add_turns_after(struct cdg *cdg, uint32_t at, bool (*seen)[PORT_VALU
 
 struct cdg *cdg_of_all(const struct graph *graph)
 {
-	g_autofree void *seen = g_malloc(sizeof(bool[PORT_VALUES][PORT_VALUES]));
+	g_autofree struct turn_counts *counts = g_new0(struct turn_counts, 1);
+	g_autofree uint32_t *sorted = graph_sort_by_cabling(graph);
 	struct cdg *cdg = cdg_new(graph);
 
-	EACH_VERTEX(at, graph)
-		add_turns_after(cdg, at, seen);
+	EACH_VERTEX(i, graph) {
+		if (!i || !recount_turns(counts, graph, sorted[i - 1], sorted[i]))
+			count_turns(counts, graph, sorted[i]);
+		add_counted_turns(cdg, sorted[i], counts);
+	}
 	return cdg;
 }
 
@@ -112,7 +163,8 @@ static void add_turn_after(struct cdg *cdg, uint32_t at, uint16_t lid)
 void cdg_add_filled(struct cdg *cdg, const struct dead_ends *pruned)
 {
 	const struct graph *graph = cdg->graph;
-	g_autofree void *seen = g_malloc(sizeof(bool[PORT_VALUES][PORT_VALUES]));
+	g_autofree struct turn_counts *counts =
+		graph->unwritable_count ? g_new0(struct turn_counts, 1) : NULL;
 
 	EACH_DESTINATION(to, graph) {
 		uint32_t listed = pruned->listed[to->lid];
@@ -124,8 +176,10 @@ void cdg_add_filled(struct cdg *cdg, const struct dead_ends *pruned)
 			for (uint32_t i = 0; i < listed; i++)
 				add_turn_after(cdg, pruned->switches[to->lid][i], to->lid);
 	}
-	EACH_UNWRITABLE(at, graph)
-		add_turns_after(cdg, at, seen);
+	EACH_UNWRITABLE(at, graph) {
+		count_turns(counts, graph, at);
+		add_counted_turns(cdg, at, counts);
+	}
 }
 
 struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only)

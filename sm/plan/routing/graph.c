@@ -183,6 +183,33 @@ void graph_join_under(const struct graph *graph, uint32_t *sets, uint32_t level)
 					sets_join(sets, at, graph_far(graph, out));
 }
 
+bool graph_are_cabled_alike(const struct graph *graph, uint32_t a, uint32_t b)
+{
+	const struct channel *other = graph->channels + graph->vertices[b].first;
+
+	if (graph_degree(graph, a) != graph_degree(graph, b))
+		return false;
+	EACH_CHANNEL(out, graph, a) {
+		const struct channel *own = &graph->channels[out];
+
+		if (own->to != other[own->slot].to || own->port != other[own->slot].port)
+			return false;
+	}
+	return true;
+}
+
+uint32_t *graph_sort_by_cabling(const struct graph *graph)
+{
+	g_autofree uint32_t *hashes = g_new0(uint32_t, graph->size);
+	uint32_t *sorted = indices_new(graph->size);
+
+	EACH_VERTEX(at, graph)
+		EACH_CHANNEL(out, graph, at)
+			hashes[at] = mix64((uint64_t)hashes[at] << 32 | graph_far(graph, out));
+	sort_by_key(sorted, graph->size, hashes);
+	return sorted;
+}
+
 uint32_t graph_bottom(const struct graph *graph)
 {
 	uint32_t bottom = 0;

@@ -85,6 +85,11 @@ void graph_measure(const struct graph *graph, uint32_t root, uint32_t *distance)
 /* Joins, in disjoint sets, each switch of a level to those below it. */
 void graph_join_under(const struct graph *graph, uint32_t *sets, uint32_t level);
 
+/* Whether two switches have channels to the same switches, by the same ports. */
+bool graph_are_cabled_alike(const struct graph *graph, uint32_t a, uint32_t b);
+/* All switches, to be freed, in an order that brings together those that are cabled alike. */
+uint32_t *graph_sort_by_cabling(const struct graph *graph);
+
 /* The lowest level. */
 uint32_t graph_bottom(const struct graph *graph);
 

@@ -4,10 +4,11 @@
 
 #include <string.h>
 
-/* Work is counted in ports looked at, and a table block costs half of one. */
+/* Work is counted in ports looked at, and a table block costs half of one in new memory. */
 enum {
 	WORK_PER_STEP = 8192,
 	BLOCKS_PER_WORK = 2,
+	RECYCLED_BLOCKS_PER_WORK = 16,
 };
 
 struct entry {
@@ -23,6 +24,7 @@ struct route_input {
 	GArray *switches, *targets; /* breadth first from our port */
 	GHashTable *indices;	    /* struct entry, by GUID */
 	uint32_t described, copied;
+	size_t recycled_bytes; /* of the tables, which an earlier plan has touched */
 };
 
 static struct route_switch *switch_at(const struct route_input *input, uint32_t index)
@@ -148,7 +150,11 @@ static unsigned copy_table(const struct route_input *input, struct route_switch 
 			 (input->goal == ROUTE_REPAIR_AT_ONCE && node->ports->agent == AGENT_SLOW));
 	if (out->is_unwritable)
 		drop_unless_sm_lid_follows(input, node, out->lft);
-	return 1 + lid_count / LFT_BLOCK_SIZE / BLOCKS_PER_WORK;
+
+	bool is_recycled = (size_t)(out->lft - input->plan->tables) < input->recycled_bytes;
+
+	return 1 + lid_count / LFT_BLOCK_SIZE /
+			   (is_recycled ? RECYCLED_BLOCKS_PER_WORK : BLOCKS_PER_WORK);
 }
 
 struct route_input *route_input_new(const struct config *config, const struct state *state,
@@ -176,6 +182,13 @@ struct route_input *route_input_new(const struct config *config, const struct st
 	return input;
 }
 
+void route_input_recycle(struct route_input *input, struct route_plan *earlier)
+{
+	input->plan->tables = g_steal_pointer(&earlier->tables);
+	input->recycled_bytes = earlier->engine ? earlier->table_bytes : 0;
+	route_plan_free(earlier);
+}
+
 static void show_in_plan(const struct route_input *input)
 {
 	struct route_plan *plan = input->plan;
@@ -195,7 +208,7 @@ bool route_input_read_more(struct route_input *input)
 			return false;
 		work += describe(input, input->described++);
 	}
-	if (!input->plan->tables) {
+	if (!input->plan->table_bytes) {
 		show_in_plan(input);
 		route_plan_add_tables(input->plan);
 	}

@@ -18,6 +18,11 @@ enum route_goal {
 /* Of the switches that have a LID and are joined to our port. */
 struct route_input *route_input_new(const struct config *config, const struct state *state,
 				    const struct port *own, enum route_goal goal);
+/*
+ * Optional, before the first read. Frees an earlier plan but reuses its tables' memory: on a large
+ * fabric, the page faults of new memory take ten times as long as the copy.
+ */
+void route_input_recycle(struct route_input *input, struct route_plan *earlier);
 /* Returns true once there is nothing left to read. */
 bool route_input_read_more(struct route_input *input);
 /* Frees the input, complete or not. The plan needs route_plan_sort before it is solved. */

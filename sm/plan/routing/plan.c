@@ -4,10 +4,6 @@
 #include "sm/mad/attributes.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
-#define BYTES_FREED_AT_ONCE (4 << 20)
 
 struct route_policy *route_policy_new(const struct config *config)
 {
@@ -40,23 +36,13 @@ uint64_t route_policy_hash(const struct config *config)
 	return hash;
 }
 
-/* With small pages, a large fabric's repair spends much of its time in page faults and the TLB. */
-static void ask_for_huge_pages(uint8_t *memory, size_t bytes)
-{
-	size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
-
-	if (bytes >= skipped + HUGE_PAGE_BYTES)
-		madvise(memory + skipped, bytes - skipped, MADV_HUGEPAGE);
-}
-
 void route_plan_add_tables(struct route_plan *plan)
 {
 	/* An odd number of cache lines, or one LID's entries would all compete for the same few. */
 	size_t stride = plan->lid_count | LFT_BLOCK_SIZE;
 
 	plan->table_bytes = plan->switch_count * stride;
-	plan->tables = g_malloc(plan->table_bytes);
-	ask_for_huge_pages(plan->tables, plan->table_bytes);
+	plan->tables = g_realloc(plan->tables, plan->table_bytes);
 	for (size_t at = 0; at < plan->switch_count; at++)
 		plan->switches[at].lft = plan->tables + at * stride;
 }
@@ -81,13 +67,6 @@ void route_plan_free(struct route_plan *plan)
 	g_clear_pointer(&plan->policy, route_policy_free);
 	route_plan_clear_texts(plan);
 	g_free(plan);
-}
-
-bool route_plan_free_slice(struct route_plan *plan)
-{
-	plan->table_bytes -= MIN(plan->table_bytes, BYTES_FREED_AT_ONCE);
-	plan->tables = g_realloc(plan->tables, plan->table_bytes);
-	return !plan->table_bytes;
 }
 
 void route_switch_append(GString *text, const struct route_switch *sw)

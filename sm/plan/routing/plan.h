@@ -73,8 +73,6 @@ uint64_t route_policy_hash(const struct config *config);
 void route_plan_add_tables(struct route_plan *plan);
 void route_plan_clear_texts(struct route_plan *plan);
 void route_plan_free(struct route_plan *plan);
-/* Frees a slice of the tables: all at once can take tens of ms. Returns true when none is left. */
-bool route_plan_free_slice(struct route_plan *plan);
 
 /* Puts switches and targets in GUID order, and renumbers the links and homes to match. */
 void route_plan_sort(struct route_plan *plan);

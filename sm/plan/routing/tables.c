@@ -68,38 +68,104 @@ struct block_flow {
 	uint32_t (*flow)[LFT_BLOCK_SIZE]; /* by switch: the hosts whose packets are there */
 	uint64_t *waiting;		  /* by switch: a bit for each LID that has some */
 	uint32_t *queue, head, count;	  /* a ring of the switches that have any */
+	uint32_t *senders, sender_count;  /* the switches that have hosts */
+	bool *is_like_last;		  /* by sender: it is cabled as the one before it is */
 };
 
-/* Passes on the flow to some LIDs: the switch's own hosts, or else what has reached it. */
-static inline void forward_flow(struct block_flow *block_flow, uint32_t at, uint64_t lids,
-				uint32_t hosts)
+static const uint8_t *block_of(const struct block_flow *block_flow, uint32_t at)
 {
-	const struct graph *graph = block_flow->graph;
-	const struct vertex *vertex = &graph->vertices[at];
-	const struct channel *channels = graph->channels + vertex->first;
-	const uint8_t *ports = vertex->lft + block_flow->first_lid, *slots = graph->slots[at];
-	uint32_t(*flows)[LFT_BLOCK_SIZE] = block_flow->flow;
-	uint64_t *load = graph->load + vertex->first, *waiting = block_flow->waiting;
+	const uint8_t *ports = block_flow->graph->vertices[at].lft + block_flow->first_lid;
 
 	__builtin_prefetch(ports + LFT_BLOCK_SIZE);
+	return ports;
+}
+
+static inline void add_flow(struct block_flow *block_flow, uint32_t at, unsigned i, uint32_t flow)
+{
+	if (!block_flow->waiting[at])
+		block_flow->queue[(block_flow->head + block_flow->count++) %
+				  block_flow->graph->size] = at;
+	block_flow->waiting[at] |= UINT64_C(1) << i;
+	block_flow->flow[at][i] += flow;
+}
+
+/* Passes on what has reached a switch. */
+static void forward_flow(struct block_flow *block_flow, uint32_t at)
+{
+	struct graph *graph = block_flow->graph;
+	const uint8_t *ports = block_of(block_flow, at);
+	uint64_t lids = block_flow->waiting[at];
+
+	block_flow->waiting[at] = 0;
 	for (; lids; lids &= lids - 1) {
-		unsigned i = __builtin_ctzll(lids), slot = slots[ports[i]];
-		uint32_t flow = hosts ? hosts : flows[at][i];
+		unsigned i = __builtin_ctzll(lids);
+		uint32_t out = graph_channel_at(graph, at, ports[i]);
+		uint32_t flow = block_flow->flow[at][i];
 
-		if (!hosts)
-			flows[at][i] = 0;
-		if (slot == NO_SLOT)
+		block_flow->flow[at][i] = 0;
+		if (out == NO_CHANNEL)
 			continue;
-
-		uint32_t far = channels[slot].to;
-
-		if (!waiting[far])
-			block_flow->queue[(block_flow->head + block_flow->count++) % graph->size] =
-				far;
-		waiting[far] |= lids & -lids;
-		flows[far][i] += flow;
-		load[slot] += flow;
+		add_flow(block_flow, graph_far(graph, out), i, flow);
+		graph->load[out] += flow;
 	}
+}
+
+/* Sends off the traffic of the hosts of some switches, which all send it the same way. */
+static void start_flow(struct block_flow *block_flow, const uint32_t *senders, uint32_t count,
+		       uint64_t lids)
+{
+	struct graph *graph = block_flow->graph;
+	const uint8_t *ports = block_of(block_flow, *senders);
+	uint8_t lids_by_slot[PORT_VALUES] = { 0 };
+	uint32_t hosts = 0;
+
+	for (uint32_t sender = 0; sender < count; sender++)
+		hosts += graph->vertices[senders[sender]].hosts;
+	for (; lids; lids &= lids - 1) {
+		unsigned i = __builtin_ctzll(lids);
+		uint32_t out = graph_channel_at(graph, *senders, ports[i]);
+
+		if (out == NO_CHANNEL)
+			continue;
+		add_flow(block_flow, graph_far(graph, out), i, hosts);
+		lids_by_slot[graph->channels[out].slot]++;
+	}
+	for (uint32_t sender = 0; sender < count; sender++) {
+		const struct vertex *vertex = &graph->vertices[senders[sender]];
+
+		EACH_CHANNEL(out, graph, senders[sender])
+			graph->load[out] +=
+				(uint64_t)vertex->hosts * lids_by_slot[out - vertex->first];
+	}
+}
+
+/* The first hop is most of the work, and the leaves of a subtree mostly hold the same block. */
+static void start_flows(struct block_flow *block_flow, uint64_t lids)
+{
+	const uint32_t *senders = block_flow->senders;
+
+	for (uint32_t first = 0, end = 1; lids && first < block_flow->sender_count; first = end++) {
+		const uint8_t *ports = block_of(block_flow, senders[first]);
+
+		while (end < block_flow->sender_count && block_flow->is_like_last[end] &&
+		       !memcmp(ports, block_of(block_flow, senders[end]), LFT_BLOCK_SIZE))
+			end++;
+		start_flow(block_flow, senders + first, end - first, lids);
+	}
+}
+
+static void list_senders(struct block_flow *block_flow)
+{
+	const struct graph *graph = block_flow->graph;
+	uint32_t *senders = block_flow->senders, count = 0;
+
+	EACH_VERTEX(i, graph)
+		if (graph->vertices[senders[i]].hosts)
+			senders[count++] = senders[i];
+	for (uint32_t i = 1; i < count; i++)
+		block_flow->is_like_last[i] =
+			graph_are_cabled_alike(graph, senders[i - 1], senders[i]);
+	block_flow->sender_count = count;
 }
 
 /* A block at a time, since following one LID through all the tables would miss the cache. */
@@ -109,26 +175,28 @@ void tables_weigh(struct graph *graph)
 	g_autofree void *flow = g_malloc0_n(graph->size, sizeof(uint32_t[LFT_BLOCK_SIZE]));
 	g_autofree uint64_t *waiting = g_new0(uint64_t, graph->size);
 	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
-	struct block_flow block_flow = { graph, .flow = flow, .waiting = waiting, .queue = queue };
+	g_autofree uint32_t *senders = graph_sort_by_cabling(graph);
+	g_autofree bool *is_like_last = g_new0(bool, graph->size);
+	struct block_flow block_flow = { .graph = graph,
+					 .flow = flow,
+					 .waiting = waiting,
+					 .queue = queue,
+					 .senders = senders,
+					 .is_like_last = is_like_last };
 
+	list_senders(&block_flow);
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
 	EACH_DESTINATION(to, graph)
 		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)destination_bears_load(to)
 						       << to->lid % LFT_BLOCK_SIZE;
 	for (; block_flow.first_lid < graph->lid_count; block_flow.first_lid += LFT_BLOCK_SIZE) {
-		EACH_VERTEX(at, graph)
-			if (graph->vertices[at].hosts)
-				forward_flow(&block_flow, at,
-					     bear_load[block_flow.first_lid / LFT_BLOCK_SIZE],
-					     graph->vertices[at].hosts);
+		start_flows(&block_flow, bear_load[block_flow.first_lid / LFT_BLOCK_SIZE]);
 		while (block_flow.count) {
 			uint32_t at = queue[block_flow.head];
-			uint64_t lids = waiting[at];
 
 			block_flow.head = (block_flow.head + 1) % graph->size;
 			block_flow.count--;
-			waiting[at] = 0;
-			forward_flow(&block_flow, at, lids, 0);
+			forward_flow(&block_flow, at);
 		}
 	}
 }

@@ -203,6 +203,7 @@ void room_route(struct room *room, bool rebalance)
 {
 	show_cables(room);
 	room->is_routing = true;
+	lft_writer_stop(room->writer);
 	router_start(room->router, rebalance ? ROUTE_REBALANCE : ROUTE_REPAIR);
 	while (room->is_routing)
 		step(room);
@@ -210,10 +211,11 @@ void room_route(struct room *room, bool rebalance)
 
 static void on_uneven(void *context)
 {
+	lft_writer_stop(((struct room *)context)->writer);
 	router_start(((struct room *)context)->router, ROUTE_EVEN_OUT);
 }
 
-static void on_solved(void *context, struct route_plan *plan)
+static void on_solved(void *context, const struct route_plan *plan)
 {
 	lft_writer_start(((struct room *)context)->writer, plan);
 }
