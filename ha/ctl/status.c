@@ -101,12 +101,17 @@ static void print_troubles(const json_t *status)
 	const json_t *warnings = json_object_get(status, "config_warnings");
 	const json_t *alarms = json_object_get(status, "alarms");
 	size_t warning_count = json_array_size(warnings);
+	size_t losses = member_number(status, "config_losses"); /* they lead the list */
+	size_t shown = MIN(warning_count, losses + WARNINGS_SHOWN);
 
-	for (size_t i = 0; i < MIN(warning_count, WARNINGS_SHOWN); i++)
-		print_row(i ? "" : "Warnings", "%s",
+	for (size_t i = 0; i < shown; i++) {
+		const char *label = i < losses ? "Unsupported" : "Warnings";
+
+		print_row(i && i != losses ? "" : label, "%s",
 			  json_string_value(json_array_get(warnings, i)));
-	if (warning_count > WARNINGS_SHOWN)
-		print_row("", "and %zu more", warning_count - WARNINGS_SHOWN);
+	}
+	if (warning_count > shown)
+		print_row("", "and %zu more", warning_count - shown);
 	if (!json_array_size(alarms))
 		print_row("Alarms", "none");
 	for (size_t i = 0; i < json_array_size(alarms); i++) {

@@ -16,7 +16,7 @@
 struct command_line {
 	/* Each is NULL if not given. */
 	const char *config_path, *create_path, *help, *version;
-	const char *check, *json;
+	const char *check, *strict, *json;
 	GArray *overrides; /* struct config_override */
 	GStringChunk *strings;
 };
@@ -37,6 +37,7 @@ struct flag {
 static const struct flag flags[] = {
 	{ 'F', "config", "FILE", .help = "read this, not " CONFIG_DEFAULT_PATH, OWN(config_path) },
 	{ 0, "check-config", .help = "give a verdict on every option and file, and exit", OWN(check) },
+	{ 0, "strict", .help = "fail the check on a warning or a loss too", OWN(strict) },
 	{ 0, "json", .help = "print the report as JSON", OWN(json) },
 	{ 'c', "create-config", "FILE", .help = "write out the options, and exit", OWN(create_path) },
 	{ 'f', "log_file", "FILE", "log_file", .help = "log here, not to standard error" },
@@ -55,6 +56,8 @@ static const struct flag flags[] = {
 	{ 'r', "reassign_lids", NULL, "reassign_lids", .help = "give out LIDs afresh" },
 	{ 'o', "once", NULL, "once", .help = "bring the subnet up, and exit" },
 	{ 'B', "daemon", NULL, "daemon", .help = "detach from the terminal" },
+	{ 0, "foreground", NULL, "daemon", .help = "do not, whatever the file says", .value = "FALSE" },
+	{ 'x', "honor_guid2lid", NULL, "honor_guid2lid_file", .help = "give ports the LIDs in guid2lid" },
 	{ 0, "state_dir", "DIR", "state_dir", .help = "keep state here" },
 	{ 0, "control_socket", "FILE", "control_socket", .help = "listen for twinsmctl here" },
 	{ 'h', "help", .help = "show this, and exit", OWN(help) },
@@ -81,7 +84,6 @@ static const struct flag flags[] = {
 	{ 'q', "console", "WORD", .option = "console" },
 	{ 'C', "console-port", "N", .option = "console_port" },
 	{ 'y', "stay_on_fatal", .option = "exit_on_fatal", .value = "FALSE" },
-	{ 'x', "honor_guid2lid", .option = "honor_guid2lid_file" },
 	{ 'I', "inactive", .option = "sm_inactive" },
 	{ 'S', "sadb_file", "FILE", .option = "sa_db_file" },
 	{ 'A', "ucast_cache", .option = "use_ucast_cache" },
@@ -215,9 +217,13 @@ static int serve(const struct command_line *command_line, struct config **config
 		puts("twinsm " TWINSM_VERSION);
 		return EXIT_SUCCESS;
 	}
+	if (command_line->strict && !command_line->check) {
+		refuse("goes with --check-config", "--strict");
+		return EXIT_USAGE;
+	}
 	*config = config_files_load(command_line);
 	if (command_line->check)
-		return check_config(*config, command_line->json);
+		return check_config(*config, command_line->json, command_line->strict);
 	if (findings_first_error((*config)->findings)) {
 		check_config_print_problems(*config);
 		return EXIT_FAILURE;

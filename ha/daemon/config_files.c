@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "replication/io/store.h"
 #include "sm/config/print.h"
 
 /* Not g_file_get_contents, which has no limit. */
@@ -31,11 +32,21 @@ static int read_file(G_GNUC_UNUSED void *context, const char *path, size_t max_b
 	return error;
 }
 
+/* A folder that we may not enter has been made by a daemon. */
+static bool has_store(const char *state_dir)
+{
+	g_autofree char *path = g_build_filename(state_dir, STORE_FILE, NULL);
+
+	return access(path, F_OK) == 0 || errno == EACCES;
+}
+
 struct config *config_files_load(const struct command_line *command_line)
 {
 	struct config_request request = command_line_request(command_line);
 
 	request.read = read_file;
+	request.has_store = has_store;
+	request.cache_dir = g_getenv("OSM_CACHE_DIR");
 	return config_load(&request);
 }
 

@@ -220,6 +220,9 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "pkey_event", pkey_event_json(twin_state(daemon->twin)));
 	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
+	json_object_set_new(
+		report, "config_losses",
+		json_integer(findings_count(daemon->config->findings, SEVERITY_UNSUPPORTED)));
 	json_object_set_new(report, "drill_running",
 			    json_boolean(drill_rpc_is_busy(daemon->drill_rpc)));
 	json_object_set_new(report, "last_drill",

@@ -27,16 +27,20 @@ char *option_valid_values(const struct config_option *option)
 	return g_string_free(text, FALSE);
 }
 
-char *option_set(const struct config_option *option, struct config *config, const char *value)
+char *option_complaint(const struct config_option *option, const char *value)
 {
-	if (option->type->parse(option, value, field_of(option, config)))
-		return NULL;
-
 	g_autofree char *valid = option_valid_values(option);
 
 	if (!*value || option->flags & OPTION_SECRET)
 		return g_strdup_printf("%s must be %s", option->name, valid);
 	return g_strdup_printf("%s must be %s, not " QUOTED, option->name, valid, value);
+}
+
+char *option_set(const struct config_option *option, struct config *config, const char *value)
+{
+	return option->type->parse(option, value, field_of(option, config))
+		       ? NULL
+		       : option_complaint(option, value);
 }
 
 char *option_value(const struct config_option *option, const struct config *config)
@@ -74,7 +78,7 @@ struct config *config_new(void)
 	}
 	for (const struct config_option *option = config_options; option->name; option++) {
 		char nothing[] = "";
-		struct source empty = { option->name, nothing, 0, config->findings };
+		struct source empty = { option->name, nothing, .findings = config->findings };
 
 		if (option->format)
 			option_parse_file(option, config, &empty);
@@ -117,7 +121,7 @@ char *config_set_file(struct config *config, const char *option, const char *tex
 	g_autoptr(GPtrArray) findings = findings_new();
 	g_autofree char *copy = g_strdup(text);
 
-	option_parse_file(row, config, &(struct source){ option, copy, 0, findings });
+	option_parse_file(row, config, &(struct source){ option, copy, .findings = findings });
 	return g_strdup(findings_first_error(findings));
 }
 

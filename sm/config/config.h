@@ -39,8 +39,9 @@ struct config {
 	uint64_t guid; /* zero: the first port whose link is up */
 	uint32_t sm_priority;
 	char *log_file, *state_dir, *control_socket, *http_listen;
-	bool daemon; /* detach from the terminal */
-	bool once;   /* exit when the first sweep has brought the subnet up */
+	bool daemon;		  /* detach from the terminal */
+	bool once;		  /* exit when the first sweep has brought the subnet up */
+	bool honor_guid2lid_file; /* read it through guid2lid_is_binding */
 
 	/* The pair */
 	char *ha_listen, *ha_peer, *ha_key_file; /* ha_peer is NULL for a single SM */

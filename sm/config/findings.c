@@ -1,11 +1,15 @@
 #include "sm/config/findings.h"
 
+#include <string.h>
+
 #include "sm/base/text.h"
 
 static void free_finding(void *item)
 {
 	struct finding *finding = item;
 
+	g_free(finding->file);
+	g_free(finding->cause);
 	g_free(finding->text);
 	g_free(finding);
 }
@@ -15,17 +19,20 @@ GPtrArray *findings_new(void)
 	return g_ptr_array_new_with_free_func(free_finding);
 }
 
-static int compare_lines(const void *a, const void *b)
+static int compare(const void *a, const void *b)
 {
-	unsigned left = (*(struct finding *const *)a)->line - 1;
-	unsigned right = (*(struct finding *const *)b)->line - 1;
+	const struct finding *left = *(struct finding *const *)a;
+	const struct finding *right = *(struct finding *const *)b;
+	int files = strcmp(left->file, right->file);
 
-	return (left > right) - (left < right);
+	if (left->severity != right->severity)
+		return left->severity > right->severity ? -1 : 1;
+	return files ? files : (left->line > right->line) - (left->line < right->line);
 }
 
-void findings_sort_by_line(GPtrArray *findings)
+void findings_sort(GPtrArray *findings)
 {
-	g_ptr_array_sort(findings, compare_lines);
+	g_ptr_array_sort(findings, compare);
 }
 
 bool findings_are_full(const GPtrArray *findings)
@@ -46,18 +53,31 @@ void findings_add(GPtrArray *findings, enum severity severity, const char *file,
 	if (!has_room(findings, severity))
 		return;
 
-	g_autoptr(GString) text = g_string_new(file);
+	g_autoptr(GString) cause = g_string_new(NULL);
 	struct finding *finding = g_new(struct finding, 1);
 	va_list arguments;
 
-	if (line)
-		g_string_append_printf(text, ":%u", line);
-	g_string_append(text, ": ");
 	va_start(arguments, format);
-	g_string_append_vprintf(text, format, arguments);
+	g_string_append_vprintf(cause, format, arguments);
 	va_end(arguments);
-	*finding = (struct finding){ severity, line, text_printable(text->str) };
+	if (findings->len == MAX_FINDINGS - 1 && severity != SEVERITY_ERROR) {
+		severity = SEVERITY_WARNING;
+		g_string_assign(cause, "too many verdicts; those from here on are left out");
+	}
+	*finding = (struct finding){ severity, text_printable(file), line,
+				     .cause = text_printable(cause->str) };
+	finding->text = line ? g_strdup_printf("%s:%u: %s", finding->file, line, finding->cause)
+			     : g_strdup_printf("%s: %s", finding->file, finding->cause);
 	g_ptr_array_add(findings, finding);
+}
+
+unsigned findings_count(const GPtrArray *findings, enum severity severity)
+{
+	unsigned count = 0;
+
+	EACH_ITEM(const struct finding, finding, findings)
+		count += finding->severity == severity;
+	return count;
 }
 
 const char *findings_first_error(const GPtrArray *findings)

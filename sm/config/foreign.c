@@ -5,40 +5,67 @@
 #include "sm/config/options.h"
 
 #define MAX_NAME_BYTES 64
+#define CLOSE_LIKENESS 0.84 /* that of priority to sm_priority */
 #define OFF "FALSE 0"
 
 /* clang-format off */
 const struct foreign_option foreign_options[] = {
 	/* The process */
 	{ "log_flags force_log_flush log_max_size accum_log_file log_prefix log_num_backlogs "
-	  "per_module_logging* syslog_log_flags verbose debug",
+	  "per_module_logging* syslog_log_flags verbose debug dbg_lvl verbose_bypass_policy_file",
 	  ANY_VALUE, "the log has one level of detail and a rate limit; rotate it from outside" },
-	{ "dump_* sa_db_dump fsync_high_avail_files",
+	{ "osm_stats_* osm_perflog_dump_limit enable_performance_logging activity_report_subjects",
+	  ANY_VALUE, "use the log and the metrics" },
+	{ "dump_* sa_db_dump sm_db_dump fsync_high_avail_files sa_db_dump_file enable_subnet_lst "
+	  "subnet_lst_file ftree_ca_order_dump_file load_inform_info_from_sadb",
 	  ANY_VALUE, "state is kept in state_dir, and twinsmctl lists it" },
 	{ "sa_db_file", "", "registrations come from the twin or from state_dir" },
-	{ "honor_guid2lid_file use_ucast_cache",
-	  ANY_VALUE, "LIDs and routes are always kept where they can be" },
+	{ "cache_files_dir", "/var/cache/opensm /var/cache/opensm/",
+	  "guid2lid_file says where OpenSM's LIDs are" },
+	{ "use_ucast_cache", ANY_VALUE, "routes are always kept where they can be" },
+	{ "enable_crashd", ANY_VALUE, "systemd restarts the process" },
+	{ "validate_conf_files validate_smps", ANY_VALUE, "files and SMPs are always checked" },
 	{ "single_thread *_threads_num max_threads_per_core *_threads max_msg_fifo_* exit_on_fatal",
 	  ANY_VALUE, "threads and queues need no tuning" },
 	{ "max_wire_smps2 max_smps_timeout max_wire_smps_per_* "
-	  "max_sa_reports_* max_seq_redisc max_topologies_per_sw",
+	  "max_sa_reports_* max_seq_redisc max_alt_dr_path_retries rediscovery_* "
+	  "vs_max_outstanding_mads n2n_max_outstanding_mads",
 	  ANY_VALUE, "max_wire_smps, max_node_smps and transaction_timeout pace all SMPs" },
 	{ "console", "off", "use twinsmctl" },
 	{ "console_port", ANY_VALUE, "use twinsmctl" },
 	{ "pidfile", "", "no PID file is written; let systemd track the process" },
-	{ "event_plugin_name", "", "no plugin is loaded; use the log and the metrics" },
-	{ "event_plugin_options", ANY_VALUE, "no plugin is loaded" },
+	{ "event_plugin_name plugin_name", "", "no plugin is loaded; use the log and the metrics" },
+	{ "event_plugin_options plugin_options", ANY_VALUE, "no plugin is loaded" },
 	{ "perfmgr", OFF, "error counters are read, but traffic counters are not collected" },
 	{ "perfmgr_* event_db_dump_file", ANY_VALUE, "the link_ options tune link health" },
 
 	/* The election */
 	{ "sm_inactive ignore_other_sm", OFF, "twinsm always takes part in the election" },
 	{ "master_sm_priority", ANY_VALUE, "a sitting master already outranks its twin" },
+	{ "enable_sm_port_failover", OFF, "one port is used; the twin takes over if it fails" },
 	{ "allowed_sm_guids", "", "any SM with the right sm_key may win the election" },
 
 	/* Ports and switches */
 	{ "m_key_lookup", ANY_VALUE, "the twins share the M_Keys that they have set" },
-	{ "m_key_per_port key_mgr_seed", OFF, "every port gets m_key" },
+	{ "m_key_per_port periodic_key_update", OFF, "every port gets m_key" },
+	{ "cc_key_enable vs_key_enable n2n_key_enable", "0 1",
+	  "the keys of the vendor's classes are not set" },
+	{ "key_mgr_seed vs_key_lease_period vs_key_ci_protect_bits n2n_key_lease_period "
+	  "n2n_key_protect_bit",
+	  ANY_VALUE, "it tunes keys that are not set" },
+	{ "max_op_vls_ca max_op_vls_sw max_op_vls_rtr", "0", "max_op_vls holds for every link" },
+	{ "max_neighbor_mtu", "0 5", "a link gets the largest MTU that both ends have" },
+	{ "qos_config_vl_enabled enable_vl_packing", OFF, "max_op_vls and the qos_ options set the VLs" },
+	{ "qos_sw2sw_max_vls", "0", "the qos_swe_ options hold between switches too" },
+	{ "qos_sw2sw_high_limit", "-1", "the qos_swe_ options hold between switches too" },
+	{ "qos_sw2sw_vlarb_high qos_sw2sw_vlarb_low qos_sw2sw_sl2vl",
+	  "", "the qos_swe_ options hold between switches too" },
+	{ "port_*_change_action allow_sm_port_reset",
+	  ANY_VALUE, "a live link is reset only by twinsmctl retrain" },
+	{ "suppress_mc_pkey_traps", ANY_VALUE, "the log of P_Key traps has a rate limit" },
+	{ "reply_lid_smps_in_dr respond_unknown_lid_traps",
+	  ANY_VALUE, "an SMP is answered the way that it came" },
+	{ "ca_port_soft_limit ca_port_num_limit", "0", "the number of hosts is not limited" },
 	{ "lmc_esp0", OFF, "a switch gets one LID" },
 	{ "force_link_speed", "0 15", "enabled link speeds are left as they are" },
 	{ "force_link_speed_ext", "0 31", "enabled link speeds are left as they are" },
@@ -47,56 +74,109 @@ const struct foreign_option foreign_options[] = {
 	{ "force_link_width", "0 255", "enabled link widths are left as they are" },
 	{ "fdr10", "0 1 255", "FDR10 is left as it is" },
 	{ "support_mepi_speeds mepi_* use_optimized_port_mask_slvl "
-	  "suppress_sl2vl_mad_status_errors",
+	  "suppress_sl2vl_mad_status_errors additional_gi_supporting_devices "
+	  "additional_mepi_force_devices disable_default_gi_support support_mlnx_enhanced_link "
+	  "mlnx_enhanced_link_enable",
 	  ANY_VALUE, "only standard attributes are written, as each device allows" },
 	{ "keep_pkey_indexes", ANY_VALUE, "a live P_Key always keeps its slot" },
 	{ "no_clients_rereg", OFF, "hosts are told to reregister when their state may be lost" },
+	{ "client_rereg_mode", "1 2", "hosts are told to reregister when their state may be lost" },
+	{ "rereg_on_guid_migr", OFF, "a port whose alias GUID moves is not told to reregister" },
 	{ "sweep_on_trap", "TRUE", "a trap always starts a sweep" },
 	{ "force_heavy_sweep", OFF, "a full sweep runs when something has changed" },
+	{ "force_heavy_sweep_window light_sweep_spst get_mft_tables drop_unreachable_ports_enabled",
+	  ANY_VALUE, "sweeps read the fabric by twinsm's own rules" },
 	{ "sweep_every_hup_signal", ANY_VALUE, "SIGHUP reloads the configuration" },
 	{ "babbling_port_policy", OFF, "a port that floods traps is not disabled" },
+	{ "hm_ports_health_policy_file", "/etc/opensm/opensm-health-policy.conf",
+	  "the file is not read; ports that it names as unhealthy are used" },
 	{ "hm_*", ANY_VALUE, "twinsm watches link health by its own rules" },
 	{ "congestion_control mlnx_congestion_control", OFF, "congestion control is not set up" },
-	{ "cc_* congestion_control_policy_file", ANY_VALUE, "congestion control is not set up" },
+	{ "cc_* congestion_control_policy_file ppcc_algo_dir", ANY_VALUE, "congestion control is not set up" },
 
 	/* Routing */
 	{ "port_prof_ignore_file hop_weights_file port_search_ordering_file dimn_ports_file "
 	  "guid_routing_order_file ids_guid_file lid_matrix_dump_file held_back_sw_file "
-	  "pgrp_policy_file topo_policy_file rch_policy_file topo_config_file",
+	  "pgrp_policy_file topo_policy_file rch_policy_file",
 	  "", "the file is not read; routes are balanced over all links alike" },
+	{ "topo_config_enabled", OFF, "the cabling is not held against a file; every link is used" },
+	{ "topo_config_file", "", "the file is not read; every link is used" },
 	{ "cn_guid_file io_guid_file", "", "the file is not read; all hosts are routed alike" },
 	{ "port_profile_switch_nodes avoid_throttled_links port_shifting scatter_ports "
 	  "guid_routing_order_no_scatter quasi_ftree_indexing max_reverse_hops connect_roots",
 	  OFF, "each engine balances and connects by its own rules" },
-	{ "do_mesh_analysis lash_* nue_* torus_config dfp_* dor_* updn_lid_tracking_*",
+	{ "routing_flags max_cas_on_spine find_roots_color_algorithm calc_missing_routes "
+	  "enhanced_missing_routes improved_lmc_path_distribution use_scatter_for_switch_lid "
+	  "offsweep_balancing_enabled offsweep_balancing_window",
+	  ANY_VALUE, "each engine finds roots and balances by its own rules" },
+	{ "do_mesh_analysis lash_* nue_* torus_config dfp_* dor_* updn_lid_tracking_* "
+	  "pqft_structure pgft_structure max_topologies_per_sw auto_join_hca_wo_topo "
+	  "planarized_routing_enabled",
 	  ANY_VALUE, "it tunes an engine that twinsm lacks" },
-	{ "ar_* adaptive_timeout_sl_mask shield_mode enable_ar_* hbf_* pfrn_*",
+	{ "ar_* adaptive_timeout_sl_mask shield_mode enable_ar_* hbf_* pfrn_* "
+	  "cache_ar_group_id enable_empty_arlft_optimization",
 	  ANY_VALUE, "it tunes adaptive routing, and routes here are static" },
+	{ "adv_routing_engine", "none", "routes are static" },
 	{ "disable_multicast", OFF, "multicast is always on" },
+	{ "const_multicast", OFF, "multicast trees follow the joins" },
+	{ "mc_roots_file", "", "the file is not read; twinsm roots each tree itself" },
+	{ "default_mcg_mtu", "4", "a group has 2048 bytes, unless its partition has mtu=" },
+	{ "default_mcg_rate", "3", "a group has 10 Gb/s, unless its partition has rate=" },
+	{ "override_create_mcg_sl", "255", "a group gets the SL that its creator asks for" },
+	{ "consolidate_ipv4_mask", "0xffffffff", "each IPv4 group has its own MLID" },
 	{ "mc_primary_root_guid mc_secondary_root_guid enable_inc_mc_routing",
 	  ANY_VALUE, "multicast trees are rooted and updated by twinsm's own rules" },
 
 	/* The SA */
-	{ "drop_event_subscriptions drop_subscr_on_report_fail",
+	{ "enable_sa", "TRUE", "the SA always runs" },
+	{ "enable_queries_during_routing", ANY_VALUE, "the SA always answers during routing" },
+	{ "sa_pr_full_world_queries_allowed", ANY_VALUE, "the SA limits the size of an answer" },
+	{ "reports", ANY_VALUE, "subscribers always get their reports" },
+	{ "drop_event_subscriptions drop_subscr_on_report_fail drop_unreachable_event_subscriptions",
 	  ANY_VALUE, "a port's subscriptions end when it leaves" },
 	{ "ipoib_mcgroup_creation_validation mcgroup_join_validation",
 	  "TRUE", "joins are always validated" },
 	{ "use_original_extended_sa_rates_only", OFF, "paths carry their true rate" },
 	{ "max_rate_enum", "0 24 255", "paths carry their true rate" },
 	{ "enable_quirks", OFF, "Tavor adapters get no smaller MTU" },
-	{ "prefix_routes_file", "/etc/opensm/prefix-routes.conf",
+	{ "prefix_routes_file", "/etc/opensm/prefix-routes.conf /etc/rdma/prefix-routes.conf",
 	  "no paths to other subnets are given" },
-	{ "sa_enhanced_trust_model", OFF, "sa_key and the max_port_ options guard the SA" },
-	{ "sa_etm_* sa_check_sgid_spoofing sa_rate_threshold",
-	  ANY_VALUE, "sa_key and the max_port_ options guard the SA" },
+	{ "sa_enhanced_trust_model", OFF,
+	  "requests without sa_key are limited only by partitions and the max_port_ options" },
+	{ "sa_etm_*", ANY_VALUE, "it tunes sa_enhanced_trust_model" },
+	{ "sa_check_sgid_spoofing", OFF,
+	  "the SGID of a request is not held against the LID that it came from" },
+	{ "sa_rate_threshold", "0", "a port's requests to the SA have no fixed rate limit" },
+	{ "service_name2key_map_file", "", "the file is not read; service names are not reserved" },
+	{ "sm_assign_guid_func", ANY_VALUE, "alias GUIDs are assigned by twinsm's own rule" },
 
 	/* Vendor features, for which 0 means ignore, 1 disable and 2 enable */
 	{ "virt_enabled", "0 1",
 	  "virtual ports are not set up, so SR-IOV works only with alias GUIDs (ConnectX-3)" },
-	{ "virt_*", ANY_VALUE, "it tunes virtual ports, which are not set up" },
+	{ "virt_* enable_virt_rec_ext", ANY_VALUE, "it tunes virtual ports, which are not set up" },
 	{ "sharp_enabled", "0 1", "SHARP is not enabled on switches; collectives run on hosts" },
-	{ "rtr_aguid_enable rtr_pr_* aguid_*", ANY_VALUE, "it tunes routing between subnets" },
+	{ "fast_recovery_enabled port_recovery_policy_enabled issu_mode", "0 1",
+	  "switches are not set up for it" },
+	{ "fast_recovery_conf_file issu_timeout issu_pre_upgrade_time",
+	  ANY_VALUE, "it tunes a feature of switches that is not set up" },
+
+	/* The vendor's other features */
+	{ "tenants_policy_enabled", OFF,
+	  "nothing ties virtual GUIDs to a tenant's ports; only partitions keep tenants apart" },
+	{ "tenants_policy_file", "", "the file is not read; only partitions keep tenants apart" },
 	{ "enhanced_qos_policy_file", "", "rate limits are not set" },
+	{ "enhanced_qos_vport0_unlimit_default_rl", ANY_VALUE, "rate limits are not set" },
+	{ "device_configuration_file", "", "the file is not read" },
+	{ "fabric_mode_profile", "none", "no profile is applied to the switches" },
+	{ "fabric_mode_policy_file", ANY_VALUE, "no profile is applied to the switches" },
+	{ "nvlink_enable", OFF, "NVLink is not set up" },
+	{ "nvl_*", ANY_VALUE, "it tunes NVLink, which is not set up" },
+	{ "rtr_aguid_enable", "0 2", "routers between subnets are not set up" },
+	{ "router_policy_enabled lids_per_rtr global_flid_start global_flid_end local_flid_start "
+	  "local_flid_end",
+	  OFF, "routers between subnets are not set up" },
+	{ "rtr_pr_* rtr_selection_* aguid_* router_policy_file flid_compression",
+	  ANY_VALUE, "it tunes routing between subnets" },
 
 	{ 0 },
 };
@@ -155,6 +235,17 @@ static double likeness(const char *name, const char *candidate)
 	return 2.0 * common[length] / (double)(length + strlen(candidate));
 }
 
+/* Two letters changed places, which leaves little likeness in a short name. */
+static bool is_transposed(const char *name, const char *candidate)
+{
+	while (*name && *name == *candidate) {
+		name++;
+		candidate++;
+	}
+	return *name && *candidate && name[0] == candidate[1] && name[1] == candidate[0] &&
+	       strcmp(name + 2, candidate + 2) == 0;
+}
+
 struct suggestion {
 	char name[MAX_NAME_BYTES];
 	double likeness;
@@ -162,7 +253,7 @@ struct suggestion {
 
 static void consider(struct suggestion *best, const char *name, const char *candidate)
 {
-	double score = likeness(name, candidate);
+	double score = is_transposed(name, candidate) ? 1 : likeness(name, candidate);
 
 	if (score > best->likeness && !strchr(candidate, '*')) {
 		g_strlcpy(best->name, candidate, sizeof(best->name));
@@ -172,8 +263,9 @@ static void consider(struct suggestion *best, const char *name, const char *cand
 
 static void report_unknown(const struct source *source, const char *name)
 {
-	struct suggestion best = { .likeness = -1 };
+	struct suggestion best = { .likeness = CLOSE_LIKENESS };
 
+	consider(&best, name, INCLUDE);
 	for (const struct config_option *option = config_options; option->name; option++)
 		consider(&best, name, option->name);
 	for (const struct foreign_option *row = foreign_options; row->names; row++) {
@@ -182,9 +274,8 @@ static void report_unknown(const struct source *source, const char *name)
 		for (char **candidate = names; *candidate; candidate++)
 			consider(&best, name, *candidate);
 	}
-	SOURCE_REPORT(source, SEVERITY_WARNING,
-		      "unknown option " QUOTED " has no effect; the nearest name is %s", name,
-		      best.name);
+	SOURCE_REPORT(source, SEVERITY_WARNING, "unknown option " QUOTED " has no effect%s%s", name,
+		      *best.name ? "; the nearest name is " : "", best.name);
 }
 
 /* Values are never quoted: some of these options are keys. */

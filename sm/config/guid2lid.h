@@ -9,5 +9,14 @@ struct lid_range {
 	uint16_t first, last;
 };
 
+struct config;
+
+/* Whether the file outranks the store and the LIDs that ports have. */
+bool guid2lid_is_binding(const struct config *config);
+/* The port's entry, or NULL. */
+const struct lid_range *guid2lid_find(const struct config *config, uint64_t port_guid);
+/* Whether the entry can be used for a port with this LMC. */
+bool lid_range_fits(const struct lid_range *range, unsigned lmc);
+
 /* Appends one entry of the file. */
 void guid2lid_print(const struct lid_range *range, GString *out);

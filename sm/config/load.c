@@ -4,144 +4,206 @@
 #include <string.h>
 
 #include "sm/config/foreign.h"
-#include "sm/config/option_line.h"
-#include "sm/config/options.h"
+#include "sm/config/formats.h"
+#include "sm/config/site_files.h"
 
 struct loader {
 	const struct config_request *request;
 	struct config *config;
-	GHashTable *origins; /* option name -> struct source: where it was last set */
+	struct settings *settings;
+	GHashTable *in_force; /* option name -> struct setting: the last one that was valid */
+	GHashTable *mended;   /* the settings whose verdict is a warning about their value */
 };
 
 /* Where the option was set, or where a finding about its default belongs. */
 static struct source origin_of(const struct loader *loader, const char *name)
 {
-	const struct source *origin = g_hash_table_lookup(loader->origins, name);
+	const struct setting *setting = g_hash_table_lookup(loader->in_force, name);
 
-	return origin ? *origin
-		      : (struct source){ .path = name, .findings = loader->config->findings };
+	return setting ? setting->source
+		       : (struct source){ .path = name, .findings = loader->config->findings };
 }
 
-static void apply(struct loader *loader, const struct source *source, const char *name,
-		  const char *value)
+/* How a finding about `from` names the place of another setting. Free it. */
+static char *place_of(const struct setting *setting, const struct setting *from)
 {
-	const struct config_option *option = option_find(name);
+	const struct source *source = &setting->source;
 
-	if (!option) {
-		foreign_option_report(source, name, value);
+	if (!source->line)
+		return g_strdup(source->path);
+	return strcmp(source->path, from->source.path) == 0
+		       ? g_strdup_printf("line %u", source->line)
+		       : g_strdup_printf("%s:%u", source->path, source->line);
+}
+
+static void report_overridden(const struct setting *loser, const struct setting *winner)
+{
+	g_autofree char *place = place_of(winner, loser);
+
+	if (loser->source.line)
+		SOURCE_REPORT(&loser->source, SEVERITY_IGNORED, "%.60s: %s wins", loser->name,
+			      place);
+}
+
+/* Returns whether the option took a value, be it a mended one. */
+static bool set_value(struct loader *loader, const struct config_option *option,
+		      const struct setting *setting)
+{
+	g_autofree char *error = option_set(option, loader->config, setting->value);
+
+	if (!error)
+		return true;
+
+	g_autofree char *instead = option->mend ? option->mend(option, setting->value) : NULL;
+	g_autofree char *second = instead ? option_set(option, loader->config, instead) : NULL;
+
+	if (!instead || second)
+		return false;
+	SOURCE_REPORT(&setting->source, SEVERITY_WARNING, "%s; it is taken as %.60s%s", error,
+		      instead, strlen(instead) > 60 ? "..." : "");
+	g_hash_table_add(loader->mended, (void *)setting);
+	return true;
+}
+
+static void apply(struct loader *loader, const struct config_option *option,
+		  const struct setting *setting, GPtrArray *invalid)
+{
+	const struct setting *earlier = g_hash_table_lookup(loader->in_force, option->name);
+	const struct source *source = &setting->source;
+	g_autofree char *before = option_value(option, loader->config);
+
+	if (!set_value(loader, option, setting)) {
+		g_ptr_array_add(invalid, (void *)setting);
 		return;
 	}
 
-	struct source earlier = origin_of(loader, option->name);
-	g_autofree char *before = option_value(option, loader->config);
-	g_autofree char *error = option_set(option, loader->config, value);
 	g_autofree char *after = option_value(option, loader->config);
 
-	if (error) {
-		SOURCE_REPORT(source, SEVERITY_ERROR, "%s", error);
-		return;
+	if (earlier)
+		report_overridden(earlier, setting);
+	/* To override what it includes is what a file is for. */
+	if (earlier && source->line && setting->depth >= earlier->depth &&
+	    strcmp(before, after) != 0) {
+		g_autofree char *place = place_of(earlier, setting);
+
+		SOURCE_REPORT(source, SEVERITY_WARNING, "%s is also set on %s; this line wins",
+			      option->name, place);
 	}
-	if (earlier.line && source->line)
-		SOURCE_REPORT(&earlier, SEVERITY_IGNORED, "%s: line %u wins", option->name,
-			      source->line);
-	else if (earlier.line)
-		SOURCE_REPORT(&earlier, SEVERITY_IGNORED, "%s: %s wins", option->name,
-			      source->path);
-	if (source->line && earlier.line && strcmp(before, after) != 0)
-		SOURCE_REPORT(source, SEVERITY_WARNING, "%s is also set on line %u; this line wins",
-			      option->name, earlier.line);
-	if (option->type == &option_bool && !strcmp(after, "TRUE") && strcmp(value, "TRUE") != 0)
+	if (option->type == &option_bool && !strcmp(after, "TRUE") &&
+	    strcmp(setting->value, "TRUE") != 0)
 		SOURCE_REPORT(source, SEVERITY_WARNING,
 			      "%s is on, but OpenSM takes " QUOTED " for FALSE; write TRUE",
-			      option->name, value);
-	g_hash_table_insert(loader->origins, (char *)option->name,
-			    g_memdup2(source, sizeof(*source)));
+			      option->name, setting->value);
+	g_hash_table_insert(loader->in_force, (char *)option->name, (void *)setting);
 }
 
-static void apply_line(struct loader *loader, const struct source *source, char *line)
-{
-	g_autofree char *name = NULL;
-	const char *value = option_line_value(source, line, &name);
-
-	if (value)
-		apply(loader, source, name, value);
-}
-
-/* Returns 0, or an errno with `text` left empty. Reports every failure but ENOENT. */
-static int read_text(const struct loader *loader, const struct source *file, size_t max_bytes,
-		     enum severity failure, GString *text)
-{
-	int error = loader->request->read(loader->request->context, file->path, max_bytes, text);
-
-	if (error == EFBIG || text->len > max_bytes) {
-		SOURCE_REPORT(file, failure, "is over the limit of %zu MiB", max_bytes / MIB);
-		error = EFBIG;
-	} else if (error && error != ENOENT) {
-		SOURCE_REPORT(file, failure, "cannot be read: %s", g_strerror(error));
-	} else if (strlen(text->str) != text->len) {
-		SOURCE_REPORT(file, failure, "holds NUL bytes; it must be UTF-8 text, not UTF-16");
-		error = EILSEQ;
-	}
-	if (error)
-		g_string_truncate(text, 0);
-	return error;
-}
-
-static void load_options(struct loader *loader)
+/* Whether the store's LIDs make those of OpenSM's file needless. */
+static bool store_wins(const struct loader *loader)
 {
 	const struct config_request *request = loader->request;
-	struct source source = { .path = request->path ? request->path : CONFIG_DEFAULT_PATH,
-				 .findings = loader->config->findings };
-	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (read_text(loader, &source, CONFIG_MAX_MIB * MIB, SEVERITY_ERROR, text) == ENOENT &&
-	    request->path)
-		SOURCE_REPORT(&source, SEVERITY_ERROR, "cannot be read: %s", g_strerror(ENOENT));
-	source.rest = text->str;
-	for (char *line; (line = source_line(&source));)
-		apply_line(loader, &source, line);
-
-	for (size_t i = 0; i < request->override_count; i++) {
-		const struct config_override *override = &request->overrides[i];
-		struct source flag = { .path = override->flag, .findings = source.findings };
-
-		apply(loader, &flag, override->option, override->value);
-	}
+	return !loader->config->honor_guid2lid_file && request->has_store &&
+	       request->has_store(loader->config->state_dir);
 }
 
+/* Why the option has no effect, or NULL. It can depend on any line, so ask when all are applied. */
 static const char *why_unused(const struct loader *loader, const struct config_option *option)
 {
+	const struct config *config = loader->config;
 	const struct file_format *format = option->format;
 
-	return format && format->unused ? format->unused(loader->config) : NULL;
+	if (starts_with(option->name, "qos_") && !config->qos)
+		return "qos is off";
+	if (same_word(option->name, "ha_key_file") && !config->ha_peer)
+		return "ha_peer is unset";
+	if (same_word(option->name, "honor_guid2lid_file"))
+		return config->guid2lid_file.path ? guid2lid_format.unused(config)
+						  : "guid2lid_file is unset";
+	if (format == &guid2lid_format && store_wins(loader))
+		return "state_dir holds a store and honor_guid2lid_file is off";
+	return format && format->unused ? format->unused(config) : NULL;
 }
 
-static void load_policy(const struct loader *loader, const struct config_option *option)
+/* A bad value in a file stops a start only if something would depend on it. */
+static void report_invalid(const struct loader *loader, const struct setting *setting)
 {
-	const char *path = option_file(option, loader->config)->path;
-	struct source source = { .path = path, .findings = loader->config->findings };
+	const struct config_option *option = option_find(setting->name);
+	const struct setting *winner =
+		g_hash_table_lookup(loader->settings->winners, setting->name);
+	g_autofree char *error = option_complaint(option, setting->value);
+	g_autofree char *place = place_of(winner, setting);
 	const char *unused = why_unused(loader, option);
-	bool is_default = !path || strcmp(path, option->initial) == 0;
+	const struct source *source = &setting->source;
+
+	if (source->line && winner != setting)
+		SOURCE_REPORT(source, SEVERITY_WARNING, "%s; %s wins", error, place);
+	else if (source->line && unused)
+		SOURCE_REPORT(source, SEVERITY_WARNING, "%s; it is skipped, since %s", error,
+			      unused);
+	else if (source->line && option->flags & OPTION_LENIENT)
+		SOURCE_REPORT(source, SEVERITY_WARNING, "%s; it is skipped", error);
+	else
+		SOURCE_REPORT(source, SEVERITY_ERROR, "%s", error);
+}
+
+static void apply_settings(struct loader *loader)
+{
+	g_autoptr(GPtrArray) invalid = g_ptr_array_new();
+
+	EACH_ITEM(const struct setting, setting, loader->settings->all) {
+		const struct config_option *option = option_find(setting->name);
+		const struct setting *winner =
+			g_hash_table_lookup(loader->settings->winners, setting->name);
+
+		if (option)
+			apply(loader, option, setting, invalid);
+		else if (winner != setting)
+			report_overridden(setting, winner);
+		else
+			foreign_option_report(&setting->source, setting->name, setting->value);
+	}
+	EACH_ITEM(const struct setting, setting, invalid)
+		report_invalid(loader, setting);
+	if (loader->config->no_partition_enforcement)
+		loader->config->part_enforce = ENFORCE_OFF;
+}
+
+static bool is_wanted(const struct loader *loader, const struct config_option *option,
+		      const char *path)
+{
+	return !site_file_is_default(option, path) ||
+	       (option->format == &guid2lid_format && guid2lid_is_binding(loader->config));
+}
+
+/* Returns whether the file held anything. */
+static bool load_policy(const struct loader *loader, const struct config_option *option)
+{
+	const struct file_format *format = option->format;
+	const char *path = option_file(option, loader->config)->path;
+	const char *unused = why_unused(loader, option);
+	struct source source = { .path = path,
+				 .findings = loader->config->findings,
+				 .only_warns = unused || format->only_warns };
 	g_autoptr(GString) text = g_string_new(NULL);
 	unsigned findings_before = source.findings->len;
+	int error = path && (!unused || format->is_always_read)
+			    ? site_file_read(loader->request, &source, format->max_bytes, text)
+			    : 0;
+	bool is_blank = text_is_blank(text->str);
 
-	if (path && unused && !is_default)
+	if (path && unused && (!is_blank || is_wanted(loader, option, path)))
 		SOURCE_REPORT(&source, SEVERITY_IGNORED, "not %s, since %s",
-			      option->format->is_always_read ? "used" : "read", unused);
-	if (path && (!unused || option->format->is_always_read)) {
-		enum severity failure =
-			option->format->is_cache ? SEVERITY_WARNING : SEVERITY_ERROR;
-		int error = read_text(loader, &source, option->format->max_bytes, failure, text);
-
-		if (error == ENOENT || (!error && text_is_blank(text->str)))
-			SOURCE_REPORT(&source, is_default ? SEVERITY_IGNORED : SEVERITY_WARNING,
-				      "%s, so %s", error ? "no such file" : "it holds no rule",
-				      option->format->without);
-	}
+			      format->is_always_read ? "used" : "read", unused);
+	else if (path && !unused && is_blank && (!error || error == ENOENT))
+		SOURCE_REPORT(&source,
+			      is_wanted(loader, option, path) ? SEVERITY_WARNING : SEVERITY_IGNORED,
+			      "%s, so %s", error ? "no such file" : "it holds no rule",
+			      format->without);
 	source.rest = text->str;
 	option_parse_file(option, loader->config, &source);
-	if (text->len && source.findings->len == findings_before)
+	if (!is_blank && source.findings->len == findings_before)
 		findings_add(source.findings, SEVERITY_HONOURED, path, 0, "the whole file");
+	return !is_blank;
 }
 
 static void require(const struct loader *loader, bool holds, const char *option, const char *rule)
@@ -167,34 +229,55 @@ static void check_engines(const struct loader *loader)
 			SOURCE_REPORT(&origin, SEVERITY_UNSUPPORTED,
 				      "routing_engine " QUOTED " is not supported; %s runs instead",
 				      *name, *instead ? *instead : "auto");
-		else if (strcmp(*name, "file") == 0 && !config->lfts_file.path)
-			SOURCE_REPORT(
-				&origin, SEVERITY_WARNING,
-				"routing_engine file is passed over, since lfts_file is unset");
+		else if (strcmp(*name, "file") == 0 && !config->file_routes)
+			SOURCE_REPORT(&origin, SEVERITY_WARNING,
+				      "routing_engine file is passed over, since lfts_file %s",
+				      config->lfts_file.path ? "gives no route" : "is unset");
 		else
 			SOURCE_REPORT(&origin, SEVERITY_HONOURED, "routing_engine %s", *name);
 	}
 }
 
-/* Last, since whether an option takes effect can depend on a later line. */
-static void report_setting(const struct loader *loader, const struct config_option *option)
+static void report_setting(const struct loader *loader, const struct config_option *option,
+			   bool lacks_file)
 {
-	const struct source *origin = g_hash_table_lookup(loader->origins, option->name);
+	const struct setting *setting = g_hash_table_lookup(loader->in_force, option->name);
+
+	if (!setting || g_hash_table_contains(loader->mended, setting))
+		return;
+
+	const struct source *origin = &setting->source;
 	g_autofree char *value = option_value(option, loader->config);
 	const char *unused = why_unused(loader, option);
 
-	if (!origin)
-		return;
 	if (option->type == &option_engines && loader->config->routing_engine)
 		check_engines(loader);
-	else if (starts_with(option->name, "qos_") && !loader->config->qos)
-		SOURCE_REPORT(origin, SEVERITY_IGNORED, "%s: qos is off", option->name);
 	else if (unused)
 		SOURCE_REPORT(origin, SEVERITY_IGNORED, "%s: %s", option->name, unused);
+	else if (lacks_file)
+		SOURCE_REPORT(origin, SEVERITY_IGNORED, "%s: nothing was read from the file",
+			      option->name);
 	else if (option->flags & OPTION_SECRET)
 		SOURCE_REPORT(origin, SEVERITY_HONOURED, "%s", option->name);
 	else
 		SOURCE_REPORT(origin, SEVERITY_HONOURED, "%s %s", option->name, value);
+}
+
+static void load_policies(const struct loader *loader)
+{
+	const struct config *config = loader->config;
+
+	for (const struct config_option *option = config_options; option->name; option++)
+		if (option->format)
+			report_setting(loader, option,
+				       !load_policy(loader, option) &&
+					       option_file(option, config)->path);
+	for (const struct config_option *option = config_options; option->name; option++)
+		if (!option->format)
+			report_setting(loader, option,
+				       same_word(option->name, "honor_guid2lid_file") &&
+					       config->honor_guid2lid_file &&
+					       !config->imported_lids);
 }
 
 static void check_together(const struct loader *loader)
@@ -221,19 +304,17 @@ static void check_together(const struct loader *loader)
 
 struct config *config_load(const struct config_request *request)
 {
-	g_autoptr(GHashTable) origins =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-	struct loader loader = { request, config_new(), origins };
+	g_autoptr(GHashTable) in_force = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) mended = g_hash_table_new(NULL, NULL);
+	struct config *config = config_new();
+	struct loader loader = { request, config, settings_read(request, config->findings),
+				 in_force, mended };
 
-	load_options(&loader);
-	if (loader.config->no_partition_enforcement)
-		loader.config->part_enforce = ENFORCE_OFF;
+	apply_settings(&loader);
 	check_together(&loader);
-	for (const struct config_option *option = config_options; option->name; option++)
-		report_setting(&loader, option);
-	findings_sort_by_line(loader.config->findings);
-	for (const struct config_option *option = config_options; option->name; option++)
-		if (option->format)
-			load_policy(&loader, option);
-	return loader.config;
+	site_files_find(request, loader.settings, config);
+	load_policies(&loader);
+	findings_sort(config->findings);
+	settings_free(loader.settings);
+	return config;
 }

@@ -19,17 +19,29 @@ static void free_name(void *item)
 	g_free(name);
 }
 
+/* As in OpenSM, a name ends at its closing quote, or else with the line. */
+static const char *name_in(const struct source *source, char *text)
+{
+	char *name = unquote(text);
+
+	if (name != text || *text != '"')
+		return name;
+	split_at(++name, '"');
+	SOURCE_REPORT(source, SEVERITY_WARNING,
+		      "a name between quotes must end the line; it is taken as " QUOTED, name);
+	return name;
+}
+
 static void add_name(GHashTable *names, const struct source *source, char *line)
 {
-	const char *word = take_word(&line), *text = unquote(line);
+	const char *word = take_word(&line), *text = NULL;
 	uint64_t guid;
 
 	if (!parse_number(word, 0, UINT64_MAX, &guid)) {
-		SOURCE_REPORT(source, SEVERITY_ERROR,
-			      QUOTED " is not a node GUID, such as 0x2c9a01", word);
-	} else if (!*text || *text == '"' || strlen(text) > MAX_NAME_BYTES) {
-		SOURCE_REPORT(source, SEVERITY_ERROR,
-			      "a name of 1 to %d bytes, between quotes, must end the line",
+		SOURCE_REPORT(source, SEVERITY_WARNING,
+			      "skipped: " QUOTED " is not a node GUID, such as 0x2c9a01", word);
+	} else if (!*(text = name_in(source, line)) || strlen(text) > MAX_NAME_BYTES) {
+		SOURCE_REPORT(source, SEVERITY_WARNING, "skipped: a name must have 1 to %d bytes",
 			      MAX_NAME_BYTES);
 	} else if (g_hash_table_contains(names, &guid)) {
 		SOURCE_REPORT(source, SEVERITY_WARNING, GUID_FORMAT " keeps its earlier name",
@@ -55,6 +67,7 @@ const struct file_format node_names_format = {
 	.max_bytes = 16 * MIB,
 	.parse = parse,
 	.without = "nodes go by their descriptions",
+	.only_warns = true,
 };
 
 const char *config_node_name(const struct config *config, uint64_t node_guid)

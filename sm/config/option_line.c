@@ -87,6 +87,14 @@ static bool is_name(const char *word)
 	return g_ascii_isalpha(*word) && !strstr(word, "0x");
 }
 
+/* Other formats' comments, rulers and headings, which OpenSM passes over. */
+static bool is_decoration(const char *line)
+{
+	return *line == ';' || starts_with(line, "//") ||
+	       (g_str_is_ascii(line) && !strpbrk(line, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS)) ||
+	       (*line == '[' && g_str_has_suffix(line, "]") && !strpbrk(line, G_CSET_DIGITS));
+}
+
 char *option_line_value(const struct source *source, char *line, char **name)
 {
 	size_t length = strspn(line, NAME_CHARACTERS);
@@ -95,8 +103,13 @@ char *option_line_value(const struct source *source, char *line, char **name)
 
 	const struct config_option *option = option_find(*name);
 	const char *key = misplaced_key(line, *name);
+	bool is_include = strcmp(*name, INCLUDE) == 0;
 	char *value = line + length;
 
+	if (is_decoration(line)) {
+		SOURCE_REPORT(source, SEVERITY_WARNING, "skipped: a comment starts with #");
+		return NULL;
+	}
 	if (key) {
 		SOURCE_REPORT(source, SEVERITY_ERROR,
 			      "%s must start a line of its own, with a space before its value",
@@ -109,7 +122,7 @@ char *option_line_value(const struct source *source, char *line, char **name)
 			      "a line must be an option's name and a value");
 		return NULL;
 	}
-	if (option && *value && !strchr(BLANKS "=", *value)) {
+	if ((option || is_include) && *value && !strchr(BLANKS "=", *value)) {
 		refuse_character(source, "a space or a tab must follow", *name, ", not",
 				 character_at(value, value));
 		return NULL;
@@ -122,7 +135,7 @@ char *option_line_value(const struct source *source, char *line, char **name)
 	}
 	value = unquote(value);
 
-	bool is_path = option && option->type == &option_path && *value;
+	bool is_path = (is_include || (option && option->type == &option_path)) && *value;
 
 	return !is_path || check_path(source, *name, value) ? value : NULL;
 }

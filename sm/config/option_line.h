@@ -4,7 +4,7 @@
 #include "sm/config/source.h"
 
 /*
- * Returns the value, which lies in `line`, or NULL once an error is reported. Either way the caller
+ * Returns the value, which lies in `line`, or NULL once a finding is added. Either way the caller
  * frees `name`, which is in lower case.
  */
 char *option_line_value(const struct source *source, char *line, char **name);

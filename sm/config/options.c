@@ -1,14 +1,15 @@
 #include "sm/config/options.h"
 
 #include "sm/config/formats.h"
+#include "sm/config/mend.h"
 #include "sm/mad/mad.h"
 
-#define MAX_PATH_BYTES 4095
 #define MAX_SOCKET_PATH_BYTES 107 /* sun_path */
 
 #define RESTART OPTION_RESTART
 #define SHARED OPTION_SHARED
 #define SECRET OPTION_SECRET
+#define LENIENT OPTION_LENIENT
 #define HEX OPTION_HEX
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members. */
@@ -35,14 +36,15 @@
 	.name = prefix #member, .type = &kind, .offset = offsetof(struct config, set.member)
 #define QOS_ROWS(prefix, set, ports) \
 	{ QOS_FIELD(prefix, set, max_vls, option_u32), .max = QOS_DATA_VLS, \
+	  .mend = mend_to_default, \
 	  IS("0", SHARED, "How many VLs the tables of " ports " use. 0 is unset.") }, \
-	{ QOS_FIELD(prefix, set, high_limit, option_high_limit), \
+	{ QOS_FIELD(prefix, set, high_limit, option_high_limit), .mend = mend_to_default, \
 	  IS("-1", SHARED, "VLHighLimit for " ports ".") }, \
-	{ QOS_FIELD(prefix, set, vlarb_high, option_arbitration), \
+	{ QOS_FIELD(prefix, set, vlarb_high, option_arbitration), .mend = mend_arbitration, \
 	  IS(UNSET, SHARED, "The high-priority arbitration table for " ports ".") }, \
-	{ QOS_FIELD(prefix, set, vlarb_low, option_arbitration), \
+	{ QOS_FIELD(prefix, set, vlarb_low, option_arbitration), .mend = mend_arbitration, \
 	  IS(UNSET, SHARED, "The low-priority arbitration table for " ports ".") }, \
-	{ QOS_FIELD(prefix, set, sl2vl, option_sl_to_vl), \
+	{ QOS_FIELD(prefix, set, sl2vl, option_sl_to_vl), .mend = mend_sl_to_vl, \
 	  IS(UNSET, SHARED, "The VL of each SL for " ports ".") }
 /* clang-format on */
 
@@ -56,7 +58,7 @@ static const char *const engine_words[] = {
 
 /* clang-format off */
 const struct config_option config_options[] = {
-	{ .section = "This head", WIDE(guid),
+	{ .section = "This head", WIDE(guid), .mend = mend_guid_list,
 	  IS("0", RESTART, "The port to manage from. 0 waits for the first whose link is up.") },
 	{ NUMBER(sm_priority, 0, 15),
 	  IS("0", 0, "Rank in the election. Between the twins it only breaks ties.") },
@@ -69,9 +71,15 @@ const struct config_option config_options[] = {
 	{ ADDRESS(http_listen),
 	  IS(UNSET, RESTART, "Where to serve HTTP. Unset, nothing is served.") },
 	{ POLICY(node_name_map_name, node_names_format),
-	  IS(UNSET, 0, "The site's names for nodes: on each line a node GUID and a quoted name.") },
+	  IS(UNSET, LENIENT, "The site's names for nodes: on each line a node GUID and a quoted name.") },
 	{ POLICY(guid2lid_file, guid2lid_format),
-	  IS("/var/cache/opensm/guid2lid", 0, "OpenSM's LIDs, which the first start takes over.") },
+	  IS("/var/cache/opensm/guid2lid", SHARED,
+	     "OpenSM's LIDs, which the first start takes over. `OSM_CACHE_DIR` moves the default. "
+	     "The twins must agree on it only with the next option.") },
+	{ BOOL(honor_guid2lid_file),
+	  IS("FALSE", SHARED | LENIENT,
+	     "Give ports the LIDs in that file, whatever they have now. It breaks the running "
+	     "traffic of those that change.") },
 	{ BOOL(daemon),
 	  IS("FALSE", RESTART, "Detach from the terminal.") },
 	{ BOOL(once),
@@ -99,10 +107,10 @@ const struct config_option config_options[] = {
 
 	{ .section = "Other subnet managers", WIDE(sm_key),
 	  IS("1", SHARED | SECRET, "The SM_Key by which subnet managers trust each other.") },
-	{ NUMBER(sminfo_polling_timeout, 1, 3600000),
-	  IS("10000", 0, "Milliseconds between polls of a master that is not the twin.") },
-	{ NUMBER(polling_retry_number, 1, 1000),
-	  IS("4", 0, "How many polls that master may miss.") },
+	{ NUMBER(sminfo_polling_timeout, 1, 3600000), .mend = mend_range,
+	  IS("10000", LENIENT, "Milliseconds between polls of a master that is not the twin.") },
+	{ NUMBER(polling_retry_number, 1, 1000), .mend = mend_range,
+	  IS("4", LENIENT, "How many polls that master may miss.") },
 
 	{ .section = "Ports and switches", WIDE(subnet_prefix),
 	  IS("0xfe80000000000000", RESTART | SHARED, "The top half of every port's GID.") },
@@ -111,7 +119,7 @@ const struct config_option config_options[] = {
 	{ NUMBER(m_key_lease_period, 0, 65535),
 	  IS("0", SHARED, "Seconds after a wrong M_Key until a port that hears no right one drops "
 			  "its guard. 0 is never.") },
-	{ NUMBER(m_key_protection_level, 0, 3),
+	{ NUMBER(m_key_protection_level, 0, 3), .mend = mend_protection_level,
 	  IS("0", SHARED, "Without the M_Key: 0 reads all, 1 all but the key, 2 and 3 nothing.") },
 	{ NUMBER(lmc, 0, 7),
 	  IS("0", RESTART | SHARED, "Each host port gets 2 to the power of this many LIDs.") },
@@ -119,26 +127,26 @@ const struct config_option config_options[] = {
 	  IS("FALSE", 0, "Give out LIDs afresh on a cold start. It breaks running traffic.") },
 	{ NUMBER(sm_sl, 0, 15),
 	  IS("0", SHARED, "The SL on which hosts reach the SM and SA.") },
-	{ NUMBER(max_op_vls, 1, 5),
+	{ NUMBER(max_op_vls, 1, 5), .mend = mend_range,
 	  IS("5", SHARED, "The most data VLs on a link: 1 to 5 mean 1, 2, 4, 8 and 15.") },
 	{ NUMBER(subnet_timeout, 0, 31),
 	  IS("18", SHARED, "The longest trip across the subnet, as 4.096 us times 2 to this power.") },
-	{ NUMBER(packet_life_time, 0, 31),
+	{ NUMBER(packet_life_time, 0, 31), .mend = mend_range,
 	  IS("0x12", SHARED | HEX,
 	     "How long a packet may stay in a switch, in the same code. Over 19 is for ever.") },
-	{ NUMBER(head_of_queue_lifetime, 0, 31),
+	{ NUMBER(head_of_queue_lifetime, 0, 31), .mend = mend_range,
 	  IS("0x12", SHARED | HEX,
 	     "How long a packet may head a queue to another switch, in the same code.") },
-	{ NUMBER(leaf_head_of_queue_lifetime, 0, 31),
+	{ NUMBER(leaf_head_of_queue_lifetime, 0, 31), .mend = mend_range,
 	  IS("0x10", SHARED | HEX, "The same, for a queue to a host or a router.") },
-	{ NUMBER(vl_stall_count, 0, 7),
-	  IS("7", SHARED, "Packets dropped in a row before a VL to another switch is stalled.") },
-	{ NUMBER(leaf_vl_stall_count, 0, 7),
-	  IS("7", SHARED, "The same, for a VL to a host or a router.") },
-	{ NUMBER(local_phy_errors_threshold, 0, 15),
-	  IS("8", SHARED, "Physical errors at which a port sends trap 129.") },
-	{ NUMBER(overrun_errors_threshold, 0, 15),
-	  IS("8", SHARED, "Buffer overruns at which a port sends trap 130.") },
+	{ NUMBER(vl_stall_count, 0, 7), .mend = mend_range,
+	  IS("7", SHARED | LENIENT, "Packets dropped in a row before a VL to another switch is stalled.") },
+	{ NUMBER(leaf_vl_stall_count, 0, 7), .mend = mend_range,
+	  IS("7", SHARED | LENIENT, "The same, for a VL to a host or a router.") },
+	{ NUMBER(local_phy_errors_threshold, 0, 15), .mend = mend_range,
+	  IS("8", SHARED | LENIENT, "Physical errors at which a port sends trap 129.") },
+	{ NUMBER(overrun_errors_threshold, 0, 15), .mend = mend_range,
+	  IS("8", SHARED | LENIENT, "Buffer overruns at which a port sends trap 130.") },
 
 	{ .section = "Partitions", POLICY(partition_config_file, partitions_format),
 	  IS("/etc/opensm/partitions.conf", SHARED, "See [Partitions](partitions.md).") },
@@ -160,20 +168,20 @@ const struct config_option config_options[] = {
 	QOS_ROWS("qos_swe_", qos_by_type[QOS_SWITCH_EXTERNAL], "a switch's other ports"),
 	QOS_ROWS("qos_rtr_", qos_by_type[QOS_ROUTER], "router ports"),
 
-	{ .section = "Sweeps", NUMBER(sweep_interval, 0, 604800),
-	  IS("10", 0, "Seconds between light sweeps. With 0, only traps start a sweep.") },
-	{ NUMBER(transaction_timeout, 1, 60000),
-	  IS("200", 0, "Milliseconds before an unanswered SMP is sent again.") },
-	{ NUMBER(long_transaction_timeout, 0, 60000),
-	  IS("500", 0, "The same, for the optimised SL-to-VL Set. It is never the shorter of the two.") },
+	{ .section = "Sweeps", NUMBER(sweep_interval, 0, 604800), .mend = mend_range,
+	  IS("10", LENIENT, "Seconds between light sweeps. With 0, only traps start a sweep.") },
+	{ NUMBER(transaction_timeout, 1, 60000), .mend = mend_range,
+	  IS("200", LENIENT, "Milliseconds before an unanswered SMP is sent again.") },
+	{ NUMBER(long_transaction_timeout, 0, 60000), .mend = mend_range,
+	  IS("500", LENIENT, "The same, for the optimised SL-to-VL Set. It is never the shorter of the two.") },
 	{ BOOL(use_optimized_slvl),
-	  IS("TRUE", 0, "Write all of a switch port's SL-to-VL maps in one Set, where that works.") },
+	  IS("TRUE", LENIENT, "Write all of a switch port's SL-to-VL maps in one Set, where that works.") },
 	{ BOOL(use_mfttop),
-	  IS("TRUE", 0, "Set MulticastFDBTop on the switches that offer it, unless they refuse.") },
-	{ NUMBER(transaction_retries, 0, 100),
-	  IS("3", 0, "How often it is sent again. An answer to any attempt counts.") },
+	  IS("TRUE", LENIENT, "Set MulticastFDBTop on the switches that offer it, unless they refuse.") },
+	{ NUMBER(transaction_retries, 0, 100), .mend = mend_range,
+	  IS("3", LENIENT, "How often it is sent again. An answer to any attempt counts.") },
 	{ WINDOW(max_wire_smps, 120),
-	  IS("64", 0, "The most SMPs in flight in all. Fewer are sent after a loss.") },
+	  IS("64", LENIENT, "The most SMPs in flight in all. Fewer are sent after a loss.") },
 	{ NUMBER(max_node_smps, 1, 120),
 	  IS("4", 0, "SMPs in flight to one node. A slow node gets one.") },
 
@@ -189,11 +197,11 @@ const struct config_option config_options[] = {
 	  IS("10", 0, "Seconds between readings of the ports' error counters. 0 reads none.") },
 
 	{ .section = "Routing", FIELD(routing_engine, char **, option_engines),
-	  .choices = engine_words, .max = 16,
+	  .choices = engine_words, .max = 16, .mend = mend_to_default,
 	  IS(UNSET, SHARED, "The engines to try, in order. Unset means auto.") },
-	{ POLICY(root_guid_file, root_guids_format),
+	{ POLICY(root_guid_file, root_guids_format), .mend = mend_to_default,
 	  IS(UNSET, SHARED, "The root switches for updn and ftree, one GUID a line.") },
-	{ POLICY(lfts_file, lfts_format),
+	{ POLICY(lfts_file, lfts_format), .mend = mend_to_default,
 	  IS(UNSET, SHARED, "The tables for the engine `file`, as OpenSM or dump_fts dumps them.") },
 
 	{ .section = "The subnet administrator", WIDE(sa_key),

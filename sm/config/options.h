@@ -5,6 +5,8 @@
 #include "sm/config/source.h"
 
 #define UNSET "(null)"
+#define INCLUDE "include"
+#define MAX_PATH_BYTES 4095
 
 struct config_option;
 
@@ -27,14 +29,15 @@ struct file_format {
 	/* Why the file has no effect, or NULL. May itself be NULL. */
 	const char *(*unused)(const struct config *config);
 	bool is_always_read; /* even while unused, since the twins compare its meaning */
-	bool is_cache; /* no person wrote it, so its faults are warnings and do not stop a start */
+	bool only_warns;     /* a line with a fault can be skipped, so none stops a start */
 };
 
 enum option_flag {
 	OPTION_RESTART = 1, /* a reload may not change it */
 	OPTION_SHARED = 2,  /* the twins must agree on it */
 	OPTION_SECRET = 4,  /* its value is never shown */
-	OPTION_HEX = 8,
+	OPTION_LENIENT = 8, /* little depends on it, so a line with a bad value is skipped */
+	OPTION_HEX = 16,
 };
 
 struct config_option {
@@ -47,6 +50,8 @@ struct config_option {
 	uint64_t min, max;
 	const char *const *choices; /* by value, up to a NULL */
 	const struct file_format *format;
+	/* A value to use, with a warning, for an invalid one. See mend.h. May be NULL. */
+	char *(*mend)(const struct config_option *option, const char *text);
 	const char *section; /* a heading that starts at this row */
 };
 
@@ -61,7 +66,8 @@ const struct config_option *option_find(const char *name);
 /* Returns NULL, or what is wrong, to be freed. */
 MUST_CHECK char *option_set(const struct config_option *option, struct config *config,
 			    const char *value);
-/* Free the result of either. */
+/* Free the result of each. The first says why `value` is not valid. */
+char *option_complaint(const struct config_option *option, const char *value);
 char *option_value(const struct config_option *option, const struct config *config);
 char *option_valid_values(const struct config_option *option);
 const struct config_file *option_file(const struct config_option *option,

@@ -46,9 +46,22 @@ static bool abbreviates(const char *word, const char *flag)
 static bool parse_membership(const struct source *source, const char *word,
 			     enum membership *membership)
 {
-	for (*membership = MEMBER_LIMITED; *membership <= MEMBER_BOTH; (*membership)++)
-		if (abbreviates(word, membership_name(*membership)))
-			return true;
+	if (same_word(word, "partial")) {
+		*membership = MEMBER_LIMITED;
+		SOURCE_REPORT(source, SEVERITY_WARNING, QUOTED " is taken as limited", word);
+		return true;
+	}
+	for (*membership = MEMBER_LIMITED; *membership <= MEMBER_BOTH; (*membership)++) {
+		const char *name = membership_name(*membership);
+
+		if (!abbreviates(word, name))
+			continue;
+		if (*membership != MEMBER_LIMITED && !g_str_has_prefix(name, word))
+			SOURCE_REPORT(source, SEVERITY_WARNING,
+				      QUOTED " is taken as %s, but OpenSM takes it for limited",
+				      word, name);
+		return true;
+	}
 	return SOURCE_FAIL(source, "a membership must be full, limited or both, not " QUOTED, word);
 }
 
@@ -92,6 +105,12 @@ static bool parse_group_flag(const struct source *source, const char *name, cons
 	return is_valid;
 }
 
+static bool means_yes(const char *word)
+{
+	return same_word(word, "1") || same_word(word, "yes") || same_word(word, "true") ||
+	       same_word(word, "on");
+}
+
 static bool parse_rule_flag(struct parser *parser, const char *name, const char *value)
 {
 	struct rule *rule = &parser->rule;
@@ -99,13 +118,26 @@ static bool parse_rule_flag(struct parser *parser, const char *name, const char 
 
 	if (abbreviates(name, "defmember"))
 		return parse_membership(parser->source, value, &rule->grant.membership);
+	if (same_word(name, "sl") && !parser->config->qos) {
+		struct source unused = *parser->source;
+
+		unused.only_warns = true;
+		if (!parse_group_flag(&unused, name, value, &rule->flags))
+			rule->flags.record.sl = 0;
+		return true;
+	}
 	if (!is_ipoib && !same_word(name, "indx0"))
 		return parse_group_flag(parser->source, name, value, &rule->flags);
 	if (is_ipoib)
 		rule->ipoib = true;
 	else
 		rule->grant.indx0_rule = ++parser->slot0_claims;
-	return !*value || SOURCE_FAIL(parser->source, QUOTED " takes no value", name);
+	if (*value && !means_yes(value))
+		return SOURCE_FAIL(parser->source, QUOTED " takes no value", name);
+	if (*value)
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING, QUOTED " is on, and needs no value",
+			      name);
+	return true;
 }
 
 static const char *value_after(char *item)
@@ -163,7 +195,7 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 	struct group_flags flags = parser->rule.flags;
 	uint64_t halves[2];
 
-	if (inet_pton(AF_INET6, address, halves) != 1 || GUINT64_FROM_BE(halves[0]) >> 56 != 0xff) {
+	if (inet_pton(AF_INET6, address, halves) != 1) {
 		SOURCE_REPORT(parser->source, SEVERITY_ERROR,
 			      QUOTED " is not a multicast GID, such as ff12:401b::1", address);
 		return;
@@ -179,6 +211,13 @@ static void parse_group(struct parser *parser, const char *address, char *list)
 	const char *fault =
 		mgid_is_ip(mgid) ? ip_group_fault(&parser->rule, mgid, &flags.record) : NULL;
 
+	if (mgid.prefix >> 56 != 0xff) {
+		SOURCE_REPORT(
+			parser->source, SEVERITY_WARNING,
+			"%s is not made, since it is not a multicast GID, such as ff12:401b::1",
+			address);
+		return;
+	}
 	if (fault) {
 		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
 			      "IP group %s is not made, since its %s is not the partition's",

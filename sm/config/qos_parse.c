@@ -34,8 +34,13 @@ static bool take_name(struct parser *parser, GHashTable *names, char *value, voi
 	char *name = unquote(value);
 
 	parser->has_name = true;
-	return g_hash_table_insert(names, name, block) ||
-	       SOURCE_FAIL(parser->source, "the name " QUOTED " is taken", name);
+	if (g_hash_table_contains(names, name))
+		SOURCE_REPORT(parser->source, SEVERITY_WARNING,
+			      "the name " QUOTED " is taken; as in OpenSM, it means the first",
+			      name);
+	else
+		g_hash_table_insert(names, name, block);
+	return true;
 }
 
 static bool add_port_name(struct parser *parser, char *name)

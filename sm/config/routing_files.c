@@ -15,9 +15,11 @@ static uint64_t parse_roots(struct config *config, struct source *source)
 		const char *word = take_word(&line); /* a name may follow */
 		uint64_t guid;
 
-		if (!parse_number(word, 1, UINT64_MAX, &guid)) {
+		if (!parse_number(word, 0, UINT64_MAX, &guid)) {
 			SOURCE_REPORT(source, SEVERITY_ERROR,
 				      QUOTED " is not a GUID, such as 0x2c9a01", word);
+		} else if (!guid) {
+			SOURCE_REPORT(source, SEVERITY_WARNING, "skipped: no switch has GUID 0");
 		} else if (!g_hash_table_contains(seen, &guid)) {
 			source_check_guid(source, word);
 			g_hash_table_add(seen, g_memdup2(&guid, sizeof(guid)));
@@ -98,6 +100,10 @@ static uint64_t parse_lfts(struct config *config, struct source *source)
 				SOURCE_REPORT(source, SEVERITY_ERROR, "the heading has no guid");
 		} else if (in_multicast || (!starts_with(line, "0x") && is_decoration(line))) {
 			continue;
+		} else if (!g_ascii_isdigit(*line) && !strcasestr(line, "guid")) {
+			/* Such as a tool's own message. It cannot be a damaged heading or route. */
+			SOURCE_REPORT(source, SEVERITY_WARNING,
+				      "skipped: it is neither a heading nor a route");
 		} else if (!route.switch_guid || !parse_route(line, &route)) {
 			SOURCE_REPORT(source, SEVERITY_ERROR,
 				      "expected 'Unicast lids ... guid 0xGUID' and then lines of a "

@@ -14,10 +14,17 @@ struct source {
 	char *rest;    /* the unread text, which reading cuts up in place */
 	unsigned line; /* the one last read */
 	GPtrArray *findings;
+	bool only_warns; /* nothing depends on this text, so its errors are warnings */
 };
 
+static inline enum severity source_severity(const struct source *source, enum severity severity)
+{
+	return source->only_warns && severity == SEVERITY_ERROR ? SEVERITY_WARNING : severity;
+}
+
 #define SOURCE_REPORT(source, severity, ...)                                                       \
-	findings_add((source)->findings, severity, (source)->path, (source)->line, __VA_ARGS__)
+	findings_add((source)->findings, source_severity(source, severity), (source)->path,        \
+		     (source)->line, __VA_ARGS__)
 /* Reports an error, and is false. */
 #define SOURCE_FAIL(source, ...) (SOURCE_REPORT(source, SEVERITY_ERROR, __VA_ARGS__), false)
 

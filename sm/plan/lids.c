@@ -7,6 +7,7 @@
 #include "sm/model/reregistration.h"
 
 LOG_EVENT(lid_changed, LEVEL_WARNING, 30);
+LOG_EVENT(guid2lid_skipped, LEVEL_WARNING, 10);
 LOG_EVENT(lids_imported, LEVEL_INFO, 2);
 ALARM(out_of_lids, ALARM_FABRIC, "Lower lmc, or replace the switch with the smallest table.");
 ALARM(master_lid_unroutable, ALARM_FABRIC,
@@ -64,6 +65,21 @@ static bool is_live(const struct port *port)
 	return port->info.state == PORT_ACTIVE || !port->number;
 }
 
+/* Whether the port holds the LID that a binding guid2lid file gives it. */
+static bool is_bound(const struct config *config, const struct endport *endport)
+{
+	const struct lid_range *range =
+		guid2lid_is_binding(config) ? guid2lid_find(config, endport->record.guid) : NULL;
+
+	return range && range->first == endport->record.lid;
+}
+
+/* Once we are master, only a fence changes the LID of our own port. */
+static bool is_settled(const struct lid_round *round, uint64_t guid)
+{
+	return guid == round->own_guid && round->state->subnet.sm_lid;
+}
+
 /* Whether a reservation is in use, so that taking it would make two ports answer to one LID. */
 static bool is_in_use(const struct lid_round *round, const struct endport *holder)
 {
@@ -89,7 +105,7 @@ static bool may_take(const struct lid_round *round, const struct port *port, uns
 
 		if (holder && holder != port->endport &&
 		    (claim == CLAIM_FREE || (claim == CLAIM_ABSENT && holder->port) ||
-		     is_in_use(round, holder)))
+		     is_in_use(round, holder) || is_bound(round->config, holder)))
 			return false;
 	}
 	return true;
@@ -111,32 +127,33 @@ static void evict(struct lid_round *round, const struct endport *holder)
 	g_array_append_val(round->displaced, id);
 }
 
-static void take(struct lid_round *round, const struct port *port, unsigned lid)
+static void reserve(struct lid_round *round, uint64_t guid, unsigned lid, unsigned lmc)
 {
-	struct endport_record record = reregistration_new_endport(port->guid);
+	const struct endport *endport = state_endport(round->state, guid);
+	struct endport_record record = endport ? endport->record : reregistration_new_endport(guid);
 
-	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
+	for (unsigned i = 0; i < 1U << lmc; i++) {
 		const struct endport *holder = state_lid_holder(round->state, lid + i);
 
-		if (holder && holder != port->endport)
+		if (holder && holder != endport)
 			evict(round, holder);
 	}
-	if (port->endport)
-		record = port->endport->record;
 	record.lid = lid;
-	record.lmc = lmc_of(round, port);
+	record.lmc = lmc;
 	round->changed |= state_put_endport(round->state, &record);
+}
+
+static void take(struct lid_round *round, const struct port *port, unsigned lid)
+{
+	reserve(round, port->guid, lid, lmc_of(round, port));
 }
 
 void lids_keep(struct lid_round *round, const struct port *port)
 {
-	if (has_reservation(round, port)) {
-		/* Once we are master, only a fence changes the LID of our own port. */
-		bool is_settled = port->guid == round->own_guid && round->state->subnet.sm_lid;
-
-		if (is_settled || !is_live(port) || port->endport->record.lid == port->info.lid)
-			return;
-	}
+	if (has_reservation(round, port) &&
+	    (!is_live(port) || port->endport->record.lid == port->info.lid ||
+	     is_settled(round, port->guid) || is_bound(round->config, port->endport)))
+		return;
 	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE))
 		take(round, port, port->info.lid);
 }
@@ -172,6 +189,55 @@ void lids_give(struct lid_round *round, const struct port *port)
 		log_emit(round->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
 			 port_name(round->config, port).text, port->info.lid, lid);
 	take(round, port, lid);
+}
+
+static bool would_move_us(const struct lid_round *round, const struct lid_range *range,
+			  unsigned lmc)
+{
+	for (unsigned i = 0; i < 1U << lmc; i++) {
+		const struct endport *holder = state_lid_holder(round->state, range->first + i);
+
+		if (holder && is_settled(round, holder->record.guid))
+			return true;
+	}
+	return is_settled(round, range->port_guid);
+}
+
+/* Returns why the entry cannot be followed, or NULL. */
+static const char *honor_entry(struct lid_round *round, const struct lid_range *range)
+{
+	const struct port *port = state_port_by_guid(round->state, range->port_guid);
+	const struct endport *endport = state_endport(round->state, range->port_guid);
+	unsigned lmc = range->first == range->last ? 0 : round->config->lmc;
+
+	if (port || endport)
+		lmc = port ? lmc_of(round, port) : MIN(endport->record.lmc, round->config->lmc);
+	if (endport && endport->record.lid == range->first && endport->record.lmc == lmc)
+		return NULL;
+	if (!lid_range_fits(range, lmc) || !is_usable(round, range->first, lmc))
+		return "lmc, master_sm_lid or a switch's table rules it out";
+	if (would_move_us(round, range, lmc))
+		return "the master's own LID changes only at a handover or a restart";
+	if (port && is_live(port) && port->info.lid && port->info.lid != range->first)
+		log_emit(round->runtime, &lid_changed, "%s had LID %u, and gets %u from guid2lid",
+			 port_name(round->config, port).text, port->info.lid, range->first);
+	reserve(round, range->port_guid, range->first, lmc);
+	return NULL;
+}
+
+void lids_honor_file(struct lid_round *round)
+{
+	const GArray *ranges = round->config->imported_lids;
+
+	for (unsigned i = 0; ranges && guid2lid_is_binding(round->config) && i < ranges->len; i++) {
+		const struct lid_range *range = &g_array_index(ranges, struct lid_range, i);
+		const char *obstacle = honor_entry(round, range);
+
+		if (obstacle)
+			log_emit(round->runtime, &guid2lid_skipped,
+				 "port " GUID_FORMAT " does not get LID %u: %s", range->port_guid,
+				 range->first, obstacle);
+	}
 }
 
 void lids_import(struct runtime *runtime, const struct config *config, struct state *state)

@@ -33,6 +33,12 @@ void lids_keep(struct lid_round *round, const struct port *port);
 /* Gives an end port a LID if it has none. */
 void lids_give(struct lid_round *round, const struct port *port);
 
+/*
+ * With honor_guid2lid_file, gives each port in the file its LID, and takes it from any other. Every
+ * port must then be offered to lids_keep.
+ */
+void lids_honor_file(struct lid_round *round);
+
 /* Reserves the LIDs of OpenSM's guid2lid file. Like any reservation, they yield to live ones. */
 void lids_import(struct runtime *runtime, const struct config *config, struct state *state);
 

@@ -100,6 +100,8 @@ static bool take_delta(struct sweep *sweep)
 					  barrier_id_parity(subnet_barrier(subnet)),
 					  .displaced = sweep->found.ports };
 	lids_begin(&sweep->lids);
+	if (sweep->found.everything)
+		lids_honor_file(&sweep->lids);
 	return true;
 }
 

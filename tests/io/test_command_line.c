@@ -94,6 +94,22 @@ TEST(the_check_fails_only_on_an_error)
 	assert_int_equal(start("--check-config -P bad.conf"), EXIT_FAILURE);
 }
 
+TEST(a_strict_check_fails_on_a_loss_or_a_warning)
+{
+	assert_int_equal(start("--check-config --strict -P good.conf -v"), EXIT_SUCCESS);
+	assert_int_equal(start("--check-config --strict -P missing.conf"), EXIT_FAILURE);
+	assert_int_equal(start("--check-config --strict --json -R dor"), EXIT_FAILURE);
+	assert_int_equal(start("--strict"), 2);
+}
+
+TEST(an_included_file_cannot_detach_a_service)
+{
+	write_file("opensm.conf", "daemon TRUE\nlmc 1\n");
+	write_file("unit.conf", "include site.conf\ninclude opensm.conf\n");
+	assert_int_equal(start("-F unit.conf --foreground"), -1);
+	assert_true(config->lmc == 1 && !config->daemon);
+}
+
 TEST(the_check_reads_the_key_of_a_pair)
 {
 	write_file("pair.conf", "ha_listen a:1\nha_peer b:1\nha_key_file pair.key\n"
@@ -120,6 +136,8 @@ int main(void)
 		cmocka_unit_test(short_and_long_flags_mean_what_they_do_to_opensm),
 		cmocka_unit_test(a_bad_flag_value_or_file_ends_the_start),
 		cmocka_unit_test(the_check_fails_only_on_an_error),
+		cmocka_unit_test(a_strict_check_fails_on_a_loss_or_a_warning),
+		cmocka_unit_test(an_included_file_cannot_detach_a_service),
 		cmocka_unit_test(the_check_reads_the_key_of_a_pair),
 		cmocka_unit_test(a_created_file_is_private_and_holds_the_flags),
 	};

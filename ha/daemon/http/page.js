@@ -91,7 +91,8 @@ function showAlarms(status) {
   const alarms = status.alarms.map((alarm) => element("div", "alarm",
     element("strong", "", alarm.name), `, for ${age(alarm.age_ms)}: ${alarm.text}`,
     element("div", "faint", alarm.advice)));
-  const warnings = status.config_warnings.slice(0, 5).map((text) => element("p", "warning", text));
+  const warnings = status.config_warnings.slice(0, status.config_losses + 5)
+    .map((text) => element("p", "warning", text));
   fill("alarms", ...(alarms.length ? alarms : [element("p", "good", "None.")]), ...warnings);
 }
 

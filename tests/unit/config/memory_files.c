@@ -18,10 +18,16 @@ static int read_memory(void *context, const char *path, G_GNUC_UNUSED size_t max
 	return ENOENT;
 }
 
+struct config *load_request(struct config_request request, const struct memory_file *files)
+{
+	request.read = read_memory;
+	request.context = (void *)files;
+	return config_load(&request);
+}
+
 struct config *load_files(const struct memory_file *files)
 {
-	return config_load(&(struct config_request){
-		.path = files->path, .read = read_memory, .context = (void *)files });
+	return load_request((struct config_request){ .path = files->path }, files);
 }
 
 static const char *fuzzer_of(const char *option)

@@ -15,6 +15,8 @@ struct memory_file {
 
 /* The files end with one that has no path. The first holds the options. */
 struct config *load_files(const struct memory_file *files);
+/* The request gets the files for its reader. */
+struct config *load_request(struct config_request request, const struct memory_file *files);
 /* The file "conf", and a file "policy" that `option` names, if that is not NULL. */
 struct config *load_policy(const char *options, const char *option, const char *policy);
 /* The same, and there must be no error. */

@@ -66,7 +66,7 @@ TEST(roots_are_a_set_of_guids)
 	assert_int_equal(g_array_index(config->root_guids, uint64_t, 1), 1);
 	assert_true(mean_the_same("", "root_guid_file", "0x1\n0x2", "2\n1\n1"));
 	assert_false(mean_the_same("", "root_guid_file", "0x1\n0x2", "0x3"));
-	assert_refused("", "root_guid_file", "0x1\nspine", "policy:2: 'spine' is not a GUID");
+	assert_refused(OPTIONS, "root_guid_file", "0x1\nspine", "policy:2: 'spine' is not a GUID");
 
 	g_autoptr(AutoConfig) octal = load_valid("", "root_guid_file", "0002010300001234");
 
@@ -84,8 +84,6 @@ TEST(node_names_stay_text)
 	assert_string_equal(config_node_name(config, 3), "\\u{1b}");
 	assert_null(config_node_name(config, 4));
 	assert_finding(config, SEVERITY_WARNING, "policy:4:");
-	assert_refused("", "node_name_map_name", "leaf \"x\"", "not a node GUID");
-	assert_refused("", "node_name_map_name", "0x1 \"x", "between quotes");
 }
 
 TEST(guid2lid_skips_clashes_and_prints_as_opensm_does)

@@ -99,13 +99,14 @@ TEST(every_line_gets_a_severity)
 	assert_severity("daemon TRUE", SEVERITY_WARNING, "the log is lost");
 }
 
-TEST(findings_come_in_the_order_of_their_lines)
+TEST(losses_come_first_and_then_the_order_of_lines)
 {
+	static const unsigned lines[] = { 3, 4, 2 };
 	g_autoptr(AutoConfig) config =
-		load_valid("lmc 1\nvirt_enabled 2\nsm_priority 3", NULL, NULL);
+		load_valid("lmc 1\ncolour 1\nvirt_enabled 2\nsharp_enabled 2", NULL, NULL);
 
-	for (unsigned i = 0; i < 3; i++)
-		assert_int_equal(((struct finding *)config->findings->pdata[i])->line, i + 1);
+	for (unsigned i = 0; i < G_N_ELEMENTS(lines); i++)
+		assert_int_equal(((struct finding *)config->findings->pdata[i])->line, lines[i]);
 }
 
 TEST(a_policy_file_that_was_emptied_is_a_warning)
@@ -147,7 +148,7 @@ TEST(an_error_after_a_flood_of_warnings_still_refuses)
 
 	for (unsigned i = 0; i < 2 * MAX_FINDINGS; i++)
 		g_string_append(text, "x 1\n");
-	g_string_append(text, "lmc 9\nlmc 9\n");
+	g_string_append(text, "lmc 9\nsm_sl 16\n");
 
 	g_autoptr(AutoConfig) config = load_policy(text->str, NULL, NULL);
 
@@ -336,7 +337,7 @@ int main(void)
 		cmocka_unit_test(values_of_every_type_are_read),
 		cmocka_unit_test(a_bad_value_names_its_line_and_the_valid_values),
 		cmocka_unit_test(every_line_gets_a_severity),
-		cmocka_unit_test(findings_come_in_the_order_of_their_lines),
+		cmocka_unit_test(losses_come_first_and_then_the_order_of_lines),
 		cmocka_unit_test(a_policy_file_that_was_emptied_is_a_warning),
 		cmocka_unit_test(no_option_is_both_honoured_and_foreign),
 		cmocka_unit_test(findings_hold_no_key_and_no_control_character),

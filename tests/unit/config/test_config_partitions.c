@@ -148,11 +148,10 @@ TEST(a_broken_file_is_refused_with_the_line_and_the_valid_values)
 		{ "a=1 : ALL=;", "full, limited or both" },
 		{ "a=1, mtu=2048 : ALL;", "4 (2048) or 5 (4096)" },
 		{ "a=1, rate=56 : ALL;", "12 (56)" },
-		{ "a=1, sl=16 : ALL;", "from 0 to 15" },
 		{ "a=1, ipoib=no : ALL;", "takes no value" },
 		{ "a=1, defmembr=full : ALL;", "'defmembr' is not a flag" },
 		{ "a=0x10000 : ALL;", "a P_Key must be" },
-		{ "a=1 : mgid=fe80::1;", "not a multicast GID" },
+		{ "a=1 : mgid=ff12:1;", "not a multicast GID" },
 		{ "a=1 ALL;", "policy:1: a rule must start" },
 		{ "a=1 : ALL\nb=2 : ALL;", "policy:2: a rule starts here" },
 	};

@@ -121,7 +121,6 @@ TEST(broken_options_and_policies_are_refused)
 		{ RULE("source: nobody") LEVELS, "policy:3: no port-group is named 'nobody'" },
 		{ RULE("") ULPS(""), "no qos-level is named 'fast'" },
 		{ RULE("colour: red"), "not 'colour'" },
-		{ LEVELS LEVELS, "is taken" },
 		{ GROUP("port-name: head"), "description/P1" },
 		{ GROUP("port-guid: 1-"), "must be a number" },
 		{ "qos-levels\nqos-level\nmtu-limit: 2048", "4 (2048)" },
@@ -130,10 +129,9 @@ TEST(broken_options_and_policies_are_refused)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
 		assert_refused(ON, OPTION, cases[i][0], cases[i][1]);
-	assert_refused("qos_sl2vl 0,16", NULL, NULL, "up to 16 VLs");
-	assert_refused("qos_sl2vl 0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0", NULL, NULL, "up to 16 VLs");
-	assert_refused("qos_vlarb_low 0:256", NULL, NULL, "VL:WEIGHT");
-	assert_refused("qos_vlarb_low 0", NULL, NULL, "VL:WEIGHT");
+	assert_refused(ON "\nqos_sl2vl 0,16", NULL, NULL, "up to 16 VLs");
+	assert_refused(ON "\nqos_vlarb_low 0:256", NULL, NULL, "VL:WEIGHT");
+	assert_refused(ON "\nqos_vlarb_low 0", NULL, NULL, "VL:WEIGHT");
 }
 
 TEST(the_twins_compare_meaning)

@@ -10,7 +10,8 @@
 
 static void print_notes(const struct config_option *option, GString *out)
 {
-	static const char *const marks[] = { "restart", "shared", "secret" }; /* by flag bit */
+	static const char *const marks[] = { "restart", "shared", "secret",
+					     "lenient" }; /* by flag bit */
 	const char *separator = "";
 
 	for (unsigned bit = 0; bit < G_N_ELEMENTS(marks); bit++) {
