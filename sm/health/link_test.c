@@ -113,6 +113,13 @@ static void send_probes(struct link_test *test)
 	}
 }
 
+static bool is_answering(const struct port *port)
+{
+	enum agent_state agent = management_port(port)->agent;
+
+	return agent == AGENT_ANSWERING || agent == AGENT_REFUSING;
+}
+
 static void start_burst(struct link_test *test, const struct port *near, enum stage stage)
 {
 	const struct subnet *subnet = test->subnet;
@@ -125,14 +132,18 @@ static void start_burst(struct link_test *test, const struct port *near, enum st
 					     LOSS_THRESHOLD) };
 	burst->has_echo =
 		node_is_switch(near->node) && far_switch(near) && test->hop + 2 <= SMP_MAX_HOPS;
-	burst->route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
-					  stage == STAGE_ACROSS ? near->far : near, 0);
-	burst->route.path.hops = test->hop + (stage <= STAGE_ECHO);
 	if (stage == STAGE_ACROSS) {
 		test->began_us = runtime_now_us(subnet_runtime(subnet));
 		test->heard_us = NEVER;
 		test->has_lost_since = false;
-	} else if (stage == STAGE_ECHO) {
+		/* If it is silent for its backlog, probes would only keep that from draining. */
+		if (burst->has_echo && !is_answering(near->far))
+			stage = burst->stage = STAGE_ECHO;
+	}
+	burst->route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
+					  stage == STAGE_ACROSS ? near->far : near, 0);
+	burst->route.path.hops = test->hop + (stage <= STAGE_ECHO);
+	if (stage == STAGE_ECHO) {
 		burst->route.path.ports[burst->route.path.hops++] = near->far->number;
 	} else if (stage == STAGE_CONTROL) {
 		burst->left *= CONTROL_FACTOR;
@@ -167,8 +178,9 @@ static bool ends_at_sick_agent(const struct link_test *test, const struct port *
 	if (smp_window_agent_nears_timeout(window, near->far->node->record.guid) ||
 	    smp_window_agent_nears_timeout(window, near->node->record.guid))
 		return true;
-	return !(node_is_switch(near->node) && far_switch(near)) &&
-	       (agent == AGENT_MUTE || agent == AGENT_SLOW);
+	if (node_is_switch(near->node) && far_switch(near))
+		return !is_answering(near) && !is_answering(near->far);
+	return agent == AGENT_MUTE || agent == AGENT_SLOW;
 }
 
 /* Returns false if the route has no hop left to test. */

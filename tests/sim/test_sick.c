@@ -139,6 +139,22 @@ static void slow_switch_with_a_backlog_is_named_slow(struct sim *sim)
 	expect_recovery(sim);
 }
 
+/* Each SMP that is lost calls for a test of the links on its way, and more SMPs to the switch. */
+static void link_tests_let_a_backlog_drain(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_sickness(sim_switch(sim, 6), (struct sickness){ .delay_us = MS(280) });
+	device_set_sickness(sim_switch(sim, 1), MUTE);
+	device_set_sickness(sim_switch(sim, 2), MUTE);
+	device_set_sickness(sim_switch(sim, 3), MUTE);
+	sweep_fully(sim);
+	sim_run(sim, MS(50));
+	head_start(expect_takeover(sim, head_crash, SILENCE_OUTAGE_US));
+	expect_sick_named(sim, SICK_ALARM_US);
+	expect_recovery(sim);
+	expect_no_cable_blamed(sim);
+}
+
 /* It goes on asking the old master, which passes each request on. */
 static void host_that_never_moves_starves_nobody(struct sim *sim)
 {
@@ -522,6 +538,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(slow_host_comes_up, USUAL),
 	SCENARIO(host_slower_than_the_timeout_is_moved, USUAL),
 	SCENARIO(slow_switch_with_a_backlog_is_named_slow, USUAL),
+	SCENARIO(link_tests_let_a_backlog_drain, .topology = { .leaves = 6, .spines = 2, .hosts = 2 }),
 	BOTH_WAYS(host_that_never_moves_starves_nobody, USUAL),
 	SCENARIO(mute_host_costs_little, USUAL),
 	BOTH_WAYS(mute_host_is_noticed_when_it_wakes, USUAL),
