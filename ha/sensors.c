@@ -10,7 +10,16 @@ struct sensors {
 	struct split_detector *split;
 	uint32_t peer_terms_ended;
 	bool twin_was_alive;
+	bool twin_may_hang; /* as master: it has shown nothing else since before we took over */
 };
+
+/* By an answer, or by the error that Linux gives for a port whose SM has gone. */
+static bool twin_has_ended_its_term(const struct ha *ha)
+{
+	const struct remote_sm *twin = sm_table_find(ha->sms, peer_guid(ha->peer));
+
+	return twin && twin->denied_us > twin->master_us;
+}
 
 struct sensors *sensors_new(const struct ha *ha, struct sm *sm, struct authority *authority,
 			    const struct takeover_task *takeover)
@@ -22,7 +31,10 @@ struct sensors *sensors_new(const struct ha *ha, struct sm *sm, struct authority
 				     authority,
 				     takeover,
 				     split_detector_new(sm_subnet(sm), authority),
-				     .peer_terms_ended = peer_terms_ended(ha->peer) };
+				     .peer_terms_ended = peer_terms_ended(ha->peer),
+				     .twin_may_hang = ha->role->last_master_guid &&
+						      ha_twin_is_unheard(ha) &&
+						      !twin_has_ended_its_term(ha) };
 	return sensors;
 }
 
@@ -147,6 +159,13 @@ void sensors_step(struct sensors *sensors)
 	if (sensors->twin_was_alive && !ha_twin_is_alive(ha) && ha_twin_is_unheard(ha))
 		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
 	sensors->twin_was_alive = ha_twin_is_alive(ha);
+	/* A hung master that resumes in mid-step sends one last Set, however briefly it then lives.
+	 */
+	if (sensors->twin_may_hang && twin_has_ended_its_term(ha)) {
+		sensors->twin_may_hang = false;
+		if (ha_twin_is_unheard(ha))
+			authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);
+	}
 	if (peer_is_heard(ha->peer) && sensors->peer_terms_ended != peer_terms_ended(ha->peer)) {
 		sensors->peer_terms_ended = peer_terms_ended(ha->peer);
 		authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);

@@ -209,6 +209,21 @@ static void stray_set_lands_after_a_slow_fence(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* It resumes long after the takeover's audits, and is gone again before the next poll. */
+static void hung_master_sends_a_last_set_and_dies(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_stall(old, NEVER);
+	AWAIT(sim, head_is_master(successor), SECONDS(2));
+	sim_run(sim, SECONDS(10));
+	blank_a_block(sim);
+	head_crash(old);
+	sim_heal_except(sim, old);
+	sim_settle(sim);
+}
+
 /* Only SMInfo polls showed that it was there, and it never returns to say what it did. */
 static void peer_takes_over_unfenced_and_stays_down(struct sim *sim)
 {
@@ -461,6 +476,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(foreign_master_writes_and_hands_over, USUAL, .settings = "sm_priority 5"),
 	BOTH_WAYS(stray_set_lands_after_a_cold_takeover, USUAL),
 	SCENARIO(stray_set_lands_after_a_slow_fence, USUAL, .settings = "ha_dead_after_ms 1000"),
+	BOTH_WAYS(hung_master_sends_a_last_set_and_dies, USUAL),
 	BOTH_WAYS(peer_takes_over_unfenced_and_stays_down, USUAL),
 	SCENARIO(host_is_unmoved_when_the_lease_ends, USUAL),
 	SCENARIO(host_is_unmoved_when_the_lease_ends_in_a_split, USUAL),
