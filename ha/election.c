@@ -154,8 +154,10 @@ static struct role_event look_for_split(struct election *election)
 	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
 	uint64_t master_guid;
 	enum search_result result = search_on(election, &master_guid);
+	bool is_in_reach = sm_table_seek(ha->sms, ha->role->master_guid) ||
+			   theirs->master.sees_peer || theirs->master.finds_peer;
 
-	if (result == SEARCH_FOUND_NONE && !theirs->master.sees_peer &&
+	if (result == SEARCH_FOUND_NONE && !is_in_reach &&
 	    replica_follows(ha->replica, theirs->position.epoch) &&
 	    peer_is_fresh(ha->peer, ha_dead_us(ha)) && !search_shares_a_switch(election->search))
 		return take_over(ha, TAKEOVER_SPLIT);

@@ -44,6 +44,8 @@ struct heartbeat {
 		bool is_dual_master;   /* it has found the receiver to be master there too */
 		unsigned served_ports; /* when it did */
 		uint64_t outranked_by; /* a foreign SM that ranks above either twin */
+		bool finds_peer; /* the receiver answers in band, though it is not in its topology
+				  */
 	} master;
 
 	/* Zero if it is. */

@@ -16,6 +16,7 @@ struct other_sms {
 	uint64_t unacknowledged_guid, next_sweep_us;
 	/* Both twins are master of one fabric, and hear each other. */
 	bool is_dual_master;
+	bool finds_twin;       /* in band, though not in our topology */
 	unsigned served_ports; /* when that began */
 };
 
@@ -177,7 +178,11 @@ static const char *deal_with_twin(struct other_sms *others)
 	const struct ha *ha = others->ha;
 	const struct remote_sm *twin = sm_table_find(ha->sms, ha_twin_guid(ha));
 	bool answers_as_master = twin && other_sms_is_master(others, twin);
-	bool is_in_reach = answers_as_master || (twin && twin->listed_us > others->since_us);
+
+	others->finds_twin = peer_is_heard(ha->peer) && sm_table_seek(ha->sms, peer_guid(ha->peer));
+
+	bool is_in_reach = answers_as_master || others->finds_twin ||
+			   (twin && twin->listed_us > others->since_us);
 	bool peer_sees_us = peer_heartbeat(ha->peer)->master.is_dual_master;
 	bool is_dual_master = peer_is_master(ha->peer) && (is_in_reach || peer_sees_us);
 
@@ -260,6 +265,7 @@ void other_sms_report(const struct other_sms *others, struct master_report *repo
 	const struct ha *ha = others->ha;
 
 	report->is_dual_master = others->is_dual_master;
+	report->finds_peer = others->finds_twin;
 	report->served_ports = others->served_ports;
 	EACH_REMOTE_SM(sm, ha->sms)
 		if (!report->outranked_by && sm->guid != peer_guid(ha->peer) &&

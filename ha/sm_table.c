@@ -11,6 +11,7 @@ COUNTER(managers_ignored, "Times that a port with IsSM was left out because too 
 enum {
 	MAX_OUTSTANDING = 32,
 	MAX_HANDOVERS = 2,
+	SEEKS_PER_DEAD_TIME = 3,
 };
 
 struct sm_table {
@@ -21,6 +22,7 @@ struct sm_table {
 	void *context;
 	struct smp_window *window;
 	GTree *sms;
+	GTree *unlisted; /* with the routes that each had last */
 	GQueue polls;
 	uint64_t successor_guid; /* the last foreign SM that we handed over to */
 	unsigned handovers;	 /* since it was last master */
@@ -29,6 +31,7 @@ struct sm_table {
 struct sminfo_poll {
 	GList link;
 	struct sm_table *table;
+	GTree *sms; /* the one that held it */
 	uint64_t guid, asked_us;
 };
 
@@ -47,7 +50,8 @@ struct sm_table *sm_table_new(struct runtime *runtime, const struct config *conf
 				    context,
 				    .window = smp_window_new(&(struct smp_window_setup){
 					    runtime, .limits = limits }),
-				    .sms = guid_tree_new(g_free) };
+				    .sms = guid_tree_new(g_free),
+				    .unlisted = guid_tree_new(g_free) };
 	return table;
 }
 
@@ -57,6 +61,7 @@ void sm_table_free(struct sm_table *table)
 	while (table->polls.length)
 		g_free(g_queue_pop_head_link(&table->polls)->data);
 	g_tree_unref(table->sms);
+	g_tree_unref(table->unlisted);
 	g_free(table);
 }
 
@@ -115,6 +120,23 @@ static bool is_listed(const struct subnet *subnet, const struct port *port, uint
 	       dr_routes_reach(subnet_routes(subnet), port);
 }
 
+static void unlist(struct sm_table *table, const struct remote_sm *sm)
+{
+	uint64_t guid = sm->guid;
+
+	if (sm->route_count) {
+		struct remote_sm *kept = g_new(struct remote_sm, 1);
+
+		*kept = (struct remote_sm){ guid, .listed_us = runtime_now_us(table->runtime),
+					    .routes = { sm->routes[0], sm->routes[1] },
+					    .route_count = sm->route_count };
+		if (g_tree_nnodes(table->unlisted) > MAX_REMOTE_SMS)
+			tree_clear(table->unlisted);
+		g_tree_replace(table->unlisted, &kept->guid, kept);
+	}
+	g_tree_remove(table->sms, &guid);
+}
+
 static void remove_unlisted(struct sm_table *table, const struct subnet *subnet, uint64_t twin_guid)
 {
 	const struct remote_sm *sm;
@@ -124,7 +146,7 @@ static void remove_unlisted(struct sm_table *table, const struct subnet *subnet,
 		if (subnet ? !is_listed(subnet, state_port_by_guid(subnet_state(subnet), guid),
 					twin_guid)
 			   : guid != twin_guid)
-			g_tree_remove(table->sms, &guid);
+			unlist(table, sm);
 		if (!++guid)
 			return;
 	}
@@ -179,21 +201,21 @@ static void on_answer(void *context, const struct smp_result *result)
 {
 	g_autofree struct sminfo_poll *poll = context;
 	struct sm_table *table = poll->table;
-	struct remote_sm *sm = g_tree_lookup(table->sms, &poll->guid);
+	struct remote_sm *sm = g_tree_lookup(poll->sms, &poll->guid);
 
 	g_queue_unlink(&table->polls, &poll->link);
 	if (!sm || poll->asked_us < sm->listed_us || !sm->outstanding)
 		return;
 	sm->outstanding--;
 	record(table, sm, poll->asked_us, result);
-	if (!sm->outstanding && !sm_table_has_result(table, sm))
+	if (poll->sms == table->sms && !sm->outstanding && !sm_table_has_result(table, sm))
 		sm_table_poll(table, sm->guid, 0);
 	table->changed(table->context);
 }
 
-bool sm_table_poll(struct sm_table *table, uint64_t guid, uint64_t interval_us)
+static bool poll_among(struct sm_table *table, GTree *sms, uint64_t guid, uint64_t interval_us)
 {
-	struct remote_sm *sm = g_tree_lookup(table->sms, &guid);
+	struct remote_sm *sm = g_tree_lookup(sms, &guid);
 	uint64_t now_us = runtime_now_us(table->runtime);
 
 	if (!sm || sm->outstanding >= MAX_OUTSTANDING ||
@@ -202,7 +224,7 @@ bool sm_table_poll(struct sm_table *table, uint64_t guid, uint64_t interval_us)
 	for (unsigned i = 0; i < sm->route_count; i++) {
 		struct sminfo_poll *poll = g_new(struct sminfo_poll, 1);
 
-		*poll = (struct sminfo_poll){ { .data = poll }, table, guid, now_us };
+		*poll = (struct sminfo_poll){ { .data = poll }, table, sms, guid, now_us };
 		g_queue_push_tail_link(&table->polls, &poll->link);
 		sm->asked_us = now_us;
 		sm->outstanding++;
@@ -213,6 +235,23 @@ bool sm_table_poll(struct sm_table *table, uint64_t guid, uint64_t interval_us)
 							       .context = poll });
 	}
 	return sm->route_count;
+}
+
+bool sm_table_poll(struct sm_table *table, uint64_t guid, uint64_t interval_us)
+{
+	return poll_among(table, table->sms, guid, interval_us);
+}
+
+bool sm_table_seek(struct sm_table *table, uint64_t guid)
+{
+	const struct remote_sm *sm = g_tree_lookup(table->unlisted, &guid);
+	const struct remote_sm *listed = sm_table_find(table, guid);
+	uint64_t dead_us = dead_time_us(table->config);
+
+	if (!sm || (listed && listed->route_count))
+		return false;
+	poll_among(table, table->unlisted, guid, dead_us / SEEKS_PER_DEAD_TIME);
+	return sm->answered_us && runtime_now_us(table->runtime) < sm->answered_us + dead_us;
 }
 
 void sm_table_note_handover(struct sm_table *table, const struct remote_sm *sm)

@@ -40,6 +40,11 @@ void sm_table_keep_only(struct sm_table *table, uint64_t guid);
 
 /* Asks for its SMInfo, unless it was asked within this long. Returns whether it did. */
 bool sm_table_poll(struct sm_table *table, uint64_t guid, uint64_t interval_us);
+/*
+ * Polls an SM that is no longer listed by the routes that it last had, and returns whether it
+ * answers. A switch forwards those even while its own agent is too sick to be discovered.
+ */
+bool sm_table_seek(struct sm_table *table, uint64_t guid);
 /* Sends it a Set(SMInfo). Whether that took effect shows in its later answers. */
 void sm_table_control(struct sm_table *table, uint64_t guid, enum sm_control control,
 		      const struct sm_info *sender);

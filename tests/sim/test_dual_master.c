@@ -135,6 +135,63 @@ static void same_lid_from_two_empty_disks(struct sim *sim)
 	share_a_lid(sim, BOTH_DISKS_EMPTY | (sim->world.seed % 2 ? FIRST_MASTER_DIES : 0));
 }
 
+static void set_spines(struct sim *sim, bool on)
+{
+	for (unsigned i = 4; i < sim->fabric->switches->len; i++)
+		device_set_power(sim_switch(sim, i), on);
+}
+
+/* Returns the first master. Neither twin can discover the other through its switch. */
+static struct head *split_and_mute_a_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *first = sim_master(sim);
+
+	set_spines(sim, false);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(5));
+	sim_run(sim, SECONDS(1));
+	device_set_sickness(first->port->far->device, (struct sickness){ .is_mute = true });
+	return first;
+}
+
+static unsigned count_terms(struct sim *sim)
+{
+	return head_log_count(&sim->heads[0], "became_master") +
+	       head_log_count(&sim->heads[1], "became_master");
+}
+
+static void expect_no_takeover_until_healed(struct sim *sim)
+{
+	unsigned terms = count_terms(sim);
+
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, count_terms(sim) == terms);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void masters_meet_through_a_mute_switch(struct sim *sim)
+{
+	split_and_mute_a_switch(sim);
+	set_spines(sim, true);
+	AWAIT(sim, sim_masters(sim) == 1, SECONDS(1));
+	expect_no_takeover_until_healed(sim);
+}
+
+/* The new process knows no route to the master, and its search ends at that switch. */
+static void mute_switch_is_no_split_to_a_new_standby(struct sim *sim)
+{
+	struct head *second = sim_other(sim, split_and_mute_a_switch(sim));
+
+	head_crash(second);
+	set_spines(sim, true);
+	sim_run(sim, MS(100));
+	head_start(second);
+	expect_no_takeover_until_healed(sim);
+}
+
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(master_without_smps_grants_and_stays_off, USUAL),
 	BOTH_WAYS(master_without_smps_grants_and_restarts, USUAL),
@@ -144,6 +201,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(same_lid_after_a_restart_and_second_master_dies, USUAL),
 	BOTH_WAYS(same_lid_after_a_restart_and_first_master_dies, USUAL),
 	BOTH_WAYS(same_lid_from_two_empty_disks, USUAL),
+	BOTH_WAYS(masters_meet_through_a_mute_switch, USUAL),
+	BOTH_WAYS(mute_switch_is_no_split_to_a_new_standby, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)
