@@ -33,7 +33,6 @@ struct sensors *sensors_new(const struct ha *ha, struct sm *sm, struct authority
 				     split_detector_new(sm_subnet(sm), authority),
 				     .peer_terms_ended = peer_terms_ended(ha->peer),
 				     .twin_may_hang = ha->role->last_master_guid &&
-						      ha_twin_is_unheard(ha) &&
 						      !twin_has_ended_its_term(ha) };
 	return sensors;
 }
@@ -151,6 +150,21 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 	}
 }
 
+/* A hung master that resumes in mid-step sends one last Set, however briefly it then lives. */
+static void check_hung_twin(struct sensors *sensors)
+{
+	const struct ha *ha = sensors->ha;
+	const struct remote_sm *twin = sm_table_find(ha->sms, peer_guid(ha->peer));
+
+	/* Other sensors follow a twin that is heard, or that has answered as a second master. */
+	if (!ha_twin_is_unheard(ha) || (twin && twin->master_us > ha->role->since_us))
+		sensors->twin_may_hang = false;
+	if (sensors->twin_may_hang && twin_has_ended_its_term(ha)) {
+		sensors->twin_may_hang = false;
+		authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);
+	}
+}
+
 void sensors_step(struct sensors *sensors)
 {
 	const struct ha *ha = sensors->ha;
@@ -159,13 +173,7 @@ void sensors_step(struct sensors *sensors)
 	if (sensors->twin_was_alive && !ha_twin_is_alive(ha) && ha_twin_is_unheard(ha))
 		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
 	sensors->twin_was_alive = ha_twin_is_alive(ha);
-	/* A hung master that resumes in mid-step sends one last Set, however briefly it then lives.
-	 */
-	if (sensors->twin_may_hang && twin_has_ended_its_term(ha)) {
-		sensors->twin_may_hang = false;
-		if (ha_twin_is_unheard(ha))
-			authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);
-	}
+	check_hung_twin(sensors);
 	if (peer_is_heard(ha->peer) && sensors->peer_terms_ended != peer_terms_ended(ha->peer)) {
 		sensors->peer_terms_ended = peer_terms_ended(ha->peer);
 		authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);
