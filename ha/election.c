@@ -26,6 +26,7 @@ struct election {
 	struct lease *lease;
 	struct search *search;
 	uint64_t next_search_us, search_pause_us, next_routes_us;
+	char *refusal;
 };
 
 struct election *election_new(const struct ha *ha, struct lease *lease)
@@ -44,6 +45,7 @@ static void end_search(struct election *election)
 void election_free(struct election *election)
 {
 	end_search(election);
+	g_free(election->refusal);
 	g_free(election);
 }
 
@@ -186,7 +188,7 @@ static struct role_event follow_twin(struct election *election)
 	} else if (silence_us(ha, poll_twin(election, 0)) < ha_dead_us(ha) / 2) {
 		end_search(election);
 		election->search_pause_us = 0;
-	} else if (theirs->master.hosts_moved) {
+	} else if (theirs->master.hosts_moved && !ha_needs_guard(ha)) {
 		return look_for_split(election);
 	}
 	return NO_EVENT;
@@ -270,6 +272,12 @@ static struct role_event elect(struct election *election)
 					    ? SEARCH_FOUND_NONE
 					    : search_on(election, &master_guid);
 
+	if (result == SEARCH_PASSED_GUARD)
+		return (struct role_event){ .type = EVENT_GUARD_PASSED };
+	if (result == SEARCH_REFUSED) {
+		election->refusal = search_refusal(election->search);
+		return (struct role_event){ .type = EVENT_STOP_REQUESTED };
+	}
 	if (result == SEARCH_FOUND_MASTER && !(is_heard && master_guid == peer_guid(ha->peer)))
 		return (struct role_event){ EVENT_MASTER_FOUND, .guid = master_guid };
 	if (result == SEARCH_FOUND_NONE && (!is_heard || peer_has_voted_for_us(ha->peer)))
@@ -296,6 +304,11 @@ static struct role_event stop_following(struct election *election)
 							     ? TAKEOVER_HANDOVER
 							     : TAKEOVER_CONSENT };
 	return NO_EVENT;
+}
+
+const char *election_refusal(const struct election *election)
+{
+	return election->refusal;
 }
 
 struct role_event election_step(struct election *election)

@@ -14,3 +14,5 @@ void election_restart_search(struct election *election);
 void election_stand_by(struct election *election);
 
 struct standby_report election_report(const struct election *election);
+/* Why the guard of a first start has asked us to stop, or NULL. */
+const char *election_refusal(const struct election *election);

@@ -45,6 +45,13 @@ static inline void ha_step_within(const struct ha *ha, uint64_t delay_us)
 	timer_start_within(ha->step, delay_us);
 }
 
+/* We may neither become master nor stand by for a foreign one yet: see sm/survey/guard.h. */
+static inline bool ha_needs_guard(const struct ha *ha)
+{
+	return state_is_blank(ha_state(ha)) && !ha->role->has_passed_guard &&
+	       !ha->config->force_first_start;
+}
+
 /* The other twin's port, from its hello or else from the stored state. Zero if unknown. */
 uint64_t ha_twin_guid(const struct ha *ha);
 /* Whether that is the other twin, or a new SM that may yet say so over Ethernet. */

@@ -58,6 +58,8 @@ unsigned role_step(struct role *role, const struct role_event *event, uint64_t n
 {
 	if (event->type == EVENT_STOP_REQUESTED)
 		role->is_stopping = true;
+	if (event->type == EVENT_GUARD_PASSED)
+		role->has_passed_guard = true;
 	if (event->type == EVENT_SUPERSEDED)
 		role->last_term = LAST_TERM_SUPERSEDED;
 	for (size_t i = 0; i < G_N_ELEMENTS(transitions); i++) {

@@ -31,6 +31,7 @@ struct role {
 	enum takeover_cause cause; /* why we look for a master, or became one */
 	enum last_term last_term;
 	uint32_t terms_ended;
+	bool has_passed_guard; /* see ha_needs_guard */
 	bool is_stopping;
 };
 
@@ -48,6 +49,7 @@ enum role_event_type {
 	EVENT_HANDOVER_BEGUN,
 	EVENT_DRAINED, /* guid, why */
 	EVENT_HANDOVER_FAILED,
+	EVENT_GUARD_PASSED,
 	EVENT_STOP_REQUESTED,
 	EVENT_STOPPED,
 };

@@ -1,6 +1,7 @@
 #include "ha/search.h"
 
 #include "sm/discovery/discovery.h"
+#include "sm/survey/guard.h"
 
 /* How long we wait for a better SM to make itself master, by the state that it shows. */
 #define DISCOVERING_TIMEOUT_US (60 * US_PER_S)
@@ -11,6 +12,7 @@ struct search {
 	const struct ha *ha;
 	struct subnet *subnet; /* with a state of its own: the replica is the master's to write */
 	struct discovery *discovery;
+	struct guard *guard; /* NULL unless this is a first start */
 	uint64_t discovered_us;
 };
 
@@ -34,12 +36,15 @@ struct search *search_new(const struct ha *ha)
 	const struct subnet_record *known = &ha_state(ha)->subnet;
 	struct search *search = g_new0(struct search, 1);
 	struct state *state = state_new();
+	/* A refusal names ports, which takes their descriptions. */
+	bool may_refuse = ha_needs_guard(ha) && ha->port->info.state == PORT_ACTIVE;
 
 	state_put_subnet(state, &(struct subnet_record){ .m_key = known->m_key,
 							 .previous_m_key = known->previous_m_key });
 	search->ha = ha;
-	search->subnet = subnet_new(
-		&(struct subnet_setup){ ha->runtime, ha->config, state, .own_guid = ha->own_guid });
+	search->subnet = subnet_new(&(struct subnet_setup){ ha->runtime, ha->config, state,
+							    .own_guid = ha->own_guid,
+							    .seeks_sms_only = !may_refuse });
 	search->discovery =
 		discovery_new(search->subnet, SMP_NORMAL,
 			      &(struct discovery_events){ search, .settled = on_discovered });
@@ -51,6 +56,7 @@ void search_free(struct search *search)
 {
 	struct state *state = subnet_state(search->subnet);
 
+	g_clear_pointer(&search->guard, guard_free);
 	discovery_free(search->discovery);
 	subnet_free(search->subnet);
 	state_free(state);
@@ -98,6 +104,26 @@ static bool must_wait_for(const struct search *search, const struct remote_sm *s
 	return is_twin && !peer_guid(ha->peer) && waited_us < ha_dead_us(ha);
 }
 
+static void on_judged(void *context)
+{
+	ha_step_within(((struct search *)context)->ha, 0);
+}
+
+static enum search_result consult_guard(struct search *search)
+{
+	if (!search->guard)
+		search->guard =
+			guard_new(search->subnet, ha_twin_guid(search->ha), on_judged, search);
+	if (guard_verdict(search->guard) == GUARD_READING)
+		return SEARCH_GOING_ON;
+	return guard_verdict(search->guard) == GUARD_PASSED ? SEARCH_PASSED_GUARD : SEARCH_REFUSED;
+}
+
+char *search_refusal(const struct search *search)
+{
+	return guard_refusal(search->guard);
+}
+
 enum search_result search_step(struct search *search, uint64_t *master_guid)
 {
 	const struct ha *ha = search->ha;
@@ -105,6 +131,8 @@ enum search_result search_step(struct search *search, uint64_t *master_guid)
 
 	if (!search->discovered_us)
 		return SEARCH_GOING_ON;
+	if (ha_needs_guard(ha))
+		return consult_guard(search);
 	EACH_REMOTE_SM(sm, ha->sms) {
 		sm_table_poll(ha->sms, sm->guid, ha_dead_us(ha) / 3);
 		/* Between twins that hear each other, the vote settles it. */

@@ -7,6 +7,9 @@ enum search_result {
 	SEARCH_GOING_ON,
 	SEARCH_FOUND_MASTER,
 	SEARCH_FOUND_NONE, /* and no better SM that is still to be waited for */
+	/* While ha_needs_guard, one of these is the only end. */
+	SEARCH_PASSED_GUARD,
+	SEARCH_REFUSED,
 };
 
 struct search *search_new(const struct ha *ha);
@@ -14,6 +17,8 @@ void search_free(struct search *search);
 bool search_receive(struct search *search, const struct smp *smp, bool timed_out);
 
 enum search_result search_step(struct search *search, uint64_t *master_guid);
+/* As guard_refusal. */
+char *search_refusal(const struct search *search);
 /* Since discovery ended. */
 uint64_t search_polling_us(const struct search *search);
 /* Whether it has found a switch that the replica has too. */

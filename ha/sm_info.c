@@ -56,7 +56,7 @@ static bool accept_handover(const struct ha *ha, const struct sm_info *sender,
 	/* The twin hands over by heartbeat, with a lease. Without that, our next poll shows it. */
 	if (sender->guid == ha_twin_guid(ha))
 		return true;
-	if (peer_is_master(ha->peer) || role->is_stopping ||
+	if (peer_is_master(ha->peer) || role->is_stopping || ha_needs_guard(ha) ||
 	    (role->state != ROLE_DISCOVERING && role->state != ROLE_STANDBY))
 		return false;
 	asked->event =

@@ -110,6 +110,8 @@ static void begin_cold(struct takeover_task *task, bool is_first)
 	bool renumber = is_first && ha->config->reassign_lids;
 	const struct endport *endport;
 
+	if (state_is_blank(state) && !renumber)
+		sm_adopt_routes(task->sm);
 	while (renumber && (endport = guid_tree_ceiling(state->endports, 0)))
 		registry_forget_port(state, endport);
 	if (!renumber && !g_tree_nnodes(state->endports))

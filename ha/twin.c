@@ -36,6 +36,7 @@ struct twin {
 	struct relay *relay;
 	struct master *master; /* NULL unless role_is_master */
 
+	bool has_set_is_sm;
 	struct timer tick, step;
 	struct role_event requested;   /* by a Set(SMInfo), for the next step */
 	uint64_t fault_ends_us;	       /* zero unless a drill has injected one */
@@ -80,6 +81,24 @@ static const char *why_unfit(const struct twin *twin)
 	return status_why_unfit(&twin->ha, &own);
 }
 
+/*
+ * A port that is not Active shows that no master is at work, whom IsSM could disturb. An SM that
+ * has searched without seeing ours may think itself alone, so our own search comes after it.
+ */
+static void set_is_sm_if_due(struct twin *twin)
+{
+	const struct ha *ha = &twin->ha;
+	bool is_unmanaged = ha->port->read_us && ha->port->info.state != PORT_ACTIVE;
+
+	if (twin->has_set_is_sm ||
+	    (ha_needs_guard(ha) && !is_unmanaged && !peer_is_master(ha->peer)))
+		return;
+	twin->has_set_is_sm = true;
+	election_restart_search(twin->election);
+	if (twin->setup.is_sm.set)
+		twin->setup.is_sm.set(twin->setup.is_sm.context);
+}
+
 /* The one way in which the role changes. Returns whether there was an event. */
 static bool apply(struct twin *twin, struct role_event event)
 {
@@ -104,6 +123,7 @@ static bool apply(struct twin *twin, struct role_event event)
 		twin->master = master_new(ha, twin->lease, twin->merge, event.guid);
 	if (actions & DO_DRAIN)
 		handover_drain(twin->handover);
+	set_is_sm_if_due(twin);
 	return event.type;
 }
 
@@ -260,6 +280,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 	timer_init(&twin->tick, runtime, on_tick, twin);
 	timer_init(&twin->step, runtime, on_step, twin);
 	timer_start(&twin->tick, 0);
+	set_is_sm_if_due(twin);
 	return twin;
 }
 
@@ -466,6 +487,11 @@ void twin_stop(struct twin *twin)
 bool twin_has_stopped(const struct twin *twin)
 {
 	return twin->role.state == ROLE_STOPPED;
+}
+
+const char *twin_refusal(const struct twin *twin)
+{
+	return election_refusal(twin->election);
 }
 
 void twin_inject_fault(struct twin *twin, enum injected_fault fault, uint64_t duration_us)

@@ -27,6 +27,11 @@ struct twin_setup {
 		void *context;
 		int (*take)(void *context);
 	} pkey_events;
+	/* Optional: sets IsSM. It is called once, and on a first start only after the guard. */
+	struct {
+		void *context;
+		void (*set)(void *context);
+	} is_sm;
 };
 
 struct twin *twin_new(const struct twin_setup *setup);
@@ -69,6 +74,8 @@ void twin_inject_fault(struct twin *twin, enum injected_fault injected_fault, ui
 /* Hands over if it can and says goodbye. The platform exits once twin_has_stopped. */
 void twin_stop(struct twin *twin);
 bool twin_has_stopped(const struct twin *twin);
+/* If it is stopping by itself, since its first start would change the fabric: how, in lines. */
+const char *twin_refusal(const struct twin *twin);
 /* Writes at once what is waiting for the disk, and says whether all of it has been tried. */
 bool twin_flush_disk(struct twin *twin);
 

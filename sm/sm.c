@@ -319,14 +319,10 @@ static void start_sweeps(struct sm *sm)
 struct sm *sm_new(const struct sm_setup *setup)
 {
 	struct sm *sm = g_new0(struct sm, 1);
-	struct subnet *subnet = subnet_new(
-		&(struct subnet_setup){ setup->runtime,
-					setup->config,
-					setup->state,
-					setup->own_guid,
-					&sm->barrier,
-					{ sm, on_smp_lost, on_port_info_read, on_lft_block_read,
-					  on_agent_changed, on_stale_set } });
+	struct subnet *subnet = subnet_new(&(struct subnet_setup){
+		setup->runtime, setup->config, setup->state, setup->own_guid, &sm->barrier,
+		.events = { sm, on_smp_lost, on_port_info_read, on_lft_block_read, on_agent_changed,
+			    on_stale_set } });
 
 	sm->barrier.ha = setup->ha;
 	sm->events = setup->events;
@@ -420,6 +416,11 @@ void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)
 		discovery_poll_switches(sm->discovery);
 	else
 		sweep_request(sm->full_sweep, depth, reason);
+}
+
+void sm_adopt_routes(struct sm *sm)
+{
+	rerouter_adopt_routes(sm->rerouter);
 }
 
 void sm_move_sm_lid(struct sm *sm, void (*moved)(void *context), void *context)

@@ -60,6 +60,8 @@ void sm_receive_sa(struct sm *sm, const struct mad_packet *packet);
 void sm_resume(struct sm *sm);
 void sm_config_changed(struct sm *sm);
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason);
+/* As rerouter_adopt_routes. */
+void sm_adopt_routes(struct sm *sm);
 /* Routes the SM's LID to our port. Calls back once every switch has that, or is late. */
 void sm_move_sm_lid(struct sm *sm, void (*moved)(void *context), void *context);
 /* No sweep begins while they are held. */

@@ -9,7 +9,6 @@
 #include "ha/daemon/config_files.h"
 #include "sm/base/text.h"
 
-#define EXIT_USAGE 2
 #define RUN (-1)
 #define FIRST_LONG_CODE 256
 
@@ -54,6 +53,8 @@ static const struct flag flags[] = {
 	{ 'l', "lmc", "0-7", "lmc", .help = "give each host port 2^lmc LIDs" },
 	{ 's', "sweep", "SECONDS", "sweep_interval", .help = "time between light sweeps" },
 	{ 'r', "reassign_lids", NULL, "reassign_lids", .help = "give out LIDs afresh" },
+	{ 0, "force_first_start", NULL, "force_first_start",
+	  .help = "start even if addresses or partitions change" },
 	{ 'o', "once", NULL, "once", .help = "bring the subnet up, and exit" },
 	{ 'B', "daemon", NULL, "daemon", .help = "detach from the terminal" },
 	{ 0, "foreground", NULL, "daemon", .help = "do not, whatever the file says", .value = "FALSE" },

@@ -3,6 +3,9 @@
 
 #include "sm/config/load.h"
 
+#define EXIT_USAGE 2
+#define EXIT_GUARD 3 /* a first start would change the fabric */
+
 /* What the flags asked for. Keep it for reloads: config_files_load takes it. */
 struct command_line;
 

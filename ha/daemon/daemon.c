@@ -19,6 +19,7 @@
 #include "sm/io/umad_device.h"
 #include "sm/io/umad_port.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ LOG_EVENT(daemon_starting, LEVEL_INFO, 6);
 LOG_EVENT(daemon_stopping, LEVEL_INFO, 6);
 LOG_EVENT(daemon_stopped, LEVEL_INFO, 6);
 LOG_EVENT(daemon_cannot_start, LEVEL_ERROR, 6);
+LOG_EVENT(first_start_refused, LEVEL_ERROR, 60);
 LOG_EVENT(daemon_awaits_link, LEVEL_WARNING, 6);
 
 #define LINK_POLL_US (250 * US_PER_MS)
@@ -61,6 +63,13 @@ static void write_log(void *context, const struct log_line *line)
 static int take_pkey_events(void *context)
 {
 	return umad_port_take_pkey_events(((struct daemon *)context)->port);
+}
+
+static void set_is_sm(void *context)
+{
+	struct daemon *daemon = context;
+
+	daemon->failure = umad_port_set_is_sm(daemon->port);
 }
 
 /* From the world to the core */
@@ -121,7 +130,8 @@ static char *start_twin(struct daemon *daemon)
 	struct twin_setup setup = { .runtime = daemon->runtime,
 				    .config = daemon->config,
 				    .peer_said = { daemon, peer_rpc_receive },
-				    .pkey_events = { daemon, take_pkey_events } };
+				    .pkey_events = { daemon, take_pkey_events },
+				    .is_sm = { daemon, set_is_sm } };
 	char *error = NULL;
 
 	daemon->store = store_open(daemon->runtime, daemon->state_dir, &setup.stored, &error);
@@ -130,6 +140,7 @@ static char *start_twin(struct daemon *daemon)
 	/* Last, since the fabric notices a new SM. */
 	daemon->port =
 		umad_port_open(event_loop_uv(daemon->loop), daemon->runtime, daemon->port_guid,
+			       UMAD_TAKES_REQUESTS,
 			       (struct mad_receiver){ on_mad, on_adapter_lost, daemon }, &error);
 	if (!daemon->port) {
 		state_free(setup.stored);
@@ -142,7 +153,7 @@ static char *start_twin(struct daemon *daemon)
 	daemon->twin = twin_new(&setup);
 	daemon->drill_rpc = drill_rpc_new(daemon);
 	daemon->peer_status = peer_status_new(daemon);
-	return NULL;
+	return g_steal_pointer(&daemon->failure);
 }
 
 static char *start_on_port(struct daemon *daemon)
@@ -279,27 +290,45 @@ static bool is_done(void *context)
 {
 	struct daemon *daemon = context;
 
+	if (daemon->failure)
+		return true;
+	if (twin_refusal(daemon->twin))
+		daemon_stop(daemon, "the first start is refused");
 	if (daemon->config->once && has_brought_subnet_up(daemon))
 		daemon_stop(daemon, "the subnet is up, and `once` is set");
 	return daemon->is_stopping && twin_has_stopped(daemon->twin) &&
 	       twin_flush_disk(daemon->twin);
 }
 
-bool daemon_run(struct daemon *daemon)
+static void report_refusal(const struct daemon *daemon)
+{
+	g_auto(GStrv) lines = g_strsplit(twin_refusal(daemon->twin), "\n", 0);
+
+	for (char **line = lines; *line; line++) {
+		log_emit(daemon->runtime, &first_start_refused, "%s", *line);
+		if (!log_file_is_stderr(daemon->log))
+			print_error(*line);
+	}
+}
+
+int daemon_run(struct daemon *daemon)
 {
 	service_manager_ready(daemon->service_manager);
-
-	g_autofree char *error = daemon->twin ? NULL : start_once_linked(daemon);
-
-	if (error) {
-		report_failed_start(daemon, error);
-		return false;
-	}
-	if (daemon->twin)
+	if (!daemon->twin)
+		daemon->failure = start_once_linked(daemon);
+	if (daemon->twin && !daemon->failure)
 		event_loop_run(daemon->loop, daemon->runtime,
 			       (struct loop_hooks){ daemon, poll_input, is_done });
+	if (daemon->failure) {
+		report_failed_start(daemon, daemon->failure);
+		return EXIT_FAILURE;
+	}
+	if (daemon->twin && twin_refusal(daemon->twin)) {
+		report_refusal(daemon);
+		return EXIT_GUARD;
+	}
 	log_emit(daemon->runtime, &daemon_stopped, "exiting");
-	return true;
+	return EXIT_SUCCESS;
 }
 
 void daemon_stop(struct daemon *daemon, const char *reason)
@@ -346,5 +375,6 @@ void daemon_free(struct daemon *daemon)
 	event_history_free(daemon->history);
 	state_dir_free(daemon->state_dir);
 	log_file_close(daemon->log);
+	g_free(daemon->failure);
 	g_free(daemon);
 }

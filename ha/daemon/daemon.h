@@ -15,6 +15,7 @@ struct daemon {
 	struct twin *twin; /* NULL while we wait for a link to choose the port by */
 	bool is_stopping;
 	bool missed_hang_up; /* during that wait */
+	char *failure;	     /* why the start cannot go on */
 	int64_t started_at_s;
 
 	struct event_loop *loop;
@@ -46,9 +47,9 @@ static inline struct twin_status daemon_status(const struct daemon *daemon)
 /* Claims the files, the sockets and the port. If it cannot, it says why and returns NULL. */
 struct daemon *daemon_new(struct config *config, const struct command_line *command_line);
 /*
- * Returns once the twin has stopped and its state is on disk. Or returns false and says why, if it
- * had to wait for a link and could not start then.
+ * Returns the exit status once the twin has stopped and its state is on disk. A start can still
+ * fail here, after a wait for a link or at the guard, and then it says why.
  */
-bool daemon_run(struct daemon *daemon);
+int daemon_run(struct daemon *daemon);
 void daemon_stop(struct daemon *daemon, const char *reason);
 void daemon_free(struct daemon *daemon);

@@ -1,5 +1,7 @@
 #include "ha/daemon/json_values.h"
 
+#include "sm/mad/rates.h"
+
 json_t *guid_json(uint64_t guid)
 {
 	return guid ? json_sprintf(GUID_FORMAT, guid) : json_null();
@@ -24,7 +26,7 @@ json_t *gbps_json(uint32_t mbps)
 
 json_t *mtu_json(uint8_t code)
 {
-	return json_integer(128 << (code & 7));
+	return json_integer(mtu_bytes(code & 7));
 }
 
 json_t *time_json(int64_t real_time_us)

@@ -54,7 +54,7 @@ int main(int argc, char **argv)
 	if (daemon) {
 		if (parent >= 0)
 			finish_detaching(parent);
-		status = daemon_run(daemon) ? EXIT_SUCCESS : EXIT_FAILURE;
+		status = daemon_run(daemon);
 		daemon_free(daemon);
 	}
 	config_free(config);

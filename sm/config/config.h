@@ -42,6 +42,7 @@ struct config {
 	bool daemon;		  /* detach from the terminal */
 	bool once;		  /* exit when the first sweep has brought the subnet up */
 	bool honor_guid2lid_file; /* read it through guid2lid_is_binding */
+	bool force_first_start;
 
 	/* The pair */
 	char *ha_listen, *ha_peer, *ha_key_file; /* ha_peer is NULL for a single SM */

@@ -80,6 +80,8 @@ const struct config_option config_options[] = {
 	  IS("FALSE", SHARED | LENIENT,
 	     "Give ports the LIDs in that file, whatever they have now. It breaks the running "
 	     "traffic of those that change.") },
+	{ BOOL(force_first_start),
+	  IS("FALSE", 0, "Start with an empty store even if that changes addresses or partitions.") },
 	{ BOOL(daemon),
 	  IS("FALSE", RESTART, "Detach from the terminal.") },
 	{ BOOL(once),

@@ -111,7 +111,7 @@ void discovery_get_port_info(struct discovery *discovery, const struct port *por
 
 void discovery_get_description(struct discovery *discovery, const struct port *port)
 {
-	if (!discovery_is_read_only(discovery))
+	if (!subnet_seeks_sms_only(discovery->subnet))
 		discovery_get(discovery, (struct smp_target){ port_id_of(port), false },
 			      SMP_NODE_DESCRIPTION, 0);
 }

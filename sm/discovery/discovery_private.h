@@ -43,7 +43,6 @@ struct discovery {
 	struct timer check_again;
 };
 
-/* It only looks for other SMs, and so needs no NodeDescription, and one end of each cable. */
 static inline bool discovery_is_read_only(const struct discovery *discovery)
 {
 	return !subnet_barrier(discovery->subnet);

@@ -31,7 +31,7 @@ static void clear_duplicate(struct discovery *discovery, const struct port *port
 	struct port_id id = port_id_of(port);
 
 	if (g_tree_remove(discovery->duplicates, &id) && !g_tree_nnodes(discovery->duplicates) &&
-	    !discovery_is_read_only(discovery))
+	    !subnet_seeks_sms_only(discovery->subnet))
 		alarm_clear(subnet_runtime(discovery->subnet), &duplicate_guid);
 }
 
@@ -175,7 +175,7 @@ static void note_duplicate(struct discovery *discovery, const struct port *near,
 		remove_link(discovery, other);
 	else if (discovery->duplicate_retries < MAX_DUPLICATE_RETRIES)
 		discovery_check_port(discovery, other);
-	else if (!discovery_is_read_only(discovery) && is_first_duplicate(discovery, near))
+	else if (!subnet_seeks_sms_only(subnet) && is_first_duplicate(discovery, near))
 		alarm_raise(subnet_runtime(subnet), &duplicate_guid,
 			    "GUID " GUID_FORMAT " answers both at %s and at %s", info->port_guid,
 			    port_name(subnet_config(subnet), other).text,
@@ -232,7 +232,7 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 	clear_duplicate(discovery, near);
 	mark_verified(discovery, near);
 	/* A new link to a known switch is followed from there too, in case two share a GUID. */
-	if (near->far || !node_was_known || discovery_is_read_only(discovery))
+	if (near->far || !node_was_known || subnet_seeks_sms_only(subnet))
 		mark_verified(discovery, far);
 
 	bool is_new = !near->far;

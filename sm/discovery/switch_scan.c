@@ -29,7 +29,7 @@ static void read_ports(struct discovery *discovery, uint64_t guid)
 	for (unsigned i = 0; i < count; i++) {
 		const struct port *port = &node->ports[1 + (mix64(guid) + i) % count];
 
-		if (!port->far || !discovery_is_read_only(discovery))
+		if (!port->far || !subnet_seeks_sms_only(discovery->subnet))
 			discovery_get_port_info(discovery, port);
 	}
 	switch_scan_end(discovery, guid);

@@ -121,6 +121,11 @@ struct commit_barrier *subnet_barrier(const struct subnet *subnet)
 	return subnet->setup.barrier;
 }
 
+bool subnet_seeks_sms_only(const struct subnet *subnet)
+{
+	return subnet->setup.seeks_sms_only;
+}
+
 struct dr_routes *subnet_routes(const struct subnet *subnet)
 {
 	return subnet->routes;

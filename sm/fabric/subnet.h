@@ -27,6 +27,7 @@ struct subnet_setup {
 	uint64_t own_guid;
 	struct commit_barrier *barrier; /* NULL for an SM that is not master: it only reads */
 	struct subnet_events events;
+	bool seeks_sms_only; /* so it needs no NodeDescription, and one end of each cable */
 };
 
 struct subnet *subnet_new(const struct subnet_setup *setup);
@@ -38,6 +39,7 @@ const struct config *subnet_config(const struct subnet *subnet);
 struct state *subnet_state(const struct subnet *subnet);
 uint64_t subnet_own_guid(const struct subnet *subnet);
 struct commit_barrier *subnet_barrier(const struct subnet *subnet);
+bool subnet_seeks_sms_only(const struct subnet *subnet);
 struct dr_routes *subnet_routes(const struct subnet *subnet);
 struct smp_window *subnet_window(const struct subnet *subnet);
 struct switch_infos *subnet_switch_infos(const struct subnet *subnet);

@@ -41,11 +41,12 @@ struct local_port {
 };
 
 struct umad_device {
-	uint64_t guid;
+	struct local_port port;
 	char *name;
 	int fds[UMAD_DEVICE_MAX_FDS], issm_fd;
 	struct umad_agent agents[G_N_ELEMENTS(agent_kinds)];
 	struct verbs_events *events;
+	bool is_open;
 };
 
 static void add_adapter_ports(GArray *ports, const char *adapter_name)
@@ -160,7 +161,7 @@ static char *open_port(const struct local_port *port, int *fd)
 			       cause == EOPNOTSUPP ? "; is ib_umad loaded?" : "");
 }
 
-static char *register_agents(struct umad_device *device)
+static char *register_agents(struct umad_device *device, bool takes_requests)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(agent_kinds); i++) {
 		const struct agent_kind *kind = &agent_kinds[i];
@@ -169,7 +170,8 @@ static char *register_agents(struct umad_device *device)
 
 		agent->fd = device->fds[kind->qp] >= 0 ? device->fds[kind->qp] : device->fds[0];
 		agent->id = umad_register(agent->fd, kind->mgmt_class, kind->version,
-					  kind->rmpp_version, kind->methods ? methods : NULL);
+					  kind->rmpp_version,
+					  takes_requests && kind->methods ? methods : NULL);
 		if (agent->id >= 0)
 			continue;
 
@@ -183,8 +185,9 @@ static char *register_agents(struct umad_device *device)
 	return NULL;
 }
 
-static char *set_is_sm(struct umad_device *device, const struct local_port *port)
+char *umad_device_set_is_sm(struct umad_device *device)
 {
+	const struct local_port *port = &device->port;
 	char path[PATH_MAX];
 
 	if (umad_get_issm_path(port->adapter, port->number, path, sizeof path) < 0)
@@ -197,7 +200,7 @@ static char *set_is_sm(struct umad_device *device, const struct local_port *port
 	return g_strdup_printf("cannot open %s: %s", path, g_strerror(errno));
 }
 
-struct umad_device *umad_device_open(uint64_t guid, char **error)
+struct umad_device *umad_device_open(uint64_t guid, enum umad_access access, char **error)
 {
 	g_autoptr(GArray) ports = list_ports();
 	const struct local_port *port = find_port(ports, guid, true);
@@ -223,7 +226,7 @@ struct umad_device *umad_device_open(uint64_t guid, char **error)
 	struct umad_device *device = g_new(struct umad_device, 1);
 
 	*device = (struct umad_device){
-		.guid = port->guid,
+		.port = *port,
 		.name = g_strdup_printf("%s port %d", port->adapter, port->number),
 		.fds = { -1, -1 },
 		.issm_fd = -1,
@@ -234,9 +237,10 @@ struct umad_device *umad_device_open(uint64_t guid, char **error)
 		*error = open_port(qp1_port, &device->fds[1]);
 	/* IsSM invites requests, so the agents must be there first. */
 	if (!*error)
-		*error = register_agents(device);
-	if (!*error)
-		*error = set_is_sm(device, port);
+		*error = register_agents(device, access != UMAD_READS);
+	if (!*error && access == UMAD_IS_SM)
+		*error = umad_device_set_is_sm(device);
+	device->is_open = !*error;
 	if (*error)
 		g_clear_pointer(&device, umad_device_close);
 	return device;
@@ -255,10 +259,10 @@ static void drain(int fd)
 
 void umad_device_close(struct umad_device *device)
 {
-	if (device->issm_fd >= 0) {
+	if (device->issm_fd >= 0)
 		close(device->issm_fd);
+	if (device->is_open)
 		drain(device->fds[0]);
-	}
 	for (unsigned i = 0; umad_device_fd(device, i) >= 0; i++)
 		umad_close_port(device->fds[i]);
 	g_clear_pointer(&device->events, verbs_events_close);
@@ -268,7 +272,7 @@ void umad_device_close(struct umad_device *device)
 
 uint64_t umad_device_guid(const struct umad_device *device)
 {
-	return device->guid;
+	return device->port.guid;
 }
 
 const char *umad_device_name(const struct umad_device *device)

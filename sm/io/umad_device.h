@@ -1,10 +1,18 @@
-/* A local port's device files, claimed for a subnet manager. Opening and closing may block. */
+/* A local port's device files. Opening and closing may block. */
 #pragma once
 
+#include "sm/base/util.h"
 #include "sm/mad/mad.h"
 
 enum {
 	UMAD_DEVICE_MAX_FDS = 2,
+};
+
+/* Each includes the one before. */
+enum umad_access {
+	UMAD_READS,	     /* it takes no request, so another SM may hold the port */
+	UMAD_TAKES_REQUESTS, /* but has not set IsSM, so the fabric does not know of it */
+	UMAD_IS_SM,
 };
 
 struct umad_agent {
@@ -17,10 +25,12 @@ struct umad_agent {
  */
 bool umad_device_choose(uint64_t *guid);
 /*
- * Opens the port with that GUID or, given zero, the first whose link is up. Registers the agents,
- * then sets IsSM. Returns NULL and sets *error, to be freed, if it cannot.
+ * Opens the port with that GUID or, given zero, the first whose link is up. Returns NULL and sets
+ * *error, to be freed, if it cannot.
  */
-struct umad_device *umad_device_open(uint64_t guid, char **error);
+struct umad_device *umad_device_open(uint64_t guid, enum umad_access access, char **error);
+/* From UMAD_TAKES_REQUESTS to UMAD_IS_SM. Returns NULL, or what went wrong, to be freed. */
+MUST_CHECK char *umad_device_set_is_sm(struct umad_device *device);
 void umad_device_close(struct umad_device *device);
 
 uint64_t umad_device_guid(const struct umad_device *device);

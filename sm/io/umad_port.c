@@ -20,6 +20,7 @@ enum {
 
 LOG_EVENT(port_opened, LEVEL_INFO, 6);
 LOG_EVENT(mad_send_failed, LEVEL_WARNING, 2);
+LOG_EVENT(mad_withheld, LEVEL_ERROR, 2);
 ALARM(adapter_lost, ALARM_PAIR, "See the kernel log. The port is reopened as soon as it is back.");
 COUNTER(umad_received, "MADs read from the port.");
 COUNTER(umad_sent, "MADs written to the port.");
@@ -42,6 +43,7 @@ struct umad_port {
 	struct runtime *runtime;
 	struct mad_receiver receiver;
 	uint64_t guid;
+	enum umad_access access, spare_access;
 	struct attachment attached; /* with no device while the adapter is gone */
 	struct attachment spare;    /* the worker's: first what was lost, then what it has opened */
 	bool closing;
@@ -83,7 +85,7 @@ static void reopen_on_worker(uv_work_t *work)
 	g_autofree char *error = NULL;
 
 	release(&port->spare);
-	port->spare.device = umad_device_open(port->guid, &error);
+	port->spare.device = umad_device_open(port->guid, port->spare_access, &error);
 }
 
 static void start_reopening(uv_timer_t *timer);
@@ -95,7 +97,7 @@ static void finish_reopening(uv_work_t *work, G_GNUC_UNUSED int status)
 	if (port->closing) {
 		/* Only now: a poller that the worker was stopping could still signal it. */
 		uv_close((uv_handle_t *)&port->readable, NULL);
-	} else if (port->spare.device) {
+	} else if (port->spare.device && port->spare_access == port->access) {
 		attach(port, g_steal_pointer(&port->spare.device));
 		alarm_clear(port->runtime, &adapter_lost);
 	} else {
@@ -108,6 +110,7 @@ static void start_reopening(uv_timer_t *timer)
 {
 	struct umad_port *port = timer->data;
 
+	port->spare_access = port->access;
 	port->reopening.data = port;
 	uv_queue_work(timer->loop, &port->reopening, reopen_on_worker, finish_reopening);
 }
@@ -246,8 +249,22 @@ void umad_port_poll(struct umad_port *port)
 			umad_poller_arm(port->attached.pollers[i]);
 }
 
+static bool is_get(const struct mad_packet *packet)
+{
+	struct mad_header header;
+
+	wire_decode(&mad_header_layout, packet->bytes, &header);
+	return header.method == METHOD_GET;
+}
+
 void umad_port_send(struct umad_port *port, const struct mad_packet *packet)
 {
+	if (port->access == UMAD_READS && !is_get(packet)) {
+		log_emit(port->runtime, &mad_withheld,
+			 "withheld a MAD of class 0x%02x that is no Get, since we only read",
+			 mad_class_of(packet));
+		return;
+	}
 	if (!port->attached.device)
 		return;
 
@@ -269,9 +286,10 @@ void umad_port_send(struct umad_port *port, const struct mad_packet *packet)
 }
 
 struct umad_port *umad_port_open(uv_loop_t *loop, struct runtime *runtime, uint64_t guid,
-				 struct mad_receiver receiver, char **error)
+				 enum umad_access access, struct mad_receiver receiver,
+				 char **error)
 {
-	struct umad_device *device = umad_device_open(guid, error);
+	struct umad_device *device = umad_device_open(guid, access, error);
 
 	if (!device)
 		return NULL;
@@ -280,6 +298,7 @@ struct umad_port *umad_port_open(uv_loop_t *loop, struct runtime *runtime, uint6
 
 	port->runtime = runtime;
 	port->receiver = receiver;
+	port->access = access;
 	port->guid = umad_device_guid(device);
 	port->read_scratch = g_byte_array_new();
 	port->write_scratch = g_byte_array_new();
@@ -289,6 +308,13 @@ struct umad_port *umad_port_open(uv_loop_t *loop, struct runtime *runtime, uint6
 	port->readable.data = port->busy.data = port->reopen_timer.data = port;
 	attach(port, device);
 	return port;
+}
+
+char *umad_port_set_is_sm(struct umad_port *port)
+{
+	assert(port->access == UMAD_TAKES_REQUESTS);
+	port->access = UMAD_IS_SM;
+	return port->attached.device ? umad_device_set_is_sm(port->attached.device) : NULL;
 }
 
 void umad_port_close(struct umad_port *port)

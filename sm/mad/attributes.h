@@ -28,6 +28,7 @@ enum {
 	MFT_BLOCK_SIZE = 32,
 	MFT_PORTS_PER_POSITION = 16,
 	PKEY_BLOCK_SIZE = 32,
+	PKEY_MAX_SLOTS = 2048, /* of one port; any more are left alone */
 	GUID_BLOCK_SIZE = 8,
 };
 

@@ -59,3 +59,8 @@ bool constraint_is_met_by(struct constraint constraint, uint8_t code);
 /* Lowers *code, the best to be had, as far as the constraint needs. Returns whether it is then met.
  */
 bool constraint_apply(struct constraint constraint, uint8_t *code);
+
+static inline unsigned mtu_bytes(uint8_t code)
+{
+	return 128U << code;
+}

@@ -39,12 +39,17 @@ uint8_t port_operational_vls(const struct config *config, const struct port *por
 					     : port->info.operational_vls;
 }
 
+unsigned data_vls_of(uint8_t code)
+{
+	static const uint8_t counts[16] = { [1] = 1, [2] = 2, [3] = 4, [4] = 8, [5] = 15 };
+
+	return counts[code & 15];
+}
+
 struct qos_options port_qos_tables(const struct config *config, const struct port *port)
 {
-	static const uint8_t data_vls[16] = { [1] = 1, [2] = 2, [3] = 4, [4] = 8, [5] = 15 };
-
 	return qos_port_tables(config, port_qos_type(port),
-			       data_vls[port_operational_vls(config, port) & 15]);
+			       data_vls_of(port_operational_vls(config, port)));
 }
 
 void qos_encode_sl_to_vl(const struct qos_options *tables, uint8_t wire[SL_TO_VL_SIZE])

@@ -16,6 +16,8 @@ uint8_t link_wanted_vls(const struct config *config, const struct port *port);
 bool port_has_link_settings(const struct config *config, const struct port *port);
 /* OperationalVLs as the port has it or, in Init, as it is about to be given. */
 uint8_t port_operational_vls(const struct config *config, const struct port *port);
+/* How many a VLCap or an OperationalVLs stands for. */
+unsigned data_vls_of(uint8_t code);
 /* The VL tables that the configuration gives this port. */
 struct qos_options port_qos_tables(const struct config *config, const struct port *port);
 

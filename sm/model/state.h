@@ -247,6 +247,12 @@ static inline unsigned node_mft_positions(const struct node *node)
 
 #define EACH_ENDPORT(item, state) EACH_VALUE(const struct endport, item, (state)->endports)
 
+/* No master has given out a LID in it: the store was empty, and no twin has sent us more. */
+static inline bool state_is_blank(const struct state *state)
+{
+	return !g_tree_nnodes(state->endports);
+}
+
 /* By the port's own GUID, present or not. */
 const struct endport *state_endport(const struct state *state, uint64_t guid);
 /* For whom a LID is reserved, present or not. */

@@ -9,17 +9,13 @@
 
 LOG_EVENT(pkeys_do_not_fit, LEVEL_ERROR, 6);
 
-enum {
-	MAX_SLOTS = 2048
-};
-
 static unsigned capacity_of(const struct port *port)
 {
 	const struct node_record *node = &port->node->record;
 
 	return MIN(port == management_port(port) ? node->info.partition_cap
 						 : node->switch_info.enforcement_cap,
-		   MAX_SLOTS);
+		   PKEY_MAX_SLOTS);
 }
 
 static unsigned blocks_of(const struct port *port)
@@ -225,6 +221,6 @@ void pkeys_begin(struct port_task *task, const struct port *port)
 		return;
 	}
 	/* Sized for any port, since the node's capacity may be read again while this runs. */
-	task->table = g_new0(struct pkey_block, 2 * MAX_SLOTS / PKEY_BLOCK_SIZE);
+	task->table = g_new0(struct pkey_block, 2 * PKEY_MAX_SLOTS / PKEY_BLOCK_SIZE);
 	port_task_send(task, block_request(task, port), on_read);
 }

@@ -8,6 +8,7 @@
 #include "sm/sweep/router.h"
 
 LOG_EVENT(rerouted, LEVEL_INFO, 30);
+LOG_EVENT(routes_adopted, LEVEL_INFO, 2);
 
 /* How long a repair waits for discovery to find the other links of a switch that has died. */
 #define GATHER_US (5 * US_PER_MS)
@@ -50,6 +51,7 @@ struct rerouter {
 	bool needs_repair;
 	bool has_left_out_slow;
 	bool is_uneven;
+	bool adopts;	    /* until a rebalance has been planned */
 	bool is_wanted;	    /* by a sweep */
 	uint64_t broken_us; /* since when routes have been, or zero */
 
@@ -80,6 +82,11 @@ void rerouter_request_rebalance(struct rerouter *rerouter)
 {
 	set_needs_rebalance(rerouter, true);
 	rerouter->rebalance_requests++;
+}
+
+void rerouter_adopt_routes(struct rerouter *rerouter)
+{
+	rerouter->adopts = true;
 }
 
 void rerouter_request_repair(struct rerouter *rerouter, const char *reason)
@@ -159,7 +166,7 @@ static void begin_round(struct rerouter *rerouter)
 	}
 	lft_writer_stop(rerouter->writer);
 	if (rebalances)
-		router_start(rerouter->router, ROUTE_REBALANCE);
+		router_start(rerouter->router, rerouter->adopts ? ROUTE_ADOPT : ROUTE_REBALANCE);
 	else
 		router_start(rerouter->router,
 			     rerouter->has_left_out_slow ? ROUTE_REPAIR_AT_ONCE : ROUTE_REPAIR);
@@ -287,6 +294,12 @@ static void on_solved(void *context, const struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
 
+	rerouter->adopts &= rerouter->present.kind != ROUND_REBALANCE;
+	if (plan && plan->adopt)
+		log_emit(subnet_runtime(rerouter->subnet), &routes_adopted,
+			 "keeping the routes that the switches hold, with %" PRIu64
+			 " on the busiest link",
+			 plan->heaviest_link);
 	if (plan && plan->even_out)
 		rerouter->present.reason = "more hosts have come up";
 	if (plan)

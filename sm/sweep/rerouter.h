@@ -22,6 +22,8 @@ void rerouter_free(struct rerouter *rerouter);
  */
 void rerouter_request_repair(struct rerouter *rerouter, const char *reason);
 void rerouter_request_rebalance(struct rerouter *rerouter);
+/* The next rebalance keeps the routes that it finds, if they are nearly as good as its own. */
+void rerouter_adopt_routes(struct rerouter *rerouter);
 bool rerouter_needs_repair(const struct rerouter *rerouter);
 
 /*

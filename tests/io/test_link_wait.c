@@ -29,7 +29,7 @@ static bool run_daemon(void (*script)(void))
 	timer_init(&operator_turn, head->runtime, take_turn, &script);
 	timer_start(&operator_turn, 0);
 
-	bool has_run = daemon_run(head);
+	bool has_run = daemon_run(head) == EXIT_SUCCESS;
 
 	timer_stop(&operator_turn);
 	return has_run;

@@ -27,12 +27,17 @@ static const struct mad_packet *last_received(void)
 	return &g_array_index(received, struct mad_packet, received->len - 1);
 }
 
-static bool open_port(uint64_t guid)
+static bool open_port_for(uint64_t guid, enum umad_access access)
 {
 	losses = 0;
-	port = umad_port_open(world->uv, world->runtime, guid,
+	port = umad_port_open(world->uv, world->runtime, guid, access,
 			      (struct mad_receiver){ receive, count_loss, NULL }, &error);
 	return port;
+}
+
+static bool open_port(uint64_t guid)
+{
+	return open_port_for(guid, UMAD_IS_SM);
 }
 
 static void deliver(int fd, ib_user_mad_t header, uint8_t mgmt_class, size_t length)
@@ -94,6 +99,31 @@ TEST(the_default_is_the_first_infiniband_link_that_is_up)
 	fake.adapters[2] = (struct fake_adapter){ "ib2", 0x12, .link_up = true };
 	assert_true(open_port(0));
 	assert_int_equal(umad_port_guid(port), 0x12);
+}
+
+TEST(is_sm_can_be_put_off)
+{
+	assert_true(open_port_for(0, UMAD_TAKES_REQUESTS));
+	assert_int_equal(fake.adapters[0].agents_at_issm, 0);
+	assert_null(umad_port_set_is_sm(port));
+	assert_int_equal(fake.adapters[0].agents_at_issm, 4);
+}
+
+TEST(a_port_that_only_reads_takes_no_request_and_sends_only_gets)
+{
+	const uint8_t methods[] = { METHOD_SET, METHOD_TRAP, METHOD_GET | METHOD_RESPONSE };
+
+	assert_true(open_port_for(0, UMAD_READS));
+	assert_int_equal(fake.adapters[0].agents_at_issm, 0);
+	assert_int_equal(fake.adapters[0].methods[CLASS_SMP_DIRECTED], 0);
+	assert_int_equal(fake.adapters[0].methods[CLASS_SA], 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+		send_mad(CLASS_SMP_DIRECTED, methods[i], (struct mad_address){ 0 });
+		send_mad(CLASS_PERFORMANCE, methods[i], (struct mad_address){ .qpn = 1 });
+	}
+	assert_int_equal(fake.sent->len, 0);
+	send_mad(CLASS_SMP_DIRECTED, METHOD_GET, (struct mad_address){ 0 });
+	assert_int_not_equal(fake.sent->len, 0);
 }
 
 TEST(the_only_port_and_a_named_one_are_chosen_without_a_link)
@@ -304,6 +334,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IO_TEST(agents_come_before_is_sm),
+		IO_TEST(is_sm_can_be_put_off),
+		IO_TEST(a_port_that_only_reads_takes_no_request_and_sends_only_gets),
 		IO_TEST(the_default_is_the_first_infiniband_link_that_is_up),
 		IO_TEST(the_only_port_and_a_named_one_are_chosen_without_a_link),
 		IO_TEST(a_planarised_port_is_refused),

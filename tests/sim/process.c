@@ -281,6 +281,11 @@ static bool step(struct process *process, enum inbox inbox)
 	else
 		timers_run(process->runtime);
 	meter_end(head->step_meter, began_ns);
+	if (twin_refusal(process->twin) && !process->is_stopping) {
+		process->is_stopping = true;
+		write_log(process, &(struct log_line){ .event = "first_start_refused",
+						       .text = twin_refusal(process->twin) });
+	}
 	if (process->is_stopping && twin_has_stopped(process->twin) &&
 	    twin_flush_disk(process->twin) && !process->is_dead) {
 		TRACE(head->world, TRACE_EVENTS, "%s exits", head->name);
@@ -354,6 +359,14 @@ static int take_pkey_events(void *context)
 	return head->has_verbs ? count : -1;
 }
 
+static void set_is_sm(void *context)
+{
+	struct process *process = context;
+
+	if (!process->is_dead)
+		port_set_is_sm(process->head->port, true);
+}
+
 void process_start(struct head *head)
 {
 	struct process *process = g_new0(struct process, 1);
@@ -374,6 +387,7 @@ void process_start(struct head *head)
 					       .stored = disk_load(&head->disk, head->world),
 					       .link = { process, send_frame, drop_link },
 					       .disk = { process, write_disk },
-					       .pkey_events = { head, take_pkey_events } });
+					       .pkey_events = { head, take_pkey_events },
+					       .is_sm = { process, set_is_sm } });
 	event_start(&process->wake, TURN_US);
 }

@@ -391,6 +391,7 @@ static void another_masters_slots_are_kept(struct sim *sim)
 	port->pkeys[40] = 0x8010;
 	port->pkeys[41] = 0x8099;
 	set_partitions(sim, DEFAULT_RULE "a=0x10 : ALL=full;");
+	sim_configure(sim, "force_first_start", "TRUE");
 	head_start(&sim->heads[1]);
 	sim_settle(sim);
 	EXPECT(sim, slot_of(port, 0x8010) == 40 && slot_of(port, 0x8099) < 0);
@@ -440,6 +441,7 @@ static void lmc_is_raised_on_a_live_fabric(struct sim *sim)
 	sim_settle(sim);
 	head_crash(&sim->heads[0]);
 	sim_configure(sim, "lmc", "1");
+	sim_configure(sim, "force_first_start", "TRUE");
 	head_start(&sim->heads[0]);
 	sim_settle(sim);
 	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)

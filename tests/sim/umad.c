@@ -87,7 +87,7 @@ struct umad *umad_open(struct sim_port *port, void (*deliver)(void *context, str
 		.deliver = deliver,
 		.context = context,
 	};
-	port_set_agent(port, &umad->agent);
+	port->agent = &umad->agent;
 	return umad;
 }
 

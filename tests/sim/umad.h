@@ -1,4 +1,4 @@
-/* An open umad port, as Linux keeps it. Opening it holds issm too. */
+/* An open umad port, as Linux keeps it. Closing it clears IsSM too. */
 #pragma once
 
 #include "tests/sim/packet.h"

@@ -172,7 +172,8 @@ struct route_input *route_input_new(const struct config *config, const struct st
 		.targets = g_array_new(false, false, sizeof(struct route_target)),
 		.indices = guid_table_new(g_free),
 	};
-	input->plan->rebalance = goal == ROUTE_REBALANCE;
+	input->plan->rebalance = goal == ROUTE_REBALANCE || goal == ROUTE_ADOPT;
+	input->plan->adopt = goal == ROUTE_ADOPT;
 	input->plan->even_out = goal == ROUTE_EVEN_OUT;
 	input->plan->policy = route_policy_new(input->config);
 	if (own)

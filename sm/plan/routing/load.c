@@ -45,10 +45,10 @@ static uint64_t heaviest_cut(const struct graph *graph, uint32_t *parts)
 }
 
 /* The cuts tried are those around each switch, and around each subtree. */
-uint64_t load_lower_bound(const struct graph *graph)
+uint64_t load_lower_bound_between_switches(const struct graph *graph)
 {
 	g_autofree uint32_t *parts = indices_new(graph->size);
-	uint64_t bound = MAX(load_on_host_cable(graph), heaviest_cut(graph, parts));
+	uint64_t bound = heaviest_cut(graph, parts);
 
 	for (uint32_t level = graph_bottom(graph); level > 1; level--) {
 		graph_join_under(graph, parts, level - 1);

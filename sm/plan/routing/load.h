@@ -16,8 +16,14 @@ static inline uint64_t load_on_host_cable(const struct graph *graph)
 	return MAX(graph->hosts, 1) - 1;
 }
 
-/* No routing gets every link, those of hosts too, below this. It is quick to find. */
-uint64_t load_lower_bound(const struct graph *graph);
+/* No routing gets every link between switches below this. It is quick to find. */
+uint64_t load_lower_bound_between_switches(const struct graph *graph);
+
+/* The same, for the links of hosts too. */
+static inline uint64_t load_lower_bound(const struct graph *graph)
+{
+	return MAX(load_on_host_cable(graph), load_lower_bound_between_switches(graph));
+}
 
 /* The heaviest if each switch split its traffic evenly over all shortest paths. It is slow. */
 uint64_t load_with_ecmp(const struct graph *graph);

@@ -51,16 +51,22 @@ struct route_plan {
 	bool rebalance;
 	/* Good routes may move if fresh ones would be better by a tenth. Out: some have moved. */
 	bool even_out;
+	/* With `rebalance`: routes stay if they are within a tenth of fresh ones. Out: they have.
+	 */
+	bool adopt;
 	struct route_policy *policy;
 
 	/* Out. The texts are NULL, or for an alarm, and are freed with the plan. */
 	const char *engine;
 	uint32_t hosts;
-	bool may_be_uneven;   /* or else even_out would change nothing */
-	char *fallback;	      /* why the engine that the site chose is not the one that ran */
-	char *flaw;	      /* a credit loop or an unreachable target in the result */
-	char *unlisted_roots; /* the top switches that root_guid_file lacks */
-	char *imbalance;      /* a link that carries far more than the cabling forces on it */
+	uint32_t tiers;		/* of a fat tree, or zero for another shape */
+	uint64_t heaviest_link; /* routes between hosts, on one direction of a link between switches
+				 */
+	bool may_be_uneven;	/* or else even_out would change nothing */
+	char *fallback;		/* why the engine that the site chose is not the one that ran */
+	char *flaw;		/* a credit loop or an unreachable target in the result */
+	char *unlisted_roots;	/* the top switches that root_guid_file lacks */
+	char *imbalance;	/* a link that carries far more than the cabling forces on it */
 };
 
 /* A copy of what routing needs from the configuration. */

@@ -17,8 +17,9 @@
 struct routing {
 	struct graph *graph;
 	enum deadlock_policy policy;
-	uint32_t *order; /* with shortest paths, only multicast keeps to it */
-	struct cdg *cdg; /* of all routes, where a repair has it at hand */
+	uint32_t *order;   /* with shortest paths, only multicast keeps to it */
+	struct cdg *cdg;   /* of all routes, where a repair has it at hand */
+	bool is_unordered; /* routes were kept that fit no order */
 };
 
 /* This, and each function below that routes, returns what fill.h's do. */
@@ -87,6 +88,22 @@ static bool prune_to_order(const struct routing *routing, struct dead_ends *ends
 }
 
 /*
+ * OpenSM's minhop turns from down to up between switches, where no traffic flows. Such tables fit
+ * no order, and stay as long as hosts make no credit loop in them and there is nothing to mend.
+ */
+static bool keep_unordered(struct routing *routing)
+{
+	struct cdg *cdg = cdg_of_hosts(routing->graph, NULL);
+	g_autoptr(GArray) loop = cdg_find_cycle(cdg);
+
+	routing->is_unordered = !loop;
+	if (routing->is_unordered)
+		updn_order_fit(routing->graph, routing->order, cdg);
+	cdg_free(cdg);
+	return routing->is_unordered;
+}
+
+/*
  * The routes may be another SM's or a file's, and the order that the fabric suggests today need not
  * be the one that they were made under. So it is read back from the turns that they take.
  *
@@ -111,6 +128,11 @@ static uint64_t repair(struct routing *routing, enum placement placement)
 	bool fits = routing->policy != SHORTEST && placement == AS_ANY_OTHER &&
 		    updn_order_fit(graph, order, routing->cdg);
 
+	if (!fits && !lacking && routing->policy == UP_THEN_DOWN && !graph->unwritable_count) {
+		memcpy(order, suggested, graph->size * sizeof(*order));
+		lacking = dead_ends_prune(ends, graph, true);
+		imposes_order = lacking || !keep_unordered(routing);
+	}
 	if (imposes_order &&
 	    (!fits || (lacking && updn_order_count_wasted(graph, order) >
 					  updn_order_count_wasted(graph, suggested)))) {
@@ -119,7 +141,7 @@ static uint64_t repair(struct routing *routing, enum placement placement)
 		fits = false;
 	} else if (fits) {
 		updn_order_impose(graph, order);
-	} else {
+	} else if (!routing->is_unordered) {
 		lacking = dead_ends_prune(ends, graph, true);
 	}
 	tables_weigh(graph);
@@ -150,6 +172,7 @@ static uint64_t route(struct routing *routing, struct attempt attempt)
 
 	g_clear_pointer(&routing->cdg, cdg_free);
 	g_free(routing->order);
+	routing->is_unordered = false;
 	routing->order = updn_order_by_levels(graph, attempt.placement);
 	tables_restore_held(graph);
 	if (!attempt.afresh && tables_clear_unused(graph))
@@ -232,6 +255,48 @@ static bool even_out(struct routing *routing, const struct route_plan *plan)
 	return true;
 }
 
+/* Keeps the installed routes, mended, unless fresh ones are better by a tenth. */
+static bool adopt(struct routing *routing, const struct route_plan *plan)
+{
+	struct graph *graph = routing->graph;
+
+	route_all(routing, plan, false);
+	if (is_within_a_tenth(graph, load_lower_bound_between_switches(graph)))
+		return true;
+
+	uint64_t load = load_heaviest(graph);
+	g_autofree uint8_t *mended = g_memdup2(plan->tables, plan->table_bytes);
+
+	route_all(routing, plan, true);
+	if (10 * load > 11 * load_heaviest(graph))
+		return false;
+	memcpy(plan->tables, mended, plan->table_bytes);
+	route_all(routing, plan, false);
+	return true;
+}
+
+static void describe_shape(const struct graph *graph, struct route_plan *plan)
+{
+	plan->hosts = graph->hosts;
+	plan->tiers = graph->shape == SHAPE_TREE ? graph_bottom(graph) + 1 : 0;
+}
+
+void route_judge(struct route_plan *plan)
+{
+	if (!plan->switch_count)
+		return;
+
+	struct graph *graph = graph_new(plan);
+	struct dead_ends *ends = dead_ends_find(graph);
+
+	plan->flaw = tables_check(graph, plan, NULL, true);
+	dead_ends_prune(ends, graph, true);
+	tables_weigh(graph);
+	plan->heaviest_link = load_heaviest(graph);
+	dead_ends_free(ends);
+	graph_free(graph);
+}
+
 void route_solve(struct route_plan *plan)
 {
 	route_plan_clear_texts(plan);
@@ -244,17 +309,23 @@ void route_solve(struct route_plan *plan)
 	bool afresh = plan->rebalance && policy != AS_GIVEN;
 	struct routing routing = { graph, .policy = policy };
 
-	route_all(&routing, plan, afresh);
-	plan->hosts = graph->hosts;
+	plan->adopt = plan->adopt && afresh && tables_clear_unused(graph);
+	if (plan->adopt)
+		plan->adopt = adopt(&routing, plan);
+	else
+		route_all(&routing, plan, afresh);
+	describe_shape(graph, plan);
 	plan->may_be_uneven =
 		!afresh && policy != AS_GIVEN && !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
+	plan->heaviest_link = load_heaviest(graph);
 	plan->imbalance = tables_check_balance(graph, plan);
 	if (has_free_root(&routing))
 		levels_by_order(graph, routing.order);
 	tables_restore_held(graph);
 	plan->flaw = tables_check(graph, plan, routing.cdg,
-				  policy != UP_THEN_DOWN || graph->unwritable_count);
+				  policy != UP_THEN_DOWN || graph->unwritable_count ||
+					  routing.is_unordered);
 	EACH_VERTEX(at, graph) {
 		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
 		plan->switches[routing.order[at]].rank = at;

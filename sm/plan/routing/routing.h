@@ -5,3 +5,5 @@
 
 /* The same plan always gives the same tables, and solving the result again changes nothing. */
 void route_solve(struct route_plan *plan);
+/* Gives only `flaw` and `heaviest_link`, of the tables as they are. It may spoil them. */
+void route_judge(struct route_plan *plan);

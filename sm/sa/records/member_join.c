@@ -92,8 +92,9 @@ static enum sa_status check_port(const struct join *join, const struct sa_member
 				      port_name(config, port).text, gid_name(join->mgid).text);
 	if (port->mtu < group->mtu)
 		return request_refuse(request, SA_INVALID, "%s needs an MTU of %u, and %s has %u",
-				      gid_name(join->mgid).text, 128U << MIN(group->mtu, MTU_4096),
-				      port_name(config, port).text, 128U << port->mtu);
+				      gid_name(join->mgid).text,
+				      mtu_bytes(MIN(group->mtu, MTU_4096)),
+				      port_name(config, port).text, mtu_bytes(port->mtu));
 	if (mbps && mbps < rate_mbps(group->rate))
 		return request_refuse(request, SA_INVALID, "%s needs %g Gb/s, and %s runs at %g",
 				      gid_name(join->mgid).text, rate_mbps(group->rate) / 1e3,

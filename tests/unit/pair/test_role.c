@@ -26,6 +26,7 @@ static const char *const next_states[] = {
 	[EVENT_HANDOVER_BEGUN]  = "...R...",
 	[EVENT_DRAINED]         = "....Y..",
 	[EVENT_HANDOVER_FAILED] = "....MD.",
+	[EVENT_GUARD_PASSED]    = ".......",
 	[EVENT_STOP_REQUESTED]  = ".......",
 	[EVENT_STOPPED]         = "XXX....",
 };
@@ -47,6 +48,7 @@ static void check_step(enum role_state state, enum role_event_type type)
 	bool ends_term = role_is_master(&before) && !role_is_master(&role);
 
 	assert_int_equal(role.is_stopping, type == EVENT_STOP_REQUESTED);
+	assert_int_equal(role.has_passed_guard, type == EVENT_GUARD_PASSED);
 	assert_int_equal(role.terms_ended, ends_term);
 	if (letter == '.') {
 		assert_int_equal(role.state, state);

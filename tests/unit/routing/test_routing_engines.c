@@ -47,6 +47,35 @@ TEST(on_a_whole_tree_no_two_flows_of_a_shift_share_a_link)
 	}
 }
 
+/* Routes by minhop, as OpenSM would leave them, and has `auto` adopt that. Returns if any moved. */
+static bool adopting_moves_routes(struct route_plan *fabric)
+{
+	fabric_set_policy(fabric, "minhop", NULL, NULL);
+	route_solve(fabric);
+	assert_true(judge(fabric).loop);
+
+	g_autofree uint8_t *before = fabric_tables(fabric);
+
+	fabric_set_policy(fabric, "auto", NULL, NULL);
+	fabric->rebalance = fabric->adopt = true;
+	route_solve(fabric);
+	assert_null(fabric->flaw);
+	assert_false(judge(fabric).hosts_loop);
+	assert_int_equal(fabric->heaviest_link, judge(fabric).heaviest);
+
+	g_autofree uint8_t *after = fabric_tables(fabric);
+	bool has_moved = memcmp(before, after, fabric->switch_count * fabric->lid_count) != 0;
+
+	route_plan_free(fabric);
+	return has_moved;
+}
+
+TEST(live_routes_are_adopted_unless_hosts_make_a_credit_loop)
+{
+	assert_false(adopting_moves_routes(fabric_two_levels(8, 4, 1, 4, 0)));
+	assert_true(adopting_moves_routes(fabric_ring(6, 2)));
+}
+
 TEST(hosts_that_are_switched_on_one_by_one_end_as_well_routed)
 {
 	struct route_plan *fabric = fabric_two_levels(8, 4, 1, 4, 0);
@@ -207,6 +236,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(on_a_whole_tree_no_two_flows_of_a_shift_share_a_link),
+		cmocka_unit_test(live_routes_are_adopted_unless_hosts_make_a_credit_loop),
 		cmocka_unit_test(hosts_that_are_switched_on_one_by_one_end_as_well_routed),
 		cmocka_unit_test(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible),
 		cmocka_unit_test(repair_moves_only_the_routes_that_broke),
