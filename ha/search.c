@@ -7,6 +7,7 @@
 #define DISCOVERING_TIMEOUT_US (60 * US_PER_S)
 #define SILENT_TIMEOUT_US (20 * US_PER_S)
 #define STANDBY_TIMEOUT_DEAD_TIMES 6
+#define TWIN_DIALS_US (2 * US_PER_S)
 
 struct search {
 	const struct ha *ha;
@@ -116,7 +117,12 @@ static enum search_result consult_guard(struct search *search)
 			guard_new(search->subnet, ha_twin_guid(search->ha), on_judged, search);
 	if (guard_verdict(search->guard) == GUARD_READING)
 		return SEARCH_GOING_ON;
-	return guard_verdict(search->guard) == GUARD_PASSED ? SEARCH_PASSED_GUARD : SEARCH_REFUSED;
+	if (guard_verdict(search->guard) == GUARD_PASSED)
+		return SEARCH_PASSED_GUARD;
+	/* The master may be our twin, whose state we would then be given. */
+	return search->ha->config->ha_peer && search_polling_us(search) < TWIN_DIALS_US
+		       ? SEARCH_GOING_ON
+		       : SEARCH_REFUSED;
 }
 
 char *search_refusal(const struct search *search)

@@ -328,28 +328,21 @@ static void receive_request(struct twin *twin, const struct smp *smp,
 		master_note_poll(twin->master);
 }
 
-static void receive_smp(struct twin *twin, const struct mad_packet *packet)
+static void receive_smp(struct twin *twin, const struct smp *smp, const struct mad_packet *packet)
 {
-	struct smp smp;
-
-	if (packet->timed_out) {
-		smp = (struct smp){ 0 };
-		wire_decode(&mad_header_layout, packet->bytes, &smp.header);
-	} else {
-		wire_decode(&smp_layout, packet->bytes, &smp);
-	}
-	if (packet->timed_out || smp.header.method & METHOD_RESPONSE)
-		receive_response(twin, &smp, packet->timed_out);
-	else if (smp.header.method == METHOD_TRAP && twin->master)
-		sm_receive_trap(twin_sm(twin), &smp, &packet->address); /* it only prompts a Get */
-	else if ((smp.header.method == METHOD_GET || smp.header.method == METHOD_SET) &&
+	if (!mad_is_request(packet))
+		receive_response(twin, smp, packet->timed_out);
+	else if (smp->header.method == METHOD_TRAP && twin->master)
+		sm_receive_trap(twin_sm(twin), smp, &packet->address); /* it only prompts a Get */
+	else if ((smp->header.method == METHOD_GET || smp->header.method == METHOD_SET) &&
 		 !twin->ha.port->is_recovering)
-		receive_request(twin, &smp, &packet->address);
+		receive_request(twin, smp, &packet->address);
 }
 
 void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 {
 	unsigned mgmt_class = packet->length >= MAD_HEADER_SIZE ? mad_class_of(packet) : 0;
+	struct smp smp;
 
 	if (!wake(twin))
 		return;
@@ -358,8 +351,8 @@ void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 
 	if (is_recovering)
 		twin->stale_arrival = MAX(twin->stale_arrival, packet->arrival);
-	if (class_is_smp(mgmt_class) && (packet->timed_out || packet->length >= MAD_SIZE)) {
-		receive_smp(twin, packet);
+	if (smp_decode(packet, &smp)) {
+		receive_smp(twin, &smp, packet);
 	} else if (mgmt_class == CLASS_SA) {
 		if (!is_recovering && packet->arrival >= twin->stale_arrival)
 			relay_take(twin->relay, twin->master, packet);

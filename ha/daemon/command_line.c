@@ -7,15 +7,19 @@
 
 #include "ha/daemon/check_config.h"
 #include "ha/daemon/config_files.h"
+#include "ha/daemon/plan/plan.h"
 #include "sm/base/text.h"
 
 #define RUN (-1)
+#define OPTIONAL_DUMP "[DUMP]"
 #define FIRST_LONG_CODE 256
 
 struct command_line {
 	/* Each is NULL if not given. */
 	const char *config_path, *create_path, *help, *version;
 	const char *check, *strict, *json;
+	const char *plan, *lfts_path; /* the first is empty for the live fabric */
+	GPtrArray *without;
 	GArray *overrides; /* struct config_override */
 	GStringChunk *strings;
 };
@@ -37,6 +41,9 @@ static const struct flag flags[] = {
 	{ 'F', "config", "FILE", .help = "read this, not " CONFIG_DEFAULT_PATH, OWN(config_path) },
 	{ 0, "check-config", .help = "give a verdict on every option and file, and exit", OWN(check) },
 	{ 0, "strict", .help = "fail the check on a warning or a loss too", OWN(strict) },
+	{ 0, "plan", OPTIONAL_DUMP, .help = "show what a first start would change, and exit", OWN(plan) },
+	{ 0, "without", "SWITCH[:PORT]", .help = "and what follows if this fails", OWN(without) },
+	{ 0, "write-lfts", "FILE", .help = "and write the routes there, as an lfts_file", OWN(lfts_path) },
 	{ 0, "json", .help = "print the report as JSON", OWN(json) },
 	{ 'c', "create-config", "FILE", .help = "write out the options, and exit", OWN(create_path) },
 	{ 'f', "log_file", "FILE", "log_file", .help = "log here, not to standard error" },
@@ -142,6 +149,10 @@ static void take_flag(struct command_line *command_line, const struct flag *flag
 {
 	const char *value = flag->argument ? optarg : flag->value ? flag->value : "TRUE";
 
+	if (flag->member == offsetof(struct command_line, without)) {
+		g_ptr_array_add(command_line->without, optarg);
+		return;
+	}
 	if (!flag->option) {
 		*(const char **)((char *)command_line + flag->member) = value;
 		return;
@@ -171,13 +182,28 @@ static bool refuse(const char *problem, const char *argument)
 	return false;
 }
 
+static int argument_kind(const struct flag *flag)
+{
+	if (!flag->argument)
+		return no_argument;
+	return g_str_equal(flag->argument, OPTIONAL_DUMP) ? optional_argument : required_argument;
+}
+
+/* getopt takes an optional argument only after "=", but a shell completes a file name after a
+ * blank. */
+static void take_optional_argument(int argc, char **argv)
+{
+	if (!optarg)
+		optarg = optind < argc && *argv[optind] != '-' ? argv[optind++] : "";
+}
+
 static bool parse_flags(struct command_line *command_line, int argc, char **argv)
 {
 	struct option names[FLAG_COUNT + 1] = { 0 };
 	g_autoptr(GString) letters = g_string_new(":");
 
 	for (size_t i = 0; i < FLAG_COUNT; i++) {
-		names[i] = (struct option){ flags[i].name, flags[i].argument != NULL, NULL,
+		names[i] = (struct option){ flags[i].name, argument_kind(&flags[i]), NULL,
 					    code_of(&flags[i]) };
 		if (flags[i].letter)
 			g_string_append_printf(letters, "%c%s", flags[i].letter,
@@ -190,9 +216,15 @@ static bool parse_flags(struct command_line *command_line, int argc, char **argv
 			return refuse("needs a value", argv[optind - 1]);
 		if (code == '?')
 			return refuse("is not a flag", argv[optind - 1]);
-		for (size_t i = 0; i < FLAG_COUNT; i++)
-			if (code_of(&flags[i]) == code)
-				take_flag(command_line, &flags[i]);
+		if (optarg && !*optarg && g_str_has_suffix(argv[optind - 1], "plan="))
+			return refuse("needs a value", argv[optind - 1]);
+		for (size_t i = 0; i < FLAG_COUNT; i++) {
+			if (code_of(&flags[i]) != code)
+				continue;
+			if (argument_kind(&flags[i]) == optional_argument)
+				take_optional_argument(argc, argv);
+			take_flag(command_line, &flags[i]);
+		}
 	}
 	return optind == argc || refuse("belongs to no flag", argv[optind]);
 }
@@ -207,6 +239,20 @@ static int create_config(const struct config *config, const char *path)
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* One that is left over would start a subnet manager where a report was meant. */
+static bool flags_agree(const struct command_line *command_line)
+{
+	if (command_line->strict && !command_line->check)
+		return refuse("goes with --check-config", "--strict");
+	if (command_line->json && !command_line->check && !command_line->plan)
+		return refuse("goes with --check-config or --plan", "--json");
+	if (command_line->plan)
+		return !command_line->check || refuse("does not go with --check-config", "--plan");
+	if (command_line->lfts_path)
+		return refuse("goes with --plan", "--write-lfts");
+	return !command_line->without->len || refuse("goes with --plan", "--without");
+}
+
 /* Returns RUN, or an exit status. */
 static int serve(const struct command_line *command_line, struct config **config)
 {
@@ -218,10 +264,8 @@ static int serve(const struct command_line *command_line, struct config **config
 		puts("twinsm " TWINSM_VERSION);
 		return EXIT_SUCCESS;
 	}
-	if (command_line->strict && !command_line->check) {
-		refuse("goes with --check-config", "--strict");
+	if (!flags_agree(command_line))
 		return EXIT_USAGE;
-	}
 	*config = config_files_load(command_line);
 	if (command_line->check)
 		return check_config(*config, command_line->json, command_line->strict);
@@ -229,6 +273,11 @@ static int serve(const struct command_line *command_line, struct config **config
 		check_config_print_problems(*config);
 		return EXIT_FAILURE;
 	}
+	if (command_line->plan)
+		return plan_print(*config, &(struct plan_request){
+						   *command_line->plan ? command_line->plan : NULL,
+						   command_line->without, command_line->lfts_path,
+						   command_line->json });
 	return command_line->create_path ? create_config(*config, command_line->create_path) : RUN;
 }
 
@@ -239,6 +288,7 @@ struct config *command_line_start(int argc, char **argv, struct command_line **c
 	struct config *config = NULL;
 
 	parsed->overrides = g_array_new(FALSE, FALSE, sizeof(struct config_override));
+	parsed->without = g_ptr_array_new();
 	parsed->strings = g_string_chunk_new(BUFSIZ);
 
 	int status = parse_flags(parsed, argc, argv) ? serve(parsed, &config) : EXIT_USAGE;
@@ -258,6 +308,7 @@ void command_line_free(struct command_line *command_line)
 	if (!command_line)
 		return;
 	g_array_unref(command_line->overrides);
+	g_ptr_array_unref(command_line->without);
 	g_string_chunk_free(command_line->strings);
 	g_free(command_line);
 }

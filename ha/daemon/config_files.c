@@ -8,6 +8,7 @@
 
 #include "replication/io/store.h"
 #include "sm/config/print.h"
+#include "sm/config/site_files.h"
 
 /* Not g_file_get_contents, which has no limit. */
 static int read_file(G_GNUC_UNUSED void *context, const char *path, size_t max_bytes, GString *text)
@@ -30,6 +31,17 @@ static int read_file(G_GNUC_UNUSED void *context, const char *path, size_t max_b
 	}
 	fclose(file);
 	return error;
+}
+
+bool config_files_read(struct source *source, size_t max_bytes, GString *text)
+{
+	int error = site_file_read(&(struct config_request){ .read = read_file }, source, max_bytes,
+				   text);
+
+	if (error == ENOENT)
+		SOURCE_REPORT(source, SEVERITY_ERROR, "cannot be read: %s", g_strerror(error));
+	source->rest = text->str;
+	return !error;
 }
 
 /* A folder that we may not enter has been made by a daemon. */

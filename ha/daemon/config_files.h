@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ha/daemon/command_line.h"
+#include "sm/config/source.h"
 
 /*
  * Reads every file anew and applies the flags over them. Never NULL: the result may be used only
@@ -9,6 +10,10 @@
  * reload runs it on a worker, then asks config_needs_restart, then calls config_swap.
  */
 struct config *config_files_load(const struct command_line *command_line);
+
+/* Reads any other file as those are read, for `source` to parse. A failure is among its findings.
+ */
+MUST_CHECK bool config_files_read(struct source *source, size_t max_bytes, GString *text);
 
 /* Writes a file that loads as this configuration. Returns NULL, or what went wrong, to be freed. */
 MUST_CHECK char *config_files_write(const struct config *config, const char *path);

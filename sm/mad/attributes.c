@@ -127,3 +127,17 @@ static const struct wire_field mft_block_fields[] = {
 	WIRE_ARRAY(struct mft_block, masks),
 };
 WIRE_LAYOUT(mft_block, 64);
+
+bool smp_decode(const struct mad_packet *packet, struct smp *smp)
+{
+	if (packet->length < (packet->timed_out ? MAD_HEADER_SIZE : MAD_SIZE) ||
+	    !class_is_smp(mad_class_of(packet)))
+		return false;
+	if (packet->timed_out) {
+		*smp = (struct smp){ 0 };
+		wire_decode(&mad_header_layout, packet->bytes, &smp->header);
+	} else {
+		wire_decode(&smp_layout, packet->bytes, smp);
+	}
+	return true;
+}

@@ -162,3 +162,6 @@ static inline unsigned mft_modifier_position(uint32_t modifier)
 {
 	return modifier >> 28;
 }
+
+/* Returns whether the packet is an SMP. One that has timed out gives only its header. */
+MUST_CHECK bool smp_decode(const struct mad_packet *packet, struct smp *smp);

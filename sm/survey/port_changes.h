@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sm/config/config.h"
-#include "sm/model/state.h"
+#include "sm/model/port_id.h"
 
 /* The worst come first. */
 enum port_change_kind {

@@ -166,9 +166,14 @@ static void twin_joins_its_master_unguarded(struct sim *sim)
 	EXPECT(sim, head->process && head->port->info.capabilities & CAP_IS_SM);
 }
 
-static uint64_t route_changes(const struct sim *sim)
+static uint64_t hash_routes(const struct sim *sim)
 {
-	return sim->fabric->disturbances[DISTURBED_BY_ROUTE_CHANGE];
+	uint64_t hash = 0;
+
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		for (unsigned lid = 1; lid < LFT_BLOCK_SIZE; lid++)
+			hash = mix64(hash + lft_entry(device, lid));
+	return hash;
 }
 
 /* Shortest paths between spines turn from down to up, which `auto` would not allow. */
@@ -177,7 +182,7 @@ static void sound_routes_are_kept(struct sim *sim)
 	head_configure(&sim->heads[0], "routing_engine", "minhop");
 
 	struct head *head = run_old_sm(sim);
-	uint64_t before = route_changes(sim);
+	uint64_t before = hash_routes(sim);
 
 	head_crash(&sim->heads[0]);
 	expect_start(sim, head);
@@ -188,7 +193,7 @@ static void sound_routes_are_kept(struct sim *sim)
 	head_crash(head);
 	sim_run(sim, SECONDS(1));
 	sim_settle(sim);
-	EXPECT(sim, route_changes(sim) == before && !head_alarm(&sim->heads[0], "routing_flaw"));
+	EXPECT(sim, hash_routes(sim) == before && !head_alarm(&sim->heads[0], "routing_flaw"));
 }
 
 static void send_all_up_one_link(struct device *leaf)
@@ -213,10 +218,10 @@ static void uneven_routes_are_replaced(struct sim *sim)
 	head_crash(&sim->heads[0]);
 	send_all_up_one_link(head->port->far->device);
 
-	uint64_t before = route_changes(sim);
+	uint64_t before = hash_routes(sim);
 
 	expect_start(sim, head);
-	EXPECT(sim, route_changes(sim) > before && !head_log_count(head, "routes_adopted"));
+	EXPECT(sim, hash_routes(sim) != before && !head_log_count(head, "routes_adopted"));
 }
 
 static const struct scenario scenarios[] = {

@@ -1,0 +1,14 @@
+/* `twinsm --plan`: what a first start would change, from the live fabric or from a dump of it. */
+#pragma once
+
+#include "sm/config/config.h"
+
+struct plan_request {
+	const char *dump_path;	  /* NULL for the live fabric */
+	const GPtrArray *without; /* as port_lookup takes them */
+	const char *lfts_path;	  /* where to write the routes, or NULL */
+	bool as_json;
+};
+
+/* Prints the plan, and returns the exit status. */
+int plan_print(const struct config *config, const struct plan_request *request);
