@@ -2,6 +2,7 @@
 
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
+#include "sm/base/text.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 
@@ -20,10 +21,6 @@ LOG_EVENT(agent_recovered, LEVEL_INFO, 12);
 #define REVIEW_US (500 * US_PER_MS)
 /* An agent that comes and goes stays in its alarm. */
 #define RECOVERY_US (3 * US_PER_S)
-
-enum {
-	NAMES_MAX = 5
-};
 
 static const struct {
 	const struct alarm *alarm;
@@ -111,11 +108,9 @@ static void review_alarm(const struct agent_alarms *alarms, enum agent_state ver
 	unsigned count = 0;
 
 	EACH_VALUE(const struct sick_agent, agent, alarms->sick)
-		if (agent->verdict == verdict && count++ < NAMES_MAX)
-			g_string_append_printf(names, "%s%s", names->len ? "; " : "",
-					       agent->name.text);
-	if (count > NAMES_MAX)
-		g_string_append_printf(names, "; and %u more", count - NAMES_MAX);
+		if (agent->verdict == verdict && text_list_next(names, &count))
+			g_string_append(names, agent->name.text);
+	text_list_end(names, count);
 	if (count)
 		alarm_raise(runtime, verdicts[verdict].alarm, "%s %s", verdicts[verdict].symptom,
 			    names->str);

@@ -25,14 +25,6 @@ ALARM(mute_sm, ALARM_FABRIC,
 #define GRACE_US (3 * US_PER_S)
 #define SLOTS_REVIEW_US US_PER_S
 
-static void raise_if(const struct ha *ha, const struct alarm *alarm, const char *text)
-{
-	if (text && *text)
-		alarm_raise(ha->runtime, alarm, "%s", text);
-	else
-		alarm_clear(ha->runtime, alarm);
-}
-
 /* A peer that has just connected, or that we have stalled on, has not had its chance yet. */
 static bool peer_is_missing(const struct ha *ha, const struct alarm_times *times)
 {
@@ -60,7 +52,8 @@ static void watch_standby(const struct ha *ha, struct alarm_times *times,
 	if (!unfit)
 		times->fit_us = now_us;
 	if (is_heard || is_master)
-		raise_if(ha, &stale_standby, now_us >= times->fit_us + GRACE_US ? unfit : NULL);
+		alarm_set(ha->runtime, &stale_standby,
+			  now_us >= times->fit_us + GRACE_US ? unfit : NULL);
 	else if (peer_is_missing(ha, times) && !own->standby.is_current)
 		alarm_raise(ha->runtime, &stale_standby,
 			    "the other twin is not heard, so our replica is not current");
@@ -104,9 +97,9 @@ static void watch_others(const struct ha *ha, const struct master *master)
 					" claims to run a subnet manager, which does not answer");
 		}
 	}
-	raise_if(ha, &two_masters, masters->str);
-	raise_if(ha, &foreign_sm, foreign->str);
-	raise_if(ha, &mute_sm, mute->str);
+	alarm_set(ha->runtime, &two_masters, masters->str);
+	alarm_set(ha->runtime, &foreign_sm, foreign->str);
+	alarm_set(ha->runtime, &mute_sm, mute->str);
 }
 
 void alarms_update(const struct ha *ha, struct alarm_times *times, const struct master *master,
@@ -116,7 +109,8 @@ void alarms_update(const struct ha *ha, struct alarm_times *times, const struct 
 
 	if (ha->role->state == ROLE_STOPPED)
 		return;
-	raise_if(ha, &port_down, is_down ? "our port has no link, or cannot be read" : NULL);
+	alarm_set(ha->runtime, &port_down,
+		  is_down ? "our port has no link, or cannot be read" : NULL);
 	if (peer_config_difference(ha->peer))
 		alarm_raise(ha->runtime, &config_mismatch, "the twins differ in %s",
 			    peer_config_difference(ha->peer));

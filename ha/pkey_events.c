@@ -2,15 +2,12 @@
 
 #include "ha/strategy.h"
 #include "sm/base/alarm.h"
+#include "sm/base/text.h"
 
 ALARM(no_spare_pkey_slot, ALARM_FABRIC,
       "Their hosts would rejoin every group. Put them in fewer partitions, or set master_sm_lid.");
 ALARM(pkey_event_unseen, ALARM_FABRIC,
       "Set master_sm_lid on both heads, so that a takeover needs no such event.");
-
-enum {
-	NAMES_MAX = 5
-};
 
 static enum pkey_event result_of(const struct state *state, uint64_t guid)
 {
@@ -77,22 +74,20 @@ static bool are_unseen(const struct ha *ha, GString *text)
 static bool lack_slots(const struct ha *ha, GString *text)
 {
 	GTree *ports = ha_state(ha)->without_spare_slot;
-	unsigned count = g_tree_nnodes(ports), named = 0;
+	unsigned count = g_tree_nnodes(ports), listed = 0;
 
 	if (!count || !are_needed(ha))
 		return false;
 	g_string_printf(text,
-			"a takeover would not be quiet, since %u %s no spare P_Key slot:", count,
+			"a takeover would not be quiet, since %u %s no spare P_Key slot: ", count,
 			count == 1 ? "port has" : "ports have");
-	for (GTreeNode *at = g_tree_node_first(ports); at && named < NAMES_MAX;
+	for (GTreeNode *at = g_tree_node_first(ports); at && text_list_next(text, &listed);
 	     at = g_tree_node_next(at)) {
 		const struct endport *endport = g_tree_node_value(at);
 
-		g_string_append_printf(text, "%s %s", named++ ? "," : "",
-				       ha_name_of(ha, endport->record.guid).text);
+		g_string_append(text, ha_name_of(ha, endport->record.guid).text);
 	}
-	if (count > named)
-		g_string_append_printf(text, " and %u more", count - named);
+	text_list_end(text, count);
 	return true;
 }
 
@@ -105,12 +100,8 @@ void pkey_events_update_alarms(const struct ha *ha, bool knows_fabric)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (knows_fabric && are_unseen(ha, text))
-		alarm_raise(ha->runtime, &pkey_event_unseen, "%s", text->str);
-	else
-		alarm_clear(ha->runtime, &pkey_event_unseen);
-	if (knows_fabric && lack_slots(ha, text))
-		alarm_raise(ha->runtime, &no_spare_pkey_slot, "%s", text->str);
-	else
-		alarm_clear(ha->runtime, &no_spare_pkey_slot);
+	alarm_set(ha->runtime, &pkey_event_unseen,
+		  knows_fabric && are_unseen(ha, text) ? text->str : NULL);
+	alarm_set(ha->runtime, &no_spare_pkey_slot,
+		  knows_fabric && lack_slots(ha, text) ? text->str : NULL);
 }

@@ -56,6 +56,14 @@ void alarm_clear(struct runtime *runtime, const struct alarm *alarm)
 		log_emit(runtime, &alarm_cleared, "%s is over (it was: %s)", alarm->name, text);
 }
 
+void alarm_set(struct runtime *runtime, const struct alarm *alarm, const char *text)
+{
+	if (text && *text)
+		alarm_raise(runtime, alarm, "%s", text);
+	else
+		alarm_clear(runtime, alarm);
+}
+
 void alarm_clear_scope(struct runtime *runtime, enum alarm_scope scope)
 {
 	for (size_t i = 0; i < LINKER_SET_SIZE(alarms); i++)

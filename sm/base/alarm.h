@@ -24,6 +24,8 @@ LINKER_SET(struct alarm, alarms);
 void alarm_raise(struct runtime *runtime, const struct alarm *alarm, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 void alarm_clear(struct runtime *runtime, const struct alarm *alarm);
+/* Raises it with this text, or clears it if that is NULL or empty. */
+void alarm_set(struct runtime *runtime, const struct alarm *alarm, const char *text);
 void alarm_clear_scope(struct runtime *runtime, enum alarm_scope scope);
 
 /* What is wrong, as printable text, or NULL while the alarm is not raised. */

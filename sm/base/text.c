@@ -1,6 +1,8 @@
 #include "sm/base/text.h"
 
-#include <glib.h>
+enum {
+	ITEMS_NAMED = 5
+};
 
 char *text_printable(const char *raw)
 {
@@ -17,4 +19,17 @@ char *text_printable(const char *raw)
 			g_string_append_printf(text, "\\u{%x}", character);
 	}
 	return g_string_free(text, FALSE);
+}
+
+bool text_list_next(GString *text, unsigned *count)
+{
+	if (*count && *count < ITEMS_NAMED)
+		g_string_append(text, "; ");
+	return ++*count <= ITEMS_NAMED;
+}
+
+void text_list_end(GString *text, unsigned count)
+{
+	if (count > ITEMS_NAMED)
+		g_string_append_printf(text, "; and %u more", count - ITEMS_NAMED);
 }

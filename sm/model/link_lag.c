@@ -1,12 +1,12 @@
 #include "sm/model/link_lag.h"
 
+#include "sm/base/text.h"
 #include "sm/model/names.h"
 #include "sm/model/port_qos.h"
 
 enum {
 	LACKS_VLS = 1 << 0,
 	LACKS_MTU = 1 << 1,
-	NAMES_MAX = 5,
 };
 
 static const char *const settings[] = {
@@ -52,12 +52,10 @@ char *lagging_links_text(const struct config *config, const struct state *state)
 
 	EACH_ITEM(const struct port, port, links) {
 		lacked |= lacks(config, port);
-		if (count++ < NAMES_MAX)
-			g_string_append_printf(names, "%s%s", names->len ? "; " : "",
-					       cable_name(config, port).text);
+		if (text_list_next(names, &count))
+			g_string_append(names, cable_name(config, port).text);
 	}
-	if (count > NAMES_MAX)
-		g_string_append_printf(names, "; and %u more", count - NAMES_MAX);
+	text_list_end(names, count);
 	return count ? g_strdup_printf("%s will be in force on %u %s only after retraining: %s",
 				       settings[lacked], count, count == 1 ? "link" : "links",
 				       names->str)

@@ -1,6 +1,7 @@
 #include "sm/program/pkey_enforcement.h"
 
 #include "sm/base/alarm.h"
+#include "sm/base/text.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 #include "sm/program/port_task.h"
@@ -11,10 +12,6 @@ ALARM(partitions_not_enforced, ALARM_FABRIC,
 
 #define GATHER_US (10 * US_PER_MS)
 #define REVIEW_US US_PER_S
-
-enum {
-	NAMES_MAX = 5
-};
 
 struct pkey_request port_wanted_pkeys(const struct subnet *subnet, const struct port *port,
 				      GArray *keys)
@@ -80,22 +77,18 @@ static void review(void *context)
 
 		if (!port || !port->far || far_switch(port))
 			g_ptr_array_add(gone, id);
-		else if (count++ < NAMES_MAX)
+		else if (text_list_next(names, &count))
 			g_string_append_printf(
-				names, "%s%s is in more partitions than the %u that %s can enforce",
-				names->len ? "; " : "", port_name(config, port->far).text,
-				room_of(port), port_name(config, port).text);
+				names, "%s is in more partitions than the %u that %s can enforce",
+				port_name(config, port->far).text, room_of(port),
+				port_name(config, port).text);
 	}
 	EACH_ITEM(struct port_id, id, gone)
 		g_tree_remove(alarm->ports, id);
-	if (!count) {
-		alarm_clear(subnet_runtime(alarm->subnet), &partitions_not_enforced);
-		return;
-	}
-	if (count > NAMES_MAX)
-		g_string_append_printf(names, "; and %u more", count - NAMES_MAX);
-	alarm_raise(subnet_runtime(alarm->subnet), &partitions_not_enforced, "%s", names->str);
-	timer_start(&alarm->review, REVIEW_US);
+	text_list_end(names, count);
+	alarm_set(subnet_runtime(alarm->subnet), &partitions_not_enforced, names->str);
+	if (count)
+		timer_start(&alarm->review, REVIEW_US);
 }
 
 void enforcement_alarm_check(struct enforcement_alarm *alarm, const struct port *port)

@@ -50,10 +50,7 @@ static void review(void *context)
 	const struct subnet *subnet = ((struct retrainer *)context)->setup.subnet;
 	g_autofree char *text = lagging_links_text(subnet_config(subnet), subnet_state(subnet));
 
-	if (text)
-		alarm_raise(subnet_runtime(subnet), &lagging_link, "%s", text);
-	else
-		alarm_clear(subnet_runtime(subnet), &lagging_link);
+	alarm_set(subnet_runtime(subnet), &lagging_link, text);
 }
 
 void retrainer_review(struct retrainer *retrainer)

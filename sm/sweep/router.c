@@ -44,14 +44,6 @@ static void solve(struct job *job)
 	route_solve(plan);
 }
 
-static void set_alarm(struct runtime *runtime, const struct alarm *alarm, const char *text)
-{
-	if (text)
-		alarm_raise(runtime, alarm, "%s", text);
-	else
-		alarm_clear(runtime, alarm);
-}
-
 /* Only more hosts than before are a reason to move good routes, so a reboot moves none. */
 static void count_arrivals(struct router *router, const struct route_plan *plan)
 {
@@ -82,11 +74,11 @@ static void accept_plan(struct router *router, const struct route_plan *plan)
 	}
 	router->engine = plan->engine;
 	count_arrivals(router, plan);
-	set_alarm(subnet_runtime(subnet), &routing_fallback, plan->fallback);
-	set_alarm(subnet_runtime(subnet), &routing_flaw, plan->flaw);
-	set_alarm(subnet_runtime(subnet), &unlisted_root, plan->unlisted_roots);
+	alarm_set(subnet_runtime(subnet), &routing_fallback, plan->fallback);
+	alarm_set(subnet_runtime(subnet), &routing_flaw, plan->flaw);
+	alarm_set(subnet_runtime(subnet), &unlisted_root, plan->unlisted_roots);
 	if (!timer_is_running(&router->arrivals_end))
-		set_alarm(subnet_runtime(subnet), &uneven_routes, plan->imbalance);
+		alarm_set(subnet_runtime(subnet), &uneven_routes, plan->imbalance);
 	router->events.solved(router->events.context, plan);
 }
 

@@ -52,6 +52,25 @@ TEST(hostile_text_becomes_one_harmless_line)
 	assert_string_equal(twice, once);
 }
 
+static void expect_list(const char *items, const char *expected)
+{
+	g_autoptr(GString) text = g_string_new("list: ");
+	unsigned count = 0;
+
+	for (; *items; items++)
+		if (text_list_next(text, &count))
+			g_string_append_c(text, *items);
+	text_list_end(text, count);
+	assert_string_equal(text->str, expected);
+}
+
+TEST(a_list_names_five_and_counts_the_rest)
+{
+	expect_list("a", "list: a");
+	expect_list("abcde", "list: a; b; c; d; e");
+	expect_list("abcdefg", "list: a; b; c; d; e; and 2 more");
+}
+
 struct slices {
 	struct timer timer;
 	int count;
@@ -87,6 +106,7 @@ int main(void)
 		cmocka_unit_test(repeated_lines_fold_and_are_all_counted),
 		cmocka_unit_test(an_alarm_is_logged_when_it_begins_and_ends),
 		cmocka_unit_test(hostile_text_becomes_one_harmless_line),
+		cmocka_unit_test(a_list_names_five_and_counts_the_rest),
 		cmocka_unit_test(a_timer_of_no_delay_yields_between_firings),
 	};
 

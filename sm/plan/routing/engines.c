@@ -1,9 +1,8 @@
 #include "sm/plan/routing/engines.h"
 
+#include "sm/base/text.h"
 #include "sm/plan/routing/levels.h"
 #include "sm/plan/routing/tables.h"
-
-#define MAX_ROOTS_NAMED 8
 
 /*
  * A top switch of a fat tree that the file lacks would lie below the leaves, and draw their
@@ -20,18 +19,16 @@ static char *add_unlisted_roots(struct graph *graph, const struct route_plan *pl
 	EACH_VERTEX(at, graph)
 		lists_top = lists_top || (!distance[at] && !graph->vertices[at].level);
 
-	GString *text = g_string_new("root_guid_file lacks the top switch");
+	GString *text = g_string_new("root_guid_file lacks the top switch ");
 
 	EACH_VERTEX(at, graph) {
 		if (!lists_top || !distance[at] || graph->vertices[at].level)
 			continue;
 		distance[at] = 0;
-		if (++count <= MAX_ROOTS_NAMED)
-			route_switch_append(g_string_append(text, count > 1 ? ", " : " "),
-					    &plan->switches[at]);
+		if (text_list_next(text, &count))
+			route_switch_append(text, &plan->switches[at]);
 	}
-	if (count > MAX_ROOTS_NAMED)
-		g_string_append_printf(text, " and %u more", count - MAX_ROOTS_NAMED);
+	text_list_end(text, count);
 	return g_string_free(text, !count);
 }
 
