@@ -10,7 +10,9 @@
 enum feature_level {
 	FEATURES_BASE,
 	FEATURES_KNOWN_KINDS, /* a standby that skips a kind of record is not current */
-	FEATURES_LATEST = FEATURES_KNOWN_KINDS,
+	FEATURES_POLICY, /* the configuration and partitions are state, and commands are passed on
+			  */
+	FEATURES_LATEST = FEATURES_POLICY,
 };
 
 /* From its last hello. All is zero until there has been one. */

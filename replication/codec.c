@@ -85,6 +85,9 @@ SCHEMA(member, 2,
 SCHEMA(quarantine, 2,
 	PLAIN(quarantine, node_guid), PLAIN(quarantine, number), PLAIN(quarantine, reason),
 	PLAIN(quarantine, relapses), PLAIN(quarantine, in_force));
+SCHEMA(config, 2,
+	PLAIN(config, version), PLAIN(config, index), PLAIN(config, size), PLAIN(config, digest),
+	PLAIN(config, bytes));
 /* clang-format on */
 
 /* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */

@@ -82,6 +82,11 @@ static void count_record(void *count, G_GNUC_UNUSED const struct change *change)
 	++*(unsigned *)count;
 }
 
+static bool would_be_missed(const struct leader *leader, enum record_kind kind)
+{
+	return !leader->follower.field_counts[kind] && !record_is_optional(kind);
+}
+
 /* The name of a kind that the state holds and the standby's release lacks, or NULL. */
 static const char *find_skipped_kind(const struct leader *leader)
 {
@@ -89,7 +94,7 @@ static const char *find_skipped_kind(const struct leader *leader)
 		struct iterator iterator = { kind, 0 };
 		unsigned count = 0;
 
-		while (!leader->follower.field_counts[kind] && iterator.kind == kind && !count)
+		while (would_be_missed(leader, kind) && iterator.kind == kind && !count)
 			iterator_step(&iterator, leader->setup.state,
 				      &(struct change_sink){ count_record, &count });
 		if (count)
@@ -201,7 +206,7 @@ static void observe(void *context, const struct change *change)
 
 	change_log_append(&leader->log, change, runtime_now_us(leader->setup.runtime));
 	leader->changed_at[change->kind] = leader->log.last;
-	if (leader->follower.is_there && !leader->follower.field_counts[change->kind]) {
+	if (leader->follower.is_there && would_be_missed(leader, change->kind)) {
 		leader->skipped_kind = codec_kind_name(change->kind);
 		leader->follower.has_replica = false;
 	}
@@ -265,7 +270,7 @@ static bool knows_more(const Pb__Follow *follow)
 static bool log_suffices(const struct leader *leader, uint64_t after)
 {
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-		if (!leader->follower.field_counts[kind] && leader->changed_at[kind] > after)
+		if (would_be_missed(leader, kind) && leader->changed_at[kind] > after)
 			return false;
 	return !leader->skipped_kind && change_log_reaches(&leader->log, after);
 }

@@ -1,8 +1,6 @@
 #include "ha/daemon/control_socket.h"
 
-#include "ha/daemon/json_values.h"
 #include "sm/base/counter.h"
-#include "sm/base/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,7 +15,8 @@ enum {
 
 COUNTER(control_clients_dropped, "Control clients that were slow, garbled or too many.");
 
-struct control_client {
+struct connection {
+	struct control_client client;
 	uv_pipe_t pipe;
 	struct control_socket *control;
 	uint64_t deadline_ms; /* NEVER while its command runs */
@@ -39,28 +38,28 @@ struct control_socket {
 
 static void free_client(uv_handle_t *pipe)
 {
-	struct control_client *client = pipe->data;
+	struct connection *connection = pipe->data;
 
-	if (client->answer)
-		g_string_free(client->answer, TRUE);
-	g_free(client);
+	if (connection->answer)
+		g_string_free(connection->answer, TRUE);
+	g_free(connection);
 }
 
-static void hang_up(struct control_client *client)
+static void hang_up(struct connection *connection)
 {
-	if (g_queue_remove(&client->control->clients, client))
-		uv_close((uv_handle_t *)&client->pipe, free_client);
+	if (g_queue_remove(&connection->control->clients, connection))
+		uv_close((uv_handle_t *)&connection->pipe, free_client);
 }
 
-static void count_dropped(const struct control_client *client)
+static void count_dropped(const struct connection *connection)
 {
-	counter_add(client->control->runtime, &control_clients_dropped, 1);
+	counter_add(connection->control->runtime, &control_clients_dropped, 1);
 }
 
-static void restart_deadline(struct control_client *client)
+static void restart_deadline(struct connection *connection)
 {
-	uv_update_time(client->pipe.loop);
-	client->deadline_ms = uv_now(client->pipe.loop) + CONTROL_TIMEOUT_MS;
+	uv_update_time(connection->pipe.loop);
+	connection->deadline_ms = uv_now(connection->pipe.loop) + CONTROL_TIMEOUT_MS;
 }
 
 static void on_answered(uv_write_t *writing, G_GNUC_UNUSED int status)
@@ -68,84 +67,66 @@ static void on_answered(uv_write_t *writing, G_GNUC_UNUSED int status)
 	hang_up(writing->handle->data);
 }
 
-static void answer(struct control_client *client, const char *opening, GString *value)
+static void answer(struct control_client *asker, bool is_refusal, GString *value)
 {
+	struct connection *connection = (struct connection *)asker;
+	const char *opening = is_refusal ? "{\"error\":" : "{\"result\":";
 	uv_buf_t line[] = { uv_buf_init((char *)opening, strlen(opening)),
 			    uv_buf_init(value->str, value->len), uv_buf_init("}\n", 2) };
 
-	client->answer = value;
-	restart_deadline(client);
-	if (uv_write(&client->writing, (uv_stream_t *)&client->pipe, line, G_N_ELEMENTS(line),
-		     on_answered))
-		hang_up(client);
+	connection->answer = value;
+	restart_deadline(connection);
+	if (uv_write(&connection->writing, (uv_stream_t *)&connection->pipe, line,
+		     G_N_ELEMENTS(line), on_answered))
+		hang_up(connection);
 }
 
-void control_reply_text(struct control_client *client, GString *result)
+static void run_request(struct connection *connection, size_t size)
 {
-	answer(client, "{\"result\":", result);
-}
-
-void control_reply(struct control_client *client, json_t *result)
-{
-	control_reply_text(client, json_to_text(result));
-}
-
-void control_refuse(struct control_client *client, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *raw = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	g_autofree char *text = text_printable(raw);
-
-	answer(client, "{\"error\":", json_to_text(json_string(text)));
-}
-
-static void run_request(struct control_client *client, size_t size)
-{
-	const struct control_handler *handler = &client->control->handler;
+	const struct control_handler *handler = &connection->control->handler;
 	json_error_t error;
-	json_auto_t *request = json_loadb(client->request, size, JSON_REJECT_DUPLICATES, &error);
+	json_auto_t *request =
+		json_loadb(connection->request, size, JSON_REJECT_DUPLICATES, &error);
 	const char *command;
 
 	if (!request || json_unpack_ex(request, &error, 0, "{s:s}", "command", &command)) {
-		count_dropped(client);
-		control_refuse(client, "the request is malformed: %s", error.text);
+		count_dropped(connection);
+		control_refuse(&connection->client, "the request is malformed: %s", error.text);
 		return;
 	}
-	client->deadline_ms = NEVER;
-	handler->handle(handler->context, client, command, request);
+	connection->deadline_ms = NEVER;
+	handler->handle(handler->context, &connection->client, command, request);
 }
 
 static void lend_buffer(uv_handle_t *pipe, G_GNUC_UNUSED size_t wanted, uv_buf_t *buffer)
 {
-	struct control_client *client = pipe->data;
+	struct connection *connection = pipe->data;
 
-	*buffer = uv_buf_init(client->request + client->request_size,
-			      sizeof client->request - client->request_size);
+	*buffer = uv_buf_init(connection->request + connection->request_size,
+			      sizeof connection->request - connection->request_size);
 }
 
 static void on_read(uv_stream_t *pipe, ssize_t size, G_GNUC_UNUSED const uv_buf_t *buffer)
 {
-	struct control_client *client = pipe->data;
+	struct connection *connection = pipe->data;
 
-	client->request_size += MAX(size, 0);
+	connection->request_size += MAX(size, 0);
 
-	const char *newline = memchr(client->request, '\n', client->request_size);
+	const char *newline = memchr(connection->request, '\n', connection->request_size);
 
-	if (!newline && size >= 0 && client->request_size < sizeof client->request)
+	if (!newline && size >= 0 && connection->request_size < sizeof connection->request)
 		return;
 	uv_read_stop(pipe);
 	if (newline) {
-		run_request(client, newline - client->request);
-	} else if (size == UV_EOF && client->request_size) {
-		run_request(client, client->request_size);
+		run_request(connection, newline - connection->request);
+	} else if (size == UV_EOF && connection->request_size) {
+		run_request(connection, connection->request_size);
 	} else if (size < 0) {
-		hang_up(client);
+		hang_up(connection);
 	} else {
-		count_dropped(client);
-		control_refuse(client, "a request has at most %d bytes", CONTROL_REQUEST_MAX);
+		count_dropped(connection);
+		control_refuse(&connection->client, "a request has at most %d bytes",
+			       CONTROL_REQUEST_MAX);
 	}
 }
 
@@ -153,12 +134,12 @@ static void on_read(uv_stream_t *pipe, ssize_t size, G_GNUC_UNUSED const uv_buf_
 static void drop_clients(struct control_socket *control, uint64_t before_ms, unsigned limit)
 {
 	for (GList *at = control->clients.head, *next; at && limit; at = next) {
-		struct control_client *client = at->data;
+		struct connection *connection = at->data;
 
 		next = at->next;
-		if (client->deadline_ms < before_ms) {
-			count_dropped(client);
-			hang_up(client);
+		if (connection->deadline_ms < before_ms) {
+			count_dropped(connection);
+			hang_up(connection);
 			limit--;
 		}
 	}
@@ -176,16 +157,17 @@ static void on_connection(uv_stream_t *listener, int status)
 		return;
 	control->accepts_left--;
 
-	struct control_client *client = g_new0(struct control_client, 1);
+	struct connection *connection = g_new0(struct connection, 1);
 
-	uv_pipe_init(listener->loop, &client->pipe, false);
-	client->pipe.data = client;
-	client->control = control;
-	restart_deadline(client);
-	g_queue_push_tail(&control->clients, client);
-	if (uv_accept(listener, (uv_stream_t *)&client->pipe) ||
-	    uv_read_start((uv_stream_t *)&client->pipe, lend_buffer, on_read))
-		hang_up(client);
+	uv_pipe_init(listener->loop, &connection->pipe, false);
+	connection->client.answer = answer;
+	connection->pipe.data = connection;
+	connection->control = control;
+	restart_deadline(connection);
+	g_queue_push_tail(&control->clients, connection);
+	if (uv_accept(listener, (uv_stream_t *)&connection->pipe) ||
+	    uv_read_start((uv_stream_t *)&connection->pipe, lend_buffer, on_read))
+		hang_up(connection);
 	if (control->clients.length > CONTROL_CLIENTS_MAX)
 		drop_clients(control, NEVER, 1);
 }

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "ha/daemon/control_client.h"
 #include "sm/base/runtime.h"
 
-#include <jansson.h>
 #include <uv.h>
 
 enum {
@@ -14,8 +14,6 @@ enum {
 	CONTROL_CLIENTS_MAX = 32,
 	CONTROL_TIMEOUT_MS = 2000, /* for a client to ask, and again to take its answer */
 };
-
-struct control_client;
 
 struct control_handler {
 	/* The request is borrowed. Answer the client once, now or later, even if it has left. */
@@ -31,9 +29,3 @@ MUST_CHECK char *control_socket_listen(struct control_socket *control, const cha
 /* No client may be answered after this. Free it once the loop has run out. */
 void control_socket_close(struct control_socket *control);
 void control_socket_free(struct control_socket *control);
-
-/* Takes the result. */
-void control_reply(struct control_client *client, json_t *result);
-/* The same, for a result that is JSON text on one line already. */
-void control_reply_text(struct control_client *client, GString *result);
-void control_refuse(struct control_client *client, const char *format, ...) G_GNUC_PRINTF(2, 3);

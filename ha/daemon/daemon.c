@@ -4,6 +4,7 @@
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_history.h"
 #include "ha/daemon/event_loop.h"
+#include "ha/daemon/forwarder.h"
 #include "ha/daemon/http/pages.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/log_file.h"
@@ -89,12 +90,18 @@ static void on_adapter_lost(void *context)
 
 static void on_link_opened(void *context)
 {
-	twin_link_opened(((struct daemon *)context)->twin);
+	struct daemon *daemon = context;
+
+	twin_link_opened(daemon->twin);
+	forwarder_lose_stream(daemon->forwarder);
 }
 
 static void on_link_closed(void *context)
 {
-	twin_link_closed(((struct daemon *)context)->twin);
+	struct daemon *daemon = context;
+
+	twin_link_closed(daemon->twin);
+	forwarder_lose_stream(daemon->forwarder);
 }
 
 static void on_frame(void *context, const uint8_t *frame, size_t size)
@@ -218,6 +225,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	daemon->loop = event_loop_new();
 	daemon->listing_queue = listing_queue_new(daemon);
 	daemon->reloader = reloader_new(daemon);
+	daemon->forwarder = forwarder_new(daemon);
 	daemon->signals = signals_new(daemon);
 	daemon->service_manager = service_manager_new(daemon);
 	daemon->control = control_socket_new(event_loop_uv(daemon->loop), daemon->runtime,
@@ -348,6 +356,7 @@ void daemon_free(struct daemon *daemon)
 {
 	/* First, while their clients can still be told. */
 	listing_queue_free(daemon->listing_queue);
+	forwarder_free(daemon->forwarder);
 	reloader_close(daemon->reloader);
 	g_clear_pointer(&daemon->twin, twin_free);
 	g_clear_pointer(&daemon->drill_rpc, drill_rpc_free);

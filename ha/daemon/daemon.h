@@ -24,6 +24,7 @@ struct daemon {
 	struct signals *signals;
 	struct service_manager *service_manager;
 	struct reloader *reloader;
+	struct forwarder *forwarder;
 	struct peer_status *peer_status;
 	struct drill_rpc *drill_rpc;
 	struct drill *drill; /* drill_rpc.c's */

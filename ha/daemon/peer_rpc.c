@@ -1,6 +1,7 @@
 #include "ha/daemon/peer_rpc.h"
 
 #include "ha/daemon/drill_rpc.h"
+#include "ha/daemon/forwarder.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/peer_status.h"
@@ -14,10 +15,11 @@ static const struct {
 	const char *topic;
 	peer_rpc_handler *read;
 } topics[] = {
-	{ "bulletin", peer_status_receive },	  { "drill_order", drill_rpc_on_request },
-	{ "drill_news", drill_rpc_on_progress },  { "drill_summons", drill_rpc_on_page_request },
-	{ "drill_testimony", drill_rpc_on_page }, { "reload_order", reloader_on_request },
-	{ "reload_outcome", reloader_on_result },
+	{ "bulletin", peer_status_receive },	   { "drill_order", drill_rpc_on_request },
+	{ "drill_news", drill_rpc_on_progress },   { "drill_summons", drill_rpc_on_page_request },
+	{ "drill_testimony", drill_rpc_on_page },  { "reload_order", reloader_on_request },
+	{ "reload_outcome", reloader_on_result },  { "command", forwarder_on_request },
+	{ "command_answer", forwarder_on_answer },
 };
 
 void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message)
@@ -25,7 +27,8 @@ void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message)
 	g_autoptr(GString) text =
 		json_to_text(json_pack("{s:s, s:o}", "topic", topic, "letter", message));
 
-	twin_tell_peer(daemon->twin, (const uint8_t *)text->str, text->len);
+	if (daemon->twin)
+		twin_tell_peer(daemon->twin, (const uint8_t *)text->str, text->len);
 }
 
 void peer_rpc_receive(void *context, const uint8_t *bytes, size_t size)

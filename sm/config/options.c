@@ -11,6 +11,7 @@
 #define SECRET OPTION_SECRET
 #define LENIENT OPTION_LENIENT
 #define HEX OPTION_HEX
+#define UPGRADED OPTION_UPGRADED
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members. */
 

@@ -38,6 +38,8 @@ enum option_flag {
 	OPTION_SECRET = 4,  /* its value is never shown */
 	OPTION_LENIENT = 8, /* little depends on it, so a line with a bad value is skipped */
 	OPTION_HEX = 16,
+	OPTION_UPGRADED =
+		32, /* a change of it is refused while the other twin lacks FEATURES_POLICY */
 };
 
 struct config_option {

@@ -167,6 +167,23 @@ struct quarantine_record {
 	bool in_force; /* otherwise the link is back in use, and only its record is kept */
 };
 
+enum {
+	CONFIG_CHUNK_SIZE = 192,
+	CONFIG_VERSION_MAX_SIZE = 96 << 20, /* every shared file at its limit */
+};
+
+/*
+ * Key: version, index. A chunk of one version of the configuration that the twins share. Chunks are
+ * put first to last and removed last to first, so a version is whole while it has its last.
+ */
+struct config_record {
+	uint32_t version, index;
+	uint32_t size; /* of the whole version */
+	uint64_t
+		digest; /* of that too, since each part of a split fabric counts its own versions */
+	uint8_t bytes[CONFIG_CHUNK_SIZE];
+};
+
 /*
  * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
  * of struct change, and who is the source of such records:
@@ -188,7 +205,8 @@ struct quarantine_record {
 	X(SUBSCRIPTION, subscription, CLIENT)                                                      \
 	X(GROUP, group, SM)                                                                        \
 	X(MEMBER, member, CLIENT)                                                                  \
-	X(QUARANTINE, quarantine, SM)
+	X(QUARANTINE, quarantine, SM)                                                              \
+	X(CONFIG, config, SM)
 
 #define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
 #define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;
@@ -236,6 +254,12 @@ static inline bool record_is_durable(enum record_kind kind)
 	static const enum record_source sources[] = { RECORD_KINDS(RECORD_SOURCE) };
 
 	return sources[kind] != SOURCE_FABRIC;
+}
+
+/* A standby whose release lacks the kind is current all the same: it compares its own files. */
+static inline bool record_is_optional(enum record_kind kind)
+{
+	return kind == RECORD_CONFIG;
 }
 
 /* The GUID of the port whose registration this is, or zero if it is none. */

@@ -21,6 +21,7 @@ struct state *state_new(void)
 	state->sick_ports = sick_port_tree_new();
 	state->without_spare_slot = guid_tree_new(NULL);
 	state->quarantines = quarantine_tree_new();
+	state->config_chunks = guid_tree_new(g_free);
 	state->nodes_by_guid = guid_table_new(NULL);
 	state->ports_by_guid = guid_table_new(NULL);
 	state->endports_by_guid = guid_table_new(NULL);
@@ -46,6 +47,7 @@ void state_free(struct state *state)
 			group_free(group);
 	g_ptr_array_unref(state->groups);
 	g_ptr_array_unref(state->node_slots);
+	g_tree_unref(state->config_chunks);
 	g_tree_unref(state->quarantines);
 	g_tree_unref(state->without_spare_slot);
 	g_tree_unref(state->sick_ports);

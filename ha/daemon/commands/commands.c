@@ -1,6 +1,7 @@
 #include "ha/daemon/commands/commands.h"
 
 #include "ha/daemon/drill_rpc.h"
+#include "ha/daemon/forwarder.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/reloader.h"
@@ -78,7 +79,7 @@ static void command_list(struct daemon *daemon, struct control_client *client,
 enum need {
 	NEEDS_NOTHING,
 	NEEDS_NO_DRILL, /* it would disturb one, and the twin may have a fault injected */
-	NEEDS_MASTER,	/* that, and only a master can do it */
+	NEEDS_MASTER,	/* that, and only a master can do it: a standby passes it on */
 };
 
 static const struct command {
@@ -106,7 +107,7 @@ static void run_if_allowed(struct daemon *daemon, const struct command *command,
 	else if (command->need != NEEDS_NOTHING && drill_rpc_is_busy(daemon->drill_rpc))
 		control_refuse(client, "a drill is under way");
 	else if (command->need == NEEDS_MASTER && !twin_sm(daemon->twin))
-		control_refuse(client, "this twin is not master; give the command on the master");
+		forwarder_send(daemon->forwarder, client, request);
 	else
 		command->run(daemon, client, request);
 }

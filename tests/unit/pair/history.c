@@ -81,6 +81,8 @@ static struct change any_change(GRand *random)
 	case RECORD_MEMBER:
 		return (struct change){ kind, .member = { MLID_FIRST + key, 1, guid,
 							  .join_state = value } };
+	case RECORD_CONFIG:
+		return (struct change){ kind, .config = { guid, key, 1000, .digest = value } };
 	case RECORD_QUARANTINE:
 	case RECORD_KIND_COUNT:
 		break;

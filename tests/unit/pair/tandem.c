@@ -87,7 +87,7 @@ void tandem_follow_as_release(struct tandem *tandem, int newer_by)
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
 		field_counts[kind] = codec_field_count(kind) + newer_by;
 	request.field_counts = field_counts;
-	request.n_field_counts = RECORD_KIND_COUNT + newer_by;
+	request.n_field_counts = newer_by < 0 ? RECORD_QUARANTINE : RECORD_KIND_COUNT + newer_by;
 	leader_receive_follow(tandem->leader, &request);
 }
 

@@ -5,7 +5,8 @@
 
 #define LEASE_US (600 * US_PER_MS)
 
-/* The master's end. The standby says that it lacks the last kind, and acknowledges everything. */
+/* The master's end. The standby says that it lacks the kinds from quarantines on, and acknowledges
+ * everything. */
 
 static const struct quarantine_record of_last_kind = { .node_guid = 1, .number = 1 };
 
@@ -62,6 +63,20 @@ TEST(a_record_that_the_standby_skips_ends_the_lease_until_it_is_removed)
 	tandem_catch_up(tandem);
 	assert_true(promise(tandem));
 	assert_null(leader_skipped_kind(tandem->leader));
+}
+
+TEST(a_standby_can_do_without_the_configuration)
+{
+	g_autoptr(Tandem) tandem = tandem_with_older_standby();
+
+	state_put_config(tandem->state, &(struct config_record){ .version = 1, .size = 1 });
+	tandem_catch_up(tandem);
+	assert_true(promise(tandem));
+	tandem_cut_link(tandem);
+	tandem_begin_new_epoch(tandem);
+	tandem_follow_as_release(tandem, -1);
+	tandem_catch_up(tandem);
+	assert_true(promise(tandem));
 }
 
 TEST(a_standby_that_skips_gains_nothing_by_reconnecting)
@@ -132,6 +147,7 @@ int main(void)
 		cmocka_unit_test(a_snapshot_with_a_kind_that_the_standby_lacks_earns_no_lease),
 		cmocka_unit_test(
 			a_record_that_the_standby_skips_ends_the_lease_until_it_is_removed),
+		cmocka_unit_test(a_standby_can_do_without_the_configuration),
 		cmocka_unit_test(a_standby_that_skips_gains_nothing_by_reconnecting),
 		cmocka_unit_test(a_standby_that_skips_a_record_of_the_log_does_not_follow),
 		cmocka_unit_test(a_standby_that_skips_a_record_of_a_snapshot_does_not_follow),

@@ -1,0 +1,82 @@
+/* The versions of the configuration that the twins share. */
+#include "sm/model/kinds.h"
+
+/* Each chunk is an owner of its own, so that a listing can pause anywhere in a long text. */
+struct chunk {
+	uint64_t owner;
+	struct config_record record;
+};
+
+static uint64_t owner_of(uint32_t version, uint32_t index)
+{
+	return (uint64_t)version << 32 | index;
+}
+
+static uint32_t chunks_in(uint32_t size)
+{
+	return DIV_ROUND_UP(size, CONFIG_CHUNK_SIZE);
+}
+
+int config_apply(struct state *state, const struct change *change)
+{
+	const struct config_record *record = &change->config;
+	struct chunk chunk = { owner_of(record->version, record->index), *record };
+	struct chunk *held = g_tree_lookup(state->config_chunks, &chunk.owner);
+
+	if (change->removed)
+		return g_tree_remove(state->config_chunks, &chunk.owner);
+	if (!record->version || record->size > CONFIG_VERSION_MAX_SIZE ||
+	    record->index >= chunks_in(record->size))
+		return -EINVAL;
+	if (held)
+		return update(&held->record, record, sizeof *record);
+	held = g_memdup2(&chunk, sizeof chunk);
+	g_tree_insert(state->config_chunks, &held->owner, held);
+	return 1;
+}
+
+bool config_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct chunk *chunk = guid_tree_ceiling(state->config_chunks, *owner);
+
+	if (!chunk)
+		return false;
+	*owner = chunk->owner;
+	EMIT(sink, CONFIG, .config = chunk->record);
+	return true;
+}
+
+const struct config_record *state_last_config_chunk(const struct state *state, uint32_t up_to)
+{
+	uint64_t last = owner_of(up_to, UINT32_MAX);
+	GTreeNode *next = g_tree_upper_bound(state->config_chunks, &last);
+	GTreeNode *at = next ? g_tree_node_previous(next) : g_tree_node_last(state->config_chunks);
+
+	return at ? &((const struct chunk *)g_tree_node_value(at))->record : NULL;
+}
+
+const struct config_record *state_config_version(const struct state *state, uint32_t up_to)
+{
+	const struct config_record *last = state_last_config_chunk(state, up_to);
+
+	while (last && last->index + 1 != chunks_in(last->size))
+		last = state_last_config_chunk(state, last->version - 1);
+	return last;
+}
+
+GBytes *state_config_bytes(const struct state *state, const struct config_record *last)
+{
+	uint64_t first = owner_of(last->version, 0);
+	GTreeNode *at = g_tree_lower_bound(state->config_chunks, &first);
+	uint8_t *bytes = g_malloc0_n(last->index + 1, CONFIG_CHUNK_SIZE);
+
+	for (; at; at = g_tree_node_next(at)) {
+		const struct chunk *chunk = g_tree_node_value(at);
+
+		if (chunk->owner > first + last->index)
+			break;
+		memcpy(bytes + (size_t)chunk->record.index * CONFIG_CHUNK_SIZE, chunk->record.bytes,
+		       CONFIG_CHUNK_SIZE);
+	}
+	return g_bytes_new_take(bytes, last->size);
+}
