@@ -64,6 +64,8 @@ static void expect_quiet(struct sim *sim, const struct fault *fault, struct tall
 /* One fault on a healthy, busy pair: promises 2 and 3 hold through it, and through its repair. */
 static void play_single_fault(struct sim *sim, struct tally *tally)
 {
+	sim_let_routes_even_out(sim);
+
 	struct world *world = &sim->world;
 	const struct fault *fault = fault_pick(world, true);
 	struct head *victim = random_chance(world, 75) ? sim_master(sim) : sim_standby(sim);

@@ -15,9 +15,7 @@ struct choices {
 struct head *busy_master(struct sim *sim)
 {
 	sim_bring_up(sim);
-	/* Routes may be evened out 2 s after a host that came late, whatever fault is played. */
-	if (head_log_count(sim_master(sim), "host_up"))
-		sim_run(sim, SECONDS(2));
+	sim_let_routes_even_out(sim);
 	sim_watch(sim);
 	sim_churn(sim, true);
 	sim_run(sim, random_between(&sim->world, MS(100), MS(200)));

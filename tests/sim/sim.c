@@ -123,6 +123,12 @@ void sim_bring_up(struct sim *sim)
 	sim_settle(sim);
 }
 
+void sim_let_routes_even_out(struct sim *sim)
+{
+	if (head_log_count(sim_master(sim), "host_up"))
+		sim_run(sim, SECONDS(2));
+}
+
 struct head *sim_master(struct sim *sim)
 {
 	bool first = head_is_master(&sim->heads[0]), second = head_is_master(&sim->heads[1]);
