@@ -82,6 +82,17 @@ bool entry_needs_patience(const struct smp_window *window, const struct entry *e
 		agent_state_of(window, entry) == AGENT_SLOW);
 }
 
+/* A new master inherits the state but no measurement, and a timeout ends that state. */
+void lateness_presume_slow(struct smp_window *window, const struct entry *entry)
+{
+	struct node_queue *node = entry->node;
+
+	if (!node->is_shared && !node->round_trip.last_us &&
+	    agent_state_of(window, entry) == AGENT_SLOW)
+		round_trips_note(&window->round_trips, &node->round_trip,
+				 window->setup.limits.timeout_ms * US_PER_MS);
+}
+
 /* The agent may still be working through the repeats that it was sent before it first answered. */
 unsigned entry_patience_ms(const struct smp_window *window, const struct entry *entry)
 {
@@ -89,7 +100,7 @@ unsigned entry_patience_ms(const struct smp_window *window, const struct entry *
 
 	if (!entry_needs_patience(window, entry))
 		return 0;
-	/* A new master inherits the state, but no measurement. */
+	/* An unidentified node has no measurement. */
 	if (!own_us && agent_state_of(window, entry) == AGENT_SLOW)
 		own_us = window->setup.limits.timeout_ms * US_PER_MS;
 	return (entry->request.is_probe ? LATE_ROUND_TRIPS : PATIENT_ROUND_TRIPS) * own_us /

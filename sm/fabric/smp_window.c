@@ -231,6 +231,7 @@ void entry_transmit(struct smp_window *window, struct entry *entry)
 		entry_move(entry, &window->held);
 		return;
 	}
+	lateness_presume_slow(window, entry);
 	send_attempt(window, entry, bytes);
 	entry_take_room(window, entry);
 	lateness_watch(window);

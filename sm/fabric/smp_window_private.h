@@ -149,6 +149,8 @@ void window_fill(struct smp_window *window);
 bool entry_needs_patience(const struct smp_window *window, const struct entry *entry);
 /* How long such an agent has to answer, by its own round trip. Zero for any other. */
 unsigned entry_patience_ms(const struct smp_window *window, const struct entry *entry);
+/* Before an SMP is sent. */
+void lateness_presume_slow(struct smp_window *window, const struct entry *entry);
 /* For the NodeInfo of a node that was unidentified until now. */
 void lateness_note_identity(struct smp_window *window, const struct attempt *attempt,
 			    const uint8_t *node_info);
