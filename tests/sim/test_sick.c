@@ -352,6 +352,38 @@ static void no_tree_relies_on_an_unanswered_set(struct sim *sim)
 	}
 }
 
+/* The tree takes all that the spine holds, and with that the leaf, whose new branch is in doubt. */
+static void no_tree_relies_on_an_unanswered_set_next_door(struct sim *sim)
+{
+	sim_configure(sim, "link_flap_limit", "0");
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 60; round++) {
+		unsigned pod = random_below(&sim->world, 2);
+
+		device_set_sickness(sim_switch(sim, 1 + pod), DROPS_SETS);
+		device_set_sickness(sim_switch(sim, 4 + 2 * pod + random_below(&sim->world, 2)),
+				    DROPS_SETS);
+		expect_repair(sim, rest_pick_cable(sim), REPAIR_US + sick_switches_cost_us(sim));
+		expect_recovery(sim);
+	}
+}
+
+/* A new master inherits that it is slow, a full queue, and no measure of its round trip. */
+static void slow_switch_stays_slow_after_a_takeover(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_sickness(sim_switch(sim, 1), MUTE);
+	device_set_sickness(sim_switch(sim, 4), (struct sickness){ .delay_us = MS(280) });
+	sweep_fully(sim);
+	AWAIT(sim, alarm_names(sim_standby(sim), "slow_agent", sim_switch(sim, 4)), SICK_ALARM_US);
+	head_start(expect_takeover(
+		sim, head_crash,
+		CRASH_OUTAGE_US + (sim->options.moves_lid ? sick_switches_cost_us(sim) : 0)));
+	sim_run(sim, SICK_ALARM_US);
+	expect_sick_named(sim, longest_backlog_us(sim));
+	expect_recovery(sim);
+}
+
 /* Tests of the links between them must not swamp the one that can tell that those are up. */
 static void mute_switch_beside_slow_ones(struct sim *sim)
 {
@@ -545,6 +577,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(standby_knows_and_a_snapshot_tells, USUAL),
 	BOTH_WAYS(mute_spine_of_two_tiers, .topology.spines = 3),
 	SCENARIO(no_tree_relies_on_an_unanswered_set, .topology.leaves = 6),
+	SCENARIO(no_tree_relies_on_an_unanswered_set_next_door, .topology = { SHAPE_THREE_LEVELS, .pods = 2, .leaves = 2, .spines = 2, .hosts = 2 }),
+	BOTH_WAYS(slow_switch_stays_slow_after_a_takeover, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
 	SCENARIO(mute_switch_beside_slow_ones, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
 	BOTH_WAYS(old_masters_leaf_is_mute, USUAL),
 	SCENARIO(every_agent_is_slow, USUAL),

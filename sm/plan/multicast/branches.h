@@ -22,7 +22,7 @@ struct vertex {
 	struct vertex *set_parent;  /* union-find over connected parts; NULL at a root */
 	unsigned branches, parents; /* the second: those of them that lead to a lower rank */
 	bool has_member;
-	bool is_adopted, would_loop; /* if unwritable: the tree has its branches, or must not */
+	bool is_adopted, is_left_out; /* if unwritable: the tree has its branches, or must not */
 	uint16_t masks[MAX_POSITIONS];
 };
 

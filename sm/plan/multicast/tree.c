@@ -170,22 +170,6 @@ static bool is_surely_in_use(const struct tree *tree, const struct vertex *verte
 	return is_sent_to;
 }
 
-/*
- * An unwritable switch sends what reaches it along all its branches, so the tree takes all or none.
- * Returns false if they close a loop.
- */
-static bool adopt(const struct tree *tree, struct vertex *vertex)
-{
-	if (vertex->is_writable || vertex->is_adopted)
-		return true;
-	vertex->is_adopted = true;
-	EACH_PORT(port, vertex->node)
-		if (forwards(tree, port) &&
-		    !(branches_add(tree, port) && adopt(tree, vertex_at(tree, port->far))))
-			return false;
-	return true;
-}
-
 /* Whether the tree would hold together only if a Set that got no answer has taken effect. */
 static bool joins_in_doubt(const struct tree *tree, const struct vertex *vertex)
 {
@@ -200,6 +184,24 @@ static bool joins_in_doubt(const struct tree *tree, const struct vertex *vertex)
 	return is_in_doubt && branches > 1;
 }
 
+/*
+ * An unwritable switch sends what reaches it along all its branches, so the tree takes all or none.
+ * Returns false if they close a loop, or lead to a switch that must not be relied on.
+ */
+static bool adopt(const struct tree *tree, struct vertex *vertex, enum transit transit)
+{
+	if (vertex->is_writable || vertex->is_adopted)
+		return true;
+	if (transit != TRANSIT_ANY && joins_in_doubt(tree, vertex))
+		return false;
+	vertex->is_adopted = true;
+	EACH_PORT(port, vertex->node)
+		if (forwards(tree, port) &&
+		    !(branches_add(tree, port) && adopt(tree, vertex_at(tree, port->far), transit)))
+			return false;
+	return true;
+}
+
 /* Those with members first. Returns false, having marked one, if the tree must begin again. */
 static bool adopt_unwritable(const struct tree *tree, enum transit transit, bool with_members)
 {
@@ -209,8 +211,8 @@ static bool adopt_unwritable(const struct tree *tree, enum transit transit, bool
 					 : transit == TRANSIT_ANY || (transit == TRANSIT_IN_USE &&
 								      is_surely_in_use(tree, at));
 
-		if (is_wanted && !at->would_loop && !adopt(tree, at)) {
-			at->would_loop = true;
+		if (is_wanted && !at->is_left_out && !adopt(tree, at, transit)) {
+			at->is_left_out = true;
 			return false;
 		}
 	}
@@ -220,7 +222,7 @@ static bool adopt_unwritable(const struct tree *tree, enum transit transit, bool
 static void begin(const struct tree *tree, const GArray *attachments, enum transit transit)
 {
 	EACH_ITEM(struct vertex, at, tree->unwritable)
-		at->would_loop = false;
+		at->is_left_out = false;
 	do {
 		EACH_VERTEX(at, tree) {
 			at->set_parent = NULL;
