@@ -57,6 +57,7 @@ static void print_readiness(const json_t *status)
 {
 	const json_t *takeover = json_object_get(status, "last_takeover");
 	const char *difference = member_text(status, "config_difference");
+	const char *key = member_text(json_object_get(status, "pair_key"), "text");
 	g_autofree char *age = age_text(takeover);
 
 	if (member_is_true(status, "ready"))
@@ -69,6 +70,8 @@ static void print_readiness(const json_t *status)
 		print_row("Configuration", "%s%s", difference ? "DIFFERS in " : "the same on both",
 			  difference ? difference : "");
 	}
+	if (key)
+		print_row("Pair key", "%s", key);
 	if (json_is_object(takeover))
 		print_row("Last takeover", "%s ago, %s (%s: %s)%s", age,
 			  member_is_true(takeover, "quiet") ? "quiet" : "with reregistration",

@@ -26,7 +26,7 @@ void check_config_print_problems(const struct config *config)
 	print_findings(stderr, config, SEVERITY_WARNING);
 }
 
-/* Loading leaves it out, since a reload does not read the key again. */
+/* Loading leaves it out, so that no configuration holds the key. */
 static void check_key_file(const struct config *config)
 {
 	struct pair_key key;

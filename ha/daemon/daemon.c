@@ -119,6 +119,7 @@ static char *connect_peer(struct daemon *daemon)
 		.listen = config->ha_listen,
 		.peer = config->ha_peer,
 		.key = &key,
+		.state_dir = state_dir_path(daemon->state_dir),
 		.events = { daemon, on_link_opened, on_link_closed, on_frame },
 	};
 	char *error = pair_key_load(config->ha_key_file, &key);

@@ -4,10 +4,14 @@
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
+#include "ha/daemon/status_report.h"
+#include "replication/io/peer_connector.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
 #include "sm/model/link_lag.h"
+
+#include <string.h>
 
 #define OWN_TIMEOUT_US (60 * US_PER_S)
 #define PEER_TIMEOUT_US (30 * US_PER_S)
@@ -27,6 +31,8 @@ struct reading {
 	uint64_t begun_us;
 	json_int_t request_id; /* shared with the other twin */
 	struct config *wanted; /* the worker's until is_read */
+	struct pair_key key;
+	char *key_error;
 	bool is_read;
 	char *refusal;
 };
@@ -58,6 +64,8 @@ static void read_files(struct job *job)
 	struct reading *reading = (struct reading *)job;
 
 	reading->wanted = config_files_load(reading->reloader->daemon->command_line);
+	if (reading->wanted->ha_peer && reading->wanted->ha_key_file)
+		reading->key_error = pair_key_load(reading->wanted->ha_key_file, &reading->key);
 }
 
 static struct reading *start_reading(struct reloader *reloader, json_int_t request_id,
@@ -77,6 +85,8 @@ static struct reading *start_reading(struct reloader *reloader, json_int_t reque
 static void free_reading(struct reading *reading)
 {
 	config_free(reading->wanted);
+	explicit_bzero(&reading->key, sizeof reading->key);
+	g_free(reading->key_error);
 	g_free(reading->refusal);
 	g_free(reading);
 }
@@ -99,7 +109,7 @@ static void validate(struct reading *reading, uint64_t timeout_us)
 	else if (option)
 		reading->refusal = g_strdup_printf("changing %s takes a restart", option);
 	else
-		reading->refusal = g_strdup(error);
+		reading->refusal = g_strdup(error ? error : reading->key_error);
 }
 
 static void apply_or_refuse(struct reading *reading)
@@ -117,7 +127,12 @@ static void apply_or_refuse(struct reading *reading)
 	reloader->number_in_force = reading->number;
 	config_swap(daemon->config, reading->wanted);
 	alarm_clear(daemon->runtime, &reload_refused);
-	log_emit(daemon->runtime, &config_reloaded, "the new configuration is in force");
+	if (daemon->connector)
+		peer_connector_set_key(daemon->connector, &reading->key);
+	log_emit(daemon->runtime, &config_reloaded, "the new configuration is in force%s",
+		 daemon->connector && peer_connector_key_stage(daemon->connector)->is_half_done
+			 ? ", but for the pair's key"
+			 : "");
 	log_warnings(daemon);
 	twin_config_changed(daemon->twin);
 }
@@ -156,6 +171,7 @@ static void finish_for_peer(struct job *job)
 	validate(reading, PEER_TIMEOUT_US / 2);
 	apply_or_refuse(reading);
 	g_clear_pointer(&reading->wanted, config_free);
+	explicit_bzero(&reading->key, sizeof reading->key);
 	send_result(reloader, reading->request_id, reading->refusal);
 }
 
@@ -196,12 +212,13 @@ static void end_own(struct reloader *reloader, bool on_both)
 
 	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
 		control_reply(client,
-			      json_pack("{s:b, s:s?, s:o, s:s?}", "on_both", on_both,
+			      json_pack("{s:b, s:s?, s:o, s:s?, s:o}", "on_both", on_both,
 					"config_difference",
 					on_both ? daemon_status(reloader->daemon).config_difference
 						: NULL,
 					"warnings", warnings_json(reloader->daemon->config),
-					"lagging_links", lag));
+					"lagging_links", lag, "pair_key",
+					pair_key_json(reloader->daemon)));
 	free_reading(reading);
 	begin_next(reloader);
 }

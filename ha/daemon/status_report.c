@@ -6,6 +6,7 @@
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/peer_status.h"
 #include "ha/pkey_events.h"
+#include "replication/io/peer_connector.h"
 #include "sm/base/alarm.h"
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
@@ -91,6 +92,17 @@ static json_t *pkey_event_json(const struct state *state)
 {
 	return json_pack("{s:s, s:i}", "result", pkey_event_name(pkey_event_of_heads(state)),
 			 "untried_adapters", pkey_events_count_untried(state));
+}
+
+json_t *pair_key_json(const struct daemon *daemon)
+{
+	if (!daemon->connector)
+		return json_null();
+
+	const struct key_stage *stage = peer_connector_key_stage(daemon->connector);
+
+	return json_pack("{s:s, s:s, s:b}", "stage", stage->name, "text", stage->text, "half_done",
+			 stage->is_half_done);
 }
 
 static json_t *alarms_json(const struct runtime *runtime, enum alarm_scope scope)
@@ -219,6 +231,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
 	json_object_set_new(report, "pkey_event", pkey_event_json(twin_state(daemon->twin)));
 	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
+	json_object_set_new(report, "pair_key", pair_key_json(daemon));
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
 	json_object_set_new(
 		report, "config_losses",

@@ -12,3 +12,5 @@ json_t *own_report(const struct daemon *daemon);
 json_t *standing_alarms(const struct daemon *daemon);
 /* Borrowed, or NULL. */
 json_t *alarm_among(const json_t *alarms, const char *name);
+/* How far a replacement of the pair's key has come. Null for a single SM. */
+json_t *pair_key_json(const struct daemon *daemon);

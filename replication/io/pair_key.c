@@ -10,6 +10,14 @@
 #define KEY_DIGITS (2 * sizeof(struct pair_key))
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+int pair_keys_find(const struct pair_keys *keys, const struct pair_key *key)
+{
+	for (unsigned i = 0; i < keys->count; i++)
+		if (!memcmp(&keys->at[i], key, sizeof *key))
+			return (int)i;
+	return -1;
+}
+
 char *pair_key_generate(const char *path)
 {
 	g_autoptr(GString) text = g_string_new(NULL);

@@ -2,6 +2,9 @@
  * Two dials can cross, so one end decides. Each end's first frame is a greeting that names its
  * process. The process with the higher number picks a stream and says so with an empty frame; the
  * other follows. All later frames are the core's.
+ *
+ * A stream may be secured with any key that both ends accept. In control frames each end then
+ * proves which key is its newest, so a new key comes into force without a new stream.
  */
 #include "replication/io/peer_connector.h"
 
@@ -18,6 +21,7 @@ enum {
 	DIAL_MS = 1000, /* by then TCP would be backing off, and a new dial is quicker */
 	ACCEPTS_PER_TICK = 32,
 	LISTEN_BACKLOG = 64,
+	WRONG_KEYS_MAX = 2 * PAIR_KEYS_MAX, /* by then both ends have tried all that they have */
 };
 
 LOG_EVENT(peer_unreachable, LEVEL_INFO, 2);
@@ -33,18 +37,32 @@ struct greeting {
 	uint64_t streams_lost; /* tells a dial that crossed ours from one made after giving up */
 };
 
+/* Appended to the greeting by a release that takes control frames. */
+static const uint8_t takes_control = 1;
+
+/* The control frame. A later release may append to it. */
+struct key_claim {
+	struct key_proof newest;
+	/* The last `newest` received. Without it, ends that swap keys could each retire the
+	 * other's. */
+	struct key_proof echo;
+};
+
 struct connection {
 	struct peer_connector *connector;
 	struct tls_stream *stream;
 	uint64_t deadline_ms;
-	bool is_greeted, is_flooded;
+	bool is_greeted, is_flooded, takes_control, has_claimed;
 	struct greeting greeting;
+	struct key_claim claim;
 };
 
 struct peer_connector {
 	struct runtime *runtime;
 	struct peer_events events;
+	struct keyring *keyring;
 	struct tls_keys *keys;
+	unsigned wrong_keys, refused_dials; /* since the last stream opened */
 	struct greeting self;
 
 	struct connection *live;
@@ -68,6 +86,77 @@ static bool first_time(bool *said)
 	return !*said && (*said = true);
 }
 
+static bool is_proof_of(const struct connection *connection, const struct key_proof *proof,
+			const struct pair_key *key, bool is_ours)
+{
+	struct key_proof expected = tls_stream_proof(connection->stream, key, is_ours);
+
+	return !memcmp(proof, &expected, sizeof expected);
+}
+
+static enum peer_key find_peer_key(const struct connection *live, const struct pair_keys *keys)
+{
+	const struct pair_key *newest = &keys->at[keys->count - 1];
+
+	if (!live || (live->takes_control && !live->has_claimed))
+		return PEER_KEY_UNHEARD;
+	/* An earlier release has one key, and the handshake has proved it. */
+	if (!live->takes_control)
+		return pair_keys_find(keys, tls_stream_key(live->stream)) == (int)keys->count - 1
+			       ? PEER_KEY_AGREED
+			       : PEER_KEY_EARLIER;
+	if (is_proof_of(live, &live->claim.newest, newest, false))
+		return is_proof_of(live, &live->claim.echo, newest, true) ? PEER_KEY_AGREED
+									  : PEER_KEY_NEWEST;
+	for (const struct pair_key *key = keys->at; key < newest; key++)
+		if (is_proof_of(live, &live->claim.newest, key, false))
+			return PEER_KEY_EARLIER;
+	return PEER_KEY_UNKNOWN;
+}
+
+static void compare_keys(struct peer_connector *connector)
+{
+	keyring_set_peer_key(connector->keyring,
+			     find_peer_key(connector->live, keyring_keys(connector->keyring)));
+}
+
+static void claim_key(struct connection *live)
+{
+	const struct pair_keys *keys = keyring_keys(live->connector->keyring);
+	struct key_claim claim = { tls_stream_proof(live->stream, &keys->at[keys->count - 1], true),
+				   live->claim.newest };
+
+	if (live->takes_control && !live->is_flooded)
+		live->is_flooded = !tls_stream_send_control(live->stream, &claim, sizeof claim);
+}
+
+static void on_control_frame(void *context, const uint8_t *frame, size_t size)
+{
+	struct connection *connection = context;
+	struct key_proof before = connection->claim.newest;
+
+	if (connection != connection->connector->live || size < sizeof connection->claim)
+		return;
+	memcpy(&connection->claim, frame, sizeof connection->claim);
+	connection->has_claimed = true;
+	if (memcmp(&before, &connection->claim.newest, sizeof before) != 0)
+		claim_key(connection);
+	compare_keys(connection->connector);
+}
+
+void peer_connector_set_key(struct peer_connector *connector, const struct pair_key *key)
+{
+	keyring_set_newest(connector->keyring, key);
+	if (connector->live)
+		claim_key(connector->live);
+	compare_keys(connector);
+}
+
+const struct key_stage *peer_connector_key_stage(const struct peer_connector *connector)
+{
+	return keyring_stage(connector->keyring);
+}
+
 static void remove_candidate(struct connection *connection)
 {
 	struct peer_connector *connector = connection->connector;
@@ -84,6 +173,7 @@ static void hang_up(struct connection *connection)
 	if (connector->live == connection) {
 		connector->live = NULL;
 		connector->self.streams_lost++;
+		compare_keys(connector);
 	}
 	remove_candidate(connection);
 	tls_stream_close(connection->stream);
@@ -106,8 +196,13 @@ static void adopt(struct connection *connection)
 	connector->live = connection;
 	connector->logged_unreachable = true; /* from here on the core reports a lost peer */
 	connector->logged_other_key = connector->logged_ourselves = false;
+	connector->wrong_keys = connector->refused_dials = 0;
+	claim_key(connection);
+	compare_keys(connector);
 	connector->events.opened(connector->events.context);
 }
+
+static void dial(struct peer_connector *connector);
 
 static void on_ended(void *context, enum stream_end how, const char *detail)
 {
@@ -117,7 +212,8 @@ static void on_ended(void *context, enum stream_end how, const char *detail)
 	const char *remote = is_dial ? peer_address_text(connector->peer)
 				     : tls_stream_remote(connection->stream);
 
-	if (how == STREAM_OTHER_KEY && first_time(&connector->logged_other_key))
+	if (how == STREAM_OTHER_KEY && ++connector->wrong_keys >= WRONG_KEYS_MAX &&
+	    first_time(&connector->logged_other_key))
 		log_emit(connector->runtime, &peer_key_differs,
 			 "refused the twin at %s, which holds another key; copy one ha_key_file to "
 			 "both heads",
@@ -138,6 +234,11 @@ static void on_ended(void *context, enum stream_end how, const char *detail)
 	if (how != STREAM_CLOSED)
 		counter_add(connector->runtime, &peer_connections_refused, 1);
 	hang_up(connection);
+	/* Each of our keys has its turn before the next tick. */
+	if (is_dial && how == STREAM_OTHER_KEY &&
+	    ++connector->refused_dials % keyring_keys(connector->keyring)->count &&
+	    !connector->live)
+		dial(connector);
 }
 
 static void on_secured(void *context)
@@ -145,8 +246,10 @@ static void on_secured(void *context)
 	struct connection *connection = context;
 	const struct greeting *self = &connection->connector->self;
 	struct greeting wire = { GUINT64_TO_BE(self->process), GUINT64_TO_BE(self->streams_lost) };
+	uint8_t frame[sizeof wire + 1] = { [sizeof wire] = takes_control };
 
-	tls_stream_send(connection->stream, (const uint8_t *)&wire, sizeof wire);
+	memcpy(frame, &wire, sizeof wire);
+	tls_stream_send(connection->stream, frame, sizeof frame);
 }
 
 static bool is_redundant(const struct connection *connection)
@@ -157,7 +260,7 @@ static bool is_redundant(const struct connection *connection)
 	       live->greeting.streams_lost >= connection->greeting.streams_lost;
 }
 
-static void read_greeting(struct connection *connection, const uint8_t *frame)
+static void read_greeting(struct connection *connection, const uint8_t *frame, size_t size)
 {
 	struct peer_connector *connector = connection->connector;
 	struct greeting *greeting = &connection->greeting;
@@ -166,6 +269,7 @@ static void read_greeting(struct connection *connection, const uint8_t *frame)
 	greeting->process = GUINT64_FROM_BE(greeting->process);
 	greeting->streams_lost = GUINT64_FROM_BE(greeting->streams_lost);
 	connection->is_greeted = true;
+	connection->takes_control = size > sizeof *greeting;
 
 	if (greeting->process == connector->self.process) {
 		connector->logged_unreachable = true;
@@ -192,10 +296,14 @@ static void on_frame(void *context, const uint8_t *frame, size_t size)
 
 	if (connection == connector->live)
 		connector->events.frame(connector->events.context, frame, size);
+	else if (pair_keys_find(keyring_keys(connector->keyring),
+				tls_stream_key(connection->stream)) < 0)
+		on_ended(connection, STREAM_OTHER_KEY,
+			 "Its key has been retired since the handshake.");
 	else if (connection->is_greeted)
 		adopt(connection);
 	else if (size >= sizeof(struct greeting))
-		read_greeting(connection, frame);
+		read_greeting(connection, frame, size);
 	else
 		on_ended(connection, STREAM_GARBLED, "Its greeting is too short.");
 }
@@ -208,7 +316,8 @@ static void give_up_on(struct connection *connection)
 
 static struct connection *add_candidate(struct peer_connector *connector, uint64_t timeout_ms)
 {
-	static const struct stream_events events = { on_secured, on_frame, on_ended };
+	static const struct stream_events events = { on_secured, on_frame, on_control_frame,
+						     on_ended };
 	uv_loop_t *loop = connector->ticker.loop;
 	struct connection *connection = g_new0(struct connection, 1);
 
@@ -248,7 +357,10 @@ static void dial(struct peer_connector *connector)
 		return;
 	connector->dial = add_candidate(connector, DIAL_MS);
 
-	int status = tls_stream_dial(connector->dial->stream, address);
+	/* The oldest first: the other twin has it, unless it has retired it unheard. */
+	const struct pair_keys *keys = keyring_keys(connector->keyring);
+	int status = tls_stream_dial(connector->dial->stream, address,
+				     &keys->at[connector->refused_dials % keys->count]);
 
 	if (status)
 		on_ended(connector->dial, STREAM_CLOSED, uv_strerror(status));
@@ -314,7 +426,8 @@ struct peer_connector *peer_connector_new(uv_loop_t *loop, struct runtime *runti
 
 	connector->runtime = runtime;
 	connector->events = setup->events;
-	connector->keys = tls_keys_new(setup->key);
+	connector->keyring = keyring_new(runtime, setup->state_dir, setup->key);
+	connector->keys = tls_keys_new(keyring_keys(connector->keyring));
 	connector->self.process = runtime_random64(runtime);
 	connector->listen_address = g_strdup(setup->listen);
 	connector->peer = peer_address_new(loop, runtime, setup->peer);
@@ -359,6 +472,7 @@ void peer_connector_free(struct peer_connector *connector)
 {
 	peer_address_free(connector->peer);
 	tls_keys_free(connector->keys);
+	keyring_free(connector->keyring);
 	g_free(connector->listen_address);
 	g_free(connector);
 }

@@ -1,7 +1,7 @@
 /* Keeps one stream up between the twins. Both listen, and each dials while it has none. */
 #pragma once
 
-#include "replication/io/pair_key.h"
+#include "replication/io/keyring.h"
 #include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 
@@ -23,6 +23,7 @@ struct peer_setup {
 	const char *listen, *peer; /* HOST:PORT */
 	const struct pair_key *key;
 	struct peer_events events;
+	const char *state_dir;
 };
 
 struct peer_connector *peer_connector_new(uv_loop_t *loop, struct runtime *runtime,
@@ -34,3 +35,7 @@ void peer_connector_close(struct peer_connector *connector);
 void peer_connector_free(struct peer_connector *connector);
 
 struct peer_link peer_connector_link(struct peer_connector *connector);
+
+/* The key of ha_key_file, read again. The stream stays up. */
+void peer_connector_set_key(struct peer_connector *connector, const struct pair_key *key);
+const struct key_stage *peer_connector_key_stage(const struct peer_connector *connector);

@@ -3,12 +3,15 @@
 #include "replication/io_ops.h"
 
 #include <errno.h>
+#include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <string.h>
 
 #define KEY_IDENTITY "twinsm"
+#define PROOF_LABEL "EXPORTER-twinsm-key-proof"
+#define CONTROL_BIT (1U << 31) /* of a frame's length */
 /* A pre-shared key is bound to SHA-256, which leaves these two. The first is done in hardware. */
 #define CIPHERS "-CIPHER-ALL:+AES-128-GCM:+CHACHA20-POLY1305"
 #define PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:-KX-ALL:+ECDHE-PSK:-GROUP-DH-ALL:" CIPHERS
@@ -20,9 +23,8 @@ enum {
 };
 
 struct tls_keys {
-	struct pair_key key;
+	const struct pair_keys *accepted;
 	gnutls_priority_t priorities;
-	gnutls_psk_client_credentials_t client;
 	gnutls_psk_server_credentials_t server;
 };
 
@@ -31,6 +33,10 @@ struct tls_stream {
 	uv_connect_t connecting;
 	gnutls_session_t session;
 	const struct tls_keys *keys;
+	struct pair_key key;
+	gnutls_psk_client_credentials_t client;
+	unsigned keys_tried;
+	GByteArray *client_hello; /* what an accepted stream has received, until it answers */
 	const struct stream_events *events;
 	void *context;
 	bool is_dialled, is_secured, claims_our_key;
@@ -62,27 +68,25 @@ static int find_key(gnutls_session_t session, const char *identity, gnutls_datum
 {
 	struct tls_stream *stream = gnutls_transport_get_ptr(session);
 
-	if (!g_str_equal(identity, KEY_IDENTITY))
+	if (!g_str_equal(identity, KEY_IDENTITY) ||
+	    stream->keys_tried >= stream->keys->accepted->count)
 		return -1;
 	stream->claims_our_key = true;
-	key->size = sizeof stream->keys->key.bytes;
+	stream->key = stream->keys->accepted->at[stream->keys_tried];
+	key->size = sizeof stream->key.bytes;
 	key->data = gnutls_malloc(key->size);
 	if (!key->data)
 		return -1;
-	memcpy(key->data, stream->keys->key.bytes, key->size);
+	memcpy(key->data, stream->key.bytes, key->size);
 	return 0;
 }
 
-struct tls_keys *tls_keys_new(const struct pair_key *key)
+struct tls_keys *tls_keys_new(const struct pair_keys *accepted)
 {
 	struct tls_keys *keys = g_new0(struct tls_keys, 1);
-	const gnutls_datum_t secret = { keys->key.bytes, sizeof keys->key.bytes };
 
-	keys->key = *key;
+	keys->accepted = accepted;
 	must(gnutls_priority_init(&keys->priorities, PRIORITIES, NULL));
-	must(gnutls_psk_allocate_client_credentials(&keys->client));
-	must(gnutls_psk_set_client_credentials(keys->client, KEY_IDENTITY, &secret,
-					       GNUTLS_PSK_KEY_RAW));
 	must(gnutls_psk_allocate_server_credentials(&keys->server));
 	gnutls_psk_set_server_credentials_function(keys->server, find_key);
 	return keys;
@@ -91,9 +95,7 @@ struct tls_keys *tls_keys_new(const struct pair_key *key)
 void tls_keys_free(struct tls_keys *keys)
 {
 	gnutls_psk_free_server_credentials(keys->server);
-	gnutls_psk_free_client_credentials(keys->client);
 	gnutls_priority_deinit(keys->priorities);
-	explicit_bzero(&keys->key, sizeof keys->key);
 	g_free(keys);
 }
 
@@ -101,7 +103,10 @@ void tls_keys_free(struct tls_keys *keys)
 
 static ssize_t push(void *context, const void *bytes, size_t size)
 {
-	g_byte_array_append(((struct tls_stream *)context)->sealed_out, bytes, size);
+	struct tls_stream *stream = context;
+
+	g_clear_pointer(&stream->client_hello, g_byte_array_unref);
+	g_byte_array_append(stream->sealed_out, bytes, size);
 	return (ssize_t)size;
 }
 
@@ -131,15 +136,25 @@ static void write_sealed(struct tls_stream *stream)
 		on_written(&write->request, status);
 }
 
-bool tls_stream_send(struct tls_stream *stream, const uint8_t *frame, size_t size)
+static bool queue_frame(struct tls_stream *stream, const void *frame, size_t size, uint32_t flags)
 {
-	uint32_t length = GUINT32_TO_BE(size);
+	uint32_t length = GUINT32_TO_BE(size | flags);
 
 	if (stream->tcp.write_queue_size + stream->plain_out->len + size > STREAM_BACKLOG_MAX)
 		return false;
 	g_byte_array_append(stream->plain_out, (const uint8_t *)&length, sizeof length);
 	g_byte_array_append(stream->plain_out, frame, size);
 	return true;
+}
+
+bool tls_stream_send(struct tls_stream *stream, const uint8_t *frame, size_t size)
+{
+	return queue_frame(stream, frame, size, 0);
+}
+
+bool tls_stream_send_control(struct tls_stream *stream, const void *frame, size_t size)
+{
+	return queue_frame(stream, frame, size, CONTROL_BIT);
 }
 
 void tls_stream_flush(struct tls_stream *stream)
@@ -184,13 +199,44 @@ static bool is_other_key(const struct tls_stream *stream, int error)
 		gnutls_alert_get(stream->session) == GNUTLS_A_DECRYPT_ERROR);
 }
 
+static void new_session(struct tls_stream *stream)
+{
+	g_clear_pointer(&stream->session, gnutls_deinit);
+	must(gnutls_init(&stream->session, (stream->is_dialled ? GNUTLS_CLIENT : GNUTLS_SERVER) |
+						   GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS));
+	must(gnutls_priority_set(stream->session, stream->keys->priorities));
+	must(gnutls_credentials_set(stream->session, GNUTLS_CRD_PSK,
+				    stream->is_dialled ? (void *)stream->client
+						       : (void *)stream->keys->server));
+	gnutls_handshake_set_timeout(stream->session, 0); /* the owner keeps the deadline */
+	gnutls_transport_set_ptr(stream->session, stream);
+	gnutls_transport_set_push_function(stream->session, push);
+	gnutls_transport_set_pull_function(stream->session, pull);
+}
+
+/* A dial does not say which key it has, so its ClientHello is read again with each of ours. */
+static bool try_next_key(struct tls_stream *stream)
+{
+	const GByteArray *hello = stream->client_hello;
+
+	if (!stream->claims_our_key || !hello ||
+	    ++stream->keys_tried >= stream->keys->accepted->count)
+		return false;
+	memcpy(stream->sealed_in, hello->data, hello->len);
+	stream->sealed_in_at = 0;
+	stream->sealed_in_size = hello->len;
+	new_session(stream);
+	return true;
+}
+
 static void shake_hands(struct tls_stream *stream)
 {
 	int result;
 
 	do
 		result = gnutls_handshake(stream->session);
-	while (result < 0 && !gnutls_error_is_fatal(result) && has_input(stream));
+	while (result < 0 &&
+	       (gnutls_error_is_fatal(result) ? try_next_key(stream) : has_input(stream)));
 	if (!result) {
 		stream->is_secured = true;
 		stream->events->secured(stream->context);
@@ -209,10 +255,13 @@ static void hand_over_frames(struct tls_stream *stream)
 	size_t at = 0;
 
 	while (!is_closed(stream) && plain->len - at >= LENGTH_SIZE) {
-		uint32_t size;
+		uint32_t length;
 
-		memcpy(&size, plain->data + at, sizeof size);
-		size = GUINT32_FROM_BE(size);
+		memcpy(&length, plain->data + at, sizeof length);
+		length = GUINT32_FROM_BE(length);
+
+		uint32_t size = length & ~CONTROL_BIT;
+
 		if (size > PEER_FRAME_MAX) {
 			stream->events->ended(stream->context, STREAM_GARBLED,
 					      "A frame is too long.");
@@ -220,7 +269,8 @@ static void hand_over_frames(struct tls_stream *stream)
 		}
 		if (plain->len - at - LENGTH_SIZE < size)
 			break;
-		stream->events->frame(stream->context, plain->data + at + LENGTH_SIZE, size);
+		(length & CONTROL_BIT ? stream->events->control_frame : stream->events->frame)(
+			stream->context, plain->data + at + LENGTH_SIZE, size);
 		at += LENGTH_SIZE + size;
 	}
 	if (at)
@@ -275,6 +325,10 @@ static void on_read(uv_stream_t *tcp, ssize_t size, G_GNUC_UNUSED const uv_buf_t
 	}
 	stream->sealed_in_at = 0;
 	stream->sealed_in_size = size;
+	if (stream->client_hello && stream->client_hello->len + size > READ_SIZE)
+		g_clear_pointer(&stream->client_hello, g_byte_array_unref);
+	if (stream->client_hello)
+		g_byte_array_append(stream->client_hello, (const uint8_t *)stream->sealed_in, size);
 	advance(stream);
 }
 
@@ -285,17 +339,7 @@ static int begin_session(struct tls_stream *stream)
 	struct sockaddr_storage remote;
 	int size = sizeof remote;
 
-	must(gnutls_init(&stream->session, (stream->is_dialled ? GNUTLS_CLIENT : GNUTLS_SERVER) |
-						   GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS));
-	must(gnutls_priority_set(stream->session, stream->keys->priorities));
-	must(gnutls_credentials_set(stream->session, GNUTLS_CRD_PSK,
-				    stream->is_dialled ? (void *)stream->keys->client
-						       : (void *)stream->keys->server));
-	gnutls_handshake_set_timeout(stream->session, 0); /* the owner keeps the deadline */
-	gnutls_transport_set_ptr(stream->session, stream);
-	gnutls_transport_set_push_function(stream->session, push);
-	gnutls_transport_set_pull_function(stream->session, pull);
-
+	new_session(stream);
 	if (!uv_tcp_getpeername(&stream->tcp, (struct sockaddr *)&remote, &size))
 		getnameinfo((struct sockaddr *)&remote, size, stream->remote, sizeof stream->remote,
 			    NULL, 0, NI_NUMERICHOST);
@@ -333,9 +377,16 @@ struct tls_stream *tls_stream_new(uv_loop_t *loop, const struct tls_keys *keys,
 	return stream;
 }
 
-int tls_stream_dial(struct tls_stream *stream, const struct sockaddr *address)
+int tls_stream_dial(struct tls_stream *stream, const struct sockaddr *address,
+		    const struct pair_key *key)
 {
+	const gnutls_datum_t secret = { stream->key.bytes, sizeof stream->key.bytes };
+
 	stream->is_dialled = true;
+	stream->key = *key;
+	must(gnutls_psk_allocate_client_credentials(&stream->client));
+	must(gnutls_psk_set_client_credentials(stream->client, KEY_IDENTITY, &secret,
+					       GNUTLS_PSK_KEY_RAW));
 	return uv_tcp_connect(&stream->connecting, &stream->tcp, address, on_connected);
 }
 
@@ -343,6 +394,7 @@ int tls_stream_accept(struct tls_stream *stream, uv_stream_t *listener)
 {
 	int status = uv_accept(listener, (uv_stream_t *)&stream->tcp);
 
+	stream->client_hello = g_byte_array_new();
 	return status ? status : begin_session(stream);
 }
 
@@ -351,6 +403,9 @@ static void on_closed(uv_handle_t *tcp)
 	struct tls_stream *stream = tcp->data;
 
 	g_clear_pointer(&stream->session, gnutls_deinit);
+	g_clear_pointer(&stream->client, gnutls_psk_free_client_credentials);
+	g_clear_pointer(&stream->client_hello, g_byte_array_unref);
+	explicit_bzero(&stream->key, sizeof stream->key);
 	g_byte_array_unref(stream->plain_in);
 	g_byte_array_unref(stream->plain_out);
 	g_byte_array_unref(stream->sealed_out);
@@ -361,6 +416,26 @@ void tls_stream_close(struct tls_stream *stream)
 {
 	tls_stream_flush(stream);
 	uv_close((uv_handle_t *)&stream->tcp, on_closed);
+}
+
+const struct pair_key *tls_stream_key(const struct tls_stream *stream)
+{
+	return &stream->key;
+}
+
+/* A keyed hash of a value that only this session's two ends know (RFC 8446, section 7.5). */
+struct key_proof tls_stream_proof(const struct tls_stream *stream, const struct pair_key *key,
+				  bool is_ours)
+{
+	const char *prover = is_ours == stream->is_dialled ? "client" : "server";
+	struct key_proof proof;
+	char binding[sizeof proof];
+
+	must(gnutls_prf_rfc5705(stream->session, strlen(PROOF_LABEL), PROOF_LABEL, strlen(prover),
+				prover, sizeof binding, binding));
+	must(gnutls_hmac_fast(GNUTLS_MAC_SHA256, key->bytes, sizeof key->bytes, binding,
+			      sizeof binding, proof.bytes));
+	return proof;
 }
 
 const char *tls_stream_remote(const struct tls_stream *stream)

@@ -93,7 +93,7 @@ const struct config_option config_options[] = {
 	{ ADDRESS(ha_peer),
 	  IS(UNSET, RESTART, "Where the other twin listens. Unset, this is a single SM.") },
 	{ PATH(ha_key_file),
-	  IS(UNSET, RESTART, "The key that both twins hold, from `twinsmctl keygen`.") },
+	  IS(UNSET, 0, "The key that both twins hold, from `twinsmctl keygen`.") },
 	{ NUMBER(ha_dead_after_ms, 50, 60000),
 	  IS("300", RESTART | SHARED,
 	     "How long the master may be silent on both networks before the standby takes over.") },
