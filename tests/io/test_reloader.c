@@ -72,6 +72,7 @@ static int set_up(G_GNUC_UNUSED void **fixture)
 	head = (struct daemon){ command_line_start(5, argv, &command_line, &status),
 				.runtime = fake->runtime };
 	head.command_line = command_line;
+	head.twin = (struct twin *)&head; /* only the fakes above are given it */
 	head.reloader = reloader_new(&head);
 	messages = json_array();
 	reloads = 0;
