@@ -411,7 +411,7 @@ TEST(an_end_that_missed_the_agreement_is_not_locked_out)
 TEST(the_agreed_key_outlasts_any_number_of_new_ones)
 {
 	start_pair();
-	for (uint8_t secret = 2; secret < 2 + 2 * PAIR_KEYS_MAX; secret++)
+	for (unsigned secret = 2; secret < 2 + 2 * PAIR_KEYS_MAX; secret++)
 		set_key(a, secret);
 	a->link.drop(a->link.context);
 	AWAIT(world, is_at(a, "new_here"));
