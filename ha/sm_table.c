@@ -112,10 +112,12 @@ void sm_table_add(struct sm_table *table, const struct state *state, uint64_t gu
 /*
  * The state remembers what a split has cut off, but an SM there must count as new when it is back.
  * ibsim clears IsSM when a cable is plugged back in, so the twin is asked whatever its bit.
+ * An observer may share its port with an SM.
  */
 static bool is_listed(const struct subnet *subnet, const struct port *port, uint64_t twin_guid)
 {
-	return port && port->guid && port->guid != subnet_own_guid(subnet) &&
+	return port && port->guid &&
+	       (port->guid != subnet_own_guid(subnet) || subnet_observes(subnet)) &&
 	       (port->info.capabilities & CAP_IS_SM || port->guid == twin_guid) &&
 	       dr_routes_reach(subnet_routes(subnet), port);
 }

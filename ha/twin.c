@@ -6,6 +6,7 @@
 #include "ha/alarms.h"
 #include "ha/election.h"
 #include "ha/handover.h"
+#include "ha/observer.h"
 #include "ha/relay.h"
 #include "ha/sm_info.h"
 #include "ha/status.h"
@@ -34,7 +35,8 @@ struct twin {
 	struct election *election;
 	struct handover *handover;
 	struct relay *relay;
-	struct master *master; /* NULL unless role_is_master */
+	struct master *master;	   /* NULL unless role_is_master */
+	struct observer *observer; /* while there is one, no other part ever wakes */
 
 	bool has_set_is_sm;
 	struct timer tick, step;
@@ -196,6 +198,8 @@ static void drop_stream(struct twin *twin)
 /* Every input passes here first. Returns whether we are there to take it. */
 static bool wake(struct twin *twin)
 {
+	if (twin->observer)
+		return false;
 	if (twin->fault_ends_us) {
 		if (ha_now_us(&twin->ha) < twin->fault_ends_us)
 			return false;
@@ -279,6 +283,10 @@ struct twin *twin_new(const struct twin_setup *setup)
 	twin->not_ready = g_string_new(NULL);
 	timer_init(&twin->tick, runtime, on_tick, twin);
 	timer_init(&twin->step, runtime, on_step, twin);
+	if (config->observe_only) {
+		twin->observer = observer_new(runtime, config, setup->port_guid);
+		return twin;
+	}
 	timer_start(&twin->tick, 0);
 	set_is_sm_if_due(twin);
 	return twin;
@@ -286,6 +294,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 
 void twin_free(struct twin *twin)
 {
+	g_clear_pointer(&twin->observer, observer_free);
 	g_clear_pointer(&twin->master, master_free);
 	timer_stop(&twin->tick);
 	timer_stop(&twin->step);
@@ -344,6 +353,8 @@ void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 	unsigned mgmt_class = packet->length >= MAD_HEADER_SIZE ? mad_class_of(packet) : 0;
 	struct smp smp;
 
+	if (twin->observer)
+		observer_receive_mad(twin->observer, packet);
 	if (!wake(twin))
 		return;
 
@@ -462,18 +473,26 @@ void twin_config_changed(struct twin *twin)
 	peer_config_changed(twin->peer);
 	if (twin->master)
 		sm_config_changed(twin_sm(twin));
+	if (twin->observer)
+		observer_config_changed(twin->observer);
 	step_soon(twin);
 }
 
 void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
 		    void *context)
 {
-	apply(twin, handover_request(twin->handover, why_unfit(twin), done, context));
+	if (twin->observer)
+		done(context, OBSERVER_TEXT);
+	else
+		apply(twin, handover_request(twin->handover, why_unfit(twin), done, context));
 }
 
 void twin_stop(struct twin *twin)
 {
-	apply(twin, (struct role_event){ .type = EVENT_STOP_REQUESTED });
+	if (twin->observer)
+		twin->role.state = ROLE_STOPPED;
+	else
+		apply(twin, (struct role_event){ .type = EVENT_STOP_REQUESTED });
 	step_soon(twin);
 }
 
@@ -509,7 +528,19 @@ bool twin_flush_disk(struct twin *twin)
 
 const struct state *twin_state(const struct twin *twin)
 {
-	return ha_state(&twin->ha);
+	return twin->observer ? observer_state(twin->observer) : ha_state(&twin->ha);
+}
+
+struct observer *twin_observer(const struct twin *twin)
+{
+	return twin->observer;
+}
+
+struct readers *twin_readers(const struct twin *twin)
+{
+	if (twin->observer)
+		return observer_readers(twin->observer);
+	return twin->master ? sm_readers(twin_sm(twin)) : NULL;
 }
 
 struct sm *twin_sm(const struct twin *twin)
@@ -519,6 +550,11 @@ struct sm *twin_sm(const struct twin *twin)
 
 void twin_get_status(struct twin *twin, struct twin_status *status)
 {
+	if (twin->observer) {
+		*status = observer_status(twin->observer);
+		return;
+	}
+
 	struct heartbeat own = compose_heartbeat(twin);
 
 	*status = status_of(&twin->ha, &own, master_leader(twin->master), twin->not_ready);

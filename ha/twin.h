@@ -83,6 +83,10 @@ bool twin_flush_disk(struct twin *twin);
 const struct state *twin_state(const struct twin *twin);
 /* The subnet manager proper, or NULL unless this twin is master. */
 struct sm *twin_sm(const struct twin *twin);
+/* NULL without observe_only. With it, the twin hands the observer its input and does no more. */
+struct observer *twin_observer(const struct twin *twin);
+/* The master's or the observer's, or NULL. */
+struct readers *twin_readers(const struct twin *twin);
 
 struct head_status {
 	uint64_t guid; /* zero for a peer that has never been heard */

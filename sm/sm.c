@@ -3,11 +3,11 @@
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
 #include "sm/discovery/traps.h"
-#include "sm/health/health.h"
 #include "sm/model/reregistration.h"
 #include "sm/plan/routing/plan.h"
 #include "sm/program/pkey_enforcement.h"
 #include "sm/program/spare_pkeys.h"
+#include "sm/readers.h"
 #include "sm/sa/sa.h"
 #include "sm/sweep/agent_poll.h"
 #include "sm/sweep/multicast.h"
@@ -38,7 +38,7 @@ struct sm {
 	struct stall_alarm *stall_alarm;
 	struct retrainer *retrainer;
 	struct traps *traps;
-	struct health *health;
+	struct readers *readers;
 	struct agent_poll *agent_poll;
 	/* NULL until the subnet has routes: any answer would be wrong, and an error is final. */
 	struct sa *sa;
@@ -135,7 +135,7 @@ static void on_smp_lost(void *context, struct smp_target target, const struct dr
 	struct sm *sm = context;
 
 	discovery_check_timeout(sm->discovery, target, path);
-	health_smp_lost(sm->health, path);
+	health_smp_lost(sm_health(sm), path);
 }
 
 static void on_routes_affected(void *context, bool link_returns)
@@ -195,11 +195,9 @@ static void on_port_info_read(void *context, const struct port *port, const stru
 {
 	struct sm *sm = context;
 
-	/* Only the first end to be read reports that a link has been down. */
-	if (port->far && info->state <= PORT_INIT && info->state < port->info.state &&
-	    port->info.state <= port->far->info.state) {
+	if (port_info_shows_link_fall(port, info)) {
 		topology_log_link_down(sm->topology_log, port);
-		health_link_went_down(sm->health, port,
+		health_link_went_down(sm_health(sm), port,
 				      !retrainer_claim_link_down(sm->retrainer, port));
 		report(sm, &(struct observation){ OBSERVED_LINK_DOWN, .port = port });
 	}
@@ -249,7 +247,7 @@ static void on_trap(void *context, const struct notice *notice, const struct end
 
 	if (notice->is_generic && notice->trap_number == TRAP_LOCAL_CHANGE)
 		report(sm, &(struct observation){ OBSERVED_LOCAL_CHANGE, .port = issuer->port });
-	health_trap(sm->health, notice, issuer->port);
+	health_trap(sm_health(sm), notice, issuer->port);
 	if (sm->sa)
 		sa_forward_trap(sm->sa, notice, issuer);
 }
@@ -332,7 +330,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->topology_log = topology_log_new(subnet);
 	start_sweeps(sm);
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
-	sm->health = health_new(subnet, on_routes_affected, sm);
+	sm->readers = readers_new(subnet, on_routes_affected, sm);
 	sm->agent_poll = agent_poll_new(subnet);
 	sm->observer = (struct change_sink){ observe, sm };
 	state_observe(subnet_state(subnet), &sm->observer);
@@ -348,7 +346,7 @@ void sm_free(struct sm *sm)
 	g_clear_pointer(&sm->sa, sa_free);
 	g_clear_pointer(&sm->multicast, multicast_free);
 	agent_poll_free(sm->agent_poll);
-	health_free(sm->health);
+	readers_free(sm->readers);
 	traps_free(sm->traps);
 	retrainer_free(sm->retrainer);
 	stall_alarm_free(sm->stall_alarm);
@@ -369,12 +367,12 @@ void sm_free(struct sm *sm)
 bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out)
 {
 	return smp_window_receive(subnet_window(sm->subnet), smp, timed_out) ||
-	       health_receive_probe(sm->health, smp, timed_out);
+	       readers_receive_response(sm->readers, smp, timed_out);
 }
 
 void sm_receive_performance(struct sm *sm, const struct mad_packet *packet)
 {
-	health_receive_counters(sm->health, packet);
+	readers_receive_performance(sm->readers, packet);
 }
 
 void sm_receive_trap(struct sm *sm, const struct smp *trap, const struct mad_address *from)
@@ -401,7 +399,7 @@ void sm_config_changed(struct sm *sm)
 
 	sm->route_policy_hash = route_policy_hash(subnet_config(sm->subnet));
 	subnet_config_changed(sm->subnet);
-	health_config_changed(sm->health);
+	readers_config_changed(sm->readers);
 	agent_poll_config_changed(sm->agent_poll);
 	schedule_sweep(sm);
 	if (sm->sa)
@@ -461,7 +459,12 @@ struct sweep_stats sm_sweep_stats(const struct sm *sm)
 
 struct health *sm_health(const struct sm *sm)
 {
-	return sm->health;
+	return readers_health(sm->readers);
+}
+
+struct readers *sm_readers(const struct sm *sm)
+{
+	return sm->readers;
 }
 
 struct retrainer *sm_retrainer(const struct sm *sm)

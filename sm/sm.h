@@ -78,5 +78,6 @@ struct sweep_stats sm_sweep_stats(const struct sm *sm);
 struct subnet *sm_subnet(const struct sm *sm);
 struct discovery *sm_discovery(const struct sm *sm);
 struct port_writer *sm_port_writer(const struct sm *sm);
+struct readers *sm_readers(const struct sm *sm);
 struct health *sm_health(const struct sm *sm);
 struct retrainer *sm_retrainer(const struct sm *sm);

@@ -10,11 +10,11 @@ groups:
         annotations:
           summary: "twinsm on {{ $labels.instance }} does not answer. See `journalctl -u twinsm`."
 
-      # A ready standby vouches for a master that cannot be scraped.
+      # A ready standby vouches for a master that cannot be scraped, and an observer for another SM.
       - alert: TwinsmNoMaster
         expr: >
           group by (fabric) (up{job="twinsm"})
-          unless on (fabric) (twinsm_master == 1 or twinsm_ready == 1)
+          unless on (fabric) (twinsm_master == 1 or twinsm_ready == 1 or twinsm_observer_sees_master == 1)
         for: 1m
         labels: {severity: critical}
         annotations:

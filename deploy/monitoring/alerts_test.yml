@@ -1,7 +1,7 @@
 # For `promtool test rules`.
 rule_files: [alerts.yml]
 tests:
-  - name: a healthy pair and a single SM raise nothing
+  - name: a healthy pair, a single SM and an observer raise nothing
     interval: 1m
     input_series:
       - {series: 'up{job="twinsm", instance="a"}', values: 1x20}
@@ -21,6 +21,9 @@ tests:
       - {series: 'twinsm_master{instance="c", fabric="lab"}', values: 1x20}
       - {series: 'twinsm_paired{instance="c", fabric="lab"}', values: 0x20}
       - {series: 'twinsm_ready{instance="c", fabric="lab"}', values: 0x20}
+      - {series: 'up{job="twinsm", instance="d", fabric="old"}', values: 1x20}
+      - {series: 'twinsm_master{instance="d", fabric="old"}', values: 0x20}
+      - {series: 'twinsm_observer_sees_master{instance="d", fabric="old"}', values: 1x20}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m}
 

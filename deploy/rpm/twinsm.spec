@@ -57,8 +57,8 @@ fi
 %preun
 # Disabled too, or a later installation would start a manager at the next boot.
 if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
-	systemctl stop twinsm.service 'twinsm@*.service' || :
-	systemctl --quiet disable twinsm.service twinsm@.service || :
+	systemctl stop twinsm.service 'twinsm@*.service' twinsm-observer.service 'twinsm-observer@*.service' || :
+	systemctl --quiet disable twinsm.service twinsm@.service twinsm-observer.service twinsm-observer@.service || :
 fi
 
 %postun
@@ -71,6 +71,8 @@ fi
 %{_sbindir}/twinsm
 %{_prefix}/lib/systemd/system/twinsm.service
 %{_prefix}/lib/systemd/system/twinsm@.service
+%{_prefix}/lib/systemd/system/twinsm-observer.service
+%{_prefix}/lib/systemd/system/twinsm-observer@.service
 %{_prefix}/lib/sysusers.d/twinsm.conf
 %{_datadir}/bash-completion/completions/twinsm
 %{_datadir}/bash-completion/completions/twinsmctl

@@ -6,7 +6,7 @@
 
 enum check_result {
 	CHECK_OK,
-	CHECK_WARNING,	/* there is a standby, but hosts would notice its takeover */
+	CHECK_WARNING,	/* there is a standby, but hosts would notice; or we observe a master */
 	CHECK_CRITICAL, /* no standby could take over, or there is no answer */
 	CHECK_UNKNOWN,	/* we may not ask */
 };
@@ -30,6 +30,9 @@ static enum check_result result_of(const json_t *status, bool counts_every_alarm
 		return counts_every_alarm && json_array_size(json_object_get(status, "alarms"))
 			       ? CHECK_WARNING
 			       : CHECK_OK;
+	/* Never OK, which scripts take for leave to stop the master. */
+	if (member_is_true(json_object_get(status, "observer"), "sees_master"))
+		return CHECK_WARNING;
 	return has_standby(status) ? CHECK_WARNING : CHECK_CRITICAL;
 }
 

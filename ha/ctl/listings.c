@@ -86,6 +86,9 @@ int run_listing(const struct invocation *invocation)
 		print_json(rows);
 	else
 		print_table(table->columns, rows);
+	if (!(invocation->flags & FLAG_JSON) &&
+	    json_is_false(json_object_get(json_array_get(rows, 0), "avoided")))
+		print_line("twinsm only observes here, so the routes still use these links.");
 	return EXIT_SUCCESS;
 }
 

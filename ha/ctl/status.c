@@ -157,8 +157,40 @@ static void print_fabric(const json_t *status)
 			  COUNTED(member_number(fabric, "quarantined_links"), "link", "links"));
 }
 
+static void print_observer(const json_t *status, const json_t *observer)
+{
+	const json_t *fabric = json_object_get(status, "fabric");
+	const json_t *master = json_object_get(observer, "master");
+
+	print_row("Mode", "ONLY OBSERVES: it writes nothing, and will never become master");
+	print_head("This port", json_object_get(status, "self"), true);
+	if (json_is_object(master))
+		print_head("Master", master, true);
+	else
+		print_row("Master", "NONE is seen");
+	print_row("Fabric", "%lld %s, %lld %s%s",
+		  COUNTED(member_number(fabric, "switches"), "switch", "switches"),
+		  COUNTED(member_number(fabric, "adapters"), "adapter", "adapters"),
+		  member_is_true(observer, "has_read_fabric") ? "" : "; it is still being read");
+	if (member_number(observer, "table_round_us"))
+		print_row("Last round", "ports in %.1f s, and tables in %.1f s",
+			  (double)member_number(observer, "port_round_us") / US_PER_S,
+			  (double)member_number(observer, "table_round_us") / US_PER_S);
+	if (member_number(fabric, "quarantined_links"))
+		print_row("Quarantine",
+			  "as master it would avoid %lld %s; see `twinsmctl quarantine`",
+			  COUNTED(member_number(fabric, "quarantined_links"), "link", "links"));
+}
+
 static void print_status(const json_t *status)
 {
+	const json_t *observer = json_object_get(status, "observer");
+
+	if (json_is_object(observer)) {
+		print_observer(status, observer);
+		print_troubles(status);
+		return;
+	}
 	print_heads(status);
 	print_readiness(status);
 	print_pkey_event(status);

@@ -73,6 +73,12 @@ static void set_is_sm(void *context)
 	daemon->failure = umad_port_set_is_sm(daemon->port);
 }
 
+static char *discard_batch(G_GNUC_UNUSED void *context,
+			   G_GNUC_UNUSED const struct disk_batch *batch)
+{
+	return NULL;
+}
+
 /* From the world to the core */
 
 static void on_mad(void *context, const struct mad_packet *packet)
@@ -140,22 +146,26 @@ static char *start_twin(struct daemon *daemon)
 				    .peer_said = { daemon, peer_rpc_receive },
 				    .pkey_events = { daemon, take_pkey_events },
 				    .is_sm = { daemon, set_is_sm } };
+	bool observes = daemon->config->observe_only;
 	char *error = NULL;
 
-	daemon->store = store_open(daemon->runtime, daemon->state_dir, &setup.stored, &error);
-	if (!daemon->store)
+	/* An observer makes no store, so that the first start as an SM is still the first. */
+	if (observes)
+		setup.stored = state_new();
+	else if (!(daemon->store =
+			   store_open(daemon->runtime, daemon->state_dir, &setup.stored, &error)))
 		return error;
 	/* Last, since the fabric notices a new SM. */
 	daemon->port =
 		umad_port_open(event_loop_uv(daemon->loop), daemon->runtime, daemon->port_guid,
-			       UMAD_TAKES_REQUESTS,
+			       observes ? UMAD_READS : UMAD_TAKES_REQUESTS,
 			       (struct mad_receiver){ on_mad, on_adapter_lost, daemon }, &error);
 	if (!daemon->port) {
 		state_free(setup.stored);
 		return error;
 	}
 	setup.port_guid = umad_port_guid(daemon->port);
-	setup.disk = store_disk(daemon->store);
+	setup.disk = observes ? (struct disk){ .write = discard_batch } : store_disk(daemon->store);
 	if (daemon->connector)
 		setup.link = peer_connector_link(daemon->connector);
 	daemon->twin = twin_new(&setup);

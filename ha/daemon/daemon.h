@@ -3,6 +3,7 @@
 
 #include "ha/daemon/command_line.h"
 #include "ha/twin.h"
+#include "sm/readers.h"
 
 #define DAEMON_AWAITS_LINK_TEXT                                                                    \
 	"waiting for a link on one of this machine's ports; to choose one, set guid and restart"
@@ -43,6 +44,14 @@ static inline struct twin_status daemon_status(const struct daemon *daemon)
 
 	twin_get_status(daemon->twin, &status);
 	return status;
+}
+
+/* NULL unless we are master or observe. */
+static inline struct health *daemon_health(const struct daemon *daemon)
+{
+	const struct readers *readers = twin_readers(daemon->twin);
+
+	return readers ? readers_health(readers) : NULL;
 }
 
 /* Claims the files, the sockets and the port. If it cannot, it says why and returns NULL. */

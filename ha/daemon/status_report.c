@@ -5,6 +5,7 @@
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/peer_status.h"
+#include "ha/observer.h"
 #include "ha/pkey_events.h"
 #include "replication/io/peer_connector.h"
 #include "sm/base/alarm.h"
@@ -65,6 +66,30 @@ static json_t *sweeps_json(const struct sm *sm)
 	return json_pack("{s:I, s:I, s:s?}", "finished", (json_int_t)stats.finished,
 			 "last_duration_us", (json_int_t)stats.last_duration_us, "routing_engine",
 			 stats.routing_engine);
+}
+
+static json_t *round_json(uint64_t finished, uint64_t duration_us)
+{
+	return finished ? json_integer((json_int_t)duration_us) : json_null();
+}
+
+static json_t *observer_json(const struct daemon *daemon)
+{
+	const struct observer *observer = twin_observer(daemon->twin);
+
+	if (!observer)
+		return json_null();
+
+	struct fabric_poll_stats stats = fabric_poll_stats(observer_poll(observer));
+	const struct sm_info *master = observer_master(observer);
+	struct head_status head = { 0 };
+
+	if (master)
+		head = (struct head_status){ master->guid, master->priority, SM_MASTER, true };
+	return json_pack("{s:b, s:o, s:b, s:o, s:o}", "has_read_fabric", stats.has_read_all,
+			 "master", head_json(daemon, &head), "sees_master", master != NULL,
+			 "port_round_us", round_json(stats.port_rounds, stats.port_round_us),
+			 "table_round_us", round_json(stats.table_rounds, stats.table_round_us));
 }
 
 static json_t *fabric_json(const struct state *state)
@@ -222,6 +247,7 @@ json_t *status_report(const struct daemon *daemon)
 	set_number(report, "started_at_s", daemon->started_at_s);
 	json_object_set_new(report, "ready", json_boolean(!status.not_ready));
 	json_object_set_new(report, "not_ready", text_or_null(status.not_ready));
+	json_object_set_new(report, "observer", observer_json(daemon));
 	json_object_set_new(report, "self", head_json(daemon, &status.self));
 	json_object_set_new(report, "peer", head_json(daemon, &status.peer));
 	json_object_set_new(report, "paired", json_boolean(status.is_paired));

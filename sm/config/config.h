@@ -43,6 +43,9 @@ struct config {
 	bool once;		  /* exit when the first sweep has brought the subnet up */
 	bool honor_guid2lid_file; /* read it through guid2lid_is_binding */
 	bool force_first_start;
+	bool observe_only; /* also set by sm_inactive */
+	bool sm_inactive;
+	uint32_t observe_smps_per_s;
 
 	/* The pair */
 	char *ha_listen, *ha_peer, *ha_key_file; /* ha_peer is NULL for a single SM */

@@ -40,7 +40,7 @@ const struct foreign_option foreign_options[] = {
 	{ "perfmgr_* event_db_dump_file", ANY_VALUE, "the link_ options tune link health" },
 
 	/* The election */
-	{ "sm_inactive ignore_other_sm", OFF, "twinsm always takes part in the election" },
+	{ "ignore_other_sm", OFF, "twinsm always takes part in the election" },
 	{ "master_sm_priority", ANY_VALUE, "a sitting master already outranks its twin" },
 	{ "enable_sm_port_failover", OFF, "one port is used; the twin takes over if it fails" },
 	{ "allowed_sm_guids", "", "any SM with the right sm_key may win the election" },

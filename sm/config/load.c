@@ -114,6 +114,8 @@ static const char *why_unused(const struct loader *loader, const struct config_o
 
 	if (starts_with(option->name, "qos_") && !config->qos)
 		return "qos is off";
+	if (starts_with(option->name, "ha_") && config->observe_only)
+		return "an observer has no twin";
 	if (same_word(option->name, "ha_key_file") && !config->ha_peer)
 		return "ha_peer is unset";
 	if (same_word(option->name, "honor_guid2lid_file"))
@@ -166,6 +168,12 @@ static void apply_settings(struct loader *loader)
 		report_invalid(loader, setting);
 	if (loader->config->no_partition_enforcement)
 		loader->config->part_enforce = ENFORCE_OFF;
+	loader->config->observe_only |= loader->config->sm_inactive;
+	/* So the file that the pair will use serves an observer as it is. */
+	if (loader->config->observe_only) {
+		g_clear_pointer(&loader->config->ha_peer, g_free);
+		g_clear_pointer(&loader->config->ha_listen, g_free);
+	}
 }
 
 static bool is_wanted(const struct loader *loader, const struct config_option *option,
@@ -292,6 +300,8 @@ static void check_together(const struct loader *loader)
 	require(loader, !is_pair || g_strcmp0(config->ha_peer, config->ha_listen) != 0, "ha_peer",
 		"must name the other twin, but equals ha_listen");
 	require(loader, !is_pair || !config->once, "once", "cannot be used with ha_peer");
+	require(loader, !config->observe_only || !config->once, "once",
+		"cannot be used with observe_only");
 	require(loader, config->master_sm_lid % (1U << config->lmc) == 0, "master_sm_lid",
 		"must be a multiple of 2 to the power of lmc");
 	if (!is_pair && config->ha_listen)

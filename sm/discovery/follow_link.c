@@ -248,7 +248,7 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 	if (is_new || discovery->is_everything || !node_is_switch(far->node) ||
 	    far->info.state > near->info.state)
 		discovery_enter(discovery, far);
-	else
+	else if (!subnet_observes(subnet)) /* PortStateChange is the master's to clear */
 		switch_scan_if_changed(discovery, far->node);
 }
 

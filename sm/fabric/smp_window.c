@@ -453,8 +453,14 @@ void smp_window_set_limits(struct smp_window *window, struct smp_limits limits)
 	window->setup.limits = limits;
 }
 
+uint64_t smp_window_requests(const struct smp_window *window)
+{
+	return window->requests_taken;
+}
+
 void smp_send(struct smp_window *window, const struct smp_request *request)
 {
+	window->requests_taken++;
 	entry_enqueue(window, entry_new(window, request));
 	window_fill(window);
 }

@@ -120,6 +120,8 @@ void smp_window_set_limits(struct smp_window *window, struct smp_limits limits);
 
 /* Copies the request and all that it points to. */
 void smp_send(struct smp_window *window, const struct smp_request *request);
+/* How many it has been given. */
+uint64_t smp_window_requests(const struct smp_window *window);
 /* A response, or our own SMP come back unanswered. Returns whether it was this window's. */
 bool smp_window_receive(struct smp_window *window, const struct smp *smp, bool timed_out);
 

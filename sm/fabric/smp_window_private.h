@@ -72,6 +72,7 @@ struct attempt {
 
 struct smp_window {
 	struct smp_window_setup setup;
+	uint64_t requests_taken;
 	struct mad_client client;
 	unsigned lasting; /* attempts that are not brief */
 

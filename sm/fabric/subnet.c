@@ -10,7 +10,7 @@ struct subnet {
 	struct dr_routes *routes;
 	struct smp_window *window;
 	struct switch_infos *switch_infos;
-	struct agents *agents; /* NULL if it only reads */
+	struct agents *agents; /* NULL for a search or a survey */
 };
 
 uint64_t m_key_to_try(const struct config *config, const struct state *state,
@@ -78,8 +78,8 @@ struct subnet *subnet_new(const struct subnet_setup *setup)
 		report_loss,	.adapts = true, .stale_set = report_stale_set
 	};
 
-	/* Only a master judges agents, since that takes Sets. */
-	if (setup->barrier) {
+	/* An agent is probed with a Set only after it has failed to take one. */
+	if (setup->barrier || setup->observes) {
 		subnet->agents = agents_new(subnet, &subnet->setup.events);
 		window.agents = agents_ops(subnet->agents);
 	}
@@ -124,6 +124,11 @@ struct commit_barrier *subnet_barrier(const struct subnet *subnet)
 bool subnet_seeks_sms_only(const struct subnet *subnet)
 {
 	return subnet->setup.seeks_sms_only;
+}
+
+bool subnet_observes(const struct subnet *subnet)
+{
+	return subnet->setup.observes;
 }
 
 struct dr_routes *subnet_routes(const struct subnet *subnet)

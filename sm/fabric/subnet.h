@@ -28,6 +28,7 @@ struct subnet_setup {
 	struct commit_barrier *barrier; /* NULL for an SM that is not master: it only reads */
 	struct subnet_events events;
 	bool seeks_sms_only; /* so it needs no NodeDescription, and one end of each cable */
+	bool observes; /* it only reads, but for good: so it judges agents, as a master does */
 };
 
 struct subnet *subnet_new(const struct subnet_setup *setup);
@@ -40,6 +41,7 @@ struct state *subnet_state(const struct subnet *subnet);
 uint64_t subnet_own_guid(const struct subnet *subnet);
 struct commit_barrier *subnet_barrier(const struct subnet *subnet);
 bool subnet_seeks_sms_only(const struct subnet *subnet);
+bool subnet_observes(const struct subnet *subnet);
 struct dr_routes *subnet_routes(const struct subnet *subnet);
 struct smp_window *subnet_window(const struct subnet *subnet);
 struct switch_infos *subnet_switch_infos(const struct subnet *subnet);
@@ -70,6 +72,13 @@ static inline bool port_info_shows_fence(const struct port_info *info, uint16_t 
 {
 	return info->state != PORT_DOWN && lid_is_unicast(info->lid) &&
 	       lid_is_unicast(info->sm_lid) && (info->lid != lid || info->sm_lid != lid);
+}
+
+/* Whether a new reading is the first, of either end, to show that the link has been down. */
+static inline bool port_info_shows_link_fall(const struct port *port, const struct port_info *info)
+{
+	return port->far && info->state <= PORT_INIT && info->state < port->info.state &&
+	       port->info.state <= port->far->info.state;
 }
 
 /* See smp_send. */

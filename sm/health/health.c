@@ -231,7 +231,8 @@ static void on_quarantine_changing(void *context, bool is_release)
 {
 	struct health *health = context;
 
-	health->routes_affected(health->context, is_release);
+	if (health->routes_affected)
+		health->routes_affected(health->context, is_release);
 }
 
 struct health *health_new(struct subnet *subnet,

@@ -4,7 +4,10 @@
 #include "sm/health/error_counters.h"
 #include "sm/mad/notice.h"
 
-/* `routes_affected` is told just before a link between switches leaves the routes or returns. */
+/*
+ * `routes_affected`, which may be NULL, is told just before a link between switches leaves the
+ * routes or returns.
+ */
 struct health *health_new(struct subnet *subnet,
 			  void (*routes_affected)(void *context, bool link_returns), void *context);
 void health_free(struct health *health);

@@ -160,10 +160,11 @@ void quarantine_impose(struct quarantine *quarantine, const struct port *port,
 	if (link_quarantine(near) || !near->far)
 		return;
 	log_emit(subnet_runtime(subnet), &link_quarantined,
-		 "the link from %s to %s %s; it is used only where there is no other way, until "
-		 "it has been clean for %" PRIu64 " s",
+		 "the link from %s to %s %s; %s, until it has been clean for %" PRIu64 " s",
 		 port_name(subnet_config(subnet), near).text,
 		 port_name(subnet_config(subnet), near->far).text, faults[reason],
+		 subnet_observes(subnet) ? "routes still use it, but as master we would avoid it"
+					 : "it is used only where there is no other way",
 		 hold_down_us(quarantine, &record) / US_PER_S);
 	put(quarantine, &record);
 }
@@ -192,8 +193,9 @@ static void release(struct quarantine *quarantine, const struct quarantine_recor
 {
 	struct quarantine_record over = *record;
 
-	log_emit(subnet_runtime(quarantine->subnet), &link_released,
-		 "the link at %s is back in use: %s", link_name(quarantine->subnet, record).text,
+	log_emit(subnet_runtime(quarantine->subnet), &link_released, "the link at %s is %s: %s",
+		 link_name(quarantine->subnet, record).text,
+		 subnet_observes(quarantine->subnet) ? "no longer counted as bad" : "back in use",
 		 why);
 	over.in_force = false;
 	put(quarantine, &over);

@@ -19,7 +19,7 @@ struct survey {
 		STAGE_TABLES,
 		STAGE_LAST_ANSWERS,
 	} stage;
-	uint64_t next_guid;
+	uint64_t next_guid, only_guid; /* the second is zero for all nodes */
 	struct timer step;
 	GHashTable *readers;
 	unsigned unread;
@@ -51,14 +51,19 @@ static void take_lid(struct state *state, const struct port *port)
 		state_put_endport(state, &(struct endport_record){ .guid = port->guid });
 }
 
+void survey_take_lid(struct state *state, const struct port *port)
+{
+	if (port_is_configured(port))
+		take_lid(state, port);
+	else if (port->endport)
+		registry_forget_port(state, port->endport);
+}
+
 static void take_lids_of(struct state *state, const struct node *node)
 {
 	for (const struct port *port = node->ports;
 	     port <= &node->ports[node->record.info.port_count]; port++)
-		if (port_is_configured(port))
-			take_lid(state, port);
-		else if (port->endport)
-			registry_forget_port(state, port->endport);
+		survey_take_lid(state, port);
 }
 
 void survey_take_lids(struct state *state)
@@ -155,6 +160,10 @@ static void begin_reader(struct survey *survey, const struct node *node)
 	struct reader *reader = g_new(struct reader, 1);
 
 	*reader = (struct reader){ node->record.guid, .survey = survey };
+	/* LinearFDBTop may have fallen since the table was last read. */
+	if (node_is_switch(node))
+		state_forget_tables(subnet_state(survey->subnet), node,
+				    node->record.switch_info.lft_top / LFT_BLOCK_SIZE + 1, 0);
 	if (read_next(reader, node))
 		g_hash_table_insert(survey->readers, &reader->guid, reader);
 	else
@@ -168,7 +177,9 @@ static void step(void *context)
 	unsigned most = READERS_PER_WINDOW * subnet_config(survey->subnet)->max_wire_smps;
 
 	for (unsigned i = 0; i < NODES_PER_STEP && survey->stage != STAGE_LAST_ANSWERS; i++) {
-		const struct node *node = guid_tree_ceiling(state->nodes, survey->next_guid);
+		const struct node *node =
+			survey->only_guid ? state_node(state, survey->only_guid)
+					  : guid_tree_ceiling(state->nodes, survey->next_guid);
 
 		if (g_hash_table_size(survey->readers) >= most)
 			return;
@@ -176,7 +187,7 @@ static void step(void *context)
 			take_lids_of(state, node);
 		else if (node)
 			begin_reader(survey, node);
-		survey->next_guid = node ? node->record.guid + 1 : 0;
+		survey->next_guid = node && !survey->only_guid ? node->record.guid + 1 : 0;
 		survey->stage += !survey->next_guid;
 	}
 	if (survey->stage != STAGE_LAST_ANSWERS)
@@ -195,6 +206,11 @@ struct survey *survey_new(struct subnet *subnet, enum survey_tables tables,
 	timer_init(&survey->step, subnet_runtime(subnet), step, survey);
 	timer_start(&survey->step, 0);
 	return survey;
+}
+
+void survey_narrow(struct survey *survey, const struct node *node)
+{
+	survey->only_guid = node->record.guid;
 }
 
 void survey_free(struct survey *survey)

@@ -76,6 +76,12 @@ static bool begin_absence(struct topology_log *topology_log, const struct port *
 	return !link_quarantine(port);
 }
 
+/* An observer cannot say what the master does with it. */
+static const char *fate_of_lid(const struct topology_log *topology_log)
+{
+	return subnet_observes(topology_log->subnet) ? "is out of use" : "stays reserved for it";
+}
+
 static const struct port *lower_end(const struct port *port)
 {
 	return port->node->record.guid <= port->far->node->record.guid ? port : port->far;
@@ -93,9 +99,9 @@ void topology_log_link_down(struct topology_log *topology_log, const struct port
 			g_array_append_val(topology_log->down_links, link);
 	} else if (begin_absence(topology_log, host)) {
 		log_emit(subnet_runtime(topology_log->subnet), &host_down,
-			 "%s went down at %s; LID %u stays reserved for it",
-			 name_of(topology_log, host).text, name_of(topology_log, host->far).text,
-			 host->endport->record.lid);
+			 "%s went down at %s; LID %u %s", name_of(topology_log, host).text,
+			 name_of(topology_log, host->far).text, host->endport->record.lid,
+			 fate_of_lid(topology_log));
 	}
 }
 
@@ -133,10 +139,10 @@ void topology_log_port_unreachable(struct topology_log *topology_log, const stru
 {
 	if (begin_absence(topology_log, port))
 		log_emit(subnet_runtime(topology_log->subnet),
-			 port->number ? &host_cut_off : &switch_down,
-			 "%s %s; LID %u stays reserved for it", name_of(topology_log, port).text,
+			 port->number ? &host_cut_off : &switch_down, "%s %s; LID %u %s",
+			 name_of(topology_log, port).text,
 			 port->number ? "is cut off" : "is off, or cut off",
-			 port->endport->record.lid);
+			 port->endport->record.lid, fate_of_lid(topology_log));
 }
 
 void topology_log_port_reset(struct topology_log *topology_log, const struct port *port)

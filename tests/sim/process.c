@@ -52,7 +52,8 @@ static bool hit_failpoint(struct process *process)
 }
 
 enum {
-	ATTRIBUTE_OFFSET = 16
+	METHOD_OFFSET = 3,
+	ATTRIBUTE_OFFSET = 16,
 };
 
 static bool writes_elsewhere(const struct mad_packet *mad)
@@ -73,6 +74,10 @@ static void send_mad(void *context, const struct mad_packet *mad)
 
 	if (process->is_dead)
 		return;
+	/* The daemon's port would withhold it, but the core must not even try. */
+	if (process->head->config->observe_only && mad->bytes[METHOD_OFFSET] != METHOD_GET)
+		world_fail(process->head->world, "%s only observes, and sent a MAD that is no Get",
+			   process->head->name);
 	if (writes_elsewhere(mad) && !was_on_its_way)
 		process->sets++;
 	else if (writes_elsewhere(mad) &&

@@ -2,6 +2,7 @@
  * Brings up a large fat tree, fails it over, and prints what that cost: as the size grows, or with
  * --phases, for each twin in each phase at 11,664 hosts.
  */
+#include "ha/observer.h"
 #include "sm/base/counter.h"
 #include "sm/sm.h"
 #include "tests/sim/sim.h"
@@ -213,15 +214,61 @@ static void play_phases(bool is_paired, const char *master_sm_lid, unsigned trac
 	sim_free(sim);
 }
 
+static void await_round(struct sim *sim, const struct fabric_poll *poll)
+{
+	uint64_t rounds = fabric_poll_stats(poll).table_rounds;
+
+	AWAIT(sim, fabric_poll_stats(poll).table_rounds > rounds, SECONDS(3600));
+}
+
+/* The master is gone by then, so every SMP is the observer's. */
+static void play_observer(unsigned trace_level)
+{
+	struct sim_options options = { { SHAPE_THREE_LEVELS, .pods = 36, .leaves = 18, .spines = 18,
+					 .hosts = 18 },
+				       .is_unpaired = true };
+	struct sim *sim = sim_new(&options, 1, trace_level);
+	struct head *head = &sim->heads[1];
+	struct meter steps = { 0 };
+
+	head_start(&sim->heads[0]);
+	AWAIT(sim, sim->hosts->acknowledgements >= sim->hosts->all->len, SECONDS(600));
+	head_crash(&sim->heads[0]);
+	head_configure(head, "observe_only", "TRUE");
+	head->step_meter = &steps;
+	head_start(head);
+
+	const struct fabric_poll *poll = observer_poll(twin_observer(head_twin(head)));
+	uint64_t began_us = sim->world.now_us;
+
+	AWAIT(sim, fabric_poll_stats(poll).has_read_all, SECONDS(600));
+	printf("first reading: %.1f s, longest step %.1f ms\n",
+	       (double)(sim->world.now_us - began_us) / US_PER_S, (double)steps.longest_ns / 1e6);
+
+	uint64_t smps = sim->fabric->counts.smps;
+
+	began_us = sim->world.now_us;
+	steps = (struct meter){ 0 };
+	await_round(sim, poll);
+	printf("rounds: ports %.0f s, tables %.0f s, %.0f SMPs/s, longest step %.1f ms\n",
+	       (double)fabric_poll_stats(poll).port_round_us / US_PER_S,
+	       (double)fabric_poll_stats(poll).table_round_us / US_PER_S,
+	       (double)(sim->fabric->counts.smps - smps) * US_PER_S /
+		       (double)(sim->world.now_us - began_us),
+	       (double)steps.longest_ns / 1e6);
+	sim_free(sim);
+}
+
 int main(int argc, char **argv)
 {
 	int hosts = 40000, trace_level = 0;
-	gboolean by_phases = FALSE;
+	gboolean by_phases = FALSE, observes = FALSE;
 	g_autofree char *master_sm_lid = NULL;
 	const GOptionEntry entries[] = {
 		{ "hosts", 0, 0, G_OPTION_ARG_INT, &hosts, "Stop at this many (40000)", "N" },
 		{ "master-sm-lid", 0, 0, G_OPTION_ARG_STRING, &master_sm_lid, "The option", "LID" },
 		{ "phases", 0, 0, G_OPTION_ARG_NONE, &by_phases, "One size, phase by phase", NULL },
+		{ "observer", 0, 0, G_OPTION_ARG_NONE, &observes, "That size, observed", NULL },
 		{ "trace", 0, 0, G_OPTION_ARG_INT, &trace_level, "1: faults and logs", "LEVEL" },
 		{ 0 },
 	};
@@ -236,6 +283,10 @@ int main(int argc, char **argv)
 	}
 	if (!master_sm_lid)
 		master_sm_lid = g_strdup("0");
+	if (observes) {
+		play_observer(trace_level);
+		return EXIT_SUCCESS;
+	}
 	if (by_phases) {
 		play_phases(false, master_sm_lid, trace_level);
 		play_phases(true, master_sm_lid, trace_level);

@@ -14,7 +14,8 @@ from tests.system.fabric import BUILD, PATIENCE_S, ROOT, UNPACKED
 
 PROMTOOL = UNPACKED / "usr/bin/promtool"
 MONITORING = ROOT / "deploy/monitoring"
-UNITS = ["twinsm.service", "twinsm@ib1.service"]
+UNITS = ["twinsm.service", "twinsm@ib1.service", "twinsm-observer.service",
+         "twinsm-observer@ib1.service"]
 
 
 def run(*command, **arguments):
@@ -46,6 +47,12 @@ class Installed(unittest.TestCase):
     def test_unit_is_hardened(self):
         self.run_installed("systemd-analyze", "security", "--offline=true", "--threshold=25",
                            "./twinsm.service")
+
+    def test_observer_units_leave_opensm_running(self):
+        for name in ("twinsm-observer.service", "twinsm-observer@.service"):
+            unit = (self.prefix / "lib/systemd/system" / name).read_text()
+            self.assertNotRegex(unit, "Conflicts=.*opensm")
+            self.assertRegex(unit, "ExecStart=.* --observe_only")
 
     def test_unit_command_takes_the_sample_config(self):
         unit = (self.prefix / "lib/systemd/system/twinsm.service").read_text()

@@ -51,6 +51,22 @@ class PageTest(SystemTest):
             self.browser.save_screenshot(f"{folder}/{type(self).__name__}.png")
 
 
+class Observer(PageTest):
+    def test_shows_the_master_and_its_death(self):
+        master = self.new_single("head-b")
+        master.start()
+        master.await_mastership()
+        observer = self.new_single(observe_only="TRUE")
+        observer.start()
+        wait_for("the observer", observer.status)
+        self.open(observer.options["http_listen"])
+        self.await_text("#verdict", "Only observing")
+        self.await_text("#peer", "head-b")
+        master.stop()
+        self.await_text("#alarms", "no_master")
+        self.assert_sound()
+
+
 class Pair(PageTest):
     net = fat_tree(leaves=12, spines=6, hosts_per_leaf=6)
 

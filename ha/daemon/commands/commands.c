@@ -6,6 +6,7 @@
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
+#include "ha/observer.h"
 #include "sm/model/names.h"
 #include "sm/sm.h"
 
@@ -55,8 +56,15 @@ static void command_sweep(struct daemon *daemon, struct control_client *client,
 {
 	bool reroute = json_is_true(json_object_get(request, "reroute"));
 
-	sm_sweep(twin_sm(daemon->twin), reroute ? SWEEP_REROUTE : SWEEP_AUDIT,
-		 "an operator asked for it");
+	if (twin_sm(daemon->twin)) {
+		sm_sweep(twin_sm(daemon->twin), reroute ? SWEEP_REROUTE : SWEEP_AUDIT,
+			 "an operator asked for it");
+	} else if (!reroute) {
+		fabric_poll_hurry(observer_poll(twin_observer(daemon->twin)));
+	} else {
+		control_refuse(client, OBSERVER_TEXT);
+		return;
+	}
 	control_reply(client, json_object());
 }
 
@@ -79,7 +87,9 @@ static void command_list(struct daemon *daemon, struct control_client *client,
 enum need {
 	NEEDS_NOTHING,
 	NEEDS_NO_DRILL, /* it would disturb one, and the twin may have a fault injected */
-	NEEDS_MASTER,	/* that, and only a master can do it: a standby passes it on */
+	NEEDS_SM,	/* no drill, and a twin that does more than observe */
+	NEEDS_READERS,	/* no drill, and a master or an observer: a standby passes it on */
+	NEEDS_MASTER,	/* the same, but an observer will not do */
 };
 
 static const struct command {
@@ -87,16 +97,16 @@ static const struct command {
 	command_function *run;
 	enum need need;
 } commands[] = {
-	{ "drill", command_drill, NEEDS_NO_DRILL },
+	{ "drill", command_drill, NEEDS_SM },
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
-	{ "errors", command_list, NEEDS_MASTER },
+	{ "errors", command_list, NEEDS_READERS },
 	{ "handover", command_handover, NEEDS_NO_DRILL },
 	{ "path", command_path, NEEDS_NOTHING },
-	{ "quarantine_clear", command_quarantine_clear, NEEDS_MASTER },
+	{ "quarantine_clear", command_quarantine_clear, NEEDS_READERS },
 	{ "reload", command_reload, NEEDS_NO_DRILL },
 	{ "retrain", command_retrain, NEEDS_MASTER },
 	{ "status", command_status, NEEDS_NOTHING },
-	{ "sweep", command_sweep, NEEDS_MASTER },
+	{ "sweep", command_sweep, NEEDS_READERS },
 };
 
 static void run_if_allowed(struct daemon *daemon, const struct command *command,
@@ -106,7 +116,10 @@ static void run_if_allowed(struct daemon *daemon, const struct command *command,
 		control_refuse(client, "twinsm is stopping");
 	else if (command->need != NEEDS_NOTHING && drill_rpc_is_busy(daemon->drill_rpc))
 		control_refuse(client, "a drill is under way");
-	else if (command->need == NEEDS_MASTER && !twin_sm(daemon->twin))
+	else if ((command->need == NEEDS_SM || command->need == NEEDS_MASTER) &&
+		 twin_observer(daemon->twin))
+		control_refuse(client, OBSERVER_TEXT);
+	else if (command->need >= NEEDS_READERS && !twin_readers(daemon->twin))
 		forwarder_send(daemon->forwarder, client, request);
 	else
 		command->run(daemon, client, request);

@@ -7,13 +7,19 @@
 #include "sm/model/names.h"
 #include "sm/sa/access.h"
 
+/* An observer's partitions need not be those of the master that wrote the keys. */
+static bool is_listed(const struct config *config, uint16_t key)
+{
+	return config->observe_only ? key : partitions_use_key(config->partitions, key);
+}
+
 static json_t *end_json(const struct config *config, const struct endport *endport, uint16_t lid)
 {
 	json_t *pkeys = json_array();
 
 	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
 		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
-			if (partitions_use_key(config->partitions, record->slots.keys[slot]))
+			if (is_listed(config, record->slots.keys[slot]))
 				json_array_append_new(pkeys, hex_json(record->slots.keys[slot]));
 	return json_pack("{s:s, s:o, s:i, s:o}", "name", port_name(config, endport->port).text,
 			 "guid", guid_json(endport->record.guid), "lid", lid, "pkeys", pkeys);

@@ -3,12 +3,11 @@
 #include "ha/daemon/json_members.h"
 #include "sm/health/health.h"
 #include "sm/model/names.h"
-#include "sm/sm.h"
 
 void command_quarantine_clear(struct daemon *daemon, struct control_client *client,
 			      const json_t *request)
 {
-	struct health *health = sm_health(twin_sm(daemon->twin));
+	struct health *health = daemon_health(daemon);
 
 	if (!json_object_get(request, "port")) {
 		control_reply(client, json_pack("{s:i}", "cleared", health_release_all(health)));

@@ -21,11 +21,16 @@ static const struct gauge {
 	{ "hosts_moved", NULL, "hosts_moved", 1, "1 once every port knows where the master is." },
 	{ "replication_lag_changes", NULL, "lag_changes", 1,
 	  "Changes that the standby has yet to acknowledge." },
+	{ "observer_port_round_seconds", "observer", "port_round_us", 1e-6,
+	  "How long an observer last took to read every port." },
+	{ "observer_table_round_seconds", "observer", "table_round_us", 1e-6,
+	  "How long an observer last took to read every table." },
 	{ "switches", "fabric", "switches", 1, "Switches in the subnet." },
 	{ "adapters", "fabric", "adapters", 1, "Adapters and routers in the subnet." },
 	{ "groups", "fabric", "groups", 1, "Multicast groups." },
 	{ "group_members", "fabric", "members", 1, "Memberships of multicast groups." },
-	{ "quarantined_links", "fabric", "quarantined_links", 1, "Links that routes are kept off." },
+	{ "quarantined_links", "fabric", "quarantined_links", 1, 
+	  "Links that routes are kept off, or would be if an observer were master." },
 	{ "mute_agents", "fabric", "mute_agents", 1, "Agents that answer no SMP." },
 	{ "refusing_agents", "fabric", "refusing_agents", 1, "Agents that answer Gets and take no Set." },
 	{ "slow_agents", "fabric", "slow_agents", 1, "Agents that answer far later than the others." },
@@ -73,6 +78,11 @@ static void add_status(GString *text, const json_t *status)
 			add_gauge(text, gauge->name, gauge->help,
 				  json_number_value(value) * gauge->scale);
 	}
+	add_gauge(text, "observer", "1 with observe_only.",
+		  json_is_object(json_object_get(status, "observer")));
+	add_gauge(text, "observer_sees_master",
+		  "1 on an observer while another SM answers as master.",
+		  member_is_true(json_object_get(status, "observer"), "sees_master"));
 	add_gauge(text, "config_match", "0 if the twins are known to be configured differently.",
 		  !json_is_string(json_object_get(status, "config_difference")));
 }

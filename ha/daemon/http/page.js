@@ -75,6 +75,9 @@ function showHead(id, title, head, isHeard, absence) {
 
 function factsOf(status) {
   const { last_takeover: takeover, last_drill: drill } = status;
+  if (status.observer) {
+    return { "Fabric": !status.observer.has_read_fabric && "is still being read" };
+  }
   const isOurs = [status.self, status.peer].some((head) => head?.guid === status.master_guid);
   return {
     "Master": isOurs ? null : status.master_guid ? `another SM, ${status.master_guid}` : "none",
@@ -96,17 +99,33 @@ function showAlarms(status) {
   fill("alarms", ...(alarms.length ? alarms : [element("p", "good", "None.")]), ...warnings);
 }
 
-function showStatus(status) {
-  const size = status.fabric;
+function showPair(status) {
+  say("managers", "", "Pair");
   document.title = `${status.ready ? "Ready" : "NOT READY"} · twinsm`;
   if (status.ready) say("verdict", "good", "Ready: the standby could take over now");
   else say("verdict", "error", `Not ready: ${status.not_ready}`);
-  say("version", "", `version ${status.version}`);
   showHead("self", "This twin", status.self, true);
   showHead("peer", "Other twin", status.peer, status.peer_heard,
     status.paired ? "never heard" : "none is configured");
   if (!status.peer_heard) say("peer-link", "error", "no link");
   else say("peer-link", status.ready ? "good" : "warning", `lag ${status.lag_changes}`);
+}
+
+function showObserver(status) {
+  const { master } = status.observer;
+  document.title = "Observing · twinsm";
+  say("verdict", master ? "good" : "error", "Only observing: it will never become master");
+  showHead("self", "This observer", status.self, true);
+  showHead("peer", "Master", master, Boolean(master), "none is seen");
+  say("managers", "", "Observer");
+  say("peer-link", "faint", "watches");
+}
+
+function showStatus(status) {
+  const size = status.fabric;
+  if (status.observer) showObserver(status);
+  else showPair(status);
+  say("version", "", `version ${status.version}`);
   fill("facts", ...Object.entries(factsOf(status)).filter(([, text]) => text)
     .flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]));
   showAlarms(status);

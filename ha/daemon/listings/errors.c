@@ -1,9 +1,8 @@
-/* Each error counter that is not zero. Only the master reads them. */
+/* Each error counter that is not zero. A standby reads none. */
 #include "ha/daemon/listings/listing.h"
 #include "sm/health/health.h"
 #include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
-#include "sm/sm.h"
 
 static json_t *counter_json(const struct daemon *daemon, const struct port *port,
 			    const struct port_errors *errors, enum port_counter counter)
@@ -28,13 +27,13 @@ static json_t *counter_json(const struct daemon *daemon, const struct port *port
 bool list_errors(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 {
 	const struct node *node = guid_tree_ceiling(twin_state(daemon->twin)->nodes, *owner);
-	struct sm *sm = twin_sm(daemon->twin);
+	const struct health *health = daemon_health(daemon);
 
-	if (!node || !sm)
+	if (!node || !health)
 		return false;
 	*owner = node->record.guid;
 	EACH_PORT(port, node) {
-		const struct port_errors *errors = health_port_errors(sm_health(sm), port);
+		const struct port_errors *errors = health_port_errors(health, port);
 
 		for (enum port_counter i = 0; errors && i < PORT_COUNTER_COUNT; i++)
 			if (errors->total[i])

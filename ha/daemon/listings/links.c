@@ -3,7 +3,6 @@
 #include "sm/model/diagnosis.h"
 #include "sm/model/link_lag.h"
 #include "sm/model/names.h"
-#include "sm/sm.h"
 
 static unsigned lanes_of(const struct port *port)
 {
@@ -20,12 +19,12 @@ static const char *state_name(const struct port *port)
 	return names[MIN(MIN(port->info.state, port->far->info.state), PORT_ACTIVE)];
 }
 
-/* Only the master reads the counters. */
+/* A standby reads no counters. */
 static const struct port_errors *errors_of(const struct daemon *daemon, const struct port *port)
 {
-	struct sm *sm = twin_sm(daemon->twin);
+	const struct health *health = daemon_health(daemon);
 
-	return sm ? health_port_errors(sm_health(sm), port) : NULL;
+	return health ? health_port_errors(health, port) : NULL;
 }
 
 /* Relay errors and discards say nothing against the cable. */
@@ -43,10 +42,11 @@ static char *trouble_of(const struct daemon *daemon, const struct port *port)
 {
 	const struct quarantine_record *quarantine = link_quarantine(port);
 	const struct port *ends[] = { port, port->far };
+	bool observes = twin_observer(daemon->twin);
 
 	if (quarantine)
-		return g_strconcat("in quarantine: ", quarantine_reason_name(quarantine->reason),
-				   NULL);
+		return g_strconcat(observes ? "would be in quarantine: " : "in quarantine: ",
+				   quarantine_reason_name(quarantine->reason), NULL);
 	if (port->info.state != PORT_ACTIVE || port->far->info.state != PORT_ACTIVE)
 		return g_strdup("not Active");
 	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
@@ -57,7 +57,7 @@ static char *trouble_of(const struct daemon *daemon, const struct port *port)
 					       port_name(daemon->config, ends[i]).text);
 	}
 
-	const char *lag = link_lag(daemon->config, port);
+	const char *lag = observes ? NULL : link_lag(daemon->config, port);
 	g_autofree char *shortfall = link_shortfall(port);
 
 	if (!lag)

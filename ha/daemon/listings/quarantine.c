@@ -1,28 +1,27 @@
 #include "ha/daemon/listings/listing.h"
 #include "sm/health/health.h"
 #include "sm/model/names.h"
-#include "sm/sm.h"
 
-/* The link may be down, and its switch gone. Only the master times the probation. */
+/* The link may be down, and its switch gone. A standby times no probation. */
 static json_t *quarantine_json(const struct daemon *daemon, const struct quarantine_record *record)
 {
 	const struct config *config = daemon->config;
 	const struct port *port =
 		state_port(twin_state(daemon->twin), record->node_guid, record->number);
 	const struct port *far = port ? port->far : NULL;
-	struct sm *sm = twin_sm(daemon->twin);
-	uint64_t left_us = sm ? health_hold_down_left_us(sm_health(sm), record) : 0;
+	const struct health *health = daemon_health(daemon);
+	uint64_t left_us = health ? health_hold_down_left_us(health, record) : 0;
 
-	return json_pack("{s:o, s:i, s:o, s:o, s:o, s:s, s:i, s:o}", "from",
+	return json_pack("{s:o, s:i, s:o, s:o, s:o, s:s, s:i, s:b, s:o}", "from",
 			 port ? json_string(node_name(config, port->node).text)
 			      : guid_json(record->node_guid),
 			 "from_port", record->number, "from_guid", guid_json(record->node_guid),
 			 "to", far ? json_string(node_name(config, far->node).text) : json_null(),
 			 "to_port", far ? json_integer(far->number) : json_null(), "reason",
 			 quarantine_reason_name(record->reason), "relapses", record->relapses,
-			 "probation_left_s",
-			 sm ? json_integer((json_int_t)DIV_ROUND_UP(left_us, US_PER_S))
-			    : json_null());
+			 "avoided", !twin_observer(daemon->twin), "probation_left_s",
+			 health ? json_integer((json_int_t)DIV_ROUND_UP(left_us, US_PER_S))
+				: json_null());
 }
 
 struct collector {
