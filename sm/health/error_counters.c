@@ -243,6 +243,8 @@ static void note_reading(struct error_counters *counters, const struct port *por
 				    MAX(now.read_at_us - last.read_at_us, 1);
 		if (is_link_fault(i))
 			rise.faults += total[i] - before;
+		else if (i == COUNT_LINK_DOWNED)
+			now.link_falls = total[i] - before;
 	}
 	if (now.per_minute[COUNT_LINK_DOWNED] > 0)
 		rise.faults = 0;

@@ -9,6 +9,7 @@ struct port_errors {
 	uint16_t total[PORT_COUNTER_COUNT];   /* as the port has them */
 	float per_minute[PORT_COUNTER_COUNT]; /* between the last two readings */
 	float recent_faults;		      /* of the link, in the last minute */
+	uint8_t link_falls;		      /* between the last two readings */
 	bool has_rates;			      /* there have been two */
 };
 

@@ -76,6 +76,10 @@ static void on_counters_changed(void *context, const struct port *port,
 	}
 	if (errors->per_minute[COUNT_RELAY_ERRORS] > 0)
 		explain_relay_errors(health, port);
+	/* The master brings a link back before an observer reads its ports again. */
+	if (subnet_observes(health->subnet) && port->far && port_is_first_end(port))
+		for (unsigned i = 0; i < errors->link_falls; i++)
+			health_link_went_down(health, port, true);
 	/* A first reading may hold years of errors, and a link that goes down corrupts packets. */
 	if (errors->has_rates && !errors->per_minute[COUNT_LINK_DOWNED]) {
 		if (!rate && !errors->per_minute[COUNT_SYMBOL_ERRORS])

@@ -167,7 +167,9 @@ void topology_poll_port_info_read(struct topology_poll *poll, const struct port 
 	if (!port_info_shows_link_fall(port, info))
 		return;
 	topology_log_link_down(poll->lifecycle.topology_log, port);
-	health_link_went_down(poll->health, port, true);
+	/* If LinkDowned is read, that counts this flap. */
+	health_link_went_down(poll->health, port,
+			      !subnet_config(poll->subnet)->link_counter_interval_s);
 }
 
 void topology_poll_agent_changed(struct topology_poll *poll, const struct port *port,

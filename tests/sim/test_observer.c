@@ -264,6 +264,22 @@ static void says_what_it_would_quarantine(struct sim *sim)
 	EXPECT(sim, head_log_count(head, "routes still use it") == 1);
 }
 
+static void counts_flaps_between_rounds(struct sim *sim)
+{
+	head_configure(&sim->heads[1], "sweep_interval", "3600");
+
+	struct head *head = observe_master(sim);
+	struct sim_port *port = sim_host(sim, 1)->port;
+
+	sim_run(sim, SECONDS(head->config->link_counter_interval_s));
+	for (unsigned i = 0; i < head->config->link_flap_limit; i++) {
+		sim_run(sim, SECONDS(6));
+		EXPECT(sim, !head_alarm(head, "bad_link"));
+		link_reset(port);
+	}
+	AWAIT(sim, head_alarm(head, "flapping"), FOLLOWS_US);
+}
+
 static void keeps_to_its_rate(struct sim *sim)
 {
 	struct head *head = observe_master(sim);
@@ -343,6 +359,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(keeps_its_view_without_a_link, USUAL, APART),
 	SCENARIO(names_mute_nodes, USUAL, APART),
 	SCENARIO(says_what_it_would_quarantine, USUAL, APART),
+	SCENARIO(counts_flaps_between_rounds, USUAL, APART),
 	SCENARIO(keeps_to_its_rate, USUAL, APART),
 	SCENARIO(catches_up_after_anything, .topology.shape = SHAPE_THREE_LEVELS, APART),
 	SCENARIO(does_not_pair_or_store, USUAL),

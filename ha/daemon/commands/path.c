@@ -81,7 +81,10 @@ static char *explain_partitions(const struct config *config, const struct path_q
 			return g_strdup_printf("both are limited members of %s (0x%04x), and they "
 					       "share no partition in which one is a full member",
 					       partition->name, partition->pkey);
-	return g_strdup("they share no partition");
+	/* An observer may know of a partition only from the ports. */
+	return g_strdup(config->observe_only
+				? "they share no partition in which one is a full member"
+				: "they share no partition");
 }
 
 /* What keeps the two from talking, or NULL. */

@@ -123,6 +123,7 @@ function showObserver(status) {
 
 function showStatus(status) {
   const size = status.fabric;
+  const groups = [count(size.groups, "multicast group"), count(size.members, "membership")];
   if (status.observer) showObserver(status);
   else showPair(status);
   say("version", "", `version ${status.version}`);
@@ -130,7 +131,7 @@ function showStatus(status) {
     .flatMap(([name, text]) => [element("dt", "", name), element("dd", "", text)]));
   showAlarms(status);
   say("size", "", [count(size.switches, "switch", "switches"), count(size.adapters, "adapter"),
-    count(size.groups, "multicast group"), count(size.members, "membership")].join(", "));
+    ...(status.observer ? [] : groups)].join(", "));
 }
 
 async function refreshEvents() {
