@@ -232,11 +232,8 @@ static void record_standby(struct master *master)
 
 	const struct port *port = state_port_by_guid(state, record.standby_guid);
 
-	if (state_put_subnet(state, &record) && port && port->endport) {
-		port_writer_request(sm_port_writer(master->sm), port, PORT_OP_PKEYS);
-		if (far_switch(port))
-			port_writer_request(sm_port_writer(master->sm), port->far, PORT_OP_PKEYS);
-	}
+	if (state_put_subnet(state, &record) && port && port->endport)
+		port_writer_request_pkeys(sm_port_writer(master->sm), port);
 }
 
 static struct role_event check_mastership(struct master *master)

@@ -7,6 +7,7 @@
 #include "ha/election.h"
 #include "ha/handover.h"
 #include "ha/observer.h"
+#include "ha/partition_requests.h"
 #include "ha/relay.h"
 #include "ha/sm_info.h"
 #include "ha/status.h"
@@ -35,6 +36,7 @@ struct twin {
 	struct election *election;
 	struct handover *handover;
 	struct relay *relay;
+	struct partition_requests *partition_requests;
 	struct master *master;	   /* NULL unless role_is_master */
 	struct observer *observer; /* while there is one, no other part ever wakes */
 
@@ -278,6 +280,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 	twin->election = election_new(&twin->ha, twin->lease);
 	twin->handover = handover_new(&twin->ha, twin->lease);
 	twin->relay = relay_new(&twin->ha);
+	twin->partition_requests = partition_requests_new(&twin->ha);
 	twin->agent_alarms = agent_alarms_new(runtime, config);
 	twin->alarm_times.started_us = runtime_now_us(runtime);
 	twin->not_ready = g_string_new(NULL);
@@ -296,6 +299,7 @@ void twin_free(struct twin *twin)
 {
 	g_clear_pointer(&twin->observer, observer_free);
 	g_clear_pointer(&twin->master, master_free);
+	partition_requests_free(twin->partition_requests);
 	timer_stop(&twin->tick);
 	timer_stop(&twin->step);
 	g_string_free(twin->not_ready, TRUE);
@@ -485,6 +489,22 @@ void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *f
 		done(context, OBSERVER_TEXT);
 	else
 		apply(twin, handover_request(twin->handover, why_unfit(twin), done, context));
+}
+
+void twin_edit_partition(struct twin *twin, const struct partition_edit *edit, edit_done *done,
+			 void *context)
+{
+	bool is_sure = wake(twin) && !twin->ha.port->is_recovering;
+
+	partition_requests_take(twin->partition_requests, is_sure ? twin_sm(twin) : NULL, edit,
+				done, context);
+}
+
+bool twin_is_current(const struct twin *twin)
+{
+	if (!twin->master)
+		return lease_is_current(twin->lease);
+	return barrier_may_send(subnet_barrier(sm_subnet(twin_sm(twin))), SEND_REPLY);
 }
 
 void twin_stop(struct twin *twin)

@@ -8,6 +8,7 @@
 #include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 #include "sm/config/config.h"
+#include "sm/model/partition_edit.h"
 
 struct twin_setup {
 	struct runtime *runtime;     /* borrowed */
@@ -61,6 +62,17 @@ void twin_config_changed(struct twin *twin);
  */
 void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),
 		    void *context);
+
+/*
+ * For the master. Calls back exactly once, and never before it returns. A granted edit is
+ * committed, and on our disk unless that is in trouble. Otherwise `why`, which is borrowed, gives
+ * the reason.
+ */
+void twin_edit_partition(struct twin *twin, const struct partition_edit *edit,
+			 void (*done)(void *context, enum edit_outcome outcome, const char *why),
+			 void *context);
+/* Whether twin_state has all that any master has granted, as far as this twin can know. */
+bool twin_is_current(const struct twin *twin);
 
 enum injected_fault {
 	INJECT_NOTHING,

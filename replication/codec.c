@@ -88,6 +88,13 @@ SCHEMA(quarantine, 2,
 SCHEMA(config, 2,
 	PLAIN(config, version), PLAIN(config, index), PLAIN(config, size), PLAIN(config, digest),
 	PLAIN(config, bytes));
+SCHEMA(partition, 1,
+	PLAIN(partition, pkey), PLAIN(partition, name), PLAIN(partition, ipoib),
+	PLAIN(partition, mtu), PLAIN(partition, rate), PLAIN(partition, sl),
+	PLAIN(partition, permanent));
+SCHEMA(partition_member, 2,
+	PLAIN(partition_member, pkey), PLAIN(partition_member, guid),
+	PLAIN(partition_member, is_full), PLAIN(partition_member, index0));
 /* clang-format on */
 
 /* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */

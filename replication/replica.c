@@ -241,3 +241,8 @@ bool replica_flush_disk(struct replica *replica)
 {
 	return store_writer_flush(replica->store_writer);
 }
+
+const struct store_writer *replica_store_writer(const struct replica *replica)
+{
+	return replica->store_writer;
+}

@@ -36,3 +36,4 @@ void replica_receive_digest(struct replica *replica, const Pb__Digest *digest);
 
 /* See twin_flush_disk. */
 bool replica_flush_disk(struct replica *replica);
+const struct store_writer *replica_store_writer(const struct replica *replica);

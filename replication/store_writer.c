@@ -35,6 +35,7 @@ struct write {
 	struct backlog backlog;
 	bool is_flush; /* it began after the flush was asked for */
 	char *failure;
+	uint64_t urgent_serial;
 };
 
 struct store_writer {
@@ -46,6 +47,7 @@ struct store_writer {
 	struct backlog waiting;
 	struct iterator rewrite; /* fills `waiting` when that replaces all */
 	struct write *write;
+	uint64_t urgent_serial, urgent_tried; /* count the changes that are not gathered */
 	bool is_urgent, is_flushed;
 	bool has_failed; /* to write everything anew */
 	struct timer next, slow;
@@ -90,7 +92,7 @@ static uint64_t delay_us(const struct store_writer *writer)
 		return RETRY_US;
 	if (!has_work(writer))
 		return IDLE_US;
-	return writer->is_urgent ? 0 : GATHER_US;
+	return writer->is_urgent || writer->urgent_tried < writer->urgent_serial ? 0 : GATHER_US;
 }
 
 static void schedule(struct store_writer *writer)
@@ -108,6 +110,9 @@ static void observe(void *context, const struct change *change)
 	if (writer->write && writer->waiting.count >= MAX_WAITING_CHANGES)
 		start_over(writer);
 	keep(writer, change);
+	/* No host can give these again after the loss of both twins. */
+	writer->urgent_serial +=
+		change->kind == RECORD_PARTITION || change->kind == RECORD_PARTITION_MEMBER;
 	schedule(writer);
 }
 
@@ -141,6 +146,7 @@ static void on_written(struct store_writer *writer, const struct write *write)
 	const char *failure = write->failure;
 
 	writer->write = NULL;
+	writer->urgent_tried = write->urgent_serial;
 	writer->has_failed = failure && write->backlog.replaces_all;
 	writer->is_flushed = write->is_flush && (!failure || writer->has_failed);
 	timer_stop(&writer->slow);
@@ -183,7 +189,8 @@ static void write_next(void *context)
 					 writer->disk,
 					 writer->waiting,
 					 writer->is_urgent,
-					 NULL };
+					 NULL,
+					 writer->urgent_serial };
 	writer->waiting = (struct backlog){ 0 };
 	timer_start(&writer->slow, SLOW_US);
 	runtime_start_job(writer->runtime, &writer->write->job);
@@ -237,4 +244,14 @@ bool store_writer_flush(struct store_writer *writer)
 	writer->is_urgent = true;
 	schedule(writer);
 	return writer->is_flushed && !writer->write && (writer->has_failed || !has_work(writer));
+}
+
+uint64_t store_writer_urgent_serial(const struct store_writer *writer)
+{
+	return writer->urgent_serial;
+}
+
+bool store_writer_has_tried(const struct store_writer *writer, uint64_t urgent_serial)
+{
+	return writer->urgent_tried >= urgent_serial || writer->has_failed;
 }

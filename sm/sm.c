@@ -32,6 +32,7 @@ struct sm {
 	struct port_writer *port_writer;
 	struct spare_pkeys *spare_pkeys;
 	struct enforcement_alarm *enforcement_alarm;
+	struct partition_editor *partition_editor;
 	struct rerouter *rerouter;
 	struct sweep *full_sweep, *targeted_sweep;
 	struct sweep_stats stats;
@@ -265,6 +266,11 @@ static void observe(void *context, const struct change *change)
 		port_writer_request(sm->port_writer, port, PORT_OP_GUIDS);
 }
 
+static void on_groups_changed(void *context)
+{
+	sa_config_changed(((struct sm *)context)->sa);
+}
+
 static void schedule_sweep(struct sm *sm)
 {
 	if (subnet_config(sm->subnet)->sweep_interval)
@@ -329,6 +335,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->subnet = subnet;
 	sm->topology_log = topology_log_new(subnet);
 	start_sweeps(sm);
+	sm->partition_editor = partition_editor_new(subnet, sm->port_writer, on_groups_changed, sm);
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
 	sm->readers = readers_new(subnet, on_routes_affected, sm);
 	sm->agent_poll = agent_poll_new(subnet);
@@ -343,6 +350,7 @@ void sm_free(struct sm *sm)
 {
 	timer_stop(&sm->periodic);
 	state_unobserve(subnet_state(sm->subnet), &sm->observer);
+	partition_editor_free(sm->partition_editor);
 	g_clear_pointer(&sm->sa, sa_free);
 	g_clear_pointer(&sm->multicast, multicast_free);
 	agent_poll_free(sm->agent_poll);
@@ -440,6 +448,26 @@ void sm_reregister(struct sm *sm, const struct endport *endport)
 	wake_sweeps(sm);
 }
 
+/* Every port that still held it would be a limited member. An earlier master's goes in a sweep. */
+static bool takes_live_spare_key(struct sm *sm, const struct partition_edit *edit)
+{
+	return edit->pkey == spare_pkey_of(sm->subnet) && !edit_only_removes(edit) &&
+	       (!sm->stats.finished_full || spare_pkeys_may_be_held(sm->spare_pkeys));
+}
+
+void sm_edit_partition(struct sm *sm, const struct partition_edit *edit, edit_done *done,
+		       void *context)
+{
+	if (!sm->sa)
+		done(context, EDIT_TRY_AGAIN, "the subnet is not up yet");
+	else if (takes_live_spare_key(sm, edit))
+		done(context, EDIT_TRY_AGAIN,
+		     "that P_Key has served a takeover as the spare key, and a port may still hold "
+		     "it");
+	else
+		partition_editor_edit(sm->partition_editor, edit, done, context);
+}
+
 void sm_discard_unanswered(struct sm *sm)
 {
 	if (sm->sa)
@@ -448,7 +476,7 @@ void sm_discard_unanswered(struct sm *sm)
 
 bool sm_is_drained(const struct sm *sm)
 {
-	return (!sm->sa || sa_is_idle(sm->sa)) &&
+	return (!sm->sa || sa_is_idle(sm->sa)) && partition_editor_is_idle(sm->partition_editor) &&
 	       !smp_window_has_sets_in_flight(subnet_window(sm->subnet));
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sm/sweep/partition_editor.h"
 #include "sm/sweep/sweep.h"
 
 /* A reading comes before the state takes it, so `port` still has the one before. */
@@ -68,6 +69,9 @@ void sm_move_sm_lid(struct sm *sm, void (*moved)(void *context), void *context);
 void sm_hold_sweeps(struct sm *sm, bool held);
 /* Has the next sweep send the port ClientReregister. */
 void sm_reregister(struct sm *sm, const struct endport *endport);
+/* Calls back exactly once, perhaps before it returns. A granted edit is committed. */
+void sm_edit_partition(struct sm *sm, const struct partition_edit *edit, edit_done *done,
+		       void *context);
 /* Drops the SA's queued queries and held replies. Their clients retry. */
 void sm_discard_unanswered(struct sm *sm);
 

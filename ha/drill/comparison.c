@@ -1,6 +1,8 @@
 /* What has been added meanwhile is no fault: hosts go on booting and joining during a drill. */
 #include "ha/drill/comparison.h"
 
+#include "sm/model/all_partitions.h"
+
 #include "ha/drill/withdrawals.h"
 
 static void compare_port(struct drill_env *env, uint64_t guid, const uint8_t *before,
@@ -32,8 +34,8 @@ static void compare_pkeys(struct drill_env *env, uint64_t guid, const struct rea
 	wire_decode(&pkey_block_layout, before->data, &was);
 	wire_decode(&pkey_block_layout, after, &is);
 	for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
-		if ((partitions_use_key(env->config->partitions, was.keys[slot]) ||
-		     partitions_use_key(env->config->partitions, is.keys[slot])) &&
+		if ((partition_with_key(env->config, twin_state(env->twin), was.keys[slot]) ||
+		     partition_with_key(env->config, twin_state(env->twin), is.keys[slot])) &&
 		    drill_report_check(&env->report, SUBJECT_PKEYS,
 				       was.keys[slot] == is.keys[slot]))
 			drill_report_describe(&env->report, SUBJECT_PKEYS, 0,

@@ -11,6 +11,7 @@
 #include "sm/config/formats.h"
 #include "sm/config/hash.h"
 #include "sm/mad/mad.h"
+#include "sm/mad/rates.h"
 
 #define MAX_GROUPS (MLID_LAST - MLID_FIRST + 1)
 
@@ -26,6 +27,7 @@ struct partitions {
 	GHashTable *ports;		/* struct named_port */
 	GArray *groups;			/* struct sa_member_record */
 	GHashTable *mgids;		/* GBytes */
+	GString *rules;
 	uint32_t grant_count;
 	bool allow_both_pkeys;
 };
@@ -34,6 +36,7 @@ static void free_partition(void *item)
 {
 	struct partition *partition = item;
 
+	g_array_unref(partition->members);
 	g_free(partition->name);
 	g_free(partition);
 }
@@ -56,6 +59,7 @@ struct partitions *partitions_new(bool allow_both_pkeys)
 	partitions->groups = g_array_new(FALSE, FALSE, sizeof(struct sa_member_record));
 	partitions->mgids = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 						  (GDestroyNotify)g_bytes_unref, NULL);
+	partitions->rules = g_string_new(NULL);
 	partitions->allow_both_pkeys = allow_both_pkeys;
 	return partitions;
 }
@@ -72,7 +76,54 @@ void partitions_free(struct partitions *partitions)
 	g_hash_table_unref(partitions->ports);
 	g_array_unref(partitions->groups);
 	g_hash_table_unref(partitions->mgids);
+	g_string_free(partitions->rules, TRUE);
 	g_free(partitions);
+}
+
+void partitions_keep_line(struct partitions *partitions, const char *line)
+{
+	g_string_append_c(g_string_append(partitions->rules, line), '\n');
+}
+
+const char *partitions_rules(const struct partitions *partitions)
+{
+	return partitions->rules->str;
+}
+
+static int compare_guids(const void *a, const void *b)
+{
+	const struct partition_member *left = a, *right = b;
+
+	return (left->guid > right->guid) - (left->guid < right->guid);
+}
+
+void members_sort(GArray *members)
+{
+	g_array_sort(members, compare_guids);
+}
+
+unsigned members_position(const GArray *members, uint64_t guid)
+{
+	unsigned low = 0, high = members->len;
+
+	while (low < high) {
+		unsigned middle = (low + high) / 2;
+
+		if (g_array_index(members, struct partition_member, middle).guid < guid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct partition_member *members_find(const GArray *members, uint64_t guid)
+{
+	unsigned at = members_position(members, guid);
+	struct partition_member *member =
+		at < members->len ? &g_array_index(members, struct partition_member, at) : NULL;
+
+	return member && member->guid == guid ? member : NULL;
 }
 
 struct partition *partitions_find(const struct partitions *partitions, uint16_t pkey)
@@ -86,6 +137,9 @@ struct partition *partitions_add(struct partitions *partitions, const char *name
 
 	partition->name = *name ? text_printable(name) : g_strdup_printf("%04x", pkey);
 	partition->pkey = pkey;
+	partition->mtu = MTU_2048;
+	partition->rate = RATE_10_GBPS;
+	partition->members = g_array_new(FALSE, FALSE, sizeof(struct partition_member));
 	g_hash_table_insert(partitions->by_key, GUINT_TO_POINTER(pkey), partition);
 	return partition;
 }
@@ -226,8 +280,13 @@ static uint64_t finish_ports(struct partitions *partitions)
 		sort_and_deduplicate(port->grants);
 		for (size_t i = 0; i < port->grants->len; i++) {
 			const struct grant *grant = grant_at(port->grants, i);
+			const struct grant *counts =
+				later(find_grant(partitions, PORT_CLASS_HOSTS, grant->pkey), grant);
+			struct partition_member member = { port->guid, counts->membership,
+							   counts->indx0_rule };
 
-			partitions_find(partitions, grant->pkey)->named_ports++;
+			g_array_append_val(partitions_find(partitions, grant->pkey)->members,
+					   member);
 			sum += hash_effects(partitions, port->guid, grant->pkey, grant);
 		}
 	}
@@ -246,7 +305,7 @@ static bool summarize(const struct partitions *partitions, struct partition *par
 	partition->self =
 		membership_of(unnamed_grant(partitions, PORT_CLASS_HOSTS, true, pkey), true);
 	return partition->hosts || partition->switches || partition->routers || partition->self ||
-	       partition->named_ports;
+	       partition->members->len;
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -267,6 +326,7 @@ static uint64_t finish_list(struct partitions *partitions)
 			g_hash_table_iter_remove(&at);
 			continue;
 		}
+		members_sort(partition->members);
 		g_ptr_array_add(partitions->list, partition);
 		sum += hash_add(partition->pkey, partition->sl) +
 		       hash_effects(partitions, 0, partition->pkey, NULL);
@@ -388,6 +448,18 @@ bool partitions_keys_of(const struct partitions *partitions, const struct partit
 		    (membership & MEMBER_FULL || !partitions->allow_both_pkeys))
 			first = keys->len - 1;
 	}
+	for (size_t i = 0; i < length_of(port->run_time_grants); i++) {
+		struct run_time_grant grant =
+			g_array_index(port->run_time_grants, struct run_time_grant, i);
+
+		if (partitions_find(partitions, grant.key))
+			continue;
+		if (grant.index0) {
+			claim = UINT32_MAX;
+			first = keys->len;
+		}
+		append_key(keys, grant.key);
+	}
 	move_key(keys, first, start); /* every port is in the default partition */
 	return claim;
 }
@@ -397,9 +469,20 @@ bool partitions_reserve_slot0(const struct partitions *partitions)
 	return partitions->allow_both_pkeys;
 }
 
-bool partitions_use_key(const struct partitions *partitions, uint16_t pkey)
+const struct partition *partitions_from(const struct partitions *partitions, unsigned pkey)
 {
-	return partitions_find(partitions, pkey);
+	struct partition *const *list = (struct partition *const *)partitions->list->pdata;
+	unsigned low = 0, high = partitions->list->len;
+
+	while (low < high) {
+		unsigned middle = (low + high) / 2;
+
+		if (list[middle]->pkey < pkey)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < partitions->list->len ? list[low] : NULL;
 }
 
 size_t partitions_groups(const struct partitions *partitions,
@@ -407,13 +490,6 @@ size_t partitions_groups(const struct partitions *partitions,
 {
 	*groups = (const struct sa_member_record *)partitions->groups->data;
 	return partitions->groups->len;
-}
-
-uint8_t partitions_sl(const struct partitions *partitions, uint16_t pkey)
-{
-	const struct partition *partition = partitions_find(partitions, pkey);
-
-	return partition ? partition->sl : 0;
 }
 
 const GPtrArray *partitions_list(const struct partitions *partitions)

@@ -21,7 +21,8 @@ struct grant {
 };
 
 struct partitions *partitions_new(bool allow_both_pkeys);
-struct partition *partitions_find(const struct partitions *partitions, uint16_t pkey);
+/* For partitions_rules. */
+void partitions_keep_line(struct partitions *partitions, const char *line);
 /* The key must be new. */
 struct partition *partitions_add(struct partitions *partitions, const char *name, uint16_t pkey);
 void partitions_grant_all(struct partitions *partitions, enum port_class port_class,

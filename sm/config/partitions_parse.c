@@ -8,7 +8,6 @@
 #include "sm/mad/records.h"
 
 #define MAX_NAME_BYTES 256
-#define IPOIB_QKEY 0x0b1b
 
 static const struct gid broadcast_mgid = { 0xff12401bffff0000, 0xffffffff };
 
@@ -437,6 +436,10 @@ static void parse_heading(struct parser *parser, char *list)
 	rule->partition = partition;
 	rule->grant.pkey = partition->pkey;
 	partition->sl = rule->flags.record.sl;
+	if (!partition->has_ipoib) {
+		partition->mtu = rule->flags.record.mtu;
+		partition->rate = rule->flags.record.rate;
+	}
 	partition->has_ipoib |= rule->ipoib;
 	if (rule->ipoib) {
 		struct group_flags broadcast = rule->flags;
@@ -492,10 +495,16 @@ static uint64_t parse(struct config *config, struct source *source)
 	char without_a_file[] = "Default=0x7fff, ipoib : ALL=full;";
 	char *line = source_line(source);
 
+	if (!line)
+		partitions_keep_line(parser.partitions, without_a_file);
 	parse_line(&parser, line ? under_any_file : without_a_file);
 	g_hash_table_remove_all(stated); /* the file may differ from that rule */
-	for (; line; line = source_line(source))
+	for (; line; line = source_line(source)) {
+		partitions_keep_line(parser.partitions, line);
 		parse_line(&parser, line);
+	}
+	if (parser.rule.is_open)
+		partitions_keep_line(parser.partitions, ";");
 	partitions_free(config->partitions);
 	config->partitions = parser.partitions;
 	return partitions_finish(parser.partitions);

@@ -68,6 +68,6 @@ struct qos_level {
 	GArray *pkeys;				    /* NULL: any. See qos_level_allows_pkey. */
 };
 
-/* NULL if qos is off or has no policy. A level's SL wins over partitions_sl. */
+/* NULL if qos is off or has no policy. A level's SL wins over the partition's. */
 const struct qos_level *qos_level_for(const struct config *config, const struct qos_query *query);
 bool qos_level_allows_pkey(const struct qos_level *level, uint16_t pkey);

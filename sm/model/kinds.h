@@ -59,3 +59,5 @@ void group_free(struct group *group);
 GTree *sick_port_tree_new(void);
 GTree *quarantine_tree_new(void);
 GHashTable *mgid_table_new(void);
+void run_time_partitions_init(struct state *state);
+void run_time_partitions_clear(struct state *state);

@@ -184,6 +184,26 @@ struct config_record {
 	uint8_t bytes[CONFIG_CHUNK_SIZE];
 };
 
+enum {
+	PARTITION_NAME_SIZE = 64
+};
+
+/* Key: pkey. One that was made at run time. */
+struct partition_record {
+	uint16_t pkey; /* without the membership bit */
+	char name[PARTITION_NAME_SIZE];
+	bool ipoib;
+	uint8_t mtu, rate, sl;
+	bool permanent; /* it outlives its members */
+};
+
+/* Key: pkey, guid. No port need have the GUID. */
+struct partition_member_record {
+	uint16_t pkey;
+	uint64_t guid;
+	bool is_full, index0;
+};
+
 /*
  * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
  * of struct change, and who is the source of such records:
@@ -206,7 +226,9 @@ struct config_record {
 	X(GROUP, group, SM)                                                                        \
 	X(MEMBER, member, CLIENT)                                                                  \
 	X(QUARANTINE, quarantine, SM)                                                              \
-	X(CONFIG, config, SM)
+	X(CONFIG, config, SM)                                                                      \
+	X(PARTITION, partition, SM)                                                                \
+	X(PARTITION_MEMBER, partition_member, SM)
 
 #define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
 #define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;

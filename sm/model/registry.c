@@ -137,6 +137,36 @@ void registry_set_alias(struct state *state, const struct endport *endport, unsi
 		state_remove_alias(state, &record);
 }
 
+void registry_drop_keyless(struct state *state, const struct endport *endport)
+{
+	struct member_record member;
+	struct service_record service;
+
+	for (unsigned i = 0; step_on(endport->members, &member, sizeof member, !i); i++)
+		if (endport_pkey_index(endport,
+				       state_group(state, member.mlid)->record.attribute.pkey) < 0)
+			registry_leave(state, &member);
+	for (unsigned i = 0; step_on(endport->services, &service, sizeof service, !i); i++)
+		if (service.pkey & PKEY_BASE_MASK && endport_pkey_index(endport, service.pkey) < 0)
+			state_remove_service(state, &service);
+}
+
+void registry_withdraw_key(struct state *state, const struct endport *endport, uint16_t pkey)
+{
+	int index = endport_pkey_index(endport, pkey);
+
+	if (index < 0)
+		return;
+
+	struct pkey_record record = *endport_pkey_block(endport, index / PKEY_BLOCK_SIZE);
+	unsigned slot = index % PKEY_BLOCK_SIZE;
+
+	record.former.keys[slot] = record.slots.keys[slot];
+	record.slots.keys[slot] = 0;
+	state_put_pkey(state, &record);
+	registry_drop_keyless(state, endport);
+}
+
 void registry_drop_port(struct state *state, const struct endport *endport)
 {
 	drop(state, endport, (struct selection){ ANY_GENERATION, NULL });

@@ -21,6 +21,11 @@ void registry_retire_group(struct state *state, const struct group *group);
 void registry_set_alias(struct state *state, const struct endport *endport, unsigned index,
 			uint64_t alias);
 
+/* Drops the port's memberships and services in partitions whose key it no longer has. */
+void registry_drop_keyless(struct state *state, const struct endport *endport);
+/* Frees the slot that the key has been given, and then does that. */
+void registry_withdraw_key(struct state *state, const struct endport *endport, uint16_t pkey);
+
 /* Drops memberships, services and subscriptions. Alias GUIDs stay reserved, like the LID. */
 void registry_drop_port(struct state *state, const struct endport *endport);
 /* Drops all that the port has not renewed since it was last told to reregister. */

@@ -29,12 +29,14 @@ struct state *state_new(void)
 	state->groups_by_mgid = mgid_table_new();
 	state->endports_by_lid = g_ptr_array_new();
 	state->free_node_slots = g_array_new(FALSE, FALSE, sizeof(unsigned));
+	run_time_partitions_init(state);
 	return state;
 }
 
 void state_free(struct state *state)
 {
 	assert(!state->observers);
+	run_time_partitions_clear(state);
 	g_array_unref(state->free_node_slots);
 	g_ptr_array_unref(state->endports_by_lid);
 	g_hash_table_unref(state->groups_by_mgid);

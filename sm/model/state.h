@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "sm/config/partitions.h"
 #include "sm/model/records.h"
 
 struct port {
@@ -43,6 +44,12 @@ struct group {
 	unsigned full_members; /* members whose JoinState keeps the group alive */
 };
 
+struct run_time_partition {
+	uint64_t key; /* its P_Key, for the tree */
+	struct partition_record record;
+	struct partition view;
+};
+
 struct state {
 	struct subnet_record subnet;
 	uint64_t serial;	      /* counts the changes applied */
@@ -55,6 +62,14 @@ struct state {
 	GTree *without_spare_slot; /* the endports of present hosts that have none, by GUID */
 	GTree *quarantines;	   /* by node GUID and port */
 	GTree *config_chunks;
+
+	/* Read these with those of the file, through all_partitions.h. */
+	struct {
+		GTree *partitions; /* by P_Key */
+		GPtrArray *by_key; /* with gaps */
+		GHashTable *by_port;
+		size_t member_count;
+	} run_time;
 
 	/* Indexes behind the lookups below. */
 	GHashTable *nodes_by_guid, *ports_by_guid, *endports_by_guid, *aliases_by_guid;
@@ -70,7 +85,7 @@ void state_free(struct state *state);
 /*
  * Returns 1 if the state changed, and 0 if it was so already. A change that cannot apply changes
  * nothing: -ENOENT if its parent is missing, -EINVAL if a value is out of range, and -EBUSY for
- * removing an endport or a group that still has records under it.
+ * removing an endport, a group or a partition that still has records under it.
  */
 MUST_CHECK int state_apply(struct state *state, const struct change *change);
 
@@ -294,6 +309,17 @@ static inline bool pkey_slot_may_be_spare(const struct port *port, unsigned inde
 {
 	return index && index + 1 < port->node->record.info.partition_cap;
 }
+
+/* Partitions made at run time */
+
+#define EACH_RUN_TIME_PARTITION(item, state)                                                       \
+	EACH_VALUE(const struct run_time_partition, item, (state)->run_time.partitions)
+
+const struct run_time_partition *state_partition(const struct state *state, uint16_t pkey);
+/* A port's struct run_time_grant, or NULL. */
+const GArray *state_grants_of(const struct state *state, uint64_t guid);
+/* It is safe to show, and to put in a partitions.conf. */
+bool partition_name_is_valid(const char *name);
 
 /* Multicast */
 

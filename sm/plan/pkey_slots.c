@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-uint16_t pkey_spare(const struct partitions *partitions)
+uint16_t pkey_spare(const struct config *config, const struct state *state)
 {
 	uint16_t key = PKEY_DEFAULT - 1;
 
-	while (key > 1 && partitions_use_key(partitions, key))
+	while (key > 1 && (state_partition(state, key) || partitions_find(config->partitions, key)))
 		key--;
 	return key;
 }

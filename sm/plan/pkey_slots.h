@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sm/config/partitions.h"
+#include "sm/model/all_partitions.h"
 
 struct pkey_slot {
 	uint16_t key;
@@ -30,4 +30,4 @@ size_t pkey_slots_arrange(struct pkey_slot *slots, size_t capacity,
 void pkeys_pack(GArray *keys);
 
 /* A limited-member key that no partition uses, and that therefore lets no packet through. */
-uint16_t pkey_spare(const struct partitions *partitions);
+uint16_t pkey_spare(const struct config *config, const struct state *state);

@@ -17,11 +17,8 @@ struct pkey_request port_wanted_pkeys(const struct subnet *subnet, const struct 
 				      GArray *keys)
 {
 	const struct partitions *partitions = subnet_config(subnet)->partitions;
-	const struct subnet_record *heads = &subnet_state(subnet)->subnet;
 	const struct port *member = port == management_port(port) ? port : port->far;
-	struct partition_port who = { member->guid, member->node->record.info.type,
-				      member->guid == heads->master_guid ||
-					      member->guid == heads->standby_guid };
+	struct partition_port who = partition_port_of(subnet_state(subnet), member);
 	bool has_indx0 = partitions_keys_of(partitions, &who, keys);
 
 	if (member != port)
@@ -45,7 +42,7 @@ static unsigned configured_enforcement(const struct subnet *subnet, const struct
 static bool overflows(const struct subnet *subnet, const struct port *port)
 {
 	if (!port->far || configured_enforcement(subnet, port) == ENFORCE_OFF ||
-	    partitions_list(subnet_config(subnet)->partitions)->len <= room_of(port))
+	    partition_count(subnet_config(subnet), subnet_state(subnet)) <= room_of(port))
 		return false;
 
 	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));

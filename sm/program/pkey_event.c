@@ -6,7 +6,6 @@
 #include "sm/base/counter.h"
 #include "sm/base/log.h"
 #include "sm/model/names.h"
-#include "sm/plan/pkey_slots.h"
 #include "sm/program/port_task.h"
 #include "sm/program/spare_pkeys.h"
 
@@ -64,7 +63,7 @@ static int find_slot(const struct port_task *task, const struct port *port,
 
 static void on_read(struct port_task *task, const struct port *port)
 {
-	uint16_t spare = pkey_spare(subnet_config(task->writer->subnet)->partitions);
+	uint16_t spare = spare_pkey_of(task->writer->subnet);
 	struct pkey_block block;
 
 	if (task->reply->error) {

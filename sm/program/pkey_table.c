@@ -1,6 +1,7 @@
 /* A port's P_Key table: read it whole, arrange it, and write the blocks that differ. */
 #include "sm/base/log.h"
 #include "sm/model/names.h"
+#include "sm/model/registry.h"
 #include "sm/program/pkey_enforcement.h"
 #include "sm/program/port_task.h"
 #include "sm/program/spare_pkeys.h"
@@ -51,7 +52,7 @@ static void write_next_block(struct port_task *task, const struct port *port);
 
 static bool only_spare_is_left(const struct port_task *task, const struct port *port)
 {
-	uint16_t spare = pkey_spare(subnet_config(task->writer->subnet)->partitions);
+	uint16_t spare = spare_pkey_of(task->writer->subnet);
 
 	for (unsigned i = task->block * PKEY_BLOCK_SIZE; i < capacity_of(port); i++) {
 		uint16_t live = *key_at(live_table(task), i);
@@ -122,6 +123,7 @@ static bool record(struct state *state, const struct port *port, const struct pk
 		changed |= is_used ? state_put_pkey(state, &record)
 				   : state_remove_pkey(state, &record);
 	}
+	registry_drop_keyless(state, port->endport);
 	return changed;
 }
 
@@ -157,7 +159,7 @@ static struct pkey_slot present_slot(const struct port_task *task, const struct 
 static void arrange(struct port_task *task, const struct port *port)
 {
 	struct subnet *subnet = task->writer->subnet;
-	uint16_t spare = pkey_spare(subnet_config(subnet)->partitions);
+	uint16_t spare = spare_pkey_of(subnet);
 	bool keeps_spare = spare_pkeys_has(task->writer->spare_pkeys, port);
 	unsigned capacity = capacity_of(port);
 	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));

@@ -1,6 +1,7 @@
 #include "sm/program/spare_pkeys.h"
 
 #include "sm/model/port_id.h"
+#include "sm/plan/pkey_slots.h"
 #include "sm/program/port_task.h"
 
 /* Firmware that looks for a change only now and then would miss a key that went at once. */
@@ -21,6 +22,7 @@ struct spare_pkeys {
 	GHashTable *by_port;
 	GQueue queue; /* earliest first */
 	struct timer timer;
+	bool is_taking_out; /* the writer may not have finished that */
 };
 
 static void take_out(void *context)
@@ -39,6 +41,7 @@ static void take_out(void *context)
 		}
 		g_queue_unlink(&spares->queue, &spare->link);
 		g_hash_table_remove(spares->by_port, &spare->id);
+		spares->is_taking_out = true;
 		if (port)
 			port_writer_request_at(spares->writer, port, PORT_OP_PKEYS, SMP_AUDIT);
 	}
@@ -68,11 +71,24 @@ bool spare_pkeys_has(const struct spare_pkeys *spares, const struct port *port)
 	return g_hash_table_contains(spares->by_port, &id);
 }
 
+bool spare_pkeys_may_be_held(struct spare_pkeys *spares)
+{
+	spares->is_taking_out &= port_writer_has_pending(spares->writer, PORT_OP_PKEYS);
+	return spares->queue.length || spares->is_taking_out ||
+	       port_writer_has_pending(spares->writer, PORT_OP_PKEY_EVENT);
+}
+
+uint16_t spare_pkey_of(const struct subnet *subnet)
+{
+	return pkey_spare(subnet_config(subnet), subnet_state(subnet));
+}
+
 struct spare_pkeys *spare_pkeys_new(struct port_writer *writer)
 {
 	struct spare_pkeys *spares = g_new(struct spare_pkeys, 1);
 
-	*spares = (struct spare_pkeys){ writer, .by_port = port_table_new(g_free) };
+	*spares = (struct spare_pkeys){ writer, .by_port = port_table_new(g_free),
+					.is_taking_out = true };
 	timer_init(&spares->timer, subnet_runtime(writer->subnet), take_out, spares);
 	writer->spare_pkeys = spares;
 	return spares;

@@ -13,3 +13,7 @@ void spare_pkeys_free(struct spare_pkeys *spares);
 /* The port is being given the key. It keeps it for a moment, and then gets PORT_OP_PKEYS. */
 void spare_pkeys_add(struct spare_pkeys *spares, const struct port *port);
 bool spare_pkeys_has(const struct spare_pkeys *spares, const struct port *port);
+/* Whether any port may hold it, as far as this master's own work goes. */
+bool spare_pkeys_may_be_held(struct spare_pkeys *spares);
+
+uint16_t spare_pkey_of(const struct subnet *subnet);

@@ -1,5 +1,6 @@
 #include "sm/sa/groups.h"
 
+#include "sm/model/all_partitions.h"
 #include "sm/model/mlid_capacity.h"
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
@@ -105,8 +106,9 @@ const struct group *groups_create(struct sa *sa, const struct sa_member_record *
 static void create_configured(void *context)
 {
 	struct sa *sa = context;
-	const struct sa_member_record *wanted;
-	size_t count = partitions_groups(sa->config->partitions, &wanted);
+	g_autoptr(GArray) groups = partition_groups(sa->config, sa->state);
+	const struct sa_member_record *wanted = (const struct sa_member_record *)groups->data;
+	size_t count = groups->len;
 	g_autofree uint16_t *mlids = g_new0(uint16_t, count);
 
 	timer_stop(&sa->groups_retry);
@@ -181,8 +183,9 @@ void groups_close(struct sa *sa)
 
 void groups_configure(struct sa *sa)
 {
-	const struct sa_member_record *wanted;
-	size_t count = partitions_groups(sa->config->partitions, &wanted);
+	g_autoptr(GArray) groups = partition_groups(sa->config, sa->state);
+	const struct sa_member_record *wanted = (const struct sa_member_record *)groups->data;
+	size_t count = groups->len;
 	bool is_wanted[MLID_LAST - MLID_FIRST + 1] = { false };
 	bool has_changed[MLID_LAST - MLID_FIRST + 1] = { false };
 

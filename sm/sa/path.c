@@ -1,5 +1,6 @@
 #include "sm/sa/path.h"
 
+#include "sm/model/all_partitions.h"
 #include "sm/model/port_qos.h"
 #include "sm/sa/access.h"
 
@@ -31,13 +32,10 @@ static struct qos_port describe_port(const struct state *state, const struct end
 				     char description[NODE_DESCRIPTION_SIZE + 1])
 {
 	const struct node_record *node = &endport->port->node->record;
-	uint64_t guid = endport->record.guid;
-	bool is_self = guid == state->subnet.master_guid || guid == state->subnet.standby_guid;
 
 	memcpy(description, node->description, NODE_DESCRIPTION_SIZE);
 	description[NODE_DESCRIPTION_SIZE] = '\0';
-	return (struct qos_port){ { guid, node->info.type, is_self },
-				  description,
+	return (struct qos_port){ partition_port_of(state, endport->port), description,
 				  endport->port->number };
 }
 
@@ -97,13 +95,13 @@ static uint16_t choose_pkey(const struct path_query *query, const struct qos_lev
 	return chosen;
 }
 
-static uint8_t choose_sl(const struct config *config, const struct path_query *query,
-			 const struct qos_level *level, uint16_t pkey)
+static uint8_t choose_sl(const struct config *config, const struct state *state,
+			 const struct path_query *query, const struct qos_level *level,
+			 uint16_t pkey)
 {
 	if (level->sl != QOS_UNSET)
 		return level->sl;
-	return query->components & PATH_SL ? query->asked.sl
-					   : partitions_sl(config->partitions, pkey);
+	return query->components & PATH_SL ? query->asked.sl : partition_sl(config, state, pkey);
 }
 
 static bool drops_sl(const struct config *config, const struct route *route, uint8_t sl)
@@ -203,7 +201,7 @@ enum path_outcome path_find(const struct config *config, const struct state *sta
 		return PATH_NO_ROUTE;
 	if (!record->reversible && must_be_reversible)
 		return PATH_ONE_WAY;
-	record->sl = choose_sl(config, query, level, record->pkey);
+	record->sl = choose_sl(config, state, query, level, record->pkey);
 	if (record->reversible && drops_sl(config, &path->return_route, record->sl))
 		record->reversible = false;
 	if (drops_sl(config, &path->route, record->sl) ||

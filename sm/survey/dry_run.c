@@ -32,7 +32,8 @@ static struct route_plan *read_plan(const struct dry_run *run, const struct port
 
 static void compare_ports(struct dry_run *run)
 {
-	run->port_changes = port_changes_new(run->setup.config, run->setup.own_guid, 0);
+	run->port_changes =
+		port_changes_new(run->setup.config, run->setup.state, run->setup.own_guid, 0);
 	EACH_NODE(node, run->setup.state) {
 		if (run->setup.is_dump)
 			port_changes_add_lmc(run->port_changes, node);

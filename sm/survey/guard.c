@@ -47,7 +47,8 @@ struct guard *guard_new(struct subnet *subnet, uint64_t twin_guid, void (*judged
 	*guard = (struct guard){
 		subnet,
 		survey_new(subnet, SURVEY_PKEYS, compare_more, guard),
-		port_changes_new(subnet_config(subnet), subnet_own_guid(subnet), twin_guid),
+		port_changes_new(subnet_config(subnet), subnet_state(subnet),
+				 subnet_own_guid(subnet), twin_guid),
 		judged,
 		.context = context,
 	};

@@ -19,6 +19,7 @@ struct memberships {
 
 struct port_changes {
 	const struct config *config;
+	const struct state *state;
 	uint64_t own_guid, twin_guid;
 	uint16_t spare_pkey;
 	GTree *list;
@@ -60,15 +61,16 @@ static void free_change(void *item)
 	g_free(item);
 }
 
-struct port_changes *port_changes_new(const struct config *config, uint64_t own_guid,
-				      uint64_t twin_guid)
+struct port_changes *port_changes_new(const struct config *config, const struct state *state,
+				      uint64_t own_guid, uint64_t twin_guid)
 {
 	struct port_changes *changes = g_new0(struct port_changes, 1);
 
 	changes->config = config;
+	changes->state = state;
 	changes->own_guid = own_guid;
 	changes->twin_guid = twin_guid;
-	changes->spare_pkey = pkey_spare(config->partitions);
+	changes->spare_pkey = pkey_spare(config, state);
 	changes->list = g_tree_new_full(compare_changes, NULL, free_change, NULL);
 	changes->live.keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
 	changes->wanted.keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
@@ -154,7 +156,8 @@ static void compare_pkeys(struct port_changes *changes, const struct port *port)
 	const struct partitions *partitions = changes->config->partitions;
 	struct partition_port who = { port->guid, port->node->record.info.type,
 				      port->guid == changes->own_guid ||
-					      port->guid == changes->twin_guid };
+					      port->guid == changes->twin_guid,
+				      state_grants_of(changes->state, port->guid) };
 	bool is_head = who.is_self || port->info.capabilities & CAP_IS_SM ||
 		       port->info.lid == port->info.sm_lid;
 	bool has_indx0 = partitions_keys_of(partitions, &who, changes->wanted.keys);

@@ -25,8 +25,8 @@ struct port_change {
 };
 
 /* SELF stands for the two ports. The second may be zero. */
-struct port_changes *port_changes_new(const struct config *config, uint64_t own_guid,
-				      uint64_t twin_guid);
+struct port_changes *port_changes_new(const struct config *config, const struct state *state,
+				      uint64_t own_guid, uint64_t twin_guid);
 void port_changes_free(struct port_changes *changes);
 
 void port_changes_add(struct port_changes *changes, const struct node *node);

@@ -28,7 +28,7 @@ static void require_same_meaning(const struct config *config, const char *option
 static void use(const struct config *config)
 {
 	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
-	struct qos_port port = { { 0x1001, NODE_CA, true }, "head HCA-1", 1 };
+	struct qos_port port = { { 0x1001, NODE_CA, true, NULL }, "head HCA-1", 1 };
 	struct qos_query query = { port, port, 0x50, 1, 0xffff, true, true, true };
 	const struct qos_level *level = qos_level_for(config, &query);
 

@@ -111,6 +111,7 @@ static void print_tally(const struct tally *tally)
 	       tally->with_moving_lid, tally->with_drift, tally->with_sick_devices);
 	printf("MADs lost: %" PRIu64 "; late: %" PRIu64 "; repeated: %" PRIu64 "\n", tally->lost,
 	       tally->late, tally->repeated);
+	printf("partition changes granted: %" PRIu64 "\n", tally->partition_changes);
 	printf("failed disk writes: %" PRIu64 "; acknowledgements to hosts: %" PRIu64
 	       "; simulated seconds: %" PRIu64 "\n",
 	       tally->disk_failures, tally->acknowledgements, tally->simulated_us / US_PER_S);

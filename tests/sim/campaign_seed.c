@@ -1,6 +1,7 @@
 #include "tests/sim/campaign_seed.h"
 
 #include "tests/sim/healthy_rest.h"
+#include "tests/sim/tenants.h"
 
 #define DRIFT_MAX_PPM 10000
 #define HEAD_STAYS_DOWN_PERCENT 25
@@ -74,6 +75,7 @@ static void play_single_fault(struct sim *sim, struct tally *tally)
 	tally->alone[fault - faults]++;
 	sim_watch(sim);
 	sim_churn(sim, true);
+	tenants_churn(sim, random_chance(world, 50));
 	sim_run(sim, random_below(world, MS(100)));
 	fault->inject(sim, victim);
 	AWAIT(sim, !victim->failpoint.sends_left, SECONDS(10));
@@ -192,6 +194,7 @@ static void play_storm(struct sim *sim, struct tally *tally)
 
 	TRACE(world, TRACE_EVENTS, "==== a storm");
 	sim_churn(sim, true);
+	tenants_churn(sim, random_chance(world, 40));
 	for (uint64_t count = random_between(world, 2, 7); count; count--) {
 		const struct fault *fault = fault_pick(world, false);
 
@@ -217,6 +220,7 @@ static void add_up(const struct sim *sim, struct tally *tally)
 		for (unsigned quiet = 0; quiet < 2; quiet++)
 			tally->takeovers[cause][quiet] += sim->takeovers[cause][quiet];
 	tally->acknowledgements += sim->hosts->acknowledgements;
+	tally->partition_changes += tenants_granted(sim);
 	tally->simulated_us += sim->world.now_us;
 	tally->lost += sim->fabric->counts.lost;
 	tally->late += sim->fabric->counts.late;

@@ -7,7 +7,8 @@ struct tally {
 	uint64_t alone[FAULT_KINDS_MAX], in_storms[FAULT_KINDS_MAX];
 	uint64_t takeovers[TAKEOVER_FOREIGN + 1][2]; /* by cause, and whether quiet */
 	uint64_t longest_outage_us[FAULT_KINDS_MAX];
-	uint64_t with_moving_lid, with_drift, with_sick_devices, acknowledgements, simulated_us;
+	uint64_t with_moving_lid, with_drift, with_sick_devices, acknowledgements,
+		partition_changes, simulated_us;
 	uint64_t lost, late, repeated, disk_failures;
 };
 

@@ -177,6 +177,9 @@ struct fabric {
 		void *context;
 		void (*links_changed)(void *context);
 		void (*mft_changed)(void *context, unsigned mlid);
+		/* Returns whether the loss of the old key was asked for. */
+		bool (*pkey_written)(void *context, const struct sim_port *port, uint16_t old,
+				     uint16_t key);
 	} observer;
 };
 

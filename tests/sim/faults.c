@@ -1,6 +1,7 @@
 #include "tests/sim/faults.h"
 
 #include "tests/sim/foreign.h"
+#include "tests/sim/tenants.h"
 
 /* Short spans are as likely as long ones, so that races and timeouts both get their turn. */
 static uint64_t some_time_us(struct sim *sim)
@@ -229,6 +230,12 @@ static void let_third_sm_rule(struct sim *sim, struct head *head)
 	sim->foreign->info.priority = 0;
 }
 
+/* They go on for the rest of the storm. */
+static void change_partitions(struct sim *sim, G_GNUC_UNUSED struct head *head)
+{
+	tenants_churn(sim, true);
+}
+
 static void revive(G_GNUC_UNUSED struct sim *sim, struct head *head)
 {
 	head_resume(head);
@@ -272,6 +279,7 @@ const struct fault faults[FAULT_KINDS_MAX] = {
 	{ "switch slow in transit", slow_down_transit, 0, false, 1 },
 	{ "third SM starts", start_third_sm, 0, false, 1 },
 	{ "third SM rules for a while", let_third_sm_rule, 0, false, 1 },
+	{ "run-time partitions change", change_partitions, CRASH_OUTAGE_US, true, 4 },
 	{ "head restarts or resumes", revive, 0, false, 10 },
 	{ "Ethernet mended", mend_ethernet, 0, false, 4 },
 	{ "cables mended", mend_cables, 0, false, 4 },

@@ -105,6 +105,11 @@ void head_hand_over(struct head *head)
 	command(head, COMMAND_HAND_OVER);
 }
 
+void head_call(struct head *head)
+{
+	command(head, COMMAND_CALL);
+}
+
 void head_arm_failpoint(struct head *head, unsigned nth, enum failure failure, uint64_t stall_us)
 {
 	assert(nth && stall_us != NEVER);

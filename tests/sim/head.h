@@ -45,6 +45,11 @@ struct head {
 		void *context;
 		void (*stepped)(void *context, struct head *head, unsigned sets);
 	} observer;
+	/* Makes a request of the twin, in a step of its own: see head_call. */
+	struct {
+		void *context;
+		void (*call)(void *context, struct head *head, struct twin *twin);
+	} caller;
 	/* Sees each MAD before the twin, as a drill does, and returns whether it took it. */
 	struct {
 		void *context;
@@ -71,6 +76,7 @@ void head_resume(struct head *head);
 /* SIGTERM. */
 void head_stop(struct head *head);
 void head_hand_over(struct head *head);
+void head_call(struct head *head);
 /* The failure strikes in mid-step, just before the twin's nth MAD or frame from now goes out. */
 void head_arm_failpoint(struct head *head, unsigned nth, enum failure failure, uint64_t stall_us);
 

@@ -248,6 +248,9 @@ static void obey(struct process *process, enum command command)
 		twin_config_changed(process->twin);
 	} else if (command == COMMAND_LOSE_ADAPTER) {
 		twin_adapter_lost(process->twin);
+	} else if (command == COMMAND_CALL) {
+		process->head->caller.call(process->head->caller.context, process->head,
+					   process->twin);
 	} else if (!process->is_stopping) {
 		process->is_stopping = true;
 		twin_stop(process->twin);

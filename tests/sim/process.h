@@ -17,6 +17,7 @@ enum command {
 	COMMAND_HAND_OVER,
 	COMMAND_RELOAD,
 	COMMAND_LOSE_ADAPTER,
+	COMMAND_CALL,
 };
 
 struct process {

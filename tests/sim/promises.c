@@ -1,6 +1,7 @@
 /* The promises that hold at every moment, whatever a scenario does. */
 #include "tests/sim/audit.h"
 #include "tests/sim/sim.h"
+#include "tests/sim/tenants.h"
 
 /* How long two masters that have come into touch may take to find each other. */
 #define MEETING_US SECONDS(1)
@@ -42,6 +43,7 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 {
 	const struct state *state = twin_state(head_twin(head));
 
+	tenants_check_nothing_lost(sim, head, claim);
 	EACH_ITEM(struct host, host, sim->hosts->all) {
 		const struct endport *endport = state_endport(state, host->port->guid);
 
@@ -74,6 +76,8 @@ static void note_term(struct sim *sim, struct head *head)
 	term->first_set_us = NEVER;
 	sim->takeovers[takeover.cause][!takeover.reregisters_all]++;
 	sim->watch.loud_takeovers += takeover.reregisters_all;
+	if (takeover.reregisters_all)
+		tenants_release_promises(sim);
 	/* A step that a stall has interrupted made its claim before the stall. */
 	if (!takeover.reregisters_all && head->running_since_us < sim->world.now_us)
 		check_nothing_lost(sim, head, "calls its takeover quiet");

@@ -2,6 +2,7 @@
 #include "replication/codec.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/sim.h"
+#include "tests/sim/tenants.h"
 
 static void add_hash(void *context, const struct change *change)
 {
@@ -111,6 +112,7 @@ static char *check_island(struct sim *sim, struct head *master)
 	char *flaw = audit_ports(master->port, master->config);
 
 	flaw = flaw ? flaw : check_hosts_are_content(sim, master);
+	flaw = flaw ? flaw : tenants_audit(sim, master);
 	flaw = flaw ? flaw : audit_multicast(master->port);
 	return flaw ? flaw : audit_routes(master->port);
 }
@@ -149,6 +151,7 @@ char *sim_try_settle(struct sim *sim)
 	uint64_t began_us = sim->world.now_us;
 
 	sim_churn(sim, false);
+	tenants_churn(sim, false);
 	for (;;) {
 		uint64_t waited_us = sim->world.now_us - began_us;
 
@@ -172,6 +175,9 @@ void sim_settle(struct sim *sim)
 		world_fail(&sim->world, "%s", sim->fabric->first_violation);
 	if (flaw)
 		world_fail(&sim->world, "it does not settle: %s", flaw);
+	if (sim_masters(sim) == 1)
+		tenants_check_nothing_lost(sim, &sim->heads[head_is_master(&sim->heads[1])],
+					   "has settled as master");
 }
 
 void sim_settle_keeping_lids(struct sim *sim)

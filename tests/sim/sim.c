@@ -2,6 +2,7 @@
 
 #include "tests/sim/foreign.h"
 #include "tests/sim/process.h"
+#include "tests/sim/tenants.h"
 
 void sim_configure(struct sim *sim, const char *option, const char *value)
 {
@@ -79,6 +80,7 @@ struct sim *sim_new(const struct sim_options *options, uint64_t seed, unsigned t
 	event_init(&sim->churn, &sim->world, churn, sim);
 	promises_init(sim);
 	watch_init(sim);
+	sim->tenants = tenants_new(sim);
 	return sim;
 }
 
@@ -93,6 +95,7 @@ void sim_free(struct sim *sim)
 		head_free(head);
 	ethernet_free(&sim->ethernet);
 	g_ptr_array_unref(sim->watch.probers);
+	tenants_free(sim->tenants);
 	hosts_free(sim->hosts);
 	fabric_free(sim->fabric);
 	g_free(sim);

@@ -38,6 +38,7 @@ struct sim {
 	struct head heads[2];
 	struct ethernet ethernet;
 	struct foreign_sm *foreign;
+	struct tenants *tenants;
 
 	/* Set by a scenario whose standby rightly says that it could not take over quietly. */
 	bool may_stay_unready;

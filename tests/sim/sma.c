@@ -120,7 +120,13 @@ static bool write_pkey(struct sim_port *port, unsigned slot, uint16_t key)
 
 	if (old == key)
 		return false;
-	if (port->host && !port->is_exempt && (old & PKEY_FULL || old == PKEY_DEFAULT))
+
+	const struct fabric *fabric = port->device->fabric;
+	bool was_asked = fabric->observer.pkey_written &&
+			 fabric->observer.pkey_written(fabric->observer.context, port, old, key);
+
+	if (port->host && !port->is_exempt && !was_asked &&
+	    (old & PKEY_FULL || old == PKEY_DEFAULT))
 		fabric_disturb(port->device->fabric, DISTURBED_BY_PKEY_CHANGE, port->device);
 	port->pkeys[slot] = key;
 	return true;

@@ -4,22 +4,24 @@
 #include "ha/daemon/commands/port_lookup.h"
 #include "ha/daemon/json_values.h"
 #include "sm/mad/rates.h"
+#include "sm/model/all_partitions.h"
 #include "sm/model/names.h"
 #include "sm/sa/access.h"
 
 /* An observer's partitions need not be those of the master that wrote the keys. */
-static bool is_listed(const struct config *config, uint16_t key)
+static bool is_listed(const struct config *config, const struct state *state, uint16_t key)
 {
-	return config->observe_only ? key : partitions_use_key(config->partitions, key);
+	return config->observe_only ? key : partition_with_key(config, state, key) != NULL;
 }
 
-static json_t *end_json(const struct config *config, const struct endport *endport, uint16_t lid)
+static json_t *end_json(const struct config *config, const struct state *state,
+			const struct endport *endport, uint16_t lid)
 {
 	json_t *pkeys = json_array();
 
 	EACH_ITEM(const struct pkey_record, record, endport->pkeys)
 		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++)
-			if (is_listed(config, record->slots.keys[slot]))
+			if (is_listed(config, state, record->slots.keys[slot]))
 				json_array_append_new(pkeys, hex_json(record->slots.keys[slot]));
 	return json_pack("{s:s, s:o, s:i, s:o}", "name", port_name(config, endport->port).text,
 			 "guid", guid_json(endport->record.guid), "lid", lid, "pkeys", pkeys);
@@ -73,9 +75,10 @@ static char *explain_route(const struct config *config, enum route_outcome outco
 	return NULL;
 }
 
-static char *explain_partitions(const struct config *config, const struct path_query *question)
+static char *explain_partitions(const struct config *config, const struct state *state,
+				const struct path_query *question)
 {
-	EACH_ITEM(const struct partition, partition, partitions_list(config->partitions))
+	EACH_PARTITION(partition, config, state)
 		if (access_is_member(question->source, partition->pkey) &&
 		    access_is_member(question->destination, partition->pkey))
 			return g_strdup_printf("both are limited members of %s (0x%04x), and they "
@@ -88,11 +91,12 @@ static char *explain_partitions(const struct config *config, const struct path_q
 }
 
 /* What keeps the two from talking, or NULL. */
-static char *find_obstacle(const struct config *config, const struct path_query *question,
-			   enum path_outcome outcome, const struct path *path)
+static char *find_obstacle(const struct config *config, const struct state *state,
+			   const struct path_query *question, enum path_outcome outcome,
+			   const struct path *path)
 {
 	if (outcome == PATH_NO_PARTITION)
-		return explain_partitions(config, question);
+		return explain_partitions(config, state, question);
 
 	char *there = explain_route(config, path->there, &path->route, question->dlid);
 
@@ -110,16 +114,14 @@ static char *find_obstacle(const struct config *config, const struct path_query 
 	return outcome == PATH_FOUND ? NULL : g_strdup("the QoS policy allows no path");
 }
 
-static json_t *record_json(const struct config *config, const struct sa_path_record *record)
+static json_t *record_json(const struct config *config, const struct state *state,
+			   const struct sa_path_record *record)
 {
-	const char *partition_name = NULL;
+	const struct partition *partition = partition_with_key(config, state, record->pkey);
 
-	EACH_ITEM(const struct partition, partition, partitions_list(config->partitions))
-		if (partition->pkey == (record->pkey & PKEY_BASE_MASK))
-			partition_name = partition->name;
 	return json_pack("{s:o, s:s?, s:i, s:o, s:o}", "pkey", hex_json(record->pkey), "partition",
-			 partition_name, "sl", record->sl, "mtu", mtu_json(record->mtu), "gbps",
-			 gbps_json(rate_mbps(record->rate)));
+			 partition ? partition->name : NULL, "sl", record->sl, "mtu",
+			 mtu_json(record->mtu), "gbps", gbps_json(rate_mbps(record->rate)));
 }
 
 static json_t *path_json(const struct daemon *daemon, const struct endport *source,
@@ -133,12 +135,12 @@ static json_t *path_json(const struct daemon *daemon, const struct endport *sour
 					     .dlid = state_lid_of(state, destination) };
 	struct path path;
 	enum path_outcome outcome = path_find(config, state, &question, &path);
-	g_autofree char *obstacle = find_obstacle(config, &question, outcome, &path);
+	g_autofree char *obstacle = find_obstacle(config, state, &question, outcome, &path);
 
 	return json_pack("{s:b, s:s?, s:o, s:o, s:o, s:o, s:o}", "reachable", !obstacle, "obstacle",
-			 obstacle, "from", end_json(config, source, question.slid), "to",
-			 end_json(config, destination, question.dlid), "path",
-			 obstacle ? json_null() : record_json(config, &path.record), "route",
+			 obstacle, "from", end_json(config, state, source, question.slid), "to",
+			 end_json(config, state, destination, question.dlid), "path",
+			 obstacle ? json_null() : record_json(config, state, &path.record), "route",
 			 hops_json(config, &path.route), "return_route",
 			 hops_json(config, &path.return_route));
 }

@@ -227,8 +227,8 @@ TEST(a_reload_swaps_contents_unless_it_needs_a_restart)
 	assert_null(config_needs_restart(running, wanted));
 	config_swap(running, wanted);
 	assert_int_equal(running->sweep_interval, 3);
-	assert_true(partitions_use_key(running->partitions, 5));
-	assert_false(partitions_use_key(wanted->partitions, 5));
+	assert_non_null(partitions_find(running->partitions, 5));
+	assert_null(partitions_find(wanted->partitions, 5));
 }
 
 TEST(a_printed_configuration_loads_as_itself)

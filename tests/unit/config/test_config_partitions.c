@@ -2,9 +2,9 @@
 
 #define OPTION "partition_config_file"
 #define BOTH_KEYS "allow_both_pkeys TRUE"
-#define HOST(number) ((struct partition_port){ number, NODE_CA, false })
-#define HEAD(number) ((struct partition_port){ number, NODE_CA, true })
-#define SWITCH(number) ((struct partition_port){ number, NODE_SWITCH, false })
+#define HOST(number) ((struct partition_port){ number, NODE_CA, false, NULL })
+#define HEAD(number) ((struct partition_port){ number, NODE_CA, true, NULL })
+#define SWITCH(number) ((struct partition_port){ number, NODE_SWITCH, false, NULL })
 
 /* A leading ! marks a key that insists on slot 0. */
 static void assert_keys(const struct config *config, struct partition_port port, const char *wanted)
@@ -74,12 +74,12 @@ TEST(keywords_flags_and_lists_combine_and_the_last_mention_wins)
 	assert_keys(config, HEAD(5), "ffff 8003 0014");
 	assert_keys(config, SWITCH(6), "7fff 8003");
 	assert_groups(config, "");
-	assert_true(partitions_use_key(config->partitions, 0x8014));
-	assert_false(partitions_use_key(config->partitions, 9));
+	assert_non_null(partitions_find(config->partitions, 0x8014));
+	assert_null(partitions_find(config->partitions, 9));
 	assert_string_equal(jobs->name, "jobs");
 	assert_int_equal(jobs->hosts, MEMBER_LIMITED);
 	assert_int_equal(jobs->switches, MEMBER_NONE);
-	assert_int_equal(jobs->named_ports, 4);
+	assert_int_equal(jobs->members->len, 4);
 }
 
 TEST(a_partition_with_no_key_gets_the_next_free_one)
@@ -124,7 +124,7 @@ TEST(groups_inherit_their_rule_and_ip_groups_must_match_it)
 			      "ff18000000000000:9 8005 7 1 16 3\n");
 	assert_finding(config, SEVERITY_WARNING, "policy:4: IP group ff12:401b::3 is not made");
 	assert_finding(config, SEVERITY_WARNING, "its P_Key");
-	assert_int_equal(partitions_sl(config->partitions, 0x8005), 2);
+	assert_int_equal(partitions_find(config->partitions, 0x8005)->sl, 2);
 }
 
 TEST(a_partition_has_sl_0_while_qos_is_off)
@@ -132,7 +132,7 @@ TEST(a_partition_has_sl_0_while_qos_is_off)
 	g_autoptr(AutoConfig) config = load_valid("", OPTION, "a=5, ipoib, sl=2 : ALL;");
 
 	assert_groups(config, "ff12401b80050000:ffffffff 8005 b1b 4 3 0\n");
-	assert_int_equal(partitions_sl(config->partitions, 5), 0);
+	assert_int_equal(partitions_find(config->partitions, 5)->sl, 0);
 	assert_finding(config, SEVERITY_WARNING, "qos is off");
 }
 
@@ -188,10 +188,10 @@ enum {
 	MODEL_KEYS = 3
 };
 
-static const struct partition_port model_ports[MODEL_PORTS] = { { 1, NODE_CA, true },
-								{ 2, NODE_CA, false },
-								{ 3, NODE_SWITCH, false },
-								{ 4, NODE_ROUTER, false } };
+static const struct partition_port model_ports[MODEL_PORTS] = { { 1, NODE_CA, true, NULL },
+								{ 2, NODE_CA, false, NULL },
+								{ 3, NODE_SWITCH, false, NULL },
+								{ 4, NODE_ROUTER, false, NULL } };
 
 /* Writes random rules, and applies each to a plain table as it goes. */
 static char *random_file(GRand *random, enum membership table[MODEL_PORTS][MODEL_KEYS])

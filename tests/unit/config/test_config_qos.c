@@ -14,8 +14,8 @@
 #define ULPS(rules) "qos-ulps\ndefault : 0\n" rules "\nend-qos-ulps\n"
 
 static const struct qos_query query = {
-	.source = { { 0x10, NODE_CA, true }, "head HCA-1", 1 },
-	.destination = { { 0x20, NODE_SWITCH, false }, "leaf", 0 },
+	.source = { { 0x10, NODE_CA, true, NULL }, "head HCA-1", 1 },
+	.destination = { { 0x20, NODE_SWITCH, false, NULL }, "leaf", 0 },
 	.service_id = 0x1060cbc,
 	.has_service_id = true,
 	.pkey = 0x8005,

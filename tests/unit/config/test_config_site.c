@@ -104,7 +104,7 @@ TEST(red_hats_files_are_found_when_nothing_is_named)
 		      FILE_OF(RED_HAT_RULES, "a=5 : ALL;"),
 		      FILE_OF("/etc/rdma/qos-policy.conf", "qos-ulps\ndefault : 1\nend-qos-ulps")));
 
-	assert_true(partitions_use_key(config->partitions, 5));
+	assert_non_null(partitions_find(config->partitions, 5));
 	assert_non_null(config->qos_policy);
 	assert_quiet(config);
 }
@@ -121,9 +121,9 @@ TEST(red_hats_policy_follows_its_options_and_is_otherwise_named)
 		FILES(FILE_OF(UNIT, "include (null)\npartition_config_file (null)"),
 		      FILE_OF(CONFIG_RED_HAT_PATH, "lmc 1"), FILE_OF(RED_HAT_RULES, "a=5 : ALL;")));
 
-	assert_true(partitions_use_key(included->partitions, 5));
+	assert_non_null(partitions_find(included->partitions, 5));
 	assert_finding(included, SEVERITY_WARNING, USUAL_RULES ": not read");
-	assert_false(partitions_use_key(own->partitions, 5));
+	assert_null(partitions_find(own->partitions, 5));
 	assert_finding(own, SEVERITY_WARNING, RED_HAT_RULES ": not read");
 	assert_finding(own, SEVERITY_WARNING, "put 'include " CONFIG_RED_HAT_PATH "'");
 	assert_quiet(declined);

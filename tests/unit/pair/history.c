@@ -83,6 +83,11 @@ static struct change any_change(GRand *random)
 							  .join_state = value } };
 	case RECORD_CONFIG:
 		return (struct change){ kind, .config = { guid, key, 1000, .digest = value } };
+	case RECORD_PARTITION:
+		return (struct change){ kind, .partition = { key, "a", .mtu = value, .rate = 3 } };
+	case RECORD_PARTITION_MEMBER:
+		return (struct change){ kind,
+					.partition_member = { key, guid, .is_full = value % 2 } };
 	case RECORD_QUARANTINE:
 	case RECORD_KIND_COUNT:
 		break;

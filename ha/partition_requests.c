@@ -1,0 +1,113 @@
+#include "ha/partition_requests.h"
+
+#include "replication/replica.h"
+#include "replication/store_writer.h"
+
+#define POLL_US US_PER_MS
+/* A slow disk has an alarm of its own, and the standby has the change. */
+#define DISK_WAIT_US (500 * US_PER_MS)
+
+struct request {
+	struct partition_requests *requests;
+	edit_done *done;
+	void *context;
+	enum edit_outcome outcome;
+	char *why;
+	uint64_t due_us;
+	uint64_t serial; /* of the store, once it has the change */
+};
+
+struct partition_requests {
+	const struct ha *ha;
+	GQueue decided;
+	struct timer poll;
+};
+
+static void answer_first(struct partition_requests *requests)
+{
+	g_autofree struct request *request = g_queue_pop_head(&requests->decided);
+	g_autofree char *why = request->why;
+
+	request->done(request->context, request->outcome, why);
+}
+
+static void answer_those_due(void *context)
+{
+	struct partition_requests *requests = context;
+	const struct ha *ha = requests->ha;
+
+	for (const struct request *request; (request = g_queue_peek_head(&requests->decided));) {
+		if (!request->outcome &&
+		    !store_writer_has_tried(replica_store_writer(ha->replica), request->serial) &&
+		    ha_now_us(ha) < request->due_us) {
+			timer_start(&requests->poll, POLL_US);
+			return;
+		}
+		answer_first(requests);
+	}
+}
+
+static void on_decided(void *context, enum edit_outcome outcome, const char *why)
+{
+	struct request *request = context;
+	struct partition_requests *requests = request->requests;
+
+	request->outcome = outcome;
+	request->why = g_strdup(why);
+	request->due_us = ha_now_us(requests->ha) + DISK_WAIT_US;
+	request->serial = store_writer_urgent_serial(replica_store_writer(requests->ha->replica));
+	g_queue_push_tail(&requests->decided, request);
+	timer_start_within(&requests->poll, 0);
+}
+
+/* A twin that this process has never heard is known by what the pair has stored. */
+static const char *why_twin_cannot_follow(const struct ha *ha)
+{
+	const struct state *state = ha_state(ha);
+
+	if (!ha->config->ha_peer || peer_feature_level(ha->peer) >= FEATURES_POLICY)
+		return NULL;
+	if (peer_guid(ha->peer))
+		return "the other twin's release has no run-time partitions; upgrade it first";
+	if (!tree_size(state->run_time.partitions))
+		return "the other twin has not been heard, and its release may have no run-time "
+		       "partitions; start it first";
+	return NULL;
+}
+
+void partition_requests_take(struct partition_requests *requests, struct sm *sm,
+			     const struct partition_edit *edit, edit_done *done, void *context)
+{
+	const struct ha *ha = requests->ha;
+	const char *obstacle = edit_only_removes(edit) ? NULL : why_twin_cannot_follow(ha);
+	struct request *request = g_new(struct request, 1);
+
+	*request = (struct request){ requests, done, .context = context };
+	if (!sm || ha->role->state != ROLE_MASTER)
+		on_decided(request, EDIT_TRY_AGAIN, "the master is changing");
+	else if (peer_is_master(ha->peer))
+		on_decided(request, EDIT_TRY_AGAIN,
+			   "both twins are master, and the changes of the one that yields would be "
+			   "lost");
+	else if (obstacle)
+		on_decided(request, EDIT_CONFLICT, obstacle);
+	else
+		sm_edit_partition(sm, edit, on_decided, request);
+}
+
+struct partition_requests *partition_requests_new(const struct ha *ha)
+{
+	struct partition_requests *requests = g_new0(struct partition_requests, 1);
+
+	requests->ha = ha;
+	timer_init(&requests->poll, ha->runtime, answer_those_due, requests);
+	return requests;
+}
+
+void partition_requests_free(struct partition_requests *requests)
+{
+	while (requests->decided.length)
+		answer_first(requests);
+	timer_stop(&requests->poll);
+	g_free(requests);
+}

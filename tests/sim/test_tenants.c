@@ -1,0 +1,250 @@
+/* Partitions made at run time. */
+#include "sm/sm.h"
+#include "tests/sim/scenario.h"
+#include "tests/sim/tenants.h"
+
+#include <string.h>
+
+#define PKEY FIRST_TENANT_PKEY
+#define KEY (PKEY | PKEY_FULL)
+#define SPARE_KEY 0x7ffe
+#define JOIN_COMPONENTS 0x10003 /* MGID, PortGID and JoinState */
+
+static const struct gid broadcast_mgid = { 0xff12401b00000000 | (uint64_t)KEY << 16, UINT32_MAX };
+
+static GArray *only(const struct sim_port *port, bool index0)
+{
+	GArray *members = g_array_new(FALSE, FALSE, sizeof(struct partition_member));
+	struct partition_member member = { port->guid, MEMBER_FULL, index0 };
+
+	return g_array_append_val(members, member);
+}
+
+static enum edit_outcome edit(struct sim *sim, enum edit_verb verb, uint16_t pkey,
+			      const struct sim_port *port, bool index0)
+{
+	g_autoptr(GArray) members = only(port, index0);
+	struct partition_edit edit =
+		PARTITION_EDIT(.verb = verb, .pkey = pkey, .may_create = true, .members = members);
+
+	tenants_ask(sim, sim_master(sim), &edit);
+	return tenants_await(sim);
+}
+
+static int slot_of(const struct sim_port *port, uint16_t key)
+{
+	for (int slot = 0; slot < PORT_PKEYS_MAX; slot++)
+		if (port->pkeys[slot] == key)
+			return slot;
+	return -1;
+}
+
+static const struct state *masters_state(struct sim *sim)
+{
+	return twin_state(head_twin(sim_master(sim)));
+}
+
+static const struct group *broadcast_group(struct sim *sim)
+{
+	return state_group_by_mgid(masters_state(sim), broadcast_mgid);
+}
+
+static void a_change_touches_only_its_own_ports(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port, *other = sim_host(sim, 1)->port;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(2));
+
+	struct sm *sm = twin_sm(head_twin(sim_master(sim)));
+	uint64_t sweeps = sm_sweep_stats(sm).finished, events = other->pkey_events;
+
+	sim_watch(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, member, false));
+	AWAIT(sim, slot_of(member, KEY) > 0 && slot_of(member->far, KEY) >= 0, MS(10));
+	EXPECT(sim, broadcast_group(sim) && broadcast_group(sim)->record.permanent);
+	EXPECT(sim, !edit(sim, EDIT_REMOVE, PKEY, member, false));
+	AWAIT(sim, slot_of(member, KEY) < 0 && slot_of(member->far, KEY) < 0, MS(10));
+	EXPECT(sim, !broadcast_group(sim) && !state_partition(masters_state(sim), PKEY));
+	EXPECT(sim, sm_sweep_stats(sm).finished == sweeps && other->pkey_events == events);
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+static void the_answer_waits_for_the_standby(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port;
+	g_autoptr(GArray) members = only(member, false);
+	struct partition_edit add = PARTITION_EDIT(.verb = EDIT_ADD, .pkey = PKEY,
+						   .may_create = true, .members = members);
+
+	sim_bring_up(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	for (unsigned tries = 0; tries < 2; tries++) {
+		tenants_ask(sim, sim_master(sim), &add);
+		sim_run(sim, MS(100));
+	}
+	EXPECT(sim, !tenants_granted(sim) && slot_of(member->far, KEY) < 0);
+	EXPECT(sim, !tenants_await(sim));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void a_grant_outlives_the_master(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port;
+
+	sim_bring_up(sim);
+	sim_watch(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, member, false));
+	head_crash(sim_master(sim));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	EXPECT(sim, slot_of(member, KEY) > 0);
+}
+
+static void a_grant_outlives_both_twins(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port;
+
+	sim_bring_up(sim);
+	sim_master(sim)->disk.latency_us = MS(50);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, member, false));
+	head_cut_power(&sim->heads[0]);
+	head_cut_power(&sim->heads[1]);
+	sim_heal(sim);
+	sim_settle(sim);
+	EXPECT(sim, slot_of(member, KEY) > 0 && broadcast_group(sim));
+}
+
+static void only_index0_moves_a_live_key(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port, *other = sim_host(sim, 1)->port;
+
+	sim_bring_up(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, other, false));
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY + 1, member, false));
+	sim_settle(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, member, true));
+	sim_settle(sim);
+	EXPECT(sim, slot_of(member, KEY) == 0 && slot_of(member, KEY + 1) == 1);
+	EXPECT(sim, slot_of(member, 0xffff) == 2 && slot_of(other, 0xffff) == 0);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY + 2, member, true));
+	sim_settle(sim);
+	EXPECT(sim, slot_of(member, KEY + 2) == 0 && slot_of(member, KEY) == 3);
+	EXPECT(sim, !edit(sim, EDIT_DELETE, PKEY + 2, member, false));
+	sim_settle(sim);
+	EXPECT(sim, !member->pkeys[0] && slot_of(member, KEY) == 3 && slot_of(member, 0xffff) == 2);
+}
+
+static void keep_status(void *status, const struct answer *answer)
+{
+	*(int *)status = answer ? answer->status : INT_MAX;
+}
+
+static bool joins(struct sim *sim, struct host *host)
+{
+	struct host_request request = { METHOD_SET, ASK_MEMBER, .components = JOIN_COMPONENTS };
+	struct sa_member_record record = { .mgid = broadcast_mgid,
+					   .port_gid = { host->port->info.gid_prefix,
+							 host->port->guid },
+					   .join_state = 1 };
+	int status = -1;
+
+	wire_encode(&sa_member_record_layout, &record, request.record);
+	query_start(host, &request, 1, SECONDS(1), keep_status, &status);
+	AWAIT(sim, status >= 0, SECONDS(2));
+	return !status;
+}
+
+static void a_removed_member_loses_its_groups_though_mute(struct sim *sim)
+{
+	struct host *leaver = sim_host(sim, 0), *stayer = sim_host(sim, -1);
+
+	sim_bring_up(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, stayer->port, false));
+	EXPECT(sim, !joins(sim, leaver));
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, leaver->port, false));
+	sim_run(sim, MS(20));
+	EXPECT(sim, joins(sim, leaver) && joins(sim, stayer));
+	device_set_sickness(leaver->port->device, (struct sickness){ .is_mute = true });
+	EXPECT(sim, !edit(sim, EDIT_REMOVE, PKEY, leaver->port, false));
+	EXPECT(sim, tree_size(broadcast_group(sim)->members) == 1 && !joins(sim, leaver));
+	AWAIT(sim, slot_of(leaver->port->far, KEY) < 0, MS(100));
+	sim_cure(sim);
+	AWAIT(sim, slot_of(leaver->port, KEY) < 0, SECONDS(30));
+}
+
+static void the_spare_key_is_given_out_only_once_no_port_has_it(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port, *other = sim_host(sim, 1)->port;
+
+	sim_bring_up(sim);
+	head_hand_over(sim_master(sim));
+	AWAIT(sim, slot_of(other, SPARE_KEY) > 0, SECONDS(1));
+	sim_run(sim, MS(500));
+	EXPECT(sim, edit(sim, EDIT_ADD, SPARE_KEY, member, false) == EDIT_TRY_AGAIN);
+	sim_run(sim, SECONDS(5));
+	EXPECT(sim,
+	       slot_of(other, SPARE_KEY) < 0 && !edit(sim, EDIT_ADD, SPARE_KEY, member, false));
+	head_crash(sim_master(sim));
+	AWAIT(sim, slot_of(other, SPARE_KEY - 1) > 0, SECONDS(1));
+	EXPECT(sim, slot_of(other, SPARE_KEY) < 0 && slot_of(member, SPARE_KEY | PKEY_FULL) > 0);
+}
+
+static void two_masters_that_hear_each_other_grant_nothing(struct sim *sim)
+{
+	struct partition_edit create = PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = PKEY);
+
+	sim_bring_up(sim);
+	sim_split(sim);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(10));
+	sim_run(sim, SECONDS(1));
+	for (unsigned i = 0; i < 2; i++) {
+		tenants_ask(sim, &sim->heads[i], &create);
+		EXPECT(sim, tenants_await(sim) == EDIT_TRY_AGAIN);
+	}
+}
+
+static void a_twin_that_was_never_heard_may_be_too_old(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port;
+
+	head_start(&sim->heads[0]);
+	AWAIT(sim, member->info.state == PORT_ACTIVE, SECONDS(10));
+	EXPECT(sim, edit(sim, EDIT_ADD, PKEY, member, false) == EDIT_CONFLICT);
+	sim_heal(sim);
+	sim_settle(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, member, false));
+	sim_run(sim, MS(100));
+	head_crash(&sim->heads[0]);
+	head_crash(&sim->heads[1]);
+	head_start(&sim->heads[1]);
+	sim_settle(sim);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY + 1, member, false));
+}
+
+static void changes_go_on_through_takeovers(struct sim *sim)
+{
+	struct head *master = busy_master(sim);
+
+	tenants_churn(sim, true);
+	sim_run(sim, MS(500));
+	head_arm_failpoint(master, random_between(&sim->world, 1, 40), FAILURE_CRASH, 0);
+	AWAIT(sim, !master->process, SECONDS(10));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	EXPECT(sim, tenants_granted(sim) > 3);
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(a_change_touches_only_its_own_ports, USUAL),
+	SCENARIO(the_answer_waits_for_the_standby, USUAL),
+	BOTH_WAYS(a_grant_outlives_the_master, USUAL),
+	SCENARIO(a_grant_outlives_both_twins, USUAL),
+	SCENARIO(only_index0_moves_a_live_key, USUAL),
+	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
+	SCENARIO(the_spare_key_is_given_out_only_once_no_port_has_it, USUAL),
+	SCENARIO(two_masters_that_hear_each_other_grant_nothing, USUAL),
+	SCENARIO(a_twin_that_was_never_heard_may_be_too_old, USUAL),
+	BOTH_WAYS(changes_go_on_through_takeovers, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
