@@ -129,7 +129,7 @@ void sim_bring_up(struct sim *sim)
 void sim_let_routes_even_out(struct sim *sim)
 {
 	if (head_log_count(sim_master(sim), "host_up"))
-		sim_run(sim, SECONDS(2));
+		sim_run(sim, SECONDS(3));
 }
 
 struct head *sim_master(struct sim *sim)
