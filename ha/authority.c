@@ -37,7 +37,8 @@ static uint64_t peer_proof_ends_us(const struct ha *ha)
 {
 	uint64_t echo_us = peer_heartbeat(ha->peer)->echo_us;
 
-	return echo_us && peer_denies_being_master(ha->peer) ? echo_us + ha_dead_us(ha) / 2 : 0;
+	return echo_us && peer_denies_being_master(ha->peer) ? echo_us + ha_shortest_dead_us(ha) / 2
+							     : 0;
 }
 
 static uint64_t proof_ends_us(const struct ha *ha)
@@ -124,8 +125,9 @@ bool authority_renew(struct authority *authority)
 	const struct ha *ha = authority->ha;
 	uint64_t now_us = ha_now_us(ha), until_us = proof_ends_us(ha);
 	/* Proof lasts half the dead time. The rest, less two ticks, is too short for a takeover. */
-	bool follows_gap = until_us > now_us && peer_guid(ha->peer) &&
-			   now_us > authority->exclusive_until_us + ha_dead_us(ha) * 3 / 10;
+	bool follows_gap =
+		until_us > now_us && peer_guid(ha->peer) &&
+		now_us > authority->exclusive_until_us + ha_shortest_dead_us(ha) * 3 / 10;
 
 	if (follows_gap) {
 		if (!authority->before_gap.incarnation)

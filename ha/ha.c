@@ -1,6 +1,15 @@
 #include "ha/ha.h"
 
+#define LEAST_DEAD_AFTER_MS 50 /* as the option allows */
 #define HELLO_TIMEOUT_US (2 * US_PER_S)
+
+uint64_t ha_shortest_dead_us(const struct ha *ha)
+{
+	unsigned theirs_ms = peer_identity(ha->peer)->dead_after_ms;
+
+	return theirs_ms >= LEAST_DEAD_AFTER_MS ? MIN(ha_dead_us(ha), theirs_ms * US_PER_MS)
+						: ha_dead_us(ha);
+}
 
 uint64_t ha_twin_guid(const struct ha *ha)
 {
@@ -56,5 +65,5 @@ bool ha_peer_outranks(const struct ha *ha, const struct remote_sm *sm)
 
 uint64_t ha_port_is_fresh_until_us(const struct ha *ha)
 {
-	return ha->port->read_us ? ha->port->read_us + ha_dead_us(ha) / 2 : 0;
+	return ha->port->read_us ? ha->port->read_us + ha_shortest_dead_us(ha) / 2 : 0;
 }

@@ -3,13 +3,14 @@
 
 #include "ha/local_port.h"
 #include "ha/peer.h"
+#include "ha/running_config.h"
 #include "ha/sm_table.h"
 #include "sm/base/timer.h"
 #include "sm/model/names.h"
 
 struct ha {
 	struct runtime *runtime;
-	const struct config *config;
+	const struct config *config; /* the view of `running` */
 	uint64_t own_guid;
 	const struct peer_link *link;
 	const struct role *role;
@@ -17,6 +18,7 @@ struct ha {
 	const struct local_port *port;
 	struct replica *replica;
 	struct sm_table *sms;
+	struct running_config *running;
 	struct timer *step; /* when it fires, the twin decides on all that it then knows */
 };
 
@@ -29,6 +31,9 @@ static inline uint64_t ha_dead_us(const struct ha *ha)
 {
 	return dead_time_us(ha->config);
 }
+
+/* The other twin may not have a new ha_dead_after_ms yet, and would take over by its own. */
+uint64_t ha_shortest_dead_us(const struct ha *ha);
 
 static inline struct state *ha_state(const struct ha *ha)
 {

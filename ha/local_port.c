@@ -114,6 +114,13 @@ static void forget_readings(struct local_port_monitor *monitor)
 	open_window(monitor);
 }
 
+void local_port_dead_time_changed(struct local_port_monitor *monitor)
+{
+	forget_readings(monitor);
+	monitor->port.steady_us = monitor->port.resumed_us = monitor->awake_us =
+		runtime_now_us(monitor->runtime);
+}
+
 void local_port_lose(struct local_port_monitor *monitor)
 {
 	forget_readings(monitor);

@@ -17,6 +17,8 @@ struct local_port_monitor *local_port_monitor_new(struct runtime *runtime,
 						  const struct config *config,
 						  void (*changed)(void *context), void *context);
 void local_port_monitor_free(struct local_port_monitor *monitor);
+/* Silence so far was measured at the old pace, so it counts from now. */
+void local_port_dead_time_changed(struct local_port_monitor *monitor);
 const struct local_port *local_port_of(const struct local_port_monitor *monitor);
 
 void local_port_poll(struct local_port_monitor *monitor, uint64_t m_key);

@@ -3,12 +3,20 @@
 #include "ha/fence.h"
 #include "ha/other_sms.h"
 #include "ha/pkey_trial.h"
+#include "ha/reconfiguration.h"
 #include "ha/sensors.h"
 #include "ha/sm_info.h"
 #include "sm/base/log.h"
 
+#include <string.h>
+
 LOG_EVENT(became_master, LEVEL_INFO, 60);
 LOG_EVENT(takeover_not_quiet, LEVEL_WARNING, 60);
+
+struct addressing {
+	uint64_t subnet_prefix;
+	uint32_t lmc, master_sm_lid;
+};
 
 struct master {
 	const struct ha *ha;
@@ -21,6 +29,8 @@ struct master {
 	struct takeover_task *task;
 	struct sensors *sensors;
 	struct pkey_trial *pkey_trial;
+	struct reconfiguration *reconfiguration;
+	struct addressing addressing; /* that the term began with */
 	struct takeover takeover;
 	GArray *sm_infos;   /* for SMInfoRecord */
 	uint8_t port_state; /* of our own port, at the last step */
@@ -33,8 +43,14 @@ static const char *const cause_texts[] = {
 	[TAKEOVER_CONSENT] = "the master has stepped down",
 	[TAKEOVER_HANDOVER] = "the master has handed over",
 	[TAKEOVER_SPLIT] = "the fabric has split, and the master is in another part",
+	[TAKEOVER_RELOAD] = "the configuration gives other addresses",
 	[TAKEOVER_FOREIGN] = "another subnet manager has handed over",
 };
+
+static struct addressing addressing_of(const struct config *config)
+{
+	return (struct addressing){ config->subnet_prefix, config->lmc, config->master_sm_lid };
+}
 
 static bool may_send(void *context, enum send_kind kind)
 {
@@ -140,7 +156,10 @@ static struct takeover_params takeover_params_of(const struct ha *ha, const stru
 		.is_first = !role->last_master_guid && !role->terms_ended,
 	};
 
-	if (params.is_current && ha->config->ha_peer)
+	/* No other master can have come between our last term and this one. */
+	if (role->cause == TAKEOVER_RELOAD)
+		params.is_current = true;
+	else if (params.is_current && ha->config->ha_peer)
 		params.lease_ends_us = MAX(lease_held_until_us(lease), ha_now_us(ha));
 	return params;
 }
@@ -185,6 +204,8 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 			lease_promised_until_us(lease), on_committed, master });
 		merge_begin_term(merge);
 	}
+	reconfiguration_prepare_term(ha);
+	master->addressing = addressing_of(ha->config);
 	master->sm = sm_new(&(struct sm_setup){ ha->runtime,
 						ha->config,
 						ha_state(ha),
@@ -192,6 +213,7 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 						master->sm_infos,
 						{ master, may_send, try_commit, id_parity },
 						{ master, on_observed, on_progressed } });
+	master->reconfiguration = reconfiguration_new(ha, subnet_barrier(sm_subnet(master->sm)));
 	master->authority = authority_new(ha, master->sm);
 	master->fence = fence_new(ha, master->sm);
 	master->pkey_trial = pkey_trial_new(ha, master->sm);
@@ -206,6 +228,7 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 
 void master_free(struct master *master)
 {
+	reconfiguration_free(master->reconfiguration);
 	takeover_free(master->task);
 	sm_free(master->sm);
 	sensors_free(master->sensors);
@@ -282,6 +305,26 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 				    takeover_is_warm(master->task) &&
 					    !takeover_has_moved_hosts(master->task));
 	return event;
+}
+
+/* A takeover knows how to move the SM's LID and the hosts', so a new term does that. */
+struct role_event master_reconfigure(struct master *master)
+{
+	if (master->ha->role->state != ROLE_MASTER)
+		return NO_EVENT;
+	reconfiguration_step(master->reconfiguration);
+
+	struct addressing wanted = addressing_of(master->ha->config);
+
+	if (!memcmp(&wanted, &master->addressing, sizeof wanted))
+		return NO_EVENT;
+	return (struct role_event){ EVENT_READDRESSED, .cause = TAKEOVER_RELOAD,
+				    .why = "other addresses take a new term" };
+}
+
+void master_change_config(struct master *master, const struct config_change *change)
+{
+	reconfiguration_request(master->reconfiguration, change);
 }
 
 void master_note_stall(struct master *master)

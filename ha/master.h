@@ -30,3 +30,7 @@ struct takeover master_takeover(const struct master *master);
 bool master_has_moved_hosts(const struct master *master);
 bool master_sees_as_master(const struct master *master, const struct remote_sm *sm);
 struct master_report master_report(const struct master *master);
+
+/* Takes the next step in changing the shared configuration. */
+struct role_event master_reconfigure(struct master *master);
+void master_change_config(struct master *master, const struct config_change *change);

@@ -1,6 +1,7 @@
 #include "ha/peer.h"
 
 #include "sm/base/log.h"
+#include "sm/config/options.h"
 
 LOG_EVENT(peer_greeted, LEVEL_INFO, 6);
 LOG_EVENT(peer_unusable, LEVEL_ERROR, 1);
@@ -15,7 +16,7 @@ enum {
 
 struct peer {
 	struct runtime *runtime;
-	const struct config *config;
+	const struct config *config, *files;
 	struct peer_link link;
 	uint64_t own_guid, own_incarnation;
 
@@ -38,12 +39,13 @@ struct peer {
 };
 
 struct peer *peer_new(struct runtime *runtime, const struct config *config,
-		      const struct peer_link *link, uint64_t own_guid)
+		      const struct config *files, const struct peer_link *link, uint64_t own_guid)
 {
 	struct peer *peer = g_new(struct peer, 1);
 
 	*peer = (struct peer){ runtime,
 			       config,
+			       files,
 			       *link,
 			       own_guid,
 			       runtime_random64(runtime),
@@ -66,17 +68,17 @@ static void list_setting(void *context, const char *option, uint64_t hash)
 	g_ptr_array_add(context, g_memdup2(&setting, sizeof setting));
 }
 
-static GPtrArray *own_settings(const struct peer *peer)
+static GPtrArray *settings_of(const struct config *config)
 {
 	GPtrArray *settings = g_ptr_array_new_with_free_func(g_free);
 
-	config_fingerprint(peer->config, list_setting, settings);
+	config_fingerprint(config, list_setting, settings);
 	return settings;
 }
 
 static void send_hello(struct peer *peer)
 {
-	g_autoptr(GPtrArray) settings = own_settings(peer);
+	g_autoptr(GPtrArray) settings = settings_of(peer->config), files = settings_of(peer->files);
 	Pb__Hello hello = { MESSAGE(hello),
 			    .oldest_version = OLDEST_VERSION,
 			    .newest_version = NEWEST_VERSION,
@@ -87,23 +89,37 @@ static void send_hello(struct peer *peer)
 			    .dead_after_ms = peer->config->ha_dead_after_ms,
 			    .n_settings = settings->len,
 			    .settings = (Pb__Setting **)settings->pdata,
-			    .feature_level = FEATURES_LATEST };
+			    .feature_level = FEATURES_LATEST,
+			    .n_file_settings = files->len,
+			    .file_settings = (Pb__Setting **)files->pdata };
 
 	FRAME_SEND(&peer->link, HELLO, hello, &hello);
 }
 
-/* An option that only one release has cannot differ. */
+/* An option that the other release lacks differs only if it cannot do without it. */
+static bool differs(const struct peer *peer, const struct config_option *option,
+		    const struct config *ours)
+{
+	const uint64_t *theirs = g_hash_table_lookup(peer->settings, option->name);
+
+	if (theirs)
+		return *theirs != option_hash(option, ours);
+
+	g_autofree char *value = option_value(option, ours);
+
+	return option->flags & OPTION_UPGRADED && g_hash_table_size(peer->settings) &&
+	       !g_str_equal(value, option->initial);
+}
+
 static void compare_settings(struct peer *peer)
 {
-	g_autoptr(GPtrArray) settings = own_settings(peer);
 	GString *names = g_string_new(NULL);
 
-	EACH_ITEM(const Pb__Setting, ours, settings) {
-		const uint64_t *theirs = g_hash_table_lookup(peer->settings, ours->option);
-
-		if (theirs && *theirs != ours->hash)
-			g_string_append_printf(names, "%s%s", names->len ? ", " : "", ours->option);
-	}
+	/* An older twin runs its files, so what we run must agree with them too. */
+	EACH_SHARED_OPTION(option)
+		if (differs(peer, option, peer->files) ||
+		    (peer->feature_level < FEATURES_POLICY && differs(peer, option, peer->config)))
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "", option->name);
 	g_free(peer->difference);
 	peer->difference = g_string_free(names, !names->len);
 }
@@ -145,12 +161,20 @@ static bool is_usable(const struct peer *peer, const Pb__Hello *hello)
 	else if (hello->guid == peer->own_guid)
 		log_emit(peer->runtime, &peer_unusable,
 			 "the peer has our own port GUID: ha_peer must name the other head");
-	else if (!hello->guid || hello->n_settings > MAX_SETTINGS ||
+	else if (!hello->guid || MAX(hello->n_settings, hello->n_file_settings) > MAX_SETTINGS ||
 		 hello->dead_after_ms > MAX_DEAD_AFTER_MS)
 		log_emit(peer->runtime, &peer_unusable, "the peer's hello makes no sense");
 	else
 		return true;
 	return false;
+}
+
+static void take_settings(struct peer *peer, Pb__Setting *const *settings, size_t count)
+{
+	g_hash_table_remove_all(peer->settings);
+	for (size_t i = 0; i < count; i++)
+		g_hash_table_replace(peer->settings, g_strdup(settings[i]->option),
+				     g_memdup2(&settings[i]->hash, sizeof(uint64_t)));
 }
 
 void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
@@ -174,10 +198,10 @@ void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
 	peer->identity = (struct peer_identity){ hello->guid, hello->incarnation, hello->priority,
 						 hello->dead_after_ms };
 	peer->feature_level = hello->feature_level;
-	g_hash_table_remove_all(peer->settings);
-	for (size_t i = 0; i < hello->n_settings; i++)
-		g_hash_table_replace(peer->settings, g_strdup(hello->settings[i]->option),
-				     g_memdup2(&hello->settings[i]->hash, sizeof(uint64_t)));
+	if (hello->n_file_settings)
+		take_settings(peer, hello->file_settings, hello->n_file_settings);
+	else
+		take_settings(peer, hello->settings, hello->n_settings);
 	compare_settings(peer);
 }
 

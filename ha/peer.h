@@ -21,8 +21,9 @@ struct peer_identity {
 	unsigned priority, dead_after_ms;
 };
 
+/* It borrows both the configuration that runs, and the one in this head's files. */
 struct peer *peer_new(struct runtime *runtime, const struct config *config,
-		      const struct peer_link *link, uint64_t own_guid);
+		      const struct config *files, const struct peer_link *link, uint64_t own_guid);
 void peer_free(struct peer *peer);
 
 void peer_open(struct peer *peer);
@@ -43,7 +44,7 @@ const struct peer_identity *peer_identity(const struct peer *peer);
 const struct heartbeat *peer_heartbeat(const struct peer *peer);
 /* The highest that both twins have. */
 enum feature_level peer_feature_level(const struct peer *peer);
-/* The shared options that differ from ours, or NULL. */
+/* The shared options in which its files differ from ours, or NULL. */
 const char *peer_config_difference(const struct peer *peer);
 /* In all its processes, as far as we have heard. A restart counts as one. */
 uint32_t peer_terms_ended(const struct peer *peer);

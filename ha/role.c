@@ -21,6 +21,7 @@ static const struct transition {
 	{ EVENT_DEPOSED,         AS_MASTER,    ROLE_DISCOVERING, STEP_DOWN },
 	{ EVENT_RESIGNED,        AS_MASTER,    ROLE_DISCOVERING, STEP_DOWN },
 	{ EVENT_OUTRANKED,       AS_MASTER,    ROLE_STANDBY,     DO_SEND_HANDOVER | DO_END_TERM | STAND_BY },
+	{ EVENT_READDRESSED,     IN(MASTER),   ROLE_MASTER,      DO_END_TERM | DO_BEGIN_TERM },
 	{ EVENT_HANDOVER_BEGUN,  IN(MASTER),   ROLE_DRAINING,    DO_DRAIN },
 	{ EVENT_DRAINED,         IN(DRAINING), ROLE_YIELDED,     DO_SEND_HANDOVER | STEP_DOWN },
 	{ EVENT_HANDOVER_FAILED, IN(DRAINING), ROLE_MASTER,      0 },
@@ -31,7 +32,7 @@ static const struct transition {
 
 static enum last_term last_term_after(enum role_event_type event)
 {
-	if (event == EVENT_RESIGNED || event == EVENT_DRAINED)
+	if (event == EVENT_RESIGNED || event == EVENT_DRAINED || event == EVENT_READDRESSED)
 		return LAST_TERM_LATEST;
 	return event == EVENT_FENCED ? LAST_TERM_FENCED : LAST_TERM_SUPERSEDED;
 }
@@ -48,7 +49,7 @@ static void enter(struct role *role, const struct transition *transition,
 	if (transition->actions & DO_STAND_BY) {
 		role->master_guid = role->last_master_guid = event->guid;
 		role->last_term = LAST_TERM_SUPERSEDED;
-	} else if (event->type == EVENT_MASTER_LOST || event->type == EVENT_ELECTED) {
+	} else if (event->type == EVENT_MASTER_LOST || transition->actions & DO_BEGIN_TERM) {
 		role->master_guid = 0;
 		role->cause = event->cause;
 	}

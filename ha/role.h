@@ -41,11 +41,12 @@ enum role_event_type {
 	EVENT_MASTER_LOST,  /* cause */
 	EVENT_SUPERSEDED,   /* the peer knows of a master since our last term */
 	EVENT_DISABLED,
-	EVENT_ELECTED,	 /* cause; and guid, if that SM has sent HANDOVER */
-	EVENT_FENCED,	 /* why */
-	EVENT_DEPOSED,	 /* why: another master may have taken over */
-	EVENT_RESIGNED,	 /* why: we cannot go on, and none has */
-	EVENT_OUTRANKED, /* guid, why */
+	EVENT_ELECTED,	   /* cause; and guid, if that SM has sent HANDOVER */
+	EVENT_FENCED,	   /* why */
+	EVENT_DEPOSED,	   /* why: another master may have taken over */
+	EVENT_RESIGNED,	   /* why: we cannot go on, and none has */
+	EVENT_OUTRANKED,   /* guid, why */
+	EVENT_READDRESSED, /* why: the configuration gives the SM or the hosts other addresses */
 	EVENT_HANDOVER_BEGUN,
 	EVENT_DRAINED, /* guid, why */
 	EVENT_HANDOVER_FAILED,

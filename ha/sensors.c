@@ -48,12 +48,11 @@ static void check_master_sm_lid(struct sensors *sensors, const struct port *port
 				const struct port_info *info)
 {
 	const struct state *state = ha_state(sensors->ha);
-	const struct endport *named = state_lid_holder(state, info->sm_lid);
 
 	if (!port->endport || !port->number || info->state != PORT_ACTIVE ||
 	    info->sm_lid == state->subnet.sm_lid || port->endport->record.needs_reregister)
 		return;
-	if (!named || named->record.guid != state->subnet.standby_guid ||
+	if (!takeover_replaces_sm_lid(sensors->takeover, info->sm_lid) ||
 	    !takeover_is_still_to_move(sensors->takeover, port))
 		authority_report(sensors->authority, EVIDENCE_FOREIGN_SM_LID, port->endport);
 }

@@ -35,13 +35,22 @@ struct sminfo_poll {
 	uint64_t guid, asked_us;
 };
 
+/* A late answer still shows that the master lives, so each is awaited for the dead time. */
+static struct smp_limits limits_of(const struct config *config)
+{
+	return (struct smp_limits){ 4 * MAX_OUTSTANDING, 2 * MAX_OUTSTANDING,
+				    config->ha_dead_after_ms, 0 };
+}
+
+void sm_table_config_changed(struct sm_table *table)
+{
+	smp_window_set_limits(table->window, limits_of(table->config));
+}
+
 struct sm_table *sm_table_new(struct runtime *runtime, const struct config *config,
 			      uint64_t own_guid, void (*changed)(void *context), void *context)
 {
 	struct sm_table *table = g_new(struct sm_table, 1);
-	/* A late answer still shows that the master lives, so each is awaited for the dead time. */
-	struct smp_limits limits = { 4 * MAX_OUTSTANDING, 2 * MAX_OUTSTANDING,
-				     config->ha_dead_after_ms, 0 };
 
 	*table = (struct sm_table){ runtime,
 				    config,
@@ -49,7 +58,7 @@ struct sm_table *sm_table_new(struct runtime *runtime, const struct config *conf
 				    changed,
 				    context,
 				    .window = smp_window_new(&(struct smp_window_setup){
-					    runtime, .limits = limits }),
+					    runtime, .limits = limits_of(config) }),
 				    .sms = guid_tree_new(g_free),
 				    .unlisted = guid_tree_new(g_free) };
 	return table;

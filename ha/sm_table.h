@@ -29,6 +29,7 @@ struct remote_sm {
 struct sm_table *sm_table_new(struct runtime *runtime, const struct config *config,
 			      uint64_t own_guid, void (*changed)(void *context), void *context);
 void sm_table_free(struct sm_table *table);
+void sm_table_config_changed(struct sm_table *table);
 bool sm_table_receive(struct sm_table *table, const struct smp *smp, bool timed_out);
 
 /* Lists the ports of a topology that have IsSM, and the twin's, and no others. Asks the new. */

@@ -9,6 +9,7 @@ const char *takeover_cause_name(enum takeover_cause cause)
 		[TAKEOVER_CRASH] = "crash",	[TAKEOVER_SILENCE] = "silence",
 		[TAKEOVER_CONSENT] = "consent", [TAKEOVER_HANDOVER] = "handover",
 		[TAKEOVER_SPLIT] = "split",	[TAKEOVER_FOREIGN] = "foreign",
+		[TAKEOVER_RELOAD] = "reload",
 	};
 
 	return names[cause];
@@ -65,9 +66,14 @@ static bool standby_port_is_unread(const struct state *state)
 static const char *why_not_ready(const struct ha *ha, const struct master_report *master,
 				 GString *text)
 {
+	const char *own = running_config_files_difference(ha->running);
+
 	if (peer_config_difference(ha->peer))
-		g_string_printf(text, "the twins are configured differently: %s",
-				peer_config_difference(ha->peer));
+		g_string_printf(text,
+				"the twins are configured differently: %s; this head's files %s%s",
+				peer_config_difference(ha->peer),
+				own ? "are not in force, and would change " : "are in force",
+				own ? own : "");
 	else if (master->outranked_by)
 		g_string_printf(text, "the subnet manager on %s outranks one of the twins",
 				ha_name_of(ha, master->outranked_by).text);
@@ -115,6 +121,8 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 		.lag_changes = lag_of(ha, own->position, leader),
 		.hosts_moved = master->hosts_moved,
 		.config_difference = peer_config_difference(ha->peer),
+		.config_version = running_config_id(ha->running).version,
+		.files_difference = running_config_files_difference(ha->running),
 		.not_ready = unfit ? unfit : why_not_ready(ha, master, text),
 	};
 }

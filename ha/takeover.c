@@ -39,7 +39,8 @@ struct takeover_task {
 		FENCE_OVER,
 	} fence;
 	uint64_t lease_ends_us;
-	uint64_t next_guid; /* of the hosts that are still to be listed */
+	uint16_t reloaded_sm_lid; /* ours until a reload changed master_sm_lid, or zero */
+	uint64_t next_guid;	  /* of the hosts that are still to be listed */
 	struct timer listing;
 	GHashTable *unmoved;
 };
@@ -141,6 +142,14 @@ static void begin_warm(struct takeover_task *task)
 	sm_start_sa(task->sm);
 }
 
+/* Whether the ports' addresses, as far as our own shows, are those that the configuration gives. */
+static bool has_right_addresses(const struct ha *ha, const struct endport *own)
+{
+	return own->record.lmc == (own->port->number ? ha->config->lmc : 0) &&
+	       own->port->info.gid_prefix == ha->config->subnet_prefix &&
+	       !lids_sm_lid_is_taken(ha->config, ha_state(ha));
+}
+
 /* Begins our term in the state. */
 static void claim_state(struct takeover_task *task, bool is_current)
 {
@@ -152,13 +161,16 @@ static void claim_state(struct takeover_task *task, bool is_current)
 	/* The other twin may have taken over and moved the hosts before we came to follow it. */
 	bool is_retaking = before.master_guid == ha->own_guid && ha_twin_guid(ha);
 
+	if (ha->role->cause == TAKEOVER_RELOAD)
+		task->reloaded_sm_lid = before.sm_lid;
 	record.term++;
 	record.master_guid = ha->own_guid;
 	record.standby_guid = ha_twin_guid(ha);
 	record.sm_lid = 0;
 	record.hosts_moved = true;
 	task->move.predecessor = is_retaking ? record.standby_guid : before.master_guid;
-	if (is_current && own && own->record.in_service && before.sm_lid) {
+	if (is_current && own && own->record.in_service && before.sm_lid &&
+	    has_right_addresses(ha, own)) {
 		task->strategy = strategy_of(ha->config);
 		record.sm_lid = lids_sm_lid(ha->config, own);
 		record.hosts_moved = before.hosts_moved && before.sm_lid == record.sm_lid &&
@@ -225,6 +237,16 @@ bool takeover_has_moved_hosts(const struct takeover_task *task)
 static bool is_pending(const struct takeover_task *task, const struct port *port, enum port_op op)
 {
 	return port && port_writer_pending_ops(sm_port_writer(task->sm), port) & op;
+}
+
+bool takeover_replaces_sm_lid(const struct takeover_task *task, uint16_t lid)
+{
+	const struct state *state = ha_state(task->ha);
+	const struct endport *named = state_lid_holder(state, lid);
+
+	if (task->reloaded_sm_lid)
+		return lid == task->reloaded_sm_lid;
+	return named && named->record.guid == state->subnet.standby_guid;
 }
 
 bool takeover_is_still_to_move(const struct takeover_task *task, const struct port *port)

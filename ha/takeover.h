@@ -33,3 +33,5 @@ unsigned takeover_lacks_spare_slots(const struct takeover_task *task);
 bool takeover_has_moved_hosts(const struct takeover_task *task);
 /* Whether the port rightly still names the old master. */
 bool takeover_is_still_to_move(const struct takeover_task *task, const struct port *port);
+/* Whether that is the MasterSMLID that hosts are being moved from. */
+bool takeover_replaces_sm_lid(const struct takeover_task *task, uint16_t lid);

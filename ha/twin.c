@@ -8,6 +8,7 @@
 #include "ha/handover.h"
 #include "ha/observer.h"
 #include "ha/partition_requests.h"
+#include "ha/reconfiguration.h"
 #include "ha/relay.h"
 #include "ha/sm_info.h"
 #include "ha/status.h"
@@ -29,6 +30,8 @@ struct twin {
 	struct ha ha;
 	struct twin_setup setup;
 	struct role role;
+	struct running_config *running;
+	uint32_t dead_after_ms; /* by which the timers were last set */
 	struct peer *peer;
 	struct local_port_monitor *monitor;
 	struct lease *lease;
@@ -108,7 +111,8 @@ static bool apply(struct twin *twin, struct role_event event)
 {
 	const struct ha *ha = &twin->ha;
 	struct sm_info before = sm_info_of(ha);
-	bool was_planned = role_is_handing_over(&twin->role) || twin->role.is_stopping;
+	bool was_planned = role_is_handing_over(&twin->role) || twin->role.is_stopping ||
+			   event.type == EVENT_READDRESSED;
 	unsigned actions = role_step(&twin->role, &event, ha_now_us(ha));
 
 	if (actions & DO_SEND_HANDOVER)
@@ -131,6 +135,14 @@ static bool apply(struct twin *twin, struct role_event event)
 	return event.type;
 }
 
+static void follow_config(struct twin *twin)
+{
+	if (peer_is_master(twin->peer))
+		running_config_prefer_files(twin->running, false);
+	if (!twin->master)
+		running_config_follow(twin->running, twin_state(twin));
+}
+
 static void decide(struct twin *twin, bool is_tick)
 {
 	const struct ha *ha = &twin->ha;
@@ -141,6 +153,9 @@ static void decide(struct twin *twin, bool is_tick)
 	twin->requested = NO_EVENT;
 	if (twin->master)
 		apply(twin, master_step(twin->master, !why_unfit(twin)));
+	if (twin->master)
+		apply(twin, master_reconfigure(twin->master));
+	follow_config(twin);
 	apply(twin, handover_step(twin->handover, twin->master, why_unfit(twin)));
 	merge_step(twin->merge);
 	while (apply(twin, election_step(twin->election)))
@@ -234,11 +249,8 @@ static void on_tick(void *context)
 	struct twin *twin = context;
 	const struct ha *ha = &twin->ha;
 	const struct peer *peer = twin->peer;
-	uint64_t dead_us = ha_dead_us(ha);
 
-	if (peer_identity(peer)->dead_after_ms >= TICKS_PER_DEAD_TIME)
-		dead_us = MIN(dead_us, peer_identity(peer)->dead_after_ms * US_PER_MS);
-	timer_start(&twin->tick, dead_us / TICKS_PER_DEAD_TIME);
+	timer_start(&twin->tick, ha_shortest_dead_us(ha) / TICKS_PER_DEAD_TIME);
 	if (!wake(twin))
 		return;
 
@@ -253,15 +265,38 @@ static void on_tick(void *context)
 	decide(twin, true);
 }
 
+static void on_config_changed(void *context)
+{
+	struct twin *twin = context;
+
+	if (twin->dead_after_ms != twin->ha.config->ha_dead_after_ms) {
+		twin->dead_after_ms = twin->ha.config->ha_dead_after_ms;
+		local_port_dead_time_changed(twin->monitor);
+		sm_table_config_changed(twin->ha.sms);
+		timer_start(&twin->tick, 0);
+	}
+	peer_config_changed(twin->peer);
+	if (twin->master)
+		sm_config_changed(twin_sm(twin));
+	if (twin->observer)
+		observer_config_changed(twin->observer);
+	step_soon(twin);
+}
+
 struct twin *twin_new(const struct twin_setup *setup)
 {
 	struct twin *twin = g_new0(struct twin, 1);
 	struct runtime *runtime = setup->runtime;
-	const struct config *config = setup->config;
 
+	twin->running =
+		running_config_new(runtime, setup->config, setup->stored, on_config_changed, twin);
+
+	const struct config *config = running_config_view(twin->running);
+
+	twin->dead_after_ms = config->ha_dead_after_ms;
 	twin->setup = *setup;
 	twin->role = (struct role){ ROLE_DISCOVERING, .cause = TAKEOVER_ELECTION };
-	twin->peer = peer_new(runtime, config, &setup->link, setup->port_guid);
+	twin->peer = peer_new(runtime, config, setup->config, &setup->link, setup->port_guid);
 	twin->monitor = local_port_monitor_new(runtime, config, step_soon, twin);
 	twin->ha = (struct ha){
 		runtime,
@@ -273,6 +308,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 		local_port_of(twin->monitor),
 		replica_new(runtime, &twin->setup.link, &setup->disk, setup->stored),
 		sm_table_new(runtime, config, setup->port_guid, step_soon, twin),
+		twin->running,
 		&twin->step,
 	};
 	twin->lease = lease_new(&twin->ha);
@@ -287,10 +323,12 @@ struct twin *twin_new(const struct twin_setup *setup)
 	timer_init(&twin->tick, runtime, on_tick, twin);
 	timer_init(&twin->step, runtime, on_step, twin);
 	if (config->observe_only) {
+		twin_prefer_files(twin);
 		twin->observer = observer_new(runtime, config, setup->port_guid);
 		return twin;
 	}
 	timer_start(&twin->tick, 0);
+	reconfiguration_start(&twin->ha);
 	set_is_sm_if_due(twin);
 	return twin;
 }
@@ -313,6 +351,7 @@ void twin_free(struct twin *twin)
 	replica_free(twin->ha.replica);
 	local_port_monitor_free(twin->monitor);
 	peer_free(twin->peer);
+	running_config_free(twin->running);
 	g_free(twin);
 }
 
@@ -455,6 +494,8 @@ void twin_receive_frame(struct twin *twin, const uint8_t *bytes, size_t size)
 	/* A peer that we cannot work with is left to fall silent, so that it redials slowly. */
 	if (frame && frame->body_case == PB__FRAME__BODY_HELLO) {
 		peer_receive_hello(twin->peer, frame->hello);
+		timer_start_within(&twin->tick,
+				   ha_shortest_dead_us(&twin->ha) / TICKS_PER_DEAD_TIME);
 		step_soon(twin);
 	} else if (!frame || (peer_is_greeted(twin->peer) && !dispatch(twin, frame))) {
 		log_emit(twin->ha.runtime, &frame_malformed,
@@ -462,6 +503,7 @@ void twin_receive_frame(struct twin *twin, const uint8_t *bytes, size_t size)
 		drop_stream(twin);
 	}
 	pb__frame__free_unpacked(frame, NULL);
+	follow_config(twin);
 }
 
 void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size)
@@ -472,14 +514,31 @@ void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size)
 		FRAME_SEND(twin->ha.link, NOTE, note, note);
 }
 
+const struct config *twin_config(const struct twin *twin)
+{
+	return twin->ha.config;
+}
+
 void twin_config_changed(struct twin *twin)
 {
-	peer_config_changed(twin->peer);
-	if (twin->master)
-		sm_config_changed(twin_sm(twin));
-	if (twin->observer)
-		observer_config_changed(twin->observer);
-	step_soon(twin);
+	running_config_files_changed(twin->running);
+	follow_config(twin);
+}
+
+char *twin_config_obstacle(const struct twin *twin, const struct config *wanted, bool force)
+{
+	return twin->observer ? NULL : reconfiguration_obstacle(&twin->ha, wanted, force);
+}
+
+void twin_change_config(struct twin *twin, const struct config_change *change)
+{
+	master_change_config(twin->master, change);
+}
+
+void twin_prefer_files(struct twin *twin)
+{
+	running_config_prefer_files(twin->running, true);
+	follow_config(twin);
 }
 
 void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *failure),

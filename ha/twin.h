@@ -12,7 +12,7 @@
 
 struct twin_setup {
 	struct runtime *runtime;     /* borrowed */
-	const struct config *config; /* borrowed */
+	const struct config *config; /* borrowed: what this head's files say */
 	uint64_t port_guid;
 	struct state *stored;  /* what the disk held, or an empty state; the twin takes it */
 	struct peer_link link; /* unused without ha_peer */
@@ -53,8 +53,33 @@ void twin_receive_frame(struct twin *twin, const uint8_t *bytes, size_t size);
 /* For the daemons' own talk. It is lost if there is no stream. */
 void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size);
 
-/* The options or files behind the configuration have new values. */
+/* What it runs: this head's own options, and the version in force of those that are shared. */
+const struct config *twin_config(const struct twin *twin);
+/* The setup's configuration has new values. The shared ones apply only if both twins have them. */
 void twin_config_changed(struct twin *twin);
+/* As reconfiguration_obstacle. */
+MUST_CHECK char *twin_config_obstacle(const struct twin *twin, const struct config *wanted,
+				      bool force);
+
+enum config_source {
+	CONFIG_FROM_FILES,
+	CONFIG_FROM_BYTES,
+	CONFIG_FROM_BEFORE, /* the version before the one in force */
+};
+
+struct config_change {
+	enum config_source source;
+	GBytes *bytes; /* borrowed, from config_version_encode */
+	bool force;    /* even if hosts get new addresses */
+	/* Called once: when it is in force, with a line for each change, or with why not. */
+	void (*done)(void *context, const char *failure, const GPtrArray *changes);
+	void *context;
+};
+
+/* Only for a master. */
+void twin_change_config(struct twin *twin, const struct config_change *change);
+/* While neither twin is master: runs our files, and makes them the version if we come to be. */
+void twin_prefer_files(struct twin *twin);
 
 /*
  * Makes the standby master; either twin may be asked. Calls back exactly once, perhaps before it
@@ -115,6 +140,7 @@ enum takeover_cause {
 	TAKEOVER_CONSENT,  /* the master stepped down unplanned, as when its port goes down */
 	TAKEOVER_HANDOVER, /* planned */
 	TAKEOVER_SPLIT,	   /* the master is alive in another part of the fabric */
+	TAKEOVER_RELOAD,   /* from ourselves, for a configuration with other addresses */
 	TAKEOVER_FOREIGN,  /* another SM handed over */
 };
 
@@ -130,14 +156,16 @@ struct takeover {
 
 struct twin_status {
 	struct head_status self, peer;
-	bool is_paired;		/* ha_peer is set */
-	bool peer_is_heard;	/* otherwise `peer` is what it last said */
-	unsigned feature_level; /* that both have: see ha/peer.h */
-	uint64_t master_guid;	/* a twin's, another SM's, or zero */
-	uint64_t lag_changes;	/* that the standby has yet to acknowledge */
-	bool hosts_moved;	/* every port knows where the master is */
+	bool is_paired;		 /* ha_peer is set */
+	bool peer_is_heard;	 /* otherwise `peer` is what it last said */
+	unsigned feature_level;	 /* that both have: see ha/peer.h */
+	uint64_t master_guid;	 /* a twin's, another SM's, or zero */
+	uint64_t lag_changes;	 /* that the standby has yet to acknowledge */
+	bool hosts_moved;	 /* every port knows where the master is */
+	uint32_t config_version; /* zero while its files stand in for one */
 	/* Texts are printable, and good until the next call into the core. */
 	const char *config_difference; /* NULL if the twins agree, or cannot compare */
+	const char *files_difference;  /* what this head's files would change, or NULL */
 	const char *not_ready; /* NULL exactly when the standby could take over quietly now */
 	struct takeover last_takeover; /* by this twin */
 };

@@ -87,7 +87,7 @@ SCHEMA(quarantine, 2,
 	PLAIN(quarantine, relapses), PLAIN(quarantine, in_force));
 SCHEMA(config, 2,
 	PLAIN(config, version), PLAIN(config, index), PLAIN(config, size), PLAIN(config, digest),
-	PLAIN(config, bytes));
+	PLAIN(config, rolled_back), PLAIN(config, bytes));
 SCHEMA(partition, 1,
 	PLAIN(partition, pkey), PLAIN(partition, name), PLAIN(partition, ipoib),
 	PLAIN(partition, mtu), PLAIN(partition, rate), PLAIN(partition, sl),

@@ -15,33 +15,6 @@ int run_handover(const struct invocation *invocation)
 	return EXIT_SUCCESS;
 }
 
-int run_reload(const struct invocation *invocation)
-{
-	char *error = NULL;
-	json_auto_t *result = ctl_call(invocation->socket_path, ctl_request("reload"), &error);
-	const json_t *warnings = json_object_get(result, "warnings");
-	const json_t *key = json_object_get(result, "pair_key");
-
-	if (!result)
-		return ctl_fail(error);
-	print_line("The new configuration is in force on %s%s.",
-		   member_is_true(result, "on_both") ? "both twins" : "this twin",
-		   member_is_true(key, "half_done") ? ", but for the pair's key" : "");
-	if (member_text(key, "text"))
-		print_line("%s: %s.", member_is_true(key, "half_done") ? "Warning" : "Pair key",
-			   member_text(key, "text"));
-	if (member_text(result, "lagging_links"))
-		print_line("Warning: %s. See `twinsmctl retrain`.",
-			   member_text(result, "lagging_links"));
-	if (member_text(result, "config_difference"))
-		print_line("Warning: the twins now differ in %s. Copy the change to the other "
-			   "head, and reload again.",
-			   member_text(result, "config_difference"));
-	for (size_t i = 0; i < json_array_size(warnings); i++)
-		print_line("Warning: %s", json_string_value(json_array_get(warnings, i)));
-	return EXIT_SUCCESS;
-}
-
 int run_sweep(const struct invocation *invocation)
 {
 	char *error = NULL;

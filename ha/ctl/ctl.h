@@ -38,8 +38,8 @@ struct invocation {
 /* Returns the exit status. */
 typedef int ctl_command(const struct invocation *invocation);
 
-ctl_command run_check, run_drill, run_guid2lid, run_handover, run_keygen, run_listing, run_path,
-	run_quarantine, run_reload, run_retrain, run_status, run_sweep;
+ctl_command run_check, run_config, run_drill, run_guid2lid, run_handover, run_keygen, run_listing,
+	run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep;
 
 /*
  * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and

@@ -7,7 +7,7 @@
 /*
  * Reads every file anew and applies the flags over them. Never NULL: the result may be used only
  * if findings_first_error(config->findings) is NULL. It blocks on the disk and shares nothing, so a
- * reload runs it on a worker, then asks config_needs_restart, then calls config_swap.
+ * reload runs it on a worker.
  */
 struct config *config_files_load(const struct command_line *command_line);
 

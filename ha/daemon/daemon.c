@@ -9,6 +9,7 @@
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/log_file.h"
 #include "ha/daemon/peer_status.h"
+#include "ha/daemon/plan/reload_plan.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/service_manager.h"
 #include "ha/daemon/signals.h"
@@ -142,7 +143,7 @@ static char *connect_peer(struct daemon *daemon)
 static char *start_twin(struct daemon *daemon)
 {
 	struct twin_setup setup = { .runtime = daemon->runtime,
-				    .config = daemon->config,
+				    .config = daemon->files,
 				    .peer_said = { daemon, peer_rpc_receive },
 				    .pkey_events = { daemon, take_pkey_events },
 				    .is_sm = { daemon, set_is_sm } };
@@ -169,6 +170,7 @@ static char *start_twin(struct daemon *daemon)
 	if (daemon->connector)
 		setup.link = peer_connector_link(daemon->connector);
 	daemon->twin = twin_new(&setup);
+	daemon->config = twin_config(daemon->twin);
 	daemon->drill_rpc = drill_rpc_new(daemon);
 	daemon->peer_status = peer_status_new(daemon);
 	return g_steal_pointer(&daemon->failure);
@@ -224,7 +226,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	struct daemon *daemon = g_new0(struct daemon, 1);
 	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log };
 
-	daemon->config = config;
+	daemon->config = daemon->files = config;
 	daemon->command_line = command_line;
 	daemon->log = log;
 	daemon->history = event_history_new();
@@ -294,7 +296,7 @@ static char *start_once_linked(struct daemon *daemon)
 	char *error = daemon->is_stopping ? NULL : start_on_port(daemon);
 
 	if (daemon->twin && daemon->missed_hang_up)
-		reloader_start(daemon->reloader, NULL);
+		reloader_start(daemon->reloader, NULL, false);
 	return error;
 }
 
@@ -368,7 +370,9 @@ void daemon_free(struct daemon *daemon)
 	/* First, while their clients can still be told. */
 	listing_queue_free(daemon->listing_queue);
 	forwarder_free(daemon->forwarder);
+	reload_plan_cancel(daemon);
 	reloader_close(daemon->reloader);
+	daemon->config = daemon->files;
 	g_clear_pointer(&daemon->twin, twin_free);
 	g_clear_pointer(&daemon->drill_rpc, drill_rpc_free);
 	g_clear_pointer(&daemon->peer_status, peer_status_free);

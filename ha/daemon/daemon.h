@@ -9,7 +9,8 @@
 	"waiting for a link on one of this machine's ports; to choose one, set guid and restart"
 
 struct daemon {
-	struct config *config;			 /* borrowed; a reload changes its contents */
+	struct config *files;	     /* borrowed; a reload changes its contents */
+	const struct config *config; /* what runs: twin_config, or those while there is no twin */
 	const struct command_line *command_line; /* borrowed */
 	struct runtime *runtime;
 	uint64_t port_guid;
@@ -25,6 +26,7 @@ struct daemon {
 	struct signals *signals;
 	struct service_manager *service_manager;
 	struct reloader *reloader;
+	struct reload_plan *reload_plan; /* NULL unless a dry run is under way */
 	struct forwarder *forwarder;
 	struct peer_status *peer_status;
 	struct drill_rpc *drill_rpc;

@@ -1,5 +1,6 @@
 #include "ha/daemon/json_values.h"
 
+#include "sm/base/text.h"
 #include "sm/mad/rates.h"
 
 json_t *guid_json(uint64_t guid)
@@ -35,6 +36,18 @@ json_t *time_json(int64_t real_time_us)
 	g_autofree char *seconds = g_date_time_format(time, "%FT%T");
 
 	return json_sprintf("%s.%03dZ", seconds, (int)(real_time_us / 1000 % 1000));
+}
+
+json_t *texts_json(const GPtrArray *texts)
+{
+	json_t *array = json_array();
+
+	EACH_ITEM(const char, text, texts) {
+		g_autofree char *shown = text_printable(text);
+
+		json_array_append_new(array, json_string(shown));
+	}
+	return array;
 }
 
 json_t *warnings_json(const struct config *config)

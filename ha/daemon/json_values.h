@@ -17,6 +17,8 @@ json_t *gbps_json(uint32_t mbps);
 json_t *mtu_json(uint8_t code);
 /* RFC 3339, in UTC, to the millisecond. */
 json_t *time_json(int64_t real_time_us);
+/* An array of strings, each made printable. */
+json_t *texts_json(const GPtrArray *texts);
 json_t *warnings_json(const struct config *config);
 
 static inline const char *alarm_scope_text(const struct alarm *alarm)

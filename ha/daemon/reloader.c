@@ -1,14 +1,19 @@
 #include "ha/daemon/reloader.h"
 
+#include "ha/config_version.h"
+#include "ha/daemon/commands/commands.h"
 #include "ha/daemon/config_files.h"
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/status_report.h"
+#include "ha/peer.h"
 #include "replication/io/peer_connector.h"
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/config/options.h"
+#include "sm/config/shared.h"
 #include "sm/model/link_lag.h"
 
 #include <string.h>
@@ -17,6 +22,7 @@
 #define PEER_TIMEOUT_US (30 * US_PER_S)
 #define REQUEST_EVERY_US US_PER_S
 #define POLL_EVERY_US (100 * US_PER_MS)
+#define NOTHING_HAS_CHANGED "nothing has changed: "
 #define STUCK "a reading of the files has hung; check the disk that holds them"
 
 LOG_EVENT(config_warning, LEVEL_WARNING, 120);
@@ -33,20 +39,26 @@ struct reading {
 	struct config *wanted; /* the worker's until is_read */
 	struct pair_key key;
 	char *key_error;
-	bool is_read;
+	bool is_read, force;
+	bool shares; /* its shared options have been asked for, or edited since the last reading */
+	bool is_for_older_twin; /* which takes it that we apply our own files */
 	char *refusal;
+
+	bool on_both;
+	GPtrArray *changes; /* NULL until the files have been taken */
+	json_int_t version;
 };
 
 struct reloader {
 	struct daemon *daemon;
-	uint64_t last_number, number_in_force;
+	uint64_t last_number, number_taken;
 	bool is_closed;
 	struct reading *for_peer; /* the latest, kept for its outcome */
 
 	/* One reload of our own at a time. Whoever asks meanwhile has changed the files since. */
 	struct reading *own;
 	GQueue clients, next_clients;
-	bool has_next;
+	bool has_next, next_has_force;
 	struct timer poll;
 	uint64_t first_request_us, next_request_us;
 };
@@ -88,6 +100,7 @@ static void free_reading(struct reading *reading)
 	explicit_bzero(&reading->key, sizeof reading->key);
 	g_free(reading->key_error);
 	g_free(reading->refusal);
+	g_clear_pointer(&reading->changes, g_ptr_array_unref);
 	g_free(reading);
 }
 
@@ -96,51 +109,82 @@ static uint64_t age_us(const struct reading *reading)
 	return runtime_now_us(reading->reloader->daemon->runtime) - reading->begun_us;
 }
 
+static char *refusal_of_own_options(const struct daemon *daemon, const struct config *wanted)
+{
+	const char *option = config_first_change(daemon->files, wanted, OPTION_RESTART);
+
+	if (findings_first_error(wanted->findings))
+		return g_strdup(findings_first_error(wanted->findings));
+	return option ? g_strdup_printf("changing %s takes a restart", option) : NULL;
+}
+
+char *reloader_refusal(const struct daemon *daemon, const struct config *wanted, bool force)
+{
+	char *refusal = refusal_of_own_options(daemon, wanted);
+
+	return refusal ? refusal : twin_config_obstacle(daemon->twin, wanted, force);
+}
+
 static void validate(struct reading *reading, uint64_t timeout_us)
 {
 	const struct daemon *daemon = reading->reloader->daemon;
-	const char *error = findings_first_error(reading->wanted->findings);
-	const char *option = error ? NULL : config_needs_restart(daemon->config, reading->wanted);
 
 	reading->is_read = true;
+	reading->shares |=
+		config_first_change(daemon->files, reading->wanted, OPTION_SHARED) != NULL;
 	if (age_us(reading) > timeout_us)
 		reading->refusal = g_strdup_printf("reading the files took over %u s",
 						   (unsigned)(timeout_us / US_PER_S));
-	else if (option)
-		reading->refusal = g_strdup_printf("changing %s takes a restart", option);
+	else if (reading->shares)
+		reading->refusal = reloader_refusal(daemon, reading->wanted, reading->force);
 	else
-		reading->refusal = g_strdup(error ? error : reading->key_error);
+		reading->refusal = refusal_of_own_options(daemon, reading->wanted);
+	if (!reading->refusal)
+		reading->refusal = g_strdup(reading->key_error);
 }
 
-static void apply_or_refuse(struct reading *reading)
+/* Twins that are told to reload at once each read twice. The later reading stands. */
+static bool is_outdated(const struct reading *reading)
+{
+	return reading->number < reading->reloader->number_taken;
+}
+
+static void take_files(struct reading *reading)
 {
 	struct reloader *reloader = reading->reloader;
 	struct daemon *daemon = reloader->daemon;
 
-	/* Twins that are told to reload at once each read twice. The later reading stands. */
-	if (reading->number < reloader->number_in_force)
+	if (reading->refusal || is_outdated(reading))
+		return;
+	reloader->number_taken = reading->number;
+	config_swap(daemon->files, reading->wanted);
+	if (daemon->connector)
+		peer_connector_set_key(daemon->connector, &reading->key);
+	twin_config_changed(daemon->twin);
+	log_warnings(daemon);
+}
+
+static void report_outcome(const struct reading *reading, const char *what_holds)
+{
+	const struct daemon *daemon = reading->reloader->daemon;
+
+	if (is_outdated(reading))
 		return;
 	if (reading->refusal) {
 		alarm_raise(daemon->runtime, &reload_refused, "%s", reading->refusal);
 		return;
 	}
-	reloader->number_in_force = reading->number;
-	config_swap(daemon->config, reading->wanted);
 	alarm_clear(daemon->runtime, &reload_refused);
-	if (daemon->connector)
-		peer_connector_set_key(daemon->connector, &reading->key);
-	log_emit(daemon->runtime, &config_reloaded, "the new configuration is in force%s",
+	log_emit(daemon->runtime, &config_reloaded, "%s%s", what_holds,
 		 daemon->connector && peer_connector_key_stage(daemon->connector)->is_half_done
 			 ? ", but for the pair's key"
 			 : "");
-	log_warnings(daemon);
-	twin_config_changed(daemon->twin);
 }
 
 static void refuse_all(GQueue *clients, const char *refusal)
 {
 	for (struct control_client *client; (client = g_queue_pop_head(clients));)
-		control_refuse(client, "nothing has changed: %s", refusal);
+		control_refuse(client, NOTHING_HAS_CHANGED "%s", refusal);
 }
 
 static void refuse_everyone(struct reloader *reloader, const char *refusal)
@@ -169,7 +213,12 @@ static void finish_for_peer(struct job *job)
 	}
 	/* After that, the other twin may have given up and kept what it had. */
 	validate(reading, PEER_TIMEOUT_US / 2);
-	apply_or_refuse(reading);
+	take_files(reading);
+	report_outcome(reading, "this head's own options are in force");
+	if (reading->is_for_older_twin && reading->shares && !reading->refusal &&
+	    twin_sm(reloader->daemon->twin))
+		twin_change_config(reloader->daemon->twin,
+				   &(struct config_change){ .source = CONFIG_FROM_FILES });
 	g_clear_pointer(&reading->wanted, config_free);
 	explicit_bzero(&reading->key, sizeof reading->key);
 	send_result(reloader, reading->request_id, reading->refusal);
@@ -190,6 +239,9 @@ void reloader_on_request(struct daemon *daemon, const json_t *message)
 	} else {
 		g_clear_pointer(&reloader->for_peer, free_reading);
 		reloader->for_peer = start_reading(reloader, request_id, finish_for_peer);
+		reloader->for_peer->force = member_is_true(message, "force");
+		reloader->for_peer->is_for_older_twin =
+			daemon_status(daemon).feature_level < FEATURES_POLICY;
 	}
 }
 
@@ -197,30 +249,93 @@ void reloader_on_request(struct daemon *daemon, const json_t *message)
 
 static void begin_next(struct reloader *reloader);
 
-static void end_own(struct reloader *reloader, bool on_both)
+static json_t *result_json(const struct reading *reading, bool awaits_mastership)
+{
+	const struct daemon *daemon = reading->reloader->daemon;
+	struct twin_status status = daemon_status(daemon);
+	g_autofree char *lag = lagging_links_text(daemon->files, twin_state(daemon->twin));
+
+	return json_pack("{s:b, s:b, s:I, s:o, s:s?, s:o, s:s?, s:o}", "on_both", reading->on_both,
+			 "awaits_mastership", awaits_mastership, "version", reading->version,
+			 "changes", texts_json(reading->changes), "config_difference",
+			 reading->on_both ? status.config_difference : NULL, "warnings",
+			 warnings_json(daemon->files), "lagging_links", lag, "pair_key",
+			 pair_key_json(daemon));
+}
+
+static void end_own(struct reloader *reloader, bool awaits_mastership)
 {
 	struct reading *reading = g_steal_pointer(&reloader->own);
 
-	apply_or_refuse(reading);
-	if (reading->refusal)
-		refuse_all(&reloader->clients, reading->refusal);
-
-	g_autofree char *lag = reloader->clients.length
-				       ? lagging_links_text(reloader->daemon->config,
-							    twin_state(reloader->daemon->twin))
-				       : NULL;
-
+	report_outcome(reading,
+		       awaits_mastership
+			       ? "the new configuration is this twin's, should it become master"
+			       : "the new configuration is in force");
 	for (struct control_client *client; (client = g_queue_pop_head(&reloader->clients));)
-		control_reply(client,
-			      json_pack("{s:b, s:s?, s:o, s:s?, s:o}", "on_both", on_both,
-					"config_difference",
-					on_both ? daemon_status(reloader->daemon).config_difference
-						: NULL,
-					"warnings", warnings_json(reloader->daemon->config),
-					"lagging_links", lag, "pair_key",
-					pair_key_json(reloader->daemon)));
+		if (reading->refusal)
+			control_refuse(client, "%s%s", reading->changes ? "" : NOTHING_HAS_CHANGED,
+				       reading->refusal);
+		else
+			control_reply(client, result_json(reading, awaits_mastership));
 	free_reading(reading);
 	begin_next(reloader);
+}
+
+static void on_shared(void *context, const json_t *result, const char *refusal)
+{
+	struct reloader *reloader = context;
+
+	if (reloader->is_closed)
+		return;
+	reloader->own->version = member_number(result, "version");
+	if (refusal)
+		reloader->own->refusal = g_strconcat(
+			"each head has taken its own options, but as for the shared ones: ",
+			refusal, NULL);
+	end_own(reloader, false);
+}
+
+/* A master whose files agree with ours need not be sent them. */
+static void ask_master(struct reloader *reloader, const struct twin_status *status)
+{
+	g_autoptr(GBytes) bytes = status->self.role != SM_MASTER && status->config_difference
+					  ? config_version_encode(reloader->daemon->files)
+					  : NULL;
+	g_autofree char *content =
+		bytes ? g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes))
+		      : NULL;
+	json_auto_t *request = json_pack("{s:s, s:b, s:s*}", "command", "config_apply", "force",
+					 reloader->own->force, "content", content);
+
+	commands_run(reloader->daemon, control_client_new(on_shared, reloader), "config_apply",
+		     request);
+}
+
+/* The other twin has read its files, or is not there to. */
+static void share(struct reloader *reloader, bool on_both)
+{
+	struct reading *reading = reloader->own;
+	struct daemon *daemon = reloader->daemon;
+
+	reading->on_both = on_both;
+	if (reading->refusal) {
+		end_own(reloader, false);
+		return;
+	}
+	reading->changes = config_describe_changes(daemon->config, reading->wanted);
+	take_files(reading);
+
+	struct twin_status status = daemon_status(daemon);
+	bool has_twin_master = status.peer_is_heard && status.peer.role == SM_MASTER;
+
+	if (!reading->shares || (has_twin_master && status.feature_level < FEATURES_POLICY)) {
+		end_own(reloader, false);
+	} else if (has_twin_master || status.self.role == SM_MASTER) {
+		ask_master(reloader, &status);
+	} else {
+		twin_prefer_files(daemon->twin);
+		end_own(reloader, reading->changes->len && !twin_observer(daemon->twin));
+	}
 }
 
 /* The request is repeated, since either message may be lost with the stream. */
@@ -231,14 +346,15 @@ static void await_peer(struct reloader *reloader)
 
 	/* A twin that is down reads its files when it starts, and is then held against ours. */
 	if (!daemon_status(reloader->daemon).peer_is_heard) {
-		end_own(reloader, false);
+		share(reloader, false);
 	} else if (now_us - reloader->first_request_us > PEER_TIMEOUT_US) {
 		reloader->own->refusal = g_strdup("the other twin has not read its files in 30 s");
 		end_own(reloader, false);
 	} else if (now_us >= reloader->next_request_us) {
 		reloader->next_request_us = now_us + REQUEST_EVERY_US;
 		peer_rpc_send(reloader->daemon, "reload_order",
-			      json_pack("{s:I}", "id", reading->request_id));
+			      json_pack("{s:I, s:b}", "id", reading->request_id, "force",
+					reading->force));
 	}
 }
 
@@ -257,10 +373,10 @@ static void poll_reload(void *context)
 
 	if (!reloader->own)
 		begin_next(reloader);
-	else if (reloader->own->is_read)
-		await_peer(reloader);
-	else
+	else if (!reloader->own->is_read)
 		await_disk(reloader);
+	else if (!reloader->own->changes)
+		await_peer(reloader);
 	if (reloader->own)
 		timer_start(&reloader->poll, POLL_EVERY_US);
 }
@@ -288,12 +404,12 @@ void reloader_on_result(struct daemon *daemon, const json_t *message)
 	struct reloader *reloader = daemon->reloader;
 	const char *refusal = member_text(message, "refusal");
 
-	if (!reloader->own || !reloader->own->is_read ||
+	if (!reloader->own || !reloader->own->is_read || reloader->own->changes ||
 	    member_number(message, "id") != reloader->own->request_id)
 		return;
 	if (refusal)
 		reloader->own->refusal = g_strconcat("on the other twin, ", refusal, NULL);
-	end_own(reloader, true);
+	share(reloader, true);
 }
 
 static void begin_next(struct reloader *reloader)
@@ -308,12 +424,17 @@ static void begin_next(struct reloader *reloader)
 	reloader->clients = reloader->next_clients;
 	g_queue_init(&reloader->next_clients);
 	reloader->own = start_reading(reloader, g_random_int(), finish_own_reading);
+	reloader->own->shares = reloader->clients.length;
+	reloader->own->force = reloader->own->shares && reloader->next_has_force;
 }
 
-void reloader_start(struct reloader *reloader, struct control_client *client)
+void reloader_start(struct reloader *reloader, struct control_client *client, bool force)
 {
-	if (client)
+	if (client) {
+		reloader->next_has_force =
+			force && (reloader->next_has_force || !reloader->next_clients.length);
 		g_queue_push_tail(&reloader->next_clients, client);
+	}
 	reloader->has_next = true;
 	begin_next(reloader);
 }

@@ -26,7 +26,7 @@ static void on_hang_up(uv_signal_t *handle, G_GNUC_UNUSED int number)
 	struct daemon *daemon = ((struct signals *)handle->data)->daemon;
 
 	if (daemon->twin)
-		reloader_start(daemon->reloader, NULL);
+		reloader_start(daemon->reloader, NULL, false);
 	else
 		daemon->missed_hang_up = true;
 }

@@ -62,7 +62,13 @@ void option_parse_file(const struct config_option *option, struct config *config
 		       struct source *source)
 {
 	struct config_file *file = field_of(option, config);
+	size_t length = strlen(source->rest);
 
+	file->has_rules = !text_is_blank(source->rest);
+	g_clear_pointer(&file->content, g_bytes_unref);
+	if (option->flags & OPTION_SHARED && file->has_rules &&
+	    length <= CONFIG_SHARED_FILE_MIB * MIB)
+		file->content = g_bytes_new(source->rest, length);
 	file->meaning = option->format->parse(config, source);
 }
 
@@ -90,9 +96,12 @@ void config_free(struct config *config)
 {
 	if (!config)
 		return;
-	for (const struct config_option *option = config_options; option->name; option++)
+	for (const struct config_option *option = config_options; option->name; option++) {
+		if (option->format)
+			g_bytes_unref(option_file(option, config)->content);
 		if (option->type->clear)
 			option->type->clear(field_of(option, config));
+	}
 	partitions_free(config->partitions);
 	qos_policy_free(config->qos_policy);
 	g_clear_pointer(&config->root_guids, g_array_unref);
@@ -125,7 +134,7 @@ char *config_set_file(struct config *config, const char *option, const char *tex
 	return g_strdup(findings_first_error(findings));
 }
 
-static uint64_t hash_setting(const struct config_option *option, const struct config *config)
+uint64_t option_hash(const struct config_option *option, const struct config *config)
 {
 	if (option->format)
 		return option_file(option, config)->meaning;
@@ -139,18 +148,8 @@ void config_fingerprint(const struct config *config,
 			void (*visit)(void *context, const char *option, uint64_t hash),
 			void *context)
 {
-	for (const struct config_option *option = config_options; option->name; option++)
-		if (option->flags & OPTION_SHARED)
-			visit(context, option->name, hash_setting(option, config));
-}
-
-const char *config_needs_restart(const struct config *running, const struct config *wanted)
-{
-	for (const struct config_option *option = config_options; option->name; option++)
-		if (option->flags & OPTION_RESTART &&
-		    hash_setting(option, running) != hash_setting(option, wanted))
-			return option->name;
-	return NULL;
+	EACH_SHARED_OPTION(option)
+		visit(context, option->name, option_hash(option, config));
 }
 
 void config_swap(struct config *a, struct config *b)

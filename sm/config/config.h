@@ -7,6 +7,7 @@
 #include "sm/config/partitions.h"
 #include "sm/config/qos.h"
 
+#define CONFIG_SHARED_FILE_MIB 16
 #define CONFIG_DEFAULT_SOCKET "/run/twinsm/twinsm.sock"
 
 enum ha_reregister {
@@ -32,6 +33,8 @@ struct file_route {
 struct config_file {
 	char *path;	  /* NULL when unset */
 	uint64_t meaning; /* a hash of what the file says, however it is spelled */
+	GBytes *content;  /* of a shared file, unless it is blank or over CONFIG_SHARED_FILE_MIB */
+	bool has_rules, is_missing;
 };
 
 struct config {
@@ -119,8 +122,6 @@ MUST_CHECK char *config_set(struct config *config, const char *option, const cha
 /* Takes `text` for the content of the file that the option names. Returns as config_set does. */
 MUST_CHECK char *config_set_file(struct config *config, const char *option, const char *text);
 
-/* The first option that differs and that only a restart can change, or NULL. */
-const char *config_needs_restart(const struct config *running, const struct config *wanted);
 /* Exchanges the contents. Pointers into either, such as ->partitions, go with the contents. */
 void config_swap(struct config *a, struct config *b);
 

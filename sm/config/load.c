@@ -209,6 +209,7 @@ static bool load_policy(const struct loader *loader, const struct config_option 
 			      format->without);
 	source.rest = text->str;
 	option_parse_file(option, loader->config, &source);
+	((struct config_file *)option_file(option, loader->config))->is_missing = error == ENOENT;
 	if (!is_blank && source.findings->len == findings_before)
 		findings_add(source.findings, SEVERITY_HONOURED, path, 0, "the whole file");
 	return !is_blank;

@@ -11,6 +11,7 @@
 #define SECRET OPTION_SECRET
 #define LENIENT OPTION_LENIENT
 #define HEX OPTION_HEX
+#define DISRUPTIVE OPTION_DISRUPTIVE
 #define UPGRADED OPTION_UPGRADED
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members. */
@@ -18,7 +19,8 @@
 /* The member's offset, which compiles only if the member has that type. */
 #define AT(member, c_type)                                                                         \
 	_Generic(((struct config *)0)->member, c_type : offsetof(struct config, member))
-#define FIELD(member, c_type, kind) .name = #member, .type = &kind, .offset = AT(member, c_type)
+#define FIELD(member, c_type, kind)                                                                \
+	.name = #member, .type = &kind, .offset = AT(member, c_type), .size = sizeof(c_type)
 
 #define NUMBER(member, low, high) FIELD(member, uint32_t, option_u32), .min = low, .max = high
 #define WINDOW(member, high) FIELD(member, uint32_t, option_window), .min = 1, .max = high
@@ -34,7 +36,8 @@
 
 /* clang-format off */
 #define QOS_FIELD(prefix, set, member, kind) \
-	.name = prefix #member, .type = &kind, .offset = offsetof(struct config, set.member)
+	.name = prefix #member, .type = &kind, .offset = offsetof(struct config, set.member), \
+	.size = MEMBER_SIZE(struct config, set.member)
 #define QOS_ROWS(prefix, set, ports) \
 	{ QOS_FIELD(prefix, set, max_vls, option_u32), .max = QOS_DATA_VLS, \
 	  .mend = mend_to_default, \
@@ -101,7 +104,7 @@ const struct config_option config_options[] = {
 	{ PATH(ha_key_file),
 	  IS(UNSET, 0, "The key that both twins hold, from `twinsmctl keygen`.") },
 	{ NUMBER(ha_dead_after_ms, 50, 60000),
-	  IS("300", RESTART | SHARED,
+	  IS("300", SHARED | UPGRADED,
 	     "How long the master may be silent on both networks before the standby takes over.") },
 	{ CHOICE(ha_reregister, reregister_words),
 	  IS("stale", SHARED,
@@ -109,7 +112,7 @@ const struct config_option config_options[] = {
 	{ BOOL(ha_preempt),
 	  IS("FALSE", SHARED, "Give mastership back to the twin of higher rank when it is in sync.") },
 	{ NUMBER(master_sm_lid, 0, LID_UNICAST_MAX),
-	  IS("0", RESTART | SHARED,
+	  IS("0", SHARED | UPGRADED,
 	     "A LID that moves with mastership. With 0, a new master repoints the hosts instead.") },
 	{ NUMBER(reregister_grace_s, 1, 86400),
 	  IS("60", SHARED, "How long a port that was told to reregister has to renew what it held.") },
@@ -122,7 +125,7 @@ const struct config_option config_options[] = {
 	  IS("4", LENIENT, "How many polls that master may miss.") },
 
 	{ .section = "Ports and switches", WIDE(subnet_prefix),
-	  IS("0xfe80000000000000", RESTART | SHARED, "The top half of every port's GID.") },
+	  IS("0xfe80000000000000", SHARED | UPGRADED | DISRUPTIVE, "The top half of every port's GID.") },
 	{ WIDE(m_key),
 	  IS("0", SHARED | SECRET, "The M_Key that guards each port's settings. 0 is no guard.") },
 	{ NUMBER(m_key_lease_period, 0, 65535),
@@ -131,7 +134,7 @@ const struct config_option config_options[] = {
 	{ NUMBER(m_key_protection_level, 0, 3), .mend = mend_protection_level,
 	  IS("0", SHARED, "Without the M_Key: 0 reads all, 1 all but the key, 2 and 3 nothing.") },
 	{ NUMBER(lmc, 0, 7),
-	  IS("0", RESTART | SHARED, "Each host port gets 2 to the power of this many LIDs.") },
+	  IS("0", SHARED | UPGRADED | DISRUPTIVE, "Each host port gets 2 to the power of this many LIDs.") },
 	{ BOOL(reassign_lids),
 	  IS("FALSE", 0, "Give out LIDs afresh on a cold start. It breaks running traffic.") },
 	{ NUMBER(sm_sl, 0, 15),

@@ -40,12 +40,13 @@ enum option_flag {
 	OPTION_HEX = 16,
 	OPTION_UPGRADED =
 		32, /* a change of it is refused while the other twin lacks FEATURES_POLICY */
+	OPTION_DISRUPTIVE = 64, /* a change of it gives hosts new addresses, and so needs --force */
 };
 
 struct config_option {
 	const char *name;
 	const struct option_type *type;
-	size_t offset;
+	size_t offset, size;
 	const char *initial;
 	unsigned flags;
 	const char *help;
@@ -60,6 +61,12 @@ struct config_option {
 /* Ends with a row that has no name. */
 extern const struct config_option config_options[];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared, not evaluated. */
+#define EACH_SHARED_OPTION(row)                                                                    \
+	for (const struct config_option *row = config_options; row->name; row++)                   \
+		if (row->flags & OPTION_SHARED)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 extern const struct option_type option_u32, option_u64, option_bool, option_choice, option_path,
 	option_address, option_engines, option_window;
 extern const struct option_type option_high_limit, option_arbitration, option_sl_to_vl;
@@ -72,6 +79,15 @@ MUST_CHECK char *option_set(const struct config_option *option, struct config *c
 char *option_complaint(const struct config_option *option, const char *value);
 char *option_value(const struct config_option *option, const struct config *config);
 char *option_valid_values(const struct config_option *option);
+/* Of the value or, for a file, of its meaning. */
+uint64_t option_hash(const struct config_option *option, const struct config *config);
+
+static inline bool option_differs(const struct config_option *option, const struct config *a,
+				  const struct config *b)
+{
+	return option_hash(option, a) != option_hash(option, b);
+}
+
 const struct config_file *option_file(const struct config_option *option,
 				      const struct config *config);
 void option_parse_file(const struct config_option *option, struct config *config,

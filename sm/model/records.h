@@ -181,6 +181,7 @@ struct config_record {
 	uint32_t size; /* of the whole version */
 	uint64_t
 		digest; /* of that too, since each part of a split fabric counts its own versions */
+	uint64_t rolled_back; /* the digest of files that are not to be applied again unasked */
 	uint8_t bytes[CONFIG_CHUNK_SIZE];
 };
 

@@ -27,6 +27,17 @@ void lids_begin(struct lid_round *round)
 		alarm_clear(round->runtime, &master_lid_unroutable);
 }
 
+bool lids_sm_lid_is_taken(const struct config *config, const struct state *state)
+{
+	for (unsigned i = 0; config->master_sm_lid && i < 1U << config->lmc; i++) {
+		const struct endport *holder = state_lid_holder(state, config->master_sm_lid + i);
+
+		if (holder && holder->port)
+			return true;
+	}
+	return false;
+}
+
 uint16_t lids_top(const struct state *state)
 {
 	const struct endport *master = state_endport(state, state->subnet.master_guid);

@@ -48,5 +48,8 @@ static inline uint16_t lids_sm_lid(const struct config *config, const struct end
 	return config->master_sm_lid ? config->master_sm_lid : master->record.lid;
 }
 
+/* Whether a port has been given one of the LIDs that master_sm_lid stands for. */
+bool lids_sm_lid_is_taken(const struct config *config, const struct state *state);
+
 /* The highest LID that is reserved or in use. */
 uint16_t lids_top(const struct state *state);

@@ -33,9 +33,10 @@ static struct route_plan *read_plan(const struct dry_run *run, const struct port
 static void compare_ports(struct dry_run *run)
 {
 	run->port_changes =
-		port_changes_new(run->setup.config, run->setup.state, run->setup.own_guid, 0);
+		port_changes_new(run->setup.config, run->setup.state, run->setup.own_guid,
+				 run->setup.state->subnet.standby_guid);
 	EACH_NODE(node, run->setup.state) {
-		if (run->setup.is_dump)
+		if (run->setup.source == SOURCE_DUMP)
 			port_changes_add_lmc(run->port_changes, node);
 		else
 			port_changes_add(run->port_changes, node);
@@ -64,6 +65,22 @@ static const struct port *end_port_at(const struct state *state, const GArray *p
 	return port->guid ? port : NULL;
 }
 
+static bool renumbers(const struct dry_run_setup *setup)
+{
+	return setup->config->reassign_lids && setup->source != SOURCE_MASTER;
+}
+
+/* A first start begins with those of guid2lid. */
+static void forget_lids(const struct dry_run_setup *setup)
+{
+	const struct endport *endport;
+
+	while ((endport = guid_tree_ceiling(setup->state->endports, 0)))
+		registry_forget_port(setup->state, endport);
+	if (!renumbers(setup))
+		lids_import(setup->runtime, setup->config, setup->state);
+}
+
 static void give_lids(struct dry_run *run)
 {
 	const struct dry_run_setup *setup = &run->setup;
@@ -71,22 +88,26 @@ static void give_lids(struct dry_run *run)
 	g_autoptr(GArray) ports = g_array_new(FALSE, FALSE, sizeof(struct port_id));
 	struct lid_round round = { setup->runtime,  setup->config, state,
 				   setup->own_guid, IDS_DENSE,	   .displaced = ports };
-	const struct endport *endport;
 	const struct port *port;
 
-	while ((endport = guid_tree_ceiling(state->endports, 0)))
-		registry_forget_port(state, endport);
-	if (!setup->config->reassign_lids)
-		lids_import(setup->runtime, setup->config, state);
+	if (setup->source != SOURCE_MASTER)
+		forget_lids(setup);
 	list_ports_in_sweep_order(state, own_port(run), ports);
 	lids_begin(&round);
 	lids_honor_file(&round);
-	for (unsigned i = 0; i < ports->len && !setup->config->reassign_lids; i++)
+	for (unsigned i = 0; i < ports->len && !renumbers(setup); i++)
 		if ((port = end_port_at(state, ports, i)))
 			lids_keep(&round, port);
 	for (unsigned i = 0; i < ports->len; i++)
 		if ((port = end_port_at(state, ports, i)))
 			lids_give(&round, port);
+}
+
+/* The report has master_sm_lid by itself. */
+static bool moves_with_mastership(const struct dry_run *run, const struct port *port)
+{
+	return port->guid == run->setup.own_guid && run->setup.source == SOURCE_MASTER &&
+	       port->info.lid == run->setup.config->master_sm_lid;
 }
 
 static void compare_lids(struct dry_run *run)
@@ -102,7 +123,7 @@ static void compare_lids(struct dry_run *run)
 
 		if (!port_is_configured(port))
 			run->new_lids++;
-		else if (change.from != change.to)
+		else if (change.from != change.to && !moves_with_mastership(run, port))
 			g_array_append_val(run->lid_changes, change);
 	}
 }
@@ -158,6 +179,23 @@ static void solve(struct dry_run *run, struct route_plan *plan)
 		take_tables(run, &plan->switches[at]);
 }
 
+/* After a reload that changes addresses, as after a start. */
+static bool begins_cold(const struct dry_run *run)
+{
+	GTreeNode *worst = g_tree_node_first(port_changes_list(run->port_changes));
+
+	return run->setup.source != SOURCE_MASTER ||
+	       (worst &&
+		((const struct port_change *)g_tree_node_value(worst))->kind <= CHANGE_OF_LMC);
+}
+
+static enum route_goal goal_of(const struct dry_run *run)
+{
+	if (run->setup.source != SOURCE_MASTER)
+		return renumbers(&run->setup) ? ROUTE_REBALANCE : ROUTE_ADOPT;
+	return run->setup.reroutes || begins_cold(run) ? ROUTE_REBALANCE : ROUTE_REPAIR;
+}
+
 struct dry_run *dry_run_new(const struct dry_run_setup *setup)
 {
 	struct dry_run *run = g_new(struct dry_run, 1);
@@ -165,13 +203,14 @@ struct dry_run *dry_run_new(const struct dry_run_setup *setup)
 	*run = (struct dry_run){ *setup, .lid_changes = g_array_new(FALSE, FALSE,
 								    sizeof(struct lid_change)) };
 	compare_ports(run);
-	if (!setup->is_dump)
+	if (!begins_cold(run))
+		run->reregisters = 0;
+	if (setup->source != SOURCE_DUMP)
 		judge_live_routes(run);
 	give_lids(run);
 	compare_lids(run);
 	activate_links(setup->state);
-	solve(run, read_plan(run, own_port(run),
-			     setup->config->reassign_lids ? ROUTE_REBALANCE : ROUTE_ADOPT));
+	solve(run, read_plan(run, own_port(run), goal_of(run)));
 	return run;
 }
 

@@ -1,5 +1,5 @@
 /*
- * Does to a surveyed state what a first start would do to the fabric, with the planners that a
+ * Does to a state what a first start or a reload would do to the fabric, with the planners that a
  * master runs, and counts what changes. It sends no MAD, and takes as long as routing does.
  */
 #pragma once
@@ -19,7 +19,12 @@ struct dry_run_setup {
 	const struct config *config;
 	struct state *state;
 	uint64_t own_guid;
-	bool is_dump; /* it has LIDs and cables, but no tables and no other settings */
+	enum {
+		SOURCE_SURVEY,
+		SOURCE_DUMP,   /* it has LIDs and cables, but no tables and no other settings */
+		SOURCE_MASTER, /* a copy of ours, for a reload */
+	} source;
+	bool reroutes; /* a reload changes the routing policy */
 };
 
 struct dry_run {

@@ -167,6 +167,11 @@ void router_free(struct router *router)
 	g_free(router);
 }
 
+bool router_is_busy(const struct router *router)
+{
+	return router->input || router->job || router->solved;
+}
+
 const char *router_engine(const struct router *router)
 {
 	return router->engine;

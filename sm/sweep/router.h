@@ -17,5 +17,7 @@ void router_free(struct router *router);
 
 /* It replaces any that is under way. The callback comes after this has returned. */
 void router_start(struct router *router, enum route_goal goal);
+/* It has been started, and has not called back yet. */
+bool router_is_busy(const struct router *router);
 /* The engine that made the last tables, or NULL. */
 const char *router_engine(const struct router *router);

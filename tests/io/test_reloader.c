@@ -71,6 +71,7 @@ static int set_up(G_GNUC_UNUSED void **fixture)
 	fake = fake_platform_new();
 	head = (struct daemon){ command_line_start(5, argv, &command_line, &status),
 				.runtime = fake->runtime };
+	head.config = head.files;
 	head.command_line = command_line;
 	head.twin = (struct twin *)&head; /* only the fakes above are given it */
 	head.reloader = reloader_new(&head);
@@ -85,7 +86,7 @@ static int tear_down(G_GNUC_UNUSED void **fixture)
 	reloader_close(head.reloader);
 	fake_platform_free(fake);
 	reloader_free(head.reloader);
-	config_free(head.config);
+	config_free(head.files);
 	command_line_free(command_line);
 	json_decref(messages);
 	return 0;
@@ -94,7 +95,7 @@ static int tear_down(G_GNUC_UNUSED void **fixture)
 TEST(a_sighup_waits_for_the_end_of_a_drill)
 {
 	is_drilling = true;
-	reloader_start(head.reloader, NULL);
+	reloader_start(head.reloader, NULL, false);
 	fake_platform_run(fake, 5 * US_PER_S);
 	assert_int_equal(json_array_size(messages), 0);
 
@@ -106,7 +107,7 @@ TEST(a_sighup_waits_for_the_end_of_a_drill)
 
 TEST(an_request_is_repeated_until_its_outcome_comes)
 {
-	reloader_start(head.reloader, NULL);
+	reloader_start(head.reloader, NULL, false);
 	fake_platform_run(fake, 5 * US_PER_S / 2);
 	assert_int_equal(json_array_size(messages), 3);
 	assert_true(json_equal(json_array_get(messages, 0), last_message()));
@@ -150,10 +151,10 @@ TEST(orders_that_meet_a_hung_disk_take_one_worker)
 
 TEST(a_reading_that_hangs_is_refused_and_stays_so)
 {
-	reloader_start(head.reloader, NULL);
+	reloader_start(head.reloader, NULL, false);
 	run_without_workers(59 * US_PER_S);
 	assert_null(refusal());
-	reloader_start(head.reloader, NULL);
+	reloader_start(head.reloader, NULL, false);
 	run_without_workers(2 * US_PER_S);
 	assert_contains(refusal(), "has hung");
 

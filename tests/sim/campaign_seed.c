@@ -1,6 +1,7 @@
 #include "tests/sim/campaign_seed.h"
 
 #include "tests/sim/healthy_rest.h"
+#include "tests/sim/reloads.h"
 #include "tests/sim/tenants.h"
 
 #define DRIFT_MAX_PPM 10000
@@ -206,6 +207,7 @@ static void play_storm(struct sim *sim, struct tally *tally)
 
 	const struct head *down = leave_a_head_down(sim);
 
+	reloads_end(sim);
 	if (down) {
 		TRACE(world, TRACE_EVENTS, "==== %s stays down", down->name);
 		heal_and_settle(sim, down);

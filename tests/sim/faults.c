@@ -1,6 +1,7 @@
 #include "tests/sim/faults.h"
 
 #include "tests/sim/foreign.h"
+#include "tests/sim/reloads.h"
 #include "tests/sim/tenants.h"
 
 /* Short spans are as likely as long ones, so that races and timeouts both get their turn. */
@@ -280,6 +281,10 @@ const struct fault faults[FAULT_KINDS_MAX] = {
 	{ "third SM starts", start_third_sm, 0, false, 1 },
 	{ "third SM rules for a while", let_third_sm_rule, 0, false, 1 },
 	{ "run-time partitions change", change_partitions, CRASH_OUTAGE_US, true, 4 },
+	{ "partitions reloaded", reloads_change_partitions, 0, false, 4 },
+	{ "addressing reloaded", reloads_change_addressing, 0, false, 3 },
+	{ "reload rolled back", reloads_roll_back, 0, false, 1 },
+	{ "head reads a wrong file", reloads_mislead, 0, false, 2 },
 	{ "head restarts or resumes", revive, 0, false, 10 },
 	{ "Ethernet mended", mend_ethernet, 0, false, 4 },
 	{ "cables mended", mend_cables, 0, false, 4 },

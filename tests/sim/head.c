@@ -27,6 +27,7 @@ void head_free(struct head *head)
 	config_free(head->config);
 	g_string_free(head->log, TRUE);
 	g_free(head->handover.failure);
+	g_free(head->config_change.failure);
 }
 
 static void command(struct head *head, enum command command)
@@ -42,6 +43,15 @@ void head_configure(struct head *head, const char *option, const char *value)
 	if (error)
 		world_fail(head->world, "%s %s: %s", option, value, error);
 	command(head, COMMAND_RELOAD);
+}
+
+void head_change_config(struct head *head, enum config_source source, bool force)
+{
+	head->config_change.pending += head->process != NULL;
+	if (source == CONFIG_FROM_BEFORE)
+		command(head, force ? COMMAND_ROLL_BACK_BY_FORCE : COMMAND_ROLL_BACK);
+	else
+		command(head, force ? COMMAND_APPLY_BY_FORCE : COMMAND_APPLY);
 }
 
 void head_start(struct head *head)

@@ -39,6 +39,12 @@ struct head {
 		unsigned pending;
 		char *failure; /* of the last to end */
 	} handover;
+	struct {
+		unsigned pending;
+		char *failure; /* of the last to end */
+		uint32_t granted_version;
+		uint64_t granted_term;
+	} config_change;
 
 	/* Told after each call into the core, of the Sets that it sent to other devices. */
 	struct {
@@ -77,6 +83,8 @@ void head_resume(struct head *head);
 void head_stop(struct head *head);
 void head_hand_over(struct head *head);
 void head_call(struct head *head);
+/* It is refused unless the head is master when it gets to it. */
+void head_change_config(struct head *head, enum config_source source, bool force);
 /* The failure strikes in mid-step, just before the twin's nth MAD or frame from now goes out. */
 void head_arm_failpoint(struct head *head, unsigned nth, enum failure failure, uint64_t stall_us);
 

@@ -190,7 +190,7 @@ void process_end(struct process *process)
 	process->is_dead = true;
 	head->process = NULL;
 	head->failpoint.sends_left = 0;
-	head->handover.pending = 0;
+	head->handover.pending = head->config_change.pending = 0;
 	event_stop(&process->wake);
 	event_stop(&process->resume);
 	for (GList *link = process->tasks.head; link; link = link->next)
@@ -240,6 +240,42 @@ static void end_handover(void *context, const char *failure)
 	head->handover.failure = g_strdup(failure);
 }
 
+static void end_config_change(void *context, const char *failure,
+			      G_GNUC_UNUSED const GPtrArray *changes)
+{
+	struct process *process = context;
+	struct head *head = process->head;
+
+	if (process->is_dead)
+		return;
+	TRACE(head->world, TRACE_EVENTS, "%s: reload: %s", head->name, failure ? failure : "done");
+	head->config_change.pending--;
+	g_free(head->config_change.failure);
+	head->config_change.failure = g_strdup(failure);
+	if (failure)
+		return;
+
+	const struct state *state = twin_state(process->twin);
+
+	head->config_change.granted_version = state_config_version(state, UINT32_MAX)->version;
+	head->config_change.granted_term = state->subnet.term;
+}
+
+static void change_config(struct process *process, enum command command)
+{
+	if (!twin_sm(process->twin))
+		end_config_change(process, "this twin is not master", NULL);
+	else
+		twin_change_config(
+			process->twin,
+			&(struct config_change){ command < COMMAND_ROLL_BACK ? CONFIG_FROM_FILES
+									     : CONFIG_FROM_BEFORE,
+						 NULL,
+						 command == COMMAND_APPLY_BY_FORCE ||
+							 command == COMMAND_ROLL_BACK_BY_FORCE,
+						 end_config_change, process });
+}
+
 static void obey(struct process *process, enum command command)
 {
 	if (command == COMMAND_HAND_OVER) {
@@ -251,6 +287,8 @@ static void obey(struct process *process, enum command command)
 	} else if (command == COMMAND_CALL) {
 		process->head->caller.call(process->head->caller.context, process->head,
 					   process->twin);
+	} else if (command >= COMMAND_APPLY) {
+		change_config(process, command);
 	} else if (!process->is_stopping) {
 		process->is_stopping = true;
 		twin_stop(process->twin);

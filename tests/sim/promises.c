@@ -1,5 +1,6 @@
 /* The promises that hold at every moment, whatever a scenario does. */
 #include "tests/sim/audit.h"
+#include "tests/sim/reloads.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/tenants.h"
 
@@ -44,6 +45,7 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 	const struct state *state = twin_state(head_twin(head));
 
 	tenants_check_nothing_lost(sim, head, claim);
+	reloads_check_granted(sim, head);
 	EACH_ITEM(struct host, host, sim->hosts->all) {
 		const struct endport *endport = state_endport(state, host->port->guid);
 
@@ -151,7 +153,8 @@ static void check_truth(struct sim *sim, struct head *head)
 		return;
 
 	struct twin_status status = head_status(head);
-	uint64_t lease_us = 2 * MS(head->config->ha_dead_after_ms);
+	uint64_t lease_us = 2 * MS(MAX(twin_config(head_twin(head))->ha_dead_after_ms,
+				       sim_other(sim, head)->config->ha_dead_after_ms));
 
 	if (!head_not_ready(head) && status.self.role == SM_STANDBY)
 		check_nothing_lost(sim, head, "says that it is ready");
@@ -174,6 +177,7 @@ static void periodic_check(void *context)
 
 	event_start(&sim->periodic_check, PERIODIC_CHECK_US);
 	review_networks(sim);
+	reloads_check_keys(sim);
 	check_truth(sim, &sim->heads[0]);
 	check_truth(sim, &sim->heads[1]);
 	if (sim->fabric->first_violation)

@@ -109,7 +109,7 @@ static char *verify_registrations(struct sim *sim, struct head *master)
 
 static char *check_island(struct sim *sim, struct head *master)
 {
-	char *flaw = audit_ports(master->port, master->config);
+	char *flaw = audit_ports(master->port, twin_config(head_twin(master)));
 
 	flaw = flaw ? flaw : check_hosts_are_content(sim, master);
 	flaw = flaw ? flaw : tenants_audit(sim, master);

@@ -8,6 +8,9 @@ void sim_configure(struct sim *sim, const char *option, const char *value)
 {
 	head_configure(&sim->heads[0], option, value);
 	head_configure(&sim->heads[1], option, value);
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++)
+		if (head_is_master(head))
+			head_change_config(head, CONFIG_FROM_FILES, true);
 }
 
 static void configure(struct sim *sim)

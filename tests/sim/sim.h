@@ -50,6 +50,9 @@ struct sim {
 	uint64_t in_touch_since_us, link_lost_us, last_lossy_us;
 	struct event periodic_check;
 
+	/* reloads.c */
+	bool has_edited_files, has_begun_misled;
+
 	/* watch.c */
 	struct {
 		bool is_on;
@@ -63,6 +66,7 @@ struct sim {
 /* Nothing runs until a head is started. */
 struct sim *sim_new(const struct sim_options *options, uint64_t seed, unsigned trace_level);
 void sim_free(struct sim *sim);
+/* Edits both heads' files, and reloads on a master. */
 void sim_configure(struct sim *sim, const char *option, const char *value);
 
 #define EXPECT(sim, condition)                                                                     \

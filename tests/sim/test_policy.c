@@ -195,6 +195,8 @@ static void freed_slots_outlive_their_master(struct sim *sim)
 	head_crash(master);
 	set_partitions(sim, DEFAULT_RULE "e=0x2 : ALL=full; b=0x12 : ALL=full;");
 	head_start(master);
+	AWAIT(sim, head_alarm(master, "twinsmctl reload applies them"), SECONDS(5));
+	head_change_config(master, CONFIG_FROM_FILES, false);
 	await_reload(sim);
 	EXPECT(sim, slot_of(port, 0x8012) == second && !port->pkeys[first]);
 }

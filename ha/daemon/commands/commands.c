@@ -4,6 +4,7 @@
 #include "ha/daemon/forwarder.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/listings/listing_queue.h"
+#include "ha/daemon/plan/reload_plan.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
 #include "ha/observer.h"
@@ -46,9 +47,9 @@ static void command_handover(struct daemon *daemon, struct control_client *clien
 }
 
 static void command_reload(struct daemon *daemon, struct control_client *client,
-			   G_GNUC_UNUSED const json_t *request)
+			   const json_t *request)
 {
-	reloader_start(daemon->reloader, client);
+	reloader_start(daemon->reloader, client, member_is_true(request, "force"));
 }
 
 static void command_sweep(struct daemon *daemon, struct control_client *client,
@@ -97,6 +98,9 @@ static const struct command {
 	command_function *run;
 	enum need need;
 } commands[] = {
+	{ "config", command_config, NEEDS_NOTHING },
+	{ "config_apply", command_config_apply, NEEDS_MASTER },
+	{ "config_rollback", command_config_rollback, NEEDS_MASTER },
 	{ "drill", command_drill, NEEDS_SM },
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
 	{ "errors", command_list, NEEDS_READERS },
@@ -104,6 +108,7 @@ static const struct command {
 	{ "path", command_path, NEEDS_NOTHING },
 	{ "quarantine_clear", command_quarantine_clear, NEEDS_READERS },
 	{ "reload", command_reload, NEEDS_NO_DRILL },
+	{ "reload_plan", reload_plan_start, NEEDS_NO_DRILL },
 	{ "retrain", command_retrain, NEEDS_MASTER },
 	{ "status", command_status, NEEDS_NOTHING },
 	{ "sweep", command_sweep, NEEDS_READERS },

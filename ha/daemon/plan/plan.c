@@ -30,6 +30,13 @@ static void drop_log_line(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const struc
 {
 }
 
+struct runtime *plan_runtime_new(struct live_fabric *fabric)
+{
+	return runtime_new(
+		&(struct platform){ fabric, now_us, send_mad, .write_log = drop_log_line },
+		g_random_int());
+}
+
 /* The port that the site names, else the one that the dump was made from, else any. */
 static uint64_t choose_own_guid(const struct dry_run_setup *setup, const struct port *origin)
 {
@@ -127,7 +134,9 @@ static char *report_on(const struct dry_run_setup *setup, unsigned unread,
 		json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
 		putchar('\n');
 	} else {
-		plan_print_summary(report);
+		g_autofree char *summary = plan_summary(report);
+
+		fputs(summary, stdout);
 	}
 	*status =
 		g_str_equal(member_text(report, "verdict"), "refused") ? EXIT_GUARD : EXIT_SUCCESS;
@@ -137,12 +146,11 @@ static char *report_on(const struct dry_run_setup *setup, unsigned unread,
 int plan_print(const struct config *config, const struct plan_request *request)
 {
 	struct live_fabric fabric = { 0 };
-	const struct platform platform = { &fabric, now_us, send_mad, .write_log = drop_log_line };
-	struct dry_run_setup setup = { runtime_new(&platform, g_random_int()), config,
+	struct dry_run_setup setup = { plan_runtime_new(&fabric), config,
 				       request->dump_path ? NULL : state_new(),
-				       .is_dump = request->dump_path };
-	g_autofree char *error = setup.is_dump ? read_dump(request->dump_path, &setup)
-					       : live_fabric_read(&fabric, &setup);
+				       .source = request->dump_path ? SOURCE_DUMP : SOURCE_SURVEY };
+	g_autofree char *error = request->dump_path ? read_dump(request->dump_path, &setup)
+						    : live_fabric_read(&fabric, &setup);
 	int status = EXIT_FAILURE;
 
 	if (!error)

@@ -10,5 +10,11 @@ struct plan_request {
 	bool as_json;
 };
 
+struct live_fabric;
+
+/* For a dry run: with a clock and no log. It can send only while a fabric is given and being read.
+ */
+struct runtime *plan_runtime_new(struct live_fabric *fabric);
+
 /* Prints the plan, and returns the exit status. */
 int plan_print(const struct config *config, const struct plan_request *request);

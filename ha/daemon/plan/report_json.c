@@ -2,6 +2,7 @@
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/plan/report.h"
 #include "sm/model/names.h"
+#include "sm/model/port_qos.h"
 #include "sm/plan/cabling.h"
 
 static json_t *port_json(const struct dry_run *run, struct port_id id)
@@ -103,7 +104,9 @@ static json_t *routes_json(const struct dry_run *run, bool knows_changes)
 static const char *verdict_of(const struct dry_run *run, unsigned unread)
 {
 	if (port_changes_need_force(run->port_changes))
-		return run->setup.config->force_first_start ? "disruptive" : "refused";
+		return run->setup.config->force_first_start || run->setup.source == SOURCE_MASTER
+			       ? "disruptive"
+			       : "refused";
 	if (run->lid_changes->len || run->plan->flaw)
 		return "disruptive";
 	return unread ? "incomplete" : "safe";
@@ -113,19 +116,25 @@ json_t *plan_json(const struct dry_run *run, unsigned unread)
 {
 	const struct dry_run_setup *setup = &run->setup;
 	const struct route_plan *plan = run->plan;
+	static const char *const sources[] = { "fabric", "dump", "reload" };
 	json_t *report = json_pack(
 		"{s:s, s:s, s:i, s:i, s:i, s:i, s:s, s:i, s:i, s:i, s:i, s:b, s:b, s:o, s:s?}",
-		"verdict", verdict_of(run, unread), "source", setup->is_dump ? "dump" : "fabric",
-		"switches", g_tree_nnodes(setup->state->switches), "hosts",
+		"verdict", verdict_of(run, unread), "source", sources[setup->source], "switches",
+		g_tree_nnodes(setup->state->switches), "hosts",
 		plan->switch_count ? (int)plan->hosts : state_count_hosts(setup->state),
 		"unread_nodes", unread, "tiers", plan->tiers, "engine", plan->engine, "lid_changes",
-		run->lid_changes->len, "new_lids", run->new_lids, "master_sm_lid",
-		setup->config->master_sm_lid, "reregisters", run->reregisters, "writes_vl_tables",
-		setup->config->qos, "keeps_routes", plan->adopt, "heaviest_link_now",
+		run->lid_changes->len, "new_lids", run->new_lids, "new_master_sm_lid",
+		setup->config->master_sm_lid == setup->state->subnet.sm_lid
+			? 0
+			: setup->config->master_sm_lid,
+		"reregisters", run->reregisters, "writes_vl_tables",
+		setup->config->qos &&
+			qos_tables_hash(setup->config) != setup->state->subnet.qos_hash,
+		"keeps_routes", plan->adopt || !plan->rebalance, "heaviest_link_now",
 		number_if(run->has_live_routes, run->live_heaviest_link), "routing_flaw_now",
 		run->live_flaw);
 
-	json_object_update_new(report, routes_json(run, !setup->is_dump));
+	json_object_update_new(report, routes_json(run, setup->source != SOURCE_DUMP));
 	json_object_update_new(
 		report, json_pack("{s:o, s:o, s:o, s:o}", "port_changes", port_changes_json(run),
 				  "changed_lids", lid_changes_json(run), "cabling",

@@ -1,15 +1,23 @@
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/plan/report.h"
 
-#include <stdio.h>
-
 enum {
 	LINES_PER_LIST = 4
 };
 
-static bool is_from_dump(const json_t *report)
+static bool is_from(const json_t *report, const char *source)
 {
-	return g_str_equal(member_text(report, "source"), "dump");
+	return g_str_equal(member_text(report, "source"), source);
+}
+
+static const char *reload_headline_of(const json_t *report)
+{
+	if (member_text(report, "refusal"))
+		return "NOT SAFE: the reload would be refused: ";
+	return g_str_equal(member_text(report, "verdict"), "safe")
+		       ? "SAFE: the reload would change no address, and take no partition from any "
+			 "port."
+		       : "NOT SAFE: the reload would be applied, and running traffic could break.";
 }
 
 static const char *headline_of(const json_t *report)
@@ -23,25 +31,26 @@ static const char *headline_of(const json_t *report)
 		return "NOT SAFE: twinsm would start, and running traffic could break.";
 	if (g_str_equal(verdict, "incomplete"))
 		return "NOT SURE: no harm was found, but some nodes could not be read.";
-	return is_from_dump(report) ? "SAFE as far as a dump shows: no LID would change, and the "
-				      "routes are sound."
-				    : "SAFE: a start would change no address, and take no "
-				      "partition from any port.";
+	return is_from(report, "dump")
+		       ? "SAFE as far as a dump shows: no LID would change, and the "
+			 "routes are sound."
+		       : "SAFE: a start would change no address, and take no "
+			 "partition from any port.";
 }
 
-static void G_GNUC_PRINTF(2, 3) print_line(const char *label, const char *format, ...)
+static void G_GNUC_PRINTF(3, 4) print_line(GString *out, const char *label, const char *format, ...)
 {
 	va_list arguments;
 
-	printf("%-12s", label);
+	g_string_append_printf(out, "%-12s", label);
 	va_start(arguments, format);
-	vprintf(format, arguments);
+	g_string_append_vprintf(out, format, arguments);
 	va_end(arguments);
-	putchar('\n');
+	g_string_append_c(out, '\n');
 }
 
 /* Of texts, or of objects with a text. */
-static void print_list(const char *label, const json_t *list, const char *if_empty)
+static void print_list(GString *out, const char *label, const json_t *list, const char *if_empty)
 {
 	size_t count = json_array_size(list),
 	       shown = count > LINES_PER_LIST ? LINES_PER_LIST - 1 : count;
@@ -49,66 +58,67 @@ static void print_list(const char *label, const json_t *list, const char *if_emp
 	for (size_t i = 0; i < shown; i++) {
 		const json_t *item = json_array_get(list, i);
 
-		print_line(i ? "" : label, "%s",
+		print_line(out, i ? "" : label, "%s",
 			   member_text_or(item, "text", json_string_value(item)));
 	}
 	if (shown < count)
-		print_line("", "and %zu more, which --json lists", count - shown);
+		print_line(out, "", "and %zu more, which --json lists", count - shown);
 	if (!count && if_empty)
-		print_line(label, "%s", if_empty);
+		print_line(out, label, "%s", if_empty);
 }
 
-static void print_fabric(const json_t *report)
+static void print_fabric(GString *out, const json_t *report)
 {
 	long long tiers = member_number(report, "tiers");
 	g_autofree char *shape = tiers ? g_strdup_printf("a fat tree of %lld tiers", tiers)
 				       : g_strdup("not a fat tree");
 
-	print_line("Fabric", "%lld switches and %lld host ports; %s",
+	print_line(out, "Fabric", "%lld switches and %lld host ports; %s",
 		   member_number(report, "switches"), member_number(report, "hosts"), shape);
 	if (member_number(report, "unread_nodes"))
-		print_line("", "%lld nodes did not answer; they are mute, or m_key is not theirs",
+		print_line(out, "",
+			   "%lld nodes did not answer; they are mute, or m_key is not theirs",
 			   member_number(report, "unread_nodes"));
 }
 
-static void print_lids(const json_t *report)
+static void print_lids(GString *out, const json_t *report)
 {
 	const json_t *first = json_array_get(json_object_get(report, "changed_lids"), 0);
 
 	if (first)
-		print_line("LIDs", "%lld would change, such as that of %s from %lld to %lld",
+		print_line(out, "LIDs", "%lld would change, such as that of %s from %lld to %lld",
 			   member_number(report, "lid_changes"), member_text(first, "name"),
 			   member_number(first, "from"), member_number(first, "to"));
 	else
-		print_line("LIDs", "none would change");
+		print_line(out, "LIDs", "none would change");
 	if (member_number(report, "new_lids"))
-		print_line("", "%lld ports that are not up would be given theirs",
+		print_line(out, "", "%lld ports that are not up would be given theirs",
 			   member_number(report, "new_lids"));
-	if (member_number(report, "master_sm_lid"))
-		print_line("", "the master's own port would move to master_sm_lid %lld",
-			   member_number(report, "master_sm_lid"));
+	if (member_number(report, "new_master_sm_lid"))
+		print_line(out, "", "the master's own port would move to master_sm_lid %lld",
+			   member_number(report, "new_master_sm_lid"));
 }
 
-static void print_ports(const json_t *report)
+static void print_ports(GString *out, const json_t *report)
 {
-	bool is_dump = is_from_dump(report);
+	bool is_dump = is_from(report, "dump");
 
-	print_list("Ports", json_object_get(report, "port_changes"),
+	print_list(out, "Ports", json_object_get(report, "port_changes"),
 		   is_dump ? "the LMC stays" : "the prefix, LMC, partitions, MTUs and VLs stay");
 	if (is_dump)
-		print_line("", "a dump has no prefix, partitions, MTUs or routes; to compare "
-			       "those, run --plan on the fabric");
+		print_line(out, "",
+			   "a dump has no prefix, partitions, MTUs or routes; to compare "
+			   "those, run --plan on the fabric");
 	if (member_is_true(report, "writes_vl_tables"))
-		print_line("", "every SL-to-VL and arbitration table would be written from the qos "
-			       "options");
+		print_line(out, "",
+			   "every SL-to-VL and arbitration table would be written from the qos "
+			   "options");
 	if (member_number(report, "reregisters"))
-		print_line(
-			"Hosts",
-			"%lld ports would be told to reregister once, as at any failover of OpenSM",
-			member_number(report, "reregisters"));
+		print_line(out, "Hosts", "%lld ports would be told to reregister, once",
+			   member_number(report, "reregisters"));
 }
 
-static void print_routes(const json_t *report, const json_t *without)
+static void print_routes(GString *out, const json_t *report, const json_t *without)
 {
 	const json_t *changed = without ? json_object_get(without, "routes_changed_before")
 					: json_object_get(report, "routes_changed");
@@ -117,44 +127,52 @@ static void print_routes(const json_t *report, const json_t *without)
 	const char *engine = member_text(report, "engine");
 
 	if (!json_is_integer(json_object_get(report, "heaviest_link_now"))) {
-		print_line("Routes", "by %s, with %lld between hosts on the busiest link", engine,
-			   heaviest);
+		print_line(out, "Routes", "by %s, with %lld between hosts on the busiest link",
+			   engine, heaviest);
 		return;
 	}
-	print_line("Routes", "%s would %s, moving %lld entries", engine,
+	print_line(out, "Routes", "%s would %s, moving %lld entries", engine,
 		   member_is_true(report, "keeps_routes") ? "keep the live routes" : "route afresh",
 		   json_integer_value(changed));
-	print_line("", "the busiest link has %lld routes between hosts now, and then %lld",
+	print_line(out, "", "the busiest link has %lld routes between hosts now, and then %lld",
 		   member_number(report, "heaviest_link_now"), heaviest);
 	if (member_text(report, "routing_flaw_now"))
-		print_line("", "now: %s", member_text(report, "routing_flaw_now"));
+		print_line(out, "", "now: %s", member_text(report, "routing_flaw_now"));
 }
 
-static void print_failure(const json_t *report, const json_t *without)
+static void print_failure(GString *out, const json_t *report, const json_t *without)
 {
-	print_list("Without", json_object_get(without, "parts"), NULL);
-	print_line("", "%lld host ports are cut off, and the repair moves %lld entries",
+	print_list(out, "Without", json_object_get(without, "parts"), NULL);
+	print_line(out, "", "%lld host ports are cut off, and the repair moves %lld entries",
 		   member_number(without, "hosts_cut_off"),
 		   member_number(report, "routes_changed"));
-	print_line("", "the busiest link then has %lld routes between hosts",
+	print_line(out, "", "the busiest link then has %lld routes between hosts",
 		   member_number(report, "heaviest_link"));
 }
 
-void plan_print_summary(const json_t *report)
+char *plan_summary(const json_t *report)
 {
+	GString *out = g_string_new(NULL);
 	const json_t *without = json_object_get(report, "without");
 
-	printf("%s\n\n", headline_of(report));
-	print_fabric(report);
-	print_lids(report);
-	print_ports(report);
-	print_routes(report, without);
+	g_string_printf(out, "%s%s\n\n",
+			is_from(report, "reload") ? reload_headline_of(report)
+						  : headline_of(report),
+			member_text_or(report, "refusal", ""));
+	if (is_from(report, "reload"))
+		print_list(out, "Changes", json_object_get(report, "changes"),
+			   "none in the shared options");
+	print_fabric(out, report);
+	print_lids(out, report);
+	print_ports(out, report);
+	print_routes(out, report, without);
 	if (without)
-		print_failure(report, without);
+		print_failure(out, report, without);
 	if (!member_text(report, "routing_flaw"))
-		print_line("", "every LID is reached, with no credit loop; routed in %.0f ms",
+		print_line(out, "", "every LID is reached, with no credit loop; routed in %.0f ms",
 			   json_number_value(json_object_get(report, "routing_ms")));
-	print_list("Alarms", json_object_get(report, "alarms"), NULL);
-	print_list("Cabling", json_object_get(report, "cabling"), "nothing odd");
-	print_list("Files", json_object_get(report, "warnings"), NULL);
+	print_list(out, "Alarms", json_object_get(report, "alarms"), NULL);
+	print_list(out, "Cabling", json_object_get(report, "cabling"), "nothing odd");
+	print_list(out, "Files", json_object_get(report, "warnings"), NULL);
+	return g_string_free(out, FALSE);
 }

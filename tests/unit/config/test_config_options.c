@@ -4,6 +4,7 @@
 #include "sm/config/foreign.h"
 #include "sm/config/options.h"
 #include "sm/config/print.h"
+#include "sm/config/shared.h"
 #include "tests/unit/config/memory_files.h"
 
 #define PAIR "ha_listen 127.0.0.1:1\nha_peer 127.0.0.1:2\nha_key_file key\n"
@@ -223,8 +224,8 @@ TEST(a_reload_swaps_contents_unless_it_needs_a_restart)
 	g_autoptr(AutoConfig) wanted =
 		load_valid("sweep_interval 3", "partition_config_file", "a=5 : ALL;");
 
-	assert_string_equal(config_needs_restart(running, moved), "state_dir");
-	assert_null(config_needs_restart(running, wanted));
+	assert_string_equal(config_first_change(running, moved, OPTION_RESTART), "state_dir");
+	assert_null(config_first_change(running, wanted, OPTION_RESTART));
 	config_swap(running, wanted);
 	assert_int_equal(running->sweep_interval, 3);
 	assert_non_null(partitions_find(running->partitions, 5));

@@ -10,12 +10,13 @@
 
 static void print_notes(const struct config_option *option, GString *out)
 {
-	static const char *const marks[] = { "restart", "shared", "secret",
-					     "lenient" }; /* by flag bit */
+	/* By flag bit. */
+	static const char *const marks[] = { "restart", "shared",   "secret", "lenient",
+					     NULL,	"upgraded", "force" };
 	const char *separator = "";
 
 	for (unsigned bit = 0; bit < G_N_ELEMENTS(marks); bit++) {
-		if (option->flags & 1U << bit) {
+		if (option->flags & 1U << bit && marks[bit]) {
 			g_string_append_printf(out, "%s%s", separator, marks[bit]);
 			separator = ", ";
 		}

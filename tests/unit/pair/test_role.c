@@ -23,6 +23,7 @@ static const char *const next_states[] = {
 	[EVENT_DEPOSED]         = "...DD..",
 	[EVENT_RESIGNED]        = "...DD..",
 	[EVENT_OUTRANKED]       = "...SS..",
+	[EVENT_READDRESSED]     = "...M...",
 	[EVENT_HANDOVER_BEGUN]  = "...R...",
 	[EVENT_DRAINED]         = "....Y..",
 	[EVENT_HANDOVER_FAILED] = "....MD.",
@@ -45,7 +46,8 @@ static void check_step(enum role_state state, enum role_event_type type)
 	struct role role = before;
 	char letter = next_states[type][state];
 	unsigned actions = step(&role, type);
-	bool ends_term = role_is_master(&before) && !role_is_master(&role);
+	bool ends_term = role_is_master(&before) &&
+			 (!role_is_master(&role) || (type == EVENT_READDRESSED && letter != '.'));
 
 	assert_int_equal(role.is_stopping, type == EVENT_STOP_REQUESTED);
 	assert_int_equal(role.has_passed_guard, type == EVENT_GUARD_PASSED);
@@ -59,12 +61,15 @@ static void check_step(enum role_state state, enum role_event_type type)
 	assert_int_equal(state_letters[role.state], letter);
 	assert_int_equal(role.since_us, NOW_US);
 	assert_int_equal(!!(actions & DO_END_TERM), ends_term);
-	assert_int_equal(!!(actions & DO_BEGIN_TERM), !role_is_master(&before) && letter == 'M');
+	assert_int_equal(!!(actions & DO_BEGIN_TERM),
+			 (!role_is_master(&before) || ends_term) && letter == 'M');
 	assert_int_equal(!!(actions & DO_STAND_BY), letter == 'S');
 	assert_int_equal(!!(actions & DO_DRAIN), letter == 'R');
-	assert_int_equal(!!(actions & DO_SEND_HANDOVER), ends_term && letter != 'D');
-	assert_int_equal(!!(actions & DO_RESTART_SEARCH),
-			 type != EVENT_HANDOVER_BEGUN && type != EVENT_HANDOVER_FAILED);
+	assert_int_equal(!!(actions & DO_SEND_HANDOVER),
+			 ends_term && letter != 'D' && letter != 'M');
+	assert_int_equal(!!(actions & DO_RESTART_SEARCH), type != EVENT_READDRESSED &&
+								  type != EVENT_HANDOVER_BEGUN &&
+								  type != EVENT_HANDOVER_FAILED);
 	if (letter == 'N' || letter == 'X')
 		assert_int_equal(role.master_guid, before.master_guid);
 	else

@@ -1,0 +1,27 @@
+/*
+ * A master's changes of the shared configuration, one at a time: checked, put in the state,
+ * committed, and only then run. It makes one unasked only of files on which both twins agree.
+ */
+#pragma once
+
+#include "ha/ha.h"
+#include "sm/base/barrier.h"
+
+/* Why the pair cannot go from what it runs to `wanted`, to be freed; or NULL. Either twin may ask.
+ */
+MUST_CHECK char *reconfiguration_obstacle(const struct ha *ha, const struct config *wanted,
+					  bool force);
+
+/* At a start: a single SM has no twin to agree with, so its files are what is asked for. */
+void reconfiguration_start(const struct ha *ha);
+/* Before the SM of a term is made: settles what it is to run. */
+void reconfiguration_prepare_term(const struct ha *ha);
+
+struct reconfiguration *reconfiguration_new(const struct ha *ha, struct commit_barrier *barrier);
+/* Those who still wait are told that the term has ended. */
+void reconfiguration_free(struct reconfiguration *reconfiguration);
+
+void reconfiguration_request(struct reconfiguration *reconfiguration,
+			     const struct config_change *request);
+/* The view changes only in here. */
+void reconfiguration_step(struct reconfiguration *reconfiguration);
