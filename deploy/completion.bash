@@ -21,6 +21,15 @@ _twinsmctl() {
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		[[ $word =~ ^[a-z0-9]+$ ]] && usage=$(grep -E "^  $word( |\$)" <<<"$help") && break
 	done
+	# Of a command of two words, the line of the second, once that has been typed.
+	if [[ $usage == "  $word "[a-z]* ]]; then
+		if [[ $3 == "$word" ]]; then
+			_twinsm_offer "$(cut -d ' ' -f 4 <<<"$usage")"
+			return
+		fi
+		[[ ${COMP_WORDS[*]} =~ $word\ [a-z]+ ]]
+		usage=$(grep -F "  ${BASH_REMATCH[0]}" <<<"$usage")
+	fi
 	if [[ -z $usage && $2 == -* ]]; then
 		_twinsm_offer "$(_twinsm_flags_in "$(grep '^  -' <<<"$help")")"
 	elif [[ -z $usage ]]; then

@@ -25,14 +25,20 @@ enum flag {
 	FLAG_AND_BACK = 1 << 14,
 	FLAG_MODE = 1 << 15,
 	FLAG_FORCE = 1 << 16,
+	FLAG_INDEX0 = 1 << 24,
+	FLAG_NO_IPOIB = 1 << 25,
+	FLAG_MTU = 1 << 26,
+	FLAG_RATE = 1 << 27,
+	FLAG_SL = 1 << 28,
 };
 
 struct invocation {
 	const char *socket_path;
-	const char *command;
+	const char *command; /* its last word */
 	unsigned flags;
 	const char *mode;
-	char **operands; /* ends with NULL */
+	const char *mtu, *rate, *sl; /* or NULL */
+	char **operands;	     /* ends with NULL */
 };
 
 /* Returns the exit status. */
@@ -40,6 +46,7 @@ typedef int ctl_command(const struct invocation *invocation);
 
 ctl_command run_check, run_config, run_drill, run_guid2lid, run_handover, run_keygen, run_listing,
 	run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep;
+ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
 
 /*
  * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "sm/config/config.h"
 
@@ -41,8 +42,23 @@ static const struct command {
 	  "List the ports' error counters and their rates." },
 	{ "groups", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List multicast groups." },
-	{ "partitions", "[--json]", run_listing, FLAG_JSON, 0, 0,
-	  "List the partitions in force." },
+	{ "partitions", "[--json]", run_partition_show, FLAG_JSON, 0, 0,
+	  "List the partitions in force, and the ports that they name." },
+	{ "partition create",
+	  "NAME PKEY [PORT...] [--index0] [--no-ipoib] [--mtu BYTES] [--rate GBPS] [--sl SL]",
+	  run_partition_create, FLAG_INDEX0 | FLAG_NO_IPOIB | FLAG_MTU | FLAG_RATE | FLAG_SL, 2, INT_MAX,
+	  "Make a partition at run time, or change its settings. Either twin may be asked." },
+	{ "partition add", "PARTITION PORT[=limited]... [--index0]", run_partition_change,
+	  FLAG_INDEX0, 2, INT_MAX,
+	  "Add ports, by GUID, name or LID. --index0: and put the key in their slot 0." },
+	{ "partition remove", "PARTITION PORT...", run_partition_change, 0, 2, INT_MAX,
+	  "Take ports out of a run-time partition." },
+	{ "partition delete", "PARTITION", run_partition_change, 0, 1, 1,
+	  "Delete a run-time partition, by name or P_Key." },
+	{ "partition show", "[PARTITION] [--json]", run_partition_show, FLAG_JSON, 0, 1,
+	  "List one partition and its members, or all." },
+	{ "partition export", "", run_partition_export, 0, 0, 0,
+	  "Print all partitions in force as a partitions.conf." },
 	{ "events", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List the latest lines of the log." },
 	{ "alarms", "[--json]", run_listing, FLAG_JSON, 0, 0,
@@ -71,6 +87,11 @@ static const struct option options[] = {
 	{ "and-back", no_argument, NULL, FLAG_AND_BACK },
 	{ "force", no_argument, NULL, FLAG_FORCE },
 	{ "mode", required_argument, NULL, FLAG_MODE },
+	{ "index0", no_argument, NULL, FLAG_INDEX0 },
+	{ "no-ipoib", no_argument, NULL, FLAG_NO_IPOIB },
+	{ "mtu", required_argument, NULL, FLAG_MTU },
+	{ "rate", required_argument, NULL, FLAG_RATE },
+	{ "sl", required_argument, NULL, FLAG_SL },
 	{ 0 },
 };
 
@@ -106,14 +127,20 @@ static int run_command(struct invocation *invocation, int count, char **words)
 {
 	if (count < 1)
 		return ctl_misused(g_strdup("a command is needed"));
-	invocation->command = words[0];
-	invocation->operands = words + 1;
+
+	g_autofree char *two_words = g_strjoin(" ", words[0], words[1], NULL);
+
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
 		const struct command *command = &commands[i];
+		int length = strchr(command->name, ' ') ? 2 : 1;
 
-		if (!g_str_equal(command->name, words[0]))
+		if (length > count ||
+		    !g_str_equal(command->name, length == 2 ? two_words : words[0]))
 			continue;
-		if (count - 1 >= command->least_operands && count - 1 <= command->most_operands &&
+		invocation->command = words[length - 1];
+		invocation->operands = words + length;
+		if (count - length >= command->least_operands &&
+		    count - length <= command->most_operands &&
 		    !(invocation->flags & ~command->flags))
 			return command->run(invocation);
 
@@ -121,6 +148,9 @@ static int run_command(struct invocation *invocation, int count, char **words)
 
 		return ctl_misused(g_strdup_printf("usage: twinsmctl %s", usage));
 	}
+	if (g_str_equal(words[0], "partition"))
+		return ctl_misused(g_strdup(
+			"usage: twinsmctl partition create|add|remove|delete|show|export"));
 	return ctl_misused(g_strdup_printf("there is no command \"%s\"", words[0]));
 }
 
@@ -144,6 +174,12 @@ static int run(int argc, char **argv)
 			invocation.flags |= option;
 			if (option == FLAG_MODE)
 				invocation.mode = optarg;
+			else if (option == FLAG_MTU)
+				invocation.mtu = optarg;
+			else if (option == FLAG_RATE)
+				invocation.rate = optarg;
+			else if (option == FLAG_SL)
+				invocation.sl = optarg;
 		}
 	}
 	return run_command(&invocation, argc - optind, argv + optind);

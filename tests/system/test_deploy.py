@@ -88,6 +88,8 @@ class Installed(unittest.TestCase):
         self.assertEqual(self.complete("twinsmctl", "status", ""), {"--json", "--watch"})
         self.assertEqual(self.complete("twinsmctl", "drill", "--mode", "h"), {"handover", "hang"})
         self.assertEqual(self.complete("twinsmctl", "quarantine", "c"), {"clear"})
+        self.assertEqual(self.complete("twinsmctl", "partition", "d"), {"delete"})
+        self.assertEqual(self.complete("twinsmctl", "partition", "add", "a", "-"), {"--index0"})
 
 
 class Monitoring(SystemTest):

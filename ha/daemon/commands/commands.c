@@ -105,6 +105,8 @@ static const struct command {
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
 	{ "errors", command_list, NEEDS_READERS },
 	{ "handover", command_handover, NEEDS_NO_DRILL },
+	{ "partition", command_partition, NEEDS_MASTER },
+	{ "partition_export", command_partition_export, NEEDS_NOTHING },
 	{ "path", command_path, NEEDS_NOTHING },
 	{ "quarantine_clear", command_quarantine_clear, NEEDS_READERS },
 	{ "reload", command_reload, NEEDS_NO_DRILL },

@@ -14,6 +14,7 @@ static const struct {
 	{ "lids", list_lids },
 	{ "links", list_links },
 	{ "nodes", list_nodes },
+	{ "partition_members", list_partition_members },
 	{ "partitions", list_partitions },
 	{ "ports", list_ports },
 	{ "quarantine", list_quarantine },
