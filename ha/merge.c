@@ -2,7 +2,10 @@
 
 #include "replication/codec.h"
 #include "replication/divergent_writes.h"
+#include "sm/base/log.h"
 #include "sm/model/reregistration.h"
+
+LOG_EVENT(partition_changes_lost, LEVEL_ERROR, 6);
 
 struct merge {
 	const struct ha *ha;
@@ -58,6 +61,13 @@ void merge_step(struct merge *merge)
 	if (!merge->writes || role_is_master(ha->role))
 		return;
 	if (merge->sent_epoch && replica_follows(ha->replica, merge->sent_epoch)) {
+		g_autofree char *keys = divergent_writes_partitions(merge->writes);
+
+		if (keys)
+			log_emit(ha->runtime, &partition_changes_lost,
+				 "the other twin is master, and may lack what we granted alone; "
+				 "check these partitions: %s",
+				 keys);
 		g_clear_pointer(&merge->writes, divergent_writes_free);
 	} else if (peer_is_master(ha->peer) && merge->sent_epoch != epoch) {
 		merge->sent_epoch = epoch;

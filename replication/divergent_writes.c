@@ -1,6 +1,7 @@
 #include "replication/divergent_writes.h"
 
 #include "replication/codec.h"
+#include "sm/base/text.h"
 
 enum {
 	FRAME_SIZE = 32 << 10
@@ -8,12 +9,12 @@ enum {
 
 /* The log indexes of its latest change and registration. Zero once the peer need not know. */
 struct entry {
-	uint64_t key; /* a port's GUID, or an MLID */
+	uint64_t key; /* a port's GUID, an MLID or a P_Key */
 	uint64_t changed, registered;
 };
 
 struct divergent_writes {
-	GTree *ports, *groups;
+	GTree *ports, *groups, *partitions;
 	uint64_t committed_alone; /* in any of the terms that left it */
 };
 
@@ -21,7 +22,8 @@ struct divergent_writes *divergent_writes_new(void)
 {
 	struct divergent_writes *writes = g_new(struct divergent_writes, 1);
 
-	*writes = (struct divergent_writes){ guid_tree_new(g_free), guid_tree_new(g_free), 0 };
+	*writes = (struct divergent_writes){ guid_tree_new(g_free), guid_tree_new(g_free),
+					     guid_tree_new(g_free), 0 };
 	return writes;
 }
 
@@ -29,6 +31,7 @@ void divergent_writes_free(struct divergent_writes *writes)
 {
 	g_tree_unref(writes->ports);
 	g_tree_unref(writes->groups);
+	g_tree_unref(writes->partitions);
 	g_free(writes);
 }
 
@@ -50,6 +53,11 @@ void divergent_writes_note(struct divergent_writes *writes, const struct state *
 	const struct endport *owner =
 		change->removed ? state_endport(state, change_registrant(change)) : NULL;
 
+	if (change->kind == RECORD_PARTITION)
+		entry_of(writes->partitions, change->partition.pkey)->changed = state->serial;
+	if (change->kind == RECORD_PARTITION_MEMBER)
+		entry_of(writes->partitions, change->partition_member.pkey)->changed =
+			state->serial;
 	/* Of removals, only a client's Delete counts: not those that a port's going down caused. */
 	if (change->removed && !(owner && owner->record.in_service))
 		return;
@@ -77,6 +85,19 @@ void divergent_writes_prune(struct divergent_writes *writes, uint64_t acknowledg
 	writes->committed_alone = MAX(writes->committed_alone, committed_alone);
 	prune(writes->ports, acknowledged, writes->committed_alone > acknowledged);
 	prune(writes->groups, acknowledged, writes->committed_alone > acknowledged);
+	prune(writes->partitions, acknowledged, writes->committed_alone > acknowledged);
+}
+
+char *divergent_writes_partitions(const struct divergent_writes *writes)
+{
+	GString *text = g_string_new(NULL);
+	unsigned count = 0;
+
+	EACH_VALUE(const struct entry, entry, writes->partitions)
+		if (entry->changed && text_list_next(text, &count))
+			g_string_append_printf(text, "0x%04x", (unsigned)entry->key);
+	text_list_end(text, count);
+	return g_string_free(text, !count);
 }
 
 static void send_if_past(GByteArray *changes, size_t size, const struct peer_link *link)

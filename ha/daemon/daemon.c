@@ -1,5 +1,6 @@
 #include "ha/daemon/daemon.h"
 
+#include "ha/daemon/api/api.h"
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_history.h"
@@ -181,9 +182,9 @@ static char *start_on_port(struct daemon *daemon)
 	char *error = NULL;
 
 	if (daemon->config->http_listen)
-		daemon->http = http_server_open(
-			event_loop_uv(daemon->loop), daemon->runtime, daemon->config->http_listen,
-			(struct http_handler){ pages_serve, daemon }, &error);
+		daemon->http = pages_open(daemon, &error);
+	if (!error && daemon->config->api_listen)
+		daemon->api = api_open(daemon, &error);
 	if (!error && daemon->config->ha_peer)
 		error = connect_peer(daemon);
 	return error ? error : start_twin(daemon);
@@ -377,6 +378,7 @@ void daemon_free(struct daemon *daemon)
 	g_clear_pointer(&daemon->drill_rpc, drill_rpc_free);
 	g_clear_pointer(&daemon->peer_status, peer_status_free);
 
+	g_clear_pointer(&daemon->api, api_close);
 	g_clear_pointer(&daemon->http, http_server_close);
 	if (daemon->connector)
 		peer_connector_close(daemon->connector);

@@ -50,6 +50,12 @@ struct config {
 	bool sm_inactive;
 	uint32_t observe_smps_per_s;
 
+	/* The API for partitions */
+	char *api_listen, *api_cert_file, *api_key_file;
+	bool api_allow_plain_http;
+	struct config_file api_users_file;
+	GPtrArray *api_users; /* read it through api_users.h */
+
 	/* The pair */
 	char *ha_listen, *ha_peer, *ha_key_file; /* ha_peer is NULL for a single SM */
 	uint32_t ha_dead_after_ms;

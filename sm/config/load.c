@@ -289,6 +289,30 @@ static void load_policies(const struct loader *loader)
 					       !config->imported_lids);
 }
 
+static bool is_loopback(const char *address)
+{
+	return g_regex_match_simple("^(localhost|127(\\.\\d{1,3}){3}|\\[::1\\]):", address, 0, 0);
+}
+
+static void check_api(const struct loader *loader)
+{
+	const struct config *config = loader->config;
+
+	if (!config->api_listen)
+		return;
+	require(loader, config->api_users_file.path, "api_listen", "needs api_users_file");
+	require(loader, !config->api_cert_file || config->api_key_file, "api_cert_file",
+		"needs api_key_file");
+	require(loader, !config->api_key_file || config->api_cert_file, "api_key_file",
+		"needs api_cert_file");
+	require(loader,
+		config->api_cert_file || config->api_allow_plain_http ||
+			is_loopback(config->api_listen),
+		"api_listen",
+		"is not on loopback, so it needs api_cert_file and api_key_file, or else "
+		"api_allow_plain_http");
+}
+
 static void check_together(const struct loader *loader)
 {
 	const struct config *config = loader->config;
@@ -323,6 +347,7 @@ struct config *config_load(const struct config_request *request)
 
 	apply_settings(&loader);
 	check_together(&loader);
+	check_api(&loader);
 	site_files_find(request, loader.settings, config);
 	load_policies(&loader);
 	findings_sort(config->findings);

@@ -97,6 +97,17 @@ const struct config_option config_options[] = {
 	{ BOOL(once),
 	  IS("FALSE", RESTART, "Bring the subnet up, then exit. Not for a pair.") },
 
+	{ .section = "The API for partitions", ADDRESS(api_listen),
+	  IS(UNSET, RESTART, "Where this head serves [the API](api.md). Unset, it does not.") },
+	{ POLICY(api_users_file, api_users_format),
+	  IS(UNSET, 0, "Who may use it: on each line NAME:SECRET.") },
+	{ PATH(api_cert_file),
+	  IS(UNSET, RESTART, "Its TLS certificate and any chain, in PEM. It is read at the start.") },
+	{ PATH(api_key_file),
+	  IS(UNSET, RESTART, "The key of that certificate, in PEM.") },
+	{ BOOL(api_allow_plain_http),
+	  IS("FALSE", RESTART, "Serve it without TLS beyond loopback, secrets and all.") },
+
 	{ .section = "The pair", ADDRESS(ha_listen),
 	  IS(UNSET, RESTART, "Where this twin listens for the other.") },
 	{ ADDRESS(ha_peer),

@@ -30,6 +30,7 @@ fuzz_config(lists [["node_name_map_name"]] [["guid2lid_file"]] [["root_guid_file
 fuzz_target(dump dump.c unit_support)
 fuzz_target(sa sa.c unit_support)
 fuzz_target(store store.c twinsm_io)
+fuzz_target(api api.c twinsm_io unit_support)
 fuzz_target(control control.c twinsm_io unit_support)
 target_sources(fuzz_control PRIVATE ../io/fake_umad.c)
 
@@ -40,7 +41,7 @@ foreach(name smp peer state)
 endforeach()
 
 # The unit tests save the inputs that they make, and these targets what they see on the empty input.
-set(seeders fuzz_control fuzz_smp fuzz_peer fuzz_state)
+set(seeders fuzz_api fuzz_control fuzz_smp fuzz_peer fuzz_state)
 file(GLOB unit_tests CONFIGURE_DEPENDS ../unit/config/test_*.c ../unit/sa/test_*.c ../unit/dump/test_dump.c)
 foreach(source ${unit_tests})
   cmake_path(GET source STEM name)

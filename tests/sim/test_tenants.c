@@ -204,6 +204,28 @@ static void two_masters_that_hear_each_other_grant_nothing(struct sim *sim)
 	}
 }
 
+static void a_master_that_yields_names_what_it_granted_alone(struct sim *sim)
+{
+	struct partition_edit create = PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = PKEY);
+
+	sim_bring_up(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(10));
+	sim_run(sim, SECONDS(3));
+	for (unsigned i = 0; i < 2; i++) {
+		create.pkey = PKEY + i;
+		tenants_ask(sim, &sim->heads[i], &create);
+		EXPECT(sim, !tenants_await(sim));
+	}
+	sim_heal(sim);
+	sim_settle(sim);
+	EXPECT(sim, !head_log_count(sim_master(sim), "partition_changes_lost"));
+	EXPECT(sim, head_log_count(sim_standby(sim), state_partition(masters_state(sim), PKEY)
+							     ? "partitions: 0x0301"
+							     : "partitions: 0x0300"));
+}
+
 static void a_twin_that_was_never_heard_may_be_too_old(struct sim *sim)
 {
 	const struct sim_port *member = sim_host(sim, 0)->port;
@@ -243,6 +265,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
 	SCENARIO(the_spare_key_is_given_out_only_once_no_port_has_it, USUAL),
 	SCENARIO(two_masters_that_hear_each_other_grant_nothing, USUAL),
+	SCENARIO(a_master_that_yields_names_what_it_granted_alone, USUAL),
 	SCENARIO(a_twin_that_was_never_heard_may_be_too_old, USUAL),
 	BOTH_WAYS(changes_go_on_through_takeovers, USUAL),
 };

@@ -5,7 +5,6 @@
 #include "ha/daemon/http/http_server.h"
 
 #include "replication/io/address.h"
-#include "sm/base/counter.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -13,7 +12,6 @@
 
 enum {
 	TICK_MS = 100,
-	ACCEPTS_PER_TICK = 32,
 	LISTEN_BACKLOG = 64,
 };
 
@@ -22,21 +20,22 @@ enum {
 	"default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "            \
 	"img-src data:; base-uri 'none'; form-action 'none'"
 
-COUNTER(http_clients_dropped, "HTTP clients that were slow or too many.");
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 /* A connection carries one request. */
 struct http_request {
 	struct http_server *server;
 	struct MHD_Connection *connection;
 	uint64_t deadline_ms; /* NEVER while the handler has it, and once it is dropped */
+	const char *method;   /* NULL until the headers have come */
+	GString *body;
 	bool is_suspended;
 	unsigned status;
 	struct MHD_Response *response;
 };
 
 struct http_server {
-	struct runtime *runtime;
-	struct http_handler handler;
+	struct http_setup setup;
 	struct MHD_Daemon *mhd;
 	GQueue requests; /* oldest first */
 	int listen_fd;
@@ -78,6 +77,26 @@ const char *http_parameter(const struct http_request *request, const char *name)
 	return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+const char *http_method(const struct http_request *request)
+{
+	return request->method;
+}
+
+const char *http_header(const struct http_request *request, const char *name)
+{
+	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const GString *http_body(const struct http_request *request)
+{
+	return request->body;
+}
+
+void http_add_header(struct http_request *request, const char *name, const char *value)
+{
+	MHD_add_response_header(request->response, name, value);
+}
+
 void http_respond(struct http_request *request, unsigned status, const char *content_type,
 		  GString *body)
 {
@@ -86,7 +105,6 @@ void http_respond(struct http_request *request, unsigned status, const char *con
 		{ "Content-Security-Policy", CONTENT_POLICY },
 		{ "X-Content-Type-Options", "nosniff" },
 		{ "Cache-Control", "no-store" },
-		{ "Allow", "GET, HEAD" },
 		{ "Connection", "close" },
 	};
 	size_t size = body->len;
@@ -95,7 +113,9 @@ void http_respond(struct http_request *request, unsigned status, const char *con
 	request->response = MHD_create_response_from_buffer_with_free_callback(
 		size, g_string_free(body, FALSE), g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
-		MHD_add_response_header(request->response, headers[i][0], headers[i][1]);
+		http_add_header(request, headers[i][0], headers[i][1]);
+	if (!request->server->setup.body_max)
+		http_add_header(request, "Allow", "GET, HEAD");
 	set_deadline(request, HTTP_TAKE_WITHIN_MS);
 	if (request->is_suspended) {
 		request->is_suspended = false;
@@ -104,21 +124,50 @@ void http_respond(struct http_request *request, unsigned status, const char *con
 	}
 }
 
-/* Called when the headers have come, and again on resuming. A body is never read. */
+static void free_body(GString *body)
+{
+	g_string_free(body, TRUE);
+}
+
+/*
+ * Returns whether more is to come. The rest of a body that is too long is read and thrown away, for
+ * as long as the deadline allows: a client that is still sending would miss an early answer.
+ */
+static bool read_body(struct http_request *request, const char *piece, size_t *size)
+{
+	if (!request->method) {
+		request->body = g_string_new(NULL);
+		return true;
+	}
+	if (!*size)
+		return false;
+	if (request->body && request->body->len + *size > request->server->setup.body_max)
+		g_clear_pointer(&request->body, free_body);
+	if (request->body)
+		g_string_append_len(request->body, piece, (gssize)*size);
+	*size = 0;
+	return true;
+}
+
+/* Called when the headers have come, for each piece of a body, at its end, and on resuming. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
 				  const char *path, const char *method,
-				  G_GNUC_UNUSED const char *version, G_GNUC_UNUSED const char *body,
-				  G_GNUC_UNUSED size_t *body_size, G_GNUC_UNUSED void **own)
+				  G_GNUC_UNUSED const char *version, const char *piece,
+				  size_t *piece_size, G_GNUC_UNUSED void **own)
 {
-	const struct http_handler *handler = &((struct http_server *)context)->handler;
+	const struct http_setup *setup = &((struct http_server *)context)->setup;
 	struct http_request *request =
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 			->socket_context;
+	bool awaits_body = setup->body_max && read_body(request, piece, piece_size);
 
+	request->method = method;
+	if (awaits_body)
+		return MHD_YES;
 	if (!request->response) {
 		request->deadline_ms = NEVER;
-		if (g_str_equal(method, "GET") || g_str_equal(method, "HEAD"))
-			handler->handle(handler->context, request, path);
+		if (setup->body_max || g_str_equal(method, "GET") || g_str_equal(method, "HEAD"))
+			setup->handler.handle(setup->handler.context, request, path);
 		else
 			http_respond(request, MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain",
 				     g_string_new("This server is read-only.\n"));
@@ -139,11 +188,12 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
 		*own = request = g_new(struct http_request, 1);
 		*request = (struct http_request){ .server = server, .connection = connection };
-		set_deadline(request, HTTP_ASK_WITHIN_MS);
+		set_deadline(request, server->setup.ask_within_ms);
 		g_queue_push_tail(&server->requests, request);
 	} else {
 		g_queue_remove(&server->requests, request);
 		g_clear_pointer(&request->response, MHD_destroy_response);
+		g_clear_pointer(&request->body, free_body);
 		g_free(request);
 	}
 }
@@ -165,7 +215,8 @@ static unsigned drop_clients(struct http_server *server, uint64_t before_ms, uns
 			 SHUT_RDWR);
 		dropped++;
 	}
-	counter_add(server->runtime, &http_clients_dropped, dropped);
+	if (dropped)
+		server->setup.handler.dropped(server->setup.handler.context, dropped);
 	return dropped;
 }
 
@@ -193,7 +244,7 @@ static void on_tick(uv_timer_t *ticker)
 	struct http_server *server = ticker->data;
 
 	drop_clients(server, uv_now(ticker->loop), UINT_MAX);
-	server->accepts_left = ACCEPTS_PER_TICK;
+	server->accepts_left = server->setup.accepts_per_s * TICK_MS / 1000;
 	uv_poll_start(&server->listener, UV_READABLE, on_acceptable);
 }
 
@@ -218,25 +269,37 @@ static int listen_on(uv_loop_t *loop, const char *host_and_port)
 	return status ? status : fd;
 }
 
-struct http_server *http_server_open(uv_loop_t *loop, struct runtime *runtime,
-				     const char *host_and_port, struct http_handler handler,
-				     char **error)
+static struct MHD_Daemon *start_mhd(struct http_server *server)
 {
-	int fd = listen_on(loop, host_and_port);
+	const struct http_setup *setup = &server->setup;
+	struct MHD_OptionItem tls[] = {
+		{ setup->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)setup->key },
+		{ MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)setup->certificate },
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+
+	return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET |
+					MHD_ALLOW_SUSPEND_RESUME | (setup->key ? MHD_USE_TLS : 0),
+				0, NULL, NULL, on_request, server, MHD_OPTION_NOTIFY_CONNECTION,
+				on_connection, server, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+				(size_t)HTTP_REQUEST_MAX, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+}
+
+struct http_server *http_server_open(uv_loop_t *loop, const struct http_setup *setup, char **error)
+{
+	int fd = listen_on(loop, setup->host_and_port);
 
 	if (fd < 0) {
-		*error = g_strdup_printf("cannot listen on http_listen %s: %s", host_and_port,
-					 uv_strerror(fd));
+		*error = g_strdup_printf("cannot listen on %s %s: %s", setup->option,
+					 setup->host_and_port, uv_strerror(fd));
 		return NULL;
 	}
 
 	struct http_server *server = g_new(struct http_server, 1);
 
-	*server = (struct http_server){ .runtime = runtime, .handler = handler, .listen_fd = fd };
-	server->mhd = MHD_start_daemon(
-		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-		on_request, server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
-		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HTTP_REQUEST_MAX, MHD_OPTION_END);
+	*server = (struct http_server){ *setup, .listen_fd = fd };
+	server->mhd = start_mhd(server);
 	if (!server->mhd)
 		g_error("cannot start the HTTP server: %s", g_strerror(errno));
 	uv_poll_init(loop, &server->listener, fd);

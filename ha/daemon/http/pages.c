@@ -1,8 +1,10 @@
 #include "ha/daemon/http/pages.h"
 
+#include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/metrics.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/status_report.h"
+#include "sm/base/counter.h"
 
 #include <microhttpd.h>
 #include <string.h>
@@ -10,6 +12,11 @@
 #define API_PREFIX "/api/"
 #define TYPE_JSON "application/json"
 #define TYPE_TEXT "text/plain; charset=utf-8"
+
+#define ACCEPTS_PER_S 320
+#define ASK_WITHIN_MS 2000
+
+COUNTER(http_clients_dropped, "HTTP clients that were slow or too many.");
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared, not evaluated. */
 #define EMBED(name, file)                                                                          \
@@ -98,7 +105,7 @@ static void serve_listing(struct daemon *daemon, struct http_request *request, l
 						     finish_listing, request });
 }
 
-void pages_serve(void *context, struct http_request *request, const char *path)
+static void serve(void *context, struct http_request *request, const char *path)
 {
 	list_rows *list = g_str_has_prefix(path, API_PREFIX)
 				  ? listing_named(path + strlen(API_PREFIX))
@@ -119,4 +126,20 @@ void pages_serve(void *context, struct http_request *request, const char *path)
 		serve_listing(context, request, list);
 	else
 		say(request, MHD_HTTP_NOT_FOUND, "There is no such page.");
+}
+
+static void count_dropped(void *context, unsigned clients)
+{
+	counter_add(((struct daemon *)context)->runtime, &http_clients_dropped, clients);
+}
+
+struct http_server *pages_open(struct daemon *daemon, char **error)
+{
+	const struct http_setup setup = { "http_listen",
+					  daemon->config->http_listen,
+					  { serve, count_dropped, daemon },
+					  ACCEPTS_PER_S,
+					  .ask_within_ms = ASK_WITHIN_MS };
+
+	return http_server_open(event_loop_uv(daemon->loop), &setup, error);
 }

@@ -1,7 +1,8 @@
 /* What is served at http_listen. See docs/monitoring.md. */
 #pragma once
 
+#include "ha/daemon/daemon.h"
 #include "ha/daemon/http/http_server.h"
 
-/* An HTTP handler, whose context is the daemon. */
-void pages_serve(void *context, struct http_request *request, const char *path);
+/* Serves them on http_listen, as http_server_open does. */
+struct http_server *pages_open(struct daemon *daemon, char **error);
