@@ -404,3 +404,8 @@ struct master_report master_report(const struct master *master)
 	other_sms_report(master->other_sms, &report);
 	return report;
 }
+
+bool master_is_reconfiguring(const struct master *master)
+{
+	return reconfiguration_is_pending(master->reconfiguration);
+}

@@ -34,3 +34,4 @@ struct master_report master_report(const struct master *master);
 /* Takes the next step in changing the shared configuration. */
 struct role_event master_reconfigure(struct master *master);
 void master_change_config(struct master *master, const struct config_change *change);
+bool master_is_reconfiguring(const struct master *master);

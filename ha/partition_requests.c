@@ -75,7 +75,7 @@ static const char *why_twin_cannot_follow(const struct ha *ha)
 	return NULL;
 }
 
-void partition_requests_take(struct partition_requests *requests, struct sm *sm,
+void partition_requests_take(struct partition_requests *requests, const struct master *master,
 			     const struct partition_edit *edit, edit_done *done, void *context)
 {
 	const struct ha *ha = requests->ha;
@@ -83,16 +83,19 @@ void partition_requests_take(struct partition_requests *requests, struct sm *sm,
 	struct request *request = g_new(struct request, 1);
 
 	*request = (struct request){ requests, done, .context = context };
-	if (!sm || ha->role->state != ROLE_MASTER)
+	if (!master || ha->role->state != ROLE_MASTER)
 		on_decided(request, EDIT_TRY_AGAIN, "the master is changing");
 	else if (peer_is_master(ha->peer))
 		on_decided(request, EDIT_TRY_AGAIN,
 			   "both twins are master, and the changes of the one that yields would be "
 			   "lost");
+	else if (master_is_reconfiguring(master))
+		on_decided(request, EDIT_TRY_AGAIN,
+			   "a reload is under way, whose file may take the key");
 	else if (obstacle)
 		on_decided(request, EDIT_CONFLICT, obstacle);
 	else
-		sm_edit_partition(sm, edit, on_decided, request);
+		sm_edit_partition(master_sm(master), edit, on_decided, request);
 }
 
 struct partition_requests *partition_requests_new(const struct ha *ha)

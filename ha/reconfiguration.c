@@ -354,6 +354,13 @@ void reconfiguration_step(struct reconfiguration *reconfiguration)
 	}
 }
 
+bool reconfiguration_is_pending(const struct reconfiguration *reconfiguration)
+{
+	const GList *first = reconfiguration->tasks.head;
+
+	return first && ((const struct change_task *)first->data)->stage >= STAGE_PUTTING;
+}
+
 void reconfiguration_request(struct reconfiguration *reconfiguration,
 			     const struct config_change *request)
 {

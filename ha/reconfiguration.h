@@ -25,3 +25,5 @@ void reconfiguration_request(struct reconfiguration *reconfiguration,
 			     const struct config_change *request);
 /* The view changes only in here. */
 void reconfiguration_step(struct reconfiguration *reconfiguration);
+/* A version has passed its checks, and is not yet in force. */
+bool reconfiguration_is_pending(const struct reconfiguration *reconfiguration);

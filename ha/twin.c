@@ -555,8 +555,8 @@ void twin_edit_partition(struct twin *twin, const struct partition_edit *edit, e
 {
 	bool is_sure = wake(twin) && !twin->ha.port->is_recovering;
 
-	partition_requests_take(twin->partition_requests, is_sure ? twin_sm(twin) : NULL, edit,
-				done, context);
+	partition_requests_take(twin->partition_requests, is_sure ? twin->master : NULL, edit, done,
+				context);
 }
 
 bool twin_is_current(const struct twin *twin)

@@ -244,6 +244,31 @@ static void a_twin_that_was_never_heard_may_be_too_old(struct sim *sim)
 	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY + 1, member, false));
 }
 
+static void a_reload_and_a_tenant_never_both_get_a_key(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port;
+
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	EXPECT(sim, !edit(sim, EDIT_ADD, 0x10, member, false));
+	EXPECT(sim, !config_set_file(master->config, "partition_config_file",
+				     "Default=0x7fff, ipoib : ALL=full; red=0x10 : ALL=full;"));
+	head_configure(master, "reassign_lids", "FALSE"); /* any line has it read its files */
+	head_change_config(master, CONFIG_FROM_FILES, false);
+	AWAIT(sim, !master->config_change.pending, SECONDS(5));
+	EXPECT(sim, strstr(master->config_change.failure, "run-time partition api_pkey_0x10"));
+
+	EXPECT(sim, !edit(sim, EDIT_DELETE, 0x10, member, false));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_change_config(master, CONFIG_FROM_FILES, false);
+	sim_run(sim, MS(100));
+	EXPECT(sim, edit(sim, EDIT_ADD, 0x10, member, false) == EDIT_TRY_AGAIN);
+	AWAIT(sim, !master->config_change.pending, SECONDS(5));
+	EXPECT(sim, edit(sim, EDIT_ADD, 0x10, member, false) == EDIT_CONFLICT);
+}
+
 static void changes_go_on_through_takeovers(struct sim *sim)
 {
 	struct head *master = busy_master(sim);
@@ -267,6 +292,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(two_masters_that_hear_each_other_grant_nothing, USUAL),
 	SCENARIO(a_master_that_yields_names_what_it_granted_alone, USUAL),
 	SCENARIO(a_twin_that_was_never_heard_may_be_too_old, USUAL),
+	SCENARIO(a_reload_and_a_tenant_never_both_get_a_key, USUAL),
 	BOTH_WAYS(changes_go_on_through_takeovers, USUAL),
 };
 
