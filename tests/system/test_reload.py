@@ -45,8 +45,7 @@ class Reload(SystemTest):
         self.assertIn("max_op_vls will be in force on", self.standby.ctl("reload").stdout)
         wait_for("the alarm", lambda: "max_op_vls" in self.standby.ctl("status").stdout)
         self.assertRegex(self.standby.ctl("links", "--bad").stdout, "node5 .*must retrain")
-        self.assertIn("on the master", self.standby.ctl("retrain").stderr)
-        self.assertIn("no port", self.master.ctl("retrain", "nobody").stderr)
+        self.assertIn("no port", self.standby.ctl("retrain", "nobody").stderr)
         self.assertIn("Retrained 1 link, and left 0", self.master.ctl("retrain", "node5").stdout)
         retrain = self.master.ctl("retrain")
         self.assertEqual(retrain.returncode, 2, retrain.stderr)
@@ -84,12 +83,62 @@ class Reload(SystemTest):
             wait_for("the alarm to end", lambda: not twin.status()["alarms"])
         self.assert_in_force(["blue", "red"], *self.pair.twins)
 
-    def test_change_on_one_head_is_named(self):
+    def test_change_on_one_head_is_applied_to_both_and_named(self):
         self.write(WIDER, self.standby)
-        self.assertRegex(self.standby.ctl("reload").stdout, "now differ in partition")
-        check = self.standby.ctl("check")
+        self.assertRegex(self.standby.ctl("reload").stdout,
+                         r"(?s)version 2:.*adds red \(0x0020\).*now differ in partition")
+        self.assert_in_force(["blue", "red"], *self.pair.twins)
+        check = self.master.ctl("check")
         self.assertEqual(check.returncode, 1)
-        self.assertIn("partition", check.stdout)
+        self.assertIn("are not in force, and would change partition_config_file", check.stdout)
+
+        # logrotate sends this to the head whose files are older.
+        self.master.process.send_signal(signal.SIGHUP)
+        wait_for("the reload", lambda: "the new configuration is in force" in self.master.log())
+        self.assert_in_force(["blue", "red"], *self.pair.twins)
+
+    def test_deleted_file_is_an_error(self):
+        for twin in self.pair.twins:
+            twin.options["partition_config_file"].unlink()
+            for asked in self.pair.twins:
+                self.assertIn("has gone missing", asked.ctl("reload").stderr)
+        self.assert_in_force(["blue"], *self.pair.twins)
+
+    def test_config_hides_keys_and_rolls_back(self):
+        self.write(WIDER, *self.pair.twins)
+        for twin in self.pair.twins:
+            twin.options |= {"sa_key": "0x5ec2e7", "subnet_timeout": 17}
+            twin.write_config()
+        said = self.master.ctl("reload").stdout
+        self.assertRegex(said, "(?s)subnet_timeout: 18 to 17.*sa_key: another key")
+        shown = self.standby.ctl("config").stdout
+        self.assertRegex(shown, "(?s)Version 2 .*subnet_timeout 17")
+        for text in (said, shown, self.standby.ctl("config", "--json").stdout, self.master.log()):
+            self.assertNotRegex(text, "5ec2e7|6210279")
+        self.assertIn("removes red", self.standby.ctl("config", "rollback").stdout)
+        self.assert_in_force(["blue"], *self.pair.twins)
+        self.assertIn("not as in this head's files", self.master.ctl("config").stdout)
+
+    def test_dry_run_tells_and_changes_nothing(self):
+        self.assertRegex(self.master.ctl("reload", "--dry-run").stdout, r"\ASAFE")
+        self.write(WIDER.replace("blue=0x10", "green=0x30"), self.standby)
+        self.assertRegex(self.standby.ctl("reload", "--dry-run").stdout,
+                         r"(?s)\ANOT SAFE.*removes blue.*lose P_Key 0x0010.*gain P_Key 0x0020")
+        self.assert_in_force(["blue"], *self.pair.twins)
+
+    def test_new_lmc_needs_force(self):
+        for twin in self.pair.twins:
+            twin.options["lmc"] = 1
+            twin.write_config()
+        self.assertIn("--force", self.standby.ctl("reload").stderr)
+        self.assertEqual(self.standby.ctl("reload", "--dry-run").returncode, 1)
+        plan = json.loads(self.standby.ctl("reload", "--dry-run", "--force", "--json").stdout)
+        before = self.fabric.lids()
+        self.assertIn("lmc: 0 to 1", self.standby.ctl("reload", "--force").stdout)
+        self.assertEqual(self.pair.await_ready(), (self.master, self.standby))
+        after = self.fabric.lids()
+        self.assertEqual(sum(before[name] != after[name] for name in before), plan["lid_changes"])
+        self.assertRegex(self.fabric.run("smpquery", "-D", "portinfo", "0"), r"LMC:\.+1")
 
     def test_option_that_takes_a_restart_is_refused(self):
         self.write(WIDER, *self.pair.twins)
