@@ -70,6 +70,10 @@ static void print_readiness(const json_t *status)
 		print_row("Configuration", "%s%s", difference ? "DIFFERS in " : "the same on both",
 			  difference ? difference : "");
 	}
+	if (member_text(status, "files_difference"))
+		print_row("Files", "not in force: version %lld is. A reload would change %s",
+			  member_number(status, "config_version"),
+			  member_text(status, "files_difference"));
 	if (key)
 		print_row("Pair key", "%s", key);
 	if (json_is_object(takeover))

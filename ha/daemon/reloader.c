@@ -202,6 +202,15 @@ static void send_result(const struct reloader *reloader, json_int_t request_id, 
 		      json_pack("{s:I, s:s?}", "id", request_id, "refusal", refusal));
 }
 
+static void on_shared_for_peer(void *context, const char *failure,
+			       G_GNUC_UNUSED const GPtrArray *changes)
+{
+	const struct reloader *reloader = context;
+
+	if (!reloader->is_closed)
+		send_result(reloader, reloader->for_peer->request_id, failure);
+}
+
 static void finish_for_peer(struct job *job)
 {
 	struct reading *reading = (struct reading *)job;
@@ -215,13 +224,16 @@ static void finish_for_peer(struct job *job)
 	validate(reading, PEER_TIMEOUT_US / 2);
 	take_files(reading);
 	report_outcome(reading, "this head's own options are in force");
+	g_clear_pointer(&reading->wanted, config_free);
+	explicit_bzero(&reading->key, sizeof reading->key);
 	if (reading->is_for_older_twin && reading->shares && !reading->refusal &&
 	    twin_sm(reloader->daemon->twin))
 		twin_change_config(reloader->daemon->twin,
-				   &(struct config_change){ .source = CONFIG_FROM_FILES });
-	g_clear_pointer(&reading->wanted, config_free);
-	explicit_bzero(&reading->key, sizeof reading->key);
-	send_result(reloader, reading->request_id, reading->refusal);
+				   &(struct config_change){ CONFIG_FROM_FILES,
+							    .done = on_shared_for_peer,
+							    .context = reloader });
+	else
+		send_result(reloader, reading->request_id, reading->refusal);
 }
 
 void reloader_on_request(struct daemon *daemon, const json_t *message)

@@ -259,6 +259,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "config_difference", text_or_null(status.config_difference));
 	json_object_set_new(report, "pair_key", pair_key_json(daemon));
 	set_number(report, "config_version", status.config_version);
+	json_object_set_new(report, "files_difference", text_or_null(status.files_difference));
 	json_object_set_new(report, "config_warnings", warnings_json(daemon->config));
 	json_object_set_new(
 		report, "config_losses",

@@ -2,7 +2,9 @@
  * One configuration file, read as the file of each of FILE_OPTIONS, where NULL is the options file.
  * Whatever it holds, it means the same when saved on Windows, and if it is accepted it can be used.
  */
+#include "ha/config_version.h"
 #include "sm/config/print.h"
+#include "sm/config/shared.h"
 #include "sm/mad/mad.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/config/memory_files.h"
@@ -50,6 +52,16 @@ static void use(const struct config *config)
 	}
 }
 
+/* The standby must make of a version just what the master has made of the files. */
+static void require_same_version(const struct config *config)
+{
+	g_autoptr(GBytes) bytes = config_version_encode(config);
+	g_autoptr(AutoConfig) shared = config_version_decode(bytes);
+
+	g_assert_nonnull(shared);
+	g_assert_cmpuint(config_shared_hash(shared), ==, config_shared_hash(config));
+}
+
 static void try_as(const char *option, const char *text)
 {
 	g_autoptr(AutoConfig) config = load(option, text);
@@ -63,6 +75,7 @@ static void try_as(const char *option, const char *text)
 	if (findings_first_error(config->findings))
 		return;
 	use(config);
+	require_same_version(config);
 	if (!option) {
 		g_autofree char *printed = config_print(config);
 
@@ -77,5 +90,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
 		try_as(options[i], text);
+
+	g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
+
+	config_free(config_version_decode(bytes));
 	return 0;
 }

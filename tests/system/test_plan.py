@@ -81,7 +81,8 @@ class BesideOpenSM(SystemTest):
         for leaf in ("leaf1", "leaf2"):
             self.assertGreaterEqual(
                 self.report("--plan", "--without", leaf)["without"]["hosts_cut_off"], 4)
-        self.assertIn("leaf1 port 1 to", self.plan(dump, "--without", "leaf1:1").stdout)
+        self.assertRegex(self.plan(dump, "--without", "leaf1:2").stdout,
+                         r"(?s)\ANOT SAFE without.*leaf1 port 2 to node1")
         self.assertIn("--without: no port", self.plan(dump, "--without", "leaf9").stderr)
         self.assertEqual(self.plan("--without", "spine1").returncode, 2)
 

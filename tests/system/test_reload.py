@@ -118,6 +118,7 @@ class Reload(SystemTest):
         self.assertIn("removes red", self.standby.ctl("config", "rollback").stdout)
         self.assert_in_force(["blue"], *self.pair.twins)
         self.assertIn("not as in this head's files", self.master.ctl("config").stdout)
+        self.assertIn("not in force: version 3 is", self.master.ctl("status").stdout)
 
     def test_dry_run_tells_and_changes_nothing(self):
         self.assertRegex(self.master.ctl("reload", "--dry-run").stdout, r"\ASAFE")

@@ -29,6 +29,8 @@ static const char *headline_of(const json_t *report)
 		       "--force_first_start.";
 	if (g_str_equal(verdict, "disruptive"))
 		return "NOT SAFE: twinsm would start, and running traffic could break.";
+	if (member_number(json_object_get(report, "without"), "hosts_cut_off"))
+		return "NOT SAFE without those parts: hosts would be cut off.";
 	if (g_str_equal(verdict, "incomplete"))
 		return "NOT SURE: no harm was found, but some nodes could not be read.";
 	return is_from(report, "dump")
