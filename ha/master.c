@@ -6,6 +6,7 @@
 #include "ha/reconfiguration.h"
 #include "ha/sensors.h"
 #include "ha/sm_info.h"
+#include "replication/store_writer.h"
 #include "sm/base/log.h"
 
 #include <string.h>
@@ -78,6 +79,21 @@ static bool try_commit(void *context, uint64_t serial)
 }
 
 /* A twin that we have been in sync with, and have lost, may be master of another part. */
+static bool twin_is_older(void *context)
+{
+	const struct ha *ha = ((struct master *)context)->ha;
+
+	return peer_guid(ha->peer) && peer_feature_level(ha->peer) < FEATURES_POLICY;
+}
+
+static bool keys_are_stored(void *context)
+{
+	const struct store_writer *writer =
+		replica_store_writer(((struct master *)context)->ha->replica);
+
+	return store_writer_has_tried(writer, store_writer_urgent_serial(writer));
+}
+
 static enum id_parity id_parity(void *context)
 {
 	const struct master *master = context;
@@ -206,13 +222,14 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 	}
 	reconfiguration_prepare_term(ha);
 	master->addressing = addressing_of(ha->config);
-	master->sm = sm_new(&(struct sm_setup){ ha->runtime,
-						ha->config,
-						ha_state(ha),
-						ha->own_guid,
-						master->sm_infos,
-						{ master, may_send, try_commit, id_parity },
-						{ master, on_observed, on_progressed } });
+	master->sm = sm_new(&(struct sm_setup){
+		ha->runtime,
+		ha->config,
+		ha_state(ha),
+		ha->own_guid,
+		master->sm_infos,
+		{ master, may_send, try_commit, id_parity, twin_is_older, keys_are_stored },
+		{ master, on_observed, on_progressed } });
 	master->reconfiguration = reconfiguration_new(ha, subnet_barrier(sm_subnet(master->sm)));
 	master->authority = authority_new(ha, master->sm);
 	master->fence = fence_new(ha, master->sm);

@@ -11,7 +11,7 @@ struct merge {
 	const struct ha *ha;
 	struct divergent_writes *writes; /* NULL if there are none */
 	struct change_sink observer;
-	uint64_t sent_epoch; /* on this stream */
+	uint64_t sent_epoch, keys_sent_epoch; /* on this stream */
 	bool has_shared_state;
 };
 
@@ -58,6 +58,14 @@ void merge_step(struct merge *merge)
 	const struct ha *ha = merge->ha;
 	uint64_t epoch = peer_heartbeat(ha->peer)->position.epoch;
 
+	/* A master that began with an older store, or none, is about to replace what only we know.
+	 */
+	if (!role_is_master(ha->role) && peer_is_master(ha->peer) &&
+	    merge->keys_sent_epoch != epoch && replica_position(ha->replica).epoch != epoch &&
+	    peer_heartbeat(ha->peer)->term <= ha_state(ha)->subnet.term) {
+		merge->keys_sent_epoch = epoch;
+		divergent_writes_send_keys(ha_state(ha), ha->link);
+	}
 	if (!merge->writes || role_is_master(ha->role))
 		return;
 	if (merge->sent_epoch && replica_follows(ha->replica, merge->sent_epoch)) {
@@ -77,7 +85,7 @@ void merge_step(struct merge *merge)
 
 void merge_lose_stream(struct merge *merge)
 {
-	merge->sent_epoch = 0;
+	merge->sent_epoch = merge->keys_sent_epoch = 0;
 }
 
 bool merge_has_shared_state(const struct merge *merge)
@@ -114,6 +122,23 @@ static void merge_endport(const struct receiver *receiver, const struct endport_
 		discovery_rescan(sm_discovery(receiver->sm), port_id_of(port));
 }
 
+/* What we know ourselves stands. */
+static void merge_key(struct state *state, const struct change *change)
+{
+	if (change->port_key.guid && !state_port_key(state, change->port_key.guid))
+		state_change(state, change);
+}
+
+static void merge_neighbor(struct state *state, const struct change *change)
+{
+	const struct port *end = state_port_by_guid(state, change->neighbor.guid);
+	const struct port *near =
+		end ? state_port(state, end->node->record.guid, change->neighbor.number) : NULL;
+
+	if (change->neighbor.guid && (!near || !near->far))
+		state_change(state, change);
+}
+
 static void merge_change(void *context, const struct change *change)
 {
 	const struct receiver *receiver = context;
@@ -123,6 +148,11 @@ static void merge_change(void *context, const struct change *change)
 		return;
 	if (change->kind == RECORD_ENDPORT)
 		merge_endport(receiver, &change->endport);
+	else if (change->kind == RECORD_PORT_KEY)
+		merge_key(state, change);
+	else if (change->kind == RECORD_NEIGHBOR &&
+		 subnet_config(sm_subnet(receiver->sm))->m_key_per_port)
+		merge_neighbor(state, change);
 	else if (change->kind == RECORD_GROUP && !state_group(state, change->group.mlid) &&
 		 state_apply(state, change) < 0)
 		return; /* we have the same group under another MLID */

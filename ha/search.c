@@ -34,14 +34,12 @@ static void on_discovered(void *context)
 
 struct search *search_new(const struct ha *ha)
 {
-	const struct subnet_record *known = &ha_state(ha)->subnet;
 	struct search *search = g_new0(struct search, 1);
 	struct state *state = state_new();
 	/* A refusal names ports, which takes their descriptions. */
 	bool may_refuse = ha_needs_guard(ha) && ha->port->info.state == PORT_ACTIVE;
 
-	state_put_subnet(state, &(struct subnet_record){ .m_key = known->m_key,
-							 .previous_m_key = known->previous_m_key });
+	state_borrow_keys(state, ha_state(ha));
 	search->ha = ha;
 	search->subnet = subnet_new(&(struct subnet_setup){ ha->runtime, ha->config, state,
 							    .own_guid = ha->own_guid,

@@ -8,8 +8,6 @@
 LOG_EVENT(sm_info_refused, LEVEL_WARNING, 2);
 
 enum {
-	PROTECT_HIDES_KEY = 1,
-	PROTECT_SILENCES_GETS = 2,
 	TRAP_TIMEOUT_MS = 200,
 };
 

@@ -179,10 +179,9 @@ static void decide(struct twin *twin, bool is_tick)
 static void poll_own_port(struct twin *twin)
 {
 	const struct ha *ha = &twin->ha;
-	const struct port *own = state_port_by_guid(ha_state(ha), ha->own_guid);
 
-	local_port_poll(twin->monitor,
-			m_key_to_try(ha->config, ha_state(ha), own, ha->port->failures));
+	local_port_poll(twin->monitor, m_key_to_try_on_own_port(ha->config, ha_state(ha),
+								ha->own_guid, ha->port->failures));
 }
 
 static void count_pkey_events(struct twin *twin)

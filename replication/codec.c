@@ -95,6 +95,12 @@ SCHEMA(partition, 1,
 SCHEMA(partition_member, 2,
 	PLAIN(partition_member, pkey), PLAIN(partition_member, guid),
 	PLAIN(partition_member, is_full), PLAIN(partition_member, index0));
+SCHEMA(port_key, 1,
+	PLAIN(port_key, guid), PLAIN(port_key, held), PLAIN(port_key, given),
+	PLAIN(port_key, is_switch), PLAIN(port_key, unconfirmed));
+SCHEMA(neighbor, 2,
+	PLAIN(neighbor, guid), PLAIN(neighbor, number), PLAIN(neighbor, far_guid),
+	PLAIN(neighbor, far_number));
 /* clang-format on */
 
 /* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */

@@ -65,6 +65,10 @@ void divergent_writes_note(struct divergent_writes *writes, const struct state *
 		entry_of(writes->groups, change->group.mlid)->changed = state->serial;
 	else if (change->kind == RECORD_ENDPORT)
 		entry_of(writes->ports, change->endport.guid)->changed = state->serial;
+	else if (change->kind == RECORD_NEIGHBOR)
+		entry_of(writes->ports, change->neighbor.guid)->changed = state->serial;
+	else if (change->kind == RECORD_PORT_KEY)
+		entry_of(writes->ports, change->port_key.guid)->changed = state->serial;
 	else if (change_registrant(change))
 		entry_of(writes->ports, change_registrant(change))->registered = state->serial;
 }
@@ -108,6 +112,33 @@ static void send_if_past(GByteArray *changes, size_t size, const struct peer_lin
 	}
 }
 
+static void append(void *changes, const struct change *change)
+{
+	codec_append(changes, change);
+}
+
+/* Without these, the other master could not reach a port that only we have given a key. */
+static void append_key(GByteArray *changes, const struct state *state, uint64_t guid)
+{
+	const struct change_sink sink = { append, changes };
+
+	if (!state_port_key(state, guid))
+		return;
+	state_list(state, RECORD_PORT_KEY, &guid, &sink);
+	state_list(state, RECORD_NEIGHBOR, &guid, &sink);
+}
+
+void divergent_writes_send_keys(const struct state *state, const struct peer_link *link)
+{
+	g_autoptr(GByteArray) changes = g_byte_array_new();
+
+	EACH_VALUE(const struct port_key_record, record, state->port_keys) {
+		append_key(changes, state, record->guid);
+		send_if_past(changes, FRAME_SIZE, link);
+	}
+	send_if_past(changes, 0, link);
+}
+
 void divergent_writes_send(const struct divergent_writes *writes, const struct state *state,
 			   const struct peer_link *link)
 {
@@ -124,6 +155,8 @@ void divergent_writes_send(const struct divergent_writes *writes, const struct s
 	EACH_VALUE(const struct entry, entry, writes->ports) {
 		const struct endport *endport = state_endport(state, entry->key);
 
+		if (entry->changed)
+			append_key(changes, state, entry->key);
 		if ((entry->changed || entry->registered) && endport) {
 			struct change change = { RECORD_ENDPORT, .endport = endport->record };
 

@@ -18,6 +18,8 @@ void divergent_writes_prune(struct divergent_writes *writes, uint64_t acknowledg
 /* Sends it to the twin, which merges it into its own state. */
 void divergent_writes_send(const struct divergent_writes *writes, const struct state *state,
 			   const struct peer_link *link);
+/* Every port's own M_Key and place, whoever recorded them. */
+void divergent_writes_send_keys(const struct state *state, const struct peer_link *link);
 /*
  * The run-time partitions that were changed, to be freed, or NULL. Those are not sent: the other
  * master may have given the same key to another tenant.

@@ -45,7 +45,7 @@ struct invocation {
 typedef int ctl_command(const struct invocation *invocation);
 
 ctl_command run_check, run_config, run_drill, run_guid2lid, run_handover, run_keygen, run_listing,
-	run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep;
+	run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
 
 /*

@@ -1,6 +1,7 @@
 /* The daemon's listings as tables. With --json a row has more members than a table has room for. */
 #include "ha/ctl/ctl.h"
 #include "sm/config/guid2lid.h"
+#include "sm/config/m_key_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,6 +108,32 @@ int run_guid2lid(const struct invocation *invocation)
 		};
 
 		guid2lid_print(&range, text);
+	}
+	fputs(text->str, stdout);
+	return EXIT_SUCCESS;
+}
+
+static struct cable_end cable_end_of(const json_t *row, const char *guid, const char *number)
+{
+	return (struct cable_end){ g_ascii_strtoull(member_text_or(row, guid, ""), NULL, 0),
+				   member_number(row, number) };
+}
+
+int run_neighbors(const struct invocation *invocation)
+{
+	char *error = NULL;
+	json_auto_t *rows = ctl_call(invocation->socket_path, ctl_request("neighbors"), &error);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!rows)
+		return ctl_fail(error);
+	if (!json_array_size(rows))
+		return ctl_fail(g_strdup("this twin knows no cables yet"));
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const json_t *row = json_array_get(rows, i);
+
+		neighbors_print(cable_end_of(row, "guid", "port"),
+				cable_end_of(row, "far_guid", "far_port"), text);
 	}
 	fputs(text->str, stdout);
 	return EXIT_SUCCESS;

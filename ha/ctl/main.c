@@ -69,6 +69,8 @@ static const struct command {
 	  "List the links that routes are kept off, or give one or all of them back." },
 	{ "guid2lid", "", run_guid2lid, 0, 0, 0,
 	  "Print the LIDs as OpenSM's guid2lid file, for a roll-back." },
+	{ "neighbors", "", run_neighbors, 0, 0, 0,
+	  "Print the cabling as OpenSM's neighbors file, for neighbors_file." },
 	{ "keygen", "FILE", run_keygen, 0, 1, 1,
 	  "Write a new key for ha_key_file. Both heads need the same." },
 	/* clang-format on */

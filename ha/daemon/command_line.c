@@ -1,4 +1,6 @@
 #include "ha/daemon/command_line.h"
+#include "sm/config/source.h"
+#include "sm/model/m_keys.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -16,7 +18,7 @@
 
 struct command_line {
 	/* Each is NULL if not given. */
-	const char *config_path, *create_path, *help, *version;
+	const char *config_path, *create_path, *help, *version, *keyed_port;
 	const char *check, *strict, *json;
 	const char *plan, *lfts_path; /* the first is empty for the live fabric */
 	GPtrArray *without;
@@ -46,6 +48,7 @@ static const struct flag flags[] = {
 	{ 0, "write-lfts", "FILE", .help = "and write the routes there, as an lfts_file", OWN(lfts_path) },
 	{ 0, "json", .help = "print the report as JSON", OWN(json) },
 	{ 'c', "create-config", "FILE", .help = "write out the options, and exit", OWN(create_path) },
+	{ 0, "show-m-key", "GUID", .help = "print the M_Key that this port is given, and exit", OWN(keyed_port) },
 	{ 'f', "log_file", "FILE", "log_file", .help = "log here, not to standard error" },
 	{ 'g', "guid", "GUID", "guid", .help = "manage from this port" },
 	{ 'p', "priority", "0-15", "sm_priority", .help = "rank in the election" },
@@ -240,6 +243,19 @@ static int create_config(const struct config *config, const char *path)
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* No daemon is asked, so only who may read m_key itself can have a key. */
+static int show_m_key(const struct config *config, const char *port)
+{
+	uint64_t guid;
+
+	if (!parse_hex(port, 1, UINT64_MAX, &guid)) {
+		refuse("takes a port GUID", "--show-m-key");
+		return EXIT_USAGE;
+	}
+	printf("0x%016" PRIx64 "\n", m_key_configured(config, guid));
+	return EXIT_SUCCESS;
+}
+
 /* One that is left over would start a subnet manager where a report was meant. */
 static bool flags_agree(const struct command_line *command_line)
 {
@@ -274,6 +290,8 @@ static int serve(const struct command_line *command_line, struct config **config
 		check_config_print_problems(*config);
 		return EXIT_FAILURE;
 	}
+	if (command_line->keyed_port)
+		return show_m_key(*config, command_line->keyed_port);
 	if (command_line->plan)
 		return plan_print(*config, &(struct plan_request){
 						   *command_line->plan ? command_line->plan : NULL,

@@ -22,6 +22,10 @@ struct ha_ops {
 	bool (*try_commit)(void *context, uint64_t serial);
 	/* Which LIDs, MLIDs and alias GUIDs to give out. */
 	enum id_parity (*id_parity)(void *context);
+	/* Whether the other twin is known to be of a release without keys for each port. */
+	bool (*twin_is_older)(void *context);
+	/* Whether the disk has every port's own M_Key and place, or cannot take them. */
+	bool (*keys_are_stored)(void *context);
 };
 
 /* Embedded in whatever waits. */
@@ -45,6 +49,16 @@ static inline bool barrier_may_send(const struct commit_barrier *barrier, enum s
 static inline enum id_parity barrier_id_parity(const struct commit_barrier *barrier)
 {
 	return barrier->ha.id_parity(barrier->ha.context);
+}
+
+static inline bool barrier_twin_is_older(const struct commit_barrier *barrier)
+{
+	return barrier->ha.twin_is_older(barrier->ha.context);
+}
+
+static inline bool barrier_keys_are_stored(const struct commit_barrier *barrier)
+{
+	return barrier->ha.keys_are_stored(barrier->ha.context);
 }
 
 static inline bool id_has_parity(uint64_t id, enum id_parity parity)

@@ -107,6 +107,8 @@ void config_free(struct config *config)
 	g_clear_pointer(&config->root_guids, g_array_unref);
 	g_clear_pointer(&config->file_routes, g_array_unref);
 	g_clear_pointer(&config->imported_lids, g_array_unref);
+	g_clear_pointer(&config->imported_m_keys, g_array_unref);
+	g_clear_pointer(&config->imported_neighbors, g_array_unref);
 	g_clear_pointer(&config->node_names, g_hash_table_unref);
 	g_clear_pointer(&config->api_users, g_ptr_array_unref);
 	g_ptr_array_unref(config->findings);

@@ -4,6 +4,7 @@
 #include "sm/base/util.h"
 #include "sm/config/findings.h"
 #include "sm/config/guid2lid.h"
+#include "sm/config/m_key_files.h"
 #include "sm/config/partitions.h"
 #include "sm/config/qos.h"
 
@@ -71,6 +72,7 @@ struct config {
 	/* Ports and switches */
 	uint64_t subnet_prefix, m_key;
 	uint32_t m_key_lease_period, m_key_protection_level;
+	bool m_key_per_port; /* read it through sm/model/m_keys.h */
 	uint32_t lmc, sm_sl, max_op_vls, subnet_timeout, packet_life_time;
 	uint32_t vl_stall_count, leaf_vl_stall_count;
 	uint32_t head_of_queue_lifetime, leaf_head_of_queue_lifetime;
@@ -110,11 +112,12 @@ struct config {
 	uint32_t max_port_groups, max_port_services, max_port_subscriptions;
 
 	/* From other files */
-	GArray *imported_lids;	/* struct lid_range, by GUID, from guid2lid_file, or NULL */
-	GHashTable *node_names; /* for config_node_name */
+	GArray *imported_lids; /* struct lid_range, by GUID, from guid2lid_file, or NULL */
+	GArray *imported_m_keys, *imported_neighbors; /* for m_key_files.h */
+	GHashTable *node_names;			      /* for config_node_name */
 
 	struct config_file partition_config_file, root_guid_file, lfts_file, guid2lid_file;
-	struct config_file node_name_map_name, qos_policy_file;
+	struct config_file node_name_map_name, qos_policy_file, guid2mkey_file, neighbors_file;
 	GPtrArray *findings; /* struct finding: what became of each line that was loaded */
 };
 

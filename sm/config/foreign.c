@@ -47,7 +47,7 @@ const struct foreign_option foreign_options[] = {
 
 	/* Ports and switches */
 	{ "m_key_lookup", ANY_VALUE, "the twins share the M_Keys that they have set" },
-	{ "m_key_per_port periodic_key_update", OFF, "every port gets m_key" },
+	{ "periodic_key_update", OFF, "keys change only when m_key does" },
 	{ "cc_key_enable vs_key_enable n2n_key_enable", "0 1",
 	  "the keys of the vendor's classes are not set" },
 	{ "key_mgr_seed vs_key_lease_period vs_key_ci_protect_bits n2n_key_lease_period "

@@ -116,6 +116,8 @@ static const char *why_unused(const struct loader *loader, const struct config_o
 		return "qos is off";
 	if (starts_with(option->name, "ha_") && config->observe_only)
 		return "an observer has no twin";
+	if (same_word(option->name, "m_key_per_port") && config->m_key_per_port && !config->m_key)
+		return "m_key is 0";
 	if (same_word(option->name, "ha_key_file") && !config->ha_peer)
 		return "ha_peer is unset";
 	if (same_word(option->name, "honor_guid2lid_file"))
@@ -179,6 +181,9 @@ static void apply_settings(struct loader *loader)
 static bool is_wanted(const struct loader *loader, const struct config_option *option,
 		      const char *path)
 {
+	if (option->format->cache_name)
+		return g_hash_table_contains(loader->in_force, option->name) &&
+		       !site_file_is_default(option, path);
 	return !site_file_is_default(option, path) ||
 	       (option->format == &guid2lid_format && guid2lid_is_binding(loader->config));
 }
@@ -319,6 +324,7 @@ static void check_together(const struct loader *loader)
 	bool is_pair = config->ha_peer;
 	struct source listen = origin_of(loader, "ha_listen");
 	struct source daemon = origin_of(loader, "daemon");
+	struct source per_port = origin_of(loader, "m_key_per_port");
 
 	require(loader, !is_pair || config->ha_listen, "ha_peer", "needs ha_listen");
 	require(loader, !is_pair || config->ha_key_file, "ha_peer", "needs ha_key_file");
@@ -329,6 +335,9 @@ static void check_together(const struct loader *loader)
 		"cannot be used with observe_only");
 	require(loader, config->master_sm_lid % (1U << config->lmc) == 0, "master_sm_lid",
 		"must be a multiple of 2 to the power of lmc");
+	if (config->m_key_per_port && !config->m_key)
+		SOURCE_REPORT(&per_port, SEVERITY_WARNING,
+			      "m_key_per_port is set but m_key is 0, so no port is guarded");
 	if (!is_pair && config->ha_listen)
 		SOURCE_REPORT(&listen, SEVERITY_WARNING,
 			      "ha_listen is set but ha_peer is not, so this is a single SM");

@@ -84,6 +84,12 @@ const struct config_option config_options[] = {
 	  IS("FALSE", SHARED | LENIENT,
 	     "Give ports the LIDs in that file, whatever they have now. It breaks the running "
 	     "traffic of those that change.") },
+	{ POLICY(guid2mkey_file, guid2mkey_format),
+	  IS("/var/cache/opensm/guid2mkey", LENIENT,
+	     "The M_Keys that OpenSM has given the ports. The default lies beside guid2lid_file.") },
+	{ POLICY(neighbors_file, neighbors_format),
+	  IS("/var/cache/opensm/neighbors", LENIENT,
+	     "OpenSM's cabling, which tells whose M_Key to send. The default lies there too.") },
 	{ BOOL(force_first_start),
 	  IS("FALSE", 0, "Start with an empty store even if that changes addresses or partitions.") },
 	{ BOOL(observe_only),
@@ -139,6 +145,8 @@ const struct config_option config_options[] = {
 	  IS("0xfe80000000000000", SHARED | UPGRADED | DISRUPTIVE, "The top half of every port's GID.") },
 	{ WIDE(m_key),
 	  IS("0", SHARED | SECRET, "The M_Key that guards each port's settings. 0 is no guard.") },
+	{ BOOL(m_key_per_port),
+	  IS("FALSE", SHARED | UPGRADED, "Give each port an M_Key of its own, derived from m_key.") },
 	{ NUMBER(m_key_lease_period, 0, 65535),
 	  IS("0", SHARED, "Seconds after a wrong M_Key until a port that hears no right one drops "
 			  "its guard. 0 is never.") },

@@ -28,8 +28,9 @@ struct file_format {
 	const char *without; /* what follows from a missing file */
 	/* Why the file has no effect, or NULL. May itself be NULL. */
 	const char *(*unused)(const struct config *config);
-	bool is_always_read; /* even while unused, since the twins compare its meaning */
-	bool only_warns;     /* a line with a fault can be skipped, so none stops a start */
+	bool is_always_read;	/* even while unused, since the twins compare its meaning */
+	bool only_warns;	/* a line with a fault can be skipped, so none stops a start */
+	const char *cache_name; /* unless it is named, it is this file beside guid2lid_file */
 };
 
 enum option_flag {

@@ -111,6 +111,21 @@ static void find_cache(const struct config_request *request, const struct settin
 	set_path(option, config, path);
 }
 
+static void find_beside_guid2lid(const struct settings *settings,
+				 const struct config_option *option, struct config *config)
+{
+	const char *guid2lid = config->guid2lid_file.path;
+
+	if (g_hash_table_contains(settings->winners, option->name))
+		return;
+
+	g_autofree char *folder = guid2lid ? g_path_get_dirname(guid2lid) : NULL;
+	g_autofree char *path =
+		folder ? g_build_filename(folder, option->format->cache_name, NULL) : NULL;
+
+	set_path(option, config, path ? path : UNSET);
+}
+
 /* Whoever names another file, or includes one, has chosen. */
 static void name_unread_options(const struct config_request *request,
 				const struct settings *settings, GPtrArray *findings)
@@ -133,6 +148,8 @@ void site_files_find(const struct config_request *request, const struct settings
 	name_unread_options(request, settings, config->findings);
 	find_cache(request, settings, config);
 	for (const struct config_option *option = config_options; option->name; option++)
-		if (option->format)
+		if (option->format && option->format->cache_name)
+			find_beside_guid2lid(settings, option, config);
+		else if (option->format)
 			find_policy(request, settings, option, config);
 }

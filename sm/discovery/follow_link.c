@@ -2,6 +2,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/discovery/discovery_private.h"
+#include "sm/fabric/key_finder.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 
@@ -42,6 +43,7 @@ static void remove_link(struct discovery *discovery, const struct port *port)
 
 	if (discovery->events.link_removed)
 		discovery->events.link_removed(discovery->events.context, port);
+	key_finder_link_lost(subnet_key_finder(subnet), port);
 	state_remove_link(subnet_state(subnet),
 			  &(struct link_record){ .node_guid = port->node->record.guid,
 						 .number = port->number });
@@ -218,6 +220,7 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 	if (near->far && (near->far->node->record.guid != info.node_guid ||
 			  near->far->number != info.local_port))
 		remove_link(discovery, near);
+	key_finder_identified(subnet_key_finder(subnet), near, info.port_guid);
 
 	const struct port *other = find_contradiction(subnet, near, &info);
 

@@ -35,6 +35,19 @@ struct traps {
 	struct timer period;
 };
 
+/* After a cold start, a trap may come before its port has been discovered. */
+static uint64_t m_key_of_issuer(const struct subnet *subnet, const struct endport *issuer,
+				uint16_t lid)
+{
+	const struct state *state = subnet_state(subnet);
+	const struct endport *holder = issuer ? issuer : state_lid_holder(state, lid);
+	uint64_t guid = holder ? holder->record.guid : 0;
+
+	if (!guid && (lid == state->subnet.sm_lid || lid == subnet_config(subnet)->master_sm_lid))
+		guid = subnet_own_guid(subnet);
+	return m_keys_of(subnet_config(subnet), state, guid).at[0];
+}
+
 static void repress(const struct traps *traps, const struct smp *trap,
 		    const struct mad_address *from, const struct endport *issuer)
 {
@@ -47,8 +60,7 @@ static void repress(const struct traps *traps, const struct smp *trap,
 	if (!packet.address.lid)
 		packet.address.lid = subnet_state(subnet)->subnet.sm_lid;
 	reply.header.method = METHOD_TRAP_REPRESS;
-	reply.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet),
-				   issuer ? issuer->port : NULL, 0);
+	reply.m_key = m_key_of_issuer(subnet, issuer, packet.address.lid);
 	wire_encode(&smp_layout, &reply, bytes);
 	if (packet.address.lid && barrier_may_send(subnet_barrier(subnet), SEND_REPLY))
 		runtime_send_mad(subnet_runtime(subnet), &packet);

@@ -5,6 +5,7 @@
  */
 #include "sm/base/counter.h"
 #include "sm/fabric/agents_private.h"
+#include "sm/fabric/key_finder.h"
 
 #include <errno.h>
 #include <string.h>
@@ -51,11 +52,21 @@ static const struct port *continue_round(struct agent *agent)
 	return NULL;
 }
 
+/* The port whose cable leads to the agent, if that may have been moved and so lead to another. */
+static const struct port *cable_to(const struct agent *agent, const struct port *port)
+{
+	if (is_external(port))
+		return port;
+	return port->number && !agent->owes_set ? port->far : NULL;
+}
+
 static uint64_t key_for(const struct agent *agent, const struct port *port, unsigned attempt)
 {
 	const struct subnet *subnet = agent->agents->subnet;
+	const struct port *near = cable_to(agent, port);
 
-	return m_key_to_try(subnet_config(subnet), subnet_state(subnet), port, attempt);
+	return near ? key_finder_try(subnet_key_finder(subnet), near, attempt)
+		    : m_key_to_try(subnet_config(subnet), subnet_state(subnet), port, attempt);
 }
 
 static bool find_path(const struct agent *agent, const struct port *port, struct dr_path *path)
@@ -94,8 +105,7 @@ static void on_get(void *context, const struct smp_result *result);
 
 static void send_get(struct agent *agent, const struct port *port)
 {
-	struct smp_route route = { .m_key = key_for(agent, is_external(port) ? NULL : port,
-						    agent->key_attempt) };
+	struct smp_route route = { .m_key = key_for(agent, port, agent->key_attempt) };
 	struct smp_request request = { .target = { agent->id, is_external(port) },
 				       .attribute = SMP_NODE_INFO,
 				       .fixed_route = &route,
@@ -154,8 +164,10 @@ static void on_link_read(void *context, const struct smp_result *result)
 /* Reads the nearer port of the last link: across that link and back, where it joins switches. */
 static void check_link(struct agent *agent, const struct port *port, const struct dr_path *path)
 {
+	const struct subnet *subnet = agent->agents->subnet;
 	const struct port *near = last_egress(agent, path);
-	struct smp_route route = { *path, key_for(agent, near, 0) };
+	struct smp_route route = { *path, m_key_to_try(subnet_config(subnet), subnet_state(subnet),
+						       near, 0) };
 
 	if (!near || management_port(near)->agent == AGENT_MUTE) {
 		if (near)
@@ -225,8 +237,7 @@ static void write_back(struct agent *agent, const struct port *port, const struc
 
 static void on_get_lost(struct agent *agent, const struct port *port, const struct smp_route *route)
 {
-	const struct port *keyed = is_external(port) ? NULL : port;
-	bool has_other_key = key_for(agent, keyed, ++agent->key_attempt) != route->m_key;
+	bool has_other_key = key_for(agent, port, ++agent->key_attempt) != route->m_key;
 
 	/* Then it is the way that loses SMPs, and not only Sets. */
 	if (route->m_key == agent->answered_key)
@@ -254,6 +265,13 @@ static void on_get(void *context, const struct smp_result *result)
 		return;
 	}
 	agent->answered_key = result->route->m_key;
+	if (!result->error && result->attribute == SMP_NODE_INFO && cable_to(agent, port)) {
+		struct node_info info;
+
+		wire_decode(&node_info_layout, result->data, &info);
+		key_finder_identified(subnet_key_finder(agent->agents->subnet),
+				      cable_to(agent, port), info.port_guid);
+	}
 	if (result->error)
 		agent->attribute = 0; /* what cannot be read cannot be written back */
 	if (!result->error && agent->owes_set && result->attribute != SMP_NODE_INFO &&

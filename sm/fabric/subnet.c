@@ -1,6 +1,8 @@
 #include "sm/fabric/subnet.h"
 
 #include "sm/fabric/agents.h"
+#include "sm/fabric/key_finder.h"
+#include "sm/fabric/key_records.h"
 #include "sm/fabric/switch_info.h"
 
 #include <string.h>
@@ -10,32 +12,26 @@ struct subnet {
 	struct dr_routes *routes;
 	struct smp_window *window;
 	struct switch_infos *switch_infos;
+	struct key_finder *key_finder;
 	struct agents *agents; /* NULL for a search or a survey */
 };
-
-uint64_t m_key_to_try(const struct config *config, const struct state *state,
-		      const struct port *port, unsigned attempt)
-{
-	uint64_t held = port ? management_port(port)->info.m_key : 0;
-	uint64_t likely = held ? held : config->m_key;
-	uint64_t others[] = { config->m_key, state->subnet.m_key, state->subnet.previous_m_key };
-
-	for (size_t i = 0; attempt % 2 && i < G_N_ELEMENTS(others); i++)
-		if (others[i] && others[i] != likely)
-			return others[i];
-	return likely;
-}
 
 static bool find_route(void *context, struct smp_target target, unsigned attempt,
 		       struct smp_route *route)
 {
 	struct subnet *subnet = context;
+	const struct subnet_setup *setup = &subnet->setup;
 	bool is_own = !target.port.node_guid;
 	const struct port *port = is_own ? subnet_own_port(subnet)
 					 : state_port_by_id(subnet->setup.state, target.port);
 
-	route->m_key = m_key_to_try(subnet->setup.config, subnet->setup.state,
-				    port && target.beyond ? port->far : port, attempt);
+	if (port && target.beyond)
+		route->m_key = key_finder_try(subnet->key_finder, port, attempt);
+	else if (is_own || (port && management_port(port)->guid == setup->own_guid))
+		route->m_key = m_key_to_try_on_own_port(setup->config, setup->state,
+							setup->own_guid, attempt);
+	else
+		route->m_key = m_key_to_try(setup->config, setup->state, port, attempt);
 	route->path.hops = 0;
 	if (is_own || !port)
 		return is_own;
@@ -71,7 +67,8 @@ struct subnet *subnet_new(const struct subnet_setup *setup)
 	struct subnet *subnet = g_new(struct subnet, 1);
 
 	*subnet = (struct subnet){ *setup, dr_routes_new(setup->state, setup->own_guid),
-				   .switch_infos = switch_infos_new(subnet) };
+				   .switch_infos = switch_infos_new(subnet),
+				   .key_finder = key_finder_new(subnet) };
 
 	struct smp_window_setup window = {
 		setup->runtime, setup->barrier, limits_of(setup->config),     subnet, find_route,
@@ -92,6 +89,7 @@ void subnet_free(struct subnet *subnet)
 	smp_window_free(subnet->window);
 	g_clear_pointer(&subnet->agents, agents_free);
 	switch_infos_free(subnet->switch_infos);
+	key_finder_free(subnet->key_finder);
 	dr_routes_free(subnet->routes);
 	g_free(subnet);
 }
@@ -134,6 +132,11 @@ bool subnet_observes(const struct subnet *subnet)
 struct dr_routes *subnet_routes(const struct subnet *subnet)
 {
 	return subnet->routes;
+}
+
+struct key_finder *subnet_key_finder(const struct subnet *subnet)
+{
+	return subnet->key_finder;
 }
 
 struct smp_window *subnet_window(const struct subnet *subnet)
@@ -198,6 +201,8 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 	if (!port->number && !info->state)
 		record.info.state = PORT_ACTIVE;
 	state_put_port(subnet->setup.state, &record);
+	if (port->guid)
+		key_records_follow(subnet, port);
 }
 
 void subnet_record_lft(struct subnet *subnet, const struct node *node, unsigned block,

@@ -3,6 +3,7 @@
 
 #include "sm/config/config.h"
 #include "sm/fabric/dr_routes.h"
+#include "sm/model/m_keys.h"
 
 /* What the fabric has shown. Each is optional, and comes before the state takes the reading. */
 struct subnet_events {
@@ -43,6 +44,7 @@ struct commit_barrier *subnet_barrier(const struct subnet *subnet);
 bool subnet_seeks_sms_only(const struct subnet *subnet);
 bool subnet_observes(const struct subnet *subnet);
 struct dr_routes *subnet_routes(const struct subnet *subnet);
+struct key_finder *subnet_key_finder(const struct subnet *subnet);
 struct smp_window *subnet_window(const struct subnet *subnet);
 struct switch_infos *subnet_switch_infos(const struct subnet *subnet);
 
@@ -84,12 +86,6 @@ static inline bool port_info_shows_link_fall(const struct port *port, const stru
 /* See smp_send. */
 void subnet_send(const struct subnet *subnet, const struct smp_request *request);
 
-/*
- * The M_Key to try on a port, which may be unknown. A wrong key looks like a dead node, so odd
- * attempts try the other key that a port could hold.
- */
-uint64_t m_key_to_try(const struct config *config, const struct state *state,
-		      const struct port *port, unsigned attempt);
 /* The modifiers of a Get and of a Set(PortInfo). */
 uint32_t port_info_modifier(const struct port *port);
 uint32_t port_info_set_modifier(const struct port *port);

@@ -87,6 +87,12 @@ enum port_capability {
 /* In PortInfo's modifier: the sender understands extended speeds. */
 #define PORT_INFO_EXTENDED_SPEEDS (UINT32_C(1) << 31)
 
+/* M_KeyProtectBits: what a Get without the key is given. */
+enum {
+	PROTECT_HIDES_KEY = 1,
+	PROTECT_SILENCES_GETS = 2,
+};
+
 /* A Set writes every field, so even those that we do not know are kept. */
 struct port_info {
 	uint64_t m_key, gid_prefix;

@@ -57,6 +57,7 @@ void tables_free(struct tables *tables);
 void endport_free(void *item);
 void group_free(struct group *group);
 GTree *sick_port_tree_new(void);
+GTree *neighbor_tree_new(void);
 GTree *quarantine_tree_new(void);
 GHashTable *mgid_table_new(void);
 void run_time_partitions_init(struct state *state);

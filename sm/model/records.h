@@ -205,6 +205,23 @@ struct partition_member_record {
 	bool is_full, index0;
 };
 
+/* Key: guid. An end port, present or not, that holds or is to hold an M_Key of its own. */
+struct port_key_record {
+	uint64_t guid;
+	uint64_t held;	/* as it last showed */
+	uint64_t given; /* what Sets give it */
+	bool is_switch;
+	uint64_t unconfirmed; /* an earlier `given`, which it may have taken since it was read */
+};
+
+/* Key: guid, number. Where a cable last led, by the GUIDs of end ports. It outlives the link. */
+struct neighbor_record {
+	uint64_t guid;
+	uint8_t number;
+	uint64_t far_guid;
+	uint8_t far_number;
+};
+
 /*
  * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
  * of struct change, and who is the source of such records:
@@ -229,7 +246,9 @@ struct partition_member_record {
 	X(QUARANTINE, quarantine, SM)                                                              \
 	X(CONFIG, config, SM)                                                                      \
 	X(PARTITION, partition, SM)                                                                \
-	X(PARTITION_MEMBER, partition_member, SM)
+	X(PARTITION_MEMBER, partition_member, SM)                                                  \
+	X(PORT_KEY, port_key, SM)                                                                  \
+	X(NEIGHBOR, neighbor, SM)
 
 #define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
 #define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;
@@ -279,10 +298,13 @@ static inline bool record_is_durable(enum record_kind kind)
 	return sources[kind] != SOURCE_FABRIC;
 }
 
-/* A standby whose release lacks the kind is current all the same: it compares its own files. */
+/*
+ * A standby whose release lacks the kind is current all the same. It compares its own files, and
+ * the keys of ports that are present come with neighbors, which are not optional.
+ */
 static inline bool record_is_optional(enum record_kind kind)
 {
-	return kind == RECORD_CONFIG;
+	return kind == RECORD_CONFIG || kind == RECORD_PORT_KEY;
 }
 
 /* The GUID of the port whose registration this is, or zero if it is none. */

@@ -19,6 +19,8 @@ struct state *state_new(void)
 	state->node_slots = g_ptr_array_new();
 	state->groups = g_ptr_array_new();
 	state->sick_ports = sick_port_tree_new();
+	state->port_keys = guid_tree_new(g_free);
+	state->neighbors = neighbor_tree_new();
 	state->without_spare_slot = guid_tree_new(NULL);
 	state->quarantines = quarantine_tree_new();
 	state->config_chunks = guid_tree_new(g_free);
@@ -52,6 +54,8 @@ void state_free(struct state *state)
 	g_tree_unref(state->config_chunks);
 	g_tree_unref(state->quarantines);
 	g_tree_unref(state->without_spare_slot);
+	g_tree_unref(state->neighbors);
+	g_tree_unref(state->port_keys);
 	g_tree_unref(state->sick_ports);
 	g_tree_unref(state->endports);
 	g_tree_unref(state->switches);

@@ -58,6 +58,7 @@ struct state {
 	GTree *nodes, *switches, *endports; /* by GUID */
 	GPtrArray *node_slots;		    /* with gaps */
 	GPtrArray *groups;		    /* by MLID, from MLID_FIRST, with gaps */
+	GTree *port_keys, *neighbors;
 	GTree *sick_ports; /* those whose `agent` is not AGENT_ANSWERING, by node GUID and number */
 	GTree *without_spare_slot; /* the endports of present hosts that have none, by GUID */
 	GTree *quarantines;	   /* by node GUID and port */
@@ -142,6 +143,14 @@ const struct config_record *state_config_version(const struct state *state, uint
 /* The last chunk that there is, be its version whole or not. */
 const struct config_record *state_last_config_chunk(const struct state *state, uint32_t up_to);
 GBytes *state_config_bytes(const struct state *state, const struct config_record *last);
+
+/* M_Keys */
+
+const struct port_key_record *state_port_key(const struct state *state, uint64_t guid);
+const struct neighbor_record *state_neighbor(const struct state *state, uint64_t guid,
+					     unsigned number);
+/* For a new state that is only read into: it shares what the lender knows of them, uncopied. */
+void state_borrow_keys(struct state *state, const struct state *lender);
 
 /* Topology */
 

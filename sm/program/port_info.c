@@ -18,7 +18,7 @@ static void want_address(const struct subnet *subnet, const struct endport *endp
 {
 	const struct config *config = subnet_config(subnet);
 
-	info->m_key = config->m_key;
+	info->m_key = m_key_to_give(config, subnet_state(subnet), endport->record.guid);
 	info->m_key_lease_s = config->m_key_lease_period;
 	info->m_key_protection = config->m_key_protection_level;
 	info->gid_prefix = config->subnet_prefix;

@@ -1,6 +1,7 @@
 #include "sm/survey/port_changes.h"
 
 #include "sm/mad/rates.h"
+#include "sm/model/m_keys.h"
 #include "sm/model/names.h"
 #include "sm/model/port_qos.h"
 #include "sm/plan/pkey_slots.h"
@@ -197,7 +198,7 @@ static void compare_end_port(struct port_changes *changes, const struct port *po
 	const struct config *config = changes->config;
 
 	compare(changes, port, CHANGE_OF_PREFIX, port->info.gid_prefix, config->subnet_prefix);
-	if (port->info.m_key != config->m_key ||
+	if (port->info.m_key != m_key_configured(config, port->guid) ||
 	    port->info.m_key_protection != config->m_key_protection_level)
 		note(changes, port, (struct port_change){ .kind = CHANGE_OF_M_KEY });
 	if (port->endport && items_begin(port->endport->pkeys))

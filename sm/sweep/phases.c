@@ -1,5 +1,6 @@
 /* What a sweep does, in the order in which it does it. */
 #include "sm/base/log.h"
+#include "sm/fabric/key_records.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/reregistration.h"
 #include "sm/plan/port_order.h"
@@ -10,6 +11,8 @@ LOG_EVENT(subnet_up, LEVEL_INFO, 30);
 
 /* How long new LIDs wait for late ports in a part of the fabric that has LIDs already. */
 #define LIVE_LIDS_TIMEOUT_US US_PER_S
+#define STORE_TIMEOUT_US (2 * US_PER_S)
+#define STORE_POLL_US (2 * US_PER_MS)
 
 /* While ports are being given new VL tables. No configuration has this hash. */
 #define QOS_HASH_MIXED 2
@@ -89,6 +92,7 @@ static bool take_delta(struct sweep *sweep)
 	sweep->may_have_lost_nodes = sweep->links_have_changed || sweep->found.everything;
 	sweep->links_have_changed = false;
 	sweep->found_reset = false;
+	sweep->has_new_keys = false;
 	sweep->has_new_isls = sweep->found.configured_switch_us;
 	sweep->renews_qos = sweep->found.everything && renew_qos(sweep);
 	sweep->began_us = runtime_now_us(subnet_runtime(subnet));
@@ -154,6 +158,25 @@ static void handle_reset(struct sweep *sweep, const struct port *port)
 	sweep->found_reset |= lifecycle_handle_reset(&sweep->lifecycle, port);
 }
 
+static void plan_key(struct sweep *sweep, const struct port *port)
+{
+	sweep->has_new_keys |= key_records_plan(sweep->subnet, port);
+}
+
+/* A port that took its key just before both twins died could not be found again. */
+static bool store_keys(struct sweep *sweep)
+{
+	uint64_t now_us = runtime_now_us(subnet_runtime(sweep->subnet));
+
+	if (!sweep->cursor)
+		sweep->cursor = now_us + STORE_TIMEOUT_US;
+	if (!sweep->has_new_keys || now_us >= sweep->cursor ||
+	    barrier_keys_are_stored(subnet_barrier(sweep->subnet)))
+		return true;
+	timer_start_within(&sweep->advance, STORE_POLL_US);
+	return false;
+}
+
 static void on_committed(void *context)
 {
 	((struct sweep *)context)->awaits_commit = false;
@@ -172,15 +195,12 @@ static bool commit(struct sweep *sweep)
 	topology_log_flush(sweep->lifecycle.topology_log);
 	if (own && !record.sm_lid)
 		record.sm_lid = lids_sm_lid(subnet_config(subnet), own);
-	if (record.m_key != subnet_config(subnet)->m_key) {
-		record.previous_m_key = record.m_key;
-		record.m_key = subnet_config(subnet)->m_key;
-	}
+	key_records_plan_shared(subnet, &record);
 	if (sweep->lids.changed)
 		rerouter_request_repair(sweep->rerouter, NULL);
 	/* A repair that gives nothing out need not wait for a commit. */
 	if (!state_put_subnet(subnet_state(subnet), &record) && !sweep->lids.changed &&
-	    !sweep->found_reset)
+	    !sweep->found_reset && !sweep->has_new_keys)
 		return true;
 	sweep->awaits_commit = true;
 	barrier_wait(subnet_barrier(subnet), &sweep->commit, subnet_state(subnet)->serial,
@@ -365,7 +385,9 @@ const struct phase phases[] = {
 	{ .visit = keep_lid },
 	{ .visit = give_lid },
 	{ .visit = handle_reset },
+	{ .visit = plan_key },
 	{ commit, .awaits = "the standby" },
+	{ store_keys, .awaits = "the disk" },
 
 	{ .visit = configure_or_postpone },
 	{ await_ports, .awaits = "ports to be configured" },

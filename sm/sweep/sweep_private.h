@@ -47,7 +47,7 @@ struct sweep {
 	struct lid_round lids;
 	struct commit_wait commit;
 	bool announces, may_have_lost_nodes, found_reset, has_new_isls, renews_qos;
-	bool awaits_commit, awaits_confirmation;
+	bool has_new_keys, awaits_commit, awaits_confirmation;
 };
 
 static inline bool sweep_is_resting(const struct sweep *sweep)

@@ -1,3 +1,4 @@
+#include "sm/model/m_keys.h"
 #include "tests/sim/audit.h"
 
 #include "tests/sim/host.h"
@@ -52,7 +53,8 @@ static const char *end_port_flaw(const struct sim_port *port, const struct sim_p
 		return "does not point at the master";
 	if (config->master_sm_lid && (port == master) != (info->lid == config->master_sm_lid))
 		return "is wrong about master_sm_lid";
-	if (info->gid_prefix != config->subnet_prefix || info->m_key != config->m_key)
+	if (info->gid_prefix != config->subnet_prefix ||
+	    info->m_key != m_key_configured(config, port->guid))
 		return "has the wrong prefix or M_Key";
 	if (!has_default_pkey(port))
 		return "has no key of the default partition";

@@ -36,6 +36,7 @@ static void vary_settings(struct sim *sim, struct tally *tally)
 
 	if (random_chance(world, 15)) {
 		sim_configure(sim, "m_key", "0x1234");
+		sim_configure(sim, "m_key_per_port", world->seed % 2 ? "TRUE" : "FALSE");
 		sim_configure(sim, "m_key_protection_level", "2");
 	}
 	if (random_chance(world, 30))

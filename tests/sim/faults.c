@@ -95,6 +95,9 @@ static void replace_disk(struct sim *sim, struct head *head)
 	head_cut_power(head);
 	TRACE(&sim->world, TRACE_EVENTS, "== %s gets an empty disk", head->name);
 	disk_erase(&head->disk);
+	/* As the manual asks: the other twin, and its store, may never come back. */
+	if (head->config->m_key_per_port)
+		head_import_neighbors(head);
 	head_start(head);
 }
 

@@ -54,6 +54,26 @@ void head_change_config(struct head *head, enum config_source source, bool force
 		command(head, force ? COMMAND_APPLY_BY_FORCE : COMMAND_APPLY);
 }
 
+void head_import_neighbors(struct head *head)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	EACH_ITEM(struct device, device, head->port->device->fabric->devices)
+		for (struct sim_port *port = device->ports;
+		     port <= &device->ports[device->port_count]; port++)
+			if (port->far)
+				neighbors_print((struct cable_end){ addressed_port(port)->guid,
+								    port->number },
+						(struct cable_end){ addressed_port(port->far)->guid,
+								    port->far->number },
+						text);
+
+	g_autofree char *error = config_set_file(head->config, "neighbors_file", text->str);
+
+	if (error)
+		world_fail(head->world, "%s", error);
+}
+
 void head_start(struct head *head)
 {
 	if (head->process)

@@ -67,6 +67,8 @@ void head_init(struct head *head, const char *name, struct sim_port *port);
 void head_free(struct head *head);
 /* As a line of its configuration file. A twin that is there reloads. */
 void head_configure(struct head *head, const char *option, const char *value);
+/* Gives it a neighbors_file with the present cabling. */
+void head_import_neighbors(struct head *head);
 
 /* Each does nothing where it makes no sense, so a random schedule need not look first. */
 

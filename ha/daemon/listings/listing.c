@@ -13,6 +13,7 @@ static const struct {
 	{ "groups", list_groups },
 	{ "lids", list_lids },
 	{ "links", list_links },
+	{ "neighbors", list_neighbors },
 	{ "nodes", list_nodes },
 	{ "partition_members", list_partition_members },
 	{ "partitions", list_partitions },

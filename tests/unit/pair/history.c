@@ -88,6 +88,10 @@ static struct change any_change(GRand *random)
 	case RECORD_PARTITION_MEMBER:
 		return (struct change){ kind,
 					.partition_member = { key, guid, .is_full = value % 2 } };
+	case RECORD_PORT_KEY:
+		return (struct change){ kind, .port_key = { guid, key, .given = value } };
+	case RECORD_NEIGHBOR:
+		return (struct change){ kind, .neighbor = { guid, key, other, value } };
 	case RECORD_QUARANTINE:
 	case RECORD_KIND_COUNT:
 		break;
