@@ -101,6 +101,9 @@ SCHEMA(port_key, 1,
 SCHEMA(neighbor, 2,
 	PLAIN(neighbor, guid), PLAIN(neighbor, number), PLAIN(neighbor, far_guid),
 	PLAIN(neighbor, far_number));
+SCHEMA(drain, 2,
+	PLAIN(drain, node_guid), PLAIN(drain, number), PLAIN(drain, description),
+	PLAIN(drain, far_guid), PLAIN(drain, far_number));
 /* clang-format on */
 
 /* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */

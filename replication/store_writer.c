@@ -113,7 +113,8 @@ static void observe(void *context, const struct change *change)
 	/* No host can give these again after the loss of both twins. */
 	writer->urgent_serial += change->kind == RECORD_PARTITION ||
 				 change->kind == RECORD_PARTITION_MEMBER ||
-				 change->kind == RECORD_PORT_KEY || change->kind == RECORD_NEIGHBOR;
+				 change->kind == RECORD_PORT_KEY ||
+				 change->kind == RECORD_NEIGHBOR || change->kind == RECORD_DRAIN;
 	schedule(writer);
 }
 

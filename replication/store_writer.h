@@ -15,7 +15,7 @@ void store_writer_switch(struct store_writer *writer, struct state *state);
 /* Writes without delay from now on, and says whether all has been tried since the first call. */
 bool store_writer_flush(struct store_writer *writer);
 
-/* Changes of partitions and of the ports' keys are written without delay. This counts them. */
+/* Changes of partitions, drains and ports' keys are written without delay. This counts them. */
 uint64_t store_writer_urgent_serial(const struct store_writer *writer);
 /* Whether that many are on the disk, or have failed to get there. */
 bool store_writer_has_tried(const struct store_writer *writer, uint64_t urgent_serial);

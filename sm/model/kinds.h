@@ -59,6 +59,8 @@ void group_free(struct group *group);
 GTree *sick_port_tree_new(void);
 GTree *neighbor_tree_new(void);
 GTree *quarantine_tree_new(void);
+GTree *drain_tree_new(void);
+void mark_drained_ports(const struct state *state, struct node *node);
 GHashTable *mgid_table_new(void);
 void run_time_partitions_init(struct state *state);
 void run_time_partitions_clear(struct state *state);

@@ -222,6 +222,16 @@ struct neighbor_record {
 	uint8_t far_number;
 };
 
+/* Key: node_guid, number. Port 0 stands for the whole switch. It outlives the link and the node. */
+struct drain_record {
+	uint64_t node_guid;
+	uint8_t number;
+	/* As they were when it was drained, to know it by while it is absent. */
+	uint8_t description[NODE_DESCRIPTION_SIZE];
+	uint64_t far_guid;
+	uint8_t far_number;
+};
+
 /*
  * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
  * of struct change, and who is the source of such records:
@@ -248,7 +258,8 @@ struct neighbor_record {
 	X(PARTITION, partition, SM)                                                                \
 	X(PARTITION_MEMBER, partition_member, SM)                                                  \
 	X(PORT_KEY, port_key, SM)                                                                  \
-	X(NEIGHBOR, neighbor, SM)
+	X(NEIGHBOR, neighbor, SM)                                                                  \
+	X(DRAIN, drain, SM)
 
 #define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
 #define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;

@@ -23,6 +23,7 @@ struct state *state_new(void)
 	state->neighbors = neighbor_tree_new();
 	state->without_spare_slot = guid_tree_new(NULL);
 	state->quarantines = quarantine_tree_new();
+	state->drains = drain_tree_new();
 	state->config_chunks = guid_tree_new(g_free);
 	state->nodes_by_guid = guid_table_new(NULL);
 	state->ports_by_guid = guid_table_new(NULL);
@@ -52,6 +53,7 @@ void state_free(struct state *state)
 	g_ptr_array_unref(state->groups);
 	g_ptr_array_unref(state->node_slots);
 	g_tree_unref(state->config_chunks);
+	g_tree_unref(state->drains);
 	g_tree_unref(state->quarantines);
 	g_tree_unref(state->without_spare_slot);
 	g_tree_unref(state->neighbors);

@@ -8,11 +8,18 @@
 #include "sm/config/partitions.h"
 #include "sm/model/records.h"
 
+/* Summed over a link's ends, a cable outweighs both switches. */
+enum {
+	DRAINED_SWITCH = 1,
+	DRAINED_CABLE = 4,
+};
+
 struct port {
 	struct node *node;
 	struct port *far;
 	uint8_t number;
-	uint8_t agent; /* see struct port_record */
+	uint8_t agent;	 /* see struct port_record */
+	uint8_t drained; /* DRAINED_ bits, for the drains recorded at this end */
 	/* What its link carries, worked out from `info`, so that tracing a path reads little. */
 	uint8_t mtu;   /* zero until the port has been read */
 	uint32_t mbps; /* zero then too, and at a speed that we do not know */
@@ -54,14 +61,15 @@ struct state {
 	struct subnet_record subnet;
 	uint64_t serial;	      /* counts the changes applied */
 	uint64_t switch_links_serial; /* the last of them that touched a link between switches */
+	uint64_t drains_serial;	      /* and the last that began or ended a drain */
 
 	GTree *nodes, *switches, *endports; /* by GUID */
 	GPtrArray *node_slots;		    /* with gaps */
 	GPtrArray *groups;		    /* by MLID, from MLID_FIRST, with gaps */
 	GTree *port_keys, *neighbors;
 	GTree *sick_ports; /* those whose `agent` is not AGENT_ANSWERING, by node GUID and number */
-	GTree *without_spare_slot; /* the endports of present hosts that have none, by GUID */
-	GTree *quarantines;	   /* by node GUID and port */
+	GTree *without_spare_slot;   /* the endports of present hosts that have none, by GUID */
+	GTree *quarantines, *drains; /* by node GUID and port */
 	GTree *config_chunks;
 
 	/* Read these with those of the file, through all_partitions.h. */
@@ -241,17 +249,36 @@ const struct quarantine_record *link_quarantine(const struct port *port);
 /* One word. */
 const char *quarantine_reason_name(unsigned reason);
 
-/* A link between switches that is not in quarantine, whatever state its ports are in. */
+#define EACH_DRAIN(item, state) EACH_VALUE(const struct drain_record, item, (state)->drains)
+
+/* In these three the node may be absent, and port 0 stands for a whole switch. */
+const struct drain_record *state_drain(const struct state *state, uint64_t node_guid,
+				       unsigned number);
+/* The same, but either end of a cable will do. */
+const struct drain_record *state_drain_at(const struct state *state, uint64_t node_guid,
+					  unsigned number);
+/* Whether the switch is drained, or the cable at this port. Ask of both ends of a cable. */
+bool state_is_drained(const struct state *state, uint64_t node_guid, unsigned number);
+
+/* The cable is drained, or a switch at either end of it. */
+static inline bool link_is_drained(const struct port *port)
+{
+	return port->drained || (port->far && port->far->drained);
+}
+
+/* A link between switches, neither drained nor in quarantine, whatever state its ports are in. */
 static inline bool link_may_carry_routes(const struct port *port)
 {
-	return node_is_switch(port->node) && far_switch(port) && !link_quarantine(port);
+	return node_is_switch(port->node) && far_switch(port) && !link_quarantine(port) &&
+	       !link_is_drained(port);
 }
 
 /* Whether a link between switches is fit to be chosen for routes, unicast or multicast. */
 static inline bool link_is_sound(const struct port *port)
 {
 	return port->far && port->info.state == PORT_ACTIVE &&
-	       port->far->info.state == PORT_ACTIVE && !link_quarantine(port);
+	       port->far->info.state == PORT_ACTIVE && !link_quarantine(port) &&
+	       !link_is_drained(port);
 }
 
 /* Switch tables. A block that has been neither read nor written is NULL. */

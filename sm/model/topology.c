@@ -186,6 +186,7 @@ static void add_node(struct state *state, const struct node_record *record)
 		node->ports[number].number = number;
 		node->ports[number].quarantine = state_quarantine(state, record->guid, number);
 	}
+	mark_drained_ports(state, node);
 	sparse_set(state->node_slots, node->slot, node);
 	g_tree_insert(state->nodes, &node->record.guid, node);
 	g_hash_table_insert(state->nodes_by_guid, &node->record.guid, node);

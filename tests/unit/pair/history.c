@@ -92,6 +92,8 @@ static struct change any_change(GRand *random)
 		return (struct change){ kind, .port_key = { guid, key, .given = value } };
 	case RECORD_NEIGHBOR:
 		return (struct change){ kind, .neighbor = { guid, key, other, value } };
+	case RECORD_DRAIN:
+		return (struct change){ kind, .drain = { guid, key, .far_number = value } };
 	case RECORD_QUARANTINE:
 	case RECORD_KIND_COUNT:
 		break;

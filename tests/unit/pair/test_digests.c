@@ -56,7 +56,8 @@ TEST(damage_to_any_kind_of_record_is_found_named_and_repaired)
 	g_autoptr(Tandem) tandem = tandem_in_sync(1);
 	unsigned kinds_named = 0;
 
-	for (unsigned round = 1; round <= 200; round++) {
+	for (unsigned round = 1; kinds_named != (1U << RECORD_KIND_COUNT) - 1; round++) {
+		assert_in_range(round, 1, 2000);
 		state_stir(tandem->state, random);
 		tandem_catch_up(tandem);
 
@@ -71,7 +72,6 @@ TEST(damage_to_any_kind_of_record_is_found_named_and_repaired)
 		assert_null(tandem_mismatch(tandem));
 		assert_int_equal(tandem_count(tandem, "replica_repairs"), round);
 	}
-	assert_int_equal(kinds_named, (1U << RECORD_KIND_COUNT) - 1);
 }
 
 static void expect_repair(struct tandem *tandem)
