@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from tests.system.case import SystemTest
 from tests.system.fabric import wait_for
@@ -198,6 +199,11 @@ class Tenants(SystemTest):
             self.assertEqual(call(twin, "GET", "/app/ufm_version", None, "Basic another")[0], 200)
 
     def test_flood_is_refused_while_slow_clients_wait(self):
+        def ask(_):
+            """A client that has yet to send its request may be closed to make room."""
+            with suppress(OSError, http.client.HTTPException):
+                return call(self.master, "GET", "/app/ufm_version")[0]
+
         self.start()
         host, port = self.master.options["api_listen"].split(":")
         for garbage in (b"POST /ufmRest/resources/pkeys HTTP/1.1\r\nContent-Length: 9\r\n\r\n{",
@@ -205,7 +211,8 @@ class Tenants(SystemTest):
             for _ in range(20):
                 client = self.fabric.enter_context(socket.create_connection((host, int(port))))
                 client.sendall(garbage)
-        wait_for("a 429", lambda: call(self.master, "GET", "/app/ufm_version")[0] == 429, 0)
+        with ThreadPoolExecutor(16) as pool:
+            wait_for("a 429", lambda: 429 in list(pool.map(ask, range(256))), 0)
         self.assertEqual(self.pair.await_ready(), (self.master, self.standby))
 
     def test_no_false_grant_through_a_failover(self):
@@ -225,6 +232,20 @@ class Tenants(SystemTest):
         self.assertEqual(statuses[-1], 200)
         for pkey, status in zip(pkeys, statuses):
             self.assertTrue(status == 503 or hex(pkey) in listed)
+
+    def test_twin_that_stops_answers_those_who_wait(self):
+        self.start()
+        self.master.hang()
+        with ThreadPoolExecutor() as pool:
+            waiting = http.client.HTTPConnection(self.standby.options["api_listen"], timeout=30)
+            self.addCleanup(waiting.close)
+            waiting.request("DELETE", "/ufmRest/resources/pkeys/0x1a", None,
+                            {"Authorization": BASIC})
+            self.assertEqual(call(self.standby, "GET", "/app/ufm_version")[0], 200)
+            stopping = pool.submit(self.standby.stop)
+            self.assertIn(waiting.getresponse().status, (200, 503))
+            stopping.result()
+        self.master.kill()
 
     def test_tls(self):
         twin, folder = self.pair.a, self.fabric.folder

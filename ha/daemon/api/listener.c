@@ -28,6 +28,25 @@ struct api_listener {
 
 /* On the thread */
 
+static void respond(struct api_call *call)
+{
+	struct http_request *http = call->http;
+
+	http_respond(http, call->status, "application/json", api_call_take_answer(call));
+	if (call->status == MHD_HTTP_UNAUTHORIZED)
+		http_add_header(http, "WWW-Authenticate", "Basic realm=\"twinsm\"");
+	if (call->status == MHD_HTTP_TOO_MANY_REQUESTS ||
+	    call->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+		http_add_header(http, "Retry-After", "1");
+	api_call_free(call);
+}
+
+static void turn_away(struct api_call *call)
+{
+	api_call_refuse(call, MHD_HTTP_SERVICE_UNAVAILABLE, "twinsm is stopping");
+	respond(call);
+}
+
 static void on_request(void *context, struct http_request *http, const char *path)
 {
 	struct api_listener *listener = context;
@@ -42,6 +61,10 @@ static void on_request(void *context, struct http_request *http, const char *pat
 		api_call_refuse(call, 413, "a body may have at most %d KiB", API_BODY_MAX >> 10);
 	}
 	call->http = http;
+	if (listener->is_closing) {
+		turn_away(call);
+		return;
+	}
 	g_async_queue_push(listener->calls, call);
 	uv_async_send(&listener->to_main);
 }
@@ -54,19 +77,6 @@ static void on_dropped(void *context, unsigned clients)
 	uv_async_send(&listener->to_main);
 }
 
-static void respond(struct api_call *call)
-{
-	struct http_request *http = call->http;
-
-	http_respond(http, call->status, "application/json", api_call_take_answer(call));
-	if (call->status == MHD_HTTP_UNAUTHORIZED)
-		http_add_header(http, "WWW-Authenticate", "Basic realm=\"twinsm\"");
-	if (call->status == MHD_HTTP_TOO_MANY_REQUESTS ||
-	    call->status == MHD_HTTP_SERVICE_UNAVAILABLE)
-		http_add_header(http, "Retry-After", "1");
-	api_call_free(call);
-}
-
 static void on_answers(uv_async_t *async)
 {
 	struct api_listener *listener = async->data;
@@ -76,10 +86,9 @@ static void on_answers(uv_async_t *async)
 		respond(call);
 	if (!is_closing)
 		return;
-	for (struct api_call *call; (call = g_async_queue_try_pop(listener->calls));) {
-		api_call_refuse(call, MHD_HTTP_SERVICE_UNAVAILABLE, "twinsm is stopping");
-		respond(call);
-	}
+	for (struct api_call *call; (call = g_async_queue_try_pop(listener->calls));)
+		turn_away(call);
+	http_server_flush(listener->http);
 	g_clear_pointer(&listener->http, http_server_close);
 	uv_close((uv_handle_t *)async, NULL);
 }

@@ -314,6 +314,11 @@ struct http_server *http_server_open(uv_loop_t *loop, const struct http_setup *s
 	return server;
 }
 
+void http_server_flush(struct http_server *server)
+{
+	run(server);
+}
+
 static void on_closed(uv_handle_t *handle)
 {
 	struct http_server *server = handle->data;

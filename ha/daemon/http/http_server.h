@@ -31,6 +31,8 @@ struct http_setup {
 
 /* Returns NULL and sets *error, to be freed, if it cannot listen. */
 struct http_server *http_server_open(uv_loop_t *loop, const struct http_setup *setup, char **error);
+/* Sends now what can be sent of the answers given. The handler may be called meanwhile. */
+void http_server_flush(struct http_server *server);
 /* Every request must have been answered. The loop frees the server. */
 void http_server_close(struct http_server *server);
 
