@@ -22,6 +22,7 @@ struct peer_link {
 struct disk_batch {
 	bool replaces_all;
 	GArray *changes; /* struct change */
+	bool is_urgent;	 /* somebody waits, so a long check may be left to a later batch */
 };
 
 struct disk {

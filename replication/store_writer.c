@@ -36,6 +36,7 @@ struct write {
 	bool is_flush; /* it began after the flush was asked for */
 	char *failure;
 	uint64_t urgent_serial;
+	bool is_urgent;
 };
 
 struct store_writer {
@@ -139,8 +140,9 @@ static void write_batch(struct job *job)
 
 	for (const GList *link = backlog->chunks.head; link; link = link->next)
 		unpack(link->data, changes);
-	write->failure = write->disk.write(write->disk.context,
-					   &(struct disk_batch){ backlog->replaces_all, changes });
+	write->failure = write->disk.write(
+		write->disk.context,
+		&(struct disk_batch){ backlog->replaces_all, changes, write->is_urgent });
 }
 
 static void on_written(struct store_writer *writer, const struct write *write)
@@ -192,7 +194,8 @@ static void write_next(void *context)
 					 writer->waiting,
 					 writer->is_urgent,
 					 NULL,
-					 writer->urgent_serial };
+					 writer->urgent_serial,
+					 writer->urgent_tried < writer->urgent_serial };
 	writer->waiting = (struct backlog){ 0 };
 	timer_start(&writer->slow, SLOW_US);
 	runtime_start_job(writer->runtime, &writer->write->job);

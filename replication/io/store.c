@@ -47,6 +47,7 @@ struct store {
 	struct state_dir *dir;
 	char *path;
 	struct stamps stamps;
+	bool lacks_inspection; /* since the last write */
 };
 
 static void look_for_file(struct job *job)
@@ -186,15 +187,18 @@ static char *commit(struct store *store, const struct disk_batch *batch)
 	struct stamp before = store->stamps.file;
 	int result =
 		store_write(store->path, &(struct disk_batch){ batch->replaces_all || !before.size,
-							       batch->changes });
+							       batch->changes, batch->is_urgent });
 
 	backdate(store->path);
 	take_stamps(store);
 	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
 		return give_up_file(store, sqlite3_errstr(result));
 
-	/* The new stamps hide what another program did while we wrote. */
-	char *damage = inspect(store);
+	/* The new stamps hide what another program did while we wrote. Looking reads the whole
+	 * file. */
+	store->lacks_inspection = batch->is_urgent;
+
+	char *damage = batch->is_urgent ? NULL : inspect(store);
 	struct stamp after = store->stamps.file;
 
 	if (damage)
@@ -221,6 +225,10 @@ static char *write_batch(void *context, const struct disk_batch *batch)
 
 	g_autofree char *change = find_change(store);
 
+	if (!change && store->lacks_inspection && !batch->changes->len) {
+		store->lacks_inspection = false;
+		change = inspect(store);
+	}
 	if (store->is_damaged || (!batch->replaces_all && (change || !batch->changes->len)))
 		return g_steal_pointer(&change);
 	error = create_private(store->path);

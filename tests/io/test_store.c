@@ -43,6 +43,8 @@ static void reopen(void)
 	store = store_open(world->runtime, dir, &state, &error);
 }
 
+static bool is_urgent;
+
 static bool write_changes(bool replaces_all, const struct change *changes, size_t count)
 {
 	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof *changes);
@@ -50,7 +52,7 @@ static bool write_changes(bool replaces_all, const struct change *changes, size_
 
 	g_array_append_vals(array, changes, count);
 	g_free(error);
-	error = disk.write(disk.context, &(struct disk_batch){ replaces_all, array });
+	error = disk.write(disk.context, &(struct disk_batch){ replaces_all, array, is_urgent });
 	return !error;
 }
 
@@ -490,6 +492,24 @@ TEST(harm_during_a_write_is_noticed)
 	sqlite3_reset_auto_extension();
 }
 
+TEST(harm_during_an_urgent_write_is_noticed_by_the_next_look)
+{
+	assert_false(sqlite3_auto_extension((void (*)(void))on_open));
+	for (const struct harm *harm = harms; harm->apply != overwrite_row; harm++) {
+		reopen();
+		assert_true(write_sample());
+		harm_in_commit = harm;
+		is_urgent = true;
+
+		bool has_passed = write_term(2, 1);
+
+		is_urgent = false;
+		assert_false(has_passed && is_intact());
+		assert_true(write_sample());
+	}
+	sqlite3_reset_auto_extension();
+}
+
 TEST(a_folder_that_is_made_again_is_locked_and_another_daemons_is_left_alone)
 {
 	struct state_dir *rival = state_dir_new(world->folder);
@@ -582,6 +602,7 @@ int main(void)
 		IO_TEST(a_log_that_is_removed_is_noticed),
 		IO_TEST(harm_is_noticed_with_or_without_a_batch_and_a_rewrite_mends_it),
 		IO_TEST(harm_during_a_write_is_noticed),
+		IO_TEST(harm_during_an_urgent_write_is_noticed_by_the_next_look),
 		IO_TEST(a_folder_that_is_made_again_is_locked_and_another_daemons_is_left_alone),
 		IO_TEST(a_lack_of_descriptors_is_not_taken_for_damage),
 		IO_TEST(a_kill_in_mid_write_loses_no_earlier_commit),

@@ -35,7 +35,8 @@ char *disk_stage(struct sim_disk *disk, const struct disk_batch *batch)
 		disk->failures++;
 		return g_strdup("the disk is full");
 	}
-	disk->staged = (struct disk_batch){ batch->replaces_all, g_array_copy(batch->changes) };
+	disk->staged = (struct disk_batch){ batch->replaces_all, g_array_copy(batch->changes),
+					    batch->is_urgent };
 	return NULL;
 }
 
