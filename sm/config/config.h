@@ -38,6 +38,7 @@ struct config_file {
 	bool has_rules, is_missing;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered by topic, and there are few */
 struct config {
 	/* This head */
 	uint64_t guid; /* zero: the first port whose link is up */
@@ -72,13 +73,13 @@ struct config {
 	/* Ports and switches */
 	uint64_t subnet_prefix, m_key;
 	uint32_t m_key_lease_period, m_key_protection_level;
-	bool m_key_per_port; /* read it through sm/model/m_keys.h */
 	uint32_t lmc, sm_sl, max_op_vls, subnet_timeout, packet_life_time;
 	uint32_t vl_stall_count, leaf_vl_stall_count;
 	uint32_t head_of_queue_lifetime, leaf_head_of_queue_lifetime;
 	uint32_t local_phy_errors_threshold, overrun_errors_threshold;
 	enum part_enforce part_enforce;
 	struct partitions *partitions; /* never NULL */
+	bool m_key_per_port;	       /* read it through sm/model/m_keys.h */
 	bool allow_both_pkeys;
 	bool no_partition_enforcement; /* loading folds it into part_enforce */
 	bool reassign_lids;	       /* on a start with no twin in charge, keep no LID */

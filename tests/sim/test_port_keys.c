@@ -7,12 +7,13 @@
 #define SHARED_KEY(level) "m_key 0x1234 m_key_protection_level " #level
 #define OWN_KEYS(level) SHARED_KEY(level) " m_key_per_port TRUE"
 
-/* Every port that has a GUID. */
+/* Every port that has a GUID. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_END_PORT(port, sim)                                                                   \
 	EACH_ITEM(struct device, device, (sim)->fabric->devices)                                   \
 		for (struct sim_port *port = device->ports;                                        \
 		     port <= &device->ports[device->port_count]; port++)                           \
 			if (port->guid && (port->far || !port->number))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void await_reload(struct sim *sim)
 {
@@ -431,7 +432,7 @@ static void master_with_an_empty_store_learns_the_standbys_keys(struct sim *sim)
 
 #define AT_LEVEL(level, function, keys)                                                            \
 	{                                                                                          \
-#function "/" #level, function, { .settings = keys(level) }, level == 2            \
+#function "/" #level, function, { .settings = keys(level) }, (level) == 2          \
 	}
 #define AT_EACH_LEVEL(function, keys)                                                              \
 	AT_LEVEL(0, function, keys), AT_LEVEL(1, function, keys), AT_LEVEL(2, function, keys)
