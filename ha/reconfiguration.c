@@ -74,8 +74,8 @@ char *reconfiguration_obstacle(const struct ha *ha, const struct config *wanted,
 				       path);
 	if (upgraded && peer_guid(ha->peer) && !peer_has_stopped(ha->peer) &&
 	    peer_feature_level(ha->peer) < FEATURES_POLICY)
-		return g_strdup_printf("changing %s takes a restart of both twins, until the other "
-				       "one is upgraded too",
+		return g_strdup_printf("%s cannot be changed while the other twin runs an older "
+				       "release; upgrade it",
 				       upgraded);
 
 	char *taken = partition_keys_taken(wanted, ha_state(ha));

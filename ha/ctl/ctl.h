@@ -30,6 +30,8 @@ enum flag {
 	FLAG_MTU = 1 << 26,
 	FLAG_RATE = 1 << 27,
 	FLAG_SL = 1 << 28,
+	FLAG_SLURM = 1 << 29,
+	FLAG_ADAPTER = 1 << 30,
 };
 
 struct invocation {
@@ -37,15 +39,16 @@ struct invocation {
 	const char *command; /* its last word */
 	unsigned flags;
 	const char *mode;
-	const char *mtu, *rate, *sl; /* or NULL */
-	char **operands;	     /* ends with NULL */
+	const char *mtu, *rate, *sl, *adapter; /* or NULL */
+	char **operands;		       /* ends with NULL */
 };
 
 /* Returns the exit status. */
 typedef int ctl_command(const struct invocation *invocation);
 
 ctl_command run_check, run_config, run_drill, run_guid2lid, run_handover, run_keygen, run_listing,
-	run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep;
+	run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep,
+	run_topology;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
 
 /*

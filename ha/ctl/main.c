@@ -67,6 +67,8 @@ static const struct command {
 	  "Say why one port can or cannot reach another. Give names, LIDs or GUIDs." },
 	{ "quarantine", "[--json] | quarantine clear [SWITCH:PORT]", run_quarantine, FLAG_JSON, 0, 2,
 	  "List the links that routes are kept off, or give one or all of them back." },
+	{ "topology", "[--slurm] [--adapter NAMES] [--json]", run_topology, FLAG_SLURM | FLAG_ADAPTER | FLAG_JSON, 0, 0,
+	  "List which hosts share a switch or a pod. --slurm: as a topology.conf." },
 	{ "guid2lid", "", run_guid2lid, 0, 0, 0,
 	  "Print the LIDs as OpenSM's guid2lid file, for a roll-back." },
 	{ "neighbors", "", run_neighbors, 0, 0, 0,
@@ -88,6 +90,8 @@ static const struct option options[] = {
 	{ "dry-run", no_argument, NULL, FLAG_DRY_RUN },
 	{ "and-back", no_argument, NULL, FLAG_AND_BACK },
 	{ "force", no_argument, NULL, FLAG_FORCE },
+	{ "slurm", no_argument, NULL, FLAG_SLURM },
+	{ "adapter", required_argument, NULL, FLAG_ADAPTER },
 	{ "mode", required_argument, NULL, FLAG_MODE },
 	{ "index0", no_argument, NULL, FLAG_INDEX0 },
 	{ "no-ipoib", no_argument, NULL, FLAG_NO_IPOIB },
@@ -180,6 +184,8 @@ static int run(int argc, char **argv)
 				invocation.mtu = optarg;
 			else if (option == FLAG_RATE)
 				invocation.rate = optarg;
+			else if (option == FLAG_ADAPTER)
+				invocation.adapter = optarg;
 			else if (option == FLAG_SL)
 				invocation.sl = optarg;
 		}

@@ -42,6 +42,10 @@ def fat_tree(leaves: int = 4, spines: int = 2, hosts_per_leaf: int = 4) -> str:
               for n, host in enumerate(hosts)]
     cables += [(f"leaf{leaf}", hosts_per_leaf + spine, f"spine{spine}", leaf)
                for leaf in range(1, leaves + 1) for spine in range(1, spines + 1)]
+    return net_of(cables, hosts)
+
+
+def net_of(cables: list[tuple[str, int, str, int]], hosts: list[str]) -> str:
     ports: dict[str, list[str]] = {}
     for near, near_port, far, far_port in cables:
         ports.setdefault(near, []).append(f'[{near_port}] "{far}"[{far_port}]\n')

@@ -10,13 +10,14 @@ static const char *type_name(const struct node *node)
 
 static json_t *end_port_json(const struct config *config, const struct port *port)
 {
-	return json_pack("{s:s, s:s, s:i, s:o, s:i, s:o, s:o, s:o}", "name",
+	return json_pack("{s:s, s:s, s:i, s:o, s:i, s:o, s:o, s:o, s:b}", "name",
 			 node_name(config, port->node).text, "type", type_name(port->node), "port",
 			 port->number, "guid", guid_json(port->guid), "lid", port->info.lid,
 			 "node_guid", guid_json(port->node->record.guid), "attached_to",
 			 text_or_null(port->far ? port_name(config, port->far).text : NULL),
 			 "attached_to_guid",
-			 guid_json(port->far ? port->far->node->record.guid : 0));
+			 guid_json(port->far ? port->far->node->record.guid : 0), "is_host",
+			 node_is_host(port->node));
 }
 
 /* A row for each port that can have a LID. */
