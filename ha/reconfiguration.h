@@ -7,11 +7,6 @@
 #include "ha/ha.h"
 #include "sm/base/barrier.h"
 
-/* Why the pair cannot go from what it runs to `wanted`, to be freed; or NULL. Either twin may ask.
- */
-MUST_CHECK char *reconfiguration_obstacle(const struct ha *ha, const struct config *wanted,
-					  bool force);
-
 /* At a start: a single SM has no twin to agree with, so its files are what is asked for. */
 void reconfiguration_start(const struct ha *ha);
 /* Before the SM of a term is made: settles what it is to run. */

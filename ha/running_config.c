@@ -4,6 +4,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/config/shared.h"
+#include "sm/model/config_chunks.h"
 
 LOG_EVENT(config_in_force, LEVEL_INFO, 60);
 LOG_EVENT(config_changed, LEVEL_INFO, 240);

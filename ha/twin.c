@@ -4,6 +4,7 @@
  */
 #include "ha/agent_alarms.h"
 #include "ha/alarms.h"
+#include "ha/config_rules.h"
 #include "ha/election.h"
 #include "ha/handover.h"
 #include "ha/observer.h"
@@ -526,7 +527,7 @@ void twin_config_changed(struct twin *twin)
 
 char *twin_config_obstacle(const struct twin *twin, const struct config *wanted, bool force)
 {
-	return twin->observer ? NULL : reconfiguration_obstacle(&twin->ha, wanted, force);
+	return twin->observer ? NULL : config_obstacle(&twin->ha, wanted, force);
 }
 
 void twin_change_config(struct twin *twin, const struct config_change *change)

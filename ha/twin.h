@@ -57,7 +57,7 @@ void twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size);
 const struct config *twin_config(const struct twin *twin);
 /* The setup's configuration has new values. The shared ones apply only if both twins have them. */
 void twin_config_changed(struct twin *twin);
-/* As reconfiguration_obstacle. */
+/* As config_obstacle. */
 MUST_CHECK char *twin_config_obstacle(const struct twin *twin, const struct config *wanted,
 				      bool force);
 

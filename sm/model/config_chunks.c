@@ -1,4 +1,5 @@
-/* The versions of the configuration that the twins share. */
+#include "sm/model/config_chunks.h"
+
 #include "sm/model/kinds.h"
 
 /* Each chunk is an owner of its own, so that a listing can pause anywhere in a long text. */
@@ -79,4 +80,55 @@ GBytes *state_config_bytes(const struct state *state, const struct config_record
 		       CONFIG_CHUNK_SIZE);
 	}
 	return g_bytes_new_take(bytes, last->size);
+}
+
+struct config_record config_chunks_begin(const struct state *state, GBytes *bytes, uint64_t digest,
+					 uint64_t rolled_back)
+{
+	const struct config_record *last = state_last_config_chunk(state, UINT32_MAX);
+
+	return (struct config_record){ last ? last->version + 1 : 1, 0, g_bytes_get_size(bytes),
+				       digest, .rolled_back = rolled_back };
+}
+
+bool config_chunks_put(struct state *state, struct config_record *chunk, GBytes *bytes,
+		       unsigned most)
+{
+	const uint8_t *data = g_bytes_get_data(bytes, NULL);
+	size_t at;
+
+	for (; (at = (size_t)chunk->index * CONFIG_CHUNK_SIZE) < chunk->size && most;
+	     most--, chunk->index++) {
+		memset(chunk->bytes, 0, CONFIG_CHUNK_SIZE);
+		memcpy(chunk->bytes, data + at, MIN(CONFIG_CHUNK_SIZE, chunk->size - at));
+		state_put_config(state, chunk);
+	}
+	return at >= chunk->size;
+}
+
+const struct config_record *state_config_version_before(const struct state *state)
+{
+	const struct config_record *latest = state_config_version(state, UINT32_MAX);
+
+	return latest ? state_config_version(state, latest->version - 1) : NULL;
+}
+
+/* The two latest versions stay. Any other is older, or was left unfinished by a master. */
+static const struct config_record *find_needless_chunk(const struct state *state)
+{
+	const struct config_record *chunk = state_last_config_chunk(state, UINT32_MAX);
+
+	for (unsigned kept = 0;
+	     chunk && kept < 2 && chunk == state_config_version(state, chunk->version); kept++)
+		chunk = state_last_config_chunk(state, chunk->version - 1);
+	return chunk;
+}
+
+bool config_chunks_prune(struct state *state, unsigned most)
+{
+	const struct config_record *chunk;
+
+	while ((chunk = find_needless_chunk(state)) && most--)
+		state_remove_config(state, chunk);
+	return !chunk;
 }

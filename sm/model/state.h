@@ -144,14 +144,6 @@ void state_unobserve(struct state *state, struct change_sink *observer);
 bool state_list(const struct state *state, enum record_kind kind, uint64_t *owner,
 		const struct change_sink *sink);
 
-/* The shared configuration. Each takes the latest version up to a number, or returns NULL. */
-
-/* The last chunk of one that is whole. The very latest is the one in force. */
-const struct config_record *state_config_version(const struct state *state, uint32_t up_to);
-/* The last chunk that there is, be its version whole or not. */
-const struct config_record *state_last_config_chunk(const struct state *state, uint32_t up_to);
-GBytes *state_config_bytes(const struct state *state, const struct config_record *last);
-
 /* M_Keys */
 
 const struct port_key_record *state_port_key(const struct state *state, uint64_t guid);

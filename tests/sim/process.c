@@ -2,6 +2,7 @@
 
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/model/config_chunks.h"
 #include "tests/sim/umad.h"
 
 /* What one turn of the loop costs, so that timers of no delay let time pass. */

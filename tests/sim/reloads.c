@@ -1,5 +1,7 @@
 #include "tests/sim/reloads.h"
 
+#include "sm/model/config_chunks.h"
+
 #define DEFAULT_RULE "Default=0x7fff, ipoib : ALL=full;\n"
 
 enum {

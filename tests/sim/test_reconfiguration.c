@@ -1,4 +1,6 @@
 /* The configuration in force is the pair's: how it changes, and what must not change it. */
+#include "sm/model/config_chunks.h"
+#include "sm/sm.h"
 #include "tests/sim/scenario.h"
 
 #include <string.h>
@@ -229,6 +231,30 @@ static void dead_time_changes_on_a_running_pair(struct sim *sim)
 	fail_over_quietly(sim, head_cut_power);
 }
 
+/* The standby, cut off, still takes over after the old dead time. So must the master count on it.
+ */
+static void longer_dead_time_is_not_trusted_alone(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	sim->may_stay_unready = true;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_configure(master, "ha_dead_after_ms", "20000");
+	EXPECT(sim, !ask(sim, CONFIG_FROM_FILES, false));
+	sim_run(sim, SECONDS(3));
+	head_stall(master, NEVER);
+	AWAIT(sim, head_is_master(sim_other(sim, master)), SECONDS(2));
+	sim_run(sim, SECONDS(1));
+	sim->fabric->loses = packet_is_smp;
+	head_resume(master);
+	sim_run(sim, MS(1));
+	EXPECT(sim, !twin_sm(head_twin(master)) ||
+			    !barrier_may_send(subnet_barrier(sm_subnet(twin_sm(head_twin(master)))),
+					      SEND_REPLY));
+}
+
 static void master_sm_lid_changes_on_a_running_pair(struct sim *sim)
 {
 	static const char *const lids[] = { "200", "190", "0" };
@@ -302,6 +328,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(nothing_runs_before_it_is_committed, USUAL),
 	SCENARIO(takeover_waits_for_no_worker, USUAL),
 	BOTH_WAYS(dead_time_changes_on_a_running_pair, USUAL),
+	SCENARIO(longer_dead_time_is_not_trusted_alone, USUAL),
 	SCENARIO(master_sm_lid_changes_on_a_running_pair, USUAL),
 	SCENARIO(master_sm_lid_takes_no_hosts_lid_unforced, USUAL),
 	BOTH_WAYS(lmc_needs_force, USUAL),
