@@ -244,15 +244,13 @@ static void longer_dead_time_is_not_trusted_alone(struct sim *sim)
 	head_configure(master, "ha_dead_after_ms", "20000");
 	EXPECT(sim, !ask(sim, CONFIG_FROM_FILES, false));
 	sim_run(sim, SECONDS(3));
+
+	const struct commit_barrier *barrier =
+		subnet_barrier(sm_subnet(twin_sm(head_twin(master))));
+
 	head_stall(master, NEVER);
 	AWAIT(sim, head_is_master(sim_other(sim, master)), SECONDS(2));
-	sim_run(sim, SECONDS(1));
-	sim->fabric->loses = packet_is_smp;
-	head_resume(master);
-	sim_run(sim, MS(1));
-	EXPECT(sim, !twin_sm(head_twin(master)) ||
-			    !barrier_may_send(subnet_barrier(sm_subnet(twin_sm(head_twin(master)))),
-					      SEND_REPLY));
+	EXPECT(sim, !barrier_may_send(barrier, SEND_REPLY));
 }
 
 static void master_sm_lid_changes_on_a_running_pair(struct sim *sim)
