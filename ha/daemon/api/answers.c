@@ -3,6 +3,7 @@
 
 #include "sm/mad/rates.h"
 #include "sm/model/all_partitions.h"
+#include "sm/model/m_keys.h"
 #include "sm/model/names.h"
 
 /* Clients compare these as strings. */
@@ -21,7 +22,8 @@ static json_t *sm_conf_json(const struct config *config)
 	return json_pack("{s:o, s:o, s:o, s:o, s:b}", "subnet_prefix",
 			 json_sprintf(GUID_FORMAT, config->subnet_prefix), "m_key",
 			 stand_in(config->m_key, 0), "sm_key", stand_in(config->sm_key, 1),
-			 "sa_key", stand_in(config->sa_key, 1), "m_key_per_port", false);
+			 "sa_key", stand_in(config->sa_key, 1), "m_key_per_port",
+			 m_keys_are_per_port(config));
 }
 
 static void clear_copy(void *item)
