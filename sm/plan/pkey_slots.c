@@ -109,6 +109,17 @@ static void remember_former_keys(const struct arrangement *table)
 	}
 }
 
+/* A port cannot reach the SA without the default key, so another makes way if that has no slot. */
+static void rescue_default_key(const struct arrangement *table, const struct pkey_request *request)
+{
+	for (size_t i = 0; i < table->capacity; i++)
+		if ((table->slots[i].key & PKEY_BASE_MASK) == PKEY_DEFAULT)
+			return;
+	for (size_t i = 0; table->capacity > 1 && i < request->count; i++)
+		if ((request->keys[i] & PKEY_BASE_MASK) == PKEY_DEFAULT)
+			table->slots[table->capacity - 1].key = request->keys[i];
+}
+
 size_t pkey_slots_arrange(struct pkey_slot *slots, size_t capacity,
 			  const struct pkey_request *request)
 {
@@ -130,6 +141,8 @@ size_t pkey_slots_arrange(struct pkey_slot *slots, size_t capacity,
 				placed[i] = true;
 				count++;
 			}
+	if (request->first_in_slot0)
+		rescue_default_key(&table, request);
 	remember_former_keys(&table);
 	return request->count - count;
 }

@@ -89,9 +89,21 @@ TEST(packing_drops_empty_slots_and_limited_keys_whose_full_key_is_there)
 	assert_memory_equal(keys->data, packed, sizeof packed);
 }
 
+TEST(indx0_never_crowds_out_the_default_key)
+{
+	struct pkey_slot slots[] = { { .key = 0xffff }, { .key = 0x8001 } };
+	const uint16_t keys[] = { 0x8002, 0xffff, 0x8001 };
+
+	assert_int_equal(
+		pkey_slots_arrange(slots, 2, &(struct pkey_request){ keys, 3, true, false }), 1);
+	assert_int_equal(slots[0].key, 0x8002);
+	assert_int_equal(slots[1].key, 0xffff);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(indx0_never_crowds_out_the_default_key),
 		cmocka_unit_test(live_keys_stay_put_unless_another_insists_on_slot_0),
 		cmocka_unit_test(
 			a_reserved_slot_0_is_for_the_full_default_key_a_live_key_or_a_full_table),
