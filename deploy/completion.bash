@@ -6,7 +6,7 @@ _twinsm_offer() {
 }
 
 _twinsm_flags_in() {
-	grep -oE -- '--[A-Za-z][A-Za-z_-]*' <<<"$1"
+	grep -oE -- '--[A-Za-z][A-Za-z0-9_-]*' <<<"$1"
 }
 
 _twinsm() {
@@ -33,7 +33,7 @@ _twinsmctl() {
 	if [[ -z $usage && $2 == -* ]]; then
 		_twinsm_offer "$(_twinsm_flags_in "$(grep '^  -' <<<"$help")")"
 	elif [[ -z $usage ]]; then
-		_twinsm_offer "$(grep -oE '^  [a-z0-9]+' <<<"$help")"
+		_twinsm_offer "$(grep -oE '^  [a-z0-9]+' <<<"$help" | uniq)"
 	elif [[ $3 == --* && $usage =~ "$3 "([a-z|]+) ]]; then
 		_twinsm_offer "${BASH_REMATCH[1]//|/ }"
 	elif [[ $usage =~ "| $word "([a-z]+) ]]; then

@@ -50,11 +50,11 @@ struct config {
 	bool force_first_start;
 	bool observe_only; /* also set by sm_inactive */
 	bool sm_inactive;
+	bool api_allow_plain_http;
 	uint32_t observe_smps_per_s;
 
 	/* The API for partitions */
 	char *api_listen, *api_cert_file, *api_key_file;
-	bool api_allow_plain_http;
 	struct config_file api_users_file;
 	GPtrArray *api_users; /* read it through api_users.h */
 

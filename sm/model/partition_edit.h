@@ -24,8 +24,8 @@ enum edit_verb {
 struct partition_edit {
 	enum edit_verb verb;
 	uint16_t pkey;	  /* zero: the partition that has the name */
-	const char *name; /* or NULL */
 	bool may_create;  /* to add or replace: a partition that goes with its last member */
+	const char *name; /* or NULL */
 	int ipoib, mtu, rate, sl; /* IBA's codes, or EDIT_KEEP */
 	const GArray *members;	  /* struct partition_member, or NULL. The last mention wins. */
 };

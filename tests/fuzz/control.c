@@ -29,8 +29,7 @@ static const char *const examples[] = {
 	"{\"command\": \"path\", \"from\": \"48\", \"to\": \"node-49:3\"}\n",
 	"{\"command\": \"quarantine_clear\", \"port\": \"node-49:25\"}\n",
 	"{\"command\": \"drill\", \"mode\": \"crash\", \"dry_run\": true}\n",
-	"{\"command\": \"partition\", \"verb\": \"add\", \"pkey\": 5, \"members\": "
-	"[\"48=full\"]}\n",
+	"{\"command\": \"partition\", \"verb\": \"add\", \"pkey\": 5}\n",
 	"{\"command\": \"partition_members\"}\n",
 	"{\"command\": \"partition_export\"}\n",
 	"{\"command\": \"drill_report\"}\n",

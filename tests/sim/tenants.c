@@ -2,11 +2,15 @@
 
 #include "tests/sim/audit.h"
 
+/* How long the table of an earlier version may be on its way, when it has to wait for a lease. */
+#define ON_ITS_WAY_US SECONDS(2)
+
 /* One host in one tenant's partition. */
 struct place {
 	unsigned ever_asked; /* enum membership: all that any version has given it */
 	enum membership wanted;
 	bool is_promised;
+	uint64_t asked_us;
 	uint64_t request; /* the last that concerned it */
 };
 
@@ -82,6 +86,7 @@ static void note_request(struct tenants *tenants, const struct partition_edit *e
 		place->ever_asked |= place->wanted;
 		place->is_promised = false;
 		place->request = tenants->requests;
+		place->asked_us = tenants->sim->world.now_us;
 	}
 }
 
@@ -217,6 +222,15 @@ static enum membership membership_held(const struct sim_port *port, uint16_t pke
 	return held;
 }
 
+/* Keys that were granted while it was away may not all fit. */
+static bool is_full(const struct sim_port *port)
+{
+	for (unsigned slot = 0; slot < port->device->model.partition_cap; slot++)
+		if (!port->pkeys[slot])
+			return false;
+	return true;
+}
+
 char *tenants_audit(struct sim *sim, struct head *master)
 {
 	const struct tenants *tenants = sim->tenants;
@@ -228,7 +242,10 @@ char *tenants_audit(struct sim *sim, struct head *master)
 
 		if (!link_is_up(port) || !port_is_with(port, master->port))
 			continue;
-		if (membership_held(port, pkey_at(i)) != wanted ||
+
+		enum membership held = membership_held(port, pkey_at(i));
+
+		if ((held != wanted && (held || !is_full(port))) ||
 		    (port->far->device->is_switch && port->far->info.enforce_inbound &&
 		     membership_held(port->far, pkey_at(i)) != wanted))
 			return g_strdup_printf("%s or its switch port has the wrong key for 0x%04x",
@@ -262,9 +279,8 @@ static bool on_pkey_written(void *context, const struct sim_port *port, uint16_t
 	if (gained && !(gained->ever_asked & membership_of_key(key)))
 		world_fail(&sim->world, "%s port %u is given 0x%04x, which no version gave it",
 			   port->device->name, port->number, key);
-	/* A Set that was on its way when the last change was made may still take the key away. */
 	return lost && (!lost->is_promised || lost->wanted != membership_of_key(old) ||
-			sim->tenants->churn.place);
+			sim->world.now_us < lost->asked_us + ON_ITS_WAY_US);
 }
 
 struct tenants *tenants_new(struct sim *sim)
