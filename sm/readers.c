@@ -1,8 +1,20 @@
 #include "sm/readers.h"
 
 struct readers {
+	struct subnet *subnet;
 	struct health *health;
+	struct traffic *traffic;
 };
+
+static void follow_perfmgr(struct readers *readers)
+{
+	if (!subnet_config(readers->subnet)->perfmgr)
+		g_clear_pointer(&readers->traffic, traffic_free);
+	else if (readers->traffic)
+		traffic_config_changed(readers->traffic);
+	else
+		readers->traffic = traffic_new(readers->subnet);
+}
 
 struct readers *readers_new(struct subnet *subnet,
 			    void (*routes_affected)(void *context, bool link_returns),
@@ -10,12 +22,15 @@ struct readers *readers_new(struct subnet *subnet,
 {
 	struct readers *readers = g_new(struct readers, 1);
 
-	*readers = (struct readers){ health_new(subnet, routes_affected, context) };
+	*readers = (struct readers){ .subnet = subnet,
+				     .health = health_new(subnet, routes_affected, context) };
+	follow_perfmgr(readers);
 	return readers;
 }
 
 void readers_free(struct readers *readers)
 {
+	g_clear_pointer(&readers->traffic, traffic_free);
 	health_free(readers->health);
 	g_free(readers);
 }
@@ -23,6 +38,7 @@ void readers_free(struct readers *readers)
 void readers_config_changed(struct readers *readers)
 {
 	health_config_changed(readers->health);
+	follow_perfmgr(readers);
 }
 
 bool readers_receive_response(struct readers *readers, const struct smp *smp, bool timed_out)
@@ -33,9 +49,16 @@ bool readers_receive_response(struct readers *readers, const struct smp *smp, bo
 void readers_receive_performance(struct readers *readers, const struct mad_packet *packet)
 {
 	health_receive_counters(readers->health, packet);
+	if (readers->traffic)
+		traffic_receive(readers->traffic, packet);
 }
 
 struct health *readers_health(const struct readers *readers)
 {
 	return readers->health;
+}
+
+const struct traffic *readers_traffic(const struct readers *readers)
+{
+	return readers->traffic;
 }

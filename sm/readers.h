@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sm/health/health.h"
+#include "sm/health/traffic.h"
 
 /* The arguments are those of health_new. */
 struct readers *readers_new(struct subnet *subnet,
@@ -18,3 +19,5 @@ bool readers_receive_response(struct readers *readers, const struct smp *smp, bo
 void readers_receive_performance(struct readers *readers, const struct mad_packet *packet);
 
 struct health *readers_health(const struct readers *readers);
+/* NULL without perfmgr. A reload may free it. */
+const struct traffic *readers_traffic(const struct readers *readers);

@@ -25,6 +25,8 @@ enum flag {
 	FLAG_AND_BACK = 1 << 14,
 	FLAG_MODE = 1 << 15,
 	FLAG_FORCE = 1 << 16,
+	FLAG_LIMIT = 1 << 22,
+	FLAG_HOSTS = 1 << 23,
 	FLAG_INDEX0 = 1 << 24,
 	FLAG_NO_IPOIB = 1 << 25,
 	FLAG_MTU = 1 << 26,
@@ -38,7 +40,7 @@ struct invocation {
 	const char *socket_path;
 	const char *command; /* its last word */
 	unsigned flags;
-	const char *mode;
+	const char *mode, *limit;
 	const char *mtu, *rate, *sl, *adapter; /* or NULL */
 	char **operands;		       /* ends with NULL */
 };
@@ -50,6 +52,7 @@ ctl_command run_check, run_config, run_drill, run_guid2lid, run_handover, run_ke
 	run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep,
 	run_topology;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
+ctl_command run_traffic;
 
 /*
  * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and
@@ -80,6 +83,8 @@ struct column {
 
 /* The columns end with an empty one. */
 void print_table(const struct column *columns, const json_t *rows);
+
+#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, { NULL, NULL } })
 
 /* For "%lld %s". */
 #define COUNTED(number, one, many) (long long)(number), (number) == 1 ? (one) : (many)

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, { NULL, NULL } })
-
 static const struct table {
 	const char *listing;
 	const char *sorted_by; /* NULL: as the daemon lists them */

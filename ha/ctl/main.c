@@ -40,6 +40,9 @@ static const struct command {
 	  "List the devices whose agent is mute, slow, suspect or refuses writes." },
 	{ "errors", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List the ports' error counters and their rates." },
+	{ "traffic", "[NODE[:PORT]] [--limit ROWS] [--all] [--hosts] [--json]", run_traffic,
+	  FLAG_LIMIT | FLAG_ALL | FLAG_HOSTS | FLAG_JSON, 0, 1,
+	  "List links by waiting, then by traffic. --hosts: whose routes cross one link." },
 	{ "groups", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List multicast groups." },
 	{ "partitions", "[--json]", run_partition_show, FLAG_JSON, 0, 0,
@@ -93,6 +96,8 @@ static const struct option options[] = {
 	{ "slurm", no_argument, NULL, FLAG_SLURM },
 	{ "adapter", required_argument, NULL, FLAG_ADAPTER },
 	{ "mode", required_argument, NULL, FLAG_MODE },
+	{ "limit", required_argument, NULL, FLAG_LIMIT },
+	{ "hosts", no_argument, NULL, FLAG_HOSTS },
 	{ "index0", no_argument, NULL, FLAG_INDEX0 },
 	{ "no-ipoib", no_argument, NULL, FLAG_NO_IPOIB },
 	{ "mtu", required_argument, NULL, FLAG_MTU },
@@ -180,6 +185,8 @@ static int run(int argc, char **argv)
 			invocation.flags |= option;
 			if (option == FLAG_MODE)
 				invocation.mode = optarg;
+			else if (option == FLAG_LIMIT)
+				invocation.limit = optarg;
 			else if (option == FLAG_MTU)
 				invocation.mtu = optarg;
 			else if (option == FLAG_RATE)

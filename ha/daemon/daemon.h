@@ -57,6 +57,14 @@ static inline struct health *daemon_health(const struct daemon *daemon)
 	return readers ? readers_health(readers) : NULL;
 }
 
+/* The same, and NULL without perfmgr. */
+static inline const struct traffic *daemon_traffic(const struct daemon *daemon)
+{
+	const struct readers *readers = twin_readers(daemon->twin);
+
+	return readers ? readers_traffic(readers) : NULL;
+}
+
 /* Claims the files, the sockets and the port. If it cannot, it says why and returns NULL. */
 struct daemon *daemon_new(struct config *config, const struct command_line *command_line);
 /*

@@ -179,6 +179,19 @@ static json_t *drill_summary_json(const json_t *drill)
 		MAX(g_get_real_time() / G_USEC_PER_SEC - CLAMP(time_s, 0, UINT32_MAX), 0) * 1000);
 }
 
+static json_t *traffic_json(const struct traffic *traffic)
+{
+	if (!traffic)
+		return json_null();
+
+	struct traffic_stats stats = traffic_stats(traffic);
+
+	return json_pack("{s:I, s:I, s:i, s:i, s:i}", "rounds", (json_int_t)stats.rounds,
+			 "round_us", (json_int_t)stats.round_us, "ports", stats.ports,
+			 "waiting_ports", stats.waiting_ports, "ports_with_full_counter",
+			 stats.ports_with_full_counter);
+}
+
 json_t *own_report(const struct daemon *daemon)
 {
 	struct twin_status status = daemon_status(daemon);
@@ -270,6 +283,7 @@ json_t *status_report(const struct daemon *daemon)
 			    drill_summary_json(drill_rpc_last_result(daemon->drill_rpc)));
 	json_object_set_new(report, "fabric", fabric_json(twin_state(daemon->twin)));
 	add_masters_part(report, daemon);
+	json_object_set_new(report, "traffic", traffic_json(daemon_traffic(daemon)));
 	json_object_set_new(report, "alarms", standing_alarms(daemon));
 	set_number(report, "longest_step_us", loop.longest_step_us);
 	set_number(report, "longest_recent_step_us", loop.longest_recent_step_us);

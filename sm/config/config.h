@@ -101,6 +101,10 @@ struct config {
 	uint32_t link_error_limit;	  /* in a minute */
 	uint32_t link_counter_interval_s; /* zero: counters are not read */
 
+	/* Traffic counters */
+	bool perfmgr, perfmgr_ignore_cas, perfmgr_port_metrics;
+	uint32_t perfmgr_sweep_time_s;
+
 	/* Routing. Each is NULL when unset. */
 	char **routing_engine; /* auto, ftree, updn, dnup, minhop or file: the first that works */
 	GArray *root_guids;    /* uint64_t, from root_guid_file */

@@ -36,8 +36,9 @@ const struct foreign_option foreign_options[] = {
 	{ "pidfile", "", "no PID file is written; let systemd track the process" },
 	{ "event_plugin_name plugin_name", "", "no plugin is loaded; use the log and the metrics" },
 	{ "event_plugin_options plugin_options", ANY_VALUE, "no plugin is loaded" },
-	{ "perfmgr", OFF, "error counters are read, but traffic counters are not collected" },
-	{ "perfmgr_* event_db_dump_file", ANY_VALUE, "the link_ options tune link health" },
+	{ "perfmgr_max_outstanding_queries perfmgr_redir perfmgr_rm_nodes perfmgr_log_errors "
+	  "perfmgr_query_cpi perfmgr_xmit_wait_* event_db_dump_file", ANY_VALUE,
+	  "counters are read at a fixed rate, and the link_ options tune link health" },
 
 	/* The election */
 	{ "ignore_other_sm", OFF, "twinsm always takes part in the election" },

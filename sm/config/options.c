@@ -227,6 +227,15 @@ const struct config_option config_options[] = {
 	{ NUMBER(link_counter_interval_s, 0, 86400),
 	  IS("10", 0, "Seconds between readings of the ports' error counters. 0 reads none.") },
 
+	{ .section = "Traffic counters", BOOL(perfmgr),
+	  IS("FALSE", LENIENT, "Read each port's [traffic and waiting](operating.md#what-is-congested).") },
+	{ NUMBER(perfmgr_sweep_time_s, 1, 65535), .mend = mend_to_default,
+	  IS("180", LENIENT, "Seconds between those readings.") },
+	{ BOOL(perfmgr_ignore_cas),
+	  IS("FALSE", LENIENT, "Ask only switches. What hosts send is then known, but not how long they wait.") },
+	{ BOOL(perfmgr_port_metrics),
+	  IS("FALSE", 0, "Add three series for each port to `/metrics`.") },
+
 	{ .section = "Routing", FIELD(routing_engine, char **, option_engines),
 	  .choices = engine_words, .max = 16, .mend = mend_to_default,
 	  IS(UNSET, SHARED, "The engines to try, in order. Unset means auto.") },

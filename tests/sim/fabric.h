@@ -28,6 +28,21 @@ struct agent {
 	bool (*receive)(void *context, struct packet *packet);
 };
 
+/* No data is carried, so these counters rise at a rate that a scenario sets. */
+struct running_count {
+	uint64_t total, since_us, per_s;
+};
+
+/* A device's performance agent. All zeros is a recent one, with every counter in 64 bits. */
+struct pma_model {
+	bool lacks_extended, lacks_extended_wait, lacks_wait, lacks_class_port_info;
+	bool refuses_extended; /* though it offers it */
+	bool is_silent, is_busy;
+	struct pma_redirection redirection; /* none without a QP */
+	bool redirects_for_ever;
+	unsigned queries;
+};
+
 struct sim_port {
 	struct device *device;
 	uint8_t number;
@@ -40,6 +55,7 @@ struct sim_port {
 	uint64_t *sl_to_vl; /* by input port, a VL to each nibble; NULL until written */
 	uint8_t arbitration[2][2 * ARBITRATION_ENTRIES]; /* the low table, then the high */
 	unsigned errors[PORT_COUNTER_COUNT];
+	struct running_count sent_words, waits;
 
 	struct sim_port *far; /* NULL without a cable */
 	bool unplugged;
@@ -98,6 +114,7 @@ struct device {
 	bool is_switch, is_on;
 	struct model model;
 	struct oddities oddities;
+	struct pma_model pma;
 	unsigned island; /* see device_island() */
 
 	struct sickness sickness;

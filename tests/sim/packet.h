@@ -15,7 +15,7 @@ struct packet {
 	struct event event;
 	struct sim_port *from, *to; /* on a switch, `to` is the port that it came in by */
 	uint16_t slid;
-	uint32_t from_qpn;
+	uint32_t from_qpn, to_qpn;
 	bool timed_out;
 	uint64_t transit_us; /* spent in the switches that it crossed */
 	struct mad_header header;

@@ -4,6 +4,7 @@
  */
 #include "ha/observer.h"
 #include "sm/base/counter.h"
+#include "sm/readers.h"
 #include "sm/sm.h"
 #include "tests/sim/sim.h"
 
@@ -259,16 +260,89 @@ static void play_observer(unsigned trace_level)
 	sim_free(sim);
 }
 
+static bool routes_by(const struct sim_port *port)
+{
+	for (unsigned lid = 1; lid <= port->device->switch_info.lft_top; lid++)
+		if (switch_route(port->device, lid) == port->number)
+			return true;
+	return false;
+}
+
+/* The mean over every other one of the first cables, each pulled while counters are read, if any
+ * are. */
+static double repair_ms(struct sim *sim, unsigned first)
+{
+	enum {
+		CABLES = 8
+	};
+	const struct head *head = &sim->heads[0];
+	uint64_t total_us = 0;
+
+	for (unsigned i = 0; i < CABLES; i++) {
+		struct sim_port *isl = sim->fabric->isls->pdata[19 * (first + 2 * i)];
+		uint64_t readings = counter_value(head_runtime(head), "traffic_readings");
+
+		AWAIT(sim,
+		      !readings || counter_value(head_runtime(head), "traffic_readings") > readings,
+		      SECONDS(600));
+
+		uint64_t began_us = sim->world.now_us;
+
+		cable_set_plugged(isl, false);
+		AWAIT(sim, !routes_by(isl) && !routes_by(isl->far), SECONDS(60));
+		total_us += sim->world.now_us - began_us;
+		sim_run(sim, SECONDS(3));
+	}
+	return (double)total_us / CABLES / US_PER_MS;
+}
+
+/* Sweeps and error counters are off, so that the figures are those of traffic counters alone. */
+static void play_traffic(struct topology tree, unsigned trace_level)
+{
+	struct sim_options options = { tree, .is_unpaired = true,
+				       .settings = "link_counter_interval_s 0 sweep_interval 0" };
+	struct sim *sim = sim_new(&options, 1, trace_level);
+	struct head *head = &sim->heads[0];
+	struct meter steps = { 0 };
+
+	head->step_meter = &steps;
+	head_start(head);
+	AWAIT(sim, sim->hosts->acknowledgements >= sim->hosts->all->len, SECONDS(600));
+	sim_run(sim, SECONDS(10));
+
+	double idle_ms = repair_ms(sim, 1);
+
+	sim_run(sim, SECONDS(10));
+
+	double before_mib = heap_mib();
+
+	head_configure(head, "perfmgr", "TRUE");
+	sim_run(sim, SECONDS(1));
+	steps = (struct meter){ 0 };
+
+	const struct traffic *traffic = readers_traffic(twin_readers(head_twin(head)));
+
+	AWAIT(sim, traffic_stats(traffic).rounds, SECONDS(600));
+	printf("%6u %6u %7.1f %6.2f %10.1f %8.1f", sim->hosts->all->len,
+	       traffic_stats(traffic).ports, (double)traffic_stats(traffic).round_us / US_PER_S,
+	       (double)steps.total_ns / 1e9, (double)steps.longest_ns / 1e6,
+	       heap_mib() - before_mib);
+	printf(" %9.1f %18.1f\n", idle_ms, repair_ms(sim, 2));
+	fflush(stdout);
+	sim_free(sim);
+}
+
 int main(int argc, char **argv)
 {
 	int hosts = 40000, trace_level = 0;
-	gboolean by_phases = FALSE, observes = FALSE;
+	gboolean by_phases = FALSE, observes = FALSE, reads_traffic = FALSE;
 	g_autofree char *master_sm_lid = NULL;
 	const GOptionEntry entries[] = {
 		{ "hosts", 0, 0, G_OPTION_ARG_INT, &hosts, "Stop at this many (40000)", "N" },
 		{ "master-sm-lid", 0, 0, G_OPTION_ARG_STRING, &master_sm_lid, "The option", "LID" },
 		{ "phases", 0, 0, G_OPTION_ARG_NONE, &by_phases, "One size, phase by phase", NULL },
 		{ "observer", 0, 0, G_OPTION_ARG_NONE, &observes, "That size, observed", NULL },
+		{ "traffic", 0, 0, G_OPTION_ARG_NONE, &reads_traffic, "A round of perfmgr", NULL },
 		{ "trace", 0, 0, G_OPTION_ARG_INT, &trace_level, "1: faults and logs", "LEVEL" },
 		{ 0 },
 	};
@@ -285,6 +359,17 @@ int main(int argc, char **argv)
 		master_sm_lid = g_strdup("0");
 	if (observes) {
 		play_observer(trace_level);
+		return EXIT_SUCCESS;
+	}
+	if (reads_traffic) {
+		printf(" hosts  ports round_s loop_s longest_ms heap_MiB repair_ms "
+		       "repair_in_round_ms\n");
+		play_traffic((struct topology){ SHAPE_TWO_LEVELS, .pods = 1, .leaves = 36,
+						.spines = 18, .hosts = 18 },
+			     trace_level);
+		play_traffic((struct topology){ SHAPE_THREE_LEVELS, .pods = 36, .leaves = 18,
+						.spines = 18, .hosts = 18 },
+			     trace_level);
 		return EXIT_SUCCESS;
 	}
 	if (by_phases) {

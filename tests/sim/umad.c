@@ -191,6 +191,7 @@ void umad_write(struct umad *umad, const struct mad_packet *mad)
 	}
 	if (mad->timeout_ms)
 		await_response(umad, packet, mad);
+	packet->to_qpn = mad->address.qpn;
 	packet_send(packet, mad->address.lid);
 }
 

@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from tests.system.case import SystemTest
-from tests.system.fabric import BUILD, PATIENCE_S, ROOT, UNPACKED
+from tests.system.fabric import BUILD, PATIENCE_S, ROOT, UNPACKED, wait_for
 
 PROMTOOL = UNPACKED / "usr/bin/promtool"
 MONITORING = ROOT / "deploy/monitoring"
@@ -106,9 +106,11 @@ class Monitoring(SystemTest):
         run(PROMTOOL, "check", "rules", file)
 
     def test_metrics_are_valid_and_cover_rules_and_dashboard(self):
-        pair = self.new_pair()
+        pair = self.new_pair(perfmgr="TRUE", perfmgr_port_metrics="TRUE", perfmgr_sweep_time_s=1)
         master, _ = pair.start()
         self.assertEqual(master.ctl("drill").returncode, 0)
+        wait_for("a round of counters", lambda: any(
+            (twin.status()["traffic"] or {}).get("ports") for twin in pair.twins))
         exported = set()
         for twin in pair.twins:
             metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(

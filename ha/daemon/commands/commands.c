@@ -105,6 +105,7 @@ static const struct command {
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
 	{ "errors", command_list, NEEDS_READERS },
 	{ "handover", command_handover, NEEDS_NO_DRILL },
+	{ "link_hosts", command_link_hosts, NEEDS_NOTHING },
 	{ "partition", command_partition, NEEDS_MASTER },
 	{ "partition_export", command_partition_export, NEEDS_NOTHING },
 	{ "path", command_path, NEEDS_NOTHING },
@@ -114,6 +115,7 @@ static const struct command {
 	{ "retrain", command_retrain, NEEDS_MASTER },
 	{ "status", command_status, NEEDS_NOTHING },
 	{ "sweep", command_sweep, NEEDS_READERS },
+	{ "traffic", command_traffic, NEEDS_READERS },
 };
 
 static void run_if_allowed(struct daemon *daemon, const struct command *command,

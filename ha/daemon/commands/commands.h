@@ -10,6 +10,7 @@ typedef void command_function(struct daemon *daemon, struct control_client *clie
 
 command_function command_config, command_config_apply, command_config_rollback, command_partition,
 	command_partition_export, command_path, command_quarantine_clear, command_retrain;
+command_function command_link_hosts, command_traffic;
 
 /* A control handler, whose context is the daemon. */
 void commands_run(void *context, struct control_client *client, const char *command,

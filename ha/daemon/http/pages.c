@@ -1,10 +1,13 @@
 #include "ha/daemon/http/pages.h"
 
+#include "ha/daemon/commands/commands.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/metrics.h"
+#include "ha/daemon/http/port_metrics.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/status_report.h"
 #include "sm/base/counter.h"
+#include "sm/base/text.h"
 
 #include <microhttpd.h>
 #include <string.h>
@@ -59,12 +62,25 @@ static void serve_readiness(struct daemon *daemon, struct http_request *request)
 		say(request, MHD_HTTP_OK, TWIN_READY_TEXT);
 }
 
+static void finish_metrics(void *request, GString *text)
+{
+	if (text)
+		http_respond(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
+			     text);
+	else
+		say(request, MHD_HTTP_SERVICE_UNAVAILABLE, "stopping");
+}
+
 static void serve_metrics(struct daemon *daemon, struct http_request *request)
 {
 	json_auto_t *status = status_report(daemon);
+	GString *text = metrics_text(daemon->runtime, status);
 
-	http_respond(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
-		     metrics_text(daemon->runtime, status));
+	if (daemon->config->perfmgr_port_metrics && daemon_traffic(daemon))
+		listing_queue_add_cursor(daemon->listing_queue, port_metrics_new(), text,
+					 finish_metrics, request);
+	else
+		finish_metrics(request, text);
 }
 
 static void serve_status(struct daemon *daemon, struct http_request *request)
@@ -105,11 +121,45 @@ static void serve_listing(struct daemon *daemon, struct http_request *request, l
 						     finish_listing, request });
 }
 
+/* Commands that only read, and take a filter. A standby passes on those that it must. */
+static const char *const filtered_listings[] = { "link_hosts", "traffic", NULL };
+
+struct http_client {
+	struct control_client client;
+	struct http_request *request;
+};
+
+static void answer_client(struct control_client *client, bool is_refusal, GString *value)
+{
+	g_autofree struct http_client *asker = (struct http_client *)client;
+
+	if (is_refusal)
+		g_string_append_c(g_string_prepend(value, "{\"error\":"), '}');
+	http_respond(asker->request, is_refusal ? MHD_HTTP_CONFLICT : MHD_HTTP_OK, TYPE_JSON,
+		     value);
+}
+
+static void serve_filtered(struct daemon *daemon, struct http_request *request, const char *name)
+{
+	static const char *const parameters[] = { "node", "limit", "first" };
+	json_auto_t *command = json_pack("{s:s}", "command", name);
+	struct http_client *asker = g_new(struct http_client, 1);
+
+	*asker = (struct http_client){ { answer_client }, request };
+	for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
+		const char *raw = http_parameter(request, parameters[i]);
+		g_autofree char *text = raw ? text_printable(raw) : NULL;
+
+		if (text)
+			json_object_set_new(command, parameters[i], json_string(text));
+	}
+	commands_run(daemon, &asker->client, name, command);
+}
+
 static void serve(void *context, struct http_request *request, const char *path)
 {
-	list_rows *list = g_str_has_prefix(path, API_PREFIX)
-				  ? listing_named(path + strlen(API_PREFIX))
-				  : NULL;
+	const char *name = g_str_has_prefix(path, API_PREFIX) ? path + strlen(API_PREFIX) : "";
+	list_rows *list = listing_named(name);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
 		if (g_str_equal(files[i].path, path)) {
@@ -124,6 +174,8 @@ static void serve(void *context, struct http_request *request, const char *path)
 		}
 	if (list)
 		serve_listing(context, request, list);
+	else if (g_strv_contains(filtered_listings, name))
+		serve_filtered(context, request, name);
 	else
 		say(request, MHD_HTTP_NOT_FOUND, "There is no such page.");
 }

@@ -7,6 +7,7 @@
 struct run {
 	struct listing_request request;
 	uint64_t owner;
+	struct cursor *cursor; /* in place of the request's list and owners */
 	GString *text;
 };
 
@@ -31,6 +32,13 @@ static bool add_next_owner(const struct daemon *daemon, struct run *run)
 	return run->owner++ < run->request.last_owner;
 }
 
+static void free_run(struct run *run)
+{
+	if (run->cursor)
+		run->cursor->free(run->cursor);
+	g_free(run);
+}
+
 static void work(void *context)
 {
 	struct listing_queue *queue = context;
@@ -40,26 +48,36 @@ static void work(void *context)
 	bool more;
 
 	do
-		more = add_next_owner(queue->daemon, run);
+		more = run->cursor ? run->cursor->next(run->cursor, queue->daemon, run->text)
+				   : add_next_owner(queue->daemon, run);
 	while (more && runtime_now_us(runtime) < deadline_us);
 
 	if (more) {
 		g_queue_push_tail(&queue->runs, run);
 	} else {
-		run->request.done(run->request.context, g_string_append_c(run->text, ']'));
-		g_free(run);
+		run->request.done(run->request.context,
+				  run->cursor ? run->text : g_string_append_c(run->text, ']'));
+		free_run(run);
 	}
 	if (queue->runs.length)
 		timer_start(&queue->slice, 0);
 }
 
+static void add_run(struct listing_queue *queue, struct run run)
+{
+	g_queue_push_tail(&queue->runs, g_memdup2(&run, sizeof run));
+	timer_start_within(&queue->slice, 0);
+}
+
 void listing_queue_add(struct listing_queue *queue, const struct listing_request *request)
 {
-	struct run *run = g_new(struct run, 1);
+	add_run(queue, (struct run){ *request, request->first_owner, NULL, g_string_new("[") });
+}
 
-	*run = (struct run){ *request, request->first_owner, g_string_new("[") };
-	g_queue_push_tail(&queue->runs, run);
-	timer_start_within(&queue->slice, 0);
+void listing_queue_add_cursor(struct listing_queue *queue, struct cursor *cursor, GString *text,
+			      void (*done)(void *context, GString *text), void *context)
+{
+	add_run(queue, (struct run){ { .done = done, .context = context }, 0, cursor, text });
 }
 
 struct listing_queue *listing_queue_new(struct daemon *daemon)
@@ -76,7 +94,7 @@ void listing_queue_free(struct listing_queue *queue)
 	for (struct run *run; (run = g_queue_pop_head(&queue->runs));) {
 		run->request.done(run->request.context, NULL);
 		g_string_free(run->text, TRUE);
-		g_free(run);
+		free_run(run);
 	}
 	timer_stop(&queue->slice);
 	g_free(queue);

@@ -1,4 +1,5 @@
 /* Our codecs against libibmad's reading of the same bytes. */
+#include "sm/mad/port_counters.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/mad/specimen.h"
 
@@ -54,6 +55,52 @@ TEST(sa_header_agrees)
 		SAME(stride, IB_SA_ATTROFFS_F);
 		SAME(components, IB_SA_COMPMASK_F);
 	}
+}
+
+TEST(traffic_counters_agree)
+{
+	static const enum MAD_FIELDS fields[TRAFFIC_COUNTER_COUNT][2] = {
+		[COUNT_XMIT_DATA] = { IB_PC_XMT_BYTES_F, IB_PC_EXT_XMT_BYTES_F },
+		[COUNT_RCV_DATA] = { IB_PC_RCV_BYTES_F, IB_PC_EXT_RCV_BYTES_F },
+		[COUNT_XMIT_PACKETS] = { IB_PC_XMT_PKTS_F, IB_PC_EXT_XMT_PKTS_F },
+		[COUNT_RCV_PACKETS] = { IB_PC_RCV_PKTS_F, IB_PC_EXT_RCV_PKTS_F },
+		[COUNT_XMIT_WAIT] = { IB_PC_XMT_WAIT_F, IB_PC_EXT_XMT_WAIT_F },
+	};
+	uint8_t wire[MAD_SIZE];
+
+	for (unsigned i = 0; i < MAD_SIZE; i++)
+		wire[i] = mix64(i);
+	for (enum traffic_counter i = 0; i < TRAFFIC_COUNTER_COUNT; i++) {
+		assert_int_equal(traffic_counter_decode(wire, PMA_PORT_COUNTERS, i),
+				 mad_get_field(wire, 0, fields[i][0]));
+		assert_int_equal(traffic_counter_decode(wire, PMA_PORT_COUNTERS_EXTENDED, i),
+				 mad_get_field64(wire, 0, fields[i][1]));
+	}
+}
+
+TEST(performance_class_port_info_agrees)
+{
+	uint8_t wire[MAD_SIZE] = { 0 };
+	struct pma_redirection ours;
+
+	mad_set_field(wire, 0, IB_CPI_CAPMASK_F, 1 << 10 | 1 << 12);
+	mad_set_field(wire, 0, IB_CPI_CAPMASK2_F, 1 << 1);
+	assert_true(pma_decode_capabilities(wire).has_wait);
+	assert_true(pma_decode_capabilities(wire).has_extended_wait);
+
+	mad_set_field(wire, 0, IB_CPI_REDIRECT_SL_F, 9);
+	mad_set_field(wire, 0, IB_CPI_REDIRECT_PKEY_F, 0x8123);
+	mad_set_field(wire, 0, IB_CPI_REDIRECT_QP_F, 0xabcdef);
+	mad_set_field(wire, 0, IB_CPI_REDIRECT_QKEY_F, IB_DEFAULT_QP1_QKEY);
+	assert_false(pma_decode_redirection(wire, &ours));
+	mad_set_field(wire, 0, IB_CPI_REDIRECT_LID_F, 0x1234);
+	assert_true(pma_decode_redirection(wire, &ours));
+	SAME(sl, IB_CPI_REDIRECT_SL_F);
+	SAME(lid, IB_CPI_REDIRECT_LID_F);
+	SAME(pkey, IB_CPI_REDIRECT_PKEY_F);
+	SAME(qpn, IB_CPI_REDIRECT_QP_F);
+	mad_set_field(wire, 0, IB_CPI_REDIRECT_QKEY_F, 1);
+	assert_false(pma_decode_redirection(wire, &ours));
 }
 
 TEST(node_info_agrees)
@@ -243,6 +290,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(smp_agrees),
 		cmocka_unit_test(sa_header_agrees),
+		cmocka_unit_test(traffic_counters_agree),
+		cmocka_unit_test(performance_class_port_info_agrees),
 		cmocka_unit_test(node_info_agrees),
 		cmocka_unit_test(switch_info_agrees),
 		cmocka_unit_test(port_info_agrees),
