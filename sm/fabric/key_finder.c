@@ -5,7 +5,7 @@
 
 #define LIST_LASTS_US (100 * US_PER_MS)
 
-COUNTER(m_key_guesses, "Keys of missing ports that were tried on a port that did not answer.");
+COUNTER(mkey_guesses, "Keys of missing ports that were tried on a port that did not answer.");
 
 enum {
 	RECENT_LOSSES = 16
@@ -159,7 +159,7 @@ uint64_t key_finder_try(struct key_finder *finder, const struct port *near, unsi
 
 	if (!guid)
 		return m_keys_pick(&keys, attempt / 4 * 2 + 1);
-	counter_add(runtime, &m_key_guesses, 1);
+	counter_add(runtime, &mkey_guesses, 1);
 	keys = m_keys_of(config, state, guid);
 	return m_keys_pick(&keys, runtime_random64(runtime) % 8);
 }
