@@ -242,19 +242,21 @@ json_t *hierarchy_of(const json_t *switches, const json_t *nodes, char **adapter
 	for (size_t i = 0; i < json_array_size(switches); i++)
 		fabric.size =
 			MAX(fabric.size, member_number(json_array_get(switches, i), "slot") + 1);
-
-	g_autofree const json_t **by_slot = fabric.switches =
-		g_new0(const json_t *, fabric.size + 1);
-	g_autofree json_t **hosts = fabric.hosts = g_new0(json_t *, fabric.size + 1);
-	g_autofree uint32_t *tiers = fabric.tiers = unset_array_new(fabric.size);
-	g_autofree uint32_t *sets = fabric.sets = indices_new(fabric.size);
+	fabric.switches = g_new0(const json_t *, fabric.size + 1);
+	fabric.hosts = g_new0(json_t *, fabric.size + 1);
+	fabric.tiers = unset_array_new(fabric.size);
+	fabric.sets = indices_new(fabric.size);
 
 	for (size_t i = 0; i < json_array_size(switches); i++)
-		by_slot[member_number(json_array_get(switches, i), "slot")] =
+		fabric.switches[member_number(json_array_get(switches, i), "slot")] =
 			json_array_get(switches, i);
 	*unnamed = place_hosts(&fabric, nodes, adapters);
 	add_leaves(&fabric, switches);
 	add_tiers(&fabric);
+	g_free(fabric.switches);
+	g_free(fabric.hosts);
+	g_free(fabric.tiers);
+	g_free(fabric.sets);
 	g_array_unref(fabric.groups);
 	g_hash_table_unref(fabric.names);
 	return fabric.rows;
