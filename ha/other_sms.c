@@ -206,6 +206,8 @@ static void poll(struct other_sms *others, const struct remote_sm *sm)
 	bool is_urgent = is_master || (is_twin && peer_is_master(ha->peer));
 	uint64_t asked_us = sm->asked_us;
 
+	if (sm->drains_serial != ha_state(ha)->drains_serial)
+		sm_table_add(ha->sms, ha_state(ha), sm->guid);
 	if (!sm_table_poll(ha->sms, sm->guid, is_urgent ? MASTER_POLL_US : POLL_US) || !is_master)
 		return;
 	/* The directed routes to it may have changed. */

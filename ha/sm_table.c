@@ -112,6 +112,8 @@ void sm_table_add(struct sm_table *table, const struct state *state, uint64_t gu
 					  .routes_are_stale = true };
 		g_tree_insert(table->sms, &sm->guid, sm);
 	}
+	sm->routes_are_stale |= sm->drains_serial != state->drains_serial;
+	sm->drains_serial = state->drains_serial;
 	if (sm->routes_are_stale)
 		find_routes(table, state, sm);
 	if (!sm->asked_us)

@@ -5,10 +5,10 @@
 #include "ha/agent_alarms.h"
 #include "ha/alarms.h"
 #include "ha/config_rules.h"
+#include "ha/edit_requests.h"
 #include "ha/election.h"
 #include "ha/handover.h"
 #include "ha/observer.h"
-#include "ha/partition_requests.h"
 #include "ha/reconfiguration.h"
 #include "ha/relay.h"
 #include "ha/sm_info.h"
@@ -40,7 +40,7 @@ struct twin {
 	struct election *election;
 	struct handover *handover;
 	struct relay *relay;
-	struct partition_requests *partition_requests;
+	struct edit_requests *edit_requests;
 	struct master *master;	   /* NULL unless role_is_master */
 	struct observer *observer; /* while there is one, no other part ever wakes */
 
@@ -316,7 +316,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 	twin->election = election_new(&twin->ha, twin->lease);
 	twin->handover = handover_new(&twin->ha, twin->lease);
 	twin->relay = relay_new(&twin->ha);
-	twin->partition_requests = partition_requests_new(&twin->ha);
+	twin->edit_requests = edit_requests_new(&twin->ha);
 	twin->agent_alarms = agent_alarms_new(runtime, config);
 	twin->alarm_times.started_us = runtime_now_us(runtime);
 	twin->not_ready = g_string_new(NULL);
@@ -337,7 +337,7 @@ void twin_free(struct twin *twin)
 {
 	g_clear_pointer(&twin->observer, observer_free);
 	g_clear_pointer(&twin->master, master_free);
-	partition_requests_free(twin->partition_requests);
+	edit_requests_free(twin->edit_requests);
 	timer_stop(&twin->tick);
 	timer_stop(&twin->step);
 	g_string_free(twin->not_ready, TRUE);
@@ -555,8 +555,17 @@ void twin_edit_partition(struct twin *twin, const struct partition_edit *edit, e
 {
 	bool is_sure = wake(twin) && !twin->ha.port->is_recovering;
 
-	partition_requests_take(twin->partition_requests, is_sure ? twin->master : NULL, edit, done,
-				context);
+	edit_requests_take_partition(twin->edit_requests, is_sure ? twin->master : NULL, edit, done,
+				     context);
+}
+
+void twin_set_drained(struct twin *twin, struct port_id id, bool is_drained, edit_done *done,
+		      void *context)
+{
+	bool is_sure = wake(twin) && !twin->ha.port->is_recovering;
+
+	edit_requests_take_drain(twin->edit_requests, is_sure ? twin->master : NULL, id, is_drained,
+				 done, context);
 }
 
 bool twin_is_current(const struct twin *twin)

@@ -9,6 +9,7 @@
 #include "sm/base/runtime.h"
 #include "sm/config/config.h"
 #include "sm/model/partition_edit.h"
+#include "sm/model/port_id.h"
 
 struct twin_setup {
 	struct runtime *runtime;     /* borrowed */
@@ -96,6 +97,10 @@ void twin_hand_over(struct twin *twin, void (*done)(void *context, const char *f
 void twin_edit_partition(struct twin *twin, const struct partition_edit *edit,
 			 void (*done)(void *context, enum edit_outcome outcome, const char *why),
 			 void *context);
+/* The same, for a drain of a switch (port 0) or a cable: once granted, it can be unplugged. */
+void twin_set_drained(struct twin *twin, struct port_id id, bool is_drained,
+		      void (*done)(void *context, enum edit_outcome outcome, const char *why),
+		      void *context);
 /* Whether twin_state has all that any master has granted, as far as this twin can know. */
 bool twin_is_current(const struct twin *twin);
 

@@ -10,6 +10,7 @@
 #include "sm/readers.h"
 #include "sm/sa/sa.h"
 #include "sm/sweep/agent_poll.h"
+#include "sm/sweep/drainer.h"
 #include "sm/sweep/multicast.h"
 #include "sm/sweep/retrainer.h"
 #include "sm/sweep/stall_alarm.h"
@@ -34,6 +35,7 @@ struct sm {
 	struct enforcement_alarm *enforcement_alarm;
 	struct partition_editor *partition_editor;
 	struct rerouter *rerouter;
+	struct drainer *drainer;
 	struct sweep *full_sweep, *targeted_sweep;
 	struct sweep_stats stats;
 	struct stall_alarm *stall_alarm;
@@ -147,6 +149,23 @@ static void on_routes_affected(void *context, bool link_returns)
 		repair_routes(context, "a link is in quarantine");
 }
 
+static void on_drain_changing(void *context, bool ends)
+{
+	if (ends)
+		rebalance_routes(context, "a drain has ended");
+	else
+		repair_routes(context, "a switch or cable is drained");
+}
+
+/* Until its first full sweep, a new master has only its predecessor's word for the tables. */
+static bool routes_have_settled(void *context)
+{
+	const struct sm *sm = context;
+
+	return sm->sa && sm->stats.finished_full && rerouter_is_idle(sm->rerouter) &&
+	       multicast_is_repaired(sm->multicast);
+}
+
 static void on_agent_changed(void *context, const struct port *port, enum agent_state before)
 {
 	struct sm *sm = context;
@@ -203,9 +222,12 @@ static void on_port_info_read(void *context, const struct port *port, const stru
 		report(sm, &(struct observation){ OBSERVED_LINK_DOWN, .port = port });
 	}
 	/* needs_rebalance enters the log before the PortInfo that causes it. */
-	if (link_may_carry_routes(port) && info->state == PORT_ACTIVE &&
-	    port->info.state != PORT_ACTIVE && port->far->info.state == PORT_ACTIVE) {
-		rebalance_routes(sm, "a link between switches has come up");
+	if (port->far && info->state == PORT_ACTIVE && port->info.state != PORT_ACTIVE &&
+	    port->far->info.state == PORT_ACTIVE) {
+		if (link_may_carry_routes(port))
+			rebalance_routes(sm, "a link between switches has come up");
+		else if (link_is_drained(port))
+			rerouter_request_repair(sm->rerouter, NULL);
 	}
 	report(sm, &(struct observation){ OBSERVED_PORT_INFO, port, .info = info });
 }
@@ -238,6 +260,8 @@ static void on_link_removed(void *context, const struct port *port)
 		topology_log_link_down(sm->topology_log, port);
 	if (link_may_carry_routes(port))
 		repair_routes(sm, "a link between switches has gone down");
+	else if (link_is_drained(port) && node_is_switch(port->node) && far_switch(port))
+		repair_routes(sm, NULL); /* it may have been the last way */
 	else
 		rerouter_request_repair(sm->rerouter, NULL);
 }
@@ -336,6 +360,8 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->topology_log = topology_log_new(subnet);
 	start_sweeps(sm);
 	sm->partition_editor = partition_editor_new(subnet, sm->port_writer, on_groups_changed, sm);
+	sm->drainer = drainer_new(
+		subnet, &(struct drainer_events){ sm, on_drain_changing, routes_have_settled });
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
 	sm->readers = readers_new(subnet, on_routes_affected, sm);
 	sm->agent_poll = agent_poll_new(subnet);
@@ -351,6 +377,7 @@ void sm_free(struct sm *sm)
 	timer_stop(&sm->periodic);
 	state_unobserve(subnet_state(sm->subnet), &sm->observer);
 	partition_editor_free(sm->partition_editor);
+	drainer_free(sm->drainer);
 	g_clear_pointer(&sm->sa, sa_free);
 	g_clear_pointer(&sm->multicast, multicast_free);
 	agent_poll_free(sm->agent_poll);
@@ -466,6 +493,15 @@ void sm_edit_partition(struct sm *sm, const struct partition_edit *edit, edit_do
 		     "it");
 	else
 		partition_editor_edit(sm->partition_editor, edit, done, context);
+}
+
+void sm_set_drained(struct sm *sm, struct port_id id, bool is_drained, edit_done *done,
+		    void *context)
+{
+	if (sm->sa)
+		drainer_set(sm->drainer, id, is_drained, done, context);
+	else
+		done(context, EDIT_TRY_AGAIN, "the subnet is not up yet");
 }
 
 void sm_discard_unanswered(struct sm *sm)

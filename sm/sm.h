@@ -72,6 +72,9 @@ void sm_reregister(struct sm *sm, const struct endport *endport);
 /* Calls back exactly once, perhaps before it returns. A granted edit is committed. */
 void sm_edit_partition(struct sm *sm, const struct partition_edit *edit, edit_done *done,
 		       void *context);
+/* As drainer_set. */
+void sm_set_drained(struct sm *sm, struct port_id id, bool is_drained, edit_done *done,
+		    void *context);
 /* Drops the SA's queued queries and held replies. Their clients retry. */
 void sm_discard_unanswered(struct sm *sm);
 

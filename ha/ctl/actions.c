@@ -29,6 +29,29 @@ int run_sweep(const struct invocation *invocation)
 	return EXIT_SUCCESS;
 }
 
+int run_drain(const struct invocation *invocation)
+{
+	char *error = NULL;
+	json_auto_t *result = ctl_call(invocation->socket_path,
+				       json_pack("{s:s, s:o}", "command", invocation->command,
+						 "port", text_json(invocation->operands[0])),
+				       &error);
+	const char *name = member_text_or(result, "name", "?");
+
+	if (!result)
+		return ctl_fail(error);
+	if (invocation->flags & FLAG_JSON)
+		print_json(result);
+	else if (member_is_true(result, "absent"))
+		print_line("%s is %s, and is down or absent.", name,
+			   member_is_true(result, "drained") ? "drained" : "undrained");
+	else if (member_is_true(result, "drained"))
+		print_line("%s is drained, and can be unplugged.", name);
+	else
+		print_line("%s is undrained, and the routes are being balanced anew.", name);
+	return EXIT_SUCCESS;
+}
+
 int run_quarantine(const struct invocation *invocation)
 {
 	if (!invocation->operands[0])

@@ -48,9 +48,9 @@ struct invocation {
 /* Returns the exit status. */
 typedef int ctl_command(const struct invocation *invocation);
 
-ctl_command run_check, run_config, run_drill, run_guid2lid, run_handover, run_keygen, run_listing,
-	run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status, run_sweep,
-	run_topology;
+ctl_command run_check, run_config, run_drain, run_drill, run_guid2lid, run_handover, run_keygen,
+	run_listing, run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status,
+	run_sweep, run_topology;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
 ctl_command run_traffic;
 

@@ -156,6 +156,10 @@ static void print_fabric(const json_t *status)
 		  COUNTED(member_number(fabric, "members"), "member", "members"));
 	if (engine)
 		print_row("Routing", "%s", engine);
+	if (member_number(fabric, "drains"))
+		print_row("Drained", "%lld %s; see `twinsmctl drains`",
+			  COUNTED(member_number(fabric, "drains"), "switch or cable",
+				  "switches or cables"));
 	if (member_number(fabric, "quarantined_links"))
 		print_row("Quarantine", "%lld %s; see `twinsmctl quarantine`",
 			  COUNTED(member_number(fabric, "quarantined_links"), "link", "links"));

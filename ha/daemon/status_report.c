@@ -105,12 +105,13 @@ static json_t *fabric_json(const struct state *state)
 		quarantined += record->in_force;
 	EACH_SICK_PORT(port, state)
 		agents[port->agent]++;
-	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches", switches,
-			 "adapters", g_tree_nnodes(state->nodes) - switches, "known_ports",
-			 g_tree_nnodes(state->endports), "groups", groups, "members", members,
-			 "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid,
+	return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "switches",
+			 switches, "adapters", g_tree_nnodes(state->nodes) - switches,
+			 "known_ports", g_tree_nnodes(state->endports), "groups", groups, "members",
+			 members, "quarantined_links", quarantined, "sm_lid", state->subnet.sm_lid,
 			 "mute_agents", agents[AGENT_MUTE], "refusing_agents",
-			 agents[AGENT_REFUSING], "slow_agents", agents[AGENT_SLOW]);
+			 agents[AGENT_REFUSING], "slow_agents", agents[AGENT_SLOW], "drains",
+			 g_tree_nnodes(state->drains));
 }
 
 static json_t *pkey_event_json(const struct state *state)

@@ -68,6 +68,7 @@ const struct foreign_option foreign_options[] = {
 	  ANY_VALUE, "an SMP is answered the way that it came" },
 	{ "ca_port_soft_limit ca_port_num_limit", "0", "the number of hosts is not limited" },
 	{ "lmc_esp0", OFF, "a switch gets one LID" },
+	{ "held_back_sw_file", "", "the file is not read; use twinsmctl drain" },
 	{ "force_link_speed", "0 15", "enabled link speeds are left as they are" },
 	{ "force_link_speed_ext", "0 31", "enabled link speeds are left as they are" },
 	{ "force_link_speed_ext2", "0 7", "enabled link speeds are left as they are" },
@@ -97,7 +98,7 @@ const struct foreign_option foreign_options[] = {
 
 	/* Routing */
 	{ "port_prof_ignore_file hop_weights_file port_search_ordering_file dimn_ports_file "
-	  "guid_routing_order_file ids_guid_file lid_matrix_dump_file held_back_sw_file "
+	  "guid_routing_order_file ids_guid_file lid_matrix_dump_file "
 	  "pgrp_policy_file topo_policy_file rch_policy_file",
 	  "", "the file is not read; routes are balanced over all links alike" },
 	{ "topo_config_enabled", OFF, "the cabling is not held against a file; every link is used" },

@@ -72,7 +72,7 @@ unsigned dr_routes_trace(const struct dr_routes *routes, const struct dr_path *p
 struct search {
 	struct dr_routes *routes;
 	GQueue reached; /* const struct node: switches whose ports are still to be tried */
-	GQueue avoided_hops, quarantined_hops; /* const struct port */
+	GQueue avoided_hops, quarantined_hops, drained_hops; /* const struct port */
 	const struct port *avoided[SMP_MAX_HOPS];
 	unsigned avoided_count;
 };
@@ -103,7 +103,9 @@ static void try_hops(struct search *search, const struct node *node)
 	EACH_PORT(port, node) {
 		if (!far_switch(port) || route_of(search->routes, far_switch(port)))
 			continue;
-		if (link_quarantine(port))
+		if (link_is_drained(port))
+			g_queue_push_tail(&search->drained_hops, (void *)port);
+		else if (link_quarantine(port))
 			g_queue_push_tail(&search->quarantined_hops, (void *)port);
 		else if (is_avoided(search, port))
 			g_queue_push_tail(&search->avoided_hops, (void *)port);
@@ -121,6 +123,8 @@ static void spread(struct search *search)
 			take_hop(search, g_queue_pop_head(&search->avoided_hops));
 		else if (search->quarantined_hops.length)
 			take_hop(search, g_queue_pop_head(&search->quarantined_hops));
+		else if (search->drained_hops.length)
+			take_hop(search, g_queue_pop_head(&search->drained_hops));
 		else
 			return;
 }

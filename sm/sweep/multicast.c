@@ -119,6 +119,12 @@ void multicast_replan_all(struct multicast *multicast, bool afresh)
 	wake(multicast);
 }
 
+bool multicast_is_repaired(const struct multicast *multicast)
+{
+	return multicast->phase == PASS_NONE ||
+	       (!multicast->repair_passes && !memchr(multicast->needs_replan, true, MFT_BLOCKS));
+}
+
 /* Thousands of groups on a large fabric take seconds, for which no join or repair should wait. */
 static void replan_some(struct multicast *multicast)
 {

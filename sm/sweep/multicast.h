@@ -11,3 +11,5 @@ void multicast_free(struct multicast *multicast);
 
 /* Switches, links or routes have changed. Branches that still work are kept, unless `afresh`. */
 void multicast_replan_all(struct multicast *multicast, bool afresh);
+/* The passes that follow a change of the links between switches are over. */
+bool multicast_is_repaired(const struct multicast *multicast);

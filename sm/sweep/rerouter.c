@@ -139,6 +139,12 @@ bool rerouter_has_settled(const struct rerouter *rerouter, uint64_t round)
 	return rerouter->rounds_settled >= round;
 }
 
+bool rerouter_is_idle(const struct rerouter *rerouter)
+{
+	return rerouter->present.stage == ROUND_OVER && !rerouter->broken_us &&
+	       !rerouter->is_wanted && !rerouter->needs_repair && !rerouter->has_left_out_slow;
+}
+
 static void begin_round(struct rerouter *rerouter)
 {
 	struct round *present = &rerouter->present, *next = &rerouter->next;

@@ -32,6 +32,8 @@ bool rerouter_needs_repair(const struct rerouter *rerouter);
  */
 uint64_t rerouter_start(struct rerouter *rerouter, uint64_t since_us, bool afresh);
 bool rerouter_has_settled(const struct rerouter *rerouter, uint64_t round);
+/* No round is under way or due. A switch that has missed a write may still be tried again. */
+bool rerouter_is_idle(const struct rerouter *rerouter);
 
 /* Routes are broken. This waits for no sweep, and interrupts a round that only rebalances. */
 void rerouter_repair_now(struct rerouter *rerouter, const char *reason);

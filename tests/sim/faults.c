@@ -1,5 +1,6 @@
 #include "tests/sim/faults.h"
 
+#include "tests/sim/drains.h"
 #include "tests/sim/foreign.h"
 #include "tests/sim/reloads.h"
 #include "tests/sim/tenants.h"
@@ -288,6 +289,8 @@ const struct fault faults[FAULT_KINDS_MAX] = {
 	{ "addressing reloaded", reloads_change_addressing, 0, false, 3 },
 	{ "reload rolled back", reloads_roll_back, 0, false, 1 },
 	{ "head reads a wrong file", reloads_mislead, 0, false, 2 },
+	{ "switch or cable drained", drains_begin_any, 0, false, 8 },
+	{ "switch or cable undrained", drains_end_any, 0, false, 3 },
 	{ "head restarts or resumes", revive, 0, false, 10 },
 	{ "Ethernet mended", mend_ethernet, 0, false, 4 },
 	{ "cables mended", mend_cables, 0, false, 4 },

@@ -14,7 +14,7 @@ struct fault {
 };
 
 enum {
-	FAULT_KINDS_MAX = 40
+	FAULT_KINDS_MAX = 48
 };
 
 /* Ends with a row that has no name. */

@@ -140,6 +140,11 @@ void head_call(struct head *head)
 	command(head, COMMAND_CALL);
 }
 
+void head_drain(struct head *head)
+{
+	command(head, COMMAND_DRAIN);
+}
+
 void head_arm_failpoint(struct head *head, unsigned nth, enum failure failure, uint64_t stall_us)
 {
 	assert(nth && stall_us != NEVER);

@@ -51,11 +51,11 @@ struct head {
 		void *context;
 		void (*stepped)(void *context, struct head *head, unsigned sets);
 	} observer;
-	/* Makes a request of the twin, in a step of its own: see head_call. */
+	/* Makes a request of the twin, in a step of its own: see head_call and head_drain. */
 	struct {
 		void *context;
 		void (*call)(void *context, struct head *head, struct twin *twin);
-	} caller;
+	} caller, drainer;
 	/* Sees each MAD before the twin, as a drill does, and returns whether it took it. */
 	struct {
 		void *context;
@@ -85,6 +85,7 @@ void head_resume(struct head *head);
 void head_stop(struct head *head);
 void head_hand_over(struct head *head);
 void head_call(struct head *head);
+void head_drain(struct head *head);
 /* It is refused unless the head is master when it gets to it. */
 void head_change_config(struct head *head, enum config_source source, bool force);
 /* The failure strikes in mid-step, just before the twin's nth MAD or frame from now goes out. */

@@ -288,6 +288,9 @@ static void obey(struct process *process, enum command command)
 	} else if (command == COMMAND_CALL) {
 		process->head->caller.call(process->head->caller.context, process->head,
 					   process->twin);
+	} else if (command == COMMAND_DRAIN) {
+		process->head->drainer.call(process->head->drainer.context, process->head,
+					    process->twin);
 	} else if (command >= COMMAND_APPLY) {
 		change_config(process, command);
 	} else if (!process->is_stopping) {

@@ -1,6 +1,7 @@
 /* What must be true once nothing is going wrong any more. */
 #include "replication/codec.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/drains.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/tenants.h"
 
@@ -113,6 +114,7 @@ static char *check_island(struct sim *sim, struct head *master)
 
 	flaw = flaw ? flaw : check_hosts_are_content(sim, master);
 	flaw = flaw ? flaw : tenants_audit(sim, master);
+	flaw = flaw ? flaw : drains_audit(sim, master);
 	flaw = flaw ? flaw : audit_multicast(master->port);
 	return flaw ? flaw : audit_routes(master->port);
 }

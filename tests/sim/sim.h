@@ -50,6 +50,13 @@ struct sim {
 	uint64_t in_touch_since_us, link_lost_us, last_lossy_us;
 	struct event periodic_check;
 
+	/* drains.c: the latest request */
+	struct {
+		const struct sim_port *port;
+		bool is_drained, is_answered;
+		char refusal[256];
+	} drain;
+
 	/* reloads.c */
 	bool has_edited_files, has_begun_misled;
 

@@ -101,6 +101,7 @@ static const struct command {
 	{ "config", command_config, NEEDS_NOTHING },
 	{ "config_apply", command_config_apply, NEEDS_MASTER },
 	{ "config_rollback", command_config_rollback, NEEDS_MASTER },
+	{ "drain", command_drain, NEEDS_MASTER },
 	{ "drill", command_drill, NEEDS_SM },
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
 	{ "errors", command_list, NEEDS_READERS },
@@ -116,6 +117,7 @@ static const struct command {
 	{ "status", command_status, NEEDS_NOTHING },
 	{ "sweep", command_sweep, NEEDS_READERS },
 	{ "traffic", command_traffic, NEEDS_READERS },
+	{ "undrain", command_undrain, NEEDS_MASTER },
 };
 
 static void run_if_allowed(struct daemon *daemon, const struct command *command,

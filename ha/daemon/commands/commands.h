@@ -8,8 +8,9 @@
 typedef void command_function(struct daemon *daemon, struct control_client *client,
 			      const json_t *request);
 
-command_function command_config, command_config_apply, command_config_rollback, command_partition,
-	command_partition_export, command_path, command_quarantine_clear, command_retrain;
+command_function command_config, command_config_apply, command_config_rollback, command_drain,
+	command_undrain, command_partition, command_partition_export, command_path,
+	command_quarantine_clear, command_retrain;
 command_function command_link_hosts, command_traffic;
 
 /* A control handler, whose context is the daemon. */

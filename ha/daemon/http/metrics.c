@@ -31,6 +31,7 @@ static const struct gauge {
 	{ "group_members", "fabric", "members", 1, "Memberships of multicast groups." },
 	{ "quarantined_links", "fabric", "quarantined_links", 1, 
 	  "Links that routes are kept off, or would be if an observer were master." },
+	{ "drains", "fabric", "drains", 1, "Switches and cables that are drained." },
 	{ "mute_agents", "fabric", "mute_agents", 1, "Agents that answer no SMP." },
 	{ "refusing_agents", "fabric", "refusing_agents", 1, "Agents that answer Gets and take no Set." },
 	{ "slow_agents", "fabric", "slow_agents", 1, "Agents that answer far later than the others." },

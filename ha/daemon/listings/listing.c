@@ -8,6 +8,7 @@ static const struct {
 	{ "agents", list_agents },
 	{ "alarms", list_alarms },
 	{ "bad_links", list_bad_links },
+	{ "drains", list_drains },
 	{ "errors", list_errors },
 	{ "events", list_events },
 	{ "groups", list_groups },

@@ -160,7 +160,8 @@ static bool is_surely_in_use(const struct tree *tree, const struct vertex *verte
 	EACH_PORT(port, vertex->node) {
 		if (!forwards(tree, port))
 			continue;
-		if (masks_have_port(vertex->in_doubt, port->number))
+		if (masks_have_port(vertex->in_doubt, port->number) ||
+		    (link_is_drained(port) && !branch_may_take(port->far)))
 			return false;
 		if (is_installed(tree, port->far))
 			is_sent_to = true;

@@ -20,22 +20,33 @@ static const struct route_link *far_end(const struct route_plan *plan, uint32_t 
 	return back->far == at && back->far_port == port ? back : NULL;
 }
 
-/* Marks the slots of the cables not avoided, or of avoided ones that hold the fabric together. */
-static void admit_cables(struct graph *graph, const struct route_plan *plan, uint32_t *parts,
-			 bool avoided)
+/*
+ * Marks the slots of the cables of one avoidance: all if that is zero, or else those that hold the
+ * fabric together. Returns the next higher that any cable has, or zero.
+ */
+static unsigned admit_cables(struct graph *graph, const struct route_plan *plan, uint32_t *parts,
+			     unsigned avoidance)
 {
+	unsigned next = 0;
+
 	EACH_VERTEX(at, graph)
 		for (unsigned port = 1; port <= plan->switches[at].port_count; port++) {
 			const struct route_link *link = &plan->switches[at].links[port];
 			const struct route_link *back = far_end(plan, at, port);
 
-			if (!back || link->far < at || (link->avoided || back->avoided) != avoided)
+			if (!back || link->far < at)
 				continue;
-			if (!sets_join(parts, at, link->far) && avoided)
+
+			unsigned its = MAX(link->avoidance, back->avoidance);
+
+			if (its > avoidance && (!next || its < next))
+				next = its;
+			if (its != avoidance || (!sets_join(parts, at, link->far) && avoidance))
 				continue;
 			graph->slots[at][port] = graph->slots[link->far][link->far_port] = 0;
 			graph->channel_count += 2;
 		}
+	return next;
 }
 
 static void add_channels(struct graph *graph, const struct route_plan *plan)
@@ -119,8 +130,8 @@ struct graph *graph_new(const struct route_plan *plan)
 	graph->unwritable = g_new(uint32_t, graph->size);
 	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));
 	memset(graph->slots, NO_SLOT, graph->size * sizeof(*graph->slots));
-	admit_cables(graph, plan, parts, false);
-	admit_cables(graph, plan, parts, true);
+	for (unsigned avoidance = admit_cables(graph, plan, parts, 0); avoidance;)
+		avoidance = admit_cables(graph, plan, parts, avoidance);
 	add_channels(graph, plan);
 	add_destinations(graph, plan);
 	graph->load = g_new0(uint64_t, graph->channel_count + 1);

@@ -64,18 +64,28 @@ static bool is_free(const struct route_switch *sw, unsigned port)
 	return port <= sw->port_count && sw->links[port].far == NO_SWITCH;
 }
 
+/* A drained switch keeps one link, for its own LID. One that is not Active carries nothing. */
+static uint8_t avoidance_of(const struct port *port)
+{
+	bool is_active = port->info.state == PORT_ACTIVE && port->far->info.state == PORT_ACTIVE;
+
+	if (!is_active)
+		return UINT8_MAX;
+	return 2 * (port->drained + port->far->drained) + (link_quarantine(port) != NULL);
+}
+
 /* Both ends at once, so that they agree whatever happens to the cable later. */
 static void add_link(struct route_input *input, uint32_t at, const struct port *port)
 {
 	uint32_t far = index_of(input, port->far->node);
-	bool avoided = !link_is_sound(port);
+	uint8_t avoidance = avoidance_of(port);
 
 	if (!is_free(switch_at(input, far), port->far->number))
 		return;
 	switch_at(input, at)->links[port->number] =
-		(struct route_link){ far, port->far->number, avoided };
+		(struct route_link){ far, port->far->number, avoidance };
 	switch_at(input, far)->links[port->far->number] =
-		(struct route_link){ at, port->number, avoided };
+		(struct route_link){ at, port->number, avoidance };
 }
 
 static void add_target(struct route_input *input, uint32_t home, uint8_t port,

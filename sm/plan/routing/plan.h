@@ -8,7 +8,7 @@
 struct route_link {
 	uint32_t far; /* an index into the switches, or NO_SWITCH */
 	uint8_t far_port;
-	bool avoided; /* quarantined or not Active: used only where there is no other path */
+	uint8_t avoidance; /* unless zero, it is used only where there is no path with less */
 };
 
 struct route_switch {

@@ -163,7 +163,7 @@ static size_t flood(const struct route_plan *fabric, uint32_t at, bool *seen)
 		return 0;
 	seen[at] = true;
 	for (unsigned port = 1; port <= fabric->switches[at].port_count; port++)
-		if (!fabric->switches[at].links[port].avoided)
+		if (!fabric->switches[at].links[port].avoidance)
 			count += flood(fabric, fabric->switches[at].links[port].far, seen);
 	return count;
 }
@@ -201,11 +201,11 @@ bool fabric_avoid_any(struct route_plan *fabric, GRand *dice)
 	uint8_t port = g_rand_int_range(dice, 0, fabric->switches[at].port_count + 1);
 	struct route_link link = fabric->switches[at].links[port];
 
-	if (link.avoided || link.far == at || !fabric_pull(fabric, at, port))
+	if (link.avoidance || link.far == at || !fabric_pull(fabric, at, port))
 		return false;
 	fabric_plug(fabric, at, port, link.far, link.far_port);
-	fabric->switches[at].links[port].avoided = true;
-	fabric->switches[link.far].links[link.far_port].avoided = true;
+	fabric->switches[at].links[port].avoidance = true;
+	fabric->switches[link.far].links[link.far_port].avoidance = true;
 	return true;
 }
 

@@ -74,7 +74,7 @@ static void show_cables(struct room *room)
 						      link->far_port };
 
 			put_port(room, record.node_guid, record.number, 0);
-			if (link->avoided)
+			if (link->avoidance)
 				state_put_quarantine(subnet_state(room->subnet),
 						     &(struct quarantine_record){
 							     record.node_guid, record.number,

@@ -146,7 +146,7 @@ static void assert_tree_is_exact(const struct room *room, unsigned index)
 
 		assert_true(has_member[at] || count_ports(room, at, index) != 1);
 		for (unsigned port = 1; port <= sw->port_count; port++)
-			assert_false(sw->links[port].avoided && forwards(room, at, index, port));
+			assert_false(sw->links[port].avoidance && forwards(room, at, index, port));
 	}
 }
 

@@ -170,7 +170,7 @@ TEST(an_avoided_link_is_used_where_it_is_the_only_way)
 {
 	struct route_plan *fabric = fabric_two_levels(3, 1, 1, 1, 0);
 
-	fabric->switches[1].links[2].avoided = true;
+	fabric->switches[1].links[2].avoidance = true;
 	solve(fabric);
 	route_plan_free(fabric);
 }

@@ -185,7 +185,7 @@ static void keeps_off_avoided_links(struct route_plan *fabric, GRand *dice)
 		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];
 		uint8_t port = sw->lft[i % fabric->lid_count];
 
-		assert_true(port == LFT_NO_ROUTE || !sw->links[port].avoided);
+		assert_true(port == LFT_NO_ROUTE || !sw->links[port].avoidance);
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "ha/partition_requests.h"
+#include "ha/edit_requests.h"
 
 #include "replication/replica.h"
 #include "replication/store_writer.h"
@@ -8,7 +8,7 @@
 #define DISK_WAIT_US (500 * US_PER_MS)
 
 struct request {
-	struct partition_requests *requests;
+	struct edit_requests *requests;
 	edit_done *done;
 	void *context;
 	enum edit_outcome outcome;
@@ -17,13 +17,13 @@ struct request {
 	uint64_t serial; /* of the store, once it has the change */
 };
 
-struct partition_requests {
+struct edit_requests {
 	const struct ha *ha;
 	GQueue decided;
 	struct timer poll;
 };
 
-static void answer_first(struct partition_requests *requests)
+static void answer_first(struct edit_requests *requests)
 {
 	g_autofree struct request *request = g_queue_pop_head(&requests->decided);
 	g_autofree char *why = request->why;
@@ -33,7 +33,7 @@ static void answer_first(struct partition_requests *requests)
 
 static void answer_those_due(void *context)
 {
-	struct partition_requests *requests = context;
+	struct edit_requests *requests = context;
 	const struct ha *ha = requests->ha;
 
 	for (const struct request *request; (request = g_queue_peek_head(&requests->decided));) {
@@ -50,7 +50,7 @@ static void answer_those_due(void *context)
 static void on_decided(void *context, enum edit_outcome outcome, const char *why)
 {
 	struct request *request = context;
-	struct partition_requests *requests = request->requests;
+	struct edit_requests *requests = request->requests;
 
 	request->outcome = outcome;
 	request->why = g_strdup(why);
@@ -60,26 +60,33 @@ static void on_decided(void *context, enum edit_outcome outcome, const char *why
 	timer_start_within(&requests->poll, 0);
 }
 
-/* A twin that this process has never heard is known by what the pair has stored. */
-static const char *why_twin_cannot_follow(const struct ha *ha)
+/*
+ * To be freed, or NULL. A twin that this process has never heard is known by what the pair has
+ * stored.
+ */
+static char *why_twin_cannot_follow(const struct ha *ha, const char *kind)
 {
 	const struct state *state = ha_state(ha);
 
 	if (!ha->config->ha_peer || peer_feature_level(ha->peer) >= FEATURES_POLICY)
 		return NULL;
 	if (peer_guid(ha->peer))
-		return "the other twin's release has no run-time partitions; upgrade it first";
-	if (!tree_size(state->run_time.partitions))
-		return "the other twin has not been heard, and its release may have no run-time "
-		       "partitions; start it first";
+		return g_strdup_printf("the other twin's release has no %s; upgrade it first",
+				       kind);
+	if (!tree_size(state->run_time.partitions) && !tree_size(state->drains))
+		return g_strdup_printf(
+			"the other twin has not been heard, and its release may have "
+			"no %s; start it first",
+			kind);
 	return NULL;
 }
 
-void partition_requests_take(struct partition_requests *requests, const struct master *master,
-			     const struct partition_edit *edit, edit_done *done, void *context)
+/* `adds` names the records that it may add, or is NULL. Returns NULL if it has been refused. */
+static struct request *admit(struct edit_requests *requests, const struct master *master,
+			     const char *adds, edit_done *done, void *context)
 {
 	const struct ha *ha = requests->ha;
-	const char *obstacle = edit_only_removes(edit) ? NULL : why_twin_cannot_follow(ha);
+	g_autofree char *obstacle = adds ? why_twin_cannot_follow(ha, adds) : NULL;
 	struct request *request = g_new(struct request, 1);
 
 	*request = (struct request){ requests, done, .context = context };
@@ -89,25 +96,47 @@ void partition_requests_take(struct partition_requests *requests, const struct m
 		on_decided(request, EDIT_TRY_AGAIN,
 			   "both twins are master, and the changes of the one that yields would be "
 			   "lost");
-	else if (master_is_reconfiguring(master))
-		on_decided(request, EDIT_TRY_AGAIN,
-			   "a reload is under way, whose file may take the key");
 	else if (obstacle)
 		on_decided(request, EDIT_CONFLICT, obstacle);
 	else
+		return request;
+	return NULL;
+}
+
+void edit_requests_take_partition(struct edit_requests *requests, const struct master *master,
+				  const struct partition_edit *edit, edit_done *done, void *context)
+{
+	struct request *request =
+		admit(requests, master, edit_only_removes(edit) ? NULL : "run-time partitions",
+		      done, context);
+
+	if (request && master_is_reconfiguring(master))
+		on_decided(request, EDIT_TRY_AGAIN,
+			   "a reload is under way, whose file may take the key");
+	else if (request)
 		sm_edit_partition(master_sm(master), edit, on_decided, request);
 }
 
-struct partition_requests *partition_requests_new(const struct ha *ha)
+void edit_requests_take_drain(struct edit_requests *requests, const struct master *master,
+			      struct port_id id, bool is_drained, edit_done *done, void *context)
 {
-	struct partition_requests *requests = g_new0(struct partition_requests, 1);
+	struct request *request =
+		admit(requests, master, is_drained ? "drains" : NULL, done, context);
+
+	if (request)
+		sm_set_drained(master_sm(master), id, is_drained, on_decided, request);
+}
+
+struct edit_requests *edit_requests_new(const struct ha *ha)
+{
+	struct edit_requests *requests = g_new0(struct edit_requests, 1);
 
 	requests->ha = ha;
 	timer_init(&requests->poll, ha->runtime, answer_those_due, requests);
 	return requests;
 }
 
-void partition_requests_free(struct partition_requests *requests)
+void edit_requests_free(struct edit_requests *requests)
 {
 	while (requests->decided.length)
 		answer_first(requests);
