@@ -126,6 +126,14 @@ static void on_agent_changed(void *context, const struct port *port, enum agent_
 	topology_poll_agent_changed(fabric_poll_topology(observer_poll(context)), port, before);
 }
 
+static bool has_read_fabric(void *context)
+{
+	const struct observer *observer = context;
+
+	return fabric_poll_stats(observer->poll).has_read_all && has_own_link(observer) &&
+	       topology_poll_has_settled(fabric_poll_topology(observer->poll));
+}
+
 struct observer *observer_new(struct runtime *runtime, const struct config *config,
 			      uint64_t own_guid)
 {
@@ -137,6 +145,7 @@ struct observer *observer_new(struct runtime *runtime, const struct config *conf
 						    .agent_changed = on_agent_changed } });
 	observer->readers = readers_new(observer->subnet, NULL, NULL);
 	observer->poll = fabric_poll_new(observer->subnet, readers_health(observer->readers));
+	baseline_watch_start(readers_baseline(observer->readers), has_read_fabric, observer);
 	observer->sms = sm_table_new(runtime, config, own_guid, on_sm_answered, observer);
 	observer->agent_alarms = agent_alarms_new(runtime, config);
 	observer->in_order_us = runtime_now_us(runtime);

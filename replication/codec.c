@@ -104,6 +104,14 @@ SCHEMA(neighbor, 2,
 SCHEMA(drain, 2,
 	PLAIN(drain, node_guid), PLAIN(drain, number), PLAIN(drain, description),
 	PLAIN(drain, far_guid), PLAIN(drain, far_number));
+SCHEMA(baseline_node, 1,
+	PLAIN(baseline_node, guid), PLAIN(baseline_node, type), PLAIN(baseline_node, port_count),
+	PLAIN(baseline_node, description), PLAIN(baseline_node, planned),
+	PLAIN(baseline_node, missing_since_s));
+SCHEMA(baseline_link, 2,
+	PLAIN(baseline_link, node_guid), PLAIN(baseline_link, number),
+	PLAIN(baseline_link, far_guid), PLAIN(baseline_link, far_number),
+	PLAIN(baseline_link, planned), PLAIN(baseline_link, missing_since_s));
 /* clang-format on */
 
 /* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */

@@ -4,6 +4,7 @@ struct readers {
 	struct subnet *subnet;
 	struct health *health;
 	struct traffic *traffic;
+	struct baseline_watch *baseline;
 };
 
 static void follow_perfmgr(struct readers *readers)
@@ -25,12 +26,14 @@ struct readers *readers_new(struct subnet *subnet,
 	*readers = (struct readers){ .subnet = subnet,
 				     .health = health_new(subnet, routes_affected, context) };
 	follow_perfmgr(readers);
+	readers->baseline = baseline_watch_new(subnet);
 	return readers;
 }
 
 void readers_free(struct readers *readers)
 {
 	g_clear_pointer(&readers->traffic, traffic_free);
+	baseline_watch_free(readers->baseline);
 	health_free(readers->health);
 	g_free(readers);
 }
@@ -61,4 +64,9 @@ struct health *readers_health(const struct readers *readers)
 const struct traffic *readers_traffic(const struct readers *readers)
 {
 	return readers->traffic;
+}
+
+struct baseline_watch *readers_baseline(const struct readers *readers)
+{
+	return readers->baseline;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sm/health/baseline_watch.h"
 #include "sm/health/health.h"
 #include "sm/health/traffic.h"
 
@@ -21,3 +22,4 @@ void readers_receive_performance(struct readers *readers, const struct mad_packe
 struct health *readers_health(const struct readers *readers);
 /* NULL without perfmgr. A reload may free it. */
 const struct traffic *readers_traffic(const struct readers *readers);
+struct baseline_watch *readers_baseline(const struct readers *readers);

@@ -344,6 +344,14 @@ static void start_sweeps(struct sm *sm)
 	sm->retrainer = retrainer_new(&setup, sm->full_sweep, sm->targeted_sweep);
 }
 
+static bool has_read_fabric(void *context)
+{
+	const struct sm *sm = context;
+
+	return sm->stats.finished_full && discovery_has_settled(sm->discovery) &&
+	       discovery_has_own_link(sm->discovery);
+}
+
 struct sm *sm_new(const struct sm_setup *setup)
 {
 	struct sm *sm = g_new0(struct sm, 1);
@@ -364,6 +372,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 		subnet, &(struct drainer_events){ sm, on_drain_changing, routes_have_settled });
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
 	sm->readers = readers_new(subnet, on_routes_affected, sm);
+	baseline_watch_start(readers_baseline(sm->readers), has_read_fabric, sm);
 	sm->agent_poll = agent_poll_new(subnet);
 	sm->observer = (struct change_sink){ observe, sm };
 	state_observe(subnet_state(subnet), &sm->observer);

@@ -53,6 +53,7 @@ ctl_command run_check, run_config, run_drain, run_drill, run_guid2lid, run_hando
 	run_sweep, run_topology;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
 ctl_command run_traffic;
+ctl_command run_baseline, run_missing;
 
 /*
  * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and

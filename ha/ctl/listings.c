@@ -18,6 +18,9 @@ static const struct table {
 	{ "alarms", "name",
 	  COLUMNS({ "ALARM", "name" }, { "SCOPE", "scope" }, { "RAISED", "raised" },
 		  { "WHAT TO DO", "advice" }) },
+	{ "cabling", "from",
+	  COLUMNS({ "FROM", "from" }, { "PORT", "from_port" }, { "TO", "to" }, { "PORT", "to_port" },
+		  { "WHAT IS WRONG", "text" }) },
 	{ "drains", "switch",
 	  COLUMNS({ "SWITCH", "switch" }, { "PORT", "port" }, { "GUID", "guid" }, { "TO", "to" },
 		  { "PORT", "to_port" }, { "STATE", "state" }, { "USED BY", "used_by" }) },
@@ -87,6 +90,33 @@ int run_listing(const struct invocation *invocation)
 	if (!(invocation->flags & FLAG_JSON) &&
 	    json_is_false(json_object_get(json_array_get(rows, 0), "avoided")))
 		print_line("twinsm only observes here, so the routes still use these links.");
+	return EXIT_SUCCESS;
+}
+
+int run_missing(const struct invocation *invocation)
+{
+	static const char *const types[] = { "switch", "cable", "host" };
+	char *error = NULL;
+	json_auto_t *unsorted = ctl_call(invocation->socket_path, ctl_request("missing"), &error);
+	json_auto_t *all = sorted(unsorted, "name"), *rows = json_array();
+
+	if (!unsorted)
+		return ctl_fail(error);
+	for (size_t type = 0; type < G_N_ELEMENTS(types); type++)
+		for (size_t i = 0; i < json_array_size(all); i++) {
+			json_t *row = json_array_get(all, i);
+
+			if (!g_strcmp0(member_text(row, "type"), types[type]) &&
+			    (invocation->flags || !member_is_true(row, "with_switch")))
+				json_array_append(rows, row);
+		}
+	if (invocation->flags & FLAG_JSON)
+		print_json(rows);
+	else
+		print_table(COLUMNS({ "TYPE", "type" }, { "NAME", "name" }, { "GUID", "guid" },
+				    { "SINCE", "since" }, { "DRAINED", "drained" },
+				    { "DETAIL", "detail" }),
+			    rows);
 	return EXIT_SUCCESS;
 }
 

@@ -3,46 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "ha/daemon/text_file.h"
 #include "replication/io/store.h"
 #include "sm/config/print.h"
-#include "sm/config/site_files.h"
-
-/* Not g_file_get_contents, which has no limit. */
-static int read_file(G_GNUC_UNUSED void *context, const char *path, size_t max_bytes, GString *text)
-{
-	FILE *file = fopen(path, "re");
-	struct stat status;
-	char block[BUFSIZ];
-
-	if (!file)
-		return errno;
-
-	int error =
-		fstat(fileno(file), &status) == 0 && (size_t)status.st_size > max_bytes ? EFBIG : 0;
-
-	while (!error && !feof(file) && text->len <= max_bytes) {
-		size_t length = fread(block, 1, sizeof(block), file);
-
-		error = ferror(file) ? errno : 0;
-		g_string_append_len(text, block, length);
-	}
-	fclose(file);
-	return error;
-}
-
-bool config_files_read(struct source *source, size_t max_bytes, GString *text)
-{
-	int error = site_file_read(&(struct config_request){ .read = read_file }, source, max_bytes,
-				   text);
-
-	if (error == ENOENT)
-		SOURCE_REPORT(source, SEVERITY_ERROR, "cannot be read: %s", g_strerror(error));
-	source->rest = text->str;
-	return !error;
-}
 
 /* A folder that we may not enter has been made by a daemon. */
 static bool has_store(const char *state_dir)
@@ -56,7 +21,7 @@ struct config *config_files_load(const struct command_line *command_line)
 {
 	struct config_request request = command_line_request(command_line);
 
-	request.read = read_file;
+	request.read = text_file_read;
 	request.has_store = has_store;
 	request.cache_dir = g_getenv("OSM_CACHE_DIR");
 	return config_load(&request);

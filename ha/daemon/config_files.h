@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ha/daemon/command_line.h"
-#include "sm/config/source.h"
 
 /*
  * Reads every file anew and applies the flags over them. Never NULL: the result may be used only
@@ -10,10 +9,6 @@
  * reload runs it on a worker.
  */
 struct config *config_files_load(const struct command_line *command_line);
-
-/* Reads any other file as those are read, for `source` to parse. A failure is among its findings.
- */
-MUST_CHECK bool config_files_read(struct source *source, size_t max_bytes, GString *text);
 
 /* Writes a file that loads as this configuration. Returns NULL, or what went wrong, to be freed. */
 MUST_CHECK char *config_files_write(const struct config *config, const char *path);

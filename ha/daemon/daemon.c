@@ -1,6 +1,7 @@
 #include "ha/daemon/daemon.h"
 
 #include "ha/daemon/api/api.h"
+#include "ha/daemon/commands/cabling.h"
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/event_history.h"
@@ -40,6 +41,11 @@ LOG_EVENT(daemon_awaits_link, LEVEL_WARNING, 6);
 static uint64_t now_us(G_GNUC_UNUSED void *context)
 {
 	return event_loop_now_us();
+}
+
+static uint64_t date_s(G_GNUC_UNUSED void *context)
+{
+	return g_get_real_time() / G_USEC_PER_SEC;
 }
 
 static void send_mad(void *context, const struct mad_packet *packet)
@@ -225,7 +231,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	}
 
 	struct daemon *daemon = g_new0(struct daemon, 1);
-	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log };
+	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log, date_s };
 
 	daemon->config = daemon->files = config;
 	daemon->command_line = command_line;
@@ -238,6 +244,7 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 		 getpid());
 	daemon->loop = event_loop_new();
 	daemon->listing_queue = listing_queue_new(daemon);
+	daemon->cabling_queue = cabling_queue_new(daemon);
 	daemon->reloader = reloader_new(daemon);
 	daemon->forwarder = forwarder_new(daemon);
 	daemon->signals = signals_new(daemon);
@@ -370,6 +377,7 @@ void daemon_free(struct daemon *daemon)
 {
 	/* First, while their clients can still be told. */
 	listing_queue_free(daemon->listing_queue);
+	cabling_queue_free(daemon->cabling_queue);
 	forwarder_free(daemon->forwarder);
 	reload_plan_cancel(daemon);
 	reloader_close(daemon->reloader);

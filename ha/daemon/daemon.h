@@ -35,6 +35,7 @@ struct daemon {
 	struct store *store;
 	struct control_socket *control;
 	struct listing_queue *listing_queue;
+	struct cabling_queue *cabling_queue;
 	struct http_server *http;	  /* NULL without http_listen */
 	struct api *api;		  /* NULL without api_listen */
 	struct peer_connector *connector; /* NULL for a single SM */

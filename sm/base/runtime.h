@@ -26,6 +26,8 @@ struct platform {
 	void (*send_mad)(void *context, const struct mad_packet *packet);
 	void (*start_job)(void *context, struct job *job);
 	void (*write_log)(void *context, const struct log_line *line);
+	/* Optional: Unix time, to show to people. It may jump, so nothing is decided by it. */
+	uint64_t (*date_s)(void *context);
 };
 
 struct runtime {
@@ -44,6 +46,16 @@ void runtime_free(struct runtime *runtime);
 static inline uint64_t runtime_now_us(const struct runtime *runtime)
 {
 	return runtime->platform.now_us(runtime->platform.context);
+}
+
+/* Never zero. */
+static inline uint64_t runtime_date_s(const struct runtime *runtime)
+{
+	const struct platform *platform = &runtime->platform;
+	uint64_t date_s = platform->date_s ? platform->date_s(platform->context)
+					   : runtime_now_us(runtime) / US_PER_S;
+
+	return MAX(date_s, 1);
 }
 
 static inline void runtime_send_mad(struct runtime *runtime, const struct mad_packet *packet)

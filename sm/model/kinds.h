@@ -62,5 +62,7 @@ GTree *quarantine_tree_new(void);
 GTree *drain_tree_new(void);
 void mark_drained_ports(const struct state *state, struct node *node);
 GHashTable *mgid_table_new(void);
+void baseline_init(struct state *state);
+void baseline_clear(struct state *state);
 void run_time_partitions_init(struct state *state);
 void run_time_partitions_clear(struct state *state);

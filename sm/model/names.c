@@ -8,23 +8,27 @@ enum {
 	NODE_NAME_MAX = 128 /* bytes, leaving room for a port number or a GUID */
 };
 
-struct name node_name(const struct config *config, const struct node *node)
+struct name described_name(const struct config *config, uint64_t guid, const uint8_t *raw)
 {
-	g_autofree char *description =
-		g_strndup((const char *)node->record.description, NODE_DESCRIPTION_SIZE);
-	const char *mapped = config_node_name(config, node->record.guid);
+	g_autofree char *description = g_strndup((const char *)raw, NODE_DESCRIPTION_SIZE);
+	const char *mapped = config_node_name(config, guid);
 	g_autofree char *text = text_printable(mapped ? mapped : g_strstrip(description));
 	struct name name;
 	const char *end;
 
 	if (!*text) {
-		g_snprintf(name.text, sizeof name.text, GUID_FORMAT, node->record.guid);
+		g_snprintf(name.text, sizeof name.text, GUID_FORMAT, guid);
 		return name;
 	}
 	/* Cut between characters. */
 	g_utf8_validate_len(text, MIN(strlen(text), NODE_NAME_MAX), &end);
 	g_strlcpy(name.text, text, end - text + 1);
 	return name;
+}
+
+struct name node_name(const struct config *config, const struct node *node)
+{
+	return described_name(config, node->record.guid, node->record.description);
 }
 
 struct name port_name(const struct config *config, const struct port *port)

@@ -11,6 +11,8 @@ struct name {
 
 /* The node's description, or its GUID if it has none. */
 struct name node_name(const struct config *config, const struct node *node);
+/* The same, from a GUID and a NodeDescription. */
+struct name described_name(const struct config *config, uint64_t guid, const uint8_t *raw);
 /* "leaf-2 port 19", or only the node's name where that says as much. */
 struct name port_name(const struct config *config, const struct port *port);
 /* "leaf-2 port 19 to node7", for a port that has a cable. */

@@ -232,6 +232,25 @@ struct drain_record {
 	uint8_t far_number;
 };
 
+/* Key: guid. A node that should be there. */
+struct baseline_node_record {
+	uint64_t guid;
+	uint8_t type, port_count;
+	uint8_t description[NODE_DESCRIPTION_SIZE];
+	bool planned;		  /* from a cabling plan, and not learnt */
+	uint64_t missing_since_s; /* Unix time, by the master that missed it; or zero */
+};
+
+/* Key: node_guid, number. A cable that should be there. No port is an end of two. */
+struct baseline_link_record {
+	uint64_t node_guid;
+	uint8_t number;
+	uint64_t far_guid;
+	uint8_t far_number;
+	bool planned;
+	uint64_t missing_since_s;
+};
+
 /*
  * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
  * of struct change, and who is the source of such records:
@@ -259,7 +278,9 @@ struct drain_record {
 	X(PARTITION_MEMBER, partition_member, SM)                                                  \
 	X(PORT_KEY, port_key, SM)                                                                  \
 	X(NEIGHBOR, neighbor, SM)                                                                  \
-	X(DRAIN, drain, SM)
+	X(DRAIN, drain, SM)                                                                        \
+	X(BASELINE_NODE, baseline_node, SM)                                                        \
+	X(BASELINE_LINK, baseline_link, SM)
 
 #define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
 #define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;
@@ -311,11 +332,13 @@ static inline bool record_is_durable(enum record_kind kind)
 
 /*
  * A standby whose release lacks the kind is current all the same. It compares its own files, and
- * the keys of ports that are present come with neighbors, which are not optional.
+ * the keys of ports that are present come with neighbors, which are not optional. No host depends
+ * on the baseline.
  */
 static inline bool record_is_optional(enum record_kind kind)
 {
-	return kind == RECORD_CONFIG || kind == RECORD_PORT_KEY;
+	return kind == RECORD_CONFIG || kind == RECORD_PORT_KEY || kind == RECORD_BASELINE_NODE ||
+	       kind == RECORD_BASELINE_LINK;
 }
 
 /* The GUID of the port whose registration this is, or zero if it is none. */

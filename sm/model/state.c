@@ -33,6 +33,7 @@ struct state *state_new(void)
 	state->endports_by_lid = g_ptr_array_new();
 	state->free_node_slots = g_array_new(FALSE, FALSE, sizeof(unsigned));
 	run_time_partitions_init(state);
+	baseline_init(state);
 	return state;
 }
 
@@ -40,6 +41,7 @@ void state_free(struct state *state)
 {
 	assert(!state->observers);
 	run_time_partitions_clear(state);
+	baseline_clear(state);
 	g_array_unref(state->free_node_slots);
 	g_ptr_array_unref(state->endports_by_lid);
 	g_hash_table_unref(state->groups_by_mgid);

@@ -80,6 +80,13 @@ struct state {
 		size_t member_count;
 	} run_time;
 
+	/* Read these through baseline.h. */
+	struct {
+		GTree *nodes, *links;
+		GHashTable *links_by_end;
+		unsigned planned_nodes;
+	} baseline;
+
 	/* Indexes behind the lookups below. */
 	GHashTable *nodes_by_guid, *ports_by_guid, *endports_by_guid, *aliases_by_guid;
 	GHashTable *groups_by_mgid;

@@ -35,6 +35,8 @@ static const char *const examples[] = {
 	"{\"command\": \"partition\", \"verb\": \"add\", \"pkey\": 5}\n",
 	"{\"command\": \"partition_members\"}\n",
 	"{\"command\": \"partition_export\"}\n",
+	"{\"command\": \"cabling\"}\n",
+	"{\"command\": \"baseline_load\", \"id\": 1, \"part\": 0, \"records\": \"CgA=\"}\n",
 	"{\"command\": \"drill_report\"}\n",
 	"{\"topic\": \"bulletin\", \"letter\": {\"alarms\": [{\"name\": \"a\", \"text\": \"b\"}]}}",
 	"{\"topic\": \"drill_order\", \"letter\": {\"id\": \"1\", \"mode\": \"hang\"}}",

@@ -247,6 +247,7 @@ static void names_mute_nodes(struct sim *sim)
 	EXPECT(sim, head_alarm(head, device->name) && state_node(view(sim), device->guid));
 	cable_set_plugged(random_item(&sim->world, sim->fabric->isls), false);
 	expect_to_follow(sim);
+	sim_mend_cables(sim);
 	sim_cure(sim);
 	AWAIT(sim, !head_alarm_count(head), FOLLOWS_US);
 }

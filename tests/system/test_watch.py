@@ -8,7 +8,7 @@ from tests.system.fabric import BUILD, ROOT, wait_for
 from tests.system.watching import SHOWN, flap, get, hostile_tree, rows
 
 LISTINGS = ("nodes", "links", "agents", "errors", "groups", "partitions", "events", "alarms",
-            "quarantine")
+            "quarantine", "missing", "cabling")
 
 
 class Pair(SystemTest):
@@ -72,9 +72,8 @@ class Pair(SystemTest):
         self.assertRegex(standby.ctl("quarantine").stdout, r"leaf2 +5")
         self.assertRegex(standby.ctl("links", "--bad").stdout, r"leaf2 +5 .*in quarantine")
         self.assertRegex(standby.ctl("alarms").stdout, r"bad_link +fabric +yes")
-        self.assertIn("on the master", standby.ctl("quarantine", "clear").stderr)
         self.assertIn("not in quarantine", master.ctl("quarantine", "clear", "leaf2:6").stderr)
-        self.assertIn("Took 1 link", master.ctl("quarantine", "clear", "leaf2:5").stdout)
+        self.assertIn("Took 1 link", standby.ctl("quarantine", "clear", "leaf2:5").stdout)
         wait_for("the alarm to end", lambda: not standby.status()["alarms"])
 
 

@@ -98,6 +98,9 @@ static const struct command {
 	command_function *run;
 	enum need need;
 } commands[] = {
+	{ "baseline_accept", command_baseline_accept, NEEDS_READERS },
+	{ "baseline_load", command_baseline_load, NEEDS_READERS },
+	{ "cabling", command_cabling, NEEDS_NOTHING },
 	{ "config", command_config, NEEDS_NOTHING },
 	{ "config_apply", command_config_apply, NEEDS_MASTER },
 	{ "config_rollback", command_config_rollback, NEEDS_MASTER },

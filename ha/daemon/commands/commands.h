@@ -12,6 +12,7 @@ command_function command_config, command_config_apply, command_config_rollback, 
 	command_undrain, command_partition, command_partition_export, command_path,
 	command_quarantine_clear, command_retrain;
 command_function command_link_hosts, command_traffic;
+command_function command_baseline_accept, command_baseline_load, command_cabling;
 
 /* A control handler, whose context is the daemon. */
 void commands_run(void *context, struct control_client *client, const char *command,

@@ -14,6 +14,7 @@ static const struct {
 	{ "groups", list_groups },
 	{ "lids", list_lids },
 	{ "links", list_links },
+	{ "missing", list_missing },
 	{ "neighbors", list_neighbors },
 	{ "nodes", list_nodes },
 	{ "partition_members", list_partition_members },

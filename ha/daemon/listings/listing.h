@@ -13,6 +13,7 @@ typedef bool list_rows(const struct daemon *daemon, uint64_t *owner, json_t *row
 list_rows list_agents, list_alarms, list_bad_links, list_drains, list_errors, list_events,
 	list_groups, list_lids, list_links, list_neighbors, list_nodes, list_partition_members,
 	list_partitions, list_ports, list_quarantine, list_switches;
+list_rows list_missing;
 
 /* NULL if there is none of that name. */
 list_rows *listing_named(const char *name);

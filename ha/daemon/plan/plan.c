@@ -6,6 +6,7 @@
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/plan/live_fabric.h"
 #include "ha/daemon/plan/report.h"
+#include "ha/daemon/text_file.h"
 #include "sm/base/text.h"
 #include "sm/discovery/dump.h"
 #include "sm/model/names.h"
@@ -60,7 +61,7 @@ static char *read_dump(const char *path, struct dry_run_setup *setup)
 	struct source source = { path, .findings = findings };
 	const struct port *origin = NULL;
 
-	if (config_files_read(&source, DUMP_MAX_SIZE, text))
+	if (text_file_read_source(&source, DUMP_MAX_SIZE, text))
 		setup->state = dump_read(&source, &origin);
 	if (!setup->state)
 		return g_strdup(findings_first_error(findings));

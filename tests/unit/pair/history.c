@@ -94,6 +94,10 @@ static struct change any_change(GRand *random)
 		return (struct change){ kind, .neighbor = { guid, key, other, value } };
 	case RECORD_DRAIN:
 		return (struct change){ kind, .drain = { guid, key, .far_number = value } };
+	case RECORD_BASELINE_NODE:
+		return (struct change){ kind, .baseline_node = { guid, .missing_since_s = value } };
+	case RECORD_BASELINE_LINK:
+		return (struct change){ kind, .baseline_link = { guid, key, other, value } };
 	case RECORD_QUARANTINE:
 	case RECORD_KIND_COUNT:
 		break;
