@@ -114,6 +114,8 @@ static bool may_take(const struct lid_round *round, const struct port *port, uns
 	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
 		const struct endport *holder = state_lid_holder(round->state, lid + i);
 
+		if (claim == CLAIM_FREE && round->vacated[(lid + i) / 8] & 1U << (lid + i) % 8)
+			return false;
 		if (holder && holder != port->endport &&
 		    (claim == CLAIM_FREE || (claim == CLAIM_ABSENT && holder->port) ||
 		     is_in_use(round, holder) || is_bound(round->config, holder)))
@@ -167,6 +169,8 @@ void lids_keep(struct lid_round *round, const struct port *port)
 		return;
 	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE))
 		take(round, port, port->info.lid);
+	else if (is_live(port) && lid_is_unicast(port->info.lid))
+		round->vacated[port->info.lid / 8] |= 1U << port->info.lid % 8;
 }
 
 static unsigned search(struct lid_round *round, const struct port *port, unsigned nth)

@@ -23,6 +23,8 @@ struct lid_round {
 	unsigned limit; /* above the highest LID that every switch can forward */
 	/* Where each search left off: for one LID, and for a range of 2^LMC. */
 	unsigned cursors[LID_SEARCHES][2];
+	/* A bit for each LID that a live port cannot keep. It answers to it until it is written. */
+	uint8_t vacated[(LID_UNICAST_MAX + 1) / 8];
 	bool changed;
 };
 

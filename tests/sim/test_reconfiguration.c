@@ -310,6 +310,25 @@ static void lmc_needs_force(struct sim *sim)
 	EXPECT(sim, sim_host(sim, 0)->port->info.lmc == 2);
 }
 
+/* The SA knows a client by its LID, so two that have one even for a moment would be confused. */
+static void new_lmc_gives_no_port_anothers_lid(struct sim *sim)
+{
+	g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
+
+	sim_bring_up(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		g_hash_table_insert(holders, GUINT_TO_POINTER(port->info.lid), port);
+	sim_configure(sim, "lmc", "1");
+	let_time_pass(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		for (unsigned lid = port->info.lid; lid < port->info.lid + 2U; lid++) {
+			const struct sim_port *former =
+				g_hash_table_lookup(holders, GUINT_TO_POINTER(lid));
+
+			EXPECT(sim, !former || former == port);
+		}
+}
+
 static void prefix_needs_force(struct sim *sim)
 {
 	change_addresses(sim, "subnet_prefix", "0xfe80000000000009");
@@ -330,6 +349,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(master_sm_lid_changes_on_a_running_pair, USUAL),
 	SCENARIO(master_sm_lid_takes_no_hosts_lid_unforced, USUAL),
 	BOTH_WAYS(lmc_needs_force, USUAL),
+	SCENARIO(new_lmc_gives_no_port_anothers_lid, USUAL),
 	BOTH_WAYS(prefix_needs_force, USUAL),
 };
 
