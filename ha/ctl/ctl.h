@@ -52,7 +52,7 @@ ctl_command run_check, run_config, run_drain, run_drill, run_guid2lid, run_hando
 	run_listing, run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status,
 	run_sweep, run_topology;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
-ctl_command run_traffic;
+ctl_command run_members, run_routes, run_services, run_traffic;
 ctl_command run_baseline, run_missing;
 
 /*
@@ -84,6 +84,9 @@ struct column {
 
 /* The columns end with an empty one. */
 void print_table(const struct column *columns, const json_t *rows);
+/* That, or with --json the rows as they are. */
+void print_rows(const struct invocation *invocation, const struct column *columns,
+		const json_t *rows);
 
 #define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, { NULL, NULL } })
 

@@ -29,15 +29,6 @@ static json_t *request_for(const struct invocation *invocation, const char *comm
 	return request;
 }
 
-static void print_rows(const struct invocation *invocation, const struct column *columns,
-		       const json_t *rows)
-{
-	if (invocation->flags & FLAG_JSON)
-		print_json(rows);
-	else
-		print_table(columns, rows);
-}
-
 static int run_link_hosts(const struct invocation *invocation)
 {
 	if (!invocation->operands[0] || invocation->limit)
@@ -162,4 +153,16 @@ int run_traffic(const struct invocation *invocation)
 			   COLUMNS(DIRECTION, { "WAIT/S", "wait_per_s" }, { "GB/S", "sent_gbps" },
 				   { "USED %", "used_percent" }, { "PACKETS/S", "packets_per_s" },
 				   { "NOTE", "note" }));
+}
+
+static json_t *fetch_routes(const struct invocation *invocation, size_t count, char **error)
+{
+	return ctl_call(invocation->socket_path, request_for(invocation, "routes", count), error);
+}
+
+int run_routes(const struct invocation *invocation)
+{
+	return run_ranking(invocation, fetch_routes,
+			   COLUMNS(DIRECTION, { "ROUTES", "routes" },
+				   { "DESTINATIONS", "destinations" }, { "GB/S", "gbps" }));
 }

@@ -105,3 +105,12 @@ void print_table(const struct column *columns, const json_t *rows)
 			puts(cell);
 	}
 }
+
+void print_rows(const struct invocation *invocation, const struct column *columns,
+		const json_t *rows)
+{
+	if (invocation->flags & FLAG_JSON)
+		print_json(rows);
+	else
+		print_table(columns, rows);
+}

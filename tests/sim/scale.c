@@ -316,8 +316,9 @@ static void play_traffic(struct topology tree, unsigned trace_level)
 
 	double before_mib = heap_mib();
 
+	/* The sweep that a reload starts is over by the first reading. */
 	head_configure(head, "perfmgr", "TRUE");
-	sim_run(sim, SECONDS(1));
+	AWAIT(sim, counter_value(head_runtime(head), "traffic_readings"), SECONDS(60));
 	steps = (struct meter){ 0 };
 
 	const struct traffic *traffic = readers_traffic(twin_readers(head_twin(head)));

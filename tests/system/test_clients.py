@@ -71,6 +71,8 @@ class Clients(SystemTest):
     def test_commands_with_the_wrong_members(self):
         for request in ({"command": "nothing"}, {"command": 1}, ["status"], {"command": "path"},
                         {"command": "path", "from": 1, "to": []}, {"command": "drill", "mode": 2},
+                        {"command": "members", "group": 1}, {"command": "routes", "limit": []},
+                        {"command": "services", "node": 1}, {"command": "link_hosts"},
                         {"command": "quarantine_clear", "port": {}}):
             answer = self.exchange("control_socket", json.dumps(request).encode() + b"\n")
             self.assertEqual(list(json.loads(answer)), ["error"])

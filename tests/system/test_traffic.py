@@ -78,3 +78,16 @@ class Traffic(SystemTest):
             for role in ("source", "destination"))
         self.assertEqual(len(sources), 12)
         self.assertEqual((sources["node1"], destinations["node99"]), (len(destinations), 12))
+
+    def test_routes_by_link(self):
+        for twin in self.new_pair().start():
+            listed = rows(twin, "routes")
+            counts = [row["routes"] for row in listed]
+            self.assertEqual(counts, sorted(counts, reverse=True))
+            # Each of 144 hosts reaches 11 over two links, and 132 over four.
+            self.assertEqual((len(counts), sum(counts)), (384, 144 * (11 * 2 + 132 * 4)))
+            self.assertEqual(rows(twin, "routes", "--limit", "3"), listed[:3])
+            self.assertEqual(json.loads(get(twin, "/api/routes?limit=0")[1]), listed)
+            self.assertCountEqual(
+                [(row["routes"], row["destinations"]) for row in rows(twin, "routes", "node1")],
+                [(143, 143), (143, 1)])

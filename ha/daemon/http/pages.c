@@ -122,7 +122,8 @@ static void serve_listing(struct daemon *daemon, struct http_request *request, l
 }
 
 /* Commands that only read, and take a filter. A standby passes on those that it must. */
-static const char *const filtered_listings[] = { "link_hosts", "traffic", NULL };
+static const char *const filtered_listings[] = { "link_hosts", "members", "routes",
+						 "services",   "traffic", NULL };
 
 struct http_client {
 	struct control_client client;
@@ -141,7 +142,7 @@ static void answer_client(struct control_client *client, bool is_refusal, GStrin
 
 static void serve_filtered(struct daemon *daemon, struct http_request *request, const char *name)
 {
-	static const char *const parameters[] = { "node", "limit", "first" };
+	static const char *const parameters[] = { "node", "group", "limit", "first" };
 	json_auto_t *command = json_pack("{s:s}", "command", name);
 	struct http_client *asker = g_new(struct http_client, 1);
 

@@ -50,15 +50,10 @@ static bool next(struct cursor *cursor, const struct daemon *daemon, GString *te
 	return metrics->next_guid || ++metrics->family < G_N_ELEMENTS(families);
 }
 
-static void free_metrics(struct cursor *cursor)
-{
-	g_free(cursor);
-}
-
 struct cursor *port_metrics_new(void)
 {
 	struct port_metrics *metrics = g_new(struct port_metrics, 1);
 
-	*metrics = (struct port_metrics){ .cursor = { next, free_metrics } };
+	*metrics = (struct port_metrics){ .cursor = { next, cursor_free } };
 	return &metrics->cursor;
 }
