@@ -4,6 +4,7 @@
 
 /* How long the table of an earlier version may be on its way, when it has to wait for a lease. */
 #define ON_ITS_WAY_US SECONDS(2)
+#define LOSS_NOTED_WITHIN_US MS(100)
 
 /* One host in one tenant's partition. */
 struct place {
@@ -46,6 +47,30 @@ static uint16_t pkey_at(unsigned place)
 	return FIRST_TENANT_PKEY + place % TENANTS;
 }
 
+static bool is_any_device_sick(const struct fabric *fabric)
+{
+	EACH_ITEM(const struct device, device, fabric->devices)
+		if (device_is_sick(device))
+			return true;
+	return false;
+}
+
+/*
+ * Two masters that cannot hear each other both say yes, and only one goes on. One that has merely
+ * stalled does not count, unless a second fault has kept its successor from fencing it.
+ */
+static bool has_unheard_rival(struct sim *sim, const struct head *head)
+{
+	const struct head *other = sim_other(sim, head);
+	uint64_t began_us = sim->terms[head - sim->heads].began_us;
+
+	if (!other->process || !sim->terms[other - sim->heads].has_sm)
+		return false;
+	return sim->ethernet.condition != ETHERNET_UP || sim->in_touch_since_us > began_us ||
+	       sim->last_lossy_us + LOSS_NOTED_WITHIN_US > began_us ||
+	       is_any_device_sick(sim->fabric);
+}
+
 static void on_answer(void *context, enum edit_outcome outcome, const char *why)
 {
 	g_autofree struct request *request = context;
@@ -60,8 +85,7 @@ static void on_answer(void *context, enum edit_outcome outcome, const char *why)
 	TRACE(&sim->world, TRACE_EVENTS, "%s: change %" PRIu64 ": %s", request->head->name,
 	      request->number, why ? why : "granted");
 	tenants->granted += !outcome;
-	/* Two masters that cannot hear each other both say yes, and one of them must yield. */
-	if (head_is_master(sim_other(sim, request->head)) && sim->ethernet.condition != ETHERNET_UP)
+	if (has_unheard_rival(sim, request->head))
 		tenants_release_promises(sim);
 	for (unsigned i = 0; i < place_count(tenants); i++)
 		if (tenants->places[i].request == request->number)
