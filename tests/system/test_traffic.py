@@ -83,9 +83,10 @@ class Traffic(SystemTest):
         for twin in self.new_pair().start():
             listed = rows(twin, "routes")
             counts = [row["routes"] for row in listed]
-            self.assertEqual(counts, sorted(counts, reverse=True))
+            self.assertEqual(counts, sorted(counts[:96], reverse=True) + [143] * 288)
             # Each of 144 hosts reaches 11 over two links, and 132 over four.
             self.assertEqual((len(counts), sum(counts)), (384, 144 * (11 * 2 + 132 * 4)))
+            self.assertEqual({row["from"][:4] for row in listed[:96]}, {"leaf", "spin"})
             self.assertEqual(rows(twin, "routes", "--limit", "3"), listed[:3])
             self.assertEqual(json.loads(get(twin, "/api/routes?limit=0")[1]), listed)
             self.assertCountEqual(
