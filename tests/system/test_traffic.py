@@ -92,3 +92,14 @@ class Traffic(SystemTest):
             self.assertCountEqual(
                 [(row["routes"], row["destinations"]) for row in rows(twin, "routes", "node1")],
                 [(143, 143), (143, 1)])
+
+    def test_an_observer_lists_both(self):
+        master = self.new_single("head-b")
+        master.start()
+        wait_for("the fabric", lambda: master.is_master() and master.status()["hosts_moved"])
+        observer = self.new_single(observe_only="TRUE", perfmgr="TRUE", perfmgr_sweep_time_s=1)
+        observer.start()
+        wait_for("a round", lambda: (observer.status().get("traffic") or {}).get("ports") == 384)
+        wait_for("rates", lambda: not any(row["note"] for row in rows(observer, "traffic")))
+        wait_for("the tables", lambda: rows(observer, "routes") == rows(master, "routes"))
+        self.assertEqual(rows(observer, "members") + rows(observer, "services"), [])
