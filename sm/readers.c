@@ -1,8 +1,11 @@
 #include "sm/readers.h"
 
+#include "sm/health/slow_link_alarm.h"
+
 struct readers {
 	struct subnet *subnet;
 	struct health *health;
+	struct slow_link_alarm *slow_link_alarm;
 	struct traffic *traffic;
 	struct baseline_watch *baseline;
 };
@@ -25,6 +28,7 @@ struct readers *readers_new(struct subnet *subnet,
 
 	*readers = (struct readers){ .subnet = subnet,
 				     .health = health_new(subnet, routes_affected, context) };
+	readers->slow_link_alarm = slow_link_alarm_new(subnet);
 	follow_perfmgr(readers);
 	readers->baseline = baseline_watch_new(subnet);
 	return readers;
@@ -34,6 +38,7 @@ void readers_free(struct readers *readers)
 {
 	g_clear_pointer(&readers->traffic, traffic_free);
 	baseline_watch_free(readers->baseline);
+	slow_link_alarm_free(readers->slow_link_alarm);
 	health_free(readers->health);
 	g_free(readers);
 }
@@ -41,6 +46,7 @@ void readers_free(struct readers *readers)
 void readers_config_changed(struct readers *readers)
 {
 	health_config_changed(readers->health);
+	slow_link_alarm_review(readers->slow_link_alarm);
 	follow_perfmgr(readers);
 }
 

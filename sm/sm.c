@@ -3,6 +3,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/timer.h"
 #include "sm/discovery/traps.h"
+#include "sm/mad/rates.h"
 #include "sm/model/reregistration.h"
 #include "sm/plan/routing/plan.h"
 #include "sm/program/pkey_enforcement.h"
@@ -229,6 +230,10 @@ static void on_port_info_read(void *context, const struct port *port, const stru
 		else if (link_is_drained(port))
 			rerouter_request_repair(sm->rerouter, NULL);
 	}
+	if (link_may_carry_routes(port) && info->state == PORT_ACTIVE &&
+	    port->info.state == PORT_ACTIVE &&
+	    link_mbps(info, &management_port(port)->info) != port->mbps)
+		rebalance_routes(sm, "a link between switches has changed its rate");
 	report(sm, &(struct observation){ OBSERVED_PORT_INFO, port, .info = info });
 }
 

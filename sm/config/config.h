@@ -74,6 +74,7 @@ struct config {
 	uint64_t subnet_prefix, m_key;
 	uint32_t m_key_lease_period, m_key_protection_level;
 	uint32_t lmc, sm_sl, max_op_vls, subnet_timeout, packet_life_time;
+	uint32_t force_link_width, force_link_speed, force_link_speed_ext;
 	uint32_t vl_stall_count, leaf_vl_stall_count;
 	uint32_t head_of_queue_lifetime, leaf_head_of_queue_lifetime;
 	uint32_t local_phy_errors_threshold, overrun_errors_threshold;

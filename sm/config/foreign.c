@@ -69,11 +69,8 @@ const struct foreign_option foreign_options[] = {
 	{ "ca_port_soft_limit ca_port_num_limit", "0", "the number of hosts is not limited" },
 	{ "lmc_esp0", OFF, "a switch gets one LID" },
 	{ "held_back_sw_file", "", "the file is not read; use twinsmctl drain" },
-	{ "force_link_speed", "0 15", "enabled link speeds are left as they are" },
-	{ "force_link_speed_ext", "0 31", "enabled link speeds are left as they are" },
 	{ "force_link_speed_ext2", "0 7", "enabled link speeds are left as they are" },
 	{ "force_link_speed_file", "", "enabled link speeds are left as they are" },
-	{ "force_link_width", "0 255", "enabled link widths are left as they are" },
 	{ "fdr10", "0 1 255", "FDR10 is left as it is" },
 	{ "support_mepi_speeds mepi_* use_optimized_port_mask_slvl "
 	  "suppress_sl2vl_mad_status_errors additional_gi_supporting_devices "

@@ -100,36 +100,25 @@ static uint8_t highest_bit(unsigned mask)
 	return mask;
 }
 
-static unsigned extended_speeds(const struct port_info *port, const struct port_info *end)
+struct link_modes port_modes(const struct port_info *port, const struct port_info *end)
 {
-	return end->capabilities & CAP_EXTENDED_SPEEDS
-		       ? port->speed_ext_supported & port->speed_ext_enabled
-		       : 0;
+	return (struct link_modes){
+		port->width_supported,
+		port->speed_supported & 7,
+		end->capabilities & CAP_EXTENDED_SPEEDS ? port->speed_ext_supported : 0,
+		capabilities2(end) & CAP2_EXTENDED_SPEEDS2 ? port->speed_ext2 >> 3 & 3 : 0,
+	};
 }
 
-static unsigned extended_speeds2(const struct port_info *port, const struct port_info *end)
+struct port_info link_at_best(struct link_modes modes)
 {
-	return capabilities2(end) & CAP2_EXTENDED_SPEEDS2
-		       ? port->speed_ext2 >> 3 & port->speed_ext2 & 3
-		       : 0;
-}
-
-struct port_info link_at_best(const struct port_info *port, const struct port_info *end,
-			      const struct port_info *far, const struct port_info *far_end)
-{
-	struct port_info best = *port;
-	unsigned widths = port->width_supported & port->width_enabled & far->width_supported &
-			  far->width_enabled;
-
-	/* 2x came last, and has the highest bit. */
-	best.width_active = highest_bit(widths & 0x0e ? widths & 0x0e : widths & 0x11);
-	best.speed_active = highest_bit(port->speed_supported & port->speed_enabled &
-					far->speed_supported & far->speed_enabled & 7);
-	best.speed_ext_active =
-		highest_bit(extended_speeds(port, end) & extended_speeds(far, far_end));
-	best.speed_ext2 = highest_bit(extended_speeds2(port, end) & extended_speeds2(far, far_end))
-			  << 5;
-	return best;
+	return (struct port_info){
+		/* 2x came last, and has the highest bit. */
+		.width_active = highest_bit(modes.widths & (modes.widths & 0x0e ? 0x0e : 0x11)),
+		.speed_active = highest_bit(modes.speeds),
+		.speed_ext_active = highest_bit(modes.extended),
+		.speed_ext2 = highest_bit(modes.extended2) << 5,
+	};
 }
 
 static uint32_t magnitude(enum scale scale, uint8_t code)

@@ -20,9 +20,16 @@ uint8_t rate_code(uint32_t mbps);
  */
 uint32_t link_mbps(const struct port_info *port, const struct port_info *end);
 unsigned link_lanes(const struct port_info *port);
-/* The port as it would read had its link trained to the best that both ends have enabled. */
-struct port_info link_at_best(const struct port_info *port, const struct port_info *end,
-			      const struct port_info *far, const struct port_info *far_end);
+
+/* Sets of bits, as in PortInfo. */
+struct link_modes {
+	uint8_t widths, speeds, extended, extended2;
+};
+
+/* What a port supports. */
+struct link_modes port_modes(const struct port_info *port, const struct port_info *end);
+/* The Active fields of a port whose link has trained to the best of these. */
+struct port_info link_at_best(struct link_modes modes);
 /* The fastest code up to `code` that a port with these capabilities understands. */
 uint8_t rate_known_to(uint8_t code, const struct port_info *end);
 

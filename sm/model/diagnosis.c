@@ -1,26 +1,6 @@
 #include "sm/model/diagnosis.h"
 
-#include "sm/mad/rates.h"
 #include "sm/model/port_qos.h"
-
-char *link_shortfall(const struct port *port)
-{
-	const struct port *far = port->far;
-
-	if (!far || port->info.state < PORT_INIT || far->info.state < PORT_INIT)
-		return NULL;
-
-	const struct port_info *end = &management_port(port)->info;
-	struct port_info best =
-		link_at_best(&port->info, end, &far->info, &management_port(far)->info);
-	uint32_t mbps = link_mbps(&port->info, end), best_mbps = link_mbps(&best, end);
-
-	if (!mbps || mbps >= best_mbps)
-		return NULL;
-	return g_strdup_printf("%ux at %g Gb/s, where both ends can do %ux at %g Gb/s",
-			       link_lanes(&port->info), mbps / 1000.0, link_lanes(&best),
-			       best_mbps / 1000.0);
-}
 
 static bool may_receive_multicast(const struct port *port)
 {

@@ -59,6 +59,10 @@ void group_free(struct group *group);
 GTree *sick_port_tree_new(void);
 GTree *neighbor_tree_new(void);
 GTree *quarantine_tree_new(void);
+GHashTable *like_table_new(void);
+/* Before a link goes; and after it has come, or its ports or nodes have changed. */
+void uncount_link_rate(struct state *state, struct port *port);
+void recount_link_rate(struct state *state, struct port *port);
 GTree *drain_tree_new(void);
 void mark_drained_ports(const struct state *state, struct node *node);
 GHashTable *mgid_table_new(void);

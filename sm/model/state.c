@@ -30,6 +30,7 @@ struct state *state_new(void)
 	state->endports_by_guid = guid_table_new(NULL);
 	state->aliases_by_guid = guid_table_new(NULL);
 	state->groups_by_mgid = mgid_table_new();
+	state->likes = like_table_new();
 	state->endports_by_lid = g_ptr_array_new();
 	state->free_node_slots = g_array_new(FALSE, FALSE, sizeof(unsigned));
 	run_time_partitions_init(state);
@@ -44,6 +45,7 @@ void state_free(struct state *state)
 	baseline_clear(state);
 	g_array_unref(state->free_node_slots);
 	g_ptr_array_unref(state->endports_by_lid);
+	g_hash_table_unref(state->likes);
 	g_hash_table_unref(state->groups_by_mgid);
 	g_hash_table_unref(state->aliases_by_guid);
 	g_hash_table_unref(state->endports_by_guid);

@@ -27,6 +27,7 @@ struct port {
 	struct port_info info;
 	struct endport *endport;		    /* on an end port that has been given a LID */
 	const struct quarantine_record *quarantine; /* read it through link_quarantine */
+	struct link_rate *rate; /* where slow_links.c has counted its link, or NULL */
 };
 
 struct node {
@@ -90,6 +91,7 @@ struct state {
 	/* Indexes behind the lookups below. */
 	GHashTable *nodes_by_guid, *ports_by_guid, *endports_by_guid, *aliases_by_guid;
 	GHashTable *groups_by_mgid;
+	GHashTable *likes; /* see slow_links.c */
 	GPtrArray *endports_by_lid;
 	GArray *free_node_slots;
 	GSList *observers;

@@ -120,6 +120,7 @@ static bool unlink_port(struct state *state, struct port *port)
 	if (!port->far)
 		return false;
 	note_link_change(state, port);
+	uncount_link_rate(state, port);
 	port->far->far = NULL;
 	port->far = NULL;
 	return true;
@@ -231,8 +232,10 @@ int node_apply(struct state *state, const struct change *change)
 		return -EINVAL;
 	if (!update(&node->record, record, sizeof *record))
 		return 0;
-	EACH_PORT(port, node)
-		index_spare_slot(state, port->endport);
+	for (unsigned number = 1; number <= record->info.port_count; number++) {
+		index_spare_slot(state, node->ports[number].endport);
+		recount_link_rate(state, &node->ports[number]);
+	}
 	return 1;
 }
 
@@ -245,7 +248,7 @@ bool node_list(const struct state *state, uint64_t *owner, const struct change_s
 	return node;
 }
 
-static void work_out_limits(struct port *port)
+static void work_out_limits(struct state *state, struct port *port)
 {
 	const struct port_info *info = &port->info;
 
@@ -254,6 +257,7 @@ static void work_out_limits(struct port *port)
 	/* A switch's port 0 has no neighbour. */
 	if (port->number && info->neighbor_mtu)
 		port->mtu = MIN(port->mtu, info->neighbor_mtu);
+	recount_link_rate(state, port);
 }
 
 int port_apply(struct state *state, const struct change *change)
@@ -275,11 +279,11 @@ int port_apply(struct state *state, const struct change *change)
 	set_agent(state, port, record->agent);
 	if (!update(&port->info, &record->info, sizeof port->info))
 		return renamed || is_rejudged;
-	work_out_limits(port);
+	work_out_limits(state, port);
 	/* Port 0 says which speed fields the others use. */
 	for (unsigned number = 1; !port->number && number <= port->node->record.info.port_count;
 	     number++)
-		work_out_limits(&port->node->ports[number]);
+		work_out_limits(state, &port->node->ports[number]);
 	return 1;
 }
 
@@ -316,6 +320,7 @@ int link_apply(struct state *state, const struct change *change)
 	near->far = far;
 	far->far = near;
 	note_link_change(state, near);
+	recount_link_rate(state, near);
 	return 1;
 }
 

@@ -53,8 +53,6 @@ static void take_port(struct topology_poll *poll, const struct port *port)
 	struct topology_log *topology_log = poll->lifecycle.topology_log;
 	bool is_news = !port->endport;
 
-	if (port->far)
-		topology_log_check_speed(topology_log, port);
 	survey_take_lid(subnet_state(poll->subnet), port);
 	if (!port->endport)
 		return;

@@ -1,9 +1,8 @@
 #include "sm/plan/cabling.h"
 
 #include "sm/config/hash.h"
-#include "sm/mad/rates.h"
-#include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
+#include "sm/model/slow_links.h"
 
 #include <string.h>
 
@@ -264,44 +263,21 @@ static void find_high_hosts(const struct survey *survey)
 				ADD(survey, ODD_HIGH_HOST, .port = port);
 }
 
-static uint64_t model_of(const struct node *node)
+static void find_slow_links(const struct survey *survey, const struct config *config)
 {
-	const struct node_info *info = &node->record.info;
-
-	return mix64((uint64_t)info->type << 48 | (uint64_t)info->vendor_id << 16 |
-		     info->device_id);
-}
-
-/* An older adapter is slower with good reason, so only links between the same models are alike. */
-static uint64_t like_of_link(const struct port *port)
-{
-	return model_of(port->node) + model_of(port->far->node);
-}
-
-static void find_slow_links(const struct survey *survey)
-{
-	g_autoptr(GHashTable) rates = guid_table_new(g_free);
-	g_autoptr(GPtrArray) links = g_ptr_array_new();
-
 	EACH_NODE(node, survey->state)
-		EACH_PORT(port, node)
-			if (port->far && port->mbps && port_is_first_end(port) &&
-			    !node_is_aggregation_node(port->far->node)) {
-				g_ptr_array_add(links, (void *)port);
-				count_value(rates, like_of_link(port),
-					    (uint64_t)port->mbps << 8 | link_lanes(&port->info));
-			}
-	EACH_ITEM(const struct port, port, links) {
-		const struct tally *all = tally_of(rates, like_of_link(port));
-		g_autofree char *shortfall = link_shortfall(port);
+		EACH_PORT(port, node) {
+			if (!port->far || !port_is_first_end(port))
+				continue;
 
-		if (shortfall)
-			ADD(survey, ODD_DEGRADED_LINK, .port = port);
-		/* A large minority, such as a rack on split cables, is by design. */
-		else if (port->mbps < all->usual >> 8 && 4 * all->usual_count >= 3 * all->count)
-			ADD(survey, ODD_SLOW_LINK, port, .value = all->usual & UINT8_MAX,
-			    .usual = all->usual >> 8);
-	}
+			struct shortfall shortfall = link_shortfall(config, port);
+
+			if (shortfall.kind)
+				ADD(survey,
+				    shortfall.kind == SHORT_OF_ITS_ENDS ? ODD_DEGRADED_LINK
+									: ODD_SLOW_LINK,
+				    .port = port);
+		}
 }
 
 static void find_shared_descriptions(const struct survey *survey)
@@ -335,7 +311,7 @@ static int compare_kinds(const void *a, const void *b)
 	return (int)((const struct oddity *)a)->kind - (int)((const struct oddity *)b)->kind;
 }
 
-GArray *cabling_oddities(const struct state *state, bool is_tree)
+GArray *cabling_oddities(const struct config *config, const struct state *state, bool is_tree)
 {
 	g_autofree bool *is_joined = g_new0(bool, state->node_slots->len);
 	struct survey survey = { state, g_array_new(FALSE, FALSE, sizeof(struct oddity)),
@@ -348,7 +324,7 @@ GArray *cabling_oddities(const struct state *state, bool is_tree)
 		find_odd_uplinks(&survey);
 		find_high_hosts(&survey);
 	}
-	find_slow_links(&survey);
+	find_slow_links(&survey, config);
 	find_shared_descriptions(&survey);
 	g_array_sort(survey.oddities, compare_kinds); /* which is stable */
 	return survey.oddities;
@@ -359,7 +335,7 @@ char *oddity_text(const struct config *config, const struct oddity *oddity)
 	const struct port *port = oddity->port;
 	struct name name = port->far && oddity->kind != ODD_SHARED_LID ? cable_name(config, port)
 								       : port_name(config, port);
-	g_autofree char *shortfall = link_shortfall(port);
+	g_autofree char *shortfall = link_shortfall_text(config, port);
 
 	switch (oddity->kind) {
 	case ODD_CUT_OFF:
@@ -389,12 +365,8 @@ char *oddity_text(const struct config *config, const struct oddity *oddity)
 	case ODD_HIGH_HOST:
 		return g_strdup_printf("%s puts a host above the leaves", name.text);
 	case ODD_DEGRADED_LINK:
-		return g_strdup_printf("%s runs %s", name.text, shortfall);
 	case ODD_SLOW_LINK:
-		return g_strdup_printf("%s runs %ux at %g Gb/s, where most of its like run %ux at "
-				       "%g Gb/s",
-				       name.text, link_lanes(&port->info), port->mbps / 1000.0,
-				       oddity->value, oddity->usual / 1000.0);
+		return g_strdup_printf("%s runs %s", name.text, shortfall);
 	case ODD_SHARED_DESCRIPTION:
 		return g_strdup_printf(
 			"%u adapters have the description of %s, such as " GUID_FORMAT

@@ -15,8 +15,8 @@ enum oddity_kind {
 	ODD_UPLINK_SPREAD,  /* as many, but `value` to one switch, where most have `usual` */
 	ODD_UPLINK_ENDS,    /* as many, but to other switches than its neighbours' */
 	ODD_HIGH_HOST,	    /* on a switch above the level that has the most hosts */
-	ODD_DEGRADED_LINK,  /* below what both ends have enabled */
-	ODD_SLOW_LINK,	    /* most links between such devices have `usual` Mb/s on `value` lanes */
+	ODD_DEGRADED_LINK,  /* SHORT_OF_ITS_ENDS */
+	ODD_SLOW_LINK,	    /* SHORT_OF_ITS_LIKE */
 	ODD_SHARED_DESCRIPTION, /* `value` hosts have this one, and `other` is the second */
 };
 
@@ -32,7 +32,7 @@ struct oddity {
  * An array of struct oddity, by kind and then by GUID, in time linear in the ports. With `is_tree`,
  * the switches must have their levels from routing.
  */
-GArray *cabling_oddities(const struct state *state, bool is_tree);
+GArray *cabling_oddities(const struct config *config, const struct state *state, bool is_tree);
 /* One printable line. Free it. */
 char *oddity_text(const struct config *config, const struct oddity *oddity);
 /* Such as "self_cable". */

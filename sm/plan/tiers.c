@@ -27,7 +27,7 @@ static struct route_plan *plan_of(const struct state *state)
 			if (far_switch(port))
 				sw->links[port->number] =
 					(struct route_link){ indices[port->far->node->slot],
-							     port->far->number, false };
+							     .far_port = port->far->number };
 			else if (port->far && node_is_host(port->far->node) &&
 				 targets->len < LID_UNICAST_MAX)
 				g_array_append_val(targets, host);

@@ -4,6 +4,7 @@
  * link, then each change of state in a Set of its own.
  */
 #include "sm/base/counter.h"
+#include "sm/model/forced_link.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/route.h"
 #include "sm/program/pkey_enforcement.h"
@@ -69,6 +70,7 @@ static bool want(const struct subnet *subnet, const struct port *port, struct po
 		info->vl_high_limit = port_qos_tables(subnet_config(subnet), port).high_limit;
 	if (info->state <= PORT_INIT && !is_base_port0(port))
 		want_link(subnet_config(subnet), port, info);
+	link_force(subnet_config(subnet), port, info);
 	wire_encode(&port_info_layout, info, after);
 	return memcmp(before, after, sizeof before) != 0;
 }
@@ -310,6 +312,8 @@ static void write_next(struct port_task *task, const struct port *port, struct p
 	bool differs = want(writer->subnet, port, info) && task->next != on_parameters_written;
 
 	port_info_clear_commands(info);
+	if (differs)
+		link_force(subnet_config(writer->subnet), port, info);
 	if (differs && port_needs_activating(port)) {
 		task->is_reregistering = false;
 		write_info(task, port, info, on_parameters_written);

@@ -348,7 +348,6 @@ static void activate_own(struct sweep *sweep, const struct port *port)
 static void admit(struct sweep *sweep, const struct port *port)
 {
 	lifecycle_admit_if_active(&sweep->lifecycle, port);
-	topology_log_check_speed(sweep->lifecycle.topology_log, port);
 }
 
 static bool finish(struct sweep *sweep)

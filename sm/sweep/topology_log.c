@@ -1,13 +1,11 @@
 #include "sm/sweep/topology_log.h"
 
 #include "sm/base/log.h"
-#include "sm/model/diagnosis.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 
 LOG_EVENT(link_down, LEVEL_WARNING, 120);
 LOG_EVENT(link_up, LEVEL_INFO, 120);
-LOG_EVENT(link_slow, LEVEL_WARNING, 30);
 LOG_EVENT(host_down, LEVEL_WARNING, 120);
 LOG_EVENT(host_cut_off, LEVEL_WARNING, 20);
 LOG_EVENT(host_up, LEVEL_INFO, 120);
@@ -27,16 +25,15 @@ struct topology_log {
 	const struct subnet *subnet;
 	GHashTable *absences; /* of the ports that have been logged as down */
 	GArray *down_links;   /* between switches, and not yet logged */
-	GTree *slow_links;
 };
 
 struct topology_log *topology_log_new(const struct subnet *subnet)
 {
 	struct topology_log *topology_log = g_new(struct topology_log, 1);
 
-	*topology_log = (struct topology_log){ subnet, guid_table_new(g_free),
-					       g_array_new(FALSE, FALSE, sizeof(struct down_link)),
-					       port_set_new() };
+	*topology_log =
+		(struct topology_log){ subnet, guid_table_new(g_free),
+				       g_array_new(FALSE, FALSE, sizeof(struct down_link)) };
 	return topology_log;
 }
 
@@ -44,7 +41,6 @@ void topology_log_free(struct topology_log *topology_log)
 {
 	g_hash_table_unref(topology_log->absences);
 	g_array_unref(topology_log->down_links);
-	g_tree_unref(topology_log->slow_links);
 	g_free(topology_log);
 }
 
@@ -93,7 +89,6 @@ void topology_log_link_down(struct topology_log *topology_log, const struct port
 	struct down_link link = { { port_id_of(lower_end(port)),
 				    port_id_of(lower_end(port)->far) } };
 
-	g_tree_remove(topology_log->slow_links, &link.ends[0]);
 	if (node_is_switch(host->node)) {
 		if (!link_quarantine(port))
 			g_array_append_val(topology_log->down_links, link);
@@ -177,21 +172,4 @@ void topology_log_port_in_service(struct topology_log *topology_log, const struc
 	if (!link_quarantine(port))
 		log_emit(runtime, port->number ? &host_up : &switch_up, "%s", text->str);
 	g_hash_table_remove(topology_log->absences, &port->guid);
-}
-
-void topology_log_check_speed(struct topology_log *topology_log, const struct port *port)
-{
-	g_autofree char *shortfall = link_shortfall(port);
-
-	if (!shortfall)
-		return;
-
-	struct port_id id = port_id_of(lower_end(port));
-
-	if (g_tree_lookup(topology_log->slow_links, &id))
-		return;
-	port_set_add(topology_log->slow_links, id);
-	log_emit(subnet_runtime(topology_log->subnet), &link_slow, "the link from %s to %s runs %s",
-		 name_of(topology_log, port).text, name_of(topology_log, port->far).text,
-		 shortfall);
 }

@@ -17,8 +17,6 @@ void topology_log_port_reset(struct topology_log *topology_log, const struct por
 /* Logs the return of a port that was logged as down, and a new port if `is_news`. */
 void topology_log_port_in_service(struct topology_log *topology_log, const struct port *port,
 				  bool is_news);
-/* Says so, once, if the port's link is slower than it could be. */
-void topology_log_check_speed(struct topology_log *topology_log, const struct port *port);
 
 /* It is now known which switches have gone. Logs the links that went down without them. */
 void topology_log_flush(struct topology_log *topology_log);

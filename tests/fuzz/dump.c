@@ -25,8 +25,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_assert_true(!state != !findings_first_error(findings));
 	count_outcome(state);
 	if (state) {
+		struct config *config = config_new();
+
 		require_whole(state);
-		g_array_unref(cabling_oddities(state, true));
+		g_array_unref(cabling_oddities(config, state, true));
+		config_free(config);
 		state_free(state);
 	}
 	return 0;

@@ -99,14 +99,23 @@ static void note_links_changed(struct fabric *fabric)
 		fabric->observer.links_changed(fabric->observer.context);
 }
 
+static uint8_t best_of(unsigned modes)
+{
+	return modes ? 1U << g_bit_nth_msf(modes, -1) : 0;
+}
+
 /* Each end starts at its own best, so ends that differ need the SM. */
 static void train(struct sim_port *port)
 {
-	const struct model *own = &port->device->model, *far = &port->far->device->model;
+	const struct model *own = &port->device->model;
+	const struct port_info *far = &port->far->info;
 
 	port->info.neighbor_mtu = own->mtu_cap;
 	port->info.operational_vls = own->vl_cap;
-	port->info.speed_ext_active = MIN(own->speed_ext, far->speed_ext);
+	port->info.speed_ext_active =
+		best_of(port->info.speed_ext_enabled & far->speed_ext_enabled);
+	port->info.speed_active = best_of(port->info.speed_enabled & far->speed_enabled);
+	port->info.width_active = best_of(port->info.width_enabled & far->width_enabled);
 	change_link_state(port, PORT_INIT);
 }
 

@@ -66,6 +66,11 @@ static void set_link(struct port_set *set)
 
 	enable(set, &info->width_enabled, wanted->width_enabled, info->width_supported, 0xff);
 	enable(set, &info->speed_enabled, wanted->speed_enabled, info->speed_supported, 0xf);
+	if (wanted->speed_ext_enabled == 30)
+		info->speed_ext_enabled = 0;
+	else
+		enable(set, &info->speed_ext_enabled, wanted->speed_ext_enabled,
+		       info->speed_ext_supported, 31);
 	if (require(set, wanted->neighbor_mtu && wanted->neighbor_mtu <= info->mtu_cap,
 		    "NeighborMTU is out of range"))
 		info->neighbor_mtu = wanted->neighbor_mtu;

@@ -443,10 +443,12 @@ static void narrow_link_is_reported_once(struct sim *sim)
 {
 	struct sim_port *isl = sim->fabric->isls->pdata[3];
 
-	isl->info.width_active = isl->far->info.width_active = 1;
+	isl->info.width_enabled = 1;
+	link_reset(isl);
 	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
 	sweep(sim);
-	sim_settle(sim);
+	sim_run(sim, SECONDS(1));
 	EXPECT(sim, count(sim, "link_slow") == 1 && !count_quarantined(sim));
 	EXPECT(sim, head_log_count(sim_master(sim),
 				   "runs 1x at 50 Gb/s, where both ends can do 4x at 200 Gb/s"));

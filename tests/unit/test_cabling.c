@@ -89,7 +89,7 @@ static int free_tree(__attribute__((unused)) void **fixture)
 static void assert_odd(bool is_tree, const char *expected)
 {
 	g_autoptr(AutoConfig) config = load_valid("", NULL, NULL);
-	g_autoptr(GArray) oddities = cabling_oddities(state, is_tree);
+	g_autoptr(GArray) oddities = cabling_oddities(config, state, is_tree);
 	g_autoptr(GString) all = g_string_new(NULL);
 
 	for (unsigned i = 0; i < oddities->len; i++) {

@@ -82,7 +82,8 @@ static void compare_with_baseline(struct review *review)
 static void judge(struct job *job)
 {
 	struct review *review = (struct review *)job;
-	g_autoptr(GArray) oddities = cabling_oddities(review->copy, tiers_assign(review->copy));
+	g_autoptr(GArray) oddities =
+		cabling_oddities(&review->names, review->copy, tiers_assign(review->copy));
 
 	review->rows = g_string_new("[");
 	compare_with_baseline(review);

@@ -1,8 +1,8 @@
 #include "ha/daemon/listings/listing.h"
 #include "sm/health/health.h"
-#include "sm/model/diagnosis.h"
 #include "sm/model/link_lag.h"
 #include "sm/model/names.h"
+#include "sm/model/slow_links.h"
 
 static unsigned lanes_of(const struct port *port)
 {
@@ -58,7 +58,7 @@ static char *trouble_of(const struct daemon *daemon, const struct port *port)
 	}
 
 	const char *lag = observes ? NULL : link_lag(daemon->config, port);
-	g_autofree char *shortfall = link_shortfall(port);
+	g_autofree char *shortfall = link_shortfall_text(daemon->config, port);
 
 	if (!lag)
 		return g_steal_pointer(&shortfall);

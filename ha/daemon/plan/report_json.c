@@ -53,7 +53,8 @@ static json_t *lid_changes_json(const struct dry_run *run)
 
 static json_t *cabling_json(const struct dry_run *run)
 {
-	g_autoptr(GArray) oddities = cabling_oddities(run->setup.state, run->plan->tiers);
+	g_autoptr(GArray) oddities =
+		cabling_oddities(run->setup.config, run->setup.state, run->plan->tiers);
 	json_t *rows = json_array();
 
 	for (unsigned i = 0; i < oddities->len; i++) {

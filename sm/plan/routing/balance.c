@@ -43,8 +43,10 @@ static void set_limits(struct balancer *balancer)
 	EACH_VERTEX(at, graph)
 		EACH_CHANNEL(out, graph, at) {
 			uint64_t due = MAX(mean, MAX(share[at], share[graph_far(graph, out)]));
+			uint64_t limit = MAX(MIN(greatest, due + due / 4), on_host_cable);
 
-			balancer->limit[out] = MAX(MIN(greatest, due + due / 4), on_host_cable);
+			balancer->limit[out] =
+				limit * (FULL_RATE - graph->channels[out].shortfall) / FULL_RATE;
 		}
 }
 
@@ -97,8 +99,9 @@ static uint64_t cost_of_move(struct balancer *balancer, uint32_t at, uint32_t ot
 
 	for (uint32_t own = trace->via[at]; own != other;) {
 		if (is_busy(balancer, own))
-			before = MAX(before, graph->load[own]);
-		after = MAX(after, graph->load[other] + trace->flow[at]);
+			before = MAX(before, load_strain(graph, own));
+		after = MAX(after,
+			    graph_strain(graph, other, graph->load[other] + trace->flow[at]));
 		own = onward(trace, own);
 		other = onward(trace, other);
 		balancer->effort++;
@@ -134,14 +137,14 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, uint16_t lid)
 
 	for (uint32_t own = trace->via[at]; own != NO_CHANNEL; own = onward(trace, own))
 		if (is_busy(balancer, own))
-			least = MAX(least, graph->load[own]);
+			least = MAX(least, load_strain(graph, own));
 	if (!least)
 		return false;
 	balancer->effort += graph_degree(graph, at);
 	EACH_CHANNEL(out, graph, at) {
 		const struct channel *channel = &graph->channels[out];
 
-		if (graph->load[out] + trace->flow[at] >= least ||
+		if (graph_strain(graph, out, graph->load[out] + trace->flow[at]) >= least ||
 		    trace->hops[channel->to] != trace->hops[at] - 1 ||
 		    (channel->down ? !trace_descends(trace, channel->to)
 				   : balancer->must_descend[at]))

@@ -119,6 +119,8 @@ char *tables_check_balance(const struct graph *graph, const struct route_plan *p
 	g_string_append_printf(text,
 			       " port %u carries %" PRIu64 " routes between hosts, where the "
 			       "cabling needs no link to carry more than %" PRIu64,
-			       graph->channels[busiest].port, heaviest, forced);
+			       graph->channels[busiest].port, graph->load[busiest],
+			       forced * (FULL_RATE - graph->channels[busiest].shortfall) /
+				       FULL_RATE);
 	return g_string_free(text, false);
 }

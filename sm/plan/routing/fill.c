@@ -24,13 +24,20 @@ struct filler {
 	GArray *movable;    /* struct new_routes */
 };
 
-static uint32_t lightest(const struct graph *graph, const uint32_t *channels, uint32_t count)
+static uint32_t lightest(const struct graph *graph, const uint32_t *channels, uint32_t count,
+			 uint32_t flow)
 {
 	uint32_t best = channels[0];
+	uint64_t least = UINT64_MAX;
 
-	for (uint32_t i = 1; i < count; i++)
-		if (graph->load[channels[i]] < graph->load[best])
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t strain = graph_strain(graph, channels[i], graph->load[channels[i]] + flow);
+
+		if (strain < least) {
+			least = strain;
 			best = channels[i];
+		}
+	}
 	return best;
 }
 
@@ -62,7 +69,7 @@ static uint32_t choose(struct filler *filler, const struct choice *choice,
 	    next_hops_allow(filler->next_hops, at, wanted[at], must_descend))
 		return wanted[at];
 	if (filler->flow[at])
-		return lightest(filler->graph, choice->channels, count);
+		return lightest(filler->graph, choice->channels, count, filler->flow[at]);
 	/*
 	 * No host uses this entry yet, but balancing may send some this way. It follows from the
 	 * LID alone, so that a fault elsewhere does not move it.
@@ -93,7 +100,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 		graph->vertices[at].lft[to->lid] = channel->port;
 		filler->must_descend[channel->to] |= channel->down;
 		if (flow[at]) {
-			filler->is_as_wanted &= wanted && out == wanted[at];
+			filler->is_as_wanted &= wanted && out == wanted[at] && !channel->shortfall;
 			flow[channel->to] += flow[at];
 			graph->load[out] += flow[at];
 		}

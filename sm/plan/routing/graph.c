@@ -73,6 +73,8 @@ static void add_channels(struct graph *graph, const struct route_plan *plan)
 
 			channel->to = link->far;
 			channel->port = port;
+			channel->shortfall = link->shortfall;
+			graph->has_slow_link |= link->shortfall != 0;
 			channel->slot = graph->slots[at][port] = count - vertex->first;
 			if (link->far < at) {
 				channel->back = graph_channel_at(graph, link->far, link->far_port);

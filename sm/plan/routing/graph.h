@@ -15,8 +15,9 @@ struct channel {
 	uint32_t to;
 	uint32_t back; /* the other direction */
 	uint8_t port;
-	uint8_t slot; /* its index among the channels that leave its switch */
-	bool down;    /* a route that has taken a down channel may take no other kind */
+	uint8_t slot;	   /* its index among the channels that leave its switch */
+	bool down;	   /* a route that has taken a down channel may take no other kind */
+	uint8_t shortfall; /* see struct route_link */
 };
 
 struct vertex {
@@ -56,6 +57,7 @@ struct graph {
 	struct destination *destinations; /* in LID order, which is kindest to the cache */
 	uint64_t *load; /* by channel: the pairs of hosts whose route crosses it */
 	enum shape shape;
+	bool has_slow_link;
 	uint32_t *unwritable, unwritable_count;
 };
 
@@ -127,6 +129,14 @@ static inline bool graph_may_send(const struct graph *graph, uint32_t at, uint32
 	const uint8_t *held = graph->vertices[at].held;
 
 	return !held || held[lid] == graph->channels[out].port;
+}
+
+/* What a load on a channel comes to on one of full rate. */
+static inline uint64_t graph_strain(const struct graph *graph, uint32_t channel, uint64_t load)
+{
+	return graph->has_slow_link
+		       ? load * FULL_RATE / (FULL_RATE - graph->channels[channel].shortfall)
+		       : load;
 }
 
 /* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */

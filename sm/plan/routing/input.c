@@ -1,6 +1,7 @@
 #include "sm/plan/routing/input.h"
 
 #include "sm/model/names.h"
+#include "sm/model/slow_links.h"
 
 #include <string.h>
 
@@ -74,18 +75,27 @@ static uint8_t avoidance_of(const struct port *port)
 	return 2 * (port->drained + port->far->drained) + (link_quarantine(port) != NULL);
 }
 
+/* Links that are all as slow as each other need no routes moved. */
+static uint8_t shortfall_of(const struct config *config, const struct port *port)
+{
+	unsigned due = link_has_faster_like(port) ? link_shortfall(config, port).mbps : 0;
+
+	return port->mbps < due ? MIN(FULL_RATE - (uint64_t)FULL_RATE * port->mbps / due, UINT8_MAX)
+				: 0;
+}
+
 /* Both ends at once, so that they agree whatever happens to the cable later. */
 static void add_link(struct route_input *input, uint32_t at, const struct port *port)
 {
 	uint32_t far = index_of(input, port->far->node);
-	uint8_t avoidance = avoidance_of(port);
+	uint8_t avoidance = avoidance_of(port), shortfall = shortfall_of(input->config, port);
 
 	if (!is_free(switch_at(input, far), port->far->number))
 		return;
 	switch_at(input, at)->links[port->number] =
-		(struct route_link){ far, port->far->number, avoidance };
+		(struct route_link){ far, port->far->number, avoidance, shortfall };
 	switch_at(input, far)->links[port->far->number] =
-		(struct route_link){ at, port->number, avoidance };
+		(struct route_link){ at, port->number, avoidance, shortfall };
 }
 
 static void add_target(struct route_input *input, uint32_t home, uint8_t port,

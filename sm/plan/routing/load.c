@@ -5,31 +5,40 @@ uint32_t load_busiest_channel(const struct graph *graph)
 	uint32_t busiest = 0;
 
 	for (uint32_t channel = 1; channel < graph->channel_count; channel++)
-		if (graph->load[channel] > graph->load[busiest])
+		if (load_strain(graph, channel) > load_strain(graph, busiest))
 			busiest = channel;
 	return busiest;
 }
 
 uint64_t load_heaviest(const struct graph *graph)
 {
-	return graph->channel_count ? graph->load[load_busiest_channel(graph)] : 0;
+	return graph->channel_count ? load_strain(graph, load_busiest_channel(graph)) : 0;
 }
 
-/* Of a part of the fabric that has these hosts, and these cables to the rest. */
-static uint64_t load_on_cut(const struct graph *graph, uint64_t hosts, uint64_t cables)
+/* Of a part of the fabric that has these hosts, and cables of this rate in all to the rest. */
+static uint64_t load_on_cut(const struct graph *graph, uint64_t hosts, uint64_t rate)
 {
-	return DIV_ROUND_UP(hosts * (graph->hosts - hosts), MAX(cables, 1));
+	return DIV_ROUND_UP(hosts * (graph->hosts - hosts) * FULL_RATE, rate ? rate : FULL_RATE);
+}
+
+static unsigned rate_of(const struct graph *graph, uint32_t channel)
+{
+	return FULL_RATE - graph->channels[channel].shortfall;
 }
 
 uint64_t load_fair_share(const struct graph *graph, uint32_t at)
 {
-	return load_on_cut(graph, graph->vertices[at].hosts, graph_degree(graph, at));
+	uint64_t rate = 0;
+
+	EACH_CHANNEL(out, graph, at)
+		rate += rate_of(graph, out);
+	return load_on_cut(graph, graph->vertices[at].hosts, rate);
 }
 
 static uint64_t heaviest_cut(const struct graph *graph, uint32_t *parts)
 {
 	g_autofree uint32_t *hosts = g_new0(uint32_t, graph->size);
-	g_autofree uint32_t *cables = g_new0(uint32_t, graph->size);
+	g_autofree uint32_t *rates = g_new0(uint32_t, graph->size);
 	uint64_t heaviest = 0;
 
 	EACH_VERTEX(at, graph) {
@@ -37,10 +46,11 @@ static uint64_t heaviest_cut(const struct graph *graph, uint32_t *parts)
 
 		hosts[part] += graph->vertices[at].hosts;
 		EACH_CHANNEL(out, graph, at)
-			cables[part] += sets_find(parts, graph_far(graph, out)) != part;
+			if (sets_find(parts, graph_far(graph, out)) != part)
+				rates[part] += rate_of(graph, out);
 	}
 	EACH_VERTEX(part, graph)
-		heaviest = MAX(heaviest, load_on_cut(graph, hosts[part], cables[part]));
+		heaviest = MAX(heaviest, load_on_cut(graph, hosts[part], rates[part]));
 	return heaviest;
 }
 
@@ -97,6 +107,6 @@ uint64_t load_with_ecmp(const struct graph *graph)
 		if (graph->vertices[home].hosts)
 			add_ecmp_load(graph, home, load);
 	for (uint32_t channel = 0; channel < graph->channel_count; channel++)
-		heaviest = MAX(heaviest, load[channel]);
+		heaviest = MAX(heaviest, load[channel] * FULL_RATE / rate_of(graph, channel));
 	return (uint64_t)(heaviest + 0.5);
 }

@@ -3,6 +3,12 @@
 
 #include "sm/plan/routing/graph.h"
 
+/* Here the load on a slow link counts for more, in proportion. */
+static inline uint64_t load_strain(const struct graph *graph, uint32_t channel)
+{
+	return graph_strain(graph, channel, graph->load[channel]);
+}
+
 /* The channel with the most load. The graph must have one. */
 uint32_t load_busiest_channel(const struct graph *graph);
 uint64_t load_heaviest(const struct graph *graph);

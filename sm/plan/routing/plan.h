@@ -4,11 +4,13 @@
 #include "sm/config/config.h"
 
 #define NO_SWITCH UINT32_MAX
+#define FULL_RATE 256
 
 struct route_link {
 	uint32_t far; /* an index into the switches, or NO_SWITCH */
 	uint8_t far_port;
 	uint8_t avoidance; /* unless zero, it is used only where there is no path with less */
+	uint8_t shortfall; /* how much of its due rate a slow link lacks, of FULL_RATE */
 };
 
 struct route_switch {
@@ -60,8 +62,7 @@ struct route_plan {
 	const char *engine;
 	uint32_t hosts;
 	uint32_t tiers;		/* of a fat tree, or zero for another shape */
-	uint64_t heaviest_link; /* routes between hosts, on one direction of a link between switches
-				 */
+	uint64_t heaviest_link; /* routes between hosts on a link, one way; more if it is slow */
 	bool may_be_uneven;	/* or else even_out would change nothing */
 	char *fallback;		/* why the engine that the site chose is not the one that ran */
 	char *flaw;		/* a credit loop or an unreachable target in the result */

@@ -84,8 +84,8 @@ TEST(every_line_gets_a_severity)
 {
 	assert_severity("lmc 2", SEVERITY_HONOURED, "conf:1: lmc 2");
 	assert_severity("qos_max_vls 2", SEVERITY_IGNORED, "qos is off");
-	assert_severity("force_link_speed 0xf", SEVERITY_IGNORED, "force_link_speed");
-	assert_severity("force_link_speed 1", SEVERITY_UNSUPPORTED, "left as they are");
+	assert_severity("force_link_speed_ext2 0x7", SEVERITY_IGNORED, "force_link_speed_ext2");
+	assert_severity("force_link_speed_ext2 1", SEVERITY_UNSUPPORTED, "left as they are");
 	assert_severity("virt_enabled 2", SEVERITY_UNSUPPORTED, "SR-IOV");
 	assert_severity("cn_guid_file (null)", SEVERITY_IGNORED, "cn_guid_file");
 	assert_severity("cn_guid_file /cn", SEVERITY_UNSUPPORTED, "not read");

@@ -1,5 +1,5 @@
 #include "sm/discovery/dump.h"
-#include "sm/model/diagnosis.h"
+#include "sm/model/slow_links.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/seeds.h"
 
@@ -178,7 +178,8 @@ TEST(every_width_and_speed_is_known)
 
 		assert_int_equal(reading.origin->mbps, rates[i].gbps * 1000);
 		assert_int_equal(reading.origin->far->mbps, rates[i].gbps * 1000);
-		assert_null(link_shortfall(reading.origin));
+		assert_int_not_equal(link_shortfall(&(struct config){ 0 }, reading.origin).kind,
+				     SHORT_OF_ITS_ENDS);
 	}
 	assert_says(READ_EDITED("4xNDR", "4x???"), SEVERITY_WARNING, "dump:11: the width or speed");
 	assert_says(READ_EDITED("2xHDR", "??HDR"), SEVERITY_WARNING, "dump:12: the width or speed");

@@ -37,8 +37,8 @@ static uint8_t add_port(struct route_plan *fabric, uint32_t at)
 
 void fabric_plug(struct route_plan *fabric, uint32_t a, uint8_t a_port, uint32_t b, uint8_t b_port)
 {
-	fabric->switches[a].links[a_port] = (struct route_link){ b, b_port, false };
-	fabric->switches[b].links[b_port] = (struct route_link){ a, a_port, false };
+	fabric->switches[a].links[a_port] = (struct route_link){ b, .far_port = b_port };
+	fabric->switches[b].links[b_port] = (struct route_link){ a, .far_port = a_port };
 }
 
 void fabric_cable(struct route_plan *fabric, uint32_t a, uint32_t b)

@@ -223,6 +223,53 @@ TEST(a_load_that_the_cabling_forces_is_not_reported)
 	}
 }
 
+/* Pairs of hosts whose route leaves a switch by a port. */
+static unsigned count_routes(const struct route_plan *fabric, uint32_t at, uint8_t port)
+{
+	const struct route_target *end = fabric->targets + fabric->target_count;
+	unsigned count = 0;
+
+	for (const struct route_target *from = fabric->targets; from < end; from++)
+		for (const struct route_target *to = fabric->targets; to < end; to++)
+			for (uint32_t hop = from->home;
+			     target_is_host(from) && target_is_host(to) && hop != to->home;) {
+				uint8_t out = fabric->switches[hop].lft[to->lid];
+
+				count += hop == at && out == port;
+				hop = fabric->switches[hop].links[out].far;
+			}
+	return count;
+}
+
+static void expect_share(const struct route_plan *fabric, uint32_t at, uint8_t port, unsigned whole)
+{
+	const struct route_link *link = &fabric->switches[at].links[port];
+	unsigned due = whole * (FULL_RATE - link->shortfall) / FULL_RATE;
+
+	assert_in_range(count_routes(fabric, at, port), due / 2, due + due / 2);
+	assert_in_range(count_routes(fabric, link->far, link->far_port), due / 2, due + due / 2);
+	assert_in_range(fabric->heaviest_link, whole, whole + whole / 2);
+	assert_null(fabric->imbalance);
+}
+
+TEST(a_slow_link_carries_routes_in_proportion_to_its_rate)
+{
+	for (unsigned round = 0; round < 8; round++) {
+		struct route_plan *fabric = whole_tree(round);
+		struct route_link *link = &fabric->switches[1].links[1];
+		unsigned whole = solve_afresh(fabric);
+
+		while (link->far == NO_SWITCH)
+			link++;
+		link->shortfall = round < 4 ? FULL_RATE / 2 : 3 * FULL_RATE / 4;
+		fabric->switches[link->far].links[link->far_port].shortfall = link->shortfall;
+		solve_afresh(fabric);
+		assert_false(judge(fabric).loop);
+		expect_share(fabric, 1, link - fabric->switches[1].links, whole);
+		route_plan_free(fabric);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -232,6 +279,7 @@ int main(void)
 		cmocka_unit_test(a_top_switch_that_the_root_file_lacks_is_used_and_named),
 		cmocka_unit_test(routes_that_crowd_one_spine_are_reported_with_the_link),
 		cmocka_unit_test(a_load_that_the_cabling_forces_is_not_reported),
+		cmocka_unit_test(a_slow_link_carries_routes_in_proportion_to_its_rate),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
