@@ -25,6 +25,9 @@ enum flag {
 	FLAG_AND_BACK = 1 << 14,
 	FLAG_MODE = 1 << 15,
 	FLAG_FORCE = 1 << 16,
+	FLAG_SINCE = 1 << 17,
+	FLAG_UNTIL = 1 << 18,
+	FLAG_NODE = 1 << 19,
 	FLAG_LIMIT = 1 << 22,
 	FLAG_HOSTS = 1 << 23,
 	FLAG_INDEX0 = 1 << 24,
@@ -42,7 +45,8 @@ struct invocation {
 	unsigned flags;
 	const char *mode, *limit;
 	const char *mtu, *rate, *sl, *adapter; /* or NULL */
-	char **operands;		       /* ends with NULL */
+	const char *since, *until, *node;
+	char **operands; /* ends with NULL */
 };
 
 /* Returns the exit status. */
@@ -52,8 +56,8 @@ ctl_command run_check, run_config, run_drain, run_drill, run_guid2lid, run_hando
 	run_listing, run_neighbors, run_path, run_quarantine, run_reload, run_retrain, run_status,
 	run_sweep, run_topology;
 ctl_command run_partition_change, run_partition_create, run_partition_export, run_partition_show;
-ctl_command run_members, run_routes, run_services, run_traffic;
-ctl_command run_baseline, run_missing;
+ctl_command run_baseline, run_events, run_members, run_missing, run_routes, run_services,
+	run_traffic;
 
 /*
  * Each takes the request, and returns the result. Or returns NULL and sets *error, to be freed, and

@@ -81,8 +81,9 @@ static const struct command {
 	  "List one partition and its members, or all." },
 	{ "partition export", "", run_partition_export, 0, 0, 0,
 	  "Print all partitions in force as a partitions.conf." },
-	{ "events", "[--json]", run_listing, FLAG_JSON, 0, 0,
-	  "List the latest lines of the log." },
+	{ "events", "[--since TIME] [--until TIME] [--node NAME] [--json]", run_events,
+	  FLAG_SINCE | FLAG_UNTIL | FLAG_NODE | FLAG_JSON, 0, 0,
+	  "List the pair's history, or its latest lines. A time is like 1h, 03:12 or 2026-03-01." },
 	{ "alarms", "[--json]", run_listing, FLAG_JSON, 0, 0,
 	  "List every alarm that there is, and what to do about it." },
 	{ "path", "FROM TO [--json]", run_path, FLAG_JSON, 2, 2,
@@ -114,6 +115,9 @@ static const struct option options[] = {
 	{ "force", no_argument, NULL, FLAG_FORCE },
 	{ "slurm", no_argument, NULL, FLAG_SLURM },
 	{ "adapter", required_argument, NULL, FLAG_ADAPTER },
+	{ "since", required_argument, NULL, FLAG_SINCE },
+	{ "until", required_argument, NULL, FLAG_UNTIL },
+	{ "node", required_argument, NULL, FLAG_NODE },
 	{ "mode", required_argument, NULL, FLAG_MODE },
 	{ "limit", required_argument, NULL, FLAG_LIMIT },
 	{ "hosts", no_argument, NULL, FLAG_HOSTS },
@@ -204,6 +208,12 @@ static int run(int argc, char **argv)
 			invocation.flags |= option;
 			if (option == FLAG_MODE)
 				invocation.mode = optarg;
+			else if (option == FLAG_SINCE)
+				invocation.since = optarg;
+			else if (option == FLAG_UNTIL)
+				invocation.until = optarg;
+			else if (option == FLAG_NODE)
+				invocation.node = optarg;
 			else if (option == FLAG_LIMIT)
 				invocation.limit = optarg;
 			else if (option == FLAG_MTU)

@@ -4,14 +4,16 @@
 #include "ha/daemon/commands/cabling.h"
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/drill_rpc.h"
-#include "ha/daemon/event_history.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/forwarder.h"
+#include "ha/daemon/history/history.h"
+#include "ha/daemon/history/history_exchange.h"
 #include "ha/daemon/http/pages.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/log_file.h"
 #include "ha/daemon/peer_status.h"
 #include "ha/daemon/plan/reload_plan.h"
+#include "ha/daemon/recent_events.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/service_manager.h"
 #include "ha/daemon/signals.h"
@@ -63,10 +65,19 @@ static void write_log(void *context, const struct log_line *line)
 	struct daemon *daemon = context;
 
 	log_file_write(daemon->log, line);
-	event_history_add(daemon->history, line);
+	recent_events_add(daemon->recent_events, line);
 	/* Every takeover and every change of an alarm passes here. */
 	if (daemon->peer_status)
 		peer_status_send_soon(daemon->peer_status);
+}
+
+static void write_history(void *context, const struct log_line *line)
+{
+	struct daemon *daemon = context;
+	json_auto_t *stamped = history_add(daemon->history, daemon->port_guid, line);
+
+	if (daemon->history_exchange)
+		history_exchange_send(daemon->history_exchange, stamped);
 }
 
 static int take_pkey_events(void *context)
@@ -107,6 +118,7 @@ static void on_link_opened(void *context)
 	struct daemon *daemon = context;
 
 	twin_link_opened(daemon->twin);
+	history_exchange_link_opened(daemon->history_exchange);
 	forwarder_lose_stream(daemon->forwarder);
 }
 
@@ -139,6 +151,7 @@ static char *connect_peer(struct daemon *daemon)
 	char *error = pair_key_load(config->ha_key_file, &key);
 
 	if (!error) {
+		daemon->history_exchange = history_exchange_new(daemon);
 		daemon->connector =
 			peer_connector_new(event_loop_uv(daemon->loop), daemon->runtime, &setup);
 		error = peer_connector_start(daemon->connector);
@@ -200,9 +213,10 @@ static char *start(struct daemon *daemon)
 {
 	char *error = state_dir_hold(daemon->state_dir);
 
-	if (!error)
+	if (!error) {
+		history_start(daemon->history);
 		error = control_socket_listen(daemon->control, daemon->config->control_socket);
-	daemon->port_guid = daemon->config->guid;
+	}
 	return error || !umad_device_choose(&daemon->port_guid) ? error : start_on_port(daemon);
 }
 
@@ -231,15 +245,18 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	}
 
 	struct daemon *daemon = g_new0(struct daemon, 1);
-	const struct platform platform = { daemon, now_us, send_mad, start_job, write_log, date_s };
+	const struct platform platform = { daemon,    now_us, send_mad,	    start_job,
+					   write_log, date_s, write_history };
 
 	daemon->config = daemon->files = config;
 	daemon->command_line = command_line;
 	daemon->log = log;
-	daemon->history = event_history_new();
+	daemon->recent_events = recent_events_new();
 	daemon->started_at_s = g_get_real_time() / G_USEC_PER_SEC;
 	daemon->state_dir = state_dir_new(config->state_dir);
 	daemon->runtime = runtime_new(&platform, (uint64_t)g_random_int() << 32 | g_random_int());
+	daemon->port_guid = config->guid;
+	daemon->history = history_new(daemon->runtime, config->state_dir);
 	log_emit(daemon->runtime, &daemon_starting, "twinsm " TWINSM_VERSION ", process %d",
 		 getpid());
 	daemon->loop = event_loop_new();
@@ -385,6 +402,8 @@ void daemon_free(struct daemon *daemon)
 	g_clear_pointer(&daemon->twin, twin_free);
 	g_clear_pointer(&daemon->drill_rpc, drill_rpc_free);
 	g_clear_pointer(&daemon->peer_status, peer_status_free);
+	history_close(daemon->history);
+	g_clear_pointer(&daemon->history_exchange, history_exchange_free);
 
 	g_clear_pointer(&daemon->api, api_close);
 	g_clear_pointer(&daemon->http, http_server_close);
@@ -405,8 +424,9 @@ void daemon_free(struct daemon *daemon)
 	signals_free(daemon->signals);
 	reloader_free(daemon->reloader);
 	event_loop_free(daemon->loop);
+	history_free(daemon->history);
 	runtime_free(daemon->runtime);
-	event_history_free(daemon->history);
+	recent_events_free(daemon->recent_events);
 	state_dir_free(daemon->state_dir);
 	log_file_close(daemon->log);
 	g_free(daemon->failure);

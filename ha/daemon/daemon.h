@@ -22,7 +22,9 @@ struct daemon {
 
 	struct event_loop *loop;
 	struct log_file *log;
-	struct event_history *history;
+	struct recent_events *recent_events;
+	struct history *history;
+	struct history_exchange *history_exchange; /* NULL for a single SM */
 	struct signals *signals;
 	struct service_manager *service_manager;
 	struct reloader *reloader;

@@ -2,6 +2,7 @@
 
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/forwarder.h"
+#include "ha/daemon/history/history_exchange.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/peer_status.h"
@@ -15,11 +16,18 @@ static const struct {
 	const char *topic;
 	peer_rpc_handler *read;
 } topics[] = {
-	{ "bulletin", peer_status_receive },	   { "drill_order", drill_rpc_on_request },
-	{ "drill_news", drill_rpc_on_progress },   { "drill_summons", drill_rpc_on_page_request },
-	{ "drill_testimony", drill_rpc_on_page },  { "reload_order", reloader_on_request },
-	{ "reload_outcome", reloader_on_result },  { "command", forwarder_on_request },
+	{ "bulletin", peer_status_receive },
+	{ "drill_order", drill_rpc_on_request },
+	{ "drill_news", drill_rpc_on_progress },
+	{ "drill_summons", drill_rpc_on_page_request },
+	{ "drill_testimony", drill_rpc_on_page },
+	{ "reload_order", reloader_on_request },
+	{ "reload_outcome", reloader_on_result },
+	{ "command", forwarder_on_request },
 	{ "command_answer", forwarder_on_answer },
+	{ "history_lines", history_on_lines },
+	{ "history_page_request", history_on_page_request },
+	{ "history_page", history_on_page },
 };
 
 void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message)

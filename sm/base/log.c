@@ -30,30 +30,55 @@ static bool spend_budget(struct log *log, const struct log_event *event, uint64_
 	return true;
 }
 
+G_GNUC_PRINTF(4, 0)
+static void emit(struct runtime *runtime, const struct log_event *event, bool is_logged,
+		 const char *format, va_list arguments)
+{
+	const struct platform *platform = &runtime->platform;
+	struct log *log = &runtime->log[LINKER_SET_INDEX(log_events, event)];
+	bool is_printed = is_logged && spend_budget(log, event, runtime_now_us(runtime));
+	bool is_kept = platform->write_history && (is_printed || event->is_history);
+
+	log->count += is_logged;
+	log->folded += is_logged && !is_printed;
+	if (!is_printed && !is_kept)
+		return;
+
+	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+	g_autofree char *text = text_printable(raw);
+	g_autofree char *with_count =
+		is_printed && log->folded
+			? g_strdup_printf("%s (and %" PRIu64 " more like it)", text, log->folded)
+			: NULL;
+	struct log_line line = { event->name, event->level, with_count ? with_count : text };
+
+	if (is_printed) {
+		log->folded = 0;
+		platform->write_log(platform->context, &line);
+	}
+	if (event->is_history)
+		line.text = text;
+	if (is_kept)
+		platform->write_history(platform->context, &line);
+}
+
 void log_emit(struct runtime *runtime, const struct log_event *event, const char *format, ...)
 {
-	struct log *log = &runtime->log[LINKER_SET_INDEX(log_events, event)];
 	va_list arguments;
 
-	log->count++;
-	if (!spend_budget(log, event, runtime_now_us(runtime))) {
-		log->folded++;
-		return;
-	}
+	va_start(arguments, format);
+	emit(runtime, event, true, format, arguments);
+	va_end(arguments);
+}
 
-	g_autoptr(GString) raw = g_string_new(NULL);
+void log_record(struct runtime *runtime, const struct log_event *event, bool is_logged,
+		const char *format, ...)
+{
+	va_list arguments;
 
 	va_start(arguments, format);
-	g_string_vprintf(raw, format, arguments);
+	emit(runtime, event, is_logged, format, arguments);
 	va_end(arguments);
-	if (log->folded)
-		g_string_append_printf(raw, " (and %" PRIu64 " more like it)", log->folded);
-	log->folded = 0;
-
-	g_autofree char *text = text_printable(raw->str);
-	struct log_line line = { event->name, event->level, text };
-
-	runtime->platform.write_log(runtime->platform.context, &line);
 }
 
 uint64_t log_count(const struct runtime *runtime, const struct log_event *event)

@@ -28,6 +28,8 @@ struct platform {
 	void (*write_log)(void *context, const struct log_line *line);
 	/* Optional: Unix time, to show to people. It may jump, so nothing is decided by it. */
 	uint64_t (*date_s)(void *context);
+	/* Optional: takes each line of the log, and those about ports that the log leaves out. */
+	void (*write_history)(void *context, const struct log_line *line);
 };
 
 struct runtime {

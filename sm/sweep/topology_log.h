@@ -1,6 +1,7 @@
 /*
  * Logs what has come and gone, one line for each thing that happened: a host's reboot is
- * not a link and a port going down and up, and a dead switch is not three dozen dead links.
+ * not a link and a port going down and up, and a dead switch is not three dozen dead links. The
+ * history has those links too, and what happens in quarantine.
  */
 #pragma once
 

@@ -37,6 +37,8 @@ static const char *const examples[] = {
 	"{\"command\": \"partition_export\"}\n",
 	"{\"command\": \"cabling\"}\n",
 	"{\"command\": \"baseline_load\", \"id\": 1, \"part\": 0, \"records\": \"CgA=\"}\n",
+	"{\"command\": \"history\", \"since_us\": 1, \"node\": \"0x2\"}\n",
+	"{\"topic\": \"history_page_request\", \"letter\": {\"file\": 1, \"after\": 2}}",
 	"{\"command\": \"drill_report\"}\n",
 	"{\"topic\": \"bulletin\", \"letter\": {\"alarms\": [{\"name\": \"a\", \"text\": \"b\"}]}}",
 	"{\"topic\": \"drill_order\", \"letter\": {\"id\": \"1\", \"mode\": \"hang\"}}",

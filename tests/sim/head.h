@@ -28,6 +28,7 @@ struct head {
 	struct process *process; /* NULL unless a twin is there, running or stalled */
 	uint64_t running_since_us;
 	GString *log;
+	GString *history;		      /* optional: "event: text" lines */
 	struct meter *step_meter, *job_meter; /* optional */
 
 	struct {

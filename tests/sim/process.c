@@ -104,6 +104,14 @@ static void drop_link(void *context)
 		ethernet_close(process->head->link);
 }
 
+static void write_history(void *context, const struct log_line *line)
+{
+	GString *history = ((struct process *)context)->head->history;
+
+	if (history)
+		g_string_append_printf(history, "%s: %s\n", line->event, line->text);
+}
+
 static void write_log(void *context, const struct log_line *line)
 {
 	struct process *process = context;
@@ -420,7 +428,8 @@ static void set_is_sm(void *context)
 void process_start(struct head *head)
 {
 	struct process *process = g_new0(struct process, 1);
-	struct platform platform = { process, read_clock, send_mad, start_job, write_log, NULL };
+	struct platform platform = { process,	read_clock, send_mad,	  start_job,
+				     write_log, NULL,	    write_history };
 
 	head->process = process;
 	head->running_since_us = head->world->now_us;

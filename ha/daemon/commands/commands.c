@@ -109,6 +109,7 @@ static const struct command {
 	{ "drill_report", command_drill_report, NEEDS_NOTHING },
 	{ "errors", command_list, NEEDS_READERS },
 	{ "handover", command_handover, NEEDS_NO_DRILL },
+	{ "history", command_history, NEEDS_NOTHING },
 	{ "link_hosts", command_link_hosts, NEEDS_NOTHING },
 	{ "members", command_members, NEEDS_NOTHING },
 	{ "partition", command_partition, NEEDS_MASTER },

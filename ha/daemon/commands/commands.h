@@ -11,8 +11,8 @@ typedef void command_function(struct daemon *daemon, struct control_client *clie
 command_function command_config, command_config_apply, command_config_rollback, command_drain,
 	command_undrain, command_partition, command_partition_export, command_path,
 	command_quarantine_clear, command_retrain;
-command_function command_link_hosts, command_members, command_routes, command_services,
-	command_traffic;
+command_function command_history, command_link_hosts, command_members, command_routes,
+	command_services, command_traffic;
 command_function command_baseline_accept, command_baseline_load, command_cabling;
 
 /* A control handler, whose context is the daemon. */

@@ -1,9 +1,9 @@
-#include "ha/daemon/event_history.h"
 #include "ha/daemon/listings/listing.h"
+#include "ha/daemon/recent_events.h"
 
 bool list_events(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 {
-	const struct past_event *event = event_history_from(daemon->history, owner);
+	const struct past_event *event = recent_events_from(daemon->recent_events, owner);
 
 	if (!event)
 		return false;
