@@ -23,7 +23,8 @@ static void keep(void *context, const struct change *change)
 static void fill_disk(struct sim_disk *disk, const uint8_t *data, size_t size)
 {
 	struct reader reader = { state_new(),
-				 { true, g_array_new(FALSE, FALSE, sizeof(struct change)) } };
+				 { .replaces_all = true,
+				   .changes = g_array_new(FALSE, FALSE, sizeof(struct change)) } };
 	bool is_decoded = codec_decode(data, size, &(struct change_sink){ keep, &reader }) >= 0;
 
 	count_outcome(is_decoded && reader.batch.changes->len);
