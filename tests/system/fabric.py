@@ -67,6 +67,8 @@ def stop(process: Process) -> None:
 class Site(ExitStack):
     """Where twins run. Leaving it ends every process that it started, and removes its folder."""
 
+    options: dict[str, object] = {}  # that every twin here needs
+
     def __init__(self) -> None:
         super().__init__()
         self.folder = Path(tempfile.mkdtemp(prefix="twinsm-"))
@@ -101,6 +103,9 @@ class Site(ExitStack):
 
 class Fabric(Site):
     """A site on ibsim."""
+
+    # Its links run 4x SDR between ports that claim 12x QDR, which twinsm rightly calls slow.
+    options = {"force_link_width": 2, "force_link_speed": 1}
 
     def __init__(self, net: str = fat_tree()):
         super().__init__()

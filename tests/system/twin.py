@@ -41,7 +41,7 @@ class Twin:
             "partition_config_file": "(null)",
             "qos_policy_file": "(null)",
             "guid2lid_file": "(null)",
-        } | options
+        } | fabric.options | options
 
     def write_config(self) -> None:
         (self.folder / "twinsm.conf").write_text(
