@@ -14,40 +14,54 @@ enum {
 	EXIT_USAGE = 3, /* UNKNOWN, to Nagios */
 };
 
-/* Above every character, since getopt returns them. */
+/* A command takes the flags that its usage names. */
+#define FLAGS(X)                                                                                   \
+	X(ADAPTER, "adapter", required_argument)                                                   \
+	X(ALL, "all", no_argument)                                                                 \
+	X(AND_BACK, "and-back", no_argument)                                                       \
+	X(BAD, "bad", no_argument)                                                                 \
+	X(DRY_RUN, "dry-run", no_argument)                                                         \
+	X(FORCE, "force", no_argument)                                                             \
+	X(HOSTS, "hosts", no_argument)                                                             \
+	X(INDEX0, "index0", no_argument)                                                           \
+	X(JSON, "json", no_argument)                                                               \
+	X(LIMIT, "limit", required_argument)                                                       \
+	X(MODE, "mode", required_argument)                                                         \
+	X(MTU, "mtu", required_argument)                                                           \
+	X(NO_IPOIB, "no-ipoib", no_argument)                                                       \
+	X(NODE, "node", required_argument)                                                         \
+	X(RATE, "rate", required_argument)                                                         \
+	X(REROUTE, "reroute", no_argument)                                                         \
+	X(SINCE, "since", required_argument)                                                       \
+	X(SL, "sl", required_argument)                                                             \
+	X(SLURM, "slurm", no_argument)                                                             \
+	X(UNTIL, "until", required_argument)                                                       \
+	X(WATCH, "watch", no_argument)
+
+#define FLAG_NUMBER(NAME, name, argument) FLAG_NUMBER_OF_##NAME,
+#define FLAG_BIT(NAME, name, argument) FLAG_##NAME = 1 << FLAG_NUMBER_OF_##NAME,
+
+enum {
+	FLAGS(FLAG_NUMBER) FLAG_COUNT
+};
+
 enum flag {
-	FLAG_JSON = 1 << 8,
-	FLAG_WATCH = 1 << 9,
-	FLAG_ALL = 1 << 10,
-	FLAG_BAD = 1 << 11,
-	FLAG_REROUTE = 1 << 12,
-	FLAG_DRY_RUN = 1 << 13,
-	FLAG_AND_BACK = 1 << 14,
-	FLAG_MODE = 1 << 15,
-	FLAG_FORCE = 1 << 16,
-	FLAG_SINCE = 1 << 17,
-	FLAG_UNTIL = 1 << 18,
-	FLAG_NODE = 1 << 19,
-	FLAG_LIMIT = 1 << 22,
-	FLAG_HOSTS = 1 << 23,
-	FLAG_INDEX0 = 1 << 24,
-	FLAG_NO_IPOIB = 1 << 25,
-	FLAG_MTU = 1 << 26,
-	FLAG_RATE = 1 << 27,
-	FLAG_SL = 1 << 28,
-	FLAG_SLURM = 1 << 29,
-	FLAG_ADAPTER = 1 << 30,
+	FLAGS(FLAG_BIT)
 };
 
 struct invocation {
 	const char *socket_path;
 	const char *command; /* its last word */
 	unsigned flags;
-	const char *mode, *limit;
-	const char *mtu, *rate, *sl, *adapter; /* or NULL */
-	const char *since, *until, *node;
+	const char *values[FLAG_COUNT];
 	char **operands; /* ends with NULL */
 };
+
+/* NULL unless the flag was given. */
+static inline const char *flag_value(const struct invocation *invocation, enum flag flag)
+{
+	return invocation->values[__builtin_ctz(flag)];
+}
 
 /* Returns the exit status. */
 typedef int ctl_command(const struct invocation *invocation);

@@ -84,13 +84,19 @@ static void show_progress(const json_t *report, size_t *shown)
 	}
 }
 
+static const char *mode_of(const struct invocation *invocation)
+{
+	return invocation->flags & FLAG_MODE ? flag_value(invocation, FLAG_MODE) : "handover";
+}
+
 /* For a drill of which the daemon has none to give. Takes the reason. */
 static json_t *own_report(const struct invocation *invocation, const char *result, char *reason)
 {
-	g_autofree char *summary = g_strdup_printf("%s (%s): %s", result, invocation->mode, reason);
-	json_t *report = json_pack("{s:s, s:s, s:b, s:o, s:o}", "mode", invocation->mode, "verdict",
-				   result, "passed", false, "reason", text_json(reason), "summary",
-				   text_json(summary));
+	g_autofree char *summary =
+		g_strdup_printf("%s (%s): %s", result, mode_of(invocation), reason);
+	json_t *report = json_pack("{s:s, s:s, s:b, s:o, s:o}", "mode", mode_of(invocation),
+				   "verdict", result, "passed", false, "reason", text_json(reason),
+				   "summary", text_json(summary));
 
 	g_free(reason);
 	return report;
@@ -99,11 +105,11 @@ static json_t *own_report(const struct invocation *invocation, const char *resul
 static json_t *run_once(const struct invocation *invocation)
 {
 	char *error = NULL;
-	json_t *report =
-		ctl_call(invocation->socket_path,
-			 json_pack("{s:s, s:s, s:b}", "command", "drill", "mode", invocation->mode,
-				   "dry_run", invocation->flags & FLAG_DRY_RUN),
-			 &error);
+	json_t *report = ctl_call(invocation->socket_path,
+				  json_pack("{s:s, s:s, s:b}", "command", "drill", "mode",
+					    mode_of(invocation), "dry_run",
+					    invocation->flags & FLAG_DRY_RUN),
+				  &error);
 	g_autofree char *id = g_strdup(member_text(report, "id"));
 	size_t phases_shown = 0;
 
@@ -129,7 +135,7 @@ int run_drill(const struct invocation *invocation)
 {
 	bool as_json = invocation->flags & FLAG_JSON;
 
-	if (drill_mode_named(invocation->mode) == DRILL_MODES)
+	if (drill_mode_named(mode_of(invocation)) == DRILL_MODES)
 		return ctl_misused(g_strdup("--mode is handover, crash or hang"));
 
 	json_auto_t *report = run_once(invocation);

@@ -84,26 +84,28 @@ static json_t *date_json(GDateTime *date)
 
 int run_events(const struct invocation *invocation)
 {
-	g_autoptr(GDateTime) since = parse_time(invocation->since, NULL);
-	g_autoptr(GDateTime) until = parse_time(invocation->until, since);
+	const char *since_text = flag_value(invocation, FLAG_SINCE);
+	const char *until_text = flag_value(invocation, FLAG_UNTIL);
+	const char *node = flag_value(invocation, FLAG_NODE);
+	g_autoptr(GDateTime) since = parse_time(since_text, NULL);
+	g_autoptr(GDateTime) until = parse_time(until_text, since);
 	bool is_plain = !(invocation->flags & ~FLAG_JSON);
 
-	if ((invocation->since && !since) || (invocation->until && !until))
+	if ((since_text && !since) || (until_text && !until))
 		return ctl_misused(g_strdup_printf(
 			"\"%s\" is no time; give one like 90s, 1h, 2d, 03:12 or \"2026-03-01 "
 			"03:12\"",
-			invocation->since && !since ? invocation->since : invocation->until));
+			since_text && !since ? since_text : until_text));
 	if (since && until && g_date_time_compare(since, until) > 0)
 		return ctl_misused(g_strdup("--until is before --since"));
 
 	char *error = NULL;
-	json_auto_t *rows =
-		ctl_call(invocation->socket_path,
-			 json_pack("{s:s, s:o*, s:o*, s:o*, s:i}", "command", "history", "since_us",
-				   date_json(since), "until_us", date_json(until), "node",
-				   invocation->node ? text_json(invocation->node) : NULL, "last",
-				   is_plain ? EVENTS_KEPT : 0),
-			 &error);
+	json_auto_t *rows = ctl_call(
+		invocation->socket_path,
+		json_pack("{s:s, s:o*, s:o*, s:o*, s:i}", "command", "history", "since_us",
+			  date_json(since), "until_us", date_json(until), "node",
+			  node ? text_json(node) : NULL, "last", is_plain ? EVENTS_KEPT : 0),
+		&error);
 
 	/* A daemon with a failing disk, or of an older release, still has its latest lines. */
 	if (!rows && is_plain && !errno) {

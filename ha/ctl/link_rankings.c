@@ -31,7 +31,7 @@ static json_t *request_for(const struct invocation *invocation, const char *comm
 
 static int run_link_hosts(const struct invocation *invocation)
 {
-	if (!invocation->operands[0] || invocation->limit)
+	if (!invocation->operands[0] || invocation->flags & FLAG_LIMIT)
 		return ctl_misused(g_strdup_printf(
 			"usage: twinsmctl %s NODE[:PORT] --hosts [--json]", invocation->command));
 
@@ -51,15 +51,15 @@ static int run_link_hosts(const struct invocation *invocation)
 static int run_ranking(const struct invocation *invocation, fetch_rows *fetch,
 		       const struct column *columns)
 {
+	const char *given_limit = flag_value(invocation, FLAG_LIMIT);
 	uint64_t limit = invocation->flags & FLAG_JSON ? JSON_ROWS : TABLE_ROWS;
-	bool wants_all =
-		invocation->flags & FLAG_ALL || (invocation->operands[0] && !invocation->limit);
+	bool wants_all = invocation->flags & FLAG_ALL || (invocation->operands[0] && !given_limit);
 	char *error = NULL;
 
 	if (invocation->flags & FLAG_HOSTS)
 		return run_link_hosts(invocation);
-	if (invocation->limit && (wants_all || !g_ascii_string_to_unsigned(invocation->limit, 10, 1,
-									   INT_MAX, &limit, NULL)))
+	if (given_limit &&
+	    (wants_all || !g_ascii_string_to_unsigned(given_limit, 10, 1, INT_MAX, &limit, NULL)))
 		return ctl_misused(
 			g_strdup("--limit takes a number from 1, and does not go with --all"));
 
@@ -75,7 +75,7 @@ static int run_ranking(const struct invocation *invocation, fetch_rows *fetch,
 	/* A script may read both streams as one. */
 	if (invocation->flags & FLAG_JSON && !isatty(STDERR_FILENO))
 		return EXIT_SUCCESS;
-	if (is_cut && !invocation->limit && !fflush(stdout))
+	if (is_cut && !given_limit && !fflush(stdout))
 		fprintf(stderr, "These are the first %" PRIu64 " rows. --all lists the rest too.\n",
 			limit);
 	return EXIT_SUCCESS;

@@ -10,124 +10,116 @@
 static const struct command {
 	const char *name, *arguments;
 	ctl_command *run;
-	unsigned flags;
 	int least_operands, most_operands;
 	const char *help;
 } commands[] = {
 	/* clang-format off */
-	{ "status", "[--json] [--watch]", run_status, FLAG_JSON | FLAG_WATCH, 0, 0,
+	{ "status", "[--json] [--watch]", run_status, 0, 0,
 	  "Show both twins, the fabric and any alarms." },
-	{ "check", "[--all]", run_check, FLAG_ALL, 0, 0,
+	{ "check", "[--all]", run_check, 0, 0,
 	  "Exit 0 exactly when the standby could take over quietly now. --all: and no alarm is on." },
-	{ "handover", "", run_handover, 0, 0, 0,
+	{ "handover", "", run_handover, 0, 0,
 	  "Make the standby master. Either twin may be asked." },
-	{ "drill", "[--mode handover|crash|hang] [--and-back] [--dry-run] [--json]", run_drill,
-	  FLAG_MODE | FLAG_AND_BACK | FLAG_DRY_RUN | FLAG_JSON, 0, 0,
+	{ "drill", "[--mode handover|crash|hang] [--and-back] [--dry-run] [--json]", run_drill, 0, 0,
 	  "Fail over, and verify from the fabric that nothing has changed." },
-	{ "reload", "[--dry-run] [--force] [--json]", run_reload, FLAG_DRY_RUN | FLAG_FORCE | FLAG_JSON, 0, 0,
+	{ "reload", "[--dry-run] [--force] [--json]", run_reload, 0, 0,
 	  "Put this head's files in force on the pair. --force: even if hosts get new addresses." },
-	{ "config", "[--all] [--json] | config rollback [--force]", run_config, FLAG_ALL | FLAG_JSON | FLAG_FORCE, 0, 1,
+	{ "config", "[--all] [--json] | config rollback [--force]", run_config, 0, 1,
 	  "Show the shared options in force, or return to the version before." },
-	{ "sweep", "[--reroute]", run_sweep, FLAG_REROUTE, 0, 0,
+	{ "sweep", "[--reroute]", run_sweep, 0, 0,
 	  "Read every port and table again. --reroute: and balance the routes afresh." },
-	{ "retrain", "[NODE[:PORT]] [--force]", run_retrain, FLAG_FORCE, 0, 1,
+	{ "retrain", "[NODE[:PORT]] [--force]", run_retrain, 0, 1,
 	  "Take down for a moment, a few at a time, the links that lack max_op_vls or their MTU." },
-	{ "drain", "SWITCH[:PORT] [--json]", run_drain, FLAG_JSON, 1, 1,
+	{ "drain", "SWITCH[:PORT] [--json]", run_drain, 1, 1,
 	  "Move routes and trees off a switch or cable, and return when it can be unplugged." },
-	{ "undrain", "SWITCH[:PORT] [--json]", run_drain, FLAG_JSON, 1, 1,
+	{ "undrain", "SWITCH[:PORT] [--json]", run_drain, 1, 1,
 	  "Give it back to the routes." },
-	{ "drains", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "drains", "[--json]", run_listing, 0, 0,
 	  "List what is drained, and whether it is clear, in use or absent." },
-	{ "nodes", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "nodes", "[--json]", run_listing, 0, 0,
 	  "List switches and adapter ports." },
-	{ "links", "[--bad] [--json]", run_listing, FLAG_BAD | FLAG_JSON, 0, 0,
+	{ "links", "[--bad] [--json]", run_listing, 0, 0,
 	  "List cables. --bad: only those in trouble." },
-	{ "missing", "[--all] [--json]", run_missing, FLAG_ALL | FLAG_JSON, 0, 0,
+	{ "missing", "[--all] [--json]", run_missing, 0, 0,
 	  "List what was there and is not. --all: the hosts that went with a switch too." },
-	{ "cabling", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "cabling", "[--json]", run_listing, 0, 0,
 	  "List the cables that differ from the baseline, or do not fit the tree." },
-	{ "baseline", "accept | baseline load DUMP", run_baseline, 0, 1, 2,
+	{ "baseline", "accept | baseline load DUMP", run_baseline, 1, 2,
 	  "Take as right the fabric as it is, or a cabling plan in ibnetdiscover's form." },
-	{ "agents", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "agents", "[--json]", run_listing, 0, 0,
 	  "List the devices whose agent is mute, slow, suspect or refuses writes." },
-	{ "errors", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "errors", "[--json]", run_listing, 0, 0,
 	  "List the ports' error counters and their rates." },
-	{ "traffic", "[NODE[:PORT]] [--limit ROWS] [--all] [--hosts] [--json]", run_traffic,
-	  FLAG_LIMIT | FLAG_ALL | FLAG_HOSTS | FLAG_JSON, 0, 1,
+	{ "traffic", "[NODE[:PORT]] [--limit ROWS] [--all] [--hosts] [--json]", run_traffic, 0, 1,
 	  "List links by waiting, then by traffic. --hosts: whose routes cross one link." },
-	{ "routes", "[NODE[:PORT]] [--limit ROWS] [--all] [--hosts] [--json]", run_routes,
-	  FLAG_LIMIT | FLAG_ALL | FLAG_HOSTS | FLAG_JSON, 0, 1,
+	{ "routes", "[NODE[:PORT]] [--limit ROWS] [--all] [--hosts] [--json]", run_routes, 0, 1,
 	  "List links by the routes between hosts that they carry. --hosts: as for traffic." },
-	{ "members", "[MLID|MGID|NODE] [--json]", run_members, FLAG_JSON, 0, 1,
+	{ "members", "[MLID|MGID|NODE] [--json]", run_members, 0, 1,
 	  "List the members of one multicast group or all, or the groups of one port." },
-	{ "services", "[NODE] [--json]", run_services, FLAG_JSON, 0, 1,
+	{ "services", "[NODE] [--json]", run_services, 0, 1,
 	  "List the services that are registered with the SA." },
-	{ "groups", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "groups", "[--json]", run_listing, 0, 0,
 	  "List multicast groups." },
-	{ "partitions", "[--json]", run_partition_show, FLAG_JSON, 0, 0,
+	{ "partitions", "[--json]", run_partition_show, 0, 0,
 	  "List the partitions in force, and the ports that they name." },
 	{ "partition create",
 	  "NAME PKEY [PORT...] [--index0] [--no-ipoib] [--mtu BYTES] [--rate GBPS] [--sl SL]",
-	  run_partition_create, FLAG_INDEX0 | FLAG_NO_IPOIB | FLAG_MTU | FLAG_RATE | FLAG_SL, 2, INT_MAX,
+	  run_partition_create, 2, INT_MAX,
 	  "Make a partition at run time, or change its settings. Either twin may be asked." },
-	{ "partition add", "PARTITION PORT[=limited]... [--index0]", run_partition_change,
-	  FLAG_INDEX0, 2, INT_MAX,
+	{ "partition add", "PARTITION PORT[=limited]... [--index0]", run_partition_change, 2, INT_MAX,
 	  "Add ports, by GUID, name or LID. --index0: and put the key in their slot 0." },
-	{ "partition remove", "PARTITION PORT...", run_partition_change, 0, 2, INT_MAX,
+	{ "partition remove", "PARTITION PORT...", run_partition_change, 2, INT_MAX,
 	  "Take ports out of a run-time partition." },
-	{ "partition delete", "PARTITION", run_partition_change, 0, 1, 1,
+	{ "partition delete", "PARTITION", run_partition_change, 1, 1,
 	  "Delete a run-time partition, by name or P_Key." },
-	{ "partition show", "[PARTITION] [--json]", run_partition_show, FLAG_JSON, 0, 1,
+	{ "partition show", "[PARTITION] [--json]", run_partition_show, 0, 1,
 	  "List one partition and its members, or all." },
-	{ "partition export", "", run_partition_export, 0, 0, 0,
+	{ "partition export", "", run_partition_export, 0, 0,
 	  "Print all partitions in force as a partitions.conf." },
-	{ "events", "[--since TIME] [--until TIME] [--node NAME] [--json]", run_events,
-	  FLAG_SINCE | FLAG_UNTIL | FLAG_NODE | FLAG_JSON, 0, 0,
+	{ "events", "[--since TIME] [--until TIME] [--node NAME] [--json]", run_events, 0, 0,
 	  "List the pair's history, or its latest lines. A time is like 1h, 03:12 or 2026-03-01." },
-	{ "alarms", "[--json]", run_listing, FLAG_JSON, 0, 0,
+	{ "alarms", "[--json]", run_listing, 0, 0,
 	  "List every alarm that there is, and what to do about it." },
-	{ "path", "FROM TO [--json]", run_path, FLAG_JSON, 2, 2,
+	{ "path", "FROM TO [--json]", run_path, 2, 2,
 	  "Say why one port can or cannot reach another. Give names, LIDs or GUIDs." },
-	{ "quarantine", "[--json] | quarantine clear [SWITCH:PORT]", run_quarantine, FLAG_JSON, 0, 2,
+	{ "quarantine", "[--json] | quarantine clear [SWITCH:PORT]", run_quarantine, 0, 2,
 	  "List the links that routes are kept off, or give one or all of them back." },
-	{ "topology", "[--slurm] [--adapter NAMES] [--json]", run_topology, FLAG_SLURM | FLAG_ADAPTER | FLAG_JSON, 0, 0,
+	{ "topology", "[--slurm] [--adapter NAMES] [--json]", run_topology, 0, 0,
 	  "List which hosts share a switch or a pod. --slurm: as a topology.conf." },
-	{ "guid2lid", "", run_guid2lid, 0, 0, 0,
+	{ "guid2lid", "", run_guid2lid, 0, 0,
 	  "Print the LIDs as OpenSM's guid2lid file, for a roll-back." },
-	{ "neighbors", "", run_neighbors, 0, 0, 0,
+	{ "neighbors", "", run_neighbors, 0, 0,
 	  "Print the cabling as OpenSM's neighbors file, for neighbors_file." },
-	{ "keygen", "FILE", run_keygen, 0, 1, 1,
+	{ "keygen", "FILE", run_keygen, 1, 1,
 	  "Write a new key for ha_key_file. Both heads need the same." },
 	/* clang-format on */
 };
 
+/* For a flag, getopt returns zero and gives the row, which is the flag's number. */
+#define FLAG_OPTION(NAME, name, argument) { name, argument, NULL, 0 },
+
 static const struct option options[] = {
+	/* clang-format off */
+	FLAGS(FLAG_OPTION)
 	{ "socket", required_argument, NULL, 'S' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
-	{ "json", no_argument, NULL, FLAG_JSON },
-	{ "watch", no_argument, NULL, FLAG_WATCH },
-	{ "all", no_argument, NULL, FLAG_ALL },
-	{ "bad", no_argument, NULL, FLAG_BAD },
-	{ "reroute", no_argument, NULL, FLAG_REROUTE },
-	{ "dry-run", no_argument, NULL, FLAG_DRY_RUN },
-	{ "and-back", no_argument, NULL, FLAG_AND_BACK },
-	{ "force", no_argument, NULL, FLAG_FORCE },
-	{ "slurm", no_argument, NULL, FLAG_SLURM },
-	{ "adapter", required_argument, NULL, FLAG_ADAPTER },
-	{ "since", required_argument, NULL, FLAG_SINCE },
-	{ "until", required_argument, NULL, FLAG_UNTIL },
-	{ "node", required_argument, NULL, FLAG_NODE },
-	{ "mode", required_argument, NULL, FLAG_MODE },
-	{ "limit", required_argument, NULL, FLAG_LIMIT },
-	{ "hosts", no_argument, NULL, FLAG_HOSTS },
-	{ "index0", no_argument, NULL, FLAG_INDEX0 },
-	{ "no-ipoib", no_argument, NULL, FLAG_NO_IPOIB },
-	{ "mtu", required_argument, NULL, FLAG_MTU },
-	{ "rate", required_argument, NULL, FLAG_RATE },
-	{ "sl", required_argument, NULL, FLAG_SL },
 	{ 0 },
+	/* clang-format on */
 };
+
+static unsigned flags_of(const struct command *command)
+{
+	g_auto(GStrv) words = g_strsplit_set(command->arguments, " []", 0);
+	unsigned flags = 0;
+
+	for (char **word = words; *word; word++)
+		for (unsigned i = 0; i < FLAG_COUNT; i++)
+			if (g_str_has_prefix(*word, "--") &&
+			    g_str_equal(*word + 2, options[i].name))
+				flags |= 1U << i;
+	return flags;
+}
 
 static char *usage_of(const struct command *command)
 {
@@ -175,7 +167,7 @@ static int run_command(struct invocation *invocation, int count, char **words)
 		invocation->operands = words + length;
 		if (count - length >= command->least_operands &&
 		    count - length <= command->most_operands &&
-		    !(invocation->flags & ~command->flags))
+		    !(invocation->flags & ~flags_of(command)))
 			return command->run(invocation);
 
 		g_autofree char *usage = usage_of(command);
@@ -190,9 +182,10 @@ static int run_command(struct invocation *invocation, int count, char **words)
 
 static int run(int argc, char **argv)
 {
-	struct invocation invocation = { .socket_path = CONFIG_DEFAULT_SOCKET, .mode = "handover" };
+	struct invocation invocation = { .socket_path = CONFIG_DEFAULT_SOCKET };
 
-	for (int option; (option = getopt_long(argc, argv, "S:hV", options, NULL)) != -1;) {
+	for (int option, row = 0;
+	     (option = getopt_long(argc, argv, "S:hV", options, &row)) != -1;) {
 		switch (option) {
 		case 'S':
 			invocation.socket_path = optarg;
@@ -205,25 +198,8 @@ static int run(int argc, char **argv)
 		case '?':
 			return ctl_misused(NULL);
 		default:
-			invocation.flags |= option;
-			if (option == FLAG_MODE)
-				invocation.mode = optarg;
-			else if (option == FLAG_SINCE)
-				invocation.since = optarg;
-			else if (option == FLAG_UNTIL)
-				invocation.until = optarg;
-			else if (option == FLAG_NODE)
-				invocation.node = optarg;
-			else if (option == FLAG_LIMIT)
-				invocation.limit = optarg;
-			else if (option == FLAG_MTU)
-				invocation.mtu = optarg;
-			else if (option == FLAG_RATE)
-				invocation.rate = optarg;
-			else if (option == FLAG_ADAPTER)
-				invocation.adapter = optarg;
-			else if (option == FLAG_SL)
-				invocation.sl = optarg;
+			invocation.flags |= 1U << row;
+			invocation.values[row] = optarg;
 		}
 	}
 	return run_command(&invocation, argc - optind, argv + optind);

@@ -180,9 +180,9 @@ int run_partition_create(const struct invocation *invocation)
 	json_object_set_new(request, "name", text_json(operands[0]));
 	json_object_set_new(request, "pkey", json_integer((json_int_t)pkey));
 	json_object_set_new(request, "ipoib", json_boolean(!(invocation->flags & FLAG_NO_IPOIB)));
-	set_number(request, "mtu", invocation->mtu);
-	set_number(request, "gbps", invocation->rate);
-	set_number(request, "sl", invocation->sl);
+	set_number(request, "mtu", flag_value(invocation, FLAG_MTU));
+	set_number(request, "gbps", flag_value(invocation, FLAG_RATE));
+	set_number(request, "sl", flag_value(invocation, FLAG_SL));
 	return give(invocation, request, operands + 2);
 }
 

@@ -45,8 +45,8 @@ int run_topology(const struct invocation *invocation)
 	json_auto_t *switches = ctl_call(invocation->socket_path, ctl_request("switches"), &error);
 	json_auto_t *nodes =
 		switches ? ctl_call(invocation->socket_path, ctl_request("nodes"), &error) : NULL;
-	g_auto(GStrv) adapters =
-		invocation->adapter ? g_strsplit(invocation->adapter, ",", 0) : NULL;
+	const char *names = flag_value(invocation, FLAG_ADAPTER);
+	g_auto(GStrv) adapters = names ? g_strsplit(names, ",", 0) : NULL;
 	unsigned unnamed;
 
 	if (!nodes)

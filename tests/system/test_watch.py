@@ -35,6 +35,17 @@ class Pair(SystemTest):
         self.assertRegex(master.ctl("check").stdout, "CRITICAL.*has not answered")
         self.assertEqual(master.ctl("check", "--nonsense").returncode, 3)
 
+    def test_each_command_takes_the_flags_of_its_usage_and_no_others(self):
+        twin = self.new_single()
+        manual = twin.ctl("--help").stdout
+        flags = dict(re.findall(r"\[(--[\w-]+)( [^]]+)?]", manual))
+        for command in ("status", "drill", "traffic", "topology", "partition create a 0x10"):
+            usage = re.search(f"^  {command.removesuffix(' a 0x10')} .*", manual, re.M)[0]
+            for flag in flags.keys() - {"--watch"}:
+                said = twin.ctl(*command.split(), flag, *["1"][:len(flags[flag])]).stderr
+                self.assertEqual(usage.strip() not in said, bool(re.search(flag + "[] ]", usage)),
+                                 (command, flag, said))
+
     def test_both_heads_tell_of_the_same_takeover(self):
         master, standby = self.new_pair().start()
         self.assertRegex(standby.ctl("handover").stdout, f"^{standby.node} .* is master")
