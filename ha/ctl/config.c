@@ -35,9 +35,10 @@ static void print_reload(const json_t *result)
 			   json_array_size(changes) ? "are now" : "have not changed since",
 			   member_number(result, "version"), json_array_size(changes) ? ":" : ".");
 	print_texts("  ", changes);
-	if (member_text(key, "text"))
-		print_line("%s: %s.", member_is_true(key, "half_done") ? "Warning" : "Pair key",
-			   member_text(key, "text"));
+	if (member_is_true(key, "half_done"))
+		print_line("Warning: %s.", member_text_or(key, "text", "?"));
+	else if (member_is_true(result, "concerns_pair_key"))
+		print_line("Pair key: %s.", member_text_or(key, "text", "?"));
 }
 
 static int print_plan(const struct invocation *invocation, const json_t *result)

@@ -45,6 +45,7 @@ struct reading {
 	char *refusal;
 
 	bool on_both;
+	bool concerns_key;  /* it brought a new one, or found one half replaced */
 	GPtrArray *changes; /* NULL until the files have been taken */
 	json_int_t version;
 };
@@ -159,9 +160,14 @@ static void take_files(struct reading *reading)
 	reloader->number_taken = reading->number;
 	config_swap(daemon->files, reading->wanted);
 	if (daemon->connector)
-		peer_connector_set_key(daemon->connector, &reading->key);
+		reading->concerns_key |= peer_connector_set_key(daemon->connector, &reading->key);
 	twin_config_changed(daemon->twin);
 	log_warnings(daemon);
+}
+
+static bool is_key_half_replaced(const struct daemon *daemon)
+{
+	return daemon->connector && peer_connector_key_stage(daemon->connector)->is_half_done;
 }
 
 static void report_outcome(const struct reading *reading, const char *what_holds)
@@ -176,9 +182,7 @@ static void report_outcome(const struct reading *reading, const char *what_holds
 	}
 	alarm_clear(daemon->runtime, &reload_refused);
 	log_emit(daemon->runtime, &config_reloaded, "%s%s", what_holds,
-		 daemon->connector && peer_connector_key_stage(daemon->connector)->is_half_done
-			 ? ", but for the pair's key"
-			 : "");
+		 is_key_half_replaced(daemon) ? ", but for the pair's key" : "");
 }
 
 static void refuse_all(GQueue *clients, const char *refusal)
@@ -267,12 +271,12 @@ static json_t *result_json(const struct reading *reading, bool awaits_mastership
 	struct twin_status status = daemon_status(daemon);
 	g_autofree char *lag = lagging_links_text(daemon->files, twin_state(daemon->twin));
 
-	return json_pack("{s:b, s:b, s:I, s:o, s:s?, s:o, s:s?, s:o}", "on_both", reading->on_both,
-			 "awaits_mastership", awaits_mastership, "version", reading->version,
-			 "changes", texts_json(reading->changes), "config_difference",
-			 reading->on_both ? status.config_difference : NULL, "warnings",
-			 warnings_json(daemon->files), "lagging_links", lag, "pair_key",
-			 pair_key_json(daemon));
+	return json_pack("{s:b, s:b, s:I, s:o, s:s?, s:o, s:s?, s:o, s:b}", "on_both",
+			 reading->on_both, "awaits_mastership", awaits_mastership, "version",
+			 reading->version, "changes", texts_json(reading->changes),
+			 "config_difference", reading->on_both ? status.config_difference : NULL,
+			 "warnings", warnings_json(daemon->files), "lagging_links", lag, "pair_key",
+			 pair_key_json(daemon), "concerns_pair_key", reading->concerns_key);
 }
 
 static void end_own(struct reloader *reloader, bool awaits_mastership)
@@ -436,6 +440,7 @@ static void begin_next(struct reloader *reloader)
 	reloader->clients = reloader->next_clients;
 	g_queue_init(&reloader->next_clients);
 	reloader->own = start_reading(reloader, g_random_int(), finish_own_reading);
+	reloader->own->concerns_key = is_key_half_replaced(reloader->daemon);
 	reloader->own->shares = reloader->clients.length;
 	reloader->own->force = reloader->own->shares && reloader->next_has_force;
 }

@@ -176,10 +176,11 @@ static void remove_key(struct pair_keys *keys, unsigned index)
 	explicit_bzero(&keys->at[keys->count], sizeof *keys->at);
 }
 
-void keyring_set_newest(struct keyring *ring, const struct pair_key *key)
+bool keyring_set_newest(struct keyring *ring, const struct pair_key *key)
 {
 	struct pair_keys *keys = &ring->keys;
 	int index = pair_keys_find(keys, key);
+	bool is_new = index < 0 || (unsigned)index + 1 < keys->count;
 
 	if (index >= 0)
 		remove_key(keys, index);
@@ -188,6 +189,7 @@ void keyring_set_newest(struct keyring *ring, const struct pair_key *key)
 	keys->at[keys->count++] = *key;
 	/* Even an unchanged key, in case state_dir has been emptied. */
 	save(ring);
+	return is_new;
 }
 
 void keyring_set_peer_key(struct keyring *ring, enum peer_key peer_key)

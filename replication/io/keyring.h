@@ -30,8 +30,11 @@ struct keyring *keyring_new(struct runtime *runtime, const char *state_dir,
 /* Once the loop has run out. */
 void keyring_free(struct keyring *ring);
 
-/* Follow it with keyring_set_peer_key, since what was said there is then out of date. */
-void keyring_set_newest(struct keyring *ring, const struct pair_key *key);
+/*
+ * Returns whether the newest was another. Follow it with keyring_set_peer_key, since what was said
+ * there is then out of date.
+ */
+bool keyring_set_newest(struct keyring *ring, const struct pair_key *key);
 /* PEER_KEY_AGREED retires the earlier keys. */
 void keyring_set_peer_key(struct keyring *ring, enum peer_key peer_key);
 

@@ -144,12 +144,14 @@ static void on_control_frame(void *context, const uint8_t *frame, size_t size)
 	compare_keys(connection->connector);
 }
 
-void peer_connector_set_key(struct peer_connector *connector, const struct pair_key *key)
+bool peer_connector_set_key(struct peer_connector *connector, const struct pair_key *key)
 {
-	keyring_set_newest(connector->keyring, key);
+	bool is_new = keyring_set_newest(connector->keyring, key);
+
 	if (connector->live)
 		claim_key(connector->live);
 	compare_keys(connector);
+	return is_new;
 }
 
 const struct key_stage *peer_connector_key_stage(const struct peer_connector *connector)

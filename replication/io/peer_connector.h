@@ -36,6 +36,6 @@ void peer_connector_free(struct peer_connector *connector);
 
 struct peer_link peer_connector_link(struct peer_connector *connector);
 
-/* The key of ha_key_file, read again. The stream stays up. */
-void peer_connector_set_key(struct peer_connector *connector, const struct pair_key *key);
+/* The key of ha_key_file, read again. The stream stays up. Returns whether it is new. */
+bool peer_connector_set_key(struct peer_connector *connector, const struct pair_key *key);
 const struct key_stage *peer_connector_key_stage(const struct peer_connector *connector);

@@ -49,6 +49,17 @@ class PairKey(SystemTest):
             for key in (self.old, self.new):
                 self.assertNotIn(key.read_text()[:16], twin.log() + str(twin.status()))
 
+    def test_reload_speaks_of_the_key_only_while_it_changes(self):
+        self.assertNotIn("key", self.master.ctl("reload").stdout)
+        self.give(self.new, self.master)
+        for _ in range(2):
+            self.assertIn("Warning: this twin has a new key", self.master.ctl("reload").stdout)
+        self.give(self.new, self.standby)
+        self.assertIn("Pair key: both twins hold the", self.master.ctl("reload").stdout)
+        self.await_stage("same", *self.pair.twins)
+        for twin in self.pair.twins:
+            self.assertNotIn("key", twin.ctl("reload").stdout)
+
     def test_restarts_alone_retire_the_old_key(self):
         for twin in self.pair.twins:
             self.give(self.new, twin)
