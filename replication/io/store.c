@@ -255,6 +255,10 @@ static void report(struct runtime *runtime, struct store *store,
 		log_emit(runtime, &store_rows_refused,
 			 "left out %u records of %s that do not fit the others", reading->refused,
 			 store->path);
+	if (reading->rows > reading->applied + reading->refused)
+		log_emit(runtime, &store_rows_refused,
+			 "left out %u records of %s that only a newer release can read",
+			 reading->rows - reading->applied - reading->refused, store->path);
 }
 
 struct store *store_open(struct runtime *runtime, struct state_dir *dir, struct state **stored,

@@ -38,9 +38,9 @@ enum store_condition {
 
 struct store_reading {
 	enum store_condition condition;
-	char *detail;	     /* unless it is sound; to be freed */
-	struct state *state; /* never NULL, and empty unless it is sound */
-	unsigned applied, refused;
+	char *detail;			 /* unless it is sound; to be freed */
+	struct state *state;		 /* never NULL, and empty unless it is sound */
+	unsigned rows, applied, refused; /* the other rows are of kinds that we do not know */
 };
 
 /* Writes nothing, so a full or read-only disk will do. The file need not exist. */

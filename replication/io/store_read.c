@@ -65,6 +65,7 @@ static void read_records(sqlite3 *db, struct store_reading *reading)
 			mark_damaged(reading, "a row is malformed");
 			return;
 		}
+		reading->rows++;
 	}
 	if (result != SQLITE_DONE)
 		mark_failed(reading, db);

@@ -209,6 +209,22 @@ TEST(format_1_is_still_read)
 	assert_holds_sample();
 }
 
+TEST(a_row_of_a_later_kind_is_left_out_and_named_in_the_log)
+{
+	/* A list of one change, whose record is field 1000 and empty. */
+	static const uint8_t value[] = { 0x0a, 0x03, 0xc2, 0x3e, 0x00 };
+	g_autofree char *statement =
+		g_strdup_printf("INSERT INTO facts VALUES (998, x'01', x'0a03c23e00', %u)",
+				store_checksum(value, sizeof value));
+
+	edit_sample(statement);
+	assert_null(strstr(world->log->str, "left out"));
+	reopen();
+	assert_holds_sample();
+	assert_contains(world->log->str, "left out 1 records");
+	assert_contains(world->log->str, "a newer release");
+}
+
 TEST(a_newer_format_is_refused_and_left_untouched)
 {
 	edit_sample("PRAGMA user_version = 2");
@@ -590,6 +606,7 @@ int main(void)
 		IO_TEST(no_index_is_mapped_even_for_a_moment),
 		IO_TEST(changes_replace_and_remove_by_key),
 		IO_TEST(format_1_is_still_read),
+		IO_TEST(a_row_of_a_later_kind_is_left_out_and_named_in_the_log),
 		IO_TEST(a_newer_format_is_refused_and_left_untouched),
 		IO_TEST(each_damaged_file_is_kept),
 		IO_TEST(the_alarm_ends_even_if_the_file_could_not_be_set_aside_at_first),
