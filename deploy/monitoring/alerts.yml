@@ -34,6 +34,7 @@ groups:
         annotations:
           summary: A quiet takeover is not possible now. `twinsmctl check` says why.
 
+      # Every alarm, of the pair or of the fabric.
       - alert: TwinsmAlarm
         expr: twinsm_alarm == 1
         for: 2m
@@ -50,6 +51,31 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 5% of the devices cannot be configured. `twinsmctl agents` lists them.
+
+      - alert: TwinsmHistoryFailing
+        expr: >
+          increase(twinsm_history_failures_total[5m]) > 0
+          or increase(twinsm_history_lines_dropped_total[5m]) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot keep its history. Check the disk under state_dir."
+
+      - alert: TwinsmTrafficUnread
+        expr: >
+          increase(twinsm_traffic_readings_failed_total[30m])
+          > 0.1 * increase(twinsm_traffic_readings_total[30m])
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Many ports do not give their traffic counters, so `twinsmctl traffic` is incomplete.
+
+      - alert: TwinsmDrainForgotten
+        expr: max by (fabric) (twinsm_drains) > 0
+        for: 7d
+        labels: {severity: info}
+        annotations:
+          summary: Something has been drained for a week. `twinsmctl drains` lists it.
 
       - alert: TwinsmRestarting
         expr: changes(twinsm_start_time_seconds[15m]) >= 3

@@ -116,3 +116,27 @@ tests:
         eval_time: 7m
         exp_samples:
           - {labels: '{alertname="TwinsmManySickAgents", fabric="many"}', value: 1}
+
+  - name: a failing history, unread counters and an old drain, each beside its harmless like
+    interval: 1m
+    input_series:
+      - {series: 'twinsm_history_failures_total{fabric="full"}', values: 0+30x40}
+      - {series: 'twinsm_history_lines_dropped_total{fabric="hung"}', values: 0+1x40}
+      - {series: 'twinsm_history_failures_total{fabric="well"}', values: 3x40}
+      - {series: 'twinsm_traffic_readings_total{fabric="unread"}', values: 0+100x40}
+      - {series: 'twinsm_traffic_readings_failed_total{fabric="unread"}', values: 0+20x40}
+      - {series: 'twinsm_traffic_readings_total{fabric="well"}', values: 0+100x40}
+      - {series: 'twinsm_traffic_readings_failed_total{fabric="well"}', values: 0+1x40}
+      - {series: 'twinsm_drains{fabric="old"}', values: 1x10100}
+      - {series: 'twinsm_drains{fabric="well"}', values: 0x100 1x10000}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="TwinsmHistoryFailing", fabric="full"}', value: 1}
+          - {labels: '{alertname="TwinsmHistoryFailing", fabric="hung"}', value: 1}
+          - {labels: '{alertname="TwinsmTrafficUnread", fabric="unread"}', value: 1}
+      - expr: *firing
+        eval_time: 7d10m
+        exp_samples:
+          - {labels: '{alertname="TwinsmDrainForgotten", fabric="old"}', value: 1}

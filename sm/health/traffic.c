@@ -3,7 +3,7 @@
 #include "sm/health/pma_poll.h"
 
 COUNTER(traffic_bytes, "Bytes that ports have sent, counted once on each link. Needs perfmgr.");
-COUNTER(traffic_packets, "The same for packets.");
+COUNTER(traffic_packets, "Packets that ports have sent, counted once on each link. Needs perfmgr.");
 COUNTER(traffic_wait_ticks, "The rise in PortXmitWait of all ports. Needs perfmgr.");
 COUNTER(traffic_readings, "Readings of a port's traffic counters.");
 COUNTER(traffic_readings_failed,

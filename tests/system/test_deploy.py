@@ -6,16 +6,27 @@ import socket
 import subprocess
 import tempfile
 import unittest
-import urllib.request
 from pathlib import Path
 
 from tests.system.case import SystemTest
 from tests.system.fabric import BUILD, PATIENCE_S, ROOT, UNPACKED, wait_for
+from tests.system.watching import get, rows
 
 PROMTOOL = UNPACKED / "usr/bin/promtool"
 MONITORING = ROOT / "deploy/monitoring"
 UNITS = ["twinsm.service", "twinsm@ib1.service", "twinsm-observer.service",
          "twinsm-observer@ib1.service"]
+# For looking into one fault. Any other series needs a panel or a rule.
+UNPLOTTED = set("""
+    config_match hosts_moved peer_heard port_up role last_drill_gap_seconds last_takeover_quiet
+    long_steps_total longest_recent_step_seconds digests_compared_total hosts_refreshed_total
+    managers_ignored_total mft_blocks_written_total peer_connections_refused_total
+    peer_letters_skipped_total replica_repairs_total replicated_bytes_total snapshots_sent_total
+    sa_queries_deferred_total sa_queries_shed_total sa_queries_sliced_total sa_relayed_total
+    sa_replies_fenced_total sa_reports_total sa_retries_merged_total sa_services_expired_total
+    sa_strangers_total sa_tables_abandoned_total sa_unrelayed_total sa_unsupported_total
+    sa_writes_shed_total traps_received_total umad_duplicate_replies_total umad_received_total
+    umad_sent_total umad_unreadable_total""".split())
 
 
 def run(*command, **arguments):
@@ -105,22 +116,45 @@ class Monitoring(SystemTest):
         file.write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
         run(PROMTOOL, "check", "rules", file)
 
-    def test_metrics_are_valid_and_cover_rules_and_dashboard(self):
+    def test_metrics_are_valid_and_match_rules_and_dashboard(self):
         pair = self.new_pair(perfmgr="TRUE", perfmgr_port_metrics="TRUE", perfmgr_sweep_time_s=1)
         master, _ = pair.start()
         self.assertEqual(master.ctl("drill").returncode, 0)
         wait_for("a round of counters", lambda: any(
             (twin.status()["traffic"] or {}).get("ports") for twin in pair.twins))
+        observer = self.new_single("node2", observe_only="TRUE", sweep_interval=1)
+        observer.start()
+        wait_for("the observer's rounds",
+                 lambda: observer.status().get("observer", {}).get("table_round_us"))
         exported = set()
-        for twin in pair.twins:
-            metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                f"http://{twin.options['http_listen']}/metrics").read().decode()
+        for twin in (*pair.twins, observer):
+            metrics = get(twin, "/metrics")[1]
             self.assertEqual(run(PROMTOOL, "check", "metrics", input=metrics), "")
-            exported.update(re.findall(r"^twinsm_\w+", metrics, re.MULTILINE))
-        for name in ("alerts.yml", "dashboard.json"):
-            used = set(re.findall(r"twinsm_\w+", (MONITORING / name).read_text()))
-            self.assertTrue(used)
-            self.assertEqual(used - exported, set())
+            exported.update(re.findall(r"^twinsm_(\w+)", metrics, re.MULTILINE))
+        used = {name for file in ("alerts.yml", "dashboard.json")
+                for name in re.findall(r"twinsm_(\w+)", (MONITORING / file).read_text())}
+        self.assertEqual(used, exported - UNPLOTTED)
+
+    def test_every_alarm_alerts_and_shows_on_the_dashboard(self):
+        twin = self.new_single()
+        twin.start()
+        twin.await_mastership()
+        series = re.findall(r'^(twinsm_alarm\{name="(\w+)".*}) ', get(twin, "/metrics")[1], re.M)
+        self.assertCountEqual([name for _, name in series],
+                              [row["name"] for row in rows(twin, "alarms")])
+        panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
+        shown, = (panel["targets"][0]["expr"] for panel in panels if panel["title"] == "Alarms")
+        file = self.fabric.folder / "test"
+        file.write_text(json.dumps({"rule_files": [str(MONITORING / "alerts.yml")], "tests": [{
+            "interval": "1m",
+            "input_series": [{"series": labels, "values": "1x5"} for labels, _ in series],
+            "promql_expr_test": [
+                {"expr": query, "eval_time": "5m",
+                 "exp_samples": [{"labels": f'{{name="{name}"}}', "value": 1}
+                                 for _, name in series]}
+                for query in ('max by (name) (ALERTS{alertstate="firing"})',
+                              shown.replace("$fabric", ".*"))]}]}))
+        run(PROMTOOL, "test", "rules", file)
 
 
 class Notify(SystemTest):
