@@ -173,6 +173,8 @@ static void on_agent_changed(void *context, const struct port *port, enum agent_
 
 	if (!port->number)
 		rerouter_agent_changed(sm->rerouter, port->node, before);
+	if (port->agent == AGENT_MUTE)
+		discovery_seek_dead_switches(sm->discovery);
 	if ((before != AGENT_MUTE && before != AGENT_REFUSING) || port->agent == AGENT_MUTE)
 		return;
 	/* What was to be read or written has failed at once so far. */

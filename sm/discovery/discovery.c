@@ -64,6 +64,7 @@ static void stop_awaiting(struct discovery *discovery)
 	    !(discovery_is_read_only(discovery) && discovery->late) &&
 	    (!discovery->retry_us || !timer_is_running(&discovery->retry)))
 		timer_start_within(&discovery->retry, backoff_next_us(&discovery->retry_us));
+	discovery_seek_dead_switches(discovery);
 	discovery->events.settled(discovery->events.context);
 }
 
@@ -416,6 +417,7 @@ struct discovery *discovery_new(struct subnet *subnet, enum smp_priority priorit
 	discovery_take_delta(discovery);
 	timer_init(&discovery->retry, subnet_runtime(subnet), retry, discovery);
 	timer_init(&discovery->check_again, subnet_runtime(subnet), check_again, discovery);
+	timer_init(&discovery->seek_dead, subnet_runtime(subnet), dead_switches_remove, discovery);
 	return discovery;
 }
 
@@ -423,6 +425,7 @@ void discovery_free(struct discovery *discovery)
 {
 	timer_stop(&discovery->retry);
 	timer_stop(&discovery->check_again);
+	timer_stop(&discovery->seek_dead);
 	g_array_unref(discovery->delta.ports);
 	g_tree_unref(discovery->duplicates);
 	g_tree_unref(discovery->failed);

@@ -38,6 +38,8 @@ void discovery_scan_again(struct discovery *discovery, struct port_id id);
 /* An SMP was lost: looks for a dead link on its way. */
 void discovery_check_timeout(struct discovery *discovery, struct smp_target target,
 			     const struct dr_path *path);
+/* An agent has turned mute: looks for dead switches whose last links cannot be read. */
+void discovery_seek_dead_switches(struct discovery *discovery);
 
 /* Has the next sweep see to a port, as if it had just been read. */
 void discovery_add_to_delta(struct discovery *discovery, const struct port *port);

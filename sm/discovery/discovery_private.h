@@ -1,6 +1,7 @@
 /*
  * Discovery's parts: discovery.c reads nodes and ports, switch_scan.c whole switches, follow_link.c
- * what is beyond a cable, and timeout_check.c the links that a lost SMP crossed.
+ * what is beyond a cable, timeout_check.c the links that a lost SMP crossed, and dead_switches.c
+ * those that cannot be read at either end.
  */
 #pragma once
 
@@ -41,6 +42,7 @@ struct discovery {
 
 	GTree *checked; /* ports, until the timer fires */
 	struct timer check_again;
+	struct timer seek_dead;
 };
 
 static inline bool discovery_is_read_only(const struct discovery *discovery)
@@ -81,8 +83,12 @@ void switch_scans_resume(struct discovery *discovery);
 
 /* A port has been read: follows its cable or removes its link, as it now needs. */
 void link_update(struct discovery *discovery, const struct port *port);
+void link_remove(struct discovery *discovery, const struct port *port);
 void link_followed(struct discovery *discovery, const struct smp_result *result);
 /* Puts the node and the port that answered. Returns NULL if the answer makes no sense. */
 const struct port *discovery_put_node(struct discovery *discovery, const struct node_info *info);
 /* Returns whether it has found more to read. */
 bool duplicate_guids_retry(struct discovery *discovery);
+
+/* The timer `seek_dead`. */
+void dead_switches_remove(void *context);

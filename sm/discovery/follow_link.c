@@ -36,7 +36,7 @@ static void clear_duplicate(struct discovery *discovery, const struct port *port
 		alarm_clear(subnet_runtime(discovery->subnet), &duplicate_guid);
 }
 
-static void remove_link(struct discovery *discovery, const struct port *port)
+void link_remove(struct discovery *discovery, const struct port *port)
 {
 	struct subnet *subnet = discovery->subnet;
 	const struct port *far = port->far;
@@ -71,7 +71,7 @@ void link_update(struct discovery *discovery, const struct port *port)
 	if (port->info.state <= PORT_DOWN) {
 		clear_duplicate(discovery, port);
 		if (port->far)
-			remove_link(discovery, port);
+			link_remove(discovery, port);
 	} else if (!port->far || (!is_verified(scan, port) &&
 				  (port->info.state != PORT_ACTIVE || scan->thorough))) {
 		discovery_get(discovery, (struct smp_target){ port_id_of(port), true },
@@ -174,7 +174,7 @@ static void note_duplicate(struct discovery *discovery, const struct port *near,
 
 	port_set_add(discovery->duplicates, port_id_of(near));
 	if (!dr_routes_reach(subnet_routes(subnet), other) && other->far)
-		remove_link(discovery, other);
+		link_remove(discovery, other);
 	else if (discovery->duplicate_retries < MAX_DUPLICATE_RETRIES)
 		discovery_check_port(discovery, other);
 	else if (!subnet_seeks_sms_only(subnet) && is_first_duplicate(discovery, near))
@@ -219,7 +219,7 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 	}
 	if (near->far && (near->far->node->record.guid != info.node_guid ||
 			  near->far->number != info.local_port))
-		remove_link(discovery, near);
+		link_remove(discovery, near);
 	key_finder_identified(subnet_key_finder(subnet), near, info.port_guid);
 
 	const struct port *other = find_contradiction(subnet, near, &info);

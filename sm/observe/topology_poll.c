@@ -175,6 +175,8 @@ void topology_poll_agent_changed(struct topology_poll *poll, const struct port *
 {
 	if (before == AGENT_MUTE)
 		topology_poll_port(poll, port);
+	else if (port->agent == AGENT_MUTE)
+		discovery_seek_dead_switches(poll->discovery);
 }
 
 bool topology_poll_has_settled(const struct topology_poll *poll)

@@ -194,20 +194,130 @@ static void replaced_switch_takes_its_place(struct sim *sim)
 	EXPECT(sim, !baseline_node(state_of(master), old->guid));
 }
 
-static void observer_misses_a_switch(struct sim *sim)
+static struct head *observe(struct sim *sim)
 {
 	struct head *observer = &sim->heads[1];
-	struct device *spine = any_spine(sim);
 
 	head_start(&sim->heads[0]);
 	sim_settle(sim);
 	head_configure(observer, "observe_only", "TRUE");
 	head_start(observer);
-	AWAIT(sim, baseline_node(state_of(observer), spine->guid), SECONDS(5));
+	AWAIT(sim, tree_size(state_of(observer)->baseline.nodes) == sim->fabric->devices->len,
+	      SECONDS(5));
+	return observer;
+}
+
+static void observer_misses_a_switch(struct sim *sim)
+{
+	struct head *observer = observe(sim);
+	struct device *spine = any_spine(sim);
+
 	device_set_power(spine, false);
 	AWAIT(sim, alarm_names(observer, "missing_switch", spine), SECONDS(30));
 	accept_present(sim, observer);
 	EXPECT(sim, has_no_baseline_alarm(observer));
+}
+
+/* In WIDE, the heads hang from the first and the last leaf. */
+enum {
+	LEAF_0,
+	LEAF_1,
+	LEAF_2,
+	LEAF_3,
+	SPINE_0,
+	SPINE_1,
+	SPINE_2,
+};
+
+/* For every agent to be polled and judged. */
+#define JUDGED_US SECONDS(30)
+
+static void mute(struct device *device)
+{
+	device_set_sickness(device, (struct sickness){ .is_mute = true });
+}
+
+static void unplug(struct sim *sim, int leaf, int spine)
+{
+	struct device *device = sim_switch(sim, leaf);
+
+	for (unsigned number = 1; number <= device->port_count; number++)
+		if (device->ports[number].far &&
+		    device->ports[number].far->device == sim_switch(sim, spine))
+			cable_set_plugged(&device->ports[number], false);
+}
+
+/* The mute leaf cannot say that its link to the spine is down. */
+static void lose_switches_beside_a_mute_one(struct sim *sim, const struct head *head)
+{
+	struct device *leaf = sim_switch(sim, LEAF_2), *spine = sim_switch(sim, SPINE_1);
+
+	mute(sim_switch(sim, LEAF_1));
+	device_set_power(leaf, false);
+	device_set_power(spine, false);
+	AWAIT(sim,
+	      alarm_names(head, "missing_switch", leaf) &&
+		      alarm_names(head, "missing_switch", spine),
+	      JUDGED_US);
+	AWAIT(sim, tree_size(state_of(head)->sick_ports) == 1 && !head_alarm(head, "missing_cable"),
+	      ALARM_US);
+	AWAIT(sim, alarm_names(head, "mute_agent", sim_switch(sim, LEAF_1)), SICK_ALARM_US);
+	device_set_power(leaf, true);
+	device_set_power(spine, true);
+	device_set_sickness(sim_switch(sim, LEAF_1), (struct sickness){ 0 });
+	AWAIT(sim, has_no_baseline_alarm(head) && !head_alarm(head, "mute_agent"), JUDGED_US);
+}
+
+static void dead_switches_beside_a_mute_one(struct sim *sim)
+{
+	lose_switches_beside_a_mute_one(sim, learn(sim));
+	sim_settle(sim);
+}
+
+static void observer_misses_switches_beside_a_mute_one(struct sim *sim)
+{
+	lose_switches_beside_a_mute_one(sim, observe(sim));
+}
+
+static void expect_mute_and_present(struct sim *sim, int index)
+{
+	sim_run(sim, JUDGED_US);
+
+	const struct node *node =
+		state_node(state_of(sim_master(sim)), sim_switch(sim, index)->guid);
+
+	EXPECT(sim, node && node->ports->agent == AGENT_MUTE);
+	EXPECT(sim, !head_log_count(sim_master(sim), "missing_switch"));
+}
+
+static void silent_rack_is_not_missing(struct sim *sim)
+{
+	struct device *leaf = sim_switch(sim, LEAF_2);
+
+	learn(sim);
+	unplug(sim, LEAF_2, SPINE_1);
+	unplug(sim, LEAF_2, SPINE_2);
+	sim_run(sim, SECONDS(2));
+	mute(leaf);
+	for (unsigned number = 1; number <= leaf->port_count; number++)
+		if (leaf->ports[number].far && leaf->ports[number].info.state == PORT_ACTIVE)
+			mute(leaf->ports[number].far->device);
+	expect_mute_and_present(sim, LEAF_2);
+}
+
+/* The only way to the hosts of leaf 2 comes to be over leaf 1 and spine 0. */
+static void mute_switch_that_forwards_is_not_missing(struct sim *sim)
+{
+	learn(sim);
+	unplug(sim, LEAF_2, SPINE_1);
+	unplug(sim, LEAF_2, SPINE_2);
+	sim_run(sim, SECONDS(2));
+	mute(sim_switch(sim, LEAF_1));
+	mute(sim_switch(sim, LEAF_2));
+	mute(sim_switch(sim, SPINE_0));
+	unplug(sim, LEAF_0, SPINE_0);
+	unplug(sim, LEAF_3, SPINE_0);
+	expect_mute_and_present(sim, SPINE_0);
 }
 
 static const struct scenario scenarios[] = {
@@ -219,6 +329,10 @@ static const struct scenario scenarios[] = {
 	SCENARIO(swapped_cables_are_explained, WIDE),
 	SCENARIO(replaced_switch_takes_its_place, WIDE),
 	SCENARIO(observer_misses_a_switch, WIDE, .is_unpaired = true),
+	SCENARIO(dead_switches_beside_a_mute_one, WIDE),
+	SCENARIO(observer_misses_switches_beside_a_mute_one, WIDE, .is_unpaired = true),
+	SCENARIO(silent_rack_is_not_missing, WIDE),
+	SCENARIO(mute_switch_that_forwards_is_not_missing, WIDE),
 };
 
 SCENARIOS_MAIN(scenarios)
