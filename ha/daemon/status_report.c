@@ -278,6 +278,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(
 		report, "config_losses",
 		json_integer(findings_count(daemon->config->findings, SEVERITY_UNSUPPORTED)));
+	json_object_set_new(report, "perfmgr", json_boolean(daemon->config->perfmgr));
 	json_object_set_new(report, "drill_running",
 			    json_boolean(drill_rpc_is_busy(daemon->drill_rpc)));
 	json_object_set_new(report, "last_drill",

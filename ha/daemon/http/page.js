@@ -5,9 +5,10 @@ const STATUS_EVERY_MS = 2000;
 const FABRIC_EVERY_MS = 10000;
 const ANSWER_WITHIN_MS = 8000;
 const ROWS_SHOWN = 100;
+const CONGESTED_SHOWN = 20;
 const HINT = "Each box is a switch, and the bar under it its hosts. Click one to see its ports.";
 
-const fabric = { switches: [], badLinks: [], byGuid: new Map(), selected: null, nodes: null };
+const fabric = { switches: [], marks: [], byGuid: new Map(), selected: null, nodes: null };
 let events = [];
 
 const $ = (id) => document.getElementById(id);
@@ -31,6 +32,32 @@ function fill(id, ...children) {
   const fresh = element("div", "", ...children);
   if (fresh.innerHTML !== $(id).innerHTML) $(id).replaceChildren(...fresh.childNodes);
 }
+
+// A mark is a pair of GUIDs. Where one is no switch's, it hangs below the other as a host's link.
+// The gravest kind comes last, and so is drawn on top.
+const ends = (link) => [link.from_guid, link.to_guid];
+const TROUBLES = {
+  congested: { ofLinks: ({ traffic }) => traffic.map(ends) },
+  drained: {
+    ofLinks: ({ drains }) => drains.filter((drain) => drain.port).map((drain) =>
+      [drain.guid, drain.to_guid]),
+    ofSwitches: ({ drains }) => drains.filter((drain) => !drain.port).map((drain) => drain.guid),
+  },
+  sick: {
+    ofLinks: ({ agents }) => agents.filter((agent) => agent.type !== "switch")
+      .map((agent) => [agent.attached_to_guid, null]),
+    ofSwitches: ({ agents }) => agents.filter((agent) => agent.type === "switch")
+      .map((agent) => agent.node_guid),
+  },
+  bad: { ofLinks: ({ bad_links: links }) => links.map(ends) },
+  missing: {
+    dash: [5, 4],
+    ofLinks: ({ missing }) => missing.filter((part) => part.type === "cable" && !part.drained)
+      .map(ends),
+    ofSwitches: ({ missing }) => missing.filter((part) => part.type === "switch" && !part.drained)
+      .map((part) => part.guid),
+  },
+};
 
 async function load(path) {
   const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) });
@@ -161,13 +188,28 @@ function arrangeInRows(switches) {
   return rows;
 }
 
+// A missing switch keeps its place, so that the picture does not shift when a rack goes dark.
+function withMissing(present, missing) {
+  const absent = missing.filter((part) => part.type === "switch").map((part) =>
+    ({ ...part, slot: part.guid, neighbours: [], isAbsent: true }));
+  const byGuid = new Map([...absent, ...present].map((node) => [node.guid, node]));
+  for (const node of absent) {
+    for (const peer of node.neighbour_guids.map((guid) => byGuid.get(guid)).filter(Boolean)) {
+      node.neighbours.push(peer.slot);
+      if (!peer.isAbsent) (peer.lost ??= []).push(node.slot);
+    }
+  }
+  return [...byGuid.values()];
+}
+
 // Switches with the same neighbours end up side by side, which untangles a fat tree's pods.
 function layOut(switches) {
   const bySlot = new Map(switches.map((node) => [node.slot, node]));
   const byName = new Intl.Collator("en", { numeric: true }).compare;
   switches.sort((a, b) => byName(a.name, b.name)).forEach((node, index) => {
     node.index = index;
-    node.peers = [...new Set(node.neighbours)].map((slot) => bySlot.get(slot)).filter(Boolean);
+    node.peers = [...new Set([...node.neighbours, ...node.lost ?? []])]
+      .map((slot) => bySlot.get(slot)).filter(Boolean);
   });
   const rows = arrangeInRows(switches);
   rows.forEach((row, height) => {
@@ -189,7 +231,8 @@ function position(node) {
 }
 
 // Each is stroked alone: one path of twenty thousand crossing lines takes seconds to fill.
-function strokeLinks(pen, links, colour, width, alpha) {
+function strokeLinks(pen, links, colour, width, alpha, dash = []) {
+  pen.setLineDash(dash);
   Object.assign(pen, { strokeStyle: colour, lineWidth: width, globalAlpha: alpha });
   for (const [from, to] of links) {
     const [x, y] = position(from);
@@ -201,19 +244,40 @@ function strokeLinks(pen, links, colour, width, alpha) {
     pen.stroke();
   }
   pen.globalAlpha = 1;
+  pen.setLineDash([]);
 }
 
+// One that is marked stands out of its row, however crowded that is. An absent one is hollow.
 function drawSwitch(pen, node, colour, isMarked) {
   const [x, y] = position(node);
-  const room = node.room * $("map").clientWidth;
-  const width = Math.max(isMarked ? 7 : 1, Math.min(44, room * 0.75));
-  pen.fillStyle = colour;
-  pen.fillRect(x - width / 2, y - 6, width, 12);
+  const width = Math.max(isMarked ? 9 : 1, Math.min(44, node.room * $("map").clientWidth * 0.75));
+  const height = isMarked ? 16 : 12;
+  const box = [x - width / 2, y - height / 2, width, height];
+  Object.assign(pen, { fillStyle: colour, strokeStyle: colour, lineWidth: 2 });
+  if (node.isAbsent) {
+    pen.clearRect(...box);
+    pen.strokeRect(...box);
+    return;
+  }
+  pen.fillRect(...box);
   if (node.hosts) pen.fillRect(x - width / 2, y + 9, width, 3);
-  if (isMarked || pen.measureText(node.name).width < room - 4) {
-    const half = pen.measureText(node.name).width / 2;
-    const labelX = Math.min(Math.max(x, half), $("map").clientWidth - half);
-    pen.fillText(node.name, labelX, node.y === 1 ? y + 36 : y - 11);
+}
+
+// The first names get their places. One that would cover another is left out.
+function drawNames(pen, named, ground) {
+  const taken = [];
+  for (const [node, colour] of named) {
+    const [x, y] = position(node);
+    const half = pen.measureText(node.name).width / 2 + 2;
+    const box = { x: Math.min(Math.max(x, half), $("map").clientWidth - half), y, half };
+    if (taken.some((other) => other.y === y && Math.abs(other.x - box.x) < other.half + half))
+      continue;
+    taken.push(box);
+    const baseline = node.y === 1 ? y + 36 : y - 13;
+    pen.fillStyle = ground;
+    pen.fillRect(box.x - half, baseline - 10, 2 * half, 13);
+    pen.fillStyle = colour;
+    pen.fillText(node.name, box.x, baseline);
   }
 }
 
@@ -221,11 +285,9 @@ function drawMap() {
   const canvas = $("map");
   const pen = canvas.getContext("2d");
   const colour = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
-  const links = fabric.switches.flatMap((node) =>
-    node.peers.filter((peer) => peer.index > node.index).map((peer) => [node, peer]));
-  const bad = fabric.badLinks
-    .map((link) => [fabric.byGuid.get(link.from_guid), fabric.byGuid.get(link.to_guid)])
-    .filter(([from]) => from);
+  const links = fabric.switches.filter((node) => !node.isAbsent).flatMap((node) =>
+    node.peers.filter((peer) => peer.index > node.index && !peer.isAbsent)
+      .map((peer) => [node, peer]));
   const selected = fabric.byGuid.get(fabric.selected);
 
   canvas.width = canvas.clientWidth * devicePixelRatio;
@@ -235,11 +297,20 @@ function drawMap() {
   strokeLinks(pen, links, colour("faint"), 1, Math.min(0.4, 3 / Math.sqrt(links.length + 1)));
   if (selected)
     strokeLinks(pen, selected.peers.map((peer) => [selected, peer]), colour("accent"), 1, 0.9);
-  strokeLinks(pen, bad, colour("bad"), 2.5, 1);
+  for (const mark of fabric.marks)
+    strokeLinks(pen, mark.links, colour(mark.kind), 2.5, 1, TROUBLES[mark.kind].dash);
   fabric.switches.forEach((node) => drawSwitch(pen, node, colour("faint"), false));
-  for (const node of new Set(bad.flat()))
-    if (node) drawSwitch(pen, node, colour("bad"), bad.length <= 10);
-  if (selected) drawSwitch(pen, selected, colour("accent"), true);
+
+  const coloured = (nodesOf) => fabric.marks.flatMap((mark) =>
+    nodesOf(mark).map((node) => [node, colour(mark.kind)]));
+  const marked = [...coloured((mark) => mark.switches),
+    ...(selected ? [[selected, colour("accent")]] : [])];
+  const touched = coloured((mark) => mark.links.flat().filter(Boolean));
+  const roomy = fabric.switches.filter((node) =>
+    pen.measureText(node.name).width < node.room * canvas.clientWidth - 4);
+  marked.forEach(([node, ink]) => drawSwitch(pen, node, ink, true));
+  drawNames(pen, [...marked.reverse(), ...touched.reverse(),
+    ...roomy.map((node) => [node, colour("faint")])], colour("card"));
 }
 
 function switchAt(event) {
@@ -279,20 +350,73 @@ function select(guid) {
   showSelected();
 }
 
+function markTroubles(listings) {
+  const find = (guid) => fabric.byGuid.get(guid);
+  fabric.marks = Object.entries(TROUBLES).map(([kind, { ofLinks, ofSwitches }]) => ({
+    kind,
+    links: ofLinks(listings).map((pair) => pair.map(find).filter(Boolean))
+      .filter((pair) => pair.length),
+    switches: (ofSwitches?.(listings) ?? []).map(find).filter(Boolean),
+  }));
+  fill("legend", ...fabric.marks.filter((mark) => mark.links.length + mark.switches.length)
+    .reverse().map((mark) => element("span", mark.kind, mark.kind)));
+}
+
+function listTroubles({ missing, drains, agents, traffic, bad_links: badLinks }) {
+  const parts = ["switch", "cable", "host"].flatMap((type) =>
+    missing.filter((part) => part.type === type && !part.with_switch));
+  const list = (id, caption, columns, rows, guidOf) => fill(id, rows.length
+    ? table(caption, columns, rows, { onPick: (row) => select(guidOf(row)) }) : "");
+  const end = (name, port) => port ? `${name} port ${port}` : name;
+
+  list("missing", `${count(parts.length, "part")} missing`, {
+    "Type": (part) => part.type,
+    "Name": (part) => part.name,
+    "Since (UTC)": (part) => part.since.replace("T", " ").slice(0, 19),
+    "Detail": (part) => part.drained ? "drained" : part.detail,
+  }, parts, (part) => part.from_guid ?? part.guid);
+  fill("bad-links", badLinks.length ? linkTable(count(badLinks.length, "bad link"), badLinks)
+    : element("p", "good", "No bad links."));
+  list("sick", count(agents.length, "sick device"), {
+    "Name": (agent) => agent.name,
+    "Attached to": (agent) => agent.attached_to,
+    "Its agent is": (agent) => agent.state,
+  }, agents, (agent) => agent.attached_to_guid ?? agent.node_guid);
+  list("drained", `${count(drains.length, "part")} drained`, {
+    "Part": (drain) => end(drain.switch, drain.port),
+    "To": (drain) => drain.to && end(drain.to, drain.to_port),
+    "State": (drain) => drain.state,
+  }, drains, (drain) => drain.guid);
+  list("congested", "The links that wait most", {
+    "From": (link) => end(link.from, link.from_port),
+    "To": (link) => end(link.to, link.to_port),
+    "Wait ticks a second": (link) => link.wait_per_s.toLocaleString("en"),
+    "Gb/s": (link) => link.sent_gbps?.toFixed(1),
+  }, traffic, (link) => fabric.byGuid.has(link.from_guid) ? link.from_guid : link.to_guid);
+}
+
+// The standby has to ask the master, which may just have gone.
+async function loadCongested() {
+  if (!fabric.hasTraffic) return [];
+  const rows = await load(`traffic?limit=${CONGESTED_SHOWN}`).catch(() => []);
+  return rows.filter((link) => link.wait_per_s > 0);
+}
+
 async function refreshFabric() {
-  const answers = await Promise.all([load("switches"), load("bad_links")]);
-  const text = JSON.stringify(answers);
+  const names = ["switches", "bad_links", "missing", "drains", "agents"];
+  const [traffic, ...answers] = await Promise.all([loadCongested(), ...names.map(load)]);
+  const listings = { traffic, ...Object.fromEntries(names.map((name, i) => [name, answers[i]])) };
+  const text = JSON.stringify([answers, traffic.map(ends)]);
   fabric.nodes = null;
   if (text !== fabric.lastText) {
-    [fabric.switches, fabric.badLinks] = answers;
     fabric.lastText = text;
+    fabric.switches = withMissing(listings.switches, listings.missing);
     fabric.byGuid = new Map(fabric.switches.map((node) => [node.guid, node]));
     layOut(fabric.switches);
+    markTroubles(listings);
     drawMap();
   }
-  fill("bad-links", fabric.badLinks.length
-    ? linkTable(count(fabric.badLinks.length, "bad link"), fabric.badLinks)
-    : element("p", "good", "No bad links."));
+  listTroubles(listings);
   await showSelected();
 }
 
@@ -316,6 +440,7 @@ async function refreshStatus() {
     const status = await load("status");
     if (status.started_at_s !== fabric.startedAt) events = [];
     fabric.startedAt = status.started_at_s;
+    fabric.hasTraffic = status.perfmgr && Boolean(status.master_guid || status.observer);
     showStatus(status);
     document.body.className = "";
     await refreshEvents();
@@ -337,8 +462,10 @@ $("map").onmousemove = (event) => {
     `${count(node.neighbours.length, "link")} to switches` : HINT);
 };
 $("search").oninput = search;
-window.onresize = drawMap;
+new ResizeObserver(drawMap).observe($("map"));
 matchMedia("(prefers-color-scheme: dark)").onchange = drawMap;
 say("hint", "", HINT);
-repeat(refreshStatus, STATUS_EVERY_MS);
-repeat(refreshFabric, FABRIC_EVERY_MS);
+refreshStatus().then(() => {
+  setTimeout(repeat, STATUS_EVERY_MS, refreshStatus, STATUS_EVERY_MS);
+  repeat(refreshFabric, FABRIC_EVERY_MS);
+});

@@ -18,12 +18,13 @@ static void collect(void *context, const struct change *change)
 	const char *use = user ? "in use" : "clear";
 
 	json_array_append_new(collector->rows,
-			      json_pack("{s:s, s:o, s:o, s:s?, s:o, s:s, s:s?}", "switch",
+			      json_pack("{s:s, s:o, s:o, s:s?, s:o, s:o, s:s, s:s?}", "switch",
 					drain_switch_name(config, record).text, "port",
 					record->number ? json_integer(record->number) : json_null(),
 					"guid", guid_json(record->node_guid), "to",
 					far ? node_name(config, far->node).text : NULL, "to_port",
-					far ? json_integer(far->number) : json_null(), "state",
+					far ? json_integer(far->number) : json_null(), "to_guid",
+					guid_json(far ? far->node->record.guid : 0), "state",
 					port ? use : "absent", "used_by",
 					user ? node_name(config, user->node).text : NULL));
 }

@@ -29,6 +29,27 @@ static bool went_with(const struct baseline_node_record *host,
 	       host->missing_since_s + TOGETHER_S >= sw->missing_since_s;
 }
 
+/* So that the status page can draw a switch where it was. */
+static void add_neighbours(const struct state *state, const struct baseline_node_record *node,
+			   json_t *row)
+{
+	json_t *switches = json_array();
+	int hosts = 0;
+
+	for (unsigned number = 1; number <= node->port_count; number++) {
+		struct port_id end = { node->guid, number };
+		const struct baseline_link_record *link = baseline_link(state, end);
+
+		if (link && baseline_link_joins_switches(state, link))
+			json_array_append_new(switches,
+					      guid_json(baseline_far_end(link, end).node_guid));
+		else
+			hosts += link != NULL;
+	}
+	json_object_update_new(
+		row, json_pack("{s:i, s:o}", "hosts", hosts, "neighbour_guids", switches));
+}
+
 static json_t *node_json(const struct config *config, const struct state *state,
 			 const struct baseline_node_record *node)
 {
@@ -57,6 +78,8 @@ static json_t *node_json(const struct config *config, const struct state *state,
 			       state_is_drained(state, node->guid, 0), others->str);
 
 	json_object_set_new(row, "with_switch", json_boolean(with_switch));
+	if (is_switch)
+		add_neighbours(state, node, row);
 	return row;
 }
 
