@@ -44,6 +44,12 @@ static void print_row(const struct config_option *option, GString *out)
 	g_string_append_printf(out, " | %s |\n", option->help);
 }
 
+/* They differ from the general row only in their ports, which the page's own text gives. */
+static bool is_qos_of_one_port_type(const struct config_option *option)
+{
+	return g_regex_match_simple("^qos_(ca|sw0|swe|rtr)_", option->name, 0, 0);
+}
+
 static void print_words(const char *words, GString *out)
 {
 	g_autoptr(GString) list = g_string_new(words);
@@ -81,7 +87,8 @@ TEST(the_reference_page_matches_the_option_table)
 
 	g_string_append(wanted, MARK);
 	for (const struct config_option *option = config_options; option->name; option++)
-		print_row(option, wanted);
+		if (!is_qos_of_one_port_type(option))
+			print_row(option, wanted);
 	print_foreign(wanted);
 	if (g_getenv("TWINSM_WRITE_DOCS"))
 		assert_true(g_file_set_contents(PAGE, wanted->str, -1, NULL));
