@@ -183,7 +183,14 @@ static void arrange(struct port_task *task, const struct port *port)
 		*key_at(wanted_table(task, port), i) = stays ? live : slots[i].key;
 	}
 	task->block = 0;
-	if (port->endport && record(subnet_state(subnet), port, slots))
+
+	/* A switch's port has no record, but its keys may come of a change that is not committed.
+	 */
+	bool must_commit = port->endport ? record(subnet_state(subnet), port, slots)
+					 : memcmp(live_table(task), wanted_table(task, port),
+						  blocks_of(port) * sizeof(struct pkey_block)) != 0;
+
+	if (must_commit)
 		port_task_commit(task, write_next_block);
 	else
 		write_next_block(task, port);

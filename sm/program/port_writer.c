@@ -299,6 +299,26 @@ void port_writer_request_at(struct port_writer *writer, const struct port *port,
 	set_ops(task, task->ops | ops);
 }
 
+/* After a takeover the queue holds every host, which may take seconds. */
+static void request_pkeys_first(struct port_writer *writer, const struct port *port)
+{
+	port_writer_request(writer, port, PORT_OP_PKEYS);
+
+	struct port_task *task = task_of(writer, port);
+
+	if (task->queue) {
+		g_queue_unlink(task->queue, &task->link);
+		g_queue_push_head_link(task->queue, &task->link);
+	}
+}
+
+void port_writer_request_pkeys(struct port_writer *writer, const struct port *port)
+{
+	if (far_switch(port))
+		request_pkeys_first(writer, port->far);
+	request_pkeys_first(writer, port);
+}
+
 struct port_writer *port_writer_new(struct subnet *subnet, const struct port_writer_events *events)
 {
 	struct port_writer *writer = g_new0(struct port_writer, 1);

@@ -44,13 +44,8 @@ static inline void port_writer_request(struct port_writer *writer, const struct 
 	port_writer_request_at(writer, port, ops, SMP_NORMAL);
 }
 
-/* For an end port, and the switch port that enforces its keys. */
-static inline void port_writer_request_pkeys(struct port_writer *writer, const struct port *port)
-{
-	port_writer_request(writer, port, PORT_OP_PKEYS);
-	if (far_switch(port))
-		port_writer_request(writer, port->far, PORT_OP_PKEYS);
-}
+/* For an end port, and the switch port that enforces its keys. They go ahead of those that wait. */
+void port_writer_request_pkeys(struct port_writer *writer, const struct port *port);
 
 /* Tries a task that has failed again, without waiting for its back-off. */
 void port_writer_retry(struct port_writer *writer, const struct port *port);

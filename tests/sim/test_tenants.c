@@ -1,4 +1,5 @@
 /* Partitions made at run time. */
+#include "sm/program/port_writer.h"
 #include "sm/sm.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/tenants.h"
@@ -85,6 +86,56 @@ static void the_answer_waits_for_the_standby(struct sim *sim)
 	}
 	EXPECT(sim, !tenants_granted(sim) && slot_of(member->far, KEY) < 0);
 	EXPECT(sim, !tenants_await(sim));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void a_sweep_writes_no_change_that_the_standby_lacks(struct sim *sim)
+{
+	const struct sim_port *member = sim_host(sim, 0)->port;
+	g_autoptr(GArray) members = only(member, false);
+	struct partition_edit add = PARTITION_EDIT(.verb = EDIT_ADD, .pkey = PKEY,
+						   .may_create = true, .members = members);
+
+	sim_bring_up(sim);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	tenants_ask(sim, sim_master(sim), &add);
+	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_AUDIT, "the scenario asks");
+	sim_run(sim, MS(200));
+	EXPECT(sim, slot_of(member, KEY) < 0 && slot_of(member->far, KEY) < 0);
+	EXPECT(sim, !tenants_await(sim));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+static void a_change_does_not_wait_for_the_hosts_to_be_moved(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *standby = sim_standby(sim);
+
+	head_crash(sim_master(sim));
+	AWAIT(sim, twin_sm(head_twin(standby)), SECONDS(1));
+
+	const struct port_writer *writer = sm_port_writer(twin_sm(head_twin(standby)));
+
+	AWAIT(sim, port_writer_has_pending(writer, PORT_OP_PKEY_EVENT), SECONDS(1));
+
+	const struct sim_port *member = sim_host(sim, 0)->port;
+
+	while (edit(sim, EDIT_ADD, PKEY, member, false))
+		sim_run(sim, MS(1));
+	AWAIT(sim, slot_of(member, KEY) > 0 && slot_of(member->far, KEY) >= 0, SECONDS(1));
+
+	unsigned unmoved = 0;
+
+	for (int i = 0; i < 100; i++) {
+		const struct port *port =
+			state_port_by_guid(masters_state(sim), sim_host(sim, i)->port->guid);
+
+		unmoved += !!(port_writer_pending_ops(writer, port) & PORT_OP_PKEY_EVENT);
+	}
+	EXPECT(sim, unmoved > 50);
 	sim_heal(sim);
 	sim_settle(sim);
 }
@@ -284,6 +335,9 @@ static void changes_go_on_through_takeovers(struct sim *sim)
 static const struct scenario scenarios[] = {
 	SCENARIO(a_change_touches_only_its_own_ports, USUAL),
 	SCENARIO(the_answer_waits_for_the_standby, USUAL),
+	SCENARIO(a_sweep_writes_no_change_that_the_standby_lacks, USUAL),
+	SCENARIO(a_change_does_not_wait_for_the_hosts_to_be_moved, USUAL, .topology.leaves = 8,
+		 .topology.hosts = 16, .settings = "max_wire_smps 1"),
 	BOTH_WAYS(a_grant_outlives_the_master, USUAL),
 	SCENARIO(a_grant_outlives_both_twins, USUAL),
 	SCENARIO(only_index0_moves_a_live_key, USUAL),
