@@ -45,7 +45,8 @@ SCHEMA(subnet, 0,
 	PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key), PLAIN(subnet, qos_hash));
 SCHEMA(node, 1,
 	PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
-	WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank));
+	WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank),
+	PLAIN(node, parent_port));
 SCHEMA(port, 2,
 	PLAIN(port, node_guid), PLAIN(port, number), PLAIN(port, guid),
 	WIRED(port, info, &port_info_layout), PLAIN(port, agent));
@@ -112,6 +113,9 @@ SCHEMA(baseline_link, 2,
 	PLAIN(baseline_link, node_guid), PLAIN(baseline_link, number),
 	PLAIN(baseline_link, far_guid), PLAIN(baseline_link, far_number),
 	PLAIN(baseline_link, planned), PLAIN(baseline_link, missing_since_s));
+SCHEMA(last_hop_vl, 2,
+	PLAIN(last_hop_vl, node_guid), PLAIN(last_hop_vl, number), PLAIN(last_hop_vl, inputs),
+	PLAIN(last_hop_vl, status));
 /* clang-format on */
 
 /* A kind that has no schema here, or not its number in proto/state.proto, does not compile. */

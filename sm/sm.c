@@ -4,6 +4,7 @@
 #include "sm/base/timer.h"
 #include "sm/discovery/traps.h"
 #include "sm/mad/rates.h"
+#include "sm/model/port_qos.h"
 #include "sm/model/reregistration.h"
 #include "sm/plan/routing/plan.h"
 #include "sm/program/pkey_enforcement.h"
@@ -48,7 +49,7 @@ struct sm {
 	struct sa *sa;
 	struct multicast *multicast;
 
-	uint64_t route_policy_hash;
+	uint64_t route_policy_hash, qos_tables_hash;
 	struct timer periodic;
 	unsigned periods;
 };
@@ -105,6 +106,7 @@ static void on_routed(void *context, bool afresh_on_request)
 
 	if (!sm->sa)
 		sm_start_sa(sm);
+	multicast_routes_changed(sm->multicast, rerouter_summary(sm->rerouter));
 	multicast_replan_all(sm->multicast, afresh_on_request);
 }
 
@@ -121,6 +123,7 @@ static void on_progressed(void *context)
 	struct sm *sm = context;
 
 	sm->events.progressed(sm->events.context);
+	rerouter_ports_settled(sm->rerouter);
 	retrainer_review(sm->retrainer);
 	wake_sweeps(sm);
 }
@@ -333,7 +336,7 @@ static void start_sweeps(struct sm *sm)
 								      on_pkey_event_ended });
 	sm->spare_pkeys = spare_pkeys_new(sm->port_writer);
 	sm->enforcement_alarm = enforcement_alarm_new(sm->port_writer);
-	sm->rerouter = rerouter_new(subnet, sm->discovery,
+	sm->rerouter = rerouter_new(subnet, sm->discovery, sm->port_writer,
 				    &(struct rerouter_events){ sm, wake_sweeps, on_routed });
 
 	struct sweep_setup setup = { subnet,
@@ -371,6 +374,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->events = setup->events;
 	sm->sm_infos = setup->sm_infos;
 	sm->route_policy_hash = route_policy_hash(setup->config);
+	sm->qos_tables_hash = qos_tables_hash(setup->config);
 	sm->subnet = subnet;
 	sm->topology_log = topology_log_new(subnet);
 	start_sweeps(sm);
@@ -446,9 +450,12 @@ void sm_resume(struct sm *sm)
 
 void sm_config_changed(struct sm *sm)
 {
-	uint64_t old_policy_hash = sm->route_policy_hash;
+	uint64_t old_policy_hash = sm->route_policy_hash, old_qos_hash = sm->qos_tables_hash;
 
 	sm->route_policy_hash = route_policy_hash(subnet_config(sm->subnet));
+	sm->qos_tables_hash = qos_tables_hash(subnet_config(sm->subnet));
+	if (sm->qos_tables_hash != old_qos_hash && rerouter_summary(sm->rerouter).depends_on_vls)
+		rerouter_request_rebalance(sm->rerouter);
 	subnet_config_changed(sm->subnet);
 	readers_config_changed(sm->readers);
 	agent_poll_config_changed(sm->agent_poll);

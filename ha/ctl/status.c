@@ -147,7 +147,10 @@ static void print_drill(const json_t *status)
 static void print_fabric(const json_t *status)
 {
 	const json_t *fabric = json_object_get(status, "fabric");
-	const char *engine = member_text(json_object_get(status, "sweeps"), "routing_engine");
+	const json_t *sweeps = json_object_get(status, "sweeps");
+	const char *engine = member_text(sweeps, "routing_engine");
+	const char *method = member_text(sweeps, "routing_method");
+	const char *one_vl_because = member_text(sweeps, "one_vl_because");
 
 	print_row("Fabric", "%lld %s, %lld %s, %lld %s with %lld %s",
 		  COUNTED(member_number(fabric, "switches"), "switch", "switches"),
@@ -155,7 +158,9 @@ static void print_fabric(const json_t *status)
 		  COUNTED(member_number(fabric, "groups"), "multicast group", "multicast groups"),
 		  COUNTED(member_number(fabric, "members"), "member", "members"));
 	if (engine)
-		print_row("Routing", "%s", engine);
+		print_row("Routing", "%s%s%s%s%s", engine, method ? ", by " : "",
+			  method ? method : "", one_vl_because ? ", on one VL since " : "",
+			  one_vl_because ? one_vl_because : "");
 	if (member_number(fabric, "drains"))
 		print_row("Drained", "%lld %s; see `twinsmctl drains`",
 			  COUNTED(member_number(fabric, "drains"), "switch or cable",

@@ -63,9 +63,10 @@ static json_t *sweeps_json(const struct sm *sm)
 
 	struct sweep_stats stats = sm_sweep_stats(sm);
 
-	return json_pack("{s:I, s:I, s:s?}", "finished", (json_int_t)stats.finished,
+	return json_pack("{s:I, s:I, s:s?, s:s?, s:s?}", "finished", (json_int_t)stats.finished,
 			 "last_duration_us", (json_int_t)stats.last_duration_us, "routing_engine",
-			 stats.routing_engine);
+			 stats.routing.engine, "routing_method", stats.routing.method,
+			 "one_vl_because", stats.routing.vl_shortage);
 }
 
 static json_t *round_json(uint64_t finished, uint64_t duration_us)

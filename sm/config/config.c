@@ -106,6 +106,8 @@ void config_free(struct config *config)
 	qos_policy_free(config->qos_policy);
 	g_clear_pointer(&config->root_guids, g_array_unref);
 	g_clear_pointer(&config->file_routes, g_array_unref);
+	g_clear_pointer(&config->port_orders, g_array_unref);
+	g_clear_pointer(&config->routing_order, g_array_unref);
 	g_clear_pointer(&config->imported_lids, g_array_unref);
 	g_clear_pointer(&config->imported_m_keys, g_array_unref);
 	g_clear_pointer(&config->imported_neighbors, g_array_unref);

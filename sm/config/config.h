@@ -30,6 +30,12 @@ struct file_route {
 	uint8_t port;
 };
 
+/* One port of a line of port_search_ordering_file. */
+struct port_order {
+	uint64_t switch_guid;
+	uint8_t port, place;
+};
+
 /* An option that names a policy file. */
 struct config_file {
 	char *path;	  /* NULL when unset */
@@ -107,9 +113,11 @@ struct config {
 	uint32_t perfmgr_sweep_time_s;
 
 	/* Routing. Each is NULL when unset. */
-	char **routing_engine; /* auto, ftree, updn, dnup, minhop or file: the first that works */
+	char **routing_engine; /* in lower case: the first that works */
 	GArray *root_guids;    /* uint64_t, from root_guid_file */
 	GArray *file_routes;   /* struct file_route, from lfts_file */
+	GArray *port_orders;   /* struct port_order, from port_search_ordering_file */
+	GArray *routing_order; /* uint64_t, from guid_routing_order_file */
 
 	/* The SA */
 	uint64_t sa_key;
@@ -124,6 +132,7 @@ struct config {
 
 	struct config_file partition_config_file, root_guid_file, lfts_file, guid2lid_file;
 	struct config_file node_name_map_name, qos_policy_file, guid2mkey_file, neighbors_file;
+	struct config_file port_search_ordering_file, guid_routing_order_file;
 	GPtrArray *findings; /* struct finding: what became of each line that was loaded */
 };
 

@@ -94,10 +94,10 @@ const struct foreign_option foreign_options[] = {
 	{ "cc_* congestion_control_policy_file ppcc_algo_dir", ANY_VALUE, "congestion control is not set up" },
 
 	/* Routing */
-	{ "port_prof_ignore_file hop_weights_file port_search_ordering_file dimn_ports_file "
-	  "guid_routing_order_file ids_guid_file lid_matrix_dump_file "
+	{ "port_prof_ignore_file hop_weights_file ids_guid_file lid_matrix_dump_file "
 	  "pgrp_policy_file topo_policy_file rch_policy_file",
 	  "", "the file is not read; routes are balanced over all links alike" },
+	{ "dimn_ports_file", "", "the file is not read; name it in port_search_ordering_file" },
 	{ "topo_config_enabled", OFF, "the cabling is not held against a file; every link is used" },
 	{ "topo_config_file", "", "the file is not read; every link is used" },
 	{ "cn_guid_file io_guid_file", "", "the file is not read; all hosts are routed alike" },

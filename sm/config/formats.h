@@ -4,7 +4,8 @@
 #include "sm/config/options.h"
 
 extern const struct file_format partitions_format, root_guids_format, lfts_format, guid2lid_format,
-	node_names_format, qos_policy_format, api_users_format, guid2mkey_format, neighbors_format;
+	node_names_format, qos_policy_format, api_users_format, guid2mkey_format, neighbors_format,
+	port_order_format, routing_order_format;
 
 void partitions_free(struct partitions *partitions);
 void qos_policy_free(struct qos_policy *policy);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "sm/config/engine_names.h"
 #include "sm/config/foreign.h"
 #include "sm/config/formats.h"
 #include "sm/config/site_files.h"
@@ -233,16 +234,26 @@ static void check_engines(const struct loader *loader)
 	const struct config *config = loader->config;
 	const char *const *known = option_find("routing_engine")->choices;
 	struct source origin = origin_of(loader, "routing_engine");
+	const char *last_resort =
+		g_strv_contains((const char *const *)config->routing_engine, NO_FALLBACK) ? "none"
+											  : "auto";
 
 	for (char **name = config->routing_engine; name && *name; name++) {
 		char **instead = config->routing_engine;
 
-		while (*instead && !g_strv_contains(known, *instead))
+		while (*instead && !g_strv_contains(known, *instead) && !engine_runs_auto(*instead))
 			instead++;
-		if (!g_strv_contains(known, *name))
+		if (engine_runs_auto(*name))
+			SOURCE_REPORT(
+				&origin, SEVERITY_HONOURED,
+				"routing_engine %s runs auto, which needs no SL for each path",
+				*name);
+		else if (g_str_equal(*name, NO_FALLBACK))
+			SOURCE_REPORT(&origin, SEVERITY_HONOURED, "routing_engine " NO_FALLBACK);
+		else if (!g_strv_contains(known, *name))
 			SOURCE_REPORT(&origin, SEVERITY_UNSUPPORTED,
 				      "routing_engine " QUOTED " is not supported; %s runs instead",
-				      *name, *instead ? *instead : "auto");
+				      *name, *instead ? *instead : last_resort);
 		else if (strcmp(*name, "file") == 0 && !config->file_routes)
 			SOURCE_REPORT(&origin, SEVERITY_WARNING,
 				      "routing_engine file is passed over, since lfts_file %s",

@@ -56,9 +56,8 @@
 
 static const char *const reregister_words[] = { "stale", "always", NULL };
 static const char *const enforce_words[] = { "off", "in", "out", "both", NULL };
-static const char *const engine_words[] = {
-	"auto", "ftree", "updn", "dnup", "minhop", "file", NULL
-};
+static const char *const engine_words[] = { "auto",   "ftree", "updn", "dnup",
+					    "minhop", "dor",   "file", NULL };
 
 /* clang-format off */
 const struct config_option config_options[] = {
@@ -249,6 +248,10 @@ const struct config_option config_options[] = {
 	  IS(UNSET, SHARED, "The root switches for updn and ftree, one GUID a line.") },
 	{ POLICY(lfts_file, lfts_format), .mend = mend_to_default,
 	  IS(UNSET, SHARED, "The tables for the engine `file`, as OpenSM or dump_fts dumps them.") },
+	{ POLICY(port_search_ordering_file, port_order_format), .mend = mend_to_default,
+	  IS(UNSET, SHARED, "For the engine `dor`: a switch's GUID a line, then its ports by dimension.") },
+	{ POLICY(guid_routing_order_file, routing_order_format), .mend = mend_to_default,
+	  IS(UNSET, SHARED, "The ports to route first, in order, one GUID a line.") },
 
 	{ .section = "The subnet administrator", WIDE(sa_key),
 	  IS("1", SHARED | SECRET, "The key that makes an SA request trusted.") },

@@ -50,6 +50,13 @@ struct qos_policy;
 struct qos_options qos_port_tables(const struct config *config, enum qos_port_type type,
 				   unsigned data_vls);
 
+/*
+ * The SL-to-VL maps of a link between switches on which each VL has another for last hops. Returns
+ * NULL, or why the options leave no room for that.
+ */
+const char *qos_split_vls(const struct config *config, unsigned data_vls,
+			  struct qos_sl_to_vl *usual, struct qos_sl_to_vl *last_hop);
+
 struct qos_port {
 	struct partition_port port;
 	const char *description; /* the node's, as it reports it */

@@ -52,6 +52,56 @@ struct qos_options qos_port_tables(const struct config *config, enum qos_port_ty
 	return tables;
 }
 
+static bool has_weight(const struct qos_options *tables, unsigned vl)
+{
+	for (size_t i = 0; i < QOS_ARBITRATION_ENTRIES; i++)
+		if ((tables->vlarb_high.entries[i].vl == vl &&
+		     tables->vlarb_high.entries[i].weight) ||
+		    (tables->vlarb_low.entries[i].vl == vl && tables->vlarb_low.entries[i].weight))
+			return true;
+	return false;
+}
+
+static bool shares_out_vls(const struct qos_options *options)
+{
+	return options->sl2vl.is_set || options->vlarb_high.is_set || options->vlarb_low.is_set;
+}
+
+const char *qos_split_vls(const struct config *config, unsigned data_vls,
+			  struct qos_sl_to_vl *usual, struct qos_sl_to_vl *last_hop)
+{
+	struct qos_options tables = qos_port_tables(config, QOS_SWITCH_EXTERNAL, data_vls);
+	bool is_sites = shares_out_vls(&config->qos_all) ||
+			shares_out_vls(&config->qos_by_type[QOS_SWITCH_EXTERNAL]);
+	uint8_t partner[QOS_VL_DROP + 1] = { [QOS_VL_DROP] = QOS_VL_DROP };
+	unsigned in_use = 0, spare = 0;
+
+	if (!config->qos)
+		return "qos is FALSE";
+	if (tables.max_vls < 2)
+		return "a link between switches runs one VL";
+	*usual = *last_hop = tables.sl2vl;
+	for (size_t sl = 0; sl < QOS_SLS; sl++) {
+		if (!is_sites)
+			usual->vls[sl] %= tables.max_vls / 2;
+		in_use |= 1U << usual->vls[sl];
+	}
+	for (unsigned vl = 0; vl < tables.max_vls; vl++) {
+		if (!(in_use >> vl & 1))
+			continue;
+		while (spare < tables.max_vls &&
+		       (in_use >> spare & 1 || !has_weight(&tables, spare)))
+			spare++;
+		if (spare == tables.max_vls)
+			return "qos_sl2vl and qos_vlarb leave no spare VL with a weight for each "
+			       "VL in use";
+		partner[vl] = spare++;
+	}
+	for (size_t sl = 0; sl < QOS_SLS; sl++)
+		last_hop->vls[sl] = partner[usual->vls[sl]];
+	return NULL;
+}
+
 static bool parse_high_limit(G_GNUC_UNUSED const struct config_option *option, const char *text,
 			     void *field)
 {

@@ -31,6 +31,8 @@ void config_overlay(struct config *view, const struct config *local, const struc
 	view->partitions = shared->partitions;
 	view->qos_policy = shared->qos_policy;
 	view->root_guids = shared->root_guids;
+	view->port_orders = shared->port_orders;
+	view->routing_order = shared->routing_order;
 	if (shared->lfts_file.content || shared->lfts_file.meaning != local->lfts_file.meaning)
 		view->file_routes = shared->file_routes;
 	/* Unless it is binding, each head imports its own. */

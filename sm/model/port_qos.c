@@ -52,10 +52,37 @@ struct qos_options port_qos_tables(const struct config *config, const struct por
 			       data_vls_of(port_operational_vls(config, port)));
 }
 
-void qos_encode_sl_to_vl(const struct qos_options *tables, uint8_t wire[SL_TO_VL_SIZE])
+static const char *split_vls(const struct config *config, const struct port *port,
+			     struct qos_sl_to_vl maps[2])
 {
+	return qos_split_vls(config, data_vls_of(port_operational_vls(config, port)), &maps[false],
+			     &maps[true]);
+}
+
+const char *port_vl_shortage(const struct config *config, const struct port *port)
+{
+	const struct last_hop_vl_record *record = port_last_hop_vl(port);
+	struct qos_sl_to_vl maps[2];
+	const char *shortage = split_vls(config, port, maps);
+
+	if (!shortage && (!(management_port(port)->info.capabilities & CAP_SL_MAPPING) ||
+			  (record && record->status == LAST_HOP_VL_REFUSED)))
+		return "a switch does not take its VL tables";
+	return shortage;
+}
+
+void qos_encode_sl_to_vl(const struct config *config, const struct port *port, unsigned input,
+			 uint8_t wire[SL_TO_VL_SIZE])
+{
+	const struct last_hop_vl_record *record = port_last_hop_vl(port);
+	struct qos_sl_to_vl maps[2];
+	struct qos_sl_to_vl map =
+		record && !port_mask_is_empty(&record->inputs) && !split_vls(config, port, maps)
+			? maps[port_mask_has(&record->inputs, input)]
+			: port_qos_tables(config, port).sl2vl;
+
 	for (unsigned sl = 0; sl < QOS_SLS; sl += 2)
-		wire[sl / 2] = tables->sl2vl.vls[sl] << 4 | tables->sl2vl.vls[sl + 1];
+		wire[sl / 2] = map.vls[sl] << 4 | map.vls[sl + 1];
 }
 
 bool qos_encode_arbitration(const struct qos_options *tables, const struct port *port,

@@ -21,7 +21,12 @@ unsigned data_vls_of(uint8_t code);
 /* The VL tables that the configuration gives this port. */
 struct qos_options port_qos_tables(const struct config *config, const struct port *port);
 
-void qos_encode_sl_to_vl(const struct qos_options *tables, uint8_t wire[SL_TO_VL_SIZE]);
+/* NULL, or why this port of a switch can have no last-hop VL. */
+const char *port_vl_shortage(const struct config *config, const struct port *port);
+
+/* The map for packets that leave by this port, and came in by `input` if it is a switch's. */
+void qos_encode_sl_to_vl(const struct config *config, const struct port *port, unsigned input,
+			 uint8_t wire[SL_TO_VL_SIZE]);
 /* Only the entries that the port has room for. Returns false if that is none of this block. */
 bool qos_encode_arbitration(const struct qos_options *tables, const struct port *port,
 			    unsigned block, uint8_t wire[SMP_DATA_SIZE]);

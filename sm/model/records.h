@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "sm/base/port_mask.h"
 #include "sm/mad/attributes.h"
 #include "sm/mad/registrations.h"
 
@@ -26,8 +27,9 @@ struct node_record {
 	struct node_info info; /* with port_guid and local_port zero: those belong to a port */
 	uint8_t description[NODE_DESCRIPTION_SIZE]; /* raw: show it through node_name() */
 	struct switch_info switch_info;
-	uint8_t level; /* of a switch, as last routed: 0 at the top of the tree */
-	uint16_t rank; /* and its index in the up/down order, which rules out credit loops */
+	uint8_t level;	     /* of a switch, as last routed: 0 at the top of the tree */
+	uint16_t rank;	     /* and its index in the up/down order, which rules out credit loops */
+	uint8_t parent_port; /* towards rank 0, where multicast must keep to one spanning tree */
 };
 
 /* How a subnet management agent has been treating our SMPs. */
@@ -251,6 +253,21 @@ struct baseline_link_record {
 	uint64_t missing_since_s;
 };
 
+/* Peers know the numbers. */
+enum last_hop_vl_status {
+	LAST_HOP_VL_PENDING,
+	LAST_HOP_VL_WRITTEN,
+	LAST_HOP_VL_REFUSED,
+};
+
+/* Key: node_guid, number. What a switch's SL-to-VL tables for this output port are to hold. */
+struct last_hop_vl_record {
+	uint64_t node_guid;
+	uint8_t number;
+	struct port_mask inputs; /* from which packets go on in the last-hop VL */
+	uint8_t status;
+};
+
 /*
  * The only list of kinds. New ones go last: peers know the numbers. A row has the NAME, the member
  * of struct change, and who is the source of such records:
@@ -280,7 +297,8 @@ struct baseline_link_record {
 	X(NEIGHBOR, neighbor, SM)                                                                  \
 	X(DRAIN, drain, SM)                                                                        \
 	X(BASELINE_NODE, baseline_node, SM)                                                        \
-	X(BASELINE_LINK, baseline_link, SM)
+	X(BASELINE_LINK, baseline_link, SM)                                                        \
+	X(LAST_HOP_VL, last_hop_vl, FABRIC)
 
 #define RECORD_ENUMERATOR(NAME, name, source) RECORD_##NAME,
 #define RECORD_MEMBER_OF_CHANGE(NAME, name, source) struct name##_record name;
@@ -333,12 +351,12 @@ static inline bool record_is_durable(enum record_kind kind)
 /*
  * A standby whose release lacks the kind is current all the same. It compares its own files, and
  * the keys of ports that are present come with neighbors, which are not optional. No host depends
- * on the baseline.
+ * on the baseline. It makes routes that need no last-hop VL.
  */
 static inline bool record_is_optional(enum record_kind kind)
 {
 	return kind == RECORD_CONFIG || kind == RECORD_PORT_KEY || kind == RECORD_BASELINE_NODE ||
-	       kind == RECORD_BASELINE_LINK;
+	       kind == RECORD_BASELINE_LINK || kind == RECORD_LAST_HOP_VL;
 }
 
 /* The GUID of the port whose registration this is, or zero if it is none. */

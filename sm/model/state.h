@@ -291,10 +291,20 @@ enum {
 const uint8_t *node_lft_block(const struct node *node, unsigned block);
 /* The egress port, 0 for the switch itself, or LFT_NO_ROUTE. */
 uint8_t node_route(const struct node *node, unsigned lid);
+
+/* The same, but an entry above LinearFDBTop is not in force. */
+static inline uint8_t node_installed_route(const struct node *node, unsigned lid)
+{
+	return lid <= node->record.switch_info.lft_top ? node_route(node, lid) : LFT_NO_ROUTE;
+}
+
 const struct mft_block *node_mft_block(const struct node *node, unsigned block, unsigned position);
 /* No block at or past these is known. */
 unsigned node_lft_blocks(const struct node *node);
 unsigned node_mft_blocks(const struct node *node);
+const struct last_hop_vl_record *port_last_hop_vl(const struct port *port);
+/* If it is false, no port of the switch has such a record. */
+bool node_may_have_last_hop_vl(const struct node *node);
 /* Removes the blocks from these on: the switch may hold anything there. */
 void state_forget_tables(struct state *state, const struct node *node, unsigned first_lft_block,
 			 unsigned first_mft_block);

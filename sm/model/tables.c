@@ -1,4 +1,4 @@
-/* The forwarding tables that switches are known to hold. */
+/* The tables of switches. */
 #include "sm/model/kinds.h"
 
 enum {
@@ -18,6 +18,7 @@ struct table {
 
 struct tables {
 	struct table lft, mft;
+	struct last_hop_vl_record *last_hop_vls; /* by port, or NULL. Those in use have a GUID */
 };
 
 void tables_free(struct tables *tables)
@@ -28,6 +29,7 @@ void tables_free(struct tables *tables)
 	g_free(tables->lft.known);
 	g_free(tables->mft.blocks);
 	g_free(tables->mft.known);
+	g_free(tables->last_hop_vls);
 	g_free(tables);
 }
 
@@ -156,6 +158,47 @@ bool mft_list(const struct state *state, uint64_t *owner, const struct change_si
 			if (entries)
 				EMIT(sink, MFT, .mft = { *owner, block, position, *entries });
 		}
+	return node;
+}
+
+const struct last_hop_vl_record *port_last_hop_vl(const struct port *port)
+{
+	const struct tables *tables = port->node->tables;
+
+	return tables && tables->last_hop_vls && tables->last_hop_vls[port->number].node_guid
+		       ? &tables->last_hop_vls[port->number]
+		       : NULL;
+}
+
+bool node_may_have_last_hop_vl(const struct node *node)
+{
+	return node->tables && node->tables->last_hop_vls;
+}
+
+int last_hop_vl_apply(struct state *state, const struct change *change)
+{
+	const struct last_hop_vl_record *record = &change->last_hop_vl;
+	struct node *node = switch_with_tables(state, record->node_guid);
+	static const struct last_hop_vl_record none;
+
+	if (!node)
+		return -ENOENT;
+	if (!record->number || record->number > node->record.info.port_count)
+		return -EINVAL;
+	if (!node->tables->last_hop_vls)
+		node->tables->last_hop_vls = g_new0(struct last_hop_vl_record, PORT_MASK_BITS);
+	return update(&node->tables->last_hop_vls[record->number], change->removed ? &none : record,
+		      sizeof none);
+}
+
+bool last_hop_vl_list(const struct state *state, uint64_t *owner, const struct change_sink *sink)
+{
+	const struct node *node = node_from(state->switches, owner);
+
+	if (node && node_may_have_last_hop_vl(node))
+		EACH_PORT(port, node)
+			if (port_last_hop_vl(port))
+				EMIT(sink, LAST_HOP_VL, .last_hop_vl = *port_last_hop_vl(port));
 	return node;
 }
 

@@ -9,6 +9,7 @@
 #include "sm/base/timer.h"
 #include "sm/fabric/switch_info.h"
 #include "sm/plan/lids.h"
+#include "sm/program/turn_guard.h"
 
 #include <string.h>
 
@@ -26,6 +27,7 @@ struct table {
 	uint64_t guid;
 	struct lft_writer *writer;
 	const uint8_t *planned; /* NULL: what is installed */
+	uint32_t at;		/* its index in the plan */
 	unsigned next_block, in_flight;
 	enum {
 		PASS_OVER,
@@ -54,6 +56,7 @@ struct lft_writer {
 		WRITER_SETTLED,
 	} stage;
 	const struct route_plan *plan;
+	struct turn_guard guard;
 	GPtrArray *tables;
 	GHashTable *by_guid;
 	unsigned top;
@@ -70,19 +73,20 @@ struct lft_writer {
 	bool made_progress;
 };
 
-static uint8_t installed(const struct node *node, unsigned lid)
+static unsigned planned_lid(const struct lft_writer *writer, unsigned lid)
 {
-	return lid <= node->record.switch_info.lft_top ? node_route(node, lid) : LFT_NO_ROUTE;
+	return lid - writer->moving_lid < writer->moving_count
+		       ? writer->masters_lid + lid - writer->moving_lid
+		       : lid;
 }
 
 static uint8_t wanted(const struct table *table, const struct node *node, unsigned lid)
 {
 	const struct lft_writer *writer = table->writer;
 
-	if (lid - writer->moving_lid < writer->moving_count)
-		lid = writer->masters_lid + lid - writer->moving_lid;
+	lid = planned_lid(writer, lid);
 	if (!table->planned)
-		return installed(node, lid);
+		return node_installed_route(node, lid);
 	return lid < writer->plan->lid_count ? table->planned[lid] : LFT_NO_ROUTE;
 }
 
@@ -91,9 +95,9 @@ static const struct node *next_switch(const struct node *node, uint8_t port)
 	return port <= node->record.info.port_count ? far_switch(&node->ports[port]) : NULL;
 }
 
-static bool may_change(const struct table *table, const struct node *node, unsigned lid)
+static bool leads_onto_new_route(const struct table *table, const struct node *node, unsigned lid)
 {
-	uint8_t old = installed(node, lid), port = wanted(table, node, lid);
+	uint8_t old = node_installed_route(node, lid), port = wanted(table, node, lid);
 	bool old_leads_on = old != LFT_NO_ROUTE && node->ports[old].far;
 	bool is_new_block = !node_lft_block(node, lid / LFT_BLOCK_SIZE);
 
@@ -109,11 +113,25 @@ static bool may_change(const struct table *table, const struct node *node, unsig
 		 * With no entry yet it drops the packet, which is no worse than a dead route. But a
 		 * block that it alone lacks may hold anything, for LIDs that are being sent to.
 		 */
-		if (port != installed(node, lid))
-			return installed(node, lid) == LFT_NO_ROUTE && !old_leads_on &&
+		if (port != node_installed_route(node, lid))
+			return node_installed_route(node, lid) == LFT_NO_ROUTE && !old_leads_on &&
 			       (is_new_block || node_lft_block(node, lid / LFT_BLOCK_SIZE));
 	}
 	return true;
+}
+
+static bool may_change(const struct table *table, const struct node *node, unsigned lid)
+{
+	struct lft_writer *writer = table->writer;
+	struct lft_change change = { node,
+				     table->at,
+				     lid,
+				     planned_lid(writer, lid),
+				     node_installed_route(node, lid),
+				     wanted(table, node, lid) };
+
+	return leads_onto_new_route(table, node, lid) &&
+	       turn_guard_allows(&writer->guard, &change, &writer->budget);
 }
 
 static bool next_is_written(const struct table *table, const struct node *node)
@@ -155,7 +173,7 @@ static bool next_content(struct table *table, const struct node *node, unsigned 
 		return !held;
 	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
 		if ((!held || ports[i] != held[i]) && !may_change(table, node, first + i)) {
-			ports[i] = installed(node, first + i);
+			ports[i] = node_installed_route(node, first + i);
 			table->has_work = true;
 		}
 	return !held || memcmp(ports, held, LFT_BLOCK_SIZE) != 0;
@@ -230,7 +248,7 @@ static bool must_read_first(const struct table *table, const struct node *node, 
 	unsigned sm_lid = subnet_state(table->writer->subnet)->subnet.sm_lid;
 
 	return table->planned && !table->has_read_sm_block && block == sm_lid / LFT_BLOCK_SIZE &&
-	       installed(node, sm_lid) != LFT_NO_ROUTE;
+	       node_installed_route(node, sm_lid) != LFT_NO_ROUTE;
 }
 
 static void send_block(struct table *table, unsigned block, const uint8_t *set)
@@ -387,6 +405,11 @@ void lft_writer_stop(struct lft_writer *writer)
 	writer->plan = NULL;
 }
 
+void lft_writer_report_risk(struct lft_writer *writer, const char *why)
+{
+	turn_guard_warn(&writer->guard, why);
+}
+
 bool lft_writer_awaits(const struct lft_writer *writer, uint64_t switch_guid)
 {
 	const struct table *table = g_hash_table_lookup(writer->by_guid, &switch_guid);
@@ -399,7 +422,7 @@ static bool begin_pass(struct lft_writer *writer)
 {
 	size_t awaited = writer->awaited;
 
-	writer->made_progress = false;
+	writer->made_progress = writer->guard.has_held_back = false;
 	EACH_ITEM(struct table, table, writer->tables) {
 		if (!table->has_work || table->has_failed || table->pass)
 			continue;
@@ -430,7 +453,7 @@ static void end_pass(struct lft_writer *writer)
 {
 	bool has_work = false, has_failed = false;
 
-	if (writer->made_progress && begin_pass(writer))
+	if ((writer->made_progress || turn_guard_lift(&writer->guard)) && begin_pass(writer))
 		return;
 	EACH_ITEM(const struct table, table, writer->tables) {
 		has_work |= table->has_work;
@@ -477,6 +500,7 @@ static void add_table(struct lft_writer *writer, uint64_t guid, const struct rou
 		g_hash_table_insert(writer->by_guid, &table->guid, table);
 	}
 	table->planned = planned ? planned->lft : NULL;
+	table->at = planned ? planned - writer->plan->switches : 0;
 	table->has_work = (!node || node_takes_sets(node)) && !(planned && planned->is_unwritable);
 }
 
@@ -488,6 +512,7 @@ void lft_writer_start(struct lft_writer *writer, const struct route_plan *plan)
 	lft_writer_stop(writer);
 	writer->stage = WRITER_BUSY;
 	writer->plan = plan;
+	writer->guard = (struct turn_guard){ writer->subnet, .plan = plan };
 	writer->is_blank = true;
 	writer->is_forcing = false;
 	writer->top = lids_top(state);

@@ -1,4 +1,4 @@
-/* Writes the LFT blocks that differ, in an order that forms no forwarding loop on the way. */
+/* Writes the LFT blocks that differ, in an order that forms no forwarding or credit loop. */
 #pragma once
 
 #include "sm/fabric/subnet.h"
@@ -24,5 +24,7 @@ void lft_writer_free(struct lft_writer *writer);
 void lft_writer_start(struct lft_writer *writer, const struct route_plan *plan);
 /* Drops the plan. What has been sent still lands, before the next plan is compared with it. */
 void lft_writer_stop(struct lft_writer *writer);
+/* Logs, once for each plan, that a credit loop may form meanwhile. */
+void lft_writer_report_risk(struct lft_writer *writer, const char *why);
 /* Whether this switch has yet to take its part of the plan. */
 bool lft_writer_awaits(const struct lft_writer *writer, uint64_t switch_guid);

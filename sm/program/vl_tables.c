@@ -68,40 +68,60 @@ static void on_written(struct port_task *task, const struct port *port)
 }
 
 /* Returns false if the port does not have the table that the block stands for. */
-static bool prepare(const struct port *port, const struct qos_options *tables, unsigned block,
+static bool prepare(const struct config *config, const struct port *port, unsigned block,
 		    struct smp_request *request, uint8_t *data)
 {
 	bool is_switch = node_is_switch(port->node);
 	unsigned number = is_switch ? port->number : 0;
 
 	if (block < ARBITRATION_BLOCKS) {
+		struct qos_options tables = port_qos_tables(config, port);
+
 		request->attribute = SMP_VL_ARBITRATION;
 		request->modifier = (block + 1) << 16 | number;
 		return port->info.vl_cap > ONE_DATA_VL &&
-		       qos_encode_arbitration(tables, port, block + 1, data);
+		       qos_encode_arbitration(&tables, port, block + 1, data);
 	}
 	if (!(management_port(port)->info.capabilities & CAP_SL_MAPPING))
 		return false;
 	request->attribute = SMP_SL_TO_VL_TABLE;
-	qos_encode_sl_to_vl(tables, data);
+	qos_encode_sl_to_vl(config, port, block - BLOCK_FIRST_PORT, data);
 	request->modifier = (block - BLOCK_FIRST_PORT) << 8 | number;
 	return true;
+}
+
+static void note_last_hop_vl(const struct port_task *task, struct last_hop_vl_record record)
+{
+	struct state *state = subnet_state(task->writer->subnet);
+
+	record.status = task->was_refused ? LAST_HOP_VL_REFUSED : LAST_HOP_VL_WRITTEN;
+	if (task->was_refused || !port_mask_is_empty(&record.inputs))
+		state_put_last_hop_vl(state, &record);
+	else
+		state_remove_last_hop_vl(state, &record);
 }
 
 void qos_begin(struct port_task *task, const struct port *port)
 {
 	const struct config *config = subnet_config(task->writer->subnet);
-	struct qos_options tables = port_qos_tables(config, port);
+	const struct last_hop_vl_record *last_hop = port_last_hop_vl(port);
 	unsigned last_input = node_is_switch(port->node) ? port->node->record.info.port_count : 0;
 
+	/* The next master must know that these tables may be half written. */
+	if (last_hop && last_hop->status == LAST_HOP_VL_PENDING && !task->is_committed) {
+		task->is_committed = true;
+		port_task_commit(task, qos_begin);
+		return;
+	}
 	for (; !is_base_port0(port) && task->block <= BLOCK_FIRST_PORT + last_input;
 	     task->block++) {
 		uint8_t data[SMP_DATA_SIZE] = { 0 };
 		struct smp_request request = { .set = data };
 
-		if (!prepare(port, &tables, task->block, &request, data))
+		if (!prepare(config, port, task->block, &request, data))
 			continue;
-		if (task->block >= BLOCK_FIRST_PORT && choose_optimized_set(task, port)) {
+		if (task->block >= BLOCK_FIRST_PORT && !last_hop &&
+		    choose_optimized_set(task, port)) {
 			request.modifier = FROM_EVERY_PORT | port->number;
 			request.timeout_ms =
 				MAX(config->long_transaction_timeout, config->transaction_timeout);
@@ -111,5 +131,7 @@ void qos_begin(struct port_task *task, const struct port *port)
 		}
 		return;
 	}
+	if (last_hop && !(task->repeats & PORT_OP_QOS))
+		note_last_hop_vl(task, *last_hop);
 	port_task_done(task);
 }

@@ -162,6 +162,7 @@ static void take_tables(struct dry_run *run, const struct route_switch *sw)
 	}
 	record.level = sw->level;
 	record.rank = sw->rank;
+	record.parent_port = sw->parent_port;
 	record.switch_info.lft_top = lids_top(state);
 	state_put_node(state, &record);
 }

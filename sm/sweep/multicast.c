@@ -1,11 +1,18 @@
 #include "sm/sweep/multicast.h"
 
+#include "sm/base/alarm.h"
 #include "sm/base/backoff.h"
+#include "sm/base/log.h"
 #include "sm/base/timer.h"
 #include "sm/plan/multicast/tree.h"
 #include "sm/program/mft_writer.h"
+#include "sm/sweep/tree_check.h"
 
 #include <string.h>
+
+LOG_EVENT(trees_moved, LEVEL_WARNING, 6);
+ALARM(multicast_flaw, ALARM_FABRIC,
+      "Traffic may stall. See to switches that take no Set, and set routing_engine to auto.");
 
 enum {
 	WORK_PER_STEP = 6000, /* switches and members visited */
@@ -50,6 +57,12 @@ struct multicast {
 	unsigned block, blocks_seen;
 	uint32_t planning;		  /* what is left of the present block */
 	struct member_ports member_ports; /* of the first of those */
+
+	struct tree_check *check;
+	uint32_t out_of_order[MFT_BLOCKS]; /* trees that take a turn that unicast may not */
+	struct routing_summary routes;
+	bool needs_check;     /* since trees or routes have changed */
+	bool has_moved_trees; /* since the routes last did */
 };
 
 static uint16_t mlid_at(unsigned block, unsigned slot)
@@ -190,6 +203,8 @@ static void plan_one(struct multicast *multicast, struct tree *tree, int *budget
 		multicast->afresh[block] &= ~bit;
 	else
 		multicast->needs_second_pass[block] |= bit;
+	multicast->out_of_order[block] &= ~bit;
+	multicast->out_of_order[block] |= tree_takes_forbidden_turn(tree) ? bit : 0;
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
 	if (group && group->record.retired) {
@@ -265,6 +280,65 @@ static void retry(void *context)
 	wake(multicast);
 }
 
+static bool has_tree_out_of_order(const struct multicast *multicast)
+{
+	uint32_t any = 0;
+
+	for (unsigned block = 0; block < MFT_BLOCKS; block++)
+		any |= multicast->out_of_order[block];
+	return any;
+}
+
+/* Returns false if there is none to move, or moving them has not helped. */
+static bool move_trees_out_of_order(struct multicast *multicast, const char *why)
+{
+	if (multicast->has_moved_trees || !has_tree_out_of_order(multicast))
+		return false;
+	log_emit(subnet_runtime(multicast->subnet), &trees_moved,
+		 "moving the multicast trees that take a turn that unicast does not: %s", why);
+	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
+		multicast->afresh[block] |= multicast->out_of_order[block];
+		multicast->dirty[block] |= multicast->out_of_order[block];
+	}
+	multicast->has_moved_trees = multicast->needs_check = true;
+	wake(multicast);
+	return true;
+}
+
+static void on_checked(void *context, const char *loop)
+{
+	struct multicast *multicast = context;
+
+	multicast->needs_check |= multicast->phase != PASS_NONE;
+	if (!multicast->needs_check && !(loop && move_trees_out_of_order(multicast, loop)))
+		alarm_set(subnet_runtime(multicast->subnet), &multicast_flaw, loop);
+}
+
+/*
+ * Moving a tree cuts members off for a pass. A fat tree's routes take few of the turns that they
+ * may, so there it is done only for a loop that is found. Elsewhere the next join could close one.
+ */
+static void check_trees(struct multicast *multicast)
+{
+	multicast->needs_check = false;
+	if (!multicast->routes.is_fat_tree && multicast->routes.is_ordered &&
+	    move_trees_out_of_order(multicast, "it could close a credit loop"))
+		return;
+	if ((multicast->routes.engine && !multicast->routes.is_ordered) ||
+	    has_tree_out_of_order(multicast))
+		tree_check_request(multicast->check);
+	else
+		on_checked(multicast, NULL);
+}
+
+void multicast_routes_changed(struct multicast *multicast, struct routing_summary routes)
+{
+	multicast->routes = routes;
+	multicast->has_moved_trees = false;
+	multicast->needs_check = true;
+	wake(multicast);
+}
+
 /* Until some write has taken effect, a second pass would only plan the first again. */
 static void begin_next_pass(struct multicast *multicast)
 {
@@ -277,13 +351,15 @@ static void begin_next_pass(struct multicast *multicast)
 	multicast->has_written = false;
 	if (due || multicast->has_changes)
 		wake(multicast);
+	else if (multicast->needs_check)
+		check_trees(multicast);
 }
 
 static void on_written(void *context)
 {
 	struct multicast *multicast = context;
 
-	multicast->has_written = true;
+	multicast->has_written = multicast->needs_check = true;
 	if (multicast->phase == PASS_NONE)
 		begin_next_pass(multicast);
 }
@@ -309,6 +385,7 @@ struct multicast *multicast_new(struct subnet *subnet)
 	multicast->writer =
 		mft_writer_new(subnet, &(struct mft_writer_events){ multicast, on_failed,
 								    on_written, on_flushed });
+	multicast->check = tree_check_new(subnet, on_checked, multicast);
 	multicast->switch_links_serial = subnet_state(subnet)->switch_links_serial;
 	multicast->unwritable = guid_table_new(g_free);
 	EACH_SWITCH(node, subnet_state(subnet))
@@ -329,6 +406,7 @@ void multicast_free(struct multicast *multicast)
 	state_unobserve(subnet_state(multicast->subnet), &multicast->observer);
 	timer_stop(&multicast->step);
 	timer_stop(&multicast->retry);
+	tree_check_free(multicast->check);
 	mft_writer_free(multicast->writer);
 	g_hash_table_unref(multicast->unwritable);
 	member_ports_free(&multicast->member_ports);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sm/fabric/subnet.h"
+#include "sm/sweep/router.h"
 
 struct multicast *multicast_new(struct subnet *subnet);
 void multicast_free(struct multicast *multicast);
@@ -13,3 +13,5 @@ void multicast_free(struct multicast *multicast);
 void multicast_replan_all(struct multicast *multicast, bool afresh);
 /* The passes that follow a change of the links between switches are over. */
 bool multicast_is_repaired(const struct multicast *multicast);
+/* Has the trees checked for credit loops with them. */
+void multicast_routes_changed(struct multicast *multicast, struct routing_summary routes);

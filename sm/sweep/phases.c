@@ -365,7 +365,7 @@ static bool finish(struct sweep *sweep)
 	sweep->stats->finished++;
 	sweep->stats->finished_full += sweep->found.everything;
 	sweep->stats->last_duration_us = runtime_now_us(subnet_runtime(subnet)) - sweep->began_us;
-	sweep->stats->routing_engine = rerouter_engine(sweep->rerouter);
+	sweep->stats->routing = rerouter_summary(sweep->rerouter);
 	/* A switch that was new had no way to send us its traps until now. */
 	if (sweep->has_new_isls)
 		discovery_poll_switches(sweep->targeted_discovery);

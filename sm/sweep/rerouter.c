@@ -3,9 +3,9 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/program/last_hop_writer.h"
 #include "sm/program/lft_writer.h"
 #include "sm/program/table_audit.h"
-#include "sm/sweep/router.h"
 
 LOG_EVENT(rerouted, LEVEL_INFO, 30);
 LOG_EVENT(routes_adopted, LEVEL_INFO, 2);
@@ -37,6 +37,8 @@ struct rerouter {
 	struct rerouter_events events;
 	struct table_audit *audit;
 	struct router *router;
+	const struct route_plan *plan; /* the last that it solved */
+	struct last_hop_writer *last_hops;
 	struct lft_writer *writer;
 	struct timer step, retry;
 
@@ -170,6 +172,7 @@ static void begin_round(struct rerouter *rerouter)
 			port_set_add(rerouter->skipped, port_id_of(node->ports));
 		rerouter->has_left_out_slow |= !rebalances && node->ports->agent == AGENT_SLOW;
 	}
+	last_hop_writer_stop(rerouter->last_hops);
 	lft_writer_stop(rerouter->writer);
 	if (rebalances)
 		router_start(rerouter->router, rerouter->adopts ? ROUTE_ADOPT : ROUTE_REBALANCE);
@@ -259,6 +262,7 @@ static void succeed(struct rerouter *rerouter)
 {
 	const struct round *round = &rerouter->present;
 
+	last_hop_writer_finish(rerouter->last_hops);
 	rerouter->retry_us = rerouter->failing_since_us = 0;
 	if (round->kind == ROUND_REBALANCE &&
 	    rerouter->rebalance_requests == rerouter->rebalance_requests_taken)
@@ -291,9 +295,29 @@ static void on_written(void *context, bool complete)
 		succeed(rerouter);
 	else
 		fail(rerouter);
+	last_hop_writer_stop(rerouter->last_hops);
 	rerouter->is_uneven &= rerouter->present.kind != ROUND_EVEN_OUT;
 	rerouter->present.stage = ROUND_OVER;
 	report_round(rerouter);
+}
+
+static void on_last_hops_written(void *context, enum last_hop_result result)
+{
+	struct rerouter *rerouter = context;
+
+	if (result == LAST_HOPS_REFUSED) {
+		last_hop_writer_stop(rerouter->last_hops);
+		router_start(rerouter->router, ROUTE_REBALANCE);
+		return;
+	}
+	lft_writer_start(rerouter->writer, rerouter->plan);
+	if (result == LAST_HOPS_LATE)
+		lft_writer_report_risk(rerouter->writer, "a switch is late with its VL tables");
+}
+
+void rerouter_ports_settled(struct rerouter *rerouter)
+{
+	last_hop_writer_resume(rerouter->last_hops);
 }
 
 static void on_solved(void *context, const struct route_plan *plan)
@@ -308,8 +332,9 @@ static void on_solved(void *context, const struct route_plan *plan)
 			 plan->heaviest_link);
 	if (plan && plan->even_out)
 		rerouter->present.reason = "more hosts have come up";
+	rerouter->plan = plan;
 	if (plan)
-		lft_writer_start(rerouter->writer, plan);
+		last_hop_writer_start(rerouter->last_hops, plan);
 	else
 		on_written(rerouter, true);
 }
@@ -346,7 +371,7 @@ void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
 		/* Routes may be waiting for a write that it will not take, or be planned with one.
 		 */
 		if (lft_writer_awaits(rerouter->writer, id.node_guid) ||
-		    router_is_busy(rerouter->router))
+		    router_is_busy(rerouter->router) || switch_awaits_last_hop_vl(node))
 			rerouter_repair_now(rerouter, NULL);
 	} else if (g_tree_remove(rerouter->skipped, &id)) {
 		/* A Set that went unanswered may have landed. */
@@ -390,13 +415,13 @@ const struct node *rerouter_failing_switch(const struct rerouter *rerouter, uint
 	return state_node(subnet_state(rerouter->subnet), rerouter->last_dirty);
 }
 
-const char *rerouter_engine(const struct rerouter *rerouter)
+struct routing_summary rerouter_summary(const struct rerouter *rerouter)
 {
-	return router_engine(rerouter->router);
+	return router_summary(rerouter->router);
 }
 
 struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery,
-			      const struct rerouter_events *events)
+			      struct port_writer *port_writer, const struct rerouter_events *events)
 {
 	struct rerouter *rerouter = g_new(struct rerouter, 1);
 
@@ -407,6 +432,8 @@ struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery
 		.audit = table_audit_new(subnet, on_audited, rerouter),
 		.router = router_new(subnet,
 				     &(struct router_events){ rerouter, on_solved, on_uneven }),
+		.last_hops =
+			last_hop_writer_new(subnet, port_writer, on_last_hops_written, rerouter),
 		.writer = lft_writer_new(subnet,
 					 &(struct lft_writer_events){ rerouter, on_write_failed,
 								      on_written, on_settled }),
@@ -424,6 +451,7 @@ void rerouter_free(struct rerouter *rerouter)
 	timer_stop(&rerouter->retry);
 	g_tree_unref(rerouter->dirty);
 	g_tree_unref(rerouter->skipped);
+	last_hop_writer_free(rerouter->last_hops);
 	lft_writer_free(rerouter->writer);
 	router_free(rerouter->router);
 	table_audit_free(rerouter->audit);

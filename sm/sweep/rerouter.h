@@ -2,6 +2,8 @@
 #pragma once
 
 #include "sm/discovery/discovery.h"
+#include "sm/program/port_writer.h"
+#include "sm/sweep/router.h"
 
 struct rerouter_events {
 	void *context;
@@ -13,6 +15,7 @@ struct rerouter_events {
 
 /* `discovery` is the one that follows traps. */
 struct rerouter *rerouter_new(struct subnet *subnet, struct discovery *discovery,
+			      struct port_writer *port_writer,
 			      const struct rerouter_events *events);
 void rerouter_free(struct rerouter *rerouter);
 
@@ -39,6 +42,7 @@ bool rerouter_is_idle(const struct rerouter *rerouter);
 void rerouter_repair_now(struct rerouter *rerouter, const char *reason);
 /* Discovery has settled, and so has found all the links that failed together. */
 void rerouter_resume(struct rerouter *rerouter);
+void rerouter_ports_settled(struct rerouter *rerouter);
 /* Routes the SM's LID to our port, as our first round. Calls back when that has settled. */
 void rerouter_move_sm_lid(struct rerouter *rerouter, void (*moved)(void *context), void *context);
 void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
@@ -53,5 +57,4 @@ bool rerouter_audit_has_settled(const struct rerouter *rerouter, enum smp_priori
 
 /* A switch that has been missing writes since before `before_us`, or NULL. */
 const struct node *rerouter_failing_switch(const struct rerouter *rerouter, uint64_t before_us);
-/* The engine that made the last tables, or NULL. */
-const char *rerouter_engine(const struct rerouter *rerouter);
+struct routing_summary rerouter_summary(const struct rerouter *rerouter);

@@ -1,8 +1,11 @@
 #include "sm/sweep/router.h"
 
 #include "sm/base/alarm.h"
+#include "sm/base/log.h"
 #include "sm/base/timer.h"
 #include "sm/plan/routing/routing.h"
+
+LOG_EVENT(routing_method, LEVEL_INFO, 6);
 
 ALARM(routing_fallback, ALARM_FABRIC, "Check routing_engine and its files against the fabric.");
 ALARM(routing_flaw, ALARM_FABRIC, "Traffic may stall. Set routing_engine to auto.");
@@ -32,7 +35,7 @@ struct router {
 	uint64_t switch_links_serial; /* when the input was begun */
 	enum route_goal goal;
 	bool dropped_last;
-	const char *engine;
+	struct routing_summary summary;
 	uint32_t most_hosts; /* since the last rebalance, or since half of them went off */
 };
 
@@ -57,6 +60,23 @@ static void count_arrivals(struct router *router, const struct route_plan *plan)
 		timer_start(&router->arrivals_end, ARRIVALS_END_US);
 }
 
+static void note_method(struct router *router, const struct route_plan *plan)
+{
+	struct routing_summary summary = {
+		plan->engine, plan->method,	plan->depends_on_vls ? plan->vl_shortage : NULL,
+		plan->tiers,  plan->is_ordered, plan->depends_on_vls
+	};
+
+	if (plan->depends_on_vls && plan->switch_count > 2 &&
+	    (summary.method != router->summary.method ||
+	     summary.vl_shortage != router->summary.vl_shortage))
+		log_emit(subnet_runtime(router->subnet), &routing_method,
+			 "%s routes this fabric by %s%s%s", summary.engine, summary.method,
+			 summary.vl_shortage ? ", on one VL since " : "",
+			 summary.vl_shortage ? summary.vl_shortage : "");
+	router->summary = summary;
+}
+
 static void accept_plan(struct router *router, const struct route_plan *plan)
 {
 	struct subnet *subnet = router->subnet;
@@ -69,10 +89,11 @@ static void accept_plan(struct router *router, const struct route_plan *plan)
 
 			record.level = plan->switches[i].level;
 			record.rank = plan->switches[i].rank;
+			record.parent_port = plan->switches[i].parent_port;
 			state_put_node(subnet_state(subnet), &record);
 		}
 	}
-	router->engine = plan->engine;
+	note_method(router, plan);
 	count_arrivals(router, plan);
 	alarm_set(subnet_runtime(subnet), &routing_fallback, plan->fallback);
 	alarm_set(subnet_runtime(subnet), &routing_flaw, plan->flaw);
@@ -172,7 +193,7 @@ bool router_is_busy(const struct router *router)
 	return router->input || router->job || router->solved;
 }
 
-const char *router_engine(const struct router *router)
+struct routing_summary router_summary(const struct router *router)
 {
-	return router->engine;
+	return router->summary;
 }

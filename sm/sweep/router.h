@@ -12,6 +12,12 @@ struct router_events {
 	void (*became_uneven)(void *context);
 };
 
+/* Literals that tell of the last tables, as in struct route_plan. Each may be NULL. */
+struct routing_summary {
+	const char *engine, *method, *vl_shortage;
+	bool is_fat_tree, is_ordered, depends_on_vls;
+};
+
 struct router *router_new(struct subnet *subnet, const struct router_events *events);
 void router_free(struct router *router);
 
@@ -19,5 +25,4 @@ void router_free(struct router *router);
 void router_start(struct router *router, enum route_goal goal);
 /* It has been started, and has not called back yet. */
 bool router_is_busy(const struct router *router);
-/* The engine that made the last tables, or NULL. */
-const char *router_engine(const struct router *router);
+struct routing_summary router_summary(const struct router *router);

@@ -22,7 +22,7 @@ enum sweep_depth {
 struct sweep_stats {
 	uint64_t finished, finished_full;
 	uint64_t last_duration_us;
-	const char *routing_engine; /* NULL until there is one */
+	struct routing_summary routing;
 };
 
 /* What the two sweeps share. The pointers are borrowed. */

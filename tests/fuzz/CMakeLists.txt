@@ -27,7 +27,8 @@ fuzz_config(options NULL)
 fuzz_config(partitions [["partition_config_file"]])
 fuzz_config(qos [["qos_policy_file"]])
 fuzz_config(lists [["node_name_map_name"]] [["guid2lid_file"]] [["root_guid_file"]] [["lfts_file"]]
-            [["guid2mkey_file"]] [["neighbors_file"]])
+            [["guid2mkey_file"]] [["neighbors_file"]] [["guid_routing_order_file"]]
+            [["port_search_ordering_file"]])
 fuzz_target(dump dump.c unit_support)
 fuzz_target(sa sa.c unit_support)
 fuzz_target(store store.c twinsm_io)

@@ -13,7 +13,7 @@
 
 static struct config *load(const char *option, const char *text)
 {
-	return load_policy(option ? "qos TRUE\nrouting_engine file" : text, option,
+	return load_policy(option ? "qos TRUE\nrouting_engine file,dor" : text, option,
 			   option ? text : NULL);
 }
 

@@ -98,7 +98,7 @@ TEST(a_strict_check_fails_on_a_loss_or_a_warning)
 {
 	assert_int_equal(start("--check-config --strict -P good.conf -v"), EXIT_SUCCESS);
 	assert_int_equal(start("--check-config --strict -P missing.conf"), EXIT_FAILURE);
-	assert_int_equal(start("--check-config --strict --json -R dor"), EXIT_FAILURE);
+	assert_int_equal(start("--check-config --strict --json -R ar_updn"), EXIT_FAILURE);
 	assert_int_equal(start("--strict"), 2);
 }
 

@@ -9,8 +9,10 @@
 
 /* Links are Active and agree; each end port has a LID of its own, and knows the master. */
 MUST_CHECK char *audit_ports(struct sim_port *master, const struct config *config);
-/* Every switch delivers every LID, no LID goes round a loop, and hosts make no credit loop. */
+/* Every switch delivers every LID, and no LID goes round a loop. */
 MUST_CHECK char *audit_routes(struct sim_port *master);
+/* Hosts make none, by the VLs that SL 0 takes. The tables may be half written. */
+MUST_CHECK char *audit_credit_loops(struct sim_port *master, bool with_multicast);
 /* Each group reaches each of its members once, and no port that is not a member. */
 MUST_CHECK char *audit_multicast(struct sim_port *master);
 /* Each host whose device is marked, by index, is a member and gets the others' packets once. */

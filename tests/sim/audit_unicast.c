@@ -109,23 +109,10 @@ char *audit_ports(struct sim_port *master, const struct config *config)
 	return index_lids(master, holders);
 }
 
-/* A link out of a switch, and the links of the next switch that its packets wait for. */
-struct channel {
-	uint64_t waits_for[PORTS_MAX / 64 + 1];
-	unsigned waiters;
-};
-
-/* Switches are the first devices, so a switch's index numbers these. */
-struct switch_notes {
-	struct channel channels[PORTS_MAX + 1];
-	bool has_hosts;
-	unsigned walk, host_lid; /* the last walk through here; the last LID that a host's took */
-};
-
 struct route_audit {
 	struct sim_port *master;
 	GPtrArray *switches;
-	struct switch_notes *notes;
+	unsigned *last_walks; /* through each switch. They are the first devices */
 	unsigned walks;
 };
 
@@ -147,70 +134,20 @@ static char *audit_lid(struct route_audit *audit, unsigned lid, const struct sim
 	unsigned first_walk = audit->walks + 1;
 
 	EACH_ITEM(struct device, at, audit->switches) {
-		for (audit->walks++; audit->notes[at->index].walk < first_walk;) {
+		for (audit->walks++; audit->last_walks[at->index] < first_walk;) {
 			struct sim_port *next = next_port(at, lid);
 
-			audit->notes[at->index].walk = audit->walks;
+			audit->last_walks[at->index] = audit->walks;
 			if (holder && next != holder && (!next || next->guid))
 				return g_strdup_printf("%s has no route to %s at LID %u", at->name,
 						       holder->device->name, lid);
 			if (!next || next->guid)
 				break;
 			at = next->device;
-			if (audit->notes[at->index].walk == audit->walks)
+			if (audit->last_walks[at->index] == audit->walks)
 				return g_strdup_printf("LID %u loops through %s", lid, at->name);
 		}
 	}
-	return NULL;
-}
-
-static void note_waits(struct route_audit *audit, unsigned lid)
-{
-	EACH_ITEM(struct device, at, audit->switches) {
-		if (!audit->notes[at->index].has_hosts)
-			continue;
-		for (struct sim_port *next; audit->notes[at->index].host_lid != lid &&
-					    (next = next_port(at, lid)) && !next->guid;
-		     at = next->device) {
-			struct channel *channel =
-				&audit->notes[at->index].channels[switch_route(at, lid)];
-			unsigned onward = switch_route(next->device, lid);
-			uint64_t *word = &channel->waits_for[onward / 64];
-
-			audit->notes[at->index].host_lid = lid;
-			if (!(*word >> onward % 64 & 1))
-				audit->notes[next->device->index].channels[onward].waiters++;
-			*word |= UINT64_C(1) << onward % 64;
-		}
-	}
-}
-
-/* Removes channels that nothing waits for. Whatever is left lies on a loop, or behind one. */
-static char *find_credit_loop(const struct route_audit *audit)
-{
-	g_autoptr(GPtrArray) unwaited = g_ptr_array_new();
-
-	EACH_ITEM(struct device, device, audit->switches)
-		for (unsigned number = 1; number <= device->port_count; number++)
-			if (link_is_up(&device->ports[number]) &&
-			    !audit->notes[device->index].channels[number].waiters)
-				g_ptr_array_add(unwaited, &device->ports[number]);
-	while (unwaited->len) {
-		struct sim_port *port = g_ptr_array_steal_index_fast(unwaited, unwaited->len - 1);
-		const uint64_t *waits_for =
-			audit->notes[port->device->index].channels[port->number].waits_for;
-		struct device *next = port->far->device;
-
-		for (unsigned number = 1; number <= next->port_count; number++)
-			if (waits_for[number / 64] >> number % 64 & 1 &&
-			    !--audit->notes[next->index].channels[number].waiters)
-				g_ptr_array_add(unwaited, &next->ports[number]);
-	}
-	EACH_ITEM(struct device, device, audit->switches)
-		for (unsigned number = 1; number <= device->port_count; number++)
-			if (audit->notes[device->index].channels[number].waiters)
-				return g_strdup_printf("a credit loop holds up %s/%u", device->name,
-						       number);
 	return NULL;
 }
 
@@ -221,31 +158,20 @@ static char *audit_lids(struct route_audit *audit)
 
 	EACH_ITEM(struct device, device, audit->switches)
 		g_ptr_array_set_size(holders, MAX(holders->len, device->switch_info.lft_top + 1U));
-	for (unsigned lid = 1; !flaw && lid < holders->len; lid++) {
-		const struct sim_port *holder = holders->pdata[lid];
-
-		flaw = audit_lid(audit, lid, holder);
-		if (!flaw && holder && !holder->device->is_switch)
-			note_waits(audit, lid);
-	}
-	return flaw ? flaw : find_credit_loop(audit);
+	for (unsigned lid = 1; !flaw && lid < holders->len; lid++)
+		flaw = audit_lid(audit, lid, holders->pdata[lid]);
+	return flaw;
 }
 
 char *audit_routes(struct sim_port *master)
 {
 	struct fabric *fabric = master->device->fabric;
 	g_autoptr(GPtrArray) switches = g_ptr_array_new();
-	g_autofree struct switch_notes *notes =
-		g_new0(struct switch_notes, fabric->switches->len + 1);
-	struct route_audit audit = { master, switches, notes, 0 };
+	g_autofree unsigned *last_walks = g_new0(unsigned, fabric->switches->len + 1);
+	struct route_audit audit = { master, switches, last_walks, 0 };
 
-	EACH_ITEM(struct device, device, fabric->switches) {
-		if (!device_is_with(device, master))
-			continue;
-		g_ptr_array_add(switches, device);
-		for (unsigned number = 1; number <= device->port_count; number++)
-			notes[device->index].has_hosts |= link_is_up(&device->ports[number]) &&
-							  device->ports[number].far->host;
-	}
+	EACH_ITEM(struct device, device, fabric->switches)
+		if (device_is_with(device, master))
+			g_ptr_array_add(switches, device);
 	return audit_lids(&audit);
 }

@@ -6,7 +6,23 @@
 
 #define DRIFT_MAX_PPM 10000
 #define HEAD_STAYS_DOWN_PERCENT 25
+#define MESH_PERCENT 4
 #define NEW_GROUP 20
+#define USUAL_SETTINGS "sm_priority 5 sminfo_polling_timeout 1000"
+
+/* The smallest on which up/down is not the best that `auto` finds. */
+static void pick_mesh(struct world *rng, struct sim_options *options)
+{
+	static const struct topology meshes[] = {
+		{ SHAPE_REGULAR, .mesh = MESH_HYPERX, .leaves = 3, .hosts = 1 },
+		{ SHAPE_REGULAR, .mesh = MESH_DRAGONFLY, .leaves = 2, .hosts = 1 },
+		{ SHAPE_REGULAR, .mesh = MESH_HYPERCUBE, .leaves = 3, .hosts = 1 },
+	};
+
+	options->topology = meshes[random_below(rng, G_N_ELEMENTS(meshes))];
+	if (random_chance(rng, 60))
+		options->settings = USUAL_SETTINGS " qos TRUE";
+}
 
 static struct sim_options pick_site(uint64_t seed)
 {
@@ -15,7 +31,7 @@ static struct sim_options pick_site(uint64_t seed)
 					     SHAPE_IRREGULAR,	 SHAPE_ONE_SWITCH,
 					     SHAPE_THREE_LEVELS, SHAPE_BACK_TO_BACK };
 	struct world rng = { .random_state = mix64(~seed) };
-	struct sim_options options = { .settings = "sm_priority 5 sminfo_polling_timeout 1000" };
+	struct sim_options options = { .settings = USUAL_SETTINGS };
 	struct topology *topology = &options.topology;
 
 	topology->shape = shapes[random_below(&rng, G_N_ELEMENTS(shapes))];
@@ -26,6 +42,8 @@ static struct sim_options pick_site(uint64_t seed)
 	topology->without_spare_pkey = random_chance(&rng, 20) ? 20 : 0;
 	options.moves_lid = random_chance(&rng, 50);
 	options.has_verbs = random_chance(&rng, 50);
+	if (random_chance(&rng, MESH_PERCENT))
+		pick_mesh(&rng, &options);
 	return options;
 }
 

@@ -101,7 +101,9 @@ static void note_links_changed(struct fabric *fabric)
 
 static uint8_t best_of(unsigned modes)
 {
-	return modes ? 1U << g_bit_nth_msf(modes, -1) : 0;
+	while (modes & (modes - 1))
+		modes &= modes - 1;
+	return modes;
 }
 
 /* Each end starts at its own best, so ends that differ need the SM. */

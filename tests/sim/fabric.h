@@ -80,8 +80,9 @@ struct oddities {
 	bool hides_port0_state; /* a base port 0 reads zero */
 	bool port0_is_down;	/* for good, whichever kind it is */
 	bool refuses_extended_port0_set;
-	bool changes_state_alone;   /* it ignores the parameters of a Set that changes PortState */
-	bool arms_only_if_agreed;   /* on MTU and VLs, with the far end */
+	bool changes_state_alone; /* it ignores the parameters of a Set that changes PortState */
+	bool arms_only_if_agreed; /* on MTU and VLs, with the far end */
+	bool refuses_sl_to_vl;
 	bool ignores_lft_above_top; /* but echoes the block */
 	bool keeps_its_vls;	    /* whatever OperationalVLs it is sent */
 };

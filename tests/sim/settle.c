@@ -116,7 +116,8 @@ static char *check_island(struct sim *sim, struct head *master)
 	flaw = flaw ? flaw : tenants_audit(sim, master);
 	flaw = flaw ? flaw : drains_audit(sim, master);
 	flaw = flaw ? flaw : audit_multicast(master->port);
-	return flaw ? flaw : audit_routes(master->port);
+	flaw = flaw ? flaw : audit_routes(master->port);
+	return flaw ? flaw : audit_credit_loops(master->port, true);
 }
 
 static char *check_masters(struct sim *sim, char *(*check)(struct sim *sim, struct head *master))

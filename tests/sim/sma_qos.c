@@ -1,4 +1,4 @@
-/* The SL-to-VL and VL arbitration tables. They are stored, and steer nothing. */
+/* The SL-to-VL and VL arbitration tables. They are stored, and only audits read them. */
 #include "tests/sim/sma.h"
 
 #include <string.h>
@@ -35,7 +35,8 @@ uint16_t sma_sl_to_vl(struct packet *packet)
 	if (!port || input > device->port_count ||
 	    (is_for_all && !device->switch_info.optimized_sl_to_vl))
 		return sma_reject(packet, "no such SL-to-VL table");
-	if (is_for_all && device->sickness.refuses_optimized_sl_to_vl)
+	if (device->oddities.refuses_sl_to_vl ||
+	    (is_for_all && device->sickness.refuses_optimized_sl_to_vl))
 		return STATUS_INVALID_FIELD;
 	if (!port->sl_to_vl)
 		port->sl_to_vl = g_new0(uint64_t, device->port_count + 1);

@@ -60,6 +60,8 @@ static void take_over(struct sim *sim, struct sickness sickness, void (*fail)(st
 {
 	sicken_hosts(sim, sickness);
 	expect_takeover(sim, fail, within_us);
+	/* The old master's own host rejoins its groups when it loses master_sm_lid. */
+	expect_rest_served(sim, SECONDS(2));
 	sim_run(sim, random_below(&sim->world, SECONDS(2)));
 	expect_repair(sim, rest_pick_cable(sim), REPAIR_US);
 	expect_reboot(sim, rest_pick_host(sim), HOST_UP_US);

@@ -143,6 +143,17 @@ static void build_irregular(struct fabric *fabric, const struct topology *topolo
 	}
 }
 
+static void build_regular(struct fabric *fabric, const struct topology *topology)
+{
+	unsigned size = topology->leaves, count = mesh_switches(topology->mesh, size);
+
+	add_switches(fabric, topology, count, 2 * size + topology->hosts + 1);
+	for (unsigned a = 0; a < count; a++)
+		for (unsigned b = a + 1; b < count; b++)
+			if (mesh_has_cable(topology->mesh, size, a, b))
+				add_isl(switch_at(fabric, a), switch_at(fabric, b));
+}
+
 static struct topology with_defaults(struct topology topology)
 {
 	bool is_single = topology.shape == SHAPE_ONE_SWITCH;
@@ -171,6 +182,9 @@ void topology_build(struct fabric *fabric, const struct topology *topology)
 		add_switch(fabric, &sized, sized.hosts + 1);
 	} else if (sized.shape == SHAPE_IRREGULAR) {
 		build_irregular(fabric, &sized);
+	} else if (sized.shape == SHAPE_REGULAR) {
+		build_regular(fabric, &sized);
+		sized.leaves = fabric->switches->len;
 	} else {
 		build_tree(fabric, &sized);
 	}

@@ -1,6 +1,7 @@
 /* Fabrics to run on. The twins' ports are the first and the last of the adapter ports. */
 #pragma once
 
+#include "tests/meshes.h"
 #include "tests/sim/fabric.h"
 
 enum shape {
@@ -9,6 +10,7 @@ enum shape {
 	SHAPE_ONE_SWITCH,
 	SHAPE_BACK_TO_BACK,
 	SHAPE_IRREGULAR, /* a random tree of leaves, and as many more cables as there are spines */
+	SHAPE_REGULAR,	 /* `mesh`, whose size is `leaves` */
 	SHAPE_COUNT,
 };
 
@@ -18,6 +20,7 @@ struct topology {
 	unsigned pods;
 	unsigned leaves, spines; /* to a pod */
 	unsigned hosts;		 /* to a leaf */
+	enum mesh_shape mesh;
 
 	bool mixed;		    /* MTUs, VLs, speeds, kinds of port 0 and table sizes differ */
 	bool has_aggregation_nodes; /* one in each switch, on a port beyond its others */

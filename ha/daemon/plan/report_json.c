@@ -135,6 +135,9 @@ json_t *plan_json(const struct dry_run *run, unsigned unread)
 		number_if(run->has_live_routes, run->live_heaviest_link), "routing_flaw_now",
 		run->live_flaw);
 
+	json_object_update_new(report, json_pack("{s:s?, s:s?}", "routing_method", plan->method,
+						 "one_vl_because",
+						 plan->depends_on_vls ? plan->vl_shortage : NULL));
 	json_object_update_new(report, routes_json(run, setup->source != SOURCE_DUMP));
 	json_object_update_new(
 		report, json_pack("{s:o, s:o, s:o, s:o}", "port_changes", port_changes_json(run),

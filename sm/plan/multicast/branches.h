@@ -34,6 +34,7 @@ struct tree {
 	GPtrArray *writable;   /* struct node: those that take Sets */
 	GPtrArray *unwritable; /* struct vertex: for one MLID */
 	bool has_slow_switch;
+	bool has_spanning_tree; /* see parent_port */
 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared, not evaluated. */

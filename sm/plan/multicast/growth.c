@@ -90,14 +90,20 @@ unsigned growth_count_slow_switches(const struct tree *tree, const struct vertex
 	return vertex_is_slow(vertex) + (least == UINT_MAX ? 0 : least);
 }
 
-/* A link to a switch of lower rank: for choice, the one that unicast takes to the root. */
+/* A link to a switch of lower rank: for choice, the spanning tree's or unicast's to the root. */
 static const struct port *find_parent(const struct tree *tree, const struct node *node,
 				      const struct node *root, bool avoids_slow)
 {
-	uint8_t number = node_route(node, root->ports->endport->record.lid);
+	uint8_t number = tree->has_spanning_tree
+				 ? node->record.parent_port
+				 : node_route(node, root->ports->endport->record.lid);
 
-	if (number != LFT_NO_ROUTE && may_be_parent(tree, &node->ports[number], avoids_slow))
+	if (number <= node->record.info.port_count &&
+	    may_be_parent(tree, &node->ports[number], avoids_slow))
 		return &node->ports[number];
+	/* A spanning tree that has lost a cable is about to be mended. */
+	if (tree->has_spanning_tree && !tree->unwritable->len)
+		return NULL;
 	EACH_PORT(port, node)
 		if (may_be_parent(tree, port, avoids_slow))
 			return port;

@@ -37,6 +37,7 @@ struct tree *tree_new(const struct state *state, GArray *unconfirmed)
 		struct vertex *vertex = tree->by_slot[node->slot] = tree->end++;
 
 		vertex->node = node;
+		tree->has_spanning_tree |= node->record.parent_port != 0;
 		tree->has_slow_switch |= vertex_is_slow(vertex);
 		if (node_takes_sets(node))
 			g_ptr_array_add(tree->writable, (void *)node);
@@ -418,6 +419,26 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
 		growth_join_parts(tree, index, attempt.avoids_slow);
 	branches_prune(tree);
 	return attempt.afresh ? !cut_to_installed(tree) : may_grow;
+}
+
+static bool is_in_spanning_tree(const struct port *port)
+{
+	return port->node->record.parent_port == port->number ||
+	       port->far->node->record.parent_port == port->far->number;
+}
+
+bool tree_takes_forbidden_turn(const struct tree *tree)
+{
+	EACH_VERTEX(at, tree) {
+		if (at->parents > 1)
+			return true;
+		if (at->branches > 1 && tree->has_spanning_tree)
+			EACH_PORT(port, at->node)
+				if (vertex_has_port(at, port->number) &&
+				    vertex_at(tree, port->far) && !is_in_spanning_tree(port))
+					return true;
+	}
+	return false;
 }
 
 static bool delivers_to_end_port(const struct vertex *vertex)

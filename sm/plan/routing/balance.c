@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sm/plan/routing/load.h"
+#include "sm/plan/routing/mesh/turns.h"
 
 #define MAX_PASSES 12
 /* Channels looked at, after which no further pass begins. A time limit would not be repeatable. */
@@ -21,7 +22,8 @@ struct balancer {
 /*
  * Needless moves spoil the shift patterns. No routing gets the heaviest channel below the greatest
  * fair share, and one that carries no more than a host's own cable is no bottleneck. But a single
- * crippled switch should not excuse a heavy load everywhere else.
+ * crippled switch should not excuse a heavy load everywhere else. A mesh has no
+ * such patterns to spoil.
  */
 static void set_limits(struct balancer *balancer)
 {
@@ -43,7 +45,9 @@ static void set_limits(struct balancer *balancer)
 	EACH_VERTEX(at, graph)
 		EACH_CHANNEL(out, graph, at) {
 			uint64_t due = MAX(mean, MAX(share[at], share[graph_far(graph, out)]));
-			uint64_t limit = MAX(MIN(greatest, due + due / 4), on_host_cable);
+			uint64_t limit = graph->turns
+						 ? mean
+						 : MAX(MIN(greatest, due + due / 4), on_host_cable);
 
 			balancer->limit[out] =
 				limit * (FULL_RATE - graph->channels[out].shortfall) / FULL_RATE;
@@ -128,7 +132,7 @@ static void move(struct balancer *balancer, uint32_t at, uint32_t other, uint16_
 	}
 }
 
-static bool balance_switch(struct balancer *balancer, uint32_t at, uint16_t lid)
+static bool balance_switch(struct balancer *balancer, uint32_t at, const struct destination *to)
 {
 	const struct graph *graph = balancer->graph;
 	const struct trace *trace = balancer->trace;
@@ -152,13 +156,13 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, uint16_t lid)
 
 		uint64_t cost = cost_of_move(balancer, at, out);
 
-		if (cost < least) {
+		if (cost < least && (!graph->turns || turns_send(graph->turns, out, to))) {
 			least = cost;
 			best = out;
 		}
 	}
 	if (best != NO_CHANNEL)
-		move(balancer, at, best, lid);
+		move(balancer, at, best, to->lid);
 	return best != NO_CHANNEL;
 }
 
@@ -181,7 +185,9 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 
 	if (!may_cross_busy(balancer, movable->to->lid))
 		return false;
-	trace_follow_around(trace, movable->to, balancer->chosen, list_chosen(balancer, movable));
+	/* In a mesh, an entry that has not changed may lead to one that has, from far away. */
+	trace_follow_around(trace, movable->to, balancer->chosen,
+			    graph->turns ? 0 : list_chosen(balancer, movable));
 	trace_weigh(trace);
 	balancer->effort += graph->size;
 	memset(balancer->must_descend, 0, graph->size * sizeof(bool));
@@ -194,7 +200,7 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 		uint32_t at = trace->order[i];
 
 		if (trace->flow[at] && !graph->vertices[at].held && !new_routes_keep(movable, at))
-			moved |= balance_switch(balancer, at, movable->to->lid);
+			moved |= balance_switch(balancer, at, movable->to);
 	}
 	return moved;
 }
@@ -223,9 +229,45 @@ void balance_routes(struct graph *graph, const GArray *movable)
 	trace_free(balancer.trace);
 }
 
+static void clear_new_routes(void *movable)
+{
+	g_free(((struct new_routes *)movable)->chosen);
+}
+
+GArray *new_routes_array(void)
+{
+	GArray *movable = g_array_new(false, false, sizeof(struct new_routes));
+
+	g_array_set_clear_func(movable, clear_new_routes);
+	return movable;
+}
+
+void balance_changed_routes(struct graph *graph, const struct route_plan *plan,
+			    const uint8_t *before)
+{
+	g_autoptr(GArray) movable = new_routes_array();
+
+	EACH_DESTINATION(to, graph) {
+		struct new_routes routes = { .to = to };
+
+		EACH_VERTEX(at, graph) {
+			const uint8_t *entry = &graph->vertices[at].lft[to->lid];
+
+			if (*entry == before[entry - plan->tables] || !destination_bears_load(to))
+				continue;
+			if (!routes.chosen)
+				routes.chosen = g_malloc0(DIV_ROUND_UP(graph->size, 8));
+			routes.chosen[at / 8] |= 1 << at % 8;
+		}
+		if (routes.chosen)
+			g_array_append_val(movable, routes);
+	}
+	balance_routes(graph, movable);
+}
+
 void balance_all_routes(struct graph *graph)
 {
-	g_autoptr(GArray) movable = g_array_new(false, true, sizeof(struct new_routes));
+	g_autoptr(GArray) movable = new_routes_array();
 
 	EACH_DESTINATION(to, graph)
 		if (destination_bears_load(to))

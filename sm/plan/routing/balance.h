@@ -9,6 +9,9 @@ struct new_routes {
 	uint8_t *chosen; /* a bit for each switch whose route is new; NULL if all are */
 };
 
+/* An array of them, which frees each `chosen`. */
+GArray *new_routes_array(void);
+
 static inline bool new_routes_keep(const struct new_routes *movable, uint32_t at)
 {
 	return movable->chosen && !(movable->chosen[at / 8] >> at % 8 & 1);
@@ -16,5 +19,8 @@ static inline bool new_routes_keep(const struct new_routes *movable, uint32_t at
 
 /* No route gets longer. `movable` holds struct new_routes. */
 void balance_routes(struct graph *graph, const GArray *movable);
+/* Those whose entries differ from those of a copy of the plan's tables. */
+void balance_changed_routes(struct graph *graph, const struct route_plan *plan,
+			    const uint8_t *before);
 /* Those in use too. */
 void balance_all_routes(struct graph *graph);

@@ -9,17 +9,20 @@
 
 struct cdg {
 	const struct graph *graph;
-	uint32_t words; /* for each channel */
+	const struct route_plan *plan; /* if set, each channel comes again, for the last-hop VL */
+	uint32_t count, words;	       /* channels, and words for each */
 	uint64_t *next; /* by channel, a bit for each slot of the switch that it enters */
 };
 
-static struct cdg *cdg_new(const struct graph *graph)
+static struct cdg *cdg_new(const struct graph *graph, const struct route_plan *plan)
 {
 	struct cdg *cdg = g_new(struct cdg, 1);
 
 	cdg->graph = graph;
+	cdg->plan = plan;
+	cdg->count = graph->channel_count * (plan ? 2 : 1);
 	cdg->words = DIV_ROUND_UP(graph->max_degree, 64);
-	cdg->next = g_new0(uint64_t, (size_t)graph->channel_count * cdg->words);
+	cdg->next = g_new0(uint64_t, (size_t)cdg->count * cdg->words);
 	return cdg;
 }
 
@@ -134,7 +137,7 @@ struct cdg *cdg_of_all(const struct graph *graph)
 {
 	g_autofree struct turn_counts *counts = g_new0(struct turn_counts, 1);
 	g_autofree uint32_t *sorted = graph_sort_by_cabling(graph);
-	struct cdg *cdg = cdg_new(graph);
+	struct cdg *cdg = cdg_new(graph, NULL);
 
 	EACH_VERTEX(i, graph) {
 		if (!i || !recount_turns(counts, graph, sorted[i - 1], sorted[i]))
@@ -184,7 +187,7 @@ void cdg_add_filled(struct cdg *cdg, const struct dead_ends *pruned)
 
 struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only)
 {
-	struct cdg *cdg = cdg_new(graph);
+	struct cdg *cdg = cdg_new(graph, NULL);
 	struct trace *trace = trace_new(graph);
 
 	EACH_DESTINATION(to, graph) {
@@ -202,6 +205,76 @@ struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only)
 	}
 	trace_free(trace);
 	return cdg;
+}
+
+static uint32_t without_vl(const struct cdg *cdg, uint32_t channel)
+{
+	uint32_t count = cdg->graph->channel_count;
+
+	return channel < count ? channel : channel - count;
+}
+
+static uint32_t with_vl(const struct cdg *cdg, uint32_t in, uint32_t out)
+{
+	return cdg->plan && route_plan_changes_vl(cdg->plan, graph_turn(cdg->graph, in, out))
+		       ? cdg->graph->channel_count + out
+		       : out;
+}
+
+struct cdg *cdg_of_hosts_by_vl(struct graph *graph, const struct route_plan *plan)
+{
+	struct cdg *cdg = cdg_new(graph, plan);
+	struct trace *trace = trace_new(graph);
+	g_autofree bool *is_used = g_new0(bool, cdg->count + 1);
+
+	EACH_DESTINATION(to, graph) {
+		if (!to->is_host)
+			continue;
+		trace_follow(trace, to);
+		for (uint32_t i = trace->count - 1; i > 0; i--) {
+			uint32_t at = trace->order[i], in = trace->via[at];
+			uint32_t out = trace->via[graph_far(graph, in)];
+
+			is_used[in] |= graph->vertices[at].hosts > 0;
+			for (uint32_t from = in; from < cdg->count; from += graph->channel_count) {
+				if (is_used[from] && out != NO_CHANNEL) {
+					add_turn(cdg, from, graph->channels[out].slot);
+					is_used[with_vl(cdg, in, out)] = true;
+				}
+				is_used[from] = false;
+			}
+		}
+	}
+	trace_free(trace);
+	return cdg;
+}
+
+static bool is_tree_turn(const struct cdg *cdg, uint32_t in, uint32_t out)
+{
+	struct turn turn = graph_turn(cdg->graph, in, out);
+
+	return turn.in != turn.out &&
+	       port_mask_has(&cdg->plan->switches[turn.at].tree_inputs[turn.out], turn.in);
+}
+
+/* The trees are not told apart, so each turn is taken to follow any that leads to it. */
+void cdg_add_trees(struct cdg *cdg)
+{
+	const struct graph *graph = cdg->graph;
+
+	for (uint32_t in = 0; in < graph->channel_count; in++) {
+		uint32_t last_hop = in;
+
+		EACH_CHANNEL(side, graph, graph_near(graph, in))
+			if (is_tree_turn(cdg, graph->channels[side].back, in))
+				last_hop =
+					MAX(last_hop, with_vl(cdg, graph->channels[side].back, in));
+		EACH_CHANNEL(out, graph, graph_far(graph, in))
+			if (is_tree_turn(cdg, in, out)) {
+				add_turn(cdg, in, graph->channels[out].slot);
+				add_turn(cdg, last_hop, graph->channels[out].slot);
+			}
+	}
 }
 
 bool cdg_has_turn(const struct cdg *cdg, uint32_t in, uint32_t out)
@@ -248,7 +321,8 @@ struct search {
 static uint32_t next_turn(struct search *search, uint32_t in)
 {
 	const struct graph *graph = search->cdg->graph;
-	const struct vertex *far = &graph->vertices[graph_far(graph, in)];
+	uint32_t channel = without_vl(search->cdg, in);
+	const struct vertex *far = &graph->vertices[graph_far(graph, channel)];
 	const uint64_t *turns = &search->cdg->next[(size_t)in * search->cdg->words];
 
 	for (uint32_t slot = search->tried[in]; slot < far->end - far->first; slot++) {
@@ -259,9 +333,12 @@ static uint32_t next_turn(struct search *search, uint32_t in)
 			continue;
 		}
 		slot += __builtin_ctzll(left);
-		if (search->visits[far->first + slot] != CLEARED) {
+
+		uint32_t out = with_vl(search->cdg, channel, far->first + slot);
+
+		if (search->visits[out] != CLEARED) {
 			search->tried[in] = slot + 1;
-			return far->first + slot;
+			return out;
 		}
 	}
 	return NO_CHANNEL;
@@ -288,6 +365,9 @@ static bool search_from(struct search *search, uint32_t start)
 			while (g_array_index(path, uint32_t, approach) != out)
 				approach++;
 			g_array_remove_range(path, 0, approach);
+			for (unsigned i = 0; i < path->len; i++)
+				g_array_index(path, uint32_t, i) =
+					without_vl(search->cdg, g_array_index(path, uint32_t, i));
 			return true;
 		}
 	}
@@ -296,7 +376,7 @@ static bool search_from(struct search *search, uint32_t start)
 
 GArray *cdg_find_cycle(const struct cdg *cdg)
 {
-	uint32_t count = cdg->graph->channel_count;
+	uint32_t count = cdg->count;
 	g_autofree uint8_t *visits = g_new0(uint8_t, count);
 	g_autofree uint8_t *tried = g_new0(uint8_t, count);
 	struct search search = { cdg, visits, tried, g_array_new(false, false, sizeof(uint32_t)) };

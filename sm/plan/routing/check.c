@@ -98,8 +98,23 @@ char *tables_check(struct graph *graph, const struct route_plan *plan, const str
 
 	if (loss || !loop)
 		return loss;
+	if (route_plan_uses_last_hop_vl(plan))
+		return find_loop(graph, plan, cdg_of_hosts_by_vl(graph, plan));
 	return hosts_only ? find_loop(graph, plan, cdg_of_hosts(graph, NULL))
 			  : g_steal_pointer(&loop);
+}
+
+char *tables_check_trees(struct graph *graph, const struct route_plan *plan)
+{
+	struct cdg *cdg = cdg_of_hosts_by_vl(graph, plan);
+	g_autoptr(GArray) of_unicast = cdg_find_cycle(cdg);
+
+	if (of_unicast) {
+		cdg_free(cdg);
+		return NULL;
+	}
+	cdg_add_trees(cdg);
+	return find_loop(graph, plan, cdg);
 }
 
 char *tables_check_balance(const struct graph *graph, const struct route_plan *plan)

@@ -157,10 +157,12 @@ const uint32_t *dmodk_route(struct dmodk *dmodk, const struct destination *to)
 {
 	const struct graph *graph = dmodk->graph;
 	uint32_t at = to->home;
-	uint32_t number = dmodk->level_index
-				  ? dmodk->level_index[at] * dmodk->planes[at] + to->port - 1
-				  : dmodk->next_host++;
+	uint32_t number = dmodk->next_host++;
 
+	if (to->place != UNLISTED)
+		number = to->place;
+	else if (dmodk->level_index)
+		number = dmodk->level_index[at] * dmodk->planes[at] + to->port - 1;
 	unset_array(dmodk->via, graph->size);
 	unset_array(dmodk->meets, graph->size);
 	dmodk->meets[at] = at;

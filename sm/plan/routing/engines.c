@@ -1,6 +1,7 @@
 #include "sm/plan/routing/engines.h"
 
 #include "sm/base/text.h"
+#include "sm/config/engine_names.h"
 #include "sm/plan/routing/levels.h"
 #include "sm/plan/routing/tables.h"
 
@@ -117,41 +118,60 @@ static const char *prepare_file(struct graph *graph, struct route_plan *plan)
 	return found ? prepare_auto(graph, plan) : "no route in lfts_file is for this fabric";
 }
 
+/* clang-format off */
 static const struct engine engines[] = {
-	{ "auto", prepare_auto, UP_THEN_DOWN }, /* first, as the last resort */
-	{ "ftree", prepare_ftree, UP_THEN_DOWN }, { "updn", prepare_updn, UP_THEN_DOWN },
-	{ "dnup", prepare_dnup, UP_THEN_DOWN },	  { "minhop", prepare_auto, SHORTEST },
-	{ "file", prepare_file, AS_GIVEN },
+	{ "auto", prepare_auto, UP_THEN_DOWN, MESH_IF_BETTER }, /* first, as the last resort */
+	{ "ftree", prepare_ftree, UP_THEN_DOWN, MESH_NEVER },
+	{ "updn", prepare_updn, UP_THEN_DOWN, MESH_NEVER },
+	{ "dnup", prepare_dnup, UP_THEN_DOWN, MESH_NEVER },
+	{ "minhop", prepare_auto, SHORTEST, MESH_NEVER },
+	{ "dor", prepare_auto, UP_THEN_DOWN, MESH_BY_PORT },
+	{ "file", prepare_file, AS_GIVEN, MESH_NEVER },
 };
+/* clang-format on */
 
 static const struct engine *find_engine(const char *name)
 {
+	if (engine_runs_auto(name))
+		return &engines[0];
 	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++)
 		if (!g_ascii_strcasecmp(name, engines[i].name))
 			return &engines[i];
 	return NULL;
 }
 
+static void add_refusal(GString *refusals, const char *name, const char *refusal)
+{
+	g_string_append_printf(refusals, "%s%s: %s", refusals->len ? "; " : "", name, refusal);
+}
+
 const struct engine *engine_choose(struct graph *graph, struct route_plan *plan)
 {
 	GString *refusals = g_string_new(NULL);
 	const struct engine *chosen = NULL;
+	bool may_fall_back = true;
 
 	for (char **name = plan->policy->engines; !chosen && name && *name; name++) {
+		if (g_str_equal(*name, NO_FALLBACK)) {
+			may_fall_back = false;
+			continue;
+		}
+
 		const struct engine *engine = find_engine(*name);
 		const char *refusal = engine ? engine->prepare(graph, plan) : "no such engine";
 
 		if (refusal)
-			g_string_append_printf(refusals, "%s%s: %s", refusals->len ? "; " : "",
-					       *name, refusal);
+			add_refusal(refusals, *name, refusal);
 		else
 			chosen = engine;
 	}
-	if (!chosen) {
+	if (!chosen && (may_fall_back || !refusals->len)) {
 		chosen = &engines[0];
 		chosen->prepare(graph, plan);
+	} else if (!chosen) {
+		add_refusal(refusals, NO_FALLBACK, "no route is made or mended");
 	}
-	plan->engine = chosen->name;
+	plan->engine = chosen ? chosen->name : "none";
 	plan->fallback = g_string_free(refusals, !refusals->len);
 	return chosen;
 }

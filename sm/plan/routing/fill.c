@@ -164,7 +164,8 @@ static void fill_destination(struct filler *filler, const struct destination *to
 	}
 }
 
-/* Hosts are taken by leaf and port, which is how jobs tend to number them. */
+/* Hosts are taken in the site's order, or by leaf and port: that is how jobs tend to number them.
+ */
 static void fill_lids(struct filler *filler, bool base_lids)
 {
 	const struct graph *graph = filler->graph;
@@ -182,13 +183,11 @@ static void fill_lids(struct filler *filler, bool base_lids)
 			lacking[count++] = i;
 	}
 	sort_by_key(lacking, count, keys);
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		keys[i] = graph->destinations[i].place;
+	sort_by_key(lacking, count, keys);
 	for (uint32_t i = 0; i < count; i++)
 		fill_destination(filler, &graph->destinations[lacking[i]]);
-}
-
-static void clear_new_routes(void *movable)
-{
-	g_free(((struct new_routes *)movable)->chosen);
 }
 
 /* By the uplinks of its leaves, a tree was built for several times the hosts that are on. */
@@ -206,7 +205,7 @@ static uint64_t fill(struct graph *graph, const struct dead_ends *ends)
 	g_autofree uint32_t *level_index = level_index_new(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
-	g_autoptr(GArray) movable = g_array_new(false, false, sizeof(struct new_routes));
+	g_autoptr(GArray) movable = new_routes_array();
 	struct filler filler = {
 		.graph = graph,
 		.ends = ends,
@@ -219,7 +218,6 @@ static uint64_t fill(struct graph *graph, const struct dead_ends *ends)
 		.movable = movable,
 	};
 
-	g_array_set_clear_func(movable, clear_new_routes);
 	fill_lids(&filler, true);
 	balance_routes(graph, movable);
 	fill_lids(&filler, false);

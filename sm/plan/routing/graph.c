@@ -2,24 +2,6 @@
 
 #include <string.h>
 
-/* The other end of a cable that joins two different switches, if both ends agree on it. */
-static const struct route_link *far_end(const struct route_plan *plan, uint32_t at, unsigned port)
-{
-	const struct route_link *link = &plan->switches[at].links[port];
-
-	if (link->far >= plan->switch_count || link->far == at || port == LFT_NO_ROUTE)
-		return NULL;
-
-	const struct route_switch *far = &plan->switches[link->far];
-
-	if (!link->far_port || link->far_port > far->port_count || link->far_port == LFT_NO_ROUTE)
-		return NULL;
-
-	const struct route_link *back = &far->links[link->far_port];
-
-	return back->far == at && back->far_port == port ? back : NULL;
-}
-
 /*
  * Marks the slots of the cables of one avoidance: all if that is zero, or else those that hold the
  * fabric together. Returns the next higher that any cable has, or zero.
@@ -32,7 +14,7 @@ static unsigned admit_cables(struct graph *graph, const struct route_plan *plan,
 	EACH_VERTEX(at, graph)
 		for (unsigned port = 1; port <= plan->switches[at].port_count; port++) {
 			const struct route_link *link = &plan->switches[at].links[port];
-			const struct route_link *back = far_end(plan, at, port);
+			const struct route_link *back = route_plan_far_end(plan, at, port);
 
 			if (!back || link->far < at)
 				continue;
@@ -87,6 +69,23 @@ static void add_channels(struct graph *graph, const struct route_plan *plan)
 	}
 }
 
+static uint16_t *places_of_targets(const struct route_plan *plan)
+{
+	const GArray *guids = plan->policy ? plan->policy->routing_order : NULL;
+	uint16_t *places = g_new(uint16_t, plan->target_count + 1), count = 0;
+
+	for (size_t i = 0; i < plan->target_count; i++)
+		places[i] = UNLISTED;
+	for (unsigned i = 0; guids && i < guids->len; i++) {
+		const struct route_target *target =
+			route_plan_target(plan, g_array_index(guids, uint64_t, i));
+
+		if (target)
+			places[target - plan->targets] = count++;
+	}
+	return places;
+}
+
 /*
  * A LID that two targets claim goes to the first. One that its own switch cannot be made to deliver
  * is left out, though its port still counts as a sender.
@@ -94,6 +93,7 @@ static void add_channels(struct graph *graph, const struct route_plan *plan)
 static void add_destinations(struct graph *graph, const struct route_plan *plan)
 {
 	struct destination *by_lid = g_new0(struct destination, plan->lid_count + 1);
+	g_autofree uint16_t *places = places_of_targets(plan);
 
 	for (size_t i = 0; i < plan->target_count; i++) {
 		const struct route_target *target = &plan->targets[i];
@@ -107,6 +107,7 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 				.offset = lid - target->lid,
 				.lmc = target->lmc,
 				.is_host = target->port && !target->is_aggregation_node,
+				.place = places[i],
 			};
 	}
 	graph->destinations = by_lid;

@@ -1,13 +1,13 @@
 /* The fabric as routing sees it: switches, the channels that may carry routes, and LIDs. */
 #pragma once
 
-#include "sm/mad/attributes.h"
 #include "sm/plan/routing/indices.h"
 #include "sm/plan/routing/plan.h"
 
 #define NO_CHANNEL UINT32_MAX
 #define FAR_AWAY UINT32_MAX
 #define NO_SLOT UINT8_MAX
+#define UNLISTED UINT16_MAX
 #define PORT_VALUES (UINT8_MAX + 1)
 
 /* One direction of a cable. */
@@ -39,6 +39,7 @@ struct destination {
 	uint8_t port;
 	uint8_t offset, lmc; /* its offset from the base LID, and its port's LMC */
 	bool is_host;	     /* not a switch or an aggregation node */
+	uint16_t place;	     /* among the ports that guid_routing_order_file lists, or UNLISTED */
 };
 
 /* What the levels stand for. */
@@ -59,6 +60,7 @@ struct graph {
 	enum shape shape;
 	bool has_slow_link;
 	uint32_t *unwritable, unwritable_count;
+	struct turns *turns; /* of mesh/turns.h. If it is set, no channel is down */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */
@@ -120,6 +122,21 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 	uint8_t slot = graph->slots[at][port];
 
 	return slot == NO_SLOT ? NO_CHANNEL : graph->vertices[at].first + slot;
+}
+
+/* `out` leaves the switch that `in` enters. */
+static inline struct turn graph_turn(const struct graph *graph, uint32_t in, uint32_t out)
+{
+	const struct channel *channels = graph->channels;
+
+	return (struct turn){ channels[in].to, channels[channels[in].back].port,
+			      channels[out].port };
+}
+
+/* The channel by which a switch sends a LID, or NO_CHANNEL. */
+static inline uint32_t graph_route(const struct graph *graph, uint32_t at, uint16_t lid)
+{
+	return graph_channel_at(graph, at, graph->vertices[at].lft[lid]);
 }
 
 /* Whether the switch that a channel leaves can be made to send a LID into it, or does. */

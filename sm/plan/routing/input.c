@@ -1,6 +1,7 @@
 #include "sm/plan/routing/input.h"
 
 #include "sm/model/names.h"
+#include "sm/model/port_qos.h"
 #include "sm/model/slow_links.h"
 
 #include <string.h>
@@ -25,6 +26,7 @@ struct route_input {
 	GArray *switches, *targets; /* breadth first from our port */
 	GHashTable *indices;	    /* struct entry, by GUID */
 	uint32_t described, copied;
+	unsigned vls_checked;  /* a bit for each OperationalVLs */
 	size_t recycled_bytes; /* of the tables, which an earlier plan has touched */
 };
 
@@ -48,7 +50,8 @@ static uint32_t index_of(struct route_input *input, const struct node *node)
 
 	struct route_switch sw = { .guid = node->record.guid,
 				   .name = g_strdup(node_name(input->config, node).text),
-				   .port_count = node->record.info.port_count };
+				   .port_count = node->record.info.port_count,
+				   .parent_port = node->record.parent_port };
 
 	sw.links = g_new(struct route_link, sw.port_count + 1);
 	for (unsigned port = 0; port <= sw.port_count; port++)
@@ -84,6 +87,21 @@ static uint8_t shortfall_of(const struct config *config, const struct port *port
 				: 0;
 }
 
+/* Ports that run the same VLs fare alike, so most are not looked at. */
+static void check_vls(struct route_input *input, const struct port *port)
+{
+	struct route_plan *plan = input->plan;
+	unsigned kind = 1U << port->info.operational_vls;
+
+	if (!plan->has_spare_vls ||
+	    (input->vls_checked & kind && !node_may_have_last_hop_vl(port->node) &&
+	     port->node->ports->info.capabilities & CAP_SL_MAPPING))
+		return;
+	input->vls_checked |= kind;
+	plan->vl_shortage = port_vl_shortage(input->config, port);
+	plan->has_spare_vls = !plan->vl_shortage;
+}
+
 /* Both ends at once, so that they agree whatever happens to the cable later. */
 static void add_link(struct route_input *input, uint32_t at, const struct port *port)
 {
@@ -92,10 +110,14 @@ static void add_link(struct route_input *input, uint32_t at, const struct port *
 
 	if (!is_free(switch_at(input, far), port->far->number))
 		return;
+	if (avoidance != UINT8_MAX) {
+		check_vls(input, port);
+		check_vls(input, port->far);
+	}
 	switch_at(input, at)->links[port->number] =
-		(struct route_link){ far, port->far->number, avoidance, shortfall };
+		(struct route_link){ far, port->far->number, avoidance, .shortfall = shortfall };
 	switch_at(input, far)->links[port->far->number] =
-		(struct route_link){ at, port->number, avoidance, shortfall };
+		(struct route_link){ at, port->number, avoidance, .shortfall = shortfall };
 }
 
 static void add_target(struct route_input *input, uint32_t home, uint8_t port,
@@ -149,6 +171,53 @@ static void drop_unless_sm_lid_follows(const struct route_input *input, const st
 	}
 }
 
+/* Tables that may not have been written are of no help if they cannot be written again. */
+static void copy_last_hop_vls(const struct node *node, struct route_switch *out)
+{
+	out->last_hop_inputs = g_new0(struct port_mask, PORT_MASK_BITS);
+	EACH_PORT(port, node) {
+		const struct last_hop_vl_record *record = port_last_hop_vl(port);
+
+		if (record && (record->status == LAST_HOP_VL_WRITTEN || !out->is_unwritable))
+			out->last_hop_inputs[port->number] = record->inputs;
+	}
+}
+
+/* Of the ports that an MLID leaves by, those that lead to switches. */
+static struct port_mask branches_of(const struct node *node, unsigned index,
+				    const struct port_mask *to_switches)
+{
+	struct port_mask branches = { 0 };
+
+	for (unsigned position = 0; position < node_mft_positions(node); position++) {
+		const struct mft_block *block =
+			node_mft_block(node, index / MFT_BLOCK_SIZE, position);
+		unsigned mask = block ? block->masks[index % MFT_BLOCK_SIZE] : 0;
+
+		for (unsigned byte = 2 * position; byte < 2 * position + 2; byte++, mask >>= 8)
+			branches.bytes[byte] = mask & to_switches->bytes[byte];
+	}
+	return branches;
+}
+
+static unsigned copy_trees(const struct route_input *input, struct route_switch *out)
+{
+	const struct node *node = state_node(input->state, out->guid);
+	unsigned mlids = node ? state_mlids_in_use(input->state) : 0;
+	struct port_mask to_switches = { 0 };
+
+	out->tree_inputs = g_new0(struct port_mask, PORT_MASK_BITS);
+	for (unsigned port = 1; port <= out->port_count; port++)
+		port_mask_set(&to_switches, port, !is_free(out, port));
+	for (unsigned index = 0; index < mlids; index++) {
+		struct port_mask branches = branches_of(node, index, &to_switches);
+
+		EACH_PORT_IN(port, &branches)
+			port_mask_add(&out->tree_inputs[port], &branches);
+	}
+	return mlids;
+}
+
 static unsigned copy_table(const struct route_input *input, struct route_switch *out)
 {
 	const struct node *node = state_node(input->state, out->guid);
@@ -170,6 +239,8 @@ static unsigned copy_table(const struct route_input *input, struct route_switch 
 			 (input->goal == ROUTE_REPAIR_AT_ONCE && node->ports->agent == AGENT_SLOW));
 	if (out->is_unwritable)
 		drop_unless_sm_lid_follows(input, node, out->lft);
+	if (node && node_may_have_last_hop_vl(node))
+		copy_last_hop_vls(node, out);
 
 	bool is_recycled = (size_t)(out->lft - input->plan->tables) < input->recycled_bytes;
 
@@ -196,6 +267,7 @@ struct route_input *route_input_new(const struct config *config, const struct st
 	input->plan->adopt = goal == ROUTE_ADOPT;
 	input->plan->even_out = goal == ROUTE_EVEN_OUT;
 	input->plan->policy = route_policy_new(input->config);
+	input->plan->has_spare_vls = true;
 	if (own)
 		first = own->number ? far_switch(own) : own->node;
 	if (first && has_lid(first->ports))
@@ -233,8 +305,13 @@ bool route_input_read_more(struct route_input *input)
 		show_in_plan(input);
 		route_plan_add_tables(input->plan);
 	}
-	while (input->copied < input->switches->len && work < WORK_PER_STEP)
-		work += copy_table(input, switch_at(input, input->copied++));
+	while (input->copied < input->switches->len && work < WORK_PER_STEP) {
+		struct route_switch *sw = switch_at(input, input->copied++);
+
+		work += copy_table(input, sw);
+		if (input->goal == ROUTE_JUDGE_TREES)
+			work += copy_trees(input, sw);
+	}
 	return input->copied == input->switches->len;
 }
 

@@ -14,6 +14,7 @@ enum route_goal {
 	ROUTE_EVEN_OUT,
 	ROUTE_REBALANCE,
 	ROUTE_ADOPT, /* the same, unless what another SM left is nearly as good */
+	ROUTE_JUDGE_TREES,
 };
 
 /* Of the switches that have a LID and are joined to our port. */

@@ -1,7 +1,6 @@
 #include "sm/plan/routing/plan.h"
 
 #include "sm/config/hash.h"
-#include "sm/mad/attributes.h"
 
 #include <stdlib.h>
 
@@ -15,6 +14,10 @@ struct route_policy *route_policy_new(const struct config *config)
 		policy->root_guids = g_array_ref(config->root_guids);
 	if (config->file_routes)
 		policy->file_routes = g_array_ref(config->file_routes);
+	if (config->port_orders)
+		policy->port_orders = g_array_ref(config->port_orders);
+	if (config->routing_order)
+		policy->routing_order = g_array_ref(config->routing_order);
 	return policy;
 }
 
@@ -23,6 +26,8 @@ void route_policy_free(struct route_policy *policy)
 	g_strfreev(policy->engines);
 	g_clear_pointer(&policy->root_guids, g_array_unref);
 	g_clear_pointer(&policy->file_routes, g_array_unref);
+	g_clear_pointer(&policy->port_orders, g_array_unref);
+	g_clear_pointer(&policy->routing_order, g_array_unref);
 	g_free(policy);
 }
 
@@ -31,6 +36,8 @@ uint64_t route_policy_hash(const struct config *config)
 	uint64_t hash =
 		hash_add(hash_add(0, config->root_guid_file.meaning), config->lfts_file.meaning);
 
+	hash = hash_add(hash_add(hash, config->port_search_ordering_file.meaning),
+			config->guid_routing_order_file.meaning);
 	for (char **name = config->routing_engine; name && *name; name++)
 		hash = hash_add_text(hash, *name);
 	return hash;
@@ -60,6 +67,8 @@ void route_plan_free(struct route_plan *plan)
 	for (size_t at = 0; at < plan->switch_count; at++) {
 		g_free(plan->switches[at].name);
 		g_free(plan->switches[at].links);
+		g_free(plan->switches[at].last_hop_inputs);
+		g_free(plan->switches[at].tree_inputs);
 	}
 	g_free(plan->tables);
 	g_free(plan->switches);
@@ -67,6 +76,38 @@ void route_plan_free(struct route_plan *plan)
 	g_clear_pointer(&plan->policy, route_policy_free);
 	route_plan_clear_texts(plan);
 	g_free(plan);
+}
+
+void route_plan_set_vl(struct route_plan *plan, struct turn turn, bool is_last_hop_vl)
+{
+	struct route_switch *sw = &plan->switches[turn.at];
+
+	if (!sw->last_hop_inputs)
+		sw->last_hop_inputs = g_new0(struct port_mask, PORT_MASK_BITS);
+	port_mask_set(&sw->last_hop_inputs[turn.out], turn.in, is_last_hop_vl);
+}
+
+bool route_plan_uses_last_hop_vl(const struct route_plan *plan)
+{
+	for (size_t at = 0; at < plan->switch_count; at++) {
+		const struct route_switch *sw = &plan->switches[at];
+
+		for (unsigned port = 1; sw->last_hop_inputs && port <= sw->port_count; port++)
+			if (!port_mask_is_empty(&sw->last_hop_inputs[port]))
+				return true;
+	}
+	return false;
+}
+
+bool route_plan_allows_turn(const struct route_plan *plan, struct turn turn, bool is_last)
+{
+	const struct route_link *in = route_plan_far_end(plan, turn.at, turn.in);
+
+	if (!in || !route_plan_far_end(plan, turn.at, turn.out))
+		return true;
+	return route_plan_changes_vl(plan, turn)
+		       ? is_last
+		       : in->rank <= plan->switches[turn.at].links[turn.out].rank;
 }
 
 void route_switch_append(GString *text, const struct route_switch *sw)

@@ -1,7 +1,9 @@
 /* What routing is asked, and what it answers. A plan owns all that it points to. */
 #pragma once
 
+#include "sm/base/port_mask.h"
 #include "sm/config/config.h"
+#include "sm/mad/attributes.h"
 
 #define NO_SWITCH UINT32_MAX
 #define FULL_RATE 256
@@ -11,6 +13,13 @@ struct route_link {
 	uint8_t far_port;
 	uint8_t avoidance; /* unless zero, it is used only where there is no path with less */
 	uint8_t shortfall; /* how much of its due rate a slow link lacks, of FULL_RATE */
+	uint32_t rank;	   /* out: a turn onto a link of no lower rank closes no credit loop */
+};
+
+/* A route that enters a switch from another by one port, and leaves for a third. */
+struct turn {
+	uint32_t at;
+	uint8_t in, out;
 };
 
 struct route_switch {
@@ -23,7 +32,13 @@ struct route_switch {
 	/* It forwards but takes no Set, so its lft comes out as it went in. */
 	bool is_unwritable;
 	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
-	uint16_t rank; /* out: its index in the order of updn_order.h */
+	uint16_t rank; /* out: its index in the order of updn_order.h, or in the spanning tree */
+	/* In and out, and only under mesh.h: the port towards the root of the spanning tree. */
+	uint8_t parent_port;
+	/* The same. By output port, or NULL: the inputs from which packets take the last-hop VL. */
+	struct port_mask *last_hop_inputs;
+	/* For route_judge_trees. By output port, or NULL: the inputs that multicast comes from. */
+	struct port_mask *tree_inputs;
 };
 
 struct route_target {
@@ -36,9 +51,8 @@ struct route_target {
 };
 
 struct route_policy {
-	char **engines; /* each of the three may be NULL */
-	GArray *root_guids;
-	GArray *file_routes;
+	char **engines; /* any of these may be NULL */
+	GArray *root_guids, *file_routes, *port_orders, *routing_order;
 };
 
 struct route_plan {
@@ -57,9 +71,16 @@ struct route_plan {
 	 */
 	bool adopt;
 	struct route_policy *policy;
+	/* Every link between switches has a last-hop VL for each that is in use. Or else why not.
+	 */
+	bool has_spare_vls;
+	const char *vl_shortage;
 
 	/* Out. The texts are NULL, or for an alarm, and are freed with the plan. */
 	const char *engine;
+	const char *method;  /* how credit loops are ruled out */
+	bool is_ordered;     /* the routes between hosts take only turns that it allows */
+	bool depends_on_vls; /* the engine has a use for spare VLs on this fabric */
 	uint32_t hosts;
 	uint32_t tiers;		/* of a fat tree, or zero for another shape */
 	uint64_t heaviest_link; /* routes between hosts on a link, one way; more if it is slow */
@@ -83,6 +104,41 @@ void route_plan_free(struct route_plan *plan);
 
 /* Puts switches and targets in GUID order, and renumbers the links and homes to match. */
 void route_plan_sort(struct route_plan *plan);
+
+/* The other end of a cable that joins two different switches, if both ends agree on it. */
+static inline const struct route_link *route_plan_far_end(const struct route_plan *plan,
+							  uint32_t at, unsigned port)
+{
+	const struct route_switch *sw = &plan->switches[at];
+
+	if (port > sw->port_count || sw->links[port].far >= plan->switch_count ||
+	    sw->links[port].far == at || port == LFT_NO_ROUTE)
+		return NULL;
+
+	const struct route_switch *far = &plan->switches[sw->links[port].far];
+	uint8_t far_port = sw->links[port].far_port;
+
+	if (!far_port || far_port > far->port_count || far_port == LFT_NO_ROUTE)
+		return NULL;
+
+	const struct route_link *back = &far->links[far_port];
+
+	return back->far == at && back->far_port == port ? back : NULL;
+}
+
+/* Whether packets that take the turn go on in the last-hop VL. */
+static inline bool route_plan_changes_vl(const struct route_plan *plan, struct turn turn)
+{
+	const struct port_mask *inputs = plan->switches[turn.at].last_hop_inputs;
+
+	return inputs && port_mask_has(&inputs[turn.out], turn.in);
+}
+
+void route_plan_set_vl(struct route_plan *plan, struct turn turn, bool is_last_hop_vl);
+bool route_plan_uses_last_hop_vl(const struct route_plan *plan);
+/* Of a solved plan. Routes close no credit loop while it allows all their turns. */
+bool route_plan_allows_turn(const struct route_plan *plan, struct turn turn, bool is_last);
+
 /* Its name and GUID. */
 void route_switch_append(GString *text, const struct route_switch *sw);
 /* NULL if there is none. */

@@ -8,6 +8,7 @@
 #include "sm/plan/routing/fill.h"
 #include "sm/plan/routing/levels.h"
 #include "sm/plan/routing/load.h"
+#include "sm/plan/routing/mesh/mesh.h"
 #include "sm/plan/routing/tables.h"
 #include "sm/plan/routing/updn_order.h"
 
@@ -20,6 +21,9 @@ struct routing {
 	uint32_t *order;   /* with shortest paths, only multicast keeps to it */
 	struct cdg *cdg;   /* of all routes, where a repair has it at hand */
 	bool is_unordered; /* routes were kept that fit no order */
+	enum mesh_policy mesh_policy;
+	struct mesh
+		*mesh; /* NULL unless it may be used. It is in force while graph->turns is set */
 };
 
 /* This, and each function below that routes, returns what fill.h's do. */
@@ -223,12 +227,51 @@ static void route_around_unwritable(struct routing *routing, const struct route_
 	route(routing, best);
 }
 
-static void route_all(struct routing *routing, const struct route_plan *plan, bool afresh)
+static void route_up_down(struct routing *routing, const struct route_plan *plan, bool afresh)
 {
+	routing->graph->turns = NULL;
 	if (routing->graph->unwritable_count)
 		route_around_unwritable(routing, plan, afresh);
 	else
 		route(routing, (struct attempt){ afresh, AS_ANY_OTHER });
+}
+
+/* Up/down is kept unless it is clearly worse, since it spreads multicast over many trees. */
+static void route_mesh_afresh(struct routing *routing, const struct route_plan *plan)
+{
+	struct graph *graph = routing->graph;
+	bool is_demanded = routing->mesh_policy == MESH_BY_PORT;
+
+	route_up_down(routing, plan, true);
+	if (!is_demanded && (graph->shape != SHAPE_MESH || !load_heaviest(graph)))
+		return;
+	updn_order_impose(graph, NULL);
+	if (!mesh_route_afresh(routing->mesh,
+			       is_demanded ? UINT64_MAX : 10 * load_heaviest(graph) / 11))
+		updn_order_impose(graph, routing->order);
+}
+
+static void route_all(struct routing *routing, const struct route_plan *plan, bool afresh)
+{
+	struct graph *graph = routing->graph;
+
+	if (routing->mesh && !tables_clear_unused(graph))
+		afresh = true;
+	if (routing->mesh && afresh && !graph->unwritable_count) {
+		route_mesh_afresh(routing, plan);
+		return;
+	}
+	if (routing->mesh && (mesh_is_installed(plan) || routing->mesh_policy == MESH_BY_PORT)) {
+		updn_order_impose(graph, NULL);
+		tables_restore_held(graph);
+		if (mesh_repair(routing->mesh)) {
+			/* Fresh routes would seldom suit what the unwritable switches hold. */
+			if (afresh && routing->mesh_policy != MESH_BY_PORT)
+				balance_all_routes(graph);
+			return;
+		}
+	}
+	route_up_down(routing, plan, afresh);
 }
 
 static bool is_within_a_tenth(const struct graph *graph, uint64_t load)
@@ -281,6 +324,33 @@ static void describe_shape(const struct graph *graph, struct route_plan *plan)
 	plan->tiers = graph->shape == SHAPE_TREE ? graph_bottom(graph) + 1 : 0;
 }
 
+static void drop_last_hop_vls(struct route_plan *plan)
+{
+	for (size_t at = 0; at < plan->switch_count; at++)
+		g_clear_pointer(&plan->switches[at].last_hop_inputs, g_free);
+}
+
+static void describe_up_down(const struct routing *routing, struct route_plan *plan)
+{
+	struct graph *graph = routing->graph;
+
+	plan->method = routing->policy == SHORTEST ? "any shortest path" : "up/down";
+	if (has_free_root(routing))
+		levels_by_order(graph, routing->order);
+	drop_last_hop_vls(plan);
+	EACH_VERTEX(i, graph)
+		plan->switches[routing->order[i]].rank = i;
+	EACH_VERTEX(at, graph) {
+		struct route_switch *sw = &plan->switches[at];
+
+		sw->parent_port = 0;
+		for (unsigned port = 1; port <= sw->port_count; port++)
+			sw->links[port].rank = routing->policy != SHORTEST &&
+					       route_plan_far_end(plan, at, port) &&
+					       plan->switches[sw->links[port].far].rank > sw->rank;
+	}
+}
+
 void route_judge(struct route_plan *plan)
 {
 	if (!plan->switch_count)
@@ -297,40 +367,78 @@ void route_judge(struct route_plan *plan)
 	graph_free(graph);
 }
 
-void route_solve(struct route_plan *plan)
+void route_judge_trees(struct route_plan *plan)
 {
-	route_plan_clear_texts(plan);
-	plan->engine = "auto";
-	if (!plan->switch_count)
-		return;
-
 	struct graph *graph = graph_new(plan);
-	enum deadlock_policy policy = engine_choose(graph, plan)->deadlock_policy;
-	bool afresh = plan->rebalance && policy != AS_GIVEN;
-	struct routing routing = { graph, .policy = policy };
 
+	plan->flaw = tables_check_trees(graph, plan);
+	graph_free(graph);
+}
+
+static bool may_use_mesh(const struct engine *engine, const struct graph *graph,
+			 const struct route_plan *plan)
+{
+	return engine->mesh_policy == MESH_BY_PORT ||
+	       (engine->mesh_policy == MESH_IF_BETTER &&
+		(graph->shape == SHAPE_MESH || mesh_is_installed(plan)));
+}
+
+static void solve_with(const struct engine *engine, struct graph *graph, struct route_plan *plan)
+{
+	enum deadlock_policy policy = engine->deadlock_policy;
+	bool afresh = plan->rebalance && policy != AS_GIVEN;
+	struct routing routing = { graph, .policy = policy, .mesh_policy = engine->mesh_policy };
+
+	if (may_use_mesh(engine, graph, plan))
+		routing.mesh = mesh_new(graph, plan, engine->mesh_policy == MESH_BY_PORT);
+	plan->depends_on_vls = routing.mesh;
 	plan->adopt = plan->adopt && afresh && tables_clear_unused(graph);
 	if (plan->adopt)
 		plan->adopt = adopt(&routing, plan);
 	else
 		route_all(&routing, plan, afresh);
 	describe_shape(graph, plan);
-	plan->may_be_uneven =
-		!afresh && policy != AS_GIVEN && !is_within_a_tenth(graph, load_lower_bound(graph));
+	plan->may_be_uneven = !afresh && policy != AS_GIVEN &&
+			      engine->mesh_policy != MESH_BY_PORT &&
+			      !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
 	plan->heaviest_link = load_heaviest(graph);
 	plan->imbalance = tables_check_balance(graph, plan);
-	if (has_free_root(&routing))
-		levels_by_order(graph, routing.order);
-	tables_restore_held(graph);
-	plan->flaw = tables_check(graph, plan, routing.cdg,
-				  policy != UP_THEN_DOWN || graph->unwritable_count ||
-					  routing.is_unordered);
-	EACH_VERTEX(at, graph) {
-		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
-		plan->switches[routing.order[at]].rank = at;
+	if (graph->turns) {
+		g_clear_pointer(&routing.cdg, cdg_free);
+		mesh_describe(routing.mesh);
+	} else {
+		describe_up_down(&routing, plan);
 	}
+	tables_restore_held(graph);
+	plan->is_ordered = policy == UP_THEN_DOWN && !routing.is_unordered;
+	plan->flaw = tables_check(graph, plan, routing.cdg,
+				  !plan->is_ordered || graph->unwritable_count);
+	EACH_VERTEX(at, graph)
+		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
+	g_clear_pointer(&routing.mesh, mesh_free);
 	g_clear_pointer(&routing.cdg, cdg_free);
 	g_free(routing.order);
+}
+
+void route_solve(struct route_plan *plan)
+{
+	route_plan_clear_texts(plan);
+	plan->engine = "auto";
+	plan->method = NULL;
+	if (!plan->switch_count)
+		return;
+	if (!plan->has_spare_vls)
+		drop_last_hop_vls(plan);
+
+	struct graph *graph = graph_new(plan);
+	const struct engine *engine = engine_choose(graph, plan);
+
+	if (engine) {
+		solve_with(engine, graph, plan);
+	} else {
+		plan->adopt = plan->even_out = plan->may_be_uneven = false;
+		plan->flaw = tables_check(graph, plan, NULL, true);
+	}
 	graph_free(graph);
 }

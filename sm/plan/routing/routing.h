@@ -7,3 +7,5 @@
 void route_solve(struct route_plan *plan);
 /* Gives only `flaw` and `heaviest_link`, of the tables as they are. It may spoil them. */
 void route_judge(struct route_plan *plan);
+/* Gives only `flaw`: a credit loop that needs both the multicast trees and the routes. */
+void route_judge_trees(struct route_plan *plan);

@@ -5,16 +5,17 @@
 static void offer_exit(struct query *query, uint16_t lid, const struct port *exit)
 {
 	const struct config *config = query->request.sa->config;
-	struct qos_options tables = port_qos_tables(config, exit);
 	bool is_switch = node_is_switch(exit->node);
 	struct sa_sl_to_vl_record record = { lid, .out_port = is_switch ? exit->number : 0 };
 	unsigned last_in_port = is_switch ? exit->node->record.info.port_count : 0;
 
-	/* With qos off the ports keep tables that we do not know, and OpenSM too shows zeros. */
-	if (config->qos)
-		qos_encode_sl_to_vl(&tables, record.table);
-	for (; record.in_port <= last_in_port; record.in_port++)
+	for (; record.in_port <= last_in_port; record.in_port++) {
+		/* With qos off the ports keep tables that we do not know. OpenSM too shows zeros.
+		 */
+		if (config->qos)
+			qos_encode_sl_to_vl(config, exit, record.in_port, record.table);
 		query_offer(query, &record);
+	}
 }
 
 static void offer(struct query *query, const struct endport *endport)

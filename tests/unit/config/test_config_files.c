@@ -36,6 +36,7 @@ static const struct {
 	  "qos-level-name: b\nend-qos-match-rule\nend-qos-match-rules\n"
 	  "qos-ulps\ndefault : 1\nsdp, port-num 5-6 : 2\nend-qos-ulps\n" },
 	{ "root_guid_file", "0x200000\n0x200001 spine\n" },
+	{ "guid_routing_order_file", "0x200001\n0x200000 head\n" },
 	{ "lfts_file", opensm_dump },
 	{ "node_name_map_name", "0x1 \"a b\"\n" },
 	{ "guid2lid_file", "0x1 0x0002 0x0003\n\n" },
@@ -71,6 +72,31 @@ TEST(roots_are_a_set_of_guids)
 	g_autoptr(AutoConfig) octal = load_valid("", "root_guid_file", "0002010300001234");
 
 	assert_finding(octal, SEVERITY_WARNING, "policy:1: 0002010300001234 is read as octal");
+}
+
+TEST(the_routing_order_is_a_list_of_guids)
+{
+	const char *option = "guid_routing_order_file";
+	g_autoptr(AutoConfig) config = load_valid("", option, "0x2\nnode7\n0x1\n0x2");
+
+	assert_int_equal(config->routing_order->len, 2);
+	assert_finding(config, SEVERITY_WARNING, "'node7' is not a GUID");
+	assert_false(mean_the_same("", option, "0x1\n0x2", "0x2\n0x1"));
+}
+
+TEST(a_line_of_ports_is_taken_whole_or_not_at_all)
+{
+	const char *option = "port_search_ordering_file", *dor = "routing_engine dor";
+	g_autoptr(AutoConfig) config =
+		load_valid(dor, option, "0x1 5 3 # X, then Y\r\n0x2 1 1\n0x3 2 255\n0x1 7");
+	const struct port_order *ports = (struct port_order *)config->port_orders->data;
+
+	assert_int_equal(config->port_orders->len, 2);
+	assert_true(ports[1].switch_guid == 1 && ports[1].port == 3 && ports[1].place == 1);
+	assert_finding(config, SEVERITY_WARNING, "policy:2: skipped: '1' is not a port");
+	assert_finding(config, SEVERITY_WARNING, "policy:3: skipped: '255' is not a port");
+	assert_true(mean_the_same(dor, option, "0x1 5 3\n0x2 1", "\n0X2\t1\r\n0x1 5  3 "));
+	assert_false(mean_the_same(dor, option, "0x1 5 3", "0x1 3 5"));
 }
 
 TEST(node_names_stay_text)
@@ -177,6 +203,8 @@ int main(void)
 		cmocka_unit_test(guid2lid_skips_clashes_and_prints_as_opensm_does),
 		cmocka_unit_test(files_mean_the_same_however_an_editor_saves_them),
 		cmocka_unit_test(a_damaged_file_loads_or_is_refused_with_its_line),
+		cmocka_unit_test(the_routing_order_is_a_list_of_guids),
+		cmocka_unit_test(a_line_of_ports_is_taken_whole_or_not_at_all),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,6 +23,29 @@ static const struct qos_query query = {
 	.qos_class = 9,
 };
 
+static const char *split(const char *options, unsigned data_vls, struct qos_sl_to_vl maps[2])
+{
+	g_autoptr(AutoConfig) config = load_valid(options, NULL, NULL);
+
+	return qos_split_vls(config, data_vls, &maps[0], &maps[1]);
+}
+
+TEST(each_vl_in_use_gets_a_spare_one_for_last_hops)
+{
+	struct qos_sl_to_vl maps[2];
+
+	assert_null(split("qos TRUE", 8, maps));
+	assert_memory_equal(maps[0].vls, "\0\1\2\3\0\1", 6);
+	assert_memory_equal(maps[1].vls, "\4\5\6\7\4\5", 6);
+	assert_null(split("qos TRUE\nqos_sl2vl 0,2,15\nqos_vlarb_low 2:8,3:8,5:8", 8, maps));
+	assert_memory_equal(maps[0].vls, "\0\2\17\0", 4);
+	assert_memory_equal(maps[1].vls, "\3\5\17\3", 4);
+	assert_non_null(split("qos TRUE\nqos_sl2vl 0,2\nqos_swe_vlarb_low 2:8,3:8", 8, maps));
+	assert_non_null(split("qos TRUE\nqos_vlarb_high 7:8", 8, maps));
+	assert_non_null(split("qos TRUE\nqos_max_vls 1", 8, maps));
+	assert_non_null(split("qos FALSE", 8, maps));
+}
+
 TEST(tables_fall_back_from_the_port_type_to_all_ports_to_the_defaults)
 {
 	g_autoptr(AutoConfig) config =
@@ -153,6 +176,7 @@ int main(void)
 		cmocka_unit_test(a_level_carries_its_limits),
 		cmocka_unit_test(broken_options_and_policies_are_refused),
 		cmocka_unit_test(the_twins_compare_meaning),
+		cmocka_unit_test(each_vl_in_use_gets_a_spare_one_for_last_hops),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -97,7 +97,11 @@ static struct change any_change(GRand *random)
 	case RECORD_BASELINE_NODE:
 		return (struct change){ kind, .baseline_node = { guid, .missing_since_s = value } };
 	case RECORD_BASELINE_LINK:
-		return (struct change){ kind, .baseline_link = { guid, key, other, value } };
+		return (struct change){ kind, .baseline_link = { guid, key, other,
+								 .far_number = value } };
+	case RECORD_LAST_HOP_VL:
+		return (struct change){ kind,
+					.last_hop_vl = { guid, key, .inputs = { { value } } } };
 	case RECORD_QUARANTINE:
 	case RECORD_KIND_COUNT:
 		break;

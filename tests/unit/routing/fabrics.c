@@ -119,6 +119,29 @@ struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each)
 	return fabric;
 }
 
+struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice)
+{
+	unsigned switches = mesh_switches(shape, size);
+	struct route_plan *fabric = fabric_new(switches, 4 * switches);
+	g_autoptr(GArray) cables = g_array_new(false, false, sizeof(uint32_t));
+
+	for (uint32_t a = 0; a < switches; a++) {
+		fabric_add_hosts(fabric, a, 2, 0);
+		for (uint32_t b = a + 1; b < switches; b++)
+			if (mesh_has_cable(shape, size, a, b))
+				g_array_append_vals(cables, &(uint32_t){ a * switches + b }, 1);
+	}
+	while (cables->len) {
+		unsigned i =
+			dice ? (unsigned)g_rand_int_range(dice, 0, cables->len) : cables->len - 1;
+		uint32_t cable = g_array_index(cables, uint32_t, i);
+
+		fabric_cable(fabric, cable / switches, cable % switches);
+		g_array_remove_index_fast(cables, i);
+	}
+	return fabric;
+}
+
 struct route_plan *fabric_random(GRand *dice, unsigned switches)
 {
 	struct route_plan *fabric = fabric_new(switches, 16 * switches + 16);

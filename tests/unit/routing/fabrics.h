@@ -3,6 +3,7 @@
 
 #include "sm/mad/attributes.h"
 #include "sm/plan/routing/routing.h"
+#include "tests/meshes.h"
 
 #define FABRIC_PORTS 72
 
@@ -19,6 +20,8 @@ struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned 
 				     unsigned hosts_per_leaf, uint8_t lmc);
 struct route_plan *fabric_three_levels(unsigned radix);
 struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each);
+/* With two hosts on each switch. Given dice, the cables are plugged in in any order. */
+struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice);
 /* Connected, with parallel cables, switches cabled to themselves and switches with no host. */
 struct route_plan *fabric_random(GRand *dice, unsigned switches);
 /* A small one of those, or a tree that may be damaged and have a host on a spine. */
@@ -53,15 +56,10 @@ struct findings {
 	bool loop, hosts_loop; /* among all routes, and among those from host to host */
 	unsigned heaviest;     /* pairs of hosts on one link, one way */
 	unsigned longest;      /* links between switches, from host to host */
+	unsigned hops;	       /* the same, summed over all pairs of hosts */
 };
 
 struct findings judge(const struct route_plan *fabric);
-
-/* Traffic that enters a switch by one port and leaves by another, both to other switches. */
-struct turn {
-	uint32_t at;
-	uint8_t in, out;
-};
 
 /* With more traffic from host to host, such as multicast. */
 struct findings judge_beside(const struct route_plan *fabric, const struct turn *more,

@@ -40,30 +40,39 @@ enum {
 	DONE
 };
 
-/* `turns` is by link and the port that follows it. */
-static bool reaches_loop(const struct route_plan *fabric, const uint8_t *turns, unsigned kind,
-			 uint8_t *marks, uint32_t link)
+#define VLS 2
+
+/* The link that follows another by a port, and its VL, as link * VLS + VL. */
+static uint32_t lane_after(const struct route_plan *fabric, uint32_t link, uint8_t port)
 {
-	if (marks[link] != NEW)
-		return marks[link] == OPEN;
-	marks[link] = OPEN;
+	const struct route_link *in = &fabric->switches[link / STRIDE].links[link % STRIDE];
+	const struct port_mask *inputs = fabric->switches[in->far].last_hop_inputs;
 
-	uint32_t far = fabric->switches[link / STRIDE].links[link % STRIDE].far;
+	return (in->far * STRIDE + port) * VLS +
+	       (inputs && port_mask_has(&inputs[port], in->far_port));
+}
 
-	for (unsigned port = 1; far != NO_SWITCH && port < STRIDE; port++)
-		if (turns[link * STRIDE + port] & kind &&
-		    reaches_loop(fabric, turns, kind, marks, far * STRIDE + port))
+/* `turns` is by lane and the port that follows it. */
+static bool reaches_loop(const struct route_plan *fabric, const uint8_t *turns, unsigned kind,
+			 uint8_t *marks, uint32_t lane)
+{
+	if (marks[lane] != NEW)
+		return marks[lane] == OPEN;
+	marks[lane] = OPEN;
+	for (unsigned port = 1; port < STRIDE; port++)
+		if (turns[lane * STRIDE + port] & kind &&
+		    reaches_loop(fabric, turns, kind, marks, lane_after(fabric, lane / VLS, port)))
 			return true;
-	marks[link] = DONE;
+	marks[lane] = DONE;
 	return false;
 }
 
 static bool has_loop(const struct route_plan *fabric, const uint8_t *turns, unsigned kind)
 {
-	g_autofree uint8_t *marks = g_malloc0_n(fabric->switch_count, STRIDE);
+	g_autofree uint8_t *marks = g_malloc0_n(fabric->switch_count, STRIDE * VLS);
 
-	for (uint32_t link = 0; link < fabric->switch_count * STRIDE; link++)
-		if (reaches_loop(fabric, turns, kind, marks, link))
+	for (uint32_t lane = 0; lane < fabric->switch_count * STRIDE * VLS; lane++)
+		if (reaches_loop(fabric, turns, kind, marks, lane))
 			return true;
 	return false;
 }
@@ -71,7 +80,7 @@ static bool has_loop(const struct route_plan *fabric, const uint8_t *turns, unsi
 struct findings judge_beside(const struct route_plan *fabric, const struct turn *more, size_t count)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);
-	g_autofree uint8_t *turns = g_malloc0_n(fabric->switch_count, STRIDE * STRIDE);
+	g_autofree uint8_t *turns = g_malloc0_n(fabric->switch_count, STRIDE * VLS * STRIDE);
 	g_autofree unsigned *load = g_new0(unsigned, fabric->switch_count *STRIDE);
 	g_autofree unsigned *hosts = g_new0(unsigned, fabric->switch_count);
 	const struct route_target *end = fabric->targets + fabric->target_count;
@@ -89,19 +98,28 @@ struct findings judge_beside(const struct route_plan *fabric, const struct turn 
 			findings.lost += hops < 0;
 			if (senders && hops > (int)findings.longest)
 				findings.longest = hops;
-			for (int hop = 0; hop < hops; hop++) {
+			for (int hop = 0, lane = 0; hop < hops; hop++) {
+				findings.hops += senders;
 				load[path[hop]] += offset ? 0 : senders;
 				findings.heaviest = MAX(findings.heaviest, load[path[hop]]);
 				if (hop)
-					turns[path[hop - 1] * STRIDE + path[hop] % STRIDE] |=
+					turns[lane * STRIDE + path[hop] % STRIDE] |=
 						senders ? ANY_ROUTE | HOST_ROUTE : ANY_ROUTE;
+				lane = hop ? lane_after(fabric, path[hop - 1], path[hop] % STRIDE)
+					   : path[0] * VLS;
 			}
 		}
 	for (size_t i = 0; i < count; i++) {
 		const struct route_link *in = &fabric->switches[more[i].at].links[more[i].in];
+		uint32_t link = in->far * STRIDE + in->far_port;
 
-		turns[(in->far * STRIDE + in->far_port) * STRIDE + more[i].out] |=
-			ANY_ROUTE | HOST_ROUTE;
+		turns[link * VLS * STRIDE + more[i].out] |= ANY_ROUTE | HOST_ROUTE;
+		/* Any turn that changes the VL may be one of these too. */
+		for (size_t j = 0; j < count; j++)
+			if (more[j].at == in->far && more[j].out == in->far_port &&
+			    route_plan_changes_vl(fabric, more[j]))
+				turns[(link * VLS + 1) * STRIDE + more[i].out] |=
+					ANY_ROUTE | HOST_ROUTE;
 	}
 	findings.loop = has_loop(fabric, turns, ANY_ROUTE);
 	findings.hosts_loop = has_loop(fabric, turns, HOST_ROUTE);

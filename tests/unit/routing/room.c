@@ -231,8 +231,10 @@ static void on_routed(void *context, bool complete)
 
 	room->is_routing = false;
 	room->routed_completely = complete;
-	if (room->multicast)
-		multicast_replan_all(room->multicast, false);
+	if (!room->multicast)
+		return;
+	multicast_routes_changed(room->multicast, router_summary(room->router));
+	multicast_replan_all(room->multicast, false);
 }
 
 struct room *room_new(struct route_plan *fabric, GRand *dice)

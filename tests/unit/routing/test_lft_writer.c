@@ -127,7 +127,7 @@ TEST(alarms_name_the_links_of_a_loop_and_the_reason_for_a_fallback)
 
 	assert_null(config_set(room->config, "routing_engine", "ftree,minhop"));
 	route_soundly(room, true);
-	assert_string_equal(router_engine(room->router), "minhop");
+	assert_string_equal(router_summary(room->router).engine, "minhop");
 	assert_string_equal(alarm_text(runtime, fallback), "ftree: the fabric is not a fat tree");
 	assert_non_null(strstr(alarm_text(runtime, flaw), "switch-3 (0x0000000000001003) port "));
 

@@ -287,9 +287,9 @@ TEST(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree)
 	}
 }
 
-TEST(nor_do_old_trees_once_they_are_planned_afresh)
+TEST(old_trees_move_if_they_come_to_make_one)
 {
-	unsigned loops_before = 0;
+	unsigned moved = 0;
 
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
@@ -302,8 +302,9 @@ TEST(nor_do_old_trees_once_they_are_planned_afresh)
 			fabric_pull_any(room->fabric, dice);
 			room_route(room, true);
 			settle_and_check(room);
+			assert_false(has_credit_loop(room));
 		}
-		loops_before += has_credit_loop(room);
+		moved += strstr(room->fake->log->str, "trees_moved") != NULL;
 		multicast_replan_all(room->multicast, true);
 		settle_and_check(room);
 		assert_false(has_credit_loop(room));
@@ -314,7 +315,7 @@ TEST(nor_do_old_trees_once_they_are_planned_afresh)
 		assert_int_equal(room->mft_writes, 0);
 		room_free(room);
 	}
-	assert_int_not_equal(loops_before, 0);
+	assert_int_not_equal(moved, 0);
 }
 
 TEST(the_first_groups_are_mended_before_thousands_more_are_planned)
@@ -820,7 +821,7 @@ int main(void)
 		cmocka_unit_test(rubbish_in_a_switch_outside_the_tree_cuts_off_no_member),
 		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
 		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),
-		cmocka_unit_test(nor_do_old_trees_once_they_are_planned_afresh),
+		cmocka_unit_test(old_trees_move_if_they_come_to_make_one),
 		cmocka_unit_test(the_first_groups_are_mended_before_thousands_more_are_planned),
 		cmocka_unit_test(a_group_too_large_for_one_step_is_planned_whole),
 		cmocka_unit_test(writes_follow_the_net_change),

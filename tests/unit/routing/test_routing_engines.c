@@ -47,6 +47,27 @@ TEST(on_a_whole_tree_no_two_flows_of_a_shift_share_a_link)
 	}
 }
 
+TEST(hosts_take_the_spines_in_the_order_of_guid_routing_order_file)
+{
+	struct route_plan *fabric = fabric_two_levels(4, 4, 1, 4, 0);
+	const struct route_target *hosts = fabric->targets + fabric->switch_count;
+	const struct route_switch *sender = &fabric->switches[3];
+	const unsigned listed[] = { 0, 4, 8, 1 };
+	unsigned spines = 0;
+
+	solve(fabric);
+	assert_int_equal(sender->lft[hosts[0].lid], sender->lft[hosts[4].lid]);
+	fabric->policy->routing_order = g_array_new(false, false, sizeof(uint64_t));
+	for (size_t i = 0; i < G_N_ELEMENTS(listed); i++)
+		g_array_append_val(fabric->policy->routing_order, hosts[listed[i]].guid);
+	fabric->rebalance = true;
+	assert_int_equal(solve(fabric).heaviest, least_heaviest(fabric, 4));
+	for (size_t i = 0; i < G_N_ELEMENTS(listed); i++)
+		spines |= 1U << sender->lft[hosts[listed[i]].lid];
+	assert_int_equal(__builtin_popcount(spines), 4);
+	route_plan_free(fabric);
+}
+
 /* Routes by minhop, as OpenSM would leave them, and has `auto` adopt that. Returns if any moved. */
 static bool adopting_moves_routes(struct route_plan *fabric)
 {
@@ -247,6 +268,7 @@ int main(void)
 		cmocka_unit_test(each_engine_that_cannot_run_says_why),
 		cmocka_unit_test(
 			a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks),
+		cmocka_unit_test(hosts_take_the_spines_in_the_order_of_guid_routing_order_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

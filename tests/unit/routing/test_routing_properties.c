@@ -74,6 +74,9 @@ static void is_repeatable(struct route_plan *fabric, GRand *dice)
 	route_solve(fabric);
 	assert_tables(fabric, first);
 	scramble(fabric, dice, 500);
+	/* Or the order that is in force would be kept. */
+	for (size_t at = 0; at < fabric->switch_count; at++)
+		fabric->switches[at].parent_port = 0;
 	fabric->rebalance = true;
 	route_solve(fabric);
 	assert_tables(fabric, first);
@@ -145,7 +148,7 @@ TEST(hosts_that_come_and_go_move_no_route_between_the_others)
 static void completes_a_file(struct route_plan *fabric, GRand *dice)
 {
 	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
-	bool may_loop = !strcmp(fabric->engine, "minhop");
+	bool may_loop = strcmp(fabric->method, "up/down") != 0;
 
 	for (size_t i = 0; i < fabric->switch_count * fabric->lid_count; i++) {
 		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];

@@ -19,12 +19,13 @@ static uint32_t any_switch(const struct route_plan *fabric, GRand *dice)
 	return g_rand_int_range(dice, 0, fabric->switch_count);
 }
 
-/* The file holds the tables as they are. */
+/* The file holds up/down tables. */
 static void choose_engine(struct route_plan *fabric, unsigned seed)
 {
 	const char *engine = engines[seed % G_N_ELEMENTS(engines)];
 	GArray *routes = g_array_new(false, false, sizeof(struct file_route));
 
+	fabric_set_policy(fabric, "updn", NULL, NULL);
 	route_solve(fabric);
 	for (size_t i = 0; i < fabric->switch_count * fabric->lid_count; i++) {
 		const struct route_switch *sw = &fabric->switches[i / fabric->lid_count];

@@ -131,7 +131,7 @@ int fixture_set_up(void **fixture)
 	*net = (struct fixture){ fake_platform_new(),
 				 config_new(),
 				 state_new(),
-				 { .ha = { net, may_send, is_committed, id_parity } },
+				 { .ha = { net, may_send, is_committed, .id_parity = id_parity } },
 				 g_array_new(FALSE, FALSE, sizeof self),
 				 .from.qpn = SA_QPN };
 	g_array_append_val(net->managers, self);

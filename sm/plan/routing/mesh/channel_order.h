@@ -1,0 +1,20 @@
+/*
+ * A set of turns that closes no credit loop, and an order of the channels under which each of them
+ * rises. Up/down is one such set. A mesh has better ones, and this grows any of them turn by turn.
+ * It knows every cable of the plan, since one that new routes avoid still carries the old.
+ */
+#pragma once
+
+#include "sm/plan/routing/plan.h"
+
+struct channel_order *channel_order_new(const struct route_plan *plan);
+void channel_order_free(struct channel_order *order);
+
+/* Adds the turn unless it would close a loop. Returns whether the set has it. */
+bool channel_order_admit(struct channel_order *order, struct turn turn);
+bool channel_order_has(const struct channel_order *order, struct turn turn);
+/* Turns that were refused are tried again afterwards. */
+void channel_order_revoke(struct channel_order *order, struct turn turn);
+
+/* Of the channel that leaves a switch by this port. */
+uint32_t channel_order_rank(const struct channel_order *order, uint32_t at, uint8_t port);

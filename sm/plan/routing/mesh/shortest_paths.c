@@ -1,0 +1,238 @@
+#include "sm/plan/routing/mesh/shortest_paths.h"
+
+#include "sm/plan/routing/load.h"
+#include "sm/plan/routing/mesh/spanning_tree.h"
+#include "sm/plan/routing/trace.h"
+
+#include <string.h>
+
+/* A channel is chosen by these, in falling order of weight, and then by the load on its path. */
+enum {
+	PREFERENCE_SHIFT = 48,
+	SAME_AS_LAST_LID_SHIFT = 47,
+};
+
+struct search {
+	struct graph *graph;
+	const uint32_t *preference;
+	const bool *tree;
+	struct trace *trace;
+	const struct destination *to;
+
+	/* By switch. */
+	uint32_t *hops;	 /* FAR_AWAY while it has no route */
+	uint64_t *cost;	 /* the load on its route */
+	uint32_t *tried; /* the length of the routes that were last sought for it */
+
+	uint32_t *reached, count; /* the switches that have a route: those that were kept first */
+};
+
+static void reach(struct search *search, uint32_t at, uint32_t out)
+{
+	uint32_t far = graph_far(search->graph, out);
+
+	search->hops[at] = search->hops[far] + 1;
+	search->cost[at] = search->cost[far] + load_strain(search->graph, out);
+	search->reached[search->count++] = at;
+}
+
+static bool may_keep(const struct search *search, uint32_t out)
+{
+	const struct graph *graph = search->graph;
+	uint32_t far = graph_far(graph, out), hops = search->hops[far];
+
+	return !hops || (hops != FAR_AWAY &&
+			 turns_take(graph->turns, graph_turn(graph, out, search->trace->via[far]),
+				    hops == 1));
+}
+
+/* Clears the other routes. Returns whether there were none. */
+static bool keep_allowed(struct search *search)
+{
+	struct graph *graph = search->graph;
+	const struct trace *trace = search->trace;
+	uint32_t home = search->to->home;
+
+	trace_follow(search->trace, search->to);
+	unset_array(search->hops, graph->size);
+	search->hops[home] = 0;
+	search->cost[home] = 0;
+	search->reached[0] = home;
+	search->count = 1;
+	for (uint32_t i = 1; i < trace->count; i++)
+		if (may_keep(search, trace->via[trace->order[i]]))
+			reach(search, trace->order[i], trace->via[trace->order[i]]);
+	if (search->count == graph->size)
+		return true;
+	EACH_VERTEX(at, graph)
+		if (search->hops[at] == FAR_AWAY && !graph->vertices[at].held)
+			graph->vertices[at].lft[search->to->lid] = LFT_NO_ROUTE;
+	return false;
+}
+
+/* The LIDs of one port are spread over the ways that there are. */
+static uint64_t key_of(const struct search *search, uint32_t at, uint32_t out)
+{
+	const struct graph *graph = search->graph;
+	uint64_t preference = search->preference ? search->preference[out] : 0;
+	uint64_t is_as_last =
+		search->to->offset && graph_route(graph, at, search->to->lid - 1) == out;
+
+	return (preference << PREFERENCE_SHIFT) + (is_as_last << SAME_AS_LAST_LID_SHIFT) +
+	       search->cost[graph_far(graph, out)] + load_strain(graph, out);
+}
+
+static void seek_route(struct search *search, uint32_t at, uint32_t hops)
+{
+	struct graph *graph = search->graph;
+	uint32_t ways[PORT_VALUES], count = 0;
+	uint64_t keys[PORT_VALUES];
+
+	search->tried[at] = hops;
+	EACH_CHANNEL(out, graph, at)
+		if (search->hops[graph_far(graph, out)] == hops - 1 &&
+		    graph_may_send(graph, at, out, search->to->lid)) {
+			keys[count] = key_of(search, at, out);
+			ways[count++] = out;
+		}
+	while (count) {
+		uint32_t best = 0;
+
+		for (uint32_t i = 1; i < count; i++)
+			best = keys[i] < keys[best] ? i : best;
+		if (turns_send(graph->turns, ways[best], search->to)) {
+			graph->vertices[at].lft[search->to->lid] = graph->channels[ways[best]].port;
+			reach(search, at, ways[best]);
+			return;
+		}
+		keys[best] = keys[--count];
+		ways[best] = ways[count];
+	}
+}
+
+/* Breadth first. The kept switches and the new are each in order of distance: merge the two. */
+static void spread(struct search *search)
+{
+	const struct graph *graph = search->graph;
+	const uint32_t *hops = search->hops, *reached = search->reached, kept = search->count;
+
+	sort_by_key(search->reached, kept, hops);
+	memset(search->tried, 0, graph->size * sizeof(*search->tried));
+	for (uint32_t old = 0, new = kept;
+	     (old < kept || new < search->count) && search->count < graph->size;) {
+		bool old_first = new == search->count ||
+				 (old < kept && hops[reached[old]] <= hops[reached[new]]);
+		uint32_t at = reached[old_first ? old++ : new ++];
+
+		EACH_CHANNEL(out, graph, at) {
+			uint32_t far = graph_far(graph, out);
+
+			if (hops[far] == FAR_AWAY && search->tried[far] <= hops[at])
+				seek_route(search, far, hops[at] + 1);
+		}
+	}
+}
+
+/* One that has no route although a neighbour's would serve, but for the turn. Or NO_SWITCH. */
+static uint32_t find_stranded(const struct search *search)
+{
+	const struct graph *graph = search->graph;
+
+	EACH_VERTEX(at, graph) {
+		if (search->hops[at] != FAR_AWAY)
+			continue;
+		EACH_CHANNEL(out, graph, at)
+			if (search->hops[graph_far(graph, out)] != FAR_AWAY &&
+			    graph_may_send(graph, at, out, search->to->lid))
+				return at;
+	}
+	return NO_SWITCH;
+}
+
+/* Such a route is never cleared, so each time one more switch has its route for good. */
+static bool route_along_tree(struct search *search, uint32_t at)
+{
+	struct graph *graph = search->graph;
+	g_autofree uint32_t *towards = g_new0(uint32_t, graph->size);
+
+	g_free(spanning_tree_walk(search->tree, graph, search->to->home, towards));
+	for (; at != search->to->home; at = graph_far(graph, towards[at])) {
+		if (!graph_may_send(graph, at, towards[at], search->to->lid))
+			return false;
+		graph->vertices[at].lft[search->to->lid] = graph->channels[towards[at]].port;
+	}
+	return true;
+}
+
+static void add_load(struct search *search)
+{
+	struct graph *graph = search->graph;
+	uint32_t *flow = search->trace->flow;
+
+	if (!destination_bears_load(search->to))
+		return;
+	EACH_VERTEX(at, graph)
+		flow[at] = graph->vertices[at].hosts;
+	for (uint32_t i = search->count - 1; i > 0; i--) {
+		uint32_t at = search->reached[i], out = graph_route(graph, at, search->to->lid);
+
+		graph->load[out] += flow[at];
+		flow[graph_far(graph, out)] += flow[at];
+	}
+}
+
+static bool fill_destination(struct search *search)
+{
+	while (!keep_allowed(search)) {
+		spread(search);
+
+		uint32_t stranded = find_stranded(search);
+
+		if (stranded == NO_SWITCH)
+			break;
+		if (!route_along_tree(search, stranded))
+			return false;
+	}
+	add_load(search);
+	return true;
+}
+
+/* Hosts go first, in the site's order, since the first to ask for a turn gets it. */
+static void sort_destinations(const struct graph *graph, uint32_t *indices, uint32_t count)
+{
+	g_autofree uint32_t *keys = g_new(uint32_t, graph->destination_count + 1);
+
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		keys[i] = (uint32_t)!graph->destinations[i].is_host << 16 |
+			  graph->destinations[i].place;
+	sort_by_key(indices, count, keys);
+}
+
+bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const bool *tree)
+{
+	g_autofree uint32_t *hops = g_new(uint32_t, graph->size);
+	g_autofree uint64_t *cost = g_new(uint64_t, graph->size);
+	g_autofree uint32_t *tried = g_new(uint32_t, graph->size);
+	g_autofree uint32_t *reached = g_new(uint32_t, graph->size);
+	g_autofree uint32_t *lacking = g_new(uint32_t, graph->destination_count + 1);
+	struct search search = { graph,	       preference, tree,  trace_new(graph),
+				 .hops = hops, cost,	   tried, reached };
+	uint32_t count = 0;
+	bool fits = true;
+
+	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
+	EACH_DESTINATION(to, graph) {
+		search.to = to;
+		if (keep_allowed(&search))
+			add_load(&search);
+		else
+			lacking[count++] = to - graph->destinations;
+	}
+	sort_destinations(graph, lacking, count);
+	for (uint32_t i = 0; fits && i < count; i++) {
+		search.to = &graph->destinations[lacking[i]];
+		fits = fill_destination(&search);
+	}
+	trace_free(search.trace);
+	return fits;
+}

@@ -1,0 +1,127 @@
+#include "sm/plan/routing/mesh/turn_use.h"
+
+#include "sm/plan/routing/trace.h"
+
+/* A pair of hosts counts for more than the routes of switches, which carry next to nothing. */
+#define HOST_WEIGHT 64
+
+/* By channel and the slot of the next: how little the turn is used, so that they sort. */
+static uint32_t *weigh_turns(struct graph *graph)
+{
+	uint32_t *lightness = unset_array_new(graph->channel_count * graph->max_degree + 1);
+	struct trace *trace = trace_new(graph);
+
+	EACH_DESTINATION(to, graph) {
+		trace_follow(trace, to);
+		trace_weigh(trace);
+		for (uint32_t i = 1; i < trace->count; i++) {
+			uint32_t at = trace->order[i], in = trace->via[at];
+			uint32_t out = trace->via[graph_far(graph, in)];
+
+			if (out == NO_CHANNEL ||
+			    (trace->hops[at] == 2 &&
+			     turns_may_change_vl(graph->turns, graph_turn(graph, in, out))))
+				continue;
+
+			uint32_t *turn =
+				&lightness[in * graph->max_degree + graph->channels[out].slot];
+
+			*turn -= MIN(*turn, 1 + (to->is_host ? HOST_WEIGHT * trace->flow[at] : 0));
+		}
+	}
+	trace_free(trace);
+	return lightness;
+}
+
+void turn_use_admit_by_weight(struct graph *graph)
+{
+	uint32_t slots = graph->max_degree, count = 0;
+	g_autofree uint32_t *lightness = weigh_turns(graph);
+	g_autofree uint32_t *used = g_new(uint32_t, graph->channel_count * slots + 1);
+
+	for (uint32_t i = 0; i < graph->channel_count * slots; i++)
+		if (lightness[i] != UINT32_MAX)
+			used[count++] = i;
+	sort_by_key(used, count, lightness);
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t in = used[i] / slots;
+		uint32_t out = graph->vertices[graph_far(graph, in)].first + used[i] % slots;
+
+		turns_take(graph->turns, graph_turn(graph, in, out), false);
+	}
+}
+
+typedef void turn_visitor(void *context, struct turn turn, bool is_last);
+
+/* Over the plan's cables, since the graph lacks those that new routes avoid. */
+static void visit_turns(const struct turns *turns, const uint8_t *tables, turn_visitor *visit,
+			void *context)
+{
+	const struct route_plan *plan = turns->plan;
+
+	EACH_VERTEX(from, turns->graph) {
+		const struct route_switch *sw = &plan->switches[from];
+
+		EACH_DESTINATION(to, turns->graph) {
+			uint8_t port = tables[sw->lft - plan->tables + to->lid];
+
+			if (!route_plan_far_end(plan, from, port))
+				continue;
+
+			const struct route_link *link = &sw->links[port];
+			const struct route_switch *next = &plan->switches[link->far];
+			struct turn turn = { link->far, link->far_port,
+					     tables[next->lft - plan->tables + to->lid] };
+
+			if (turn.out != turn.in && route_plan_far_end(plan, turn.at, turn.out))
+				visit(context, turn, next->links[turn.out].far == to->home);
+		}
+	}
+}
+
+static void admit(void *turns, struct turn turn, bool is_last)
+{
+	turns_take(turns, turn, is_last);
+}
+
+void turn_use_admit_all(struct turns *turns, const uint8_t *tables)
+{
+	visit_turns(turns, tables, admit, turns);
+}
+
+struct vl_choice {
+	struct turns *turns;
+	struct route_plan *plan;
+	bool afresh;
+};
+
+static void choose_vl(void *context, struct turn turn, bool is_last)
+{
+	const struct vl_choice *choice = context;
+	struct channel_order *order = choice->turns->order;
+
+	if (is_last && turns_may_change_vl(choice->turns, turn) &&
+	    !route_plan_changes_vl(choice->plan, turn) && !channel_order_has(order, turn) &&
+	    (choice->afresh || !channel_order_admit(order, turn)))
+		route_plan_set_vl(choice->plan, turn, true);
+}
+
+void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_t *installed,
+		      bool afresh)
+{
+	struct vl_choice choice = { turns, plan, afresh };
+
+	if (!plan->has_spare_vls)
+		return;
+	visit_turns(turns, plan->tables, choose_vl, &choice);
+	visit_turns(turns, installed, choose_vl, &choice);
+	EACH_VERTEX(at, turns->graph) {
+		const struct route_switch *sw = &plan->switches[at];
+
+		for (unsigned out = 1; sw->last_hop_inputs && out <= sw->port_count; out++)
+			EACH_PORT_IN(in, &sw->last_hop_inputs[out])
+				if (channel_order_has(turns->order, (struct turn){ at, in, out }))
+					route_plan_set_vl(plan, (struct turn){ at, in, out },
+							  false);
+	}
+}

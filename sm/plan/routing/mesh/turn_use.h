@@ -1,0 +1,17 @@
+/* The turns that whole sets of tables take. `tables` is laid out as the plan's are. */
+#pragma once
+
+#include "sm/plan/routing/mesh/turns.h"
+
+/* Those of the graph's routes that arrive, the most used first, as far as they close no loop. */
+void turn_use_admit_by_weight(struct graph *graph);
+
+/* Also of routes that no longer arrive: they carry packets until they are rewritten. */
+void turn_use_admit_all(struct turns *turns, const uint8_t *tables);
+
+/*
+ * Gives the last-hop VL to the turns outside the order that end a route, of the plan's tables or of
+ * those `installed`. Unless `afresh`, a turn that can do without keeps the VL that it has.
+ */
+void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_t *installed,
+		      bool afresh);

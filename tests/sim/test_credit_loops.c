@@ -1,0 +1,218 @@
+/* Meshes and their last-hop VLs, and credit loops while tables are being rewritten. */
+#include "sm/base/counter.h"
+#include "tests/sim/audit.h"
+#include "tests/sim/drains.h"
+#include "tests/sim/healthy_rest.h"
+#include "tests/sim/scenario.h"
+
+#define REGULAR(kind, side)                                                                        \
+	.topology = { SHAPE_REGULAR, .mesh = (kind), .leaves = (side), .hosts = 1 }
+#define TORUS REGULAR(MESH_TORUS, 5)
+#define HYPERX REGULAR(MESH_HYPERX, 4)
+#define DRAGONFLY REGULAR(MESH_DRAGONFLY, 3)
+#define TREE .topology = { SHAPE_TWO_LEVELS, .leaves = 6, .spines = 3, .hosts = 2 }
+#define TALL_TREE .topology = { SHAPE_THREE_LEVELS, .pods = 3, .leaves = 2, .hosts = 2 }
+#define QOS .settings = "qos TRUE"
+
+/* The only one in this process. */
+static struct sim *watched;
+static char *first_loop;
+
+static uint64_t count_warnings(struct sim *sim)
+{
+	return counter_value(head_runtime(sim_master(sim)), "unordered_reroutes");
+}
+
+static void note_loop(G_GNUC_UNUSED struct device *device, G_GNUC_UNUSED unsigned block)
+{
+	if (!first_loop)
+		first_loop = audit_credit_loops(sim_master(watched)->port, false);
+}
+
+/* Returns the count of warnings so far. */
+static uint64_t watch_writes(struct sim *sim)
+{
+	watched = sim;
+	sim->fabric->inspects = note_loop;
+	return count_warnings(sim);
+}
+
+static void expect_no_loop_unannounced(struct sim *sim, uint64_t warnings_before)
+{
+	sim_settle(sim);
+	if (first_loop && count_warnings(sim) == warnings_before)
+		world_fail(&sim->world, "while routes are written, %s", first_loop);
+	g_clear_pointer(&first_loop, g_free);
+}
+
+static void pull_any(struct sim *sim)
+{
+	cable_set_plugged(rest_pick_cable(sim), false);
+}
+
+static void no_loop_comes_unannounced(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 8; round++) {
+		uint64_t warnings = watch_writes(sim);
+
+		if (round % 4 < 3)
+			pull_any(sim);
+		else
+			sim_mend_cables(sim);
+		expect_no_loop_unannounced(sim, warnings);
+	}
+}
+
+static void one_cable_needs_no_warning(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	uint64_t warnings = watch_writes(sim);
+
+	EACH_ITEM(struct sim_port, cable, sim->fabric->isls) {
+		cable_set_plugged(cable, false);
+		sim_settle(sim);
+		sim_mend_cables(sim);
+		sim_settle(sim);
+	}
+	EXPECT(sim, count_warnings(sim) == warnings && !first_loop);
+}
+
+/* Of the SL-to-VL tables between switches: a hash, and how many take SL 0 off VL 0. */
+static unsigned count_last_hops(struct sim *sim, uint64_t *hash)
+{
+	unsigned count = 0;
+
+	*hash = 0;
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		for (unsigned out = 1; out <= device->port_count; out++)
+			for (unsigned in = 0;
+			     device->ports[out].sl_to_vl && in <= device->port_count; in++) {
+				count += device->ports[out].sl_to_vl[in] >> 60 != 0;
+				*hash = mix64(*hash + device->ports[out].sl_to_vl[in]);
+			}
+	return count;
+}
+
+static bool uses_last_hop_vl(struct sim *sim)
+{
+	uint64_t hash;
+
+	return count_last_hops(sim, &hash);
+}
+
+static void a_takeover_changes_no_vl_and_no_route(struct sim *sim)
+{
+	uint64_t before, after;
+
+	sim_bring_up(sim);
+	pull_any(sim);
+	sim_settle(sim);
+	sim_let_routes_even_out(sim);
+	EXPECT(sim, count_last_hops(sim, &before));
+	sim_watch(sim);
+	head_crash(sim_master(sim));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+	count_last_hops(sim, &after);
+	EXPECT(sim, after == before);
+	EXPECT(sim, !counter_value(head_runtime(sim_master(sim)), "mft_blocks_written"));
+}
+
+static void master_dies_while_vls_are_written(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_configure(sim, "qos", "TRUE");
+	AWAIT(sim, uses_last_hop_vl(sim), SECONDS(5));
+	head_crash(sim_master(sim));
+	sim_settle(sim);
+	EXPECT(sim, uses_last_hop_vl(sim));
+}
+
+static void qos_comes_and_goes(struct sim *sim)
+{
+	sim_bring_up(sim);
+	EXPECT(sim,
+	       !uses_last_hop_vl(sim) && head_log_count(sim_master(sim), "since qos is FALSE"));
+	for (unsigned is_on = true, round = 0; round < 3; round++, is_on = !is_on) {
+		sim_configure(sim, "qos", is_on ? "TRUE" : "FALSE");
+		sim_run(sim, SECONDS(1));
+		sim_settle(sim);
+		EXPECT(sim, uses_last_hop_vl(sim) == is_on);
+	}
+}
+
+static void expect_one_vl(struct sim *sim, const char *why)
+{
+	sim_bring_up(sim);
+	EXPECT(sim, head_log_count(sim_master(sim), why));
+	AWAIT(sim, !uses_last_hop_vl(sim), SECONDS(1));
+}
+
+static void the_sites_tables_leave_no_room(struct sim *sim)
+{
+	sim_configure(sim, "qos_sl2vl", "0,1,2,3,4");
+	expect_one_vl(sim, "leave no spare VL");
+}
+
+static void links_run_one_vl(struct sim *sim)
+{
+	sim_configure(sim, "max_op_vls", "1");
+	expect_one_vl(sim, "runs one VL");
+}
+
+static void switches_refuse_their_tables(struct sim *sim)
+{
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		device->oddities.refuses_sl_to_vl = device->index % 2;
+	expect_one_vl(sim, "does not take its VL tables");
+}
+
+static void a_restarted_switch_gets_its_vls_again(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_power(sim_switch(sim, 7), false);
+	sim_run(sim, random_below(&sim->world, MS(20)));
+	device_set_power(sim_switch(sim, 7), true);
+	sim_settle(sim);
+	EXPECT(sim, uses_last_hop_vl(sim));
+}
+
+static void a_drain_empties_any_cable(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 4; round++) {
+		const struct sim_port *cable = random_item(&sim->world, sim->fabric->isls);
+		uint64_t warnings = watch_writes(sim);
+
+		EXPECT(sim, !drains_set(sim, cable, true) && !drains_is_crossed(sim, cable));
+		expect_no_loop_unannounced(sim, warnings);
+		warnings = watch_writes(sim);
+		EXPECT(sim, !drains_set(sim, cable, false));
+		expect_no_loop_unannounced(sim, warnings);
+	}
+}
+
+static const struct scenario scenarios[] = {
+	{ "mixtures_in_a_tree", no_loop_comes_unannounced, { TALL_TREE }, false },
+	{ "mixtures_in_a_torus", no_loop_comes_unannounced, { TORUS }, false },
+	{ "mixtures_in_a_torus_on_two_vls", no_loop_comes_unannounced, { TORUS, QOS }, true },
+	{ "mixtures_in_a_hyperx", no_loop_comes_unannounced, { HYPERX }, false },
+	{ "mixtures_in_a_dragonfly", no_loop_comes_unannounced, { DRAGONFLY }, false },
+	{ "mixtures_in_a_dragonfly_on_two_vls",
+	  no_loop_comes_unannounced,
+	  { DRAGONFLY, QOS },
+	  false },
+	{ "one_cable_of_a_tree", one_cable_needs_no_warning, { TREE }, false },
+	{ "one_cable_of_a_tall_tree", one_cable_needs_no_warning, { TALL_TREE }, false },
+	SCENARIO(a_takeover_changes_no_vl_and_no_route, DRAGONFLY, QOS),
+	BOTH_WAYS(master_dies_while_vls_are_written, DRAGONFLY),
+	SCENARIO(qos_comes_and_goes, DRAGONFLY),
+	SCENARIO(the_sites_tables_leave_no_room, DRAGONFLY, QOS),
+	SCENARIO(links_run_one_vl, DRAGONFLY, QOS),
+	SCENARIO(switches_refuse_their_tables, DRAGONFLY, QOS),
+	SCENARIO(a_restarted_switch_gets_its_vls_again, DRAGONFLY, QOS),
+	SCENARIO(a_drain_empties_any_cable, TORUS, QOS),
+};
+
+SCENARIOS_MAIN(scenarios)

@@ -1,0 +1,284 @@
+/* Fabrics that are no tree: their balance, their VLs and their repair. */
+#include <string.h>
+
+#include "tests/unit/cmocka_all.h"
+#include "tests/unit/routing/fabrics.h"
+
+static struct findings solve(struct route_plan *fabric)
+{
+	route_solve(fabric);
+
+	struct findings findings = judge(fabric);
+
+	assert_null(fabric->flaw);
+	assert_int_equal(findings.lost, 0);
+	assert_false(findings.loop);
+	assert_int_equal(fabric->heaviest_link, findings.heaviest);
+	return findings;
+}
+
+static struct findings solve_afresh(struct route_plan *fabric, const char *engine)
+{
+	fabric_set_policy(fabric, engine, NULL, NULL);
+	fabric->rebalance = true;
+	route_solve(fabric);
+	fabric->rebalance = false;
+	return judge(fabric);
+}
+
+static const struct {
+	enum mesh_shape shape;
+	unsigned size;
+	unsigned on_two_vls, on_one; /* the most routes on a link */
+	bool is_shortest;	     /* on two */
+} meshes[] = {
+	{ MESH_SLIM_FLY, 5, 52, 234, true }, { MESH_DRAGONFLY, 4, 80, 130, true },
+	{ MESH_HYPERX, 6, 24, 24, true },    { MESH_TORUS, 6, 140, 180, false },
+	{ MESH_HYPERCUBE, 5, 64, 64, true },
+};
+
+TEST(each_shape_is_found_whichever_ports_its_cables_use)
+{
+	for (unsigned seed = 0; seed < 6 * G_N_ELEMENTS(meshes); seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		unsigned row = seed % G_N_ELEMENTS(meshes);
+		struct route_plan *fabric = fabric_mesh(meshes[row].shape, meshes[row].size, dice);
+
+		fabric->has_spare_vls = seed % 2;
+
+		struct findings findings = solve(fabric);
+
+		assert_in_range(findings.heaviest, 1,
+				fabric->has_spare_vls ? meshes[row].on_two_vls
+						      : meshes[row].on_one);
+		assert_true(fabric->has_spare_vls || !route_plan_uses_last_hop_vl(fabric));
+		if (fabric->has_spare_vls && meshes[row].is_shortest)
+			assert_int_equal(findings.hops, solve_afresh(fabric, "minhop").hops);
+		route_plan_free(fabric);
+	}
+}
+
+TEST(with_cables_missing_it_is_near_the_paths_that_ignore_credit_loops)
+{
+	for (unsigned seed = 0; seed < 4 * G_N_ELEMENTS(meshes); seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		unsigned row = seed % G_N_ELEMENTS(meshes);
+		struct route_plan *fabric = fabric_mesh(meshes[row].shape, meshes[row].size, dice);
+
+		for (unsigned pulls = 0; pulls < 3; pulls++)
+			fabric_pull_any(fabric, dice);
+		fabric->has_spare_vls = true;
+
+		unsigned heaviest = solve(fabric).heaviest;
+
+		assert_in_range(heaviest, 1, solve_afresh(fabric, "minhop").heaviest * 5 / 4);
+		route_plan_free(fabric);
+	}
+}
+
+TEST(the_check_follows_the_vls)
+{
+	struct route_plan *fabric = fabric_mesh(MESH_SLIM_FLY, 5, NULL);
+
+	fabric->has_spare_vls = true;
+	solve(fabric);
+	route_judge(fabric);
+	assert_null(fabric->flaw);
+	/* With one turn left on it, so that the check still has VLs to follow. */
+	for (size_t at = 0; at < fabric->switch_count; at++)
+		g_clear_pointer(&fabric->switches[at].last_hop_inputs, g_free);
+	route_plan_set_vl(fabric, (struct turn){ 0, 3, 4 }, true);
+	assert_true(route_plan_uses_last_hop_vl(fabric) && judge(fabric).hosts_loop);
+	route_judge(fabric);
+	assert_non_null(strstr(fabric->flaw, "credit loop"));
+	route_plan_free(fabric);
+}
+
+/* Counts the entries that have changed although their old route still arrives. */
+static unsigned count_moved(const struct route_plan *fabric, const uint8_t *before)
+{
+	unsigned moved = 0;
+
+	for (size_t i = 0; i < fabric->target_count; i++)
+		for (uint32_t at = 0; at < fabric->switch_count; at++) {
+			const struct route_target *to = &fabric->targets[i];
+
+			moved += judge_hops(fabric, before, at, to, to->lid) >= 0 &&
+				 before[at * fabric->lid_count + to->lid] !=
+					 fabric->switches[at].lft[to->lid];
+		}
+	return moved;
+}
+
+static uint64_t hash_plan(const struct route_plan *fabric)
+{
+	uint64_t hash = 0;
+
+	for (const struct route_switch *sw = fabric->switches;
+	     sw < fabric->switches + fabric->switch_count; sw++) {
+		hash = mix64(hash + (sw->rank << 8 | sw->parent_port));
+		for (unsigned lid = 0; lid < fabric->lid_count; lid++)
+			hash = mix64(hash + sw->lft[lid]);
+		for (unsigned out = 1; sw->last_hop_inputs && out <= sw->port_count; out++)
+			EACH_PORT_IN(in, &sw->last_hop_inputs[out])
+				hash = mix64(hash + (out << 8 | in));
+	}
+	return hash;
+}
+
+TEST(one_cable_moves_little_but_its_own_routes_and_a_second_round_nothing)
+{
+	for (unsigned seed = 0; seed < 12 * G_N_ELEMENTS(meshes); seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		unsigned row = seed % G_N_ELEMENTS(meshes);
+		struct route_plan *fabric = fabric_mesh(meshes[row].shape, meshes[row].size, dice);
+
+		fabric->has_spare_vls = true;
+		solve(fabric);
+
+		g_autofree uint8_t *before = fabric_tables(fabric);
+		uint64_t fresh = hash_plan(fabric);
+
+		solve(fabric);
+		assert_int_equal(hash_plan(fabric), fresh);
+		assert_true(fabric_pull_any(fabric, dice));
+		solve(fabric);
+		/* Where routes have three links or more, no way round may suit all their turns. */
+		assert_in_range(count_moved(fabric, before), 0,
+				meshes[row].shape == MESH_TORUS ||
+						meshes[row].shape == MESH_DRAGONFLY
+					? fabric->switch_count * fabric->target_count / 50
+					: 0);
+
+		uint64_t repaired = hash_plan(fabric);
+
+		solve(fabric);
+		assert_int_equal(hash_plan(fabric), repaired);
+		route_plan_free(fabric);
+	}
+}
+
+TEST(any_fabric_stays_sound_through_damage_and_sick_switches)
+{
+	unsigned with_vls = 0;
+
+	for (unsigned seed = 0; seed < 300; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = fabric_random(dice, g_rand_int_range(dice, 4, 24));
+
+		fabric_set_policy(fabric, seed % 3 ? "auto" : "dor", NULL, NULL);
+		for (unsigned round = 0; round < 6; round++) {
+			fabric->has_spare_vls = g_rand_int_range(dice, 0, 8);
+			fabric->rebalance = !g_rand_int_range(dice, 0, 3);
+			solve(fabric);
+			with_vls += route_plan_uses_last_hop_vl(fabric);
+			fabric_pull_any(fabric, dice);
+		}
+		fabric->switches[seed % fabric->switch_count].is_unwritable = true;
+		route_solve(fabric);
+		assert_true(fabric->flaw || !judge(fabric).hosts_loop);
+		route_plan_free(fabric);
+	}
+	assert_in_range(with_vls, 100, UINT_MAX);
+}
+
+/* Whether every route between switches of a HyperX that differ in row and column begins in the row.
+ */
+static bool begins_in_the_row(const struct route_plan *fabric, unsigned size)
+{
+	for (uint32_t from = 0; from < fabric->switch_count; from++)
+		for (uint32_t to = 0; to < fabric->switch_count; to++) {
+			const struct route_switch *sw = &fabric->switches[from];
+			uint32_t next = sw->links[sw->lft[fabric->targets[to].lid]].far;
+
+			if (from % size != to % size && next / size != from / size)
+				return false;
+		}
+	return true;
+}
+
+TEST(dor_takes_the_ports_in_the_order_of_its_file)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 4, dice);
+
+	solve_afresh(fabric, "dor");
+	assert_false(begins_in_the_row(fabric, 4));
+	fabric->policy->port_orders = g_array_new(false, false, sizeof(struct port_order));
+	for (uint32_t at = 0; at < fabric->switch_count; at++)
+		for (uint8_t port = 1, place = 0; port <= fabric->switches[at].port_count; port++)
+			if (fabric->switches[at].links[port].far / 4 == at / 4)
+				g_array_append_vals(fabric->policy->port_orders,
+						    &(struct port_order){ fabric->switches[at].guid,
+									  port, place++ },
+						    1);
+	fabric->rebalance = true;
+	assert_int_equal(solve(fabric).heaviest, 16);
+	assert_string_equal(fabric->engine, "dor");
+	assert_true(begins_in_the_row(fabric, 4));
+	route_plan_free(fabric);
+}
+
+TEST(dor_shares_parallel_cables_and_has_no_loop_on_a_ring)
+{
+	struct route_plan *pair = fabric_new(2, 16), *ring = fabric_ring(8, 1);
+
+	for (uint32_t at = 0; at < 2; at++) {
+		fabric_add_hosts(pair, at, 4, 0);
+		fabric_cable(pair, 0, 1);
+	}
+	assert_int_equal(solve_afresh(pair, "dor").heaviest, 8);
+	assert_false(solve_afresh(ring, "dor").loop);
+	route_plan_free(pair);
+	route_plan_free(ring);
+}
+
+TEST(the_engines_that_need_an_sl_for_each_path_run_auto)
+{
+	static const char *const names[] = { "lash", "sssp", "dfsssp", "nue",
+					     "torus-2qos,no_fallback" };
+	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 4, NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		assert_int_equal(solve_afresh(fabric, names[i]).heaviest, 16);
+		assert_string_equal(fabric->engine, "auto");
+		assert_null(fabric->fallback);
+	}
+	route_plan_free(fabric);
+}
+
+TEST(no_fallback_leaves_the_tables_alone_and_says_so)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 4, NULL);
+
+	solve(fabric);
+
+	uint64_t before = hash_plan(fabric);
+
+	fabric_pull_any(fabric, dice);
+	assert_int_not_equal(solve_afresh(fabric, "no_fallback,ftree").lost, 0);
+	assert_int_equal(hash_plan(fabric), before);
+	assert_string_equal(fabric->engine, "none");
+	assert_non_null(strstr(fabric->fallback, "no_fallback"));
+	assert_non_null(fabric->flaw);
+	route_plan_free(fabric);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_shape_is_found_whichever_ports_its_cables_use),
+		cmocka_unit_test(with_cables_missing_it_is_near_the_paths_that_ignore_credit_loops),
+		cmocka_unit_test(the_check_follows_the_vls),
+		cmocka_unit_test(
+			one_cable_moves_little_but_its_own_routes_and_a_second_round_nothing),
+		cmocka_unit_test(any_fabric_stays_sound_through_damage_and_sick_switches),
+		cmocka_unit_test(dor_takes_the_ports_in_the_order_of_its_file),
+		cmocka_unit_test(dor_shares_parallel_cables_and_has_no_loop_on_a_ring),
+		cmocka_unit_test(the_engines_that_need_an_sl_for_each_path_run_auto),
+		cmocka_unit_test(no_fallback_leaves_the_tables_alone_and_says_so),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
