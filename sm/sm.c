@@ -196,6 +196,8 @@ static void on_stale_set(void *context, const struct port *port, const struct ma
 		rerouter_request_repair(sm->rerouter, NULL);
 	} else if (set->attribute == SMP_PKEY_TABLE) {
 		port_writer_request(sm->port_writer, port, PORT_OP_PKEYS);
+	} else if (set->attribute == SMP_SL_TO_VL_TABLE || set->attribute == SMP_VL_ARBITRATION) {
+		port_writer_request(sm->port_writer, port, PORT_OP_QOS);
 	} else if (set->attribute == SMP_GUID_INFO && port->endport) {
 		struct endport_record record = port->endport->record;
 

@@ -24,18 +24,27 @@ static bool has_status(const struct port *port, enum last_hop_vl_status status)
 	return port_last_hop_vl(port) && port_last_hop_vl(port)->status == status;
 }
 
-static bool any_port_has_status(const struct node *node, enum last_hop_vl_status status)
+static void put_pending(struct state *state, const struct port *port, struct port_mask inputs)
 {
-	if (node && node_may_have_last_hop_vl(node))
-		EACH_PORT(port, node)
-			if (has_status(port, status))
-				return true;
-	return false;
+	state_put_last_hop_vl(state,
+			      &(struct last_hop_vl_record){ port->node->record.guid, port->number,
+							    inputs, LAST_HOP_VL_PENDING });
 }
 
-bool switch_awaits_last_hop_vl(const struct node *node)
+/*
+ * A master whose release lacks the records drops them, and leaves the tables as they were. So the
+ * first plan to need last-hop VLs has those of every link between switches written.
+ */
+static void distrust_if_unknown(struct state *state)
 {
-	return any_port_has_status(node, LAST_HOP_VL_PENDING);
+	EACH_SWITCH(node, state)
+		EACH_PORT(port, node)
+			if (port_last_hop_vl(port))
+				return;
+	EACH_SWITCH(node, state)
+		EACH_PORT(port, node)
+			if (far_switch(port))
+				put_pending(state, port, (struct port_mask){ 0 });
 }
 
 static void write_port(struct last_hop_writer *writer, const struct port *port,
@@ -49,10 +58,7 @@ static void write_port(struct last_hop_writer *writer, const struct port *port,
 	if (writer->step == STEP_ADD)
 		port_mask_add(&inputs, &held);
 	if (memcmp(&inputs, &held, sizeof held) != 0)
-		state_put_last_hop_vl(subnet_state(writer->subnet),
-				      &(struct last_hop_vl_record){ port->node->record.guid,
-								    port->number, inputs,
-								    LAST_HOP_VL_PENDING });
+		put_pending(subnet_state(writer->subnet), port, inputs);
 	if (has_status(port, LAST_HOP_VL_PENDING) && port_can_be_written(port)) {
 		port_writer_request(writer->port_writer, port, PORT_OP_QOS);
 		writer->awaits_ports = true;
@@ -75,6 +81,15 @@ static void write_all(struct last_hop_writer *writer)
 	}
 }
 
+/* The record of a port outlives its link. No plan counts the VLs of one that is not Active. */
+static bool needs_last_hop_vl(const struct route_plan *plan, uint32_t at, uint8_t port)
+{
+	const struct route_link *link = route_plan_far_end(plan, at, port);
+
+	return link && link->avoidance != UINT8_MAX &&
+	       !port_mask_is_empty(&plan->switches[at].last_hop_inputs[port]);
+}
+
 static enum last_hop_result result_of(const struct last_hop_writer *writer)
 {
 	enum last_hop_result result = LAST_HOPS_WRITTEN;
@@ -86,7 +101,7 @@ static enum last_hop_result result_of(const struct last_hop_writer *writer)
 		if (!node || !sw->last_hop_inputs)
 			continue;
 		EACH_PORT(port, node) {
-			if (port_mask_is_empty(&sw->last_hop_inputs[port->number]))
+			if (!needs_last_hop_vl(writer->plan, at, port->number))
 				continue;
 			if (has_status(port, LAST_HOP_VL_REFUSED))
 				return LAST_HOPS_REFUSED;
@@ -113,10 +128,12 @@ void last_hop_writer_start(struct last_hop_writer *writer, const struct route_pl
 {
 	last_hop_writer_stop(writer);
 	writer->plan = plan;
-	if (route_plan_uses_last_hop_vl(plan))
-		advance(writer);
-	else
+	if (!route_plan_uses_last_hop_vl(plan)) {
 		writer->done(writer->context, LAST_HOPS_WRITTEN);
+		return;
+	}
+	distrust_if_unknown(subnet_state(writer->subnet));
+	advance(writer);
 }
 
 void last_hop_writer_resume(struct last_hop_writer *writer)

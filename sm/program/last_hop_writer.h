@@ -22,5 +22,3 @@ void last_hop_writer_resume(struct last_hop_writer *writer);
 /* The plan's routes are in place, so what only the old ones needed can go. */
 void last_hop_writer_finish(struct last_hop_writer *writer);
 void last_hop_writer_stop(struct last_hop_writer *writer);
-
-bool switch_awaits_last_hop_vl(const struct node *node);

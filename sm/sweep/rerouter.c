@@ -368,10 +368,9 @@ void rerouter_agent_changed(struct rerouter *rerouter, const struct node *node,
 	struct port_id id = port_id_of(node->ports);
 
 	if (!node_takes_sets(node)) {
-		/* Routes may be waiting for a write that it will not take, or be planned with one.
-		 */
+		/* Any plan, made or being made, may wait for a write that it will not take. */
 		if (lft_writer_awaits(rerouter->writer, id.node_guid) ||
-		    router_is_busy(rerouter->router) || switch_awaits_last_hop_vl(node))
+		    router_has_plan(rerouter->router))
 			rerouter_repair_now(rerouter, NULL);
 	} else if (g_tree_remove(rerouter->skipped, &id)) {
 		/* A Set that went unanswered may have landed. */

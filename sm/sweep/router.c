@@ -81,7 +81,8 @@ static void accept_plan(struct router *router, const struct route_plan *plan)
 {
 	struct subnet *subnet = router->subnet;
 
-	for (size_t i = 0; i < plan->switch_count; i++) {
+	/* If no engine has run, multicast keeps the order that goes with the installed routes. */
+	for (size_t i = 0; plan->method && i < plan->switch_count; i++) {
 		const struct node *node = state_node(subnet_state(subnet), plan->switches[i].guid);
 
 		if (node) {
@@ -188,7 +189,7 @@ void router_free(struct router *router)
 	g_free(router);
 }
 
-bool router_is_busy(const struct router *router)
+bool router_has_plan(const struct router *router)
 {
 	return router->input || router->job || router->solved;
 }

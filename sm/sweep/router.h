@@ -23,6 +23,6 @@ void router_free(struct router *router);
 
 /* It replaces any that is under way. The callback comes after this has returned. */
 void router_start(struct router *router, enum route_goal goal);
-/* It has been started, and has not called back yet. */
-bool router_is_busy(const struct router *router);
+/* One that is being made, or the last that was. */
+bool router_has_plan(const struct router *router);
 struct routing_summary router_summary(const struct router *router);

@@ -168,6 +168,94 @@ static void switches_refuse_their_tables(struct sim *sim)
 	expect_one_vl(sim, "does not take its VL tables");
 }
 
+static const struct last_hop_vl_record *record_of(struct sim *sim, const struct sim_port *port)
+{
+	const struct state *state = twin_state(head_twin(sim_master(sim)));
+
+	return port_last_hop_vl(state_port(state, port->device->guid, port->number));
+}
+
+static struct sim_port *port_with_last_hop_vl(struct sim *sim)
+{
+	for (;;) {
+		struct sim_port *port = random_item(&sim->world, sim->fabric->isls);
+
+		if (record_of(sim, port))
+			return port;
+	}
+}
+
+static void a_port_that_refused_its_tables_loses_its_cable(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *port = port_with_last_hop_vl(sim);
+
+	cable_set_plugged(port, false);
+	sim_run(sim, MS(1));
+	port->device->oddities.refuses_sl_to_vl = true;
+	cable_set_plugged(port, true);
+	AWAIT(sim, record_of(sim, port) && record_of(sim, port)->status == LAST_HOP_VL_REFUSED,
+	      SECONDS(2));
+	port->device->oddities.refuses_sl_to_vl = false;
+	cable_set_plugged(port, false);
+	sim_settle(sim);
+	pull_any(sim);
+	sim_settle(sim);
+	EXPECT(sim, uses_last_hop_vl(sim));
+}
+
+static void a_port_without_a_cable_is_not_late(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *port = port_with_last_hop_vl(sim);
+	struct last_hop_vl_record record = *record_of(sim, port);
+
+	record.status = LAST_HOP_VL_PENDING;
+	state_put_last_hop_vl((struct state *)twin_state(head_twin(sim_master(sim))), &record);
+	cable_set_plugged(port, false);
+	sim_settle(sim);
+	EXPECT(sim, !head_log_count(sim_master(sim), "late with its VL tables"));
+}
+
+/* A master whose release lacks the records leaves the tables as they were, and no word of them. */
+static void vls_that_the_state_does_not_know_are_overwritten(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct state *state = (struct state *)twin_state(head_twin(sim_master(sim)));
+
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		for (unsigned out = 1; out <= device->port_count; out++) {
+			const struct sim_port *port = &device->ports[out];
+
+			if (record_of(sim, port))
+				state_remove_last_hop_vl(
+					state, &(struct last_hop_vl_record){ device->guid,
+									     .number = out });
+			if (port->far && port->far->device->is_switch)
+				port->sl_to_vl[0] = UINT64_C(4) << 60;
+		}
+	pull_any(sim);
+	sim_settle(sim);
+	sim_mend_cables(sim);
+	sim_settle(sim);
+	EACH_ITEM(const struct sim_port, port, sim->fabric->isls)
+		EXPECT(sim, !(port->sl_to_vl[0] >> 60) && !(port->far->sl_to_vl[0] >> 60));
+}
+
+static void no_fallback_keeps_the_multicast_trees(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_configure(sim, "routing_engine", "file,no_fallback");
+	AWAIT(sim, head_log_count(sim_master(sim), "no route is made or mended"), SECONDS(5));
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		host_want(host, MEMBERSHIP, 20, true);
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, multicast_flows(sim->fabric, STEADY_GROUP) && multicast_flows(sim->fabric, 20));
+}
+
 static void a_restarted_switch_gets_its_vls_again(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -211,6 +299,10 @@ static const struct scenario scenarios[] = {
 	SCENARIO(the_sites_tables_leave_no_room, DRAGONFLY, QOS),
 	SCENARIO(links_run_one_vl, DRAGONFLY, QOS),
 	SCENARIO(switches_refuse_their_tables, DRAGONFLY, QOS),
+	SCENARIO(a_port_that_refused_its_tables_loses_its_cable, DRAGONFLY, QOS),
+	SCENARIO(a_port_without_a_cable_is_not_late, DRAGONFLY, QOS),
+	SCENARIO(vls_that_the_state_does_not_know_are_overwritten, TORUS, QOS),
+	SCENARIO(no_fallback_keeps_the_multicast_trees, TREE),
 	SCENARIO(a_restarted_switch_gets_its_vls_again, DRAGONFLY, QOS),
 	SCENARIO(a_drain_empties_any_cable, TORUS, QOS),
 };

@@ -103,9 +103,29 @@ static void pkey_block_is_mended(struct sim *sim)
 				EXPECT(sim, device->ports[number].pkeys[slot] != 0x8010);
 }
 
+static void move_sl0(struct sim *sim, unsigned step)
+{
+	sim_configure(sim, "qos_sl2vl", step ? "2" : "1");
+}
+
+static void vl_table_is_mended(struct sim *sim)
+{
+	reorder(sim, SMP_SL_TO_VL_TABLE, move_sl0);
+	EACH_ITEM(const struct sim_port, port, sim->fabric->adapter_ports)
+		EXPECT(sim, port->sl_to_vl[0] >> 60 != 1);
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		for (unsigned out = 0; out <= device->port_count; out++)
+			for (unsigned in = 0;
+			     device->ports[out].sl_to_vl && in <= device->port_count; in++)
+				EXPECT(sim, device->ports[out].sl_to_vl[in] >> 60 != 1);
+}
+
 static const struct scenario scenarios[] = {
-	SCENARIO(mft_block_is_mended, USUAL),	SCENARIO(lft_block_is_mended, USUAL),
-	SCENARIO(switch_info_is_mended, USUAL), SCENARIO(guid_block_is_mended, USUAL),
+	SCENARIO(vl_table_is_mended, USUAL, .settings = "qos TRUE"),
+	SCENARIO(mft_block_is_mended, USUAL),
+	SCENARIO(lft_block_is_mended, USUAL),
+	SCENARIO(switch_info_is_mended, USUAL),
+	SCENARIO(guid_block_is_mended, USUAL),
 	SCENARIO(pkey_block_is_mended, USUAL),
 };
 
