@@ -206,6 +206,37 @@ static void find_odd_ends(const struct survey *survey, GPtrArray *regular,
 	}
 }
 
+/* Whether every switch under the first of its spines has just the uplinks that it has. */
+static bool is_like_its_pod(const struct node *node, const struct uplinks *uplinks)
+{
+	EACH_PORT(up, node) {
+		if (!is_uplink(up))
+			continue;
+		EACH_PORT(down, up->far->node)
+			if (far_switch(down) && is_uplink(down->far) &&
+			    uplinks[down->far->node->slot].ends != uplinks[node->slot].ends)
+				return false;
+		return true;
+	}
+	return false;
+}
+
+/* A dead spine leaves its whole pod short, which is one oddity. `pods` gives its index. */
+static void add_few_uplinks(const struct survey *survey, GHashTable *pods, const struct node *node,
+			    const struct uplinks *uplinks, unsigned usual)
+{
+	const struct uplinks *own = &uplinks[node->slot];
+	struct tally *pod = is_like_its_pod(node, uplinks) ? tally_of(pods, own->ends) : NULL;
+
+	if (pod && pod->count++) {
+		g_array_index(survey->oddities, struct oddity, pod->usual).others++;
+		return;
+	}
+	if (pod)
+		pod->usual = survey->oddities->len;
+	ADD(survey, ODD_FEW_UPLINKS, node->ports, .value = own->count, .usual = usual);
+}
+
 static void find_odd_uplinks(const struct survey *survey)
 {
 	unsigned slots = survey->state->node_slots->len;
@@ -213,6 +244,7 @@ static void find_odd_uplinks(const struct survey *survey)
 	g_autofree uint8_t *cables = g_new0(uint8_t, slots);
 	g_autoptr(GHashTable) counts = guid_table_new(g_free);
 	g_autoptr(GHashTable) spreads = guid_table_new(g_free);
+	g_autoptr(GHashTable) pods = guid_table_new(g_free);
 	g_autoptr(GPtrArray) regular = g_ptr_array_new();
 
 	EACH_SWITCH(node, survey->state) {
@@ -230,8 +262,7 @@ static void find_odd_uplinks(const struct survey *survey)
 		if (!survey->is_joined[node->slot] || !count || own->count > count)
 			continue;
 		if (own->count < count)
-			ADD(survey, ODD_FEW_UPLINKS, node->ports, .value = own->count,
-			    .usual = count);
+			add_few_uplinks(survey, pods, node, uplinks, count);
 		else if (most_to_one && own->most_to_one > most_to_one)
 			ADD(survey, ODD_UPLINK_SPREAD, node->ports, .value = own->most_to_one,
 			    .usual = most_to_one);
@@ -352,6 +383,11 @@ char *oddity_text(const struct config *config, const struct oddity *oddity)
 	case ODD_SKIPPING_CABLE:
 		return g_strdup_printf("%s skips a level", name.text);
 	case ODD_FEW_UPLINKS:
+		if (oddity->others)
+			return g_strdup_printf("%s and the other %u of its pod each have %u of the "
+					       "usual %u uplinks: a switch above them may be down",
+					       name.text, oddity->others, oddity->value,
+					       oddity->usual);
 		return g_strdup_printf("%s has %u %s, where most of its level have %u", name.text,
 				       oddity->value, oddity->value == 1 ? "uplink" : "uplinks",
 				       oddity->usual);

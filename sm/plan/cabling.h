@@ -20,12 +20,12 @@ enum oddity_kind {
 	ODD_SHARED_DESCRIPTION, /* `value` hosts have this one, and `other` is the second */
 };
 
-/* Its ports are views of the state. A switch is given by its port 0, and a cable by its first end.
- */
+/* Its ports are views of the state. Port 0 stands for a switch, and the first end for a cable. */
 struct oddity {
 	enum oddity_kind kind;
 	const struct port *port, *other;
 	unsigned value, usual;
+	unsigned others; /* the rest of its pod, if ODD_FEW_UPLINKS stands for them all */
 };
 
 /*

@@ -142,6 +142,19 @@ TEST(uplinks_are_compared_with_those_of_the_level)
 	assert_odd(false, "");
 }
 
+TEST(a_pod_that_has_lost_a_spine_is_reported_once)
+{
+	/* One more sound leaf keeps those in the majority. */
+	add_leaf(2, 5);
+	pull(LEAF(0, 0), 1);
+	pull(LEAF(0, 1), 1);
+	state_remove_node(state, &(struct node_record){ .guid = SPINE(1, 0) });
+	assert_odd(true, "few_uplinks: n100 has 3 uplinks, where most of its level have 4\n"
+			 "few_uplinks: n101 has 3 uplinks, where most of its level have 4\n"
+			 "few_uplinks: n110 and the other 3 of its pod each have 2 of the usual 4 "
+			 "uplinks: a switch above them may be down\n");
+}
+
 TEST(a_switch_that_is_cut_off_is_reported_once)
 {
 	for (unsigned up = 1; up <= 4; up++)
@@ -207,6 +220,7 @@ int main(void)
 		ON_TREE(a_sound_tree_has_nothing_odd_even_with_a_pod_of_one_leaf),
 		ON_TREE(levels_count_only_in_a_tree),
 		ON_TREE(uplinks_are_compared_with_those_of_the_level),
+		ON_TREE(a_pod_that_has_lost_a_spine_is_reported_once),
 		ON_TREE(a_switch_that_is_cut_off_is_reported_once),
 		ON_TREE(a_slow_link_is_odd_among_the_same_models_unless_many_are_so),
 		ON_TREE(a_link_below_what_its_ends_can_do_is_reported_once),
