@@ -305,10 +305,19 @@ static bool move_trees_out_of_order(struct multicast *multicast, const char *why
 	return true;
 }
 
+static bool may_have_loop(const struct multicast *multicast)
+{
+	return (multicast->routes.engine && !multicast->routes.is_ordered) ||
+	       has_tree_out_of_order(multicast);
+}
+
 static void on_checked(void *context, const char *loop)
 {
 	struct multicast *multicast = context;
 
+	/* A search of earlier tables may end now, and no other would follow to clear the alarm. */
+	if (!may_have_loop(multicast))
+		loop = NULL;
 	multicast->needs_check |= multicast->phase != PASS_NONE;
 	if (!multicast->needs_check && !(loop && move_trees_out_of_order(multicast, loop)))
 		alarm_set(subnet_runtime(multicast->subnet), &multicast_flaw, loop);
@@ -324,8 +333,7 @@ static void check_trees(struct multicast *multicast)
 	if (!multicast->routes.is_fat_tree && multicast->routes.is_ordered &&
 	    move_trees_out_of_order(multicast, "it could close a credit loop"))
 		return;
-	if ((multicast->routes.engine && !multicast->routes.is_ordered) ||
-	    has_tree_out_of_order(multicast))
+	if (may_have_loop(multicast))
 		tree_check_request(multicast->check);
 	else
 		on_checked(multicast, NULL);
