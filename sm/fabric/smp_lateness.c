@@ -26,7 +26,8 @@ static uint64_t round_trip_us(const struct smp_window *window, const struct node
 		   limits->timeout_ms * (limits->retries + 1) * US_PER_MS);
 }
 
-uint64_t window_late_after_us(const struct smp_window *window)
+/* How long an SMP may go unanswered before it is late. */
+static uint64_t window_late_after_us(const struct smp_window *window)
 {
 	uint64_t usual_us = round_trips_usual_us(&window->round_trips);
 

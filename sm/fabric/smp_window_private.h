@@ -161,5 +161,3 @@ void lateness_watch(struct smp_window *window);
 void lateness_check(void *context);
 void entry_report_late(struct smp_window *window, struct entry *entry);
 void window_note_loss(struct smp_window *window, unsigned load, uint64_t sent_us);
-/* How long an SMP may go unanswered before it is late. */
-uint64_t window_late_after_us(const struct smp_window *window);

@@ -364,3 +364,29 @@ unsigned device_island(struct device *device)
 	}
 	return device->island;
 }
+
+void cables_swap(struct sim_port *one, struct sim_port *other)
+{
+	struct sim_port *first = one->far, *second = other->far;
+
+	cable_remove(one);
+	cable_remove(other);
+	cable_connect(one, second);
+	cable_connect(other, first);
+}
+
+bool port_has_routes(const struct sim_port *port)
+{
+	for (unsigned lid = 1; lid <= port->device->switch_info.lft_top; lid++)
+		if (switch_route(port->device, lid) == port->number)
+			return true;
+	return false;
+}
+
+int slot_of(const struct sim_port *port, uint16_t key)
+{
+	for (int slot = 0; slot < PORT_PKEYS_MAX; slot++)
+		if (port->pkeys[slot] == key)
+			return slot;
+	return -1;
+}

@@ -218,8 +218,13 @@ void device_set_sickness(struct device *device, struct sickness sickness);
 /* Equal for devices that SMPs can pass between. */
 unsigned device_island(struct device *device);
 
+bool port_has_routes(const struct sim_port *port);
+/* -1 if the port does not have the key. */
+int slot_of(const struct sim_port *port, uint16_t key);
+
 void cable_connect(struct sim_port *a, struct sim_port *b);
 void cable_remove(struct sim_port *port);
+void cables_swap(struct sim_port *one, struct sim_port *other);
 void cable_set_plugged(struct sim_port *port, bool plugged);
 /* Takes the link down. It trains again if it can. */
 void link_reset(struct sim_port *port);

@@ -110,3 +110,8 @@ unsigned head_alarm_count(const struct head *head);
 
 /* For the Ethernet. Takes the segment. */
 void head_take_segment(struct head *head, struct segment *segment);
+
+static inline const struct state *head_state(const struct head *head)
+{
+	return twin_state(head_twin(head));
+}

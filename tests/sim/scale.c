@@ -260,14 +260,6 @@ static void play_observer(unsigned trace_level)
 	sim_free(sim);
 }
 
-static bool routes_by(const struct sim_port *port)
-{
-	for (unsigned lid = 1; lid <= port->device->switch_info.lft_top; lid++)
-		if (switch_route(port->device, lid) == port->number)
-			return true;
-	return false;
-}
-
 /* The mean over every other one of the first cables, each pulled while counters are read, if any
  * are. */
 static double repair_ms(struct sim *sim, unsigned first)
@@ -289,7 +281,7 @@ static double repair_ms(struct sim *sim, unsigned first)
 		uint64_t began_us = sim->world.now_us;
 
 		cable_set_plugged(isl, false);
-		AWAIT(sim, !routes_by(isl) && !routes_by(isl->far), SECONDS(60));
+		AWAIT(sim, !port_has_routes(isl) && !port_has_routes(isl->far), SECONDS(60));
 		total_us += sim->world.now_us - began_us;
 		sim_run(sim, SECONDS(3));
 	}

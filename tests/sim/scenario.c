@@ -1,5 +1,7 @@
 #include "tests/sim/scenario.h"
 
+#include "sm/sm.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -105,4 +107,29 @@ int scenarios_main(int argc, char **argv, const struct scenario *scenarios, size
 	g_free(choices.only);
 	g_strfreev(choices.skipped);
 	return played && !failed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+void await_reload(struct sim *sim)
+{
+	sim_run(sim, SECONDS(1));
+	sim_settle(sim);
+}
+
+void crash_quietly(struct sim *sim)
+{
+	sim_watch(sim);
+	sim_run(sim, MS(100));
+	head_crash(sim_master(sim));
+	sim_expect_quiet(sim, CRASH_OUTAGE_US);
+}
+
+void sweep_fully(struct sim *sim)
+{
+	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_AUDIT, "the scenario asks");
+}
+
+void expect_no_cable_blamed(struct sim *sim)
+{
+	for (const struct head *head = sim->heads; head < sim->heads + 2; head++)
+		EXPECT(sim, !head_log_count(head, "bad_link"));
 }

@@ -23,6 +23,11 @@ struct scenario {
 
 /* The usual opening: a healthy pair, busy hosts, and the watch on. */
 struct head *busy_master(struct sim *sim);
+void await_reload(struct sim *sim);
+/* The master crashes, and no host may notice. */
+void crash_quietly(struct sim *sim);
+void sweep_fully(struct sim *sim);
+void expect_no_cable_blamed(struct sim *sim);
 
 /* Plays each in a process of its own, on a few seeds. --help tells how to pick one. */
 int scenarios_main(int argc, char **argv, const struct scenario *scenarios, size_t count);

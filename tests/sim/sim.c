@@ -240,3 +240,8 @@ void sim_heal(struct sim *sim)
 {
 	sim_heal_except(sim, NULL);
 }
+
+const struct state *masters_state(struct sim *sim)
+{
+	return twin_state(head_twin(sim_master(sim)));
+}

@@ -114,6 +114,7 @@ struct head *sim_standby(struct sim *sim);
 /* A host that is not a head. Low indexes are near the first head, and negative near the second. */
 struct host *sim_host(struct sim *sim, int index);
 struct device *sim_switch(struct sim *sim, unsigned index);
+const struct state *masters_state(struct sim *sim);
 /* Pulls cables between switches until each head has an island with about half of them. */
 void sim_split(struct sim *sim);
 void sim_mend_cables(struct sim *sim);

@@ -10,11 +10,6 @@
 #define ALARM_US SECONDS(4)
 #define WIDE .topology = { SHAPE_TWO_LEVELS, .leaves = 4, .spines = 3 }
 
-static const struct state *state_of(const struct head *head)
-{
-	return twin_state(head_twin(head));
-}
-
 static bool has_no_baseline_alarm(const struct head *head)
 {
 	return !head_alarm(head, "missing_switch") && !head_alarm(head, "missing_cable") &&
@@ -25,7 +20,7 @@ static struct head *learn(struct sim *sim)
 {
 	sim_bring_up(sim);
 	AWAIT(sim,
-	      tree_size(state_of(sim_standby(sim))->baseline.nodes) == sim->fabric->devices->len,
+	      tree_size(head_state(sim_standby(sim))->baseline.nodes) == sim->fabric->devices->len,
 	      SECONDS(1));
 	return sim_master(sim);
 }
@@ -42,7 +37,7 @@ static struct device *any_spine(struct sim *sim)
 
 static uint64_t missing_since_s(const struct head *head, const struct device *device)
 {
-	return baseline_node(state_of(head), device->guid)->missing_since_s;
+	return baseline_node(head_state(head), device->guid)->missing_since_s;
 }
 
 static void on_done(void *is_done, const char *failure)
@@ -91,7 +86,7 @@ static void lost_cable_until_accepted(struct sim *sim)
 	AWAIT(sim, alarm_names(master, "missing_cable", isl->device), ALARM_US);
 	accept_present(sim, master);
 	EXPECT(sim, has_no_baseline_alarm(master));
-	EXPECT(sim, !baseline_link(state_of(standby),
+	EXPECT(sim, !baseline_link(head_state(standby),
 				   (struct port_id){ isl->device->guid, isl->number }));
 	cable_set_plugged(isl, true);
 	sim_run(sim, SECONDS(2));
@@ -150,9 +145,9 @@ static void hosts_come_go_and_move(struct sim *sim)
 	EXPECT(sim, has_no_baseline_alarm(master) && missing_since_s(master, gone));
 
 	const struct baseline_link_record *link = baseline_link(
-		state_of(master), (struct port_id){ moved->device->guid, moved->number });
+		head_state(master), (struct port_id){ moved->device->guid, moved->number });
 
-	EXPECT(sim, baseline_link_condition(state_of(master), link) == CABLE_PRESENT);
+	EXPECT(sim, baseline_link_condition(head_state(master), link) == CABLE_PRESENT);
 }
 
 static void swapped_cables_are_explained(struct sim *sim)
@@ -191,7 +186,7 @@ static void replaced_switch_takes_its_place(struct sim *sim)
 	EXPECT(sim, !head_alarm(master, "missing_switch") && !head_alarm(master, "moved_cable"));
 	cable_connect(&spare->ports[2], forgotten);
 	AWAIT(sim, has_no_baseline_alarm(master), ALARM_US);
-	EXPECT(sim, !baseline_node(state_of(master), old->guid));
+	EXPECT(sim, !baseline_node(head_state(master), old->guid));
 }
 
 static struct head *observe(struct sim *sim)
@@ -202,7 +197,7 @@ static struct head *observe(struct sim *sim)
 	sim_settle(sim);
 	head_configure(observer, "observe_only", "TRUE");
 	head_start(observer);
-	AWAIT(sim, tree_size(state_of(observer)->baseline.nodes) == sim->fabric->devices->len,
+	AWAIT(sim, tree_size(head_state(observer)->baseline.nodes) == sim->fabric->devices->len,
 	      SECONDS(5));
 	return observer;
 }
@@ -259,7 +254,8 @@ static void lose_switches_beside_a_mute_one(struct sim *sim, const struct head *
 	      alarm_names(head, "missing_switch", leaf) &&
 		      alarm_names(head, "missing_switch", spine),
 	      JUDGED_US);
-	AWAIT(sim, tree_size(state_of(head)->sick_ports) == 1 && !head_alarm(head, "missing_cable"),
+	AWAIT(sim,
+	      tree_size(head_state(head)->sick_ports) == 1 && !head_alarm(head, "missing_cable"),
 	      ALARM_US);
 	AWAIT(sim, alarm_names(head, "mute_agent", sim_switch(sim, LEAF_1)), SICK_ALARM_US);
 	device_set_power(leaf, true);
@@ -284,7 +280,7 @@ static void expect_mute_and_present(struct sim *sim, int index)
 	sim_run(sim, JUDGED_US);
 
 	const struct node *node =
-		state_node(state_of(sim_master(sim)), sim_switch(sim, index)->guid);
+		state_node(head_state(sim_master(sim)), sim_switch(sim, index)->guid);
 
 	EXPECT(sim, node && node->ports->agent == AGENT_MUTE);
 	EXPECT(sim, !head_log_count(sim_master(sim), "missing_switch"));

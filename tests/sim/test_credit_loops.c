@@ -170,9 +170,7 @@ static void switches_refuse_their_tables(struct sim *sim)
 
 static const struct last_hop_vl_record *record_of(struct sim *sim, const struct sim_port *port)
 {
-	const struct state *state = twin_state(head_twin(sim_master(sim)));
-
-	return port_last_hop_vl(state_port(state, port->device->guid, port->number));
+	return port_last_hop_vl(state_port(masters_state(sim), port->device->guid, port->number));
 }
 
 static struct sim_port *port_with_last_hop_vl(struct sim *sim)
@@ -213,18 +211,16 @@ static void a_port_without_a_cable_is_not_late(struct sim *sim)
 	struct last_hop_vl_record record = *record_of(sim, port);
 
 	record.status = LAST_HOP_VL_PENDING;
-	state_put_last_hop_vl((struct state *)twin_state(head_twin(sim_master(sim))), &record);
+	state_put_last_hop_vl((struct state *)masters_state(sim), &record);
 	cable_set_plugged(port, false);
 	sim_settle(sim);
 	EXPECT(sim, !head_log_count(sim_master(sim), "late with its VL tables"));
 }
 
 /* A master whose release lacks the records leaves the tables as they were, and no word of them. */
-static void vls_that_the_state_does_not_know_are_overwritten(struct sim *sim)
+static void leave_unknown_vls(struct sim *sim)
 {
-	sim_bring_up(sim);
-
-	struct state *state = (struct state *)twin_state(head_twin(sim_master(sim)));
+	struct state *state = (struct state *)masters_state(sim);
 
 	EACH_ITEM(const struct device, device, sim->fabric->switches)
 		for (unsigned out = 1; out <= device->port_count; out++) {
@@ -237,12 +233,34 @@ static void vls_that_the_state_does_not_know_are_overwritten(struct sim *sim)
 			if (port->far && port->far->device->is_switch)
 				port->sl_to_vl[0] = UINT64_C(4) << 60;
 		}
+}
+
+static void vls_that_the_state_does_not_know_are_overwritten(struct sim *sim)
+{
+	sim_bring_up(sim);
+	leave_unknown_vls(sim);
 	pull_any(sim);
 	sim_settle(sim);
 	sim_mend_cables(sim);
 	sim_settle(sim);
 	EACH_ITEM(const struct sim_port, port, sim->fabric->isls)
 		EXPECT(sim, !(port->sl_to_vl[0] >> 60) && !(port->far->sl_to_vl[0] >> 60));
+}
+
+static void no_vl_changes_before_the_standby_knows(struct sim *sim)
+{
+	uint64_t before, after;
+
+	sim_bring_up(sim);
+	leave_unknown_vls(sim);
+	sim_run(sim, MS(50));
+	count_last_hops(sim, &before);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	pull_any(sim);
+	sim_run(sim, MS(100));
+	count_last_hops(sim, &after);
+	EXPECT(sim, after == before);
+	AWAIT(sim, count_last_hops(sim, &after) && after != before, SECONDS(2));
 }
 
 static void no_fallback_keeps_the_multicast_trees(struct sim *sim)
@@ -302,6 +320,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_port_that_refused_its_tables_loses_its_cable, DRAGONFLY, QOS),
 	SCENARIO(a_port_without_a_cable_is_not_late, DRAGONFLY, QOS),
 	SCENARIO(vls_that_the_state_does_not_know_are_overwritten, TORUS, QOS),
+	SCENARIO(no_vl_changes_before_the_standby_knows, TORUS, QOS),
 	SCENARIO(no_fallback_keeps_the_multicast_trees, TREE),
 	SCENARIO(a_restarted_switch_gets_its_vls_again, DRAGONFLY, QOS),
 	SCENARIO(a_drain_empties_any_cable, TORUS, QOS),

@@ -25,17 +25,12 @@ static struct sim_port *uplink(struct sim *sim, unsigned leaf, unsigned to_spine
 	return &sim_switch(sim, leaf)->ports[1 + to_spine];
 }
 
-static const struct state *state_of(const struct head *head)
-{
-	return twin_state(head_twin(head));
-}
-
 static bool is_refused(struct sim *sim, const struct sim_port *port, const char *why)
 {
 	const char *refusal = drains_set(sim, port, true);
 
 	return refusal && strstr(refusal, why) &&
-	       !state_drain(state_of(sim_master(sim)), port->device->guid, port->number);
+	       !state_drain(head_state(sim_master(sim)), port->device->guid, port->number);
 }
 
 static bool arrives(const struct device *at, const struct sim_port *to)
@@ -160,7 +155,7 @@ static void it_is_on_disk_when_granted(struct sim *sim)
 	head_cut_power(&sim->heads[1]);
 	sim_heal(sim);
 	sim_settle(sim);
-	EXPECT(sim, tree_size(state_of(sim_master(sim))->drains) == 1);
+	EXPECT(sim, tree_size(head_state(sim_master(sim))->drains) == 1);
 }
 
 static void the_next_master_finishes_it(struct sim *sim)
@@ -168,7 +163,7 @@ static void the_next_master_finishes_it(struct sim *sim)
 	struct head *master = busy_master(sim);
 
 	drains_ask(sim, master, spine(sim, 0), true);
-	AWAIT(sim, tree_size(state_of(sim_standby(sim))->drains), SECONDS(1));
+	AWAIT(sim, tree_size(head_state(sim_standby(sim))->drains), SECONDS(1));
 	head_crash(master);
 	AWAIT(sim, sim_masters(sim), SECONDS(1));
 	AWAIT(sim, !drains_set(sim, spine(sim, 0), true), SECONDS(5));
@@ -204,7 +199,8 @@ static void a_link_in_quarantine_is_no_way_around(struct sim *sim)
 static void sicken(struct sim *sim, struct device *device)
 {
 	device_set_sickness(device, (struct sickness){ .is_mute = true });
-	AWAIT(sim, state_node(state_of(sim_master(sim)), device->guid)->ports->agent == AGENT_MUTE,
+	AWAIT(sim,
+	      state_node(head_state(sim_master(sim)), device->guid)->ports->agent == AGENT_MUTE,
 	      SECONDS(30));
 }
 
@@ -289,7 +285,7 @@ static void no_smp_to_another_device_crosses_it(struct sim *sim)
 			uplink(sim, leaf, i)->loss = 0;
 			EXPECT(sim, !uplink(sim, leaf, i)->errors[COUNT_RECEIVE_ERRORS]);
 			EXPECT(sim, dr_routes_to(routes,
-						 state_port(state_of(sim_master(sim)),
+						 state_port(head_state(sim_master(sim)),
 							    sim_switch(sim, leaf)->guid, 0),
 						 &path));
 			for (unsigned hop = dr_routes_trace(routes, &path, egress); hop--;)

@@ -8,11 +8,6 @@
 
 #include <string.h>
 
-static const struct state *masters_state(struct sim *sim)
-{
-	return twin_state(head_twin(sim_master(sim)));
-}
-
 static const struct port *as_known(struct sim *sim, const struct sim_port *port)
 {
 	return state_port(masters_state(sim), port->device->guid, port->number);

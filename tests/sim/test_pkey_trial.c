@@ -6,16 +6,11 @@
 #define LISTENING USUAL, .has_verbs = true
 #define TRIAL_US SECONDS(6)
 
-static const struct state *state_of(const struct head *head)
-{
-	return twin_state(head_twin(head));
-}
-
 static void expect_result(struct sim *sim, enum pkey_event result, bool is_trouble)
 {
 	sim_run(sim, TRIAL_US);
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
-		EXPECT(sim, pkey_event_of_heads(state_of(head)) == result);
+		EXPECT(sim, pkey_event_of_heads(head_state(head)) == result);
 		EXPECT(sim, !head_alarm(head, "pkey_event_unseen") == !is_trouble);
 		EXPECT(sim, !head_status(head).not_ready == !is_trouble);
 	}
@@ -40,7 +35,7 @@ static void seen_once_and_quietly(struct sim *sim)
 	expect_result(sim, PKEY_EVENT_SEEN, false);
 	expect_result(sim, PKEY_EVENT_SEEN, false);
 	EXPECT(sim, head_log_count(master, "pkey_event_tried") == 1);
-	EXPECT(sim, !pkey_events_count_untried(state_of(master)));
+	EXPECT(sim, !pkey_events_count_untried(head_state(master)));
 	head_crash(master);
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);
 }
@@ -50,7 +45,7 @@ static void other_kinds_of_adapter_are_counted(struct sim *sim)
 	sim_host(sim, 1)->port->device->model.device_id = 0x1003;
 	sim_bring_up(sim);
 	expect_result(sim, PKEY_EVENT_SEEN, false);
-	EXPECT(sim, pkey_events_count_untried(state_of(sim_master(sim))) == 1);
+	EXPECT(sim, pkey_events_count_untried(head_state(sim_master(sim))) == 1);
 }
 
 static void cannot_tell_writes_nothing(struct sim *sim)
@@ -66,7 +61,7 @@ static void a_refused_key_is_no_result(struct sim *sim)
 	sim_standby(sim)->port->device->sickness.refuses_pkeys = true;
 	sim_run(sim, TRIAL_US);
 	EXPECT(sim, head_log_count(sim_master(sim), "does not take the spare P_Key") == 1);
-	EXPECT(sim, pkey_event_of_heads(state_of(sim_master(sim))) == PKEY_EVENT_UNTRIED);
+	EXPECT(sim, pkey_event_of_heads(head_state(sim_master(sim))) == PKEY_EVENT_UNTRIED);
 }
 
 /* Settling checks that every host reaches the new SA, which none would by the event. */

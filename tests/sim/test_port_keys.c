@@ -15,12 +15,6 @@
 			if (port->guid && (port->far || !port->number))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static void await_reload(struct sim *sim)
-{
-	sim_run(sim, SECONDS(1));
-	sim_settle(sim);
-}
-
 static void expect_no_violation_since(struct sim *sim, uint64_t before)
 {
 	EXPECT(sim, sim->fabric->counts.m_key_violations == before);
@@ -123,16 +117,6 @@ static struct sim_port *spare_port(struct sim_port *host)
 	return &leaf->ports[leaf->port_count];
 }
 
-static void swap_cables(struct sim_port *one, struct sim_port *other)
-{
-	struct sim_port *first = one->far, *second = other->far;
-
-	cable_remove(one);
-	cable_remove(other);
-	cable_connect(one, second);
-	cable_connect(other, first);
-}
-
 static void move_cable(struct sim_port *port, struct sim_port *to)
 {
 	cable_remove(port);
@@ -145,7 +129,7 @@ static void moved_hosts_are_found(struct sim *sim)
 
 	sim->fabric->loses = fail_on_seed;
 	sim_bring_up(sim);
-	swap_cables(one, other);
+	cables_swap(one, other);
 	sim_settle_keeping_lids(sim);
 	move_cable(one, spare_port(other));
 	sim_settle_keeping_lids(sim);
@@ -158,7 +142,7 @@ static void cables_move_while_no_twin_runs(struct sim *sim)
 	sim_bring_up(sim);
 	sim_run(sim, SECONDS(1));
 	crash_both(sim);
-	swap_cables(one, other);
+	cables_swap(one, other);
 	move_cable(sim->heads[0].port, spare_port(one));
 	sim_heal(sim);
 	sim_settle_keeping_lids(sim);
@@ -171,7 +155,7 @@ static void cables_between_switches_are_added_and_swapped(struct sim *sim)
 	sim_bring_up(sim);
 	cable_connect(spare_port(sim_host(sim, 0)->port), spare_port(sim_host(sim, -1)->port));
 	AWAIT(sim, spare_port(sim_host(sim, 0)->port)->info.state == PORT_ACTIVE, SECONDS(30));
-	swap_cables(isls->pdata[0], isls->pdata[isls->len - 1]);
+	cables_swap(isls->pdata[0], isls->pdata[isls->len - 1]);
 	sim_settle_keeping_lids(sim);
 }
 

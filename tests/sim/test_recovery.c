@@ -192,14 +192,9 @@ static void split_with_link_alive(struct sim *sim)
 	split_and_heal(sim, ETHERNET_UP);
 }
 
-static bool is_sm_info(const struct packet *packet)
-{
-	return packet_is_smp(packet) && packet->header.attribute == SMP_SM_INFO;
-}
-
 static bool is_trap_or_sm_info(const struct packet *packet)
 {
-	return is_sm_info(packet) || packet->header.method == METHOD_TRAP;
+	return packet_is_sm_info(packet) || packet->header.method == METHOD_TRAP;
 }
 
 /* The Ethernet stays down, so the twins must sort it out in band. */
@@ -290,7 +285,7 @@ static void lost_polls_are_no_failover(struct sim *sim)
 {
 	struct head *master = busy_master(sim);
 
-	sim->fabric->loses = is_sm_info;
+	sim->fabric->loses = packet_is_sm_info;
 	sim_run(sim, SECONDS(5));
 	sim->fabric->loses = NULL;
 	sim_expect_quiet(sim, CRASH_OUTAGE_US);

@@ -7,16 +7,6 @@
 
 #include <string.h>
 
-static void swap_cables(struct sim_port *one, struct sim_port *other)
-{
-	struct sim_port *first = one->far, *second = other->far;
-
-	cable_remove(one);
-	cable_remove(other);
-	cable_connect(one, second);
-	cable_connect(other, first);
-}
-
 static bool has_been_read(const struct head *head, const struct sim_port *port)
 {
 	const struct port *known = state_port_by_guid(twin_state(head_twin(head)), port->guid);
@@ -28,7 +18,7 @@ static bool has_been_read(const struct head *head, const struct sim_port *port)
 static void swap_unseen(struct sim *sim, struct sim_port *one, struct sim_port *other)
 {
 	head_stall(&sim->heads[0], MS(40));
-	swap_cables(one, other);
+	cables_swap(one, other);
 	sim_settle(sim);
 }
 

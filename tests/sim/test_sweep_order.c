@@ -16,14 +16,6 @@ static void bring_up_idle(struct sim *sim)
 	sim_run(sim, SECONDS(1));
 }
 
-static bool carries_routes(const struct sim_port *port)
-{
-	for (unsigned lid = 1; lid <= port->device->switch_info.lft_top; lid++)
-		if (switch_route(port->device, lid) == port->number)
-			return true;
-	return false;
-}
-
 static void host_comes_up_during_a_full_sweep(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 20)->port;
@@ -59,10 +51,10 @@ static void repair_interrupts_a_rebalance(struct sim *sim)
 	AWAIT(sim, returning->info.state == PORT_ACTIVE, SECONDS(1));
 	sim_run(sim, MS(10));
 	master->job_delay_max_us = MS(1);
-	EXPECT(sim, !carries_routes(returning) && carries_routes(failing));
+	EXPECT(sim, !port_has_routes(returning) && port_has_routes(failing));
 	cable_set_plugged(failing, false);
-	AWAIT(sim, !carries_routes(failing), MS(50));
-	AWAIT(sim, carries_routes(returning), SECONDS(1));
+	AWAIT(sim, !port_has_routes(failing), MS(50));
+	AWAIT(sim, port_has_routes(returning), SECONDS(1));
 	sim_run(sim, SECONDS(20));
 	sim_settle(sim);
 }
@@ -120,7 +112,7 @@ static void cable_fails_during_a_stall(struct sim *sim)
 	bring_up_idle(sim);
 	head_stall(sim_master(sim), MS(170));
 	cable_set_plugged(failing, false);
-	AWAIT(sim, !carries_routes(failing), MS(220));
+	AWAIT(sim, !port_has_routes(failing), MS(220));
 }
 
 static bool is_trap_of_a_later_switch(const struct packet *packet)
@@ -135,10 +127,10 @@ static void dead_switch_is_found_from_two_traps(struct sim *sim)
 
 	const struct sim_port *last_uplink = &sim_switch(sim, 15)->ports[4];
 
-	EXPECT(sim, carries_routes(last_uplink) && last_uplink->far->device->is_switch);
+	EXPECT(sim, port_has_routes(last_uplink) && last_uplink->far->device->is_switch);
 	sim->fabric->loses = is_trap_of_a_later_switch;
 	device_set_power(last_uplink->far->device, false);
-	AWAIT(sim, !carries_routes(last_uplink), MS(100));
+	AWAIT(sim, !port_has_routes(last_uplink), MS(100));
 }
 
 static void audit_pauses_while_a_repair_is_routed(struct sim *sim)
@@ -161,7 +153,7 @@ static void audit_pauses_while_a_repair_is_routed(struct sim *sim)
 
 	sim_run(sim, MS(400));
 	EXPECT(sim,
-	       carries_routes(failing) && sim_host(sim, 100)->port->device->smps_received == smps);
+	       port_has_routes(failing) && sim_host(sim, 100)->port->device->smps_received == smps);
 	master->job_delay_max_us = MS(1);
 	AWAIT(sim, sm_sweep_stats(sm_of(sim)).finished_full > full_sweeps, SECONDS(60));
 }
@@ -217,7 +209,7 @@ static void cable_fails_on_the_way_to_the_traps_sender(struct sim *sim)
 	sim->fabric->loses = is_trap_of_the_silent_switch;
 	trap_send_once(uplink->far->device->ports, TRAP_LINK_STATE);
 	cable_set_plugged(uplink, false);
-	AWAIT(sim, !carries_routes(uplink), MS(100));
+	AWAIT(sim, !port_has_routes(uplink), MS(100));
 }
 
 static const struct scenario scenarios[] = {

@@ -32,19 +32,6 @@ static enum edit_outcome edit(struct sim *sim, enum edit_verb verb, uint16_t pke
 	return tenants_await(sim);
 }
 
-static int slot_of(const struct sim_port *port, uint16_t key)
-{
-	for (int slot = 0; slot < PORT_PKEYS_MAX; slot++)
-		if (port->pkeys[slot] == key)
-			return slot;
-	return -1;
-}
-
-static const struct state *masters_state(struct sim *sim)
-{
-	return twin_state(head_twin(sim_master(sim)));
-}
-
 static const struct group *broadcast_group(struct sim *sim)
 {
 	return state_group_by_mgid(masters_state(sim), broadcast_mgid);

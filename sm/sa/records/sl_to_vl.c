@@ -10,8 +10,7 @@ static void offer_exit(struct query *query, uint16_t lid, const struct port *exi
 	unsigned last_in_port = is_switch ? exit->node->record.info.port_count : 0;
 
 	for (; record.in_port <= last_in_port; record.in_port++) {
-		/* With qos off the ports keep tables that we do not know. OpenSM too shows zeros.
-		 */
+		/* With qos off the tables are unknown to us. OpenSM too shows zeros. */
 		if (config->qos)
 			qos_encode_sl_to_vl(config, exit, record.in_port, record.table);
 		query_offer(query, &record);

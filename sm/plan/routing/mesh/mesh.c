@@ -175,8 +175,7 @@ static void try_all(struct mesh *mesh, struct best *best)
 	try_routes(mesh, NULL, false, best);
 	if (!best->tree || !mesh_is_installed(mesh->plan))
 		return;
-	/* It is worth a tenth that no credit loop can form on the way, and no multicast tree moves.
-	 */
+	/* It is worth a tenth that no credit loop forms on the way, and no tree moves. */
 	best->limit += best->limit / 10 + 1;
 	try_routes(mesh, by_cabling, true, best);
 	try_routes(mesh, NULL, true, best);
