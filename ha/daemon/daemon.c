@@ -22,6 +22,7 @@
 #include "replication/io/store.h"
 #include "sm/base/text.h"
 #include "sm/base/timer.h"
+#include "sm/io/run_both.h"
 #include "sm/io/umad_device.h"
 #include "sm/io/umad_port.h"
 
@@ -245,8 +246,8 @@ struct daemon *daemon_new(struct config *config, const struct command_line *comm
 	}
 
 	struct daemon *daemon = g_new0(struct daemon, 1);
-	const struct platform platform = { daemon,    now_us, send_mad,	    start_job,
-					   write_log, date_s, write_history };
+	const struct platform platform = { daemon,    now_us, send_mad,	     start_job,
+					   write_log, date_s, write_history, run_both_on_threads };
 
 	daemon->config = daemon->files = config;
 	daemon->command_line = command_line;

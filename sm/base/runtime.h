@@ -17,6 +17,10 @@ struct job {
 	void (*finish)(struct job *job);
 };
 
+/* Works on two parts, on two cores if it can, and returns when both are done. Any thread may call
+ * it. */
+typedef void run_both_fn(void (*work)(void *part), void *first, void *second);
+
 /* No function here calls back into the core before it returns. */
 struct platform {
 	void *context;
@@ -30,6 +34,7 @@ struct platform {
 	uint64_t (*date_s)(void *context);
 	/* Optional: takes each line of the log, and those about ports that the log leaves out. */
 	void (*write_history)(void *context, const struct log_line *line);
+	run_both_fn *run_both; /* optional */
 };
 
 struct runtime {

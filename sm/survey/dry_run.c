@@ -25,6 +25,7 @@ static struct route_plan *read_plan(const struct dry_run *run, const struct port
 
 	struct route_plan *plan = route_input_end(input);
 
+	plan->run_both = run->setup.runtime->platform.run_both;
 	if (plan->switch_count)
 		route_plan_sort(plan);
 	return plan;

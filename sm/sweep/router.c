@@ -132,6 +132,7 @@ static void hand_to_worker(struct router *router, struct route_plan *plan)
 		router->events.solved(router->events.context, NULL);
 		return;
 	}
+	plan->run_both = subnet_runtime(router->subnet)->platform.run_both;
 	router->job = g_new(struct route_job, 1);
 	*router->job = (struct route_job){ { solve, on_solved }, router, plan };
 	runtime_start_job(subnet_runtime(router->subnet), &router->job->job);

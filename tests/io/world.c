@@ -30,7 +30,7 @@ static void on_tick(uv_timer_t *ticker)
 struct world *world_new(void)
 {
 	struct world *world = g_new0(struct world, 1);
-	const struct platform platform = { world, now_us, NULL, start_job, write_log, NULL, NULL };
+	const struct platform platform = { world, now_us, NULL, start_job, .write_log = write_log };
 
 	signal(SIGPIPE, SIG_IGN);
 	world->loop = event_loop_new();

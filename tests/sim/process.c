@@ -428,8 +428,8 @@ static void set_is_sm(void *context)
 void process_start(struct head *head)
 {
 	struct process *process = g_new0(struct process, 1);
-	struct platform platform = { process,	read_clock, send_mad,	  start_job,
-				     write_log, NULL,	    write_history };
+	struct platform platform = { process,	read_clock, send_mad,
+				     start_job, write_log,  .write_history = write_history };
 
 	head->process = process;
 	head->running_since_us = head->world->now_us;

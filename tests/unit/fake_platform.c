@@ -36,7 +36,7 @@ static void write_log(void *context, const struct log_line *line)
 struct fake_platform *fake_platform_new(void)
 {
 	struct fake_platform *fake = g_new0(struct fake_platform, 1);
-	struct platform platform = { fake, now_us, send_mad, start_job, write_log, NULL, NULL };
+	struct platform platform = { fake, now_us, send_mad, start_job, .write_log = write_log };
 
 	fake->now_us = US_PER_S;
 	fake->sent = g_ptr_array_new_with_free_func(g_free);

@@ -9,6 +9,7 @@
 #include "ha/daemon/text_file.h"
 #include "sm/base/text.h"
 #include "sm/discovery/dump.h"
+#include "sm/io/run_both.h"
 #include "sm/model/names.h"
 #include "sm/plan/routing/lfts_text.h"
 #include "sm/survey/survey.h"
@@ -33,9 +34,9 @@ static void drop_log_line(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const struc
 
 struct runtime *plan_runtime_new(struct live_fabric *fabric)
 {
-	return runtime_new(
-		&(struct platform){ fabric, now_us, send_mad, .write_log = drop_log_line },
-		g_random_int());
+	return runtime_new(&(struct platform){ fabric, now_us, send_mad, .write_log = drop_log_line,
+					       .run_both = run_both_on_threads },
+			   g_random_int());
 }
 
 /* The port that the site names, else the one that the dump was made from, else any. */

@@ -49,6 +49,8 @@ static void set_limits(struct balancer *balancer)
 						 ? mean
 						 : MAX(MIN(greatest, due + due / 4), on_host_cable);
 
+			/* A route cannot be split, so a share is seldom met to the last one. */
+			limit += limit / 512;
 			balancer->limit[out] =
 				limit * (FULL_RATE - graph->channels[out].shortfall) / FULL_RATE;
 		}

@@ -133,17 +133,34 @@ static void add_counted_turns(struct cdg *cdg, uint32_t at, const struct turn_co
 	}
 }
 
-struct cdg *cdg_of_all(const struct graph *graph)
-{
-	g_autofree struct turn_counts *counts = g_new0(struct turn_counts, 1);
-	g_autofree uint32_t *sorted = graph_sort_by_cabling(graph);
-	struct cdg *cdg = cdg_new(graph, NULL);
+struct half {
+	struct cdg *cdg;
+	const uint32_t *switches;
+	uint32_t count;
+};
 
-	EACH_VERTEX(i, graph) {
+static void add_turns_of_half(void *context)
+{
+	const struct half *half = context;
+	const struct graph *graph = half->cdg->graph;
+	const uint32_t *sorted = half->switches;
+	g_autofree struct turn_counts *counts = g_new0(struct turn_counts, 1);
+
+	for (uint32_t i = 0; i < half->count; i++) {
 		if (!i || !recount_turns(counts, graph, sorted[i - 1], sorted[i]))
 			count_turns(counts, graph, sorted[i]);
-		add_counted_turns(cdg, sorted[i], counts);
+		add_counted_turns(half->cdg, sorted[i], counts);
 	}
+}
+
+struct cdg *cdg_of_all(const struct graph *graph)
+{
+	g_autofree uint32_t *sorted = graph_sort_by_cabling(graph);
+	struct cdg *cdg = cdg_new(graph, NULL);
+	uint32_t first = graph->size / graph_count_halves(graph);
+
+	graph_run_halves(graph, add_turns_of_half, &(struct half){ cdg, sorted, first },
+			 &(struct half){ cdg, sorted + first, graph->size - first });
 	return cdg;
 }
 

@@ -1,21 +1,10 @@
 #include "sm/plan/routing/dmodk.h"
 
-/*
- * Without its leaves a fat tree falls into planes, and so does each plane without its lowest
- * level. A host's number, read digit by digit, names one plane at each level. Planes, unlike a
- * switch's own list of cables, are the same for every switch, whatever cables it has lost.
- */
-struct dmodk {
-	const struct graph *graph;
-	const uint32_t *level_index;
-	uint32_t next_host;
-	uint32_t bottom;  /* the lowest level */
-	uint32_t *plane;  /* by switch: which one it lies in, as seen from the level below */
-	uint32_t *planes; /* by switch: how many there are above it */
-	uint32_t *paths;  /* by climbing channel: the paths down that its cable carries */
-	uint32_t *meets;  /* by switch: where its route joins the path */
-	uint32_t *via, *queue;
-};
+#include "sm/plan/routing/choice.h"
+
+#include <string.h>
+
+#define WAYS_BLOCK 64
 
 /* `sets` joins the switches above the level, and comes to join the level's too. */
 static void number_planes(struct dmodk *dmodk, uint32_t *sets, uint32_t level)
@@ -55,8 +44,9 @@ struct dmodk *dmodk_new(const struct graph *graph, const uint32_t *level_index)
 	dmodk->plane = g_new0(uint32_t, graph->size);
 	dmodk->planes = g_new0(uint32_t, graph->size);
 	dmodk->paths = g_new0(uint32_t, graph->channel_count + 1);
-	dmodk->meets = g_new(uint32_t, graph->size);
-	dmodk->via = g_new(uint32_t, graph->size);
+	/* An odd number of cache lines, or one switch's ways would all compete for the same few. */
+	dmodk->stride = DIV_ROUND_UP(graph->size, WAYS_BLOCK) * WAYS_BLOCK | WAYS_BLOCK;
+	dmodk->ways_up = g_malloc0_n(graph->size, dmodk->stride);
 	dmodk->queue = g_new(uint32_t, graph->size);
 	EACH_VERTEX(at, graph) {
 		uint32_t senders = MAX(graph->hosts - graph->vertices[at].hosts, 1);
@@ -75,8 +65,7 @@ void dmodk_free(struct dmodk *dmodk)
 	g_free(dmodk->plane);
 	g_free(dmodk->planes);
 	g_free(dmodk->paths);
-	g_free(dmodk->meets);
-	g_free(dmodk->via);
+	g_free(dmodk->ways_up);
 	g_free(dmodk->queue);
 	g_free(dmodk);
 }
@@ -121,52 +110,73 @@ static uint32_t choose_parallel(const struct graph *graph, uint32_t channel, uin
 	return count ? cables[number % count] : channel;
 }
 
-/* Points the switches below one on the path towards it, unless they already meet it lower down. */
-static void gather_below(struct dmodk *dmodk, uint32_t start, uint32_t number)
+/* Notes the ways up to a switch from those below it, unless they are known. */
+static void gather_below(struct dmodk *dmodk, uint32_t top)
 {
 	const struct graph *graph = dmodk->graph;
-	uint32_t *via = dmodk->via, tail = 0;
+	uint32_t tail = 0;
 
-	dmodk->queue[tail++] = start;
-	for (uint32_t head = 0; head < tail; head++) {
-		uint32_t at = dmodk->queue[head];
+	if (*dmodk_way_up(dmodk, top, top))
+		return;
+	*dmodk_way_up(dmodk, top, top) = SEVERAL_WAYS;
+	dmodk->queue[tail++] = top;
+	for (uint32_t head = 0; head < tail; head++)
+		EACH_CHANNEL(out, graph, dmodk->queue[head]) {
+			uint32_t child = graph_far(graph, out);
+			uint8_t *way = dmodk_way_up(dmodk, child, top);
 
-		EACH_CHANNEL(out, graph, at) {
-			uint32_t child = graph_far(graph, out), up = graph->channels[out].back;
-
-			if (!graph_is_above(graph, at, child))
+			if (!graph_is_above(graph, dmodk->queue[head], child))
 				continue;
-			if (dmodk->meets[child] == NO_SWITCH) {
-				dmodk->meets[child] = start;
-				via[child] = up;
-				if (graph->vertices[child].level < dmodk->bottom)
-					dmodk->queue[tail++] = child;
-			} else if (dmodk->meets[child] != start) {
-				continue;
-			} else if (dmodk->level_index) {
-				/* The load says nothing of hosts that are yet to come. */
-				via[child] = choose_parallel(graph, up, number);
-			} else if (graph->load[up] < graph->load[via[child]]) {
-				via[child] = up;
-			}
+			if (!*way && graph->vertices[child].level < dmodk->bottom)
+				dmodk->queue[tail++] = child;
+			*way = *way ? SEVERAL_WAYS
+				    : graph->channels[graph->channels[out].back].slot + 1;
 		}
-	}
 }
 
-const uint32_t *dmodk_route(struct dmodk *dmodk, const struct destination *to)
+/* Written so that it compiles to a few vector instructions. */
+static void overlay_block(uint8_t *restrict ways, const uint8_t *restrict lower)
+{
+	for (unsigned i = 0; i < WAYS_BLOCK; i++)
+		ways[i] = lower[i] | (lower[i] ? 0 : ways[i]);
+}
+
+void dmodk_list_ways(const struct dmodk *dmodk, const struct dmodk_path *path, uint8_t *ways)
+{
+	memset(ways, 0, dmodk->stride);
+	for (unsigned step = path->count; step-- > 0;)
+		for (uint32_t at = 0; at < dmodk->stride; at += WAYS_BLOCK)
+			overlay_block(ways + at, dmodk_way_up(dmodk, at, path->steps[step].at));
+}
+
+uint32_t dmodk_choose_way_up(const struct dmodk *dmodk, const struct dmodk_step *step, uint32_t at,
+			     const uint64_t *load)
 {
 	const struct graph *graph = dmodk->graph;
-	uint32_t at = to->home;
-	uint32_t number = dmodk->next_host++;
+	uint32_t ways[PORT_VALUES], count = 0;
+
+	EACH_CHANNEL(out, graph, at)
+		if (graph_is_above(graph, graph_far(graph, out), at) &&
+		    *dmodk_way_up(dmodk, graph_far(graph, out), step->at))
+			ways[count++] = out;
+	if (!count)
+		return NO_CHANNEL;
+	/* The load says nothing of hosts that are yet to come. */
+	return dmodk->level_index ? ways[step->number % count]
+				  : choose_lightest(graph, load, ways, count, 0);
+}
+
+struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to)
+{
+	const struct graph *graph = dmodk->graph;
+	struct dmodk_path path = { 0 };
+	uint32_t at = to->home, number = dmodk->next_host++;
 
 	if (to->place != UNLISTED)
 		number = to->place;
 	else if (dmodk->level_index)
 		number = dmodk->level_index[at] * dmodk->planes[at] + to->port - 1;
-	unset_array(dmodk->via, graph->size);
-	unset_array(dmodk->meets, graph->size);
-	dmodk->meets[at] = at;
-	while (dmodk->planes[at]) {
+	while (dmodk->planes[at] && path.count < G_N_ELEMENTS(path.steps)) {
 		uint32_t up = climb(dmodk, at, number % dmodk->planes[at]);
 
 		if (up == NO_CHANNEL)
@@ -179,9 +189,9 @@ const uint32_t *dmodk_route(struct dmodk *dmodk, const struct destination *to)
 		if (dmodk->paths[by_place] == dmodk->paths[up])
 			up = by_place;
 		dmodk->paths[up]++;
-		dmodk->via[at] = graph->channels[up].back;
-		dmodk->meets[at] = at;
-		gather_below(dmodk, at, number);
+		path.steps[path.count++] =
+			(struct dmodk_step){ at, graph->channels[up].back, number };
+		gather_below(dmodk, at);
 	}
-	return dmodk->via;
+	return path;
 }

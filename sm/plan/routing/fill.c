@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "sm/plan/routing/balance.h"
-#include "sm/plan/routing/dmodk.h"
+#include "sm/plan/routing/fresh.h"
 #include "sm/plan/routing/level_index.h"
 #include "sm/plan/routing/next_hops.h"
 #include "sm/plan/routing/tables.h"
@@ -24,23 +24,6 @@ struct filler {
 	GArray *movable;    /* struct new_routes */
 };
 
-static uint32_t lightest(const struct graph *graph, const uint32_t *channels, uint32_t count,
-			 uint32_t flow)
-{
-	uint32_t best = channels[0];
-	uint64_t least = UINT64_MAX;
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint64_t strain = graph_strain(graph, channels[i], graph->load[channels[i]] + flow);
-
-		if (strain < least) {
-			least = strain;
-			best = channels[i];
-		}
-	}
-	return best;
-}
-
 /* A port's LIDs stand evenly spaced among the choices, which keeps the balance of the first. */
 static uint32_t after_base_lid(const struct graph *graph, const struct choice *choice,
 			       uint32_t count, const struct destination *to)
@@ -55,7 +38,7 @@ static uint32_t after_base_lid(const struct graph *graph, const struct choice *c
 }
 
 static uint32_t choose(struct filler *filler, const struct choice *choice,
-		       const struct destination *to, const uint32_t *wanted)
+		       const struct destination *to, uint32_t wanted)
 {
 	uint32_t at = choice->at;
 	bool must_descend = filler->must_descend[at];
@@ -65,21 +48,16 @@ static uint32_t choose(struct filler *filler, const struct choice *choice,
 		return choice->channels[0];
 	if (to->offset)
 		return after_base_lid(filler->graph, choice, count, to);
-	if (wanted && wanted[at] != NO_CHANNEL &&
-	    next_hops_allow(filler->next_hops, at, wanted[at], must_descend))
-		return wanted[at];
-	if (filler->flow[at])
-		return lightest(filler->graph, choice->channels, count, filler->flow[at]);
-	/*
-	 * No host uses this entry yet, but balancing may send some this way. It follows from the
-	 * LID alone, so that a fault elsewhere does not move it.
-	 */
-	return choice->channels[(uint64_t)(to->lid * GOLDEN_RATIO) * count >> 32];
+	if (wanted != NO_CHANNEL && next_hops_allow(filler->next_hops, at, wanted, must_descend))
+		return wanted;
+	return filler->flow[at] ? choose_lightest(filler->graph, filler->graph->load,
+						  choice->channels, count, filler->flow[at])
+				: choice->channels[place_by_lid(to->lid, count)];
 }
 
 /* The farthest switches choose first, so that each knows what reaches it. */
 static void choose_routes(struct filler *filler, const struct destination *to,
-			  const uint32_t *wanted)
+			  const struct dmodk_path *path)
 {
 	struct graph *graph = filler->graph;
 	const struct trace *trace = filler->trace;
@@ -87,20 +65,22 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 
 	memset(filler->must_descend, 0, graph->size * sizeof(bool));
 	memset(flow, 0, graph->size * sizeof(*flow));
-	filler->is_as_wanted = wanted;
+	filler->is_as_wanted = path;
 	for (uint32_t i = filler->next_hops->count; i-- > 0;) {
 		const struct choice *choice = &filler->next_hops->choices[i];
 		uint32_t at = choice->at;
 
 		flow[at] += destination_bears_load(to) ? graph->vertices[at].hosts : 0;
 
+		uint32_t wanted =
+			path ? dmodk_wanted(filler->dmodk, path, at, graph->load) : NO_CHANNEL;
 		uint32_t out = choose(filler, choice, to, wanted);
 		const struct channel *channel = &graph->channels[out];
 
 		graph->vertices[at].lft[to->lid] = channel->port;
 		filler->must_descend[channel->to] |= channel->down;
 		if (flow[at]) {
-			filler->is_as_wanted &= wanted && out == wanted[at] && !channel->shortfall;
+			filler->is_as_wanted &= out == wanted && !channel->shortfall;
 			flow[channel->to] += flow[at];
 			graph->load[out] += flow[at];
 		}
@@ -150,10 +130,13 @@ static void fill_destination(struct filler *filler, const struct destination *to
 	}
 	if (filler->next_hops->count < filler->trace->lost)
 		filler->stranded += next_hops_weigh_stranded(filler->next_hops, to);
-	choose_routes(filler, to,
-		      has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE
-			      ? dmodk_route(filler->dmodk, to)
-			      : NULL);
+	if (has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE) {
+		struct dmodk_path path = dmodk_place(filler->dmodk, to);
+
+		choose_routes(filler, to, &path);
+	} else {
+		choose_routes(filler, to, NULL);
+	}
 	/* A host that came late keeps its place: those that follow will even out the load. */
 	if (bears_load && !(filler->ends && filler->is_as_wanted)) {
 		struct new_routes movable = { to, has_no_routes
@@ -161,6 +144,17 @@ static void fill_destination(struct filler *filler, const struct destination *to
 							  : chosen_switches(filler->next_hops) };
 
 		g_array_append_val(filler->movable, movable);
+	}
+}
+
+static void fill_in_batches(struct filler *filler, const uint32_t *order, uint32_t count)
+{
+	fresh_fill(filler->graph, filler->dmodk, order, count);
+	for (uint32_t i = 0; i < count; i++) {
+		struct new_routes movable = { .to = &filler->graph->destinations[order[i]] };
+
+		if (destination_bears_load(movable.to))
+			g_array_append_val(filler->movable, movable);
 	}
 }
 
@@ -186,8 +180,11 @@ static void fill_lids(struct filler *filler, bool base_lids)
 	for (uint32_t i = 0; i < graph->destination_count; i++)
 		keys[i] = graph->destinations[i].place;
 	sort_by_key(lacking, count, keys);
-	for (uint32_t i = 0; i < count; i++)
-		fill_destination(filler, &graph->destinations[lacking[i]]);
+	if (base_lids && !filler->ends && !graph->unwritable_count)
+		fill_in_batches(filler, lacking, count);
+	else
+		for (uint32_t i = 0; i < count; i++)
+			fill_destination(filler, &graph->destinations[lacking[i]]);
 }
 
 /* By the uplinks of its leaves, a tree was built for several times the hosts that are on. */

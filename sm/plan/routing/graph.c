@@ -129,6 +129,7 @@ struct graph *graph_new(const struct route_plan *plan)
 
 	graph->size = plan->switch_count;
 	graph->lid_count = plan->lid_count;
+	graph->run_both = plan->run_both;
 	graph->vertices = g_new0(struct vertex, graph->size);
 	graph->unwritable = g_new(uint32_t, graph->size);
 	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));
@@ -222,6 +223,19 @@ uint32_t *graph_sort_by_cabling(const struct graph *graph)
 			hashes[at] = mix64((uint64_t)hashes[at] << 32 | graph_far(graph, out));
 	sort_by_key(sorted, graph->size, hashes);
 	return sorted;
+}
+
+void graph_run_halves(const struct graph *graph, void (*work)(void *half), void *first,
+		      void *second)
+{
+	if (graph_count_halves(graph) == 1) {
+		work(first);
+	} else if (graph->run_both) {
+		graph->run_both(work, first, second);
+	} else {
+		work(first);
+		work(second);
+	}
 }
 
 uint32_t graph_bottom(const struct graph *graph)

@@ -60,6 +60,7 @@ struct graph {
 	enum shape shape;
 	bool has_slow_link;
 	uint32_t *unwritable, unwritable_count;
+	run_both_fn *run_both;
 	struct turns *turns; /* of mesh/turns.h. If it is set, no channel is down */
 };
 
@@ -93,6 +94,16 @@ void graph_join_under(const struct graph *graph, uint32_t *sets, uint32_t level)
 bool graph_are_cabled_alike(const struct graph *graph, uint32_t a, uint32_t b);
 /* All switches, to be freed, in an order that brings together those that are cabled alike. */
 uint32_t *graph_sort_by_cabling(const struct graph *graph);
+
+/* Two if the tables are large enough for a second core to be of use, or else one. */
+static inline uint32_t graph_count_halves(const struct graph *graph)
+{
+	return (uint64_t)graph->size * graph->lid_count > 4 << 20 ? 2 : 1;
+}
+
+/* Works on that many. */
+void graph_run_halves(const struct graph *graph, void (*work)(void *half), void *first,
+		      void *second);
 
 /* The lowest level. */
 uint32_t graph_bottom(const struct graph *graph);

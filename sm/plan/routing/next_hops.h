@@ -1,14 +1,8 @@
 /* For each switch with no route to a LID, the next hops on its shortest up/down paths there. */
 #pragma once
 
+#include "sm/plan/routing/choice.h"
 #include "sm/plan/routing/trace.h"
-
-/* The channels that bring one switch a hop nearer. Those that go down come first. */
-struct choice {
-	uint32_t at;
-	uint32_t *channels;
-	uint32_t count, down_count;
-};
 
 struct next_hops {
 	const struct graph *graph;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sm/base/port_mask.h"
+#include "sm/base/runtime.h"
 #include "sm/config/config.h"
 #include "sm/mad/attributes.h"
 
@@ -71,6 +72,7 @@ struct route_plan {
 	 */
 	bool adopt;
 	struct route_policy *policy;
+	run_both_fn *run_both; /* or NULL. The result is the same */
 	/* Every link between switches has a last-hop VL for each that is in use. Or else why not.
 	 */
 	bool has_spare_vls;

@@ -68,6 +68,33 @@ TEST(hosts_take_the_spines_in_the_order_of_guid_routing_order_file)
 	route_plan_free(fabric);
 }
 
+static void run_second_first(void (*work)(void *part), void *first, void *second)
+{
+	work(second);
+	work(first);
+}
+
+TEST(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *fabric = fabric_three_levels(28);
+
+	for (unsigned pulls = 0; pulls < 20; pulls++)
+		fabric_pull_any(fabric, dice);
+	fabric->rebalance = true;
+	assert_in_range(solve(fabric).heaviest, 1, least_heaviest(fabric, 14) * 11 / 10);
+
+	g_autofree uint8_t *first = fabric_tables(fabric);
+
+	fabric->run_both = run_second_first;
+	route_solve(fabric);
+
+	g_autofree uint8_t *second = fabric_tables(fabric);
+
+	assert_memory_equal(first, second, fabric->switch_count * fabric->lid_count);
+	route_plan_free(fabric);
+}
+
 /* Routes by minhop, as OpenSM would leave them, and has `auto` adopt that. Returns if any moved. */
 static bool adopting_moves_routes(struct route_plan *fabric)
 {
@@ -269,6 +296,7 @@ int main(void)
 		cmocka_unit_test(
 			a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks),
 		cmocka_unit_test(hosts_take_the_spines_in_the_order_of_guid_routing_order_file),
+		cmocka_unit_test(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

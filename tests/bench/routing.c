@@ -1,0 +1,90 @@
+/* Times fresh routes for large trees, and weighs those of fabrics that are no tree. */
+#include "sm/io/run_both.h"
+#include "tests/unit/routing/fabrics.h"
+
+#include <stdio.h>
+
+static double ms_since(int64_t began_us)
+{
+	return (double)(g_get_monotonic_time() - began_us) / 1000;
+}
+
+/* Without the search for a split fabric, which so few cables do not cause. */
+static void pull_cables(struct route_plan *fabric, GRand *dice, unsigned percent)
+{
+	for (uint32_t at = 0; at < fabric->switch_count; at++)
+		for (unsigned port = 1; port <= fabric->switches[at].port_count; port++) {
+			struct route_link *link = &fabric->switches[at].links[port];
+
+			if (link->far >= at || (unsigned)g_rand_int_range(dice, 0, 100) >= percent)
+				continue;
+			fabric->switches[link->far].links[link->far_port].far = NO_SWITCH;
+			link->far = NO_SWITCH;
+		}
+}
+
+static void time_tree(unsigned radix, unsigned missing_percent)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *fabric = fabric_three_levels(radix);
+
+	pull_cables(fabric, dice, missing_percent);
+	fabric->rebalance = true;
+	fabric->run_both = run_both_on_threads;
+
+	int64_t began_us = g_get_monotonic_time();
+
+	route_solve(fabric);
+	g_assert_null(fabric->flaw);
+	printf("%u %zu %u %.0f %" PRIu64 "\n", fabric->hosts, fabric->switch_count, missing_percent,
+	       ms_since(began_us), fabric->heaviest_link);
+	route_plan_free(fabric);
+}
+
+static uint64_t heaviest(struct route_plan *fabric, const char *engine, bool has_spare_vls)
+{
+	fabric_set_policy(fabric, engine, NULL, NULL);
+	fabric->has_spare_vls = has_spare_vls;
+	fabric->rebalance = true;
+	route_solve(fabric);
+	return fabric->heaviest_link;
+}
+
+static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size)
+{
+	struct route_plan *fabric = fabric_mesh(shape, size, NULL);
+	uint64_t on_one = heaviest(fabric, "auto", false),
+		 up_down = heaviest(fabric, "updn", false);
+	int64_t began_us = g_get_monotonic_time();
+	uint64_t on_two = heaviest(fabric, "auto", true);
+
+	g_assert_null(fabric->flaw);
+	printf("%s %zu %" PRIu64 " %" PRIu64 " %" PRIu64 " %.0f\n", name, fabric->switch_count,
+	       up_down, on_one, on_two, ms_since(began_us));
+	route_plan_free(fabric);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc > 1 && g_str_equal(argv[1], "trees")) {
+		puts("hosts switches missing_percent ms heaviest");
+		for (unsigned radix = 36; radix <= 54; radix += 18) {
+			time_tree(radix, 0);
+			time_tree(radix, 1);
+		}
+	} else if (argc > 1 && g_str_equal(argv[1], "meshes")) {
+		puts("shape switches up_down one_vl two_vls ms");
+		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 5);
+		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12);
+		weigh_mesh("HyperX", MESH_HYPERX, 6);
+		weigh_mesh("HyperX", MESH_HYPERX, 16);
+		weigh_mesh("Torus", MESH_TORUS, 6);
+		weigh_mesh("Torus", MESH_TORUS, 16);
+	} else {
+		fputs("usage: routing trees | meshes\n", stderr);
+		return 2;
+	}
+	return 0;
+}
