@@ -257,13 +257,25 @@ static struct role_event watch_foreign_master(const struct ha *ha)
 	return NO_EVENT;
 }
 
+/*
+ * Ports on one cable or one switch come up together, and the twin may not have read its own yet. If
+ * we took over, our older state would replace what it has been granted.
+ */
+static bool awaits_peers_port(const struct ha *ha)
+{
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
+
+	return theirs->term > ha_state(ha)->subnet.term && !theirs->port_up &&
+	       ha_now_us(ha) < ha->port->steady_us + ha_dead_us(ha);
+}
+
 static struct role_event elect(struct election *election)
 {
 	const struct ha *ha = election->ha;
 	bool is_heard = peer_is_heard(ha->peer);
 	uint64_t master_guid;
 
-	if (is_heard && peer_is_better(election)) {
+	if (is_heard && (peer_is_better(election) || awaits_peers_port(ha))) {
 		end_search(election);
 		return NO_EVENT;
 	}
