@@ -106,7 +106,29 @@ enum claim {
 	CLAIM_UNUSED, /* any that is not in use */
 };
 
-static bool may_take(const struct lid_round *round, const struct port *port, unsigned lid,
+static bool answers_to(const struct port *port, unsigned lid)
+{
+	return is_live(port) && lid - port->info.lid < 1U << port->info.lmc;
+}
+
+static void vacate(struct lid_round *round, const struct port *port)
+{
+	for (unsigned lid = port->info.lid; lid_is_unicast(lid) && answers_to(port, lid); lid++)
+		round->vacated[lid / 8] |= 1U << lid % 8;
+}
+
+/* A port that an earlier round gave another LID may take no Set. Most rounds never ask. */
+static bool is_vacated(struct lid_round *round, unsigned lid)
+{
+	if (!round->has_listed_vacated)
+		EACH_ENDPORT(endport, round->state)
+			if (endport->port && endport->port->info.lid != endport->record.lid)
+				vacate(round, endport->port);
+	round->has_listed_vacated = true;
+	return round->vacated[lid / 8] & 1U << lid % 8;
+}
+
+static bool may_take(struct lid_round *round, const struct port *port, unsigned lid,
 		     enum claim claim)
 {
 	if (!is_usable(round, lid, lmc_of(round, port)))
@@ -114,7 +136,8 @@ static bool may_take(const struct lid_round *round, const struct port *port, uns
 	for (unsigned i = 0; i < 1U << lmc_of(round, port); i++) {
 		const struct endport *holder = state_lid_holder(round->state, lid + i);
 
-		if (claim == CLAIM_FREE && round->vacated[(lid + i) / 8] & 1U << (lid + i) % 8)
+		if (claim != CLAIM_ABSENT && !answers_to(port, lid + i) &&
+		    is_vacated(round, lid + i))
 			return false;
 		if (holder && holder != port->endport &&
 		    (claim == CLAIM_FREE || (claim == CLAIM_ABSENT && holder->port) ||
@@ -169,8 +192,8 @@ void lids_keep(struct lid_round *round, const struct port *port)
 		return;
 	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE))
 		take(round, port, port->info.lid);
-	else if (is_live(port) && lid_is_unicast(port->info.lid))
-		round->vacated[port->info.lid / 8] |= 1U << port->info.lid % 8;
+	else
+		vacate(round, port);
 }
 
 static unsigned search(struct lid_round *round, const struct port *port, unsigned nth)

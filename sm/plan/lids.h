@@ -25,6 +25,7 @@ struct lid_round {
 	unsigned cursors[LID_SEARCHES][2];
 	/* A bit for each LID that a live port cannot keep. It answers to it until it is written. */
 	uint8_t vacated[(LID_UNICAST_MAX + 1) / 8];
+	bool has_listed_vacated; /* those of earlier rounds */
 	bool changed;
 };
 

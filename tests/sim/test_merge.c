@@ -1,4 +1,4 @@
-/* After a split, the twin that yields tells the other what it has assigned alone. */
+/* When parts of a fabric, or twins, that have been apart come together again. */
 #include "tests/sim/scenario.h"
 
 /*
@@ -65,7 +65,49 @@ static void lid_of_an_absent_port_survives_a_reset_in_the_merge(struct sim *sim)
 	expect_lid_is_reserved(sim, absent[loser - sim->heads]);
 }
 
+/* With lmc 1 a host that was cut off would also get the LID that a mute one still sends from. */
+static void no_port_gets_the_old_lid_of_a_mute_host(struct sim *sim)
+{
+	struct sim_port *mute = sim_host(sim, 0)->port, *cut_off = sim_host(sim, -1)->port;
+
+	cut_off->info.lid = 40;
+	mute->info.lid = 41;
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+	EXPECT(sim, cut_off->info.lid == 40 && mute->info.lid == 41);
+	sim_split(sim);
+	sim_settle(sim);
+	device_set_sickness(mute->device, (struct sickness){ .is_mute = true });
+	sim_configure(sim, "lmc", "1");
+	AWAIT(sim, sim->heads[0].port->info.lmc, SECONDS(5));
+	sim_mend_cables(sim);
+	AWAIT(sim, cut_off->info.lmc, SECONDS(5));
+	EXPECT(sim, mute->info.lid == 41 && !port_has_lid(cut_off, 41));
+	sim_cure(sim);
+	sim_settle(sim);
+}
+
+/* Both ports come up at once, and either twin may be the first to read its own. */
+static void a_replaced_head_does_not_take_over_from_the_one_with_the_state(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *replaced = sim_master(sim), *survivor = sim_standby(sim);
+
+	for (unsigned round = 0; round < 8; round++) {
+		head_cut_power(replaced);
+		disk_erase(&replaced->disk);
+		sim_run(sim, SECONDS(1) + random_below(&sim->world, MS(100)));
+		head_start(replaced);
+		sim_settle(sim);
+		EXPECT(sim, sim_master(sim) == survivor);
+	}
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(no_port_gets_the_old_lid_of_a_mute_host, USUAL),
+	SCENARIO(a_replaced_head_does_not_take_over_from_the_one_with_the_state,
+		 .topology.shape = SHAPE_BACK_TO_BACK),
 	BOTH_WAYS(lid_of_an_absent_port_survives_a_merge, USUAL),
 	BOTH_WAYS(lid_of_an_absent_port_survives_a_reset_in_the_merge, USUAL),
 };
