@@ -62,6 +62,7 @@ struct multicast {
 	uint32_t out_of_order[MFT_BLOCKS]; /* trees that take a turn that unicast may not */
 	struct routing_summary routes;
 	bool needs_check;     /* since trees or routes have changed */
+	bool has_new_routes;  /* between switches, since the trees were last checked */
 	bool has_moved_trees; /* since the routes last did */
 };
 
@@ -325,13 +326,16 @@ static void on_checked(void *context, const char *loop)
 
 /*
  * Moving a tree cuts members off for a pass. A fat tree's routes take few of the turns that they
- * may, so there it is done only for a loop that is found. Elsewhere the next join could close one.
+ * may, so there it is done only for a loop that is found. Elsewhere the next join could close one
+ * with new routes. A host that comes or goes may change the order too, but no route.
  */
 static void check_trees(struct multicast *multicast)
 {
-	multicast->needs_check = false;
-	if (!multicast->routes.is_fat_tree && multicast->routes.is_ordered &&
-	    move_trees_out_of_order(multicast, "it could close a credit loop"))
+	bool is_urgent = multicast->has_new_routes && !multicast->routes.is_fat_tree &&
+			 multicast->routes.is_ordered;
+
+	multicast->needs_check = multicast->has_new_routes = false;
+	if (is_urgent && move_trees_out_of_order(multicast, "it could close a credit loop"))
 		return;
 	if (may_have_loop(multicast))
 		tree_check_request(multicast->check);
@@ -342,6 +346,7 @@ static void check_trees(struct multicast *multicast)
 void multicast_routes_changed(struct multicast *multicast, struct routing_summary routes)
 {
 	multicast->routes = routes;
+	multicast->has_new_routes |= !routes.keeps_routes;
 	multicast->has_moved_trees = false;
 	multicast->needs_check = true;
 	wake(multicast);

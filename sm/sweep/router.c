@@ -33,6 +33,7 @@ struct router {
 	struct route_plan *solved;
 
 	uint64_t switch_links_serial; /* when the input was begun */
+	uint64_t routed_links_serial; /* the same, for the last plan that was accepted */
 	enum route_goal goal;
 	bool dropped_last;
 	struct routing_summary summary;
@@ -62,9 +63,12 @@ static void count_arrivals(struct router *router, const struct route_plan *plan)
 
 static void note_method(struct router *router, const struct route_plan *plan)
 {
+	bool keeps_routes = !plan->rebalance && !plan->even_out &&
+			    router->routed_links_serial == router->switch_links_serial;
 	struct routing_summary summary = {
 		plan->engine, plan->method,	plan->depends_on_vls ? plan->vl_shortage : NULL,
-		plan->tiers,  plan->is_ordered, plan->depends_on_vls
+		plan->tiers,  plan->is_ordered, plan->depends_on_vls,
+		keeps_routes
 	};
 
 	if (plan->depends_on_vls && plan->switch_count > 2 &&
@@ -74,6 +78,7 @@ static void note_method(struct router *router, const struct route_plan *plan)
 			 "%s routes this fabric by %s%s%s", summary.engine, summary.method,
 			 summary.vl_shortage ? ", on one VL since " : "",
 			 summary.vl_shortage ? summary.vl_shortage : "");
+	router->routed_links_serial = router->switch_links_serial;
 	router->summary = summary;
 }
 
@@ -168,7 +173,10 @@ struct router *router_new(struct subnet *subnet, const struct router_events *eve
 {
 	struct router *router = g_new(struct router, 1);
 
-	*router = (struct router){ .subnet = subnet, .events = *events };
+	*router =
+		(struct router){ .subnet = subnet,
+				 .events = *events,
+				 .routed_links_serial = subnet_state(subnet)->switch_links_serial };
 	/* A takeover is no reason to move routes. */
 	EACH_VALUE(const struct endport, endport, subnet_state(subnet)->endports)
 		router->most_hosts += endport->port && node_is_host(endport->port->node);

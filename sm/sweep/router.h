@@ -16,6 +16,7 @@ struct router_events {
 struct routing_summary {
 	const char *engine, *method, *vl_shortage;
 	bool is_fat_tree, is_ordered, depends_on_vls;
+	bool keeps_routes; /* they were made only for hosts that came or went */
 };
 
 struct router *router_new(struct subnet *subnet, const struct router_events *events);

@@ -299,7 +299,44 @@ static void a_drain_empties_any_cable(struct sim *sim)
 	}
 }
 
+/* So small a fabric passes for another shape, or gets another root, when it loses a host. */
+static void a_host_that_goes_moves_no_tree(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_let_routes_even_out(sim);
+
+	unsigned moves = head_log_count(sim_master(sim), "trees_moved");
+
+	for (int i = 0; i < (int)sim->hosts->all->len - 2; i++) {
+		device_set_power(sim_host(sim, i)->port->device, false);
+		sim_settle(sim);
+		device_set_power(sim_host(sim, i)->port->device, true);
+		sim_settle(sim);
+	}
+	EXPECT(sim, head_log_count(sim_master(sim), "trees_moved") == moves);
+}
+
+static void routes_go_round_sick_switches(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned sick = 0; sick < 4;) {
+		struct device *device = random_item(&sim->world, sim->fabric->switches);
+
+		if (device->sickness.is_mute)
+			continue;
+		device->sickness.is_mute = true;
+		device->sickness.is_mute = rest_is_whole(sim, NULL);
+		sick += device->sickness.is_mute;
+	}
+	head_start(expect_takeover(sim, head_crash, CRASH_OUTAGE_US + sick_switches_cost_us(sim)));
+	for (struct sim_port *cable; (cable = rest_pick_cable(sim));)
+		expect_repair(sim, cable, REPAIR_US + sick_switches_cost_us(sim));
+}
+
 static const struct scenario scenarios[] = {
+	BOTH_WAYS(routes_go_round_sick_switches, REGULAR(MESH_HYPERCUBE, 4)),
+	SCENARIO(a_host_that_goes_moves_no_tree,
+		 .topology = { SHAPE_IRREGULAR, .leaves = 4, .spines = 2, .hosts = 2 }),
 	{ "mixtures_in_a_tree", no_loop_comes_unannounced, { TALL_TREE }, false },
 	{ "mixtures_in_a_torus", no_loop_comes_unannounced, { TORUS }, false },
 	{ "mixtures_in_a_torus_on_two_vls", no_loop_comes_unannounced, { TORUS, QOS }, true },

@@ -81,14 +81,12 @@ static bool order_channels(struct mesh *mesh)
 	return order_tree_and_routes(mesh);
 }
 
-bool mesh_repair(struct mesh *mesh)
+static bool repair_beside_tree(struct mesh *mesh)
 {
 	struct graph *graph = mesh->graph;
 	struct route_plan *plan = mesh->plan;
 	g_autofree uint8_t *before = g_memdup2(plan->tables, plan->table_bytes);
 
-	mesh->is_fresh = false;
-	set_tree(mesh, spanning_tree_installed(graph, plan));
 	tables_set_last_hops(graph);
 	if (order_channels(mesh)) {
 		turn_use_admit_all(&mesh->turns, mesh->installed);
@@ -101,6 +99,20 @@ bool mesh_repair(struct mesh *mesh)
 	memcpy(plan->tables, before, plan->table_bytes);
 	graph->turns = NULL;
 	return false;
+}
+
+bool mesh_repair(struct mesh *mesh)
+{
+	mesh->is_fresh = false;
+	set_tree(mesh, spanning_tree_installed(mesh->graph, mesh->plan));
+	if (repair_beside_tree(mesh))
+		return true;
+	if (!mesh->graph->unwritable_count)
+		return false;
+	/* A route with no other way follows the tree, which an unwritable switch need not do. */
+	allow_any_turn(mesh);
+	spanning_tree_bypass_unwritable(mesh->tree, &mesh->turns);
+	return repair_beside_tree(mesh);
 }
 
 /* The routes to a central switch make a tree that takes few turns that the others do not. */

@@ -133,13 +133,34 @@ static void spread(struct search *search)
 	}
 }
 
+/*
+ * A route from or to an unwritable switch is left out if it cannot follow the tree either. Up/down
+ * has an order for one such switch, but beside several it may strand the healthy.
+ */
+static bool is_given_up(const struct search *search, uint32_t at)
+{
+	const struct graph *graph = search->graph;
+	uint32_t home = search->to->home;
+
+	if (graph->unwritable_count < 2 || !search->tree ||
+	    !(graph->vertices[at].held || graph->vertices[home].held))
+		return false;
+
+	g_autofree uint32_t *towards = g_new0(uint32_t, graph->size);
+
+	g_free(spanning_tree_walk(search->tree, graph, home, towards));
+	while (at != home && graph_may_send(graph, at, towards[at], search->to->lid))
+		at = graph_far(graph, towards[at]);
+	return at != home;
+}
+
 /* One that has no route although a neighbour's would serve, but for the turn. Or NO_SWITCH. */
 static uint32_t find_stranded(const struct search *search)
 {
 	const struct graph *graph = search->graph;
 
 	EACH_VERTEX(at, graph) {
-		if (search->hops[at] != FAR_AWAY)
+		if (search->hops[at] != FAR_AWAY || is_given_up(search, at))
 			continue;
 		EACH_CHANNEL(out, graph, at)
 			if (search->hops[graph_far(graph, out)] != FAR_AWAY &&

@@ -97,6 +97,20 @@ bool spanning_tree_complete(bool *tree, struct turns *turns)
 	return grow(tree, turns, NULL);
 }
 
+void spanning_tree_bypass_unwritable(bool *tree, struct turns *turns)
+{
+	const struct graph *graph = turns->graph;
+	g_autofree bool *is_writable = g_new(bool, graph->channel_count + 1);
+
+	for (uint32_t i = 0; i < graph->channel_count; i++) {
+		is_writable[i] = !graph->vertices[graph_near(graph, i)].held &&
+				 !graph->vertices[graph_far(graph, i)].held;
+		tree[i] &= is_writable[i];
+	}
+	grow(tree, turns, is_writable);
+	grow(tree, turns, NULL);
+}
+
 uint32_t *spanning_tree_walk(const bool *tree, const struct graph *graph, uint32_t root,
 			     uint32_t *towards)
 {

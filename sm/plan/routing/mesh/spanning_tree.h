@@ -17,6 +17,8 @@ bool *spanning_tree_of_routes(const struct graph *graph, uint16_t lid);
 void spanning_tree_reserve(bool *tree, struct turns *turns);
 /* Joins its parts by branches whose turns can be taken. Returns whether it is then whole. */
 bool spanning_tree_complete(bool *tree, struct turns *turns);
+/* Makes leaves of the switches that take no Set, where the others have a way round them. */
+void spanning_tree_bypass_unwritable(bool *tree, struct turns *turns);
 
 /* Sets each switch's channel towards the root, and lists them all, to be freed, from there out. */
 uint32_t *spanning_tree_walk(const bool *tree, const struct graph *graph, uint32_t root,
