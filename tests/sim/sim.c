@@ -131,7 +131,8 @@ void sim_bring_up(struct sim *sim)
 
 void sim_let_routes_even_out(struct sim *sim)
 {
-	if (head_log_count(sim_master(sim), "host_up"))
+	if (head_log_count(sim_master(sim), "host_up") ||
+	    head_log_count(sim_master(sim), "trees_moved"))
 		sim_run(sim, SECONDS(3));
 }
 

@@ -97,7 +97,7 @@ static inline void sim_run(struct sim *sim, uint64_t duration_us)
 
 /* Starts both twins, gives the hosts a spread of registrations, and settles. */
 void sim_bring_up(struct sim *sim);
-/* Routes may move 2 s after a host that came up late, whatever fault is played by then. */
+/* Routes may move 2 s after a host that came up late, and trees just after a link that did. */
 void sim_let_routes_even_out(struct sim *sim);
 /* Hosts keep joining, leaving and registering, in groups from CHURNED_GROUP up. */
 void sim_churn(struct sim *sim, bool on);
