@@ -100,7 +100,7 @@ static bool must_wait_for(const struct search *search, const struct remote_sm *s
 	if (is_twin && state == SM_STANDBY)
 		return waited_us < timeout_us;
 	/* It may have newer state on its disk, and be about to say so. */
-	return is_twin && !peer_guid(ha->peer) && waited_us < ha_dead_us(ha);
+	return is_twin && !peer_heard_us(ha->peer) && waited_us < ha_dead_us(ha);
 }
 
 static void on_judged(void *context)
