@@ -87,7 +87,7 @@ static void check_old_turn(const struct inquiry *inquiry, uint32_t at, const str
 }
 
 /* All of it, since a switch further on may no longer carry hosts by the time that it changes. */
-static void check_old_route(const struct inquiry *inquiry)
+static void check_old_route(const struct inquiry *inquiry, int *budget)
 {
 	const struct route_plan *plan = inquiry->guard->plan;
 	const struct node *node = inquiry->change->node;
@@ -100,6 +100,7 @@ static void check_old_route(const struct inquiry *inquiry)
 			return;
 		at = plan->switches[at].links[out->number].far;
 		node = out->far->node;
+		--*budget;
 		check_old_turn(inquiry, at, out->far);
 	}
 }
@@ -139,7 +140,7 @@ bool turn_guard_allows(struct turn_guard *guard, const struct lft_change *change
 	struct inquiry inquiry = { guard, change, far_switch(holder->port) };
 
 	if (!guard->has_warned)
-		check_old_route(&inquiry);
+		check_old_route(&inquiry, budget);
 	/* In a tree, nearly every change is from one way up to another. */
 	if (route_plan_far_end(guard->plan, change->at, change->old) &&
 	    change->port <= sw->port_count &&

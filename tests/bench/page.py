@@ -38,6 +38,21 @@ SCALE = {
     "takeover_cpu_s": "Takeover and its sweep, CPU s",
     "outage_ms": "Gap, simulated ms",
 }
+TREES = {
+    "hosts": "Hosts",
+    "switches": "Switches",
+    "missing_percent": "Cables missing, %",
+    "ms": "Routes and their checks, ms",
+    "heaviest": "Routes on the busiest link",
+}
+MESHES = {
+    "shape": "Shape",
+    "switches": "Switches",
+    "up_down": "`updn`",
+    "one_vl": "`auto`",
+    "two_vls": "`auto` with `qos TRUE`",
+    "ms": "Time for that, ms",
+}
 
 
 def measure_opensm(radix: int, tries: int = 3) -> Figures:
@@ -64,9 +79,9 @@ def compare(runs: int) -> Comparison:
     return comparison
 
 
-def simulate() -> list[dict[str, str]]:
-    print("Up to 40,000 hosts in the simulator", file=sys.stderr)
-    output = subprocess.check_output([BUILD / "tests/sim/scale"], text=True)
+def rows_of(program: str, *arguments: str) -> list[dict[str, str]]:
+    print(program, *arguments, file=sys.stderr)
+    output = subprocess.check_output([str(BUILD / program), *arguments], text=True)
     names, *rows = (line.split() for line in output.splitlines())
     return [dict(zip(names, row)) for row in rows]
 
@@ -98,10 +113,14 @@ def data_block(name: str, rows: Iterable[Iterable[object]]) -> str:
     return f"${name} <<END\n" + "".join(" ".join(map(str, row)) + "\n" for row in rows) + "END\n"
 
 
-def publish(part: str, text: str, data: str) -> None:
+def write_part(part: str, text: str) -> None:
     print(text)
     before, _, after = re.split(f"<!-- /?{part} -->\n", PAGE.read_text())
     PAGE.write_text(f"{before}<!-- {part} -->\n{text}<!-- /{part} -->\n{after}")
+
+
+def publish(part: str, text: str, data: str) -> None:
+    write_part(part, text)
     script = data + (HERE / f"{part}.gnuplot").read_text()
     PAGE.with_name(f"performance-{part}.svg").write_text(
         subprocess.check_output("gnuplot", input=script, text=True, cwd=HERE))
@@ -117,22 +136,32 @@ def refresh_ibsim(runs: int) -> None:
 
 
 def refresh_simulator() -> None:
-    scale = simulate()
+    scale = rows_of("tests/sim/scale")
     rows = [[row[name] for name in SCALE] for row in scale]
     publish("simulator", f"One run, on {machine()}.\n\n" + table(list(SCALE.values()), rows),
             data_block("scale", [SCALE, *rows]))
 
 
+def refresh_routing() -> None:
+    for part, columns in (("trees", TREES), ("meshes", MESHES)):
+        rows = [[f"{int(row[name]):,}" if row[name].isdigit() else row[name].replace("_", " ")
+                 for name in columns] for row in rows_of("tests/bench/bench_routing", part)]
+        write_part(part, f"One run, on {machine()}.\n\n" + table(list(columns.values()), rows))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["ibsim", "simulator"], help="only this one")
+    parser.add_argument("part", nargs="?", choices=["ibsim", "simulator", "routing"],
+                        help="only this one")
     parser.add_argument("--runs", type=int, default=3, choices=range(1, 100), metavar="N",
                         help="how many runs on ibsim each median is of (3)")
     arguments = parser.parse_args()
-    if arguments.part != "simulator":
+    if arguments.part in (None, "ibsim"):
         refresh_ibsim(arguments.runs)
-    if arguments.part != "ibsim":
+    if arguments.part in (None, "simulator"):
         refresh_simulator()
+    if arguments.part in (None, "routing"):
+        refresh_routing()
 
 
 if __name__ == "__main__":
