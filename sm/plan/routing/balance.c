@@ -6,16 +6,16 @@
 #include "sm/plan/routing/mesh/turns.h"
 
 #define MAX_PASSES 12
+#define TRACES_PER_HALF 8
 /* Channels looked at, after which no further pass begins. A time limit would not be repeatable. */
 #define MAX_EFFORT 100000000
 
 struct balancer {
 	struct graph *graph;
-	struct trace *trace;
+	struct trace *trace;	    /* of the LID in hand */
 	uint64_t *limit;	    /* by channel: it is busy above this load */
 	bool *must_descend;	    /* by switch, for the LID in hand */
 	uint32_t *busy, busy_count; /* the channels that were when the pass began */
-	uint32_t *chosen;	    /* the switches whose routes to the LID in hand are new */
 	uint64_t effort;
 };
 
@@ -71,6 +71,22 @@ static bool list_busy(struct balancer *balancer)
 	return balancer->busy_count;
 }
 
+static bool sends(const struct graph *graph, uint32_t channel, uint16_t lid)
+{
+	return graph->vertices[graph_near(graph, channel)].lft[lid] ==
+	       graph->channels[channel].port;
+}
+
+static bool may_have_flow(const struct graph *graph, uint32_t at, uint16_t lid)
+{
+	if (graph->vertices[at].hosts)
+		return true;
+	EACH_CHANNEL(out, graph, at)
+		if (sends(graph, graph->channels[out].back, lid))
+			return true;
+	return false;
+}
+
 /* Where a large tree lacks a few cables, this spares following the routes to most LIDs. */
 static bool may_cross_busy(struct balancer *balancer, uint16_t lid)
 {
@@ -80,9 +96,8 @@ static bool may_cross_busy(struct balancer *balancer, uint16_t lid)
 		uint32_t channel = balancer->busy[i];
 
 		balancer->effort++;
-		if (is_busy(balancer, channel) &&
-		    graph->vertices[graph_near(graph, channel)].lft[lid] ==
-			    graph->channels[channel].port)
+		if (is_busy(balancer, channel) && sends(graph, channel, lid) &&
+		    may_have_flow(graph, graph_near(graph, channel), lid))
 			return true;
 	}
 	return false;
@@ -168,29 +183,45 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 	return best != NO_CHANNEL;
 }
 
+/* Moves for one LID change no other's routes, so several are followed at once, on both cores. */
+struct half {
+	const struct new_routes *routes[TRACES_PER_HALF];
+	struct trace *traces[TRACES_PER_HALF];
+	unsigned count;
+};
+
 /* No route that was kept leads to these, so all their flow is their own. */
-static uint32_t list_chosen(struct balancer *balancer, const struct new_routes *movable)
+static uint32_t list_chosen(const struct graph *graph, const struct new_routes *movable,
+			    uint32_t *chosen)
 {
 	uint32_t count = 0;
 
-	for (uint32_t at = 0; movable->chosen && at < balancer->graph->size; at += 8)
+	/* In a mesh, an entry that has not changed may lead to one that has, from far away. */
+	for (uint32_t at = 0; movable->chosen && !graph->turns && at < graph->size; at += 8)
 		for (unsigned left = movable->chosen[at / 8]; left; left &= left - 1)
-			balancer->chosen[count++] = at + __builtin_ctz(left);
+			chosen[count++] = at + __builtin_ctz(left);
 	return count;
+}
+
+static void follow_half(void *context)
+{
+	struct half *half = context;
+
+	for (unsigned i = 0; i < half->count; i++) {
+		struct trace *trace = half->traces[i];
+
+		trace_follow_around(trace, half->routes[i]->to, trace->queue,
+				    list_chosen(trace->graph, half->routes[i], trace->queue));
+		trace_weigh(trace);
+	}
 }
 
 static bool balance_destination(struct balancer *balancer, const struct new_routes *movable)
 {
 	const struct graph *graph = balancer->graph;
-	struct trace *trace = balancer->trace;
+	const struct trace *trace = balancer->trace;
 	bool moved = false;
 
-	if (!may_cross_busy(balancer, movable->to->lid))
-		return false;
-	/* In a mesh, an entry that has not changed may lead to one that has, from far away. */
-	trace_follow_around(trace, movable->to, balancer->chosen,
-			    graph->turns ? 0 : list_chosen(balancer, movable));
-	trace_weigh(trace);
 	balancer->effort += graph->size;
 	memset(balancer->must_descend, 0, graph->size * sizeof(bool));
 	for (uint32_t i = 1; i < trace->count; i++) {
@@ -207,28 +238,59 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 	return moved;
 }
 
+static bool balance_halves(struct balancer *balancer, struct half *halves)
+{
+	bool moved = false;
+
+	graph_run_halves(balancer->graph, follow_half, &halves[0], &halves[1]);
+	for (struct half *half = halves; half < halves + 2; half++) {
+		for (unsigned i = 0; i < half->count; i++) {
+			balancer->trace = half->traces[i];
+			moved |= balance_destination(balancer, half->routes[i]);
+		}
+		half->count = 0;
+	}
+	return moved;
+}
+
+static bool make_pass(struct balancer *balancer, const GArray *movable, struct half *halves)
+{
+	const struct new_routes *all = (const struct new_routes *)movable->data;
+	unsigned batch = graph_count_halves(balancer->graph) == 2 ? 2 * TRACES_PER_HALF : 1;
+	unsigned waiting = 0;
+	bool moved = false;
+
+	for (uint64_t i = 0; i < movable->len; i++) {
+		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */
+		const struct new_routes *routes = &all[i * GOLDEN_RATIO % movable->len];
+		struct half *half = &halves[waiting % 2];
+
+		if (!may_cross_busy(balancer, routes->to->lid))
+			continue;
+		if (!half->traces[half->count])
+			half->traces[half->count] = trace_new(balancer->graph);
+		half->routes[half->count++] = routes;
+		waiting = (waiting + 1) % batch;
+		if (!waiting)
+			moved |= balance_halves(balancer, halves);
+	}
+	return (waiting && balance_halves(balancer, halves)) || moved;
+}
+
 void balance_routes(struct graph *graph, const GArray *movable)
 {
 	g_autofree uint64_t *limit = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
 	g_autofree uint32_t *busy = g_new(uint32_t, graph->channel_count + 1);
-	g_autofree uint32_t *chosen = g_new(uint32_t, graph->size);
-	struct balancer balancer = { graph, trace_new(graph), limit, must_descend,
-				     busy,  .chosen = chosen };
-	const struct new_routes *routes = (const struct new_routes *)movable->data;
-	bool moved = true;
+	struct balancer balancer = { graph, .limit = limit, must_descend, busy };
+	struct half halves[2] = { 0 };
 
 	set_limits(&balancer);
-	for (unsigned pass = 0; pass < MAX_PASSES && balancer.effort < MAX_EFFORT; pass++) {
-		if (!moved || !list_busy(&balancer))
+	for (unsigned pass = 0; pass < MAX_PASSES && balancer.effort < MAX_EFFORT; pass++)
+		if (!list_busy(&balancer) || !make_pass(&balancer, movable, halves))
 			break;
-		moved = false;
-		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */
-		for (uint64_t i = 0; i < movable->len; i++)
-			moved |= balance_destination(&balancer,
-						     &routes[i * GOLDEN_RATIO % movable->len]);
-	}
-	trace_free(balancer.trace);
+	for (unsigned i = 0; i < 2 * TRACES_PER_HALF; i++)
+		g_clear_pointer(&halves[i % 2].traces[i / 2], trace_free);
 }
 
 static void clear_new_routes(void *movable)

@@ -24,7 +24,7 @@ void trace_follow(struct trace *trace, const struct destination *to);
 /*
  * Follows only the routes of some switches, of the lost ones that adjoin those, and of the
  * neighbours of both. The others are in neither `order` nor `lost`. Given none, or too many to
- * save work, it follows all.
+ * save work, it follows all. They may be given in the trace's own `queue`.
  */
 void trace_follow_around(struct trace *trace, const struct destination *to,
 			 const uint32_t *switches, uint32_t count);
