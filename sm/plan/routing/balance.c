@@ -28,7 +28,7 @@ struct balancer {
 static void set_limits(struct balancer *balancer)
 {
 	const struct graph *graph = balancer->graph;
-	g_autofree uint64_t *share = g_new(uint64_t, graph->size);
+	g_autofree uint64_t *share = g_new0(uint64_t, graph->size);
 	uint64_t greatest = 0, total = 0, used = 0;
 
 	EACH_VERTEX(at, graph) {

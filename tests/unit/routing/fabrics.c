@@ -123,20 +123,20 @@ struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice
 {
 	unsigned switches = mesh_switches(shape, size);
 	struct route_plan *fabric = fabric_new(switches, 4 * switches);
-	g_autoptr(GArray) cables = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GArray) cables = g_array_new(false, false, sizeof(uint32_t[2]));
 
 	for (uint32_t a = 0; a < switches; a++) {
 		fabric_add_hosts(fabric, a, 2, 0);
 		for (uint32_t b = a + 1; b < switches; b++)
 			if (mesh_has_cable(shape, size, a, b))
-				g_array_append_vals(cables, &(uint32_t){ a * switches + b }, 1);
+				g_array_append_vals(cables, (uint32_t[]){ a, b }, 1);
 	}
 	while (cables->len) {
 		unsigned i =
 			dice ? (unsigned)g_rand_int_range(dice, 0, cables->len) : cables->len - 1;
-		uint32_t cable = g_array_index(cables, uint32_t, i);
+		const uint32_t *ends = &g_array_index(cables, uint32_t, 2 * i);
 
-		fabric_cable(fabric, cable / switches, cable % switches);
+		fabric_cable(fabric, ends[0], ends[1]);
 		g_array_remove_index_fast(cables, i);
 	}
 	return fabric;
