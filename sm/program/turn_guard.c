@@ -37,7 +37,7 @@ static const struct port *live_link(const struct node *node, unsigned number)
 
 static bool receives(const struct port *port, uint16_t lid)
 {
-	return far_switch(port) && port->info.state == PORT_ACTIVE &&
+	return port->far && port->info.state == PORT_ACTIVE &&
 	       node_installed_route(port->far->node, lid) == port->far->number;
 }
 
