@@ -1,5 +1,6 @@
 #include "sm/config/foreign.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "sm/config/options.h"
@@ -181,13 +182,32 @@ const struct foreign_option foreign_options[] = {
 };
 /* clang-format on */
 
+/* Copies the first of the names, and moves on to the next. Returns false if there is none. */
+static bool take_name(const char **names, char name[MAX_NAME_BYTES])
+{
+	size_t length = strcspn(*names, " ");
+
+	assert(length < MAX_NAME_BYTES);
+	memcpy(name, *names, length);
+	name[length] = '\0';
+	*names += length + ((*names)[length] == ' ');
+	return length;
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+	size_t literal = strcspn(pattern, "*");
+
+	return !strncmp(pattern, name, literal) && g_pattern_match_simple(pattern, name);
+}
+
 static const struct foreign_option *find(const char *name)
 {
 	for (const struct foreign_option *row = foreign_options; row->names; row++) {
-		g_auto(GStrv) patterns = g_strsplit(row->names, " ", -1);
+		char pattern[MAX_NAME_BYTES];
 
-		for (char **pattern = patterns; *pattern; pattern++)
-			if (g_pattern_match_simple(*pattern, name))
+		for (const char *names = row->names; take_name(&names, pattern);)
+			if (matches(pattern, name))
 				return row;
 	}
 	return NULL;
@@ -234,6 +254,19 @@ static double likeness(const char *name, const char *candidate)
 	return 2.0 * common[length] / (double)(length + strlen(candidate));
 }
 
+/* A bound that spares nearly all candidates the search: that subsequence has only shared letters.
+ */
+static double most_likeness(const char *name, const char *candidate)
+{
+	size_t length = strnlen(name, MAX_NAME_BYTES), other = strlen(candidate), shared = 0;
+
+	if (2.0 * (double)MIN(length, other) < CLOSE_LIKENESS * (double)(length + other))
+		return 0;
+	for (const char *letter = candidate; *letter; letter++)
+		shared += memchr(name, *letter, length) != NULL;
+	return 2.0 * (double)shared / (double)(length + other);
+}
+
 /* Two letters changed places, which leaves little likeness in a short name. */
 static bool is_transposed(const char *name, const char *candidate)
 {
@@ -252,6 +285,9 @@ struct suggestion {
 
 static void consider(struct suggestion *best, const char *name, const char *candidate)
 {
+	if (most_likeness(name, candidate) <= best->likeness)
+		return;
+
 	double score = is_transposed(name, candidate) ? 1 : likeness(name, candidate);
 
 	if (score > best->likeness && !strchr(candidate, '*')) {
@@ -268,10 +304,10 @@ static void report_unknown(const struct source *source, const char *name)
 	for (const struct config_option *option = config_options; option->name; option++)
 		consider(&best, name, option->name);
 	for (const struct foreign_option *row = foreign_options; row->names; row++) {
-		g_auto(GStrv) names = g_strsplit(row->names, " ", -1);
+		char candidate[MAX_NAME_BYTES];
 
-		for (char **candidate = names; *candidate; candidate++)
-			consider(&best, name, *candidate);
+		for (const char *names = row->names; take_name(&names, candidate);)
+			consider(&best, name, candidate);
 	}
 	SOURCE_REPORT(source, SEVERITY_WARNING, "unknown option " QUOTED " has no effect%s%s", name,
 		      *best.name ? "; the nearest name is " : "", best.name);

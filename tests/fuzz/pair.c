@@ -9,10 +9,14 @@ static void ignore_step(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct head *
 {
 }
 
-struct sim *pair_new(void)
+struct sim *pair_new(enum scene scene)
 {
+	static const struct topology tree = { SHAPE_TWO_LEVELS, .leaves = 2, .spines = 2,
+					      .hosts = 2 };
+	static const struct topology two_switches = { SHAPE_IRREGULAR, .leaves = 2, .spines = 1,
+						      .hosts = 2 };
 	const struct sim_options options = {
-		.topology = { SHAPE_TWO_LEVELS, .leaves = 2, .spines = 2, .hosts = 2 },
+		.topology = scene == SCENE_ALL ? tree : two_switches,
 		.settings = "link_counter_interval_s 1",
 	};
 	struct sim *sim = sim_new(&options, 1, g_getenv("TWINSM_TRACE") ? TRACE_EVENTS : 0);
@@ -51,7 +55,7 @@ static void pull_cable(struct sim *sim)
 
 static void hand_over(struct sim *sim)
 {
-	head_hand_over(&sim->heads[0]);
+	head_hand_over(&sim->heads[!head_is_master(&sim->heads[0])]);
 	host_probe(sim_host(sim, 0));
 }
 
@@ -65,27 +69,30 @@ static void end_scene(void *is_over)
 	*(bool *)is_over = true;
 }
 
-void pair_play(struct sim *sim, void (*between)(void *context), void *context)
+void pair_play(struct sim *sim, enum scene scene, void (*between)(void *context), void *context)
 {
 	static const struct {
 		void (*begin)(struct sim *sim);
 		unsigned length_ms;
 	} scenes[] = {
-		{ start_both, 1200 },
-		{ pull_cable, 100 },
-		{ hand_over, 100 },
-		{ crash_master, 200 },
+		[SCENE_COLD_START] = { start_both, 60 },   [SCENE_AT_REST] = { NULL, 1100 },
+		[SCENE_PULLED_CABLE] = { pull_cable, 60 }, [SCENE_HANDOVER] = { hand_over, 60 },
+		[SCENE_CRASH] = { crash_master, 100 },
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(scenes); i++) {
-		bool is_over = false;
+	for (enum scene next = 0; next < SCENE_ALL; next++) {
+		bool is_chosen = scene == next || scene == SCENE_ALL, is_over = false;
 		struct event end;
 
-		scenes[i].begin(sim);
+		if (!is_chosen && next != SCENE_COLD_START)
+			continue;
+		if (scenes[next].begin)
+			scenes[next].begin(sim);
 		event_init(&end, &sim->world, end_scene, &is_over);
-		event_start(&end, MS(scenes[i].length_ms));
+		event_start(&end, MS(scenes[next].length_ms));
 		while (!is_over) {
-			between(context);
+			if (is_chosen)
+				between(context);
 			world_step(&sim->world);
 		}
 	}

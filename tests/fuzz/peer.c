@@ -8,6 +8,7 @@
 #include <string.h>
 
 struct preface {
+	uint8_t scene; /* only the first one counts */
 	uint8_t receiver;
 	uint8_t place; /* how many true frames go first */
 	uint8_t size_high, size_low;
@@ -15,6 +16,7 @@ struct preface {
 
 struct forger {
 	struct sim *sim;
+	enum scene scene;
 	const uint8_t *data;
 	size_t size;
 	uint64_t last_due_us[2];
@@ -48,9 +50,11 @@ static void forge(struct forger *forger, unsigned receiver, unsigned place)
 	}
 }
 
-static void save_as_seed(const struct segment *segment, unsigned receiver, unsigned place)
+static void save_as_seed(const struct forger *forger, const struct segment *segment,
+			 unsigned receiver)
 {
-	struct preface preface = { receiver, place, segment->size >> 8, segment->size };
+	struct preface preface = { forger->scene, receiver, forger->places[receiver],
+				   segment->size >> 8, segment->size };
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 
 	g_byte_array_append(bytes, (const uint8_t *)&preface, sizeof preface);
@@ -70,19 +74,27 @@ static void watch_link(void *context)
 			continue;
 		forger->last_due_us[i] = next->due_us;
 		if (!forger->has_seed[(uint8_t)next->size])
-			save_as_seed(next, i, forger->places[i]);
+			save_as_seed(forger, next, i);
 		forger->has_seed[(uint8_t)next->size] = true;
 		forge(forger, i, forger->places[i]++);
 	}
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void play(enum scene scene, const uint8_t *data, size_t size)
 {
-	struct forger forger = { pair_new(), data, .size = size };
+	struct forger forger = { pair_new(scene), scene, data, .size = size };
 
-	pair_play(forger.sim, watch_link, &forger);
+	pair_play(forger.sim, scene, watch_link, &forger);
 	if (forger.has_forged)
 		count_outcome(!pair_has_logged(forger.sim, "frame_malformed"));
 	pair_free(forger.sim);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	for (enum scene scene = 0; !size && scene <= SCENE_ALL; scene++)
+		play(scene, data, size);
+	if (size >= sizeof(struct preface))
+		play(scene_of(data[0]), data, size);
 	return 0;
 }

@@ -1,7 +1,8 @@
 /*
  * SMPs, traps and port counters, from devices that lie. The input is a row of MADs. Each gives its
  * status and data to messages of its class, method and attribute as they reach a twin. Its TID
- * tells which of them: how many to pass over first, and how many to change then.
+ * tells which of them: how many to pass over first, and how many to change then. The first
+ * one's also picks the scene.
  */
 #include "tests/fuzz/pair.h"
 #include "tests/sim/packet.h"
@@ -14,10 +15,11 @@ enum {
 	SKIP_AT = 8,
 	COUNT_AT = 9,
 	LENGTH_AT = 10,
+	SCENE_AT = 11,
 	MODIFIER_AT = 20,
 	DATA_AT = 64,
 	MAX_LIES = 8,
-	SEEDS_PER_ATTRIBUTE = 6,
+	SEEDS_PER_ATTRIBUTE = 3,
 };
 
 struct lie {
@@ -29,6 +31,7 @@ struct lie {
 
 struct liar {
 	struct sim *sim;
+	enum scene scene;
 	struct lie lies[MAX_LIES];
 	size_t count;
 	unsigned seen[UINT8_MAX + 1]; /* by attribute */
@@ -57,12 +60,13 @@ static void tell(struct lie *lie, struct packet *packet)
 	lie->is_told = true;
 }
 
-static void save_as_seed(const struct packet *packet)
+static void save_as_seed(const struct packet *packet, enum scene scene)
 {
 	uint8_t bytes[MAD_SIZE];
 
 	memcpy(bytes, packet->bytes, sizeof bytes);
 	memset(bytes + SKIP_AT, 0, sizeof packet->header.tid);
+	bytes[SCENE_AT] = scene;
 	seed_save("smp", bytes, sizeof bytes);
 }
 
@@ -72,7 +76,7 @@ static bool intercept(void *context, struct packet *packet)
 
 	if (packet->header.mgmt_class != CLASS_SA) {
 		if (tap->liar->seen[(uint8_t)packet->header.attribute]++ < SEEDS_PER_ATTRIBUTE)
-			save_as_seed(packet);
+			save_as_seed(packet, tap->liar->scene);
 		for (size_t i = 0; i < tap->liar->count; i++)
 			tell(&tap->liar->lies[i], packet);
 	}
@@ -94,17 +98,25 @@ static void tap_ports(void *context)
 	}
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void play(enum scene scene, const uint8_t *data, size_t size)
 {
-	struct liar liar = { pair_new(), .count = MIN(size / MAD_SIZE, MAX_LIES) };
+	struct liar liar = { pair_new(scene), scene, .count = MIN(size / MAD_SIZE, MAX_LIES) };
 
 	for (size_t i = 0; i < liar.count; i++) {
 		liar.lies[i].bytes = data + i * MAD_SIZE;
 		wire_decode(&mad_header_layout, liar.lies[i].bytes, &liar.lies[i].header);
 	}
-	pair_play(liar.sim, tap_ports, &liar);
+	pair_play(liar.sim, scene, tap_ports, &liar);
 	if (liar.lies[0].is_told)
 		count_outcome(!pair_has_logged(liar.sim, "mad_malformed"));
 	pair_free(liar.sim);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	for (enum scene scene = 0; !size && scene <= SCENE_ALL; scene++)
+		play(scene, data, size);
+	if (size >= MAD_SIZE)
+		play(scene_of(data[SCENE_AT]), data, size);
 	return 0;
 }

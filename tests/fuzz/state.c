@@ -47,7 +47,7 @@ static void save_as_seed(const struct sim_disk *disk)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct sim *sim = pair_new();
+	struct sim *sim = pair_new(SCENE_ALL);
 	struct head *head = sim->heads;
 
 	fill_disk(&head->disk, data, size);
