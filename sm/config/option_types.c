@@ -154,7 +154,7 @@ static void print_text(G_GNUC_UNUSED const struct config_option *option, const v
 {
 	const char *text = *(char *const *)field;
 
-	if (text && strchr(text, '#'))
+	if (text && text[length_before_comment(text)])
 		g_string_append_printf(out, "\"%s\"", text);
 	else
 		g_string_append(out, text ? text : UNSET);

@@ -5,19 +5,17 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* A # between double quotes is part of a name. */
-static void cut_comment(char *line)
+size_t length_before_comment(const char *line)
 {
-	for (char *at = strpbrk(line, "#\""); at; at = strpbrk(at + 1, "#\"")) {
-		if (*at == '#') {
-			*at = '\0';
-			return;
-		}
-		char *closing = strchr(at + 1, '"');
+	for (const char *at = strpbrk(line, "#\""); at; at = strpbrk(at + 1, "#\"")) {
+		if (*at == '#')
+			return at - line;
+		const char *closing = strchr(at + 1, '"');
 
 		if (closing)
 			at = closing;
 	}
+	return strlen(line);
 }
 
 static char *cut_line(struct source *source)
@@ -46,7 +44,7 @@ char *source_raw_line(struct source *source)
 char *source_line(struct source *source)
 {
 	for (char *line; (line = source_raw_line(source));) {
-		cut_comment(line);
+		line[length_before_comment(line)] = '\0';
 		if (*g_strchomp(line))
 			return line;
 	}

@@ -42,6 +42,8 @@ char *split_at(char *text, char separator);
 char *take_item(char **list, const char *separators);
 /* Removes a pair of quotes around the text, if it has one. */
 char *unquote(char *text);
+/* A # between double quotes is part of a name, and begins none. */
+size_t length_before_comment(const char *line);
 
 /* Decimal, 0x hexadecimal or 0 octal, as OpenSM reads them. The whole text must be the number. */
 MUST_CHECK bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);

@@ -250,6 +250,15 @@ TEST(a_printed_configuration_loads_as_itself)
 		assert_true(finding->severity < SEVERITY_WARNING);
 }
 
+TEST(a_path_with_quotes_of_its_own_is_printed_whole)
+{
+	g_autoptr(AutoConfig) config = load_valid("log_file a\"b#c\"d", NULL, NULL);
+	g_autofree char *text = config_print(config);
+	g_autoptr(AutoConfig) again = load_valid(text, NULL, NULL);
+
+	assert_string_equal(again->log_file, "a\"b#c\"d");
+}
+
 TEST(stray_characters_do_not_become_part_of_a_path)
 {
 	static const char *const cases[][2] = {
@@ -348,6 +357,7 @@ int main(void)
 		cmocka_unit_test(hashes_do_not_change_between_releases),
 		cmocka_unit_test(a_reload_swaps_contents_unless_it_needs_a_restart),
 		cmocka_unit_test(a_printed_configuration_loads_as_itself),
+		cmocka_unit_test(a_path_with_quotes_of_its_own_is_printed_whole),
 		cmocka_unit_test(stray_characters_do_not_become_part_of_a_path),
 		cmocka_unit_test(a_key_out_of_place_is_refused_and_not_shown),
 		cmocka_unit_test(a_line_without_effect_is_ignored),
