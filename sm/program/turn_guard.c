@@ -47,7 +47,7 @@ static bool carries_hosts(const struct node *node, uint16_t lid, unsigned hops)
 		if (port->far && node_is_host(port->far->node))
 			return true;
 	EACH_PORT(port, node)
-		if (hops < SMP_MAX_HOPS && receives(port, lid) &&
+		if (hops < SMP_MAX_HOPS && port->far && receives(port, lid) &&
 		    carries_hosts(port->far->node, lid, hops + 1))
 			return true;
 	return false;
