@@ -13,6 +13,7 @@ void head_init(struct head *head, const char *name, struct sim_port *port)
 			       .port = port,
 			       .config = config_new(),
 			       .clock_offset_us = random_between(world, 1, SECONDS(1000000)),
+			       .job_delay_min_us = 50,
 			       .job_delay_max_us = MS(3),
 			       .log = g_string_new(NULL) };
 	disk_init(&head->disk);

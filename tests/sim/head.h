@@ -22,7 +22,7 @@ struct head {
 	struct ethernet_end *link;
 	uint64_t clock_offset_us;
 	int clock_drift_ppm; /* change it only while no twin is running */
-	uint64_t job_delay_max_us;
+	uint64_t job_delay_min_us, job_delay_max_us;
 	bool has_verbs;
 
 	struct process *process; /* NULL unless a twin is there, running or stalled */

@@ -157,7 +157,8 @@ static void start_job(void *context, struct job *job)
 	g_queue_push_tail_link(&process->tasks, &task->link);
 	event_init(&task->event, head->world, advance_task, task);
 	if (!process->is_dead)
-		event_start(&task->event, random_between(head->world, 50, head->job_delay_max_us));
+		event_start(&task->event, random_between(head->world, head->job_delay_min_us,
+							 head->job_delay_max_us));
 }
 
 static void finish_task(struct process *process, struct task *task)

@@ -46,11 +46,11 @@ static void repair_interrupts_a_rebalance(struct sim *sim)
 
 	cable_set_plugged(returning, false);
 	sim_settle(sim);
-	master->job_delay_max_us = SECONDS(20);
+	master->job_delay_min_us = master->job_delay_max_us = SECONDS(20);
 	cable_set_plugged(returning, true);
 	AWAIT(sim, returning->info.state == PORT_ACTIVE, SECONDS(1));
 	sim_run(sim, MS(10));
-	master->job_delay_max_us = MS(1);
+	master->job_delay_min_us = master->job_delay_max_us = MS(1);
 	EXPECT(sim, !port_has_routes(returning) && port_has_routes(failing));
 	cable_set_plugged(failing, false);
 	AWAIT(sim, !port_has_routes(failing), MS(50));
@@ -145,7 +145,7 @@ static void audit_pauses_while_a_repair_is_routed(struct sim *sim)
 	uint64_t full_sweeps = sm_sweep_stats(sm_of(sim)).finished_full;
 
 	sm_sweep(sm_of(sim), SWEEP_AUDIT, "the test asks");
-	master->job_delay_max_us = SECONDS(20);
+	master->job_delay_min_us = master->job_delay_max_us = SECONDS(20);
 	cable_set_plugged(failing, false);
 	sim_run(sim, MS(40));
 
@@ -154,7 +154,7 @@ static void audit_pauses_while_a_repair_is_routed(struct sim *sim)
 	sim_run(sim, MS(400));
 	EXPECT(sim,
 	       port_has_routes(failing) && sim_host(sim, 100)->port->device->smps_received == smps);
-	master->job_delay_max_us = MS(1);
+	master->job_delay_min_us = master->job_delay_max_us = MS(1);
 	AWAIT(sim, sm_sweep_stats(sm_of(sim)).finished_full > full_sweeps, SECONDS(60));
 }
 
