@@ -29,9 +29,10 @@ class SiteFiles(SystemTest):
     def test_losses_come_first(self):
         self.assertRegex(self.master.ctl("status").stdout,
                          r"Unsupported +\S+/opensm.conf:9: virt_enabled .*\nWarnings ")
+        wait_for("the LIDs to be saved", (self.master.folder / "guid2lid").exists)
         lines = self.check().stdout.splitlines()
         self.assertRegex(lines[0], "^unsupported: .* virt_enabled")
-        self.assertRegex(lines[-3], "^Summary: 1 unsupported, 9 warnings, ")
+        self.assertRegex(lines[-3], "^Summary: 1 unsupported, 8 warnings, ")
         self.assertEqual(lines[-2], "The site would lose: virt_enabled.")
         strict = self.check("--json", "--strict")
         report = json.loads(strict.stdout)
