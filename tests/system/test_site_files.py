@@ -29,7 +29,7 @@ class SiteFiles(SystemTest):
     def test_losses_come_first(self):
         self.assertRegex(self.master.ctl("status").stdout,
                          r"Unsupported +\S+/opensm.conf:9: virt_enabled .*\nWarnings ")
-        wait_for("the LIDs to be saved", (self.master.folder / "guid2lid").exists)
+        self.write("guid2lid", "0x1 0x0100 0x0100\n")
         lines = self.check().stdout.splitlines()
         self.assertRegex(lines[0], "^unsupported: .* virt_enabled")
         self.assertRegex(lines[-3], "^Summary: 1 unsupported, 8 warnings, ")

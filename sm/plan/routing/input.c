@@ -51,6 +51,7 @@ static uint32_t index_of(struct route_input *input, const struct node *node)
 	struct route_switch sw = { .guid = node->record.guid,
 				   .name = g_strdup(node_name(input->config, node).text),
 				   .port_count = node->record.info.port_count,
+				   .rank = node->record.rank,
 				   .parent_port = node->record.parent_port };
 
 	sw.links = g_new(struct route_link, sw.port_count + 1);

@@ -33,7 +33,8 @@ struct route_switch {
 	/* It forwards but takes no Set, so its lft comes out as it went in. */
 	bool is_unwritable;
 	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
-	uint16_t rank; /* out: its index in the order of updn_order.h, or in the spanning tree */
+	uint16_t rank; /* in and out: its index in the order of updn_order.h, or in the spanning
+			  tree */
 	/* In and out, and only under mesh.h: the port towards the root of the spanning tree. */
 	uint8_t parent_port;
 	/* The same. By output port, or NULL: the inputs from which packets take the last-hop VL. */

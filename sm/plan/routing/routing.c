@@ -21,6 +21,7 @@ struct routing {
 	uint32_t *order;   /* with shortest paths, only multicast keeps to it */
 	struct cdg *cdg;   /* of all routes, where a repair has it at hand */
 	bool is_unordered; /* routes were kept that fit no order */
+	uint32_t *ranks;   /* by switch, as installed */
 	enum mesh_policy mesh_policy;
 	struct mesh
 		*mesh; /* NULL unless it may be used. It is in force while graph->turns is set */
@@ -114,7 +115,7 @@ static bool keep_unordered(struct routing *routing)
  * Routes that no host uses give way if there is no such order, or if it would keep new routes off
  * some spines: tables made while the hosts were off need not suit the tree that now shows.
  */
-static uint64_t repair(struct routing *routing, enum placement placement)
+static uint64_t repair(struct routing *routing, enum placement placement, const uint32_t *ranks)
 {
 	struct graph *graph = routing->graph;
 	uint32_t *order = routing->order;
@@ -128,6 +129,10 @@ static uint64_t repair(struct routing *routing, enum placement placement)
 	bool lacking = dead_ends_prune(ends, graph, false);
 
 	routing->cdg = cdg_of_all(graph);
+
+	/* Several orders may fit, and multicast trees have kept to the one in force. */
+	if (ranks && placement == AS_ANY_OTHER && routing->policy != SHORTEST)
+		sort_by_key(order, graph->size, ranks);
 
 	bool fits = routing->policy != SHORTEST && placement == AS_ANY_OTHER &&
 		    updn_order_fit(graph, order, routing->cdg);
@@ -180,14 +185,14 @@ static uint64_t route(struct routing *routing, struct attempt attempt)
 	routing->order = updn_order_by_levels(graph, attempt.placement);
 	tables_restore_held(graph);
 	if (!attempt.afresh && tables_clear_unused(graph))
-		return repair(routing, attempt.placement);
+		return repair(routing, attempt.placement, routing->ranks);
 	if (!has_free_root(routing) || attempt.placement != AS_ANY_OTHER)
 		return route_afresh(graph, routing->policy == SHORTEST ? NULL : routing->order);
 	route_from_best_root(graph, routing->order);
 	/* This moves no route. It gives the order that a later repair will find. */
 	tables_restore_held(graph);
 	tables_clear_unused(graph);
-	return repair(routing, AS_ANY_OTHER);
+	return repair(routing, AS_ANY_OTHER, NULL);
 }
 
 /*
@@ -389,6 +394,9 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 	bool afresh = plan->rebalance && policy != AS_GIVEN;
 	struct routing routing = { graph, .policy = policy, .mesh_policy = engine->mesh_policy };
 
+	routing.ranks = g_new(uint32_t, graph->size);
+	EACH_VERTEX(at, graph)
+		routing.ranks[at] = plan->switches[at].rank;
 	if (may_use_mesh(engine, graph, plan))
 		routing.mesh = mesh_new(graph, plan, engine->mesh_policy == MESH_BY_PORT);
 	plan->depends_on_vls = routing.mesh;
@@ -419,6 +427,7 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 	g_clear_pointer(&routing.mesh, mesh_free);
 	g_clear_pointer(&routing.cdg, cdg_free);
 	g_free(routing.order);
+	g_free(routing.ranks);
 }
 
 void route_solve(struct route_plan *plan)
