@@ -333,6 +333,9 @@ static void on_solved(void *context, const struct route_plan *plan)
 	if (plan && plan->even_out)
 		rerouter->present.reason = "more hosts have come up";
 	rerouter->plan = plan;
+	/* The VL tables wait for their ports' tasks, which may have an audit's SMP queued. */
+	if (plan && route_plan_uses_last_hop_vl(plan))
+		smp_window_pause_audits(subnet_window(rerouter->subnet), false);
 	if (plan)
 		last_hop_writer_start(rerouter->last_hops, plan);
 	else

@@ -1,5 +1,6 @@
 /* Meshes and their last-hop VLs, and credit loops while tables are being rewritten. */
 #include "sm/base/counter.h"
+#include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/drains.h"
 #include "tests/sim/healthy_rest.h"
@@ -284,6 +285,20 @@ static void a_restarted_switch_gets_its_vls_again(struct sim *sim)
 	EXPECT(sim, uses_last_hop_vl(sim));
 }
 
+/* The audit's task for a port is promoted, while its SMP waits for the repair to end. */
+static void a_repair_does_not_wait_for_the_audit_that_it_paused(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 30; round++) {
+		sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_REROUTE, "the test asks");
+		sim_run(sim, random_below(&sim->world, MS(6)));
+		pull_any(sim);
+		expect_rest_served(sim, MS(200));
+		sim_mend_cables(sim);
+		sim_settle(sim);
+	}
+}
+
 static void a_drain_empties_any_cable(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -360,6 +375,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(no_vl_changes_before_the_standby_knows, TORUS, QOS),
 	SCENARIO(no_fallback_keeps_the_multicast_trees, TREE),
 	SCENARIO(a_restarted_switch_gets_its_vls_again, DRAGONFLY, QOS),
+	SCENARIO(a_repair_does_not_wait_for_the_audit_that_it_paused, TORUS, QOS),
 	SCENARIO(a_drain_empties_any_cable, TORUS, QOS),
 };
 
