@@ -131,7 +131,8 @@ static uint64_t repair(struct routing *routing, enum placement placement, const 
 	routing->cdg = cdg_of_all(graph);
 
 	/* Several orders may fit, and multicast trees have kept to the one in force. */
-	if (ranks && placement == AS_ANY_OTHER && routing->policy != SHORTEST)
+	if (ranks && placement == AS_ANY_OTHER && routing->policy != SHORTEST &&
+	    updn_order_is_connected(graph, ranks))
 		sort_by_key(order, graph->size, ranks);
 
 	bool fits = routing->policy != SHORTEST && placement == AS_ANY_OTHER &&

@@ -124,6 +124,20 @@ uint32_t *updn_order_below(const struct graph *graph, uint32_t root)
 	return order;
 }
 
+bool updn_order_is_connected(const struct graph *graph, const uint32_t *ranks)
+{
+	uint32_t firsts = 0;
+
+	EACH_VERTEX(at, graph) {
+		bool is_first = true;
+
+		EACH_CHANNEL(out, graph, at)
+			is_first = is_first && ranks[graph_far(graph, out)] >= ranks[at];
+		firsts += is_first;
+	}
+	return firsts == 1;
+}
+
 /* An order is fitted from its end, by taking away one switch at a time. */
 struct fitting {
 	const struct graph *graph;

@@ -22,6 +22,9 @@ uint32_t *updn_order_by_levels(const struct graph *graph, enum placement placeme
 /* By distance from a root. */
 uint32_t *updn_order_below(const struct graph *graph, uint32_t root);
 
+/* Whether, by these ranks, each switch but one has an earlier neighbour. */
+bool updn_order_is_connected(const struct graph *graph, const uint32_t *ranks);
+
 /* Changes an order so that it allows the CDG's turns. Returns false if some remain forbidden. */
 bool updn_order_fit(const struct graph *graph, uint32_t *order, const struct cdg *cdg);
 
