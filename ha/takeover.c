@@ -36,6 +36,8 @@ struct takeover_task {
 	enum {
 		FENCE_PENDING,
 		FENCE_OVERDUE, /* the lease has ended, and the old master's port has not answered */
+		FENCE_OVERDUE_AND_SERVING, /* that, and the old master has been heard as master
+					      since */
 		FENCE_OVER,
 	} fence;
 	uint64_t lease_ends_us;
@@ -252,7 +254,9 @@ bool takeover_replaces_sm_lid(const struct takeover_task *task, uint16_t lid)
 bool takeover_is_still_to_move(const struct takeover_task *task, const struct port *port)
 {
 	return (task->stage < STAGE_MOVING_HOSTS && task->move.host_ops) ||
-	       is_pending(task, port, PORT_OP_PKEY_EVENT);
+	       /* Afterwards, such an event is for the trial of a head's adapter. */
+	       (!ha_state(task->ha)->subnet.hosts_moved &&
+		is_pending(task, port, PORT_OP_PKEY_EVENT));
 }
 
 /* Waits until the old master's port has taken the fence, or its link is down. */
@@ -260,14 +264,20 @@ static void watch_fence(struct takeover_task *task)
 {
 	const struct port *predecessor = predecessor_of(task);
 
-	if (task->fence == FENCE_OVER || task->stage == STAGE_MOVING_HEADS || !predecessor ||
-	    (predecessor->far && is_pending(task, predecessor, PORT_OP_CONFIGURE)))
+	/* It answers the retries that hosts addressed to it before they were moved. */
+	if (task->fence == FENCE_OVERDUE && peer_is_master(task->ha->peer))
+		task->fence = FENCE_OVERDUE_AND_SERVING;
+	if (task->fence == FENCE_OVER || task->stage == STAGE_MOVING_HEADS ||
+	    (predecessor ? predecessor->far && is_pending(task, predecessor, PORT_OP_CONFIGURE)
+			 : task->fence != FENCE_OVERDUE_AND_SERVING))
 		return;
 
-	bool has_answered = predecessor->far && predecessor->info.state == PORT_ACTIVE;
+	bool has_answered =
+		predecessor && predecessor->far && predecessor->info.state == PORT_ACTIVE;
 
 	/* A port that answers late was no hung kernel's, so any host may have met its master. */
-	if (has_answered && task->fence == FENCE_OVERDUE)
+	if ((has_answered && task->fence == FENCE_OVERDUE) ||
+	    task->fence == FENCE_OVERDUE_AND_SERVING)
 		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
 	else if (has_answered && ha_twin_is_unheard(task->ha))
 		authority_report(task->authority, EVIDENCE_UNPLANNED_TAKEOVER, NULL);

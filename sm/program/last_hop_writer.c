@@ -117,6 +117,8 @@ static void advance(struct last_hop_writer *writer)
 	while (!writer->awaits_ports && writer->step != STEP_REMOVE) {
 		writer->step++;
 		write_all(writer);
+		/* Tasks that are late already will not be heard of again. */
+		writer->awaits_ports &= !port_writer_has_settled(writer->port_writer, SMP_NORMAL);
 	}
 	if (writer->awaits_ports)
 		return;

@@ -22,3 +22,6 @@ foreach(source ${programs})
 endforeach()
 
 add_test(NAME sim_campaign COMMAND campaign --seeds 500 --jobs 1)
+# On most seeds one of its two masters yields at once.
+add_test(NAME sim_test_fence_many_seeds
+         COMMAND test_fence --only standby_serves_its_own_host_unseen --seeds 60)

@@ -299,6 +299,22 @@ static void a_repair_does_not_wait_for_the_audit_that_it_paused(struct sim *sim)
 	}
 }
 
+/* The second round finds the switch's tasks late already, and no other to wait for. */
+static void a_mute_switch_holds_up_no_later_round(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 24; round++) {
+		device_set_sickness(sim_switch(sim, 1 + round % 6),
+				    (struct sickness){ .is_mute = true });
+		pull_any(sim);
+		sim_run(sim, MS(40));
+		sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_AUDIT, "the test asks");
+		expect_rest_served(sim, MS(600));
+		sim_heal(sim);
+		sim_settle(sim);
+	}
+}
+
 static void a_drain_empties_any_cable(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -376,6 +392,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(no_fallback_keeps_the_multicast_trees, TREE),
 	SCENARIO(a_restarted_switch_gets_its_vls_again, DRAGONFLY, QOS),
 	SCENARIO(a_repair_does_not_wait_for_the_audit_that_it_paused, TORUS, QOS),
+	SCENARIO(a_mute_switch_holds_up_no_later_round, REGULAR(MESH_HYPERCUBE, 3), QOS),
 	SCENARIO(a_drain_empties_any_cable, TORUS, QOS),
 };
 

@@ -222,6 +222,46 @@ static void resumed_master_hears_its_successor_and_dies(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* Its port is never seen to answer, but it has said over Ethernet that it is master still. */
+static void resumed_master_serves_unfenced_and_dies(struct sim *sim)
+{
+	sim_bring_up(sim);
+	head_hand_over(sim_master(sim));
+	sim_run(sim, SECONDS(1));
+
+	struct head *old = sim_master(sim);
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	sim->fabric->loses = packet_is_between_managers;
+	head_stall(old, MS(1000));
+	sim_run(sim, MS(1050));
+	port->times_told = 0;
+	head_cut_power(old);
+	AWAIT(sim, port->times_told, SECONDS(5));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+/* The trial of the standby's adapter is still pending when that twin has been master and died. */
+static void standby_serves_its_own_host_unseen(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim), *standby = sim_standby(sim);
+
+	sim->fabric->loses = packet_is_between_managers;
+	sim_run(sim, SECONDS(2));
+	head_stall(master, MS(450));
+	sim_run(sim, SECONDS(1));
+
+	const struct registration *service = host_want(standby->port->host, SERVICE, 9, true);
+
+	AWAIT(sim, service->state == HELD, SECONDS(10));
+	head_crash(standby);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static void hung_kernel_is_replaced_quietly(struct sim *sim)
 {
 	struct head *old = busy_master(sim);
@@ -259,6 +299,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(fence_is_on_the_port_alone, .topology.shape = SHAPE_BACK_TO_BACK),
 	SCENARIO(fence_is_found_by_a_sweep, USUAL),
 	BOTH_WAYS(resumed_master_hears_its_successor_and_dies, USUAL),
+	SCENARIO(resumed_master_serves_unfenced_and_dies, USUAL),
+	SCENARIO(standby_serves_its_own_host_unseen, USUAL, .has_verbs = true),
 	BOTH_WAYS(hung_kernel_is_replaced_quietly, USUAL),
 	BOTH_WAYS(master_goes_on_alone_though_its_switch_is_silent, USUAL),
 };
