@@ -66,7 +66,7 @@ static void write_file(struct job *job)
 				 (gssize)(saving->keys.count * sizeof(struct pair_key)),
 				 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
 				 &saving->error);
-	explicit_bzero(&saving->keys, sizeof saving->keys);
+	explicit_bzero(saving->keys.at, sizeof saving->keys.at);
 }
 
 static void save(void *context);

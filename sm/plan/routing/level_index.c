@@ -30,7 +30,7 @@ static uint32_t *join_under(const struct graph *graph, uint32_t *subtrees, uint3
 static void sort_under(const struct graph *graph, uint32_t *row, uint32_t *subtrees, uint32_t level)
 {
 	g_autofree uint32_t *subtree_of = g_new0(uint32_t, graph->size);
-	g_autofree uint32_t *port = g_new(uint32_t, graph->size);
+	g_autofree uint32_t *port = g_new0(uint32_t, graph->size);
 	g_autofree uint32_t *keys = g_new(uint32_t, graph->size);
 
 	EACH_VERTEX(at, graph) {
