@@ -167,7 +167,7 @@ struct cdg *cdg_of_all(const struct graph *graph)
 static void add_turn_after(struct cdg *cdg, uint32_t at, uint16_t lid)
 {
 	const struct graph *graph = cdg->graph;
-	uint32_t in = graph_channel_at(graph, at, graph->vertices[at].lft[lid]);
+	uint32_t in = graph_route(graph, at, lid);
 
 	if (in == NO_CHANNEL || graph->vertices[at].held)
 		return;

@@ -99,13 +99,13 @@ void dead_ends_free(struct dead_ends *ends)
 void dead_ends_add_forbidden(struct dead_ends *ends, const struct graph *graph, uint32_t at)
 {
 	EACH_DESTINATION(to, graph) {
-		uint32_t in = graph_channel_at(graph, at, graph->vertices[at].lft[to->lid]);
+		uint32_t in = graph_route(graph, at, to->lid);
 
 		if (in == NO_CHANNEL || !graph->channels[in].down)
 			continue;
 
 		uint32_t far = graph_far(graph, in);
-		uint32_t out = graph_channel_at(graph, far, graph->vertices[far].lft[to->lid]);
+		uint32_t out = graph_route(graph, far, to->lid);
 
 		if (out != NO_CHANNEL && !graph->channels[out].down) {
 			ends->counts[to->lid]++;

@@ -69,7 +69,7 @@ void trace_follow(struct trace *trace, const struct destination *to)
 	const struct graph *graph = trace->graph;
 
 	EACH_VERTEX(at, graph) {
-		trace->via[at] = graph_channel_at(graph, at, graph->vertices[at].lft[to->lid]);
+		trace->via[at] = graph_route(graph, at, to->lid);
 		trace->hops[at] = trace->via[at] == NO_CHANNEL ? FAR_AWAY : UNSEEN;
 	}
 	begin_at_home(trace, to->home);
@@ -85,7 +85,7 @@ static bool look_up_and_follow(struct trace *trace, uint32_t start, uint16_t lid
 	const struct graph *graph = trace->graph;
 
 	for (uint32_t at = start; trace->hops[at] == UNSEEN && trace->via[at] == NO_CHANNEL;) {
-		trace->via[at] = graph_channel_at(graph, at, graph->vertices[at].lft[lid]);
+		trace->via[at] = graph_route(graph, at, lid);
 		if (trace->via[at] == NO_CHANNEL)
 			trace->hops[at] = FAR_AWAY;
 		else
