@@ -19,7 +19,8 @@ add_executable(twinsm daemon/main.c)
 target_link_libraries(twinsm PRIVATE twinsm_io)
 
 file(GLOB ctl_sources CONFIGURE_DEPENDS ctl/*.c)
-add_executable(twinsmctl ${ctl_sources} daemon/text_file.c ../replication/io/pair_key.c)
+add_executable(twinsmctl ${ctl_sources} daemon/dump_file.c daemon/text_file.c
+                         ../replication/io/pair_key.c)
 target_link_libraries(twinsmctl PRIVATE twinsm_core PkgConfig::JANSSON)
 
 set_target_properties(twinsm twinsmctl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

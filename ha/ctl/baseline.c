@@ -1,9 +1,8 @@
 #include "sm/model/baseline.h"
 
 #include "ha/ctl/ctl.h"
-#include "ha/daemon/text_file.h"
+#include "ha/daemon/dump_file.h"
 #include "replication/codec.h"
-#include "sm/discovery/dump.h"
 
 #include <stdlib.h>
 
@@ -78,15 +77,11 @@ static int send_plan(const char *socket_path, const struct state *plan)
 
 static int load(const char *socket_path, const char *path)
 {
-	g_autoptr(GPtrArray) findings = findings_new();
-	g_autoptr(GString) text = g_string_new(NULL);
-	struct source source = { path, .findings = findings };
-	struct state *plan = text_file_read_source(&source, DUMP_MAX_SIZE, text)
-				     ? dump_read(&source, NULL)
-				     : NULL;
+	char *error = NULL;
+	struct state *plan = dump_file_read(path, NULL, &error);
 
 	if (!plan)
-		return ctl_fail(g_strdup(findings_first_error(findings)));
+		return ctl_fail(error);
 
 	int status = send_plan(socket_path, plan);
 

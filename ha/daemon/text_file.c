@@ -1,7 +1,5 @@
 #include "ha/daemon/text_file.h"
 
-#include "sm/config/site_files.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -27,15 +25,4 @@ int text_file_read(G_GNUC_UNUSED void *context, const char *path, size_t max_byt
 	}
 	fclose(file);
 	return error;
-}
-
-bool text_file_read_source(struct source *source, size_t max_bytes, GString *text)
-{
-	int error = site_file_read(&(struct config_request){ .read = text_file_read }, source,
-				   max_bytes, text);
-
-	if (error == ENOENT)
-		SOURCE_REPORT(source, SEVERITY_ERROR, "cannot be read: %s", g_strerror(error));
-	source->rest = text->str;
-	return !error;
 }

@@ -77,6 +77,14 @@ class Baseline(SystemTest):
                 self.assertIn(words, json.loads(client.recv(4096))["error"])
         self.assertEqual(names(twin), before)
 
+    def test_warns_of_a_dump_that_may_lack_nodes(self):
+        twin = self.new_single()
+        twin.start()
+        twin.await_mastership()
+        loaded = self.load(twin, "ibwarn: [1] recv failed\n" + self.fabric.run("ibnetdiscover"))
+        self.assertEqual(loaded.returncode, 0)
+        self.assertRegex(loaded.stderr, r"^warning: .*plan:1: .*the dump may lack nodes")
+
 
 class LeafToLeaf(SystemTest):
     net = (fat_tree(6, 3).replace('7 "leaf1"\n', '8 "leaf1"\n[8] "leaf2"[8]\n')

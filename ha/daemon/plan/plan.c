@@ -2,13 +2,12 @@
 
 #include "ha/daemon/commands/port_lookup.h"
 #include "ha/daemon/config_files.h"
+#include "ha/daemon/dump_file.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/plan/live_fabric.h"
 #include "ha/daemon/plan/report.h"
-#include "ha/daemon/text_file.h"
 #include "sm/base/text.h"
-#include "sm/discovery/dump.h"
 #include "sm/io/run_both.h"
 #include "sm/model/names.h"
 #include "sm/plan/routing/lfts_text.h"
@@ -57,17 +56,12 @@ static uint64_t choose_own_guid(const struct dry_run_setup *setup, const struct 
 
 static char *read_dump(const char *path, struct dry_run_setup *setup)
 {
-	g_autoptr(GPtrArray) findings = findings_new();
-	g_autoptr(GString) text = g_string_new(NULL);
-	struct source source = { path, .findings = findings };
 	const struct port *origin = NULL;
+	char *error = NULL;
 
-	if (text_file_read_source(&source, DUMP_MAX_SIZE, text))
-		setup->state = dump_read(&source, &origin);
+	setup->state = dump_file_read(path, &origin, &error);
 	if (!setup->state)
-		return g_strdup(findings_first_error(findings));
-	EACH_ITEM(const struct finding, finding, findings)
-		fprintf(stderr, "%s: %s\n", severity_name(finding->severity), finding->text);
+		return error;
 	survey_take_lids(setup->state);
 	setup->own_guid = choose_own_guid(setup, origin);
 	return setup->own_guid ? NULL : g_strdup_printf("%s: it has no switch and no cable", path);
