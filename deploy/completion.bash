@@ -24,7 +24,7 @@ _twinsmctl() {
 	# Of a command of two words, the line of the second, once that has been typed.
 	if [[ $usage == "  $word "[a-z]* ]]; then
 		if [[ $3 == "$word" ]]; then
-			_twinsm_offer "$(cut -d ' ' -f 4 <<<"$usage")"
+			_twinsm_offer "$(grep -oE "(^ |\|) $word [a-z]+" <<<"$usage" | grep -oE '[a-z]+$')"
 			return
 		fi
 		[[ ${COMP_WORDS[*]} =~ $word\ [a-z]+ ]]

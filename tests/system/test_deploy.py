@@ -100,6 +100,7 @@ class Installed(unittest.TestCase):
         self.assertEqual(self.complete("twinsmctl", "drill", "--mode", "h"), {"handover", "hang"})
         self.assertEqual(self.complete("twinsmctl", "quarantine", "c"), {"clear"})
         self.assertEqual(self.complete("twinsmctl", "partition", "d"), {"delete"})
+        self.assertEqual(self.complete("twinsmctl", "baseline", ""), {"accept", "load"})
         self.assertEqual(self.complete("twinsmctl", "partition", "add", "a", "-"), {"--index0"})
 
 
