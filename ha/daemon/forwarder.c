@@ -104,19 +104,22 @@ struct remote_client {
 	json_int_t id;
 };
 
-static void send_answer(struct control_client *client, bool is_refusal, GString *text)
+static void send_answer(struct control_client *client, bool is_refusal, GString *value)
 {
-	g_autofree struct remote_client *remote = (struct remote_client *)client;
-	bool fits = text->len <= FORWARD_MAX_BYTES;
-	json_t *value =
-		fits ? json_loadb(text->str, text->len, JSON_DECODE_ANY, NULL)
-		     : json_string(
+	if (value->len > FORWARD_MAX_BYTES) {
+		g_string_free(value, TRUE);
+		control_refuse(client,
 			       "the answer is too long to pass on; give the command on the master");
+		return;
+	}
 
-	g_string_free(text, TRUE);
-	peer_rpc_send(remote->daemon, "command_answer",
-		      json_pack("{s:I, s:o?}", "id", remote->id,
-				is_refusal || !fits ? "error" : "result", value));
+	g_autofree struct remote_client *remote = (struct remote_client *)client;
+	g_autofree char *message =
+		g_strdup_printf("{\"id\":%" JSON_INTEGER_FORMAT ",\"%s\":%s}", remote->id,
+				is_refusal ? "error" : "result", value->str);
+
+	g_string_free(value, TRUE);
+	peer_rpc_send_text(remote->daemon, "command_answer", message);
 }
 
 void forwarder_on_request(struct daemon *daemon, const json_t *message)

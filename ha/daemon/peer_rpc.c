@@ -30,13 +30,20 @@ static const struct {
 	{ "history_page", history_on_page },
 };
 
-void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message)
+void peer_rpc_send_text(struct daemon *daemon, const char *topic, const char *message)
 {
-	g_autoptr(GString) text =
-		json_to_text(json_pack("{s:s, s:o}", "topic", topic, "letter", message));
+	g_autofree char *text =
+		g_strconcat("{\"topic\":\"", topic, "\",\"letter\":", message, "}", NULL);
 
 	if (daemon->twin)
-		twin_tell_peer(daemon->twin, (const uint8_t *)text->str, text->len);
+		twin_tell_peer(daemon->twin, (const uint8_t *)text, strlen(text));
+}
+
+void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message)
+{
+	g_autoptr(GString) text = json_to_text(message);
+
+	peer_rpc_send_text(daemon, topic, text->str);
 }
 
 void peer_rpc_receive(void *context, const uint8_t *bytes, size_t size)

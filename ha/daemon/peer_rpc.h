@@ -10,5 +10,7 @@ typedef void peer_rpc_handler(struct daemon *daemon, const json_t *message);
 
 /* Takes the message. */
 void peer_rpc_send(struct daemon *daemon, const char *topic, json_t *message);
+/* The same, for a message that is JSON text already. It is borrowed. */
+void peer_rpc_send_text(struct daemon *daemon, const char *topic, const char *message);
 /* The context is the daemon. A topic of a later release is skipped. */
 void peer_rpc_receive(void *context, const uint8_t *bytes, size_t size);

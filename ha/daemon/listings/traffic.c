@@ -3,7 +3,7 @@
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/listings/link_ranking.h"
 
-/* An answer that a standby passes on is parsed in one step on each head. */
+/* An answer that a standby passes on is parsed there in one step. */
 enum {
 	ROWS_MAX = 300
 };
