@@ -2,6 +2,7 @@
 
 #include "sm/base/text.h"
 #include "sm/mad/rates.h"
+#include "sm/model/names.h"
 
 json_t *guid_json(uint64_t guid)
 {
@@ -38,6 +39,17 @@ json_t *time_json(int64_t real_time_us)
 	return json_sprintf("%s.%03dZ", seconds, (int)(real_time_us / 1000 % 1000));
 }
 
+json_t *direction_json(const struct config *config, const struct port *port)
+{
+	const struct port *far = port->far;
+
+	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o}", "from",
+			 node_name(config, port->node).text, "from_port", port->number, "from_guid",
+			 guid_json(port->node->record.guid), "to",
+			 node_name(config, far->node).text, "to_port", far->number, "to_guid",
+			 guid_json(far->node->record.guid));
+}
+
 json_t *texts_json(const GPtrArray *texts)
 {
 	json_t *array = json_array();
@@ -66,17 +78,27 @@ static int append_bytes(const char *bytes, size_t size, void *text)
 	return 0;
 }
 
-void json_append_text(GString *text, const json_t *value)
+static void append_text(GString *text, const json_t *value)
 {
 	json_dump_callback(value, append_bytes, text,
 			   JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
+}
+
+void json_append_row(GString *array, json_t *row)
+{
+	if (!row)
+		return;
+	if (array->len > 1)
+		g_string_append_c(array, ',');
+	append_text(array, row);
+	json_decref(row);
 }
 
 GString *json_to_text(json_t *value)
 {
 	GString *text = g_string_new(NULL);
 
-	json_append_text(text, value);
+	append_text(text, value);
 	json_decref(value);
 	return text;
 }

@@ -3,6 +3,7 @@
 
 #include "sm/base/alarm.h"
 #include "sm/config/config.h"
+#include "sm/model/state.h"
 
 #include <jansson.h>
 
@@ -17,6 +18,8 @@ json_t *gbps_json(uint32_t mbps);
 json_t *mtu_json(uint8_t code);
 /* RFC 3339, in UTC, to the millisecond. */
 json_t *time_json(int64_t real_time_us);
+/* A row that names the direction in which a cabled port sends. */
+json_t *direction_json(const struct config *config, const struct port *port);
 /* An array of strings, each made printable. */
 json_t *texts_json(const GPtrArray *texts);
 json_t *warnings_json(const struct config *config);
@@ -26,7 +29,7 @@ static inline const char *alarm_scope_text(const struct alarm *alarm)
 	return alarm->scope == ALARM_PAIR ? "pair" : "fabric";
 }
 
-/* On one line. */
-void json_append_text(GString *text, const json_t *value);
-/* Takes the value. */
+/* Takes the value, and writes it on one line. */
 GString *json_to_text(json_t *value);
+/* Takes the row, and appends it to the text of an array that is still open. NULL is left out. */
+void json_append_row(GString *array, json_t *row);

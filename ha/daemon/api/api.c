@@ -4,6 +4,7 @@
 #include "ha/daemon/commands/commands.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/json_members.h"
+#include "ha/daemon/listings/listing.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/partition_json.h"
 #include "ha/peer.h"
@@ -143,8 +144,8 @@ static void serve(struct task *task)
 		try_again(task, "this twin is neither master nor a standby that is current");
 	} else if (subject == API_PORTS) {
 		listing_queue_add(daemon->listing_queue,
-				  &(struct listing_request){ list_ports_of_node, 0, UINT64_MAX,
-							     on_listed, task });
+				  listing_cursor_new(list_ports_of_node, 0, UINT64_MAX), on_listed,
+				  task);
 	} else {
 		api_call_read(task->call, daemon->config, twin_state(daemon->twin));
 		finish(task);

@@ -30,18 +30,16 @@ struct cabling_queue {
 static void add_row(struct review *review, const char *kind, const struct port *port,
 		    const struct port *far, const char *text)
 {
-	json_auto_t *row = json_pack(
-		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:s}", "kind", kind, "from",
-		node_name(&review->names, port->node).text, "from_port",
-		port->number ? json_integer(port->number) : json_null(), "from_guid",
-		guid_json(port->node->record.guid), "to",
-		far ? json_string(node_name(&review->names, far->node).text) : json_null(),
-		"to_port", far ? json_integer(far->number) : json_null(), "to_guid",
-		guid_json(far ? far->node->record.guid : 0), "text", text);
+	json_t *row = json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:s}", "kind", kind, "from",
+				node_name(&review->names, port->node).text, "from_port",
+				port->number ? json_integer(port->number) : json_null(),
+				"from_guid", guid_json(port->node->record.guid), "to",
+				far ? json_string(node_name(&review->names, far->node).text)
+				    : json_null(),
+				"to_port", far ? json_integer(far->number) : json_null(), "to_guid",
+				guid_json(far ? far->node->record.guid : 0), "text", text);
 
-	if (review->rows->len > 1)
-		g_string_append_c(review->rows, ',');
-	json_append_text(review->rows, row);
+	json_append_row(review->rows, row);
 }
 
 static void compare_cable(struct review *review, const struct port *port)

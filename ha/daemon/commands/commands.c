@@ -3,7 +3,7 @@
 #include "ha/daemon/drill_rpc.h"
 #include "ha/daemon/forwarder.h"
 #include "ha/daemon/json_members.h"
-#include "ha/daemon/listings/listing_queue.h"
+#include "ha/daemon/listings/listing.h"
 #include "ha/daemon/plan/reload_plan.h"
 #include "ha/daemon/reloader.h"
 #include "ha/daemon/status_report.h"
@@ -55,7 +55,7 @@ static void command_reload(struct daemon *daemon, struct control_client *client,
 static void command_sweep(struct daemon *daemon, struct control_client *client,
 			  const json_t *request)
 {
-	bool reroute = json_is_true(json_object_get(request, "reroute"));
+	bool reroute = member_is_true(request, "reroute");
 
 	if (twin_sm(daemon->twin)) {
 		sm_sweep(twin_sm(daemon->twin), reroute ? SWEEP_REROUTE : SWEEP_AUDIT,
@@ -69,20 +69,12 @@ static void command_sweep(struct daemon *daemon, struct control_client *client,
 	control_reply(client, json_object());
 }
 
-static void finish_listing(void *client, GString *text)
-{
-	if (text)
-		control_reply_text(client, text);
-	else
-		control_refuse(client, "twinsm is stopping");
-}
-
 static void command_list(struct daemon *daemon, struct control_client *client,
 			 const json_t *request)
 {
-	listing_queue_add(daemon->listing_queue,
-			  &(struct listing_request){ listing_named(member_text(request, "command")),
-						     0, UINT64_MAX, finish_listing, client });
+	list_rows *list = listing_named(member_text(request, "command"));
+
+	cursor_answer(daemon, listing_cursor_new(list, 0, UINT64_MAX), client);
 }
 
 enum need {

@@ -21,8 +21,7 @@ static bool is_called(const char *name, uint64_t guid, unsigned number, const ch
 	g_autofree char *head = g_strndup(words, strlen(words) - strlen(suffix));
 	uint64_t given;
 
-	if (!g_ascii_strncasecmp(head, "0x", 2) &&
-	    g_ascii_string_to_unsigned(head + 2, 16, 1, UINT64_MAX, &given, NULL))
+	if (parse_typed_guid(head, &given))
 		return given == guid;
 	return g_str_has_prefix(name, head) && (!name[strlen(head)] || name[strlen(head)] == ' ');
 }

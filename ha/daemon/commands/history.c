@@ -1,6 +1,7 @@
 #include "ha/daemon/history/history.h"
 
 #include "ha/daemon/commands/commands.h"
+#include "ha/daemon/commands/port_lookup.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "sm/model/baseline.h"
@@ -33,8 +34,7 @@ static json_t *names_of(const struct daemon *daemon, const char *node)
 {
 	uint64_t guid;
 
-	if (!g_ascii_strncasecmp(node, "0x", 2) &&
-	    g_ascii_string_to_unsigned(node + 2, 16, 1, UINT64_MAX, &guid, NULL))
+	if (parse_typed_guid(node, &guid))
 		return json_pack("[o, o]", guid_json(guid), name_json(daemon, guid));
 	return json_pack("[s]", node);
 }

@@ -52,13 +52,24 @@ static void find_by_name(const struct config *config, const struct state *state,
 	}
 }
 
+bool parse_typed_number(const char *text, uint64_t *number)
+{
+	bool is_hex = !g_ascii_strncasecmp(text, "0x", 2);
+
+	return g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, 0, UINT64_MAX,
+					  number, NULL);
+}
+
+bool parse_typed_guid(const char *text, uint64_t *guid)
+{
+	return !g_ascii_strncasecmp(text, "0x", 2) && parse_typed_number(text, guid) && *guid;
+}
+
 static void find_by_number(const struct state *state, const char *words, GPtrArray *ports)
 {
-	bool is_hex = !g_ascii_strncasecmp(words, "0x", 2);
 	uint64_t number;
 
-	if (!g_ascii_string_to_unsigned(words + 2 * is_hex, is_hex ? 16 : 10, 1, UINT64_MAX,
-					&number, NULL))
+	if (!parse_typed_number(words, &number) || !number)
 		return;
 
 	const struct endport *endport =

@@ -10,3 +10,8 @@
  */
 const struct port *port_lookup(const struct config *config, const struct state *state,
 			       const char *words, char **error);
+
+/* Decimal, or hexadecimal after 0x. */
+bool parse_typed_number(const char *text, uint64_t *number);
+/* Hexadecimal after 0x, and not zero. */
+bool parse_typed_guid(const char *text, uint64_t *guid);

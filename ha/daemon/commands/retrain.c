@@ -1,17 +1,9 @@
 #include "ha/daemon/commands/commands.h"
-#include "ha/daemon/commands/port_lookup.h"
+#include "ha/daemon/commands/request.h"
 #include "ha/daemon/json_members.h"
+#include "ha/daemon/json_values.h"
 #include "sm/sm.h"
 #include "sm/sweep/retrainer.h"
-
-static json_t *texts_json(const GPtrArray *texts)
-{
-	json_t *array = json_array();
-
-	EACH_ITEM(const char, text, texts)
-		json_array_append_new(array, json_string(text));
-	return array;
-}
 
 static void answer(void *client, const struct retrain_result *result)
 {
@@ -28,17 +20,11 @@ static void answer(void *client, const struct retrain_result *result)
 void command_retrain(struct daemon *daemon, struct control_client *client, const json_t *request)
 {
 	struct retrain_scope scope = { .force = member_is_true(request, "force") };
+	const struct port *port = NULL;
 
-	if (json_object_get(request, "port")) {
-		g_autofree char *error = NULL;
-		const struct port *port = port_lookup(daemon->config, twin_state(daemon->twin),
-						      member_text_or(request, "port", ""), &error);
-
-		if (!port) {
-			control_refuse(client, "%s", error);
-			return;
-		}
+	if (!request_port(daemon, client, request, "port", &port))
+		return;
+	if (port)
 		scope.only = port_id_of(port);
-	}
 	retrainer_next(sm_retrainer(twin_sm(daemon->twin)), scope, answer, client);
 }

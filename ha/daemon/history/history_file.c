@@ -202,17 +202,13 @@ static bool is_wanted(const char *text, const json_t *names)
 static void add_row(GString *rows, sqlite3_stmt *row, const json_t *heads)
 {
 	const char *head = text_at(row, 2);
-	json_auto_t *object =
+	json_t *object =
 		json_pack("{s:I, s:o, s:s, s:s, s:s, s:s?}", "number", sqlite3_column_int64(row, 0),
 			  "time", time_json(sqlite3_column_int64(row, 1)), "level", text_at(row, 3),
 			  "event", text_at(row, 4), "text", text_at(row, 5), "head",
 			  head ? member_text_or(heads, head, head) : NULL);
 
-	if (!object)
-		return;
-	if (rows->len > 1)
-		g_string_append_c(rows, ',');
-	json_append_text(rows, object);
+	json_append_row(rows, object);
 }
 
 #define SELECT_FROM(source)                                                                        \

@@ -4,6 +4,7 @@
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/metrics.h"
 #include "ha/daemon/http/port_metrics.h"
+#include "ha/daemon/listings/listing.h"
 #include "ha/daemon/listings/listing_queue.h"
 #include "ha/daemon/status_report.h"
 #include "sm/base/counter.h"
@@ -77,8 +78,8 @@ static void serve_metrics(struct daemon *daemon, struct http_request *request)
 	GString *text = metrics_text(daemon->runtime, status);
 
 	if (daemon->config->perfmgr_port_metrics && daemon_traffic(daemon))
-		listing_queue_add_cursor(daemon->listing_queue, port_metrics_new(), text,
-					 finish_metrics, request);
+		listing_queue_add_text(daemon->listing_queue, port_metrics_new(), text,
+				       finish_metrics, request);
 	else
 		finish_metrics(request, text);
 }
@@ -115,10 +116,10 @@ static uint64_t number_parameter(struct http_request *request, const char *name,
 
 static void serve_listing(struct daemon *daemon, struct http_request *request, list_rows *list)
 {
-	listing_queue_add(daemon->listing_queue,
-			  &(struct listing_request){ list, number_parameter(request, "first", 0),
-						     number_parameter(request, "last", UINT64_MAX),
-						     finish_listing, request });
+	struct cursor *cursor = listing_cursor_new(list, number_parameter(request, "first", 0),
+						   number_parameter(request, "last", UINT64_MAX));
+
+	listing_queue_add(daemon->listing_queue, cursor, finish_listing, request);
 }
 
 /* Commands that only read, and take a filter. A standby passes on those that it must. */

@@ -1,4 +1,4 @@
-/* An answer that is made in slices like any listing, but has a filter or an order to remember. */
+/* An answer that is made in slices, and how far it has come. */
 #pragma once
 
 #include "ha/daemon/control_client.h"
@@ -13,23 +13,5 @@ struct cursor {
 
 /* For one that owns nothing. */
 void cursor_free(struct cursor *cursor);
-/* Takes the row, and appends it to an array that is still open. */
-void cursor_add_row(GString *text, json_t *row);
 /* Takes the cursor, and answers with the array of its rows. */
 void cursor_answer(struct daemon *daemon, struct cursor *cursor, struct control_client *client);
-
-/* Decimal, or hexadecimal after 0x. */
-bool parse_typed_number(const char *text, uint64_t *number);
-
-/*
- * These read a member of a request, which is text as it was typed. One that is missing leaves the
- * result alone. For one that is wrong they refuse the client, and return false.
- */
-bool request_number(struct control_client *client, const json_t *request, const char *name,
-		    uint64_t *number);
-bool request_port(const struct daemon *daemon, struct control_client *client, const json_t *request,
-		  const struct port **port);
-
-/* The name, LID, GUID and GID of the port behind a registration. An absent one has no name. */
-json_t *registrant_json(const struct daemon *daemon, const struct endport *endport,
-			uint64_t gid_guid);

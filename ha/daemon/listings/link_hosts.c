@@ -1,7 +1,8 @@
 /* The hosts whose routes cross one link, in each direction: those that send, then those sent to. */
 #include "ha/daemon/commands/commands.h"
+#include "ha/daemon/commands/request.h"
 #include "ha/daemon/json_values.h"
-#include "ha/daemon/listings/link_ranking.h"
+#include "ha/daemon/listings/cursor.h"
 #include "sm/model/names.h"
 #include "sm/model/route_load.h"
 
@@ -37,7 +38,7 @@ static void list_host(const struct link_hosts *hosts, const struct daemon *daemo
 					      "host", port_name(daemon->config, host->port).text,
 					      "guid", guid_json(host->record.guid), "lid",
 					      hosts->lid, "routes", routes));
-	cursor_add_row(text, row);
+	json_append_row(text, row);
 }
 
 static bool next(struct cursor *cursor, const struct daemon *daemon, GString *text)
@@ -66,7 +67,7 @@ void command_link_hosts(struct daemon *daemon, struct control_client *client, co
 {
 	const struct port *port = NULL;
 
-	if (!request_port(daemon, client, request, &port))
+	if (!request_port(daemon, client, request, "node", &port))
 		return;
 	if (!port || !port->number) {
 		control_refuse(client, "name one link, as SWITCH:PORT or by its host");

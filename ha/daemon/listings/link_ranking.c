@@ -1,7 +1,7 @@
 #include "ha/daemon/listings/link_ranking.h"
 
+#include "ha/daemon/commands/request.h"
 #include "ha/daemon/json_values.h"
-#include "sm/model/names.h"
 #include "sm/model/port_id.h"
 
 enum {
@@ -91,17 +91,6 @@ static bool measure_next_node(struct link_ranking *ranking, const struct daemon 
 	       !(ranking->is_page && count_entries(ranking) >= ranking->limit);
 }
 
-json_t *direction_json(const struct config *config, const struct port *port)
-{
-	const struct port *far = port->far;
-
-	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o}", "from",
-			 node_name(config, port->node).text, "from_port", port->number, "from_guid",
-			 guid_json(port->node->record.guid), "to",
-			 node_name(config, far->node).text, "to_port", far->number, "to_guid",
-			 guid_json(far->node->record.guid));
-}
-
 static bool list_next_entry(struct link_ranking *ranking, const struct daemon *daemon,
 			    GString *text)
 {
@@ -117,7 +106,7 @@ static bool list_next_entry(struct link_ranking *ranking, const struct daemon *d
 		json_t *row = direction_json(daemon->config, port);
 
 		ranking->figures->describe(entry->figures, port, row);
-		cursor_add_row(text, row);
+		json_append_row(text, row);
 	}
 	g_sequence_remove(first);
 	return true;
@@ -175,7 +164,7 @@ bool link_selection_read(const struct daemon *daemon, struct control_client *cli
 {
 	*selection = (struct link_selection){ .limit = DEFAULT_LIMIT,
 					      .is_page = json_object_get(request, "first") };
-	return request_port(daemon, client, request, &selection->port) &&
+	return request_port(daemon, client, request, "node", &selection->port) &&
 	       request_number(client, request, "limit", &selection->limit) &&
 	       request_number(client, request, "first", &selection->first_guid);
 }

@@ -30,6 +30,3 @@ bool link_selection_read(const struct daemon *daemon, struct control_client *cli
 			 const json_t *request, struct link_selection *selection);
 struct cursor *link_ranking_new(const struct link_figures *figures, void *context,
 				const struct link_selection *selection);
-
-/* A row that names the direction in which a cabled port sends. */
-json_t *direction_json(const struct config *config, const struct port *port);

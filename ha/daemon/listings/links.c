@@ -1,16 +1,9 @@
 #include "ha/daemon/listings/listing.h"
 #include "sm/health/health.h"
+#include "sm/mad/rates.h"
 #include "sm/model/link_lag.h"
 #include "sm/model/names.h"
 #include "sm/model/slow_links.h"
-
-static unsigned lanes_of(const struct port *port)
-{
-	static const uint8_t lanes_by_bit[] = { 1, 4, 8, 12, 2 };
-	unsigned bit = g_bit_nth_lsf(port->info.width_active, -1);
-
-	return bit < G_N_ELEMENTS(lanes_by_bit) ? lanes_by_bit[bit] : 0;
-}
 
 static const char *state_name(const struct port *port)
 {
@@ -68,17 +61,14 @@ static char *trouble_of(const struct daemon *daemon, const struct port *port)
 
 static json_t *link_json(const struct daemon *daemon, const struct port *port)
 {
-	const struct config *config = daemon->config;
-	const struct port *far = port->far;
 	g_autofree char *trouble = trouble_of(daemon, port);
+	json_t *row = direction_json(daemon->config, port);
 
-	return json_pack("{s:s, s:i, s:o, s:s, s:i, s:o, s:s, s:i, s:o, s:o, s:s?}", "from",
-			 node_name(config, port->node).text, "from_port", port->number, "from_guid",
-			 guid_json(port->node->record.guid), "to",
-			 node_name(config, far->node).text, "to_port", far->number, "to_guid",
-			 guid_json(far->node->record.guid), "state", state_name(port), "lanes",
-			 lanes_of(port), "gbps", gbps_json(port->mbps), "mtu",
-			 mtu_json(MIN(port->mtu, far->mtu)), "trouble", trouble);
+	json_object_update_new(
+		row, json_pack("{s:s, s:i, s:o, s:o, s:s?}", "state", state_name(port), "lanes",
+			       link_lanes(&port->info), "gbps", gbps_json(port->mbps), "mtu",
+			       mtu_json(MIN(port->mtu, port->far->mtu)), "trouble", trouble));
+	return row;
 }
 
 static bool is_first_end(G_GNUC_UNUSED const struct daemon *daemon, const struct port *port)

@@ -32,3 +32,29 @@ list_rows *listing_named(const char *name)
 			return listings[i].list;
 	return NULL;
 }
+
+struct listing_cursor {
+	struct cursor cursor;
+	list_rows *list;
+	uint64_t owner, last_owner;
+};
+
+static bool next(struct cursor *cursor, const struct daemon *daemon, GString *text)
+{
+	struct listing_cursor *listing = (struct listing_cursor *)cursor;
+	json_auto_t *rows = json_array();
+
+	if (!listing->list(daemon, &listing->owner, rows) || listing->owner > listing->last_owner)
+		return false;
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		json_append_row(text, json_incref(json_array_get(rows, i)));
+	return listing->owner++ < listing->last_owner;
+}
+
+struct cursor *listing_cursor_new(list_rows *list, uint64_t first_owner, uint64_t last_owner)
+{
+	struct listing_cursor *listing = g_new(struct listing_cursor, 1);
+
+	*listing = (struct listing_cursor){ { next, cursor_free }, list, first_owner, last_owner };
+	return &listing->cursor;
+}

@@ -3,6 +3,7 @@
 
 #include "ha/daemon/daemon.h"
 #include "ha/daemon/json_values.h"
+#include "ha/daemon/listings/cursor.h"
 
 /*
  * Appends the rows of the first owner at or after *owner, and stores that owner: a GUID, an MLID or
@@ -17,3 +18,5 @@ list_rows list_missing;
 
 /* NULL if there is none of that name. */
 list_rows *listing_named(const char *name);
+/* Lists the owners from the first to the last. */
+struct cursor *listing_cursor_new(list_rows *list, uint64_t first_owner, uint64_t last_owner);

@@ -5,10 +5,11 @@
 #define SLICE_US 1000
 
 struct run {
-	struct listing_request request;
-	uint64_t owner;
-	struct cursor *cursor; /* in place of the request's list and owners */
+	struct cursor *cursor;
 	GString *text;
+	const char *ending;
+	listing_done *done;
+	void *context;
 };
 
 struct listing_queue {
@@ -17,25 +18,9 @@ struct listing_queue {
 	struct timer slice;
 };
 
-/* Returns whether there may be more. */
-static bool add_next_owner(const struct daemon *daemon, struct run *run)
-{
-	json_auto_t *rows = json_array();
-
-	if (!run->request.list(daemon, &run->owner, rows) || run->owner > run->request.last_owner)
-		return false;
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		if (run->text->len > 1)
-			g_string_append_c(run->text, ',');
-		json_append_text(run->text, json_array_get(rows, i));
-	}
-	return run->owner++ < run->request.last_owner;
-}
-
 static void free_run(struct run *run)
 {
-	if (run->cursor)
-		run->cursor->free(run->cursor);
+	run->cursor->free(run->cursor);
 	g_free(run);
 }
 
@@ -48,15 +33,13 @@ static void work(void *context)
 	bool more;
 
 	do
-		more = run->cursor ? run->cursor->next(run->cursor, queue->daemon, run->text)
-				   : add_next_owner(queue->daemon, run);
+		more = run->cursor->next(run->cursor, queue->daemon, run->text);
 	while (more && runtime_now_us(runtime) < deadline_us);
 
 	if (more) {
 		g_queue_push_tail(&queue->runs, run);
 	} else {
-		run->request.done(run->request.context,
-				  run->cursor ? run->text : g_string_append_c(run->text, ']'));
+		run->done(run->context, g_string_append(run->text, run->ending));
 		free_run(run);
 	}
 	if (queue->runs.length)
@@ -69,15 +52,16 @@ static void add_run(struct listing_queue *queue, struct run run)
 	timer_start_within(&queue->slice, 0);
 }
 
-void listing_queue_add(struct listing_queue *queue, const struct listing_request *request)
+void listing_queue_add(struct listing_queue *queue, struct cursor *cursor, listing_done *done,
+		       void *context)
 {
-	add_run(queue, (struct run){ *request, request->first_owner, NULL, g_string_new("[") });
+	add_run(queue, (struct run){ cursor, g_string_new("["), "]", done, context });
 }
 
-void listing_queue_add_cursor(struct listing_queue *queue, struct cursor *cursor, GString *text,
-			      void (*done)(void *context, GString *text), void *context)
+void listing_queue_add_text(struct listing_queue *queue, struct cursor *cursor, GString *text,
+			    listing_done *done, void *context)
 {
-	add_run(queue, (struct run){ { .done = done, .context = context }, 0, cursor, text });
+	add_run(queue, (struct run){ cursor, text, "", done, context });
 }
 
 struct listing_queue *listing_queue_new(struct daemon *daemon)
@@ -92,7 +76,7 @@ struct listing_queue *listing_queue_new(struct daemon *daemon)
 void listing_queue_free(struct listing_queue *queue)
 {
 	for (struct run *run; (run = g_queue_pop_head(&queue->runs));) {
-		run->request.done(run->request.context, NULL);
+		run->done(run->context, NULL);
 		g_string_free(run->text, TRUE);
 		free_run(run);
 	}

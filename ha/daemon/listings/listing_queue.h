@@ -2,21 +2,16 @@
 #pragma once
 
 #include "ha/daemon/listings/cursor.h"
-#include "ha/daemon/listings/listing.h"
 
-struct listing_request {
-	list_rows *list;
-	uint64_t first_owner, last_owner;
-	/* Takes the JSON text. That is NULL if the daemon stops first. */
-	void (*done)(void *context, GString *text);
-	void *context;
-};
+/* Takes the text. That is NULL if the daemon stops first. */
+typedef void listing_done(void *context, GString *text);
 
 struct listing_queue *listing_queue_new(struct daemon *daemon);
 void listing_queue_free(struct listing_queue *queue);
 
-/* Never calls back before it returns. */
-void listing_queue_add(struct listing_queue *queue, const struct listing_request *request);
-/* The same. It takes the cursor, and the text that the cursor goes on with. */
-void listing_queue_add_cursor(struct listing_queue *queue, struct cursor *cursor, GString *text,
-			      void (*done)(void *context, GString *text), void *context);
+/* Takes the cursor, and makes a JSON array of its rows. It never calls back before it returns. */
+void listing_queue_add(struct listing_queue *queue, struct cursor *cursor, listing_done *done,
+		       void *context);
+/* The same for any other text, which it takes, and which the cursor goes on with. */
+void listing_queue_add_text(struct listing_queue *queue, struct cursor *cursor, GString *text,
+			    listing_done *done, void *context);

@@ -1,8 +1,11 @@
 /* Memberships of multicast groups: all, or those of one group, one port, or both. */
 #include "ha/daemon/commands/commands.h"
+#include "ha/daemon/commands/port_lookup.h"
+#include "ha/daemon/commands/request.h"
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/listings/cursor.h"
+#include "ha/daemon/listings/registrant.h"
 #include "sm/model/names.h"
 
 #include <arpa/inet.h>
@@ -54,7 +57,7 @@ static bool next(struct cursor *cursor, const struct daemon *daemon, GString *te
 		guid_tree_ceiling(group->members, members->next_gid_guid);
 
 	if (member && (!members->port_guid || member->guid == members->port_guid))
-		cursor_add_row(text, member_json(daemon, group, member));
+		json_append_row(text, member_json(daemon, group, member));
 	members->next_gid_guid = member ? member->gid_guid + 1 : 0;
 	members->mlid = group->record.mlid + !members->next_gid_guid;
 	return members->mlid <= members->last_mlid;
@@ -86,7 +89,7 @@ void command_members(struct daemon *daemon, struct control_client *client, const
 		control_refuse(client, "no group has the MLID or MGID \"%s\"", words);
 		return;
 	}
-	if (!request_port(daemon, client, request, &port))
+	if (!request_port(daemon, client, request, "node", &port))
 		return;
 
 	struct members *members = g_new(struct members, 1);

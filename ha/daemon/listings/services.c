@@ -1,7 +1,9 @@
 /* Registered services: all, or those of one port. A ServiceKey is a secret, and is left out. */
 #include "ha/daemon/commands/commands.h"
+#include "ha/daemon/commands/request.h"
 #include "ha/daemon/json_values.h"
 #include "ha/daemon/listings/cursor.h"
+#include "ha/daemon/listings/registrant.h"
 #include "sm/base/text.h"
 
 struct services {
@@ -43,7 +45,7 @@ static bool next(struct cursor *cursor, const struct daemon *daemon, GString *te
 	if (!at)
 		return services->guid++ < services->last_guid;
 	services->last = *(const struct service_record *)g_tree_node_value(at);
-	cursor_add_row(text, service_json(daemon, endport, &services->last));
+	json_append_row(text, service_json(daemon, endport, &services->last));
 	return true;
 }
 
@@ -51,7 +53,7 @@ void command_services(struct daemon *daemon, struct control_client *client, cons
 {
 	const struct port *port = NULL;
 
-	if (!request_port(daemon, client, request, &port))
+	if (!request_port(daemon, client, request, "node", &port))
 		return;
 
 	struct services *services = g_new(struct services, 1);
