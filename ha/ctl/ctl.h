@@ -96,6 +96,10 @@ json_t *text_json(const char *raw);
 /* A value as it stands in a table, to be freed. */
 char *value_text(const json_t *value);
 
+/* A new array, by a member that is text, in which node-9 comes before node-10. NULL keeps the
+ * order. */
+json_t *rows_sorted(const json_t *rows, const char *member);
+
 struct column {
 	const char *title, *member;
 };

@@ -114,15 +114,9 @@ int run_events(const struct invocation *invocation)
 	}
 	if (!rows)
 		return ctl_fail(error);
-	if (invocation->flags & FLAG_JSON)
-		print_json(rows);
-	else
-		print_table((const struct column[]){ { "TIME", "time" },
-						     { "HEAD", "head" },
-						     { "LEVEL", "level" },
-						     { "EVENT", "event" },
-						     { "WHAT HAPPENED", "text" },
-						     { NULL, NULL } },
-			    rows);
+	print_rows(invocation,
+		   COLUMNS({ "TIME", "time" }, { "HEAD", "head" }, { "LEVEL", "level" },
+			   { "EVENT", "event" }, { "WHAT HAPPENED", "text" }),
+		   rows);
 	return EXIT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #include "ha/ctl/hierarchy.h"
 
+#include "ha/ctl/ctl.h"
 #include "ha/daemon/json_members.h"
 #include "sm/base/util.h"
 #include "sm/plan/routing/indices.h"
@@ -57,29 +58,13 @@ static bool matches_any(char **patterns, const char *adapter)
 	return !patterns;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strverscmp(member_text_or(*(json_t *const *)a, "name", ""),
-			  member_text_or(*(json_t *const *)b, "name", ""));
-}
-
-static GPtrArray *by_name(const json_t *rows)
-{
-	GPtrArray *sorted = g_ptr_array_new();
-
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		g_ptr_array_add(sorted, json_array_get(rows, i));
-	g_ptr_array_sort(sorted, compare_names);
-	return sorted;
-}
-
 /* A host with several adapters goes by its first, which puts the hosts of one rail group together.
  */
 static unsigned place_hosts(struct fabric *fabric, const json_t *nodes, char **adapters)
 {
 	g_autoptr(GHashTable) slots = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) placed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GPtrArray) sorted = by_name(nodes);
+	json_auto_t *sorted = rows_sorted(nodes, "name");
 	unsigned unnamed = 0;
 
 	for (uint32_t at = 0; at < fabric->size; at++)
@@ -87,7 +72,8 @@ static unsigned place_hosts(struct fabric *fabric, const json_t *nodes, char **a
 			g_hash_table_insert(
 				slots, (void *)member_text_or(fabric->switches[at], "guid", ""),
 				&fabric->hosts[at]);
-	EACH_ITEM(const json_t, node, sorted) {
+	for (size_t i = 0; i < json_array_size(sorted); i++) {
+		const json_t *node = json_array_get(sorted, i);
 		json_t **hosts =
 			g_hash_table_lookup(slots, member_text_or(node, "attached_to_guid", ""));
 		g_auto(GStrv) words = g_strsplit(member_text_or(node, "name", ""), " ", 3);
@@ -143,9 +129,10 @@ static char *unique_name(struct fabric *fabric, const char *wanted, const json_t
 
 static void add_leaves(struct fabric *fabric, const json_t *switches)
 {
-	g_autoptr(GPtrArray) sorted = by_name(switches);
+	json_auto_t *sorted = rows_sorted(switches, "name");
 
-	EACH_ITEM(const json_t, sw, sorted) {
+	for (size_t i = 0; i < json_array_size(sorted); i++) {
+		const json_t *sw = json_array_get(sorted, i);
 		struct group leaf = { .at = member_number(sw, "slot") };
 
 		if (!fabric->hosts[leaf.at])

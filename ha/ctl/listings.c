@@ -4,7 +4,6 @@
 #include "sm/config/m_key_files.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const struct table {
 	const char *listing;
@@ -45,27 +44,6 @@ static const struct table {
 	/* clang-format on */
 };
 
-static int compare_rows(const void *a, const void *b, void *member)
-{
-	/* node-9 comes before node-10. */
-	return strverscmp(member_text_or(*(json_t *const *)a, member, ""),
-			  member_text_or(*(json_t *const *)b, member, ""));
-}
-
-static json_t *sorted(const json_t *rows, const char *member)
-{
-	g_autoptr(GPtrArray) order = g_ptr_array_new();
-	json_t *result = json_array();
-
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		g_ptr_array_add(order, json_array_get(rows, i));
-	if (member)
-		g_ptr_array_sort_with_data(order, compare_rows, (void *)member);
-	EACH_ITEM(json_t, row, order)
-		json_array_append(result, row);
-	return result;
-}
-
 int run_listing(const struct invocation *invocation)
 {
 	const char *listing = invocation->flags & FLAG_BAD ? "bad_links" : invocation->command;
@@ -78,12 +56,9 @@ int run_listing(const struct invocation *invocation)
 	while (!g_str_equal(table->listing, invocation->command))
 		table++;
 
-	json_auto_t *rows = sorted(unsorted, table->sorted_by);
+	json_auto_t *rows = rows_sorted(unsorted, table->sorted_by);
 
-	if (invocation->flags & FLAG_JSON)
-		print_json(rows);
-	else
-		print_table(table->columns, rows);
+	print_rows(invocation, table->columns, rows);
 	if (!(invocation->flags & FLAG_JSON) &&
 	    json_is_false(json_object_get(json_array_get(rows, 0), "avoided")))
 		print_line("twinsm only observes here, so the routes still use these links.");
@@ -95,7 +70,7 @@ int run_missing(const struct invocation *invocation)
 	static const char *const types[] = { "switch", "cable", "host" };
 	char *error = NULL;
 	json_auto_t *unsorted = ctl_call(invocation->socket_path, ctl_request("missing"), &error);
-	json_auto_t *all = sorted(unsorted, "name"), *rows = json_array();
+	json_auto_t *all = rows_sorted(unsorted, "name"), *rows = json_array();
 
 	if (!unsorted)
 		return ctl_fail(error);
@@ -107,13 +82,10 @@ int run_missing(const struct invocation *invocation)
 			    (invocation->flags || !member_is_true(row, "with_switch")))
 				json_array_append(rows, row);
 		}
-	if (invocation->flags & FLAG_JSON)
-		print_json(rows);
-	else
-		print_table(COLUMNS({ "TYPE", "type" }, { "NAME", "name" }, { "GUID", "guid" },
-				    { "SINCE", "since" }, { "DRAINED", "drained" },
-				    { "DETAIL", "detail" }),
-			    rows);
+	print_rows(invocation,
+		   COLUMNS({ "TYPE", "type" }, { "NAME", "name" }, { "GUID", "guid" },
+			   { "SINCE", "since" }, { "DRAINED", "drained" }, { "DETAIL", "detail" }),
+		   rows);
 	return EXIT_SUCCESS;
 }
 

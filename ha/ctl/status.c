@@ -1,6 +1,7 @@
 #include "ha/ctl/ctl.h"
 #include "ha/pkey_events.h"
 #include "ha/twin.h"
+#include "sm/plan/method_text.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -150,7 +151,8 @@ static void print_fabric(const json_t *status)
 	const json_t *sweeps = json_object_get(status, "sweeps");
 	const char *engine = member_text(sweeps, "routing_engine");
 	const char *method = member_text(sweeps, "routing_method");
-	const char *one_vl_because = member_text(sweeps, "one_vl_because");
+	g_autofree char *how =
+		method ? routing_method_text(method, member_text(sweeps, "one_vl_because")) : NULL;
 
 	print_row("Fabric", "%lld %s, %lld %s, %lld %s with %lld %s",
 		  COUNTED(member_number(fabric, "switches"), "switch", "switches"),
@@ -158,9 +160,7 @@ static void print_fabric(const json_t *status)
 		  COUNTED(member_number(fabric, "groups"), "multicast group", "multicast groups"),
 		  COUNTED(member_number(fabric, "members"), "member", "members"));
 	if (engine)
-		print_row("Routing", "%s%s%s%s%s", engine, method ? ", by " : "",
-			  method ? method : "", one_vl_because ? ", on one VL since " : "",
-			  one_vl_because ? one_vl_because : "");
+		print_row("Routing", "%s%s%s", engine, how ? ", by " : "", how ? how : "");
 	if (member_number(fabric, "drains"))
 		print_row("Drained", "%lld %s; see `twinsmctl drains`",
 			  COUNTED(member_number(fabric, "drains"), "switch or cable",

@@ -79,8 +79,7 @@ static const char *add_user(GPtrArray *users, const char *line)
 	EACH_ITEM(const struct api_user, earlier, users)
 		if (are_equal(&earlier->token, &user.token))
 			return "an earlier line has the same secret, so a token would not say "
-			       "whose "
-			       "it is";
+			       "whose it is";
 	g_ptr_array_add(users, g_memdup2(&user, sizeof user));
 	return NULL;
 }

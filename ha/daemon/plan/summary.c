@@ -1,5 +1,6 @@
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/plan/report.h"
+#include "sm/plan/method_text.h"
 
 enum {
 	LINES_PER_LIST = 4
@@ -127,12 +128,14 @@ static void print_routes(GString *out, const json_t *report, const json_t *witho
 	long long heaviest = without ? member_number(without, "heaviest_link_before")
 				     : member_number(report, "heaviest_link");
 	const char *engine = member_text(report, "engine");
-	const char *one_vl_because = member_text(report, "one_vl_because");
+	const char *method = member_text(report, "routing_method");
 
-	if (!member_number(report, "tiers") && member_text(report, "routing_method"))
-		print_line(out, "Method", "%s%s%s", member_text(report, "routing_method"),
-			   one_vl_because ? ", on one VL since " : "",
-			   one_vl_because ? one_vl_because : "");
+	if (!member_number(report, "tiers") && method) {
+		g_autofree char *text =
+			routing_method_text(method, member_text(report, "one_vl_because"));
+
+		print_line(out, "Method", "%s", text);
+	}
 	if (!json_is_integer(json_object_get(report, "heaviest_link_now"))) {
 		print_line(out, "Routes", "by %s, with %lld between hosts on the busiest link",
 			   engine, heaviest);
