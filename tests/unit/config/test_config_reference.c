@@ -23,6 +23,11 @@ static void print_notes(const struct config_option *option, GString *out)
 	}
 }
 
+static const char *without_prefix(const char *text, const char *prefix)
+{
+	return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : text;
+}
+
 static void print_row(const struct config_option *option, GString *out)
 {
 	g_autofree char *valid = option_valid_values(option);
@@ -38,7 +43,7 @@ static void print_row(const struct config_option *option, GString *out)
 		g_string_append_printf(out, "a file of up to %zu MiB",
 				       option->format->max_bytes / MIB);
 	else
-		g_string_append(out, valid);
+		g_string_append(out, without_prefix(valid, "a number from "));
 	g_string_append(out, " | ");
 	print_notes(option, out);
 	g_string_append_printf(out, " | %s |\n", option->help);
@@ -58,22 +63,37 @@ static void print_words(const char *words, GString *out)
 	g_string_append_printf(out, "`%s`", *words ? list->str : UNSET);
 }
 
-static void print_foreign(GString *out)
+static void print_unsupported(GString *out)
 {
 	g_string_append(out,
 			"\n## Options of other subnet managers\n\n"
 			"These are ignored at a harmless value, and unsupported at any other.\n\n"
 			"| Options | Harmless at | In twinsm |\n|---|---|---|\n");
 	for (const struct foreign_option *row = foreign_options; row->names; row++) {
+		if (row->harmless == ANY_VALUE)
+			continue;
 		g_string_append(out, "| ");
 		print_words(row->names, out);
 		g_string_append(out, " | ");
-		if (row->harmless == ANY_VALUE)
-			g_string_append(out, "any value");
-		else
-			print_words(row->harmless, out);
+		print_words(row->harmless, out);
 		g_string_append_printf(out, " | %s |\n", row->instead);
 	}
+}
+
+static void print_ignored(GString *out)
+{
+	const char *separator = "";
+
+	g_string_append(out, "\nThe rest are ignored at any value. "
+			     "`--check-config` gives the reason for each.\n\n");
+	for (const struct foreign_option *row = foreign_options; row->names; row++) {
+		if (row->harmless == ANY_VALUE) {
+			g_string_append(out, separator);
+			print_words(row->names, out);
+			separator = ",\n";
+		}
+	}
+	g_string_append(out, ".\n");
 }
 
 TEST(the_reference_page_matches_the_option_table)
@@ -89,7 +109,8 @@ TEST(the_reference_page_matches_the_option_table)
 	for (const struct config_option *option = config_options; option->name; option++)
 		if (!is_qos_of_one_port_type(option))
 			print_row(option, wanted);
-	print_foreign(wanted);
+	print_unsupported(wanted);
+	print_ignored(wanted);
 	if (g_getenv("TWINSM_WRITE_DOCS"))
 		assert_true(g_file_set_contents(PAGE, wanted->str, -1, NULL));
 	else if (strcmp(page, wanted->str) != 0)
