@@ -1,5 +1,6 @@
 /* Times fresh routes for large trees, and weighs those of fabrics that are no tree. */
 #include "sm/io/run_both.h"
+#include "sm/plan/routing/check.h"
 #include "tests/unit/routing/fabrics.h"
 
 #include <stdio.h>
@@ -23,6 +24,19 @@ static void pull_cables(struct route_plan *fabric, GRand *dice, unsigned percent
 		}
 }
 
+/* route_solve ends with the same checks. */
+static double time_checks(const struct route_plan *fabric)
+{
+	struct graph *graph = graph_new(fabric);
+	int64_t began_us = g_get_monotonic_time();
+	g_autofree char *flaw = tables_check(graph, fabric, NULL, false);
+	double ms = ms_since(began_us);
+
+	g_assert_null(flaw);
+	graph_free(graph);
+	return ms;
+}
+
 static void time_tree(unsigned radix, unsigned missing_percent)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
@@ -35,9 +49,12 @@ static void time_tree(unsigned radix, unsigned missing_percent)
 	int64_t began_us = g_get_monotonic_time();
 
 	route_solve(fabric);
+
+	double ms = ms_since(began_us);
+
 	g_assert_null(fabric->flaw);
-	printf("%u %zu %u %.0f %" PRIu64 "\n", fabric->hosts, fabric->switch_count, missing_percent,
-	       ms_since(began_us), fabric->heaviest_link);
+	printf("%u %zu %u %.0f %.0f %" PRIu64 "\n", fabric->hosts, fabric->switch_count,
+	       missing_percent, ms, time_checks(fabric), fabric->heaviest_link);
 	route_plan_free(fabric);
 }
 
@@ -67,7 +84,7 @@ static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size)
 int main(int argc, char **argv)
 {
 	if (argc > 1 && g_str_equal(argv[1], "trees")) {
-		puts("hosts switches missing_percent ms heaviest");
+		puts("hosts switches missing_percent ms checks_ms heaviest");
 		for (unsigned radix = 36; radix <= 54; radix += 18) {
 			time_tree(radix, 0);
 			time_tree(radix, 1);

@@ -10,9 +10,28 @@ struct choice {
 	uint32_t count, down_count;
 };
 
+/* What is left to a switch that a route comes down to. */
+static inline struct choice choice_descending(struct choice choice)
+{
+	choice.count = choice.down_count;
+	return choice;
+}
+
 /*
- * For an entry that no host uses yet, though balancing may send some this way. It follows from the
- * LID alone, so that a fault elsewhere does not move it.
+ * What is left for an entry that no host uses. A way down would make the next switch descend with
+ * all the traffic that it has, which may crowd one channel.
+ */
+static inline struct choice choice_when_unused(struct choice choice)
+{
+	if (choice.down_count == choice.count)
+		return choice;
+	return (struct choice){ choice.at, choice.channels + choice.down_count,
+				.count = choice.count - choice.down_count };
+}
+
+/*
+ * For such an entry, though balancing may send some hosts this way. It follows from the LID alone,
+ * so that a fault elsewhere does not move it.
  */
 static inline uint32_t place_by_lid(uint16_t lid, uint32_t count)
 {
@@ -34,4 +53,14 @@ static inline uint32_t choose_lightest(const struct graph *graph, const uint64_t
 		}
 	}
 	return best;
+}
+
+/* Where dmodk.h has no way to offer. */
+static inline uint32_t choose_by_load(const struct graph *graph, const uint64_t *load,
+				      struct choice choice, uint16_t lid, uint32_t flow)
+{
+	if (flow)
+		return choose_lightest(graph, load, choice.channels, choice.count, flow);
+	choice = choice_when_unused(choice);
+	return choice.channels[place_by_lid(lid, choice.count)];
 }

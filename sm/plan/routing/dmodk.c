@@ -193,5 +193,6 @@ struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to)
 			(struct dmodk_step){ at, graph->channels[up].back, number };
 		gather_below(dmodk, at);
 	}
+	path.reaches_top = !dmodk->planes[at];
 	return path;
 }

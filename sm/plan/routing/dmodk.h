@@ -36,6 +36,7 @@ struct dmodk_step {
 struct dmodk_path {
 	struct dmodk_step steps[4];
 	uint8_t count;
+	bool reaches_top; /* or else a cable that it needs is missing */
 };
 
 /*

@@ -25,34 +25,34 @@ struct filler {
 };
 
 /* A port's LIDs stand evenly spaced among the choices, which keeps the balance of the first. */
-static uint32_t after_base_lid(const struct graph *graph, const struct choice *choice,
-			       uint32_t count, const struct destination *to)
+static uint32_t after_base_lid(const struct graph *graph, struct choice choice,
+			       const struct destination *to)
 {
-	uint8_t port = graph->vertices[choice->at].lft[to->lid - to->offset];
-	uint32_t base = 0;
+	uint8_t port = graph->vertices[choice.at].lft[to->lid - to->offset];
+	uint32_t base = 0, count = choice.count;
 
 	assert(count);
-	while (base < count && graph->channels[choice->channels[base]].port != port)
+	while (base < count && graph->channels[choice.channels[base]].port != port)
 		base++;
-	return choice->channels[(base + to->offset * MAX(count >> to->lmc, 1)) % count];
+	return choice.channels[(base + to->offset * MAX(count >> to->lmc, 1)) % count];
 }
 
-static uint32_t choose(struct filler *filler, const struct choice *choice,
-		       const struct destination *to, uint32_t wanted)
+static uint32_t choose_for_lid(const struct filler *filler, struct choice choice,
+			       const struct destination *to, uint32_t wanted)
 {
-	uint32_t at = choice->at;
-	bool must_descend = filler->must_descend[at];
-	uint32_t count = must_descend ? choice->down_count : choice->count;
+	const struct graph *graph = filler->graph;
+	bool must_descend = filler->must_descend[choice.at];
 
-	if (count < 2)
-		return choice->channels[0];
+	if (must_descend)
+		choice = choice_descending(choice);
+	if (choice.count < 2)
+		return choice.channels[0];
 	if (to->offset)
-		return after_base_lid(filler->graph, choice, count, to);
-	if (wanted != NO_CHANNEL && next_hops_allow(filler->next_hops, at, wanted, must_descend))
+		return after_base_lid(graph, choice, to);
+	if (wanted != NO_CHANNEL &&
+	    next_hops_allow(filler->next_hops, choice.at, wanted, must_descend))
 		return wanted;
-	return filler->flow[at] ? choose_lightest(filler->graph, filler->graph->load,
-						  choice->channels, count, filler->flow[at])
-				: choice->channels[place_by_lid(to->lid, count)];
+	return choose_by_load(graph, graph->load, choice, to->lid, filler->flow[choice.at]);
 }
 
 /* The farthest switches choose first, so that each knows what reaches it. */
@@ -74,7 +74,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 
 		uint32_t wanted =
 			path ? dmodk_wanted(filler->dmodk, path, at, graph->load) : NO_CHANNEL;
-		uint32_t out = choose(filler, choice, to, wanted);
+		uint32_t out = choose_for_lid(filler, *choice, to, wanted);
 		const struct channel *channel = &graph->channels[out];
 
 		graph->vertices[at].lft[to->lid] = channel->port;

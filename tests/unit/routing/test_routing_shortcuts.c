@@ -1,5 +1,8 @@
-/* The passes that skip blocks which several switches share, against following every route. */
+/* What makes large trees quick: passes that skip shared blocks, and a first fill that is even. */
 #include "sm/plan/routing/cdg.h"
+#include "sm/plan/routing/fresh.h"
+#include "sm/plan/routing/levels.h"
+#include "sm/plan/routing/load.h"
 #include "sm/plan/routing/tables.h"
 #include "sm/plan/routing/updn_order.h"
 #include "tests/unit/cmocka_all.h"
@@ -69,10 +72,59 @@ TEST(load_and_turns_are_exact_on_damaged_trees)
 	}
 }
 
+/* Balancing follows the routes to each LID that crosses a busy link, which is slow. */
+static void expect_even_first_fill(const struct route_plan *fabric)
+{
+	struct graph *graph = graph_new(fabric);
+
+	assert_true(levels_of_fat_tree(graph));
+
+	g_autofree uint32_t *order = updn_order_by_levels(graph, AS_ANY_OTHER);
+	g_autofree uint32_t *destinations = indices_new(graph->destination_count);
+	struct dmodk *dmodk = dmodk_new(graph, NULL);
+
+	updn_order_impose(graph, order);
+	tables_set_last_hops(graph);
+	fresh_fill(graph, dmodk, destinations, graph->destination_count);
+	assert_in_range(load_heaviest(graph), 1, load_lower_bound(graph) * 6 / 5);
+	dmodk_free(dmodk);
+	graph_free(graph);
+}
+
+TEST(the_first_fill_spreads_the_hosts_whose_path_lacks_a_cable)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = fabric_three_levels(24);
+
+		for (unsigned pulls = 0; pulls < 100; pulls++)
+			fabric_pull_any(fabric, dice);
+		expect_even_first_fill(fabric);
+		route_plan_free(fabric);
+	}
+}
+
+/* Each pod lacks a core, so one core comes after a spine in the order, which may descend to it. */
+TEST(entries_that_no_host_uses_draw_no_traffic_after_them)
+{
+	const unsigned radix = 24, half = radix / 2, leaves = radix * half;
+	struct route_plan *fabric = fabric_three_levels(radix);
+
+	for (uint32_t pod = 0; pod < radix; pod++) {
+		uint32_t core = 2 * leaves + pod % half;
+
+		assert_true(fabric_pull(fabric, core, pod + 1));
+	}
+	expect_even_first_fill(fabric);
+	route_plan_free(fabric);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(load_and_turns_are_exact_on_damaged_trees),
+		cmocka_unit_test(the_first_fill_spreads_the_hosts_whose_path_lacks_a_cable),
+		cmocka_unit_test(entries_that_no_host_uses_draw_no_traffic_after_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
