@@ -103,7 +103,7 @@ static bool is_in_use(const struct lid_round *round, const struct endport *holde
 enum claim {
 	CLAIM_FREE,   /* only LIDs that nobody has reserved */
 	CLAIM_ABSENT, /* those of absent ports too */
-	CLAIM_UNUSED, /* any that is not in use */
+	CLAIM_UNUSED, /* any that is not in use, but an absent port's only if we find it taken */
 };
 
 static bool answers_to(const struct port *port, unsigned lid)
@@ -128,6 +128,15 @@ static bool is_vacated(struct lid_round *round, unsigned lid)
 	return round->vacated[lid / 8] & 1U << lid % 8;
 }
 
+/* An absent port may be out of reach only, and still send from its LID. */
+static bool may_displace(const struct port *port, const struct endport *holder, unsigned lid,
+			 enum claim claim)
+{
+	if (claim == CLAIM_UNUSED)
+		return holder->port || answers_to(port, lid);
+	return claim == CLAIM_ABSENT && !holder->port;
+}
+
 static bool may_take(struct lid_round *round, const struct port *port, unsigned lid,
 		     enum claim claim)
 {
@@ -140,8 +149,8 @@ static bool may_take(struct lid_round *round, const struct port *port, unsigned 
 		    is_vacated(round, lid + i))
 			return false;
 		if (holder && holder != port->endport &&
-		    (claim == CLAIM_FREE || (claim == CLAIM_ABSENT && holder->port) ||
-		     is_in_use(round, holder) || is_bound(round->config, holder)))
+		    (!may_displace(port, holder, lid + i, claim) || is_in_use(round, holder) ||
+		     is_bound(round->config, holder)))
 			return false;
 	}
 	return true;
