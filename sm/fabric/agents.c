@@ -292,11 +292,17 @@ void agents_link_went_down(struct agents *agents, const struct port *port)
 	start_afresh(agents, port->far ? management_port(port->far) : NULL);
 }
 
+/*
+ * The state does not say whether a suspect lost a Get or a Set, so it must take a Set. Not the old
+ * master's port, though: its fence must not wait for a probe.
+ */
 static void inherit(struct agents *agents, const struct port *port)
 {
 	struct agent *agent = agent_of(agents, port);
 
-	if (port->agent == AGENT_REFUSING)
+	if (port->agent == AGENT_REFUSING ||
+	    (port->agent == AGENT_SUSPECT && !is_external(port) &&
+	     port->guid != subnet_state(agents->subnet)->subnet.master_guid))
 		owe_set(agent, port, NULL);
 	timer_start(&agent->timer, 0);
 }

@@ -406,6 +406,35 @@ static void old_masters_leaf_is_mute(struct sim *sim)
 	expect_recovery(sim);
 }
 
+static void ignore_result(G_GNUC_UNUSED void *context,
+			  G_GNUC_UNUSED const struct smp_result *result)
+{
+}
+
+/* The successor has nothing of its own to write to that host. */
+static void master_dies_before_it_has_judged_a_dropped_set(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	const struct sim_port *sick = sim_host(sim, 3)->port;
+	const struct port *known = state_port_by_guid(masters_state(sim), sick->guid);
+	const struct port *replicated =
+		state_port_by_guid(head_state(sim_standby(sim)), sick->guid);
+	uint8_t keys[SMP_DATA_SIZE] = { 0xff, 0xff };
+
+	device_set_sickness(sick->device, DROPS_SETS);
+	subnet_send(sm_subnet(twin_sm(head_twin(sim_master(sim)))),
+		    &(struct smp_request){ .target.port = port_id_of(known),
+					   .attribute = SMP_PKEY_TABLE,
+					   .set = keys,
+					   .done = ignore_result });
+	AWAIT(sim, replicated->agent == AGENT_SUSPECT, SECONDS(1));
+	expect_takeover(sim, head_crash, CRASH_OUTAGE_US);
+	expect_sick_named(sim, SICK_ALARM_US);
+	expect_recovery(sim);
+}
+
 #define WIDE .topology = { .leaves = 12, .spines = 4, .hosts = 16 }
 
 /* clang-format off */
@@ -431,6 +460,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(slow_switch_stays_slow_after_a_takeover, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
 	SCENARIO(mute_switch_beside_slow_ones, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
 	BOTH_WAYS(old_masters_leaf_is_mute, USUAL),
+	SCENARIO(master_dies_before_it_has_judged_a_dropped_set, USUAL, .moves_lid = true),
 	SICK_SWITCHES(LIST_SCENARIOS)
 };
 /* clang-format on */
