@@ -60,10 +60,10 @@ struct multicast {
 
 	struct tree_check *check;
 	uint32_t out_of_order[MFT_BLOCKS]; /* trees that take a turn that unicast may not */
+	uint32_t moved[MFT_BLOCKS];	   /* those of them that have been moved in vain */
 	struct routing_summary routes;
-	bool needs_check;     /* since trees or routes have changed */
-	bool has_new_routes;  /* between switches, since the trees were last checked */
-	bool has_moved_trees; /* since the routes last did */
+	bool needs_check;    /* since trees or routes have changed */
+	bool has_new_routes; /* between switches, since the trees were last checked */
 };
 
 static uint16_t mlid_at(unsigned block, unsigned slot)
@@ -88,6 +88,13 @@ static void mark_dirty(struct multicast *multicast, uint16_t mlid)
 	wake(multicast);
 }
 
+/* A tree that was moved in vain may now have a better way. */
+static void check_anew(struct multicast *multicast)
+{
+	memset(multicast->moved, 0, sizeof multicast->moved);
+	multicast->needs_check = true;
+}
+
 static void observe_agent(struct multicast *multicast, const struct change *change)
 {
 	const uint64_t *guid = &change->port.node_guid;
@@ -101,6 +108,7 @@ static void observe_agent(struct multicast *multicast, const struct change *chan
 	} else {
 		g_hash_table_remove(multicast->unwritable, guid);
 		mft_writer_retry_switch(multicast->writer, *guid);
+		check_anew(multicast);
 	}
 	if (is_unwritable)
 		multicast->repair_passes = PASSES_PER_REPAIR;
@@ -205,7 +213,10 @@ static void plan_one(struct multicast *multicast, struct tree *tree, int *budget
 	else
 		multicast->needs_second_pass[block] |= bit;
 	multicast->out_of_order[block] &= ~bit;
-	multicast->out_of_order[block] |= tree_takes_forbidden_turn(tree) ? bit : 0;
+	if (tree_takes_forbidden_turn(tree))
+		multicast->out_of_order[block] |= bit;
+	else if (!(multicast->needs_second_pass[block] & bit))
+		multicast->moved[block] &= ~bit;
 	EACH_ITEM(const struct node, node, tree_switches(tree))
 		mft_writer_want(multicast->writer, node, mlid, tree_masks(tree, node));
 	if (group && group->record.retired) {
@@ -293,15 +304,21 @@ static bool has_tree_out_of_order(const struct multicast *multicast)
 /* Returns false if there is none to move, or moving them has not helped. */
 static bool move_trees_out_of_order(struct multicast *multicast, const char *why)
 {
-	if (multicast->has_moved_trees || !has_tree_out_of_order(multicast))
+	uint32_t any = 0;
+
+	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
+		uint32_t moving = multicast->out_of_order[block] & ~multicast->moved[block];
+
+		multicast->afresh[block] |= moving;
+		multicast->dirty[block] |= moving;
+		multicast->moved[block] |= moving;
+		any |= moving;
+	}
+	if (!any)
 		return false;
 	log_emit(subnet_runtime(multicast->subnet), &trees_moved,
 		 "moving the multicast trees that take a turn that unicast does not: %s", why);
-	for (unsigned block = 0; block < MFT_BLOCKS; block++) {
-		multicast->afresh[block] |= multicast->out_of_order[block];
-		multicast->dirty[block] |= multicast->out_of_order[block];
-	}
-	multicast->has_moved_trees = multicast->needs_check = true;
+	multicast->needs_check = true;
 	wake(multicast);
 	return true;
 }
@@ -347,8 +364,7 @@ void multicast_routes_changed(struct multicast *multicast, struct routing_summar
 {
 	multicast->routes = routes;
 	multicast->has_new_routes |= !routes.keeps_routes;
-	multicast->has_moved_trees = false;
-	multicast->needs_check = true;
+	check_anew(multicast);
 	wake(multicast);
 }
 

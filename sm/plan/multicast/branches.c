@@ -7,6 +7,13 @@ bool branch_may_take(const struct port *port)
 	return link_is_sound(port) || node_route(port->node, far->record.lid) == port->number;
 }
 
+bool branch_is_last_resort(const struct tree *tree, const struct port *port)
+{
+	return tree->takes_quarantined && vertex_at(tree, port->far) && link_quarantine(port) &&
+	       !link_is_drained(port) && port->info.state == PORT_ACTIVE &&
+	       port->far->info.state == PORT_ACTIVE;
+}
+
 bool branch_leads_back(const struct tree *tree, const struct port *port)
 {
 	return vertex_at(tree, port->far) &&

@@ -34,6 +34,7 @@ struct tree {
 	GPtrArray *writable;   /* struct node: those that take Sets */
 	GPtrArray *unwritable; /* struct vertex: for one MLID */
 	bool has_slow_switch;
+	bool takes_quarantined; /* for one attempt */
 	bool has_spanning_tree; /* see parent_port */
 };
 
@@ -62,6 +63,8 @@ static inline bool vertex_has_port(const struct vertex *vertex, unsigned number)
 
 /* A link that is not sound still carries unicast routes where there is no other way. */
 bool branch_may_take(const struct port *port);
+/* Unicast may go on crossing an unwritable switch where a tree has only a quarantined link. */
+bool branch_is_last_resort(const struct tree *tree, const struct port *port);
 bool branch_leads_back(const struct tree *tree, const struct port *port);
 struct vertex *branches_part_of(struct vertex *vertex);
 /* Adds a link unless it would close a loop. Returns whether the tree has it. */

@@ -144,11 +144,12 @@ unsigned growth_count_parts(const struct tree *tree)
 }
 
 /* Where unwritable switches bar the way to rank 0, delivery comes before up/down turns. */
-static void join_by_any_link(const struct tree *tree)
+static void join_by_any_link(const struct tree *tree,
+			     bool (*is_fit)(const struct tree *tree, const struct port *port))
 {
 	EACH_VERTEX(at, tree)
 		EACH_PORT(port, at->node)
-			if (at->is_writable && branch_leads_back(tree, port) &&
+			if (at->is_writable && is_fit(tree, port) &&
 			    vertex_at(tree, port->far)->is_writable)
 				branches_add(tree, port);
 }
@@ -160,5 +161,7 @@ void growth_join_parts(const struct tree *tree, unsigned index, bool avoids_slow
 	if (root)
 		join_parts(tree, root, avoids_slow);
 	if (tree->unwritable->len && growth_count_parts(tree) > 1)
-		join_by_any_link(tree);
+		join_by_any_link(tree, branch_leads_back);
+	if (tree->takes_quarantined && growth_count_parts(tree) > 1)
+		join_by_any_link(tree, branch_is_last_resort);
 }

@@ -11,6 +11,11 @@ enum transit {
 	TRANSIT_ANY,
 };
 
+struct attempt {
+	enum transit transit;
+	bool afresh, avoids_slow, takes_quarantined;
+};
+
 static int compare_ranks(const void *a, const void *b)
 {
 	return (*(const struct node *const *)a)->record.rank -
@@ -221,8 +226,11 @@ static bool adopt_unwritable(const struct tree *tree, enum transit transit, bool
 	return true;
 }
 
-static void begin(const struct tree *tree, const GArray *attachments, enum transit transit)
+static void begin(struct tree *tree, const GArray *attachments, struct attempt attempt)
 {
+	enum transit transit = attempt.transit;
+
+	tree->takes_quarantined = attempt.takes_quarantined;
 	EACH_ITEM(struct vertex, at, tree->unwritable)
 		at->is_left_out = false;
 	do {
@@ -239,7 +247,8 @@ static void begin(const struct tree *tree, const GArray *attachments, enum trans
 /* This and the next two return false if a branch that still forwards had to be left out. */
 static bool keep_branch(const struct tree *tree, const struct port *port)
 {
-	return branch_may_take(port) && vertex_at(tree, port->far)->is_writable
+	return (branch_may_take(port) || branch_is_last_resort(tree, port)) &&
+			       vertex_at(tree, port->far)->is_writable
 		       ? branches_add(tree, port)
 		       : port->info.state != PORT_ACTIVE;
 }
@@ -306,18 +315,13 @@ static bool adds_down_up_turn(const struct tree *tree, const struct vertex *vert
 	return false;
 }
 
-struct attempt {
-	enum transit transit;
-	bool afresh, avoids_slow;
-};
-
 /* Zero for a whole tree with no new turn from down to up. Such turns are the lesser fault. */
-static unsigned count_faults(const struct tree *tree, unsigned index, const GArray *attachments,
+static unsigned count_faults(struct tree *tree, unsigned index, const GArray *attachments,
 			     struct attempt attempt)
 {
 	bool turns = false;
 
-	begin(tree, attachments, attempt.transit);
+	begin(tree, attachments, attempt);
 	if (!attempt.afresh)
 		keep_installed_branches(tree);
 	growth_join_parts(tree, index, attempt.avoids_slow);
@@ -334,13 +338,15 @@ static unsigned count_faults(const struct tree *tree, unsigned index, const GArr
  * A tree that must grow beside an unwritable switch may have to turn from down to up, which can
  * close a credit loop. Moving the tree costs only a gap of one pass.
  */
-static struct attempt choose_attempt(const struct tree *tree, unsigned index,
-				     const GArray *attachments, bool afresh)
+static struct attempt choose_attempt(struct tree *tree, unsigned index, const GArray *attachments,
+				     bool afresh)
 {
 	const struct attempt attempts[] = {
 		{ TRANSIT_IN_USE, .afresh = afresh },
 		{ TRANSIT_NONE, .afresh = afresh },
 		{ TRANSIT_NONE, .afresh = true },
+		{ TRANSIT_IN_USE, .afresh = afresh, .takes_quarantined = true },
+		{ TRANSIT_NONE, .afresh = afresh, .takes_quarantined = true },
 		{ TRANSIT_ANY, .afresh = afresh },
 	};
 	struct attempt best = attempts[0];
@@ -348,10 +354,11 @@ static struct attempt choose_attempt(const struct tree *tree, unsigned index,
 
 	for (size_t i = 0; least && i < G_N_ELEMENTS(attempts); i++) {
 		unsigned faults = count_faults(tree, index, attachments, attempts[i]);
+		/* These are only for members that have no other way. */
+		bool is_last_resort =
+			attempts[i].takes_quarantined || attempts[i].transit == TRANSIT_ANY;
 
-		/* What is in doubt is relied on only to reach members that have no other way. */
-		if (faults < least &&
-		    (attempts[i].transit != TRANSIT_ANY || faults / 2 < least / 2)) {
+		if (is_last_resort ? faults / 2 < least / 2 : faults < least) {
 			least = faults;
 			best = attempts[i];
 		}
@@ -369,7 +376,7 @@ static unsigned count_slow_switches_that_grow(const struct tree *tree)
 }
 
 /* A way round may meet the rest of the tree only through a slow switch, so both are tried. */
-static bool should_avoid_slow(const struct tree *tree, unsigned index, const GArray *attachments,
+static bool should_avoid_slow(struct tree *tree, unsigned index, const GArray *attachments,
 			      struct attempt attempt)
 {
 	if (!tree->has_slow_switch || !attachments->len)
@@ -409,7 +416,7 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
 	struct attempt attempt = choose_attempt(tree, index, attachments, afresh);
 
 	attempt.avoids_slow = should_avoid_slow(tree, index, attachments, attempt);
-	begin(tree, attachments, attempt.transit);
+	begin(tree, attachments, attempt);
 	if (!attachments->len)
 		return true;
 
@@ -432,7 +439,8 @@ bool tree_takes_forbidden_turn(const struct tree *tree)
 	EACH_VERTEX(at, tree) {
 		if (at->parents > 1)
 			return true;
-		if (at->branches > 1 && tree->has_spanning_tree)
+		/* A lone branch takes no turn yet, but the next join would add one. */
+		if (at->branches && tree->has_spanning_tree)
 			EACH_PORT(port, at->node)
 				if (vertex_has_port(at, port->number) &&
 				    vertex_at(tree, port->far) && !is_in_spanning_tree(port))

@@ -29,7 +29,7 @@ bool tree_plan(struct tree *tree, uint16_t mlid, const struct member_ports *memb
  * that cannot would deliver it to the old group's ports.
  */
 bool tree_is_still_held(const struct tree *tree);
-/* Whether the tree last planned takes a turn that unicast may not, as an old one can. */
+/* Whether the tree last planned takes a turn that unicast may not, or would if it grew. */
 bool tree_takes_forbidden_turn(const struct tree *tree);
 /* The plan's port masks for a switch, by MFT position. */
 const uint16_t *tree_masks(const struct tree *tree, const struct node *node);

@@ -70,6 +70,81 @@ TEST(old_trees_move_if_they_come_to_make_one)
 	assert_int_not_equal(moved, 0);
 }
 
+/* Each group gets the hosts at the two ends of a cable. */
+static void join_neighbours(struct room *room, GRand *dice)
+{
+	for (unsigned index = 0; index < GROUPS; index++) {
+		uint32_t near = g_rand_int_range(dice, 0, room->fabric->switch_count);
+		uint32_t far = room->fabric->switches[near].links[g_rand_int_range(dice, 1, 4)].far;
+
+		EACH_HOST(host, room)
+			if (host->home == near || host->home == far)
+				room_join(room, index, host, JOIN_FULL);
+	}
+	room_settle_and_check(room);
+}
+
+TEST(a_tree_of_one_branch_moves_with_the_routes_and_not_when_it_grows)
+{
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = room_with_multicast(fabric_mesh(MESH_TORUS, 5, NULL), dice);
+
+		join_neighbours(room, dice);
+		fabric_pull_any(room->fabric, dice);
+		room_route(room, true);
+		room_settle_and_check(room);
+		g_string_truncate(room->fake->log, 0);
+		room_join_all(room, GROUPS);
+		room_settle_and_check(room);
+		assert_false(room_has_credit_loop(room));
+		assert_null(strstr(room->fake->log->str, "trees_moved"));
+		room_free(room);
+	}
+}
+
+/* They grow round a switch that takes no Set for a while, and no new routes follow. */
+TEST(trees_move_each_time_that_they_make_one)
+{
+	for (unsigned seed = 0; seed < SEEDS / 4; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = room_with_multicast(fabric_mesh(MESH_TORUS, 5, NULL), dice);
+
+		for (unsigned round = 0; round < 4; round++) {
+			uint32_t at = g_rand_int_range(dice, 1, room->fabric->switch_count);
+
+			room_set_agent(room, at, AGENT_MUTE);
+			room_join_all(room, GROUPS);
+			room_set_agent(room, at, AGENT_ANSWERING);
+			room_run(room, 4 * SETTLE_US);
+			assert_false(room_has_credit_loop(room));
+			for (unsigned index = 0; index < GROUPS; index++)
+				room_leave_all(room, index);
+			room_run(room, SETTLE_US);
+		}
+		room_free(room);
+	}
+}
+
+/* As when an audit finds the trees of another master, beside routes that need no change. */
+TEST(a_tree_that_has_moved_once_can_move_again)
+{
+	for (unsigned seed = 0; seed < SEEDS / 4; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct room *room = room_with_multicast(fabric_mesh(MESH_TORUS, 5, NULL), dice);
+
+		room_join_all(room, GROUPS);
+		for (unsigned round = 0; round < 3; round++) {
+			for (uint32_t at = 0; at < room->fabric->switch_count; at++)
+				room_find_rubbish_in(room, at);
+			multicast_replan_all(room->multicast, false);
+			room_run(room, 8 * SETTLE_US);
+			assert_false(room_has_credit_loop(room));
+		}
+		room_free(room);
+	}
+}
+
 /* Under minhop, the trees keep to an order that the routes do not. */
 static struct room *room_with_minhop(GRand *dice)
 {
@@ -135,6 +210,9 @@ int main(void)
 		cmocka_unit_test(new_trees_add_no_credit_loop_to_the_unicast_routes),
 		cmocka_unit_test(nor_do_trees_that_mend_around_one_cable_of_a_fat_tree),
 		cmocka_unit_test(old_trees_move_if_they_come_to_make_one),
+		cmocka_unit_test(a_tree_of_one_branch_moves_with_the_routes_and_not_when_it_grows),
+		cmocka_unit_test(trees_move_each_time_that_they_make_one),
+		cmocka_unit_test(a_tree_that_has_moved_once_can_move_again),
 		cmocka_unit_test(a_loop_that_remains_raises_an_alarm_until_the_routes_are_in_order),
 	};
 

@@ -290,6 +290,36 @@ TEST(an_unwritable_switch_whose_branches_close_a_loop_is_sent_nothing)
 	room_free(room);
 }
 
+/* Switch 2 has a mute neighbour, and a link in quarantine that no route takes. */
+TEST(a_quarantined_link_serves_members_that_have_no_other_way)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *ring = fabric_ring(5, 1);
+	uint8_t port = 1;
+
+	while (ring->switches[2].links[port].far != 3)
+		port++;
+	ring->switches[2].links[port].avoidance = true;
+	ring->switches[3].links[ring->switches[2].links[port].far_port].avoidance = true;
+
+	struct room *room = room_with_multicast(ring, dice);
+
+	room_run(room, SETTLE_US);
+	room_set_agent(room, 1, AGENT_MUTE);
+	room_join_all(room, GROUPS);
+	assert_healthy_members_hear_each_other(room);
+
+	room->mft_writes = 0;
+	multicast_replan_all(room->multicast, false);
+	room_run(room, SETTLE_US);
+	assert_int_equal(room->mft_writes, 0);
+
+	room_set_agent(room, 1, AGENT_ANSWERING);
+	room_settle_and_check(room);
+	assert_false(room_forwards(room, 2, 0, port));
+	room_free(room);
+}
+
 TEST(no_pass_waits_for_a_switch_that_is_late)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
@@ -361,6 +391,7 @@ int main(void)
 		cmocka_unit_test(slow_switches_cut_off_no_member_and_add_no_credit_loop),
 		cmocka_unit_test(a_tree_is_planned_again_when_a_switch_in_it_turns_out_unwritable),
 		cmocka_unit_test(an_unwritable_switch_whose_branches_close_a_loop_is_sent_nothing),
+		cmocka_unit_test(a_quarantined_link_serves_members_that_have_no_other_way),
 		cmocka_unit_test(no_pass_waits_for_a_switch_that_is_late),
 		cmocka_unit_test(a_leaf_that_fails_a_write_keeps_its_other_groups),
 		cmocka_unit_test(
