@@ -103,16 +103,20 @@ static bool gap_is_recent(const struct authority *authority)
 	       ha_now_us(authority->ha) < authority->gap_ended_us + ha_dead_us(authority->ha);
 }
 
-/* Only the process that lived through the gap can say that it granted nothing in it. */
+/*
+ * Only the process that lived through the gap can say what it granted in it. One that speaks as
+ * master has not said so yet: it does when it yields.
+ */
 static void check_incarnation(struct authority *authority)
 {
 	const struct peer *peer = authority->ha->peer;
 	struct peer_snapshot *before = &authority->before_gap;
 	bool is_same = before->incarnation == peer_identity(peer)->incarnation;
 
-	if (!before->incarnation)
+	if (!before->incarnation || (is_same && peer_is_master(peer)))
 		return;
-	if (is_same && peer_heartbeat(peer)->echo_us >= authority->gap_ended_us) {
+	if (is_same && peer_heartbeat(peer)->echo_us >= authority->gap_ended_us &&
+	    peer_heartbeat(peer)->state != SM_MASTER) {
 		before->incarnation = 0;
 	} else if (!is_same || (before->was_alive && !gap_is_recent(authority))) {
 		before->incarnation = 0;

@@ -120,6 +120,18 @@ static void check_new_link(struct sensors *sensors, const struct port *port)
 		authority_report(sensors->authority, EVIDENCE_LINK_ACTIVATED, NULL);
 }
 
+/* Another master may bring the link up again, and serve its host, before a sweep has seen it down.
+ */
+static void check_fallen_link(struct sensors *sensors, const struct port *port)
+{
+	const struct port *ends[] = { port, port->far };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
+		if (ends[i]->endport && ends[i]->endport->record.in_service &&
+		    ha_twin_guid(sensors->ha))
+			authority_report(sensors->authority, EVIDENCE_CUT_OFF, ends[i]->endport);
+}
+
 void sensors_observe(struct sensors *sensors, const struct observation *observation)
 {
 	switch (observation->type) {
@@ -137,6 +149,7 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 		break;
 	case OBSERVED_LINK_DOWN:
 		split_detector_note_link_down(sensors->split, observation->port);
+		check_fallen_link(sensors, observation->port);
 		break;
 	case OBSERVED_TOPOLOGY:
 		if (split_detector_check(sensors->split) && ha_twin_is_unheard(sensors->ha))
