@@ -152,7 +152,10 @@ void reloads_check_keys(struct sim *sim)
 
 void reloads_check_granted(struct sim *sim, const struct head *head)
 {
-	const struct head *other = sim_other(sim, head);
+	/* Two masters count their terms alike, but one that a reload began follows its own. */
+	bool follows_itself =
+		head_is_master(head) && head_status(head).last_takeover.cause == TAKEOVER_RELOAD;
+	const struct head *other = follows_itself ? head : sim_other(sim, head);
 	const struct config_record *version =
 		state_config_version(twin_state(head_twin(head)), UINT32_MAX);
 

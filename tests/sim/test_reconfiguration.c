@@ -329,6 +329,53 @@ static void new_lmc_gives_no_port_anothers_lid(struct sim *sim)
 		}
 }
 
+/* A port that the master cannot read may go on sending from it. */
+static void new_lmc_takes_no_absent_ports_lid(struct sim *sim)
+{
+	g_autoptr(GPtrArray) absent = g_ptr_array_new();
+
+	sim_bring_up(sim);
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		if (port->info.lid % 2 && !port->agent) {
+			cable_set_plugged(port, false);
+			g_ptr_array_add(absent, port);
+		}
+	sim_settle(sim);
+	sim_configure(sim, "lmc", "1");
+	let_time_pass(sim);
+	EXPECT(sim, absent->len && sim_master(sim)->port->info.lmc == 1);
+	EACH_ITEM(const struct sim_port, gone, absent)
+		EACH_ITEM(const struct sim_port, port, sim->fabric->adapter_ports)
+			EXPECT(sim, port == gone || !port_has_lid(port, gone->last_lid));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
+/* Their terms come to have the same number, and neither has what the other granted. */
+static void both_parts_of_a_split_reload(struct sim *sim)
+{
+	bring_up_red(sim);
+
+	struct head *first = sim_master(sim), *second = sim_standby(sim);
+
+	sim_split(sim);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(5));
+	sim_settle(sim);
+	head_configure(first, "master_sm_lid", "180");
+	head_change_config(first, CONFIG_FROM_FILES, true);
+	let_time_pass(sim);
+	edit(sim, first, BLUE);
+	head_change_config(first, CONFIG_FROM_FILES, true);
+	let_time_pass(sim);
+	head_configure(second, "master_sm_lid", "180");
+	head_change_config(second, CONFIG_FROM_FILES, true);
+	let_time_pass(sim);
+	EXPECT(sim, head_status(first).config_version == 3);
+	EXPECT(sim, head_status(second).config_version == 2);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static void prefix_needs_force(struct sim *sim)
 {
 	change_addresses(sim, "subnet_prefix", "0xfe80000000000009");
@@ -350,6 +397,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(master_sm_lid_takes_no_hosts_lid_unforced, USUAL),
 	BOTH_WAYS(lmc_needs_force, USUAL),
 	SCENARIO(new_lmc_gives_no_port_anothers_lid, USUAL),
+	SCENARIO(new_lmc_takes_no_absent_ports_lid, USUAL),
+	SCENARIO(both_parts_of_a_split_reload, USUAL),
 	BOTH_WAYS(prefix_needs_force, USUAL),
 };
 

@@ -158,6 +158,84 @@ static void rule_briefly(struct sim *sim, struct head *successor)
 	head_cut_power(successor);
 }
 
+/*
+ * The standby replaces a stalled master and grants a service, and that master wakes. They hear each
+ * other, but neither finds the other in band. Returns the one that stalled.
+ */
+static struct head *wake_beside_a_rival(struct sim *sim)
+{
+	sim_bring_up(sim);
+	/* A first master has listed its twin in this term, and so takes it to be in reach. */
+	head_hand_over(sim_master(sim));
+	sim_run(sim, SECONDS(5));
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+	head_stall(old, NEVER);
+	sim->fabric->loses = packet_is_between_managers;
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	AWAIT(sim, successor->port->host->sa_lid == successor->port->info.lid, MS(100));
+	be_granted_a_service(sim, successor->port->host);
+	head_resume(old);
+	sim_run(sim, MS(100));
+	EXPECT(sim, sim_masters(sim) == 2);
+	return old;
+}
+
+/* It is heard after the stall, but as master, so it has not said what it granted. */
+static void successor_dies_just_after_the_stalled_master_wakes(struct sim *sim)
+{
+	struct head *old = wake_beside_a_rival(sim), *successor = sim_other(sim, old);
+	const struct sim_port *port = successor->port;
+	unsigned told = port->times_told;
+
+	head_crash(successor);
+	sim_heal(sim);
+	AWAIT(sim, !head_not_ready(successor), SECONDS(5));
+	EXPECT(sim, port->times_told > told ||
+			    state_endport(head_state(old), port->guid)->record.needs_reregister);
+	sim_settle(sim);
+}
+
+/* By the time that a sweep may begin, the port reads as if its link had never fallen. */
+static void another_master_brings_a_host_up_again(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct sm *sm = twin_sm(head_twin(sim_master(sim)));
+	struct sim_port *port = sim_host(sim, 3)->port;
+
+	sm_hold_sweeps(sm, true);
+	link_reset(port);
+	sim_run(sim, MS(200));
+	EXPECT(sim, port->info.state == PORT_INIT);
+	port_set_state(port->far, PORT_ACTIVE);
+	port_set_state(port, PORT_ACTIVE);
+	sweep_fully(sim);
+	sim_run(sim, MS(100));
+
+	unsigned told = port->times_told;
+
+	sm_hold_sweeps(sm, false);
+	AWAIT(sim, port->times_told > told, SECONDS(1));
+	sim_settle(sim);
+}
+
+/* That term takes over from nobody. The rival's grants are made good when one of them yields. */
+static void reload_begins_a_term_beside_a_rival(struct sim *sim)
+{
+	struct head *old = wake_beside_a_rival(sim), *successor = sim_other(sim, old);
+
+	sim_run(sim, SECONDS(1));
+	head_configure(old, "master_sm_lid", G_STRINGIFY(SIM_MASTER_SM_LID));
+	head_configure(successor, "master_sm_lid", G_STRINGIFY(SIM_MASTER_SM_LID));
+	head_change_config(old, CONFIG_FROM_FILES, true);
+	AWAIT(sim, head_log_count(old, "take a new term"), SECONDS(2));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static void split_comes_and_goes_unseen(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -264,6 +342,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(restarted_master_keeps_the_lease, USUAL),
 	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
 	BOTH_WAYS(successor_dies_before_the_stalled_master_wakes, USUAL),
+	BOTH_WAYS(successor_dies_just_after_the_stalled_master_wakes, USUAL),
+	BOTH_WAYS(another_master_brings_a_host_up_again, USUAL),
+	SCENARIO(reload_begins_a_term_beside_a_rival, USUAL),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
 	SCENARIO(twin_wrote_before_we_ever_met, USUAL),
