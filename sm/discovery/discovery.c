@@ -1,6 +1,7 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 #include "sm/discovery/discovery_private.h"
+#include "sm/fabric/fresh_readings.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 
@@ -238,6 +239,7 @@ static void on_port_info(struct discovery *discovery, const struct port *port,
 	}
 	note_restart(discovery, port, &info);
 	subnet_record_port(discovery->subnet, port, &info);
+	fresh_readings_note(subnet_fresh_readings(discovery->subnet), port, result);
 	discovery_add_to_delta(discovery, port);
 	/* A sweep may have had to leave the other end meanwhile. */
 	if (result->was_late && port->far)

@@ -159,18 +159,17 @@ static bool must_be_brief(const struct smp_window *window, const struct entry *e
 	       (entry->timeouts ? LASTING_FOR_REPEATS : LASTING_FOR_FIRST_ATTEMPTS);
 }
 
-static void supersede_sets(struct smp_window *window, const struct entry *entry)
+static void supersede_sets(const struct entry *entry)
 {
 	const struct smp_request *request = &entry->request;
 
-	for (const GList *link = window->client.outstanding.head; link; link = link->next) {
+	for (const GList *link = entry->node->sets.head; link; link = link->next) {
 		struct attempt *earlier = link->data;
 		const struct mad_header *header = &earlier->mad.header;
 
 		earlier->is_superseded |=
-			header->method == METHOD_SET && header->attribute == request->attribute &&
+			header->attribute == request->attribute &&
 			header->modifier == request->modifier &&
-			earlier->target.port.node_guid == request->target.port.node_guid &&
 			earlier->target.port.number == request->target.port.number &&
 			(!request->set || memcmp(earlier->data, entry->data, SMP_DATA_SIZE) != 0);
 	}
@@ -198,8 +197,13 @@ static void send_attempt(struct smp_window *window, struct entry *entry, uint8_t
 				     .load = window->load + 1,
 				     .is_brief = timeout_ms < left_ms,
 				     .target = request->target };
-	memcpy(attempt->data, entry->data, sizeof attempt->data);
-	supersede_sets(window, entry);
+	supersede_sets(entry);
+	if (request->set) {
+		memcpy(attempt->data, entry->data, sizeof attempt->data);
+		attempt->node = entry->node;
+		attempt->set_link.data = attempt;
+		g_queue_push_tail_link(&entry->node->sets, &attempt->set_link);
+	}
 	mad_client_send(&window->client, &attempt->mad, &permissive, bytes);
 	counter_add(window->setup.runtime, &smps_sent, 1);
 	window->lasting += !attempt->is_brief;
@@ -359,6 +363,8 @@ static void check_timeouts(void *context)
 static void end_attempt(struct smp_window *window, struct attempt *attempt)
 {
 	window->lasting -= !attempt->is_brief;
+	if (attempt->node)
+		g_queue_unlink(&attempt->node->sets, &attempt->set_link);
 	if (attempt->entry)
 		attempt->entry->attempts_pending--;
 	else if (attempt->is_superseded && window->setup.stale_set)

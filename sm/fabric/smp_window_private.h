@@ -32,6 +32,7 @@ struct node_queue {
 	GList ready[PRIORITIES], parked; /* the data of each is set while it is in that queue */
 	unsigned distance, hurried_turns;
 	unsigned in_flight, direct_in_flight; /* the second leaves out those sent `beyond` */
+	GQueue sets;			      /* struct attempt: those that may still land */
 	struct round_trip round_trip;
 	uint64_t answered_us, set_answered_us;
 	uint64_t late_until_us; /* it has a late SMP, and has answered none since */
@@ -65,6 +66,8 @@ struct attempt {
 	bool is_overtaken; /* a later request for the same thing has been answered */
 
 	/* Of a Set, which may still land after it has been abandoned. */
+	struct node_queue *node; /* whose `sets` has `set_link`; NULL for a Get */
+	GList set_link;
 	struct smp_target target;
 	uint8_t data[SMP_DATA_SIZE];
 	bool is_superseded; /* the same thing has since been read, or set to something else */

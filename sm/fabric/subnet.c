@@ -1,6 +1,7 @@
 #include "sm/fabric/subnet.h"
 
 #include "sm/fabric/agents.h"
+#include "sm/fabric/fresh_readings.h"
 #include "sm/fabric/key_finder.h"
 #include "sm/fabric/key_records.h"
 #include "sm/fabric/switch_info.h"
@@ -12,6 +13,7 @@ struct subnet {
 	struct dr_routes *routes;
 	struct smp_window *window;
 	struct switch_infos *switch_infos;
+	struct fresh_readings *fresh_readings;
 	struct key_finder *key_finder;
 	struct agents *agents; /* NULL for a search or a survey */
 };
@@ -68,6 +70,7 @@ struct subnet *subnet_new(const struct subnet_setup *setup)
 
 	*subnet = (struct subnet){ *setup, dr_routes_new(setup->state, setup->own_guid),
 				   .switch_infos = switch_infos_new(subnet),
+				   .fresh_readings = fresh_readings_new(subnet),
 				   .key_finder = key_finder_new(subnet) };
 
 	struct smp_window_setup window = {
@@ -89,6 +92,7 @@ void subnet_free(struct subnet *subnet)
 	smp_window_free(subnet->window);
 	g_clear_pointer(&subnet->agents, agents_free);
 	switch_infos_free(subnet->switch_infos);
+	fresh_readings_free(subnet->fresh_readings);
 	key_finder_free(subnet->key_finder);
 	dr_routes_free(subnet->routes);
 	g_free(subnet);
@@ -147,6 +151,11 @@ struct smp_window *subnet_window(const struct subnet *subnet)
 struct switch_infos *subnet_switch_infos(const struct subnet *subnet)
 {
 	return subnet->switch_infos;
+}
+
+struct fresh_readings *subnet_fresh_readings(const struct subnet *subnet)
+{
+	return subnet->fresh_readings;
 }
 
 void subnet_send(const struct subnet *subnet, const struct smp_request *request)

@@ -47,6 +47,7 @@ struct dr_routes *subnet_routes(const struct subnet *subnet);
 struct key_finder *subnet_key_finder(const struct subnet *subnet);
 struct smp_window *subnet_window(const struct subnet *subnet);
 struct switch_infos *subnet_switch_infos(const struct subnet *subnet);
+struct fresh_readings *subnet_fresh_readings(const struct subnet *subnet);
 
 static inline const struct port *subnet_own_port(const struct subnet *subnet)
 {

@@ -4,6 +4,7 @@
  * link, then each change of state in a Set of its own.
  */
 #include "sm/base/counter.h"
+#include "sm/fabric/fresh_readings.h"
 #include "sm/model/forced_link.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/route.h"
@@ -154,7 +155,7 @@ static void conclude(struct port_task *task, const struct port *port)
 }
 
 static port_step read_info;
-static void write_next(struct port_task *task, const struct port *port, struct port_info *info);
+static port_step write_next;
 
 /* The far end cannot be Armed before this one has its parameters, nor Active before it is Armed. */
 static void wake_far_end(struct port_task *task, const struct port *far)
@@ -165,6 +166,38 @@ static void wake_far_end(struct port_task *task, const struct port *far)
 		port_writer_request_at(task->writer, far, PORT_OP_CONFIGURE,
 				       port_task_priority(task));
 	port_writer_retry(task->writer, far);
+}
+
+/* PortInfo has no GUID in it, so a LID or a state that we did not expect may be another port's. */
+static bool is_unexpected(const struct port_task *task, const struct port *port,
+			  const struct port_info *info)
+{
+	if (port->number && (info->state < MAX(port->info.state, PORT_INIT) ||
+			     (!node_is_switch(port->node) && info->local_port != port->number)))
+		return true;
+	/* It has restarted, and a sweep must drop what it held before it is brought up again. */
+	if (port->number && port->endport && port->endport->record.in_service &&
+	    info->state == PORT_INIT)
+		return true;
+	return port->endport && info->lid != port->info.lid &&
+	       info->lid != state_lid_of(subnet_state(task->writer->subnet), port->endport);
+}
+
+/* Returns whether the state has taken the reply. If not, the task has failed. */
+static bool record_reply(struct port_task *task, const struct port *port,
+			 const struct port_info *info)
+{
+	struct port_writer *writer = task->writer;
+
+	if (is_unexpected(task, port, info)) {
+		writer->events.rescan(writer->events.context, task->id);
+		port_task_fail(task, port, NULL);
+		return false;
+	}
+	subnet_record_port(writer->subnet, port, info);
+	fresh_readings_note(subnet_fresh_readings(writer->subnet), port, task->reply);
+	task->path = task->reply->route->path;
+	return true;
 }
 
 /* Returns whether the port took the Set. If not, the task has been seen to. */
@@ -200,8 +233,7 @@ static bool take_reply(struct port_task *task, const struct port *port)
 	if (port->endport && port->number && port->info.state == PORT_ACTIVE &&
 	    info.sm_sl != port->info.sm_sl)
 		port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
-	subnet_record_port(writer->subnet, port, &info);
-	return true;
+	return record_reply(task, port, &info);
 }
 
 static void on_written(struct port_task *task, const struct port *port)
@@ -217,17 +249,15 @@ static void on_parameters_written(struct port_task *task, const struct port *por
 {
 	if (!take_reply(task, port))
 		return;
-
-	struct port_info info = port->info;
-
-	write_next(task, port, &info);
+	task->has_sent_parameters = true;
+	write_next(task, port);
 }
 
 static void write_info(struct port_task *task, const struct port *port, struct port_info *info,
 		       port_step *next)
 {
 	struct subnet *subnet = task->writer->subnet;
-	struct smp_route route = *task->reply->route;
+	struct smp_route route = { .path = task->path };
 	uint8_t data[SMP_DATA_SIZE];
 
 	wire_encode(&port_info_layout, info, data);
@@ -239,21 +269,6 @@ static void write_info(struct port_task *task, const struct port *port, struct p
 					     .set = data,
 					     .fixed_route = &route },
 		       next);
-}
-
-/* PortInfo has no GUID in it, so a LID or a state that we did not expect may be another port's. */
-static bool is_unexpected(const struct port_task *task, const struct port *port,
-			  const struct port_info *info)
-{
-	if (port->number && (info->state < MAX(port->info.state, PORT_INIT) ||
-			     (!node_is_switch(port->node) && info->local_port != port->number)))
-		return true;
-	/* It has restarted, and a sweep must drop what it held before it is brought up again. */
-	if (port->number && port->endport && port->endport->record.in_service &&
-	    info->state == PORT_INIT)
-		return true;
-	return port->endport && info->lid != port->info.lid &&
-	       info->lid != state_lid_of(subnet_state(task->writer->subnet), port->endport);
 }
 
 static void on_taken_down(struct port_task *task, G_GNUC_UNUSED const struct port *port)
@@ -287,21 +302,18 @@ static void on_read(struct port_task *task, const struct port *port)
 		port_task_fail(task, port, NULL);
 		return;
 	}
-	if (is_unexpected(task, port, &info)) {
-		writer->events.rescan(writer->events.context, task->id);
-		port_task_fail(task, port, NULL);
+	if (!record_reply(task, port, &info))
 		return;
-	}
-	subnet_record_port(writer->subnet, port, &info);
 	if (task->present & PORT_OP_RETRAIN)
 		take_down(task, port, &info);
 	else
-		write_next(task, port, &info);
+		write_next(task, port);
 }
 
-static void write_next(struct port_task *task, const struct port *port, struct port_info *info)
+static void write_next(struct port_task *task, const struct port *port)
 {
 	struct port_writer *writer = task->writer;
+	struct port_info info = port->info;
 
 	if (must_commit(task, port)) {
 		port_info_begin(task, port);
@@ -309,20 +321,20 @@ static void write_next(struct port_task *task, const struct port *port, struct p
 	}
 
 	/* Some agents take a field and show the old value, so the parameters are sent once. */
-	bool differs = want(writer->subnet, port, info) && task->next != on_parameters_written;
+	bool differs = want(writer->subnet, port, &info) && !task->has_sent_parameters;
 
-	port_info_clear_commands(info);
+	port_info_clear_commands(&info);
 	if (differs)
-		link_force(subnet_config(writer->subnet), port, info);
+		link_force(subnet_config(writer->subnet), port, &info);
 	if (differs && port_needs_activating(port)) {
 		task->is_reregistering = false;
-		write_info(task, port, info, on_parameters_written);
+		write_info(task, port, &info, on_parameters_written);
 		return;
 	}
-	info->state = next_state(task, port);
-	info->client_reregister = task->is_reregistering = must_reregister(task, port);
+	info.state = next_state(task, port);
+	info.client_reregister = task->is_reregistering = must_reregister(task, port);
 	/* Only now: what it registered while the Get was under way, it is about to forget. */
-	if (info->client_reregister) {
+	if (info.client_reregister) {
 		reregistration_begin(writer->reregistration, port->endport);
 	} else if (task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port) &&
 		   !needs_client_reregister(task, port)) {
@@ -331,14 +343,15 @@ static void write_next(struct port_task *task, const struct port *port, struct p
 			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
 		reregistration_skip(writer->reregistration, port);
 	}
-	if (differs || info->state || info->client_reregister || task->present & PORT_OP_REWRITE)
-		write_info(task, port, info, on_written);
+	if (differs || info.state || info.client_reregister || task->present & PORT_OP_REWRITE)
+		write_info(task, port, &info, on_written);
 	else
 		conclude(task, port);
 }
 
 static void read_info(struct port_task *task, const struct port *port)
 {
+	task->has_sent_parameters = false;
 	port_task_send(task,
 		       (struct smp_request){ .attribute = SMP_PORT_INFO,
 					     .modifier = port_info_modifier(port) },
@@ -357,6 +370,10 @@ void port_info_begin(struct port_task *task, const struct port *port)
 	} else if (must_commit(task, port)) {
 		task->is_committed = true;
 		port_task_commit(task, read_info);
+	} else if (!task->failures && !(task->present & PORT_OP_RETRAIN) &&
+		   fresh_readings_find(subnet_fresh_readings(task->writer->subnet), port,
+				       &task->path)) {
+		write_next(task, port);
 	} else {
 		read_info(task, port);
 	}

@@ -60,11 +60,13 @@ struct port_task {
 	const struct smp_result *reply; /* good during the step that follows an SMP */
 
 	/* The present operation's progress, zeroed when it begins. */
-	unsigned block;	       /* of the table that it reads or writes */
-	void *table;	       /* what it has read or wants to write; freed when it ends */
-	bool was_refused;      /* the port has refused one of its Sets */
-	bool is_committed;     /* it has waited for port_task_commit */
-	bool is_reregistering; /* its Set has ClientReregister */
+	unsigned block;		  /* of the table that it reads or writes */
+	void *table;		  /* what it has read or wants to write; freed when it ends */
+	struct dr_path path;	  /* on which PortInfo was last read */
+	bool was_refused;	  /* the port has refused one of its Sets */
+	bool is_committed;	  /* it has waited for port_task_commit */
+	bool has_sent_parameters; /* since its last Get */
+	bool is_reregistering;	  /* its Set has ClientReregister */
 };
 
 /* The SMP's target and callback are filled in. An SMP that gets no answer fails the task. */

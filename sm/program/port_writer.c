@@ -98,7 +98,7 @@ static void begin_next_op(struct port_task *task)
 {
 	g_clear_pointer(&task->table, g_free);
 	task->block = 0;
-	task->was_refused = task->is_committed = false;
+	task->was_refused = task->is_committed = task->has_sent_parameters = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
 		task->present = task->ops & rows[i].ops;
 		if (task->present) {
