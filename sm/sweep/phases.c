@@ -192,7 +192,9 @@ static bool commit(struct sweep *sweep)
 
 	if (sweep->cursor++)
 		return !sweep->awaits_commit;
-	topology_log_flush(sweep->lifecycle.topology_log);
+	/* A cold start has a line for every link, and the hosts need not wait for those. */
+	if (!sweep->lifecycle.is_quiet)
+		topology_log_flush(sweep->lifecycle.topology_log);
 	if (own && !record.sm_lid)
 		record.sm_lid = lids_sm_lid(subnet_config(subnet), own);
 	key_records_plan_shared(subnet, &record);
@@ -362,6 +364,8 @@ static bool finish(struct sweep *sweep)
 		record.qos_hash = sweep->full->qos_hash;
 		state_put_subnet(subnet_state(subnet), &record);
 	}
+	if (sweep->lifecycle.is_quiet)
+		topology_log_flush(sweep->lifecycle.topology_log);
 	sweep->stats->finished++;
 	sweep->stats->finished_full += sweep->found.everything;
 	sweep->stats->last_duration_us = runtime_now_us(subnet_runtime(subnet)) - sweep->began_us;
