@@ -212,8 +212,35 @@ static void cable_fails_on_the_way_to_the_traps_sender(struct sim *sim)
 	AWAIT(sim, !port_has_routes(uplink), MS(100));
 }
 
+static unsigned external_port_gets;
+
+static bool count_external_port_gets(const struct packet *packet)
+{
+	external_port_gets += packet_is_smp(packet) && packet->header.method == METHOD_GET &&
+			      packet->header.attribute == SMP_PORT_INFO &&
+			      packet->to->device->is_switch && (uint8_t)packet->header.modifier;
+	return false;
+}
+
+/* The search reads a port at most once, and so does the first sweep. */
+static void switch_ports_come_up_with_no_get_before_a_set(struct sim *sim)
+{
+	unsigned ports = 0;
+
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		ports += device->port_count;
+	sim_run(sim, MS(100));
+	sim->fabric->loses = count_external_port_gets;
+	head_start(&sim->heads[0]);
+	AWAIT(sim, sim_host(sim, 20)->port->info.state == PORT_ACTIVE, SECONDS(1));
+	sim_run(sim, MS(100));
+	EXPECT(sim, external_port_gets >= ports && external_port_gets <= 2 * ports);
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(cable_fails_on_the_way_to_the_traps_sender, LARGE),
+	SCENARIO(switch_ports_come_up_with_no_get_before_a_set, LARGE, .is_unpaired = true),
 	SCENARIO(idle_host_that_hangs_is_named, USUAL),
 	SCENARIO(slow_spine_gets_no_new_route_until_it_has_caught_up, LARGE),
 	SCENARIO(cable_fails_during_a_stall, LARGE),
