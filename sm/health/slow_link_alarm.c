@@ -15,6 +15,8 @@ ALARM(slow_link, ALARM_FABRIC,
 
 /* Long enough for both ends of a link to be read. */
 #define GATHER_US (500 * US_PER_MS)
+/* A review reads every link, so it waits for a sweep or a takeover to stop changing them. */
+#define MAX_DELAY_US (2 * US_PER_S)
 
 enum {
 	PORTS_PER_STEP = 4096
@@ -23,8 +25,8 @@ enum {
 struct slow_link_alarm {
 	struct subnet *subnet;
 	struct change_sink observer;
-	struct timer step;
-	bool has_changes;
+	struct timer gather, step;
+	uint64_t first_change_us, last_change_us; /* since the last review began */
 	GTree *known; /* the first ends of the links that the last review found */
 
 	/* The review that is under way. */
@@ -61,8 +63,6 @@ static void end_review(struct slow_link_alarm *alarm)
 	alarm->known = alarm->found;
 	alarm->found = port_set_new();
 	alarm->next_guid = alarm->count = 0;
-	if (alarm->has_changes)
-		timer_start(&alarm->step, GATHER_US);
 }
 
 static void step(void *context)
@@ -70,7 +70,6 @@ static void step(void *context)
 	struct slow_link_alarm *alarm = context;
 	GTreeNode *at = g_tree_lower_bound(subnet_state(alarm->subnet)->nodes, &alarm->next_guid);
 
-	alarm->has_changes &= alarm->next_guid != 0;
 	for (unsigned work = 0; at && work < PORTS_PER_STEP; at = g_tree_node_next(at)) {
 		const struct node *node = g_tree_node_value(at);
 
@@ -87,11 +86,28 @@ static void step(void *context)
 	timer_start(&alarm->step, 0);
 }
 
+static void on_gathered(void *context)
+{
+	struct slow_link_alarm *alarm = context;
+	uint64_t now_us = runtime_now_us(subnet_runtime(alarm->subnet));
+	uint64_t due_us =
+		MIN(alarm->last_change_us + GATHER_US, alarm->first_change_us + MAX_DELAY_US);
+
+	if (now_us < due_us)
+		timer_start(&alarm->gather, due_us - now_us);
+	else if (timer_is_running(&alarm->step))
+		timer_start(&alarm->gather, GATHER_US);
+	else
+		step(alarm);
+}
+
 void slow_link_alarm_review(struct slow_link_alarm *alarm)
 {
-	alarm->has_changes = true;
-	if (!timer_is_running(&alarm->step))
-		timer_start(&alarm->step, GATHER_US);
+	alarm->last_change_us = runtime_now_us(subnet_runtime(alarm->subnet));
+	if (timer_is_running(&alarm->gather))
+		return;
+	alarm->first_change_us = alarm->last_change_us;
+	timer_start(&alarm->gather, GATHER_US);
 }
 
 static void observe(void *context, const struct change *change)
@@ -110,6 +126,7 @@ struct slow_link_alarm *slow_link_alarm_new(struct subnet *subnet)
 					   .known = port_set_new(),
 					   .found = port_set_new(),
 					   .text = g_string_new(NULL) };
+	timer_init(&alarm->gather, subnet_runtime(subnet), on_gathered, alarm);
 	timer_init(&alarm->step, subnet_runtime(subnet), step, alarm);
 	state_observe(subnet_state(subnet), &alarm->observer);
 	slow_link_alarm_review(alarm);
@@ -119,6 +136,7 @@ struct slow_link_alarm *slow_link_alarm_new(struct subnet *subnet)
 void slow_link_alarm_free(struct slow_link_alarm *alarm)
 {
 	state_unobserve(subnet_state(alarm->subnet), &alarm->observer);
+	timer_stop(&alarm->gather);
 	timer_stop(&alarm->step);
 	g_tree_unref(alarm->known);
 	g_tree_unref(alarm->found);

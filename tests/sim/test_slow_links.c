@@ -56,6 +56,17 @@ static void a_link_limited_by_hand_is_named_and_relieved(struct sim *sim)
 	EXPECT(sim, !slow_alarm(sim) && count_hosts_routed_by(sim, uplink) == 6);
 }
 
+static void restless_hosts_do_not_hide_a_slow_link(struct sim *sim)
+{
+	sim_bring_up(sim);
+	enable_widths(&sim_switch(sim, 1)->ports[1], WIDTH_1X);
+	for (unsigned i = 0; i < 10; i++) {
+		link_reset(sim_host(sim, 5 + i)->port);
+		sim_run(sim, MS(300));
+	}
+	EXPECT(sim, slow_alarm(sim));
+}
+
 /* On ibsim it does not go down to retrain. */
 static void a_rate_that_changes_in_place_moves_routes(struct sim *sim)
 {
@@ -125,6 +136,7 @@ static void an_option_that_would_leave_no_link_is_ignored(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	SCENARIO(a_link_limited_by_hand_is_named_and_relieved, TREE),
+	SCENARIO(restless_hosts_do_not_hide_a_slow_link, TREE),
 	SCENARIO(a_rate_that_changes_in_place_moves_routes, TREE),
 	SCENARIO(an_older_host_is_not_slow_but_an_odd_switch_port_is, TREE),
 	SCENARIO(forced_links_are_not_slow, USUAL,
