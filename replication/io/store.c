@@ -20,6 +20,8 @@ ALARM(store_damaged, ALARM_PAIR,
       "from the twin or the fabric.");
 
 #define LOOK_EVERY_US US_PER_S
+/* An inspection reads the whole file, so a busy store has one less often the larger it is. */
+#define BYTES_INSPECTED_PER_WRITE (512 << 10)
 
 /* The alarm lasts until an operator has dealt with the file. */
 struct reminder {
@@ -47,7 +49,7 @@ struct store {
 	struct state_dir *dir;
 	char *path;
 	struct stamps stamps;
-	bool lacks_inspection; /* since the last write */
+	unsigned uninspected_writes;
 };
 
 static void look_for_file(struct job *job)
@@ -160,6 +162,7 @@ static char *inspect(struct store *store)
 	struct store_reading reading = store_inspect(store->path);
 	g_autofree char *detail = reading.detail;
 
+	store->uninspected_writes = 0;
 	if (reading.condition == STORE_UNOPENED)
 		return g_strdup_printf("cannot read %s: %s", store->path, detail);
 	return detail ? give_up_file(store, detail) : NULL;
@@ -194,12 +197,10 @@ static char *commit(struct store *store, const struct disk_batch *batch)
 	if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
 		return give_up_file(store, sqlite3_errstr(result));
 
-	/* The new stamps hide what another program did while we wrote. Looking reads the whole
-	 * file. */
-	store->lacks_inspection = batch->is_urgent;
-
-	char *damage = batch->is_urgent ? NULL : inspect(store);
+	/* The new stamps hide what another program did while we wrote. */
 	struct stamp after = store->stamps.file;
+	bool is_due = ++store->uninspected_writes >= after.size / BYTES_INSPECTED_PER_WRITE;
+	char *damage = is_due && !batch->is_urgent ? inspect(store) : NULL;
 
 	if (damage)
 		return damage;
@@ -225,10 +226,8 @@ static char *write_batch(void *context, const struct disk_batch *batch)
 
 	g_autofree char *change = find_change(store);
 
-	if (!change && store->lacks_inspection && !batch->changes->len) {
-		store->lacks_inspection = false;
+	if (!change && store->uninspected_writes && !batch->changes->len)
 		change = inspect(store);
-	}
 	if (store->is_damaged || (!batch->replaces_all && (change || !batch->changes->len)))
 		return g_steal_pointer(&change);
 	error = create_private(store->path);

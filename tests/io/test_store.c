@@ -526,6 +526,33 @@ TEST(harm_during_an_urgent_write_is_noticed_by_the_next_look)
 	sqlite3_reset_auto_extension();
 }
 
+static unsigned files_opened;
+
+static int count_open(G_GNUC_UNUSED sqlite3 *db, G_GNUC_UNUSED char **message,
+		      G_GNUC_UNUSED const void *routines)
+{
+	files_opened++;
+	return SQLITE_OK;
+}
+
+TEST(a_large_store_is_inspected_after_some_writes_and_when_they_end)
+{
+	const unsigned writes = 9;
+
+	reopen();
+	assert_true(write_term(1, 40000));
+	assert_true(is_intact());
+	assert_false(sqlite3_auto_extension((void (*)(void))count_open));
+	for (unsigned term = 2; term < 2 + writes; term++)
+		assert_true(write_term(term, 1));
+	assert_in_range(files_opened - writes, 1, writes / 2);
+	assert_true(is_intact());
+	files_opened = 0;
+	assert_true(write_term(1, 1) && is_intact() && is_intact());
+	assert_int_equal(files_opened, 2);
+	sqlite3_reset_auto_extension();
+}
+
 TEST(a_folder_that_is_made_again_is_locked_and_another_daemons_is_left_alone)
 {
 	struct state_dir *rival = state_dir_new(world->folder);
@@ -620,6 +647,7 @@ int main(void)
 		IO_TEST(harm_is_noticed_with_or_without_a_batch_and_a_rewrite_mends_it),
 		IO_TEST(harm_during_a_write_is_noticed),
 		IO_TEST(harm_during_an_urgent_write_is_noticed_by_the_next_look),
+		IO_TEST(a_large_store_is_inspected_after_some_writes_and_when_they_end),
 		IO_TEST(a_folder_that_is_made_again_is_locked_and_another_daemons_is_left_alone),
 		IO_TEST(a_lack_of_descriptors_is_not_taken_for_damage),
 		IO_TEST(a_kill_in_mid_write_loses_no_earlier_commit),
