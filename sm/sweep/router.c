@@ -3,6 +3,7 @@
 #include "sm/base/alarm.h"
 #include "sm/base/log.h"
 #include "sm/base/timer.h"
+#include "sm/plan/method_text.h"
 #include "sm/plan/routing/routing.h"
 
 LOG_EVENT(routing_method, LEVEL_INFO, 6);
@@ -73,11 +74,12 @@ static void note_method(struct router *router, const struct route_plan *plan)
 
 	if (plan->depends_on_vls && plan->switch_count > 2 &&
 	    (summary.method != router->summary.method ||
-	     summary.vl_shortage != router->summary.vl_shortage))
+	     summary.vl_shortage != router->summary.vl_shortage)) {
+		g_autofree char *how = routing_method_text(summary.method, summary.vl_shortage);
+
 		log_emit(subnet_runtime(router->subnet), &routing_method,
-			 "%s routes this fabric by %s%s%s", summary.engine, summary.method,
-			 summary.vl_shortage ? ", on one VL since " : "",
-			 summary.vl_shortage ? summary.vl_shortage : "");
+			 "%s routes this fabric by %s", summary.engine, how);
+	}
 	router->routed_links_serial = router->switch_links_serial;
 	router->summary = summary;
 }
