@@ -26,6 +26,14 @@ enum {
 #define FIRST_MAX_DELAY_US (25 * US_PER_MS)
 #define LAST_MAX_DELAY_US (200 * US_PER_MS)
 
+/*
+ * On a large fabric one join takes milliseconds to plan. Work is charged at several times its cost,
+ * and past a burst joins wait until it is paid for, so that a steady stream leaves time for the
+ * rest.
+ */
+#define CHARGE_PER_WORK_US 5
+#define BURST_US (250 * US_PER_MS)
+
 enum pass_phase {
 	PASS_NONE,
 	PASS_GATHERING,
@@ -37,11 +45,12 @@ struct multicast {
 	struct subnet *subnet;
 	struct mft_writer *writer;
 	struct change_sink observer;
-	struct timer step, retry;
+	struct timer step, retry, paid;
 	uint64_t retry_us;
 
 	enum pass_phase phase;
 	uint64_t gathering_since_us, max_delay_us;
+	uint64_t charged_until_us;
 	bool has_changes;
 	bool has_written;	/* since second passes were last made due */
 	unsigned repair_passes; /* still to come since the last fault */
@@ -81,11 +90,30 @@ static void wake(struct multicast *multicast)
 	timer_start(&multicast->step, 0);
 }
 
+static void on_paid(void *multicast)
+{
+	wake(multicast);
+}
+
+static void charge(struct multicast *multicast, unsigned work)
+{
+	uint64_t now_us = runtime_now_us(subnet_runtime(multicast->subnet));
+
+	multicast->charged_until_us =
+		MIN(MAX(multicast->charged_until_us, now_us) + (uint64_t)work * CHARGE_PER_WORK_US,
+		    now_us + BURST_US + LAST_MAX_DELAY_US);
+}
+
 static void mark_dirty(struct multicast *multicast, uint16_t mlid)
 {
+	uint64_t credit_us = runtime_now_us(subnet_runtime(multicast->subnet)) + BURST_US;
+
 	multicast->dirty[(mlid - MLID_FIRST) / MFT_BLOCK_SIZE] |= UINT32_C(1)
 								  << mlid % MFT_BLOCK_SIZE;
-	wake(multicast);
+	if (multicast->charged_until_us > credit_us)
+		timer_start_within(&multicast->paid, multicast->charged_until_us - credit_us);
+	else
+		wake(multicast);
 }
 
 /* A tree that was moved in vain may now have a better way. */
@@ -238,6 +266,7 @@ static void plan(struct multicast *multicast)
 
 	while (budget > 0 && (multicast->planning || begin_next_block(multicast, tree)))
 		plan_one(multicast, tree, &budget);
+	charge(multicast, WORK_PER_STEP - budget + tree_switches(tree)->len);
 	tree_free(tree);
 	if (budget <= 0) {
 		timer_start(&multicast->step, 0);
@@ -424,6 +453,7 @@ struct multicast *multicast_new(struct subnet *subnet)
 	member_ports_init(&multicast->member_ports);
 	multicast->observer = (struct change_sink){ observe, multicast };
 	timer_init(&multicast->step, subnet_runtime(subnet), step, multicast);
+	timer_init(&multicast->paid, subnet_runtime(subnet), on_paid, multicast);
 	timer_init(&multicast->retry, subnet_runtime(subnet), retry, multicast);
 	state_observe(subnet_state(subnet), &multicast->observer);
 	multicast_replan_all(multicast, false);
@@ -435,6 +465,7 @@ void multicast_free(struct multicast *multicast)
 	state_unobserve(subnet_state(multicast->subnet), &multicast->observer);
 	timer_stop(&multicast->step);
 	timer_stop(&multicast->retry);
+	timer_stop(&multicast->paid);
 	tree_check_free(multicast->check);
 	mft_writer_free(multicast->writer);
 	g_hash_table_unref(multicast->unwritable);

@@ -135,6 +135,27 @@ TEST(a_burst_that_never_pauses_is_written_at_lengthening_intervals)
 	room_free(room);
 }
 
+TEST(a_stream_of_joins_to_a_large_group_is_planned_in_fewer_passes)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct room *room = room_with_multicast(fabric_two_levels(60, 1, 1, 60, 0), dice);
+	const struct route_target *hosts = &room->fabric->targets[61];
+	const unsigned leaves = 500;
+
+	room_join_all(room, 1);
+	room->mft_writes = 0;
+	/* Each would have a pass of its own, and so a write. */
+	for (unsigned i = 0; i < leaves; i++) {
+		state_remove_member(subnet_state(room->subnet),
+				    room_membership(room, 0, &hosts[i]));
+		room_run(room, 3 * US_PER_MS);
+	}
+	room_run(room, SETTLE_US);
+	assert_in_range(room->mft_writes, 1, leaves / 3);
+	assert_false(room_forwards(room, hosts[leaves - 1].home, 0, hosts[leaves - 1].port));
+	room_free(room);
+}
+
 /* Each joins in turn, so that the root is chosen on the way. */
 static void assert_roots_are_spread(struct route_plan *fabric, unsigned tops)
 {
@@ -218,6 +239,7 @@ int main(void)
 		cmocka_unit_test(roots_are_spread_over_the_top_switches),
 		cmocka_unit_test(a_top_that_was_left_low_is_raised),
 		cmocka_unit_test(a_refused_top_is_tried_once_or_with_use_mfttop_off_never),
+		cmocka_unit_test(a_stream_of_joins_to_a_large_group_is_planned_in_fewer_passes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
