@@ -8,7 +8,7 @@
 
 #include "sm/fabric/subnet.h"
 
-#define READING_IS_FRESH_US US_PER_S
+#define READING_IS_FRESH_US (5 * US_PER_S)
 
 struct fresh_readings *fresh_readings_new(const struct subnet *subnet);
 void fresh_readings_free(struct fresh_readings *readings);

@@ -22,7 +22,7 @@ static bool is_fresh(const struct tree *tree, const struct port *port)
 	return fresh_readings_find(subnet_fresh_readings(tree->subnet), port, &path);
 }
 
-TEST(a_reading_serves_for_a_second_while_the_port_is_coming_up)
+TEST(a_reading_serves_for_a_time_while_the_port_is_coming_up)
 {
 	struct tree *tree = tree_new();
 	const struct port *port = tree_port(tree, FIRST_HOST)->far;
@@ -58,7 +58,7 @@ TEST(no_reading_serves_that_is_late_or_of_an_end_port_or_came_another_way)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_reading_serves_for_a_second_while_the_port_is_coming_up),
+		cmocka_unit_test(a_reading_serves_for_a_time_while_the_port_is_coming_up),
 		cmocka_unit_test(
 			no_reading_serves_that_is_late_or_of_an_end_port_or_came_another_way),
 	};
