@@ -64,7 +64,9 @@ class Clients(SystemTest):
         self.assertEqual(get(self.master, "/api/status", "POST")[0], 405)
         for path in ("/nothing", "/../../etc/passwd", "/api/", "/api/reload"):
             self.assertEqual(get(self.master, path)[0], 404)
-        self.assertEqual(get(self.master, "/api/nodes?first=-1&last=x"), (200, "[]"))
+        for query in ("first=-1", "last=x", "first=1&last="):
+            self.assertEqual(get(self.master, f"/api/nodes?{query}")[0], 400, query)
+        self.assertEqual(get(self.master, "/api/nodes?first=0x2&last=1"), (200, "[]"))
         oversized = b"GET / HTTP/1.1\r\nA: " + b"a" * 20000 + b"\r\n\r\n"
         self.assertNotIn(b" 200 ", self.exchange("http_listen", oversized))
 

@@ -1,6 +1,7 @@
 #include "ha/daemon/http/pages.h"
 
 #include "ha/daemon/commands/commands.h"
+#include "ha/daemon/commands/port_lookup.h"
 #include "ha/daemon/event_loop.h"
 #include "ha/daemon/http/metrics.h"
 #include "ha/daemon/http/port_metrics.h"
@@ -107,19 +108,23 @@ static void finish_listing(void *request, GString *text)
 		say(request, MHD_HTTP_SERVICE_UNAVAILABLE, "stopping");
 }
 
-static uint64_t number_parameter(struct http_request *request, const char *name, uint64_t fallback)
+/* Leaves the number alone if the request has no such parameter. */
+static bool read_number(struct http_request *request, const char *name, uint64_t *number)
 {
 	const char *text = http_parameter(request, name);
 
-	return text ? g_ascii_strtoull(text, NULL, 0) : fallback;
+	return !text || parse_typed_number(text, number);
 }
 
 static void serve_listing(struct daemon *daemon, struct http_request *request, list_rows *list)
 {
-	struct cursor *cursor = listing_cursor_new(list, number_parameter(request, "first", 0),
-						   number_parameter(request, "last", UINT64_MAX));
+	uint64_t first = 0, last = UINT64_MAX;
 
-	listing_queue_add(daemon->listing_queue, cursor, finish_listing, request);
+	if (read_number(request, "first", &first) && read_number(request, "last", &last))
+		listing_queue_add(daemon->listing_queue, listing_cursor_new(list, first, last),
+				  finish_listing, request);
+	else
+		say(request, MHD_HTTP_BAD_REQUEST, "first and last must be numbers.");
 }
 
 /* Commands that only read, and take a filter. A standby passes on those that it must. */
