@@ -22,8 +22,8 @@ struct balancer {
 /*
  * Needless moves spoil the shift patterns. No routing gets the heaviest channel below the greatest
  * fair share, and one that carries no more than a host's own cable is no bottleneck. But a single
- * crippled switch should not excuse a heavy load everywhere else. A mesh has no
- * such patterns to spoil.
+ * crippled switch should not excuse a heavy load everywhere else. A mesh has no such patterns to
+ * spoil.
  */
 static void set_limits(struct balancer *balancer)
 {

@@ -15,8 +15,7 @@ struct cdg *cdg_of_all(const struct graph *graph);
 void cdg_add_filled(struct cdg *cdg, const struct dead_ends *pruned);
 /* Of the routes from host to host that arrive: all, or those to the LIDs that have dead ends. */
 struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only);
-/* The same, of all of them, but a channel counts once for each VL. It serves only to find cycles.
- */
+/* Of all of those, with each channel once for each VL. It serves only to find cycles. */
 struct cdg *cdg_of_hosts_by_vl(struct graph *graph, const struct route_plan *plan);
 /* Adds the turns of multicast to that. */
 void cdg_add_trees(struct cdg *cdg);

@@ -50,8 +50,7 @@ void dmodk_free(struct dmodk *dmodk);
 /* Gives one more host its path. */
 struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to);
 
-/* To a switch on some path: zero for none, SEVERAL_WAYS, or one more than the only channel's slot.
- */
+/* To a switch on some path: zero for none, SEVERAL_WAYS, or one more than the only slot. */
 static inline uint8_t *dmodk_way_up(const struct dmodk *dmodk, uint32_t from, uint32_t to)
 {
 	return &dmodk->ways_up[(size_t)to * dmodk->stride + from];

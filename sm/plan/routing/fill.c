@@ -158,8 +158,7 @@ static void fill_in_batches(struct filler *filler, const uint32_t *order, uint32
 	}
 }
 
-/* Hosts are taken in the site's order, or by leaf and port: that is how jobs tend to number them.
- */
+/* Hosts are taken in the site's order, or by leaf and port, as jobs tend to number them. */
 static void fill_lids(struct filler *filler, bool base_lids)
 {
 	const struct graph *graph = filler->graph;

@@ -33,8 +33,8 @@ struct route_switch {
 	/* It forwards but takes no Set, so its lft comes out as it went in. */
 	bool is_unwritable;
 	uint8_t level; /* out: 0 at the top of the tree, rising towards the leaves */
-	uint16_t rank; /* in and out: its index in the order of updn_order.h, or in the spanning
-			  tree */
+	/* In and out: its index in the order of updn_order.h, or in the spanning tree. */
+	uint16_t rank;
 	/* In and out, and only under mesh.h: the port towards the root of the spanning tree. */
 	uint8_t parent_port;
 	/* The same. By output port, or NULL: the inputs from which packets take the last-hop VL. */
@@ -69,13 +69,11 @@ struct route_plan {
 	bool rebalance;
 	/* Good routes may move if fresh ones would be better by a tenth. Out: some have moved. */
 	bool even_out;
-	/* With `rebalance`: routes stay if they are within a tenth of fresh ones. Out: they have.
-	 */
+	/* With `rebalance`: routes within a tenth of fresh ones stay. Out: they have. */
 	bool adopt;
 	struct route_policy *policy;
 	run_both_fn *run_both; /* or NULL. The result is the same */
-	/* Every link between switches has a last-hop VL for each that is in use. Or else why not.
-	 */
+	/* Each link between switches has a last-hop VL for each in use. Or else why not. */
 	bool has_spare_vls;
 	const char *vl_shortage;
 

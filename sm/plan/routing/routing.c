@@ -23,8 +23,7 @@ struct routing {
 	bool is_unordered; /* routes were kept that fit no order */
 	uint32_t *ranks;   /* by switch, as installed */
 	enum mesh_policy mesh_policy;
-	struct mesh
-		*mesh; /* NULL unless it may be used. It is in force while graph->turns is set */
+	struct mesh *mesh; /* if it may be used. It is in force while graph->turns is set */
 };
 
 /* This, and each function below that routes, returns what fill.h's do. */
@@ -243,39 +242,46 @@ static void route_up_down(struct routing *routing, const struct route_plan *plan
 }
 
 /* Up/down is kept unless it is clearly worse, since it spreads multicast over many trees. */
-static void route_mesh_afresh(struct routing *routing, const struct route_plan *plan)
+static void route_up_down_or_mesh(struct routing *routing, const struct route_plan *plan)
 {
 	struct graph *graph = routing->graph;
-	bool is_demanded = routing->mesh_policy == MESH_BY_PORT;
 
 	route_up_down(routing, plan, true);
-	if (!is_demanded && (graph->shape != SHAPE_MESH || !load_heaviest(graph)))
+	if (graph->shape != SHAPE_MESH || !load_heaviest(graph))
 		return;
 	updn_order_impose(graph, NULL);
-	if (!mesh_route_afresh(routing->mesh,
-			       is_demanded ? UINT64_MAX : 10 * load_heaviest(graph) / 11))
+	if (!mesh_route_afresh(routing->mesh, 10 * load_heaviest(graph) / 11))
 		updn_order_impose(graph, routing->order);
+}
+
+/* Returns false if it leaves the routing to up/down. */
+static bool route_mesh(struct routing *routing, const struct route_plan *plan, bool afresh)
+{
+	struct graph *graph = routing->graph;
+	bool by_port = routing->mesh_policy == MESH_BY_PORT;
+
+	updn_order_impose(graph, NULL);
+	if (afresh && !graph->unwritable_count) {
+		if (by_port)
+			return mesh_route_by_port(routing->mesh);
+		route_up_down_or_mesh(routing, plan);
+		return true;
+	}
+	tables_restore_held(graph);
+	if (!(by_port || mesh_is_installed(plan)) || !mesh_repair(routing->mesh))
+		return false;
+	/* Fresh routes would seldom suit what the unwritable switches hold. */
+	if (afresh && !by_port)
+		balance_all_routes(graph);
+	return true;
 }
 
 static void route_all(struct routing *routing, const struct route_plan *plan, bool afresh)
 {
-	struct graph *graph = routing->graph;
-
-	if (routing->mesh && !tables_clear_unused(graph))
-		afresh = true;
-	if (routing->mesh && afresh && !graph->unwritable_count) {
-		route_mesh_afresh(routing, plan);
-		return;
-	}
-	if (routing->mesh && (mesh_is_installed(plan) || routing->mesh_policy == MESH_BY_PORT)) {
-		updn_order_impose(graph, NULL);
-		tables_restore_held(graph);
-		if (mesh_repair(routing->mesh)) {
-			/* Fresh routes would seldom suit what the unwritable switches hold. */
-			if (afresh && routing->mesh_policy != MESH_BY_PORT)
-				balance_all_routes(graph);
+	if (routing->mesh) {
+		afresh = !tables_clear_unused(routing->graph) || afresh;
+		if (route_mesh(routing, plan, afresh))
 			return;
-		}
 	}
 	route_up_down(routing, plan, afresh);
 }
@@ -420,7 +426,7 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 		describe_up_down(&routing, plan);
 	}
 	tables_restore_held(graph);
-	plan->is_ordered = policy == UP_THEN_DOWN && !routing.is_unordered;
+	plan->is_ordered = graph->turns || (policy == UP_THEN_DOWN && !routing.is_unordered);
 	plan->flaw = tables_check(graph, plan, routing.cdg,
 				  !plan->is_ordered || graph->unwritable_count);
 	EACH_VERTEX(at, graph)

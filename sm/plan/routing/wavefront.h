@@ -1,5 +1,4 @@
-/* The shortest up/down paths from every switch to 64 others at once, with a bit for each of those.
- */
+/* The shortest up/down paths from every switch to 64 homes at once, with a bit for each. */
 #pragma once
 
 #include "sm/plan/routing/graph.h"

@@ -61,6 +61,9 @@ struct findings {
 
 struct findings judge(const struct route_plan *fabric);
 
+/* Solves, and requires no lost route, no loop, and that the plan tells its load truly. */
+struct findings solve_flawlessly(struct route_plan *fabric);
+
 /* With more traffic from host to host, such as multicast. */
 struct findings judge_beside(const struct route_plan *fabric, const struct turn *more,
 			     size_t count);

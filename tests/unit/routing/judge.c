@@ -1,4 +1,5 @@
 /* Follows each packet on its own, hop by hop: slow, and too plain to be wrong as an engine is. */
+#include "tests/unit/cmocka_all.h"
 #include "tests/unit/routing/fabrics.h"
 
 #define STRIDE (FABRIC_PORTS + 1)
@@ -129,6 +130,19 @@ struct findings judge_beside(const struct route_plan *fabric, const struct turn 
 struct findings judge(const struct route_plan *fabric)
 {
 	return judge_beside(fabric, NULL, 0);
+}
+
+struct findings solve_flawlessly(struct route_plan *fabric)
+{
+	route_solve(fabric);
+
+	struct findings findings = judge(fabric);
+
+	assert_null(fabric->flaw);
+	assert_int_equal(findings.lost, 0);
+	assert_false(findings.loop);
+	assert_int_equal(fabric->heaviest_link, findings.heaviest);
+	return findings;
 }
 
 unsigned judge_shifts(const struct route_plan *fabric)

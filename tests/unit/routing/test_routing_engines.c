@@ -2,18 +2,6 @@
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/routing/fabrics.h"
 
-static struct findings solve(struct route_plan *fabric)
-{
-	route_solve(fabric);
-
-	struct findings findings = judge(fabric);
-
-	assert_null(fabric->flaw);
-	assert_int_equal(findings.lost, 0);
-	assert_false(findings.loop);
-	return findings;
-}
-
 /* What the uplinks of the leaf that has fewest must carry, however the fabric is routed. */
 static unsigned least_heaviest(const struct route_plan *fabric, unsigned hosts_per_leaf)
 {
@@ -31,7 +19,7 @@ static unsigned least_heaviest(const struct route_plan *fabric, unsigned hosts_p
 
 static void assert_perfect(struct route_plan *fabric, unsigned hosts_per_leaf)
 {
-	assert_int_equal(solve(fabric).heaviest, least_heaviest(fabric, hosts_per_leaf));
+	assert_int_equal(solve_flawlessly(fabric).heaviest, least_heaviest(fabric, hosts_per_leaf));
 	assert_int_equal(judge_shifts(fabric), 1);
 }
 
@@ -55,13 +43,13 @@ TEST(hosts_take_the_spines_in_the_order_of_guid_routing_order_file)
 	const unsigned listed[] = { 0, 4, 8, 1 };
 	unsigned spines = 0;
 
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_int_equal(sender->lft[hosts[0].lid], sender->lft[hosts[4].lid]);
 	fabric->policy->routing_order = g_array_new(false, false, sizeof(uint64_t));
 	for (size_t i = 0; i < G_N_ELEMENTS(listed); i++)
 		g_array_append_val(fabric->policy->routing_order, hosts[listed[i]].guid);
 	fabric->rebalance = true;
-	assert_int_equal(solve(fabric).heaviest, least_heaviest(fabric, 4));
+	assert_int_equal(solve_flawlessly(fabric).heaviest, least_heaviest(fabric, 4));
 	for (size_t i = 0; i < G_N_ELEMENTS(listed); i++)
 		spines |= 1U << sender->lft[hosts[listed[i]].lid];
 	assert_int_equal(__builtin_popcount(spines), 4);
@@ -82,7 +70,7 @@ TEST(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order)
 	for (unsigned pulls = 0; pulls < 20; pulls++)
 		fabric_pull_any(fabric, dice);
 	fabric->rebalance = true;
-	assert_in_range(solve(fabric).heaviest, 1, least_heaviest(fabric, 14) * 11 / 10);
+	assert_in_range(solve_flawlessly(fabric).heaviest, 1, least_heaviest(fabric, 14) * 11 / 10);
 
 	g_autofree uint8_t *first = fabric_tables(fabric);
 
@@ -131,7 +119,7 @@ TEST(hosts_that_are_switched_on_one_by_one_end_as_well_routed)
 
 	for (fabric->target_count = fabric->switch_count + 1; fabric->target_count < all;
 	     fabric->target_count++)
-		solve(fabric);
+		solve_flawlessly(fabric);
 	assert_perfect(fabric, 4);
 	route_plan_free(fabric);
 }
@@ -146,7 +134,7 @@ TEST(a_damaged_tree_is_within_a_tenth_of_the_least_load_possible)
 
 		for (unsigned pulls = 0; pulls < 20; pulls++)
 			fabric_pull_any(fabric, dice);
-		assert_true(10 * solve(fabric).heaviest <=
+		assert_true(10 * solve_flawlessly(fabric).heaviest <=
 			    11 * least_heaviest(fabric, hosts_per_leaf));
 		route_plan_free(fabric);
 	}
@@ -158,7 +146,7 @@ static unsigned count_needless_moves(struct route_plan *fabric)
 	g_autofree uint8_t *before = fabric_tables(fabric);
 	unsigned moves = 0;
 
-	solve(fabric);
+	solve_flawlessly(fabric);
 	for (size_t i = 0; i < fabric->switch_count * fabric->target_count; i++) {
 		const struct route_target *to = &fabric->targets[i / fabric->switch_count];
 		uint32_t at = i % fabric->switch_count;
@@ -177,7 +165,7 @@ TEST(repair_moves_only_the_routes_that_broke)
 		struct route_plan *fabric =
 			seed % 2 ? fabric_two_levels(8, 4, 1, 4, 0) : fabric_three_levels(6);
 
-		solve(fabric);
+		solve_flawlessly(fabric);
 		assert_true(fabric_pull_any(fabric, dice));
 		assert_int_equal(count_needless_moves(fabric), 0);
 		route_plan_free(fabric);
@@ -188,7 +176,7 @@ TEST(a_missing_cable_changes_few_routes_even_when_all_are_made_afresh)
 {
 	struct route_plan *fabric = fabric_three_levels(12);
 
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_true(fabric_pull(fabric, 1, 7));
 	fabric->rebalance = true;
 	assert_in_range(count_needless_moves(fabric), 0, fabric->target_count);
@@ -207,7 +195,7 @@ TEST(a_tree_is_found_though_it_is_uneven_and_has_hosts_on_its_spines)
 				fabric_cable(fabric, at, spine);
 	}
 	fabric_set_policy(fabric, "ftree", NULL, NULL);
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_string_equal(fabric->engine, "ftree");
 	for (uint32_t at = 0; at < 9; at++)
 		assert_int_equal(fabric->switches[at].level, at < 6);
@@ -219,7 +207,7 @@ TEST(an_avoided_link_is_used_where_it_is_the_only_way)
 	struct route_plan *fabric = fabric_two_levels(3, 1, 1, 1, 0);
 
 	fabric->switches[1].links[2].avoidance = true;
-	solve(fabric);
+	solve_flawlessly(fabric);
 	route_plan_free(fabric);
 }
 
@@ -234,10 +222,10 @@ TEST(updn_takes_its_root_from_a_switch_or_a_host_in_the_file)
 
 	fabric->rebalance = true;
 	fabric_set_policy(fabric, "updn", one_guid(fabric->switches[3].guid), NULL);
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_int_equal(fabric->switches[3].level, 0);
 	fabric_set_policy(fabric, "updn", one_guid(fabric->targets[7 + 5].guid), NULL);
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_int_equal(fabric->switches[5].level, 0);
 	assert_null(fabric->fallback);
 	route_plan_free(fabric);
@@ -248,7 +236,7 @@ TEST(each_engine_that_cannot_run_says_why)
 	struct route_plan *fabric = fabric_ring(7, 1);
 
 	fabric_set_policy(fabric, "file,updn", one_guid(42), NULL);
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_string_equal(fabric->engine, "auto");
 	assert_string_equal(fabric->fallback, "file: lfts_file is unset, missing or empty; "
 					      "updn: no GUID in root_guid_file is in the fabric");
@@ -272,10 +260,10 @@ TEST(a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks)
 		g_array_append_val(routes, route);
 	}
 	fabric_set_policy(fabric, "file", NULL, routes);
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_int_equal(fabric->switches[0].lft[host->lid], 4);
 	assert_true(fabric_pull(fabric, 4, 2));
-	solve(fabric);
+	solve_flawlessly(fabric);
 	assert_int_not_equal(fabric->switches[0].lft[host->lid], 4);
 	route_plan_free(fabric);
 }

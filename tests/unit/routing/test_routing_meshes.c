@@ -4,19 +4,6 @@
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/routing/fabrics.h"
 
-static struct findings solve(struct route_plan *fabric)
-{
-	route_solve(fabric);
-
-	struct findings findings = judge(fabric);
-
-	assert_null(fabric->flaw);
-	assert_int_equal(findings.lost, 0);
-	assert_false(findings.loop);
-	assert_int_equal(fabric->heaviest_link, findings.heaviest);
-	return findings;
-}
-
 static struct findings solve_afresh(struct route_plan *fabric, const char *engine)
 {
 	fabric_set_policy(fabric, engine, NULL, NULL);
@@ -46,7 +33,7 @@ TEST(each_shape_is_found_whichever_ports_its_cables_use)
 
 		fabric->has_spare_vls = seed % 2;
 
-		struct findings findings = solve(fabric);
+		struct findings findings = solve_flawlessly(fabric);
 
 		assert_in_range(findings.heaviest, 1,
 				fabric->has_spare_vls ? meshes[row].on_two_vls
@@ -69,7 +56,7 @@ TEST(with_cables_missing_it_is_near_the_paths_that_ignore_credit_loops)
 			fabric_pull_any(fabric, dice);
 		fabric->has_spare_vls = true;
 
-		unsigned heaviest = solve(fabric).heaviest;
+		unsigned heaviest = solve_flawlessly(fabric).heaviest;
 
 		assert_in_range(heaviest, 1, solve_afresh(fabric, "minhop").heaviest * 5 / 4);
 		route_plan_free(fabric);
@@ -81,7 +68,7 @@ TEST(the_check_follows_the_vls)
 	struct route_plan *fabric = fabric_mesh(MESH_SLIM_FLY, 5, NULL);
 
 	fabric->has_spare_vls = true;
-	solve(fabric);
+	solve_flawlessly(fabric);
 	route_judge(fabric);
 	assert_null(fabric->flaw);
 	/* With one turn left on it, so that the check still has VLs to follow. */
@@ -134,15 +121,15 @@ TEST(one_cable_moves_little_but_its_own_routes_and_a_second_round_nothing)
 		struct route_plan *fabric = fabric_mesh(meshes[row].shape, meshes[row].size, dice);
 
 		fabric->has_spare_vls = true;
-		solve(fabric);
+		solve_flawlessly(fabric);
 
 		g_autofree uint8_t *before = fabric_tables(fabric);
 		uint64_t fresh = hash_plan(fabric);
 
-		solve(fabric);
+		solve_flawlessly(fabric);
 		assert_int_equal(hash_plan(fabric), fresh);
 		assert_true(fabric_pull_any(fabric, dice));
-		solve(fabric);
+		solve_flawlessly(fabric);
 		/* Where routes have three links or more, no way round may suit all their turns. */
 		assert_in_range(count_moved(fabric, before), 0,
 				meshes[row].shape == MESH_TORUS ||
@@ -152,7 +139,7 @@ TEST(one_cable_moves_little_but_its_own_routes_and_a_second_round_nothing)
 
 		uint64_t repaired = hash_plan(fabric);
 
-		solve(fabric);
+		solve_flawlessly(fabric);
 		assert_int_equal(hash_plan(fabric), repaired);
 		route_plan_free(fabric);
 	}
@@ -170,7 +157,7 @@ TEST(any_fabric_stays_sound_through_damage_and_sick_switches)
 		for (unsigned round = 0; round < 6; round++) {
 			fabric->has_spare_vls = g_rand_int_range(dice, 0, 8);
 			fabric->rebalance = !g_rand_int_range(dice, 0, 3);
-			solve(fabric);
+			solve_flawlessly(fabric);
 			with_vls += route_plan_uses_last_hop_vl(fabric);
 			fabric_pull_any(fabric, dice);
 		}
@@ -182,8 +169,7 @@ TEST(any_fabric_stays_sound_through_damage_and_sick_switches)
 	assert_in_range(with_vls, 100, UINT_MAX);
 }
 
-/* Whether every route between switches of a HyperX that differ in row and column begins in the row.
- */
+/* Whether each route of a HyperX to another row and column begins in the row. */
 static bool begins_in_the_row(const struct route_plan *fabric, unsigned size)
 {
 	for (uint32_t from = 0; from < fabric->switch_count; from++)
@@ -213,7 +199,7 @@ TEST(dor_takes_the_ports_in_the_order_of_its_file)
 									  port, place++ },
 						    1);
 	fabric->rebalance = true;
-	assert_int_equal(solve(fabric).heaviest, 16);
+	assert_int_equal(solve_flawlessly(fabric).heaviest, 16);
 	assert_string_equal(fabric->engine, "dor");
 	assert_true(begins_in_the_row(fabric, 4));
 	route_plan_free(fabric);
@@ -252,7 +238,7 @@ TEST(no_fallback_leaves_the_tables_alone_and_says_so)
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
 	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 4, NULL);
 
-	solve(fabric);
+	solve_flawlessly(fabric);
 
 	uint64_t before = hash_plan(fabric);
 

@@ -85,18 +85,19 @@ static bool repair_beside_tree(struct mesh *mesh)
 {
 	struct graph *graph = mesh->graph;
 	struct route_plan *plan = mesh->plan;
-	g_autofree uint8_t *before = g_memdup2(plan->tables, plan->table_bytes);
 
 	tables_set_last_hops(graph);
 	if (order_channels(mesh)) {
 		turn_use_admit_all(&mesh->turns, mesh->installed);
 		if (shortest_paths_fill(graph, mesh->by_port, mesh->tree)) {
 			if (!mesh->by_port)
-				balance_changed_routes(graph, plan, before);
+				balance_changed_routes(graph, plan, mesh->installed);
 			return true;
 		}
 	}
-	memcpy(plan->tables, before, plan->table_bytes);
+	memcpy(plan->tables, mesh->installed, plan->table_bytes);
+	tables_clear_unused(graph);
+	tables_restore_held(graph);
 	graph->turns = NULL;
 	return false;
 }
@@ -169,8 +170,7 @@ static void try_routes(struct mesh *mesh, const uint32_t *preference, bool keeps
 	if (!(keeps_order ? begin_as_installed(mesh) : begin_unbound(mesh, preference)) ||
 	    !shortest_paths_fill(graph, preference, mesh->tree))
 		return;
-	if (!mesh->by_port)
-		balance_all_routes(graph);
+	balance_all_routes(graph);
 	if (load_heaviest(graph) >= best->limit)
 		return;
 	best->limit = load_heaviest(graph);
@@ -193,26 +193,35 @@ static void try_all(struct mesh *mesh, struct best *best)
 	try_routes(mesh, NULL, true, best);
 }
 
+/* Without the turns that were tried and not used, more of the old routes' will fit. */
+static bool order_for_fresh_routes(struct mesh *mesh)
+{
+	mesh->is_fresh = order_channels(mesh);
+	turn_use_admit_all(&mesh->turns, mesh->installed);
+	return mesh->is_fresh;
+}
+
+bool mesh_route_by_port(struct mesh *mesh)
+{
+	return begin_unbound(mesh, mesh->by_port) &&
+	       shortest_paths_fill(mesh->graph, mesh->by_port, mesh->tree) &&
+	       order_for_fresh_routes(mesh);
+}
+
 bool mesh_route_afresh(struct mesh *mesh, uint64_t limit)
 {
 	struct route_plan *plan = mesh->plan;
 	g_autofree uint8_t *tables = g_memdup2(plan->tables, plan->table_bytes);
 	struct best best = { limit, .tables = tables };
 
-	if (mesh->by_port)
-		try_routes(mesh, mesh->by_port, false, &best);
-	else
-		try_all(mesh, &best);
+	try_all(mesh, &best);
 	memcpy(plan->tables, tables, plan->table_bytes);
 	tables_weigh(mesh->graph);
 	mesh->graph->turns = NULL;
 	if (!best.tree)
 		return false;
-	/* Without the turns that were tried and not used, more of the old routes' will fit. */
 	set_tree(mesh, best.tree);
-	mesh->is_fresh = order_channels(mesh);
-	turn_use_admit_all(&mesh->turns, mesh->installed);
-	return mesh->is_fresh;
+	return order_for_fresh_routes(mesh);
 }
 
 /* The one that was, so that the ranks stay. */

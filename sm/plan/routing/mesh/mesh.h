@@ -18,10 +18,12 @@ bool mesh_is_installed(const struct route_plan *plan);
 
 /*
  * Each of these sets the graph's load and, if it returns true, leaves its turns in force. If a
- * repair cannot be made it changes no table.
+ * repair cannot be made it leaves the installed routes.
  */
 MUST_CHECK bool mesh_repair(struct mesh *mesh);
-/* All switches must be writable. It gives up unless the busiest link stays below `limit`. */
+/* For these two all switches must be writable. The first is for a mesh that goes by port. */
+MUST_CHECK bool mesh_route_by_port(struct mesh *mesh);
+/* It keeps the tables that it finds, unless it gets the busiest link below `limit`. */
 MUST_CHECK bool mesh_route_afresh(struct mesh *mesh, uint64_t limit);
 
 /* Gives the plan its method, VLs, ranks and spanning tree, and the graph that tree's levels. */
