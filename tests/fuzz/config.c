@@ -62,19 +62,16 @@ static void require_same_version(const struct config *config)
 	g_assert_cmpuint(config_shared_hash(shared), ==, config_shared_hash(config));
 }
 
-static void try_as(const char *option, const char *text)
+/* Each of these loads all options again. */
+static void require_same_in_other_forms(const struct config *config, const char *option,
+					const char *text)
 {
-	g_autoptr(AutoConfig) config = load(option, text);
 	g_autoptr(GString) resaved = g_string_new(text);
 
-	EACH_ITEM(const struct finding, finding, config->findings)
-		require_printable(finding->text);
 	g_string_replace(resaved, "\n", " \t\r\n", 0);
 	require_same_meaning(config, option, resaved->str);
-	count_outcome(!findings_first_error(config->findings));
 	if (findings_first_error(config->findings))
 		return;
-	use(config);
 	require_same_version(config);
 	if (!option) {
 		g_autofree char *printed = config_print(config);
@@ -83,13 +80,27 @@ static void try_as(const char *option, const char *text)
 	}
 }
 
+static void try_as(const char *option, const char *text, bool is_thorough)
+{
+	g_autoptr(AutoConfig) config = load(option, text);
+
+	EACH_ITEM(const struct finding, finding, config->findings)
+		require_printable(finding->text);
+	count_outcome(!findings_first_error(config->findings));
+	if (!findings_first_error(config->findings))
+		use(config);
+	if (is_thorough)
+		require_same_in_other_forms(config, option, text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const options[] = { FILE_OPTIONS };
 	g_autofree char *text = g_strndup((const char *)data, size);
+	bool is_thorough = is_in_sample(data, size, 32);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
-		try_as(options[i], text);
+		try_as(options[i], text, is_thorough);
 
 	g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
 

@@ -13,5 +13,12 @@ extern struct outcomes {
 	unsigned accepted, refused;
 } outcomes;
 
+/*
+ * Whether an input gets the work that costs much and seldom finds more: all do, or with
+ * TWINSM_FUZZ_SAMPLE set one in so many, by its hash. tests/fuzz/run searches with that, and then
+ * replays without it.
+ */
+bool is_in_sample(const uint8_t *data, size_t size, unsigned one_in);
+
 /* Aborts unless a terminal would show the text as it is. */
 void require_printable(const char *text);

@@ -2,6 +2,7 @@
  * Frames from a peer that has the key and has gone wrong. The input is a row of frames, each after
  * a preface, and each is slipped into the stream ahead of a true one.
  */
+#include "ha/peer.h"
 #include "tests/fuzz/pair.h"
 #include "tests/unit/seeds.h"
 
@@ -34,20 +35,48 @@ static void slip_in(struct head *head, const uint8_t *frame, size_t size)
 	head_take_segment(head, segment);
 }
 
+struct forgery {
+	const struct preface *preface;
+	const uint8_t *frame;
+	size_t size;
+};
+
+/* Steps from one that is all zero to the first, and so on. Returns false after the last. */
+static bool next_forgery(struct forgery *forgery, const uint8_t *data, size_t size)
+{
+	const uint8_t *at = forgery->frame ? forgery->frame + forgery->size : data;
+	const struct preface *preface = (const void *)at;
+	size_t left = data + size - at;
+
+	if (left < sizeof *preface)
+		return false;
+	*forgery = (struct forgery){ preface, at + sizeof *preface,
+				     MIN((size_t)(preface->size_high << 8 | preface->size_low),
+					 left - sizeof *preface) };
+	return true;
+}
+
 static void forge(struct forger *forger, unsigned receiver, unsigned place)
 {
-	for (size_t at = 0; at + sizeof(struct preface) <= forger->size;) {
-		const struct preface *preface = (const void *)(forger->data + at);
-		size_t size = preface->size_high << 8 | preface->size_low;
-
-		at += sizeof *preface;
-		size = MIN(size, forger->size - at);
-		if (preface->receiver % 2 == receiver && preface->place == place) {
-			slip_in(&forger->sim->heads[receiver], forger->data + at, size);
+	for (struct forgery next = { 0 }; next_forgery(&next, forger->data, forger->size);)
+		if (next.preface->receiver % 2 == receiver && next.preface->place == place) {
+			slip_in(&forger->sim->heads[receiver], next.frame, next.size);
 			forger->has_forged = true;
 		}
-		at += size;
+}
+
+/* A twin treats all frames alike that are no protobuf, or have no body. */
+static bool are_all_frames(const uint8_t *data, size_t size)
+{
+	bool are_frames = true;
+
+	for (struct forgery next = { 0 }; are_frames && next_forgery(&next, data, size);) {
+		Pb__Frame *frame = pb__frame__unpack(NULL, next.size, next.frame);
+
+		are_frames = frame && frame->body_case != PB__FRAME__BODY__NOT_SET;
+		pb__frame__free_unpacked(frame, NULL);
 	}
+	return are_frames;
 }
 
 static void save_as_seed(const struct forger *forger, const struct segment *segment,
@@ -94,7 +123,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	for (enum scene scene = 0; !size && scene <= SCENE_ALL; scene++)
 		play(scene, data, size);
-	if (size >= sizeof(struct preface))
+	if (size >= sizeof(struct preface) &&
+	    (are_all_frames(data, size) || is_in_sample(data, size, 256)))
 		play(scene_of(data[0]), data, size);
 	return 0;
 }
