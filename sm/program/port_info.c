@@ -118,11 +118,11 @@ static bool needs_client_reregister(const struct port_task *task, const struct p
 static bool must_reregister(const struct port_task *task, const struct port *port)
 {
 	const struct subnet *subnet = task->writer->subnet;
+	const struct port *own = subnet_own_port(subnet);
 	struct route route;
 
-	return needs_client_reregister(task, port) &&
-	       route_trace(port, subnet_own_port(subnet), subnet_state(subnet)->subnet.sm_lid,
-			   &route) == ROUTE_ARRIVES;
+	return own && needs_client_reregister(task, port) &&
+	       route_trace(port, own, subnet_state(subnet)->subnet.sm_lid, &route) == ROUTE_ARRIVES;
 }
 
 /* The need for ClientReregister must outlive us before we overwrite the MasterSMLID that shows it.

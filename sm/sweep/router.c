@@ -67,9 +67,13 @@ static void note_method(struct router *router, const struct route_plan *plan)
 	bool keeps_routes = !plan->rebalance && !plan->even_out &&
 			    router->routed_links_serial == router->switch_links_serial;
 	struct routing_summary summary = {
-		plan->engine, plan->method,	plan->depends_on_vls ? plan->vl_shortage : NULL,
-		plan->tiers,  plan->is_ordered, plan->depends_on_vls,
-		keeps_routes
+		.engine = plan->engine,
+		.method = plan->method,
+		.vl_shortage = plan->depends_on_vls ? plan->vl_shortage : NULL,
+		.is_fat_tree = plan->tiers,
+		.is_ordered = plan->is_ordered,
+		.depends_on_vls = plan->depends_on_vls,
+		.keeps_routes = keeps_routes,
 	};
 
 	if (plan->depends_on_vls && plan->switch_count > 2 &&

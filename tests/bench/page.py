@@ -43,6 +43,7 @@ TREES = {
     "switches": "Switches",
     "missing_percent": "Cables missing, %",
     "ms": "Routes and their checks, ms",
+    "checks_ms": "The checks alone, ms",
     "heaviest": "Routes on the busiest link",
 }
 MESHES = {
