@@ -2,11 +2,28 @@
 
 #include <string.h>
 
+/* Disjoint sets of switches, as the cables admitted so far join them. */
+struct parts {
+	uint32_t *whole;
+	uint32_t *writable; /* a switch that takes no Set cannot be given a way for new routes */
+};
+
+/* Returns whether the cable holds the fabric together. A drain is not broken for new routes. */
+static bool join_parts(struct parts parts, const struct route_plan *plan, uint32_t near,
+		       uint32_t far, unsigned avoidance)
+{
+	bool joins_writable =
+		avoidance <= AVOID_QUARANTINED && !plan->switches[near].is_unwritable &&
+		!plan->switches[far].is_unwritable && sets_join(parts.writable, near, far);
+
+	return sets_join(parts.whole, near, far) || joins_writable;
+}
+
 /*
  * Marks the slots of the cables of one avoidance: all if that is zero, or else those that hold the
  * fabric together. Returns the next higher that any cable has, or zero.
  */
-static unsigned admit_cables(struct graph *graph, const struct route_plan *plan, uint32_t *parts,
+static unsigned admit_cables(struct graph *graph, const struct route_plan *plan, struct parts parts,
 			     unsigned avoidance)
 {
 	unsigned next = 0;
@@ -23,7 +40,8 @@ static unsigned admit_cables(struct graph *graph, const struct route_plan *plan,
 
 			if (its > avoidance && (!next || its < next))
 				next = its;
-			if (its != avoidance || (!sets_join(parts, at, link->far) && avoidance))
+			if (its != avoidance ||
+			    (!join_parts(parts, plan, at, link->far, its) && avoidance))
 				continue;
 			graph->slots[at][port] = graph->slots[link->far][link->far_port] = 0;
 			graph->channel_count += 2;
@@ -125,7 +143,9 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 struct graph *graph_new(const struct route_plan *plan)
 {
 	struct graph *graph = g_new0(struct graph, 1);
-	g_autofree uint32_t *parts = indices_new(plan->switch_count);
+	g_autofree uint32_t *whole = indices_new(plan->switch_count);
+	g_autofree uint32_t *writable = indices_new(plan->switch_count);
+	struct parts parts = { whole, writable };
 
 	graph->size = plan->switch_count;
 	graph->lid_count = plan->lid_count;

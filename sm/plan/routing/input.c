@@ -76,7 +76,8 @@ static uint8_t avoidance_of(const struct port *port)
 
 	if (!is_active)
 		return UINT8_MAX;
-	return 2 * (port->drained + port->far->drained) + (link_quarantine(port) != NULL);
+	return AVOID_DRAINED * (port->drained + port->far->drained) +
+	       (link_quarantine(port) ? AVOID_QUARANTINED : 0);
 }
 
 /* Links that are all as slow as each other need no routes moved. */

@@ -9,6 +9,12 @@
 #define NO_SWITCH UINT32_MAX
 #define FULL_RATE 256
 
+/* What a link's avoidance is the sum of. */
+enum {
+	AVOID_QUARANTINED = 1,
+	AVOID_DRAINED = 2,
+};
+
 struct route_link {
 	uint32_t far; /* an index into the switches, or NO_SWITCH */
 	uint8_t far_port;

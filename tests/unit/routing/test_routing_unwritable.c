@@ -230,6 +230,33 @@ TEST(a_switch_that_turns_unwritable_moves_no_route_by_that_alone)
 	}
 }
 
+/* Of a new host on the other leaf, when that leaf's link to the second spine is avoided. */
+static int hops_to_new_host(uint8_t avoidance)
+{
+	struct route_plan *fabric = fabric_two_levels(2, 2, 1, 1, 0);
+
+	for (unsigned port = 1; port <= fabric->switches[1].port_count; port++)
+		if (fabric->switches[1].links[port].far == 3)
+			fabric->switches[1].links[port].avoidance = avoidance;
+	route_solve(fabric);
+	fabric->switches[2].is_unwritable = true;
+	fabric_add_hosts(fabric, 1, 1, 0);
+	route_solve(fabric);
+
+	const struct route_target *host = &fabric->targets[fabric->target_count - 1];
+	g_autofree uint8_t *tables = fabric_tables(fabric);
+	int hops = judge_hops(fabric, tables, 0, host, host->lid);
+
+	route_plan_free(fabric);
+	return hops;
+}
+
+TEST(a_quarantined_link_leads_round_an_unwritable_switch_but_a_drained_one_does_not)
+{
+	assert_int_equal(hops_to_new_host(AVOID_QUARANTINED), 2);
+	assert_int_equal(hops_to_new_host(AVOID_DRAINED), -1);
+}
+
 /* Returns how many leaves send the master's LID to the unwritable spine. */
 static unsigned count_routes_to_master(struct room *room, uint32_t spine, unsigned lid)
 {
@@ -288,6 +315,8 @@ int main(void)
 		cmocka_unit_test(a_switch_that_turns_unwritable_moves_no_route_by_that_alone),
 		cmocka_unit_test(
 			the_masters_lid_goes_round_a_switch_that_sends_the_sms_lid_elsewhere),
+		cmocka_unit_test(
+			a_quarantined_link_leads_round_an_unwritable_switch_but_a_drained_one_does_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
