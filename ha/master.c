@@ -348,6 +348,7 @@ void master_note_stall(struct master *master)
 {
 	authority_revoke(master->authority);
 	sm_discard_unanswered(master->sm);
+	smp_window_note_stall(subnet_window(sm_subnet(master->sm)));
 }
 
 void master_note_poll(struct master *master)

@@ -315,10 +315,11 @@ static void time_out(struct smp_window *window, struct entry *entry)
 	const struct smp_window_setup *setup = &window->setup;
 	const struct smp_request *request = &entry->request;
 	struct dr_path path = entry->route.path;
+	bool is_evidence = !request->is_probe && entry->sent_us >= window->stall_ended_us;
 
 	counter_add(setup->runtime, &smps_lost, 1);
 	leave_flight(window, entry);
-	if (!request->is_probe)
+	if (is_evidence)
 		blame_agent(window, entry);
 	entry->timeouts++;
 	if (!entry->is_last)
@@ -328,7 +329,7 @@ static void time_out(struct smp_window *window, struct entry *entry)
 		entry_move(entry, &window->lingering);
 	else
 		fail_soon(window, entry, -ETIMEDOUT);
-	if (setup->lost && !request->is_probe)
+	if (setup->lost && is_evidence)
 		setup->lost(setup->context, request->target, &path);
 }
 
@@ -596,6 +597,11 @@ void smp_window_throttle(struct smp_window *window, bool is_throttled)
 {
 	window->is_throttled = is_throttled;
 	timer_start_within(&window->callbacks, 0);
+}
+
+void smp_window_note_stall(struct smp_window *window)
+{
+	window->stall_ended_us = window_now_us(window);
 }
 
 void smp_window_forget_losses(struct smp_window *window)

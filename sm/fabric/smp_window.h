@@ -147,5 +147,8 @@ bool smp_window_was_busy(const struct smp_window *window, uint64_t since_us);
 void smp_window_throttle(struct smp_window *window, bool is_throttled);
 /* The losses so far were a bad link's, so the window may grow as if there had been none. */
 void smp_window_forget_losses(struct smp_window *window);
+/* We have stood still, and discard the answers to what is in flight. No link or agent lost those.
+ */
+void smp_window_note_stall(struct smp_window *window);
 
 bool dr_path_equal(const struct dr_path *a, const struct dr_path *b);

@@ -103,6 +103,7 @@ struct smp_window {
 		*slow_switch; /* the last that outlasted the timeout when it was met */
 	/* When the newest SMP to be answered was sent: now, and at the last check for lateness. */
 	uint64_t heard_us, heard_before_us;
+	uint64_t stall_ended_us;
 	bool is_asking_own_port;
 };
 

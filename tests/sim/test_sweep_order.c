@@ -115,6 +115,32 @@ static void cable_fails_during_a_stall(struct sim *sim)
 	AWAIT(sim, !port_has_routes(failing), MS(220));
 }
 
+static uint64_t requests_of_full_sweep(struct sim *sim, uint64_t stall_us)
+{
+	struct sm *sm = sm_of(sim);
+	const struct smp_window *window = subnet_window(sm_subnet(sm));
+	uint64_t requests = smp_window_requests(window), sweeps = sm_sweep_stats(sm).finished_full;
+
+	sm_sweep(sm, SWEEP_HEAVY, "the test asks");
+	AWAIT(sim, smp_window_requests(window) > requests + 200, SECONDS(1));
+	if (stall_us)
+		head_stall(sim_master(sim), stall_us);
+	AWAIT(sim, sm_sweep_stats(sm).finished_full > sweeps, SECONDS(2));
+	return smp_window_requests(window) - requests;
+}
+
+/* Each loss would have the links on its way read, and those of the last switch's neighbours. */
+static void answers_that_a_stall_discards_start_no_search_for_a_dead_link(struct sim *sim)
+{
+	sim->fabric->sma_service_us = MS(1);
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+
+	uint64_t usual = requests_of_full_sweep(sim, 0);
+
+	EXPECT(sim, requests_of_full_sweep(sim, MS(400)) < usual + 20);
+}
+
 static bool is_trap_of_a_later_switch(const struct packet *packet)
 {
 	return packet_is_trap(packet) && packet->from->device->index > 1;
@@ -244,6 +270,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(idle_host_that_hangs_is_named, USUAL),
 	SCENARIO(slow_spine_gets_no_new_route_until_it_has_caught_up, LARGE),
 	SCENARIO(cable_fails_during_a_stall, LARGE),
+	SCENARIO(answers_that_a_stall_discards_start_no_search_for_a_dead_link, LARGE,
+		 .is_unpaired = true),
 	SCENARIO(dead_switch_is_found_from_two_traps, LARGE),
 	SCENARIO(audit_pauses_while_a_repair_is_routed, LARGE),
 	SCENARIO(host_comes_up_during_a_full_sweep, LARGE),
