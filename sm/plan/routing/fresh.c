@@ -3,6 +3,7 @@
 #include "sm/plan/routing/choice.h"
 #include "sm/plan/routing/wavefront.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* Enough to pay for reading all channels in each batch. An odd number of cache lines of inflow. */
@@ -193,6 +194,7 @@ static void route_homes(struct half *half, const struct choice *choice, uint64_t
 	struct choice unused = choice_when_unused(*choice);
 	struct free_choice choices;
 
+	assert(unused.count > 0);
 	choices.choice = choice;
 	choices.homes = homes;
 	choices.unused_count = unused.count;
