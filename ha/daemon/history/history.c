@@ -157,10 +157,11 @@ static void start_next(void *context)
 	runtime_start_job(history->runtime, &task->job);
 }
 
-void history_add_copy(struct history *history, json_t *line)
+/* A worker frees what it has written, so it must share no value with the main thread. */
+void history_add_copy(struct history *history, const json_t *line)
 {
 	if (json_array_size(history->waiting) < MAX_WAITING_LINES)
-		json_array_append(history->waiting, line);
+		json_array_append_new(history->waiting, json_deep_copy(line));
 	else
 		counter_add(history->runtime, &history_lines_dropped, 1);
 	schedule(history);

@@ -14,7 +14,7 @@ void history_free(struct history *history);
 /* Stamps and adds a line of our own, which it returns. The head's GUID may be zero. */
 json_t *history_add(struct history *history, uint64_t head_guid, const struct log_line *line);
 /* The line is borrowed. One that the file has already is left out. */
-void history_add_copy(struct history *history, json_t *line);
+void history_add_copy(struct history *history, const json_t *line);
 
 /* Takes `rows`. Either of them, or else `failure`, is there. */
 typedef void history_answer(void *context, const json_t *answer, GString *rows,
