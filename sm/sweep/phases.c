@@ -215,13 +215,17 @@ static bool is_isl(const struct port *port)
 	return !port->guid && far_switch(port);
 }
 
-/* A host's keys are also written to the switch port that faces it. */
+/*
+ * A host's keys are also written to the switch port that faces it. Our own port alone is found
+ * without that one, and so may be in service before it has been read.
+ */
 static bool needs_pkeys(const struct sweep *sweep, const struct port *port)
 {
 	const struct endport *host =
 		port == management_port(port) ? port->endport : port->far->endport;
 
-	return host && (sweep->found.everything || !host->record.in_service);
+	return host && (sweep->found.everything || !host->record.in_service ||
+			host->record.guid == subnet_own_guid(sweep->subnet));
 }
 
 static void configure(struct sweep *sweep, const struct port *port)

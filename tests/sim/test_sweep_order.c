@@ -3,6 +3,8 @@
 #include "tests/sim/scenario.h"
 #include "tests/sim/sma.h"
 
+#include <string.h>
+
 #define LARGE .topology = { SHAPE_TWO_LEVELS, .leaves = 16, .spines = 4, .hosts = 12 }
 
 static struct sm *sm_of(struct sim *sim)
@@ -264,9 +266,38 @@ static void switch_ports_come_up_with_no_get_before_a_set(struct sim *sim)
 	sim_settle(sim);
 }
 
+static const struct sim_port *unread_port;
+
+static bool is_get_of_unread_port(const struct packet *packet)
+{
+	return packet_is_smp(packet) && packet->header.attribute == SMP_PORT_INFO &&
+	       packet->to->device == unread_port->device &&
+	       (uint8_t)packet->header.modifier == unread_port->number;
+}
+
+static void our_switch_port_gets_its_keys_though_the_first_sweep_missed_it(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+	struct sim_port *facing = head->port->far;
+
+	head_start(head);
+	sim_settle(sim);
+	head_crash(head);
+	memset(facing->pkeys, 0, sizeof facing->pkeys);
+	unread_port = facing;
+	sim->fabric->loses = is_get_of_unread_port;
+	head_start(head);
+	sim_run(sim, SECONDS(3));
+	EXPECT(sim, head_log_count(head, "subnet_up") && slot_of(facing, 0xffff) < 0);
+	sim->fabric->loses = NULL;
+	AWAIT(sim, slot_of(facing, 0xffff) >= 0, SECONDS(10));
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(cable_fails_on_the_way_to_the_traps_sender, LARGE),
 	SCENARIO(switch_ports_come_up_with_no_get_before_a_set, LARGE, .is_unpaired = true),
+	SCENARIO(our_switch_port_gets_its_keys_though_the_first_sweep_missed_it, USUAL,
+		 .is_unpaired = true),
 	SCENARIO(idle_host_that_hangs_is_named, USUAL),
 	SCENARIO(slow_spine_gets_no_new_route_until_it_has_caught_up, LARGE),
 	SCENARIO(cable_fails_during_a_stall, LARGE),
