@@ -99,6 +99,9 @@ static void replace_disk(struct sim *sim, struct head *head)
 	/* As the manual asks: the other twin, and its store, may never come back. */
 	if (head->config->m_key_per_port)
 		head_import_neighbors(head);
+	/* If both stores are lost, a first start refuses to take tenants' keys from the ports. */
+	if (tenants_granted(sim))
+		head_configure(head, "force_first_start", "TRUE");
 	head_start(head);
 }
 
