@@ -110,14 +110,28 @@ static void check_sm_route(struct sensors *sensors, const struct observation *ob
  * A link trains to Init, and a master that sees us leaves it there. One that has activated it did
  * not, and may have served any host from a LID that is the same as ours.
  */
-static void check_new_link(struct sensors *sensors, const struct port *port)
+static void check_active_link(struct sensors *sensors, const struct port *port)
 {
 	const struct endport *near = management_port(port)->endport;
 
-	if (node_is_switch(port->node) && far_switch(port) && port->info.state == PORT_ACTIVE &&
-	    near && near->record.in_service && ha_twin_is_unheard(sensors->ha) &&
-	    sm_sweep_stats(sensors->sm).finished_full)
+	if (node_is_switch(port->node) && far_switch(port) && near && near->record.in_service &&
+	    ha_twin_is_unheard(sensors->ha) && sm_sweep_stats(sensors->sm).finished_full)
 		authority_report(sensors->authority, EVIDENCE_LINK_ACTIVATED, NULL);
+}
+
+static bool is_being_activated(const struct sensors *sensors, const struct port *port)
+{
+	return port->info.state == PORT_ACTIVE ||
+	       port_writer_pending_ops(sm_port_writer(sensors->sm), port) & PORT_OP_ACTIVATE;
+}
+
+/* We may have found the link in Init, and have left it there on that master's account. */
+static void check_known_link(struct sensors *sensors, const struct port *port,
+			     const struct port_info *info)
+{
+	if (port->far && info->state == PORT_ACTIVE && port->info.state &&
+	    !is_being_activated(sensors, port) && !is_being_activated(sensors, port->far))
+		check_active_link(sensors, port);
 }
 
 /* Another master may bring the link up again, and serve its host, before a sweep has seen it down.
@@ -140,12 +154,14 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 		check_twins_lid(sensors, observation->port, observation->info);
 		check_hosts_lid(sensors, observation->port, observation->info);
 		check_twins_link(sensors, observation->port, observation->info);
+		check_known_link(sensors, observation->port, observation->info);
 		break;
 	case OBSERVED_LFT_BLOCK:
 		check_sm_route(sensors, observation);
 		break;
 	case OBSERVED_LINK_ADDED:
-		check_new_link(sensors, observation->port);
+		if (observation->port->info.state == PORT_ACTIVE)
+			check_active_link(sensors, observation->port);
 		break;
 	case OBSERVED_LINK_DOWN:
 		split_detector_note_link_down(sensors->split, observation->port);

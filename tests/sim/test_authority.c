@@ -61,6 +61,14 @@ static bool keeps_the_master_from_noticing(const struct packet *packet)
 					     packet->header.attribute == SMP_NODE_INFO);
 }
 
+/* The master sees its peer, and so writes nothing. The peer neither sees nor fences it. */
+static bool hides_the_master(const struct packet *packet)
+{
+	if (packet_is_between_managers(packet))
+		return packet->to == master_port && !packet_is_response(packet);
+	return loses_both_fences(packet);
+}
+
 static void blank_a_block(struct sim *sim)
 {
 	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
@@ -362,7 +370,7 @@ static void peer_is_master_only_during_an_unseen_split(struct sim *sim)
 }
 
 /* With master_sm_lid, all that is left is that the links to the other part are Active. */
-static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
+static void let_the_peer_heal_a_split(struct sim *sim, bool (*loses)(const struct packet *packet))
 {
 	struct head *master = idle_master(sim), *peer = sim_standby(sim);
 
@@ -375,7 +383,7 @@ static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
 	struct host *host = host_beyond_switch_of(sim, master);
 	unsigned times_told = host->port->times_told;
 
-	sim->fabric->loses = keeps_the_master_from_noticing;
+	sim->fabric->loses = loses;
 	sim_mend_cables(sim);
 	AWAIT(sim, host->port->times_told > times_told, SECONDS(20));
 	register_service(sim, host);
@@ -384,6 +392,16 @@ static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
 	head_cut_power(peer);
 	sim_heal_except(sim, peer);
 	sim_settle(sim);
+}
+
+static void peer_heals_a_split_alone_and_stays_off(struct sim *sim)
+{
+	let_the_peer_heal_a_split(sim, keeps_the_master_from_noticing);
+}
+
+static void peer_activates_links_that_the_master_has_found(struct sim *sim)
+{
+	let_the_peer_heal_a_split(sim, hides_the_master);
 }
 
 /* Its alias is granted to the LID's holder, which would keep it from the host for ever. */
@@ -484,6 +502,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(peer_serves_an_unmoved_host_and_steps_down, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_an_unseen_split, USUAL),
 	BOTH_WAYS(peer_heals_a_split_alone_and_stays_off, USUAL),
+	BOTH_WAYS(peer_activates_links_that_the_master_has_found, USUAL),
 	BOTH_WAYS(split_is_unseen_and_the_peers_rack_restarts, USUAL),
 	BOTH_WAYS(unseen_master_gives_a_host_anothers_lid, USUAL),
 	BOTH_WAYS(master_finds_a_foreign_sm_lid_and_crashes, USUAL),
