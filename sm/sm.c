@@ -87,11 +87,19 @@ static void on_reregister(void *context, const struct endport *endport)
 	sm_reregister(context, endport);
 }
 
+static void on_credit_loop(void *context)
+{
+	struct sm *sm = context;
+
+	if (rerouter_summary(sm->rerouter).would_be_ordered)
+		rebalance_routes(sm, "the routes that were kept form a credit loop with multicast");
+}
+
 void sm_start_sa(struct sm *sm)
 {
 	struct subnet *subnet = sm->subnet;
 
-	sm->multicast = multicast_new(subnet);
+	sm->multicast = multicast_new(subnet, on_credit_loop, sm);
 	sm->sa = sa_new(&(struct sa_setup){ subnet_runtime(subnet),
 					    subnet_config(subnet),
 					    subnet_state(subnet),

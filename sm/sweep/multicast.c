@@ -43,6 +43,8 @@ enum pass_phase {
 
 struct multicast {
 	struct subnet *subnet;
+	void (*loop_remains)(void *context);
+	void *context;
 	struct mft_writer *writer;
 	struct change_sink observer;
 	struct timer step, retry, paid;
@@ -366,8 +368,11 @@ static void on_checked(void *context, const char *loop)
 	if (!may_have_loop(multicast))
 		loop = NULL;
 	multicast->needs_check |= multicast->phase != PASS_NONE;
-	if (!multicast->needs_check && !(loop && move_trees_out_of_order(multicast, loop)))
-		alarm_set(subnet_runtime(multicast->subnet), &multicast_flaw, loop);
+	if (multicast->needs_check || (loop && move_trees_out_of_order(multicast, loop)))
+		return;
+	alarm_set(subnet_runtime(multicast->subnet), &multicast_flaw, loop);
+	if (loop)
+		multicast->loop_remains(multicast->context);
 }
 
 /*
@@ -434,11 +439,14 @@ static void on_flushed(void *context)
 	begin_next_pass(multicast);
 }
 
-struct multicast *multicast_new(struct subnet *subnet)
+struct multicast *multicast_new(struct subnet *subnet, void (*loop_remains)(void *context),
+				void *context)
 {
 	struct multicast *multicast = g_new0(struct multicast, 1);
 
 	multicast->subnet = subnet;
+	multicast->loop_remains = loop_remains;
+	multicast->context = context;
 	multicast->max_delay_us = FIRST_MAX_DELAY_US;
 	multicast->writer =
 		mft_writer_new(subnet, &(struct mft_writer_events){ multicast, on_failed,

@@ -6,7 +6,9 @@
 
 #include "sm/sweep/router.h"
 
-struct multicast *multicast_new(struct subnet *subnet);
+/* Calls back when it has found a credit loop that no move of a tree mends. */
+struct multicast *multicast_new(struct subnet *subnet, void (*loop_remains)(void *context),
+				void *context);
 void multicast_free(struct multicast *multicast);
 
 /* Switches, links or routes have changed. Branches that still work are kept, unless `afresh`. */

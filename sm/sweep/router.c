@@ -72,6 +72,7 @@ static void note_method(struct router *router, const struct route_plan *plan)
 		.vl_shortage = plan->depends_on_vls ? plan->vl_shortage : NULL,
 		.is_fat_tree = plan->tiers,
 		.is_ordered = plan->is_ordered,
+		.would_be_ordered = plan->would_be_ordered,
 		.depends_on_vls = plan->depends_on_vls,
 		.keeps_routes = keeps_routes,
 	};

@@ -15,7 +15,7 @@ struct router_events {
 /* Literals that tell of the last tables, as in struct route_plan. Each may be NULL. */
 struct routing_summary {
 	const char *engine, *method, *vl_shortage;
-	bool is_fat_tree, is_ordered, depends_on_vls;
+	bool is_fat_tree, is_ordered, would_be_ordered, depends_on_vls;
 	bool keeps_routes; /* they were made only for hosts that came or went */
 };
 

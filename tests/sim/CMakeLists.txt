@@ -25,3 +25,6 @@ add_test(NAME sim_campaign COMMAND campaign --seeds 500 --jobs 1)
 # On most seeds one of its two masters yields at once.
 add_test(NAME sim_test_fence_many_seeds
          COMMAND test_fence --only standby_serves_its_own_host_unseen --seeds 60)
+# About one fabric in a hundred has such a loop.
+add_test(NAME sim_test_first_start_many_seeds
+         COMMAND test_first_start --only routes_that_loop_with_the_trees_are_replaced --seeds 200)

@@ -196,6 +196,16 @@ static void sound_routes_are_kept(struct sim *sim)
 	EXPECT(sim, hash_routes(sim) == before && !head_alarm(&sim->heads[0], "routing_flaw"));
 }
 
+/* Routes by ordered links fit no order of switches, and only the lost store knew their own. */
+static void routes_that_loop_with_the_trees_are_replaced(struct sim *sim)
+{
+	struct head *head = run_old_sm(sim);
+
+	head_crash(&sim->heads[0]);
+	expect_start(sim, head);
+	EXPECT(sim, !head_alarm(head, "multicast_flaw"));
+}
+
 static void send_all_up_one_link(struct device *leaf)
 {
 	uint8_t ports[LFT_BLOCK_SIZE], uplink = 0;
@@ -235,6 +245,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(later_starts_are_not_guarded, APART),
 	SCENARIO(twin_joins_its_master_unguarded, USUAL),
 	SCENARIO(sound_routes_are_kept, .topology = { .leaves = 6, .spines = 3, .hosts = 3 }),
+	SCENARIO(routes_that_loop_with_the_trees_are_replaced,
+		 .topology = { SHAPE_IRREGULAR, .leaves = 10, .spines = 7, .hosts = 1 }),
 	SCENARIO(uneven_routes_are_replaced, .topology = { .leaves = 6, .spines = 3, .hosts = 3 }),
 };
 

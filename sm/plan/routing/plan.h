@@ -85,9 +85,10 @@ struct route_plan {
 
 	/* Out. The texts are NULL, or for an alarm, and are freed with the plan. */
 	const char *engine;
-	const char *method;  /* how credit loops are ruled out */
-	bool is_ordered;     /* the routes between hosts take only turns that it allows */
-	bool depends_on_vls; /* the engine has a use for spare VLs on this fabric */
+	const char *method;    /* how credit loops are ruled out */
+	bool is_ordered;       /* the routes between hosts take only turns that it allows */
+	bool would_be_ordered; /* if they were made afresh: they are another SM's */
+	bool depends_on_vls;   /* the engine has a use for spare VLs on this fabric */
 	uint32_t hosts;
 	uint32_t tiers;		/* of a fat tree, or zero for another shape */
 	uint64_t heaviest_link; /* routes between hosts on a link, one way; more if it is slow */

@@ -427,6 +427,7 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 	}
 	tables_restore_held(graph);
 	plan->is_ordered = graph->turns || (policy == UP_THEN_DOWN && !routing.is_unordered);
+	plan->would_be_ordered = !plan->is_ordered && routing.is_unordered;
 	plan->flaw = tables_check(graph, plan, routing.cdg,
 				  !plan->is_ordered || graph->unwritable_count);
 	EACH_VERTEX(at, graph)

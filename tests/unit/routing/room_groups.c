@@ -2,11 +2,15 @@
 
 #include <string.h>
 
+static void ignore_loop(G_GNUC_UNUSED void *context)
+{
+}
+
 struct room *room_with_multicast(struct route_plan *fabric, GRand *dice)
 {
 	struct room *room = room_new(fabric, dice);
 
-	room->multicast = multicast_new(room->subnet);
+	room->multicast = multicast_new(room->subnet, ignore_loop, NULL);
 	return room;
 }
 
