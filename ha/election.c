@@ -61,6 +61,11 @@ void election_restart_search(struct election *election)
 	election->next_search_us = election->search_pause_us = 0;
 }
 
+struct reply_cache *election_take_replies(struct election *election)
+{
+	return election->search ? search_take_replies(election->search) : NULL;
+}
+
 static enum search_result search_on(struct election *election, uint64_t *master_guid)
 {
 	if (!election->search && ha_now_us(election->ha) >= election->next_search_us)

@@ -202,7 +202,7 @@ static void announce_takeover(struct master *master)
 }
 
 struct master *master_new(const struct ha *ha, struct lease *lease, struct merge *merge,
-			  uint64_t sender)
+			  uint64_t sender, struct reply_cache *replies)
 {
 	struct master *master = g_new(struct master, 1);
 	struct takeover_params params = takeover_params_of(ha, lease);
@@ -229,7 +229,8 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 		ha->own_guid,
 		master->sm_infos,
 		{ master, may_send, try_commit, id_parity, twin_is_older, keys_are_stored },
-		{ master, on_observed, on_progressed } });
+		{ master, on_observed, on_progressed },
+		replies });
 	master->reconfiguration = reconfiguration_new(ha, subnet_barrier(sm_subnet(master->sm)));
 	master->authority = authority_new(ha, master->sm);
 	master->fence = fence_new(ha, master->sm);

@@ -4,9 +4,9 @@
 #include "ha/lease.h"
 #include "ha/merge.h"
 
-/* DO_BEGIN_TERM. `sender` has sent HANDOVER, or is zero. */
+/* DO_BEGIN_TERM. `sender` has sent HANDOVER, or is zero. `replies` is as in sm_setup. */
 struct master *master_new(const struct ha *ha, struct lease *lease, struct merge *merge,
-			  uint64_t sender);
+			  uint64_t sender, struct reply_cache *replies);
 /* DO_END_TERM. */
 void master_free(struct master *master);
 

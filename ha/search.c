@@ -47,6 +47,7 @@ struct search *search_new(const struct ha *ha)
 	search->discovery =
 		discovery_new(search->subnet, SMP_NORMAL,
 			      &(struct discovery_events){ search, .settled = on_discovered });
+	discovery_keep_replies(search->discovery);
 	discovery_scan_all(search->discovery);
 	return search;
 }
@@ -65,6 +66,11 @@ void search_free(struct search *search)
 bool search_receive(struct search *search, const struct smp *smp, bool timed_out)
 {
 	return smp_window_receive(subnet_window(search->subnet), smp, timed_out);
+}
+
+struct reply_cache *search_take_replies(struct search *search)
+{
+	return discovery_take_replies(search->discovery);
 }
 
 uint64_t search_polling_us(const struct search *search)

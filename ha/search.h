@@ -19,6 +19,7 @@ bool search_receive(struct search *search, const struct smp *smp, bool timed_out
 enum search_result search_step(struct search *search, uint64_t *master_guid);
 /* As guard_refusal. */
 char *search_refusal(const struct search *search);
+struct reply_cache *search_take_replies(struct search *search);
 /* Since discovery ended. */
 uint64_t search_polling_us(const struct search *search);
 /* Whether it has found a switch that the replica has too. */

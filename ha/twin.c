@@ -78,6 +78,8 @@ bool twin_apply(struct twin *twin, struct role_event event)
 	bool was_planned = role_is_handing_over(&twin->role) || twin->role.is_stopping ||
 			   event.type == EVENT_READDRESSED;
 	unsigned actions = role_step(&twin->role, &event, ha_now_us(ha));
+	struct reply_cache *replies =
+		actions & DO_BEGIN_TERM ? election_take_replies(twin->election) : NULL;
 
 	if (actions & DO_SEND_HANDOVER)
 		sm_table_control(ha->sms, event.guid, SM_CONTROL_HANDOVER, &before);
@@ -92,7 +94,7 @@ bool twin_apply(struct twin *twin, struct role_event event)
 	if (actions & DO_STAND_BY)
 		election_stand_by(twin->election);
 	if (actions & DO_BEGIN_TERM)
-		twin->master = master_new(ha, twin->lease, twin->merge, event.guid);
+		twin->master = master_new(ha, twin->lease, twin->merge, event.guid, replies);
 	if (actions & DO_DRAIN)
 		handover_drain(twin->handover);
 	set_is_sm_if_due(twin);

@@ -388,6 +388,8 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->subnet = subnet;
 	sm->topology_log = topology_log_new(subnet);
 	start_sweeps(sm);
+	if (setup->replies)
+		discovery_use_replies(sm->full_discovery, setup->replies);
 	sm->partition_editor = partition_editor_new(subnet, sm->port_writer, on_groups_changed, sm);
 	sm->drainer = drainer_new(
 		subnet, &(struct drainer_events){ sm, on_drain_changing, routes_have_settled });

@@ -43,6 +43,7 @@ struct sm_setup {
 	const GArray *sm_infos; /* struct sm_info: every SM known, ourselves included */
 	struct ha_ops ha;
 	struct sm_events events;
+	struct reply_cache *replies; /* NULL, or those of the search. This one is taken over */
 };
 
 /* It waits to be asked for its first sweep. */

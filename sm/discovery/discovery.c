@@ -1,7 +1,6 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
 #include "sm/discovery/discovery_private.h"
-#include "sm/fabric/fresh_readings.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 
@@ -238,8 +237,7 @@ static void on_port_info(struct discovery *discovery, const struct port *port,
 		}
 	}
 	note_restart(discovery, port, &info);
-	subnet_record_port(discovery->subnet, port, &info);
-	fresh_readings_note(subnet_fresh_readings(discovery->subnet), port, result);
+	subnet_record_port(discovery->subnet, port, &info, result);
 	discovery_add_to_delta(discovery, port);
 	/* A sweep may have had to leave the other end meanwhile. */
 	if (result->was_late && port->far)
@@ -293,6 +291,8 @@ static void on_reply(void *context, const struct smp_result *result)
 		discovery_note_failure(discovery, result->target, error);
 		if (id.node_guid && !id.number && result->attribute != SMP_NODE_DESCRIPTION)
 			switch_scan_end(discovery, id.node_guid);
+	} else if (discovery->cache && discovery_is_read_only(discovery)) {
+		reply_cache_add(discovery->cache, result);
 	}
 	discovery_finish_one(discovery, result->was_late);
 }
@@ -303,18 +303,22 @@ void discovery_get(struct discovery *discovery, struct smp_target target, uint16
 	const struct port *near =
 		target.beyond ? state_port_by_id(subnet_state(discovery->subnet), target.port)
 			      : NULL;
+	struct smp_request request = {
+		.target = target,
+		.attribute = attribute,
+		.modifier = modifier,
+		.beyond_guid = near && near->far ? near->far->node->record.guid : 0,
+		.priority = discovery->priority,
+		.late = discovery_note_late,
+		.done = on_reply,
+		.context = discovery,
+	};
 
 	discovery->awaited++;
-	subnet_send(discovery->subnet,
-		    &(struct smp_request){
-			    .target = target,
-			    .attribute = attribute,
-			    .modifier = modifier,
-			    .beyond_guid = near && near->far ? near->far->node->record.guid : 0,
-			    .priority = discovery->priority,
-			    .late = discovery_note_late,
-			    .done = on_reply,
-			    .context = discovery });
+	if (discovery->cache && !discovery_is_read_only(discovery))
+		reply_cache_send(discovery->cache, &request);
+	else
+		subnet_send(discovery->subnet, &request);
 }
 
 /* The link that its trap was about may be on our directed route to it. */
@@ -428,6 +432,7 @@ void discovery_free(struct discovery *discovery)
 	timer_stop(&discovery->retry);
 	timer_stop(&discovery->check_again);
 	timer_stop(&discovery->seek_dead);
+	g_clear_pointer(&discovery->cache, reply_cache_free);
 	g_array_unref(discovery->delta.ports);
 	g_tree_unref(discovery->duplicates);
 	g_tree_unref(discovery->failed);

@@ -27,6 +27,11 @@ struct discovery *discovery_new(struct subnet *subnet, enum smp_priority priorit
 				const struct discovery_events *events);
 void discovery_free(struct discovery *discovery);
 
+/* A search keeps its replies, and the term that follows it takes them over. */
+void discovery_keep_replies(struct discovery *discovery);
+struct reply_cache *discovery_take_replies(struct discovery *discovery);
+void discovery_use_replies(struct discovery *discovery, struct reply_cache *cache);
+
 void discovery_scan_all(struct discovery *discovery);
 /* The light sweep: SwitchInfo of each switch, and a scan of those with PortStateChange set. */
 void discovery_poll_switches(struct discovery *discovery);

@@ -1,7 +1,7 @@
 /*
  * Discovery's parts: discovery.c reads nodes and ports, switch_scan.c whole switches, follow_link.c
  * what is beyond a cable, timeout_check.c the links that a lost SMP crossed, and dead_switches.c
- * those that cannot be read at either end.
+ * those that cannot be read at either end. reply_cache.c spares a master what its search has read.
  */
 #pragma once
 
@@ -25,6 +25,7 @@ struct discovery {
 	struct discovery_events events;
 
 	enum smp_priority priority;
+	struct reply_cache *cache; /* or NULL. A search fills it, and a master draws on it */
 
 	unsigned awaited, late; /* requests */
 	bool has_own_link, is_everything;
@@ -83,12 +84,20 @@ void switch_scans_resume(struct discovery *discovery);
 
 /* A port has been read: follows its cable or removes its link, as it now needs. */
 void link_update(struct discovery *discovery, const struct port *port);
+/* Whether its cable has been followed since discovery was last idle. */
+bool link_is_verified(struct discovery *discovery, const struct port *port);
 void link_remove(struct discovery *discovery, const struct port *port);
 void link_followed(struct discovery *discovery, const struct smp_result *result);
 /* Puts the node and the port that answered. Returns NULL if the answer makes no sense. */
 const struct port *discovery_put_node(struct discovery *discovery, const struct node_info *info);
 /* Returns whether it has found more to read. */
 bool duplicate_guids_retry(struct discovery *discovery);
+
+/* Keeps a reply that the state has taken, if it can be of use. */
+void reply_cache_add(struct reply_cache *cache, const struct smp_result *reply);
+/* As subnet_send. A reply is used once, so whatever is read again comes from the fabric. */
+void reply_cache_send(struct reply_cache *cache, const struct smp_request *request);
+void reply_cache_free(struct reply_cache *cache);
 
 /* The timer `seek_dead`. */
 void dead_switches_remove(void *context);

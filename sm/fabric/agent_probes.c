@@ -55,7 +55,7 @@ static const struct port *continue_round(struct agent *agent)
 /* The port whose cable leads to the agent, if that may have been moved and so lead to another. */
 static const struct port *cable_to(const struct agent *agent, const struct port *port)
 {
-	if (is_external(port))
+	if (port_is_external(port))
 		return port;
 	return port->number && !agent->owes_set ? port->far : NULL;
 }
@@ -73,8 +73,8 @@ static bool find_path(const struct agent *agent, const struct port *port, struct
 {
 	struct dr_routes *routes = subnet_routes(agent->agents->subnet);
 
-	return is_external(port) ? dr_routes_beyond(routes, port, path)
-				 : dr_routes_to(routes, port, path);
+	return port_is_external(port) ? dr_routes_beyond(routes, port, path)
+				      : dr_routes_to(routes, port, path);
 }
 
 static void send_probe(struct agent *agent, const struct port *port, struct smp_request request)
@@ -85,7 +85,7 @@ static void send_probe(struct agent *agent, const struct port *port, struct smp_
 	bool is_untried = agent->has_refused && !agent->lost_gets && !request.set;
 	/* One that has just been judged may still be working through the SMPs that judged it. */
 	bool may_have_backlog =
-		port->agent == AGENT_MUTE && !agent->lost_gets && !is_external(port);
+		port->agent == AGENT_MUTE && !agent->lost_gets && !port_is_external(port);
 
 	if (!agent->is_lasting && !is_untried)
 		request.timeout_ms = smp_window_brief_timeout_ms(subnet_window(subnet),
@@ -106,7 +106,7 @@ static void on_get(void *context, const struct smp_result *result);
 static void send_get(struct agent *agent, const struct port *port)
 {
 	struct smp_route route = { .m_key = key_for(agent, port, agent->key_attempt) };
-	struct smp_request request = { .target = { agent->id, is_external(port) },
+	struct smp_request request = { .target = { agent->id, port_is_external(port) },
 				       .attribute = SMP_NODE_INFO,
 				       .fixed_route = &route,
 				       .done = on_get };

@@ -19,7 +19,7 @@ static const struct port *holder_of(const struct agents *agents, struct smp_targ
 	const struct port *port = state_port_by_id(subnet_state(agents->subnet), target.port);
 
 	if (!port || (target.beyond && !port->far))
-		return port && is_external(port) ? port : NULL;
+		return port && port_is_external(port) ? port : NULL;
 	port = management_port(target.beyond ? port->far : port);
 	return port->guid == subnet_own_guid(agents->subnet) ? NULL : port;
 }
@@ -68,13 +68,14 @@ void agent_set_state(struct agent *agent, const struct port *port, enum agent_st
 	state_put_port(subnet_state(agents->subnet),
 		       &(struct port_record){ agent->id.node_guid, port->number, port->guid,
 					      port->info, state });
-	smp_window_agent_changed(subnet_window(agents->subnet), agent->id, is_external(port));
+	smp_window_agent_changed(subnet_window(agents->subnet), agent->id, port_is_external(port));
 	g_array_append_val(agents->changes, change);
 	timer_start_within(&agents->step, 0);
 	if (state == AGENT_ANSWERING)
 		timer_start(&agent->timer, REMEMBERED_US);
 	else if (state == AGENT_SLOW) /* a node beyond is about to be identified */
-		timer_start(&agent->timer, is_external(port) ? FIRST_BACKOFF_US : LAST_BACKOFF_US);
+		timer_start(&agent->timer,
+			    port_is_external(port) ? FIRST_BACKOFF_US : LAST_BACKOFF_US);
 }
 
 static void on_due(void *context)
@@ -87,7 +88,7 @@ static void on_due(void *context)
 		return;
 	/* The node beyond has been identified, or has taken over from a master that judged it. */
 	if (port &&
-	    holder_of(agents, (struct smp_target){ agent->id, is_external(port) }) != port) {
+	    holder_of(agents, (struct smp_target){ agent->id, port_is_external(port) }) != port) {
 		agent_set_state(agent, port, AGENT_ANSWERING);
 	} else if (port && agent->refusals >= PORT_INFO_REFUSALS_TO_PROBE &&
 		   agent_takes_sets(port->agent)) {
@@ -301,7 +302,7 @@ static void inherit(struct agents *agents, const struct port *port)
 	struct agent *agent = agent_of(agents, port);
 
 	if (port->agent == AGENT_REFUSING ||
-	    (port->agent == AGENT_SUSPECT && !is_external(port) &&
+	    (port->agent == AGENT_SUSPECT && !port_is_external(port) &&
 	     port->guid != subnet_state(agents->subnet)->subnet.master_guid))
 		owe_set(agent, port, NULL);
 	timer_start(&agent->timer, 0);

@@ -38,11 +38,6 @@ struct agents {
 	struct timer step;
 };
 
-static inline bool is_external(const struct port *port)
-{
-	return port != management_port(port);
-}
-
 static inline const struct port *port_of(const struct agent *agent)
 {
 	return state_port_by_id(subnet_state(agent->agents->subnet), agent->id);

@@ -25,14 +25,20 @@ void fresh_readings_free(struct fresh_readings *readings)
 	g_free(readings);
 }
 
+static bool is_coming_up(const struct port *port)
+{
+	return port->info.state == PORT_ARMED ||
+	       (port->info.state == PORT_INIT && port_is_external(port));
+}
+
 void fresh_readings_note(struct fresh_readings *readings, const struct port *port,
 			 const struct smp_result *reply)
 {
 	struct port_id id = port_id_of(port);
 
-	if (!subnet_barrier(readings->subnet) || port == management_port(port))
+	if (!subnet_barrier(readings->subnet))
 		return;
-	if (reply->was_late || (port->info.state != PORT_INIT && port->info.state != PORT_ARMED)) {
+	if (reply->was_late || !is_coming_up(port)) {
 		g_hash_table_remove(readings->by_port, &id);
 		return;
 	}
@@ -46,6 +52,25 @@ void fresh_readings_note(struct fresh_readings *readings, const struct port *por
 	}
 	reading->read_us = runtime_now_us(subnet_runtime(readings->subnet));
 	reading->path = reply->route->path;
+}
+
+void fresh_readings_note_switch(struct fresh_readings *readings, const struct node *node,
+				const struct smp_result *reply)
+{
+	uint64_t now_us = runtime_now_us(subnet_runtime(readings->subnet));
+
+	EACH_PORT(port, node) {
+		struct port_id id = port_id_of(port);
+		struct reading *reading = port->info.state == PORT_ACTIVE
+						  ? NULL
+						  : g_hash_table_lookup(readings->by_port, &id);
+
+		if (reading && node->record.switch_info.port_state_change)
+			g_hash_table_remove(readings->by_port, &id);
+		else if (reading && !reply->was_late &&
+			 dr_path_equal(&reading->path, &reply->route->path))
+			reading->read_us = now_us;
+	}
 }
 
 bool fresh_readings_find(const struct fresh_readings *readings, const struct port *port,

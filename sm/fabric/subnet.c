@@ -190,7 +190,7 @@ void port_info_clear_commands(struct port_info *info)
 }
 
 void subnet_record_port(struct subnet *subnet, const struct port *port,
-			const struct port_info *info)
+			const struct port_info *info, const struct smp_result *reply)
 {
 	if (subnet->agents && port->number && info->state <= PORT_INIT &&
 	    info->state < port->info.state)
@@ -210,6 +210,7 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 	if (!port->number && !info->state)
 		record.info.state = PORT_ACTIVE;
 	state_put_port(subnet->setup.state, &record);
+	fresh_readings_note(subnet->fresh_readings, port, reply);
 	if (port->guid)
 		key_records_follow(subnet, port);
 }

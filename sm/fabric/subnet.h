@@ -95,6 +95,6 @@ void port_info_clear_commands(struct port_info *info);
 
 /* Each reports a reading, and puts it in the state. */
 void subnet_record_port(struct subnet *subnet, const struct port *port,
-			const struct port_info *info);
+			const struct port_info *info, const struct smp_result *reply);
 void subnet_record_lft(struct subnet *subnet, const struct node *node, unsigned block,
 		       const uint8_t *ports);

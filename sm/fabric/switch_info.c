@@ -1,6 +1,7 @@
 #include "sm/fabric/switch_info.h"
 
 #include "sm/base/timer.h"
+#include "sm/fabric/fresh_readings.h"
 
 #include <errno.h>
 
@@ -103,6 +104,7 @@ static int record(struct edit_queue *queue, const struct smp_result *result,
 
 	record.switch_info = *info;
 	state_put_node(state, &record);
+	fresh_readings_note_switch(subnet_fresh_readings(queue->infos->subnet), node, result);
 	return 0;
 }
 

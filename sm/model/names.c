@@ -57,8 +57,7 @@ struct name agent_name(const struct config *config, const struct port *port)
 	struct name name;
 
 	g_snprintf(name.text, sizeof name.text, "%s%s",
-		   port == management_port(port) ? "" : "the node beyond ",
-		   port_name(config, port).text);
+		   port_is_external(port) ? "the node beyond " : "", port_name(config, port).text);
 	return name;
 }
 

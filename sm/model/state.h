@@ -197,6 +197,12 @@ static inline const struct port *management_port(const struct port *port)
 	return node_is_switch(port->node) ? port->node->ports : port;
 }
 
+/* One of a switch's ports other than port 0. */
+static inline bool port_is_external(const struct port *port)
+{
+	return port != management_port(port);
+}
+
 static inline bool agent_takes_sets(enum agent_state agent)
 {
 	return agent == AGENT_ANSWERING || agent == AGENT_SLOW;

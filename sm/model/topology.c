@@ -268,7 +268,7 @@ int port_apply(struct state *state, const struct change *change)
 
 	if (!port)
 		return -ENOENT;
-	if ((record->guid && port != management_port(port)) || record->agent > AGENT_REFUSING)
+	if ((record->guid && port_is_external(port)) || record->agent > AGENT_REFUSING)
 		return -EINVAL;
 
 	bool renamed = port->guid != record->guid;

@@ -17,7 +17,7 @@ struct pkey_request port_wanted_pkeys(const struct subnet *subnet, const struct 
 				      GArray *keys)
 {
 	const struct partitions *partitions = subnet_config(subnet)->partitions;
-	const struct port *member = port == management_port(port) ? port : port->far;
+	const struct port *member = port_is_external(port) ? port->far : port;
 	struct partition_port who = partition_port_of(subnet_state(subnet), member);
 	bool has_indx0 = partitions_keys_of(partitions, &who, keys);
 

@@ -14,8 +14,8 @@ static unsigned capacity_of(const struct port *port)
 {
 	const struct node_record *node = &port->node->record;
 
-	return MIN(port == management_port(port) ? node->info.partition_cap
-						 : node->switch_info.enforcement_cap,
+	return MIN(port_is_external(port) ? node->switch_info.enforcement_cap
+					  : node->info.partition_cap,
 		   PKEY_MAX_SLOTS);
 }
 
@@ -172,7 +172,7 @@ static void arrange(struct port_task *task, const struct port *port)
 	size_t left_out = pkey_slots_arrange(slots, capacity, &request);
 
 	/* A switch's port then enforces nothing, and has an alarm. */
-	if (left_out && port == management_port(port))
+	if (left_out && !port_is_external(port))
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s has room for %u P_Keys, so %zu are left out",
 			 port_name(subnet_config(subnet), port).text, capacity, left_out);
@@ -223,9 +223,9 @@ void pkeys_begin(struct port_task *task, const struct port *port)
 	bool enforces = !far_switch(port) &&
 			subnet_config(task->writer->subnet)->part_enforce != ENFORCE_OFF;
 
-	if (port != management_port(port))
+	if (port_is_external(port))
 		review_enforcement(task, port);
-	if (!blocks_of(port) || (port != management_port(port) && !enforces)) {
+	if (!blocks_of(port) || (port_is_external(port) && !enforces)) {
 		port_task_done(task);
 		return;
 	}

@@ -118,10 +118,11 @@ static bool needs_client_reregister(const struct port_task *task, const struct p
 static bool must_reregister(const struct port_task *task, const struct port *port)
 {
 	const struct subnet *subnet = task->writer->subnet;
-	const struct port *own = subnet_own_port(subnet);
+	const struct port *own =
+		needs_client_reregister(task, port) ? subnet_own_port(subnet) : NULL;
 	struct route route;
 
-	return own && needs_client_reregister(task, port) &&
+	return own &&
 	       route_trace(port, own, subnet_state(subnet)->subnet.sm_lid, &route) == ROUTE_ARRIVES;
 }
 
@@ -194,8 +195,7 @@ static bool record_reply(struct port_task *task, const struct port *port,
 		port_task_fail(task, port, NULL);
 		return false;
 	}
-	subnet_record_port(writer->subnet, port, info);
-	fresh_readings_note(subnet_fresh_readings(writer->subnet), port, task->reply);
+	subnet_record_port(writer->subnet, port, info, task->reply);
 	task->path = task->reply->route->path;
 	return true;
 }

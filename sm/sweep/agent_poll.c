@@ -26,7 +26,8 @@ static void send_more(struct agent_poll *poll)
 	while (poll->in_flight < GETS_IN_FLIGHT && poll->last_guid < UINT64_MAX &&
 	       (endport = guid_tree_ceiling(subnet_state(subnet)->endports, poll->last_guid + 1))) {
 		poll->last_guid = endport->record.guid;
-		if (!endport->port)
+		/* Any other has a task, whose SMPs test the agent as well. */
+		if (!endport->port || !endport->record.in_service)
 			continue;
 		poll->in_flight++;
 		subnet_send(subnet, &(struct smp_request){ .target.port = port_id_of(endport->port),

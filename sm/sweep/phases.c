@@ -221,8 +221,7 @@ static bool is_isl(const struct port *port)
  */
 static bool needs_pkeys(const struct sweep *sweep, const struct port *port)
 {
-	const struct endport *host =
-		port == management_port(port) ? port->endport : port->far->endport;
+	const struct endport *host = port_is_external(port) ? port->far->endport : port->endport;
 
 	return host && (sweep->found.everything || !host->record.in_service ||
 			host->record.guid == subnet_own_guid(sweep->subnet));

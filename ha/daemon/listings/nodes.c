@@ -38,12 +38,12 @@ bool list_nodes(const struct daemon *daemon, uint64_t *owner, json_t *rows)
 /* On a switch's external port the agent is that of a node which has never said what it is. */
 static json_t *agent_json(const struct config *config, const struct port *port)
 {
-	json_t *row = port == management_port(port)
-			      ? end_port_json(config, port)
-			      : json_pack("{s:n, s:n, s:n, s:n, s:n, s:n, s:s, s:o}", "name",
+	json_t *row = port_is_external(port)
+			      ? json_pack("{s:n, s:n, s:n, s:n, s:n, s:n, s:s, s:o}", "name",
 					  "type", "port", "guid", "lid", "node_guid", "attached_to",
 					  port_name(config, port).text, "attached_to_guid",
-					  guid_json(port->node->record.guid));
+					  guid_json(port->node->record.guid))
+			      : end_port_json(config, port);
 
 	json_object_set_new(row, "state", json_string(agent_state_name(port->agent)));
 	return row;

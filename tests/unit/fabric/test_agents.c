@@ -171,12 +171,13 @@ TEST(a_reading_keeps_the_state_unless_the_link_has_been_down)
 	struct tree *tree = tree_new();
 	const struct port *port = tree_port(tree, FIRST_HOST);
 	struct port_info info = port->info;
+	struct smp_result reply = { .route = &(struct smp_route){ .m_key = 0 } };
 
 	make_mute(tree, FIRST_HOST);
-	subnet_record_port(tree->subnet, port, &info);
+	subnet_record_port(tree->subnet, port, &info, &reply);
 	assert_int_equal(port->agent, AGENT_MUTE);
 	info.state = PORT_INIT;
-	subnet_record_port(tree->subnet, port->far, &info);
+	subnet_record_port(tree->subnet, port->far, &info, &reply);
 	assert_int_equal(port->agent, AGENT_ANSWERING);
 	tree_free(tree);
 }
