@@ -1,28 +1,30 @@
 #include "sm/fabric/fresh_readings.h"
 
-struct reading {
-	struct port_id id;
-	uint64_t read_us;
+/* Those of one agent's ports, which all came by one route. It is kept while there is any. */
+struct readings {
+	struct port_id agent;
 	struct dr_path path;
+	unsigned count, length;
+	uint64_t until_us[]; /* the end port's, and then the external ports'. Zero: none */
 };
 
 struct fresh_readings {
 	const struct subnet *subnet;
-	GHashTable *by_port;
+	GHashTable *by_agent;
 };
 
 struct fresh_readings *fresh_readings_new(const struct subnet *subnet)
 {
-	struct fresh_readings *readings = g_new(struct fresh_readings, 1);
+	struct fresh_readings *all = g_new(struct fresh_readings, 1);
 
-	*readings = (struct fresh_readings){ subnet, port_table_new(g_free) };
-	return readings;
+	*all = (struct fresh_readings){ subnet, port_table_new(g_free) };
+	return all;
 }
 
-void fresh_readings_free(struct fresh_readings *readings)
+void fresh_readings_free(struct fresh_readings *all)
 {
-	g_hash_table_unref(readings->by_port);
-	g_free(readings);
+	g_hash_table_unref(all->by_agent);
+	g_free(all);
 }
 
 static bool is_coming_up(const struct port *port)
@@ -31,57 +33,88 @@ static bool is_coming_up(const struct port *port)
 	       (port->info.state == PORT_INIT && port_is_external(port));
 }
 
-void fresh_readings_note(struct fresh_readings *readings, const struct port *port,
+static unsigned index_of(const struct port *port)
+{
+	return port_is_external(port) ? port->number : 0;
+}
+
+static unsigned length_for(const struct node *node)
+{
+	return node_is_switch(node) ? node->record.info.port_count + 1 : 1;
+}
+
+static uint64_t now_us(const struct fresh_readings *all)
+{
+	return runtime_now_us(subnet_runtime(all->subnet));
+}
+
+/* Those that came by another route than this are dropped. */
+static struct readings *readings_by(struct fresh_readings *all, const struct port *port,
+				    const struct dr_path *path)
+{
+	struct port_id agent = port_id_of(management_port(port));
+	struct readings *readings = g_hash_table_lookup(all->by_agent, &agent);
+
+	if (!readings ||
+	    (dr_path_equal(path, &readings->path) && readings->length == length_for(port->node)))
+		return readings;
+	g_hash_table_remove(all->by_agent, &agent);
+	return NULL;
+}
+
+static struct readings *add_readings(struct fresh_readings *all, const struct port *port,
+				     const struct dr_path *path)
+{
+	unsigned length = length_for(port->node);
+	struct readings *readings = g_malloc0(sizeof *readings + length * sizeof(uint64_t));
+
+	readings->agent = port_id_of(management_port(port));
+	readings->path = *path;
+	readings->length = length;
+	g_hash_table_insert(all->by_agent, &readings->agent, readings);
+	return readings;
+}
+
+void fresh_readings_note(struct fresh_readings *all, const struct port *port,
 			 const struct smp_result *reply)
 {
-	struct port_id id = port_id_of(port);
+	bool is_fresh = subnet_barrier(all->subnet) && !reply->was_late && is_coming_up(port);
+	struct readings *readings = readings_by(all, port, &reply->route->path);
 
-	if (!subnet_barrier(readings->subnet))
+	if (!readings && !is_fresh)
 		return;
-	if (reply->was_late || !is_coming_up(port)) {
-		g_hash_table_remove(readings->by_port, &id);
-		return;
-	}
+	if (!readings)
+		readings = add_readings(all, port, &reply->route->path);
 
-	struct reading *reading = g_hash_table_lookup(readings->by_port, &id);
+	uint64_t *until_us = &readings->until_us[index_of(port)];
 
-	if (!reading) {
-		reading = g_new(struct reading, 1);
-		reading->id = id;
-		g_hash_table_insert(readings->by_port, &reading->id, reading);
-	}
-	reading->read_us = runtime_now_us(subnet_runtime(readings->subnet));
-	reading->path = reply->route->path;
+	readings->count += is_fresh - (*until_us != 0);
+	*until_us = is_fresh ? now_us(all) + READING_IS_FRESH_US : 0;
+	if (!readings->count)
+		g_hash_table_remove(all->by_agent, &readings->agent);
 }
 
-void fresh_readings_note_switch(struct fresh_readings *readings, const struct node *node,
+void fresh_readings_note_switch(struct fresh_readings *all, const struct node *node,
 				const struct smp_result *reply)
 {
-	uint64_t now_us = runtime_now_us(subnet_runtime(readings->subnet));
+	struct readings *readings = readings_by(all, node->ports, &reply->route->path);
 
-	EACH_PORT(port, node) {
-		struct port_id id = port_id_of(port);
-		struct reading *reading = port->info.state == PORT_ACTIVE
-						  ? NULL
-						  : g_hash_table_lookup(readings->by_port, &id);
+	if (readings && node->record.switch_info.port_state_change) {
+		g_hash_table_remove(all->by_agent, &readings->agent);
+	} else if (readings && !reply->was_late) {
+		uint64_t until_us = now_us(all) + READING_IS_FRESH_US;
 
-		if (reading && node->record.switch_info.port_state_change)
-			g_hash_table_remove(readings->by_port, &id);
-		else if (reading && !reply->was_late &&
-			 dr_path_equal(&reading->path, &reply->route->path))
-			reading->read_us = now_us;
+		for (unsigned i = 1; i < readings->length; i++)
+			if (readings->until_us[i])
+				readings->until_us[i] = until_us;
 	}
 }
 
-bool fresh_readings_find(const struct fresh_readings *readings, const struct port *port,
-			 struct dr_path *path)
+bool fresh_readings_find(struct fresh_readings *all, const struct port *port, struct dr_path *path)
 {
-	const struct subnet *subnet = readings->subnet;
-	struct port_id id = port_id_of(port);
-	const struct reading *reading = g_hash_table_lookup(readings->by_port, &id);
+	const struct readings *readings = dr_routes_to(subnet_routes(all->subnet), port, path)
+						  ? readings_by(all, port, path)
+						  : NULL;
 
-	return reading &&
-	       runtime_now_us(subnet_runtime(subnet)) < reading->read_us + READING_IS_FRESH_US &&
-	       dr_routes_to(subnet_routes(subnet), port, path) &&
-	       dr_path_equal(path, &reading->path);
+	return readings && now_us(all) < readings->until_us[index_of(port)];
 }

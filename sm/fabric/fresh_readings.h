@@ -11,15 +11,14 @@
 #define READING_IS_FRESH_US (5 * US_PER_S)
 
 struct fresh_readings *fresh_readings_new(const struct subnet *subnet);
-void fresh_readings_free(struct fresh_readings *readings);
+void fresh_readings_free(struct fresh_readings *all);
 
 /* The state has just taken this reply as the port's PortInfo. */
-void fresh_readings_note(struct fresh_readings *readings, const struct port *port,
+void fresh_readings_note(struct fresh_readings *all, const struct port *port,
 			 const struct smp_result *reply);
 /* The same for a SwitchInfo. While PortStateChange is clear, the external ports are as they were.
  */
-void fresh_readings_note_switch(struct fresh_readings *readings, const struct node *node,
+void fresh_readings_note_switch(struct fresh_readings *all, const struct node *node,
 				const struct smp_result *reply);
 /* Gives the route of the port's reading if that is fresh. */
-bool fresh_readings_find(const struct fresh_readings *readings, const struct port *port,
-			 struct dr_path *path);
+bool fresh_readings_find(struct fresh_readings *all, const struct port *port, struct dr_path *path);

@@ -57,9 +57,10 @@ static void add_unrecorded(struct m_keys *keys, const struct config *config,
 	add(keys, imported);
 }
 
-struct m_keys m_keys_of(const struct config *config, const struct state *state, uint64_t port_guid)
+/* `port` is NULL if it is absent. */
+static struct m_keys keys_of(const struct config *config, const struct state *state,
+			     uint64_t port_guid, const struct port *port)
 {
-	const struct port *port = state_port_by_guid(state, port_guid);
 	const struct port_key_record *record = state_port_key(state, port_guid);
 	struct m_keys keys = { 0 };
 
@@ -82,6 +83,11 @@ struct m_keys m_keys_of(const struct config *config, const struct state *state, 
 	return keys;
 }
 
+struct m_keys m_keys_of(const struct config *config, const struct state *state, uint64_t port_guid)
+{
+	return keys_of(config, state, port_guid, state_port_by_guid(state, port_guid));
+}
+
 uint64_t m_keys_pick(const struct m_keys *keys, unsigned attempt)
 {
 	return keys->at[attempt % 2 && keys->count > 1 ? 1 + attempt / 2 % (keys->count - 1) : 0];
@@ -94,7 +100,7 @@ uint64_t m_key_to_try(const struct config *config, const struct state *state,
 	if (port && port->info.m_key && attempt % 2 == 0)
 		return port->info.m_key;
 
-	struct m_keys keys = m_keys_of(config, state, port ? port->guid : 0);
+	struct m_keys keys = keys_of(config, state, port ? port->guid : 0, port);
 
 	return m_keys_pick(&keys, attempt);
 }

@@ -230,9 +230,15 @@ int node_apply(struct state *state, const struct change *change)
 	if (record->info.type != node->record.info.type ||
 	    record->info.port_count != node->record.info.port_count)
 		return -EINVAL;
+
+	/* A switch's record changes often, and only its model matters to its links. */
+	bool affects_ports = !node_is_switch(node) ||
+			     record->info.vendor_id != node->record.info.vendor_id ||
+			     record->info.device_id != node->record.info.device_id;
+
 	if (!update(&node->record, record, sizeof *record))
 		return 0;
-	for (unsigned number = 1; number <= record->info.port_count; number++) {
+	for (unsigned number = 1; affects_ports && number <= record->info.port_count; number++) {
 		index_spare_slot(state, node->ports[number].endport);
 		recount_link_rate(state, &node->ports[number]);
 	}
@@ -248,16 +254,28 @@ bool node_list(const struct state *state, uint64_t *owner, const struct change_s
 	return node;
 }
 
-static void work_out_limits(struct state *state, struct port *port)
+static void work_out_limits(struct state *state, struct port *port, bool has_retrained)
 {
 	const struct port_info *info = &port->info;
+	uint32_t mbps_before = port->mbps;
 
 	port->mbps = link_mbps(info, &management_port(port)->info);
 	port->mtu = info->state ? CLAMP(info->mtu_cap, MTU_256, MTU_4096) : 0;
 	/* A switch's port 0 has no neighbour. */
 	if (port->number && info->neighbor_mtu)
 		port->mtu = MIN(port->mtu, info->neighbor_mtu);
-	recount_link_rate(state, port);
+	if (has_retrained || port->mbps != mbps_before)
+		recount_link_rate(state, port);
+}
+
+/* Most readings differ only in what we have set, and to count a link again reads its far end. */
+static bool has_trained_alike(const struct port_info *one, const struct port_info *other)
+{
+	struct link_modes modes[] = { port_modes(one, one), port_modes(other, other) };
+
+	return (one->state >= PORT_INIT) == (other->state >= PORT_INIT) &&
+	       one->width_active == other->width_active &&
+	       !memcmp(&modes[0], &modes[1], sizeof *modes);
 }
 
 int port_apply(struct state *state, const struct change *change)
@@ -273,17 +291,18 @@ int port_apply(struct state *state, const struct change *change)
 
 	bool renamed = port->guid != record->guid;
 	bool is_rejudged = port->agent != record->agent;
+	bool has_retrained = !has_trained_alike(&port->info, &record->info);
 
 	if (renamed)
 		set_port_guid(state, port, record->guid);
 	set_agent(state, port, record->agent);
 	if (!update(&port->info, &record->info, sizeof port->info))
 		return renamed || is_rejudged;
-	work_out_limits(state, port);
+	work_out_limits(state, port, has_retrained);
 	/* Port 0 says which speed fields the others use. */
 	for (unsigned number = 1; !port->number && number <= port->node->record.info.port_count;
 	     number++)
-		work_out_limits(state, &port->node->ports[number]);
+		work_out_limits(state, &port->node->ports[number], false);
 	return 1;
 }
 

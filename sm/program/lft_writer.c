@@ -26,9 +26,9 @@ struct table {
 	GList link; /* its data is set while the table waits for a step */
 	uint64_t guid;
 	struct lft_writer *writer;
-	const uint8_t *planned; /* NULL: what is installed */
-	uint32_t at;		/* its index in the plan */
-	unsigned next_block, in_flight;
+	const uint8_t *planned;			/* NULL: what is installed */
+	uint32_t at;				/* its index in the plan */
+	unsigned next_block, in_flight, prompt; /* the last leaves out late SMPs */
 	enum {
 		PASS_OVER,
 		PASS_AWAITED,
@@ -68,7 +68,7 @@ struct lft_writer {
 
 	GQueue waiting;
 	size_t awaited, late; /* tables that are not through their pass */
-	unsigned in_flight;   /* and not late */
+	unsigned busy;	      /* tables with an SMP in flight that is not late */
 	int budget;	      /* of work, before the main loop gets its turn */
 	bool made_progress;
 };
@@ -204,20 +204,26 @@ static void end_table(struct table *table)
 static void count_request(struct table *table)
 {
 	table->in_flight++;
-	table->writer->in_flight++;
+	table->writer->busy += !table->prompt++;
+}
+
+static void stop_awaiting(struct table *table)
+{
+	table->writer->busy -= !--table->prompt;
 }
 
 static void count_reply(struct table *table, bool was_late)
 {
 	table->in_flight--;
-	table->writer->in_flight -= !was_late;
+	if (!was_late)
+		stop_awaiting(table);
 }
 
 static void on_late(void *context)
 {
 	struct table *table = context;
 
-	table->writer->in_flight--;
+	stop_awaiting(table);
 	set_pass(table, PASS_LATE);
 	timer_start_within(&table->writer->step, 0);
 }
@@ -229,13 +235,11 @@ static void wait_for_step(struct table *table)
 	timer_start_within(&table->writer->step, 0);
 }
 
-/* As many at a time as keep the window full. To go round them all would miss the cache. */
+/* One for each place in the window. To go round them all would miss the cache. */
 static bool may_take_up_table(const struct lft_writer *writer)
 {
-	const struct config *config = subnet_config(writer->subnet);
-
 	return writer->waiting.length &&
-	       writer->in_flight < config->max_wire_smps * config->max_node_smps;
+	       writer->busy < subnet_config(writer->subnet)->max_wire_smps;
 }
 
 static void on_written(void *context, const struct smp_result *result);

@@ -10,29 +10,30 @@
 
 LOG_EVENT(pkeys_do_not_fit, LEVEL_ERROR, 6);
 
-static unsigned capacity_of(const struct port *port)
-{
-	const struct node_record *node = &port->node->record;
+/* What a task holds. It has its own capacity, since the node's may be read again while it runs. */
+struct pkey_tables {
+	unsigned capacity;
+	struct pkey_block blocks[]; /* the table as read, then the table as wanted */
+};
 
-	return MIN(port_is_external(port) ? node->switch_info.enforcement_cap
-					  : node->info.partition_cap,
-		   PKEY_MAX_SLOTS);
+static unsigned capacity_of(const struct port_task *task)
+{
+	return ((const struct pkey_tables *)task->table)->capacity;
 }
 
-static unsigned blocks_of(const struct port *port)
+static unsigned blocks_of(const struct port_task *task)
 {
-	return DIV_ROUND_UP(capacity_of(port), PKEY_BLOCK_SIZE);
+	return DIV_ROUND_UP(capacity_of(task), PKEY_BLOCK_SIZE);
 }
 
-/* The task holds the table as read, then the table as wanted. */
 static struct pkey_block *live_table(const struct port_task *task)
 {
-	return task->table;
+	return ((struct pkey_tables *)task->table)->blocks;
 }
 
-static struct pkey_block *wanted_table(const struct port_task *task, const struct port *port)
+static struct pkey_block *wanted_table(const struct port_task *task)
 {
-	return live_table(task) + blocks_of(port);
+	return live_table(task) + blocks_of(task);
 }
 
 static uint16_t *key_at(struct pkey_block *table, unsigned index)
@@ -50,13 +51,13 @@ static struct smp_request block_request(const struct port_task *task, const stru
 
 static void write_next_block(struct port_task *task, const struct port *port);
 
-static bool only_spare_is_left(const struct port_task *task, const struct port *port)
+static bool only_spare_is_left(const struct port_task *task)
 {
 	uint16_t spare = spare_pkey_of(task->writer->subnet);
 
-	for (unsigned i = task->block * PKEY_BLOCK_SIZE; i < capacity_of(port); i++) {
+	for (unsigned i = task->block * PKEY_BLOCK_SIZE; i < capacity_of(task); i++) {
 		uint16_t live = *key_at(live_table(task), i);
-		uint16_t wanted = *key_at(wanted_table(task, port), i);
+		uint16_t wanted = *key_at(wanted_table(task), i);
 
 		if (live != wanted && (live != spare || wanted))
 			return false;
@@ -70,7 +71,7 @@ static void on_written(struct port_task *task, const struct port *port)
 	struct pkey_block stored;
 
 	/* The spare key lets nothing through, so the port's other operations need not wait. */
-	if (task->reply->error && only_spare_is_left(task, port)) {
+	if (task->reply->error && only_spare_is_left(task)) {
 		port_task_defer(task);
 		return;
 	}
@@ -80,7 +81,7 @@ static void on_written(struct port_task *task, const struct port *port)
 	}
 	/* Some adapters report success and drop the keys that they have no room for. */
 	wire_decode(&pkey_block_layout, task->reply->data, &stored);
-	if (memcmp(&stored, &wanted_table(task, port)[task->block], sizeof stored) != 0)
+	if (memcmp(&stored, &wanted_table(task)[task->block], sizeof stored) != 0)
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s did not store all of its P_Keys",
 			 port_name(subnet_config(subnet), port).text);
@@ -90,8 +91,8 @@ static void on_written(struct port_task *task, const struct port *port)
 
 static void write_next_block(struct port_task *task, const struct port *port)
 {
-	for (; task->block < blocks_of(port); task->block++) {
-		const struct pkey_block *wanted = &wanted_table(task, port)[task->block];
+	for (; task->block < blocks_of(task); task->block++) {
+		const struct pkey_block *wanted = &wanted_table(task)[task->block];
 		struct smp_request request = block_request(task, port);
 		uint8_t data[SMP_DATA_SIZE];
 
@@ -106,11 +107,13 @@ static void write_next_block(struct port_task *task, const struct port *port)
 }
 
 /* Returns whether the state changed. */
-static bool record(struct state *state, const struct port *port, const struct pkey_slot *slots)
+static bool record(const struct port_task *task, const struct port *port,
+		   const struct pkey_slot *slots)
 {
+	struct state *state = subnet_state(task->writer->subnet);
 	bool changed = false;
 
-	for (unsigned block = 0; block < blocks_of(port); block++) {
+	for (unsigned block = 0; block < blocks_of(task); block++) {
 		struct pkey_record record = { port->guid, .block = block };
 		bool is_used = false;
 
@@ -161,7 +164,7 @@ static void arrange(struct port_task *task, const struct port *port)
 	struct subnet *subnet = task->writer->subnet;
 	uint16_t spare = spare_pkey_of(subnet);
 	bool keeps_spare = spare_pkeys_has(task->writer->spare_pkeys, port);
-	unsigned capacity = capacity_of(port);
+	unsigned capacity = capacity_of(task);
 	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
 	g_autofree struct pkey_slot *slots = g_new0(struct pkey_slot, capacity + PKEY_BLOCK_SIZE);
 	struct pkey_request request = port_wanted_pkeys(subnet, port, keys);
@@ -176,19 +179,19 @@ static void arrange(struct port_task *task, const struct port *port)
 		log_emit(subnet_runtime(subnet), &pkeys_do_not_fit,
 			 "%s has room for %u P_Keys, so %zu are left out",
 			 port_name(subnet_config(subnet), port).text, capacity, left_out);
-	for (unsigned i = 0; i < blocks_of(port) * PKEY_BLOCK_SIZE; i++) {
+	for (unsigned i = 0; i < blocks_of(task) * PKEY_BLOCK_SIZE; i++) {
 		uint16_t live = *key_at(live_table(task), i);
 		bool stays = i >= capacity || (live == spare && keeps_spare && !slots[i].key);
 
-		*key_at(wanted_table(task, port), i) = stays ? live : slots[i].key;
+		*key_at(wanted_table(task), i) = stays ? live : slots[i].key;
 	}
 	task->block = 0;
 
 	/* A switch's port has no record, but its keys may come of a change that is not committed.
 	 */
-	bool must_commit = port->endport ? record(subnet_state(subnet), port, slots)
-					 : memcmp(live_table(task), wanted_table(task, port),
-						  blocks_of(port) * sizeof(struct pkey_block)) != 0;
+	bool must_commit = port->endport ? record(task, port, slots)
+					 : memcmp(live_table(task), wanted_table(task),
+						  blocks_of(task) * sizeof(struct pkey_block)) != 0;
 
 	if (must_commit)
 		port_task_commit(task, write_next_block);
@@ -203,7 +206,7 @@ static void on_read(struct port_task *task, const struct port *port)
 		return;
 	}
 	wire_decode(&pkey_block_layout, task->reply->data, &live_table(task)[task->block]);
-	if (++task->block < blocks_of(port))
+	if (++task->block < blocks_of(task))
 		port_task_send(task, block_request(task, port), on_read);
 	else
 		arrange(task, port);
@@ -220,16 +223,25 @@ static void review_enforcement(struct port_task *task, const struct port *port)
 
 void pkeys_begin(struct port_task *task, const struct port *port)
 {
+	const struct node_record *node = &port->node->record;
+	unsigned capacity = MIN(port_is_external(port) ? node->switch_info.enforcement_cap
+						       : node->info.partition_cap,
+				PKEY_MAX_SLOTS);
 	bool enforces = !far_switch(port) &&
 			subnet_config(task->writer->subnet)->part_enforce != ENFORCE_OFF;
 
 	if (port_is_external(port))
 		review_enforcement(task, port);
-	if (!blocks_of(port) || (port_is_external(port) && !enforces)) {
+	if (!capacity || (port_is_external(port) && !enforces)) {
 		port_task_done(task);
 		return;
 	}
-	/* Sized for any port, since the node's capacity may be read again while this runs. */
-	task->table = g_new0(struct pkey_block, 2 * PKEY_MAX_SLOTS / PKEY_BLOCK_SIZE);
+
+	struct pkey_tables *tables =
+		g_malloc0(sizeof *tables +
+			  sizeof(struct pkey_block) * 2 * DIV_ROUND_UP(capacity, PKEY_BLOCK_SIZE));
+
+	tables->capacity = capacity;
+	task->table = tables;
 	port_task_send(task, block_request(task, port), on_read);
 }

@@ -26,7 +26,7 @@ struct port_writer {
 	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */
-	GTree *unarmed;		      /* ports that wait for the far end to take its MTU and VLs */
+	GHashTable *unarmed;	      /* ports that wait for the far end to take its MTU and VLs */
 	struct task_class normal, audit;
 	GQueue failed;
 	GQueue troubled; /* every task that has ever failed, in the order of its first failure */

@@ -13,16 +13,29 @@ void sweep_wake(struct sweep *sweep)
 		timer_start(&sweep->advance, 0);
 }
 
+/* Most ports are external, and the node alone tells those. */
+static const struct port *port_to_visit(const struct sweep *sweep, struct port_id id)
+{
+	const struct node *node = state_node(subnet_state(sweep->subnet), id.node_guid);
+
+	if (!node || id.number > node->record.info.port_count ||
+	    (sweep->phase->visits == END_PORTS && id.number && node_is_switch(node)))
+		return NULL;
+	return port_can_be_written(&node->ports[id.number]) && !g_tree_lookup(sweep->relinked, &id)
+		       ? &node->ports[id.number]
+		       : NULL;
+}
+
 static bool visit_ports(struct sweep *sweep)
 {
 	const GArray *ports =
-		sweep->phase->visits_postponed ? sweep->postponed : sweep->found.ports;
+		sweep->phase->visits == POSTPONED_PORTS ? sweep->postponed : sweep->found.ports;
 
 	for (uint64_t end = sweep->cursor + PORTS_PER_STEP; sweep->cursor < ports->len;) {
 		struct port_id id = g_array_index(ports, struct port_id, sweep->cursor++);
-		const struct port *port = state_port_by_id(subnet_state(sweep->subnet), id);
+		const struct port *port = port_to_visit(sweep, id);
 
-		if (port_can_be_written(port) && !g_tree_lookup(sweep->relinked, &id))
+		if (port)
 			sweep->phase->visit(sweep, port);
 		if (sweep->cursor == end) {
 			sweep_wake(sweep);

@@ -10,7 +10,11 @@ struct phase {
 	bool (*run)(struct sweep *sweep);
 	const char *awaits; /* what `run` may be kept waiting by */
 	void (*visit)(struct sweep *sweep, const struct port *port);
-	bool visits_postponed; /* and no others */
+	enum {
+		ALL_PORTS,
+		END_PORTS,
+		POSTPONED_PORTS
+	} visits;
 };
 
 /* The first is where the sweep rests. The last is followed by an empty one. */
