@@ -5,6 +5,7 @@
 struct timer_queue {
 	GSequence *by_deadline;
 	uint64_t last_ticket; /* orders timers with equal deadlines, so that runs repeat */
+	uint64_t read_us;     /* the clock, when a timer was last started */
 };
 
 struct timer_queue *timer_queue_new(void)
@@ -42,13 +43,17 @@ void timer_start(struct timer *timer, uint64_t delay_us)
 	struct timer_queue *queue = timer->runtime->timers;
 
 	timer_stop(timer);
-	timer->due_us = runtime_now_us(timer->runtime) + delay_us;
+	queue->read_us = runtime_now_us(timer->runtime);
+	timer->due_us = queue->read_us + delay_us;
 	timer->ticket = ++queue->last_ticket;
 	timer->place = g_sequence_insert_sorted(queue->by_deadline, timer, compare_deadlines, NULL);
 }
 
 void timer_start_within(struct timer *timer, uint64_t delay_us)
 {
+	/* It is called for each MAD, and mostly need not read the clock. */
+	if (timer->place && timer->due_us <= timer->runtime->timers->read_us + delay_us)
+		return;
 	if (!timer->place || runtime_now_us(timer->runtime) + delay_us < timer->due_us)
 		timer_start(timer, delay_us);
 }

@@ -28,6 +28,12 @@
 	     item##_at && (item = g_tree_node_value((GTreeNode *)item##_at), true);                \
 	     item##_at = (type *)g_tree_node_next((GTreeNode *)item##_at))
 
+/* Each item of a GQueue. The body must not change the queue. */
+#define EACH_QUEUED(type, item, queue)                                                             \
+	for (type * item, *item##_at = (type *)(queue)->head;                                      \
+	     item##_at && (item = ((const GList *)item##_at)->data, true);                         \
+	     item##_at = (type *)((const GList *)item##_at)->next)
+
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void **items_begin(const GPtrArray *array)

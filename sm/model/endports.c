@@ -85,7 +85,6 @@ void endport_free(void *item)
 	g_clear_pointer(&endport->aliases, g_ptr_array_unref);
 	g_clear_pointer(&endport->services, g_tree_unref);
 	g_clear_pointer(&endport->subscriptions, g_tree_unref);
-	g_clear_pointer(&endport->members, g_tree_unref);
 	g_free(endport);
 }
 
@@ -95,7 +94,7 @@ static int remove_endport(struct state *state, struct endport *endport)
 
 	if (items_begin(endport->pkeys) || items_begin(endport->aliases) ||
 	    tree_size(endport->services) || tree_size(endport->subscriptions) ||
-	    tree_size(endport->members))
+	    endport->members.length)
 		return -EBUSY;
 	if (endport->port)
 		endport->port->endport = NULL;

@@ -126,33 +126,22 @@ static unsigned keeps_group(const struct member_record *member)
 	return (member->join_state & JOIN_KEEPS_GROUP) != 0;
 }
 
-static int compare_memberships(const void *a, const void *b)
-{
-	const struct member_record *left = a, *right = b;
-
-	COMPARE_MEMBER(left, right, mlid);
-	COMPARE_MEMBER(left, right, gid_guid);
-	return 0;
-}
-
-/* The group owns the record; its endport's tree only points at it. */
 static void add_member(struct group *group, struct endport *endport,
 		       const struct member_record *record)
 {
-	struct member_record *member = g_memdup2(record, sizeof *record);
+	struct group_member *member = g_new(struct group_member, 1);
 
-	if (!endport->members)
-		endport->members = g_tree_new(compare_memberships);
-	g_tree_insert(endport->members, member, member);
-	g_tree_insert(group->members, &member->gid_guid, member);
-	group->full_members += keeps_group(member);
+	*member = (struct group_member){ *record, endport, { .data = member } };
+	g_queue_push_tail_link(&endport->members, &member->link);
+	g_tree_insert(group->members, &member->record.gid_guid, member);
+	group->full_members += keeps_group(record);
 }
 
-static void remove_member(struct state *state, struct group *group, struct member_record *member)
+static void remove_member(struct group *group, struct member_record *member)
 {
 	uint64_t gid_guid = member->gid_guid;
 
-	g_tree_remove(state_endport(state, member->guid)->members, member);
+	g_queue_unlink(&member_endport(member)->members, &((struct group_member *)member)->link);
 	group->full_members -= keeps_group(member);
 	g_tree_remove(group->members, &gid_guid);
 }
@@ -167,7 +156,7 @@ int member_apply(struct state *state, const struct change *change)
 
 	if (change->removed) {
 		if (member)
-			remove_member(state, group, member);
+			remove_member(group, member);
 		return member != NULL;
 	}
 	if (!group || !endport)
@@ -177,7 +166,7 @@ int member_apply(struct state *state, const struct change *change)
 		return update(member, record, sizeof *record);
 	}
 	if (member)
-		remove_member(state, group, member);
+		remove_member(group, member);
 	add_member(group, endport, record);
 	return 1;
 }
@@ -189,7 +178,7 @@ bool member_list(const struct state *state, uint64_t *owner, const struct change
 
 	if (!endport)
 		return false;
-	EACH_VALUE(const struct member_record, member, endport->members)
+	EACH_QUEUED(const struct member_record, member, &endport->members)
 		EMIT(sink, MEMBER, .member = *member);
 	return true;
 }

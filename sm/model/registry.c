@@ -74,8 +74,8 @@ static const void *step_back(const GPtrArray *list, unsigned *index)
 }
 
 /*
- * Copies the first record over *record, or else the one after it. A walk goes on from that copy
- * because one removal may take others with it.
+ * Copies the first record over *record, or else the one after it. A walk goes on from that copy,
+ * since the record itself may have been removed.
  */
 static bool step_on(GTree *tree, void *record, size_t size, bool is_first)
 {
@@ -86,15 +86,29 @@ static bool step_on(GTree *tree, void *record, size_t size, bool is_first)
 	return next;
 }
 
+/* Takes the array of struct member_record. One leave may take others with it. */
+static void leave_all(struct state *state, GArray *members)
+{
+	for (unsigned i = 0; i < members->len; i++) {
+		const struct member_record *member =
+			&g_array_index(members, struct member_record, i);
+
+		if (group_find_member(state_group(state, member->mlid), member->gid_guid))
+			registry_leave(state, member);
+	}
+	g_array_unref(members);
+}
+
 static void drop(struct state *state, const struct endport *endport, struct selection selection)
 {
-	struct member_record member;
+	GArray *members = g_array_new(FALSE, FALSE, sizeof(struct member_record));
 	struct service_record service;
 	struct subscription_record subscription;
 
-	for (unsigned i = 0; step_on(endport->members, &member, sizeof member, !i); i++)
-		if (selects(selection, member.gid_guid, member.generation))
-			registry_leave(state, &member);
+	EACH_QUEUED(const struct member_record, member, &endport->members)
+		if (selects(selection, member->gid_guid, member->generation))
+			g_array_append_vals(members, member, 1);
+	leave_all(state, members);
 	for (unsigned i = 0; step_on(endport->services, &service, sizeof service, !i); i++)
 		if (selects(selection, service.gid_guid, service.generation))
 			state_remove_service(state, &service);
@@ -139,13 +153,14 @@ void registry_set_alias(struct state *state, const struct endport *endport, unsi
 
 void registry_drop_keyless(struct state *state, const struct endport *endport)
 {
-	struct member_record member;
+	GArray *members = g_array_new(FALSE, FALSE, sizeof(struct member_record));
 	struct service_record service;
 
-	for (unsigned i = 0; step_on(endport->members, &member, sizeof member, !i); i++)
+	EACH_QUEUED(const struct member_record, member, &endport->members)
 		if (endport_pkey_index(endport,
-				       state_group(state, member.mlid)->record.attribute.pkey) < 0)
-			registry_leave(state, &member);
+				       state_group(state, member->mlid)->record.attribute.pkey) < 0)
+			g_array_append_vals(members, member, 1);
+	leave_all(state, members);
 	for (unsigned i = 0; step_on(endport->services, &service, sizeof service, !i); i++)
 		if (service.pkey & PKEY_BASE_MASK && endport_pkey_index(endport, service.pkey) < 0)
 			state_remove_service(state, &service);

@@ -41,10 +41,23 @@ struct endport {
 	struct endport_record record;
 	struct port *port;   /* NULL while it is absent */
 	uint16_t first_pkey; /* slot 0 of `pkeys`, which answers most P_Key checks */
+	GQueue members;	     /* struct member_record, which its group owns */
 	/* Each holds records of its kind, and is NULL until there has been one. */
-	GPtrArray *pkeys, *aliases;		   /* few, and oldest first */
-	GTree *services, *subscriptions, *members; /* as many as a client likes, by key */
+	GPtrArray *pkeys, *aliases;	 /* few, and oldest first */
+	GTree *services, *subscriptions; /* as many as a client likes, by key */
 };
+
+/* What each struct member_record of the state is part of. */
+struct group_member {
+	struct member_record record;
+	struct endport *endport;
+	GList link; /* in its `members` */
+};
+
+static inline struct endport *member_endport(const struct member_record *member)
+{
+	return ((const struct group_member *)member)->endport;
+}
 
 struct group {
 	struct group_record record;

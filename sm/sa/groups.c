@@ -131,7 +131,7 @@ bool groups_refuse_more_to(struct sa *sa, const struct endport *port)
 {
 	unsigned own = 0, spare = 0;
 
-	EACH_VALUE(const struct member_record, member, port->members)
+	EACH_QUEUED(const struct member_record, member, &port->members)
 		own += keeps_alone(member, state_group(sa->state, member->mlid));
 	if (own <= OWN_GROUPS_PER_FREE_MLID)
 		return false;

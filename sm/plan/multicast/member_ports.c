@@ -17,10 +17,9 @@ void member_ports_restart(struct member_ports *member_ports)
 	member_ports->next_guid = 0;
 }
 
-static void add_member(struct member_ports *member_ports, const struct state *state,
-		       const struct member_record *member)
+static void add_member(struct member_ports *member_ports, const struct member_record *member)
 {
-	const struct port *port = state_port_by_guid(state, member->guid);
+	const struct port *port = member_endport(member)->port;
 	const struct port *home = port && port->number ? port->far : port;
 
 	if (!home)
@@ -49,7 +48,7 @@ bool member_ports_read_more(struct member_ports *member_ports, const struct stat
 			member_ports->next_guid = member->gid_guid;
 			return false;
 		}
-		add_member(member_ports, state, member);
+		add_member(member_ports, member);
 	}
 	return true;
 }

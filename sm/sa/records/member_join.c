@@ -99,7 +99,7 @@ static enum sa_status check_port(const struct join *join, const struct sa_member
 		return request_refuse(request, SA_INVALID, "%s needs %g Gb/s, and %s runs at %g",
 				      gid_name(join->mgid).text, rate_mbps(group->rate) / 1e3,
 				      port_name(config, port).text, mbps / 1e3);
-	if (!join->member && tree_size(join->port->members) >= config->max_port_groups)
+	if (!join->member && join->port->members.length >= config->max_port_groups)
 		return request_refuse(request, SA_NO_RESOURCES, "max_port_groups is %u",
 				      config->max_port_groups);
 	return SA_OK;

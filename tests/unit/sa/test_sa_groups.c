@@ -348,7 +348,7 @@ SA_TEST(a_port_at_its_limit_may_still_renew)
 	state_put_endport(net->state, &told);
 	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
 	registry_drop_unrenewed(net->state, fixture_endport(net, NEAR));
-	assert_int_equal(tree_size(fixture_endport(net, NEAR)->members), 1);
+	assert_int_equal(fixture_endport(net, NEAR)->members.length, 1);
 	assert_non_null(state_group_by_mgid(net->state, IPV4(1)));
 }
 

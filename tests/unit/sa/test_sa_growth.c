@@ -106,7 +106,7 @@ static void change_group(struct fixture *net, unsigned id, bool is_wanted)
 SA_TEST(groups_of_one_port)
 {
 	expect_no_growth(net, change_group);
-	assert_int_equal(tree_size(fixture_endport(net, NEAR)->members), MANY);
+	assert_int_equal(fixture_endport(net, NEAR)->members.length, MANY);
 }
 
 static void change_broadcast_member(struct fixture *net, unsigned id, bool is_wanted)
