@@ -15,6 +15,11 @@ struct agent_poll {
 	unsigned in_flight; /* and not late */
 };
 
+static bool has_leases(const struct config *config)
+{
+	return config->m_key && config->m_key_protection_level && config->m_key_lease_period;
+}
+
 static void on_reply(void *context, const struct smp_result *result);
 static void on_late(void *context);
 
@@ -26,8 +31,9 @@ static void send_more(struct agent_poll *poll)
 	while (poll->in_flight < GETS_IN_FLIGHT && poll->last_guid < UINT64_MAX &&
 	       (endport = guid_tree_ceiling(subnet_state(subnet)->endports, poll->last_guid + 1))) {
 		poll->last_guid = endport->record.guid;
-		/* Any other has a task, whose SMPs test the agent as well. */
-		if (!endport->port || !endport->record.in_service)
+		/* A port that is still being brought up has its agent tested by that. */
+		if (!endport->port ||
+		    !(endport->record.in_service || has_leases(subnet_config(subnet))))
 			continue;
 		poll->in_flight++;
 		subnet_send(subnet, &(struct smp_request){ .target.port = port_id_of(endport->port),
@@ -71,7 +77,7 @@ void agent_poll_config_changed(struct agent_poll *poll)
 
 	if (config->sweep_interval)
 		period_us = config->sweep_interval * US_PER_S / ROUNDS_PER_SWEEP;
-	if (config->m_key && config->m_key_protection_level && config->m_key_lease_period)
+	if (has_leases(config))
 		period_us =
 			MIN(period_us, config->m_key_lease_period * US_PER_S / ROUNDS_PER_LEASE);
 	if (period_us == NEVER)
