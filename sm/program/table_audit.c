@@ -122,9 +122,18 @@ static void on_read(void *context, const struct smp_result *result)
 	/* A switch that has fallen silent most likely still holds what it did. */
 	if (node && (!result->error || result->error == -EPROTO)) {
 		uint64_t serial = subnet_state(audit->subnet)->serial;
+		bool held_routes =
+			result->attribute == SMP_LFT && node_lft_block(node, result->modifier);
 
 		record_block(audit->subnet, node, result);
-		reader->needs_writing |= subnet_state(audit->subnet)->serial != serial;
+
+		bool differs = subnet_state(audit->subnet)->serial != serial;
+
+		reader->needs_writing |= differs;
+		/* A slow switch may take a minute over the rest, and routes can go around it now.
+		 */
+		if (differs && held_routes && !reader->awaited)
+			audit->audited(audit->context, true);
 		read_more(reader, node);
 	}
 	if (reader->in_flight)

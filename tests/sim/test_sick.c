@@ -438,7 +438,21 @@ static void master_dies_before_it_has_judged_a_dropped_set(struct sim *sim)
 #define WIDE .topology = { .leaves = 12, .spines = 4, .hosts = 16 }
 
 /* clang-format off */
+/* The high LID gives each table 80 blocks. */
+static void routes_leave_a_slow_spine_before_all_its_table_is_read(struct sim *sim)
+{
+	struct device *spine = sim_switch(sim, 4);
+
+	sim_bring_up(sim);
+	device_set_sickness(spine, (struct sickness){ .delay_us = MS(50) });
+	lft_write(spine, 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
+	sweep_fully(sim);
+	expect_rest_served(sim, SECONDS(3));
+	expect_recovery(sim);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(routes_leave_a_slow_spine_before_all_its_table_is_read, USUAL, .settings = "master_sm_lid 5100"),
 	BOTH_WAYS(mute_hosts_delay_no_repair, WIDE),
 	SCENARIO(slow_hosts_delay_no_repair, WIDE),
 	BOTH_WAYS(crash_among_mute_hosts, WIDE),
