@@ -218,6 +218,21 @@ static unsigned search(struct lid_round *round, const struct port *port, unsigne
 	return 0;
 }
 
+/* The SA knows a requester by its LID, so this port may have changed what the holder registered. */
+static void reregister_holder(struct lid_round *round, const struct port *port)
+{
+	const struct endport *holder = state_lid_holder(round->state, port->info.lid);
+
+	if (!port->number || port->info.sm_lid != round->state->subnet.sm_lid || !holder ||
+	    !holder->port || holder == port->endport)
+		return;
+
+	struct port_id id = port_id_of(holder->port);
+
+	reregistration_require(round->state, holder);
+	g_array_append_val(round->displaced, id);
+}
+
 void lids_give(struct lid_round *round, const struct port *port)
 {
 	unsigned lid = 0;
@@ -232,9 +247,11 @@ void lids_give(struct lid_round *round, const struct port *port)
 		return;
 	}
 	alarm_clear(round->runtime, &out_of_lids);
-	if (port->info.lid && is_live(port))
+	if (port->info.lid && is_live(port)) {
 		log_emit(round->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
 			 port_name(round->config, port).text, port->info.lid, lid);
+		reregister_holder(round, port);
+	}
 	take(round, port, lid);
 }
 

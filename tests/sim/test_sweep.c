@@ -410,7 +410,30 @@ static void trap_does_not_wait_behind_a_whole_discovery(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* As when an earlier master gave it that LID, and its agent has been mute ever since. */
+static void unknown_host_has_used_anothers_lid(struct sim *sim)
+{
+	struct sim_port *unknown = sim_host(sim, 2)->port, *holder = sim_host(sim, 6)->port;
+
+	cable_set_plugged(unknown, false);
+	sim_bring_up(sim);
+
+	unsigned lid = holder->info.lid, times_told = holder->times_told;
+
+	sim->fabric->loses = packet_is_trap;
+	cable_set_plugged(unknown, true);
+	AWAIT(sim, link_is_up(unknown), SECONDS(1));
+	unknown->info = holder->info;
+	unknown->far->info = holder->far->info;
+	sweep_fully(sim);
+	AWAIT(sim, holder->times_told > times_told, SECONDS(1));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+	EXPECT(sim, holder->info.lid == lid);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(unknown_host_has_used_anothers_lid, USUAL),
 	SCENARIO(trap_does_not_wait_behind_a_whole_discovery, MANY_SWITCHES),
 	SCENARIO(switch_restarts_while_it_waits_its_turn, MANY_SWITCHES),
 	SCENARIO(leaf_changes_uplinks, USUAL),
