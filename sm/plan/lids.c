@@ -193,16 +193,37 @@ static void take(struct lid_round *round, const struct port *port, unsigned lid)
 	reserve(round, port->guid, lid, lmc_of(round, port));
 }
 
+/*
+ * The SA knows a requester by its LID, so this host may have changed what the holder registered.
+ * One that takes no Set would cost the holder this in every sweep.
+ */
+static void reregister_holder(struct lid_round *round, const struct port *port)
+{
+	const struct endport *holder = state_lid_holder(round->state, port->info.lid);
+
+	if (!port->number || !is_live(port) || !agent_takes_sets(port->agent) ||
+	    port->info.sm_lid != round->state->subnet.sm_lid || !holder || !holder->port ||
+	    holder == port->endport)
+		return;
+
+	struct port_id id = port_id_of(holder->port);
+
+	reregistration_require(round->state, holder);
+	g_array_append_val(round->displaced, id);
+}
+
 void lids_keep(struct lid_round *round, const struct port *port)
 {
 	if (has_reservation(round, port) &&
 	    (!is_live(port) || port->endport->record.lid == port->info.lid ||
 	     is_settled(round, port->guid) || is_bound(round->config, port->endport)))
 		return;
-	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE))
+	if (may_take(round, port, port->info.lid, is_live(port) ? CLAIM_UNUSED : CLAIM_FREE)) {
 		take(round, port, port->info.lid);
-	else
+	} else {
 		vacate(round, port);
+		reregister_holder(round, port);
+	}
 }
 
 static unsigned search(struct lid_round *round, const struct port *port, unsigned nth)
@@ -216,21 +237,6 @@ static unsigned search(struct lid_round *round, const struct port *port, unsigne
 		if (id_has_parity(*range, parity) && may_take(round, port, *range << lmc, claim))
 			return *range << lmc;
 	return 0;
-}
-
-/* The SA knows a requester by its LID, so this port may have changed what the holder registered. */
-static void reregister_holder(struct lid_round *round, const struct port *port)
-{
-	const struct endport *holder = state_lid_holder(round->state, port->info.lid);
-
-	if (!port->number || port->info.sm_lid != round->state->subnet.sm_lid || !holder ||
-	    !holder->port || holder == port->endport)
-		return;
-
-	struct port_id id = port_id_of(holder->port);
-
-	reregistration_require(round->state, holder);
-	g_array_append_val(round->displaced, id);
 }
 
 void lids_give(struct lid_round *round, const struct port *port)
@@ -247,11 +253,9 @@ void lids_give(struct lid_round *round, const struct port *port)
 		return;
 	}
 	alarm_clear(round->runtime, &out_of_lids);
-	if (port->info.lid && is_live(port)) {
+	if (port->info.lid && is_live(port))
 		log_emit(round->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
 			 port_name(round->config, port).text, port->info.lid, lid);
-		reregister_holder(round, port);
-	}
 	take(round, port, lid);
 }
 

@@ -18,8 +18,7 @@ struct lid_round {
 	struct state *state;
 	uint64_t own_guid;
 	enum id_parity parity;
-	GArray *displaced; /* struct port_id: present ports whose LID a live one has taken or used
-			    */
+	GArray *displaced; /* struct port_id: present ports whose LID another has taken or used */
 
 	unsigned limit; /* above the highest LID that every switch can forward */
 	/* Where each search left off: for one LID, and for a range of 2^LMC. */
