@@ -291,8 +291,8 @@ static void on_reply(void *context, const struct smp_result *result)
 		discovery_note_failure(discovery, result->target, error);
 		if (id.node_guid && !id.number && result->attribute != SMP_NODE_DESCRIPTION)
 			switch_scan_end(discovery, id.node_guid);
-	} else if (discovery->cache && discovery_is_read_only(discovery)) {
-		reply_cache_add(discovery->cache, result);
+	} else if (discovery->kept_replies) {
+		reply_cache_add(discovery->kept_replies, result);
 	}
 	discovery_finish_one(discovery, result->was_late);
 }
@@ -315,8 +315,8 @@ void discovery_get(struct discovery *discovery, struct smp_target target, uint16
 	};
 
 	discovery->awaited++;
-	if (discovery->cache && !discovery_is_read_only(discovery))
-		reply_cache_send(discovery->cache, &request);
+	if (discovery->inherited_replies)
+		reply_cache_send(discovery->inherited_replies, &request);
 	else
 		subnet_send(discovery->subnet, &request);
 }
@@ -432,7 +432,8 @@ void discovery_free(struct discovery *discovery)
 	timer_stop(&discovery->retry);
 	timer_stop(&discovery->check_again);
 	timer_stop(&discovery->seek_dead);
-	g_clear_pointer(&discovery->cache, reply_cache_free);
+	g_clear_pointer(&discovery->kept_replies, reply_cache_free);
+	g_clear_pointer(&discovery->inherited_replies, reply_cache_free);
 	g_array_unref(discovery->delta.ports);
 	g_tree_unref(discovery->duplicates);
 	g_tree_unref(discovery->failed);

@@ -25,7 +25,8 @@ struct discovery {
 	struct discovery_events events;
 
 	enum smp_priority priority;
-	struct reply_cache *cache; /* or NULL. A search fills it, and a master draws on it */
+	struct reply_cache *kept_replies,
+		*inherited_replies; /* a search's, and a master's; or NULL */
 
 	unsigned awaited, late; /* requests */
 	bool has_own_link, is_everything;
@@ -85,7 +86,7 @@ void switch_scans_resume(struct discovery *discovery);
 /* A port has been read: follows its cable or removes its link, as it now needs. */
 void link_update(struct discovery *discovery, const struct port *port);
 /* Whether its cable has been followed since discovery was last idle. */
-bool link_is_verified(struct discovery *discovery, const struct port *port);
+bool link_is_verified(const struct node_scan *scan, const struct port *port);
 void link_remove(struct discovery *discovery, const struct port *port);
 void link_followed(struct discovery *discovery, const struct smp_result *result);
 /* Puts the node and the port that answered. Returns NULL if the answer makes no sense. */

@@ -15,10 +15,8 @@ enum {
 	MAX_DUPLICATE_RETRIES = 4
 };
 
-bool link_is_verified(struct discovery *discovery, const struct port *port)
+bool link_is_verified(const struct node_scan *scan, const struct port *port)
 {
-	const struct node_scan *scan = discovery_scan_of(discovery, port->node->record.guid);
-
 	return scan->verified[port->number / 64] >> port->number % 64 & 1;
 }
 
@@ -74,7 +72,7 @@ void link_update(struct discovery *discovery, const struct port *port)
 		clear_duplicate(discovery, port);
 		if (port->far)
 			link_remove(discovery, port);
-	} else if (!port->far || (!link_is_verified(discovery, port) &&
+	} else if (!port->far || (!link_is_verified(scan, port) &&
 				  (port->info.state != PORT_ACTIVE || scan->thorough))) {
 		discovery_get(discovery, (struct smp_target){ port_id_of(port), true },
 			      SMP_NODE_INFO, 0);

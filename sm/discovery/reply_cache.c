@@ -13,43 +13,96 @@ enum {
 };
 
 struct cached_reply {
-	struct port_id id;
-	uint64_t read_us;
+	uint64_t until_us; /* zero if there is none */
 	uint32_t modifier;
 	uint8_t data[SMP_DATA_SIZE];
 };
 
+/* One node's lie together, as they are asked for together. It is kept while there is any. */
+struct node_replies {
+	uint64_t guid;
+	unsigned count, port_count;
+	struct {
+		struct cached_reply port_info, node_info; /* the second, of the switch beyond */
+	} ports[];					  /* from port 1 */
+};
+
 struct reply_cache {
-	GHashTable *port_infos, *node_infos; /* by port; the second, of the switch beyond it */
-	struct discovery *discovery;	     /* the search's, and then the master's */
-	GQueue requests;		     /* that wait for their answer */
+	GHashTable *by_node;
+	struct discovery *discovery; /* the search's, and then the master's */
+	GArray *requests;	     /* struct smp_request: those that wait for their answer */
 	struct timer answer, expire;
 };
 
-static GHashTable *table_for(const struct reply_cache *cache, struct smp_target target,
-			     uint16_t attribute)
+static struct cached_reply *slot_for(struct node_replies *replies, struct smp_target target)
 {
-	if (target.beyond)
-		return cache->node_infos;
-	return attribute == SMP_PORT_INFO ? cache->port_infos : NULL;
+	unsigned index = target.port.number - 1U;
+
+	if (!replies || index >= replies->port_count)
+		return NULL;
+	return target.beyond ? &replies->ports[index].node_info : &replies->ports[index].port_info;
+}
+
+static struct node_replies *replies_of(const struct reply_cache *cache, struct smp_target target)
+{
+	return g_hash_table_lookup(cache->by_node, &target.port.node_guid);
+}
+
+static bool is_cached_kind(struct smp_target target, uint16_t attribute)
+{
+	return target.beyond || attribute == SMP_PORT_INFO;
+}
+
+static struct node_replies *add_node(struct reply_cache *cache, const struct node *node)
+{
+	unsigned port_count = node->record.info.port_count;
+	struct node_replies *replies =
+		g_malloc0(sizeof *replies + port_count * sizeof *replies->ports);
+
+	replies->guid = node->record.guid;
+	replies->port_count = port_count;
+	g_hash_table_insert(cache->by_node, &replies->guid, replies);
+	return replies;
 }
 
 void reply_cache_add(struct reply_cache *cache, const struct smp_result *reply)
 {
 	const struct subnet *subnet = cache->discovery->subnet;
-	GHashTable *table = table_for(cache, reply->target, reply->attribute);
 	const struct port *port = state_port_by_id(subnet_state(subnet), reply->target.port);
 
-	if (!table || reply->was_late || !port || !port->number || port->info.state != PORT_INIT ||
+	if (!is_cached_kind(reply->target, reply->attribute) || reply->was_late || !port ||
+	    !port->number || port->info.state != PORT_INIT ||
 	    (reply->target.beyond && !far_switch(port)))
 		return;
 
-	struct cached_reply *kept = g_new(struct cached_reply, 1);
+	struct node_replies *replies = replies_of(cache, reply->target);
 
-	*kept = (struct cached_reply){ reply->target.port, runtime_now_us(subnet_runtime(subnet)),
-				       .modifier = reply->modifier };
+	if (!replies)
+		replies = add_node(cache, port->node);
+
+	struct cached_reply *kept = slot_for(replies, reply->target);
+
+	if (!kept)
+		return;
+	replies->count += !kept->until_us;
+	kept->until_us = runtime_now_us(subnet_runtime(subnet)) + READING_IS_FRESH_US;
+	kept->modifier = reply->modifier;
 	memcpy(kept->data, reply->data, sizeof kept->data);
-	g_hash_table_replace(table, &kept->id, kept);
+}
+
+/* Its `until_us` is zero if there was none. */
+static struct cached_reply take_reply(struct reply_cache *cache, struct smp_target target)
+{
+	struct node_replies *replies = replies_of(cache, target);
+	struct cached_reply *kept = slot_for(replies, target), taken = { 0 };
+
+	if (!kept || !kept->until_us)
+		return taken;
+	taken = *kept;
+	kept->until_us = 0;
+	if (!--replies->count)
+		g_hash_table_remove(cache->by_node, &target.port.node_guid);
+	return taken;
 }
 
 /* Port 0 has just been read from the fabric, and shows whether a master has come meanwhile. */
@@ -60,9 +113,9 @@ static bool is_unmanaged(const struct port *port)
 	return node && node->ports->info.state && !node->ports->info.sm_lid;
 }
 
-/* Whether the fabric has confirmed this link from its far end, or will be asked to. */
-static bool is_followed_back(struct reply_cache *cache, const struct port *near,
-			     const uint8_t *node_info)
+/* Returns whether the fabric has confirmed this link from its far end, or now will be asked to. */
+static bool confirm_from_far_end(struct reply_cache *cache, const struct port *near,
+				 const uint8_t *node_info)
 {
 	const struct subnet *subnet = cache->discovery->subnet;
 	struct node_info info;
@@ -73,12 +126,11 @@ static bool is_followed_back(struct reply_cache *cache, const struct port *near,
 
 	if (!far)
 		return false;
-
-	struct port_id far_id = port_id_of(far);
-
-	g_hash_table_remove(cache->node_infos, &far_id);
+	take_reply(cache, (struct smp_target){ port_id_of(far), .beyond = true });
 	/* A link that is new to a switch in reach is always followed from both ends. */
-	return near->far ? near->far == far && link_is_verified(cache->discovery, far)
+	return near->far ? near->far == far &&
+				   link_is_verified(
+					   discovery_scan_of(cache->discovery, info.node_guid), far)
 			 : dr_routes_reach(subnet_routes(subnet), far);
 }
 
@@ -90,25 +142,23 @@ static bool may_answer(struct reply_cache *cache, const struct smp_request *requ
 	const struct port *port = state_port_by_id(subnet_state(subnet), request->target.port);
 
 	if (!port || !is_unmanaged(port) || reply->modifier != request->modifier ||
-	    runtime_now_us(subnet_runtime(subnet)) >= reply->read_us + READING_IS_FRESH_US)
+	    runtime_now_us(subnet_runtime(subnet)) >= reply->until_us)
 		return false;
 	if (request->target.beyond)
-		return is_followed_back(cache, port, reply->data) &&
+		return confirm_from_far_end(cache, port, reply->data) &&
 		       dr_routes_beyond(subnet_routes(subnet), port, path);
 	return dr_routes_to(subnet_routes(subnet), port, path);
 }
 
 static void answer(struct reply_cache *cache, const struct smp_request *request)
 {
-	GHashTable *table = table_for(cache, request->target, request->attribute);
-	g_autofree struct cached_reply *reply = NULL;
+	struct cached_reply reply = take_reply(cache, request->target);
 	struct smp_route route = { 0 };
 
-	if (g_hash_table_steal_extended(table, &request->target.port, NULL, (void **)&reply) &&
-	    may_answer(cache, request, reply, &route.path))
+	if (may_answer(cache, request, &reply, &route.path))
 		request->done(request->context,
 			      &(struct smp_result){ request->target, request->attribute,
-						    request->modifier, .data = reply->data,
+						    request->modifier, .data = reply.data,
 						    .route = &route });
 	else
 		subnet_send(cache->discovery->subnet, request);
@@ -117,52 +167,55 @@ static void answer(struct reply_cache *cache, const struct smp_request *request)
 static void answer_some(void *context)
 {
 	struct reply_cache *cache = context;
+	unsigned done = 0;
 
-	for (unsigned i = 0; i < ANSWERS_PER_STEP && cache->requests.length; i++) {
-		g_autofree struct smp_request *request = g_queue_pop_head(&cache->requests);
+	while (done < MIN(cache->requests->len, ANSWERS_PER_STEP)) {
+		/* A copy, since its answer may add to the array. */
+		struct smp_request request =
+			g_array_index(cache->requests, struct smp_request, done++);
 
-		answer(cache, request);
+		answer(cache, &request);
 	}
-	if (cache->requests.length)
+	g_array_remove_range(cache->requests, 0, done);
+	if (cache->requests->len)
 		timer_start(&cache->answer, 0);
 }
 
 void reply_cache_send(struct reply_cache *cache, const struct smp_request *request)
 {
-	GHashTable *table = table_for(cache, request->target, request->attribute);
+	const struct cached_reply *kept =
+		slot_for(replies_of(cache, request->target), request->target);
 
-	if (!table || !g_hash_table_contains(table, &request->target.port)) {
+	if (!is_cached_kind(request->target, request->attribute) || !kept || !kept->until_us) {
 		subnet_send(cache->discovery->subnet, request);
 		return;
 	}
-	g_queue_push_tail(&cache->requests, g_memdup2(request, sizeof *request));
-	if (!timer_is_running(&cache->answer))
-		timer_start(&cache->answer, 0);
+	g_array_append_vals(cache->requests, request, 1);
+	timer_start_within(&cache->answer, 0);
 }
 
 static void expire(void *context)
 {
-	struct reply_cache *cache = context;
-
-	g_hash_table_remove_all(cache->port_infos);
-	g_hash_table_remove_all(cache->node_infos);
+	g_hash_table_remove_all(((struct reply_cache *)context)->by_node);
 }
 
 void discovery_keep_replies(struct discovery *discovery)
 {
-	discovery->cache = g_new(struct reply_cache, 1);
-	*discovery->cache = (struct reply_cache){ port_table_new(g_free), port_table_new(g_free),
-						  .discovery = discovery };
+	discovery->kept_replies = g_new(struct reply_cache, 1);
+	*discovery->kept_replies =
+		(struct reply_cache){ guid_table_new(g_free), discovery,
+				      .requests = g_array_new(FALSE, FALSE,
+							      sizeof(struct smp_request)) };
 }
 
 struct reply_cache *discovery_take_replies(struct discovery *discovery)
 {
-	return g_steal_pointer(&discovery->cache);
+	return g_steal_pointer(&discovery->kept_replies);
 }
 
 void discovery_use_replies(struct discovery *discovery, struct reply_cache *cache)
 {
-	discovery->cache = cache;
+	discovery->inherited_replies = cache;
 	cache->discovery = discovery;
 	timer_init(&cache->answer, subnet_runtime(discovery->subnet), answer_some, cache);
 	timer_init(&cache->expire, subnet_runtime(discovery->subnet), expire, cache);
@@ -173,8 +226,7 @@ void reply_cache_free(struct reply_cache *cache)
 {
 	timer_stop(&cache->answer);
 	timer_stop(&cache->expire);
-	g_queue_clear_full(&cache->requests, g_free);
-	g_hash_table_unref(cache->port_infos);
-	g_hash_table_unref(cache->node_infos);
+	g_array_unref(cache->requests);
+	g_hash_table_unref(cache->by_node);
 	g_free(cache);
 }

@@ -48,9 +48,9 @@ static uint64_t now_us(const struct fresh_readings *all)
 	return runtime_now_us(subnet_runtime(all->subnet));
 }
 
-/* Those that came by another route than this are dropped. */
-static struct readings *readings_by(struct fresh_readings *all, const struct port *port,
-				    const struct dr_path *path)
+/* Returns the agent's readings if they came by this route. Others are dropped. */
+static struct readings *keep_only_route(struct fresh_readings *all, const struct port *port,
+					const struct dr_path *path)
 {
 	struct port_id agent = port_id_of(management_port(port));
 	struct readings *readings = g_hash_table_lookup(all->by_agent, &agent);
@@ -79,7 +79,7 @@ void fresh_readings_note(struct fresh_readings *all, const struct port *port,
 			 const struct smp_result *reply)
 {
 	bool is_fresh = subnet_barrier(all->subnet) && !reply->was_late && is_coming_up(port);
-	struct readings *readings = readings_by(all, port, &reply->route->path);
+	struct readings *readings = keep_only_route(all, port, &reply->route->path);
 
 	if (!readings && !is_fresh)
 		return;
@@ -97,7 +97,7 @@ void fresh_readings_note(struct fresh_readings *all, const struct port *port,
 void fresh_readings_note_switch(struct fresh_readings *all, const struct node *node,
 				const struct smp_result *reply)
 {
-	struct readings *readings = readings_by(all, node->ports, &reply->route->path);
+	struct readings *readings = keep_only_route(all, node->ports, &reply->route->path);
 
 	if (readings && node->record.switch_info.port_state_change) {
 		g_hash_table_remove(all->by_agent, &readings->agent);
@@ -113,7 +113,7 @@ void fresh_readings_note_switch(struct fresh_readings *all, const struct node *n
 bool fresh_readings_find(struct fresh_readings *all, const struct port *port, struct dr_path *path)
 {
 	const struct readings *readings = dr_routes_to(subnet_routes(all->subnet), port, path)
-						  ? readings_by(all, port, path)
+						  ? keep_only_route(all, port, path)
 						  : NULL;
 
 	return readings && now_us(all) < readings->until_us[index_of(port)];
