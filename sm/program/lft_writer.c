@@ -344,8 +344,8 @@ static void after_reply(struct table *table, bool was_late)
 	writer->budget = WORK_PER_REPLY;
 	if (!table->link.data)
 		write_more(table);
-	if (may_take_up_table(writer) && !timer_is_running(&writer->step))
-		timer_start(&writer->step, 0);
+	if (may_take_up_table(writer))
+		timer_start_within(&writer->step, 0);
 }
 
 static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error, bool was_late)

@@ -237,8 +237,7 @@ static void start_tasks(void *context)
 static void schedule(struct port_task *task)
 {
 	enqueue(task, &task->class->waiting);
-	if (!timer_is_running(&task->writer->start))
-		timer_start(&task->writer->start, 0);
+	timer_start_within(&task->writer->start, 0);
 }
 
 static void retry_failed(void *context)
@@ -349,6 +348,11 @@ void port_writer_free(struct port_writer *writer)
 bool port_writer_has_settled(const struct port_writer *writer, enum smp_priority priority)
 {
 	return !writer->normal.awaited && (priority != SMP_AUDIT || !writer->audit.awaited);
+}
+
+unsigned port_writer_backlog(const struct port_writer *writer, enum smp_priority priority)
+{
+	return (priority == SMP_AUDIT ? writer->audit : writer->normal).waiting.length;
 }
 
 bool port_writer_has_pending(const struct port_writer *writer, enum port_op op)

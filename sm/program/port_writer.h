@@ -51,6 +51,8 @@ void port_writer_request_pkeys(struct port_writer *writer, const struct port *po
 void port_writer_retry(struct port_writer *writer, const struct port *port);
 /* No task of this priority or a higher one is left, but those that have failed or been late. */
 bool port_writer_has_settled(const struct port_writer *writer, enum smp_priority priority);
+/* How many tasks of this priority have yet to start. */
+unsigned port_writer_backlog(const struct port_writer *writer, enum smp_priority priority);
 /* Whether any port still has the operation, the failed ones included. */
 bool port_writer_has_pending(const struct port_writer *writer, enum port_op op);
 unsigned port_writer_pending_ops(const struct port_writer *writer, const struct port *port);

@@ -395,15 +395,15 @@ const struct phase phases[] = {
 	{ commit, .awaits = "the standby" },
 	{ store_keys, .awaits = "the disk" },
 
-	{ .visit = configure_or_postpone },
+	{ .visit = configure_or_postpone, .awaits = "ports to be configured" },
 	{ await_ports, .awaits = "ports to be configured" },
 	{ .visit = confirm_isls, END_PORTS },
 	{ await_confirmation, .awaits = "the fabric to be read" },
-	{ .visit = activate_isl },
+	{ .visit = activate_isl, .awaits = "switches to be made ready for routes" },
 	{ await_isls, .awaits = "switches to be made ready for routes" },
 
 	{ .run = start_routing },
-	{ .visit = configure, POSTPONED_PORTS },
+	{ .visit = configure, POSTPONED_PORTS, .awaits = "ports to be configured" },
 	{ await_ports, .awaits = "ports to be configured" },
 	{ await_routes, .awaits = "routes to be made and written" },
 
@@ -411,7 +411,7 @@ const struct phase phases[] = {
 	{ await_confirmation, .awaits = "the fabric to be read" },
 	{ .visit = activate_own },
 	{ await_ports, .awaits = "our own port to become Active" },
-	{ .visit = activate_host },
+	{ .visit = activate_host, .awaits = "ports to become Active" },
 	{ await_ports, .awaits = "ports to become Active" },
 	{ .visit = admit, END_PORTS },
 	{ .run = finish },

@@ -3,17 +3,18 @@
 
 LOG_EVENT(sweep_started, LEVEL_INFO, 30);
 
+#define BACKLOG_POLL_US US_PER_MS
+
 enum {
 	PORTS_PER_STEP = 1024
 };
 
 void sweep_wake(struct sweep *sweep)
 {
-	if (!timer_is_running(&sweep->advance))
-		timer_start(&sweep->advance, 0);
+	timer_start_within(&sweep->advance, 0);
 }
 
-/* Most ports are external, and the node alone tells those. */
+/* Most ports are external, and the node alone tells those: to read each would miss the cache. */
 static const struct port *port_to_visit(const struct sweep *sweep, struct port_id id)
 {
 	const struct node *node = state_node(subnet_state(sweep->subnet), id.node_guid);
@@ -31,6 +32,12 @@ static bool visit_ports(struct sweep *sweep)
 	const GArray *ports =
 		sweep->phase->visits == POSTPONED_PORTS ? sweep->postponed : sweep->found.ports;
 
+	/* A task for every port at once would take memory, and miss the cache. */
+	if (sweep->cursor && sweep->phase->awaits &&
+	    port_writer_backlog(sweep->port_writer, sweep->priority) >= PORTS_PER_STEP) {
+		timer_start_within(&sweep->advance, BACKLOG_POLL_US);
+		return false;
+	}
 	for (uint64_t end = sweep->cursor + PORTS_PER_STEP; sweep->cursor < ports->len;) {
 		struct port_id id = g_array_index(ports, struct port_id, sweep->cursor++);
 		const struct port *port = port_to_visit(sweep, id);

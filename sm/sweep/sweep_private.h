@@ -8,7 +8,7 @@
 /* A phase either runs until it says that it is over, or visits each port that was found. */
 struct phase {
 	bool (*run)(struct sweep *sweep);
-	const char *awaits; /* what `run` may be kept waiting by */
+	const char *awaits; /* what may keep it waiting: for `visit`, the tasks that it queues */
 	void (*visit)(struct sweep *sweep, const struct port *port);
 	enum {
 		ALL_PORTS,

@@ -1,5 +1,6 @@
 /* Discovery when the fabric will not hold still, and what the log says of it. */
 #include "sm/base/counter.h"
+#include "sm/program/port_writer.h"
 #include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
@@ -432,7 +433,58 @@ static void unknown_host_has_used_anothers_lid(struct sim *sim)
 	EXPECT(sim, holder->info.lid == lid);
 }
 
+/* As `ibportstate lid` does. */
+static void host_is_given_anothers_lid_by_hand(struct sim *sim)
+{
+	struct sim_port *host = sim_host(sim, 2)->port, *holder = sim_host(sim, 6)->port;
+
+	sim_bring_up(sim);
+
+	unsigned lid = host->info.lid, times_told = holder->times_told;
+
+	host->info.lid = holder->info.lid;
+	sweep_fully(sim);
+	AWAIT(sim, holder->times_told > times_told && host->info.lid == lid, SECONDS(1));
+	sim_settle(sim);
+}
+
+static void host_that_keeps_anothers_lid_does_not_trouble_it_for_ever(struct sim *sim)
+{
+	struct sim_port *host = sim_host(sim, 2)->port, *holder = sim_host(sim, 6)->port;
+
+	sim_bring_up(sim);
+	host->info.lid = holder->info.lid;
+	device_set_sickness(host->device, (struct sickness){ .refuses_sets = true });
+	sweep_fully(sim);
+	sim_run(sim, SECONDS(10));
+
+	unsigned times_told = holder->times_told;
+
+	sweep_fully(sim);
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, holder->times_told == times_told);
+}
+
+static bool is_up_with_a_short_backlog(struct sim *sim, struct head *head)
+{
+	struct sm *sm = twin_sm(head_twin(head));
+
+	EXPECT(sim, !sm || port_writer_backlog(sm_port_writer(sm), SMP_AUDIT) < 2048);
+	return head_log_count(head, "SUBNET UP");
+}
+
+static void ports_are_queued_only_as_fast_as_they_are_written(struct sim *sim)
+{
+	head_start(&sim->heads[0]);
+	AWAIT(sim, is_up_with_a_short_backlog(sim, &sim->heads[0]), SECONDS(30));
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(host_is_given_anothers_lid_by_hand, USUAL),
+	SCENARIO(host_that_keeps_anothers_lid_does_not_trouble_it_for_ever, USUAL),
+	SCENARIO(ports_are_queued_only_as_fast_as_they_are_written, .is_unpaired = true,
+		 .topology = { .leaves = 40, .spines = 2, .hosts = 32 }),
 	SCENARIO(unknown_host_has_used_anothers_lid, USUAL),
 	SCENARIO(trap_does_not_wait_behind_a_whole_discovery, MANY_SWITCHES),
 	SCENARIO(switch_restarts_while_it_waits_its_turn, MANY_SWITCHES),

@@ -168,8 +168,7 @@ static void serve_next(void *context)
 static void make_ready(struct task *task)
 {
 	g_queue_push_tail(&task->api->ready, task);
-	if (!timer_is_running(&task->api->next))
-		timer_start(&task->api->next, 0);
+	timer_start_within(&task->api->next, 0);
 }
 
 static void retry(void *context)

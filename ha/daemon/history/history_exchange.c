@@ -55,8 +55,7 @@ void history_exchange_send(struct history_exchange *exchange, json_t *line)
 {
 	if (exchange->unsent.length < MAX_UNSENT_LINES)
 		g_queue_push_tail(&exchange->unsent, json_incref(line));
-	if (!timer_is_running(&exchange->send))
-		timer_start(&exchange->send, 0);
+	timer_start_within(&exchange->send, 0);
 }
 
 static bool is_well_formed(json_t *line)
