@@ -130,11 +130,11 @@ void lateness_note_identity(struct smp_window *window, const struct attempt *att
 		window->slow_switch = node;
 }
 
-enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt)
+enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt,
+				   uint64_t now_us)
 {
 	const struct entry *entry = attempt->entry;
 	struct node_queue *node = entry->node;
-	uint64_t now_us = window_now_us(window);
 	/* An agent serves one SMP at a time, and the wait behind our others is not its fault. */
 	uint64_t took_us = now_us - MAX(attempt->mad.sent_us, node->answered_us);
 

@@ -47,7 +47,7 @@ static struct entry *first_waiting(struct node_queue *node, unsigned priority)
 {
 	if (priority == SMP_REPAIR && node->hurried_turns && !node->waiting[priority].length)
 		priority = SMP_NORMAL;
-	return g_queue_peek_head(&node->waiting[priority]);
+	return node->waiting[priority].head ? node->waiting[priority].head->data : NULL;
 }
 
 static void schedule_node(struct smp_window *window, struct node_queue *node)
@@ -63,12 +63,9 @@ static void schedule_node(struct smp_window *window, struct node_queue *node)
 	}
 }
 
-static bool is_idle(const struct node_queue *node)
+static unsigned distance_of(const struct entry *entry)
 {
-	for (unsigned priority = 0; priority < PRIORITIES; priority++)
-		if (node->waiting[priority].length)
-			return false;
-	return !node->in_flight;
+	return MIN(entry->route.path.hops, DISTANCES - 1);
 }
 
 void entry_enqueue(struct smp_window *window, struct entry *entry)
@@ -79,8 +76,8 @@ void entry_enqueue(struct smp_window *window, struct entry *entry)
 	entry_move(entry, NULL);
 	if (!entry_admit(window, entry))
 		return;
-	if (is_idle(node) && entry_find_route(window, entry, &entry->route))
-		node->distance = MIN(entry->route.path.hops, DISTANCES - 1);
+	if (!node->distance && entry_find_route(window, entry, &entry->route))
+		node->distance = distance_of(entry);
 	entry->queue = &node->waiting[request->priority];
 	/* Retries and fixed routes are urgent, and an SMP across a link may find new nodes. */
 	if (!request->is_probe &&
@@ -154,6 +151,7 @@ void entry_take_room(struct smp_window *window, struct entry *entry)
 	if (entry->request.is_probe)
 		return;
 	entry->fills_node = true;
+	entry->node->distance = distance_of(entry);
 	entry->node->in_flight++;
 	entry->node->direct_in_flight += !entry->request.target.beyond;
 }

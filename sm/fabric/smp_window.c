@@ -519,12 +519,13 @@ static void accept_answer(struct smp_window *window, struct attempt *attempt, co
 	const struct smp_window_setup *setup = &window->setup;
 	struct entry *entry = attempt->entry;
 	int error = smp->header.status & ~STATUS_RETURNING ? -EPROTO : 0;
-	enum smp_pace pace = lateness_note_answer(window, attempt);
+	uint64_t now_us = window_now_us(window);
+	enum smp_pace pace = lateness_note_answer(window, attempt, now_us);
 	bool is_overtaken = attempt->is_overtaken;
 
 	if (window->load >= window_size(window) && !window->is_throttled)
 		congestion_grow(&window->congestion, setup->limits.in_flight,
-				setup->limits.timeout_ms * US_PER_MS, window_now_us(window));
+				setup->limits.timeout_ms * US_PER_MS, now_us);
 	if (entry->node->is_shared && entry->request.attribute == SMP_NODE_INFO && !error)
 		lateness_note_identity(window, attempt, smp->data);
 	review_earlier_attempts(window, attempt);

@@ -30,7 +30,8 @@ struct node_queue {
 	bool is_shared;	    /* by several agents, so that one says nothing of the next */
 	GQueue waiting[PRIORITIES];
 	GList ready[PRIORITIES], parked; /* the data of each is set while it is in that queue */
-	unsigned distance, hurried_turns;
+	unsigned distance;		 /* of its latest SMP */
+	unsigned hurried_turns;
 	unsigned in_flight, direct_in_flight; /* the second leaves out those sent `beyond` */
 	GQueue sets;			      /* struct attempt: those that may still land */
 	struct round_trip round_trip;
@@ -160,7 +161,8 @@ void lateness_presume_slow(struct smp_window *window, const struct entry *entry)
 void lateness_note_identity(struct smp_window *window, const struct attempt *attempt,
 			    const uint8_t *node_info);
 /* For an answer that has just come. Returns how promptly. */
-enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt);
+enum smp_pace lateness_note_answer(struct smp_window *window, const struct attempt *attempt,
+				   uint64_t now_us);
 void lateness_watch(struct smp_window *window);
 void lateness_check(void *context);
 void entry_report_late(struct smp_window *window, struct entry *entry);

@@ -38,6 +38,13 @@ static const void *table_get(const struct table *table, unsigned index)
 	return index < table->count && table->known[index] ? table->blocks[index] : NULL;
 }
 
+static void table_reserve(struct table *table, unsigned room)
+{
+	table->room = room;
+	table->blocks = g_realloc_n(table->blocks, room, BLOCK_BYTES);
+	table->known = g_renew(bool, table->known, room);
+}
+
 /* A NULL block is forgotten. */
 static bool table_set(struct table *table, unsigned index, const void *block)
 {
@@ -50,11 +57,8 @@ static bool table_set(struct table *table, unsigned index, const void *block)
 	}
 	if (was_known)
 		return update(table->blocks[index], block, BLOCK_BYTES);
-	if (!table->blocks || index >= table->room) {
-		table->room = index + index / 8 + GROWTH_BLOCKS;
-		table->blocks = g_realloc_n(table->blocks, table->room, BLOCK_BYTES);
-		table->known = g_renew(bool, table->known, table->room);
-	}
+	if (!table->blocks || index >= table->room)
+		table_reserve(table, index + index / 8 + GROWTH_BLOCKS);
 	for (; table->count <= index; table->count++)
 		table->known[table->count] = false;
 	memcpy(table->blocks[index], block, BLOCK_BYTES);
@@ -101,6 +105,10 @@ int lft_apply(struct state *state, const struct change *change)
 		return -ENOENT;
 	if (record->block >= LFT_BLOCKS)
 		return -EINVAL;
+	/* LinearFDBTop is known before the blocks are, which spares growing it step by step. */
+	if (!node->tables->lft.room)
+		table_reserve(&node->tables->lft,
+			      node->record.switch_info.lft_top / LFT_BLOCK_SIZE + 1);
 	return table_set(&node->tables->lft, record->block, change->removed ? NULL : record->ports);
 }
 
