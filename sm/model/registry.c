@@ -86,16 +86,11 @@ static bool step_on(GTree *tree, void *record, size_t size, bool is_first)
 	return next;
 }
 
-/* Takes the array of struct member_record. One leave may take others with it. */
+/* Takes the array of struct member_record: copies, since one leave may take others with it. */
 static void leave_all(struct state *state, GArray *members)
 {
-	for (unsigned i = 0; i < members->len; i++) {
-		const struct member_record *member =
-			&g_array_index(members, struct member_record, i);
-
-		if (group_find_member(state_group(state, member->mlid), member->gid_guid))
-			registry_leave(state, member);
-	}
+	for (unsigned i = 0; i < members->len; i++)
+		registry_leave(state, &g_array_index(members, struct member_record, i));
 	g_array_unref(members);
 }
 

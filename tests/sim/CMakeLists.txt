@@ -25,6 +25,9 @@ add_test(NAME sim_campaign COMMAND campaign --seeds 500 --jobs 1)
 # On most seeds one of its two masters yields at once.
 add_test(NAME sim_test_fence_many_seeds
          COMMAND test_fence --only standby_serves_its_own_host_unseen --seeds 60)
-# About one fabric in a hundred has such a loop.
+# Few fabrics have such a loop, and the test is void unless one of these does.
 add_test(NAME sim_test_first_start_many_seeds
-         COMMAND test_first_start --only routes_that_loop_with_the_trees_are_replaced --seeds 200)
+         COMMAND test_first_start --only routes_that_loop_with_the_trees_are_replaced --seeds 200
+                 --trace 1)
+set_tests_properties(sim_test_first_start_many_seeds PROPERTIES PASS_REGULAR_EXPRESSION
+                     "form a credit loop with multicast.*\n1 of 1 scenarios passed")

@@ -437,7 +437,6 @@ static void master_dies_before_it_has_judged_a_dropped_set(struct sim *sim)
 
 #define WIDE .topology = { .leaves = 12, .spines = 4, .hosts = 16 }
 
-/* clang-format off */
 /* The high LID gives each table 80 blocks. */
 static void routes_leave_a_slow_spine_before_all_its_table_is_read(struct sim *sim)
 {
@@ -451,6 +450,7 @@ static void routes_leave_a_slow_spine_before_all_its_table_is_read(struct sim *s
 	expect_recovery(sim);
 }
 
+/* clang-format off */
 static const struct scenario scenarios[] = {
 	SCENARIO(routes_leave_a_slow_spine_before_all_its_table_is_read, USUAL, .settings = "master_sm_lid 5100"),
 	BOTH_WAYS(mute_hosts_delay_no_repair, WIDE),

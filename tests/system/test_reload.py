@@ -97,6 +97,13 @@ class Reload(SystemTest):
         wait_for("the reload", lambda: "the new configuration is in force" in self.master.log())
         self.assert_in_force(["blue", "red"], *self.pair.twins)
 
+    def test_standby_passes_on_no_more_than_a_frame_holds(self):
+        self.write(WIDER + ("# " + "x" * 97 + "\n") * 35_000, self.standby)
+        refusal = self.standby.ctl("reload")
+        self.assertNotEqual(refusal.returncode, 0)
+        self.assertIn("passes on at most 3 MiB", refusal.stdout + refusal.stderr)
+        self.assert_in_force(["blue"], *self.pair.twins)
+
     def test_deleted_file_is_an_error(self):
         for twin in self.pair.twins:
             twin.options["partition_config_file"].unlink()

@@ -79,6 +79,20 @@ SA_TEST(join_states_accumulate_and_the_last_full_member_ends_the_group)
 	assert_int_equal(net->first.member.mlid, MLID_FIRST + 2);
 }
 
+SA_TEST(a_port_that_goes_ends_its_group_once_though_its_alias_is_in_it_too)
+{
+	const struct endport *endport = fixture_endport(net, NEAR);
+	struct sa_member_record alias = membership(NEAR, IPV4(1), JOIN_NON_MEMBER);
+
+	alias.port_gid.guid = 0xa11a5;
+	registry_set_alias(net->state, endport, 1, alias.port_gid.guid);
+	assert_int_equal(join(net, NEAR, IPV4(1), JOIN_FULL), SA_OK);
+	assert_int_equal(set(net, NEAR, JOIN_IBACM, alias), SA_OK);
+	registry_drop_port(net->state, endport);
+	assert_true(state_group(net->state, MLID_FIRST + 1)->record.retired);
+	assert_int_equal(endport->members.length, 0);
+}
+
 SA_TEST(a_retry_for_an_assigned_mgid_finds_its_group_after_a_takeover)
 {
 	struct sa_member_record asked = membership(NEAR, (struct gid){ 0, 0 }, JOIN_FULL);
@@ -520,6 +534,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_SUBNET(the_broadcast_join_returns_what_ipoib_needs),
 		WITH_SUBNET(join_states_accumulate_and_the_last_full_member_ends_the_group),
+		WITH_SUBNET(a_port_that_goes_ends_its_group_once_though_its_alias_is_in_it_too),
 		WITH_SUBNET(a_retry_for_an_assigned_mgid_finds_its_group_after_a_takeover),
 		WITH_SUBNET(replies_and_refusals_wait_for_the_standby_and_retries_merge),
 		WITH_SUBNET(one_port_cannot_fill_the_held_replies_and_a_stall_discards_them),
