@@ -60,6 +60,12 @@ configure() {
 	cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
 }
 
+# The programs as they are installed, in build/lto, and beside them the other targets named.
+build_with_lto() {
+	configure build/lto -DTWINSM_TESTS=ON -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON
+	ninja -C build/lto twinsm twinsmctl "$@"
+}
+
 # configure_sanitized FOLDER SANITIZERS [CMAKE_OPTION...]
 # This compiles in half the time of -O2 -g, and a report still names its lines.
 configure_sanitized() {
