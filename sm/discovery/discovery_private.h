@@ -25,8 +25,8 @@ struct discovery {
 	struct discovery_events events;
 
 	enum smp_priority priority;
-	struct reply_cache *kept_replies,
-		*inherited_replies; /* a search's, and a master's; or NULL */
+	struct reply_cache *kept_replies;      /* by a search, or NULL */
+	struct reply_cache *inherited_replies; /* by a master from its search, or NULL */
 
 	unsigned awaited, late; /* requests */
 	bool has_own_link, is_everything;

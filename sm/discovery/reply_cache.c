@@ -18,7 +18,7 @@ struct cached_reply {
 	uint8_t data[SMP_DATA_SIZE];
 };
 
-/* One node's lie together, as they are asked for together. It is kept while there is any. */
+/* A node's replies are asked for together, so they lie together. It goes with the last of them. */
 struct node_replies {
 	uint64_t guid;
 	unsigned count, port_count;
@@ -128,10 +128,10 @@ static bool confirm_from_far_end(struct reply_cache *cache, const struct port *n
 		return false;
 	take_reply(cache, (struct smp_target){ port_id_of(far), .beyond = true });
 	/* A link that is new to a switch in reach is always followed from both ends. */
-	return near->far ? near->far == far &&
-				   link_is_verified(
-					   discovery_scan_of(cache->discovery, info.node_guid), far)
-			 : dr_routes_reach(subnet_routes(subnet), far);
+	if (!near->far)
+		return dr_routes_reach(subnet_routes(subnet), far);
+	return near->far == far &&
+	       link_is_verified(discovery_scan_of(cache->discovery, info.node_guid), far);
 }
 
 /* Gives the route that the request would have taken, unless it must be sent. */

@@ -105,7 +105,7 @@ int lft_apply(struct state *state, const struct change *change)
 		return -ENOENT;
 	if (record->block >= LFT_BLOCKS)
 		return -EINVAL;
-	/* LinearFDBTop is known before the blocks are, which spares growing it step by step. */
+	/* LinearFDBTop is known before the blocks are, so the table need not grow step by step. */
 	if (!node->tables->lft.room)
 		table_reserve(&node->tables->lft,
 			      node->record.switch_info.lft_top / LFT_BLOCK_SIZE + 1);
