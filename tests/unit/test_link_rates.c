@@ -8,7 +8,9 @@ enum {
 	CHANGES = 3000,
 };
 
-static const struct link_record links[] = {
+static const struct cable {
+	uint8_t node_guid, number, far_guid, far_number;
+} links[] = {
 	{ 1, 1, 2, 1 }, { 1, 2, 3, 1 }, { 2, 2, 3, 2 }, { 1, 3, 4, 1 },
 	{ 2, 3, 5, 1 }, { 3, 3, 6, 1 }, { 3, 4, 7, 1 },
 };
@@ -70,7 +72,9 @@ TEST(links_are_counted_again_whenever_that_matters)
 	for (uint64_t guid = 1; guid <= NODES; guid++)
 		put_node(state, guid, dice);
 	for (size_t i = 0; i < G_N_ELEMENTS(links); i++)
-		state_put_link(state, &links[i]);
+		state_put_link(state,
+			       &(struct link_record){ links[i].node_guid, links[i].number,
+						      links[i].far_guid, links[i].far_number });
 	for (unsigned i = 0; i < CHANGES; i++) {
 		const struct node *node = state_node(state, g_rand_int_range(dice, 1, NODES + 1));
 		int number = g_rand_int_range(dice, 0, node->record.info.port_count + 1);
@@ -82,8 +86,7 @@ TEST(links_are_counted_again_whenever_that_matters)
 
 		struct state *copy = copy_of(state);
 
-		for (const struct link_record *link = links; link < links + G_N_ELEMENTS(links);
-		     link++) {
+		for (const struct cable *link = links; link < links + G_N_ELEMENTS(links); link++) {
 			bool is_slower = link_has_faster_like(
 				state_port(copy, link->node_guid, link->number));
 
