@@ -221,6 +221,21 @@ void discovery_add_to_delta(struct discovery *discovery, const struct port *port
 		g_array_append_val(discovery->delta.ports, id);
 }
 
+/* A new switch that has a LID may be another master's. */
+static void note_switch_lid(struct discovery *discovery, const struct port *port,
+			    const struct port_info *now)
+{
+	struct node_scan *scan = discovery_scan_of(discovery, port->node->record.guid);
+
+	/* Not if it came blank: beside a mute agent, the scan lasts until the LID is one of ours.
+	 */
+	if (!now->lid && !now->sm_lid)
+		scan->is_new = false;
+	if (scan->is_new && now->lid)
+		discovery->delta.configured_switch_us =
+			runtime_now_us(subnet_runtime(discovery->subnet));
+}
+
 static void on_port_info(struct discovery *discovery, const struct port *port,
 			 const struct smp_result *result)
 {
@@ -242,14 +257,12 @@ static void on_port_info(struct discovery *discovery, const struct port *port,
 	/* A sweep may have had to leave the other end meanwhile. */
 	if (result->was_late && port->far)
 		discovery_add_to_delta(discovery, port->far);
-	if (!port->number && info.lid &&
-	    discovery_scan_of(discovery, port->node->record.guid)->is_new)
-		discovery->delta.configured_switch_us =
-			runtime_now_us(subnet_runtime(discovery->subnet));
-	if (!port->number)
+	if (!port->number) {
+		note_switch_lid(discovery, port, &info);
 		switch_scan_switch_info(discovery, port->node);
-	else if (is_own || node_is_switch(port->node))
+	} else if (is_own || node_is_switch(port->node)) {
 		link_update(discovery, port);
+	}
 }
 
 static void on_description(struct discovery *discovery, const struct node *node,

@@ -14,7 +14,7 @@ struct node_scan {
 	struct discovery *discovery;
 	bool polled, begun, under_way, again;
 	bool thorough; /* follow every cable, even one that seems not to have moved */
-	bool is_new;
+	bool is_new;   /* to the state. A switch ceases to be when it is found blank */
 	bool may_wait; /* discovery has come upon it, and no trap or lost SMP points at it */
 	unsigned lost_links;
 	uint64_t verified[4]; /* a bit for each port whose cable has been followed */

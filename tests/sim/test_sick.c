@@ -450,8 +450,25 @@ static void routes_leave_a_slow_spine_before_all_its_table_is_read(struct sim *s
 	expect_recovery(sim);
 }
 
+/* The links to the mute spine are tried again and again, so discovery is long not idle. */
+static void host_returns_to_a_leaf_that_joined_beside_a_mute_spine(struct sim *sim)
+{
+	struct device *leaf = sim_switch(sim, 2);
+	struct sim_port *host = leaf->ports[5].far;
+
+	device_set_power(leaf, false);
+	sim_bring_up(sim);
+	device_set_sickness(sim_switch(sim, 4), (struct sickness){ .is_mute = true });
+	device_set_power(leaf, true);
+	AWAIT(sim, host->info.state == PORT_ACTIVE, SECONDS(2));
+	link_reset(host);
+	AWAIT(sim, host->info.state == PORT_ACTIVE, MS(300));
+	expect_recovery(sim);
+}
+
 /* clang-format off */
 static const struct scenario scenarios[] = {
+	SCENARIO(host_returns_to_a_leaf_that_joined_beside_a_mute_spine, USUAL),
 	SCENARIO(routes_leave_a_slow_spine_before_all_its_table_is_read, USUAL, .settings = "master_sm_lid 5100"),
 	BOTH_WAYS(mute_hosts_delay_no_repair, WIDE),
 	SCENARIO(slow_hosts_delay_no_repair, WIDE),
