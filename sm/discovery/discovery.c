@@ -227,8 +227,7 @@ static void note_switch_lid(struct discovery *discovery, const struct port *port
 {
 	struct node_scan *scan = discovery_scan_of(discovery, port->node->record.guid);
 
-	/* Not if it came blank: beside a mute agent, the scan lasts until the LID is one of ours.
-	 */
+	/* Not if it came blank: beside a mute agent, the scan outlasts our giving it a LID. */
 	if (!now->lid && !now->sm_lid)
 		scan->is_new = false;
 	if (scan->is_new && now->lid)

@@ -47,7 +47,7 @@ static struct entry *first_waiting(struct node_queue *node, unsigned priority)
 {
 	if (priority == SMP_REPAIR && node->hurried_turns && !node->waiting[priority].length)
 		priority = SMP_NORMAL;
-	return node->waiting[priority].head ? node->waiting[priority].head->data : NULL;
+	return g_queue_peek_head(&node->waiting[priority]);
 }
 
 static void schedule_node(struct smp_window *window, struct node_queue *node)
