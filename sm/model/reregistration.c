@@ -85,29 +85,34 @@ void reregistration_require_all(struct state *state)
 		set_pending(state, endport, true);
 }
 
-void reregistration_begin(struct reregistration *reregistration, const struct endport *endport)
+void reregistration_begin(struct state *state, const struct endport *endport)
 {
 	struct endport_record record = endport->record;
 
 	record.generation++;
-	state_put_endport(reregistration->state, &record);
+	state_put_endport(state, &record);
+}
+
+void reregistration_note_reset(struct state *state, const struct endport *endport)
+{
+	bool has_renewed_alias = false;
+
+	EACH_ITEM(const struct alias_record, alias, endport->aliases)
+		has_renewed_alias |= alias->generation == endport->record.generation;
+	if (has_renewed_alias)
+		reregistration_begin(state, endport);
 }
 
 void reregistration_end(struct reregistration *reregistration, const struct endport *endport)
 {
 	set_pending(reregistration->state, endport, false);
-	start_grace_time(reregistration, endport);
+	if (endport->record.generation)
+		start_grace_time(reregistration, endport);
 }
 
-void reregistration_skip(struct reregistration *reregistration, const struct port *port)
+void reregistration_skip(struct state *state, const struct endport *endport)
 {
-	/* Alias GUIDs are kept while a port is away. Those that it does not come back for expire.
-	 */
-	if (port->number && port->info.state != PORT_ACTIVE && port->endport->aliases) {
-		reregistration_begin(reregistration, port->endport);
-		start_grace_time(reregistration, port->endport);
-	}
-	set_pending(reregistration->state, port->endport, false);
+	set_pending(state, endport, false);
 }
 
 struct reregistration *reregistration_new(struct runtime *runtime, const struct config *config,

@@ -29,8 +29,13 @@ struct reregistration *reregistration_new(struct runtime *runtime, const struct 
 void reregistration_free(struct reregistration *reregistration);
 
 /* Just before the Set: what the port registers from now on is a renewal. */
-void reregistration_begin(struct reregistration *reregistration, const struct endport *endport);
-/* The port has taken the Set. What it does not renew in reregister_grace_s is dropped. */
+void reregistration_begin(struct state *state, const struct endport *endport);
+/* The port's link has been down. It keeps its alias GUIDs, but must ask for them again. */
+void reregistration_note_reset(struct state *state, const struct endport *endport);
+/*
+ * The port has taken ClientReregister, or a Set that made it Active, after which it registers
+ * unasked. What it does not renew in reregister_grace_s is dropped.
+ */
 void reregistration_end(struct reregistration *reregistration, const struct endport *endport);
-/* The port is not told: it is about to register unasked, or lacks the capability. */
-void reregistration_skip(struct reregistration *reregistration, const struct port *port);
+/* The port cannot be told. */
+void reregistration_skip(struct state *state, const struct endport *endport);

@@ -248,6 +248,14 @@ static void on_written(struct port_task *task, const struct port *port)
 	conclude(task, port);
 }
 
+/* A port that refuses has turned Active by itself, and may have registered what a sweep drops. */
+static void on_activated(struct port_task *task, const struct port *port)
+{
+	if (!task->reply->error && reregistration_is_pending(port))
+		reregistration_end(task->writer->reregistration, port->endport);
+	on_written(task, port);
+}
+
 static void on_parameters_written(struct port_task *task, const struct port *port)
 {
 	if (!take_reply(task, port))
@@ -338,16 +346,17 @@ static void write_next(struct port_task *task, const struct port *port)
 	info.client_reregister = task->is_reregistering = must_reregister(task, port);
 	/* Only now: what it registered while the Get was under way, it is about to forget. */
 	if (info.client_reregister) {
-		reregistration_begin(writer->reregistration, port->endport);
+		reregistration_begin(subnet_state(writer->subnet), port->endport);
 	} else if (task->present & PORT_OP_ACTIVATE && reregistration_is_pending(port) &&
-		   !needs_client_reregister(task, port)) {
+		   !port_needs_activating(port) && !needs_client_reregister(task, port)) {
 		/* A host that cannot be asked to reregister at least rereads MasterSMLID. */
-		if (port->info.state == PORT_ACTIVE && port->number)
+		if (port->number)
 			port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
-		reregistration_skip(writer->reregistration, port);
+		reregistration_skip(subnet_state(writer->subnet), port->endport);
 	}
 	if (differs || info.state || info.client_reregister || task->present & PORT_OP_REWRITE)
-		write_info(task, port, &info, on_written);
+		write_info(task, port, &info,
+			   info.state == PORT_ACTIVE ? on_activated : on_written);
 	else
 		conclude(task, port);
 }

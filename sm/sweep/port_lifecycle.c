@@ -104,6 +104,8 @@ bool lifecycle_handle_reset(const struct lifecycle *lifecycle, const struct port
 	if (!lifecycle->is_quiet)
 		topology_log_port_reset(lifecycle->topology_log, port);
 	take_out_of_service(lifecycle, port->endport);
+	if (port->number)
+		reregistration_note_reset(subnet_state(lifecycle->subnet), port->endport);
 	return true;
 }
 

@@ -2,6 +2,7 @@
 #include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
+#include "tests/sim/sma.h"
 
 static void bring_up(struct sim *sim)
 {
@@ -93,6 +94,52 @@ static void host_reboots_unseen(struct sim *sim)
 	sim->fabric->loses = NULL;
 	sim_settle(sim);
 	EXPECT(sim, host->port->guids[1] == before);
+}
+
+static void alias_expires_unless_asked_for_after_a_reboot(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 0);
+
+	host_want(host, ALIAS_GUID, 1, true);
+	sim_bring_up(sim);
+	device_set_power(host->port->device, false);
+	host_forget(host);
+	sim_run(sim, SECONDS(2 * SIM_GRACE_S));
+	device_set_power(host->port->device, true);
+	AWAIT(sim, host->port->info.state == PORT_ACTIVE && host->port->guids[1], SECONDS(1));
+	AWAIT(sim, !host->port->guids[1], SECONDS(2 * SIM_GRACE_S));
+	sim_settle(sim);
+}
+
+/* An Armed port turns Active when data reaches it, and joins while we still take it for Armed. */
+static void host_with_an_alias_turns_active_by_itself(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+	struct host *host = sim_host(sim, master == sim->heads ? 0 : -1);
+	struct sim_port *port = host->port;
+	const struct registration *member = host_registration(host, MEMBERSHIP, BROADCAST_GROUP);
+
+	host_want(host, ALIAS_GUID, 1, true);
+	sim_settle(sim);
+	sim_let_routes_even_out(sim);
+	master->job_delay_min_us = master->job_delay_max_us = MS(500);
+	/* One sweep finds both changes, arms the host's link, and then waits for routes. */
+	sim->fabric->loses = packet_is_trap;
+	cable_set_plugged(&port->far->device->ports[1], false);
+	link_reset(port);
+	AWAIT(sim, port->info.state == PORT_INIT, SECONDS(1));
+	sim->fabric->loses = NULL;
+	trap_send_once(port->far->device->ports, TRAP_LINK_STATE);
+	AWAIT(sim, port->info.state == PORT_ARMED && port->far->info.state == PORT_ARMED,
+	      SECONDS(2));
+	port_set_state(port->far, PORT_ACTIVE);
+	port_set_state(port, PORT_ACTIVE);
+	AWAIT(sim, member->state == HELD, MS(100));
+	sim_run(sim, SECONDS(2 * SIM_GRACE_S));
+	EXPECT(sim, registration_is_in_state(member, masters_state(sim)));
+	sim_settle(sim);
 }
 
 /* As a deposed master's last Set would. */
@@ -262,6 +309,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(slow_switches, USUAL),
 	SCENARIO(host_comes_and_goes, USUAL),
 	SCENARIO(host_reboots_unseen, USUAL),
+	SCENARIO(alias_expires_unless_asked_for_after_a_reboot, USUAL),
+	SCENARIO(host_with_an_alias_turns_active_by_itself, USUAL),
 	SCENARIO(audit_restores_an_alias, USUAL),
 	SCENARIO(every_trap_is_lost, USUAL),
 	SCENARIO(host_moves, USUAL),
