@@ -126,6 +126,17 @@ static bool has_way_to(const struct graph *graph, uint32_t at, uint16_t lid, con
 	return false;
 }
 
+/* Hosts count for more than switches, and those of writable switches for more than all others. */
+static uint64_t weigh_route(const struct graph *graph, const struct vertex *from,
+			    const struct destination *to)
+{
+	uint64_t hosts = to->is_host ? (uint64_t)from->hosts * graph->size : 0;
+
+	if (from->held)
+		return hosts;
+	return 1 + hosts * (graph->vertices[to->home].held ? 1 : graph->hosts);
+}
+
 /* An unwritable switch's own few packets go on all the same, since the next switch has a route. */
 uint64_t next_hops_weigh_stranded(const struct next_hops *next_hops, const struct destination *to)
 {
@@ -138,13 +149,10 @@ uint64_t next_hops_weigh_stranded(const struct next_hops *next_hops, const struc
 	for (bool found = true; found;) {
 		found = false;
 		EACH_VERTEX(at, graph) {
-			const struct vertex *vertex = &graph->vertices[at];
-
 			if (arrives[at] || !has_way_to(graph, at, to->lid, arrives))
 				continue;
 			found = arrives[at] = true;
-			weight += !vertex->held +
-				  (to->is_host ? (uint64_t)vertex->hosts * graph->size : 0);
+			weight += weigh_route(graph, &graph->vertices[at], to);
 		}
 	}
 	return weight;

@@ -159,6 +159,64 @@ TEST(several_switches_and_rubbish_in_them_mislead_no_route)
 	}
 }
 
+/* Whether each host of a writable switch has a route to every other. */
+static bool healthy_hosts_are_joined(const struct route_plan *fabric)
+{
+	g_autofree uint8_t *tables = fabric_tables(fabric);
+
+	EACH_TARGET(from, fabric)
+		EACH_TARGET(to, fabric)
+			if (from->port && to->port && !fabric->switches[from->home].is_unwritable &&
+			    !fabric->switches[to->home].is_unwritable &&
+			    judge_hops(fabric, tables, from->home, to, to->lid) < 0)
+				return false;
+	return true;
+}
+
+static void mark_writable_part(const struct route_plan *fabric, uint32_t at, bool *in_part)
+{
+	if (at == NO_SWITCH || in_part[at] || fabric->switches[at].is_unwritable)
+		return;
+	in_part[at] = true;
+	for (unsigned out = 1; out <= fabric->switches[at].port_count; out++)
+		mark_writable_part(fabric, fabric->switches[at].links[out].far, in_part);
+}
+
+static bool writable_switches_are_joined(const struct route_plan *fabric)
+{
+	g_autofree bool *in_part = g_new0(bool, fabric->switch_count);
+	unsigned parts = 0;
+
+	for (uint32_t at = 0; at < fabric->switch_count; at++) {
+		parts += !in_part[at] && !fabric->switches[at].is_unwritable;
+		mark_writable_part(fabric, at, in_part);
+	}
+	return parts == 1;
+}
+
+TEST(hosts_of_writable_switches_are_served_before_those_of_the_others)
+{
+	unsigned checked = 0;
+
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = fabric_any(dice);
+
+		route_solve(fabric);
+		for (unsigned i = 0; i < 2 + seed % 2; i++)
+			fabric->switches[any_switch(fabric, dice)].is_unwritable = true;
+		fabric_pull_any(fabric, dice);
+		add_host(fabric, any_switch(fabric, dice));
+		route_solve(fabric);
+		if (writable_switches_are_joined(fabric)) {
+			assert_true(healthy_hosts_are_joined(fabric));
+			checked++;
+		}
+		route_plan_free(fabric);
+	}
+	assert_true(checked > SEEDS / 2);
+}
+
 static void assert_working_host_routes_kept(const struct route_plan *fabric, const uint8_t *before,
 					    size_t targets)
 {
@@ -310,6 +368,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(all_that_can_be_reached_is_with_no_credit_loop),
 		cmocka_unit_test(several_switches_and_rubbish_in_them_mislead_no_route),
+		cmocka_unit_test(hosts_of_writable_switches_are_served_before_those_of_the_others),
 		cmocka_unit_test(
 			in_a_fat_tree_routes_between_hosts_that_work_are_kept_whichever_switch_it_is),
 		cmocka_unit_test(a_switch_that_turns_unwritable_moves_no_route_by_that_alone),
