@@ -96,6 +96,10 @@ static struct request *admit(struct edit_requests *requests, const struct master
 		on_decided(request, EDIT_TRY_AGAIN,
 			   "both twins are master, and the changes of the one that yields would be "
 			   "lost");
+	else if (master_sees_another(master))
+		on_decided(
+			request, EDIT_TRY_AGAIN,
+			"the subnet has a second master, and cannot be changed until one yields");
 	else if (obstacle)
 		on_decided(request, EDIT_CONFLICT, obstacle);
 	else

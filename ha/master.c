@@ -408,6 +408,11 @@ bool master_has_moved_hosts(const struct master *master)
 	return takeover_has_moved_hosts(master->task);
 }
 
+bool master_sees_another(const struct master *master)
+{
+	return other_sms_sees_master(master->other_sms);
+}
+
 bool master_sees_as_master(const struct master *master, const struct remote_sm *sm)
 {
 	return other_sms_is_master(master->other_sms, sm);

@@ -28,6 +28,7 @@ struct sm *master_sm(const struct master *master);
 struct leader *master_leader(const struct master *master);
 struct takeover master_takeover(const struct master *master);
 bool master_has_moved_hosts(const struct master *master);
+bool master_sees_another(const struct master *master);
 bool master_sees_as_master(const struct master *master, const struct remote_sm *sm);
 struct master_report master_report(const struct master *master);
 

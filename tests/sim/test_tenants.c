@@ -1,6 +1,7 @@
 /* Partitions made at run time. */
 #include "sm/program/port_writer.h"
 #include "sm/sm.h"
+#include "tests/sim/foreign.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/tenants.h"
 
@@ -242,6 +243,24 @@ static void two_masters_that_hear_each_other_grant_nothing(struct sim *sim)
 	}
 }
 
+static void a_master_that_sees_another_in_band_grants_nothing(struct sim *sim)
+{
+	struct partition_edit create = PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = PKEY);
+
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+	struct foreign_sm *rival = foreign_sm_new(sim_host(sim, 0)->port, 0, FOREIGN_NEVER_YIELDS);
+
+	AWAIT(sim, head_alarm(master, "two_masters"), SECONDS(2));
+	tenants_ask(sim, master, &create);
+	EXPECT(sim, tenants_await(sim) == EDIT_TRY_AGAIN);
+	foreign_sm_free(rival);
+	AWAIT(sim, !head_alarm(master, "two_masters"), SECONDS(2));
+	tenants_ask(sim, master, &create);
+	EXPECT(sim, !tenants_await(sim));
+}
+
 static void a_master_that_yields_names_what_it_granted_alone(struct sim *sim)
 {
 	struct partition_edit create = PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = PKEY);
@@ -331,6 +350,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
 	SCENARIO(the_spare_key_is_given_out_only_once_no_port_has_it, USUAL),
 	SCENARIO(two_masters_that_hear_each_other_grant_nothing, USUAL),
+	SCENARIO(a_master_that_sees_another_in_band_grants_nothing, USUAL,
+		 .settings = "sm_priority 5"),
 	SCENARIO(a_master_that_yields_names_what_it_granted_alone, USUAL),
 	SCENARIO(a_twin_that_was_never_heard_may_be_too_old, USUAL),
 	SCENARIO(a_reload_and_a_tenant_never_both_get_a_key, USUAL),
