@@ -143,7 +143,7 @@ static void on_switch_read(void *context, const struct smp_result *result)
 	struct observation reading = {
 		poll->attribute == SMP_LFT ? OBSERVED_LFT_BLOCK : OBSERVED_PORT_INFO,
 		state_port_by_id(ha_state(poll->fence->ha), result->target.port), &info,
-		result->modifier, result->data
+		.block = result->modifier, .routes = result->data
 	};
 
 	if (!result->error) {

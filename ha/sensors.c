@@ -106,6 +106,17 @@ static void check_sm_route(struct sensors *sensors, const struct observation *ob
 		authority_report(sensors->authority, EVIDENCE_SM_LID_REROUTED, NULL);
 }
 
+/* A new master_sm_lid may lie in a block that we do not read yet. LinearFDBTop shows its use. */
+static void check_lft_top(struct sensors *sensors, const struct observation *observation)
+{
+	unsigned lid = ha_state(sensors->ha)->subnet.sm_lid;
+	unsigned top = observation->port->node->record.switch_info.lft_top;
+
+	if (top && top < lid && observation->switch_info->lft_top >= lid &&
+	    ha_twin_is_unheard(sensors->ha) && takeover_has_moved_hosts(sensors->takeover))
+		authority_report(sensors->authority, EVIDENCE_SM_LID_REROUTED, NULL);
+}
+
 /*
  * A link trains to Init, and a master that sees us leaves it there. One that has activated it did
  * not, and may have served any host from a LID that is the same as ours.
@@ -155,6 +166,9 @@ void sensors_observe(struct sensors *sensors, const struct observation *observat
 		check_hosts_lid(sensors, observation->port, observation->info);
 		check_twins_link(sensors, observation->port, observation->info);
 		check_known_link(sensors, observation->port, observation->info);
+		break;
+	case OBSERVED_SWITCH_INFO:
+		check_lft_top(sensors, observation);
 		break;
 	case OBSERVED_LFT_BLOCK:
 		check_sm_route(sensors, observation);

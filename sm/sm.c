@@ -259,6 +259,13 @@ static void on_lft_block_read(void *context, const struct node *node, unsigned b
 					       .routes = routes });
 }
 
+static void on_switch_info_read(void *context, const struct node *node,
+				const struct switch_info *info)
+{
+	report(context,
+	       &(struct observation){ OBSERVED_SWITCH_INFO, node->ports, .switch_info = info });
+}
+
 static void on_link_added(void *context, const struct port *port)
 {
 	struct sm *sm = context;
@@ -378,7 +385,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	struct subnet *subnet = subnet_new(&(struct subnet_setup){
 		setup->runtime, setup->config, setup->state, setup->own_guid, &sm->barrier,
 		.events = { sm, on_smp_lost, on_port_info_read, on_lft_block_read, on_agent_changed,
-			    on_stale_set } });
+			    on_stale_set, on_switch_info_read } });
 
 	sm->barrier.ha = setup->ha;
 	sm->events = setup->events;

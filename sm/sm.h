@@ -11,7 +11,8 @@
 struct observation {
 	enum {
 		OBSERVED_PORT_INFO,
-		OBSERVED_LFT_BLOCK,	     /* of the switch that `port` is on */
+		OBSERVED_SWITCH_INFO,	     /* of the switch that `port` is on */
+		OBSERVED_LFT_BLOCK,	     /* the same */
 		OBSERVED_LINK_ADDED,	     /* `port` is the end that was known first */
 		OBSERVED_LINK_DOWN,	     /* now, or since the port was last read */
 		OBSERVED_LOCAL_CHANGE,	     /* trap 144, which may mean that IsSM has changed */
@@ -25,6 +26,7 @@ struct observation {
 	const struct port_info *info;
 	unsigned block;
 	const uint8_t *routes; /* the block's LFT_BLOCK_SIZE egress ports */
+	const struct switch_info *switch_info;
 };
 
 struct sm_events {

@@ -215,6 +215,20 @@ void subnet_record_port(struct subnet *subnet, const struct port *port,
 		key_records_follow(subnet, port);
 }
 
+void subnet_record_switch(struct subnet *subnet, const struct node *node,
+			  const struct switch_info *info, const struct smp_result *reply,
+			  bool is_get)
+{
+	struct node_record record = node->record;
+	const struct subnet_events *events = &subnet->setup.events;
+
+	if (is_get && events->switch_info_read)
+		events->switch_info_read(events->context, node, info);
+	record.switch_info = *info;
+	state_put_node(subnet->setup.state, &record);
+	fresh_readings_note_switch(subnet->fresh_readings, node, reply);
+}
+
 void subnet_record_lft(struct subnet *subnet, const struct node *node, unsigned block,
 		       const uint8_t *ports)
 {

@@ -18,6 +18,9 @@ struct subnet_events {
 	void (*agent_changed)(void *context, const struct port *port, enum agent_state before);
 	/* See struct smp_window_setup. */
 	void (*stale_set)(void *context, const struct port *port, const struct mad_header *set);
+	/* For a Get alone: what a Set brings back is our own doing. */
+	void (*switch_info_read)(void *context, const struct node *node,
+				 const struct switch_info *info);
 };
 
 /* The pointers are borrowed. */
@@ -96,5 +99,8 @@ void port_info_clear_commands(struct port_info *info);
 /* Each reports a reading, and puts it in the state. */
 void subnet_record_port(struct subnet *subnet, const struct port *port,
 			const struct port_info *info, const struct smp_result *reply);
+void subnet_record_switch(struct subnet *subnet, const struct node *node,
+			  const struct switch_info *info, const struct smp_result *reply,
+			  bool is_get);
 void subnet_record_lft(struct subnet *subnet, const struct node *node, unsigned block,
 		       const uint8_t *ports);

@@ -1,7 +1,6 @@
 #include "sm/fabric/switch_info.h"
 
 #include "sm/base/timer.h"
-#include "sm/fabric/fresh_readings.h"
 
 #include <errno.h>
 
@@ -87,11 +86,11 @@ static void finish(struct edit_queue *queue, int error)
 	queued->edit.done(queued->edit.context, guid, error, queued->was_late);
 }
 
-static int record(struct edit_queue *queue, const struct smp_result *result,
+static int record(struct edit_queue *queue, const struct smp_result *result, bool is_get,
 		  struct switch_info *info)
 {
-	struct state *state = subnet_state(queue->infos->subnet);
-	const struct node *node = state_node(state, queue->guid);
+	struct subnet *subnet = queue->infos->subnet;
+	const struct node *node = state_node(subnet_state(subnet), queue->guid);
 
 	if (result->error || !node)
 		return node ? result->error : -EHOSTUNREACH;
@@ -99,12 +98,7 @@ static int record(struct edit_queue *queue, const struct smp_result *result,
 	/* Some switches power on with LinearFDBTop in the multicast range. */
 	if (info->lft_top > LID_UNICAST_MAX)
 		info->lft_top = 0;
-
-	struct node_record record = node->record;
-
-	record.switch_info = *info;
-	state_put_node(state, &record);
-	fresh_readings_note_switch(subnet_fresh_readings(queue->infos->subnet), node, result);
+	subnet_record_switch(subnet, node, info, result, is_get);
 	return 0;
 }
 
@@ -112,7 +106,7 @@ static void on_written(void *context, const struct smp_result *result)
 {
 	struct switch_info info;
 
-	finish(context, record(context, result, &info));
+	finish(context, record(context, result, false, &info));
 }
 
 /* Returns whether there is anything to write. */
@@ -138,7 +132,7 @@ static void on_read(void *context, const struct smp_result *result)
 	struct edit_queue *queue = context;
 	uint8_t data[SMP_DATA_SIZE] = { 0 };
 	struct switch_info info;
-	int error = record(queue, result, &info);
+	int error = record(queue, result, true, &info);
 	const struct queued_edit *first = g_queue_peek_head(&queue->edits);
 
 	if (error || !apply_edit(&first->edit, subnet_config(queue->infos->subnet), &info)) {

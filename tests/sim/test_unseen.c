@@ -236,6 +236,28 @@ static void reload_begins_a_term_beside_a_rival(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* The master's worker is slow, so the other twin is the first to route the new LID. */
+static void rival_routes_a_new_sm_lid_first(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+	uint64_t deadline_us = sim->world.now_us + SECONDS(2);
+
+	sim->fabric->loses = packet_is_between_managers;
+	sim_configure(sim, "master_sm_lid", G_STRINGIFY(SIM_MASTER_SM_LID));
+	while (!head_log_count(old, "take a new term") && sim->world.now_us < deadline_us)
+		world_step(&sim->world);
+	old->job_delay_min_us = old->job_delay_max_us = SECONDS(3);
+	sim_run(sim, MS(20));
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	rule_briefly(sim, successor);
+	old->job_delay_min_us = old->job_delay_max_us = MS(1);
+	sim_heal_except(sim, successor);
+	sim_settle(sim);
+}
+
 static void split_comes_and_goes_unseen(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -345,6 +367,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(successor_dies_just_after_the_stalled_master_wakes, USUAL),
 	BOTH_WAYS(another_master_brings_a_host_up_again, USUAL),
 	SCENARIO(reload_begins_a_term_beside_a_rival, USUAL),
+	SCENARIO(rival_routes_a_new_sm_lid_first, USUAL),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
 	SCENARIO(twin_wrote_before_we_ever_met, USUAL),
