@@ -8,6 +8,7 @@
 #include "ha/daemon/peer_rpc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/io/fake_umad.h"
+#include "tests/records.h"
 #include "tests/unit/sa/fixture.h"
 #include "tests/unit/seeds.h"
 
@@ -71,9 +72,7 @@ static void copy_subnet(const struct state *to)
 
 	fixture_set_up(&fixture);
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-		for (uint64_t owner = 0;
-		     state_list(((struct fixture *)fixture)->state, kind, &owner, &sink);)
-			owner++;
+		list_records(((struct fixture *)fixture)->state, kind, &sink);
 	fixture_tear_down(&fixture);
 }
 

@@ -1,5 +1,6 @@
 /* What must be true once nothing is going wrong any more. */
 #include "replication/codec.h"
+#include "tests/records.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/drains.h"
 #include "tests/sim/sim.h"
@@ -13,11 +14,8 @@ static void add_hash(void *context, const struct change *change)
 static uint64_t hash_records(const struct head *head, enum record_kind kind)
 {
 	uint64_t hash = 0;
-	struct change_sink sink = { add_hash, &hash };
 
-	for (uint64_t owner = 0;
-	     state_list(twin_state(head_twin(head)), kind, &owner, &sink) && owner != UINT64_MAX;)
-		owner++;
+	list_records(twin_state(head_twin(head)), kind, &(struct change_sink){ add_hash, &hash });
 	return hash;
 }
 

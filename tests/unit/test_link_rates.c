@@ -1,5 +1,6 @@
 /* The count of like links is kept up change by change, and must equal one made afresh. */
 #include "sm/model/slow_links.h"
+#include "tests/records.h"
 #include "tests/unit/cmocka_all.h"
 
 enum {
@@ -25,9 +26,7 @@ static struct state *copy_of(const struct state *state)
 	struct state *copy = state_new();
 
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-		for (uint64_t owner = 0;
-		     state_list(state, kind, &owner, &(struct change_sink){ apply, copy }); owner++)
-			continue;
+		list_records(state, kind, &(struct change_sink){ apply, copy });
 	return copy;
 }
 

@@ -1,6 +1,7 @@
 #include "tests/unit/pair/history.h"
 
 #include "replication/codec.h"
+#include "tests/records.h"
 #include "tests/unit/cmocka_all.h"
 
 #include <string.h>
@@ -147,14 +148,9 @@ GPtrArray *state_records(const struct state *state, bool only_durable)
 	GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	struct change_sink sink = { keep_encoded, records };
 
-	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
-		uint64_t owner = 0;
-
-		if (only_durable && !record_is_durable(kind))
-			continue;
-		while (state_list(state, kind, &owner, &sink) && owner < UINT64_MAX)
-			owner++;
-	}
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+		if (!only_durable || record_is_durable(kind))
+			list_records(state, kind, &sink);
 	g_ptr_array_sort(records, compare_records);
 	return records;
 }
