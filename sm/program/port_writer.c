@@ -230,8 +230,7 @@ static void start_tasks(void *context)
 
 	start_class(writer, &writer->normal);
 	start_class(writer, &writer->audit);
-	if (!writer->normal.awaited)
-		writer->events.settled(writer->events.context);
+	writer->events.progressed(writer->events.context);
 }
 
 static void schedule(struct port_task *task)

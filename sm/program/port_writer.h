@@ -22,8 +22,8 @@ enum port_op {
 
 struct port_writer_events {
 	void *context;
-	/* port_writer_has_settled may have become true. */
-	void (*settled)(void *context);
+	/* The backlog may have shrunk, or port_writer_has_settled have become true. */
+	void (*progressed)(void *context);
 	/* A port is not as the state has it, or needs more than its task can do. */
 	void (*rescan)(void *context, struct port_id id);
 	/* PORT_OP_PKEY_EVENT has ended. If it failed, the port is told to reregister, if it can. */

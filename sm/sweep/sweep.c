@@ -3,8 +3,6 @@
 
 LOG_EVENT(sweep_started, LEVEL_INFO, 30);
 
-#define BACKLOG_POLL_US US_PER_MS
-
 enum {
 	PORTS_PER_STEP = 1024
 };
@@ -34,10 +32,8 @@ static bool visit_ports(struct sweep *sweep)
 
 	/* A task for every port at once would take memory, and miss the cache. */
 	if (sweep->cursor && sweep->phase->awaits &&
-	    port_writer_backlog(sweep->port_writer, sweep->priority) >= PORTS_PER_STEP) {
-		timer_start_within(&sweep->advance, BACKLOG_POLL_US);
+	    port_writer_backlog(sweep->port_writer, sweep->priority) >= PORTS_PER_STEP)
 		return false;
-	}
 	for (uint64_t end = sweep->cursor + PORTS_PER_STEP; sweep->cursor < ports->len;) {
 		struct port_id id = g_array_index(ports, struct port_id, sweep->cursor++);
 		const struct port *port = port_to_visit(sweep, id);
