@@ -95,18 +95,24 @@ void reregistration_begin(struct state *state, const struct endport *endport)
 
 void reregistration_note_reset(struct state *state, const struct endport *endport)
 {
-	bool has_renewed_alias = false;
+	/* One that was out of service may have turned Active since it was read, and registered. */
+	bool must_renew = !endport->record.in_service &&
+			  (endport->members.length || tree_size(endport->services) ||
+			   tree_size(endport->subscriptions));
 
 	EACH_ITEM(const struct alias_record, alias, endport->aliases)
-		has_renewed_alias |= alias->generation == endport->record.generation;
-	if (has_renewed_alias)
+		must_renew |= alias->generation == endport->record.generation;
+	if (must_renew)
 		reregistration_begin(state, endport);
 }
 
-void reregistration_end(struct reregistration *reregistration, const struct endport *endport)
+void reregistration_end(struct reregistration *reregistration, const struct endport *endport,
+			uint32_t generation)
 {
+	if (endport->record.generation != generation)
+		return;
 	set_pending(reregistration->state, endport, false);
-	if (endport->record.generation)
+	if (generation)
 		start_grace_time(reregistration, endport);
 }
 

@@ -30,12 +30,14 @@ void reregistration_free(struct reregistration *reregistration);
 
 /* Just before the Set: what the port registers from now on is a renewal. */
 void reregistration_begin(struct state *state, const struct endport *endport);
-/* The port's link has been down. It keeps its alias GUIDs, but must ask for them again. */
+/* Before a port that is not Active leaves service. It keeps its alias GUIDs, if it asks again. */
 void reregistration_note_reset(struct state *state, const struct endport *endport);
 /*
  * The port has taken ClientReregister, or a Set that made it Active, after which it registers
- * unasked. What it does not renew in reregister_grace_s is dropped.
+ * unasked. What it does not renew in reregister_grace_s is dropped. `generation` is the port's when
+ * that Set was sent: if a later one has begun, the need remains.
  */
-void reregistration_end(struct reregistration *reregistration, const struct endport *endport);
+void reregistration_end(struct reregistration *reregistration, const struct endport *endport,
+			uint32_t generation);
 /* The port cannot be told. */
 void reregistration_skip(struct state *state, const struct endport *endport);

@@ -224,7 +224,7 @@ static bool take_reply(struct port_task *task, const struct port *port)
 	}
 	if (task->is_reregistering && port->endport) {
 		counter_add(subnet_runtime(writer->subnet), &ports_told_to_reregister, 1);
-		reregistration_end(writer->reregistration, port->endport);
+		reregistration_end(writer->reregistration, port->endport, task->generation);
 	}
 	wire_decode(&port_info_layout, task->reply->data, &info);
 	/* The Set did not ask for extended speeds, so its reply need not show them. */
@@ -252,7 +252,7 @@ static void on_written(struct port_task *task, const struct port *port)
 static void on_activated(struct port_task *task, const struct port *port)
 {
 	if (!task->reply->error && reregistration_is_pending(port))
-		reregistration_end(task->writer->reregistration, port->endport);
+		reregistration_end(task->writer->reregistration, port->endport, task->generation);
 	on_written(task, port);
 }
 
@@ -272,6 +272,7 @@ static void write_info(struct port_task *task, const struct port *port, struct p
 	uint8_t data[SMP_DATA_SIZE];
 
 	wire_encode(&port_info_layout, info, data);
+	task->generation = port->endport ? port->endport->record.generation : 0;
 	route.m_key = m_key_to_try(subnet_config(subnet), subnet_state(subnet), port,
 				   management_port(port)->info.m_key ? 0 : task->failures);
 	port_task_send(task,

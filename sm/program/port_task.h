@@ -63,6 +63,7 @@ struct port_task {
 	unsigned block;		  /* of the table that it reads or writes */
 	void *table;		  /* what it has read or wants to write; freed when it ends */
 	struct dr_path path;	  /* on which PortInfo was last read */
+	uint32_t generation;	  /* the endport's, when its last Set was sent */
 	bool was_refused;	  /* the port has refused one of its Sets */
 	bool is_committed;	  /* it has waited for port_task_commit */
 	bool has_sent_parameters; /* since its last Get */

@@ -103,9 +103,9 @@ bool lifecycle_handle_reset(const struct lifecycle *lifecycle, const struct port
 		return false;
 	if (!lifecycle->is_quiet)
 		topology_log_port_reset(lifecycle->topology_log, port);
-	take_out_of_service(lifecycle, port->endport);
 	if (port->number)
 		reregistration_note_reset(subnet_state(lifecycle->subnet), port->endport);
+	take_out_of_service(lifecycle, port->endport);
 	return true;
 }
 

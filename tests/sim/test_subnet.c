@@ -142,6 +142,34 @@ static void host_with_an_alias_turns_active_by_itself(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* One sweep makes the port Active, and before that is answered the other drops what it has joined.
+ */
+static void sweep_finds_a_port_armed_while_its_activation_is_answered(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+	struct sm *sm = twin_sm(head_twin(master));
+	struct host *host = sim_host(sim, master == sim->heads ? 0 : -1);
+	struct sim_port *port = host->port;
+	const struct registration *member = host_registration(host, MEMBERSHIP, BROADCAST_GROUP);
+
+	sim_let_routes_even_out(sim);
+	sim->fabric->loses = packet_is_trap;
+	link_reset(port);
+	AWAIT(sim, port->info.state == PORT_INIT, SECONDS(1));
+	sm_sweep(sm, SWEEP_HEAVY, "the test asks");
+	while (port->info.state != PORT_ARMED)
+		world_step(&sim->world);
+	device_set_sickness(port->far->device, (struct sickness){ .transit_us = MS(2) });
+	AWAIT(sim, port->info.state == PORT_ACTIVE, SECONDS(5));
+	AWAIT(sim, registration_is_in_state(member, masters_state(sim)), MS(1));
+	sm_reregister(sm, state_endport(masters_state(sim), port->guid));
+	sim_run(sim, MS(1));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* As a deposed master's last Set would. */
 static void audit_restores_an_alias(struct sim *sim)
 {
@@ -311,6 +339,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(host_reboots_unseen, USUAL),
 	SCENARIO(alias_expires_unless_asked_for_after_a_reboot, USUAL),
 	SCENARIO(host_with_an_alias_turns_active_by_itself, USUAL),
+	SCENARIO(sweep_finds_a_port_armed_while_its_activation_is_answered, USUAL),
 	SCENARIO(audit_restores_an_alias, USUAL),
 	SCENARIO(every_trap_is_lost, USUAL),
 	SCENARIO(host_moves, USUAL),
