@@ -19,12 +19,14 @@ static struct term *term_of(struct sim *sim, const struct head *head)
 	return &sim->terms[head - sim->heads];
 }
 
-/* Whichever twin finds such a port will tell it to reregister. */
+/* Neither twin has known the port, and whichever finds it will tell it to reregister. */
 static bool is_still_to_be_found(struct sim *sim, struct head *head, const struct host *host)
 {
 	struct head *other = sim_other(sim, head);
 
-	return other->process && !state_endport(twin_state(head_twin(other)), host->port->guid);
+	if (!other->process)
+		return g_tree_nnodes(head_state(head)->endports) >= term_of(sim, other)->endports;
+	return !state_endport(head_state(other), host->port->guid);
 }
 
 /* What a twin granted unseen and took to its grave, the master learns of only from the fabric. */
@@ -134,6 +136,7 @@ static void after_step(void *context, struct head *head, unsigned sets)
 	if (has_sm && (!term->has_sm || sets))
 		note_term(sim, head);
 	term->has_sm = has_sm;
+	term->endports = g_tree_nnodes(head_state(head)->endports);
 	if (!sets)
 		return;
 	term->first_set_us = MIN(term->first_set_us, sim->world.now_us);

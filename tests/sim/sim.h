@@ -28,6 +28,7 @@ struct term {
 	bool has_sm;
 	struct takeover takeover;
 	uint64_t began_us, first_set_us;
+	int endports; /* in its state, at its last step */
 };
 
 struct sim {
