@@ -209,8 +209,11 @@ static void note_restart(struct discovery *discovery, const struct port *port,
 		discovery_poll_switches(discovery);
 	}
 	/* A sweep that is under way may give it a LID again before the next one looks. */
-	if (!port->number && port->info.lid && !now->lid)
+	if (!port->number && port->info.lid && !now->lid) {
 		state_forget_tables(subnet_state(discovery->subnet), port->node, 0, 0);
+		smp_window_distrust_tables(subnet_window(discovery->subnet),
+					   port->node->record.guid);
+	}
 }
 
 void discovery_add_to_delta(struct discovery *discovery, const struct port *port)

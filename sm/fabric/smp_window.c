@@ -581,6 +581,16 @@ void smp_window_reroute(struct smp_window *window)
 	timer_start_within(&window->reroute, REROUTE_DELAY_US);
 }
 
+void smp_window_distrust_tables(struct smp_window *window, uint64_t switch_guid)
+{
+	EACH_QUEUED(struct attempt, attempt, &window->client.outstanding) {
+		uint16_t attribute = attempt->mad.header.attribute;
+
+		attempt->is_overtaken |= attempt->target.port.node_guid == switch_guid &&
+					 (attribute == SMP_LFT || attribute == SMP_MFT);
+	}
+}
+
 bool smp_window_has_sets_in_flight(const struct smp_window *window)
 {
 	for (const GList *link = window->in_flight.head; link; link = link->next)

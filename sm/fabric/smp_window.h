@@ -38,8 +38,7 @@ struct smp_result {
 	/*
 	 * 0; -ETIMEDOUT; -EPROTO for an error status; -EHOSTUNREACH if no route is known;
 	 * -EHOSTDOWN if the agent is mute, or for a Set if it is refusing; or -EAGAIN for a Set on
-	 * a fixed route that could not be sent at once, or whose reply is older than another
-	 * reading.
+	 * a fixed route that could not be sent at once, and for any whose reply is out of date.
 	 */
 	int error;
 	const uint8_t *data; /* if there is no error */
@@ -133,6 +132,8 @@ void smp_window_pause_audits(struct smp_window *window, bool paused);
 void smp_window_resume(struct smp_window *window);
 /* A link has gone: SMPs that were sent over it go again at once, not after their timeout. */
 void smp_window_reroute(struct smp_window *window);
+/* The switch has restarted. An answer about its tables that is on its way may be from before. */
+void smp_window_distrust_tables(struct smp_window *window, uint64_t switch_guid);
 bool smp_window_has_sets_in_flight(const struct smp_window *window);
 /* What waits for this agent, or for the unidentified one beyond this port, is admitted anew. */
 void smp_window_agent_changed(struct smp_window *window, struct port_id agent, bool is_beyond);

@@ -64,7 +64,7 @@ struct attempt {
 	struct smp_route route;
 	unsigned number, load;
 	bool is_brief, was_late;
-	bool is_overtaken; /* a later request for the same thing has been answered */
+	bool is_overtaken; /* by a later answer about the same thing, or by a restart */
 
 	/* Of a Set, which may still land after it has been abandoned. */
 	struct node_queue *node; /* whose `sets` has `set_link`; NULL for a Get */

@@ -1,8 +1,9 @@
-/* A Set that is held up on its way, and lands after a newer one of the same block. */
+/* A Set or its answer is held up on its way, and what it says is no longer so. */
 #include "tests/sim/scenario.h"
 
 static uint16_t held_attribute;
 static struct packet *held;
+static struct device *restarting;
 static bool loses_answer;
 
 static bool hold_first_set(const struct packet *packet)
@@ -120,7 +121,35 @@ static void vl_table_is_mended(struct sim *sim)
 				EXPECT(sim, device->ports[out].sl_to_vl[in] >> 60 != 1);
 }
 
+static bool hold_first_answer(const struct packet *packet)
+{
+	if (held || !packet_is_response(packet) || !packet_is_smp(packet) ||
+	    packet->header.attribute != held_attribute || packet->from->device != restarting)
+		return false;
+	held = packet_new(packet->from, packet->bytes, packet->length);
+	return true;
+}
+
+static void answer_outlasts_a_restart(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_let_routes_even_out(sim);
+	restarting = sim_switch(sim, 1);
+	held_attribute = SMP_MFT;
+	sim->fabric->loses = hold_first_answer;
+	join(sim, 0);
+	AWAIT(sim, held, SECONDS(1));
+	/* So that the master never finds the switch gone. */
+	head_stall(sim_master(sim), MS(40));
+	device_set_power(restarting, false);
+	device_set_power(restarting, true);
+	AWAIT(sim, restarting->ports->info.lid, MS(150));
+	packet_send(held, 0);
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(answer_outlasts_a_restart, USUAL),
 	SCENARIO(vl_table_is_mended, USUAL, .settings = "qos TRUE"),
 	SCENARIO(mft_block_is_mended, USUAL),
 	SCENARIO(lft_block_is_mended, USUAL),
