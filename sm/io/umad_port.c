@@ -47,6 +47,7 @@ struct umad_port {
 	struct attachment attached; /* with no device while the adapter is gone */
 	struct attachment spare;    /* the worker's: first what was lost, then what it has opened */
 	bool closing;
+	bool awaits_verbs; /* the lost adapter had a verbs device */
 
 	/* An SMP that waited behind a storm of joins would pass for a dead port. */
 	GQueue smps, others;
@@ -90,6 +91,18 @@ static void reopen_on_worker(uv_work_t *work)
 
 static void start_reopening(uv_timer_t *timer);
 
+/* Linux adds the verbs device after the umad one. A spare that lacks it is opened once more. */
+static bool may_attach_spare(struct umad_port *port)
+{
+	if (!port->spare.device || port->spare_access != port->access)
+		return false;
+
+	bool is_early = port->awaits_verbs && umad_device_take_pkey_events(port->spare.device) < 0;
+
+	port->awaits_verbs = false;
+	return !is_early;
+}
+
 static void finish_reopening(uv_work_t *work, G_GNUC_UNUSED int status)
 {
 	struct umad_port *port = work->data;
@@ -97,7 +110,7 @@ static void finish_reopening(uv_work_t *work, G_GNUC_UNUSED int status)
 	if (port->closing) {
 		/* Only now: a poller that the worker was stopping could still signal it. */
 		uv_close((uv_handle_t *)&port->readable, NULL);
-	} else if (port->spare.device && port->spare_access == port->access) {
+	} else if (may_attach_spare(port)) {
 		attach(port, g_steal_pointer(&port->spare.device));
 		alarm_clear(port->runtime, &adapter_lost);
 	} else {
@@ -120,6 +133,7 @@ static void lose_device(struct umad_port *port, int cause)
 {
 	alarm_raise(port->runtime, &adapter_lost, "%s is gone (%s)",
 		    umad_device_name(port->attached.device), g_strerror(cause));
+	port->awaits_verbs = umad_port_take_pkey_events(port) >= 0;
 	port->spare = port->attached;
 	port->attached = (struct attachment){ 0 };
 	start_reopening(&port->reopen_timer);

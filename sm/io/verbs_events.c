@@ -22,7 +22,7 @@ static struct ibv_context *open_adapter(const char *adapter)
 	return context;
 }
 
-struct verbs_events *verbs_events_open(const char *adapter, int port)
+struct verbs_events *verbs_events_open(const char *adapter, int number)
 {
 	struct ibv_context *context = open_adapter(adapter);
 
@@ -31,7 +31,7 @@ struct verbs_events *verbs_events_open(const char *adapter, int port)
 
 	struct verbs_events *events = g_new(struct verbs_events, 1);
 
-	*events = (struct verbs_events){ context, port };
+	*events = (struct verbs_events){ context, number };
 	if (!g_unix_set_fd_nonblocking(context->async_fd, TRUE, NULL))
 		g_clear_pointer(&events, verbs_events_close);
 	return events;

@@ -2,7 +2,7 @@
 #pragma once
 
 /* NULL if libibverbs cannot open the adapter, as when ib_uverbs or the provider is missing. */
-struct verbs_events *verbs_events_open(const char *adapter, int port);
+struct verbs_events *verbs_events_open(const char *adapter, int number);
 void verbs_events_close(struct verbs_events *events);
 
 /* How many there have been since the last call. It does not block. */

@@ -1,6 +1,7 @@
 #include "sm/io/umad_device.h"
 #include "sm/io/umad_packet.h"
 #include "sm/io/umad_port.h"
+#include "sm/io/verbs_events.h"
 #include "tests/io/fake_umad.h"
 #include "tests/io/world.h"
 
@@ -11,6 +12,25 @@ static struct umad_port *port;
 static GArray *received; /* struct mad_packet, without the bytes */
 static char *error;
 static unsigned losses;
+static unsigned verbs_refusals; /* before the next open succeeds */
+
+struct verbs_events *verbs_events_open(G_GNUC_UNUSED const char *adapter, G_GNUC_UNUSED int number)
+{
+	if (!verbs_refusals)
+		return g_malloc(1);
+	verbs_refusals--;
+	return NULL;
+}
+
+void verbs_events_close(struct verbs_events *events)
+{
+	g_free(events);
+}
+
+unsigned verbs_events_take(G_GNUC_UNUSED struct verbs_events *events)
+{
+	return 0;
+}
 
 static void receive(G_GNUC_UNUSED void *context, const struct mad_packet *packet)
 {
@@ -322,6 +342,19 @@ TEST(a_removed_adapter_is_found_again_by_its_guid)
 	assert_int_equal(world_count(world, "alarm_cleared"), 1);
 }
 
+TEST(a_returning_adapter_is_opened_once_more_for_its_verbs_device)
+{
+	assert_true(open_port(0));
+	for (unsigned refusals = 1; refusals <= 2; refusals++) {
+		verbs_refusals = refusals;
+		fake_umad_set_removed(0, true);
+		AWAIT(world, losses == refusals);
+		fake_umad_set_removed(0, false);
+		AWAIT(world, world_count(world, "port_opened") == 1 + refusals);
+		assert_int_equal(umad_port_take_pkey_events(port), refusals == 1 ? 0 : -1);
+	}
+}
+
 TEST(the_port_can_be_closed_while_it_is_gone)
 {
 	assert_true(open_port(0));
@@ -351,6 +384,7 @@ int main(void)
 		IO_TEST(a_flood_from_one_host_costs_the_others_nothing),
 		IO_TEST(a_duplicate_reply_is_routine),
 		IO_TEST(a_removed_adapter_is_found_again_by_its_guid),
+		IO_TEST(a_returning_adapter_is_opened_once_more_for_its_verbs_device),
 		IO_TEST(the_port_can_be_closed_while_it_is_gone),
 	};
 
