@@ -81,6 +81,8 @@ void authority_report(struct authority *authority, enum evidence evidence,
 	}
 	if (policy->scope == SCOPE_ALL)
 		reregistration_require_all(ha_state(authority->ha));
+	if (policy->scope == SCOPE_ALL || evidence == EVIDENCE_OTHER_MASTER)
+		sm_distrust_qos(authority->sm);
 	if (!doubt->widest || policy->scope >= doubt->widest->scope)
 		doubt->widest = policy;
 	doubt->latest_us = ha_now_us(authority->ha);

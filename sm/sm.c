@@ -493,6 +493,11 @@ void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason)
 		sweep_request(sm->full_sweep, depth, reason);
 }
 
+void sm_distrust_qos(struct sm *sm)
+{
+	sweep_distrust_qos(sm->full_sweep);
+}
+
 void sm_adopt_routes(struct sm *sm)
 {
 	rerouter_adopt_routes(sm->rerouter);

@@ -66,6 +66,8 @@ void sm_config_changed(struct sm *sm);
 void sm_sweep(struct sm *sm, enum sweep_depth depth, const char *reason);
 /* As rerouter_adopt_routes. */
 void sm_adopt_routes(struct sm *sm);
+/* Another master may have written VL tables. The next full sweep writes ours again. */
+void sm_distrust_qos(struct sm *sm);
 /* Routes the SM's LID to our port. Calls back once every switch has that, or is late. */
 void sm_move_sm_lid(struct sm *sm, void (*moved)(void *context), void *context);
 /* No sweep begins while they are held. */

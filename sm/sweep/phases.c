@@ -17,6 +17,12 @@ LOG_EVENT(subnet_up, LEVEL_INFO, 30);
 /* While ports are being given new VL tables. No configuration has this hash. */
 #define QOS_HASH_MIXED 2
 
+void sweep_distrust_qos(struct sweep *sweep)
+{
+	if (subnet_config(sweep->subnet)->qos)
+		sweep->qos_hash = QOS_HASH_MIXED;
+}
+
 /* Returns whether ports that are already up need their VL tables written. */
 static bool renew_qos(struct sweep *sweep)
 {
@@ -94,7 +100,9 @@ static bool take_delta(struct sweep *sweep)
 	sweep->found_reset = false;
 	sweep->has_new_keys = false;
 	sweep->has_new_isls = sweep->found.configured_switch_us;
-	sweep->renews_qos = sweep->found.everything && renew_qos(sweep);
+	/* What we knew of a switch's VL tables went when it was cut off. */
+	sweep->renews_qos = (sweep->found.everything && renew_qos(sweep)) ||
+			    (sweep->found.configured_switch_us && subnet_config(subnet)->qos);
 	sweep->began_us = runtime_now_us(subnet_runtime(subnet));
 	sweep->lifecycle.is_quiet = sweep->depth >= SWEEP_REROUTE && !sweep->stats->finished;
 	sweep->lids = (struct lid_round){ subnet_runtime(subnet),

@@ -48,6 +48,8 @@ void sweep_free(struct sweep *sweep);
 void sweep_request(struct sweep *sweep, enum sweep_depth depth, const char *reason);
 /* For the full sweep. Neither begins while it is held. */
 void sweep_hold(struct sweep *sweep, bool held);
+/* VL tables are not read back, so the next sweep of the whole fabric writes them all. */
+void sweep_distrust_qos(struct sweep *sweep);
 /* Something that it may be waiting for has happened, or its discovery has news. */
 void sweep_wake(struct sweep *sweep);
 

@@ -1,4 +1,5 @@
 /* A Set or its answer is held up on its way, and what it says is no longer so. */
+#include "tests/sim/foreign.h"
 #include "tests/sim/scenario.h"
 
 static uint16_t held_attribute;
@@ -121,6 +122,44 @@ static void vl_table_is_mended(struct sim *sim)
 				EXPECT(sim, device->ports[out].sl_to_vl[in] >> 60 != 1);
 }
 
+/* VL tables are never read back, so they are written again. The port keeps its link. */
+static void expect_vl_table_restored(struct sim *sim, struct sim_port *port,
+				     void (*end)(struct sim *sim))
+{
+	uint64_t before = port->sl_to_vl[1];
+
+	port->sl_to_vl[1] ^= UINT64_C(1) << 60;
+	end(sim);
+	sim_run(sim, SECONDS(2));
+	sim_settle(sim);
+	EXPECT(sim, port->sl_to_vl[1] == before);
+}
+
+static void end_rival(struct sim *sim)
+{
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+}
+
+static void vl_table_of_another_master_is_mended(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim->foreign = foreign_sm_new(sim_host(sim, 0)->port, 0, FOREIGN_NEVER_YIELDS);
+	AWAIT(sim, head_alarm(sim_master(sim), "two_masters"), SECONDS(2));
+	expect_vl_table_restored(sim, sim->fabric->isls->pdata[0], end_rival);
+}
+
+static void vl_table_of_a_switch_that_was_cut_off_is_mended(struct sim *sim)
+{
+	struct device *leaf = sim_switch(sim, 1);
+
+	sim_bring_up(sim);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		if (isl->device == leaf || isl->far->device == leaf)
+			cable_set_plugged(isl, false);
+	AWAIT(sim, !state_node(masters_state(sim), leaf->guid), SECONDS(2));
+	expect_vl_table_restored(sim, &leaf->ports[3], sim_mend_cables);
+}
+
 static bool hold_first_answer(const struct packet *packet)
 {
 	if (held || !packet_is_response(packet) || !packet_is_smp(packet) ||
@@ -151,6 +190,8 @@ static void answer_outlasts_a_restart(struct sim *sim)
 static const struct scenario scenarios[] = {
 	SCENARIO(answer_outlasts_a_restart, USUAL),
 	SCENARIO(vl_table_is_mended, USUAL, .settings = "qos TRUE"),
+	SCENARIO(vl_table_of_another_master_is_mended, USUAL, .settings = "qos TRUE sm_priority 5"),
+	SCENARIO(vl_table_of_a_switch_that_was_cut_off_is_mended, USUAL, .settings = "qos TRUE"),
 	SCENARIO(mft_block_is_mended, USUAL),
 	SCENARIO(lft_block_is_mended, USUAL),
 	SCENARIO(switch_info_is_mended, USUAL),
