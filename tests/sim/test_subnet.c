@@ -142,8 +142,7 @@ static void host_with_an_alias_turns_active_by_itself(struct sim *sim)
 	sim_settle(sim);
 }
 
-/* One sweep makes the port Active, and before that is answered the other drops what it has joined.
- */
+/* One sweep makes the port Active, and the other drops its joins before the answer is in. */
 static void sweep_finds_a_port_armed_while_its_activation_is_answered(struct sim *sim)
 {
 	sim_bring_up(sim);
