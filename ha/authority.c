@@ -99,6 +99,11 @@ void authority_reconcile(struct authority *authority, bool is_busy)
 	sm_sweep(authority->sm, SWEEP_AUDIT, widest->reason);
 }
 
+bool authority_is_in_doubt(const struct authority *authority)
+{
+	return authority->doubt.widest || sm_is_sweeping(authority->sm);
+}
+
 static bool gap_is_recent(const struct authority *authority)
 {
 	return authority->gap_ended_us &&

@@ -37,3 +37,5 @@ void authority_report(struct authority *authority, enum evidence evidence,
  * alone waits while we are busy moving the hosts.
  */
 void authority_reconcile(struct authority *authority, bool is_busy);
+/* A doubt is open, or the sweep that may find another master's signs has not ended. */
+bool authority_is_in_doubt(const struct authority *authority);

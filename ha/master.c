@@ -330,7 +330,7 @@ struct role_event master_reconfigure(struct master *master)
 {
 	if (master->ha->role->state != ROLE_MASTER)
 		return NO_EVENT;
-	reconfiguration_step(master->reconfiguration);
+	reconfiguration_step(master->reconfiguration, authority_is_in_doubt(master->authority));
 
 	struct addressing wanted = addressing_of(master->ha->config);
 

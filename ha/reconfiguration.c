@@ -194,7 +194,19 @@ static void install(struct reconfiguration *reconfiguration, struct change_task 
 	end_task(reconfiguration, NULL, changes);
 }
 
-void reconfiguration_step(struct reconfiguration *reconfiguration)
+/*
+ * A new term forgets the doubt. One that is about every port holds Sets back. One about the tables
+ * matters to a new master_sm_lid, since another master's signs are on the old one.
+ */
+static bool may_install(const struct reconfiguration *reconfiguration,
+			const struct change_task *task, bool is_in_doubt)
+{
+	return barrier_may_send(reconfiguration->barrier, SEND_SET) &&
+	       (!is_in_doubt ||
+		task->shared->master_sm_lid == reconfiguration->ha->config->master_sm_lid);
+}
+
+void reconfiguration_step(struct reconfiguration *reconfiguration, bool is_in_doubt)
 {
 	struct change_task *task = g_queue_peek_head(&reconfiguration->tasks);
 
@@ -205,8 +217,7 @@ void reconfiguration_step(struct reconfiguration *reconfiguration)
 	} else if (task->stage == STAGE_WAITING) {
 		load(reconfiguration, task);
 	} else if (task->stage == STAGE_COMMITTED &&
-		   barrier_may_send(reconfiguration->barrier, SEND_SET)) {
-		/* That also means that no doubt is open, which a new term would forget. */
+		   may_install(reconfiguration, task, is_in_doubt)) {
 		install(reconfiguration, task);
 	} else if (task->stage == STAGE_LOADED) {
 		check(reconfiguration, task);

@@ -18,7 +18,7 @@ void reconfiguration_free(struct reconfiguration *reconfiguration);
 
 void reconfiguration_request(struct reconfiguration *reconfiguration,
 			     const struct config_change *request);
-/* The view changes only in here. */
-void reconfiguration_step(struct reconfiguration *reconfiguration);
+/* The view changes only in here. `is_in_doubt` is as authority_is_in_doubt. */
+void reconfiguration_step(struct reconfiguration *reconfiguration, bool is_in_doubt);
 /* A version has passed its checks, and is not yet in force. */
 bool reconfiguration_is_pending(const struct reconfiguration *reconfiguration);

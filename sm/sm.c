@@ -563,6 +563,11 @@ bool sm_is_drained(const struct sm *sm)
 	       !smp_window_has_sets_in_flight(subnet_window(sm->subnet));
 }
 
+bool sm_is_sweeping(const struct sm *sm)
+{
+	return sweep_busy_since_us(sm->full_sweep) != NEVER;
+}
+
 struct sweep_stats sm_sweep_stats(const struct sm *sm)
 {
 	return sm->stats;

@@ -85,6 +85,8 @@ void sm_discard_unanswered(struct sm *sm);
 
 /* No request is unanswered and no Set is on its way. */
 bool sm_is_drained(const struct sm *sm);
+/* A sweep of the whole fabric is wanted or under way. */
+bool sm_is_sweeping(const struct sm *sm);
 struct sweep_stats sm_sweep_stats(const struct sm *sm);
 
 struct subnet *sm_subnet(const struct sm *sm);

@@ -258,6 +258,27 @@ static void rival_routes_a_new_sm_lid_first(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* The routes to the old LID are the only sign, and the master cannot read them at first. */
+static void sm_lid_changes_after_an_unseen_term(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	old->port->loss = 100;
+	rule_briefly(sim, successor);
+	sim_configure(sim, "master_sm_lid", "180");
+	sim_heal(sim);
+	old->port->loss = 100;
+	AWAIT(sim, head_status(successor).config_version == 2, SECONDS(1));
+	sim_run(sim, MS(10));
+	old->port->loss = 0;
+	AWAIT(sim, old->port->info.lid == 180, SECONDS(5));
+	sim_settle(sim);
+}
+
 static void split_comes_and_goes_unseen(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -368,6 +389,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(another_master_brings_a_host_up_again, USUAL),
 	SCENARIO(reload_begins_a_term_beside_a_rival, USUAL),
 	SCENARIO(rival_routes_a_new_sm_lid_first, USUAL),
+	SCENARIO(sm_lid_changes_after_an_unseen_term, USUAL, .moves_lid = true),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
 	SCENARIO(twin_wrote_before_we_ever_met, USUAL),
