@@ -20,7 +20,7 @@ void switch_scan_end(struct discovery *discovery, uint64_t guid)
 		discovery_rescan(discovery, (struct port_id){ guid, 0 });
 }
 
-static void read_ports(struct discovery *discovery, uint64_t guid)
+static void get_ports(struct discovery *discovery, uint64_t guid)
 {
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
 	unsigned count = node && node_is_switch(node) ? node->record.info.port_count : 0;
@@ -32,6 +32,11 @@ static void read_ports(struct discovery *discovery, uint64_t guid)
 		if (!port->far || !subnet_seeks_sms_only(discovery->subnet))
 			discovery_get_port_info(discovery, port);
 	}
+}
+
+static void read_ports(struct discovery *discovery, uint64_t guid)
+{
+	get_ports(discovery, guid);
 	switch_scan_end(discovery, guid);
 }
 
@@ -65,7 +70,8 @@ void switch_scan_begin(struct discovery *discovery, const struct node *node, boo
 
 static void on_switch_info(void *context, uint64_t guid, int error, bool was_late)
 {
-	struct discovery *discovery = context;
+	struct node_scan *scan = context;
+	struct discovery *discovery = scan->discovery;
 	const struct node *node = state_node(subnet_state(discovery->subnet), guid);
 
 	if (error)
@@ -76,18 +82,29 @@ static void on_switch_info(void *context, uint64_t guid, int error, bool was_lat
 		discovery_add_to_delta(discovery, node->ports);
 	if (error)
 		switch_scan_end(discovery, guid);
-	else if (discovery_scan_of(discovery, guid)->may_wait)
-		g_queue_push_tail(&discovery->unread, discovery_scan_of(discovery, guid));
+	else if (scan->may_wait)
+		g_queue_push_tail(&discovery->unread, scan);
 	else
 		read_ports(discovery, guid);
 	discovery_finish_one(discovery, was_late);
 }
 
+/* The Set that clears PortStateChange may have been dropped. What the bit is about cannot wait. */
+static void on_switch_info_late(void *context)
+{
+	const struct node_scan *scan = context;
+	const struct node *node = state_node(subnet_state(scan->discovery->subnet), scan->guid);
+
+	if (node && node->record.switch_info.port_state_change && node->ports->agent != AGENT_SLOW)
+		get_ports(scan->discovery, scan->guid);
+	discovery_note_late(scan->discovery);
+}
+
 void switch_scan_switch_info(struct discovery *discovery, const struct node *node)
 {
+	struct node_scan *scan = discovery_scan_of(discovery, node->record.guid);
 	/* A configured switch that is new to us may be another master's, which needs the bit. */
-	bool is_ours = !discovery_scan_of(discovery, node->record.guid)->is_new ||
-		       !node->ports->info.sm_lid;
+	bool is_ours = !scan->is_new || !node->ports->info.sm_lid;
 	/* Its ports must be read even while we may send no Set, or it takes none. */
 	bool may_write = !discovery_is_read_only(discovery) && node_takes_sets(node) &&
 			 barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET);
@@ -96,9 +113,9 @@ void switch_scan_switch_info(struct discovery *discovery, const struct node *nod
 	switch_info_update(
 		discovery->subnet, node->record.guid,
 		&(struct switch_info_edit){ .clear_port_state_change = may_write && is_ours,
-					    .late = discovery_note_late,
+					    .late = on_switch_info_late,
 					    .done = on_switch_info,
-					    .context = discovery });
+					    .context = scan });
 }
 
 static void on_change_bit(void *context, uint64_t guid, int error, bool was_late)

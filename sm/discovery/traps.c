@@ -11,7 +11,8 @@ LOG_EVENT(key_violation, LEVEL_WARNING, 6);
 
 /*
  * So many traps of a node are acted on in a period. Past that it is rescanned at the end of each
- * period, until it has been silent for a whole one.
+ * period, until it has been silent for a whole one. Those that report no change are counted apart,
+ * or a host with a wrong key could keep its switch's trap 128 from being heeded.
  */
 #define PERIOD_US (250 * US_PER_MS)
 #define OVERTIME_US (20 * US_PER_MS)
@@ -31,7 +32,7 @@ struct traps {
 	struct discovery *discovery;
 	void (*received)(void *context, const struct notice *notice, const struct endport *issuer);
 	void *context;
-	GTree *senders;
+	GTree *senders_of_changes, *other_senders;
 	struct timer period;
 };
 
@@ -83,6 +84,23 @@ static void hurry(const struct subnet *subnet, const struct node *node)
 			 2 * (SMPS_BEFORE_PORTS + node->record.info.port_count));
 }
 
+static void review_senders(struct traps *traps, GTree *senders)
+{
+	g_autoptr(GArray) calm = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	EACH_VALUE(struct sender, sender, senders) {
+		if (sender->needs_rescan)
+			rescan(traps, sender->guid);
+		if (!sender->is_recent || sender->count <= TRAPS_PER_PERIOD)
+			g_array_append_val(calm, sender->guid);
+		sender->is_recent = sender->needs_rescan = false;
+	}
+	for (unsigned i = 0; i < calm->len; i++)
+		g_tree_remove(senders, &g_array_index(calm, uint64_t, i));
+	if (g_tree_nnodes(senders))
+		timer_start(&traps->period, PERIOD_US);
+}
+
 static void end_period(void *context)
 {
 	struct traps *traps = context;
@@ -92,30 +110,19 @@ static void end_period(void *context)
 		timer_start(&traps->period, OVERTIME_US);
 		return;
 	}
-
-	g_autoptr(GArray) calm = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-
-	EACH_VALUE(struct sender, sender, traps->senders) {
-		if (sender->needs_rescan)
-			rescan(traps, sender->guid);
-		if (!sender->is_recent || sender->count <= TRAPS_PER_PERIOD)
-			g_array_append_val(calm, sender->guid);
-		sender->is_recent = sender->needs_rescan = false;
-	}
-	for (unsigned i = 0; i < calm->len; i++)
-		g_tree_remove(traps->senders, &g_array_index(calm, uint64_t, i));
-	if (g_tree_nnodes(traps->senders))
-		timer_start(&traps->period, PERIOD_US);
+	review_senders(traps, traps->senders_of_changes);
+	review_senders(traps, traps->other_senders);
 }
 
-static struct sender *count_sender(struct traps *traps, uint64_t guid)
+static struct sender *count_sender(struct traps *traps, uint64_t guid, bool is_change)
 {
-	struct sender *sender = g_tree_lookup(traps->senders, &guid);
+	GTree *senders = is_change ? traps->senders_of_changes : traps->other_senders;
+	struct sender *sender = g_tree_lookup(senders, &guid);
 
 	if (!sender) {
 		sender = g_new0(struct sender, 1);
 		sender->guid = guid;
-		g_tree_insert(traps->senders, &sender->guid, sender);
+		g_tree_insert(senders, &sender->guid, sender);
 	}
 	if (!timer_is_running(&traps->period))
 		timer_start(&traps->period, PERIOD_US);
@@ -148,14 +155,17 @@ void traps_receive(struct traps *traps, const struct smp *trap, const struct mad
 	struct subnet *subnet = traps->subnet;
 	const struct endport *issuer = state_endport_by_lid(
 		subnet_state(subnet), from->lid ? from->lid : subnet_state(subnet)->subnet.sm_lid);
-	struct sender *sender = count_sender(traps, issuer ? issuer->record.guid : 0);
 	struct notice notice;
 
 	counter_add(subnet_runtime(subnet), &traps_received, 1);
 	wire_decode(&notice_layout, trap->data, &notice);
 	repress(traps, trap, from, issuer);
+
+	bool is_change = reports_a_change(&notice);
+	struct sender *sender = count_sender(traps, issuer ? issuer->record.guid : 0, is_change);
+
 	if (!issuer || sender->count > TRAPS_PER_PERIOD) {
-		sender->needs_rescan |= reports_a_change(&notice);
+		sender->needs_rescan = is_change;
 		if (issuer && sender->count == 4 * TRAPS_PER_PERIOD)
 			log_emit(subnet_runtime(subnet), &trap_flood,
 				 "%s is flooding us with traps",
@@ -164,7 +174,7 @@ void traps_receive(struct traps *traps, const struct smp *trap, const struct mad
 	}
 	if (notice.is_generic && notice.trap_number == TRAP_LINK_STATE && issuer->port)
 		hurry(subnet, issuer->port->node);
-	if (reports_a_change(&notice))
+	if (is_change)
 		rescan(traps, issuer->record.guid);
 	log_violation(subnet, &notice, issuer->port);
 	traps->received(traps->context, &notice, issuer);
@@ -181,7 +191,8 @@ struct traps *traps_new(struct subnet *subnet, struct discovery *discovery,
 				 .discovery = discovery,
 				 .received = received,
 				 .context = context,
-				 .senders = guid_tree_new(g_free) };
+				 .senders_of_changes = guid_tree_new(g_free),
+				 .other_senders = guid_tree_new(g_free) };
 	timer_init(&traps->period, subnet_runtime(subnet), end_period, traps);
 	return traps;
 }
@@ -189,6 +200,7 @@ struct traps *traps_new(struct subnet *subnet, struct discovery *discovery,
 void traps_free(struct traps *traps)
 {
 	timer_stop(&traps->period);
-	g_tree_unref(traps->senders);
+	g_tree_unref(traps->senders_of_changes);
+	g_tree_unref(traps->other_senders);
 	g_free(traps);
 }

@@ -240,6 +240,42 @@ static void cable_fails_on_the_way_to_the_traps_sender(struct sim *sim)
 	AWAIT(sim, !port_has_routes(uplink), MS(100));
 }
 
+/* Of the two ends, only this switch's trap arrives. */
+static struct sim_port *cable_known_only_to_masters_switch(struct sim *sim)
+{
+	bring_up_idle(sim);
+
+	struct sim_port *uplink =
+		&sim_master(sim)->port->far->device->ports[1 + sim->world.seed % 2];
+
+	silent_switch = uplink->far->device;
+	sim->fabric->loses = is_trap_of_the_silent_switch;
+	return uplink;
+}
+
+static void pull_and_expect_it_known(struct sim *sim, struct sim_port *port)
+{
+	cable_set_plugged(port, false);
+	AWAIT(sim, !state_port(masters_state(sim), port->device->guid, port->number)->far, MS(50));
+}
+
+static void key_violations_hold_up_no_link_trap(struct sim *sim)
+{
+	struct sim_port *uplink = cable_known_only_to_masters_switch(sim);
+
+	for (unsigned i = 0; i < 20; i++)
+		trap_send_once(uplink->device->ports, TRAP_BAD_M_KEY);
+	pull_and_expect_it_known(sim, uplink);
+}
+
+static void dropped_set_hides_no_lost_link(struct sim *sim)
+{
+	struct sim_port *uplink = cable_known_only_to_masters_switch(sim);
+
+	device_set_sickness(uplink->device, (struct sickness){ .drops_sets = true });
+	pull_and_expect_it_known(sim, uplink);
+}
+
 static unsigned external_port_gets;
 
 static bool count_external_port_gets(const struct packet *packet)
@@ -295,6 +331,8 @@ static void our_switch_port_gets_its_keys_though_the_first_sweep_missed_it(struc
 
 static const struct scenario scenarios[] = {
 	SCENARIO(cable_fails_on_the_way_to_the_traps_sender, LARGE),
+	SCENARIO(key_violations_hold_up_no_link_trap, USUAL),
+	SCENARIO(dropped_set_hides_no_lost_link, USUAL),
 	SCENARIO(switch_ports_come_up_with_no_get_before_a_set, LARGE, .is_unpaired = true),
 	SCENARIO(our_switch_port_gets_its_keys_though_the_first_sweep_missed_it, USUAL,
 		 .is_unpaired = true),
