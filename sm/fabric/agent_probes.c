@@ -132,12 +132,9 @@ static const struct port *last_egress(const struct agent *agent, const struct dr
 	const struct port *egress[SMP_MAX_HOPS];
 	unsigned count = dr_routes_trace(subnet_routes(agent->agents->subnet), path, egress);
 
-	for (unsigned i = 0; i < count; i++) {
-		const struct quarantine_record *quarantine = link_quarantine(egress[i]);
-
-		if (quarantine && quarantine->reason == QUARANTINE_LOSSY)
+	for (unsigned i = 0; i < count; i++)
+		if (link_is_lossy(egress[i]))
 			return NULL;
-	}
 	return count && count == path->hops ? egress[count - 1] : NULL;
 }
 

@@ -37,6 +37,8 @@ struct error_counters {
 	GHashTable *records; /* only of ports that have shown an error */
 	GHashTable *clean_nodes;
 	struct pma_poll *poll;
+	unsigned rounds;
+	uint64_t last_round_began_us; /* of those that have ended */
 };
 
 static gboolean is_gone(G_GNUC_UNUSED void *id, void *record, void *state)
@@ -172,6 +174,21 @@ static void on_lost(void *context, const struct port *port)
 	counters->events.lost(counters->events.context, port);
 }
 
+static void on_round_ended(void *context, uint64_t duration_us)
+{
+	struct error_counters *counters = context;
+
+	counters->rounds++;
+	counters->last_round_began_us =
+		runtime_now_us(subnet_runtime(counters->subnet)) - duration_us;
+}
+
+bool error_counters_were_read_since(const struct error_counters *counters, uint64_t since_us)
+{
+	return !subnet_config(counters->subnet)->link_counter_interval_s ||
+	       (counters->rounds > 1 && counters->last_round_began_us > since_us);
+}
+
 void error_counters_receive(struct error_counters *counters, const struct mad_packet *packet)
 {
 	pma_poll_receive(counters->poll, packet);
@@ -204,7 +221,7 @@ struct error_counters *error_counters_new(struct subnet *subnet,
 	counters->poll =
 		pma_poll_new(subnet, &(struct pma_reader){ counters, first_attribute, on_answer,
 							   &port_error_readings_failed, on_lost,
-							   forget_absent_ports, NULL });
+							   forget_absent_ports, on_round_ended });
 	error_counters_config_changed(counters);
 	return counters;
 }

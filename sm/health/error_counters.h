@@ -35,6 +35,8 @@ void error_counters_config_changed(struct error_counters *counters);
 
 /* Any MAD of the performance class, of any length. */
 void error_counters_receive(struct error_counters *counters, const struct mad_packet *packet);
+/* Whether a round that gave rates has begun after then and has ended, or no rounds are made. */
+bool error_counters_were_read_since(const struct error_counters *counters, uint64_t since_us);
 /* NULL for a port that has shown no error. */
 const struct port_errors *error_counters_of(const struct error_counters *counters,
 					    const struct port *port);

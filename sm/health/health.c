@@ -231,6 +231,11 @@ static bool has_full_counter(void *context, const struct port *port)
 	return false;
 }
 
+static bool counters_were_read(void *context, uint64_t since_us)
+{
+	return error_counters_were_read_since(((const struct health *)context)->counters, since_us);
+}
+
 static void on_quarantine_changing(void *context, bool is_release)
 {
 	struct health *health = context;
@@ -250,8 +255,9 @@ struct health *health_new(struct subnet *subnet,
 		.context = context,
 		.link_test = link_test_new(subnet, on_lossy_link, health),
 		.quarantine = quarantine_new(
-			subnet, &(struct quarantine_events){ health, on_quarantine_changing,
-							     on_test_due, has_full_counter }),
+			subnet,
+			&(struct quarantine_events){ health, on_quarantine_changing, on_test_due,
+						     has_full_counter, counters_were_read }),
 		.counters = error_counters_new(
 			subnet,
 			&(struct counter_events){ health, on_counters_changed, on_query_lost }),

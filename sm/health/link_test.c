@@ -191,7 +191,7 @@ static bool probe_next_hop(struct link_test *test)
 	for (const struct port *near; (near = near_port(test)); test->hop++) {
 		struct port_id id = port_id_of(near);
 
-		if (link_quarantine(near) && test->hop + 1 < path->hops)
+		if (link_is_lossy(near) && test->hop + 1 < path->hops)
 			return false;
 		if (!g_tree_lookup(test->tested, &id) && !ends_at_sick_agent(test, near)) {
 			counter_add(subnet_runtime(test->subnet), &links_probed, 1);
@@ -213,9 +213,14 @@ static void start_walk(struct link_test *test)
 	}
 }
 
-/* Losses followed only by answers are also what two switches give that wake together. */
-static bool needs_retest(const struct link_test *test)
+/*
+ * Losses followed only by answers are also what two switches give that wake together. In quarantine
+ * a wrong verdict only prolongs that, which is not worth slowing all other SMPs.
+ */
+static bool needs_retest(const struct link_test *test, const struct port *near)
 {
+	if (link_quarantine(near))
+		return false;
 	return smp_window_was_busy(subnet_window(test->subnet), test->began_us) ||
 	       (!test->has_lost_since && !test->is_retest);
 }
@@ -242,7 +247,7 @@ static bool evaluate_burst(struct link_test *test, const struct port *near)
 			return false;
 		test->hop--;
 		start_burst(test, near_port(test), STAGE_ACROSS);
-	} else if (burst->link_is_up && needs_retest(test)) {
+	} else if (burst->link_is_up && needs_retest(test, near)) {
 		test->is_retest = true;
 		smp_window_throttle(window, true);
 		start_burst(test, near, STAGE_ACROSS);

@@ -256,7 +256,11 @@ static bool review(struct quarantine *quarantine, const struct quarantine_record
 	if (!record->in_force)
 		return now_us < history->last_fault_us + whole_us + DAY_US;
 	note_full_counters(quarantine, history, port, now_us);
-	if (!quarantine_left_us(quarantine, record)) {
+	/* On a large fabric a round of the counters outlasts the hold-down. */
+	if (!quarantine_left_us(quarantine, record) &&
+	    (record->reason != QUARANTINE_ERRORS ||
+	     quarantine->events.counters_were_read(quarantine->events.context,
+						   history->last_fault_us))) {
 		release(quarantine, record, "its probation is over");
 	} else if (port && now_us >= history->last_test_us + whole_us / TESTS_PER_HOLD_DOWN) {
 		history->last_test_us = now_us;

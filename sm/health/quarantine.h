@@ -14,6 +14,8 @@ struct quarantine_events {
 	void (*test)(void *context, const struct port *port);
 	/* Whether a counter of the port's link faults is saturated, and so shows no more. */
 	bool (*has_full_counter)(void *context, const struct port *port);
+	/* As error_counters_were_read_since. */
+	bool (*counters_were_read)(void *context, uint64_t since_us);
 };
 
 /* The hold-downs that an earlier master began start again. */

@@ -32,6 +32,11 @@ const struct quarantine_record *link_quarantine(const struct port *port)
 	return far && far->in_force ? far : NULL;
 }
 
+bool link_is_lossy(const struct port *port)
+{
+	return link_quarantine(port) && link_quarantine(port)->reason == QUARANTINE_LOSSY;
+}
+
 const char *quarantine_reason_name(unsigned reason)
 {
 	static const char *const names[] = { [QUARANTINE_LOSSY] = "lossy",

@@ -266,6 +266,7 @@ const struct quarantine_record *state_quarantine(const struct state *state, uint
 						 unsigned number);
 /* The quarantine that is in force at either end of this port's cable, or NULL. */
 const struct quarantine_record *link_quarantine(const struct port *port);
+bool link_is_lossy(const struct port *port);
 /* One word. */
 const char *quarantine_reason_name(unsigned reason);
 

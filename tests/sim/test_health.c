@@ -275,6 +275,36 @@ static void our_own_smps_condemn_no_link(struct sim *sim)
 	EXPECT(sim, count(sim, "smps_lost") >= 4 && !count(sim, "link_quarantined"));
 }
 
+static void quarantined_link_slows_no_other_smp(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 4)->port;
+	uint64_t least = UINT64_MAX, most = 0;
+	bool is_wanted = true;
+
+	sim_bring_up(sim);
+	set_loss(port, 30);
+	port->errors[COUNT_RECEIVE_ERRORS] = 3;
+	AWAIT(sim, is_quarantined(sim, port), SECONDS(60));
+	sim->fabric->sma_service_us = MS(2);
+	loaded_subnet = masters_subnet(sim);
+	EACH_ITEM(struct host, host, sim->hosts->all)
+		if (host->port != port && host->port != sim_master(sim)->port)
+			ask_again(&is_wanted,
+				  &(struct smp_result){
+					  .target.port = port_id_of(as_known(sim, host->port)) });
+	sim_run(sim, SECONDS(2));
+	for (unsigned i = 0; i < 100; i++) {
+		uint64_t before = count(sim, "smps_sent");
+
+		sim_run(sim, MS(100));
+		least = MIN(least, count(sim, "smps_sent") - before);
+		most = MAX(most, count(sim, "smps_sent") - before);
+	}
+	is_wanted = false;
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, least > most / 2);
+}
+
 static void mute_device_is_not_asked_for_counters(struct sim *sim)
 {
 	struct sim_port *port = sim_host(sim, 4)->port;
@@ -485,6 +515,33 @@ static void full_counter_keeps_a_link_in_quarantine(struct sim *sim)
 	EXPECT(sim, !head_alarm(sim_master(sim), "bad_link"));
 }
 
+static void erring_link_waits_for_its_next_reading(struct sim *sim)
+{
+	struct sim_port *isl = sim->fabric->isls->pdata[3];
+
+	sim_bring_up(sim);
+	for (unsigned i = 0; i < 12; i++)
+		raise_counter(sim, isl, COUNT_RECEIVE_ERRORS, 5);
+	EXPECT(sim, is_quarantined(sim, isl) && !count(sim, "link_released"));
+	AWAIT(sim, carries_routes(isl), SECONDS(210));
+}
+
+/* Every walk begins with that link. */
+static void erring_own_link_hides_no_lossy_one(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *own = sim_master(sim)->port, *isl = first_uplink(sim);
+
+	raise_counter(sim, own, COUNT_RECEIVE_ERRORS, 5);
+	EXPECT(sim, is_quarantined(sim, own));
+	isl->hides_errors = isl->far->hides_errors = true;
+	set_loss(isl, 40);
+	sweep(sim);
+	AWAIT(sim, is_quarantined(sim, isl), SECONDS(20));
+	EXPECT(sim, is_quarantined(sim, own));
+}
+
 static void errors_are_counted_over_a_whole_minute(struct sim *sim)
 {
 	struct sim_port *isl = sim->fabric->isls->pdata[3];
@@ -602,6 +659,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(agents_wake_in_mid_test, .settings = NO_COUNTERS "sweep_interval 0"),
 	SCENARIO(host_hangs_in_mid_test, .settings = NO_COUNTERS),
 	SCENARIO(our_own_smps_condemn_no_link, .settings = NO_COUNTERS),
+	SCENARIO(quarantined_link_slows_no_other_smp, .settings = "sweep_interval 0"),
 	SCENARIO(mute_device_is_not_asked_for_counters, USUAL),
 	SCENARIO(probation_lengthens, .settings = "link_probation_s 20"),
 	BOTH_WAYS(quarantine_survives_a_takeover, USUAL),
@@ -614,6 +672,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(narrow_link_is_reported_once, USUAL),
 	SCENARIO(first_burst_on_a_clean_port_counts, USUAL),
 	SCENARIO(full_counter_keeps_a_link_in_quarantine, USUAL),
+	SCENARIO(erring_link_waits_for_its_next_reading, .settings = "link_counter_interval_s 100"),
+	SCENARIO(erring_own_link_hides_no_lossy_one, USUAL),
 	SCENARIO(errors_are_counted_over_a_whole_minute, .settings = "link_counter_interval_s 1"),
 	SCENARIO(probes_follow_a_reloaded_timeout,
 		 .settings = NO_COUNTERS "transaction_timeout 30000"),
