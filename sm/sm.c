@@ -100,6 +100,7 @@ void sm_start_sa(struct sm *sm)
 	struct subnet *subnet = sm->subnet;
 
 	sm->multicast = multicast_new(subnet, on_credit_loop, sm);
+	stall_alarm_watch_multicast(sm->stall_alarm, sm->multicast);
 	sm->sa = sa_new(&(struct sa_setup){ subnet_runtime(subnet),
 					    subnet_config(subnet),
 					    subnet_state(subnet),

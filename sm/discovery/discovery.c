@@ -410,10 +410,43 @@ void discovery_scan_again(struct discovery *discovery, struct port_id id)
 	discovery_rescan(discovery, id);
 }
 
+/* A sick agent has an alarm of its own. */
+static const struct port *port_if_well(const struct discovery *discovery, struct port_id id)
+{
+	const struct port *port = state_port_by_id(subnet_state(discovery->subnet), id);
+
+	return port && agent_takes_sets(port->agent) &&
+			       agent_takes_sets(management_port(port)->agent)
+		       ? port
+		       : NULL;
+}
+
+static const struct port *failing_port(const struct discovery *discovery)
+{
+	return g_tree_lookup(discovery->retried, &discovery->failing)
+		       ? port_if_well(discovery, discovery->failing)
+		       : NULL;
+}
+
+const struct port *discovery_failing_port(const struct discovery *discovery, uint64_t before_us)
+{
+	return discovery->failing_since_us < before_us ? failing_port(discovery) : NULL;
+}
+
+static void pick_failing_port(struct discovery *discovery)
+{
+	discovery->failing_since_us = runtime_now_us(subnet_runtime(discovery->subnet));
+	EACH_VALUE(const struct port_id, id, discovery->failed)
+		if (port_if_well(discovery, *id))
+			discovery->failing = *id;
+}
+
 static void retry(void *context)
 {
 	struct discovery *discovery = context;
 
+	if (!failing_port(discovery) || !g_tree_lookup(discovery->failed, &discovery->failing))
+		pick_failing_port(discovery);
 	g_tree_unref(discovery->retried);
 	discovery->retried = discovery->failed;
 	discovery->failed = port_set_new();

@@ -52,6 +52,8 @@ void discovery_add_to_delta(struct discovery *discovery, const struct port *port
 bool discovery_has_settled(const struct discovery *discovery);
 /* Nothing is late either. */
 bool discovery_is_idle(const struct discovery *discovery);
+/* A port that has been tried in vain since before then, though its agent passes for well. */
+const struct port *discovery_failing_port(const struct discovery *discovery, uint64_t before_us);
 /* False if our own port cannot be read or has no link: the topology is then not to be trusted. */
 bool discovery_has_own_link(const struct discovery *discovery);
 /* What has been found since it was last taken. Whoever takes it frees `ports`. */

@@ -38,6 +38,8 @@ struct discovery {
 	GTree *failed, *retried; /* ports to read again, and those that were last time */
 	struct timer retry;
 	uint64_t retry_us;
+	struct port_id failing; /* one of `retried`, for as long as it stays among them */
+	uint64_t failing_since_us;
 
 	GTree *duplicates; /* ports whose cable leads to a GUID that is already elsewhere */
 	unsigned duplicate_retries; /* how often they have been tried again */

@@ -6,6 +6,8 @@
 #include "sm/fabric/switch_info.h"
 #include "sm/model/port_id.h"
 
+#include <errno.h>
+
 enum {
 	WINDOWS_ASKED_AHEAD = 32
 };
@@ -80,7 +82,8 @@ static void on_switch_info(void *context, uint64_t guid, int error, bool was_lat
 		discovery_retry(discovery, (struct port_id){ guid, 0 });
 	if (!error && was_late)
 		discovery_add_to_delta(discovery, node->ports);
-	if (error)
+	/* If it only refuses to clear PortStateChange, its ports can still be read. */
+	if (error && (error != -EPROTO || !node->record.switch_info.port_state_change))
 		switch_scan_end(discovery, guid);
 	else if (scan->may_wait)
 		g_queue_push_tail(&discovery->unread, scan);

@@ -60,6 +60,8 @@ void agent_set_state(struct agent *agent, const struct port *port, enum agent_st
 
 	if (state == change.before)
 		return;
+	agent->is_cleared =
+		change.before == AGENT_SUSPECT && agent->has_refused && agent_takes_sets(state);
 	if (agent_takes_sets(state) || state == AGENT_MUTE) {
 		agent->owes_set = agent->has_refused = false;
 		agent->attribute = 0;
@@ -192,6 +194,8 @@ static void note_refusal(struct agent *agent, const struct port *port,
 		if (port->agent != AGENT_REFUSING)
 			timer_start(&agent->timer, next_backoff_us(agent));
 		agent_set_state(agent, port, AGENT_REFUSING);
+	} else if (agent->is_cleared && request->target.port.number != port->number) {
+		timer_start(&agent->timer, REMEMBERED_US);
 	} else if (request->attribute == SMP_PORT_INFO &&
 		   ++agent->refusals == PORT_INFO_REFUSALS_TO_PROBE) {
 		/* The port's state or its neighbour may be the cause, and a probe changes neither.

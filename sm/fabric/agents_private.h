@@ -21,6 +21,7 @@ struct agent {
 
 	bool owes_set;	    /* only a Set can clear it */
 	bool has_refused;   /* and only one that it accepts */
+	bool is_cleared;    /* of refusing, so its external ports refuse on their own account */
 	uint16_t attribute; /* of the table that it failed to take, or zero */
 	uint32_t modifier;
 	unsigned lost_gets, lost_sets, refusals, prompt_answers;

@@ -329,6 +329,14 @@ bool node_may_have_last_hop_vl(const struct node *node);
 void state_forget_tables(struct state *state, const struct node *node, unsigned first_lft_block,
 			 unsigned first_mft_block);
 
+/* The highest that its LFT has room for, as far as is known. */
+static inline unsigned node_last_lid(const struct node *node)
+{
+	unsigned capacity = node->record.switch_info.lft_cap;
+
+	return capacity ? MIN(capacity - 1, LID_UNICAST_MAX) : LID_UNICAST_MAX;
+}
+
 static inline unsigned node_mft_positions(const struct node *node)
 {
 	return node->record.info.port_count / MFT_PORTS_PER_POSITION + 1;

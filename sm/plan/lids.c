@@ -12,13 +12,33 @@ LOG_EVENT(lids_imported, LEVEL_INFO, 2);
 ALARM(out_of_lids, ALARM_FABRIC, "Lower lmc, or replace the switch with the smallest table.");
 ALARM(master_lid_unroutable, ALARM_FABRIC,
       "Hosts cannot reach the SA. Lower master_sm_lid on both heads, and restart them.");
+ALARM(small_forwarding_table, ALARM_FABRIC,
+      "Packets to higher LIDs cannot cross it. Replace it, or start with reassign_lids.");
+
+static bool has_lid_in_service(const struct state *state, unsigned from_lid)
+{
+	for (unsigned lid = from_lid; lid <= state->endports_by_lid->len; lid++)
+		if (state_lid_holder(state, lid) && state_lid_holder(state, lid)->record.in_service)
+			return true;
+	return false;
+}
 
 void lids_begin(struct lid_round *round)
 {
+	const struct node *smallest = NULL;
+
 	round->limit = LID_UNICAST_MAX + 1;
 	EACH_SWITCH(node, round->state)
-		if (node->record.switch_info.lft_cap)
-			round->limit = MIN(round->limit, node->record.switch_info.lft_cap);
+		if (node_last_lid(node) + 1 < round->limit) {
+			round->limit = node_last_lid(node) + 1;
+			smallest = node;
+		}
+	if (smallest && has_lid_in_service(round->state, round->limit))
+		alarm_raise(round->runtime, &small_forwarding_table,
+			    "%s forwards no LID above %u, and higher ones are in use",
+			    node_name(round->config, smallest).text, round->limit - 1);
+	else
+		alarm_clear(round->runtime, &small_forwarding_table);
 	if (round->config->master_sm_lid >= round->limit)
 		alarm_raise(round->runtime, &master_lid_unroutable,
 			    "master_sm_lid is %u, but some switch forwards no LID above %u",
@@ -54,21 +74,29 @@ static unsigned lmc_of(const struct lid_round *round, const struct port *port)
 	return port->number ? round->config->lmc : 0;
 }
 
-static bool is_usable(const struct lid_round *round, unsigned lid, unsigned lmc)
+static bool is_allowed(const struct config *config, unsigned lid, unsigned lmc)
 {
-	const struct config *config = round->config;
 	bool is_masters =
 		config->master_sm_lid && lid >> config->lmc == config->master_sm_lid >> config->lmc;
 
-	return lid && lid % (1U << lmc) == 0 && lid + (1U << lmc) <= round->limit && !is_masters;
+	return lid && lid % (1U << lmc) == 0 && !is_masters;
 }
 
+static bool is_usable(const struct lid_round *round, unsigned lid, unsigned lmc)
+{
+	return is_allowed(round->config, lid, lmc) && lid + (1U << lmc) <= round->limit;
+}
+
+/* A switch with a small table that is plugged in takes no LID from a port in service. */
 static bool has_reservation(const struct lid_round *round, const struct port *port)
 {
 	const struct endport *endport = port->endport;
 
-	return endport && endport->record.lmc == lmc_of(round, port) &&
-	       is_usable(round, endport->record.lid, endport->record.lmc);
+	if (!endport || endport->record.lmc != lmc_of(round, port))
+		return false;
+	return endport->record.in_service
+		       ? is_allowed(round->config, endport->record.lid, endport->record.lmc)
+		       : is_usable(round, endport->record.lid, endport->record.lmc);
 }
 
 static bool is_live(const struct port *port)

@@ -26,8 +26,9 @@ struct table {
 	GList link; /* its data is set while the table waits for a step */
 	uint64_t guid;
 	struct lft_writer *writer;
-	const uint8_t *planned;			/* NULL: what is installed */
-	uint32_t at;				/* its index in the plan */
+	const uint8_t *planned; /* NULL: what is installed */
+	uint32_t at;		/* its index in the plan */
+	unsigned top_lid;
 	unsigned next_block, in_flight, prompt; /* the last leaves out late SMPs */
 	enum {
 		PASS_OVER,
@@ -59,7 +60,6 @@ struct lft_writer {
 	struct turn_guard guard;
 	GPtrArray *tables;
 	GHashTable *by_guid;
-	unsigned top;
 	/* LIDs from moving_lid follow those from masters_lid. The count is zero if none do. */
 	unsigned moving_lid, masters_lid, moving_count;
 
@@ -282,7 +282,7 @@ static bool must_write_top(const struct table *table, const struct node *node)
 	const struct switch_info *info = &node->record.switch_info;
 
 	return table->top == TOP_UNSENT && table->planned &&
-	       (info->lft_top != table->writer->top ||
+	       (info->lft_top != table->top_lid ||
 		info->life_time != subnet_config(table->writer->subnet)->packet_life_time);
 }
 
@@ -290,7 +290,7 @@ static void send_top(struct table *table)
 {
 	count_request(table);
 	switch_info_update(table->writer->subnet, table->guid,
-			   &(struct switch_info_edit){ .lft_top = table->writer->top,
+			   &(struct switch_info_edit){ .lft_top = table->top_lid,
 						       .late = on_late,
 						       .done = on_top_written,
 						       .context = table });
@@ -311,7 +311,7 @@ static void write_more(struct table *table)
 	}
 	while (!table->has_failed && !table->is_draining &&
 	       table->in_flight < subnet_config(subnet)->max_node_smps &&
-	       table->next_block <= writer->top / LFT_BLOCK_SIZE) {
+	       table->next_block <= table->top_lid / LFT_BLOCK_SIZE) {
 		if (writer->budget-- <= 0) {
 			wait_for_step(table);
 			return;
@@ -370,6 +370,23 @@ static void on_read(void *context, const struct smp_result *result)
 	after_reply(table, result->was_late);
 }
 
+/* Only what leads somewhere counts: how an entry with no route reads back is up to the switch. */
+static bool lacks_route(const struct table *table, const struct lft_record *held)
+{
+	unsigned first = held->block * LFT_BLOCK_SIZE;
+
+	if (!table->planned || table->has_work || first >= table->writer->plan->lid_count ||
+	    !memcmp(held->ports, table->planned + first, sizeof held->ports))
+		return false;
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE && first + i <= table->top_lid; i++) {
+		uint8_t port = wanted(table, NULL, first + i);
+
+		if (port != LFT_NO_ROUTE && port != held->ports[i])
+			return true;
+	}
+	return false;
+}
+
 static void on_written(void *context, const struct smp_result *result)
 {
 	struct table *table = context;
@@ -382,6 +399,7 @@ static void on_written(void *context, const struct smp_result *result)
 	} else {
 		memcpy(record.ports, result->data, sizeof record.ports);
 		writer->made_progress |= state_put_lft(state, &record) || writer->is_forcing;
+		table->has_failed |= lacks_route(table, &record);
 		table->was_written = true;
 		counter_add(subnet_runtime(writer->subnet), &lft_blocks_written, 1);
 	}
@@ -492,7 +510,8 @@ static void step(void *context)
 		end_pass(writer);
 }
 
-static void add_table(struct lft_writer *writer, uint64_t guid, const struct route_switch *planned)
+static void add_table(struct lft_writer *writer, uint64_t guid, const struct route_switch *planned,
+		      unsigned top_lid)
 {
 	const struct node *node = state_node(subnet_state(writer->subnet), guid);
 	struct table *table = g_hash_table_lookup(writer->by_guid, &guid);
@@ -503,6 +522,7 @@ static void add_table(struct lft_writer *writer, uint64_t guid, const struct rou
 		g_ptr_array_add(writer->tables, table);
 		g_hash_table_insert(writer->by_guid, &table->guid, table);
 	}
+	table->top_lid = node ? MIN(top_lid, node_last_lid(node)) : top_lid;
 	table->planned = planned ? planned->lft : NULL;
 	table->at = planned ? planned - writer->plan->switches : 0;
 	table->has_work = (!node || node_takes_sets(node)) && !(planned && planned->is_unwritable);
@@ -512,6 +532,7 @@ void lft_writer_start(struct lft_writer *writer, const struct route_plan *plan)
 {
 	const struct state *state = subnet_state(writer->subnet);
 	const struct endport *master = state_endport(state, state->subnet.master_guid);
+	unsigned top_lid = lids_top(state);
 
 	lft_writer_stop(writer);
 	writer->stage = WRITER_BUSY;
@@ -519,20 +540,17 @@ void lft_writer_start(struct lft_writer *writer, const struct route_plan *plan)
 	writer->guard = (struct turn_guard){ writer->subnet, .plan = plan };
 	writer->is_blank = true;
 	writer->is_forcing = false;
-	writer->top = lids_top(state);
 	writer->moving_lid = state->subnet.sm_lid;
 	writer->masters_lid = master ? master->record.lid : 0;
 	writer->moving_count =
 		master && master->record.lid != writer->moving_lid ? 1U << master->record.lmc : 0;
 	EACH_SWITCH(node, state) {
-		if (node->record.switch_info.lft_cap)
-			writer->top = MIN(writer->top, node->record.switch_info.lft_cap - 1U);
 		writer->is_blank &= !node_lft_blocks(node) || !node->record.switch_info.lft_top;
 		if (!plan)
-			add_table(writer, node->record.guid, NULL);
+			add_table(writer, node->record.guid, NULL, top_lid);
 	}
 	for (size_t i = 0; plan && i < plan->switch_count; i++)
-		add_table(writer, plan->switches[i].guid, &plan->switches[i]);
+		add_table(writer, plan->switches[i].guid, &plan->switches[i], top_lid);
 	begin_pass(writer);
 }
 

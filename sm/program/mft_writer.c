@@ -172,7 +172,7 @@ static const struct node *node_of(const struct backlog *backlog)
 static void fail(struct backlog *backlog, unsigned block)
 {
 	backlog->has_failed = true;
-	backlog->writer->events.failed(backlog->writer->events.context, block);
+	backlog->writer->events.failed(backlog->writer->events.context, backlog->guid, block);
 }
 
 static void finish_one(struct mft_writer *writer)
@@ -203,7 +203,10 @@ static unsigned count_defined_blocks(const struct node *node)
 
 static void write_more(struct backlog *backlog);
 
-/* Some switches offer MulticastFDBTop, refuse it, and forward every MLID without it. */
+/*
+ * Some switches offer MulticastFDBTop, refuse it, and forward every MLID without it. One that holds
+ * 0xBFFF has taken it before, and forwards none.
+ */
 static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error,
 			   G_GNUC_UNUSED bool was_late)
 {
@@ -212,7 +215,8 @@ static void on_top_written(void *context, G_GNUC_UNUSED uint64_t guid, int error
 
 	backlog->in_flight--;
 	if (node && node->record.switch_info.mft_top < backlog->top_sent) {
-		if ((!error || error == -EPROTO) && node->record.switch_info.mft_top < MLID_FIRST) {
+		if ((!error || error == -EPROTO) &&
+		    node->record.switch_info.mft_top < LID_UNICAST_MAX) {
 			backlog->refuses_top = true;
 			counter_add(subnet_runtime(backlog->writer->subnet), &mft_top_refusals, 1);
 		} else {

@@ -6,7 +6,7 @@
 struct mft_writer_events {
 	void *context;
 	/* A switch may not hold this block as it should. */
-	void (*failed)(void *context, unsigned block);
+	void (*failed)(void *context, uint64_t switch_guid, unsigned block);
 	/* A switch has confirmed a block. A late one does so after `flushed`. */
 	void (*written)(void *context);
 	/* Every switch has answered, failed or is late. */

@@ -48,7 +48,8 @@ struct multicast {
 	struct mft_writer *writer;
 	struct change_sink observer;
 	struct timer step, retry, paid;
-	uint64_t retry_us;
+	uint64_t retry_us; /* zero unless writes are failing */
+	uint64_t failing_since_us, last_failed_guid;
 
 	enum pass_phase phase;
 	uint64_t gathering_since_us, max_delay_us;
@@ -302,13 +303,23 @@ static void step(void *context)
 	plan(multicast);
 }
 
-static void on_failed(void *context, unsigned block)
+static void on_failed(void *context, uint64_t switch_guid, unsigned block)
 {
 	struct multicast *multicast = context;
 
+	if (!multicast->retry_us)
+		multicast->failing_since_us = runtime_now_us(subnet_runtime(multicast->subnet));
+	multicast->last_failed_guid = switch_guid;
 	multicast->failed[block] = UINT32_MAX;
 	if (!timer_is_running(&multicast->retry))
 		timer_start(&multicast->retry, backoff_next_us(&multicast->retry_us));
+}
+
+const struct node *multicast_failing_switch(const struct multicast *multicast, uint64_t before_us)
+{
+	if (!multicast->retry_us || multicast->failing_since_us >= before_us)
+		return NULL;
+	return state_node(subnet_state(multicast->subnet), multicast->last_failed_guid);
 }
 
 static void retry(void *context)

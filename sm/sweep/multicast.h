@@ -15,5 +15,7 @@ void multicast_free(struct multicast *multicast);
 void multicast_replan_all(struct multicast *multicast, bool afresh);
 /* The passes that follow a change of the links between switches are over. */
 bool multicast_is_repaired(const struct multicast *multicast);
+/* A switch, if writes have failed ever since before then. */
+const struct node *multicast_failing_switch(const struct multicast *multicast, uint64_t before_us);
 /* Has the trees checked for credit loops with them. */
 void multicast_routes_changed(struct multicast *multicast, struct routing_summary routes);

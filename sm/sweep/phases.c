@@ -111,6 +111,12 @@ static bool take_delta(struct sweep *sweep)
 					  subnet_own_guid(subnet),
 					  barrier_id_parity(subnet_barrier(subnet)),
 					  .displaced = sweep->found.ports };
+	return true;
+}
+
+/* Only now, so that a switch that has gone sets no limit. */
+static bool begin_lids(struct sweep *sweep)
+{
 	lids_begin(&sweep->lids);
 	if (sweep->found.everything)
 		lids_honor_file(&sweep->lids);
@@ -396,6 +402,7 @@ const struct phase phases[] = {
 	{ remove_nodes, .awaits = "the fabric to be read" },
 	{ .run = drop_absent },
 
+	{ .run = begin_lids },
 	{ .visit = keep_lid, END_PORTS },
 	{ .visit = give_lid, END_PORTS },
 	{ .visit = handle_reset, END_PORTS },

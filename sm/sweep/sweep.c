@@ -152,6 +152,11 @@ const char *sweep_awaits(const struct sweep *sweep)
 	return sweep->phase->awaits;
 }
 
+const struct discovery *sweep_discovery(const struct sweep *sweep)
+{
+	return sweep->discovery;
+}
+
 void sweep_free(struct sweep *sweep)
 {
 	timer_stop(&sweep->advance);

@@ -56,3 +56,4 @@ void sweep_wake(struct sweep *sweep);
 /* Since when it has been wanted or under way, or NEVER; and what it is waiting for, or NULL. */
 uint64_t sweep_busy_since_us(const struct sweep *sweep);
 const char *sweep_awaits(const struct sweep *sweep);
+const struct discovery *sweep_discovery(const struct sweep *sweep);

@@ -84,6 +84,7 @@ struct oddities {
 	bool arms_only_if_agreed; /* on MTU and VLs, with the far end */
 	bool refuses_sl_to_vl;
 	bool ignores_lft_above_top; /* but echoes the block */
+	bool keeps_its_routes;	    /* and answers a Set with them */
 	bool keeps_its_vls;	    /* whatever OperationalVLs it is sent */
 };
 
@@ -181,6 +182,7 @@ struct fabric {
 	struct impairment impairment;
 	/* A scenario's own choice of MADs to lose. */
 	bool (*loses)(const struct packet *packet);
+	bool (*refuses)(const struct packet *set);
 	/* And its own look at each LFT block that has just been written. */
 	void (*inspects)(struct device *device, unsigned block);
 

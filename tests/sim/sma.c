@@ -174,7 +174,7 @@ static uint16_t serve_lft(struct packet *packet)
 	if (is_set(packet) && device->oddities.ignores_lft_above_top &&
 	    block * LFT_BLOCK_SIZE > device->switch_info.lft_top)
 		return 0;
-	if (is_set(packet))
+	if (is_set(packet) && !device->oddities.keeps_its_routes)
 		lft_write(device, block, smp_data(packet));
 	else
 		for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
@@ -230,7 +230,11 @@ static uint16_t serve_attribute(struct packet *packet)
 		sma_reject(packet, "this device has no such attribute to write");
 		return STATUS_UNSUPPORTED_ATTRIBUTE;
 	}
-	if (is_set(packet) && packet->to->device->sickness.refuses_sets)
+
+	const struct device *device = packet->to->device;
+
+	if (is_set(packet) && (device->sickness.refuses_sets ||
+			       (device->fabric->refuses && device->fabric->refuses(packet))))
 		return STATUS_INVALID_FIELD;
 	return attributes[id].serve(packet);
 }

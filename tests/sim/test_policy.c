@@ -1,4 +1,5 @@
 /* What the site asks of ports: LMC, subnet prefix, M_Key and QoS. */
+#include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/scenario.h"
 
@@ -44,6 +45,34 @@ static void lids_run_out(struct sim *sim)
 	EXPECT(sim, served >= 6);
 	EACH_ITEM(struct device, device, sim->fabric->switches)
 		EXPECT(sim, device->ports->info.lid);
+}
+
+static void small_table_takes_no_lid_away(struct sim *sim)
+{
+	struct device *spine = sim_switch(sim, sim->fabric->switches->len - 1);
+	struct head *head = &sim->heads[0];
+
+	device_set_power(spine, false);
+	head_start(head);
+	sim_settle(sim);
+
+	unsigned top = sim_switch(sim, 0)->switch_info.lft_top;
+
+	device_set_power(spine, true);
+	spine->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	AWAIT(sim, head_alarm(head, "small_forwarding_table"), SECONDS(2));
+	sm_sweep(twin_sm(head_twin(head)), SWEEP_AUDIT, "the test asks");
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, top >= LFT_BLOCK_SIZE && sim_switch(sim, 0)->switch_info.lft_top == top);
+	for (unsigned lid = LFT_BLOCK_SIZE; lid <= top; lid++)
+		EXPECT(sim, sim_switch(sim, 0)
+					    ->ports[switch_route(sim_switch(sim, 0), lid)]
+					    .far->device != spine);
+	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE] &&
+			    !sim->fabric->first_violation);
+	device_set_power(spine, false);
+	sim_settle(sim);
+	EXPECT(sim, !head_alarm(head, "small_forwarding_table"));
 }
 
 static void master_lid_is_past_a_table(struct sim *sim)
@@ -214,6 +243,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(every_host_has_its_lids, .settings = "lmc 2"),
 	SCENARIO(lmc_is_raised_on_a_live_fabric, .is_unpaired = true),
 	SCENARIO(lids_run_out, .is_unpaired = true, .settings = "lmc 3"),
+	SCENARIO(small_table_takes_no_lid_away, .is_unpaired = true, .settings = "lmc 3"),
 	SCENARIO(master_lid_is_past_a_table, .is_unpaired = true, .moves_lid = true),
 	BOTH_WAYS(m_key_is_never_violated, .settings = M_KEY "m_key_protection_level 2"),
 	BOTH_WAYS(m_key_is_changed_and_removed, .settings = M_KEY "m_key_protection_level 2"),

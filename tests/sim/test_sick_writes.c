@@ -1,4 +1,5 @@
-/* Switches that offer a write which they need not offer, and then fail at it. */
+/* Switches that fail at one kind of write, and take the others. */
+#include "sm/base/counter.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/sma.h"
 
@@ -112,6 +113,104 @@ static void mft_top_is_refused(struct sim *sim)
 	EXPECT(sim, sim->fabric->counts.sets == sets && !head_alarm_count(sim_master(sim)));
 }
 
+static bool is_switch_info_of_second_leaf(const struct packet *set)
+{
+	return set->to->device->index == 1 && set->header.attribute == SMP_SWITCH_INFO;
+}
+
+static struct sim_port *host_on_second_leaf(struct sim *sim)
+{
+	for (int i = 0;; i++)
+		if (sim_host(sim, i)->port->far->device->index == 1)
+			return sim_host(sim, i)->port;
+}
+
+static void expect_stall_until(struct sim *sim, const char *words, void (*cure)(struct sim *sim))
+{
+	sim_run(sim, SECONDS(50));
+	EXPECT(sim, !head_alarm(sim_master(sim), "stalled_sweep"));
+	AWAIT(sim, head_alarm(sim_master(sim), words), SECONDS(20));
+	cure(sim);
+	sim_settle(sim);
+	AWAIT(sim, !head_alarm(sim_master(sim), "stalled_sweep"), SECONDS(10));
+}
+
+static void refuse_nothing(struct sim *sim)
+{
+	sim->fabric->refuses = NULL;
+}
+
+static void port_state_change_cannot_be_cleared(struct sim *sim)
+{
+	struct sim_port *port = host_on_second_leaf(sim);
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+	sim->fabric->refuses = is_switch_info_of_second_leaf;
+	link_reset(port);
+	AWAIT(sim, port->info.state == PORT_ACTIVE, SECONDS(1));
+	expect_stall_until(sim, "every scan of switch1 has failed", refuse_nothing);
+}
+
+static bool raises_mft_top_of_second_leaf(const struct packet *set)
+{
+	struct switch_info info;
+
+	wire_decode(&switch_info_layout, smp_data((struct packet *)set), &info);
+	return is_switch_info_of_second_leaf(set) && info.mft_top >= MLID_FIRST;
+}
+
+/* OpenSM leaves 0xBFFF on a switch that is in no tree. */
+static void mft_top_of_no_groups_is_not_left(struct sim *sim)
+{
+	sim_switch(sim, 1)->switch_info.mft_top = LID_UNICAST_MAX;
+	sim->fabric->refuses = raises_mft_top_of_second_leaf;
+	head_start(&sim->heads[0]);
+	expect_stall_until(sim, "the multicast table of switch1", refuse_nothing);
+}
+
+static void take_routes(struct sim *sim)
+{
+	sim_switch(sim, 1)->oddities.keeps_its_routes = false;
+}
+
+static void lft_set_has_no_effect(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 0)->port;
+
+	cable_set_plugged(port, false);
+	sim_bring_up(sim);
+	sim_switch(sim, 1)->oddities.keeps_its_routes = true;
+	cable_set_plugged(port, true);
+	expect_stall_until(sim, "the routes of switch1", take_routes);
+}
+
+static const struct sim_port *stubborn;
+
+static bool is_port_info_of_stubborn_port(const struct packet *set)
+{
+	return set->to->device == stubborn->device && set->header.attribute == SMP_PORT_INFO &&
+	       (uint8_t)set->header.modifier == stubborn->number;
+}
+
+static void one_port_refuses_port_info(struct sim *sim)
+{
+	struct sim_port *port = host_on_second_leaf(sim);
+
+	sim_bring_up(sim);
+	stubborn = port->far;
+	sim->fabric->refuses = is_port_info_of_stubborn_port;
+	link_reset(port);
+	sim_run(sim, SECONDS(20));
+
+	uint64_t probes = counter_value(head_runtime(sim_master(sim)), "agent_probes");
+
+	AWAIT(sim, head_alarm(sim_master(sim), "could not be configured"), SECONDS(50));
+	EXPECT(sim, counter_value(head_runtime(sim_master(sim)), "agent_probes") == probes);
+	refuse_nothing(sim);
+	sim_settle(sim);
+}
+
 #define QOS .topology = { .leaves = 3, .spines = 4, .hosts = 32 }, .settings = "qos TRUE"
 
 static const struct scenario scenarios[] = {
@@ -122,6 +221,10 @@ static const struct scenario scenarios[] = {
 	SCENARIO(optimized_set_is_slow, QOS),
 	SCENARIO(long_transaction_timeout_is_honoured, QOS),
 	SCENARIO(mft_top_is_refused, USUAL),
+	SCENARIO(port_state_change_cannot_be_cleared, USUAL),
+	SCENARIO(mft_top_of_no_groups_is_not_left, .is_unpaired = true),
+	SCENARIO(lft_set_has_no_effect, USUAL),
+	SCENARIO(one_port_refuses_port_info, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)
