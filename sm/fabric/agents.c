@@ -71,6 +71,10 @@ void agent_set_state(struct agent *agent, const struct port *port, enum agent_st
 		       &(struct port_record){ agent->id.node_guid, port->number, port->guid,
 					      port->info, state });
 	smp_window_agent_changed(subnet_window(agents->subnet), agent->id, port_is_external(port));
+	if (!port->number && agent_hinders_transit(state) != agent_hinders_transit(change.before)) {
+		dr_routes_forget(subnet_routes(agents->subnet));
+		smp_window_reroute(subnet_window(agents->subnet));
+	}
 	g_array_append_val(agents->changes, change);
 	timer_start_within(&agents->step, 0);
 	if (state == AGENT_ANSWERING)

@@ -107,7 +107,7 @@ static void try_hops(struct search *search, const struct node *node)
 			g_queue_push_tail(&search->drained_hops, (void *)port);
 		else if (link_quarantine(port))
 			g_queue_push_tail(&search->quarantined_hops, (void *)port);
-		else if (is_avoided(search, port))
+		else if (agent_hinders_transit(node->ports->agent) || is_avoided(search, port))
 			g_queue_push_tail(&search->avoided_hops, (void *)port);
 		else
 			take_hop(search, port);

@@ -4,6 +4,12 @@
 #include "sm/fabric/smp_window.h"
 #include "sm/model/state.h"
 
+/* On some switches the agent's processor also passes directed SMPs on. */
+static inline bool agent_hinders_transit(enum agent_state state)
+{
+	return state == AGENT_SLOW || state == AGENT_MUTE;
+}
+
 struct dr_routes *dr_routes_new(const struct state *state, uint64_t own_guid);
 void dr_routes_free(struct dr_routes *routes);
 

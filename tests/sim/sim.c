@@ -1,5 +1,7 @@
 #include "tests/sim/sim.h"
 
+#include "sm/base/counter.h"
+#include "sm/sm.h"
 #include "tests/sim/foreign.h"
 #include "tests/sim/process.h"
 #include "tests/sim/tenants.h"
@@ -240,6 +242,16 @@ void sim_heal_except(struct sim *sim, const struct head *left)
 void sim_heal(struct sim *sim)
 {
 	sim_heal_except(sim, NULL);
+}
+
+struct subnet *masters_subnet(struct sim *sim)
+{
+	return sm_subnet(twin_sm(head_twin(sim_master(sim))));
+}
+
+uint64_t masters_count(struct sim *sim, const char *counter)
+{
+	return counter_value(head_runtime(sim_master(sim)), counter);
 }
 
 const struct state *masters_state(struct sim *sim)

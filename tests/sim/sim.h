@@ -116,6 +116,8 @@ struct head *sim_standby(struct sim *sim);
 struct host *sim_host(struct sim *sim, int index);
 struct device *sim_switch(struct sim *sim, unsigned index);
 const struct state *masters_state(struct sim *sim);
+struct subnet *masters_subnet(struct sim *sim);
+uint64_t masters_count(struct sim *sim, const char *counter);
 /* Pulls cables between switches until each head has an island with about half of them. */
 void sim_split(struct sim *sim);
 void sim_mend_cables(struct sim *sim);

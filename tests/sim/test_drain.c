@@ -277,8 +277,7 @@ static void no_smp_to_another_device_crosses_it(struct sim *sim)
 			uplink(sim, leaf, i)->loss = 100;
 		sim_run(sim, MS(1100));
 		for (unsigned leaf = 0; leaf < LEAVES; leaf++) {
-			struct dr_routes *routes =
-				subnet_routes(sm_subnet(twin_sm(head_twin(sim_master(sim)))));
+			struct dr_routes *routes = subnet_routes(masters_subnet(sim));
 			const struct port *egress[SMP_MAX_HOPS];
 			struct dr_path path;
 

@@ -1,82 +1,16 @@
 /* Finding the bad cable, keeping routes off it, and blaming no other. */
-#include "sm/base/counter.h"
 #include "sm/health/health.h"
 #include "sm/sm.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/bad_links.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/sma.h"
 
 #include <string.h>
 
-static const struct port *as_known(struct sim *sim, const struct sim_port *port)
-{
-	return state_port(masters_state(sim), port->device->guid, port->number);
-}
-
-static bool is_quarantined(struct sim *sim, const struct sim_port *port)
-{
-	return as_known(sim, port) && link_quarantine(as_known(sim, port));
-}
-
-static unsigned count_quarantined(struct sim *sim)
-{
-	unsigned count = 0;
-
-	EACH_QUARANTINE(record, masters_state(sim))
-		count += record->in_force;
-	return count;
-}
-
-static bool sends_by(const struct sim_port *port)
-{
-	const struct device *device = port->device;
-
-	for (unsigned lid = 1; lid <= device->switch_info.lft_top; lid++)
-		if (switch_route(device, lid) == port->number)
-			return true;
-	for (unsigned mlid = MLID_FIRST; mlid < MLID_FIRST + GROUP_IDS; mlid++)
-		if (switch_forwards(device, mlid, port->number))
-			return true;
-	return false;
-}
-
-static bool carries_routes(const struct sim_port *isl)
-{
-	return sends_by(isl) || sends_by(isl->far);
-}
-
-static void set_loss(struct sim_port *port, unsigned percent)
-{
-	port->loss = port->far->loss = percent;
-}
-
-static uint64_t count(struct sim *sim, const char *name)
-{
-	return counter_value(head_runtime(sim_master(sim)), name);
-}
-
-/* The one by which the master's SMPs reach its standby. */
-static struct sim_port *first_uplink(struct sim *sim)
-{
-	const struct port *standby = as_known(sim, sim_standby(sim)->port);
-	struct dr_path path;
-
-	EXPECT(sim, dr_routes_to(subnet_routes(sm_subnet(twin_sm(head_twin(sim_master(sim))))),
-				 standby, &path));
-	return &sim_master(sim)->port->far->device->ports[path.ports[1]];
-}
-
 static void sweep(struct sim *sim)
 {
 	sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_HEAVY, "the test asks");
-}
-
-static void expect_avoided(struct sim *sim, struct sim_port *isl, uint64_t within_us)
-{
-	AWAIT(sim, is_quarantined(sim, isl) && !carries_routes(isl), within_us);
-	sim_settle(sim);
-	EXPECT(sim, count_quarantined(sim) == 1 && !carries_routes(isl));
-	EXPECT(sim, head_alarm(sim_master(sim), "bad_link"));
 }
 
 static void make_lossy(struct sim *sim, struct sim_port *isl)
@@ -179,14 +113,9 @@ static void silent_agents_are_not_bad_links(struct sim *sim)
 	sim->fabric->loses = is_for_second_leaf;
 	sweep(sim);
 	sim_run(sim, SECONDS(20));
-	EXPECT(sim, count(sim, "links_probed") && !count(sim, "link_quarantined"));
+	EXPECT(sim, masters_count(sim, "links_probed") && !masters_count(sim, "link_quarantined"));
 	sim_heal(sim);
 	sim_settle(sim);
-}
-
-static struct subnet *masters_subnet(struct sim *sim)
-{
-	return sm_subnet(twin_sm(head_twin(sim_master(sim))));
 }
 
 static void test_route_to(struct sim *sim, const struct sim_port *port)
@@ -217,7 +146,8 @@ static void agents_wake_in_mid_test(struct sim *sim)
 			device->sickness.is_mute = false;
 		sim_run(sim, SECONDS(3));
 	}
-	EXPECT(sim, count(sim, "links_probed") >= 30 && !count(sim, "link_quarantined"));
+	EXPECT(sim,
+	       masters_count(sim, "links_probed") >= 30 && !masters_count(sim, "link_quarantined"));
 }
 
 static void host_hangs_in_mid_test(struct sim *sim)
@@ -234,7 +164,8 @@ static void host_hangs_in_mid_test(struct sim *sim)
 		sim_run(sim, 20);
 	host->device->sickness.is_mute = true;
 	sim_run(sim, SECONDS(5));
-	EXPECT(sim, count(sim, "smps_lost") >= 2 && !count(sim, "link_quarantined"));
+	EXPECT(sim,
+	       masters_count(sim, "smps_lost") >= 2 && !masters_count(sim, "link_quarantined"));
 }
 
 static struct subnet *loaded_subnet;
@@ -272,7 +203,8 @@ static void our_own_smps_condemn_no_link(struct sim *sim)
 	sim_run(sim, SECONDS(1));
 	is_wanted = false;
 	sim_run(sim, SECONDS(2));
-	EXPECT(sim, count(sim, "smps_lost") >= 4 && !count(sim, "link_quarantined"));
+	EXPECT(sim,
+	       masters_count(sim, "smps_lost") >= 4 && !masters_count(sim, "link_quarantined"));
 }
 
 static void quarantined_link_slows_no_other_smp(struct sim *sim)
@@ -294,35 +226,15 @@ static void quarantined_link_slows_no_other_smp(struct sim *sim)
 					  .target.port = port_id_of(as_known(sim, host->port)) });
 	sim_run(sim, SECONDS(2));
 	for (unsigned i = 0; i < 100; i++) {
-		uint64_t before = count(sim, "smps_sent");
+		uint64_t before = masters_count(sim, "smps_sent");
 
 		sim_run(sim, MS(100));
-		least = MIN(least, count(sim, "smps_sent") - before);
-		most = MAX(most, count(sim, "smps_sent") - before);
+		least = MIN(least, masters_count(sim, "smps_sent") - before);
+		most = MAX(most, masters_count(sim, "smps_sent") - before);
 	}
 	is_wanted = false;
 	sim_run(sim, SECONDS(1));
 	EXPECT(sim, least > most / 2);
-}
-
-static void mute_device_is_not_asked_for_counters(struct sim *sim)
-{
-	struct sim_port *port = sim_host(sim, 4)->port;
-	uint64_t readings[2];
-
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(5));
-	for (unsigned is_mute = 0; is_mute < 2; is_mute++) {
-		port->device->sickness.is_mute = is_mute;
-		sweep(sim);
-		sim_run(sim, SECONDS(10));
-		readings[is_mute] = count(sim, "port_error_readings") +
-				    count(sim, "port_error_readings_failed");
-		sim_run(sim, SECONDS(10));
-		readings[is_mute] = count(sim, "port_error_readings") +
-				    count(sim, "port_error_readings_failed") - readings[is_mute];
-	}
-	EXPECT(sim, as_known(sim, port)->agent == AGENT_MUTE && readings[1] == readings[0] - 1);
 }
 
 static void probation_lengthens(struct sim *sim)
@@ -422,48 +334,6 @@ static void error_traps_quarantine_a_link(struct sim *sim)
 	EXPECT(sim, head_log_count(sim_master(sim), "reports buffer overruns") == 1);
 }
 
-static void raise_counter(struct sim *sim, struct sim_port *port, enum port_counter counter,
-			  unsigned per_second)
-{
-	for (unsigned i = 0; i < 35; i++) {
-		port->errors[counter] += per_second;
-		sim_run(sim, SECONDS(1));
-	}
-}
-
-static void only_rising_counters_count(struct sim *sim)
-{
-	struct sim_port *isl = sim->fabric->isls->pdata[3];
-
-	isl->errors[COUNT_RECEIVE_ERRORS] = 5000;
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(25));
-	isl->errors[COUNT_RECEIVE_ERRORS] = 0; /* as another tool would reset it */
-	sim_run(sim, SECONDS(25));
-	raise_counter(sim, isl, COUNT_TRANSMIT_DISCARDS, 100);
-	EXPECT(sim, !count_quarantined(sim) && !count(sim, "link_errors"));
-
-	raise_counter(sim, isl, COUNT_RECEIVE_ERRORS, 5);
-	expect_avoided(sim, isl, 0);
-
-	struct health *health = sm_health(twin_sm(head_twin(sim_master(sim))));
-	g_autofree char *text = port_errors_text(health_port_errors(health, as_known(sim, isl)));
-
-	EXPECT(sim, text && g_str_equal(text, "PortRcvErrors 300/min"));
-}
-
-static void relay_errors_are_explained(struct sim *sim)
-{
-	sim_bring_up(sim);
-	raise_counter(sim, sim_host(sim, 0)->port->far, COUNT_RELAY_ERRORS, 50);
-
-	const struct head *master = sim_master(sim);
-
-	EXPECT(sim, head_log_count(master, "PortRcvSwitchRelayErrors, because of multicast") == 1);
-	EXPECT(sim, head_log_count(master, "SL 15, which is mapped to no VL") == 1);
-	EXPECT(sim, !count_quarantined(sim) && !head_alarm_count(master));
-}
-
 static void narrow_link_is_reported_once(struct sim *sim)
 {
 	struct sim_port *isl = sim->fabric->isls->pdata[3];
@@ -474,88 +344,9 @@ static void narrow_link_is_reported_once(struct sim *sim)
 	sim_run(sim, SECONDS(1));
 	sweep(sim);
 	sim_run(sim, SECONDS(1));
-	EXPECT(sim, count(sim, "link_slow") == 1 && !count_quarantined(sim));
+	EXPECT(sim, masters_count(sim, "link_slow") == 1 && !count_quarantined(sim));
 	EXPECT(sim, head_log_count(sim_master(sim),
 				   "runs 1x at 50 Gb/s, where both ends can do 4x at 200 Gb/s"));
-}
-
-static void first_burst_on_a_clean_port_counts(struct sim *sim)
-{
-	struct sim_port *isl = sim->fabric->isls->pdata[3];
-
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(15));
-	isl->errors[COUNT_RECEIVE_ERRORS] = UINT16_MAX;
-	expect_avoided(sim, isl, SECONDS(12));
-}
-
-/* A full counter has stopped, so it cannot show that the errors have. */
-static void full_counter_keeps_a_link_in_quarantine(struct sim *sim)
-{
-	struct sim_port *isl = sim->fabric->isls->pdata[3];
-	struct sim_port *end = random_below(&sim->world, 2) ? isl : isl->far;
-
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(15));
-	end->errors[COUNT_RECEIVE_ERRORS] = UINT16_MAX;
-	expect_avoided(sim, isl, SECONDS(12));
-	sim_run(sim, SECONDS(150));
-	expect_avoided(sim, isl, 0);
-	EXPECT(sim, count(sim, "link_counter_full") == 1);
-
-	head_crash(sim_master(sim));
-	sim_run(sim, SECONDS(150));
-	expect_avoided(sim, isl, 0);
-
-	end->errors[COUNT_RECEIVE_ERRORS] = 0; /* as perfquery -R would */
-	sim_run(sim, SECONDS(55));
-	EXPECT(sim, is_quarantined(sim, isl));
-	AWAIT(sim, carries_routes(isl), SECONDS(20));
-	sim_settle(sim);
-	EXPECT(sim, !head_alarm(sim_master(sim), "bad_link"));
-}
-
-static void erring_link_waits_for_its_next_reading(struct sim *sim)
-{
-	struct sim_port *isl = sim->fabric->isls->pdata[3];
-
-	sim_bring_up(sim);
-	for (unsigned i = 0; i < 12; i++)
-		raise_counter(sim, isl, COUNT_RECEIVE_ERRORS, 5);
-	EXPECT(sim, is_quarantined(sim, isl) && !count(sim, "link_released"));
-	AWAIT(sim, carries_routes(isl), SECONDS(210));
-}
-
-/* Every walk begins with that link. */
-static void erring_own_link_hides_no_lossy_one(struct sim *sim)
-{
-	sim_bring_up(sim);
-
-	struct sim_port *own = sim_master(sim)->port, *isl = first_uplink(sim);
-
-	raise_counter(sim, own, COUNT_RECEIVE_ERRORS, 5);
-	EXPECT(sim, is_quarantined(sim, own));
-	isl->hides_errors = isl->far->hides_errors = true;
-	set_loss(isl, 40);
-	sweep(sim);
-	AWAIT(sim, is_quarantined(sim, isl), SECONDS(20));
-	EXPECT(sim, is_quarantined(sim, own));
-}
-
-static void errors_are_counted_over_a_whole_minute(struct sim *sim)
-{
-	struct sim_port *isl = sim->fabric->isls->pdata[3];
-
-	isl->errors[COUNT_RECEIVE_ERRORS] = 1;
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(3));
-	for (unsigned i = 0; i < 4; i++) {
-		isl->errors[COUNT_RECEIVE_ERRORS] += i ? 29 : 2;
-		sim_run(sim, SECONDS(35));
-	}
-	EXPECT(sim, count(sim, "link_errors") && !count(sim, "link_quarantined"));
-	raise_counter(sim, isl, COUNT_RECEIVE_ERRORS, 2);
-	expect_avoided(sim, isl, 0);
 }
 
 static void probes_follow_a_reloaded_timeout(struct sim *sim)
@@ -604,48 +395,6 @@ static void clearing_forgets_a_served_probation(struct sim *sim)
 	}
 }
 
-static bool refuse_port_1(void *health, const struct mad_packet *packet)
-{
-	enum {
-		CLASS_AT = 1,
-		STATUS_AT = 5,
-		PORT_SELECT_AT = 65
-	};
-	struct mad_packet refusal = *packet;
-	uint8_t bytes[MAD_SIZE];
-
-	if (packet->length != MAD_SIZE || packet->bytes[CLASS_AT] != CLASS_PERFORMANCE ||
-	    packet->bytes[PORT_SELECT_AT] != 1)
-		return false;
-	refusal.bytes = memcpy(bytes, packet->bytes, MAD_SIZE);
-	bytes[STATUS_AT] = STATUS_INVALID_FIELD;
-	health_receive_counters(health, &refusal);
-	return true;
-}
-
-static void refused_reading_spares_the_other_ports(struct sim *sim)
-{
-	sim_bring_up(sim);
-
-	struct head *master = sim_master(sim);
-
-	master->tap.context = sm_health(twin_sm(head_twin(master)));
-	master->tap.take = refuse_port_1;
-	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
-		isl->errors[COUNT_TRANSMIT_DISCARDS] = isl->far->errors[COUNT_TRANSMIT_DISCARDS] =
-			1;
-	sim_run(sim, SECONDS(12));
-	master->tap.take = NULL;
-	EXPECT(sim, count(sim, "port_error_readings_failed"));
-	EACH_ITEM(struct sim_port, isl, sim->fabric->isls) {
-		const struct port *near = as_known(sim, isl);
-
-		EXPECT(sim, near->number == 1 || health_port_errors(master->tap.context, near));
-		EXPECT(sim, near->far->number == 1 ||
-				    health_port_errors(master->tap.context, near->far));
-	}
-}
-
 #define NO_COUNTERS "link_counter_interval_s 0 "
 
 static const struct scenario scenarios[] = {
@@ -660,26 +409,16 @@ static const struct scenario scenarios[] = {
 	SCENARIO(host_hangs_in_mid_test, .settings = NO_COUNTERS),
 	SCENARIO(our_own_smps_condemn_no_link, .settings = NO_COUNTERS),
 	SCENARIO(quarantined_link_slows_no_other_smp, .settings = "sweep_interval 0"),
-	SCENARIO(mute_device_is_not_asked_for_counters, USUAL),
 	SCENARIO(probation_lengthens, .settings = "link_probation_s 20"),
 	BOTH_WAYS(quarantine_survives_a_takeover, USUAL),
 	SCENARIO(isl_flaps, USUAL),
 	SCENARIO(host_link_flaps, USUAL),
 	SCENARIO(error_traps_quarantine_a_link, USUAL),
-	SCENARIO(only_rising_counters_count, USUAL),
-	SCENARIO(relay_errors_are_explained,
-		 .settings = "qos TRUE qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15"),
 	SCENARIO(narrow_link_is_reported_once, USUAL),
-	SCENARIO(first_burst_on_a_clean_port_counts, USUAL),
-	SCENARIO(full_counter_keeps_a_link_in_quarantine, USUAL),
-	SCENARIO(erring_link_waits_for_its_next_reading, .settings = "link_counter_interval_s 100"),
-	SCENARIO(erring_own_link_hides_no_lossy_one, USUAL),
-	SCENARIO(errors_are_counted_over_a_whole_minute, .settings = "link_counter_interval_s 1"),
 	SCENARIO(probes_follow_a_reloaded_timeout,
 		 .settings = NO_COUNTERS "transaction_timeout 30000"),
 	SCENARIO(flaps_count_in_any_two_minutes, USUAL),
 	SCENARIO(clearing_forgets_a_served_probation, .settings = "link_probation_s 20"),
-	SCENARIO(refused_reading_spares_the_other_ports, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)

@@ -94,6 +94,28 @@ static void spines_are_busy(struct sim *sim)
 	cross(sim, sim_switch(sim, 12), 200, SECONDS(8));
 }
 
+static void smps_go_round_a_slow_spine(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, -1)->port;
+	const struct port *egress[SMP_MAX_HOPS];
+	struct dr_path path;
+
+	head_start(&sim->heads[0]);
+	sim_settle(sim);
+
+	struct dr_routes *routes = subnet_routes(masters_subnet(sim));
+
+	EXPECT(sim,
+	       dr_routes_to(routes, state_port_by_guid(masters_state(sim), port->guid), &path));
+	EXPECT(sim, dr_routes_trace(routes, &path, egress) == 4);
+	device_set_sickness(sim->heads[0].port->far->device->ports[path.ports[1]].far->device,
+			    (struct sickness){ .delay_us = MS(50), .transit_us = MS(3) });
+	AWAIT(sim, egress[2]->node->ports->agent == AGENT_SLOW, SECONDS(12));
+	sim_run(sim, SECONDS(10));
+	link_reset(port);
+	AWAIT(sim, port->info.state == PORT_ACTIVE, MS(60));
+}
+
 /* The narrow window makes reading this fabric take as long as reading a large one. */
 static void repair_goes_before_reading(struct sim *sim)
 {
@@ -152,6 +174,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(own_switch_is_busy, WIDE),
 	SCENARIO(own_switch_is_very_busy, WIDE),
 	SCENARIO(spines_are_busy, WIDE),
+	SCENARIO(smps_go_round_a_slow_spine, .is_unpaired = true),
 	SCENARIO(repair_goes_before_reading, WIDE),
 	SCENARIO(repair_goes_before_rescans,
 		 .topology = { .leaves = 24, .spines = 12, .hosts = 2 }),

@@ -52,7 +52,7 @@ static void cannot_tell_writes_nothing(struct sim *sim)
 {
 	sim_bring_up(sim);
 	expect_result(sim, PKEY_EVENT_UNTRIED, false);
-	EXPECT(sim, !counter_value(head_runtime(sim_master(sim)), "hosts_refreshed"));
+	EXPECT(sim, !masters_count(sim, "hosts_refreshed"));
 }
 
 static void a_refused_key_is_no_result(struct sim *sim)

@@ -49,7 +49,7 @@ static void unmoved_hosts_do_not_wait_for_each_other(struct sim *sim)
 static void client_that_never_moves_starves_no_host(struct sim *sim)
 {
 	move_four_hosts(sim, sim_host(sim, -1));
-	EXPECT(sim, counter_value(head_runtime(sim_master(sim)), "hosts_refreshed") <= 4 + 2);
+	EXPECT(sim, masters_count(sim, "hosts_refreshed") <= 4 + 2);
 }
 
 /* Sent all at once, they would lie in the stream ahead of the heartbeats. */

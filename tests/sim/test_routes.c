@@ -1,5 +1,4 @@
 /* Unicast routes and multicast trees while cables, switches, members and masters change. */
-#include "sm/base/counter.h"
 #include "sm/sm.h"
 #include "tests/sim/scenario.h"
 
@@ -311,7 +310,7 @@ static void returning_cables_cut_off_no_member(struct sim *sim)
 
 static uint64_t mft_writes(struct sim *sim)
 {
-	return counter_value(head_runtime(sim_master(sim)), "mft_blocks_written");
+	return masters_count(sim, "mft_blocks_written");
 }
 
 static void a_storm_is_written_as_its_net_change(struct sim *sim)

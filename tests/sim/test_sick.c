@@ -424,11 +424,10 @@ static void master_dies_before_it_has_judged_a_dropped_set(struct sim *sim)
 	uint8_t keys[SMP_DATA_SIZE] = { 0xff, 0xff };
 
 	device_set_sickness(sick->device, DROPS_SETS);
-	subnet_send(sm_subnet(twin_sm(head_twin(sim_master(sim)))),
-		    &(struct smp_request){ .target.port = port_id_of(known),
-					   .attribute = SMP_PKEY_TABLE,
-					   .set = keys,
-					   .done = ignore_result });
+	subnet_send(masters_subnet(sim), &(struct smp_request){ .target.port = port_id_of(known),
+								.attribute = SMP_PKEY_TABLE,
+								.set = keys,
+								.done = ignore_result });
 	AWAIT(sim, replicated->agent == AGENT_SUSPECT, SECONDS(1));
 	expect_takeover(sim, head_crash, CRASH_OUTAGE_US);
 	expect_sick_named(sim, SICK_ALARM_US);

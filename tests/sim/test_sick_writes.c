@@ -1,5 +1,4 @@
 /* Switches that fail at one kind of write, and take the others. */
-#include "sm/base/counter.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/sma.h"
 
@@ -203,10 +202,10 @@ static void one_port_refuses_port_info(struct sim *sim)
 	link_reset(port);
 	sim_run(sim, SECONDS(20));
 
-	uint64_t probes = counter_value(head_runtime(sim_master(sim)), "agent_probes");
+	uint64_t probes = masters_count(sim, "agent_probes");
 
 	AWAIT(sim, head_alarm(sim_master(sim), "could not be configured"), SECONDS(50));
-	EXPECT(sim, counter_value(head_runtime(sim_master(sim)), "agent_probes") == probes);
+	EXPECT(sim, masters_count(sim, "agent_probes") == probes);
 	refuse_nothing(sim);
 	sim_settle(sim);
 }

@@ -1,5 +1,4 @@
 /* Traffic counters on each kind of performance agent, and whose routes cross a link. */
-#include "sm/base/counter.h"
 #include "sm/model/route_load.h"
 #include "sm/readers.h"
 #include "tests/sim/scenario.h"
@@ -31,11 +30,6 @@ static struct link_traffic seen_by(const struct head *head, const struct sim_por
 static struct link_traffic seen(struct sim *sim, const struct sim_port *port)
 {
 	return seen_by(sim_master(sim), port);
-}
-
-static uint64_t count(struct sim *sim, const char *name)
-{
-	return counter_value(head_runtime(sim_master(sim)), name);
 }
 
 static bool is_about(struct rate rate, uint64_t per_s)
@@ -78,7 +72,7 @@ static void each_direction_has_its_rates(struct sim *sim)
 {
 	struct sim_port *isl = loaded_isl_between(sim, (struct pma_model){ 0 }, FAST_WORDS);
 	struct traffic_stats stats = traffic_stats(traffic_of(sim_master(sim)));
-	uint64_t bytes = count(sim, "traffic_bytes"), began_us = sim->world.now_us;
+	uint64_t bytes = masters_count(sim, "traffic_bytes"), began_us = sim->world.now_us;
 
 	EXPECT(sim, is_about(seen(sim, isl).words, FAST_WORDS));
 	EXPECT(sim, is_about(seen(sim, isl).packets, FAST_WORDS / 1000));
@@ -89,7 +83,7 @@ static void each_direction_has_its_rates(struct sim *sim)
 	EXPECT(sim, stats.waiting_ports == 1 && !stats.ports_with_full_counter);
 	run_rounds(sim, 5);
 
-	float per_s = (float)(count(sim, "traffic_bytes") - bytes) * US_PER_S /
+	float per_s = (float)(masters_count(sim, "traffic_bytes") - bytes) * US_PER_S /
 		      (float)(sim->world.now_us - began_us);
 
 	EXPECT(sim, is_about((struct rate){ per_s, RATE_EXACT }, 4 * FAST_WORDS));
@@ -146,14 +140,14 @@ static void agent_refuses_what_it_offers(struct sim *sim)
 static void another_tool_clears(struct sim *sim)
 {
 	struct sim_port *isl = loaded_isl_between(sim, (struct pma_model){ 0 }, FAST_WORDS);
-	uint64_t bytes = count(sim, "traffic_bytes");
+	uint64_t bytes = masters_count(sim, "traffic_bytes");
 
 	sim_run(sim, MS(500));
 	load(sim, isl, FAST_WORDS);
 	run_rounds(sim, 1);
 	EXPECT(sim, seen(sim, isl).words.quality == RATE_CLEARED);
 	EXPECT(sim, seen(sim, isl).words.per_s > 0 && seen(sim, isl).words.per_s < FAST_WORDS);
-	EXPECT(sim, count(sim, "traffic_bytes") - bytes < 4 * FAST_WORDS);
+	EXPECT(sim, masters_count(sim, "traffic_bytes") - bytes < 4 * FAST_WORDS);
 	run_rounds(sim, 1);
 	EXPECT(sim, is_about(seen(sim, isl).words, FAST_WORDS));
 }
@@ -167,7 +161,7 @@ static void all_ones_is_no_reading(struct sim *sim)
 	EXPECT(sim, !rate_is_known(seen(sim, isl).words));
 	isl->sent_words.total = FAST_WORDS;
 	run_rounds(sim, 2);
-	EXPECT(sim, is_about(seen(sim, isl).words, 0) && !count(sim, "traffic_bytes"));
+	EXPECT(sim, is_about(seen(sim, isl).words, 0) && !masters_count(sim, "traffic_bytes"));
 }
 
 static void redirection_is_followed(struct sim *sim)
@@ -200,13 +194,13 @@ static void far_end_counts_for_a_silent_agent(struct sim *sim)
 	struct sim_port *isl = loaded_isl_between(sim, (struct pma_model){ 0 }, FAST_WORDS);
 
 	for (unsigned is_busy = 0; is_busy <= 1; is_busy++) {
-		uint64_t failures = count(sim, "traffic_readings_failed");
+		uint64_t failures = masters_count(sim, "traffic_readings_failed");
 
 		isl->device->pma = (struct pma_model){ .is_silent = !is_busy, .is_busy = is_busy };
 		run_rounds(sim, 3);
 		EXPECT(sim, seen(sim, isl).wait.quality == RATE_UNREAD);
 		EXPECT(sim, is_about(seen(sim, isl).words, FAST_WORDS));
-		EXPECT(sim, count(sim, "traffic_readings_failed") > failures);
+		EXPECT(sim, masters_count(sim, "traffic_readings_failed") > failures);
 	}
 	isl->device->pma.is_busy = false;
 	run_rounds(sim, 2);
