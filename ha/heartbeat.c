@@ -26,6 +26,7 @@ Pb__Heartbeat heartbeat_encode(const struct heartbeat *heartbeat)
 		.served_ports = heartbeat->master.served_ports,
 		.outranked_by = heartbeat->master.outranked_by,
 		.finds_peer = heartbeat->master.finds_peer,
+		.second_master = heartbeat->master.second_master,
 		.is_current = heartbeat->standby.is_current,
 		.is_candidate = heartbeat->standby.is_candidate,
 		.votes = heartbeat->standby.votes,
@@ -48,7 +49,8 @@ struct heartbeat heartbeat_decode(const Pb__Heartbeat *wire)
 		.terms_ended = wire->terms_ended,
 		.pkey_events = { wire->counts_pkey_events, wire->pkey_events },
 		.master = { wire->sees_peer, wire->hosts_moved, wire->is_dual_master,
-			    wire->served_ports, wire->outranked_by, wire->finds_peer },
+			    wire->served_ports, wire->outranked_by, wire->finds_peer,
+			    wire->second_master },
 		.standby = { wire->is_current, wire->is_candidate, wire->votes },
 	};
 

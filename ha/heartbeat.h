@@ -46,6 +46,7 @@ struct heartbeat {
 		uint64_t outranked_by; /* a foreign SM that ranks above either twin */
 		bool finds_peer; /* the receiver answers in band, though it is not in its topology
 				  */
+		uint64_t second_master; /* an SM that is master too, so that no Set is sent */
 	} master;
 
 	/* Zero if it is. */

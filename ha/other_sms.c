@@ -269,9 +269,12 @@ void other_sms_report(const struct other_sms *others, struct master_report *repo
 	report->is_dual_master = others->is_dual_master;
 	report->finds_peer = others->finds_twin;
 	report->served_ports = others->served_ports;
-	EACH_REMOTE_SM(sm, ha->sms)
+	EACH_REMOTE_SM(sm, ha->sms) {
+		if (other_sms_is_master(others, sm))
+			report->second_master = sm->guid;
 		if (!report->outranked_by && sm->guid != peer_guid(ha->peer) &&
 		    remote_sm_state(sm) != SM_NOT_ACTIVE && ha_trusts(ha, &sm->info) &&
 		    (ha_is_outranked_by(ha, sm) || !ha_peer_outranks(ha, sm)))
 			report->outranked_by = sm->guid;
+	}
 }

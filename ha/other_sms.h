@@ -18,5 +18,5 @@ void other_sms_acknowledge(struct other_sms *others, uint64_t guid);
 /* Whether it has answered as master since we became one. */
 bool other_sms_is_master(const struct other_sms *others, const struct remote_sm *sm);
 bool other_sms_sees_master(const struct other_sms *others);
-/* Fills in is_dual_master, served_ports and outranked_by. */
+/* Fills in all but sees_peer and hosts_moved. */
 void other_sms_report(const struct other_sms *others, struct master_report *report);

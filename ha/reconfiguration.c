@@ -11,6 +11,8 @@ ALARM(config_not_applied, ALARM_FABRIC,
 
 /* A reload with --force has both twins read their files a moment before it asks for them. */
 #define ALARM_AFTER_US US_PER_S
+/* So long may a committed version be held up before those who wait for it are told. */
+#define PATIENCE_US (10 * US_PER_S)
 
 enum {
 	CHUNKS_PER_STEP = 2048,
@@ -22,6 +24,7 @@ struct change_task {
 	GBytes *bytes;
 	struct config *shared;
 	struct config_record next; /* the chunk that is to be put */
+	uint64_t committed_us;
 	enum {
 		STAGE_WAITING,
 		STAGE_LOADING,
@@ -101,16 +104,22 @@ static void watch_files(struct reconfiguration *reconfiguration)
 
 /* One change */
 
-static void end_task(struct reconfiguration *reconfiguration, const char *failure,
-		     const GPtrArray *changes)
+static void end_nth_task(struct reconfiguration *reconfiguration, unsigned nth, const char *failure,
+			 const GPtrArray *changes)
 {
-	g_autofree struct change_task *task = g_queue_pop_head(&reconfiguration->tasks);
+	g_autofree struct change_task *task = g_queue_pop_nth(&reconfiguration->tasks, nth);
 
 	config_free(task->shared);
 	g_clear_pointer(&task->bytes, g_bytes_unref);
 	if (task->request.done)
 		task->request.done(task->request.context, failure, changes);
 	ha_step_within(reconfiguration->ha, 0);
+}
+
+static void end_task(struct reconfiguration *reconfiguration, const char *failure,
+		     const GPtrArray *changes)
+{
+	end_nth_task(reconfiguration, 0, failure, changes);
 }
 
 static void on_loaded(void *context, struct config *shared)
@@ -126,8 +135,10 @@ static void on_loaded(void *context, struct config *shared)
 static void on_committed(void *context)
 {
 	struct reconfiguration *reconfiguration = context;
+	struct change_task *task = g_queue_peek_head(&reconfiguration->tasks);
 
-	((struct change_task *)g_queue_peek_head(&reconfiguration->tasks))->stage = STAGE_COMMITTED;
+	task->stage = STAGE_COMMITTED;
+	task->committed_us = ha_now_us(reconfiguration->ha);
 	ha_step_within(reconfiguration->ha, 0);
 }
 
@@ -201,9 +212,28 @@ static void install(struct reconfiguration *reconfiguration, struct change_task 
 static bool may_install(const struct reconfiguration *reconfiguration,
 			const struct change_task *task, bool is_in_doubt)
 {
+	if (!task->next.version)
+		return true;
 	return barrier_may_send(reconfiguration->barrier, SEND_SET) &&
 	       (!is_in_doubt ||
 		task->shared->master_sm_lid == reconfiguration->ha->config->master_sm_lid);
+}
+
+/* A second master may stay for ever, and a reload that is not answered holds up the next. */
+static void answer_early(struct reconfiguration *reconfiguration, struct change_task *task)
+{
+	struct config_change request = task->request;
+
+	task->request.done = NULL;
+	if (request.done)
+		request.done(request.context,
+			     "the change is recorded, and comes into force once no other master is "
+			     "in question",
+			     NULL);
+	if (reconfiguration->tasks.length > 1)
+		end_nth_task(reconfiguration, 1,
+			     "an earlier change is waiting until no other master is in question",
+			     NULL);
 }
 
 void reconfiguration_step(struct reconfiguration *reconfiguration, bool is_in_doubt)
@@ -219,6 +249,9 @@ void reconfiguration_step(struct reconfiguration *reconfiguration, bool is_in_do
 	} else if (task->stage == STAGE_COMMITTED &&
 		   may_install(reconfiguration, task, is_in_doubt)) {
 		install(reconfiguration, task);
+	} else if (task->stage == STAGE_COMMITTED &&
+		   ha_now_us(reconfiguration->ha) >= task->committed_us + PATIENCE_US) {
+		answer_early(reconfiguration, task);
 	} else if (task->stage == STAGE_LOADED) {
 		check(reconfiguration, task);
 		ha_step_within(reconfiguration->ha, 0);

@@ -68,7 +68,11 @@ static const char *why_not_ready(const struct ha *ha, const struct master_report
 {
 	const char *own = running_config_files_difference(ha->running);
 
-	if (peer_config_difference(ha->peer))
+	if (master->second_master)
+		g_string_printf(text,
+				"the subnet manager on %s is master too, so nothing is configured",
+				ha_name_of(ha, master->second_master).text);
+	else if (peer_config_difference(ha->peer))
 		g_string_printf(text,
 				"the twins are configured differently: %s; this head's files %s%s",
 				peer_config_difference(ha->peer),
@@ -118,6 +122,7 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 		.peer_is_heard = peer_is_heard(ha->peer),
 		.feature_level = peer_feature_level(ha->peer),
 		.master_guid = own->master_guid,
+		.second_master = master->second_master,
 		.lag_changes = lag_of(ha, own->position, leader),
 		.hosts_moved = master->hosts_moved,
 		.config_difference = peer_config_difference(ha->peer),

@@ -165,6 +165,7 @@ struct twin_status {
 	bool peer_is_heard;	 /* otherwise `peer` is what it last said */
 	unsigned feature_level;	 /* that both have: see ha/peer.h */
 	uint64_t master_guid;	 /* a twin's, another SM's, or zero */
+	uint64_t second_master;	 /* an SM that is master beside that twin, or zero */
 	uint64_t lag_changes;	 /* that the standby has yet to acknowledge */
 	bool hosts_moved;	 /* every port knows where the master is */
 	uint32_t config_version; /* zero while its files stand in for one */

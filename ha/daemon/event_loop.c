@@ -12,6 +12,8 @@
 #define NS_PER_US 1000
 #define LONG_STEP_US 10000
 #define MINUTE_US (60 * US_PER_S)
+/* A disk that hangs can hold a worker for each kind of file. Routing and the watchdog need some. */
+#define WORKERS "12"
 
 COUNTER(long_steps, "Turns of the main loop that took over 10 ms.");
 
@@ -137,6 +139,7 @@ struct event_loop *event_loop_new(void)
 	struct event_loop *loop = g_new0(struct event_loop, 1);
 	int status = uv_loop_init(&loop->uv);
 
+	g_setenv("UV_THREADPOOL_SIZE", WORKERS, FALSE);
 	loop->timer_fd = timerfd_create(LOOP_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (status || loop->timer_fd < 0)
 		g_error("cannot create the event loop: %s", g_strerror(status ? -status : errno));

@@ -268,6 +268,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "paired", json_boolean(status.is_paired));
 	json_object_set_new(report, "peer_heard", json_boolean(status.peer_is_heard));
 	json_object_set_new(report, "master_guid", guid_json(status.master_guid));
+	json_object_set_new(report, "second_master", guid_json(status.second_master));
 	set_number(report, "lag_changes", status.lag_changes);
 	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
 	json_object_set_new(report, "pkey_event", pkey_event_json(twin_state(daemon->twin)));

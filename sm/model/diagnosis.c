@@ -2,6 +2,8 @@
 
 #include "sm/model/port_qos.h"
 
+#include <string.h>
+
 static bool may_receive_multicast(const struct port *port)
 {
 	const struct node *sender = far_switch(port);
@@ -21,17 +23,31 @@ static bool may_receive_multicast(const struct port *port)
 	return false;
 }
 
+static bool may_send_by(const uint8_t *block, uint8_t egress)
+{
+	return block ? memchr(block, egress, LFT_BLOCK_SIZE) != NULL : egress == LFT_NO_ROUTE;
+}
+
 /* The first LID that may come in by this port and that the switch sends to `egress`, or zero. */
 static unsigned first_lid_sent_to(const struct state *state, const struct port *port,
 				  uint8_t egress)
 {
 	const struct node *sender = far_switch(port);
 
-	for (unsigned lid = 1; lid < state->endports_by_lid->len; lid++)
-		if (node_route(port->node, lid) == egress &&
-		    (sender ? node_route(sender, lid) == port->far->number
-			    : state_lid_holder(state, lid) != NULL))
-			return lid;
+	for (unsigned first = 0; first < state->endports_by_lid->len; first += LFT_BLOCK_SIZE) {
+		const uint8_t *here = node_lft_block(port->node, first / LFT_BLOCK_SIZE);
+
+		if (!may_send_by(here, egress) ||
+		    (sender && !may_send_by(node_lft_block(sender, first / LFT_BLOCK_SIZE),
+					    port->far->number)))
+			continue;
+		for (unsigned lid = MAX(first, 1);
+		     lid < MIN(first + LFT_BLOCK_SIZE, state->endports_by_lid->len); lid++)
+			if ((here ? here[lid - first] : LFT_NO_ROUTE) == egress &&
+			    (sender ? node_route(sender, lid) == port->far->number
+				    : state_lid_holder(state, lid) != NULL))
+				return lid;
+	}
 	return 0;
 }
 

@@ -142,6 +142,32 @@ TEST(jobs_run_elsewhere_and_finish_even_at_exit)
 	assert_string_equal(trace->str, "jj");
 }
 
+static GMutex disk;
+
+static void wait_for_disk(G_GNUC_UNUSED struct job *job)
+{
+	g_mutex_lock(&disk);
+	g_mutex_unlock(&disk);
+}
+
+static void forget(G_GNUC_UNUSED struct job *job)
+{
+}
+
+TEST(a_hung_disk_leaves_a_worker_free)
+{
+	struct job stuck = { wait_for_disk, forget }, job = { work, finish };
+
+	g_mutex_lock(&disk);
+	for (unsigned i = 0; i < 8; i++)
+		runtime_start_job(world->runtime, &stuck);
+	runtime_start_job(world->runtime, &job);
+	expect_trace("j");
+	g_mutex_unlock(&disk);
+	close_handles();
+	world_run_out(world);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -149,6 +175,7 @@ int main(void)
 		IO_TEST(a_timer_started_just_before_the_wait_ends_it),
 		IO_TEST(input_that_came_during_a_stall_goes_first),
 		IO_TEST(jobs_run_elsewhere_and_finish_even_at_exit),
+		IO_TEST(a_hung_disk_leaves_a_worker_free),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

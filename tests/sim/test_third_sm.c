@@ -2,6 +2,8 @@
 #include "tests/sim/foreign.h"
 #include "tests/sim/scenario.h"
 
+#include <string.h>
+
 #define PAIR_SETTINGS "sm_priority 5 sminfo_polling_timeout 1000"
 
 static void start_third(struct sim *sim, unsigned priority, enum foreign_behavior behavior)
@@ -155,8 +157,35 @@ static void lower_master_never_yields(struct sim *sim)
 	link_reset(sim_host(sim, 0)->port);
 	sim_run(sim, SECONDS(30));
 	EXPECT(sim, sim->fabric->counts.sets == sets);
+	for (unsigned i = 0; i < 2; i++)
+		EXPECT(sim, head_status(&sim->heads[i]).second_master &&
+				    strstr(head_not_ready(&sim->heads[i]), "is master too"));
 	g_clear_pointer(&sim->foreign, foreign_sm_free);
 	sim_settle(sim);
+}
+
+static const char *reload(struct sim *sim, struct head *master, uint64_t within_us)
+{
+	head_change_config(master, CONFIG_FROM_FILES, false);
+	AWAIT(sim, !master->config_change.pending, within_us);
+	return master->config_change.failure;
+}
+
+static void reload_is_answered_beside_a_second_master(struct sim *sim)
+{
+	start_third(sim, 0, FOREIGN_NEVER_YIELDS);
+
+	struct head *master = sim_master(sim);
+
+	AWAIT(sim, head_status(master).second_master, SECONDS(15));
+	EXPECT(sim, !reload(sim, master, MS(100)));
+	head_configure(master, "subnet_timeout", "17");
+	for (unsigned i = 0; i < 2; i++)
+		EXPECT(sim, reload(sim, master, SECONDS(11)));
+	head_configure(sim_standby(sim), "subnet_timeout", "17");
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	AWAIT(sim, twin_config(head_twin(master))->subnet_timeout == 17, SECONDS(15));
+	await_reload(sim);
 }
 
 static const struct scenario scenarios[] = {
@@ -169,6 +198,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(priority_is_raised, .settings = PAIR_SETTINGS),
 	SCENARIO(mute_port, .settings = PAIR_SETTINGS),
 	SCENARIO(lower_master_never_yields, .settings = PAIR_SETTINGS),
+	SCENARIO(reload_is_answered_beside_a_second_master, .settings = PAIR_SETTINGS),
 };
 
 SCENARIOS_MAIN(scenarios)

@@ -22,6 +22,7 @@ struct reload_plan {
 	struct timer copying;
 	struct dry_run_setup setup;
 	json_t *report;
+	GString *answer; /* a report of many ports takes too long for the main loop to write */
 };
 
 static void free_plan(struct reload_plan *plan)
@@ -30,8 +31,21 @@ static void free_plan(struct reload_plan *plan)
 		plan->daemon->reload_plan = NULL;
 	g_clear_pointer(&plan->setup.state, state_free);
 	json_decref(plan->report);
+	if (plan->answer)
+		g_string_free(plan->answer, TRUE);
 	config_free(plan->wanted);
 	g_free(plan);
+}
+
+static json_t *summary_json(const json_t *report)
+{
+	g_autofree char *summary = g_strchomp(plan_summary(report));
+	g_auto(GStrv) lines = g_strsplit(summary, "\n", 0);
+	json_t *texts = json_array();
+
+	for (char **line = lines; *line; line++)
+		json_array_append_new(texts, json_string(*line));
+	return texts;
 }
 
 static void run_dry(struct job *job)
@@ -43,6 +57,8 @@ static void run_dry(struct job *job)
 	struct dry_run *run = dry_run_new(&plan->setup);
 
 	json_object_update_missing_new(plan->report, plan_json(run, 0));
+	json_object_set_new(plan->report, "summary", summary_json(plan->report));
+	plan->answer = json_to_text(g_steal_pointer(&plan->report));
 	dry_run_free(run);
 	runtime_free(plan->setup.runtime);
 	g_clear_pointer(&plan->setup.state, state_free);
@@ -52,16 +68,8 @@ static void answer(struct job *job)
 {
 	struct reload_plan *plan = (struct reload_plan *)job;
 
-	if (plan->daemon) {
-		g_autofree char *summary = g_strchomp(plan_summary(plan->report));
-		g_auto(GStrv) lines = g_strsplit(summary, "\n", 0);
-		json_t *texts = json_array();
-
-		for (char **line = lines; *line; line++)
-			json_array_append_new(texts, json_string(*line));
-		json_object_set_new(plan->report, "summary", texts);
-		control_reply(plan->client, g_steal_pointer(&plan->report));
-	}
+	if (plan->daemon)
+		control_reply_text(plan->client, g_steal_pointer(&plan->answer));
 	free_plan(plan);
 }
 
