@@ -45,6 +45,8 @@ struct config_file {
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered by topic, and there are few */
+#define DEFAULT_SA_KEY 1
+
 struct config {
 	/* This head */
 	uint64_t guid; /* zero: the first port whose link is up */

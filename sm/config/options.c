@@ -254,7 +254,7 @@ const struct config_option config_options[] = {
 	  IS(UNSET, SHARED, "The ports to route first, in order, one GUID a line.") },
 
 	{ .section = "The subnet administrator", WIDE(sa_key),
-	  IS("1", SHARED | SECRET, "The key that makes an SA request trusted.") },
+	  IS(G_STRINGIFY(DEFAULT_SA_KEY), SHARED | SECRET, "The key that makes an SA request trusted.") },
 	{ NUMBER(sm_assigned_guid, 0, 255),
 	  IS("0", SHARED | HEX, "A byte that marks the alias GUIDs that this subnet assigns.") },
 	{ BOOL(consolidate_ipv6_snm_req),

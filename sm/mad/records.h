@@ -87,6 +87,18 @@ static inline bool mgid_is_ip(struct gid mgid)
 	return mgid_signature(mgid) == SIGNATURE_IPV4 || mgid_signature(mgid) == SIGNATURE_IPV6;
 }
 
+/* rdma_cm's groups have IPoIB's MGIDs, but for the signature. */
+enum {
+	SIGNATURE_RDMA_CM_IPV4 = 0x4001,
+	SIGNATURE_RDMA_CM_IPV6 = 0x6001,
+};
+
+static inline bool mgid_is_rdma_cm(struct gid mgid)
+{
+	return mgid_signature(mgid) == SIGNATURE_RDMA_CM_IPV4 ||
+	       mgid_signature(mgid) == SIGNATURE_RDMA_CM_IPV6;
+}
+
 /* ff1S:401b:PKEY::ffff:ffff, of RFC 4391. */
 static inline struct gid broadcast_mgid_of(uint16_t pkey, uint8_t scope)
 {

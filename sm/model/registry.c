@@ -177,6 +177,43 @@ void registry_withdraw_key(struct state *state, const struct endport *endport, u
 	registry_drop_keyless(state, endport);
 }
 
+/* The stronger of its partition's keys among them, or zero. */
+static uint16_t best_key(uint16_t pkey, const uint16_t *keys, size_t count)
+{
+	uint16_t best = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (!((keys[i] ^ pkey) & PKEY_BASE_MASK))
+			best |= keys[i];
+	return best;
+}
+
+bool registry_limit_keys(struct state *state, const struct endport *endport, const uint16_t *keys,
+			 size_t count)
+{
+	bool has_withdrawn = false;
+
+	for (unsigned block = 0; block < PKEY_MAX_SLOTS / PKEY_BLOCK_SIZE; block++) {
+		if (!endport_pkey_block(endport, block))
+			continue;
+
+		struct pkey_record record = *endport_pkey_block(endport, block);
+
+		for (unsigned slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
+			uint16_t held = record.slots.keys[slot];
+
+			record.slots.keys[slot] &= best_key(held, keys, count);
+			if (held && !record.slots.keys[slot]) {
+				record.former.keys[slot] = held;
+				has_withdrawn = true;
+			}
+		}
+		state_put_pkey(state, &record);
+	}
+	registry_drop_keyless(state, endport);
+	return has_withdrawn;
+}
+
 void registry_drop_port(struct state *state, const struct endport *endport)
 {
 	drop(state, endport, (struct selection){ ANY_GENERATION, NULL });

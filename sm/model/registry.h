@@ -25,6 +25,12 @@ void registry_set_alias(struct state *state, const struct endport *endport, unsi
 void registry_drop_keyless(struct state *state, const struct endport *endport);
 /* Frees the slot that the key has been given, and then does that. */
 void registry_withdraw_key(struct state *state, const struct endport *endport, uint16_t pkey);
+/*
+ * Withdraws each key whose partition is not among these, and makes limited each that is not full
+ * among them. Returns whether any was withdrawn.
+ */
+bool registry_limit_keys(struct state *state, const struct endport *endport, const uint16_t *keys,
+			 size_t count);
 
 /* Drops memberships, services and subscriptions. Alias GUIDs stay reserved, like the LID. */
 void registry_drop_port(struct state *state, const struct endport *endport);

@@ -2,6 +2,7 @@
 #include "sm/base/log.h"
 #include "sm/model/names.h"
 #include "sm/model/registry.h"
+#include "sm/model/reregistration.h"
 #include "sm/program/pkey_enforcement.h"
 #include "sm/program/port_task.h"
 #include "sm/program/spare_pkeys.h"
@@ -197,6 +198,17 @@ static void arrange(struct port_task *task, const struct port *port)
 		port_task_commit(task, write_next_block);
 	else
 		write_next_block(task, port);
+}
+
+/* It sees no P_Key event, so it must be told that its memberships are gone. */
+void pkeys_withdraw_unwanted(struct subnet *subnet, const struct port *port)
+{
+	g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+	struct pkey_request wanted = port_wanted_pkeys(subnet, port, keys);
+
+	if (registry_limit_keys(subnet_state(subnet), port->endport, wanted.keys, wanted.count) &&
+	    port->number)
+		reregistration_require(subnet_state(subnet), port->endport);
 }
 
 static void on_read(struct port_task *task, const struct port *port)

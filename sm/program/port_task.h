@@ -82,3 +82,6 @@ void port_task_defer(struct port_task *task);
 void port_task_fail(struct port_task *task, const struct port *port, const char *why);
 
 port_step pkeys_begin, guid_check_begin, guids_begin, qos_begin, port_info_begin, pkey_event_begin;
+
+/* Takes from the state the keys that an end port is no longer to have. */
+void pkeys_withdraw_unwanted(struct subnet *subnet, const struct port *port);

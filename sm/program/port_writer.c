@@ -137,6 +137,9 @@ void port_task_fail(struct port_task *task, const struct port *port, const char 
 	if (why && !task->failures)
 		log_emit(subnet_runtime(writer->subnet), &port_not_written, "%s %s; trying again",
 			 port_name(subnet_config(writer->subnet), port).text, why);
+	/* A port is not to keep a partition at the SA by keeping silent. */
+	if (port && port->endport && task->ops & PORT_OP_PKEYS)
+		pkeys_withdraw_unwanted(writer->subnet, port);
 	/* A fault that has just appeared does not wait as long as one that has lasted. */
 	if (!task->failures++) {
 		task->first_failed_us = runtime_now_us(subnet_runtime(writer->subnet));

@@ -1,17 +1,5 @@
 #include "sm/sa/group_parameters.h"
 
-/* rdma_cm's groups have IPoIB's MGIDs, but for the signature. */
-enum {
-	SIGNATURE_RDMA_CM_IPV4 = 0x4001,
-	SIGNATURE_RDMA_CM_IPV6 = 0x6001,
-};
-
-static bool is_of_rdma_cm(struct gid mgid)
-{
-	return mgid_signature(mgid) == SIGNATURE_RDMA_CM_IPV4 ||
-	       mgid_signature(mgid) == SIGNATURE_RDMA_CM_IPV6;
-}
-
 bool group_parameters_differ(const struct sa_member_record *a, const struct sa_member_record *b)
 {
 	return a->qkey != b->qkey || (a->pkey ^ b->pkey) & PKEY_BASE_MASK || a->mtu != b->mtu ||
@@ -24,7 +12,7 @@ const struct group *group_parameters_model(const struct sa *sa, const struct gro
 	const struct sa_member_record *own = &group->record.attribute;
 
 	if (group->record.permanent || group->record.retired ||
-	    !(mgid_is_ip(own->mgid) || is_of_rdma_cm(own->mgid)))
+	    !(mgid_is_ip(own->mgid) || mgid_is_rdma_cm(own->mgid)))
 		return NULL;
 
 	const struct group *model =

@@ -51,7 +51,9 @@ const struct group *groups_find(const struct sa *sa, struct gid mgid)
 
 uint16_t groups_ip_partition(struct gid mgid)
 {
-	return mgid_is_ip(mgid) ? mgid.prefix >> MGID_PKEY_SHIFT & PKEY_BASE_MASK : 0;
+	return mgid_is_ip(mgid) || mgid_is_rdma_cm(mgid)
+		       ? mgid.prefix >> MGID_PKEY_SHIFT & PKEY_BASE_MASK
+		       : 0;
 }
 
 bool groups_is_shared(const struct sa *sa, const struct group *group)

@@ -20,7 +20,8 @@ void groups_note_change(struct sa *sa, const struct change *change);
 void groups_note_missing(struct sa *sa, const struct endport *port, struct gid mgid);
 /* By the MGID that a client knows it by, which consolidate_ipv6_snm_req may map to another. */
 const struct group *groups_find(const struct sa *sa, struct gid mgid);
-/* The partition that an IPoIB MGID names, without the membership bit. Zero if it names none. */
+/* The partition that an MGID of IPoIB or rdma_cm names, without the membership bit. Zero if it
+ * names none. */
 uint16_t groups_ip_partition(struct gid mgid);
 /* Whether the group stands for many MGIDs. */
 bool groups_is_shared(const struct sa *sa, const struct group *group);

@@ -20,8 +20,12 @@ enum {
 	MAX_WAITING_PER_PORT = 8,
 };
 
+/* srp_daemon gives up after 5 s. In a longer queue every answer would come too late. */
+#define MAX_WAIT_US (3 * US_PER_S)
+
 COUNTER(sa_queries_sliced, "SA queries that were too large to answer in one step.");
-COUNTER(sa_queries_shed, "Large SA queries dropped as repeats, or because too many were waiting.");
+COUNTER(sa_queries_shed,
+	"Large SA queries dropped as repeats, or because too many were waiting or for too long.");
 COUNTER(sa_queries_deferred, "Path queries left unanswered while their route was being repaired.");
 
 struct queries {
@@ -181,6 +185,18 @@ static unsigned count_from_same_port(const GQueue *queue, const struct query *qu
 	return count;
 }
 
+static void shed_overdue(struct queries *queries)
+{
+	struct runtime *runtime = queries->sa->runtime;
+	const struct query *oldest;
+
+	while ((oldest = g_queue_peek_head(&queries->waiting)) &&
+	       runtime_now_us(runtime) > oldest->queued_us + MAX_WAIT_US) {
+		counter_add(runtime, &sa_queries_shed, 1);
+		query_free(g_queue_pop_head(&queries->waiting));
+	}
+}
+
 static void start_waiting(struct queries *queries)
 {
 	bool repeats = false;
@@ -214,6 +230,7 @@ static void run_slice(void *context)
 	struct queries *queries = context;
 
 	start_waiting(queries);
+	shed_overdue(queries);
 
 	struct query *query = g_queue_pop_head(&queries->running);
 
@@ -227,7 +244,7 @@ static void run_slice(void *context)
 		timer_start(&queries->slice, 0);
 }
 
-static void continue_later(struct queries *queries, const struct query *query)
+static void continue_later(struct queries *queries, struct query *query)
 {
 	struct runtime *runtime = queries->sa->runtime;
 	bool repeats = false;
@@ -239,6 +256,7 @@ static void continue_later(struct queries *queries, const struct query *query)
 		return;
 	}
 	counter_add(runtime, &sa_queries_sliced, 1);
+	query->queued_us = runtime_now_us(runtime);
 	g_queue_push_tail(&queries->waiting, g_memdup2(query, sizeof *query));
 	queries->scratch = g_byte_array_new(); /* the copy keeps the old one */
 	timer_start_within(&queries->slice, 0);
@@ -261,7 +279,7 @@ void queries_serve(struct queries *queries, const struct request *request)
 	query.matches_all = !compared;
 	if (compared)
 		wire_mask(type->layout, compared, query.compared_bits);
-	if (!advance(&query))
+	if (type->is_large || !advance(&query))
 		continue_later(queries, &query);
 	if (queries->scratch->len > MAX_SCRATCH_BYTES) {
 		g_byte_array_unref(queries->scratch);

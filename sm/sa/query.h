@@ -31,7 +31,7 @@ struct query {
 	bool ask_again;
 
 	/* The engine's own. */
-	uint64_t requester_guid;
+	uint64_t requester_guid, queued_us;
 	bool matches_all;
 	uint8_t compared_bits[SA_DATA_SIZE];
 	GByteArray *message;

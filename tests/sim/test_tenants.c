@@ -212,6 +212,38 @@ static void a_removed_member_loses_its_groups_though_mute(struct sim *sim)
 	AWAIT(sim, slot_of(leaver->port, KEY) < 0, SECONDS(30));
 }
 
+static void reload_partition(struct sim *sim, const char *members)
+{
+	g_autofree char *text = g_strdup_printf(
+		"Default=0x7fff, ipoib : ALL=full;\nred=0x%x, ipoib : %s;\n", PKEY, members);
+
+	for (unsigned i = 0; i < 2; i++)
+		EXPECT(sim, !config_set_file(sim->heads[i].config, "partition_config_file", text));
+	sim_configure(sim, "reassign_lids", "FALSE"); /* any line has them read their files */
+	sim_run(sim, SECONDS(2));
+}
+
+static void a_reload_takes_a_partition_from_a_mute_host(struct sim *sim)
+{
+	struct host *leaver = sim_host(sim, 0);
+
+	sim_bring_up(sim);
+	reload_partition(sim, "ALL=full");
+	EXPECT(sim, joins(sim, leaver));
+	device_set_sickness(leaver->port->device, (struct sickness){ .is_mute = true });
+	reload_partition(sim, "ALL=limited, SELF=full");
+
+	const struct endport *endport = state_endport(masters_state(sim), leaver->port->guid);
+
+	EXPECT(sim, endport_pkey_block(endport, 0)->slots.keys[slot_of(leaver->port, KEY)] == PKEY);
+	EXPECT(sim, tree_size(broadcast_group(sim)->members) == 1);
+	reload_partition(sim, "SELF=full");
+	AWAIT(sim, !tree_size(broadcast_group(sim)->members), SECONDS(6));
+	EXPECT(sim, !joins(sim, leaver));
+	sim_cure(sim);
+	AWAIT(sim, slot_of(leaver->port, KEY) < 0 && leaver->port->times_told, SECONDS(30));
+}
+
 static void the_spare_key_is_given_out_only_once_no_port_has_it(struct sim *sim)
 {
 	const struct sim_port *member = sim_host(sim, 0)->port, *other = sim_host(sim, 1)->port;
@@ -348,6 +380,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_grant_outlives_both_twins, USUAL),
 	SCENARIO(only_index0_moves_a_live_key, USUAL),
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
+	SCENARIO(a_reload_takes_a_partition_from_a_mute_host, USUAL),
 	SCENARIO(the_spare_key_is_given_out_only_once_no_port_has_it, USUAL),
 	SCENARIO(two_masters_that_hear_each_other_grant_nothing, USUAL),
 	SCENARIO(a_master_that_sees_another_in_band_grants_nothing, USUAL,

@@ -22,7 +22,7 @@ static json_t *sm_conf_json(const struct config *config)
 	return json_pack("{s:o, s:o, s:o, s:o, s:b}", "subnet_prefix",
 			 json_sprintf(GUID_FORMAT, config->subnet_prefix), "m_key",
 			 stand_in(config->m_key, 0), "sm_key", stand_in(config->sm_key, 1),
-			 "sa_key", stand_in(config->sa_key, 1), "m_key_per_port",
+			 "sa_key", stand_in(config->sa_key, DEFAULT_SA_KEY), "m_key_per_port",
 			 m_keys_are_per_port(config));
 }
 

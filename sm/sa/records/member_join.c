@@ -155,7 +155,7 @@ static enum sa_status create_group(struct join *join)
 		return request_refuse(request, SA_INVALID,
 				      "%s is not an MGID that a client may choose",
 				      gid_name(join->mgid).text);
-	/* The P_Key must be the MGID's, or one tenant could take another's IPoIB groups. */
+	/* The P_Key must be the MGID's, or one tenant could take another's groups. */
 	if (partition && partition != (join->asked->pkey & PKEY_BASE_MASK))
 		return request_refuse(request, SA_INVALID,
 				      "%s belongs to partition 0x%04x, and its P_Key is 0x%04x",

@@ -21,4 +21,5 @@ const struct record_type mft_record_type = {
 	.own_components = COMPONENT_LID,
 	.prepare = query_narrow_by_lid,
 	.offer_port = offer,
+	.is_large = true,
 };

@@ -27,14 +27,20 @@ static void offer_one(struct query *query, uint16_t lid, const struct port *port
 	    !mask_matches(request, PORT_CAPABILITIES2, MATCH_SUBSET2, asked->capabilities2,
 			  port->info.capabilities2))
 		return;
-	if (!request->trusted)
+	/* Anybody can send the default. */
+	if (!request->trusted || request->sa->config->sa_key == DEFAULT_SA_KEY)
 		record.info.m_key = 0;
 	query_offer(query, &record);
 }
 
 static void offer(struct query *query, const struct endport *endport)
 {
-	query_each_port_of(query, endport, offer_one);
+	const struct request *request = &query->request;
+
+	/* Every srp_daemon asks for IsDM each minute. A switch's capabilities are its port 0's. */
+	if (!request_has(request, PORT_CAPABILITIES) ||
+	    !(request->asked.port_info.info.capabilities & ~endport->port->info.capabilities))
+		query_each_port_of(query, endport, offer_one);
 }
 
 const struct record_type port_info_record_type = {

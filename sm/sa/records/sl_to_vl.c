@@ -28,4 +28,5 @@ const struct record_type sl_to_vl_record_type = {
 	.own_components = COMPONENT_LID,
 	.prepare = query_narrow_by_lid,
 	.offer_port = offer,
+	.is_large = true,
 };

@@ -125,6 +125,9 @@ SA_TEST(keys_are_shown_only_to_the_trusted_and_cannot_be_guessed_by_matching)
 			 SA_INVALID);
 
 	net->key = SA_KEY;
+	assert_int_equal(count(net, &port_info_record_type, 0x9, &guess), 0);
+	fixture_configure(net, "sa_key", "7");
+	net->key = 7;
 	assert_int_equal(count(net, &port_info_record_type, 0x9, &guess), 1);
 	assert_int_equal(count(net, &sm_info_record_type, 0, NULL), 1);
 	assert_int_equal(net->first.sm_info.info.sm_key, 0);
@@ -249,6 +252,25 @@ SA_TEST(a_flood_of_whole_tables_is_bounded_and_starves_nobody)
 	assert_true(sa_is_idle(net->sa));
 }
 
+SA_TEST(a_query_is_dropped_once_its_sender_has_given_up)
+{
+	for (unsigned lid = NEAR; lid < NEAR + 10; lid++)
+		fixture_send(net, lid, METHOD_GET_TABLE, &path_record_type, 0, NULL);
+	net->fake->now_us += 4 * US_PER_S;
+	assert_int_equal(fixture_await(net, &path_record_type), SA_OK);
+	assert_counted(net, "sa_queries_shed", 10 - 4);
+}
+
+SA_TEST(a_get_of_a_switchs_tables_waits_its_turn)
+{
+	struct sa_sl_to_vl_record left = { .lid = LEFT_SWITCH };
+
+	for (unsigned i = 0; i < 20; i++)
+		fixture_send(net, NEAR, METHOD_GET, &sl_to_vl_record_type, COMPONENT_LID, &left);
+	assert_int_equal(fixture_await(net, &sl_to_vl_record_type), SA_TOO_MANY_RECORDS);
+	assert_counted(net, "sa_queries_shed", 20 - 8);
+}
+
 SA_TEST(one_port_cannot_fill_the_kernel_with_tables)
 {
 	struct sa_sl_to_vl_record left = { .lid = LEFT_SWITCH };
@@ -343,6 +365,8 @@ int main(void)
 		WITH_SUBNET(a_request_cut_short_is_counted_and_dropped),
 		WITH_SUBNET(every_random_request_gets_one_well_formed_reply),
 		WITH_SUBNET(a_flood_of_whole_tables_is_bounded_and_starves_nobody),
+		WITH_SUBNET(a_query_is_dropped_once_its_sender_has_given_up),
+		WITH_SUBNET(a_get_of_a_switchs_tables_waits_its_turn),
 		WITH_SUBNET(one_port_cannot_fill_the_kernel_with_tables),
 		WITH_SUBNET(a_slice_ends_after_so_much_work_or_so_much_time),
 		WITH_SUBNET(a_table_survives_ports_leaving_between_its_slices),

@@ -180,7 +180,8 @@ SA_TEST(a_refused_join_changes_nothing)
 
 SA_TEST(an_ip_group_is_created_only_in_the_partition_that_its_mgid_names)
 {
-	static const uint64_t prefixes[] = { 0xff12401b80020000, 0xff12601b80020000 };
+	static const uint64_t prefixes[] = { 0xff12401b80020000, 0xff12601b80020000,
+					     0xff12400180020000 };
 	struct sa_member_record near = membership(NEAR, IPV4(1), JOIN_FULL);
 	struct sa_member_record far = membership(FAR, IPV4(1), JOIN_FULL);
 
