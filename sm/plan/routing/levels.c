@@ -32,31 +32,48 @@ static bool touches_height(const struct graph *graph, const uint32_t *height, ui
 	return false;
 }
 
+/* How many hosts share a switch with the median host. */
+static uint32_t median_hosts(const struct graph *graph)
+{
+	uint32_t on_switches_with[PORT_VALUES] = { 0 }, hosts = 0;
+
+	EACH_VERTEX(at, graph)
+		on_switches_with[MIN(graph->vertices[at].hosts, UINT8_MAX)] +=
+			graph->vertices[at].hosts;
+	for (uint32_t sum = 0; 2 * sum < graph->hosts;)
+		sum += on_switches_with[++hosts];
+	return hosts;
+}
+
 /*
- * A switch with few hosts may as well be a spine, so only the fuller ones count as leaves.
- * Returns the fullest.
+ * A switch with few hosts may as well be a spine, and one with many may hang from any tier. So the
+ * usual ones are taken for leaves first, then the fuller, then the emptier. Returns the first.
  */
 static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height)
 {
-	g_autofree uint32_t *fullest = indices_new(graph->size);
-	g_autofree uint32_t *emptiness = g_new(uint32_t, graph->size);
-	uint32_t leaves = 0, usual = 0;
+	g_autofree uint32_t *likeliest = indices_new(graph->size);
+	g_autofree uint32_t *doubt = g_new(uint32_t, graph->size);
+	uint32_t median = median_hosts(graph), leaves = 0, usual = 0;
 
-	EACH_VERTEX(at, graph)
-		emptiness[at] = graph->hosts - graph->vertices[at].hosts;
-	sort_by_key(fullest, graph->size, emptiness);
+	EACH_VERTEX(at, graph) {
+		uint32_t hosts = graph->vertices[at].hosts;
+
+		doubt[at] = hosts >= median ? hosts - median : UINT32_MAX - hosts;
+	}
+	sort_by_key(likeliest, graph->size, doubt);
 	EACH_VERTEX(i, graph) {
-		uint32_t at = fullest[i], hosts = graph->vertices[at].hosts;
+		uint32_t at = likeliest[i], hosts = graph->vertices[at].hosts;
 
 		if (2 * hosts <= usual)
 			break;
 		if (touches_height(graph, height, at, 0))
 			continue;
 		height[at] = 0;
+		/* One switch may hold most of the hosts that are on. */
 		if (++leaves == 2)
-			usual = hosts;
+			usual = MIN(hosts, median);
 	}
-	return fullest[0];
+	return likeliest[0];
 }
 
 /*

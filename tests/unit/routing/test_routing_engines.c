@@ -268,6 +268,40 @@ TEST(a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks)
 	route_plan_free(fabric);
 }
 
+TEST(a_tree_is_found_though_two_switches_have_twice_the_hosts_of_a_leaf)
+{
+	enum {
+		ON_CORES,
+		UNDER_LEAVES,
+		SPINES,
+		KINDS
+	};
+	const uint32_t leaves = 32, cores = 2 * leaves, added = cores + 16;
+
+	for (unsigned kind = 0; kind < KINDS; kind++) {
+		struct route_plan *fabric = fabric_new(added + (kind == SPINES ? 0 : 2), 256);
+
+		for (uint32_t leaf = 0; leaf < leaves; leaf++) {
+			fabric_add_hosts(fabric, leaf, 4, 0);
+			for (unsigned i = 0; i < 4; i++) {
+				fabric_cable(fabric, leaf, leaves + leaf / 4 * 4 + i);
+				fabric_cable(fabric, leaves + leaf, cores + leaf % 4 * 4 + i);
+			}
+		}
+		for (uint32_t i = 0; i < 2; i++) {
+			fabric_add_hosts(fabric, (kind == SPINES ? leaves : added) + i, 8, 0);
+			for (unsigned plane = 0; kind != SPINES && plane < 4; plane++)
+				fabric_cable(fabric, added + i,
+					     kind == ON_CORES ? cores + 4 * plane + i : 4 * i);
+		}
+		solve_flawlessly(fabric);
+		assert_int_not_equal(fabric->tiers, 0);
+		for (uint32_t at = 0; at < added; at++)
+			assert_int_equal(fabric->switches[at].level, 2 - at / leaves);
+		route_plan_free(fabric);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -285,6 +319,8 @@ int main(void)
 			a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks),
 		cmocka_unit_test(hosts_take_the_spines_in_the_order_of_guid_routing_order_file),
 		cmocka_unit_test(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order),
+		cmocka_unit_test(
+			a_tree_is_found_though_two_switches_have_twice_the_hosts_of_a_leaf),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
