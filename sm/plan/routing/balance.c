@@ -168,7 +168,8 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 		if (graph_strain(graph, out, graph->load[out] + trace->flow[at]) >= least ||
 		    trace->hops[channel->to] != trace->hops[at] - 1 ||
 		    (channel->down ? !trace_descends(trace, channel->to)
-				   : balancer->must_descend[at]))
+				   : balancer->must_descend[at]) ||
+		    graph_repeats_way(graph, at, out, to->lid, graph_degree(graph, at)))
 			continue;
 
 		uint64_t cost = cost_of_move(balancer, at, out);
@@ -317,7 +318,7 @@ void balance_changed_routes(struct graph *graph, const struct route_plan *plan,
 		EACH_VERTEX(at, graph) {
 			const uint8_t *entry = &graph->vertices[at].lft[to->lid];
 
-			if (*entry == before[entry - plan->tables] || !destination_bears_load(to))
+			if (*entry == before[entry - plan->tables] || !graph_weighs(graph, to))
 				continue;
 			if (!routes.chosen)
 				routes.chosen = g_malloc0(DIV_ROUND_UP(graph->size, 8));
@@ -334,7 +335,7 @@ void balance_all_routes(struct graph *graph)
 	g_autoptr(GArray) movable = new_routes_array();
 
 	EACH_DESTINATION(to, graph)
-		if (destination_bears_load(to))
+		if (graph_weighs(graph, to))
 			g_array_append_vals(movable, &(struct new_routes){ .to = to }, 1);
 	balance_routes(graph, movable);
 }

@@ -3,6 +3,8 @@
 
 #include "sm/plan/routing/graph.h"
 
+#include <assert.h>
+
 /* Those that go down come first. */
 struct choice {
 	uint32_t at;
@@ -15,6 +17,23 @@ static inline struct choice choice_descending(struct choice choice)
 {
 	choice.count = choice.down_count;
 	return choice;
+}
+
+/* What the port's earlier LIDs leave, which is never nothing. `room` may be used for it. */
+static inline struct choice choice_apart(const struct graph *graph, struct choice choice,
+					 uint16_t lid, uint32_t *room)
+{
+	struct choice left = { choice.at, .channels = room };
+
+	if (!graph->offset)
+		return choice;
+	for (uint32_t i = 0; i < choice.count; i++)
+		if (!graph_repeats_way(graph, choice.at, choice.channels[i], lid, choice.count)) {
+			room[left.count++] = choice.channels[i];
+			left.down_count += i < choice.down_count;
+		}
+	assert(left.count);
+	return left;
 }
 
 /*

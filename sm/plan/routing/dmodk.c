@@ -99,6 +99,12 @@ static uint32_t climb(const struct dmodk *dmodk, uint32_t at, uint32_t wanted)
 	return in_reach ? best : NO_CHANNEL;
 }
 
+/* The load says nothing of hosts that are yet to come, nor of a port's other LIDs. */
+static bool goes_by_number(const struct dmodk *dmodk)
+{
+	return dmodk->level_index || dmodk->graph->offset;
+}
+
 /* Of the cables that run beside a channel, itself included, the one that a host's number names. */
 static uint32_t choose_parallel(const struct graph *graph, uint32_t channel, uint32_t number)
 {
@@ -161,9 +167,8 @@ uint32_t dmodk_choose_way_up(const struct dmodk *dmodk, const struct dmodk_step 
 			ways[count++] = out;
 	if (!count)
 		return NO_CHANNEL;
-	/* The load says nothing of hosts that are yet to come. */
-	return dmodk->level_index ? ways[step->number % count]
-				  : choose_lightest(graph, load, ways, count, 0);
+	return goes_by_number(dmodk) ? ways[step->number % count]
+				     : choose_lightest(graph, load, ways, count, 0);
 }
 
 struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to)
@@ -176,6 +181,7 @@ struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to)
 		number = to->place;
 	else if (dmodk->level_index)
 		number = dmodk->level_index[at] * dmodk->planes[at] + to->port - 1;
+	number += to->offset;
 	while (dmodk->planes[at] && path.count < G_N_ELEMENTS(path.steps)) {
 		uint32_t up = climb(dmodk, at, number % dmodk->planes[at]);
 
@@ -184,7 +190,7 @@ struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to)
 		number /= dmodk->planes[at];
 		at = graph_far(graph, up);
 
-		uint32_t by_place = dmodk->level_index ? choose_parallel(graph, up, number) : up;
+		uint32_t by_place = goes_by_number(dmodk) ? choose_parallel(graph, up, number) : up;
 
 		if (dmodk->paths[by_place] == dmodk->paths[up])
 			up = by_place;

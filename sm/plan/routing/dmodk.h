@@ -47,7 +47,7 @@ struct dmodk_path {
 struct dmodk *dmodk_new(const struct graph *graph, const uint32_t *level_index);
 void dmodk_free(struct dmodk *dmodk);
 
-/* Gives one more host its path. */
+/* Gives one more host its path. Each further LID of a port takes that of the next number. */
 struct dmodk_path dmodk_place(struct dmodk *dmodk, const struct destination *to);
 
 /* To a switch on some path: zero for none, SEVERAL_WAYS, or one more than the only slot. */

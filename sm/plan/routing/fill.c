@@ -1,6 +1,5 @@
 #include "sm/plan/routing/fill.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "sm/plan/routing/balance.h"
@@ -24,34 +23,22 @@ struct filler {
 	GArray *movable;    /* struct new_routes */
 };
 
-/* A port's LIDs stand evenly spaced among the choices, which keeps the balance of the first. */
-static uint32_t after_base_lid(const struct graph *graph, struct choice choice,
-			       const struct destination *to)
-{
-	uint8_t port = graph->vertices[choice.at].lft[to->lid - to->offset];
-	uint32_t base = 0, count = choice.count;
-
-	assert(count);
-	while (base < count && graph->channels[choice.channels[base]].port != port)
-		base++;
-	return choice.channels[(base + to->offset * MAX(count >> to->lmc, 1)) % count];
-}
-
 static uint32_t choose_for_lid(const struct filler *filler, struct choice choice,
 			       const struct destination *to, uint32_t wanted)
 {
 	const struct graph *graph = filler->graph;
 	bool must_descend = filler->must_descend[choice.at];
+	uint32_t channels[UINT8_MAX];
 
 	if (must_descend)
 		choice = choice_descending(choice);
 	if (choice.count < 2)
 		return choice.channels[0];
-	if (to->offset)
-		return after_base_lid(graph, choice, to);
 	if (wanted != NO_CHANNEL &&
-	    next_hops_allow(filler->next_hops, choice.at, wanted, must_descend))
+	    next_hops_allow(filler->next_hops, choice.at, wanted, must_descend) &&
+	    !graph_repeats_way(graph, choice.at, wanted, to->lid, choice.count))
 		return wanted;
+	choice = choice_apart(graph, choice, to->lid, channels);
 	return choose_by_load(graph, graph->load, choice, to->lid, filler->flow[choice.at]);
 }
 
@@ -70,7 +57,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 		const struct choice *choice = &filler->next_hops->choices[i];
 		uint32_t at = choice->at;
 
-		flow[at] += destination_bears_load(to) ? graph->vertices[at].hosts : 0;
+		flow[at] += graph_weighs(graph, to) ? graph->vertices[at].hosts : 0;
 
 		uint32_t wanted =
 			path ? dmodk_wanted(filler->dmodk, path, at, graph->load) : NO_CHANNEL;
@@ -118,7 +105,7 @@ static void fill_destination(struct filler *filler, const struct destination *to
 {
 	bool has_no_routes =
 		!filler->ends || filler->ends->counts[to->lid] == filler->graph->size - 1;
-	bool bears_load = destination_bears_load(to);
+	bool bears_load = graph_weighs(filler->graph, to);
 
 	if (!has_no_routes || !share_next_hops(filler->graph, filler->next_hops_to, to)) {
 		if (has_no_routes)
@@ -153,17 +140,16 @@ static void fill_in_batches(struct filler *filler, const uint32_t *order, uint32
 	for (uint32_t i = 0; i < count; i++) {
 		struct new_routes movable = { .to = &filler->graph->destinations[order[i]] };
 
-		if (destination_bears_load(movable.to))
+		if (graph_weighs(filler->graph, movable.to))
 			g_array_append_val(filler->movable, movable);
 	}
 }
 
 /* Hosts are taken in the site's order, or by leaf and port, as jobs tend to number them. */
-static void fill_lids(struct filler *filler, bool base_lids)
+static uint32_t list_lacking(const struct filler *filler, uint32_t *lacking)
 {
 	const struct graph *graph = filler->graph;
 	g_autofree uint32_t *keys = g_new(uint32_t, graph->destination_count);
-	g_autofree uint32_t *lacking = g_new(uint32_t, graph->destination_count);
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < graph->destination_count; i++) {
@@ -171,19 +157,14 @@ static void fill_lids(struct filler *filler, bool base_lids)
 		uint32_t height = UINT8_MAX - MIN(graph->vertices[to->home].level, UINT8_MAX);
 
 		keys[i] = height << 24 | filler->level_index[to->home] << 8 | to->port;
-		if ((to->offset == 0) == base_lids &&
-		    (!filler->ends || filler->ends->counts[to->lid]))
+		if (to->offset == graph->offset && (!filler->ends || filler->ends->counts[to->lid]))
 			lacking[count++] = i;
 	}
 	sort_by_key(lacking, count, keys);
 	for (uint32_t i = 0; i < graph->destination_count; i++)
 		keys[i] = graph->destinations[i].place;
 	sort_by_key(lacking, count, keys);
-	if (base_lids && !filler->ends && !graph->unwritable_count)
-		fill_in_batches(filler, lacking, count);
-	else
-		for (uint32_t i = 0; i < count; i++)
-			fill_destination(filler, &graph->destinations[lacking[i]]);
+	return count;
 }
 
 /* By the uplinks of its leaves, a tree was built for several times the hosts that are on. */
@@ -196,28 +177,65 @@ static bool is_mostly_off(const struct graph *graph)
 	return 4 * graph->hosts < uplinks;
 }
 
+/* Routes the LIDs at the graph's offset. */
+static void fill_lids(struct filler *filler)
+{
+	struct graph *graph = filler->graph;
+	g_autofree uint32_t *lacking = g_new(uint32_t, graph->destination_count);
+	g_autoptr(GArray) movable = new_routes_array();
+	uint32_t count = list_lacking(filler, lacking);
+
+	if (!count)
+		return;
+	if (graph->offset && filler->ends)
+		tables_weigh(graph);
+	filler->movable = movable;
+	filler->dmodk =
+		dmodk_new(graph, filler->ends || is_mostly_off(graph) ? filler->level_index : NULL);
+	if (!filler->ends && !graph->unwritable_count)
+		fill_in_batches(filler, lacking, count);
+	else
+		for (uint32_t i = 0; i < count; i++)
+			fill_destination(filler, &graph->destinations[lacking[i]]);
+	dmodk_free(filler->dmodk);
+	balance_routes(graph, movable);
+}
+
+/* A job may send all its traffic to the LIDs at one offset, so each is balanced on its own. */
+static void fill_further_lids(struct filler *filler)
+{
+	struct graph *graph = filler->graph;
+	uint64_t *base_load = graph->load;
+	uint8_t last = 0;
+
+	EACH_DESTINATION(to, graph)
+		last = MAX(last, to->offset);
+	for (graph->offset = 1; graph->offset <= last; graph->offset++) {
+		graph->load = g_new0(uint64_t, graph->channel_count + 1);
+		fill_lids(filler);
+		g_free(graph->load);
+	}
+	graph->offset = 0;
+	graph->load = base_load;
+}
+
 static uint64_t fill(struct graph *graph, const struct dead_ends *ends)
 {
 	g_autofree uint32_t *level_index = level_index_new(graph);
 	g_autofree uint32_t *flow = g_new(uint32_t, graph->size);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
-	g_autoptr(GArray) movable = new_routes_array();
 	struct filler filler = {
 		.graph = graph,
 		.ends = ends,
 		.level_index = level_index,
 		.trace = trace_new(graph),
 		.next_hops = next_hops_new(graph),
-		.dmodk = dmodk_new(graph, ends || is_mostly_off(graph) ? level_index : NULL),
 		.flow = flow,
 		.must_descend = must_descend,
-		.movable = movable,
 	};
 
-	fill_lids(&filler, true);
-	balance_routes(graph, movable);
-	fill_lids(&filler, false);
-	dmodk_free(filler.dmodk);
+	fill_lids(&filler);
+	fill_further_lids(&filler);
 	next_hops_free(filler.next_hops);
 	trace_free(filler.trace);
 	return filler.stranded;

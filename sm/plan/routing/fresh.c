@@ -84,6 +84,7 @@ static uint32_t choose_for_target(struct half *half, struct choice choice, uint6
 				  uint32_t i, uint32_t flow, bool must_descend)
 {
 	const struct graph *graph = half->graph;
+	uint32_t channels[UINT8_MAX];
 
 	if (must_descend)
 		choice = choice_descending(choice);
@@ -93,8 +94,10 @@ static uint32_t choose_for_target(struct half *half, struct choice choice, uint6
 	uint32_t wanted = way_to_path(half, choice.at, i);
 
 	if (wanted != NO_CHANNEL && half->wavefront->leads_to[wanted] & homes &&
-	    (!must_descend || graph->channels[wanted].down))
+	    (!must_descend || graph->channels[wanted].down) &&
+	    !graph_repeats_way(graph, choice.at, wanted, half->lids[i], choice.count))
 		return wanted;
+	choice = choice_apart(graph, choice, half->lids[i], channels);
 	if (flow && graph->shape == SHAPE_TREE && choice.count > 2)
 		return choose_off_path(half, choice, i, flow);
 	return choose_by_load(graph, half->load, choice, half->lids[i], flow);
@@ -151,12 +154,15 @@ static void route_from_leaf(struct half *half, const struct free_choice *choices
 	const size_t stride = half->dmodk->stride, batch_size = half->batch_size;
 	uint16_t *inflow = half->inflow, *own = inflow + cell(half, at, 0);
 	uint64_t *load = half->load + vertex.first;
+	const bool is_base = !half->graph->offset;
 
 	for (uint32_t i = first; i < end; i++) {
 		uint8_t slot = ways[i * stride] - 1;
 		uint16_t lid = half->lids[i];
 
-		if (slot < SEVERAL_WAYS - 1 && !own[i] && leads_to[slot] & homes) {
+		if (slot < SEVERAL_WAYS - 1 && !own[i] && leads_to[slot] & homes &&
+		    (is_base || !graph_repeats_way(half->graph, at, vertex.first + slot, lid,
+						   choices->choice->count))) {
 			pass_on(&inflow[channels[slot].to * batch_size + i], vertex.hosts);
 			load[slot] += vertex.hosts;
 			vertex.lft[lid] = channels[slot].port;
@@ -349,8 +355,7 @@ void fresh_fill(struct graph *graph, struct dmodk *dmodk, const uint32_t *order,
 	for (uint32_t i = 0; i < count; i++) {
 		const struct destination *to = &graph->destinations[order[i]];
 
-		targets[i] =
-			(struct target){ .home = to->home, to->lid, destination_bears_load(to) };
+		targets[i] = (struct target){ .home = to->home, to->lid, graph_weighs(graph, to) };
 		if (targets[i].bears_load && graph->shape == SHAPE_TREE)
 			targets[i].path = dmodk_place(dmodk, to);
 	}

@@ -123,7 +123,6 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 				.lid = lid,
 				.port = target->port,
 				.offset = lid - target->lid,
-				.lmc = target->lmc,
 				.is_host = target->port && !target->is_aggregation_node,
 				.place = places[i],
 			};
@@ -133,8 +132,8 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 		const struct destination *to = &by_lid[lid];
 		struct vertex *home = &graph->vertices[to->home];
 
-		home->hosts += destination_bears_load(to);
-		graph->hosts += destination_bears_load(to);
+		home->hosts += graph_weighs(graph, to);
+		graph->hosts += graph_weighs(graph, to);
 		if (to->lid && (!home->held || home->held[lid] == to->port))
 			graph->destinations[graph->destination_count++] = *to;
 	}

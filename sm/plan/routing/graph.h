@@ -37,9 +37,9 @@ struct destination {
 	uint32_t home; /* the switch that delivers it */
 	uint16_t lid;
 	uint8_t port;
-	uint8_t offset, lmc; /* its offset from the base LID, and its port's LMC */
-	bool is_host;	     /* not a switch or an aggregation node */
-	uint16_t place;	     /* among the ports that guid_routing_order_file lists, or UNLISTED */
+	uint8_t offset; /* from the base LID */
+	bool is_host;	/* not a switch or an aggregation node */
+	uint16_t place; /* among the ports that guid_routing_order_file lists, or UNLISTED */
 };
 
 /* What the levels stand for. */
@@ -57,6 +57,8 @@ struct graph {
 	uint8_t (*slots)[PORT_VALUES];	  /* by switch and port, or NO_SLOT */
 	struct destination *destinations; /* in LID order, which is kindest to the cache */
 	uint64_t *load; /* by channel: the pairs of hosts whose route crosses it */
+	/* Of the LIDs that the load is reckoned to: 0, except while further ones are routed. */
+	uint8_t offset;
 	enum shape shape;
 	bool has_slow_link;
 	uint32_t *unwritable, unwritable_count;
@@ -167,8 +169,21 @@ static inline uint64_t graph_strain(const struct graph *graph, uint32_t channel,
 		       : load;
 }
 
-/* Load is reckoned between the base LIDs of hosts, which is where nearly all traffic goes. */
-static inline bool destination_bears_load(const struct destination *to)
+/* Whether the routes to a LID count in the load. */
+static inline bool graph_weighs(const struct graph *graph, const struct destination *to)
 {
-	return to->is_host && !to->offset;
+	return to->is_host && to->offset == graph->offset;
+}
+
+/*
+ * The LIDs of a port part at the sender's switch, as far as it has `ways` for them. Further on they
+ * have parted, and most entries for the earlier ones carry nothing.
+ */
+static inline bool graph_repeats_way(const struct graph *graph, uint32_t at, uint32_t out,
+				     uint16_t lid, uint32_t ways)
+{
+	for (unsigned back = 1; back <= graph->offset && graph->offset < ways; back++)
+		if (graph_route(graph, at, lid - back) == out)
+			return graph->vertices[at].hosts;
+	return false;
 }

@@ -187,7 +187,7 @@ void tables_weigh(struct graph *graph)
 	list_senders(&block_flow);
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
 	EACH_DESTINATION(to, graph)
-		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)destination_bears_load(to)
+		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)graph_weighs(graph, to)
 						       << to->lid % LFT_BLOCK_SIZE;
 	for (; block_flow.first_lid < graph->lid_count; block_flow.first_lid += LFT_BLOCK_SIZE) {
 		start_flows(&block_flow, bear_load[block_flow.first_lid / LFT_BLOCK_SIZE]);

@@ -270,6 +270,104 @@ TEST(a_slow_link_carries_routes_in_proportion_to_its_rate)
 	}
 }
 
+/* Each host gets 2 to the power of `lmc` LIDs. Takes a tree that has one for each. */
+static struct route_plan *with_lmc(struct route_plan *tree, uint8_t lmc)
+{
+	struct route_plan *fabric = fabric_new(tree->switch_count, (tree->target_count + 1) << lmc);
+
+	for (size_t i = tree->switch_count; i < tree->target_count; i++) {
+		fabric_add_hosts(fabric, tree->targets[i].home, 1, lmc);
+		fabric->targets[i].port = tree->targets[i].port;
+	}
+	for (size_t at = 0; at < tree->switch_count; at++) {
+		fabric->switches[at].port_count = tree->switches[at].port_count;
+		memcpy(fabric->switches[at].links, tree->switches[at].links,
+		       (FABRIC_PORTS + 1) * sizeof(struct route_link));
+	}
+	route_plan_free(tree);
+	return fabric;
+}
+
+/* As if all hosts sent to the LIDs at one offset. */
+static unsigned judge_offset(const struct route_plan *fabric, unsigned offset, unsigned *shifts)
+{
+	g_autofree struct route_target *targets =
+		g_memdup2(fabric->targets, fabric->target_count * sizeof(*targets));
+	struct route_plan view = *fabric;
+
+	view.targets = targets;
+	for (size_t i = fabric->switch_count; i < fabric->target_count; i++) {
+		targets[i].lid += offset;
+		targets[i].lmc = 0;
+	}
+	*shifts = judge_shifts(&view);
+	return judge(&view).heaviest;
+}
+
+/* On the leaves that have an uplink for each. */
+static void expect_lids_apart(const struct route_plan *fabric)
+{
+	const struct route_target *hosts = fabric->targets + fabric->switch_count;
+	const struct route_target *end = fabric->targets + fabric->target_count;
+
+	for (const struct route_target *from = hosts; from < end; from++) {
+		const struct route_switch *leaf = &fabric->switches[from->home];
+		unsigned uplinks = 0;
+
+		for (unsigned port = 1; port <= leaf->port_count; port++)
+			uplinks += leaf->links[port].far != NO_SWITCH;
+		for (const struct route_target *to = hosts; to < end; to++)
+			for (unsigned i = 1;
+			     to->home != from->home && i < MIN(1U << to->lmc, uplinks); i++)
+				assert_null(memchr(leaf->lft + to->lid, leaf->lft[to->lid + i], i));
+	}
+}
+
+TEST(on_a_whole_tree_each_lid_of_a_port_is_as_well_routed_as_the_first)
+{
+	for (unsigned seed = 0; seed < 24; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		uint8_t lmc = 1 + seed / 4 % 3;
+		struct route_plan *fabric = with_lmc(whole_tree(seed), lmc);
+		unsigned best = solve_afresh(fabric), best_shifts = 1, shifts;
+
+		if (seed >= 12) {
+			shuffle_hosts(fabric, dice);
+			switch_on_in_waves(fabric, g_rand_int_range(dice, 2, 20));
+			route_plan_sort(fabric);
+			best_shifts = judge_shifts(fabric);
+		}
+		expect_lids_apart(fabric);
+		for (unsigned offset = 0; offset < 1U << lmc; offset++) {
+			assert_int_equal(judge_offset(fabric, offset, &shifts), best);
+			assert_int_equal(shifts, best_shifts);
+		}
+		route_plan_free(fabric);
+	}
+}
+
+TEST(with_cables_missing_the_lids_of_a_port_stay_apart_and_balanced)
+{
+	for (unsigned seed = 0; seed < 20; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = with_lmc(
+			seed % 2 ? fabric_three_levels(12) : fabric_two_levels(12, 6, 2, 12, 0), 1);
+		unsigned shifts;
+
+		solve_afresh(fabric);
+		for (unsigned pulls = 0; pulls < 4; pulls++)
+			fabric_pull_any(fabric, dice);
+
+		unsigned base = seed < 10 ? solve_afresh(fabric) : solve(fabric);
+
+		assert_int_equal(fabric->heaviest_link, base);
+		assert_in_range(judge_offset(fabric, 1, &shifts), 1, base * 11 / 10);
+		if (seed < 10)
+			expect_lids_apart(fabric);
+		route_plan_free(fabric);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -280,6 +378,8 @@ int main(void)
 		cmocka_unit_test(routes_that_crowd_one_spine_are_reported_with_the_link),
 		cmocka_unit_test(a_load_that_the_cabling_forces_is_not_reported),
 		cmocka_unit_test(a_slow_link_carries_routes_in_proportion_to_its_rate),
+		cmocka_unit_test(on_a_whole_tree_each_lid_of_a_port_is_as_well_routed_as_the_first),
+		cmocka_unit_test(with_cables_missing_the_lids_of_a_port_stay_apart_and_balanced),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,7 +34,7 @@ static void expect_load_and_turns(struct graph *graph)
 			uint32_t at = trace->order[i], in = trace->via[at];
 			uint32_t out = trace->via[graph_far(graph, in)];
 
-			load[in] += destination_bears_load(to) ? trace->flow[at] : 0;
+			load[in] += graph_weighs(graph, to) ? trace->flow[at] : 0;
 			if (out == NO_CHANNEL)
 				continue;
 			assert_true(cdg_has_turn(cdg, in, out));

@@ -190,7 +190,7 @@ static void add_load(struct search *search)
 	struct graph *graph = search->graph;
 	uint32_t *flow = search->trace->flow;
 
-	if (!destination_bears_load(search->to))
+	if (!graph_weighs(graph, search->to))
 		return;
 	EACH_VERTEX(at, graph)
 		flow[at] = graph->vertices[at].hosts;
