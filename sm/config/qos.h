@@ -51,11 +51,12 @@ struct qos_options qos_port_tables(const struct config *config, enum qos_port_ty
 				   unsigned data_vls);
 
 /*
- * The SL-to-VL maps of a link between switches on which each VL has another for last hops. Returns
- * NULL, or why the options leave no room for that.
+ * Gives each VL in the tables of a port between switches another for last hops. The tables have
+ * only the entries that the port holds. Returns NULL, or why there is no room, and then changes
+ * nothing.
  */
-const char *qos_split_vls(const struct config *config, unsigned data_vls,
-			  struct qos_sl_to_vl *usual, struct qos_sl_to_vl *last_hop);
+const char *qos_split_vls(const struct config *config, struct qos_options *tables,
+			  unsigned high_capacity, struct qos_sl_to_vl *last_hop);
 
 struct qos_port {
 	struct partition_port port;

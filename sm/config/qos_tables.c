@@ -52,14 +52,14 @@ struct qos_options qos_port_tables(const struct config *config, enum qos_port_ty
 	return tables;
 }
 
-static bool has_weight(const struct qos_options *tables, unsigned vl)
+/* A bit for each VL that the table gives a weight. */
+static unsigned served_vls(const struct qos_arbitration *table)
 {
+	unsigned vls = 0;
+
 	for (size_t i = 0; i < QOS_ARBITRATION_ENTRIES; i++)
-		if ((tables->vlarb_high.entries[i].vl == vl &&
-		     tables->vlarb_high.entries[i].weight) ||
-		    (tables->vlarb_low.entries[i].vl == vl && tables->vlarb_low.entries[i].weight))
-			return true;
-	return false;
+		vls |= (unsigned)(table->entries[i].weight > 0) << table->entries[i].vl;
+	return vls;
 }
 
 static bool shares_out_vls(const struct qos_options *options)
@@ -67,38 +67,49 @@ static bool shares_out_vls(const struct qos_options *options)
 	return options->sl2vl.is_set || options->vlarb_high.is_set || options->vlarb_low.is_set;
 }
 
-const char *qos_split_vls(const struct config *config, unsigned data_vls,
-			  struct qos_sl_to_vl *usual, struct qos_sl_to_vl *last_hop)
+const char *qos_split_vls(const struct config *config, struct qos_options *tables,
+			  unsigned high_capacity, struct qos_sl_to_vl *last_hop)
 {
-	struct qos_options tables = qos_port_tables(config, QOS_SWITCH_EXTERNAL, data_vls);
-	bool is_sites = shares_out_vls(&config->qos_all) ||
-			shares_out_vls(&config->qos_by_type[QOS_SWITCH_EXTERNAL]);
+	const struct qos_options *all = &config->qos_all;
+	const struct qos_options *own = &config->qos_by_type[QOS_SWITCH_EXTERNAL];
+	bool may_promote = !all->vlarb_high.is_set && !own->vlarb_high.is_set && high_capacity > 1;
+	unsigned high = served_vls(&tables->vlarb_high), in_use = 0;
+	struct qos_sl_to_vl usual = tables->sl2vl;
 	uint8_t partner[QOS_VL_DROP + 1] = { [QOS_VL_DROP] = QOS_VL_DROP };
-	unsigned in_use = 0, spare = 0;
 
 	if (!config->qos)
 		return "qos is FALSE";
-	if (tables.max_vls < 2)
+	if (tables->max_vls < 2)
 		return "a link between switches runs one VL";
-	*usual = *last_hop = tables.sl2vl;
 	for (size_t sl = 0; sl < QOS_SLS; sl++) {
-		if (!is_sites)
-			usual->vls[sl] %= tables.max_vls / 2;
-		in_use |= 1U << usual->vls[sl];
+		if (!shares_out_vls(all) && !shares_out_vls(own))
+			usual.vls[sl] %= tables->max_vls / 2;
+		in_use |= 1U << usual.vls[sl];
 	}
-	for (unsigned vl = 0; vl < tables.max_vls; vl++) {
+
+	unsigned spare = (high | served_vls(&tables->vlarb_low)) & ~in_use;
+
+	for (unsigned vl = 0; vl < tables->max_vls; vl++) {
+		/* The high table can starve the low, so a packet stays in the one that it is in. */
+		unsigned alike = spare & (high >> vl & 1 && !may_promote ? high : ~high);
+
 		if (!(in_use >> vl & 1))
 			continue;
-		while (spare < tables.max_vls &&
-		       (in_use >> spare & 1 || !has_weight(&tables, spare)))
-			spare++;
-		if (spare == tables.max_vls)
-			return "qos_sl2vl and qos_vlarb leave no spare VL with a weight for each "
-			       "VL in use";
-		partner[vl] = spare++;
+		if (!alike)
+			return "qos_sl2vl and the qos_vlarb entries that a port holds leave no "
+			       "spare "
+			       "VL of the same priority for each VL in use";
+		partner[vl] = __builtin_ctz(alike);
+		spare &= ~(1U << partner[vl]);
 	}
+	/* The default high table serves VL 0 alone. */
+	if (may_promote && in_use & 1) {
+		tables->vlarb_high.entries[1] = tables->vlarb_high.entries[0];
+		tables->vlarb_high.entries[1].vl = partner[0];
+	}
+	*last_hop = tables->sl2vl = usual;
 	for (size_t sl = 0; sl < QOS_SLS; sl++)
-		last_hop->vls[sl] = partner[usual->vls[sl]];
+		last_hop->vls[sl] = partner[usual.vls[sl]];
 	return NULL;
 }
 

@@ -46,24 +46,45 @@ unsigned data_vls_of(uint8_t code)
 	return counts[code & 15];
 }
 
-struct qos_options port_qos_tables(const struct config *config, const struct port *port)
+static struct qos_options configured_tables(const struct config *config, const struct port *port)
 {
-	return qos_port_tables(config, port_qos_type(port),
-			       data_vls_of(port_operational_vls(config, port)));
+	struct qos_options tables = qos_port_tables(
+		config, port_qos_type(port), data_vls_of(port_operational_vls(config, port)));
+
+	for (size_t i = port->info.vl_arb_high_cap; i < QOS_ARBITRATION_ENTRIES; i++)
+		tables.vlarb_high.entries[i].weight = 0;
+	for (size_t i = port->info.vl_arb_low_cap; i < QOS_ARBITRATION_ENTRIES; i++)
+		tables.vlarb_low.entries[i].weight = 0;
+	return tables;
 }
 
-static const char *split_vls(const struct config *config, const struct port *port,
-			     struct qos_sl_to_vl maps[2])
+/* For packets that came in by `input`. Only the SL-to-VL map depends on that. */
+static struct qos_options tables_from(const struct config *config, const struct port *port,
+				      unsigned input)
 {
-	return qos_split_vls(config, data_vls_of(port_operational_vls(config, port)), &maps[false],
-			     &maps[true]);
+	const struct last_hop_vl_record *record = port_last_hop_vl(port);
+	struct qos_options tables = configured_tables(config, port);
+	struct qos_sl_to_vl last_hop;
+
+	if (record && !port_mask_is_empty(&record->inputs) &&
+	    !qos_split_vls(config, &tables, port->info.vl_arb_high_cap, &last_hop) &&
+	    port_mask_has(&record->inputs, input))
+		tables.sl2vl = last_hop;
+	return tables;
+}
+
+struct qos_options port_qos_tables(const struct config *config, const struct port *port)
+{
+	return tables_from(config, port, 0);
 }
 
 const char *port_vl_shortage(const struct config *config, const struct port *port)
 {
 	const struct last_hop_vl_record *record = port_last_hop_vl(port);
-	struct qos_sl_to_vl maps[2];
-	const char *shortage = split_vls(config, port, maps);
+	struct qos_options tables = configured_tables(config, port);
+	struct qos_sl_to_vl last_hop;
+	const char *shortage =
+		qos_split_vls(config, &tables, port->info.vl_arb_high_cap, &last_hop);
 
 	if (!shortage && (!(management_port(port)->info.capabilities & CAP_SL_MAPPING) ||
 			  (record && record->status == LAST_HOP_VL_REFUSED)))
@@ -74,12 +95,7 @@ const char *port_vl_shortage(const struct config *config, const struct port *por
 void qos_encode_sl_to_vl(const struct config *config, const struct port *port, unsigned input,
 			 uint8_t wire[SL_TO_VL_SIZE])
 {
-	const struct last_hop_vl_record *record = port_last_hop_vl(port);
-	struct qos_sl_to_vl maps[2];
-	struct qos_sl_to_vl map =
-		record && !port_mask_is_empty(&record->inputs) && !split_vls(config, port, maps)
-			? maps[port_mask_has(&record->inputs, input)]
-			: port_qos_tables(config, port).sl2vl;
+	struct qos_sl_to_vl map = tables_from(config, port, input).sl2vl;
 
 	for (unsigned sl = 0; sl < QOS_SLS; sl += 2)
 		wire[sl / 2] = map.vls[sl] << 4 | map.vls[sl + 1];

@@ -18,7 +18,7 @@ bool port_has_link_settings(const struct config *config, const struct port *port
 uint8_t port_operational_vls(const struct config *config, const struct port *port);
 /* How many a VLCap or an OperationalVLs stands for. */
 unsigned data_vls_of(uint8_t code);
-/* The VL tables that the configuration gives this port. */
+/* The VL tables that the configuration, and its last-hop VL if it has one, give this port. */
 struct qos_options port_qos_tables(const struct config *config, const struct port *port);
 
 /* NULL, or why this port of a switch can have no last-hop VL. */

@@ -156,6 +156,35 @@ static void the_sites_tables_leave_no_room(struct sim *sim)
 	expect_one_vl(sim, "leave no spare VL");
 }
 
+static void the_ports_do_not_hold_the_spare_vls_weights(struct sim *sim)
+{
+	sim_configure(sim, "qos_sl2vl", "0,1");
+	sim_configure(sim, "qos_vlarb_high", "0:0");
+	sim_configure(sim, "qos_vlarb_low", "0:64,1:64,0:64,1:64,0:64,1:64,0:64,1:64,2:64,3:64");
+	expect_one_vl(sim, "leave no spare VL");
+}
+
+static bool has_high_priority(const struct sim_port *port, unsigned vl)
+{
+	for (size_t i = 0; i < ARBITRATION_ENTRIES; i++)
+		if (port->arbitration[1][2 * i] == vl && port->arbitration[1][2 * i + 1])
+			return true;
+	return false;
+}
+
+static void last_hops_keep_their_priority(struct sim *sim)
+{
+	sim_bring_up(sim);
+	EXPECT(sim, uses_last_hop_vl(sim));
+	EACH_ITEM(const struct device, device, sim->fabric->switches)
+		for (unsigned out = 1; out <= device->port_count; out++) {
+			const struct sim_port *port = &device->ports[out];
+
+			for (unsigned in = 0; port->far && in <= device->port_count; in++)
+				EXPECT(sim, has_high_priority(port, port->sl_to_vl[in] >> 60));
+		}
+}
+
 static void links_run_one_vl(struct sim *sim)
 {
 	sim_configure(sim, "max_op_vls", "1");
@@ -383,6 +412,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(master_dies_while_vls_are_written, DRAGONFLY),
 	SCENARIO(qos_comes_and_goes, DRAGONFLY),
 	SCENARIO(the_sites_tables_leave_no_room, DRAGONFLY, QOS),
+	SCENARIO(the_ports_do_not_hold_the_spare_vls_weights, DRAGONFLY, QOS),
+	SCENARIO(last_hops_keep_their_priority, DRAGONFLY, QOS),
 	SCENARIO(links_run_one_vl, DRAGONFLY, QOS),
 	SCENARIO(switches_refuse_their_tables, DRAGONFLY, QOS),
 	SCENARIO(a_port_that_refused_its_tables_loses_its_cable, DRAGONFLY, QOS),

@@ -26,7 +26,7 @@ struct route_input {
 	GArray *switches, *targets; /* breadth first from our port */
 	GHashTable *indices;	    /* struct entry, by GUID */
 	uint32_t described, copied;
-	unsigned vls_checked;  /* a bit for each OperationalVLs */
+	unsigned vls_checked;  /* the kind of the last port, in check_vls */
 	size_t recycled_bytes; /* of the tables, which an earlier plan has touched */
 };
 
@@ -89,17 +89,18 @@ static uint8_t shortfall_of(const struct config *config, const struct port *port
 				: 0;
 }
 
-/* Ports that run the same VLs fare alike, so most are not looked at. */
+/* Ports with the same VLs and table sizes fare alike, so most are not looked at. */
 static void check_vls(struct route_input *input, const struct port *port)
 {
 	struct route_plan *plan = input->plan;
-	unsigned kind = 1U << port->info.operational_vls;
+	unsigned kind = 1U << 24 | port->info.operational_vls << 16 |
+			port->info.vl_arb_high_cap << 8 | port->info.vl_arb_low_cap;
 
 	if (!plan->has_spare_vls ||
-	    (input->vls_checked & kind && !node_may_have_last_hop_vl(port->node) &&
+	    (input->vls_checked == kind && !node_may_have_last_hop_vl(port->node) &&
 	     port->node->ports->info.capabilities & CAP_SL_MAPPING))
 		return;
-	input->vls_checked |= kind;
+	input->vls_checked = kind;
 	plan->vl_shortage = port_vl_shortage(input->config, port);
 	plan->has_spare_vls = !plan->vl_shortage;
 }

@@ -26,8 +26,11 @@ static const struct qos_query query = {
 static const char *split(const char *options, unsigned data_vls, struct qos_sl_to_vl maps[2])
 {
 	g_autoptr(AutoConfig) config = load_valid(options, NULL, NULL);
+	struct qos_options tables = qos_port_tables(config, QOS_SWITCH_EXTERNAL, data_vls);
+	const char *shortage = qos_split_vls(config, &tables, QOS_ARBITRATION_ENTRIES, &maps[1]);
 
-	return qos_split_vls(config, data_vls, &maps[0], &maps[1]);
+	maps[0] = tables.sl2vl;
+	return shortage;
 }
 
 TEST(each_vl_in_use_gets_a_spare_one_for_last_hops)
@@ -167,6 +170,18 @@ TEST(the_twins_compare_meaning)
 				   ULPS("any, target-port-guid 1 : 1")));
 }
 
+TEST(a_last_hop_vl_has_the_priority_of_the_vl_that_it_stands_for)
+{
+	struct qos_sl_to_vl maps[2];
+
+	assert_null(split("qos TRUE\nqos_sl2vl 0,1\nqos_vlarb_high 0:8,5:8", 8, maps));
+	assert_memory_equal(maps[1].vls, "\5\2", 2);
+	assert_non_null(split("qos TRUE\nqos_sl2vl 0,1\nqos_vlarb_high 1:8", 8, maps));
+	assert_non_null(split("qos TRUE\nqos_sl2vl 0,1\nqos_vlarb_high 2:8,3:8\n"
+			      "qos_vlarb_low 0:8,1:8",
+			      8, maps));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -177,6 +192,7 @@ int main(void)
 		cmocka_unit_test(broken_options_and_policies_are_refused),
 		cmocka_unit_test(the_twins_compare_meaning),
 		cmocka_unit_test(each_vl_in_use_gets_a_spare_one_for_last_hops),
+		cmocka_unit_test(a_last_hop_vl_has_the_priority_of_the_vl_that_it_stands_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
