@@ -165,11 +165,13 @@ const struct engine *engine_choose(struct graph *graph, struct route_plan *plan)
 		else
 			chosen = engine;
 	}
-	if (!chosen && (may_fall_back || !refusals->len)) {
-		chosen = &engines[0];
-		chosen->prepare(graph, plan);
-	} else if (!chosen) {
-		add_refusal(refusals, NO_FALLBACK, "no route is made or mended");
+	if (!chosen) {
+		/* The shape is reported even if no engine runs. */
+		engines[0].prepare(graph, plan);
+		if (may_fall_back || !refusals->len)
+			chosen = &engines[0];
+		else
+			add_refusal(refusals, NO_FALLBACK, "no route is made or mended");
 	}
 	plan->engine = chosen ? chosen->name : "none";
 	plan->fallback = g_string_free(refusals, !refusals->len);

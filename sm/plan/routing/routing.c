@@ -430,8 +430,6 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 	plan->would_be_ordered = !plan->is_ordered && routing.is_unordered;
 	plan->flaw = tables_check(graph, plan, routing.cdg,
 				  !plan->is_ordered || graph->unwritable_count);
-	EACH_VERTEX(at, graph)
-		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
 	g_clear_pointer(&routing.mesh, mesh_free);
 	g_clear_pointer(&routing.cdg, cdg_free);
 	g_free(routing.order);
@@ -454,8 +452,11 @@ void route_solve(struct route_plan *plan)
 	if (engine) {
 		solve_with(engine, graph, plan);
 	} else {
+		describe_shape(graph, plan);
 		plan->adopt = plan->even_out = plan->may_be_uneven = false;
 		plan->flaw = tables_check(graph, plan, NULL, true);
 	}
+	EACH_VERTEX(at, graph)
+		plan->switches[at].level = MIN(graph->vertices[at].level, UINT8_MAX);
 	graph_free(graph);
 }

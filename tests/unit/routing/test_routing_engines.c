@@ -302,6 +302,19 @@ TEST(a_tree_is_found_though_two_switches_have_twice_the_hosts_of_a_leaf)
 	}
 }
 
+TEST(the_fabric_is_described_though_no_engine_runs)
+{
+	struct route_plan *fabric = fabric_two_levels(4, 2, 1, 3, 0);
+
+	fabric_set_policy(fabric, "no_fallback,file", NULL, NULL);
+	route_solve(fabric);
+	assert_string_equal(fabric->engine, "none");
+	assert_int_equal(fabric->hosts, 12);
+	assert_int_equal(fabric->tiers, 2);
+	assert_int_equal(fabric->switches[0].level, 1);
+	route_plan_free(fabric);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -321,6 +334,7 @@ int main(void)
 		cmocka_unit_test(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order),
 		cmocka_unit_test(
 			a_tree_is_found_though_two_switches_have_twice_the_hosts_of_a_leaf),
+		cmocka_unit_test(the_fabric_is_described_though_no_engine_runs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
