@@ -2,6 +2,7 @@
 
 /* Bounds the search for a centre, which costs a walk of the fabric for each switch tried. */
 #define MAX_CENTRES_TRIED 256
+#define SENDERS_SAMPLED 16
 
 static void set_levels(struct graph *graph, const uint32_t *levels)
 {
@@ -179,6 +180,48 @@ bool levels_of_fat_tree(struct graph *graph)
 	set_levels(graph, height);
 	graph->shape = SHAPE_TREE;
 	return true;
+}
+
+/* The hosts that share no ancestor with a switch. `by_level` has the top switches first. */
+static uint32_t count_unrelated(const struct graph *graph, const uint32_t *by_level, uint32_t from)
+{
+	g_autofree bool *is_related = g_new0(bool, graph->size);
+	uint32_t unrelated = 0;
+
+	is_related[from] = true;
+	for (uint32_t i = graph->size; i-- > 0;)
+		if (is_related[by_level[i]])
+			EACH_CHANNEL(out, graph, by_level[i])
+				if (graph_is_above(graph, graph_far(graph, out), by_level[i]))
+					is_related[graph_far(graph, out)] = true;
+	EACH_VERTEX(i, graph) {
+		uint32_t at = by_level[i];
+
+		for (uint32_t out = graph->vertices[at].first;
+		     !is_related[at] && out < graph->vertices[at].end; out++)
+			is_related[at] = is_related[graph_far(graph, out)] &&
+					 graph_is_above(graph, graph_far(graph, out), at);
+		unrelated += is_related[at] ? 0 : graph->vertices[at].hosts;
+	}
+	return unrelated;
+}
+
+bool levels_join_most_hosts(const struct graph *graph)
+{
+	g_autofree uint32_t *by_level = indices_new(graph->size);
+	g_autofree uint32_t *levels = g_new(uint32_t, graph->size);
+	uint32_t passed = 0, samples = 0, unrelated = 0, on_top = 0;
+
+	EACH_VERTEX(at, graph)
+		levels[at] = graph->vertices[at].level;
+	sort_by_key(by_level, graph->size, levels);
+	EACH_VERTEX(at, graph) {
+		on_top += levels[at] ? 0 : graph->vertices[at].hosts;
+		passed += graph->vertices[at].hosts;
+		for (; samples * graph->hosts < passed * SENDERS_SAMPLED; samples++)
+			unrelated += count_unrelated(graph, by_level, at);
+	}
+	return 10 * on_top <= graph->hosts && 10 * unrelated <= samples * graph->hosts;
 }
 
 void levels_below_roots(struct graph *graph, uint32_t *distance)

@@ -6,6 +6,12 @@
 /* The tiers of a fat tree, which may be uneven, damaged, or have a few hosts on its spines. */
 MUST_CHECK bool levels_of_fat_tree(struct graph *graph);
 
+/*
+ * Whether nine in ten hosts are below the top, and as many pairs of them have a common ancestor,
+ * which missing cables seldom change. Up/down sends the other pairs round by one leaf.
+ */
+bool levels_join_most_hosts(const struct graph *graph);
+
 /* By distance from the switches whose `distance` is 0. It overwrites the others' FAR_AWAY. */
 void levels_below_roots(struct graph *graph, uint32_t *distance);
 

@@ -241,13 +241,18 @@ static void route_up_down(struct routing *routing, const struct route_plan *plan
 		route(routing, (struct attempt){ afresh, AS_ANY_OTHER });
 }
 
+static bool may_be_mesh(const struct graph *graph)
+{
+	return graph->shape == SHAPE_MESH || !levels_join_most_hosts(graph);
+}
+
 /* Up/down is kept unless it is clearly worse, since it spreads multicast over many trees. */
 static void route_up_down_or_mesh(struct routing *routing, const struct route_plan *plan)
 {
 	struct graph *graph = routing->graph;
 
 	route_up_down(routing, plan, true);
-	if (graph->shape != SHAPE_MESH || !load_heaviest(graph))
+	if (!may_be_mesh(graph) || !load_heaviest(graph))
 		return;
 	updn_order_impose(graph, NULL);
 	if (!mesh_route_afresh(routing->mesh, 10 * load_heaviest(graph) / 11))
@@ -392,7 +397,7 @@ static bool may_use_mesh(const struct engine *engine, const struct graph *graph,
 {
 	return engine->mesh_policy == MESH_BY_PORT ||
 	       (engine->mesh_policy == MESH_IF_BETTER &&
-		(graph->shape == SHAPE_MESH || mesh_is_installed(plan)));
+		(mesh_is_installed(plan) || may_be_mesh(graph)));
 }
 
 static void solve_with(const struct engine *engine, struct graph *graph, struct route_plan *plan)
@@ -412,11 +417,13 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 		plan->adopt = adopt(&routing, plan);
 	else
 		route_all(&routing, plan, afresh);
-	describe_shape(graph, plan);
 	plan->may_be_uneven = !afresh && policy != AS_GIVEN &&
 			      engine->mesh_policy != MESH_BY_PORT &&
 			      !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
+	if (graph->turns && may_be_mesh(graph))
+		graph->shape = SHAPE_MESH;
+	describe_shape(graph, plan);
 	plan->heaviest_link = load_heaviest(graph);
 	plan->imbalance = tables_check_balance(graph, plan);
 	if (graph->turns) {

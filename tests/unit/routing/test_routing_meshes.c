@@ -251,6 +251,50 @@ TEST(no_fallback_leaves_the_tables_alone_and_says_so)
 	route_plan_free(fabric);
 }
 
+TEST(a_torus_whose_hosts_make_it_look_like_a_tree_gets_ordered_links)
+{
+	for (unsigned seed = 0; seed < 4; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric = fabric_mesh(MESH_TORUS, 6, dice);
+
+		fabric->target_count = fabric->switch_count;
+		for (uint32_t at = 0; at < fabric->switch_count; at++)
+			fabric_add_hosts(fabric, at, (at / 6 + at) % 2 ? 4 : 1, 0);
+		fabric->has_spare_vls = true;
+		assert_in_range(solve_flawlessly(fabric).heaviest, 1, 220);
+		assert_int_equal(fabric->tiers, 0);
+		assert_true(fabric_pull_any(fabric, dice));
+		solve_flawlessly(fabric);
+		assert_non_null(strstr(fabric->method, "ordered links"));
+		route_plan_free(fabric);
+	}
+}
+
+TEST(ordered_links_are_not_tried_on_a_tree_that_lacks_cables)
+{
+	for (unsigned seed = 0; seed < 40; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *fabric =
+			seed % 2 ? fabric_three_levels(8) : fabric_two_levels(16, 8, 1, 8, 0);
+
+		for (unsigned pulls = 0; pulls < 25; pulls++)
+			fabric_pull_any(fabric, dice);
+		solve_flawlessly(fabric);
+		assert_false(fabric->depends_on_vls);
+		route_plan_free(fabric);
+	}
+}
+
+TEST(many_hosts_on_spines_do_not_crowd_the_leaf_that_joins_them)
+{
+	struct route_plan *fabric = fabric_two_levels(18, 9, 1, 9, 0);
+
+	fabric_add_hosts(fabric, 18, 18, 0);
+	fabric_add_hosts(fabric, 19, 18, 0);
+	assert_in_range(solve_flawlessly(fabric).heaviest, 1, 220);
+	route_plan_free(fabric);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -264,6 +308,9 @@ int main(void)
 		cmocka_unit_test(dor_shares_parallel_cables_and_has_no_loop_on_a_ring),
 		cmocka_unit_test(the_engines_that_need_an_sl_for_each_path_run_auto),
 		cmocka_unit_test(no_fallback_leaves_the_tables_alone_and_says_so),
+		cmocka_unit_test(a_torus_whose_hosts_make_it_look_like_a_tree_gets_ordered_links),
+		cmocka_unit_test(ordered_links_are_not_tried_on_a_tree_that_lacks_cables),
+		cmocka_unit_test(many_hosts_on_spines_do_not_crowd_the_leaf_that_joins_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
