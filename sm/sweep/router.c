@@ -19,7 +19,7 @@ ALARM(uneven_routes, ALARM_FABRIC,
 
 struct route_job {
 	struct job job;
-	struct router *router; /* NULL once nobody wants the result */
+	struct router *router; /* may be gone once the plan is abandoned */
 	struct route_plan *plan;
 };
 
@@ -45,6 +45,8 @@ static void solve(struct job *job)
 {
 	struct route_plan *plan = ((struct route_job *)job)->plan;
 
+	if (plan->is_abandoned)
+		return;
 	route_plan_sort(plan);
 	route_solve(plan);
 }
@@ -121,7 +123,7 @@ static void on_solved(struct job *finished)
 	g_autofree struct route_job *job = (struct route_job *)finished;
 	struct router *router = job->router;
 
-	if (!router) {
+	if (job->plan->is_abandoned) {
 		route_plan_free(job->plan);
 		return;
 	}
@@ -160,13 +162,21 @@ static void step(void *context)
 		timer_start(&router->step, 0);
 }
 
+/* A mesh can take seconds, on a thread that the next repair and the store need. */
+static void abandon_job(struct router *router)
+{
+	struct route_job *job = g_steal_pointer(&router->job);
+
+	if (job)
+		job->plan->is_abandoned = true;
+}
+
 void router_start(struct router *router, enum route_goal goal)
 {
 	struct route_plan *earlier =
 		router->input ? route_input_end(router->input) : g_steal_pointer(&router->solved);
 
-	if (router->job)
-		g_steal_pointer(&router->job)->router = NULL;
+	abandon_job(router);
 	router->goal = goal;
 	router->switch_links_serial = subnet_state(router->subnet)->switch_links_serial;
 	router->input = route_input_new(subnet_config(router->subnet), subnet_state(router->subnet),
@@ -197,8 +207,7 @@ void router_free(struct router *router)
 {
 	if (router->input)
 		route_plan_free(route_input_end(router->input));
-	if (router->job)
-		router->job->router = NULL;
+	abandon_job(router);
 	g_clear_pointer(&router->solved, route_plan_free);
 	timer_stop(&router->step);
 	timer_stop(&router->arrivals_end);

@@ -261,7 +261,7 @@ static bool make_pass(struct balancer *balancer, const GArray *movable, struct h
 	unsigned waiting = 0;
 	bool moved = false;
 
-	for (uint64_t i = 0; i < movable->len; i++) {
+	for (uint64_t i = 0; i < movable->len && !*balancer->graph->is_abandoned; i++) {
 		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */
 		const struct new_routes *routes = &all[i * GOLDEN_RATIO % movable->len];
 		struct half *half = &halves[waiting % 2];

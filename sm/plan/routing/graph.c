@@ -149,6 +149,7 @@ struct graph *graph_new(const struct route_plan *plan)
 	graph->size = plan->switch_count;
 	graph->lid_count = plan->lid_count;
 	graph->run_both = plan->run_both;
+	graph->is_abandoned = &plan->is_abandoned;
 	graph->vertices = g_new0(struct vertex, graph->size);
 	graph->unwritable = g_new(uint32_t, graph->size);
 	graph->slots = g_malloc_n(graph->size, sizeof(*graph->slots));

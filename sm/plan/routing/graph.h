@@ -63,7 +63,8 @@ struct graph {
 	bool has_slow_link;
 	uint32_t *unwritable, unwritable_count;
 	run_both_fn *run_both;
-	struct turns *turns; /* of mesh/turns.h. If it is set, no channel is down */
+	const atomic_bool *is_abandoned; /* the plan's */
+	struct turns *turns;		 /* of mesh/turns.h. If it is set, no channel is down */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared, not evaluated. */

@@ -6,6 +6,8 @@
 #include "sm/config/config.h"
 #include "sm/mad/attributes.h"
 
+#include <stdatomic.h>
+
 #define NO_SWITCH UINT32_MAX
 #define FULL_RATE 256
 
@@ -77,6 +79,8 @@ struct route_plan {
 	bool even_out;
 	/* With `rebalance`: routes within a tenth of fresh ones stay. Out: they have. */
 	bool adopt;
+	/* Another thread may set it. The long searches then end, and the result is of no use. */
+	atomic_bool is_abandoned;
 	struct route_policy *policy;
 	run_both_fn *run_both; /* or NULL. The result is the same */
 	/* Each link between switches has a last-hop VL for each in use. Or else why not. */

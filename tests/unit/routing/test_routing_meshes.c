@@ -285,6 +285,37 @@ TEST(ordered_links_are_not_tried_on_a_tree_that_lacks_cables)
 	}
 }
 
+static struct route_plan *in_hand;
+static unsigned steps_left, steps_after;
+
+/* A large fabric comes here for each batch of LIDs that it balances. */
+static void abandon_in_time(void (*work)(void *part), void *first, void *second)
+{
+	steps_after += in_hand->is_abandoned;
+	if (!steps_left--)
+		in_hand->is_abandoned = true;
+	work(first);
+	work(second);
+}
+
+TEST(a_plan_that_is_abandoned_is_not_worked_out)
+{
+	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 6, NULL);
+
+	fabric->is_abandoned = true;
+	route_solve(fabric);
+	assert_string_equal(fabric->method, "up/down");
+	route_plan_free(fabric);
+
+	fabric = in_hand = fabric_mesh(MESH_TORUS, 33, NULL);
+	fabric->run_both = abandon_in_time;
+	steps_left = 3;
+	route_solve(fabric);
+	assert_true(fabric->is_abandoned);
+	assert_in_range(steps_after, 0, 8);
+	route_plan_free(fabric);
+}
+
 TEST(many_hosts_on_spines_do_not_crowd_the_leaf_that_joins_them)
 {
 	struct route_plan *fabric = fabric_two_levels(18, 9, 1, 9, 0);
@@ -310,6 +341,7 @@ int main(void)
 		cmocka_unit_test(no_fallback_leaves_the_tables_alone_and_says_so),
 		cmocka_unit_test(a_torus_whose_hosts_make_it_look_like_a_tree_gets_ordered_links),
 		cmocka_unit_test(ordered_links_are_not_tried_on_a_tree_that_lacks_cables),
+		cmocka_unit_test(a_plan_that_is_abandoned_is_not_worked_out),
 		cmocka_unit_test(many_hosts_on_spines_do_not_crowd_the_leaf_that_joins_them),
 	};
 

@@ -244,7 +244,7 @@ bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const 
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
 	EACH_DESTINATION(to, graph) {
 		search.to = to;
-		if (keep_allowed(&search))
+		if (!*graph->is_abandoned && keep_allowed(&search))
 			add_load(&search);
 		else
 			lacking[count++] = to - graph->destinations;
@@ -252,7 +252,7 @@ bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const 
 	sort_destinations(graph, lacking, count);
 	for (uint32_t i = 0; fits && i < count; i++) {
 		search.to = &graph->destinations[lacking[i]];
-		fits = fill_destination(&search);
+		fits = !*graph->is_abandoned && fill_destination(&search);
 	}
 	trace_free(search.trace);
 	return fits;

@@ -43,7 +43,7 @@ void turn_use_admit_by_weight(struct graph *graph)
 		if (lightness[i] != UINT32_MAX)
 			used[count++] = i;
 	sort_by_key(used, count, lightness);
-	for (uint32_t i = 0; i < count; i++) {
+	for (uint32_t i = 0; i < count && !*graph->is_abandoned; i++) {
 		uint32_t in = used[i] / slots;
 		uint32_t out = graph->vertices[graph_far(graph, in)].first + used[i] % slots;
 
