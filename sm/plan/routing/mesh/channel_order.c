@@ -22,10 +22,11 @@ struct dependencies {
 struct channel_order {
 	uint32_t *first; /* by switch: the channel at its port 0 */
 	struct dependencies *channels;
-	uint32_t *ranks;
+	uint32_t *ranks, *by_rank;
 	uint32_t searches, revocations;
 	uint32_t *found[2], count[2]; /* by direction */
 	uint32_t *free_ranks;
+	uint64_t *is_free; /* a bit for each rank, while they are shared out */
 };
 
 struct channel_order *channel_order_new(const struct route_plan *plan)
@@ -40,6 +41,8 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 	}
 	order->channels = g_new0(struct dependencies, count);
 	order->ranks = indices_new(count);
+	order->by_rank = indices_new(count);
+	order->is_free = g_new0(uint64_t, count / 64 + 1);
 	order->found[FORWARD] = g_new(uint32_t, count);
 	order->found[BACKWARD] = g_new(uint32_t, count);
 	order->free_ranks = g_new(uint32_t, count);
@@ -62,6 +65,8 @@ void channel_order_free(struct channel_order *order)
 	g_free(order->first);
 	g_free(order->channels);
 	g_free(order->ranks);
+	g_free(order->by_rank);
+	g_free(order->is_free);
 	g_free(order->found[FORWARD]);
 	g_free(order->found[BACKWARD]);
 	g_free(order->free_ranks);
@@ -122,23 +127,42 @@ static bool search(struct channel_order *order, uint32_t in, uint32_t out)
 	return true;
 }
 
-/* The two sets share out the ranks that they had, and what precedes the turn takes the lower. */
-static void reorder(struct channel_order *order)
+/* Sorts what the searches found by rank, and lists those ranks. A bitmap is quicker than a sort. */
+static void sort_found(struct channel_order *order, uint32_t lowest, uint32_t highest)
 {
-	uint32_t *before = order->found[BACKWARD], *after = order->found[FORWARD];
+	uint32_t sorted[2] = { 0 };
+
+	for (enum direction direction = FORWARD; direction <= BACKWARD; direction++)
+		for (uint32_t i = 0; i < order->count[direction]; i++) {
+			uint32_t rank = order->ranks[order->found[direction][i]];
+
+			order->is_free[rank / 64] |= UINT64_C(1) << rank % 64;
+		}
+	for (uint32_t word = lowest / 64; word <= highest / 64; word++)
+		for (uint64_t *bits = &order->is_free[word]; *bits; *bits &= *bits - 1) {
+			uint32_t rank = 64 * word + __builtin_ctzll(*bits),
+				 channel = order->by_rank[rank];
+			bool is_before =
+				order->channels[channel].search == order->searches + BACKWARD;
+
+			order->free_ranks[sorted[FORWARD] + sorted[BACKWARD]] = rank;
+			order->found[is_before][sorted[is_before]++] = channel;
+		}
+}
+
+/* The two sets share out the ranks that they had, and what precedes the turn takes the lower. */
+static void reorder(struct channel_order *order, uint32_t in, uint32_t out)
+{
+	const uint32_t *before = order->found[BACKWARD], *after = order->found[FORWARD];
 	uint32_t befores = order->count[BACKWARD], afters = order->count[FORWARD];
 
-	sort_by_key(before, befores, order->ranks);
-	sort_by_key(after, afters, order->ranks);
-	for (uint32_t b = 0, a = 0; b + a < befores + afters;) {
-		uint32_t *rank = &order->free_ranks[b + a];
-		bool is_before = a == afters ||
-				 (b < befores && order->ranks[before[b]] < order->ranks[after[a]]);
+	sort_found(order, order->ranks[out], order->ranks[in]);
+	for (uint32_t i = 0; i < befores + afters; i++) {
+		uint32_t channel = i < befores ? before[i] : after[i - befores];
 
-		*rank = order->ranks[is_before ? before[b++] : after[a++]];
+		order->ranks[channel] = order->free_ranks[i];
+		order->by_rank[order->free_ranks[i]] = channel;
 	}
-	for (uint32_t i = 0; i < befores + afters; i++)
-		order->ranks[i < befores ? before[i] : after[i - befores]] = order->free_ranks[i];
 }
 
 bool channel_order_admit(struct channel_order *order, struct turn turn)
@@ -154,7 +178,7 @@ bool channel_order_admit(struct channel_order *order, struct turn turn)
 			port_mask_set(&from->refused, turn.out, true);
 			return false;
 		}
-		reorder(order);
+		reorder(order, in, out);
 	}
 	port_mask_set(&from->turns[FORWARD], turn.out, true);
 	port_mask_set(&order->channels[out].turns[BACKWARD], turn.in, true);
