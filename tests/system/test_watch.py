@@ -1,6 +1,7 @@
 """What twinsmctl, HTTP and the log tell an operator."""
 import json
 import re
+import socket
 import subprocess
 
 from tests.system.case import SystemTest
@@ -34,6 +35,24 @@ class Pair(SystemTest):
         master.hang()
         self.assertRegex(master.ctl("check").stdout, "CRITICAL.*has not answered")
         self.assertEqual(master.ctl("check", "--nonsense").returncode, 3)
+
+    def test_check_is_critical_beside_a_second_master(self):
+        """Every SM at hand yields, so the status of a healthy pair is edited and served again."""
+        master, _ = self.new_pair().start()
+        status = master.status() | {"ready": False, "not_ready": "some reason"}
+        for second_master, expected in ((None, 1), ("0x0002c90300000001", 2)):
+            path = master.folder / f"edited-{expected}"
+            with socket.socket(socket.AF_UNIX) as listener:
+                listener.bind(str(path))
+                listener.listen()
+                check = subprocess.Popen([BUILD / "twinsmctl", "-S", path, "check"],
+                                         stdout=subprocess.DEVNULL)
+                with listener.accept()[0] as client:
+                    client.recv(4096)
+                    answer = {"result": status | {"second_master": second_master}}
+                    client.sendall(json.dumps(answer).encode() + b"\n")
+                self.assertEqual(check.wait(), expected)
+        self.assertIsNone(status["second_master"])
 
     def test_each_command_takes_the_flags_of_its_usage_and_no_others(self):
         twin = self.new_single()
