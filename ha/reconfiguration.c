@@ -226,13 +226,10 @@ static void answer_early(struct reconfiguration *reconfiguration, struct change_
 
 	task->request.done = NULL;
 	if (request.done)
-		request.done(request.context,
-			     "the change is recorded, and comes into force once no other master is "
-			     "in question",
-			     NULL);
+		request.done(request.context, CONFIG_IS_WAITING, NULL);
 	if (reconfiguration->tasks.length > 1)
 		end_nth_task(reconfiguration, 1,
-			     "an earlier change is waiting until no other master is in question",
+			     "an earlier change is waiting until no other master may be at work",
 			     NULL);
 }
 

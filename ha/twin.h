@@ -68,6 +68,10 @@ enum config_source {
 	CONFIG_FROM_BEFORE, /* the version before the one in force */
 };
 
+/* A failure that is none of the files', and passes by itself. It may come from the other twin. */
+#define CONFIG_IS_WAITING                                                                          \
+	"the change is recorded, and comes into force once no other master may be at work"
+
 struct config_change {
 	enum config_source source;
 	GBytes *bytes; /* borrowed, from config_version_encode */

@@ -174,7 +174,8 @@ static void report_outcome(const struct reading *reading, const char *what_holds
 {
 	const struct daemon *daemon = reading->reloader->daemon;
 
-	if (is_outdated(reading))
+	if (is_outdated(reading) ||
+	    (reading->refusal && strstr(reading->refusal, CONFIG_IS_WAITING)))
 		return;
 	if (reading->refusal) {
 		alarm_raise(daemon->runtime, &reload_refused, "%s", reading->refusal);

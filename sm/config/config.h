@@ -44,9 +44,9 @@ struct config_file {
 	bool has_rules, is_missing;
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered by topic, and there are few */
 #define DEFAULT_SA_KEY 1
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered by topic, and there are few */
 struct config {
 	/* This head */
 	uint64_t guid; /* zero: the first port whose link is up */

@@ -445,7 +445,10 @@ static void retry(void *context)
 {
 	struct discovery *discovery = context;
 
-	if (!failing_port(discovery) || !g_tree_lookup(discovery->failed, &discovery->failing))
+	/* While no Set may be sent, PortStateChange stays set on a switch that is well. */
+	if (!failing_port(discovery) || !g_tree_lookup(discovery->failed, &discovery->failing) ||
+	    discovery_is_read_only(discovery) ||
+	    !barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET))
 		pick_failing_port(discovery);
 	g_tree_unref(discovery->retried);
 	discovery->retried = discovery->failed;

@@ -72,7 +72,7 @@ unsigned dr_routes_trace(const struct dr_routes *routes, const struct dr_path *p
 struct search {
 	struct dr_routes *routes;
 	GQueue reached; /* const struct node: switches whose ports are still to be tried */
-	GQueue avoided_hops, quarantined_hops, drained_hops; /* const struct port */
+	GQueue hindered_hops, avoided_hops, quarantined_hops, drained_hops; /* const struct port */
 	const struct port *avoided[SMP_MAX_HOPS];
 	unsigned avoided_count;
 };
@@ -107,8 +107,10 @@ static void try_hops(struct search *search, const struct node *node)
 			g_queue_push_tail(&search->drained_hops, (void *)port);
 		else if (link_quarantine(port))
 			g_queue_push_tail(&search->quarantined_hops, (void *)port);
-		else if (agent_hinders_transit(node->ports->agent) || is_avoided(search, port))
+		else if (is_avoided(search, port))
 			g_queue_push_tail(&search->avoided_hops, (void *)port);
+		else if (agent_hinders_transit(node->ports->agent))
+			g_queue_push_tail(&search->hindered_hops, (void *)port);
 		else
 			take_hop(search, port);
 	}
@@ -119,6 +121,8 @@ static void spread(struct search *search)
 	for (;;)
 		if (search->reached.length)
 			try_hops(search, g_queue_pop_head(&search->reached));
+		else if (search->hindered_hops.length)
+			take_hop(search, g_queue_pop_head(&search->hindered_hops));
 		else if (search->avoided_hops.length)
 			take_hop(search, g_queue_pop_head(&search->avoided_hops));
 		else if (search->quarantined_hops.length)

@@ -106,7 +106,7 @@ static bool leads_onto_new_route(const struct table *table, const struct node *n
 			g_hash_table_lookup(table->writer->by_guid, &node->record.guid);
 
 		table->writer->budget--;
-		if (!next)
+		if (!next || lid > next->top_lid)
 			break;
 		port = wanted(next, node, lid);
 		/*

@@ -15,7 +15,8 @@ target_sources(test_link_wait PRIVATE fake_umad.c)
 
 # The reloader runs on a fake clock, and the test stands in for the twin around it.
 target_link_libraries(test_reloader PRIVATE unit_support)
-foreach(function twin_get_status twin_tell_peer twin_config_changed drill_rpc_is_busy)
+foreach(function twin_get_status twin_tell_peer twin_config_changed drill_rpc_is_busy
+                 twin_config_obstacle commands_run)
   target_link_options(test_reloader PRIVATE LINKER:--defsym=__wrap_${function}=fake_${function}
                       LINKER:--wrap=${function})
 endforeach()

@@ -12,15 +12,19 @@ static struct command_line *command_line;
 static json_t *messages; /* to the other twin, oldest first */
 static unsigned reloads;
 static bool is_drilling;
+static const char *masters_refusal;
 
 void fake_twin_get_status(const struct twin *twin, struct twin_status *status);
 void fake_twin_tell_peer(struct twin *twin, const uint8_t *bytes, size_t size);
 void fake_twin_config_changed(struct twin *twin);
 bool fake_drill_rpc_is_busy(const struct drill_rpc *rpc);
+char *fake_twin_config_obstacle(const struct twin *twin, const struct config *wanted, bool force);
+void fake_commands_run(void *context, struct control_client *client, const char *command,
+		       const json_t *request);
 
 void fake_twin_get_status(G_GNUC_UNUSED const struct twin *twin, struct twin_status *status)
 {
-	*status = (struct twin_status){ .peer_is_heard = true };
+	*status = (struct twin_status){ .self.role = SM_MASTER, .peer_is_heard = true };
 }
 
 void fake_twin_tell_peer(G_GNUC_UNUSED struct twin *twin, const uint8_t *bytes, size_t size)
@@ -38,6 +42,18 @@ void fake_twin_config_changed(G_GNUC_UNUSED struct twin *twin)
 bool fake_drill_rpc_is_busy(G_GNUC_UNUSED const struct drill_rpc *rpc)
 {
 	return is_drilling;
+}
+
+char *fake_twin_config_obstacle(G_GNUC_UNUSED const struct twin *twin,
+				G_GNUC_UNUSED const struct config *wanted, G_GNUC_UNUSED bool force)
+{
+	return NULL;
+}
+
+void fake_commands_run(G_GNUC_UNUSED void *context, struct control_client *client,
+		       G_GNUC_UNUSED const char *command, G_GNUC_UNUSED const json_t *request)
+{
+	control_refuse(client, "%s", masters_refusal);
 }
 
 static const json_t *last_message(void)
@@ -105,7 +121,29 @@ TEST(a_sighup_waits_for_the_end_of_a_drill)
 	assert_int_equal(reloads, 1);
 }
 
-TEST(an_request_is_repeated_until_its_outcome_comes)
+static void expect_refusal(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const json_t *result,
+			   const char *why)
+{
+	assert_contains(why, masters_refusal);
+}
+
+static void reload_with_answer(const char *answer)
+{
+	masters_refusal = answer;
+	reloader_start(head.reloader, control_client_new(expect_refusal, NULL), false);
+	fake_platform_run(fake, US_PER_S / 2);
+	reloader_on_result(&head, last_message());
+}
+
+TEST(a_change_that_only_waits_raises_no_alarm)
+{
+	reload_with_answer(CONFIG_IS_WAITING);
+	assert_null(refusal());
+	reload_with_answer("it takes --force");
+	assert_contains(refusal(), "it takes --force");
+}
+
+TEST(a_request_is_repeated_until_its_outcome_comes)
 {
 	reloader_start(head.reloader, NULL, false);
 	fake_platform_run(fake, 5 * US_PER_S / 2);
@@ -167,7 +205,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IO_TEST(a_sighup_waits_for_the_end_of_a_drill),
-		IO_TEST(an_request_is_repeated_until_its_outcome_comes),
+		IO_TEST(a_change_that_only_waits_raises_no_alarm),
+		IO_TEST(a_request_is_repeated_until_its_outcome_comes),
 		IO_TEST(a_repeated_request_is_carried_out_once_and_answered_again),
 		IO_TEST(orders_that_meet_a_hung_disk_take_one_worker),
 		IO_TEST(a_reading_that_hangs_is_refused_and_stays_so),

@@ -116,6 +116,26 @@ static void smps_go_round_a_slow_spine(struct sim *sim)
 	AWAIT(sim, port->info.state == PORT_ACTIVE, MS(60));
 }
 
+static void second_route_from_a_slow_leaf_takes_another_cable(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+	struct dr_path first, second;
+
+	head_start(head);
+	sim_settle(sim);
+	device_set_sickness(head->port->far->device, (struct sickness){ .delay_us = MS(50) });
+
+	const struct port *own = state_port_by_guid(masters_state(sim), head->port->guid);
+	const struct port *twin = state_port_by_guid(masters_state(sim), sim->heads[1].port->guid);
+	struct dr_routes *routes = dr_routes_new(masters_state(sim), own->guid);
+
+	AWAIT(sim, own->far->node->ports->agent == AGENT_SLOW, SECONDS(12));
+	EXPECT(sim, dr_routes_to(routes, twin, &first));
+	dr_routes_avoid(routes, &first);
+	EXPECT(sim, dr_routes_to(routes, twin, &second) && first.ports[1] != second.ports[1]);
+	dr_routes_free(routes);
+}
+
 /* The narrow window makes reading this fabric take as long as reading a large one. */
 static void repair_goes_before_reading(struct sim *sim)
 {
@@ -175,6 +195,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(own_switch_is_very_busy, WIDE),
 	SCENARIO(spines_are_busy, WIDE),
 	SCENARIO(smps_go_round_a_slow_spine, .is_unpaired = true),
+	SCENARIO(second_route_from_a_slow_leaf_takes_another_cable, .is_unpaired = true,
+		 .topology = { SHAPE_IRREGULAR, .leaves = 2, .spines = 1 }),
 	SCENARIO(repair_goes_before_reading, WIDE),
 	SCENARIO(repair_goes_before_rescans,
 		 .topology = { .leaves = 24, .spines = 12, .hosts = 2 }),

@@ -68,6 +68,7 @@ static void small_table_takes_no_lid_away(struct sim *sim)
 		EXPECT(sim, sim_switch(sim, 0)
 					    ->ports[switch_route(sim_switch(sim, 0), lid)]
 					    .far->device != spine);
+	EXPECT(sim, !masters_state(sim)->subnet.needs_rebalance);
 	EXPECT(sim, !sim->fabric->disturbances[DISTURBED_BY_LID_CHANGE] &&
 			    !sim->fabric->first_violation);
 	device_set_power(spine, false);

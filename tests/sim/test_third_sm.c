@@ -155,8 +155,8 @@ static void lower_master_never_yields(struct sim *sim)
 	uint64_t sets = sim->fabric->counts.sets;
 
 	link_reset(sim_host(sim, 0)->port);
-	sim_run(sim, SECONDS(30));
-	EXPECT(sim, sim->fabric->counts.sets == sets);
+	sim_run(sim, SECONDS(80));
+	EXPECT(sim, sim->fabric->counts.sets == sets && !head_log_count(master, "every scan"));
 	for (unsigned i = 0; i < 2; i++)
 		EXPECT(sim, head_status(&sim->heads[i]).second_master &&
 				    strstr(head_not_ready(&sim->heads[i]), "is master too"));

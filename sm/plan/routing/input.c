@@ -3,6 +3,7 @@
 #include "sm/model/names.h"
 #include "sm/model/port_qos.h"
 #include "sm/model/slow_links.h"
+#include "sm/plan/lids.h"
 
 #include <string.h>
 
@@ -26,6 +27,7 @@ struct route_input {
 	GArray *switches, *targets; /* breadth first from our port */
 	GHashTable *indices;	    /* struct entry, by GUID */
 	uint32_t described, copied;
+	unsigned top_lid;
 	unsigned vls_checked;  /* the kind of the last port, in check_vls */
 	size_t recycled_bytes; /* of the tables, which an earlier plan has touched */
 };
@@ -69,15 +71,20 @@ static bool is_free(const struct route_switch *sw, unsigned port)
 	return port <= sw->port_count && sw->links[port].far == NO_SWITCH;
 }
 
-/* A drained switch keeps one link, for its own LID. One that is not Active carries nothing. */
-static uint8_t avoidance_of(const struct port *port)
+/*
+ * A drained switch keeps one link, for its own LID, and so does one whose table is too small. A
+ * link that is not Active carries nothing.
+ */
+static uint8_t avoidance_of(const struct route_input *input, const struct port *port)
 {
+	bool drops_lids =
+		MIN(node_last_lid(port->node), node_last_lid(port->far->node)) < input->top_lid;
 	bool is_active = port->info.state == PORT_ACTIVE && port->far->info.state == PORT_ACTIVE;
 
 	if (!is_active)
 		return UINT8_MAX;
 	return AVOID_DRAINED * (port->drained + port->far->drained) +
-	       (link_quarantine(port) ? AVOID_QUARANTINED : 0);
+	       (link_quarantine(port) || drops_lids ? AVOID_QUARANTINED : 0);
 }
 
 /* Links that are all as slow as each other need no routes moved. */
@@ -109,7 +116,8 @@ static void check_vls(struct route_input *input, const struct port *port)
 static void add_link(struct route_input *input, uint32_t at, const struct port *port)
 {
 	uint32_t far = index_of(input, port->far->node);
-	uint8_t avoidance = avoidance_of(port), shortfall = shortfall_of(input->config, port);
+	uint8_t avoidance = avoidance_of(input, port),
+		shortfall = shortfall_of(input->config, port);
 
 	if (!is_free(switch_at(input, far), port->far->number))
 		return;
@@ -261,6 +269,7 @@ struct route_input *route_input_new(const struct config *config, const struct st
 		.config = config,
 		.goal = goal,
 		.state = state,
+		.top_lid = lids_top(state),
 		.plan = g_new0(struct route_plan, 1),
 		.switches = g_array_new(false, false, sizeof(struct route_switch)),
 		.targets = g_array_new(false, false, sizeof(struct route_target)),

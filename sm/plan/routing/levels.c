@@ -46,20 +46,29 @@ static uint32_t median_hosts(const struct graph *graph)
 	return hosts;
 }
 
+static uint32_t most_hosts(const struct graph *graph)
+{
+	uint32_t most = 0;
+
+	EACH_VERTEX(at, graph)
+		most = MAX(most, graph->vertices[at].hosts);
+	return most;
+}
+
 /*
- * A switch with few hosts may as well be a spine, and one with many may hang from any tier. So the
- * usual ones are taken for leaves first, then the fuller, then the emptier. Returns the first.
+ * A switch with few hosts may as well be a spine. Those with `guess` hosts are taken for leaves
+ * first, then the fuller, then the emptier. Returns the first.
  */
-static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height)
+static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height, uint32_t guess)
 {
 	g_autofree uint32_t *likeliest = indices_new(graph->size);
 	g_autofree uint32_t *doubt = g_new(uint32_t, graph->size);
-	uint32_t median = median_hosts(graph), leaves = 0, usual = 0;
+	uint32_t leaves = 0, usual = 0;
 
 	EACH_VERTEX(at, graph) {
 		uint32_t hosts = graph->vertices[at].hosts;
 
-		doubt[at] = hosts >= median ? hosts - median : UINT32_MAX - hosts;
+		doubt[at] = hosts >= guess ? hosts - guess : UINT32_MAX - hosts;
 	}
 	sort_by_key(likeliest, graph->size, doubt);
 	EACH_VERTEX(i, graph) {
@@ -72,7 +81,7 @@ static uint32_t mark_sure_leaves(const struct graph *graph, uint32_t *height)
 		height[at] = 0;
 		/* One switch may hold most of the hosts that are on. */
 		if (++leaves == 2)
-			usual = MIN(hosts, median);
+			usual = MIN(hosts, guess);
 	}
 	return likeliest[0];
 }
@@ -160,12 +169,13 @@ static bool looks_like_tree(const struct graph *graph, const uint32_t *level, ui
 	       8 * level_channels <= graph->channel_count;
 }
 
-bool levels_of_fat_tree(struct graph *graph)
+static bool find_tiers(struct graph *graph, uint32_t leaf_hosts)
 {
 	g_autofree uint32_t *height = unset_array_new(graph->size);
 	g_autofree uint32_t *subtrees = indices_new(graph->size);
 
-	uint32_t far_leaf = mark_far_leaves(graph, height, mark_sure_leaves(graph, height));
+	uint32_t far_leaf =
+		mark_far_leaves(graph, height, mark_sure_leaves(graph, height, leaf_hosts));
 
 	/* From there, the first leaf's own pod is among the farthest. */
 	mark_far_leaves(graph, height, far_leaf);
@@ -180,6 +190,12 @@ bool levels_of_fat_tree(struct graph *graph)
 	set_levels(graph, height);
 	graph->shape = SHAPE_TREE;
 	return true;
+}
+
+/* The fullest switches may hang from any tier, and the median host may be on a spine. */
+bool levels_of_fat_tree(struct graph *graph)
+{
+	return find_tiers(graph, most_hosts(graph)) || find_tiers(graph, median_hosts(graph));
 }
 
 /* The hosts that share no ancestor with a switch. `by_level` has the top switches first. */

@@ -315,6 +315,22 @@ TEST(the_fabric_is_described_though_no_engine_runs)
 	route_plan_free(fabric);
 }
 
+TEST(a_tree_is_found_though_a_spine_has_the_median_host)
+{
+	const uint32_t leaves = 12, spines = 4;
+	struct route_plan *fabric = fabric_new(leaves + spines, 256);
+
+	for (uint32_t leaf = 0; leaf < leaves; leaf++) {
+		fabric_add_hosts(fabric, leaf, leaf < 8 ? 8 : 16, 0);
+		for (uint32_t spine = 0; spine < spines; spine++)
+			fabric_cable(fabric, leaf, leaves + spine);
+	}
+	fabric_add_hosts(fabric, leaves, 12, 0);
+	solve_flawlessly(fabric);
+	assert_int_equal(fabric->tiers, 2);
+	route_plan_free(fabric);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -331,6 +347,7 @@ int main(void)
 		cmocka_unit_test(
 			a_route_in_a_file_follows_its_port_to_a_new_lid_and_gives_way_if_it_breaks),
 		cmocka_unit_test(hosts_take_the_spines_in_the_order_of_guid_routing_order_file),
+		cmocka_unit_test(a_tree_is_found_though_a_spine_has_the_median_host),
 		cmocka_unit_test(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order),
 		cmocka_unit_test(
 			a_tree_is_found_though_two_switches_have_twice_the_hosts_of_a_leaf),
