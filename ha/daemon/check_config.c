@@ -1,5 +1,6 @@
 #include "ha/daemon/check_config.h"
 
+#include "ha/daemon/api/listener.h"
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,14 @@ static void check_key_file(const struct config *config)
 	else
 		findings_add(config->findings, SEVERITY_HONOURED, config->ha_key_file, 0,
 			     "the key");
+}
+
+static void check_certificate(const struct config *config)
+{
+	g_autofree char *error = api_listener_check_certificate(config);
+
+	if (error)
+		findings_add(config->findings, SEVERITY_ERROR, "api_listen", 0, "%s", error);
 }
 
 static struct summary summarize(const struct config *config, bool is_strict)
@@ -122,6 +131,8 @@ int check_config(const struct config *config, bool as_json, bool is_strict)
 {
 	if (config->ha_peer && config->ha_key_file)
 		check_key_file(config);
+	if (config->api_listen && config->api_cert_file && config->api_key_file)
+		check_certificate(config);
 	findings_sort(config->findings);
 
 	struct summary summary = summarize(config, is_strict);

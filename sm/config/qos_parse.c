@@ -226,6 +226,22 @@ static bool is_end_of(const char *line, const char *name)
 	return starts_with(line, "end-") && same_word(line + strlen("end-"), name);
 }
 
+/* A list of numbers may go on after a comma on the next line, as OpenSM reads it. */
+static char *joined_line(struct source *source)
+{
+	char *line = source_line(source), *end = line ? strchr(line, '\0') : NULL;
+
+	while (line && end[-1] == ',' &&
+	       g_ascii_isdigit(source->rest[strspn(source->rest, BLANKS "\n")])) {
+		const char *more = source_line(source);
+		size_t length = strlen(more);
+
+		memmove(end, more, length + 1);
+		end += length;
+	}
+	return line;
+}
+
 static bool parse_block(struct parser *parser, const struct section *section, char *line)
 {
 	if (!same_word(line, section->block))
@@ -233,7 +249,7 @@ static bool parse_block(struct parser *parser, const struct section *section, ch
 				   section->block, section->name, line);
 	section->open(parser);
 	parser->has_name = false;
-	while ((line = source_line(parser->source)) && !is_end_of(line, section->block)) {
+	while ((line = joined_line(parser->source)) && !is_end_of(line, section->block)) {
 		char *value = split_at(line, ':');
 
 		if (!value)
@@ -273,7 +289,7 @@ static bool parse_section(struct parser *parser, const struct section *section)
 		SOURCE_REPORT(parser->source, SEVERITY_IGNORED,
 			      "%s: as in OpenSM, the tables come from the qos_ options",
 			      section->name);
-	for (char *line; (line = source_line(parser->source));) {
+	for (char *line; (line = joined_line(parser->source));) {
 		if (is_end_of(line, section->name))
 			return true;
 		if (section->parse_line && !section->parse_line(parser, section, line))

@@ -88,10 +88,17 @@ TEST(a_bad_flag_value_or_file_ends_the_start)
 	assert_int_equal(start("-F huge.conf"), EXIT_FAILURE);
 }
 
+#define WITH_API "api_listen 127.0.0.1:1\napi_users_file users\nguid2lid_file (null)\n"
+
 TEST(the_check_fails_only_on_an_error)
 {
 	assert_int_equal(start("--check-config -P good.conf --perfmgr"), EXIT_SUCCESS);
 	assert_int_equal(start("--check-config -P bad.conf"), EXIT_FAILURE);
+	write_file("users", "admin:0123456789abcdef0123456789abcdef\n");
+	write_file("plain.conf", WITH_API);
+	assert_int_equal(start("--check-config -F plain.conf -P good.conf"), EXIT_SUCCESS);
+	write_file("tls.conf", WITH_API "api_cert_file none\napi_key_file none\n");
+	assert_int_equal(start("--check-config -F tls.conf -P good.conf"), EXIT_FAILURE);
 }
 
 TEST(a_strict_check_fails_on_a_loss_or_a_warning)

@@ -146,15 +146,29 @@ static char *load_certificate(struct api_listener *listener, const struct config
 			  : NULL;
 }
 
+static void forget_certificate(struct api_listener *listener)
+{
+	if (listener->key)
+		explicit_bzero(listener->key, strlen(listener->key));
+	g_free(listener->key);
+	g_free(listener->certificate);
+}
+
+char *api_listener_check_certificate(const struct config *config)
+{
+	struct api_listener listener = { 0 };
+	char *error = load_certificate(&listener, config);
+
+	forget_certificate(&listener);
+	return error;
+}
+
 static void free_listener(struct api_listener *listener)
 {
 	uv_loop_close(&listener->loop);
 	g_async_queue_unref(listener->calls);
 	g_async_queue_unref(listener->answers);
-	if (listener->key)
-		explicit_bzero(listener->key, strlen(listener->key));
-	g_free(listener->key);
-	g_free(listener->certificate);
+	forget_certificate(listener);
 	g_free(listener);
 }
 

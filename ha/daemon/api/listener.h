@@ -13,6 +13,8 @@ struct api_listener_events {
 	void (*dropped)(void *context, unsigned clients);
 };
 
+/* Returns why api_cert_file and api_key_file would not do, to be freed, or NULL. */
+char *api_listener_check_certificate(const struct config *config);
 /* Returns NULL and sets *error, to be freed, if it cannot listen. */
 struct api_listener *api_listener_open(uv_loop_t *main_loop, const struct config *config,
 				       struct api_listener_events events, char **error);

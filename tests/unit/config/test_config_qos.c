@@ -93,6 +93,9 @@ TEST(each_criterion_matches_what_it_should_and_nothing_else)
 		{ LEVELS RULE("qos-class: 9"), 0 }, /* the query's mask lacks it */
 		{ RULE("source: the group") GROUP("port-guid: 0x8-0x10") LEVELS, 1 },
 		{ RULE("destination: The group") GROUP("port-guid: 0x10") LEVELS, 0 },
+		{ RULE("source: The group") GROUP("port-guid: 0x8, # a\r\n  0x9,\n0x10") LEVELS,
+		  1 },
+		{ ULPS("any, source-port-guid 0x9,\n0x10 : 2"), 2 },
 		{ RULE("source: The group") GROUP("port-name: x/P2, head HCA-1/P1") LEVELS, 1 },
 		{ RULE("source: The group") GROUP("port-name: head HCA-1/P2") LEVELS, 0 },
 		{ RULE("source: The group") GROUP("node-type: router, SELF") LEVELS, 1 },
