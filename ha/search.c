@@ -1,6 +1,7 @@
 #include "ha/search.h"
 
 #include "sm/discovery/discovery.h"
+#include "sm/model/names.h"
 #include "sm/survey/guard.h"
 
 /* How long we wait for a better SM to make itself master, by the state that it shows. */
@@ -119,9 +120,10 @@ static enum search_result consult_guard(struct search *search)
 	if (!search->guard)
 		search->guard =
 			guard_new(search->subnet, ha_twin_guid(search->ha), on_judged, search);
-	if (guard_verdict(search->guard) == GUARD_READING)
+	if (guard_verdict(search->guard) == GUARD_READING || !sm_table_has_results(search->ha->sms))
 		return SEARCH_GOING_ON;
-	if (guard_verdict(search->guard) == GUARD_PASSED)
+	if (guard_verdict(search->guard) == GUARD_PASSED &&
+	    !sm_table_untrusted_master(search->ha->sms))
 		return SEARCH_PASSED_GUARD;
 	/* The master may be our twin, whose state we would then be given. */
 	return search->ha->config->ha_peer && search_polling_us(search) < TWIN_DIALS_US
@@ -131,7 +133,12 @@ static enum search_result consult_guard(struct search *search)
 
 char *search_refusal(const struct search *search)
 {
-	return guard_refusal(search->guard);
+	if (guard_verdict(search->guard) == GUARD_REFUSED)
+		return guard_refusal(search->guard);
+	return g_strdup_printf(GUARD_UNTRUSTED_MASTER_FORMAT ".\n" GUARD_ADVICE,
+			       guid_name(search->ha->config, subnet_state(search->subnet),
+					 sm_table_untrusted_master(search->ha->sms))
+				       .text);
 }
 
 enum search_result search_step(struct search *search, uint64_t *master_guid)

@@ -318,6 +318,23 @@ bool sm_table_has_result(const struct sm_table *table, const struct remote_sm *s
 	       runtime_now_us(table->runtime) >= sm->listed_us + dead_time_us(table->config);
 }
 
+bool sm_table_has_results(const struct sm_table *table)
+{
+	EACH_REMOTE_SM(sm, table)
+		if (!sm_table_has_result(table, sm))
+			return false;
+	return true;
+}
+
+uint64_t sm_table_untrusted_master(const struct sm_table *table)
+{
+	EACH_REMOTE_SM(sm, table)
+		if (remote_sm_state(sm) == SM_MASTER && table->config->sm_key &&
+		    sm->info.sm_key != table->config->sm_key)
+			return sm->guid;
+	return 0;
+}
+
 enum sm_state remote_sm_state(const struct remote_sm *sm)
 {
 	return sm->failures < FAILURES_FOR_SILENCE ? sm->info.state : SM_NOT_ACTIVE;

@@ -59,6 +59,9 @@ GTree *sm_table_sms(const struct sm_table *table);
 const struct remote_sm *sm_table_find(const struct sm_table *table, uint64_t guid);
 /* It has answered, or has had its chance. */
 bool sm_table_has_result(const struct sm_table *table, const struct remote_sm *sm);
+bool sm_table_has_results(const struct sm_table *table);
+/* A master whose SM_Key is not ours, or zero. It and we would each ignore the other. */
+uint64_t sm_table_untrusted_master(const struct sm_table *table);
 /* Its last answer, or SM_NOT_ACTIVE if it has since fallen silent. */
 enum sm_state remote_sm_state(const struct remote_sm *sm);
 

@@ -1,10 +1,12 @@
 #include "sm/survey/dry_run.h"
 
+#include "sm/model/all_partitions.h"
 #include "sm/model/registry.h"
 #include "sm/plan/lids.h"
 #include "sm/plan/port_order.h"
 #include "sm/plan/routing/input.h"
 #include "sm/plan/routing/routing.h"
+#include "sm/sa/group_parameters.h"
 #include "sm/survey/survey.h"
 
 #include <string.h>
@@ -191,6 +193,29 @@ static bool begins_cold(const struct dry_run *run)
 		((const struct port_change *)g_tree_node_value(worst))->kind <= CHANGE_OF_LMC);
 }
 
+static bool is_among(const struct sa_member_record *group, const GArray *wanted)
+{
+	for (unsigned i = 0; i < wanted->len; i++) {
+		const struct sa_member_record *other =
+			&g_array_index(wanted, struct sa_member_record, i);
+
+		if (gid_equal(group->mgid, other->mgid))
+			return !group_parameters_differ(group, other);
+	}
+	return false;
+}
+
+/* Only a master's state has groups: no SMP reads them. */
+static void compare_groups(struct dry_run *run)
+{
+	g_autoptr(GArray) wanted = partition_groups(run->setup.config, run->setup.state);
+
+	run->groups = wanted->len;
+	EACH_GROUP(group, run->setup.state)
+		run->changed_groups += group->record.permanent && tree_size(group->members) &&
+				       !is_among(&group->record.attribute, wanted);
+}
+
 static enum route_goal goal_of(const struct dry_run *run)
 {
 	if (run->setup.source != SOURCE_MASTER)
@@ -205,6 +230,7 @@ struct dry_run *dry_run_new(const struct dry_run_setup *setup)
 	*run = (struct dry_run){ *setup, .lid_changes = g_array_new(FALSE, FALSE,
 								    sizeof(struct lid_change)) };
 	compare_ports(run);
+	compare_groups(run);
 	if (!begins_cold(run))
 		run->reregisters = 0;
 	if (setup->source != SOURCE_DUMP)

@@ -24,7 +24,8 @@ struct dry_run_setup {
 		SOURCE_DUMP,   /* it has LIDs and cables, but no tables and no other settings */
 		SOURCE_MASTER, /* a copy of ours, for a reload */
 	} source;
-	bool reroutes; /* a reload changes the routing policy */
+	bool reroutes;		   /* a reload changes the routing policy */
+	uint64_t untrusted_master; /* an SM that would not hand over, or zero */
 };
 
 struct dry_run {
@@ -33,6 +34,8 @@ struct dry_run {
 	GArray *lid_changes; /* struct lid_change: of ports that are configured */
 	unsigned new_lids;   /* of those that are not */
 	unsigned reregisters;
+	unsigned groups;	 /* that the configuration makes */
+	unsigned changed_groups; /* of those in use: the ones that go, or get other parameters */
 
 	/* The routes that the switches hold. */
 	bool has_live_routes;

@@ -10,6 +10,10 @@
 	"Correct the configuration, and check it with twinsm --plan. If the changes are meant, "   \
 	"start once with --force_first_start, or with force_first_start TRUE."
 
+#define GUARD_UNTRUSTED_MASTER_FORMAT                                                              \
+	"the subnet manager on %s is master with another sm_key, so it would not hand over, and "  \
+	"both would write"
+
 enum guard_verdict {
 	GUARD_READING,
 	GUARD_PASSED,

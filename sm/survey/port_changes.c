@@ -32,6 +32,7 @@ static const struct {
 } kinds[] = {
 	[CHANGE_OF_PREFIX] = { "subnet_prefix", "subnet_prefix", "go from the subnet prefix" },
 	[CHANGE_OF_LMC] = { "lmc", "lmc", "go from LMC" },
+	[CHANGE_OF_LID] = { "lid", "master_sm_lid", "have to give the master its LID" },
 	[CHANGE_TO_NO_MEMBER] = { "leaves_partition", "partition_config_file", "lose P_Key" },
 	[CHANGE_TO_FULL] = { "made_full", "partition_config_file",
 			     "go from limited to full in partition" },
@@ -198,6 +199,11 @@ static void compare_end_port(struct port_changes *changes, const struct port *po
 	const struct config *config = changes->config;
 
 	compare(changes, port, CHANGE_OF_PREFIX, port->info.gid_prefix, config->subnet_prefix);
+	/* A master's port gives that LID up at any takeover. */
+	if (config->master_sm_lid &&
+	    (unsigned)port->info.lid >> config->lmc == config->master_sm_lid >> config->lmc &&
+	    port->info.lid != port->info.sm_lid && port->guid != changes->own_guid)
+		note(changes, port, (struct port_change){ .kind = CHANGE_OF_LID });
 	if (port->info.m_key != m_key_configured(config, port->guid) ||
 	    port->info.m_key_protection != config->m_key_protection_level)
 		note(changes, port, (struct port_change){ .kind = CHANGE_OF_M_KEY });

@@ -8,6 +8,7 @@
 enum port_change_kind {
 	CHANGE_OF_PREFIX,
 	CHANGE_OF_LMC,
+	CHANGE_OF_LID, /* to make room for master_sm_lid */
 	CHANGE_TO_NO_MEMBER,
 	CHANGE_TO_FULL,
 	CHANGE_TO_LIMITED,

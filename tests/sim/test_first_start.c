@@ -68,6 +68,26 @@ static void prefix_is_guarded(struct sim *sim)
 	EXPECT(sim, sim_host(sim, 0)->port->info.gid_prefix == head->config->subnet_prefix);
 }
 
+static void master_with_another_key_is_not_joined(struct sim *sim)
+{
+	head_configure(&sim->heads[0], "sm_key", "0x55");
+
+	struct head *head = run_old_sm(sim);
+
+	expect_refusal(sim, head, "is master with another sm_key");
+	head_configure(head, "sm_key", "0x55");
+	expect_start(sim, head);
+}
+
+static void hosts_lid_is_guarded(struct sim *sim)
+{
+	struct head *head = run_old_sm(sim);
+	g_autofree char *lid = g_strdup_printf("%u", sim_host(sim, 0)->port->info.lid);
+
+	head_configure(head, "master_sm_lid", lid);
+	expect_refusal(sim, head, "see master_sm_lid");
+}
+
 static void lmc_is_guarded(struct sim *sim)
 {
 	head_configure(&sim->heads[0], "lmc", "2");
@@ -236,6 +256,8 @@ static void uneven_routes_are_replaced(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	SCENARIO(prefix_is_guarded, APART),
+	SCENARIO(master_with_another_key_is_not_joined, APART),
+	SCENARIO(hosts_lid_is_guarded, APART),
 	SCENARIO(lmc_is_guarded, APART),
 	SCENARIO(partitions_are_guarded, APART),
 	SCENARIO(key_in_a_late_block_is_guarded, APART),

@@ -70,6 +70,20 @@ class BesideOpenSM(SystemTest):
                               "partition_config_file": self.opensm.folder / "partitions.conf"}
         self.assertEqual(self.report("--plan")["verdict"], "safe")
 
+    def test_master_with_another_key_is_named(self):
+        self.start_opensm(sm_key="0x55")
+        run = self.plan("--plan")
+        self.assertEqual(run.returncode, 3)
+        self.assertRegex(run.stdout, r"(?s)\ANOT SAFE.*head-b.* is master with another sm_key")
+        self.assertNotIn("0x55", run.stdout)
+
+    def test_lost_ipoib_and_a_moved_key_are_shown(self):
+        self.start_opensm("Default=0x7fff, ipoib: ALL=full;\nred=0x10: ALL=full;")
+        rules = self.twin.folder / "partitions.conf"
+        rules.write_text("Default=0x7fff: ALL=full;\nred=0x10, indx0: ALL=full;")
+        self.twin.options["partition_config_file"] = rules
+        self.assertRegex(self.plan("--plan").stdout, r"(?s)\ANOT SAFE.*IPoIB would not work")
+
     def test_what_if_a_part_fails(self):
         self.start_opensm()
         dump = f"--plan={self.dump()}"

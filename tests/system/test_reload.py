@@ -4,6 +4,7 @@ import signal
 
 from tests.system.case import SystemTest
 from tests.system.fabric import wait_for
+from tests.system.host import Host
 
 POLICY = "Default=0x7fff, ipoib: ALL=limited, SELF=full;\nblue=0x10: ALL=full;\n"
 WIDER = POLICY + "red=0x20: ALL=full;\n"
@@ -133,6 +134,13 @@ class Reload(SystemTest):
         self.assertRegex(self.standby.ctl("reload", "--dry-run").stdout,
                          r"(?s)\ANOT SAFE.*removes blue.*lose P_Key 0x0010.*gain P_Key 0x0020")
         self.assert_in_force(["blue"], *self.pair.twins)
+
+    def test_dry_run_tells_of_a_changed_group_that_is_in_use(self):
+        self.write(POLICY.replace("ipoib", "ipoib, rate=7"), self.master)
+        self.assertRegex(self.master.ctl("reload", "--dry-run").stdout, r"\ASAFE")
+        Host(self.fabric, "node1").join("ff12:401b:ffff::ffff:ffff")
+        self.assertRegex(self.master.ctl("reload", "--dry-run").stdout,
+                         r"(?s)\ANOT SAFE.*Groups +1 that are in use")
 
     def test_new_lmc_needs_force(self):
         for twin in self.pair.twins:

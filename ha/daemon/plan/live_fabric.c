@@ -1,6 +1,7 @@
 #include "ha/daemon/plan/live_fabric.h"
 
 #include "ha/daemon/event_loop.h"
+#include "ha/sm_table.h"
 #include "sm/discovery/discovery.h"
 #include "sm/survey/survey.h"
 
@@ -9,6 +10,7 @@ struct reading {
 	struct subnet *subnet;
 	struct discovery *discovery;
 	struct survey *survey;
+	struct sm_table *sms;
 	const char *failure;
 	bool is_surveyed;
 };
@@ -18,7 +20,7 @@ static void on_mad(void *context, const struct mad_packet *packet)
 	struct reading *reading = context;
 	struct smp smp;
 
-	if (smp_decode(packet, &smp))
+	if (smp_decode(packet, &smp) && !sm_table_receive(reading->sms, &smp, packet->timed_out))
 		smp_window_receive(subnet_window(reading->subnet), &smp, packet->timed_out);
 }
 
@@ -38,11 +40,18 @@ static void on_discovered(void *context)
 
 	if (reading->survey || !discovery_is_idle(reading->discovery))
 		return;
-	if (discovery_has_own_link(reading->discovery))
-		reading->survey = survey_new(reading->subnet, SURVEY_PKEYS | SURVEY_LFTS,
-					     on_surveyed, reading);
-	else
+	if (!discovery_has_own_link(reading->discovery)) {
 		reading->failure = "has no link, or does not answer, as with the wrong m_key";
+		return;
+	}
+	reading->survey =
+		survey_new(reading->subnet, SURVEY_PKEYS | SURVEY_LFTS, on_surveyed, reading);
+	sm_table_update(reading->sms, reading->subnet, 0);
+}
+
+/* is_done looks for itself. */
+static void on_sm_answered(G_GNUC_UNUSED void *context)
+{
 }
 
 static void poll_input(void *context)
@@ -54,7 +63,7 @@ static bool is_done(void *context)
 {
 	const struct reading *reading = context;
 
-	return reading->is_surveyed || reading->failure;
+	return (reading->is_surveyed && sm_table_has_results(reading->sms)) || reading->failure;
 }
 
 static unsigned count_unidentified(const struct state *state)
@@ -76,10 +85,14 @@ static char *read_all(struct live_fabric *fabric, struct reading *reading, struc
 	reading->discovery =
 		discovery_new(reading->subnet, SMP_NORMAL,
 			      &(struct discovery_events){ reading, .settled = on_discovered });
+	reading->sms =
+		sm_table_new(setup->runtime, setup->config, setup->own_guid, on_sm_answered, NULL);
 	discovery_scan_all(reading->discovery);
 	event_loop_run(loop, setup->runtime, (struct loop_hooks){ reading, poll_input, is_done });
 	if (reading->survey)
 		fabric->unread = survey_unread(reading->survey) + count_unidentified(setup->state);
+	setup->untrusted_master = sm_table_untrusted_master(reading->sms);
+	sm_table_free(reading->sms);
 	g_clear_pointer(&reading->survey, survey_free);
 	discovery_free(reading->discovery);
 	subnet_free(reading->subnet);

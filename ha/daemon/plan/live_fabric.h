@@ -9,6 +9,5 @@ struct live_fabric {
 	unsigned unread;	/* nodes that did not give all that they were asked for */
 };
 
-/* Fills in the setup's state, which is empty, and own_guid. Returns NULL, or why not, to be freed.
- */
+/* Fills in the setup's empty state and the two GUIDs. Returns NULL, or why not, to be freed. */
 MUST_CHECK char *live_fabric_read(struct live_fabric *fabric, struct dry_run_setup *setup);

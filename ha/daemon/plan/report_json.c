@@ -102,13 +102,29 @@ static json_t *routes_json(const struct dry_run *run, bool knows_changes)
 			 "alarms", alarms_json(run));
 }
 
+static bool changes_slot_0(const struct dry_run *run)
+{
+	EACH_VALUE(const struct port_change, change, port_changes_list(run->port_changes))
+		if (change->kind == CHANGE_OF_SLOT_0)
+			return true;
+	return false;
+}
+
+static json_t *untrusted_master_json(const struct dry_run_setup *setup)
+{
+	return text_or_null(
+		setup->untrusted_master
+			? guid_name(setup->config, setup->state, setup->untrusted_master).text
+			: NULL);
+}
+
 static const char *verdict_of(const struct dry_run *run, unsigned unread)
 {
-	if (port_changes_need_force(run->port_changes))
+	if (port_changes_need_force(run->port_changes) || run->setup.untrusted_master)
 		return run->setup.config->force_first_start || run->setup.source == SOURCE_MASTER
 			       ? "disruptive"
 			       : "refused";
-	if (run->lid_changes->len || run->plan->flaw)
+	if (run->lid_changes->len || run->plan->flaw || run->changed_groups || changes_slot_0(run))
 		return "disruptive";
 	return unread ? "incomplete" : "safe";
 }
@@ -138,6 +154,9 @@ json_t *plan_json(const struct dry_run *run, unsigned unread)
 	json_object_update_new(report, json_pack("{s:s?, s:s?}", "routing_method", plan->method,
 						 "one_vl_because",
 						 plan->depends_on_vls ? plan->vl_shortage : NULL));
+	json_object_update_new(report, json_pack("{s:i, s:i, s:o}", "groups", run->groups,
+						 "changed_groups", run->changed_groups,
+						 "untrusted_master", untrusted_master_json(setup)));
 	json_object_update_new(report, routes_json(run, setup->source != SOURCE_DUMP));
 	json_object_update_new(
 		report, json_pack("{s:o, s:o, s:o, s:o}", "port_changes", port_changes_json(run),

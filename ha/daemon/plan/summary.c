@@ -1,6 +1,7 @@
 #include "ha/daemon/json_members.h"
 #include "ha/daemon/plan/report.h"
 #include "sm/plan/method_text.h"
+#include "sm/survey/guard.h"
 
 enum {
 	LINES_PER_LIST = 4
@@ -121,6 +122,17 @@ static void print_ports(GString *out, const json_t *report)
 			   member_number(report, "reregisters"));
 }
 
+static void print_groups(GString *out, const json_t *report)
+{
+	if (member_number(report, "changed_groups"))
+		print_line(out, "Groups",
+			   "%lld that are in use would go, or change and have their members "
+			   "reregister",
+			   member_number(report, "changed_groups"));
+	else if (!member_number(report, "groups"))
+		print_line(out, "Groups", "no partition has ipoib, so IPoIB would not work");
+}
+
 static void print_routes(GString *out, const json_t *report, const json_t *without)
 {
 	const json_t *changed = without ? json_object_get(without, "routes_changed_before")
@@ -173,8 +185,12 @@ char *plan_summary(const json_t *report)
 		print_list(out, "Changes", json_object_get(report, "changes"),
 			   "none in the shared options");
 	print_fabric(out, report);
+	if (member_text(report, "untrusted_master"))
+		print_line(out, "Master", GUARD_UNTRUSTED_MASTER_FORMAT,
+			   member_text(report, "untrusted_master"));
 	print_lids(out, report);
 	print_ports(out, report);
+	print_groups(out, report);
 	print_routes(out, report, without);
 	if (without)
 		print_failure(out, report, without);
