@@ -41,15 +41,23 @@ static bool is_still_to_be_audited(struct sim *sim, struct head *standby,
 		sim->world.now_us < sim->in_touch_since_us + AUDIT_US);
 }
 
-/* A term that a reload began takes over from no rival. That one tells its grants when it yields. */
-static bool is_with_rival(struct sim *sim, struct head *head,
+/*
+ * A term that a reload began takes over from no rival. That one tells of the hosts that it served
+ * when it yields, even of those that it has since lost.
+ */
+static bool is_with_rival(struct sim *sim, struct head *head, const struct host *host,
 			  const struct registration *registration)
 {
 	struct head *other = sim_other(sim, head);
 
-	return head_is_master(head) && term_of(sim, head)->takeover.cause == TAKEOVER_RELOAD &&
-	       other->process && twin_sm(head_twin(other)) &&
-	       registration_is_in_state(registration, head_state(other));
+	if (!head_is_master(head) || term_of(sim, head)->takeover.cause != TAKEOVER_RELOAD ||
+	    !other->process || !twin_sm(head_twin(other)))
+		return false;
+
+	const struct endport *endport = state_endport(head_state(other), host->port->guid);
+
+	return registration_is_in_state(registration, head_state(other)) ||
+	       (endport && !endport->record.in_service);
 }
 
 /* A host may have been promised something by another master, but then it is owed the news. */
@@ -70,7 +78,7 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 			if (registration->state == HELD &&
 			    !registration_is_in_state(registration, state) &&
 			    !is_still_to_be_audited(sim, head, registration) &&
-			    !is_with_rival(sim, head, registration))
+			    !is_with_rival(sim, head, host, registration))
 				world_fail(&sim->world,
 					   "%s %s, but lacks %s's "
 					   "acknowledged %s %u",
