@@ -16,9 +16,9 @@ enum mesh_shape {
 static inline unsigned mesh_switches(enum mesh_shape shape, unsigned size)
 {
 	const unsigned counts[] = { size * size, size * size, size * (2 * size + 1),
-				    2 * size * size, 1U << size };
+				    2 * size * size };
 
-	return counts[shape];
+	return shape == MESH_HYPERCUBE ? 1U << size : counts[shape];
 }
 
 static inline bool is_square_modulo(unsigned number, unsigned prime)
