@@ -11,10 +11,10 @@ static char *obstacle_to_sm_lid(const struct state *state, const struct config *
 	unsigned lid = wanted->master_sm_lid;
 
 	EACH_SWITCH(node, state)
-		if (node->record.switch_info.lft_cap && lid >= node->record.switch_info.lft_cap)
+		if (lid > node_last_lid(node))
 			return g_strdup_printf(
 				"master_sm_lid is %u, but %s forwards no LID above %u", lid,
-				node_name(wanted, node).text, node->record.switch_info.lft_cap - 1);
+				node_name(wanted, node).text, node_last_lid(node));
 	if (force || !lids_sm_lid_is_taken(wanted, state))
 		return NULL;
 	return g_strdup_printf("master_sm_lid %u is a port's LID, and taking it makes every host "

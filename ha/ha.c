@@ -40,8 +40,7 @@ bool ha_twin_is_alive(const struct ha *ha)
 
 bool ha_trusts(const struct ha *ha, const struct sm_info *info)
 {
-	return info->guid == ha_twin_guid(ha) || !ha->config->sm_key ||
-	       info->sm_key == ha->config->sm_key;
+	return info->guid == ha_twin_guid(ha) || sm_key_matches(ha->config, info);
 }
 
 bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm)

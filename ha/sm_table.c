@@ -329,8 +329,7 @@ bool sm_table_has_results(const struct sm_table *table)
 uint64_t sm_table_untrusted_master(const struct sm_table *table)
 {
 	EACH_REMOTE_SM(sm, table)
-		if (remote_sm_state(sm) == SM_MASTER && table->config->sm_key &&
-		    sm->info.sm_key != table->config->sm_key)
+		if (remote_sm_state(sm) == SM_MASTER && !sm_key_matches(table->config, &sm->info))
 			return sm->guid;
 	return 0;
 }

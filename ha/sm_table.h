@@ -65,6 +65,12 @@ uint64_t sm_table_untrusted_master(const struct sm_table *table);
 /* Its last answer, or SM_NOT_ACTIVE if it has since fallen silent. */
 enum sm_state remote_sm_state(const struct remote_sm *sm);
 
+/* With an sm_key of zero, any will do. */
+static inline bool sm_key_matches(const struct config *config, const struct sm_info *info)
+{
+	return !config->sm_key || info->sm_key == config->sm_key;
+}
+
 /* IBA 14.4.1: the higher priority, then the lower GUID. */
 static inline bool outranks(unsigned priority, uint64_t guid, unsigned other_priority,
 			    uint64_t other_guid)

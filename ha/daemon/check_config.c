@@ -1,11 +1,11 @@
 #include "ha/daemon/check_config.h"
 
-#include "ha/daemon/api/listener.h"
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "ha/daemon/api/listener.h"
 #include "replication/io/pair_key.h"
 
 struct summary {

@@ -447,8 +447,7 @@ static void retry(void *context)
 
 	/* While no Set may be sent, PortStateChange stays set on a switch that is well. */
 	if (!failing_port(discovery) || !g_tree_lookup(discovery->failed, &discovery->failing) ||
-	    discovery_is_read_only(discovery) ||
-	    !barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET))
+	    !discovery_may_set(discovery))
 		pick_failing_port(discovery);
 	g_tree_unref(discovery->retried);
 	discovery->retried = discovery->failed;

@@ -54,6 +54,12 @@ static inline bool discovery_is_read_only(const struct discovery *discovery)
 	return !subnet_barrier(discovery->subnet);
 }
 
+static inline bool discovery_may_set(const struct discovery *discovery)
+{
+	return !discovery_is_read_only(discovery) &&
+	       barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET);
+}
+
 struct node_scan *discovery_scan_of(struct discovery *discovery, uint64_t guid);
 void discovery_get(struct discovery *discovery, struct smp_target target, uint16_t attribute,
 		   uint32_t modifier);

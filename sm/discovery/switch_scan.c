@@ -109,8 +109,7 @@ void switch_scan_switch_info(struct discovery *discovery, const struct node *nod
 	/* A configured switch that is new to us may be another master's, which needs the bit. */
 	bool is_ours = !scan->is_new || !node->ports->info.sm_lid;
 	/* Its ports must be read even while we may send no Set, or it takes none. */
-	bool may_write = !discovery_is_read_only(discovery) && node_takes_sets(node) &&
-			 barrier_may_send(subnet_barrier(discovery->subnet), SEND_SET);
+	bool may_write = node_takes_sets(node) && discovery_may_set(discovery);
 
 	discovery->awaited++;
 	switch_info_update(

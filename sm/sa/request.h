@@ -70,9 +70,9 @@ struct record_type {
 	enum sa_status (*prepare)(struct query *query);
 	/* Offers the records of one port. The engine picks the ports that the requester may see. */
 	void (*offer_port)(struct query *query, const struct endport *endport);
-	bool is_large; /* one port has hundreds, so no query is answered at once */
 	/* Or else offers the next few records, and returns whether there may be more. */
 	bool (*offer_next)(struct query *query);
+	bool is_large; /* one port has hundreds of records, so no query is answered at once */
 
 	/* Each is handed the record asked for, and turns it into the reply. */
 	enum sa_status (*set)(const struct request *request, union record *record);

@@ -31,7 +31,7 @@ static void check(void *context)
 	uint64_t before_us = MAX(runtime_now_us(runtime), STALL_US) - STALL_US;
 	const struct node *node = rerouter_failing_switch(alarm->setup.rerouter, before_us);
 	const struct port *port = port_writer_failing_port(alarm->setup.port_writer, before_us);
-	const struct node *branch =
+	const struct node *lacking_mft =
 		alarm->multicast ? multicast_failing_switch(alarm->multicast, before_us) : NULL;
 	const struct port *unread = unreadable_port(alarm, before_us);
 	const struct sweep *sweep =
@@ -45,10 +45,10 @@ static void check(void *context)
 	else if (port)
 		alarm_raise(runtime, &stalled_sweep, "%s could not be configured for a minute",
 			    port_name(config, port).text);
-	else if (branch)
+	else if (lacking_mft)
 		alarm_raise(runtime, &stalled_sweep,
 			    "the multicast table of %s could not be written for a minute",
-			    node_name(config, branch).text);
+			    node_name(config, lacking_mft).text);
 	else if (unread)
 		alarm_raise(runtime, &stalled_sweep, "every scan of %s has failed for a minute",
 			    port_name(config, unread).text);
