@@ -126,15 +126,18 @@ static bool has_way_to(const struct graph *graph, uint32_t at, uint16_t lid, con
 	return false;
 }
 
-/* Hosts count for more than switches, and those of writable switches for more than all others. */
+/*
+ * Hosts count for more than switches, and one pair on writable switches for more than all the rest.
+ * There are fewer than 2^32 pairs of LIDs.
+ */
 static uint64_t weigh_route(const struct graph *graph, const struct vertex *from,
 			    const struct destination *to)
 {
-	uint64_t hosts = to->is_host ? (uint64_t)from->hosts * graph->size : 0;
+	uint64_t hosts = to->is_host ? from->hosts : 0;
 
 	if (from->held)
-		return hosts;
-	return 1 + hosts * (graph->vertices[to->home].held ? 1 : graph->hosts);
+		return hosts * graph->size;
+	return 1 + (graph->vertices[to->home].held ? hosts * graph->size : hosts << 32);
 }
 
 /* An unwritable switch's own few packets go on all the same, since the next switch has a route. */

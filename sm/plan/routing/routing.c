@@ -207,8 +207,7 @@ static void route_around_unwritable(struct routing *routing, const struct route_
 		{ true, AS_ANY_OTHER },	 { true, BYPASSED },  { true, LAST },
 		{ false, AS_ANY_OTHER }, { false, BYPASSED }, { false, LAST },
 	};
-	/* A repair keeps all that works, so the next attempt can as well start from its result. */
-	g_autofree uint8_t *start = afresh ? g_memdup2(plan->tables, plan->table_bytes) : NULL;
+	g_autofree uint8_t *installed = g_memdup2(plan->tables, plan->table_bytes);
 	struct attempt best = { 0 };
 	uint64_t least = UINT64_MAX;
 
@@ -224,10 +223,7 @@ static void route_around_unwritable(struct routing *routing, const struct route_
 			least = stranded;
 			best = attempts[i];
 		}
-		if (start)
-			memcpy(plan->tables, start, plan->table_bytes);
-		else
-			start = g_memdup2(plan->tables, plan->table_bytes);
+		memcpy(plan->tables, installed, plan->table_bytes);
 	}
 	route(routing, best);
 }

@@ -194,27 +194,38 @@ static bool writable_switches_are_joined(const struct route_plan *fabric)
 	return parts == 1;
 }
 
+/* Returns false if the seed leaves the writable switches in several parts. */
+static bool check_healthy_hosts(unsigned seed)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+	struct route_plan *fabric = fabric_any(dice);
+
+	route_solve(fabric);
+	for (unsigned i = 0; i < 2 + seed % 2; i++)
+		fabric->switches[any_switch(fabric, dice)].is_unwritable = true;
+	fabric_pull_any(fabric, dice);
+	add_host(fabric, any_switch(fabric, dice));
+	route_solve(fabric);
+
+	bool is_one_part = writable_switches_are_joined(fabric);
+
+	assert_true(!is_one_part || healthy_hosts_are_joined(fabric));
+	route_plan_free(fabric);
+	return is_one_part;
+}
+
 TEST(hosts_of_writable_switches_are_served_before_those_of_the_others)
 {
 	unsigned checked = 0;
 
-	for (unsigned seed = 0; seed < SEEDS; seed++) {
-		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct route_plan *fabric = fabric_any(dice);
-
-		route_solve(fabric);
-		for (unsigned i = 0; i < 2 + seed % 2; i++)
-			fabric->switches[any_switch(fabric, dice)].is_unwritable = true;
-		fabric_pull_any(fabric, dice);
-		add_host(fabric, any_switch(fabric, dice));
-		route_solve(fabric);
-		if (writable_switches_are_joined(fabric)) {
-			assert_true(healthy_hosts_are_joined(fabric));
-			checked++;
-		}
-		route_plan_free(fabric);
-	}
+	for (unsigned seed = 0; seed < SEEDS; seed++)
+		checked += check_healthy_hosts(seed);
 	assert_true(checked > SEEDS / 2);
+	/* Every attempt strands some hosts. The first is best, but only from the installed tables.
+	 */
+	assert_true(check_healthy_hosts(8575));
+	/* One attempt strands few healthy hosts, and another many on the unwritable switches. */
+	assert_true(check_healthy_hosts(26171));
 }
 
 static void assert_working_host_routes_kept(const struct route_plan *fabric, const uint8_t *before,
