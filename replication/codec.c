@@ -11,7 +11,7 @@ enum {
 	MESSAGE_ROOM = 256, /* for one record as protobuf-c's struct */
 	BLOB_ROOM = 512,    /* for the wire forms of one record's attributes */
 	FIELD_ROOM = 15,    /* a tag and a varint, each at its longest */
-	ENVELOPE_FIELDS = 3,
+	ENVELOPE_FIELDS = 4,
 	ARENA_BLOCK_SIZE = 32 << 10,
 };
 
@@ -247,6 +247,7 @@ void codec_append(GByteArray *bytes, const struct change *change)
 	size_t start = bytes->len;
 
 	message.removed = change->removed;
+	message.is_optional = record_is_optional(change->kind);
 	message.record_case = (Pb__Change__RecordCase)(change->kind + FIRST_RECORD_TAG);
 	*record_of(&message) = (ProtobufCMessage *)record;
 	changes.n_changes = 1;
@@ -285,8 +286,6 @@ static bool deliver(const Pb__Change *message, const struct change_sink *sink)
 	const ProtobufCMessage *record = *record_of(message);
 	struct change change;
 
-	if (message->record_case == PB__CHANGE__RECORD__NOT_SET)
-		return true;
 	memset(&change, 0, sizeof change);
 	change.kind = (enum record_kind)(message->record_case - FIRST_RECORD_TAG);
 	change.removed = message->removed;
@@ -328,16 +327,27 @@ static void arena_keep(G_GNUC_UNUSED void *context, G_GNUC_UNUSED void *memory)
 {
 }
 
-int codec_decode(const uint8_t *bytes, size_t size, const struct change_sink *sink)
+int codec_decode_all(const uint8_t *bytes, size_t size, const struct change_sink *sink,
+		     bool *has_missed)
 {
 	struct arena arena = { 0 };
 	Pb__Changes *message = pb__changes__unpack(
 		&(ProtobufCAllocator){ arena_alloc, arena_keep, &arena }, size, bytes);
 	int result = message ? (int)message->n_changes : -EBADMSG;
 
-	for (size_t i = 0; result >= 0 && i < message->n_changes; i++)
-		if (!deliver(message->changes[i], sink))
+	for (size_t i = 0; result >= 0 && i < message->n_changes; i++) {
+		const Pb__Change *change = message->changes[i];
+
+		if (change->record_case == PB__CHANGE__RECORD__NOT_SET)
+			*has_missed |= !change->is_optional;
+		else if (!deliver(change, sink))
 			result = -EBADMSG;
+	}
 	g_slist_free_full(arena.blocks, g_free);
 	return result;
+}
+
+int codec_decode(const uint8_t *bytes, size_t size, const struct change_sink *sink)
+{
+	return codec_decode_all(bytes, size, sink, &(bool){ false });
 }

@@ -11,6 +11,9 @@ void codec_append(GByteArray *bytes, const struct change *change);
  * know. Returns how many there were, those included, or -EBADMSG having handed over none or some.
  */
 MUST_CHECK int codec_decode(const uint8_t *bytes, size_t size, const struct change_sink *sink);
+/* The same, and sets the flag if it has skipped a change that its writer does not call optional. */
+MUST_CHECK int codec_decode_all(const uint8_t *bytes, size_t size, const struct change_sink *sink,
+				bool *has_missed);
 
 /* Appends bytes that are equal exactly for records of one kind that have the same key. */
 void codec_append_key(GByteArray *bytes, const struct change *change);

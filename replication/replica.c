@@ -157,14 +157,12 @@ struct application {
 	struct state *state;
 	unsigned last_kind;
 	bool has_failed;
-	int known_count;
 };
 
 static void apply(void *context, const struct change *change)
 {
 	struct application *application = context;
 
-	application->known_count++;
 	if (change->kind <= application->last_kind && state_apply(application->state, change) < 0)
 		application->has_failed = true;
 }
@@ -172,19 +170,19 @@ static void apply(void *context, const struct change *change)
 /* Returns what is wrong with it, or NULL. */
 static const char *apply_batch(struct replica *replica, const Pb__Batch *batch)
 {
-	struct application application = { replica->state, RECORD_KIND_COUNT, false, 0 };
+	struct application application = { replica->state, RECORD_KIND_COUNT, false };
 
 	if (replica->copy)
-		application = (struct application){ replica->copy, batch->snapshot_kind, false, 0 };
+		application = (struct application){ replica->copy, batch->snapshot_kind, false };
 
-	int count = codec_decode(batch->changes.data, batch->changes.len,
-				 &(struct change_sink){ apply, &application });
+	int count = codec_decode_all(batch->changes.data, batch->changes.len,
+				     &(struct change_sink){ apply, &application },
+				     &replica->has_skipped);
 
 	if (count < 0)
 		return "a batch of changes cannot be read";
 	if (application.has_failed)
 		return "a change does not apply to it";
-	replica->has_skipped |= application.known_count < count;
 	if (!replica->copy && !replica->has_skipped &&
 	    batch->index != replica->position.index + count)
 		return "changes are missing from the log";

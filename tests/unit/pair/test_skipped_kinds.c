@@ -1,4 +1,5 @@
 /* A standby that skips a kind of record, its release being older, is not current. */
+#include "replication/codec.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/pair/history.h"
 #include "tests/unit/pair/tandem.h"
@@ -141,6 +142,23 @@ TEST(a_standby_that_skips_a_record_of_a_snapshot_does_not_follow)
 	assert_whole_only_after_a_snapshot(tandem);
 }
 
+TEST(a_standby_follows_on_past_an_optional_record_that_it_cannot_read)
+{
+	g_autoptr(Tandem) tandem = tandem_in_sync(1);
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	uint64_t index = tandem->state->serial + 1;
+
+	codec_append(bytes, &(struct change){ RECORD_BASELINE_NODE, .removed = true });
+	/* The record's tag, in two bytes, follows the change's own tag and length, and `removed`.
+	 */
+	assert_int_equal(bytes->data[5], 0x01);
+	bytes->data[5] = 0x06;
+	replica_receive_batch(tandem->replica,
+			      &(Pb__Batch){ MESSAGE(batch), frame_bytes(bytes), .index = index });
+	assert_true(tandem_is_following(tandem));
+	assert_int_equal(replica_position(tandem->replica).index, index);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -148,6 +166,7 @@ int main(void)
 		cmocka_unit_test(
 			a_record_that_the_standby_skips_ends_the_lease_until_it_is_removed),
 		cmocka_unit_test(a_standby_can_do_without_the_configuration),
+		cmocka_unit_test(a_standby_follows_on_past_an_optional_record_that_it_cannot_read),
 		cmocka_unit_test(a_standby_that_skips_gains_nothing_by_reconnecting),
 		cmocka_unit_test(a_standby_that_skips_a_record_of_the_log_does_not_follow),
 		cmocka_unit_test(a_standby_that_skips_a_record_of_a_snapshot_does_not_follow),
