@@ -114,9 +114,14 @@ static void sift_node(struct baseline_watch *watch, const struct change *change)
 		state_put_baseline_node(watch->state, &node);
 }
 
+/* A plan without GUIDs numbers its nodes, so the last plan may have had another in that place. */
 static void take_planned_node(struct baseline_watch *watch, const struct change *change)
 {
-	if (!baseline_node(watch->state, change->baseline_node.guid))
+	const struct baseline_node_record *planned = &change->baseline_node;
+	const struct baseline_node_record *known = baseline_node(watch->state, planned->guid);
+
+	if (!known || known->type != planned->type || known->port_count < planned->port_count ||
+	    memcmp(known->description, planned->description, sizeof known->description) != 0)
 		state_put_baseline_node(watch->state, &change->baseline_node);
 }
 

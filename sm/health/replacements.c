@@ -116,22 +116,35 @@ static uint64_t expected_at(const struct state *state, const struct port *port)
 	return link ? baseline_far_end(link, port_id_of(port->far)).node_guid : 0;
 }
 
+/* A spare that is cabled while it is on may be learnt before its cables show whose place it takes.
+ */
+static bool may_be_spare(const struct state *state, const struct node *node)
+{
+	const struct baseline_node_record *known = baseline_node(state, node->record.guid);
+
+	if (!known || known->planned || !node_is_switch(node))
+		return !known;
+	EACH_PORT(port, node) {
+		const struct baseline_link_record *link = baseline_link(state, port_id_of(port));
+
+		if (link && baseline_link_condition(state, link) != CABLE_PRESENT)
+			return false;
+	}
+	return true;
+}
+
 void replace_by_cables(struct subnet *subnet, const struct node *node)
 {
 	const struct state *state = subnet_state(subnet);
-	unsigned known = 0, most = 0;
+	unsigned cables = 0, most = 0;
 	uint64_t likeliest = 0;
 
-	if (baseline_node(state, node->record.guid))
-		return;
 	EACH_PORT(port, node) {
 		uint64_t guid = expected_at(state, port);
 		unsigned count = 0;
 
-		if (!guid)
-			continue;
-		known++;
-		if (guid == likeliest)
+		cables += guid || (node_is_switch(node) && far_switch(port));
+		if (!guid || guid == likeliest || guid == node->record.guid)
 			continue;
 		EACH_PORT(other, node)
 			count += expected_at(state, other) == guid;
@@ -144,6 +157,7 @@ void replace_by_cables(struct subnet *subnet, const struct node *node)
 	const struct baseline_node_record *old = baseline_node(state, likeliest);
 
 	/* Another host on a planned host's port is what a plan is there to catch. */
-	if (old && 2 * most > known && (node_is_switch(node) || !old->planned))
+	if (old && 2 * most > cables && (node_is_switch(node) || !old->planned) &&
+	    may_be_spare(state, node))
 		replace(subnet, likeliest, node);
 }

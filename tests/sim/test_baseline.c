@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define ALARM_US SECONDS(4)
-#define WIDE .topology = { SHAPE_TWO_LEVELS, .leaves = 4, .spines = 3 }
+#define LEAVES 4
+#define WIDE .topology = { SHAPE_TWO_LEVELS, .leaves = LEAVES, .spines = 3 }
 
 static bool has_no_baseline_alarm(const struct head *head)
 {
@@ -189,6 +190,56 @@ static void replaced_switch_takes_its_place(struct sim *sim)
 	EXPECT(sim, !baseline_node(head_state(master), old->guid));
 }
 
+/* A leaf's port that has had no cable. */
+static struct sim_port *unused_port(const struct sim_port *beside)
+{
+	struct sim_port *port = &beside->device->ports[beside->device->port_count];
+
+	g_assert(!port->far);
+	return port;
+}
+
+static void move_cable(struct device *old, struct device *spare, unsigned number)
+{
+	struct sim_port *far = old->ports[number].far;
+
+	cable_remove(far);
+	cable_connect(&spare->ports[number], far);
+}
+
+static void spare_is_cabled_while_it_is_on(struct sim *sim)
+{
+	struct head *master = learn(sim);
+	struct device *old = any_spine(sim);
+	struct device *spare = device_new(sim->fabric, true, LEAVES + 1, &old->model);
+
+	device_set_power(old, false);
+	device_set_power(spare, true);
+	cable_connect(&spare->ports[LEAVES + 1], unused_port(old->ports[1].far));
+	AWAIT(sim, baseline_node(head_state(master), spare->guid), ALARM_US);
+	for (unsigned number = 1; number <= LEAVES; number++) {
+		move_cable(old, spare, number);
+		sim_run(sim, SECONDS(1));
+	}
+	AWAIT(sim, has_no_baseline_alarm(master), ALARM_US);
+	EXPECT(sim, !baseline_node(head_state(master), old->guid));
+}
+
+static void added_switch_with_one_old_port_replaces_none(struct sim *sim)
+{
+	struct head *master = learn(sim);
+	struct device *old = any_spine(sim);
+	struct device *added = device_new(sim->fabric, true, LEAVES, &old->model);
+
+	device_set_power(old, false);
+	move_cable(old, added, 1);
+	for (unsigned number = 2; number <= LEAVES; number++)
+		cable_connect(&added->ports[number], unused_port(old->ports[number].far));
+	device_set_power(added, true);
+	AWAIT(sim, baseline_node(head_state(master), added->guid), ALARM_US);
+	AWAIT(sim, alarm_names(master, "missing_switch", old), ALARM_US);
+}
+
 static struct head *observe(struct sim *sim)
 {
 	struct head *observer = &sim->heads[1];
@@ -323,6 +374,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(drained_parts_raise_no_alarm, WIDE),
 	SCENARIO(hosts_come_go_and_move, WIDE),
 	SCENARIO(swapped_cables_are_explained, WIDE),
+	SCENARIO(spare_is_cabled_while_it_is_on, WIDE),
+	SCENARIO(added_switch_with_one_old_port_replaces_none, WIDE),
 	SCENARIO(replaced_switch_takes_its_place, WIDE),
 	SCENARIO(observer_misses_a_switch, WIDE, .is_unpaired = true),
 	SCENARIO(dead_switches_beside_a_mute_one, WIDE),

@@ -58,6 +58,15 @@ class Baseline(SystemTest):
         standby.ctl("baseline", "accept")
         self.assertEqual(kinds(standby), [])
 
+    def test_corrected_plan_replaces_the_names_of_the_last(self):
+        twin = self.new_single()
+        twin.start()
+        twin.await_mastership()
+        self.load(twin, fat_tree().replace('"node7"', '"ndoe7"'))
+        self.assertEqual(names(twin), {("host", "ndoe7")})
+        self.load(twin, fat_tree())
+        self.assertEqual((kinds(twin), names(twin)), ([], set()))
+
     def test_plan_of_many_parts_and_bad_plans(self):
         twin = self.new_single()
         twin.start()
