@@ -6,6 +6,7 @@
 #include "sm/model/reregistration.h"
 
 LOG_EVENT(partition_changes_lost, LEVEL_ERROR, 6);
+LOG_EVENT(drain_changes_lost, LEVEL_ERROR, 6);
 
 struct merge {
 	const struct ha *ha;
@@ -52,6 +53,23 @@ void merge_end_term(struct merge *merge, const struct leader *leader)
 			       leader_committed_alone(leader));
 }
 
+static void report_losses(const struct merge *merge)
+{
+	g_autofree char *keys = divergent_writes_partitions(merge->writes);
+	g_autofree char *switches = divergent_writes_drains(merge->writes);
+
+	if (keys)
+		log_emit(merge->ha->runtime, &partition_changes_lost,
+			 "the other twin is master, and may lack what we granted alone; "
+			 "check these partitions: %s",
+			 keys);
+	if (switches)
+		log_emit(merge->ha->runtime, &drain_changes_lost,
+			 "the other twin is master, and may lack what we granted alone; "
+			 "check the drains at these switches: %s",
+			 switches);
+}
+
 /* They go before our Follow, so the replica that answers it is their acknowledgement. */
 void merge_step(struct merge *merge)
 {
@@ -69,13 +87,7 @@ void merge_step(struct merge *merge)
 	if (!merge->writes || role_is_master(ha->role))
 		return;
 	if (merge->sent_epoch && replica_follows(ha->replica, merge->sent_epoch)) {
-		g_autofree char *keys = divergent_writes_partitions(merge->writes);
-
-		if (keys)
-			log_emit(ha->runtime, &partition_changes_lost,
-				 "the other twin is master, and may lack what we granted alone; "
-				 "check these partitions: %s",
-				 keys);
+		report_losses(merge);
 		g_clear_pointer(&merge->writes, divergent_writes_free);
 	} else if (peer_is_master(ha->peer) && merge->sent_epoch != epoch) {
 		merge->sent_epoch = epoch;

@@ -9,12 +9,12 @@ enum {
 
 /* The log indexes of its latest change and registration. Zero once the peer need not know. */
 struct entry {
-	uint64_t key; /* a port's GUID, an MLID or a P_Key */
+	uint64_t key; /* a port's or a node's GUID, an MLID or a P_Key */
 	uint64_t changed, registered;
 };
 
 struct divergent_writes {
-	GTree *ports, *groups, *partitions;
+	GTree *ports, *groups, *partitions, *drains;
 	uint64_t committed_alone; /* in any of the terms that left it */
 };
 
@@ -23,7 +23,7 @@ struct divergent_writes *divergent_writes_new(void)
 	struct divergent_writes *writes = g_new(struct divergent_writes, 1);
 
 	*writes = (struct divergent_writes){ guid_tree_new(g_free), guid_tree_new(g_free),
-					     guid_tree_new(g_free), 0 };
+					     guid_tree_new(g_free), guid_tree_new(g_free), 0 };
 	return writes;
 }
 
@@ -32,6 +32,7 @@ void divergent_writes_free(struct divergent_writes *writes)
 	g_tree_unref(writes->ports);
 	g_tree_unref(writes->groups);
 	g_tree_unref(writes->partitions);
+	g_tree_unref(writes->drains);
 	g_free(writes);
 }
 
@@ -58,6 +59,8 @@ void divergent_writes_note(struct divergent_writes *writes, const struct state *
 	if (change->kind == RECORD_PARTITION_MEMBER)
 		entry_of(writes->partitions, change->partition_member.pkey)->changed =
 			state->serial;
+	if (change->kind == RECORD_DRAIN)
+		entry_of(writes->drains, change->drain.node_guid)->changed = state->serial;
 	/* Of removals, only a client's Delete counts: not those that a port's going down caused. */
 	if (change->removed && !(owner && owner->record.in_service))
 		return;
@@ -87,21 +90,35 @@ void divergent_writes_prune(struct divergent_writes *writes, uint64_t acknowledg
 			    uint64_t committed_alone)
 {
 	writes->committed_alone = MAX(writes->committed_alone, committed_alone);
-	prune(writes->ports, acknowledged, writes->committed_alone > acknowledged);
-	prune(writes->groups, acknowledged, writes->committed_alone > acknowledged);
-	prune(writes->partitions, acknowledged, writes->committed_alone > acknowledged);
+
+	bool was_alone = writes->committed_alone > acknowledged;
+
+	prune(writes->ports, acknowledged, was_alone);
+	prune(writes->groups, acknowledged, was_alone);
+	prune(writes->partitions, acknowledged, was_alone);
+	prune(writes->drains, acknowledged, was_alone);
 }
 
-char *divergent_writes_partitions(const struct divergent_writes *writes)
+static char *list_changed(GTree *entries, int digits)
 {
 	GString *text = g_string_new(NULL);
 	unsigned count = 0;
 
-	EACH_VALUE(const struct entry, entry, writes->partitions)
+	EACH_VALUE(const struct entry, entry, entries)
 		if (entry->changed && text_list_next(text, &count))
-			g_string_append_printf(text, "0x%04x", (unsigned)entry->key);
+			g_string_append_printf(text, "0x%0*" PRIx64, digits, entry->key);
 	text_list_end(text, count);
 	return g_string_free(text, !count);
+}
+
+char *divergent_writes_partitions(const struct divergent_writes *writes)
+{
+	return list_changed(writes->partitions, 4);
+}
+
+char *divergent_writes_drains(const struct divergent_writes *writes)
+{
+	return list_changed(writes->drains, 16);
 }
 
 static void send_if_past(GByteArray *changes, size_t size, const struct peer_link *link)

@@ -25,3 +25,5 @@ void divergent_writes_send_keys(const struct state *state, const struct peer_lin
  * master may have given the same key to another tenant.
  */
 char *divergent_writes_partitions(const struct divergent_writes *writes);
+/* The same for the switches that were drained or undrained, or one of whose cables was. */
+char *divergent_writes_drains(const struct divergent_writes *writes);

@@ -145,6 +145,24 @@ static void it_holds_until_undrained(struct sim *sim)
 	EXPECT(sim, !memcmp(before->data, after->data, before->len));
 }
 
+static void its_loss_to_a_stale_standby_is_told(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *old = sim_master(sim);
+	g_autofree char *text =
+		g_strdup_printf("switches: " GUID_FORMAT, spine(sim, 0)->device->guid);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	EXPECT(sim, !drains_set(sim, spine(sim, 0), true));
+	head_stall(old, NEVER);
+	AWAIT(sim, head_is_master(sim_other(sim, old)), SECONDS(5));
+	sim_run(sim, SECONDS(2));
+	sim_heal(sim);
+	sim_settle(sim);
+	EXPECT(sim, head_log_count(old, "drain_changes_lost") == 1 && head_log_count(old, text));
+}
+
 static void it_is_on_disk_when_granted(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -303,6 +321,7 @@ static const struct scenario scenarios[] = {
 	  { USUAL, .topology.has_aggregation_nodes = true },
 	  false },
 	SCENARIO(it_holds_until_undrained, TREE),
+	SCENARIO(its_loss_to_a_stale_standby_is_told, TREE),
 	SCENARIO(it_is_on_disk_when_granted, TREE),
 	BOTH_WAYS(the_next_master_finishes_it, TREE),
 	SCENARIO(it_cuts_no_host_off, TREE),
