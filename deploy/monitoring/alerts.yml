@@ -52,6 +52,13 @@ groups:
         annotations:
           summary: Over 5% of the devices cannot be configured. `twinsmctl agents` lists them.
 
+      # Each snapshot clears replica_mismatch, too soon for TwinsmAlarm.
+      - alert: TwinsmReplicaKeepsDiffering
+        expr: increase(twinsm_replica_repairs_total[1h]) >= 2
+        labels: {severity: warning}
+        annotations:
+          summary: "The replica on {{ $labels.instance }} has needed several repairs. See its log."
+
       - alert: TwinsmHistoryFailing
         expr: >
           increase(twinsm_history_failures_total[5m]) > 0

@@ -117,6 +117,17 @@ tests:
         exp_samples:
           - {labels: '{alertname="TwinsmManySickAgents", fabric="many"}', value: 1}
 
+  - name: a replica that is repaired again and again, and one that was once
+    interval: 1m
+    input_series:
+      - {series: 'twinsm_replica_repairs_total{fabric="again"}', values: 0x60 0+1x10}
+      - {series: 'twinsm_replica_repairs_total{fabric="once"}', values: 0x60 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="TwinsmReplicaKeepsDiffering", fabric="again"}', value: 1}
+
   - name: a failing history, unread counters and an old drain, each beside its harmless like
     interval: 1m
     input_series:

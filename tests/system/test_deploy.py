@@ -21,7 +21,7 @@ UNPLOTTED = set("""
     config_match hosts_moved peer_heard port_up role last_drill_gap_seconds last_takeover_quiet
     long_steps_total longest_recent_step_seconds digests_compared_total hosts_refreshed_total
     managers_ignored_total mft_blocks_written_total peer_connections_refused_total
-    peer_letters_skipped_total replica_repairs_total replicated_bytes_total snapshots_sent_total
+    peer_letters_skipped_total replicated_bytes_total snapshots_sent_total
     sa_queries_deferred_total sa_queries_shed_total sa_queries_sliced_total sa_relayed_total
     sa_replies_fenced_total sa_reports_total sa_retries_merged_total sa_services_expired_total
     sa_strangers_total sa_tables_abandoned_total sa_unrelayed_total sa_unsupported_total
