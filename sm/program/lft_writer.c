@@ -274,6 +274,20 @@ static void send_block(struct table *table, unsigned block, const uint8_t *set)
 					   .context = table });
 }
 
+/* A repair may be planned around a slow switch before its Set lands, by the routes on record. */
+static void forget_removed_routes(struct table *table, const struct node *node, unsigned block,
+				  const uint8_t *set)
+{
+	const uint8_t *held = node_lft_block(node, block);
+	struct lft_record record = { .node_guid = table->guid, .block = block };
+
+	if (!held || node->ports->agent != AGENT_SLOW)
+		return;
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+		record.ports[i] = set[i] == LFT_NO_ROUTE ? LFT_NO_ROUTE : held[i];
+	state_put_lft(subnet_state(table->writer->subnet), &record);
+}
+
 static void on_top_written(void *context, uint64_t guid, int error, bool was_late);
 
 /* The top comes first, as with OpenSM: a switch may ignore a block that lies above it. */
@@ -328,6 +342,7 @@ static void write_more(struct table *table)
 			return;
 		}
 		table->has_read_sm_block = false;
+		forget_removed_routes(table, node, block, ports);
 		send_block(table, block, ports);
 	}
 	if (table->in_flight)

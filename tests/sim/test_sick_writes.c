@@ -1,4 +1,5 @@
 /* Switches that fail at one kind of write, and take the others. */
+#include "tests/sim/healthy_rest.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/sma.h"
 
@@ -192,6 +193,40 @@ static bool is_port_info_of_stubborn_port(const struct packet *set)
 	       (uint8_t)set->header.modifier == stubborn->number;
 }
 
+static bool has_removal_on_its_way;
+
+static bool note_lft_set(const struct packet *packet)
+{
+	has_removal_on_its_way |= packet->to->device->sickness.delay_us &&
+				  packet->header.method == METHOD_SET &&
+				  packet->header.attribute == SMP_LFT;
+	return false;
+}
+
+/* The routes that it comes back to must not lead through the switch that is about to drop them. */
+static void host_returns_before_a_slow_spine_has_removed_its_route(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 4)->port;
+
+	sim_bring_up(sim);
+
+	struct device *leaf = sim_master(sim)->port->far->device;
+	struct device *spine = leaf->ports[switch_route(leaf, port->info.lid)].far->device;
+
+	device_set_sickness(spine, (struct sickness){ .delay_us = MS(150) });
+	sweep_fully(sim);
+	sim_settle(sim);
+	sim->fabric->loses = note_lft_set;
+	device_set_power(port->device, false);
+	AWAIT(sim, has_removal_on_its_way, SECONDS(2));
+	device_set_power(port->device, true);
+	AWAIT(sim, port->info.state == PORT_ACTIVE, MS(140));
+	for (unsigned i = 0; i < 50; i++) {
+		sim_run(sim, MS(10));
+		expect_rest_served(sim, i < 5 ? HOST_UP_US : 0);
+	}
+}
+
 static void one_port_refuses_port_info(struct sim *sim)
 {
 	struct sim_port *port = host_on_second_leaf(sim);
@@ -223,6 +258,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(port_state_change_cannot_be_cleared, USUAL),
 	SCENARIO(mft_top_of_no_groups_is_not_left, .is_unpaired = true),
 	SCENARIO(lft_set_has_no_effect, USUAL),
+	SCENARIO(host_returns_before_a_slow_spine_has_removed_its_route, USUAL),
 	SCENARIO(one_port_refuses_port_info, USUAL),
 };
 
