@@ -126,13 +126,16 @@ void compare_reading(struct drill_env *env, uint64_t guid, const struct reading 
 		compare_trees(env, guid, before, after);
 }
 
-void compare_generation(struct drill_env *env, uint64_t guid, uint32_t before)
+void compare_reregistration(struct drill_env *env, const struct endport_record *before)
 {
+	uint64_t guid = before->guid;
 	const struct endport *endport = state_endport(twin_state(env->twin), guid);
 
 	if (endport && !env_exempts(env, guid) && env->config->ha_reregister != REREGISTER_ALWAYS &&
-	    drill_report_check(&env->report, SUBJECT_REREGISTER,
-			       endport->record.generation == before))
+	    drill_report_check(
+		    &env->report, SUBJECT_REREGISTER,
+		    endport->record.generation == before->generation &&
+			    (!endport->record.needs_reregister || before->needs_reregister)))
 		drill_report_describe(&env->report, SUBJECT_REREGISTER, 0,
 				      "%s was told to reregister", env_name(env, guid).text);
 }

@@ -12,5 +12,5 @@ struct reading {
 
 void compare_reading(struct drill_env *env, uint64_t guid, const struct reading *before,
 		     const uint8_t *after);
-/* A port's generation rises with each ClientReregister. */
-void compare_generation(struct drill_env *env, uint64_t guid, uint32_t before);
+/* A port's generation rises with each ClientReregister, which may also still be to come. */
+void compare_reregistration(struct drill_env *env, const struct endport_record *before);

@@ -12,7 +12,7 @@ struct target {
 	uint64_t guid;
 	struct fabric_check *check;
 	struct smp_route route;
-	uint32_t generation;
+	struct endport_record record;
 	GArray *readings; /* struct reading */
 	unsigned next;
 };
@@ -88,7 +88,7 @@ static struct target *add_next_target(struct fabric_check *check)
 			.check = check,
 			.route = { path, m_key_to_try(subnet_config(subnet), subnet_state(subnet),
 						      endport->port, 0) },
-			.generation = endport->record.generation,
+			.record = endport->record,
 			.readings = g_array_new(FALSE, FALSE, sizeof(struct reading)),
 		};
 		plan_target(target, endport);
@@ -167,7 +167,7 @@ static void verify(struct target *target, const struct smp_result *result)
 	if (drill_report_check(&env->report, SUBJECT_REACHABLE, !result->error))
 		drill_report_describe(&env->report, SUBJECT_REACHABLE, 0, "%s no longer answers",
 				      env_name(env, target->guid).text);
-	compare_generation(env, target->guid, target->generation);
+	compare_reregistration(env, &target->record);
 }
 
 static void on_read(void *context, const struct smp_result *result)

@@ -1,6 +1,7 @@
 /* The drill passes a pair that is sound, and fails one that loses or moves something. */
 #include "ha/drill/drill.h"
 #include "sm/model/registry.h"
+#include "sm/model/reregistration.h"
 #include "tests/sim/scenario.h"
 
 #include <string.h>
@@ -176,6 +177,16 @@ static struct trial *hand_over(struct sim *sim)
 	return trial;
 }
 
+/* As after a late fence, whose ClientReregister waits for an audit. */
+static void fails_for_a_reregistration_to_come(struct sim *sim)
+{
+	struct trial *trial = hand_over(sim);
+	struct state *state = (struct state *)head_state(trial->successor);
+
+	reregistration_require(state, state_endport(state, sim_host(sim, 0)->port->guid));
+	expect_failure(trial, SUBJECT_REREGISTER, "told to reregister");
+}
+
 static void fails_for_a_moved_lid(struct sim *sim)
 {
 	struct trial *trial = hand_over(sim);
@@ -253,6 +264,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(fails_for_a_lost_alias, USUAL),
 	SCENARIO(fails_for_a_lost_service, USUAL),
 	SCENARIO(fails_for_a_lost_subscription, USUAL),
+	SCENARIO(fails_for_a_reregistration_to_come, USUAL),
 	BOTH_WAYS(fails_for_a_moved_lid, USUAL),
 	SCENARIO(fails_for_a_host_left_behind, USUAL),
 	SCENARIO(fails_for_a_changed_pkey, USUAL),
