@@ -11,6 +11,8 @@ enum {
 	OLDEST_VERSION = 1,
 	NEWEST_VERSION = 1,
 	MAX_SETTINGS = 1024,
+	/* A stall of either twin makes a burst of heartbeats late, and then they are in time. */
+	DEAD_TIMES_OF_LATENESS = 3,
 	MAX_DEAD_AFTER_MS = 60000, /* as the option allows */
 };
 
@@ -34,6 +36,7 @@ struct peer {
 	char *difference;
 	struct heartbeat received, sent;
 	uint64_t heard_us;
+	uint64_t late_since_us; /* zero unless each heartbeat since has been stale on arrival */
 	uint32_t terms_ended;
 	uint64_t last_vote_us; /* the clock of our last heartbeat that voted for it */
 };
@@ -190,7 +193,7 @@ void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
 		/* Unless we heard its last process stop, that may have been master first. */
 		peer->terms_ended += !peer_has_stopped(peer);
 		peer->received = (struct heartbeat){ 0 };
-		peer->heard_us = 0;
+		peer->heard_us = peer->late_since_us = 0;
 	}
 	if (!peer_is_greeted(peer))
 		peer->received.clock_us = peer->received.echo_us = peer->sent.echo_us = 0;
@@ -214,6 +217,10 @@ bool peer_receive_heartbeat(struct peer *peer, const Pb__Heartbeat *wire)
 	peer->terms_ended += heartbeat.terms_ended - peer->received.terms_ended;
 	peer->received = heartbeat;
 	peer->heard_us = runtime_now_us(peer->runtime);
+	if (heartbeat.echo_us && peer->heard_us < heartbeat.echo_us + dead_time_us(peer->config))
+		peer->late_since_us = 0;
+	else if (heartbeat.echo_us && !peer->late_since_us)
+		peer->late_since_us = peer->heard_us;
 	return true;
 }
 
@@ -274,7 +281,10 @@ uint64_t peer_opened_us(const struct peer *peer)
 
 uint64_t peer_heard_us(const struct peer *peer)
 {
-	return peer->heard_us;
+	uint64_t patience_us = DEAD_TIMES_OF_LATENESS * dead_time_us(peer->config);
+
+	return peer->late_since_us ? MIN(peer->heard_us, peer->late_since_us + patience_us)
+				   : peer->heard_us;
 }
 
 uint64_t peer_closed_us(const struct peer *peer)
@@ -285,6 +295,7 @@ uint64_t peer_closed_us(const struct peer *peer)
 bool peer_is_heard(const struct peer *peer)
 {
 	return peer_is_greeted(peer) && peer->received.clock_us && !peer_has_stopped(peer) &&
+	       peer_heard_us(peer) == peer->heard_us &&
 	       runtime_now_us(peer->runtime) < peer->heard_us + dead_time_us(peer->config);
 }
 
