@@ -82,7 +82,7 @@ static void watch_others(const struct ha *ha, const struct master *master)
 			add_name(masters, ha, sm->guid);
 			g_string_append(masters, " is master too");
 		}
-		if (ha_may_be_twin(ha, sm) || !sm_table_has_result(ha->sms, sm))
+		if (ha_may_be_twin(ha, sm) || !sm_table_has_final_result(ha->sms, sm))
 			continue;
 		if (sm->answered_us && sm->failures < FAILURES_FOR_SILENCE) {
 			add_name(foreign, ha, sm->guid);

@@ -148,7 +148,7 @@ static const struct remote_sm *poll_twin(struct election *election, uint64_t int
 	    ha_now_us(ha) >= election->next_routes_us) {
 		election->next_routes_us =
 			ha_now_us(ha) + ha_dead_us(ha) / ROUTE_LOOKUPS_PER_DEAD_TIME;
-		sm_table_add(ha->sms, ha_state(ha), guid);
+		sm_table_add(ha->sms, ha_state(ha), guid, guid);
 	}
 	sm_table_poll(ha->sms, guid,
 		      interval_us ? interval_us : ha_dead_us(ha) / POLLS_PER_DEAD_TIME);
@@ -239,6 +239,12 @@ static struct role_event watch_twin(struct election *election)
 	return (struct role_event){ EVENT_MASTER_LOST, .cause = cause };
 }
 
+static uint64_t foreign_dead_us(const struct ha *ha)
+{
+	return ha->config->sminfo_polling_timeout * US_PER_MS *
+	       (ha->config->polling_retry_number + 1);
+}
+
 static struct role_event watch_foreign_master(const struct ha *ha)
 {
 	const struct remote_sm *master = sm_table_find(ha->sms, ha->role->master_guid);
@@ -246,7 +252,7 @@ static struct role_event watch_foreign_master(const struct ha *ha)
 	uint64_t settled_us = ha->role->since_us + FOREIGN_GRACE_US;
 
 	if (!master || master->denied_us > MAX(master->master_us, settled_us) ||
-	    silence_us(ha, master) > interval_us * (ha->config->polling_retry_number + 1)) {
+	    silence_us(ha, master) > foreign_dead_us(ha)) {
 		log_emit(ha->runtime, &master_lost,
 			 "%s no longer answers as master; searching the fabric",
 			 ha_name_of(ha, ha->role->master_guid).text);
@@ -263,15 +269,20 @@ static struct role_event watch_foreign_master(const struct ha *ha)
 }
 
 /*
- * Ports on one cable or one switch come up together, and the twin may not have read its own yet. If
- * we took over, our older state would replace what it has been granted.
+ * If we took over, our older state would replace what the twin has granted. It may not have read
+ * its port yet, since those on one cable or switch come up together, or not yet missed a foreign
+ * master.
  */
-static bool awaits_peers_port(const struct ha *ha)
+static bool awaits_later_state(const struct ha *ha)
 {
 	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
 
-	return theirs->term > ha_state(ha)->subnet.term && !theirs->port_up &&
-	       ha_now_us(ha) < ha->port->steady_us + ha_dead_us(ha);
+	if (!ha_peer_has_later_state(ha))
+		return false;
+	if (!theirs->port_up)
+		return ha_now_us(ha) < ha->port->steady_us + ha_dead_us(ha);
+	return theirs->master_guid && theirs->master_guid != ha->own_guid &&
+	       ha_now_us(ha) < ha->role->since_us + foreign_dead_us(ha);
 }
 
 static struct role_event elect(struct election *election)
@@ -280,7 +291,7 @@ static struct role_event elect(struct election *election)
 	bool is_heard = peer_is_heard(ha->peer);
 	uint64_t master_guid;
 
-	if (is_heard && (peer_is_better(election) || awaits_peers_port(ha))) {
+	if (is_heard && (peer_is_better(election) || awaits_later_state(ha))) {
 		end_search(election);
 		return NO_EVENT;
 	}

@@ -43,6 +43,12 @@ bool ha_trusts(const struct ha *ha, const struct sm_info *info)
 	return info->guid == ha_twin_guid(ha) || sm_key_matches(ha->config, info);
 }
 
+bool ha_peer_has_later_state(const struct ha *ha)
+{
+	return peer_is_heard(ha->peer) &&
+	       peer_heartbeat(ha->peer)->term > ha_state(ha)->subnet.term;
+}
+
 bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm)
 {
 	return outranks(sm->info.priority, sm->guid, ha->config->sm_priority, ha->own_guid);

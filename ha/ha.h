@@ -67,6 +67,8 @@ bool ha_twin_is_unheard(const struct ha *ha);
 bool ha_twin_is_alive(const struct ha *ha);
 /* An SM with another SM_Key gets an alarm, and no say in who is master (IBA C14-61.2.1). */
 bool ha_trusts(const struct ha *ha, const struct sm_info *info);
+/* It is heard, and knows of a term that we do not. */
+bool ha_peer_has_later_state(const struct ha *ha);
 bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm);
 bool ha_is_outranked_by_peer(const struct ha *ha);
 bool ha_peer_outranks(const struct ha *ha, const struct remote_sm *sm);

@@ -1,5 +1,6 @@
 #include "ha/handover.h"
 
+#include "ha/reachability.h"
 #include "sm/base/log.h"
 
 LOG_EVENT(handover_failed, LEVEL_WARNING, 6);
@@ -184,7 +185,7 @@ static struct role_event stop(struct handover *handover, const char *unfit)
 
 static bool standby_should_be_master(const struct ha *ha, const struct master *master)
 {
-	return peer_heartbeat(ha->peer)->intent == INTENT_TAKE ||
+	return peer_heartbeat(ha->peer)->intent == INTENT_TAKE || master_is_unreachable(ha) ||
 	       (ha->config->ha_preempt && ha_is_outranked_by_peer(ha) &&
 		master_has_moved_hosts(master));
 }

@@ -125,6 +125,16 @@ static void note_no_pkey_event(struct master *master, const struct port *port)
 		 ha_name_of(master->ha, port->guid).text);
 }
 
+static void note_missed_fence(struct master *master)
+{
+	if (!master->takeover.quiet || !takeover_has_missed_fence(master->task))
+		return;
+	master->takeover.quiet = false;
+	log_emit(master->ha->runtime, &takeover_not_quiet,
+		 "this takeover is not quiet after all, since the old master was not fenced in "
+		 "time");
+}
+
 static void on_observed(void *context, const struct observation *observation)
 {
 	struct master *master = context;
@@ -316,6 +326,7 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	event = other_sms_step(master->other_sms, standby_is_ready);
 	if (other_sms_sees_master(master->other_sms))
 		takeover_note_other_master(master->task);
+	note_missed_fence(master);
 	if (takeover_has_moved_hosts(master->task))
 		fence_note_switch_written(master->fence);
 	if (!event.type)

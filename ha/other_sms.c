@@ -6,6 +6,8 @@
 #define MASTER_POLL_US (100 * US_PER_MS)
 /* How long two masters with no Ethernet wait for the smaller to yield, before rank decides. */
 #define RANK_TIMEOUT_US (2 * US_PER_S)
+/* How long a new master gives its standby to become ready, before it yields to a foreign SM. */
+#define CATCH_UP_US (30 * US_PER_S)
 
 struct other_sms {
 	const struct ha *ha;
@@ -186,8 +188,11 @@ static const char *deal_with_twin(struct other_sms *others)
 	bool peer_sees_us = peer_heartbeat(ha->peer)->master.is_dual_master;
 	bool is_dual_master = peer_is_master(ha->peer) && (is_in_reach || peer_sees_us);
 
+	/* Until its SA has started, a master's state tells only of what an earlier one served. */
 	if (is_dual_master != others->is_dual_master)
-		others->served_ports = is_dual_master ? count_served_ports(ha_state(ha)) : 0;
+		others->served_ports = is_dual_master && sm_has_started_sa(others->sm)
+					       ? count_served_ports(ha_state(ha))
+					       : 0;
 	others->is_dual_master = is_dual_master;
 	if (is_dual_master && peer_sees_us && peer_is_better_master(others))
 		return "the other twin is master too, and has served more ports or more lately";
@@ -207,7 +212,7 @@ static void poll(struct other_sms *others, const struct remote_sm *sm)
 	uint64_t asked_us = sm->asked_us;
 
 	if (sm->drains_serial != ha_state(ha)->drains_serial)
-		sm_table_add(ha->sms, ha_state(ha), sm->guid);
+		sm_table_add(ha->sms, ha_state(ha), sm->guid, ha_twin_guid(ha));
 	if (!sm_table_poll(ha->sms, sm->guid, is_urgent ? MASTER_POLL_US : POLL_US) || !is_master)
 		return;
 	/* The directed routes to it may have changed. */
@@ -254,9 +259,13 @@ struct role_event other_sms_step(struct other_sms *others, bool standby_is_ready
 	if (!successor || ha->role->state != ROLE_MASTER)
 		return NO_EVENT;
 	/* It would only pass the subnet on to our twin, and every port would reregister. */
-	if (!other_sms_is_master(others, successor) && standby_is_ready &&
-	    ha_peer_outranks(ha, successor))
-		return (struct role_event){ .type = EVENT_HANDOVER_BEGUN };
+	if (!other_sms_is_master(others, successor) && ha_peer_outranks(ha, successor)) {
+		if (standby_is_ready)
+			return (struct role_event){ .type = EVENT_HANDOVER_BEGUN };
+		if (peer_denies_being_master(ha->peer) &&
+		    ha_now_us(ha) < others->since_us + CATCH_UP_US)
+			return NO_EVENT;
+	}
 	sm_table_note_handover(ha->sms, successor);
 	return (struct role_event){ EVENT_OUTRANKED, successor->guid,
 				    .why = "another subnet manager outranks us" };

@@ -159,7 +159,7 @@ enum search_result search_step(struct search *search, uint64_t *master_guid)
 			*master_guid = sm->guid;
 			return SEARCH_FOUND_MASTER;
 		}
-		if (!sm_table_has_result(ha->sms, sm) || must_wait_for(search, sm))
+		if (!sm_table_has_final_result(ha->sms, sm) || must_wait_for(search, sm))
 			result = SEARCH_GOING_ON;
 	}
 	return result;

@@ -57,8 +57,10 @@ static bool accept_handover(const struct ha *ha, const struct sm_info *sender,
 	if (peer_is_master(ha->peer) || role->is_stopping || ha_needs_guard(ha) ||
 	    (role->state != ROLE_DISCOVERING && role->state != ROLE_STANDBY))
 		return false;
-	asked->event =
-		(struct role_event){ EVENT_ELECTED, sender->guid, .cause = TAKEOVER_FOREIGN };
+	/* The sender goes by rank alone. The twins' vote goes by their state. */
+	asked->event = (struct role_event){ ha_peer_has_later_state(ha) ? EVENT_MASTER_LOST
+									: EVENT_ELECTED,
+					    sender->guid, .cause = TAKEOVER_FOREIGN };
 	return true;
 }
 

@@ -24,8 +24,13 @@ struct sm_table {
 	GTree *sms;
 	GTree *unlisted; /* with the routes that each had last */
 	GQueue polls;
-	uint64_t successor_guid; /* the last foreign SM that we handed over to */
-	unsigned handovers;	 /* since it was last master */
+	GTree *successors;
+};
+
+/* A foreign SM that we have handed over to, and have not seen as master since. */
+struct successor {
+	uint64_t guid;
+	unsigned handovers;
 };
 
 struct sminfo_poll {
@@ -40,6 +45,15 @@ static struct smp_limits limits_of(const struct config *config)
 {
 	return (struct smp_limits){ 4 * MAX_OUTSTANDING, 2 * MAX_OUTSTANDING,
 				    config->ha_dead_after_ms, 0 };
+}
+
+/* An SM in a switch may be as slow as any agent, whatever the twins expect of each other. */
+static unsigned timeout_ms_of(const struct sm_table *table, const struct remote_sm *sm)
+{
+	const struct config *config = table->config;
+	unsigned all_attempts_ms = config->transaction_timeout * (config->transaction_retries + 1);
+
+	return MAX(config->ha_dead_after_ms, sm->is_foreign ? all_attempts_ms : 0);
 }
 
 void sm_table_config_changed(struct sm_table *table)
@@ -60,7 +74,8 @@ struct sm_table *sm_table_new(struct runtime *runtime, const struct config *conf
 				    .window = smp_window_new(&(struct smp_window_setup){
 					    runtime, .limits = limits_of(config) }),
 				    .sms = guid_tree_new(g_free),
-				    .unlisted = guid_tree_new(g_free) };
+				    .unlisted = guid_tree_new(g_free),
+				    .successors = guid_tree_new(g_free) };
 	return table;
 }
 
@@ -71,6 +86,7 @@ void sm_table_free(struct sm_table *table)
 		g_free(g_queue_pop_head_link(&table->polls)->data);
 	g_tree_unref(table->sms);
 	g_tree_unref(table->unlisted);
+	g_tree_unref(table->successors);
 	g_free(table);
 }
 
@@ -102,7 +118,8 @@ static void find_routes(struct sm_table *table, const struct state *state, struc
 	dr_routes_free(routes);
 }
 
-void sm_table_add(struct sm_table *table, const struct state *state, uint64_t guid)
+void sm_table_add(struct sm_table *table, const struct state *state, uint64_t guid,
+		  uint64_t twin_guid)
 {
 	struct remote_sm *sm = g_tree_lookup(table->sms, &guid);
 
@@ -112,6 +129,7 @@ void sm_table_add(struct sm_table *table, const struct state *state, uint64_t gu
 					  .routes_are_stale = true };
 		g_tree_insert(table->sms, &sm->guid, sm);
 	}
+	sm->is_foreign = guid != twin_guid;
 	sm->routes_are_stale |= sm->drains_serial != state->drains_serial;
 	sm->drains_serial = state->drains_serial;
 	if (sm->routes_are_stale)
@@ -176,7 +194,7 @@ void sm_table_update(struct sm_table *table, const struct subnet *subnet, uint64
 				continue;
 			if (g_tree_nnodes(table->sms) < MAX_REMOTE_SMS || port->guid == twin_guid ||
 			    sm_table_find(table, port->guid))
-				sm_table_add(table, subnet_state(subnet), port->guid);
+				sm_table_add(table, subnet_state(subnet), port->guid, twin_guid);
 			else
 				counter_add(table->runtime, &managers_ignored, 1);
 		}
@@ -207,6 +225,8 @@ static void record(struct sm_table *table, struct remote_sm *sm, uint64_t asked_
 		sm->failures = 0;
 		sm->answered_us = runtime_now_us(table->runtime);
 		*(info.state == SM_MASTER ? &sm->master_us : &sm->denied_us) = asked_us;
+		if (info.state == SM_MASTER)
+			g_tree_remove(table->successors, &sm->guid);
 	}
 }
 
@@ -241,11 +261,13 @@ static bool poll_among(struct sm_table *table, GTree *sms, uint64_t guid, uint64
 		g_queue_push_tail_link(&table->polls, &poll->link);
 		sm->asked_us = now_us;
 		sm->outstanding++;
-		smp_send(table->window, &(struct smp_request){ .target.port.node_guid = guid,
-							       .attribute = SMP_SM_INFO,
-							       .fixed_route = &sm->routes[i],
-							       .done = on_answer,
-							       .context = poll });
+		smp_send(table->window,
+			 &(struct smp_request){ .target.port.node_guid = guid,
+						.attribute = SMP_SM_INFO,
+						.fixed_route = &sm->routes[i],
+						.timeout_ms = timeout_ms_of(table, sm),
+						.done = on_answer,
+						.context = poll });
 	}
 	return sm->route_count;
 }
@@ -269,15 +291,23 @@ bool sm_table_seek(struct sm_table *table, uint64_t guid)
 
 void sm_table_note_handover(struct sm_table *table, const struct remote_sm *sm)
 {
-	if (sm->guid != table->successor_guid || sm->master_us)
-		table->handovers = 0;
-	table->successor_guid = sm->guid;
-	table->handovers++;
+	struct successor *successor = g_tree_lookup(table->successors, &sm->guid);
+
+	if (!successor) {
+		if (g_tree_nnodes(table->successors) >= MAX_REMOTE_SMS)
+			tree_clear(table->successors);
+		successor = g_new(struct successor, 1);
+		*successor = (struct successor){ .guid = sm->guid };
+		g_tree_insert(table->successors, &successor->guid, successor);
+	}
+	successor->handovers++;
 }
 
 bool sm_table_ignores_handover(const struct sm_table *table, const struct remote_sm *sm)
 {
-	return sm->guid == table->successor_guid && table->handovers >= MAX_HANDOVERS;
+	const struct successor *successor = g_tree_lookup(table->successors, &sm->guid);
+
+	return successor && successor->handovers >= MAX_HANDOVERS;
 }
 
 static void ignore_answer(G_GNUC_UNUSED void *context,
@@ -318,10 +348,17 @@ bool sm_table_has_result(const struct sm_table *table, const struct remote_sm *s
 	       runtime_now_us(table->runtime) >= sm->listed_us + dead_time_us(table->config);
 }
 
+bool sm_table_has_final_result(const struct sm_table *table, const struct remote_sm *sm)
+{
+	return sm->answered_us || sm->failures >= FAILURES_FOR_SILENCE ||
+	       runtime_now_us(table->runtime) >=
+		       sm->listed_us + timeout_ms_of(table, sm) * US_PER_MS;
+}
+
 bool sm_table_has_results(const struct sm_table *table)
 {
 	EACH_REMOTE_SM(sm, table)
-		if (!sm_table_has_result(table, sm))
+		if (!sm_table_has_final_result(table, sm))
 			return false;
 	return true;
 }

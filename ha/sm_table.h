@@ -10,6 +10,7 @@ enum {
 
 struct remote_sm {
 	uint64_t guid;
+	bool is_foreign;     /* it is not known to be the twin */
 	struct sm_info info; /* as last answered */
 	uint64_t listed_us, asked_us;
 	uint64_t answered_us; /* zero if it never has */
@@ -36,7 +37,8 @@ bool sm_table_receive(struct sm_table *table, const struct smp *smp, bool timed_
 /* Lists the ports of a topology that have IsSM, and the twin's, and no others. Asks the new. */
 void sm_table_update(struct sm_table *table, const struct subnet *subnet, uint64_t twin_guid);
 /* Lists one port, and looks for routes to it if it needs them. */
-void sm_table_add(struct sm_table *table, const struct state *state, uint64_t guid);
+void sm_table_add(struct sm_table *table, const struct state *state, uint64_t guid,
+		  uint64_t twin_guid);
 /* Forgets all but this one. */
 void sm_table_keep_only(struct sm_table *table, uint64_t guid);
 
@@ -57,8 +59,10 @@ bool sm_table_ignores_handover(const struct sm_table *table, const struct remote
 
 GTree *sm_table_sms(const struct sm_table *table);
 const struct remote_sm *sm_table_find(const struct sm_table *table, uint64_t guid);
-/* It has answered, or has had its chance. */
+/* It has answered, or has had the dead time. A master's Sets wait no longer for it. */
 bool sm_table_has_result(const struct sm_table *table, const struct remote_sm *sm);
+/* It has answered, or has had as long as the slowest may take. The second is for every SM. */
+bool sm_table_has_final_result(const struct sm_table *table, const struct remote_sm *sm);
 bool sm_table_has_results(const struct sm_table *table);
 /* A master whose SM_Key is not ours, or zero. It and we would each ignore the other. */
 uint64_t sm_table_untrusted_master(const struct sm_table *table);

@@ -1,6 +1,7 @@
 #include "ha/status.h"
 
 #include "ha/pkey_events.h"
+#include "ha/reachability.h"
 
 const char *takeover_cause_name(enum takeover_cause cause)
 {
@@ -23,6 +24,8 @@ const char *sm_state_name(enum sm_state state)
 }
 
 static const char NOT_CURRENT[] = "the standby's replica is not current";
+static const char UNREACHABLE[] =
+	"hosts cannot reach the master, since its adapter or switch takes no Set";
 static const char LACKS_KIND[] =
 	"the standby's release lacks a kind of record that the master has; upgrade it";
 
@@ -52,6 +55,9 @@ const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 	if (!standby->standby.is_current ||
 	    !(is_master ? peer_holds_lease(ha->peer) : master->lease_us != 0))
 		return NOT_CURRENT;
+	if (standby_would_be_unreachable(ha))
+		return "hosts could not reach the standby, since its adapter or switch takes no "
+		       "Set";
 	return NULL;
 }
 
@@ -110,7 +116,7 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 	const struct master_report *master = own->state != SM_MASTER && peer_is_master(ha->peer)
 						     ? &theirs->master
 						     : &own->master;
-	const char *unfit = status_why_unfit(ha, own);
+	const char *unfit = master_is_unreachable(ha) ? UNREACHABLE : status_why_unfit(ha, own);
 
 	if (unfit == NOT_CURRENT &&
 	    (leader ? leader_skipped_kind(leader) != NULL : replica_has_skipped(ha->replica)))
@@ -123,6 +129,7 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 		.feature_level = peer_feature_level(ha->peer),
 		.master_guid = own->master_guid,
 		.second_master = master->second_master,
+		.master_is_unreachable = unfit == UNREACHABLE,
 		.lag_changes = lag_of(ha, own->position, leader),
 		.hosts_moved = master->hosts_moved,
 		.config_difference = peer_config_difference(ha->peer),

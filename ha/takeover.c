@@ -40,6 +40,7 @@ struct takeover_task {
 					      since */
 		FENCE_OVER,
 	} fence;
+	bool has_missed_fence; /* so that ports must reregister */
 	uint64_t lease_ends_us;
 	uint16_t reloaded_sm_lid; /* ours until a reload changed master_sm_lid, or zero */
 	uint64_t next_guid;	  /* of the hosts that are still to be listed */
@@ -259,6 +260,18 @@ bool takeover_is_still_to_move(const struct takeover_task *task, const struct po
 		is_pending(task, port, PORT_OP_PKEY_EVENT));
 }
 
+static void report_missed_fence(struct takeover_task *task, enum evidence evidence,
+				const struct endport *endport)
+{
+	task->has_missed_fence = true;
+	authority_report(task->authority, evidence, endport);
+}
+
+bool takeover_has_missed_fence(const struct takeover_task *task)
+{
+	return task->has_missed_fence;
+}
+
 /* Waits until the old master's port has taken the fence, or its link is down. */
 static void watch_fence(struct takeover_task *task)
 {
@@ -278,7 +291,7 @@ static void watch_fence(struct takeover_task *task)
 	/* A port that answers late was no hung kernel's, so any host may have met its master. */
 	if ((has_answered && task->fence == FENCE_OVERDUE) ||
 	    task->fence == FENCE_OVERDUE_AND_SERVING)
-		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+		report_missed_fence(task, EVIDENCE_FENCE_LATE, NULL);
 	else if (has_answered && ha_twin_is_unheard(task->ha))
 		authority_report(task->authority, EVIDENCE_UNPLANNED_TAKEOVER, NULL);
 	task->fence = FENCE_OVER;
@@ -309,7 +322,7 @@ static void report_unmoved_hosts(struct takeover_task *task)
 	EACH_ENDPORT(endport, ha_state(task->ha))
 		if (endport->port && !endport->record.needs_reregister &&
 		    takeover_is_still_to_move(task, endport->port))
-			authority_report(task->authority, EVIDENCE_PORT_UNFENCED, endport);
+			report_missed_fence(task, EVIDENCE_PORT_UNFENCED, endport);
 }
 
 /* The old master may now serve the hosts that still name it, even beyond a split that heals. */
@@ -326,7 +339,7 @@ static void miss_fence(struct takeover_task *task)
 	task->fence = FENCE_OVERDUE;
 	if (far_switch(predecessor) &&
 	    !task->strategy->switch_is_fenced(predecessor->far, ha_state(task->ha)->subnet.sm_lid))
-		authority_report(task->authority, EVIDENCE_FENCE_LATE, NULL);
+		report_missed_fence(task, EVIDENCE_FENCE_LATE, NULL);
 }
 
 void takeover_note_other_master(struct takeover_task *task)

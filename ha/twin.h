@@ -165,14 +165,15 @@ struct takeover {
 
 struct twin_status {
 	struct head_status self, peer;
-	bool is_paired;		 /* ha_peer is set */
-	bool peer_is_heard;	 /* otherwise `peer` is what it last said */
-	unsigned feature_level;	 /* that both have: see ha/peer.h */
-	uint64_t master_guid;	 /* a twin's, another SM's, or zero */
-	uint64_t second_master;	 /* an SM that is master beside that twin, or zero */
-	uint64_t lag_changes;	 /* that the standby has yet to acknowledge */
-	bool hosts_moved;	 /* every port knows where the master is */
-	uint32_t config_version; /* zero while its files stand in for one */
+	bool is_paired;		    /* ha_peer is set */
+	bool peer_is_heard;	    /* otherwise `peer` is what it last said */
+	unsigned feature_level;	    /* that both have: see ha/peer.h */
+	uint64_t master_guid;	    /* a twin's, another SM's, or zero */
+	uint64_t second_master;	    /* an SM that is master beside that twin, or zero */
+	bool master_is_unreachable; /* of the hosts, since its adapter or switch takes no Set */
+	uint64_t lag_changes;	    /* that the standby has yet to acknowledge */
+	bool hosts_moved;	    /* every port knows where the master is */
+	uint32_t config_version;    /* zero while its files stand in for one */
 	/* Texts are printable, and good until the next call into the core. */
 	const char *config_difference; /* NULL if the twins agree, or cannot compare */
 	const char *files_difference;  /* what this head's files would change, or NULL */

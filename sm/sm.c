@@ -530,6 +530,11 @@ static bool takes_live_spare_key(struct sm *sm, const struct partition_edit *edi
 	       (!sm->stats.finished_full || spare_pkeys_may_be_held(sm->spare_pkeys));
 }
 
+bool sm_has_started_sa(const struct sm *sm)
+{
+	return sm->sa;
+}
+
 void sm_edit_partition(struct sm *sm, const struct partition_edit *edit, edit_done *done,
 		       void *context)
 {

@@ -53,6 +53,7 @@ struct sm *sm_new(const struct sm_setup *setup);
 void sm_free(struct sm *sm);
 /* Answers SA requests from the state as it is. Otherwise that begins with the first routes. */
 void sm_start_sa(struct sm *sm);
+bool sm_has_started_sa(const struct sm *sm);
 
 /* A response or a timeout. Returns whether it was ours. */
 bool sm_receive_response(struct sm *sm, const struct smp *smp, bool timed_out);

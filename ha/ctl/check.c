@@ -7,7 +7,7 @@
 enum check_result {
 	CHECK_OK,
 	CHECK_WARNING,	/* there is a standby, but hosts would notice; or we observe a master */
-	CHECK_CRITICAL, /* no standby could take over, two are master, or there is no answer */
+	CHECK_CRITICAL, /* no standby could take over, the master is of no use, or no answer */
 	CHECK_UNKNOWN,	/* we may not ask */
 };
 
@@ -33,8 +33,9 @@ static enum check_result result_of(const json_t *status, bool counts_every_alarm
 	/* Never OK, which scripts take for leave to stop the master. */
 	if (member_is_true(json_object_get(status, "observer"), "sees_master"))
 		return CHECK_WARNING;
-	return has_standby(status) && !member_text(status, "second_master") ? CHECK_WARNING
-									    : CHECK_CRITICAL;
+	if (member_text(status, "second_master") || member_is_true(status, "master_unreachable"))
+		return CHECK_CRITICAL;
+	return has_standby(status) ? CHECK_WARNING : CHECK_CRITICAL;
 }
 
 static char *summarise(const json_t *status)

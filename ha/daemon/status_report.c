@@ -269,6 +269,8 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "peer_heard", json_boolean(status.peer_is_heard));
 	json_object_set_new(report, "master_guid", guid_json(status.master_guid));
 	json_object_set_new(report, "second_master", guid_json(status.second_master));
+	json_object_set_new(report, "master_unreachable",
+			    json_boolean(status.master_is_unreachable));
 	set_number(report, "lag_changes", status.lag_changes);
 	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
 	json_object_set_new(report, "pkey_event", pkey_event_json(twin_state(daemon->twin)));

@@ -295,6 +295,17 @@ void agents_port_turned_active(struct agents *agents, const struct port *port)
 		agent->refusals--;
 }
 
+void agents_judge_own_adapter(const struct subnet *subnet, bool is_refusing)
+{
+	const struct port *own = subnet_own_port(subnet);
+
+	if (own && own->number)
+		state_put_port(subnet_state(subnet),
+			       &(struct port_record){
+				       own->node->record.guid, own->number, own->guid, own->info,
+				       is_refusing ? AGENT_REFUSING : AGENT_ANSWERING });
+}
+
 void agents_link_went_down(struct agents *agents, const struct port *port)
 {
 	start_afresh(agents, port);
@@ -313,6 +324,7 @@ static void inherit(struct agents *agents, const struct port *port)
 	    (port->agent == AGENT_SUSPECT && !port_is_external(port) &&
 	     port->guid != subnet_state(agents->subnet)->subnet.master_guid))
 		owe_set(agent, port, NULL);
+	agent->has_refused = port->agent == AGENT_REFUSING;
 	timer_start(&agent->timer, 0);
 }
 

@@ -12,3 +12,8 @@ struct smp_agent_ops agents_ops(struct agents *agents);
 void agents_link_went_down(struct agents *agents, const struct port *port);
 /* An Armed port turns Active when data reaches it, and then rightly refuses the Set for that. */
 void agents_port_turned_active(struct agents *agents, const struct port *port);
+/*
+ * No SMP for our own adapter is held back or probes it, so only its port's writes tell. The verdict
+ * is for the alarms, and for the other twin, which would otherwise hand mastership back to us.
+ */
+void agents_judge_own_adapter(const struct subnet *subnet, bool is_refusing);

@@ -1,5 +1,6 @@
 #include "sm/base/backoff.h"
 #include "sm/base/log.h"
+#include "sm/fabric/agents.h"
 #include "sm/model/names.h"
 #include "sm/model/port_id.h"
 #include "sm/program/port_task.h"
@@ -27,6 +28,8 @@ enum {
 	STARTS_PER_STEP = 1024
 };
 
+/* How long our own port fails to take its address or state before its agent counts as refusing. */
+#define OWN_PORT_RETRY_US (2 * US_PER_S)
 /* How long a refused optional write is tried again. It ends before stalled_sweep would name it. */
 #define OPTIONAL_RETRY_US (30 * US_PER_S)
 
@@ -75,10 +78,23 @@ static void enqueue(struct port_task *task, GQueue *queue)
 	g_queue_push_tail_link(queue, &task->link);
 }
 
+static void judge_own_adapter(const struct port_task *task)
+{
+	const struct subnet *subnet = task->writer->subnet;
+	const struct port *own = task->failures ? subnet_own_port(subnet) : NULL;
+
+	if (own && state_port_by_id(subnet_state(subnet), task->id) == own)
+		agents_judge_own_adapter(subnet,
+					 task->ops & (PORT_OP_CONFIGURE | PORT_OP_ACTIVATE) &&
+						 runtime_now_us(subnet_runtime(subnet)) >
+							 task->first_failed_us + OWN_PORT_RETRY_US);
+}
+
 static void discard(struct port_task *task)
 {
 	stop_running(task);
 	set_ops(task, 0);
+	judge_own_adapter(task);
 	if (task->failures)
 		g_queue_unlink(&task->writer->troubled, &task->trouble);
 	g_hash_table_remove(task->writer->by_port, &task->id);
@@ -150,6 +166,7 @@ void port_task_fail(struct port_task *task, const struct port *port, const char 
 	if (!writer->retry_us || !timer_is_running(&writer->retry))
 		timer_start_within(&writer->retry, backoff_next_us(&writer->retry_us));
 	set_ops(task, task->ops & ~PORT_OP_RETRAIN);
+	judge_own_adapter(task);
 	enqueue(task, &writer->failed);
 	stop_running(task);
 }

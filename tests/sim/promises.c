@@ -114,6 +114,16 @@ static bool mads_arrive(const struct fabric *fabric)
 	return !fabric->impairment.loss && !fabric->impairment.lateness && !fabric->loses;
 }
 
+/* No twin can bring such a link up, and with no Ethernet each stays master of its own part. */
+static bool split_lasts_at_mute_switch(const struct sim *sim)
+{
+	EACH_ITEM(const struct sim_port, isl, sim->fabric->isls)
+		if (link_is_up(isl) && isl->info.state == PORT_INIT &&
+		    (isl->device->sickness.is_mute || isl->far->device->sickness.is_mute))
+			return sim->ethernet.condition != ETHERNET_UP;
+	return false;
+}
+
 /*
  * Once the newer master has begun to write, the older must have stopped. It is excused only while
  * the twins cannot reach each other, or have only just become able to.
@@ -130,7 +140,8 @@ static void check_one_writer(struct sim *sim, struct head *writer)
 	    (own->began_us > rival->began_us && head_is_master(writer)))
 		return;
 	if (sim->in_touch_since_us != NEVER && now_us > rival->first_set_us + ON_ITS_WAY_US &&
-	    now_us > MIN(MAX(touch_us, lossy_us) + MEETING_US, touch_us + LOSSY_MEETING_US))
+	    now_us > MIN(MAX(touch_us, lossy_us) + MEETING_US, touch_us + LOSSY_MEETING_US) &&
+	    !split_lasts_at_mute_switch(sim))
 		world_fail(&sim->world, "%s writes to the fabric that %s has taken over",
 			   writer->name, other->name);
 }

@@ -50,6 +50,7 @@ static void fence_is_written_but_not_read(struct sim *sim)
 static void fence_is_not_written(struct sim *sim)
 {
 	outlive_the_lease(sim, loses_both_fences);
+	EXPECT(sim, !head_status(sim_master(sim)).last_takeover.quiet);
 }
 
 static bool loses_sets_to_the_spine(const struct packet *packet)

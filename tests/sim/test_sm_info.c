@@ -13,10 +13,36 @@ struct third {
 	struct foreign_sm *sm;
 	struct agent own_agent;
 	bool is_hung, ignores_sets, refuses_sets;
-	unsigned handovers, traps, answers;
+	uint64_t delay_us; /* before it sees to a poll */
+	unsigned delayed_polls, handovers, traps, answers;
 	uint16_t status; /* of the last answer */
 	struct sm_info answer;
 };
+
+struct delayed_poll {
+	struct event event;
+	struct third *third;
+	struct packet *packet;
+};
+
+static void answer_late(void *context)
+{
+	g_autofree struct delayed_poll *poll = context;
+	const struct agent *agent = &poll->third->own_agent;
+
+	poll->third->delayed_polls--;
+	agent->receive(agent->context, poll->packet);
+}
+
+static void delay_poll(struct third *third, struct packet *packet)
+{
+	struct delayed_poll *poll = g_new(struct delayed_poll, 1);
+
+	*poll = (struct delayed_poll){ .third = third, packet };
+	event_init(&poll->event, packet->to->device->fabric->world, answer_late, poll);
+	event_start(&poll->event, third->delay_us);
+	third->delayed_polls++;
+}
 
 static bool eavesdrop(void *context, struct packet *packet)
 {
@@ -45,6 +71,9 @@ static bool eavesdrop(void *context, struct packet *packet)
 	}
 	if (third->is_hung && packet_is_sm_info(packet)) {
 		g_free(packet);
+	} else if (third->delay_us && packet_is_sm_info(packet) &&
+		   packet->header.method == METHOD_GET) {
+		delay_poll(third, packet);
 	} else if (packet_is_sm_info_set(packet) && (third->ignores_sets || third->refuses_sets)) {
 		wire_encode(&sm_info_layout, &third->sm->info, smp_data(packet));
 		packet_answer(packet, third->refuses_sets ? OPENSM_REFUSAL : 0);
@@ -268,6 +297,26 @@ static void higher_master_gets_one_handover(struct sim *sim)
 	EXPECT(sim, third.handovers == 1 && !sim_masters(sim));
 }
 
+static void slow_master_is_not_overlooked(struct sim *sim)
+{
+	struct third third;
+
+	start_third(sim, &third, 15, SM_MASTER);
+	third.delay_us = MS(500);
+	await_rule_of_third(sim);
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		head_crash(head);
+		head_start(head);
+	}
+
+	uint64_t sets = sim->fabric->counts.sets;
+
+	sim_run(sim, SECONDS(20));
+	EXPECT(sim, sim->fabric->counts.sets == sets && !sim_masters(sim));
+	third.delay_us = 0;
+	AWAIT(sim, !third.delayed_polls, SECONDS(1));
+}
+
 /* OpenSM looks for a higher SM only when trap 144 or a sweep tells it to. */
 static void lower_master_is_told_and_yields(struct sim *sim)
 {
@@ -361,6 +410,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(our_handover_is_lost, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(its_handover_is_lost, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(higher_master_gets_one_handover, .settings = PAIR_SETTINGS),
+	SCENARIO(slow_master_is_not_overlooked, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(lower_master_is_told_and_yields, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(hung_master_is_replaced_by_opensm_timers, .settings = PAIR_SETTINGS),
 	SCENARIO(dead_spine_deposes_no_other_master, .settings = PAIR_SETTINGS),

@@ -154,6 +154,24 @@ static void a_grant_outlives_both_twins(struct sim *sim)
 	EXPECT(sim, slot_of(member, KEY) > 0 && broadcast_group(sim));
 }
 
+/* The other starts from an old store and finds no master. It may write nothing for a lease. */
+static void a_twin_that_has_served_nobody_yields(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+
+	struct head *master = sim_master(sim), *other = sim_standby(sim);
+
+	head_crash(other);
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
+	head_stall(master, NEVER);
+	head_start(other);
+	AWAIT(sim, head_is_master(other), SECONDS(2));
+	head_resume(master);
+	sim_settle(sim);
+	EXPECT(sim, sim_master(sim) == master && broadcast_group(sim));
+}
+
 static void only_index0_moves_a_live_key(struct sim *sim)
 {
 	const struct sim_port *member = sim_host(sim, 0)->port, *other = sim_host(sim, 1)->port;
@@ -378,6 +396,7 @@ static const struct scenario scenarios[] = {
 		 .topology.hosts = 16, .settings = "max_wire_smps 1"),
 	BOTH_WAYS(a_grant_outlives_the_master, USUAL),
 	SCENARIO(a_grant_outlives_both_twins, USUAL),
+	BOTH_WAYS(a_twin_that_has_served_nobody_yields, USUAL),
 	SCENARIO(only_index0_moves_a_live_key, USUAL),
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
 	SCENARIO(a_reload_takes_a_partition_from_a_mute_host, USUAL),

@@ -1,6 +1,7 @@
 /* Sharing the fabric with a subnet manager that is not a twin. */
 #include "tests/sim/foreign.h"
 #include "tests/sim/scenario.h"
+#include "tests/sim/tenants.h"
 
 #include <string.h>
 
@@ -77,6 +78,61 @@ static void higher_takes_over_and_dies(struct sim *sim)
 	yield_to_third(sim);
 	g_clear_pointer(&sim->foreign, foreign_sm_free);
 	expect_return_to_the_pair(sim);
+}
+
+static void higher_comes_and_goes(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 6; round++) {
+		sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, 15, FOREIGN_COMPLIANT);
+		AWAIT(sim, no_twin_is_master(sim), SECONDS(3));
+		sim_run(sim, SECONDS(3));
+		g_clear_pointer(&sim->foreign, foreign_sm_free);
+		sim_settle(sim);
+	}
+}
+
+/* Returns the twin that was away for a grant, and has come back under the third SM. It ranks
+ * higher. */
+static struct head *miss_a_grant(struct sim *sim)
+{
+	struct partition_edit edit = PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = FIRST_TENANT_PKEY);
+
+	sim_bring_up(sim);
+
+	struct head *away = sim_master(sim), *other = sim_standby(sim);
+
+	head_crash(away);
+	head_configure(away, "sm_priority", "9");
+	sim_settle(sim);
+	tenants_ask(sim, other, &edit);
+	EXPECT(sim, !tenants_await(sim));
+	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, 15, FOREIGN_COMPLIANT);
+	AWAIT(sim, no_twin_is_master(sim), SECONDS(5));
+	sim_run(sim, random_below(&sim->world, SECONDS(1)));
+	head_start(away);
+	sim_run(sim, SECONDS(5));
+	return away;
+}
+
+static void later_state_outlives_the_third(struct sim *sim)
+{
+	miss_a_grant(sim);
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	sim_settle(sim);
+	EXPECT(sim, state_partition(masters_state(sim), FIRST_TENANT_PKEY));
+}
+
+static void later_state_outlives_a_handover_to_the_other_twin(struct sim *sim)
+{
+	struct head *away = miss_a_grant(sim);
+
+	/* It ranks between the twins, and so hands over to one alone. */
+	sim->foreign->info.priority = 7;
+	AWAIT(sim, head_is_master(away), SECONDS(10));
+	sim->may_stay_unready = true;
+	sim_settle(sim);
+	EXPECT(sim, state_partition(masters_state(sim), FIRST_TENANT_PKEY));
 }
 
 static void higher_takes_over_and_hands_back(struct sim *sim)
@@ -191,6 +247,9 @@ static void reload_is_answered_beside_a_second_master(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(lower_standby, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(higher_takes_over_and_dies, .settings = PAIR_SETTINGS),
+	SCENARIO(higher_comes_and_goes, .settings = PAIR_SETTINGS),
+	SCENARIO(later_state_outlives_the_third, .settings = PAIR_SETTINGS),
+	SCENARIO(later_state_outlives_a_handover_to_the_other_twin, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(higher_takes_over_and_hands_back, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(start_beside_a_lower_master, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(start_beside_a_higher_master, .settings = PAIR_SETTINGS),

@@ -36,12 +36,14 @@ class Pair(SystemTest):
         self.assertRegex(master.ctl("check").stdout, "CRITICAL.*has not answered")
         self.assertEqual(master.ctl("check", "--nonsense").returncode, 3)
 
-    def test_check_is_critical_beside_a_second_master(self):
-        """Every SM at hand yields, so the status of a healthy pair is edited and served again."""
+    def test_check_is_critical_if_the_master_cannot_do_its_job(self):
+        """Neither can be had on ibsim, so a healthy pair's status is edited and served again."""
         master, _ = self.new_pair().start()
         status = master.status() | {"ready": False, "not_ready": "some reason"}
-        for second_master, expected in ((None, 1), ("0x0002c90300000001", 2)):
-            path = master.folder / f"edited-{expected}"
+        for field, value, expected in (("ready", False, 1),
+                                       ("second_master", "0x0002c90300000001", 2),
+                                       ("master_unreachable", True, 2)):
+            path = master.folder / field
             with socket.socket(socket.AF_UNIX) as listener:
                 listener.bind(str(path))
                 listener.listen()
@@ -49,10 +51,11 @@ class Pair(SystemTest):
                                          stdout=subprocess.DEVNULL)
                 with listener.accept()[0] as client:
                     client.recv(4096)
-                    answer = {"result": status | {"second_master": second_master}}
+                    answer = {"result": status | {field: value}}
                     client.sendall(json.dumps(answer).encode() + b"\n")
                 self.assertEqual(check.wait(), expected)
         self.assertIsNone(status["second_master"])
+        self.assertIs(status["master_unreachable"], False)
 
     def test_each_command_takes_the_flags_of_its_usage_and_no_others(self):
         twin = self.new_single()

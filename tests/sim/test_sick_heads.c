@@ -1,0 +1,103 @@
+/* A head's adapter or switch takes no Set, so that its twin answers polls and can serve no host. */
+#include "tests/sim/healthy_rest.h"
+#include "tests/sim/scenario.h"
+
+#include <string.h>
+
+static struct sickness any_refusal(const struct sim *sim)
+{
+	return (struct sickness){ .drops_sets = sim->world.seed % 2,
+				  .refuses_sets = !(sim->world.seed % 2) };
+}
+
+static void expect_no_handover(struct sim *sim)
+{
+	struct head *master = sim_master(sim);
+
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++)
+		AWAIT(sim,
+		      head_not_ready(head) && strstr(head_not_ready(head), "not reach the standby"),
+		      SECONDS(10));
+	head_hand_over(master);
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, sim_master(sim) == master && master->handover.failure);
+	expect_recovery(sim);
+}
+
+static void standby_behind_a_mute_switch_is_not_ready(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_sickness(sim_standby(sim)->port->far->device,
+			    (struct sickness){ .is_mute = true });
+	sweep_fully(sim);
+	expect_no_handover(sim);
+}
+
+/* Its route to the standby's own LID is all that a takeover needs of the switch. */
+static void standby_with_its_own_lid_is_ready_behind_a_mute_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_sickness(sim_standby(sim)->port->far->device,
+			    (struct sickness){ .is_mute = true });
+	sweep_fully(sim);
+	AWAIT(sim, head_alarm(sim_standby(sim), "mute_agent"), SICK_ALARM_US);
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, !head_not_ready(sim_standby(sim)));
+}
+
+/* Nothing has shown the sickness before the takeover needs the Set. */
+static void mastership_returns_from_an_adapter_that_cannot_take_the_lid(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *old = sim_master(sim), *sick = sim_standby(sim);
+
+	device_set_sickness(sick->port->device, any_refusal(sim));
+	head_crash(old);
+	AWAIT(sim, head_status(sick).master_is_unreachable, SECONDS(10));
+	EXPECT(sim, strstr(head_not_ready(sick), "cannot reach the master"));
+	head_start(old);
+	AWAIT(sim, head_is_master(old), SECONDS(10));
+	expect_rest_served(sim, SECONDS(2));
+	expect_no_handover(sim);
+}
+
+static void master_that_cannot_become_active_hands_over(struct sim *sim)
+{
+	struct head *sick = &sim->heads[0], *sound = &sim->heads[1];
+
+	device_set_sickness(sick->port->device, any_refusal(sim));
+	sim_run(sim, MS(100));
+	head_start(sick);
+	AWAIT(sim, head_status(sick).master_is_unreachable, SECONDS(20));
+	head_start(sound);
+	AWAIT(sim, head_is_master(sound), SECONDS(20));
+	expect_rest_served(sim, SECONDS(5));
+	sim_run(sim, SECONDS(20));
+	EXPECT(sim, head_log_count(sound, "became_master") == 1 && head_is_master(sound));
+	expect_recovery(sim);
+}
+
+static void own_adapter_recovers(struct sim *sim)
+{
+	struct head *sick = &sim->heads[0];
+
+	device_set_sickness(sick->port->device, any_refusal(sim));
+	sim_run(sim, MS(100));
+	head_start(sick);
+	AWAIT(sim, alarm_names(sick, "refusing_agent", sick->port->device), SECONDS(20));
+	sim_cure(sim);
+	AWAIT(sim, !head_status(sick).master_is_unreachable && !head_alarm(sick, "refusing_agent"),
+	      SECONDS(30));
+	expect_rest_served(sim, SECONDS(5));
+}
+
+static const struct scenario scenarios[] = {
+	SCENARIO(standby_behind_a_mute_switch_is_not_ready, .moves_lid = true),
+	SCENARIO(standby_with_its_own_lid_is_ready_behind_a_mute_switch, USUAL),
+	SCENARIO(mastership_returns_from_an_adapter_that_cannot_take_the_lid, .moves_lid = true),
+	BOTH_WAYS(master_that_cannot_become_active_hands_over, USUAL),
+	SCENARIO(own_adapter_recovers, USUAL),
+};
+
+SCENARIOS_MAIN(scenarios)
