@@ -260,8 +260,10 @@ static struct role_event watch_foreign_master(const struct ha *ha)
 	}
 
 	bool should_yield = !ha_is_outranked_by(ha, master);
+	bool twin_has_lost_it =
+		peer_is_heard(ha->peer) && peer_heartbeat(ha->peer)->state == SM_DISCOVERING;
 
-	if (should_yield || master->asked_us <= settled_us)
+	if (should_yield || twin_has_lost_it || master->asked_us <= settled_us)
 		interval_us = MIN(interval_us, FOREIGN_GRACE_US / 2);
 	if (sm_table_poll(ha->sms, master->guid, interval_us) && should_yield)
 		sm_info_send_trap(ha, ha->port->info.sm_lid);

@@ -1,5 +1,6 @@
 #include "ha/other_sms.h"
 
+#include "ha/reachability.h"
 #include "ha/sm_info.h"
 
 #define POLL_US US_PER_S
@@ -242,6 +243,15 @@ static const struct remote_sm *find_successor(const struct other_sms *others)
 	return best;
 }
 
+/* It may lack what we have granted, and the twins' next vote goes by the term. */
+static void outdate_standby(struct state *state)
+{
+	struct subnet_record record = state->subnet;
+
+	record.term++;
+	state_put_subnet(state, &record);
+}
+
 struct role_event other_sms_step(struct other_sms *others, bool standby_is_ready)
 {
 	const struct ha *ha = others->ha;
@@ -263,9 +273,12 @@ struct role_event other_sms_step(struct other_sms *others, bool standby_is_ready
 		if (standby_is_ready)
 			return (struct role_event){ .type = EVENT_HANDOVER_BEGUN };
 		if (peer_denies_being_master(ha->peer) &&
-		    ha_now_us(ha) < others->since_us + CATCH_UP_US)
+		    (ha_now_us(ha) < others->since_us + CATCH_UP_US ||
+		     standby_would_be_unreachable(ha)))
 			return NO_EVENT;
 	}
+	if (!standby_is_ready)
+		outdate_standby(ha_state(ha));
 	sm_table_note_handover(ha->sms, successor);
 	return (struct role_event){ EVENT_OUTRANKED, successor->guid,
 				    .why = "another subnet manager outranks us" };

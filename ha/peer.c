@@ -35,7 +35,7 @@ struct peer {
 	GHashTable *settings; /* hashes by option */
 	char *difference;
 	struct heartbeat received, sent;
-	uint64_t heard_us;
+	uint64_t received_us;
 	uint64_t late_since_us; /* zero unless each heartbeat since has been stale on arrival */
 	uint32_t terms_ended;
 	uint64_t last_vote_us; /* the clock of our last heartbeat that voted for it */
@@ -193,7 +193,7 @@ void peer_receive_hello(struct peer *peer, const Pb__Hello *hello)
 		/* Unless we heard its last process stop, that may have been master first. */
 		peer->terms_ended += !peer_has_stopped(peer);
 		peer->received = (struct heartbeat){ 0 };
-		peer->heard_us = peer->late_since_us = 0;
+		peer->received_us = peer->late_since_us = 0;
 	}
 	if (!peer_is_greeted(peer))
 		peer->received.clock_us = peer->received.echo_us = peer->sent.echo_us = 0;
@@ -216,11 +216,11 @@ bool peer_receive_heartbeat(struct peer *peer, const Pb__Heartbeat *wire)
 		return false;
 	peer->terms_ended += heartbeat.terms_ended - peer->received.terms_ended;
 	peer->received = heartbeat;
-	peer->heard_us = runtime_now_us(peer->runtime);
-	if (heartbeat.echo_us && peer->heard_us < heartbeat.echo_us + dead_time_us(peer->config))
+	peer->received_us = runtime_now_us(peer->runtime);
+	if (heartbeat.echo_us && peer->received_us < heartbeat.echo_us + dead_time_us(peer->config))
 		peer->late_since_us = 0;
 	else if (heartbeat.echo_us && !peer->late_since_us)
-		peer->late_since_us = peer->heard_us;
+		peer->late_since_us = peer->received_us;
 	return true;
 }
 
@@ -279,12 +279,17 @@ uint64_t peer_opened_us(const struct peer *peer)
 	return peer->opened_us;
 }
 
+uint64_t peer_received_us(const struct peer *peer)
+{
+	return peer->received_us;
+}
+
 uint64_t peer_heard_us(const struct peer *peer)
 {
 	uint64_t patience_us = DEAD_TIMES_OF_LATENESS * dead_time_us(peer->config);
 
-	return peer->late_since_us ? MIN(peer->heard_us, peer->late_since_us + patience_us)
-				   : peer->heard_us;
+	return peer->late_since_us ? MIN(peer->received_us, peer->late_since_us + patience_us)
+				   : peer->received_us;
 }
 
 uint64_t peer_closed_us(const struct peer *peer)
@@ -295,8 +300,8 @@ uint64_t peer_closed_us(const struct peer *peer)
 bool peer_is_heard(const struct peer *peer)
 {
 	return peer_is_greeted(peer) && peer->received.clock_us && !peer_has_stopped(peer) &&
-	       peer_heard_us(peer) == peer->heard_us &&
-	       runtime_now_us(peer->runtime) < peer->heard_us + dead_time_us(peer->config);
+	       peer_heard_us(peer) == peer->received_us &&
+	       runtime_now_us(peer->runtime) < peer->received_us + dead_time_us(peer->config);
 }
 
 bool peer_is_fresh(const struct peer *peer, uint64_t within_us)

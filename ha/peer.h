@@ -52,6 +52,8 @@ uint32_t peer_terms_ended(const struct peer *peer);
 bool peer_is_connected(const struct peer *peer);
 bool peer_is_greeted(const struct peer *peer);
 uint64_t peer_opened_us(const struct peer *peer);
+/* When its last heartbeat came, however late. */
+uint64_t peer_received_us(const struct peer *peer);
 /*
  * No vote or resignation counts over a link whose round trip stays above the dead time. So such a
  * link counts as silent, and the twins go by what they see in band.

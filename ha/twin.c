@@ -219,7 +219,7 @@ static void on_tick(void *context)
 		return;
 
 	uint64_t alive_us =
-		MAX(MAX(peer_heard_us(peer), peer_opened_us(peer)), ha->port->resumed_us);
+		MAX(MAX(peer_received_us(peer), peer_opened_us(peer)), ha->port->resumed_us);
 
 	if (peer_is_connected(peer) &&
 	    ha_now_us(ha) > alive_us + DEAD_TIMES_BEFORE_REDIAL * ha_dead_us(ha))
@@ -259,7 +259,8 @@ struct twin *twin_new(const struct twin_setup *setup)
 
 	twin->dead_after_ms = config->ha_dead_after_ms;
 	twin->setup = *setup;
-	twin->role = (struct role){ ROLE_DISCOVERING, .cause = TAKEOVER_ELECTION };
+	twin->role = (struct role){ ROLE_DISCOVERING, runtime_now_us(runtime),
+				    .cause = TAKEOVER_ELECTION };
 	twin->peer = peer_new(runtime, config, setup->config, &setup->link, setup->port_guid);
 	twin->monitor = local_port_monitor_new(runtime, config, twin_step_soon, twin);
 	twin->ha = (struct ha){

@@ -78,6 +78,11 @@ static void enqueue(struct port_task *task, GQueue *queue)
 	g_queue_push_tail_link(queue, &task->link);
 }
 
+static bool awaits_far_end(const struct port *port)
+{
+	return port->far && port->info.state == PORT_ARMED && port->far->info.state < PORT_ARMED;
+}
+
 static void judge_own_adapter(const struct port_task *task)
 {
 	const struct subnet *subnet = task->writer->subnet;
@@ -86,6 +91,7 @@ static void judge_own_adapter(const struct port_task *task)
 	if (own && state_port_by_id(subnet_state(subnet), task->id) == own)
 		agents_judge_own_adapter(subnet,
 					 task->ops & (PORT_OP_CONFIGURE | PORT_OP_ACTIVATE) &&
+						 !awaits_far_end(own) &&
 						 runtime_now_us(subnet_runtime(subnet)) >
 							 task->first_failed_us + OWN_PORT_RETRY_US);
 }
@@ -393,11 +399,7 @@ const struct port *port_writer_failing_port(const struct port_writer *writer, ui
 					  ? state_port_by_id(subnet_state(writer->subnet), task->id)
 					  : NULL;
 
-	/* An Armed port is only waiting for the far end. */
-	if (port && port->far && port->info.state == PORT_ARMED &&
-	    port->far->info.state < PORT_ARMED)
-		return port->far;
-	return port;
+	return port && awaits_far_end(port) ? port->far : port;
 }
 
 uint16_t port_writer_claimed_lid(const struct port_writer *writer)

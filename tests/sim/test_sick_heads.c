@@ -1,4 +1,5 @@
 /* A head's adapter or switch takes no Set, so that its twin answers polls and can serve no host. */
+#include "tests/sim/foreign.h"
 #include "tests/sim/healthy_rest.h"
 #include "tests/sim/scenario.h"
 
@@ -78,6 +79,35 @@ static void master_that_cannot_become_active_hands_over(struct sim *sim)
 	expect_recovery(sim);
 }
 
+static void own_adapter_is_not_blamed_for_its_switch(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+
+	device_set_sickness(head->port->far->device, any_refusal(sim));
+	sim_run(sim, MS(100));
+	head_start(head);
+	AWAIT(sim, head_status(head).master_is_unreachable, SECONDS(20));
+	sim_run(sim, SECONDS(20));
+	EXPECT(sim, !alarm_names(head, "refusing_agent", head->port->device));
+}
+
+/* That SM would pass the subnet on to the standby, which would hand it back. */
+static void master_keeps_the_subnet_from_an_sm_below_an_unreachable_standby(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim), *standby = sim_standby(sim);
+
+	head_configure(standby, "sm_priority", "9");
+	device_set_sickness(standby->port->far->device, (struct sickness){ .is_mute = true });
+	sweep_fully(sim);
+	AWAIT(sim, head_not_ready(master), SECONDS(10));
+	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, 7, FOREIGN_COMPLIANT);
+	sim_run(sim, SECONDS(60));
+	EXPECT(sim,
+	       head_alarm(master, "foreign_sm") && !head_log_count(master, "master no longer"));
+}
+
 static void own_adapter_recovers(struct sim *sim)
 {
 	struct head *sick = &sim->heads[0];
@@ -97,6 +127,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(standby_with_its_own_lid_is_ready_behind_a_mute_switch, USUAL),
 	SCENARIO(mastership_returns_from_an_adapter_that_cannot_take_the_lid, .moves_lid = true),
 	BOTH_WAYS(master_that_cannot_become_active_hands_over, USUAL),
+	SCENARIO(own_adapter_is_not_blamed_for_its_switch, USUAL),
+	SCENARIO(master_keeps_the_subnet_from_an_sm_below_an_unreachable_standby,
+		 .moves_lid = true),
 	SCENARIO(own_adapter_recovers, USUAL),
 };
 

@@ -23,9 +23,12 @@ static void recover(struct sim *sim)
 static void master_stays(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *standby = sim_standby(sim);
+	uint64_t stream = sim->ethernet.last_stream;
 
 	congest(sim);
 	sim_run(sim, SECONDS(10));
+	/* A snapshot may be what fills the link, and would begin again on a new stream. */
+	EXPECT(sim, sim->ethernet.last_stream == stream);
 	recover(sim);
 	EXPECT(sim, sim_master(sim) == master && !head_log_count(standby, "became_master"));
 	EXPECT(sim, !sim_disturbance(sim));

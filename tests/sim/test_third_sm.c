@@ -92,47 +92,61 @@ static void higher_comes_and_goes(struct sim *sim)
 	}
 }
 
-/* Returns the twin that was away for a grant, and has come back under the third SM. It ranks
- * higher. */
-static struct head *miss_a_grant(struct sim *sim)
+/* Returns the twin of higher rank, which is down. It was master on every other seed. */
+static struct head *miss_a_grant_and_yield(struct sim *sim)
 {
 	struct partition_edit edit = PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = FIRST_TENANT_PKEY);
 
 	sim_bring_up(sim);
+	sim_run(sim, SECONDS(60));
 
-	struct head *away = sim_master(sim), *other = sim_standby(sim);
+	struct head *away = sim->world.seed % 2 ? sim_master(sim) : sim_standby(sim);
 
 	head_crash(away);
 	head_configure(away, "sm_priority", "9");
 	sim_settle(sim);
-	tenants_ask(sim, other, &edit);
+	tenants_ask(sim, sim_master(sim), &edit);
 	EXPECT(sim, !tenants_await(sim));
 	sim->foreign = foreign_sm_new(sim_host(sim, 4)->port, 15, FOREIGN_COMPLIANT);
 	AWAIT(sim, no_twin_is_master(sim), SECONDS(5));
-	sim_run(sim, random_below(&sim->world, SECONDS(1)));
-	head_start(away);
-	sim_run(sim, SECONDS(5));
+	sim_run(sim, random_between(&sim->world, SECONDS(2), SECONDS(3)));
 	return away;
+}
+
+static void expect_grant_kept(struct sim *sim)
+{
+	sim_settle(sim);
+	EXPECT(sim, state_partition(masters_state(sim), FIRST_TENANT_PKEY));
 }
 
 static void later_state_outlives_the_third(struct sim *sim)
 {
-	miss_a_grant(sim);
+	head_start(miss_a_grant_and_yield(sim));
+	sim_run(sim, SECONDS(5));
 	g_clear_pointer(&sim->foreign, foreign_sm_free);
-	sim_settle(sim);
-	EXPECT(sim, state_partition(masters_state(sim), FIRST_TENANT_PKEY));
+	expect_grant_kept(sim);
+}
+
+static void later_state_outlives_a_start_after_the_third_has_died(struct sim *sim)
+{
+	struct head *away = miss_a_grant_and_yield(sim);
+
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	head_start(away);
+	expect_grant_kept(sim);
 }
 
 static void later_state_outlives_a_handover_to_the_other_twin(struct sim *sim)
 {
-	struct head *away = miss_a_grant(sim);
+	struct head *away = miss_a_grant_and_yield(sim);
 
+	head_start(away);
+	sim_run(sim, SECONDS(2));
 	/* It ranks between the twins, and so hands over to one alone. */
 	sim->foreign->info.priority = 7;
-	AWAIT(sim, head_is_master(away), SECONDS(10));
+	AWAIT(sim, head_is_master(away), SECONDS(5));
 	sim->may_stay_unready = true;
-	sim_settle(sim);
-	EXPECT(sim, state_partition(masters_state(sim), FIRST_TENANT_PKEY));
+	expect_grant_kept(sim);
 }
 
 static void higher_takes_over_and_hands_back(struct sim *sim)
@@ -249,7 +263,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(higher_takes_over_and_dies, .settings = PAIR_SETTINGS),
 	SCENARIO(higher_comes_and_goes, .settings = PAIR_SETTINGS),
 	SCENARIO(later_state_outlives_the_third, .settings = PAIR_SETTINGS),
-	SCENARIO(later_state_outlives_a_handover_to_the_other_twin, .settings = PAIR_SETTINGS),
+	SCENARIO(later_state_outlives_a_start_after_the_third_has_died, .settings = PAIR_SETTINGS),
+	SCENARIO(later_state_outlives_a_handover_to_the_other_twin, USUAL),
 	BOTH_WAYS(higher_takes_over_and_hands_back, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(start_beside_a_lower_master, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(start_beside_a_higher_master, .settings = PAIR_SETTINGS),
