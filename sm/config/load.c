@@ -329,6 +329,11 @@ static void check_api(const struct loader *loader)
 		"api_allow_plain_http");
 }
 
+static bool drops_sm_sl(const struct config *config, enum qos_port_type type)
+{
+	return qos_port_tables(config, type, 1).sl2vl.vls[config->sm_sl] == QOS_VL_DROP;
+}
+
 static void check_together(const struct loader *loader)
 {
 	const struct config *config = loader->config;
@@ -346,6 +351,8 @@ static void check_together(const struct loader *loader)
 		"cannot be used with observe_only");
 	require(loader, config->master_sm_lid % (1U << config->lmc) == 0, "master_sm_lid",
 		"must be a multiple of 2 to the power of lmc");
+	require(loader, !drops_sm_sl(config, QOS_HOST) && !drops_sm_sl(config, QOS_SWITCH_EXTERNAL),
+		"sm_sl", "is an SL that sl2vl maps to VL 15, which would drop every SA request");
 	if (config->m_key_per_port && !config->m_key)
 		SOURCE_REPORT(&per_port, SEVERITY_WARNING,
 			      "m_key_per_port is set but m_key is 0, so no port is guarded");

@@ -72,6 +72,8 @@ TEST(a_bad_value_names_its_line_and_the_valid_values)
 		{ "ha_peer a:1\nha_key_file k", "conf:1: ha_peer needs ha_listen" },
 		{ "ha_listen a:2\nha_peer a:1", "conf:2: ha_peer needs ha_key_file" },
 		{ PAIR "ha_peer 127.0.0.1:1", "equals ha_listen" },
+		{ "sm_sl 3\nqos TRUE\nqos_sl2vl 0,1,1,15", "conf:1: sm_sl is an SL that sl2vl" },
+		{ "qos TRUE\nqos_swe_sl2vl 15,1", "sm_sl is an SL that sl2vl" },
 		{ PAIR "once TRUE", "conf:4: once cannot" },
 		{ "master_sm_lid 6\nlmc 2", "conf:1: master_sm_lid must be a multiple" },
 	};
