@@ -6,6 +6,7 @@
 #include "sm/base/timer.h"
 #include "sm/plan/multicast/tree.h"
 #include "sm/program/mft_writer.h"
+#include "sm/sweep/mft_size_alarm.h"
 #include "sm/sweep/tree_check.h"
 
 #include <string.h>
@@ -447,6 +448,7 @@ static void on_flushed(void *context)
 	if (multicast->repair_passes && !memchr(multicast->needs_replan, true, MFT_BLOCKS))
 		multicast->repair_passes--;
 	multicast->phase = PASS_NONE;
+	mft_size_alarm_update(multicast->subnet);
 	begin_next_pass(multicast);
 }
 

@@ -366,6 +366,17 @@ static void trees_avoid_spines_with_small_tables(struct sim *sim)
 	EXPECT(sim, !sim->hosts->refusals);
 }
 
+static void loss_of_the_last_large_table_is_told(struct sim *sim)
+{
+	trees_avoid_spines_with_small_tables(sim);
+	EXPECT(sim, !head_alarm(sim_master(sim), "small_multicast_table"));
+	for (unsigned spine = 2; spine < SPINES; spine++)
+		device_set_power(sim_switch(sim, LEAVES + spine), false);
+	AWAIT(sim, head_alarm(sim_master(sim), "small_multicast_table"), SECONDS(2));
+	sim_heal(sim);
+	AWAIT(sim, !head_alarm(sim_master(sim), "small_multicast_table"), SECONDS(2));
+}
+
 static void mlids_run_out_where_no_tree_can_avoid_a_small_table(struct sim *sim)
 {
 	for (unsigned spine = 0; spine < SPINES; spine++) {
@@ -396,6 +407,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_storm_is_written_as_its_net_change, TREE),
 	SCENARIO(mlids_run_out, TREE),
 	SCENARIO(trees_avoid_spines_with_small_tables, TREE),
+	SCENARIO(loss_of_the_last_large_table_is_told, TREE),
 	SCENARIO(mlids_run_out_where_no_tree_can_avoid_a_small_table, TREE),
 };
 
