@@ -404,7 +404,7 @@ struct sm *sm_new(const struct sm_setup *setup)
 	sm->traps = traps_new(subnet, sm->discovery, on_trap, sm);
 	sm->readers = readers_new(subnet, on_routes_affected, sm);
 	baseline_watch_start(readers_baseline(sm->readers), has_read_fabric, sm);
-	sm->agent_poll = agent_poll_new(subnet);
+	sm->agent_poll = agent_poll_new(subnet, sm->discovery);
 	sm->observer = (struct change_sink){ observe, sm };
 	state_observe(subnet_state(subnet), &sm->observer);
 	timer_init(&sm->periodic, subnet_runtime(subnet), sweep_periodically, sm);

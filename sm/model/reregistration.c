@@ -85,6 +85,18 @@ void reregistration_require_all(struct state *state)
 		set_pending(state, endport, true);
 }
 
+const struct endport *reregistration_mistaken_for(const struct state *state,
+						  const struct port *port)
+{
+	const struct endport *holder = state_lid_holder(state, port->info.lid);
+
+	return port->number && port->info.state == PORT_ACTIVE &&
+			       port->info.sm_lid == state->subnet.sm_lid && holder &&
+			       holder->port && holder != port->endport
+		       ? holder
+		       : NULL;
+}
+
 void reregistration_begin(struct state *state, const struct endport *endport)
 {
 	struct endport_record record = endport->record;

@@ -11,6 +11,12 @@
 /* The port may hold registrations that we do not. */
 void reregistration_require(struct state *state, const struct endport *endport);
 void reregistration_require_all(struct state *state);
+/*
+ * The other port whose LID this host is using, or NULL. The SA knows a requester by its LID, so the
+ * host may have changed what that port has registered.
+ */
+const struct endport *reregistration_mistaken_for(const struct state *state,
+						  const struct port *port);
 
 /* The first record of a port: whatever it has registered, it was not with us. */
 static inline struct endport_record reregistration_new_endport(uint64_t guid)

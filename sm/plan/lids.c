@@ -221,17 +221,12 @@ static void take(struct lid_round *round, const struct port *port, unsigned lid)
 	reserve(round, port->guid, lid, lmc_of(round, port));
 }
 
-/*
- * The SA knows a requester by its LID, so this host may have changed what the holder registered.
- * One that takes no Set would cost the holder this in every sweep.
- */
+/* One that takes no Set would cost the holder this in every sweep, so that waits for its Set. */
 static void reregister_holder(struct lid_round *round, const struct port *port)
 {
-	const struct endport *holder = state_lid_holder(round->state, port->info.lid);
+	const struct endport *holder = reregistration_mistaken_for(round->state, port);
 
-	if (!port->number || !is_live(port) || !agent_takes_sets(port->agent) ||
-	    port->info.sm_lid != round->state->subnet.sm_lid || !holder || !holder->port ||
-	    holder == port->endport)
+	if (!holder || !agent_takes_sets(port->agent))
 		return;
 
 	struct port_id id = port_id_of(holder->port);
@@ -280,11 +275,25 @@ void lids_give(struct lid_round *round, const struct port *port)
 			    "every LID below %u is in use, and some ports have none", round->limit);
 		return;
 	}
-	alarm_clear(round->runtime, &out_of_lids);
 	if (port->info.lid && is_live(port))
 		log_emit(round->runtime, &lid_changed, "%s cannot keep LID %u, and gets %u",
 			 port_name(round->config, port).text, port->info.lid, lid);
 	take(round, port, lid);
+}
+
+/* A round may cover only a few ports, and those that went without may have been unplugged. */
+void lids_end(const struct lid_round *round)
+{
+	if (!alarm_text(round->runtime, &out_of_lids))
+		return;
+	EACH_NODE(node, round->state)
+		for (unsigned number = 0; number <= node->record.info.port_count; number++) {
+			const struct port *port = &node->ports[number];
+
+			if (port->guid && !port->endport && (port->far || !number))
+				return;
+		}
+	alarm_clear(round->runtime, &out_of_lids);
 }
 
 static bool would_move_us(const struct lid_round *round, const struct lid_range *range,

@@ -35,6 +35,7 @@ void lids_begin(struct lid_round *round);
 void lids_keep(struct lid_round *round, const struct port *port);
 /* Gives an end port a LID if it has none. */
 void lids_give(struct lid_round *round, const struct port *port);
+void lids_end(const struct lid_round *round);
 
 /*
  * With honor_guid2lid_file, gives each port in the file its LID, and takes it from any other. Every

@@ -187,6 +187,19 @@ static bool is_unexpected(const struct port_task *task, const struct port *port,
 	       info->lid != state_lid_of(subnet_state(task->writer->subnet), port->endport);
 }
 
+/* For as long as it took no Set, the port has gone on asking the SA under its old LID. */
+static void reregister_holder(struct port_task *task, const struct port *port)
+{
+	struct port_writer *writer = task->writer;
+	struct state *state = subnet_state(writer->subnet);
+	const struct endport *holder = reregistration_mistaken_for(state, port);
+
+	if (!holder)
+		return;
+	reregistration_require(state, holder);
+	writer->events.rescan(writer->events.context, port_id_of(holder->port));
+}
+
 /* Returns whether the state has taken the reply. If not, the task has failed. */
 static bool record_reply(struct port_task *task, const struct port *port,
 			 const struct port_info *info)
@@ -198,6 +211,8 @@ static bool record_reply(struct port_task *task, const struct port *port,
 		port_task_fail(task, port, NULL);
 		return false;
 	}
+	if (task->failures && port->endport && info->lid != port->info.lid)
+		reregister_holder(task, port);
 	subnet_record_port(writer->subnet, port, info, task->reply);
 	task->path = task->reply->route->path;
 	return true;
@@ -344,6 +359,9 @@ static void write_next(struct port_task *task, const struct port *port)
 		return;
 	}
 	info.state = next_state(task, port);
+	/* It may have been reset since the sweep looked, and will not be seen in Init again. */
+	if (info.state == PORT_ARMED && port->number && port->endport)
+		reregistration_note_reset(subnet_state(writer->subnet), port->endport);
 	info.client_reregister = task->is_reregistering = must_reregister(task, port);
 	/* Only now: what it registered while the Get was under way, it is about to forget. */
 	if (info.client_reregister) {

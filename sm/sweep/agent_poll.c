@@ -10,6 +10,7 @@ enum {
 
 struct agent_poll {
 	struct subnet *subnet;
+	struct discovery *discovery;
 	struct timer round;
 	uint64_t last_guid;
 	unsigned in_flight; /* and not late */
@@ -37,7 +38,8 @@ static void send_more(struct agent_poll *poll)
 			continue;
 		poll->in_flight++;
 		subnet_send(subnet, &(struct smp_request){ .target.port = port_id_of(endport->port),
-							   .attribute = SMP_NODE_INFO,
+							   .attribute = SMP_PORT_INFO,
+							   .modifier = endport->port->number,
 							   .priority = SMP_AUDIT,
 							   .late = on_late,
 							   .done = on_reply,
@@ -53,10 +55,26 @@ static void on_late(void *context)
 	send_more(poll);
 }
 
+static bool has_other_address(const struct state *state, const struct smp_result *result)
+{
+	const struct port *port = state_port_by_id(state, result->target.port);
+	struct port_info info;
+
+	if (result->error || !port)
+		return false;
+	wire_decode(&port_info_layout, result->data, &info);
+	return info.lid != port->info.lid || info.lmc != port->info.lmc ||
+	       info.sm_lid != port->info.sm_lid || info.gid_prefix != port->info.gid_prefix;
+}
+
 static void on_reply(void *context, const struct smp_result *result)
 {
+	struct agent_poll *poll = context;
+
+	if (has_other_address(subnet_state(poll->subnet), result))
+		discovery_rescan(poll->discovery, result->target.port);
 	if (!result->was_late)
-		on_late(context);
+		on_late(poll);
 }
 
 static void begin_round(void *context)
@@ -86,11 +104,12 @@ void agent_poll_config_changed(struct agent_poll *poll)
 		timer_start_within(&poll->round, period_us);
 }
 
-struct agent_poll *agent_poll_new(struct subnet *subnet)
+struct agent_poll *agent_poll_new(struct subnet *subnet, struct discovery *discovery)
 {
 	struct agent_poll *poll = g_new0(struct agent_poll, 1);
 
 	poll->subnet = subnet;
+	poll->discovery = discovery;
 	timer_init(&poll->round, subnet_runtime(subnet), begin_round, poll);
 	agent_poll_config_changed(poll);
 	return poll;

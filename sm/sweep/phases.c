@@ -167,6 +167,12 @@ static void give_lid(struct sweep *sweep, const struct port *port)
 		lids_give(&sweep->lids, port);
 }
 
+static bool end_lids(struct sweep *sweep)
+{
+	lids_end(&sweep->lids);
+	return true;
+}
+
 static void handle_reset(struct sweep *sweep, const struct port *port)
 {
 	sweep->found_reset |= lifecycle_handle_reset(&sweep->lifecycle, port);
@@ -405,6 +411,7 @@ const struct phase phases[] = {
 	{ .run = begin_lids },
 	{ .visit = keep_lid, END_PORTS },
 	{ .visit = give_lid, END_PORTS },
+	{ .run = end_lids },
 	{ .visit = handle_reset, END_PORTS },
 	{ .visit = plan_key },
 	{ commit, .awaits = "the standby" },

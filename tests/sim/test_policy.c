@@ -47,6 +47,24 @@ static void lids_run_out(struct sim *sim)
 		EXPECT(sim, device->ports->info.lid);
 }
 
+static void out_of_lids_lasts_while_a_port_has_none(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+	struct device *spine = sim_switch(sim, sim->fabric->switches->len - 1);
+
+	device_set_power(spine, false);
+	sim_switch(sim, 0)->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	head_start(head);
+	sim_run(sim, SECONDS(2));
+	device_set_power(spine, true);
+	AWAIT(sim, spine->ports->info.lid, SECONDS(2));
+	EXPECT(sim, !head_log_count(head, "alarm_cleared: out_of_lids"));
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports)
+		if (!port->info.lid)
+			cable_set_plugged(port, false);
+	AWAIT(sim, !head_alarm(head, "out_of_lids"), SECONDS(2));
+}
+
 static void small_table_takes_no_lid_away(struct sim *sim)
 {
 	struct device *spine = sim_switch(sim, sim->fabric->switches->len - 1);
@@ -244,6 +262,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(every_host_has_its_lids, .settings = "lmc 2"),
 	SCENARIO(lmc_is_raised_on_a_live_fabric, .is_unpaired = true),
 	SCENARIO(lids_run_out, .is_unpaired = true, .settings = "lmc 3"),
+	SCENARIO(out_of_lids_lasts_while_a_port_has_none, .is_unpaired = true, .settings = "lmc 3"),
 	SCENARIO(small_table_takes_no_lid_away, .is_unpaired = true, .settings = "lmc 3"),
 	SCENARIO(master_lid_is_past_a_table, .is_unpaired = true, .moves_lid = true),
 	BOTH_WAYS(m_key_is_never_violated, .settings = M_KEY "m_key_protection_level 2"),

@@ -111,6 +111,34 @@ static void alias_expires_unless_asked_for_after_a_reboot(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* The sweep has found the host Active, and only the port writer meets it in Init. */
+static void alias_expires_after_a_reboot_in_mid_sweep(struct sim *sim)
+{
+	struct host *host = sim_host(sim, 2);
+	struct device *leaf = host->port->far->device;
+
+	host_want(host, ALIAS_GUID, 1, true);
+	sim_bring_up(sim);
+	cable_set_plugged(&leaf->ports[1], false);
+	cable_set_plugged(&leaf->ports[2], false);
+	sim_run(sim, SECONDS(3));
+
+	/* For the neighbour's reset the sweep must commit, which now takes as long as the lease. */
+	link_reset(sim_host(sim, 3)->port);
+	sim_run(sim, MS(100));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_master(sim)->job_delay_min_us = sim_master(sim)->job_delay_max_us = MS(300);
+	host->port->info.subnet_timeout++; /* so that it must be configured */
+	cable_set_plugged(&leaf->ports[1], true);
+	sim_run(sim, MS(100));
+	sim->fabric->loses = packet_is_trap;
+	device_set_power(host->port->device, false);
+	host_forget(host);
+	device_set_power(host->port->device, true);
+	AWAIT(sim, host->port->info.state == PORT_ACTIVE && host->port->guids[1], SECONDS(2));
+	AWAIT(sim, !host->port->guids[1], SECONDS(2 * SIM_GRACE_S));
+}
+
 /* An Armed port turns Active when data reaches it, and joins while we still take it for Armed. */
 static void host_with_an_alias_turns_active_by_itself(struct sim *sim)
 {
@@ -337,6 +365,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(host_comes_and_goes, USUAL),
 	SCENARIO(host_reboots_unseen, USUAL),
 	SCENARIO(alias_expires_unless_asked_for_after_a_reboot, USUAL),
+	SCENARIO(alias_expires_after_a_reboot_in_mid_sweep, USUAL),
 	SCENARIO(host_with_an_alias_turns_active_by_itself, USUAL),
 	SCENARIO(sweep_finds_a_port_armed_while_its_activation_is_answered, USUAL),
 	SCENARIO(audit_restores_an_alias, USUAL),

@@ -448,6 +448,27 @@ static void host_is_given_anothers_lid_by_hand(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* No trap tells of it. A LID that is free is adopted, and the rest is written again. */
+static void address_set_by_hand_is_seen_without_a_sweep(struct sim *sim)
+{
+	struct sim_port *port =
+		sim->world.seed % 2 ? sim_host(sim, 2)->port : sim_switch(sim, 1)->ports;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+
+	const struct port_info right = port->info;
+
+	port->info.lid = 40;
+	AWAIT(sim, switch_route(sim_switch(sim, 0), port->info.lid) != LFT_NO_ROUTE, SECONDS(6));
+	sim_settle(sim);
+	port->info.sm_lid = 90;
+	AWAIT(sim, port->info.sm_lid == right.sm_lid, SECONDS(6));
+	port->info.gid_prefix++;
+	AWAIT(sim, port->info.gid_prefix == right.gid_prefix, SECONDS(6));
+	sim_settle(sim);
+}
+
 static void host_that_keeps_anothers_lid_does_not_trouble_it_for_ever(struct sim *sim)
 {
 	struct sim_port *host = sim_host(sim, 2)->port, *holder = sim_host(sim, 6)->port;
@@ -463,6 +484,10 @@ static void host_that_keeps_anothers_lid_does_not_trouble_it_for_ever(struct sim
 	sweep_fully(sim);
 	sim_run(sim, SECONDS(10));
 	EXPECT(sim, holder->times_told == times_told);
+	/* But once more, when it can no longer register anything in that one's name. */
+	sim_cure(sim);
+	AWAIT(sim, holder->times_told > times_told, SECONDS(10));
+	sim_settle(sim);
 }
 
 static bool is_up_with_a_short_backlog(struct sim *sim, struct head *head)
@@ -482,6 +507,7 @@ static void ports_are_queued_only_as_fast_as_they_are_written(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	SCENARIO(host_is_given_anothers_lid_by_hand, USUAL),
+	SCENARIO(address_set_by_hand_is_seen_without_a_sweep, USUAL),
 	SCENARIO(host_that_keeps_anothers_lid_does_not_trouble_it_for_ever, USUAL),
 	SCENARIO(ports_are_queued_only_as_fast_as_they_are_written, .is_unpaired = true,
 		 .topology = { .leaves = 40, .spines = 2, .hosts = 32 }),

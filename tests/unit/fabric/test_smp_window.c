@@ -244,7 +244,7 @@ TEST(mute_hosts_hold_up_no_m_key_lease)
 	}
 	state_put_endport(tree->state, &(struct endport_record){ ROOT, .lid = 100 });
 
-	struct agent_poll *leases = agent_poll_new(tree->subnet);
+	struct agent_poll *leases = agent_poll_new(tree->subnet, NULL);
 
 	tree_run(tree, 10 * US_PER_S + 100 * US_PER_MS);
 	assert_int_equal(tree->agents[FIRST_HOST + 29].gets, 1);
