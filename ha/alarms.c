@@ -15,6 +15,9 @@ ALARM(two_masters, ALARM_PAIR,
       "If the fabric is split, repair its cables. Otherwise stop the other subnet manager: until "
       "it "
       "yields, the subnet is left as it is.");
+ALARM(mute_sa, ALARM_PAIR,
+      "Run `saquery` on a host. If that gets no answer either, run `twinsmctl handover`. Otherwise "
+      "restart the standby, and check its adapter.");
 ALARM(port_down, ALARM_PAIR, "Check this head's InfiniBand cable, and the switch at its far end.");
 ALARM(foreign_sm, ALARM_FABRIC,
       "Stop it, unless it is meant to be there. If it ever is master, every host must reregister.");
@@ -118,6 +121,7 @@ void alarms_update(const struct ha *ha, struct alarm_times *times, const struct 
 		alarm_clear(ha->runtime, &config_mismatch);
 	if (ha->config->ha_peer)
 		watch_standby(ha, times, own);
+	alarm_set(ha->runtime, &mute_sa, status_sa_trouble(ha, own));
 	watch_others(ha, master);
 	/* Not at each step: a reload or a boot changes the ports one by one. */
 	if (ha_now_us(ha) >= times->slots_due_us) {

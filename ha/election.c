@@ -113,9 +113,9 @@ static bool peer_is_better(const struct election *election)
 struct standby_report election_report(const struct election *election)
 {
 	return (struct standby_report){ lease_is_current(election->lease),
-					is_candidate(election->ha),
-					peer_denies_being_master(election->ha->peer) &&
-						peer_is_better(election) };
+					.is_candidate = is_candidate(election->ha),
+					.votes = peer_denies_being_master(election->ha->peer) &&
+						 peer_is_better(election) };
 }
 
 static struct role_event take_over(const struct ha *ha, enum takeover_cause cause)

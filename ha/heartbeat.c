@@ -30,6 +30,7 @@ Pb__Heartbeat heartbeat_encode(const struct heartbeat *heartbeat)
 		.is_current = heartbeat->standby.is_current,
 		.is_candidate = heartbeat->standby.is_candidate,
 		.votes = heartbeat->standby.votes,
+		.misses_sa = heartbeat->standby.misses_sa,
 		.counts_pkey_events = heartbeat->pkey_events.are_counted,
 		.pkey_events = heartbeat->pkey_events.count,
 	};
@@ -51,7 +52,7 @@ struct heartbeat heartbeat_decode(const Pb__Heartbeat *wire)
 		.master = { wire->sees_peer, wire->hosts_moved, wire->is_dual_master,
 			    wire->served_ports, wire->outranked_by, wire->finds_peer,
 			    wire->second_master },
-		.standby = { wire->is_current, wire->is_candidate, wire->votes },
+		.standby = { wire->is_current, wire->is_candidate, wire->votes, wire->misses_sa },
 	};
 
 	if (wire->was_fenced || wire->log_is_latest)

@@ -52,7 +52,8 @@ struct heartbeat {
 	/* Zero if it is. */
 	struct standby_report {
 		bool is_current, is_candidate;
-		bool votes; /* the receiver may become master */
+		bool votes;	/* the receiver may become master */
+		bool misses_sa; /* see ha/sa_probe.h */
 	} standby;
 };
 

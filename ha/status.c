@@ -61,6 +61,15 @@ const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 	return NULL;
 }
 
+const char *status_sa_trouble(const struct ha *ha, const struct heartbeat *own)
+{
+	const struct heartbeat *standby = own->state == SM_MASTER ? peer_heartbeat(ha->peer) : own;
+
+	return peer_is_heard(ha->peer) && standby->standby.misses_sa
+		       ? "the master's SA does not answer the standby"
+		       : NULL;
+}
+
 /* Its MasterSMLID is the sign that it has been master, so hosts may hold more than we know. */
 static bool standby_port_is_unread(const struct state *state)
 {
@@ -121,6 +130,8 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 	if (unfit == NOT_CURRENT &&
 	    (leader ? leader_skipped_kind(leader) != NULL : replica_has_skipped(ha->replica)))
 		unfit = LACKS_KIND;
+	if (!unfit)
+		unfit = status_sa_trouble(ha, own);
 	return (struct twin_status){
 		.self = { ha->own_guid, ha->config->sm_priority, own->state, own->port_up },
 		.peer = { peer->guid, peer->priority, theirs->state, theirs->port_up },
@@ -130,6 +141,7 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 		.master_guid = own->master_guid,
 		.second_master = master->second_master,
 		.master_is_unreachable = unfit == UNREACHABLE,
+		.sa_is_unanswered = status_sa_trouble(ha, own),
 		.lag_changes = lag_of(ha, own->position, leader),
 		.hosts_moved = master->hosts_moved,
 		.config_difference = peer_config_difference(ha->peer),

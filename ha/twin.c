@@ -7,6 +7,7 @@
 #include "ha/observer.h"
 #include "ha/reconfiguration.h"
 #include "ha/relay.h"
+#include "ha/sa_probe.h"
 #include "ha/sm_info.h"
 #include "ha/status.h"
 #include "ha/twin_private.h"
@@ -42,6 +43,7 @@ static struct heartbeat compose_heartbeat(const struct twin *twin)
 	} else {
 		heartbeat.last_term = role->last_term;
 		heartbeat.standby = election_report(twin->election);
+		heartbeat.standby.misses_sa = sa_probe_is_unanswered(twin->sa_probe);
 	}
 	return heartbeat;
 }
@@ -126,6 +128,7 @@ static void decide(struct twin *twin, bool is_tick)
 	merge_step(twin->merge);
 	while (twin_apply(twin, election_step(twin->election)))
 		continue;
+	sa_probe_step(twin->sa_probe);
 
 	struct heartbeat own = compose_heartbeat(twin);
 
@@ -281,6 +284,7 @@ struct twin *twin_new(const struct twin_setup *setup)
 	twin->election = election_new(&twin->ha, twin->lease);
 	twin->handover = handover_new(&twin->ha, twin->lease);
 	twin->relay = relay_new(&twin->ha);
+	twin->sa_probe = sa_probe_new(&twin->ha);
 	twin->edit_requests = edit_requests_new(&twin->ha);
 	twin->agent_alarms = agent_alarms_new(runtime, config);
 	twin->alarm_times.started_us = runtime_now_us(runtime);
@@ -307,6 +311,7 @@ void twin_free(struct twin *twin)
 	timer_stop(&twin->step);
 	g_string_free(twin->not_ready, TRUE);
 	agent_alarms_free(twin->agent_alarms);
+	sa_probe_free(twin->sa_probe);
 	relay_free(twin->relay);
 	handover_free(twin->handover);
 	election_free(twin->election);

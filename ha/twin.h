@@ -171,6 +171,7 @@ struct twin_status {
 	uint64_t master_guid;	    /* a twin's, another SM's, or zero */
 	uint64_t second_master;	    /* an SM that is master beside that twin, or zero */
 	bool master_is_unreachable; /* of the hosts, since its adapter or switch takes no Set */
+	bool sa_is_unanswered;	    /* the standby's probes of the master's SA */
 	uint64_t lag_changes;	    /* that the standby has yet to acknowledge */
 	bool hosts_moved;	    /* every port knows where the master is */
 	uint32_t config_version;    /* zero while its files stand in for one */

@@ -1,6 +1,7 @@
 /* Takes each MAD and frame to its part. Input only records: the next step decides. */
 #include "ha/observer.h"
 #include "ha/relay.h"
+#include "ha/sa_probe.h"
 #include "ha/sm_info.h"
 #include "ha/twin_private.h"
 #include "sm/base/log.h"
@@ -61,7 +62,8 @@ void twin_receive_mad(struct twin *twin, const struct mad_packet *packet)
 	if (smp_decode(packet, &smp)) {
 		receive_smp(twin, &smp, packet);
 	} else if (mgmt_class == CLASS_SA) {
-		if (!is_recovering && packet->arrival >= twin->stale_arrival)
+		if (!sa_probe_receive(twin->sa_probe, packet) && !is_recovering &&
+		    packet->arrival >= twin->stale_arrival)
 			relay_take(twin->relay, twin->master, packet);
 	} else if (mgmt_class == CLASS_PERFORMANCE) {
 		if (twin->master && !is_recovering)

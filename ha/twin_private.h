@@ -23,6 +23,7 @@ struct twin {
 	struct election *election;
 	struct handover *handover;
 	struct relay *relay;
+	struct sa_probe *sa_probe;
 	struct edit_requests *edit_requests;
 	struct master *master;	   /* NULL unless role_is_master */
 	struct observer *observer; /* while there is one, no other part ever wakes */

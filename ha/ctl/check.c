@@ -33,7 +33,8 @@ static enum check_result result_of(const json_t *status, bool counts_every_alarm
 	/* Never OK, which scripts take for leave to stop the master. */
 	if (member_is_true(json_object_get(status, "observer"), "sees_master"))
 		return CHECK_WARNING;
-	if (member_text(status, "second_master") || member_is_true(status, "master_unreachable"))
+	if (member_text(status, "second_master") || member_is_true(status, "master_unreachable") ||
+	    member_is_true(status, "sa_unanswered"))
 		return CHECK_CRITICAL;
 	return has_standby(status) ? CHECK_WARNING : CHECK_CRITICAL;
 }

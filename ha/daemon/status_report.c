@@ -271,6 +271,7 @@ json_t *status_report(const struct daemon *daemon)
 	json_object_set_new(report, "second_master", guid_json(status.second_master));
 	json_object_set_new(report, "master_unreachable",
 			    json_boolean(status.master_is_unreachable));
+	json_object_set_new(report, "sa_unanswered", json_boolean(status.sa_is_unanswered));
 	set_number(report, "lag_changes", status.lag_changes);
 	json_object_set_new(report, "hosts_moved", json_boolean(status.hosts_moved));
 	json_object_set_new(report, "pkey_event", pkey_event_json(twin_state(daemon->twin)));

@@ -1,4 +1,4 @@
-/* A head's adapter or switch takes no Set, so that its twin answers polls and can serve no host. */
+/* A twin answers polls and can serve no host, since its adapter or its switch is sick. */
 #include "tests/sim/foreign.h"
 #include "tests/sim/healthy_rest.h"
 #include "tests/sim/scenario.h"
@@ -122,6 +122,45 @@ static void own_adapter_recovers(struct sim *sim)
 	expect_rest_served(sim, SECONDS(5));
 }
 
+/* Each scenario has a process of its own. */
+static const struct sim_port *without_qp1;
+
+static bool loses_sa_mads(const struct packet *packet)
+{
+	return packet->header.mgmt_class == CLASS_SA && packet->from == without_qp1;
+}
+
+static void break_qp1(struct sim *sim, const struct head *broken)
+{
+	without_qp1 = broken->port;
+	sim->fabric->loses = loses_sa_mads;
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
+		AWAIT(sim, head_alarm(head, "mute_sa"), SECONDS(7));
+		EXPECT(sim, head_status(head).sa_is_unanswered && head_not_ready(head));
+	}
+}
+
+static void master_whose_sa_is_mute_can_be_relieved(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim), *standby = sim_standby(sim);
+
+	break_qp1(sim, master);
+	head_hand_over(master);
+	AWAIT(sim, head_is_master(standby), SECONDS(1));
+	expect_recovery(sim);
+}
+
+static void standby_that_sends_no_sa_mad_is_not_ready(struct sim *sim)
+{
+	sim_bring_up(sim);
+	break_qp1(sim, sim_standby(sim));
+	sim->fabric->loses = NULL;
+	AWAIT(sim, !head_alarm(sim_master(sim), "mute_sa") && !head_not_ready(sim_master(sim)),
+	      SECONDS(2));
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(standby_behind_a_mute_switch_is_not_ready, .moves_lid = true),
 	SCENARIO(standby_with_its_own_lid_is_ready_behind_a_mute_switch, USUAL),
@@ -131,6 +170,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(master_keeps_the_subnet_from_an_sm_below_an_unreachable_standby,
 		 .moves_lid = true),
 	SCENARIO(own_adapter_recovers, USUAL),
+	BOTH_WAYS(master_whose_sa_is_mute_can_be_relieved, USUAL),
+	BOTH_WAYS(standby_that_sends_no_sa_mad_is_not_ready, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)

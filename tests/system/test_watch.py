@@ -37,12 +37,13 @@ class Pair(SystemTest):
         self.assertEqual(master.ctl("check", "--nonsense").returncode, 3)
 
     def test_check_is_critical_if_the_master_cannot_do_its_job(self):
-        """Neither can be had on ibsim, so a healthy pair's status is edited and served again."""
+        """None can be had on ibsim, so a healthy pair's status is edited and served again."""
         master, _ = self.new_pair().start()
         status = master.status() | {"ready": False, "not_ready": "some reason"}
         for field, value, expected in (("ready", False, 1),
                                        ("second_master", "0x0002c90300000001", 2),
-                                       ("master_unreachable", True, 2)):
+                                       ("master_unreachable", True, 2),
+                                       ("sa_unanswered", True, 2)):
             path = master.folder / field
             with socket.socket(socket.AF_UNIX) as listener:
                 listener.bind(str(path))
@@ -56,6 +57,7 @@ class Pair(SystemTest):
                 self.assertEqual(check.wait(), expected)
         self.assertIsNone(status["second_master"])
         self.assertIs(status["master_unreachable"], False)
+        self.assertIs(status["sa_unanswered"], False)
 
     def test_each_command_takes_the_flags_of_its_usage_and_no_others(self):
         twin = self.new_single()
