@@ -95,14 +95,18 @@ bool key_records_plan(struct subnet *subnet, const struct port *port)
 	return has_changed;
 }
 
+/* A cable's record from one end leads to the key of the other, and stays while that has one. */
 static void forget_port(struct state *state, const struct port *port)
 {
 	state_remove_port_key(state, &(struct port_key_record){ .guid = port->guid });
 	EACH_PORT(end, port->node)
 		if (end->far && management_port(end) == port) {
-			struct neighbor_record cable = cable_from(end->far);
+			struct neighbor_record inward = cable_from(end->far),
+					       outward = cable_from(end);
 
-			state_remove_neighbor(state, &cable);
+			state_remove_neighbor(state, &inward);
+			if (!state_port_key(state, outward.far_guid))
+				state_remove_neighbor(state, &outward);
 		}
 }
 

@@ -273,6 +273,7 @@ static void host_misses_several_changes(struct sim *sim)
 	}
 	cable_set_plugged(port, true);
 	sim_settle(sim);
+	EXPECT(sim, !g_tree_nnodes(masters_state(sim)->neighbors));
 }
 
 static void seed_changes_between_runs(struct sim *sim)
