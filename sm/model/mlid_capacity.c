@@ -74,3 +74,13 @@ unsigned mlid_capacity(const struct state *state)
 		capacity = next;
 	return capacity;
 }
+
+const struct node *mlid_limiting_switch(const struct state *state, unsigned capacity)
+{
+	const struct node *found = NULL;
+
+	EACH_SWITCH(node, state)
+		if (capacity_of(node) == capacity && (!found || has_host(node)))
+			found = node;
+	return found;
+}

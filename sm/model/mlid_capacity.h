@@ -7,3 +7,5 @@
 unsigned mlid_capacity_of_all(const struct state *state);
 /* As many as can reach every host, if trees avoid the switches that cannot forward them. */
 unsigned mlid_capacity(const struct state *state);
+/* A switch of that capacity: one with a host if there is any, since no tree can avoid that. */
+const struct node *mlid_limiting_switch(const struct state *state, unsigned capacity);

@@ -290,7 +290,7 @@ void lids_end(const struct lid_round *round)
 		for (unsigned number = 0; number <= node->record.info.port_count; number++) {
 			const struct port *port = &node->ports[number];
 
-			if (port->guid && !port->endport && (port->far || !number))
+			if (port->guid && (port->far || !number) && !has_reservation(round, port))
 				return;
 		}
 	alarm_clear(round->runtime, &out_of_lids);

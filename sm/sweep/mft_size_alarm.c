@@ -25,11 +25,9 @@ static const struct node *find_too_small(const struct state *state)
 
 	unsigned capacity = mlid_capacity(state);
 
-	if (has_members_from(state, MLID_FIRST + capacity))
-		EACH_SWITCH(node, state)
-			if (node->record.switch_info.mft_cap == capacity)
-				return node;
-	return NULL;
+	return has_members_from(state, MLID_FIRST + capacity)
+		       ? mlid_limiting_switch(state, capacity)
+		       : NULL;
 }
 
 void mft_size_alarm_update(const struct subnet *subnet)

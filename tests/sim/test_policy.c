@@ -65,6 +65,21 @@ static void out_of_lids_lasts_while_a_port_has_none(struct sim *sim)
 	AWAIT(sim, !head_alarm(head, "out_of_lids"), SECONDS(2));
 }
 
+static void lids_run_out_for_known_ports(struct sim *sim)
+{
+	struct head *head = &sim->heads[0];
+
+	sim_switch(sim, 0)->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	head_start(head);
+	sim_run(sim, SECONDS(3));
+	head_crash(head);
+	head_configure(head, "lmc", "3");
+	head_start(head);
+	AWAIT(sim, head_log_count(head, "alarm_raised: out_of_lids"), SECONDS(5));
+	sim_run(sim, SECONDS(1));
+	EXPECT(sim, head_alarm(head, "out_of_lids"));
+}
+
 static void small_table_takes_no_lid_away(struct sim *sim)
 {
 	struct device *spine = sim_switch(sim, sim->fabric->switches->len - 1);
@@ -261,6 +276,7 @@ static void back_to_back_with_a_prefix(struct sim *sim)
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(every_host_has_its_lids, .settings = "lmc 2"),
 	SCENARIO(lmc_is_raised_on_a_live_fabric, .is_unpaired = true),
+	SCENARIO(lids_run_out_for_known_ports, .is_unpaired = true),
 	SCENARIO(lids_run_out, .is_unpaired = true, .settings = "lmc 3"),
 	SCENARIO(out_of_lids_lasts_while_a_port_has_none, .is_unpaired = true, .settings = "lmc 3"),
 	SCENARIO(small_table_takes_no_lid_away, .is_unpaired = true, .settings = "lmc 3"),
