@@ -5,13 +5,15 @@
 
 enum {
 	INTERVAL_MS = 1000,
-	MISSES_FOR_SILENCE = 5,
+	/* A busy SA sheds some requests, and a host would ask again. */
+	RETRY_MS = 250,
+	MISSES_FOR_SILENCE = 20,
 };
 
 struct sa_probe {
 	const struct ha *ha;
 	struct mad_client client;
-	uint64_t due_us;
+	uint64_t asked_us;
 	unsigned misses; /* in a row */
 };
 
@@ -62,16 +64,23 @@ static void ask(struct sa_probe *probe)
 
 void sa_probe_step(struct sa_probe *probe)
 {
-	uint64_t now_us = ha_now_us(probe->ha);
-	bool is_wanted = should_be_answered(probe->ha);
+	const struct ha *ha = probe->ha;
+	uint64_t now_us = ha_now_us(ha);
+	bool is_in_doubt = probe->misses || probe->client.outstanding.length;
 
-	if (is_wanted && now_us < probe->due_us)
+	/* If we are relieved of mastership for it, the fault may be ours until we get an answer. */
+	if (role_is_master(ha->role))
+		probe->misses =
+			peer_is_heard(ha->peer) && peer_heartbeat(ha->peer)->standby.misses_sa
+				? MISSES_FOR_SILENCE
+				: 0;
+	/* The first waits too, since our reading of MasterSMLID may be from before a takeover. */
+	if (!should_be_answered(ha))
+		probe->asked_us = now_us;
+	if (now_us < probe->asked_us + (is_in_doubt ? RETRY_MS : INTERVAL_MS) * US_PER_MS)
 		return;
-	probe->due_us = now_us + INTERVAL_MS * US_PER_MS;
-	if (is_wanted)
-		ask(probe);
-	else
-		probe->misses = 0;
+	probe->asked_us = now_us;
+	ask(probe);
 }
 
 bool sa_probe_receive(struct sa_probe *probe, const struct mad_packet *packet)

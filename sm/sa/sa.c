@@ -186,8 +186,8 @@ static void receive_header_only(struct sa *sa, const struct mad_packet *packet)
 	struct mad_header header;
 
 	wire_decode(&mad_header_layout, packet->bytes, &header);
-	/* The attempts at a Report share a TID, so their kernel timeouts are of no use. */
-	if (packet->timed_out && header.method != METHOD_REPORT)
+	/* The timeouts of requests are of no use: the attempts at a Report share a TID. */
+	if (packet->timed_out && header.method & METHOD_RESPONSE)
 		counter_add(sa->runtime, &sa_tables_abandoned, 1);
 	else if (header.method == (METHOD_REPORT | METHOD_RESPONSE))
 		reports_acknowledge(sa->reports, &header, packet->address.lid);

@@ -135,7 +135,7 @@ static void break_qp1(struct sim *sim, const struct head *broken)
 	without_qp1 = broken->port;
 	sim->fabric->loses = loses_sa_mads;
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++) {
-		AWAIT(sim, head_alarm(head, "mute_sa"), SECONDS(7));
+		AWAIT(sim, head_alarm(head, "mute_sa"), SECONDS(9));
 		EXPECT(sim, head_status(head).sa_is_unanswered && head_not_ready(head));
 	}
 }
@@ -149,6 +149,11 @@ static void master_whose_sa_is_mute_can_be_relieved(struct sim *sim)
 	break_qp1(sim, master);
 	head_hand_over(master);
 	AWAIT(sim, head_is_master(standby), SECONDS(1));
+
+	unsigned terms = head_log_count(master, "became_master");
+
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, head_log_count(master, "became_master") == terms);
 	expect_recovery(sim);
 }
 
@@ -161,6 +166,31 @@ static void standby_that_sends_no_sa_mad_is_not_ready(struct sim *sim)
 	      SECONDS(2));
 }
 
+static bool loses_half_the_sa_mads(const struct packet *packet)
+{
+	return loses_sa_mads(packet) && random_chance(packet->from->device->fabric->world, 50);
+}
+
+static void busy_sa_is_not_called_mute(struct sim *sim)
+{
+	sim_bring_up(sim);
+	without_qp1 = sim_standby(sim)->port;
+	sim->fabric->loses = loses_half_the_sa_mads;
+	sim_run(sim, SECONDS(300));
+	EXPECT(sim, sim->fabric->counts.lost && !head_log_count(sim_master(sim), "mute_sa"));
+}
+
+static void probe_to_a_lost_master_is_no_abandoned_table(struct sim *sim)
+{
+	sim_bring_up(sim);
+	without_qp1 = sim_standby(sim)->port;
+	sim->fabric->loses = loses_sa_mads;
+	AWAIT(sim, sim->fabric->counts.lost, SECONDS(2));
+	head_crash(sim_master(sim));
+	sim_run(sim, SECONDS(3));
+	EXPECT(sim, !masters_count(sim, "sa_tables_abandoned"));
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(standby_behind_a_mute_switch_is_not_ready, .moves_lid = true),
 	SCENARIO(standby_with_its_own_lid_is_ready_behind_a_mute_switch, USUAL),
@@ -170,7 +200,9 @@ static const struct scenario scenarios[] = {
 	SCENARIO(master_keeps_the_subnet_from_an_sm_below_an_unreachable_standby,
 		 .moves_lid = true),
 	SCENARIO(own_adapter_recovers, USUAL),
-	BOTH_WAYS(master_whose_sa_is_mute_can_be_relieved, USUAL),
+	SCENARIO(busy_sa_is_not_called_mute, USUAL),
+	SCENARIO(probe_to_a_lost_master_is_no_abandoned_table, USUAL),
+	BOTH_WAYS(master_whose_sa_is_mute_can_be_relieved, .settings = "ha_preempt TRUE"),
 	BOTH_WAYS(standby_that_sends_no_sa_mad_is_not_ready, USUAL),
 };
 
