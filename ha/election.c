@@ -101,13 +101,13 @@ static bool peer_is_better(const struct election *election)
 {
 	const struct ha *ha = election->ha;
 	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
-	uint64_t term = ha_state(ha)->subnet.term;
+	int order = ha_compare_states(ha);
 
 	if (!is_candidate(ha) || !theirs->standby.is_candidate)
 		return !is_candidate(ha);
 	if (theirs->standby.is_current != lease_is_current(election->lease))
 		return theirs->standby.is_current;
-	return theirs->term != term ? theirs->term > term : ha_is_outranked_by_peer(ha);
+	return order ? order > 0 : ha_is_outranked_by_peer(ha);
 }
 
 struct standby_report election_report(const struct election *election)
@@ -271,19 +271,22 @@ static struct role_event watch_foreign_master(const struct ha *ha)
 }
 
 /*
- * If we took over, our older state would replace what the twin has granted. It may not have read
- * its port yet, since those on one cable or switch come up together, or not yet missed a foreign
- * master.
+ * Ports on one cable or one switch come up together, and the twin may not have read its own yet. If
+ * we took over, our older state would replace what it has granted.
  */
-static bool awaits_later_state(const struct ha *ha)
+static bool awaits_peers_port(const struct ha *ha)
+{
+	return ha_peer_has_later_state(ha) && !peer_heartbeat(ha->peer)->port_up &&
+	       ha_now_us(ha) < ha->port->steady_us + ha_dead_us(ha);
+}
+
+/* The same, while the twin has yet to miss a foreign master. It votes for us meanwhile. */
+static bool awaits_peers_timeout(const struct ha *ha)
 {
 	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
 
-	if (!ha_peer_has_later_state(ha))
-		return false;
-	if (!theirs->port_up)
-		return ha_now_us(ha) < ha->port->steady_us + ha_dead_us(ha);
-	return theirs->master_guid && theirs->master_guid != ha->own_guid &&
+	return ha_peer_has_later_state(ha) && theirs->port_up && theirs->master_guid &&
+	       theirs->master_guid != ha->own_guid &&
 	       ha_now_us(ha) < ha->role->since_us + foreign_dead_us(ha);
 }
 
@@ -293,7 +296,7 @@ static struct role_event elect(struct election *election)
 	bool is_heard = peer_is_heard(ha->peer);
 	uint64_t master_guid;
 
-	if (is_heard && (peer_is_better(election) || awaits_later_state(ha))) {
+	if (is_heard && (peer_is_better(election) || awaits_peers_port(ha))) {
 		end_search(election);
 		return NO_EVENT;
 	}
@@ -310,7 +313,8 @@ static struct role_event elect(struct election *election)
 	}
 	if (result == SEARCH_FOUND_MASTER && !(is_heard && master_guid == peer_guid(ha->peer)))
 		return (struct role_event){ EVENT_MASTER_FOUND, .guid = master_guid };
-	if (result == SEARCH_FOUND_NONE && (!is_heard || peer_has_voted_for_us(ha->peer)))
+	if (result == SEARCH_FOUND_NONE && (!is_heard || peer_has_voted_for_us(ha->peer)) &&
+	    !awaits_peers_timeout(ha))
 		return take_over(ha, ha->role->cause);
 	return NO_EVENT;
 }

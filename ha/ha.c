@@ -43,10 +43,23 @@ bool ha_trusts(const struct ha *ha, const struct sm_info *info)
 	return info->guid == ha_twin_guid(ha) || sm_key_matches(ha->config, info);
 }
 
+int ha_compare_states(const struct ha *ha)
+{
+	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
+	const struct subnet_record *ours = &ha_state(ha)->subnet;
+
+	if (theirs->term != ours->term)
+		return theirs->term > ours->term ? 1 : -1;
+	/* An earlier release sends no count, and goes by rank. */
+	if (!theirs->times_alone || !ours->times_alone)
+		return 0;
+	return (theirs->times_alone > ours->times_alone) -
+	       (theirs->times_alone < ours->times_alone);
+}
+
 bool ha_peer_has_later_state(const struct ha *ha)
 {
-	return peer_is_heard(ha->peer) &&
-	       peer_heartbeat(ha->peer)->term > ha_state(ha)->subnet.term;
+	return peer_is_heard(ha->peer) && ha_compare_states(ha) > 0;
 }
 
 bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm)

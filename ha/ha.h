@@ -67,7 +67,9 @@ bool ha_twin_is_unheard(const struct ha *ha);
 bool ha_twin_is_alive(const struct ha *ha);
 /* An SM with another SM_Key gets an alarm, and no say in who is master (IBA C14-61.2.1). */
 bool ha_trusts(const struct ha *ha, const struct sm_info *info);
-/* It is heard, and knows of a term that we do not. */
+/* Above zero if the twin's state is the later, below if ours is. Both twins find the same. */
+int ha_compare_states(const struct ha *ha);
+/* And it is heard. */
 bool ha_peer_has_later_state(const struct ha *ha);
 bool ha_is_outranked_by(const struct ha *ha, const struct remote_sm *sm);
 bool ha_is_outranked_by_peer(const struct ha *ha);

@@ -29,7 +29,7 @@ struct heartbeat {
 
 	enum sm_state state;
 	bool port_up;
-	uint64_t master_guid, term;
+	uint64_t master_guid, term, times_alone;
 	struct position position;
 	enum last_term last_term;
 	uint32_t terms_ended;

@@ -33,8 +33,9 @@ struct master {
 	struct reconfiguration *reconfiguration;
 	struct addressing addressing; /* that the term began with */
 	struct takeover takeover;
-	GArray *sm_infos;   /* for SMInfoRecord */
-	uint8_t port_state; /* of our own port, at the last step */
+	GArray *sm_infos;      /* for SMInfoRecord */
+	uint64_t alone_serial; /* of the last change of times_alone */
+	uint8_t port_state;    /* of our own port, at the last step */
 };
 
 static const char *const cause_texts[] = {
@@ -287,6 +288,22 @@ static void record_standby(struct master *master)
 		port_writer_request_pkeys(sm_port_writer(master->sm), port);
 }
 
+/* Before anything is granted alone, so that a vote after both twins restart goes to our store. */
+static void count_time_alone(struct master *master)
+{
+	struct state *state = ha_state(master->ha);
+	struct subnet_record record = state->subnet;
+	uint64_t acknowledged = leader_acknowledged(master->leader);
+
+	if (master->alone_serial > acknowledged ||
+	    (leader_has_follower(master->leader) && peer_is_heard(master->ha->peer) &&
+	     leader_committed_alone(master->leader) <= acknowledged))
+		return;
+	record.times_alone++;
+	state_put_subnet(state, &record);
+	master->alone_serial = state->serial;
+}
+
 static struct role_event check_mastership(struct master *master)
 {
 	bool follows_gap = authority_renew(master->authority);
@@ -317,6 +334,8 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	master->port_state = ha->port->info.state;
 	if (peer_is_heard(ha->peer))
 		record_standby(master);
+	if (master->leader)
+		count_time_alone(master);
 	if (master->leader && leader_has_follower(master->leader))
 		merge_note_shared_state(master->merge);
 	takeover_step(master->task);

@@ -53,21 +53,30 @@ void merge_end_term(struct merge *merge, const struct leader *leader)
 			       leader_committed_alone(leader));
 }
 
-static void report_losses(const struct merge *merge)
+static void report_losses(const struct merge *merge, const struct divergent_writes *writes)
 {
-	g_autofree char *keys = divergent_writes_partitions(merge->writes);
-	g_autofree char *switches = divergent_writes_drains(merge->writes);
+	g_autofree char *keys = divergent_writes_partitions(writes);
+	g_autofree char *switches = divergent_writes_drains(writes);
 
 	if (keys)
 		log_emit(merge->ha->runtime, &partition_changes_lost,
-			 "the other twin is master, and may lack what we granted alone; "
+			 "the other twin is master, and may lack changes that only we have; "
 			 "check these partitions: %s",
 			 keys);
 	if (switches)
 		log_emit(merge->ha->runtime, &drain_changes_lost,
-			 "the other twin is master, and may lack what we granted alone; "
+			 "the other twin is master, and may lack changes that only we have; "
 			 "check the drains at these switches: %s",
 			 switches);
+}
+
+static void report_loss_of_store(const struct merge *merge)
+{
+	struct divergent_writes *writes = divergent_writes_new();
+
+	divergent_writes_note_edits(writes, ha_state(merge->ha));
+	report_losses(merge, writes);
+	divergent_writes_free(writes);
 }
 
 /* They go before our Follow, so the replica that answers it is their acknowledgement. */
@@ -83,11 +92,13 @@ void merge_step(struct merge *merge)
 	    peer_heartbeat(ha->peer)->term <= ha_state(ha)->subnet.term) {
 		merge->keys_sent_epoch = epoch;
 		divergent_writes_send_keys(ha_state(ha), ha->link);
+		if (!merge->writes && ha_compare_states(ha) < 0)
+			report_loss_of_store(merge);
 	}
 	if (!merge->writes || role_is_master(ha->role))
 		return;
 	if (merge->sent_epoch && replica_follows(ha->replica, merge->sent_epoch)) {
-		report_losses(merge);
+		report_losses(merge, merge->writes);
 		g_clear_pointer(&merge->writes, divergent_writes_free);
 	} else if (peer_is_master(ha->peer) && merge->sent_epoch != epoch) {
 		merge->sent_epoch = epoch;

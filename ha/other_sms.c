@@ -243,15 +243,6 @@ static const struct remote_sm *find_successor(const struct other_sms *others)
 	return best;
 }
 
-/* It may lack what we have granted, and the twins' next vote goes by the term. */
-static void outdate_standby(struct state *state)
-{
-	struct subnet_record record = state->subnet;
-
-	record.term++;
-	state_put_subnet(state, &record);
-}
-
 struct role_event other_sms_step(struct other_sms *others, bool standby_is_ready)
 {
 	const struct ha *ha = others->ha;
@@ -277,8 +268,6 @@ struct role_event other_sms_step(struct other_sms *others, bool standby_is_ready
 		     standby_would_be_unreachable(ha)))
 			return NO_EVENT;
 	}
-	if (!standby_is_ready)
-		outdate_standby(ha_state(ha));
 	sm_table_note_handover(ha->sms, successor);
 	return (struct role_event){ EVENT_OUTRANKED, successor->guid,
 				    .why = "another subnet manager outranks us" };

@@ -76,6 +76,14 @@ void divergent_writes_note(struct divergent_writes *writes, const struct state *
 		entry_of(writes->ports, change_registrant(change))->registered = state->serial;
 }
 
+void divergent_writes_note_edits(struct divergent_writes *writes, const struct state *state)
+{
+	EACH_VALUE(const struct run_time_partition, partition, state->run_time.partitions)
+		entry_of(writes->partitions, partition->key)->changed = state->serial;
+	EACH_VALUE(const struct drain_record, drain, state->drains)
+		entry_of(writes->drains, drain->node_guid)->changed = state->serial;
+}
+
 static void prune(GTree *entries, uint64_t acknowledged, bool was_alone)
 {
 	EACH_VALUE(struct entry, entry, entries) {

@@ -12,6 +12,8 @@ void divergent_writes_free(struct divergent_writes *writes);
 /* The change that has just been applied to the state. */
 void divergent_writes_note(struct divergent_writes *writes, const struct state *state,
 			   const struct change *change);
+/* Every run-time partition and drain of the state, as if it had just been made. */
+void divergent_writes_note_edits(struct divergent_writes *writes, const struct state *state);
 /* Forgets what the twin has, and what no client has been told. */
 void divergent_writes_prune(struct divergent_writes *writes, uint64_t acknowledged,
 			    uint64_t committed_alone);

@@ -172,6 +172,43 @@ static void a_twin_that_has_served_nobody_yields(struct sim *sim)
 	EXPECT(sim, sim_master(sim) == master && broadcast_group(sim));
 }
 
+static void a_grant_alone_wins_the_vote_when_both_restart(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+
+	struct head *master = sim_master(sim), *away = sim_standby(sim);
+
+	head_stop(away);
+	AWAIT(sim, !away->process, SECONDS(5));
+	head_configure(away, "sm_priority", "9");
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
+	head_crash(master);
+	head_start(away);
+	head_start(master);
+	sim_settle(sim);
+	EXPECT(sim, broadcast_group(sim));
+}
+
+static void what_an_empty_store_replaces_is_named(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *first = sim_master(sim), *second = sim_standby(sim);
+
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
+	head_crash(first);
+	sim_run(sim, SECONDS(3));
+	head_crash(second);
+	disk_erase(&first->disk);
+	head_configure(first, "force_first_start", "TRUE");
+	head_start(first);
+	AWAIT(sim, head_is_master(first), SECONDS(5));
+	head_start(second);
+	sim_settle(sim);
+	EXPECT(sim, head_log_count(second, "check these partitions: 0x0300") == 1);
+}
+
 static void only_index0_moves_a_live_key(struct sim *sim)
 {
 	const struct sim_port *member = sim_host(sim, 0)->port, *other = sim_host(sim, 1)->port;
@@ -397,6 +434,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(a_grant_outlives_the_master, USUAL),
 	SCENARIO(a_grant_outlives_both_twins, USUAL),
 	BOTH_WAYS(a_twin_that_has_served_nobody_yields, USUAL),
+	SCENARIO(a_grant_alone_wins_the_vote_when_both_restart, USUAL),
+	SCENARIO(what_an_empty_store_replaces_is_named, USUAL),
 	SCENARIO(only_index0_moves_a_live_key, USUAL),
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
 	SCENARIO(a_reload_takes_a_partition_from_a_mute_host, USUAL),

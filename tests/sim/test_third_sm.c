@@ -136,6 +136,17 @@ static void later_state_outlives_a_start_after_the_third_has_died(struct sim *si
 	expect_grant_kept(sim);
 }
 
+/* The twin that has just started misses it no sooner than the other. */
+static void later_state_outlives_a_third_that_hangs(struct sim *sim)
+{
+	head_start(miss_a_grant_and_yield(sim));
+	sim_run(sim, SECONDS(2));
+	sim->foreign->behavior = FOREIGN_MUTE;
+	AWAIT(sim, sim_masters(sim), SECONDS(10));
+	g_clear_pointer(&sim->foreign, foreign_sm_free);
+	expect_grant_kept(sim);
+}
+
 static void later_state_outlives_a_handover_to_the_other_twin(struct sim *sim)
 {
 	struct head *away = miss_a_grant_and_yield(sim);
@@ -262,6 +273,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(lower_standby, .settings = PAIR_SETTINGS),
 	BOTH_WAYS(higher_takes_over_and_dies, .settings = PAIR_SETTINGS),
 	SCENARIO(higher_comes_and_goes, .settings = PAIR_SETTINGS),
+	SCENARIO(later_state_outlives_a_third_that_hangs, .settings = PAIR_SETTINGS),
 	SCENARIO(later_state_outlives_the_third, .settings = PAIR_SETTINGS),
 	SCENARIO(later_state_outlives_a_start_after_the_third_has_died, .settings = PAIR_SETTINGS),
 	SCENARIO(later_state_outlives_a_handover_to_the_other_twin, USUAL),
