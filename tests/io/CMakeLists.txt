@@ -10,6 +10,8 @@ foreach(source ${tests})
   add_test(NAME io/${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(io/${name} PROPERTIES TIMEOUT 120)
 endforeach()
+target_sources(test_store PRIVATE store_fixture.c)
+target_sources(test_store_writes PRIVATE store_fixture.c)
 target_sources(test_umad_port PRIVATE fake_umad.c)
 target_sources(test_link_wait PRIVATE fake_umad.c)
 
