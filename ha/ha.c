@@ -50,8 +50,8 @@ int ha_compare_states(const struct ha *ha)
 
 	if (theirs->term != ours->term)
 		return theirs->term > ours->term ? 1 : -1;
-	/* An earlier release sends no count, and goes by rank. */
-	if (!theirs->times_alone || !ours->times_alone)
+	/* An earlier release goes by rank. */
+	if (theirs->times_alone == UINT64_MAX)
 		return 0;
 	return (theirs->times_alone > ours->times_alone) -
 	       (theirs->times_alone < ours->times_alone);

@@ -187,7 +187,7 @@ static bool standby_should_be_master(const struct ha *ha, const struct master *m
 {
 	return peer_heartbeat(ha->peer)->intent == INTENT_TAKE || master_is_unreachable(ha) ||
 	       (ha->config->ha_preempt && ha_is_outranked_by_peer(ha) &&
-		!peer_heartbeat(ha->peer)->standby.misses_sa && master_has_moved_hosts(master));
+		!peer_heartbeat(ha->peer)->standby.awaits_sa && master_has_moved_hosts(master));
 }
 
 struct role_event handover_step(struct handover *handover, const struct master *master,

@@ -29,7 +29,9 @@ struct heartbeat {
 
 	enum sm_state state;
 	bool port_up;
-	uint64_t master_guid, term, times_alone;
+	uint64_t master_guid, term;
+	uint64_t
+		times_alone; /* as in its state, or UINT64_MAX from a release that does not count */
 	struct position position;
 	enum last_term last_term;
 	uint32_t terms_ended;
@@ -52,8 +54,8 @@ struct heartbeat {
 	/* Zero if it is. */
 	struct standby_report {
 		bool is_current, is_candidate;
-		bool votes;	/* the receiver may become master */
-		bool misses_sa; /* see ha/sa_probe.h */
+		bool votes;		   /* the receiver may become master */
+		bool awaits_sa, misses_sa; /* see ha/sa_probe.h */
 	} standby;
 };
 

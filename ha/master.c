@@ -35,6 +35,7 @@ struct master {
 	struct takeover takeover;
 	GArray *sm_infos;      /* for SMInfoRecord */
 	uint64_t alone_serial; /* of the last change of times_alone */
+	bool is_alone;	       /* at the last step */
 	uint8_t port_state;    /* of our own port, at the last step */
 };
 
@@ -288,16 +289,21 @@ static void record_standby(struct master *master)
 		port_writer_request_pkeys(sm_port_writer(master->sm), port);
 }
 
-/* Before anything is granted alone, so that a vote after both twins restart goes to our store. */
+/*
+ * So that a vote after both twins restart goes to our store. It rises before the first grant alone,
+ * and after each, since the standby may have stored a count whose acknowledgement was lost.
+ */
 static void count_time_alone(struct master *master)
 {
 	struct state *state = ha_state(master->ha);
 	struct subnet_record record = state->subnet;
-	uint64_t acknowledged = leader_acknowledged(master->leader);
+	const struct leader *leader = master->leader;
+	bool was_alone = master->is_alone;
 
-	if (master->alone_serial > acknowledged ||
-	    (leader_has_follower(master->leader) && peer_is_heard(master->ha->peer) &&
-	     leader_committed_alone(master->leader) <= acknowledged))
+	master->is_alone = !leader_has_follower(leader) || !peer_is_heard(master->ha->peer);
+	if ((was_alone || !master->is_alone) &&
+	    leader_committed_alone(leader) <=
+		    MAX(master->alone_serial, leader_acknowledged(leader)))
 		return;
 	record.times_alone++;
 	state_put_subnet(state, &record);

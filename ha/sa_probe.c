@@ -15,6 +15,7 @@ struct sa_probe {
 	struct mad_client client;
 	uint64_t asked_us;
 	unsigned misses; /* in a row */
+	bool was_answered;
 };
 
 static void on_timeout(void *context, struct mad_request *request, G_GNUC_UNUSED bool may_retry)
@@ -68,15 +69,12 @@ void sa_probe_step(struct sa_probe *probe)
 	uint64_t now_us = ha_now_us(ha);
 	bool is_in_doubt = probe->misses || probe->client.outstanding.length;
 
-	/* If we are relieved of mastership for it, the fault may be ours until we get an answer. */
-	if (role_is_master(ha->role))
-		probe->misses =
-			peer_is_heard(ha->peer) && peer_heartbeat(ha->peer)->standby.misses_sa
-				? MISSES_FOR_SILENCE
-				: 0;
 	/* The first waits too, since our reading of MasterSMLID may be from before a takeover. */
-	if (!should_be_answered(ha))
+	if (!should_be_answered(ha)) {
 		probe->asked_us = now_us;
+		probe->misses = 0;
+		probe->was_answered = false;
+	}
 	if (now_us < probe->asked_us + (is_in_doubt ? RETRY_MS : INTERVAL_MS) * US_PER_MS)
 		return;
 	probe->asked_us = now_us;
@@ -102,11 +100,13 @@ bool sa_probe_receive(struct sa_probe *probe, const struct mad_packet *packet)
 	mad_client_remove(&probe->client, request);
 	/* Linux itself answers, with an error, for a port that has no SA agent. */
 	probe->misses = header.status ? probe->misses + 1 : 0;
+	probe->was_answered |= !header.status;
 	g_free(request);
 	return true;
 }
 
-bool sa_probe_is_unanswered(const struct sa_probe *probe)
+void sa_probe_report(const struct sa_probe *probe, struct standby_report *report)
 {
-	return probe->misses >= MISSES_FOR_SILENCE;
+	report->awaits_sa = !probe->was_answered;
+	report->misses_sa = probe->misses >= MISSES_FOR_SILENCE;
 }

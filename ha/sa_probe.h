@@ -12,4 +12,5 @@ void sa_probe_free(struct sa_probe *probe);
 void sa_probe_step(struct sa_probe *probe);
 /* Returns whether it was the probe's response, or its timeout. */
 bool sa_probe_receive(struct sa_probe *probe, const struct mad_packet *packet);
-bool sa_probe_is_unanswered(const struct sa_probe *probe);
+/* It awaits the SA until a first answer from this master, and misses it after many probes. */
+void sa_probe_report(const struct sa_probe *probe, struct standby_report *report);

@@ -63,11 +63,9 @@ const char *status_why_unfit(const struct ha *ha, const struct heartbeat *own)
 
 const char *status_sa_trouble(const struct ha *ha, const struct heartbeat *own)
 {
-	bool is_master = own->state == SM_MASTER;
-	const struct heartbeat *standby = is_master ? peer_heartbeat(ha->peer) : own;
+	const struct heartbeat *standby = own->state == SM_MASTER ? peer_heartbeat(ha->peer) : own;
 
-	return peer_is_heard(ha->peer) && is_master != peer_is_master(ha->peer) &&
-			       standby->standby.misses_sa
+	return peer_is_heard(ha->peer) && standby->standby.misses_sa
 		       ? "the master's SA does not answer the standby"
 		       : NULL;
 }

@@ -44,7 +44,7 @@ static struct heartbeat compose_heartbeat(const struct twin *twin)
 	} else {
 		heartbeat.last_term = role->last_term;
 		heartbeat.standby = election_report(twin->election);
-		heartbeat.standby.misses_sa = sa_probe_is_unanswered(twin->sa_probe);
+		sa_probe_report(twin->sa_probe, &heartbeat.standby);
 	}
 	return heartbeat;
 }

@@ -153,6 +153,9 @@ static void master_whose_sa_is_mute_can_be_relieved(struct sim *sim)
 	unsigned terms = head_log_count(master, "became_master");
 
 	sim_run(sim, SECONDS(10));
+	head_crash(master);
+	head_start(master);
+	sim_run(sim, SECONDS(10));
 	EXPECT(sim, head_log_count(master, "became_master") == terms);
 	expect_recovery(sim);
 }
@@ -180,14 +183,16 @@ static void busy_sa_is_not_called_mute(struct sim *sim)
 	EXPECT(sim, sim->fabric->counts.lost && !head_log_count(sim_master(sim), "mute_sa"));
 }
 
-static void probe_to_a_lost_master_is_no_abandoned_table(struct sim *sim)
+/* The kernel returns a probe that a standby sent just before it took over, and has given up. */
+static void lost_probe_is_no_abandoned_table(struct sim *sim)
 {
+	const struct mad_header header = { MAD_BASE_VERSION, CLASS_SA, .method = METHOD_GET };
+	uint8_t bytes[MAD_HEADER_SIZE];
+
 	sim_bring_up(sim);
-	without_qp1 = sim_standby(sim)->port;
-	sim->fabric->loses = loses_sa_mads;
-	AWAIT(sim, sim->fabric->counts.lost, SECONDS(2));
-	head_crash(sim_master(sim));
-	sim_run(sim, SECONDS(3));
+	wire_encode(&mad_header_layout, &header, bytes);
+	twin_receive_mad(head_twin(sim_master(sim)),
+			 &(struct mad_packet){ .bytes = bytes, sizeof bytes, .timed_out = true });
 	EXPECT(sim, !masters_count(sim, "sa_tables_abandoned"));
 }
 
@@ -201,7 +206,7 @@ static const struct scenario scenarios[] = {
 		 .moves_lid = true),
 	SCENARIO(own_adapter_recovers, USUAL),
 	SCENARIO(busy_sa_is_not_called_mute, USUAL),
-	SCENARIO(probe_to_a_lost_master_is_no_abandoned_table, USUAL),
+	SCENARIO(lost_probe_is_no_abandoned_table, USUAL),
 	BOTH_WAYS(master_whose_sa_is_mute_can_be_relieved, .settings = "ha_preempt TRUE"),
 	BOTH_WAYS(standby_that_sends_no_sa_mad_is_not_ready, USUAL),
 };

@@ -34,6 +34,20 @@ static void master_stays(struct sim *sim)
 	EXPECT(sim, !sim_disturbance(sim));
 }
 
+static void idle_state_stands_still(struct sim *sim)
+{
+	sim_bring_up(sim);
+	congest(sim);
+	sim_run(sim, SECONDS(10));
+
+	uint64_t times_alone = masters_state(sim)->subnet.times_alone;
+
+	sim_run(sim, SECONDS(10));
+	/* A round trip close to the dead time makes the link come and go. */
+	EXPECT(sim, sim->ethernet.latency_us < MS(320) ||
+			    masters_state(sim)->subnet.times_alone == times_alone);
+}
+
 static void masters_cable_is_pulled(struct sim *sim)
 {
 	struct head *master = busy_master(sim), *standby = sim_standby(sim);
@@ -79,6 +93,7 @@ static void both_start_before_the_switches(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(master_stays, USUAL),
+	SCENARIO(idle_state_stands_still, USUAL),
 	BOTH_WAYS(masters_cable_is_pulled, USUAL),
 	BOTH_WAYS(master_crashes, USUAL),
 	BOTH_WAYS(both_start, USUAL),

@@ -190,6 +190,31 @@ static void a_grant_alone_wins_the_vote_when_both_restart(struct sim *sim)
 	EXPECT(sim, broadcast_group(sim));
 }
 
+/* The standby has stored that the master is alone, but its acknowledgement never arrives. */
+static void a_grant_alone_outdates_what_was_on_its_way(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim), *away = sim_standby(sim);
+	uint64_t before = head_state(master)->subnet.times_alone;
+
+	while (head_state(away)->subnet.times_alone == before) {
+		sim->ethernet.latency_us = MIN(sim->ethernet.latency_us + MS(2), MS(600));
+		sim_run(sim, MS(10));
+	}
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, SECONDS(3));
+	head_crash(away);
+	head_configure(away, "sm_priority", "9");
+	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
+	sim_run(sim, SECONDS(3));
+	head_crash(master);
+	sim->ethernet.latency_us = 200;
+	sim_heal(sim);
+	sim_settle(sim);
+	EXPECT(sim, broadcast_group(sim));
+}
+
 static void what_an_empty_store_replaces_is_named(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -435,6 +460,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_grant_outlives_both_twins, USUAL),
 	BOTH_WAYS(a_twin_that_has_served_nobody_yields, USUAL),
 	SCENARIO(a_grant_alone_wins_the_vote_when_both_restart, USUAL),
+	SCENARIO(a_grant_alone_outdates_what_was_on_its_way, USUAL),
 	SCENARIO(what_an_empty_store_replaces_is_named, USUAL),
 	SCENARIO(only_index0_moves_a_live_key, USUAL),
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
