@@ -309,6 +309,9 @@ static void observe(void *context, const struct change *change)
 {
 	struct sm *sm = context;
 
+	/* A slow switch refuses only after the routes that need its tables have been written. */
+	if (change->kind == RECORD_LAST_HOP_VL && change->last_hop_vl.status == LAST_HOP_VL_REFUSED)
+		rerouter_request_repair(sm->rerouter, NULL);
 	if (change->kind != RECORD_ALIAS)
 		return;
 

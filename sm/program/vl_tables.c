@@ -101,12 +101,27 @@ static void note_last_hop_vl(const struct port_task *task, struct last_hop_vl_re
 		state_remove_last_hop_vl(state, &record);
 }
 
+/* It may have taken the maps and not the arbitration, which could starve the last-hop VL. */
+static void give_up_last_hop_vl(struct port_task *task, const struct port *port)
+{
+	state_put_last_hop_vl(subnet_state(task->writer->subnet),
+			      &(struct last_hop_vl_record){ port->node->record.guid, port->number,
+							    .status = LAST_HOP_VL_REFUSED });
+	task->block = 0;
+	qos_begin(task, port);
+}
+
 void qos_begin(struct port_task *task, const struct port *port)
 {
 	const struct config *config = subnet_config(task->writer->subnet);
 	const struct last_hop_vl_record *last_hop = port_last_hop_vl(port);
 	unsigned last_input = node_is_switch(port->node) ? port->node->record.info.port_count : 0;
 
+	/* A link in Init gets the VLs that both ends have. */
+	if (port->info.state == PORT_INIT && port->far && !port->far->info.state) {
+		port_task_fail(task, port, NULL);
+		return;
+	}
 	/* The next master must know that these tables may be half written. */
 	if (last_hop && last_hop->status == LAST_HOP_VL_PENDING && !task->is_committed) {
 		task->is_committed = true;
@@ -129,6 +144,10 @@ void qos_begin(struct port_task *task, const struct port *port)
 		} else {
 			port_task_send(task, request, on_written);
 		}
+		return;
+	}
+	if (last_hop && task->was_refused && !port_mask_is_empty(&last_hop->inputs)) {
+		give_up_last_hop_vl(task, port);
 		return;
 	}
 	if (last_hop && !(task->repeats & PORT_OP_QOS))

@@ -247,6 +247,15 @@ static bool needs_pkeys(const struct sweep *sweep, const struct port *port)
 			host->record.guid == subnet_own_guid(sweep->subnet));
 }
 
+/* The routes in force need its last-hop VL. The rerouter writes its tables after the new ones. */
+static bool must_outlast_routes(const struct sweep *sweep, const struct port *port)
+{
+	const struct last_hop_vl_record *record = port_last_hop_vl(port);
+
+	return port->info.state == PORT_ACTIVE && record && record->status == LAST_HOP_VL_WRITTEN &&
+	       port_vl_shortage(subnet_config(sweep->subnet), port);
+}
+
 static void configure(struct sweep *sweep, const struct port *port)
 {
 	const struct endport *endport = port->endport;
@@ -263,7 +272,7 @@ static void configure(struct sweep *sweep, const struct port *port)
 		ops |= PORT_OP_CHECK_GUIDS;
 	if (endport && endport->record.pending_guid_blocks)
 		ops |= PORT_OP_GUIDS;
-	if (sweep->renews_qos ||
+	if ((sweep->renews_qos && !must_outlast_routes(sweep, port)) ||
 	    (subnet_config(sweep->subnet)->qos && port->info.state == PORT_INIT))
 		ops |= PORT_OP_QOS;
 	if (is_unclaimed || port_needs_configuring(sweep->subnet, port))

@@ -82,7 +82,7 @@ struct oddities {
 	bool refuses_extended_port0_set;
 	bool changes_state_alone; /* it ignores the parameters of a Set that changes PortState */
 	bool arms_only_if_agreed; /* on MTU and VLs, with the far end */
-	bool refuses_sl_to_vl;
+	bool refuses_sl_to_vl, refuses_arbitration;
 	bool ignores_lft_above_top; /* but echoes the block */
 	bool keeps_its_routes;	    /* and answers a Set with them */
 	bool keeps_its_vls;	    /* whatever OperationalVLs it is sent */

@@ -54,6 +54,8 @@ uint16_t sma_arbitration(struct packet *packet)
 
 	if (!port || port->info.vl_cap == 1 || (block != 1 && block != 3))
 		return sma_reject(packet, "no such VL arbitration block");
+	if (port->device->oddities.refuses_arbitration)
+		return STATUS_INVALID_FIELD;
 
 	uint8_t *table = port->arbitration[block / 2];
 

@@ -233,20 +233,6 @@ static void a_port_that_refused_its_tables_loses_its_cable(struct sim *sim)
 	EXPECT(sim, uses_last_hop_vl(sim));
 }
 
-static void a_port_without_a_cable_is_not_late(struct sim *sim)
-{
-	sim_bring_up(sim);
-
-	struct sim_port *port = port_with_last_hop_vl(sim);
-	struct last_hop_vl_record record = *record_of(sim, port);
-
-	record.status = LAST_HOP_VL_PENDING;
-	state_put_last_hop_vl((struct state *)masters_state(sim), &record);
-	cable_set_plugged(port, false);
-	sim_settle(sim);
-	EXPECT(sim, !head_log_count(sim_master(sim), "late with its VL tables"));
-}
-
 /* A master whose release lacks the records leaves the tables as they were, and no word of them. */
 static void leave_unknown_vls(struct sim *sim)
 {
@@ -263,6 +249,130 @@ static void leave_unknown_vls(struct sim *sim)
 			if (port->far && port->far->device->is_switch)
 				port->sl_to_vl[0] = UINT64_C(4) << 60;
 		}
+}
+
+static void switches_refuse_only_their_arbitration(struct sim *sim)
+{
+	EACH_ITEM(struct device, device, sim->fabric->switches)
+		device->oddities.refuses_arbitration = device->index % 2;
+	expect_one_vl(sim, "does not take its VL tables");
+}
+
+/* The routes that need its tables have been written by then. */
+static void a_slow_switch_refuses_its_tables(struct sim *sim)
+{
+	sim_configure(sim, "sweep_interval", "0");
+	sim_bring_up(sim);
+
+	struct sim_port *port = port_with_last_hop_vl(sim);
+
+	port->device->oddities.refuses_sl_to_vl = true;
+	device_set_sickness(port->device, (struct sickness){ .delay_us = MS(100) });
+	leave_unknown_vls(sim);
+	pull_any(sim);
+	AWAIT(sim, head_log_count(sim_master(sim), "does not take its VL tables"), SECONDS(60));
+}
+
+static void a_host_takes_the_port_of_a_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *out = port_with_last_hop_vl(sim), *in = out->device->ports;
+	struct sim_port *host = sim_host(sim, 3)->port;
+
+	while (!(out->sl_to_vl[in->number] >> 60))
+		in++;
+	cable_remove(in);
+	cable_remove(host);
+	sim_settle(sim);
+	cable_connect(host, in);
+	sim_settle(sim);
+	EXPECT(sim, !(out->sl_to_vl[in->number] >> 60));
+}
+
+static void expect_tables_as_recorded(struct sim *sim, const struct sim_port *port)
+{
+	const struct last_hop_vl_record *record = record_of(sim, port);
+
+	for (unsigned in = 0; record && in <= port->device->port_count; in++)
+		EXPECT(sim, port_mask_has(&record->inputs, in) == (port->sl_to_vl[in] >> 60 != 0));
+}
+
+static void a_link_keeps_more_vls_than_it_is_given(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *port = port_with_last_hop_vl(sim);
+
+	port->device->oddities.keeps_its_vls = port->far->device->oddities.keeps_its_vls = true;
+	sim_configure(sim, "max_op_vls", "1");
+	await_reload(sim);
+	link_reset(port);
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, port->info.state == PORT_ACTIVE && port->info.operational_vls > 1);
+	expect_tables_as_recorded(sim, port);
+}
+
+static const struct state *watched_state;
+
+static bool is_table_for_unread_link(const struct packet *packet)
+{
+	const struct device *device = packet->to->device;
+
+	if (packet->header.method != METHOD_SET || packet->header.attribute != SMP_SL_TO_VL_TABLE ||
+	    !device->is_switch)
+		return false;
+
+	const struct port *port =
+		state_port(watched_state, device->guid, packet->header.modifier & 0xff);
+
+	EXPECT(watched, !port || !port->far || port->far->info.state);
+	return false;
+}
+
+/* Until the far end has been read, the link would pass for one with a single VL. */
+static void tables_wait_for_a_slow_neighbour(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_power(sim_switch(sim, 7), false);
+	sim_settle(sim);
+	watched = sim;
+	watched_state = masters_state(sim);
+	sim->fabric->loses = is_table_for_unread_link;
+	device_set_sickness(sim_switch(sim, 7), (struct sickness){ .delay_us = MS(100) });
+	device_set_power(sim_switch(sim, 7), true);
+	sim_run(sim, SECONDS(10));
+}
+
+static void last_hop_vls_outlast_the_routes_that_need_them(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	master->job_delay_min_us = master->job_delay_max_us = MS(500);
+	sim_configure(sim, "qos", "FALSE");
+	AWAIT(sim, !twin_config(head_twin(master))->qos, SECONDS(5));
+	sim_run(sim, MS(400));
+
+	g_autofree char *loop = audit_credit_loops(master->port, false);
+
+	EXPECT(sim, !loop);
+	AWAIT(sim, !uses_last_hop_vl(sim), SECONDS(5));
+}
+
+static void a_port_without_a_cable_is_not_late(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *port = port_with_last_hop_vl(sim);
+	struct last_hop_vl_record record = *record_of(sim, port);
+
+	record.status = LAST_HOP_VL_PENDING;
+	state_put_last_hop_vl((struct state *)masters_state(sim), &record);
+	cable_set_plugged(port, false);
+	sim_settle(sim);
+	EXPECT(sim, !head_log_count(sim_master(sim), "late with its VL tables"));
 }
 
 static void vls_that_the_state_does_not_know_are_overwritten(struct sim *sim)
@@ -417,6 +527,12 @@ static const struct scenario scenarios[] = {
 	SCENARIO(links_run_one_vl, DRAGONFLY, QOS),
 	SCENARIO(switches_refuse_their_tables, DRAGONFLY, QOS),
 	SCENARIO(a_port_that_refused_its_tables_loses_its_cable, DRAGONFLY, QOS),
+	SCENARIO(switches_refuse_only_their_arbitration, DRAGONFLY, QOS),
+	SCENARIO(a_slow_switch_refuses_its_tables, DRAGONFLY, QOS),
+	SCENARIO(a_host_takes_the_port_of_a_switch, DRAGONFLY, QOS),
+	SCENARIO(a_link_keeps_more_vls_than_it_is_given, DRAGONFLY, QOS),
+	SCENARIO(tables_wait_for_a_slow_neighbour, DRAGONFLY, QOS),
+	SCENARIO(last_hop_vls_outlast_the_routes_that_need_them, DRAGONFLY, QOS),
 	SCENARIO(a_port_without_a_cable_is_not_late, DRAGONFLY, QOS),
 	SCENARIO(vls_that_the_state_does_not_know_are_overwritten, TORUS, QOS),
 	SCENARIO(no_vl_changes_before_the_standby_knows, TORUS, QOS),

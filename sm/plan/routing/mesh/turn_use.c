@@ -106,6 +106,20 @@ static void choose_vl(void *context, struct turn turn, bool is_last)
 		route_plan_set_vl(choice->plan, turn, true);
 }
 
+/* The port may have led to a switch before. A host's packets have all their links to go. */
+static void keep_hosts_on_first_vl(struct route_plan *plan)
+{
+	for (const struct route_target *host = plan->targets;
+	     host < plan->targets + plan->target_count; host++) {
+		const struct route_switch *sw = &plan->switches[host->home];
+
+		for (unsigned out = 1;
+		     sw->last_hop_inputs && !sw->is_unwritable && out <= sw->port_count; out++)
+			route_plan_set_vl(plan, (struct turn){ host->home, host->port, out },
+					  false);
+	}
+}
+
 void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_t *installed,
 		      bool afresh)
 {
@@ -113,6 +127,7 @@ void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_
 
 	if (!plan->has_spare_vls)
 		return;
+	keep_hosts_on_first_vl(plan);
 	visit_turns(turns, plan->tables, choose_vl, &choice);
 	visit_turns(turns, installed, choose_vl, &choice);
 	EACH_VERTEX(at, turns->graph) {
