@@ -27,13 +27,18 @@ static void mark_verified(struct discovery *discovery, const struct port *port)
 	scan->verified[port->number / 64] |= UINT64_C(1) << port->number % 64;
 }
 
+static void end_alarm_if_none(const struct discovery *discovery)
+{
+	if (!g_tree_nnodes(discovery->duplicates) && !subnet_seeks_sms_only(discovery->subnet))
+		alarm_clear(subnet_runtime(discovery->subnet), &duplicate_guid);
+}
+
 static void clear_duplicate(struct discovery *discovery, const struct port *port)
 {
 	struct port_id id = port_id_of(port);
 
-	if (g_tree_remove(discovery->duplicates, &id) && !g_tree_nnodes(discovery->duplicates) &&
-	    !subnet_seeks_sms_only(discovery->subnet))
-		alarm_clear(subnet_runtime(discovery->subnet), &duplicate_guid);
+	if (g_tree_remove(discovery->duplicates, &id))
+		end_alarm_if_none(discovery);
 }
 
 void link_remove(struct discovery *discovery, const struct port *port)
@@ -167,21 +172,37 @@ static bool is_first_duplicate(const struct discovery *discovery, const struct p
 	return state_port_by_id(subnet_state(discovery->subnet), *first) == port;
 }
 
+static void raise_alarm(const struct subnet *subnet, const struct port *near,
+			const struct port *other, uint64_t guid)
+{
+	const struct config *config = subnet_config(subnet);
+
+	if (other == near)
+		alarm_raise(subnet_runtime(subnet), &duplicate_guid,
+			    "%s has a loopback plug, or leads to a node with its own GUID",
+			    port_name(config, near).text);
+	else
+		alarm_raise(subnet_runtime(subnet), &duplicate_guid,
+			    "GUID " GUID_FORMAT " answers both at %s and at %s", guid,
+			    port_name(config, other).text, port_name(config, near).text);
+}
+
 static void note_duplicate(struct discovery *discovery, const struct port *near,
 			   const struct port *other, const struct node_info *info)
 {
 	struct subnet *subnet = discovery->subnet;
+	struct port_id other_id = port_id_of(other);
+	bool may_retry = discovery->duplicate_retries < MAX_DUPLICATE_RETRIES;
 
 	port_set_add(discovery->duplicates, port_id_of(near));
+	/* One that is in doubt itself would lead back here for ever, so it waits for a retry. */
 	if (!dr_routes_reach(subnet_routes(subnet), other) && other->far)
 		link_remove(discovery, other);
-	else if (discovery->duplicate_retries < MAX_DUPLICATE_RETRIES)
+	else if (may_retry && !g_tree_lookup(discovery->duplicates, &other_id))
 		discovery_check_port(discovery, other);
-	else if (!subnet_seeks_sms_only(subnet) && is_first_duplicate(discovery, near))
-		alarm_raise(subnet_runtime(subnet), &duplicate_guid,
-			    "GUID " GUID_FORMAT " answers both at %s and at %s", info->port_guid,
-			    port_name(subnet_config(subnet), other).text,
-			    port_name(subnet_config(subnet), near).text);
+	else if (!may_retry && !subnet_seeks_sms_only(subnet) &&
+		 is_first_duplicate(discovery, near))
+		raise_alarm(subnet, near, other, info->port_guid);
 }
 
 static void add_link(struct discovery *discovery, const struct port *near, const struct port *far)
@@ -217,8 +238,9 @@ void link_followed(struct discovery *discovery, const struct smp_result *result)
 			 port_name(subnet_config(subnet), near).text);
 		return;
 	}
-	if (near->far && (near->far->node->record.guid != info.node_guid ||
-			  near->far->number != info.local_port))
+	if (near->far &&
+	    (near->far->node->record.guid != info.node_guid ||
+	     near->far->number != info.local_port || !has_same_shape(near->far->node, &info)))
 		link_remove(discovery, near);
 	key_finder_identified(subnet_key_finder(subnet), near, info.port_guid);
 
@@ -271,5 +293,7 @@ bool duplicate_guids_retry(struct discovery *discovery)
 		port_set_add(discovery->duplicates, *id);
 		discovery_check_port(discovery, port);
 	}
+	if (g_tree_nnodes(duplicates))
+		end_alarm_if_none(discovery);
 	return discovery->awaited > 0;
 }

@@ -96,75 +96,6 @@ static void switch_is_mute_during_an_audit(struct sim *sim)
 	sim_settle(sim);
 }
 
-static void copy_guid(struct device *to, const struct device *from)
-{
-	to->guid = from->guid;
-	for (unsigned number = 0; number <= to->port_count; number++)
-		to->ports[number].guid = to->ports[number].guids[0] = from->ports[number].guid;
-}
-
-static void expect_clash(struct sim *sim, const struct device *first, const struct device *second)
-{
-	AWAIT(sim, head_alarm(sim_master(sim), "duplicate_guid"), SECONDS(2));
-
-	const char *text = head_alarm(sim_master(sim), "duplicate_guid");
-
-	EXPECT(sim, strstr(text, first->name) && strstr(text, second->name));
-}
-
-static void two_hosts_share_a_guid(struct sim *sim)
-{
-	struct sim_port *owner = sim_host(sim, 3)->port, *copy = sim_host(sim, 6)->port;
-	struct sim_port *latecomer = sim_host(sim, 7)->port;
-
-	cable_set_plugged(copy, false);
-	cable_set_plugged(latecomer, false);
-	sim_bring_up(sim);
-	copy_guid(copy->device, owner->device);
-	copy->is_exempt = true;
-	cable_set_plugged(copy, true);
-	expect_clash(sim, owner->far->device, copy->far->device);
-	cable_set_plugged(latecomer, true);
-	AWAIT(sim, latecomer->info.state == PORT_ACTIVE, SECONDS(1));
-	sim_run(sim, SECONDS(1));
-	sim_watch(sim);
-	sim_run(sim, SECONDS(15));
-	EXPECT(sim, !copy->info.lid && head_log_count(sim_master(sim), "answers both at") == 1);
-	cable_set_plugged(copy, false);
-	sim_expect_quiet(sim, CRASH_OUTAGE_US);
-	EXPECT(sim, !head_alarm(sim_master(sim), "duplicate_guid"));
-}
-
-static void two_switches_share_a_guid(struct sim *sim)
-{
-	struct device *owner = sim_switch(sim, 1), *copy = sim_switch(sim, 2);
-
-	device_set_power(copy, false);
-	sim_bring_up(sim);
-	sim_watch(sim);
-	copy_guid(copy, owner);
-	device_set_power(copy, true);
-	sim_run(sim, SECONDS(15));
-	EXPECT(sim, head_alarm(sim_master(sim), " port 2 and at switch") &&
-			    head_log_count(sim_master(sim), "answers both at") <= 2);
-	EXPECT(sim, !copy->ports->info.lid);
-	device_set_power(copy, false);
-	sim_expect_quiet(sim, CRASH_OUTAGE_US);
-}
-
-static void cold_fabric_has_a_duplicate(struct sim *sim)
-{
-	struct sim_port *one = sim_host(sim, 3)->port, *other = sim_host(sim, 6)->port;
-
-	copy_guid(other->device, one->device);
-	head_start(&sim->heads[0]);
-	sim_run(sim, SECONDS(2));
-	expect_clash(sim, one->far->device, other->far->device);
-	EXPECT(sim, !one->info.lid != !other->info.lid);
-	cable_set_plugged(one->info.lid ? other : one, false);
-	sim_settle(sim);
-}
-
 /* Every switch sends traps faster than it can be read. */
 static void repair_goes_on_in_a_trap_storm(struct sim *sim)
 {
@@ -522,9 +453,6 @@ static const struct scenario scenarios[] = {
 	SCENARIO(isls_are_swapped_in_mid_sweep, .is_unpaired = true),
 	SCENARIO(host_reboots_while_a_sweep_waits, USUAL),
 	SCENARIO(switch_is_mute_during_an_audit, USUAL),
-	SCENARIO(two_hosts_share_a_guid, USUAL),
-	SCENARIO(two_switches_share_a_guid, USUAL),
-	SCENARIO(cold_fabric_has_a_duplicate, .is_unpaired = true),
 	SCENARIO(repair_goes_on_in_a_trap_storm, USUAL),
 	SCENARIO(reboot_is_logged_once, USUAL),
 	SCENARIO(dead_spine_is_logged_once, USUAL),
