@@ -75,6 +75,11 @@ void key_finder_identified(struct key_finder *finder, const struct port *near, u
 
 void key_finder_link_lost(struct key_finder *finder, const struct port *near)
 {
+	struct port_id ends[] = { port_id_of(near), port_id_of(near->far) };
+
+	/* Whoever is plugged in next would be sent that port's key. */
+	g_hash_table_remove(finder->sightings, &ends[0]);
+	g_hash_table_remove(finder->sightings, &ends[1]);
 	finder->lost[finder->losses++ % RECENT_LOSSES] = management_port(near->far)->guid;
 	finder->listed_us = 0;
 }
@@ -115,6 +120,9 @@ static uint64_t pick_among(const struct key_finder *finder, const struct port *n
 	const struct state *state = subnet_state(finder->subnet);
 	uint64_t expected = expected_beyond(finder, near);
 	const struct port_key_record *former = state_port_key(state, expected);
+	const struct neighbor_record *place =
+		state_neighbor(state, management_port(near)->guid, near->number);
+	bool has_had_host = former ? !former->is_switch : place && !place->far_guid;
 	unsigned first = count ? runtime_random64(subnet_runtime(finder->subnet)) % count : 0;
 
 	for (unsigned i = 0; i < count; i++) {
@@ -122,8 +130,7 @@ static uint64_t pick_among(const struct key_finder *finder, const struct port *n
 		const struct port_key_record *record = state_port_key(state, guid);
 
 		if (record && guid != expected && guid != management_port(near)->guid &&
-		    (!record->is_switch || !former || former->is_switch) &&
-		    is_missing(finder, guid))
+		    !(record->is_switch && has_had_host) && is_missing(finder, guid))
 			return guid;
 	}
 	return 0;

@@ -42,9 +42,15 @@ static void forget_former_place(struct state *state, const struct neighbor_recor
 	const struct neighbor_record *former = state_neighbor(state, cable->guid, cable->number);
 	const struct neighbor_record *back =
 		former ? state_neighbor(state, former->far_guid, former->far_number) : NULL;
+	const struct port_key_record *key = state_port_key(state, cable->guid);
 
-	if (back && back->far_guid == cable->guid && back->far_number == cable->number &&
-	    (back->guid != cable->far_guid || back->number != cable->far_number))
+	if (!back || back->far_guid != cable->guid || back->far_number != cable->number ||
+	    (back->guid == cable->far_guid && back->number == cable->far_number))
+		return;
+	if (key && !key->is_switch)
+		state_put_neighbor(state,
+				   &(struct neighbor_record){ back->guid, .number = back->number });
+	else
 		state_remove_neighbor(state, back);
 }
 
@@ -107,6 +113,12 @@ static void forget_port(struct state *state, const struct port *port)
 			state_remove_neighbor(state, &inward);
 			if (!state_port_key(state, outward.far_guid))
 				state_remove_neighbor(state, &outward);
+		} else if (management_port(end) == port) {
+			const struct neighbor_record *place =
+				state_neighbor(state, port->guid, end->number);
+
+			if (place && !place->far_guid)
+				state_remove_neighbor(state, place);
 		}
 }
 

@@ -222,7 +222,7 @@ struct port_key_record {
 struct neighbor_record {
 	uint64_t guid;
 	uint8_t number;
-	uint64_t far_guid;
+	uint64_t far_guid; /* zero: to a host that has since been found elsewhere */
 	uint8_t far_number;
 };
 

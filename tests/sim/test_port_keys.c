@@ -173,6 +173,42 @@ static bool count_switch_keys(const struct packet *packet)
 	return false;
 }
 
+static void hosts_that_move_back_are_sent_no_switch_key(struct sim *sim)
+{
+	struct sim_port *hosts[] = { sim_host(sim, 0)->port, sim_host(sim, -1)->port };
+	struct sim_port *places[] = { hosts[0]->far, hosts[1]->far };
+
+	sim_bring_up(sim);
+	for (size_t i = 0; i < G_N_ELEMENTS(hosts); i++) {
+		struct sim_port *spare = spare_port(hosts[i]);
+
+		cable_remove(hosts[i]);
+		cable_connect(hosts[i], spare);
+	}
+	sim_settle(sim);
+	sim->fabric->loses = count_switch_keys;
+	for (size_t i = 0; i < G_N_ELEMENTS(hosts); i++) {
+		device_set_sickness(hosts[i]->device, (struct sickness){ .is_mute = true });
+		cable_remove(hosts[i]);
+		cable_connect(hosts[i], places[i]);
+	}
+	sim_run(sim, SECONDS(60));
+	EXPECT(sim, !switch_keys_at_hosts);
+}
+
+static void no_former_place_outlasts_the_option(struct sim *sim)
+{
+	struct sim_port *host = sim_host(sim, 0)->port, *spare = spare_port(host);
+
+	sim_bring_up(sim);
+	cable_remove(host);
+	cable_connect(host, spare);
+	sim_settle(sim);
+	sim_configure(sim, "m_key_per_port", "FALSE");
+	await_reload(sim);
+	EXPECT(sim, !g_tree_nnodes(masters_state(sim)->neighbors));
+}
+
 static void silent_hosts_are_sent_no_switch_key(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -431,6 +467,8 @@ static const struct scenario scenarios[] = {
 	AT_EACH_LEVEL(moved_hosts_are_found, OWN_KEYS),
 	AT_LEVEL(2, cables_move_while_no_twin_runs, OWN_KEYS),
 	AT_LEVEL(2, cables_between_switches_are_added_and_swapped, OWN_KEYS),
+	SCENARIO(hosts_that_move_back_are_sent_no_switch_key, .settings = OWN_KEYS(2)),
+	SCENARIO(no_former_place_outlasts_the_option, .settings = OWN_KEYS(2)),
 	SCENARIO(silent_hosts_are_sent_no_switch_key, .settings = OWN_KEYS(2)),
 	AT_LEVEL(2, replaced_adapter_gets_its_own_key, OWN_KEYS),
 	AT_EACH_LEVEL(reloads_change_the_keys_quietly, SHARED_KEY),
