@@ -57,6 +57,16 @@ static void enable(uint8_t *field, uint8_t enabled, uint8_t wanted)
 		*field = wanted;
 }
 
+/* What we wrote for the last far end is lifted if it would leave this one nothing. */
+static void force(uint8_t *field, uint8_t enabled, unsigned option, unsigned all, unsigned own,
+		  unsigned both)
+{
+	if (applies(option, all, both))
+		enable(field, enabled, own & option);
+	else if (applies(option, all, own) && enabled == (own & option))
+		enable(field, enabled, own);
+}
+
 /* A port refuses a Set that enables what it does not support. */
 void link_force(const struct config *config, const struct port *port, struct port_info *set)
 {
@@ -67,19 +77,15 @@ void link_force(const struct config *config, const struct port *port, struct por
 	const struct port_info *held = &port->info;
 	struct link_modes own = port_supported(port), both = link_supported(port);
 
-	if (applies(config->force_link_width, ALL_WIDTHS, both.widths))
-		enable(&set->width_enabled, held->width_enabled,
-		       own.widths & config->force_link_width);
-	if (applies(config->force_link_speed, ALL_SPEEDS, both.speeds))
-		enable(&set->speed_enabled, held->speed_enabled,
-		       own.speeds & config->force_link_speed);
-	if (config->force_link_speed_ext == NO_EXTENDED_SPEEDS) {
-		/* Once they are off, the field may read as zero. */
-		if (both.extended && held->speed_ext_enabled)
-			enable(&set->speed_ext_enabled, held->speed_ext_enabled,
-			       NO_EXTENDED_SPEEDS);
-	} else if (applies(config->force_link_speed_ext, ALL_EXTENDED_SPEEDS, both.extended)) {
-		enable(&set->speed_ext_enabled, held->speed_ext_enabled,
-		       own.extended & config->force_link_speed_ext);
-	}
+	force(&set->width_enabled, held->width_enabled, config->force_link_width, ALL_WIDTHS,
+	      own.widths, both.widths);
+	force(&set->speed_enabled, held->speed_enabled, config->force_link_speed, ALL_SPEEDS,
+	      own.speeds, both.speeds);
+	/* Once extended speeds are off, the field may read as zero. */
+	if (config->force_link_speed_ext != NO_EXTENDED_SPEEDS)
+		force(&set->speed_ext_enabled, held->speed_ext_enabled,
+		      config->force_link_speed_ext, ALL_EXTENDED_SPEEDS, own.extended,
+		      both.extended);
+	else if (both.extended && held->speed_ext_enabled)
+		enable(&set->speed_ext_enabled, held->speed_ext_enabled, NO_EXTENDED_SPEEDS);
 }

@@ -53,6 +53,20 @@ static bool has_settled(const struct drainer *drainer)
 	return drainer->events.has_settled(drainer->events.context);
 }
 
+/* A drain stays with its port when the cable is moved, and must not stand for that cable's end. */
+static void follow_cable(struct state *state, struct drain_record record)
+{
+	const struct port *port = state_port(state, record.node_guid, record.number);
+	const struct port *former = state_port(state, record.far_guid, record.far_number);
+	const struct port *far = port ? port->far : NULL;
+
+	if (!far && !(former && former->far))
+		return;
+	record.far_guid = far ? far->node->record.guid : 0;
+	record.far_number = far ? far->number : 0;
+	state_put_drain(state, &record);
+}
+
 static void review(void *context)
 {
 	struct drainer *drainer = context;
@@ -64,6 +78,7 @@ static void review(void *context)
 		timer_start(&drainer->review, REVIEW_US / 10);
 	} else if (next) {
 		drainer->reviewed = *(const struct drain_record *)g_tree_node_value(next);
+		follow_cable(subnet_state(drainer->subnet), drainer->reviewed);
 
 		const struct port *user = drain_used_by(state, &drainer->reviewed);
 

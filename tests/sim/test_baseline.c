@@ -2,6 +2,7 @@
 #include "sm/model/baseline.h"
 #include "sm/readers.h"
 #include "sm/sm.h"
+#include "tests/sim/drains.h"
 #include "tests/sim/healthy_rest.h"
 #include "tests/sim/scenario.h"
 
@@ -225,6 +226,20 @@ static void spare_is_cabled_while_it_is_on(struct sim *sim)
 	EXPECT(sim, !baseline_node(head_state(master), old->guid));
 }
 
+static void drain_of_a_bad_port_does_not_follow_its_cable(struct sim *sim)
+{
+	struct head *master = learn(sim);
+	struct sim_port *far = &any_spine(sim)->ports[1], *bad = far->far;
+
+	EXPECT(sim, !drains_set(sim, bad, true));
+	cable_remove(bad);
+	cable_connect(far, unused_port(bad));
+	sim_run(sim, SECONDS(5));
+	accept_present(sim, master);
+	cable_set_plugged(far, false);
+	AWAIT(sim, head_alarm(master, "missing_cable"), ALARM_US);
+}
+
 static void added_switch_with_one_old_port_replaces_none(struct sim *sim)
 {
 	struct head *master = learn(sim);
@@ -374,6 +389,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(drained_parts_raise_no_alarm, WIDE),
 	SCENARIO(hosts_come_go_and_move, WIDE),
 	SCENARIO(swapped_cables_are_explained, WIDE),
+	SCENARIO(drain_of_a_bad_port_does_not_follow_its_cable, WIDE),
 	SCENARIO(spare_is_cabled_while_it_is_on, WIDE),
 	SCENARIO(added_switch_with_one_old_port_replaces_none, WIDE),
 	SCENARIO(replaced_switch_takes_its_place, WIDE),

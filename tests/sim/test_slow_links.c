@@ -134,6 +134,18 @@ static void an_option_that_would_leave_no_link_is_ignored(struct sim *sim)
 	EXPECT(sim, older->info.width_enabled == 3);
 }
 
+static void a_forced_speed_is_lifted_for_an_older_adapter(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 3)->port;
+
+	sim_bring_up(sim);
+	make_older(port->device);
+	sim_settle(sim);
+	link_reset(port);
+	sim_settle(sim);
+	EXPECT(sim, port->info.speed_ext_active == SPEED_EDR);
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(a_link_limited_by_hand_is_named_and_relieved, TREE),
 	SCENARIO(restless_hosts_do_not_hide_a_slow_link, TREE),
@@ -143,6 +155,8 @@ static const struct scenario scenarios[] = {
 		 .settings = "force_link_width 17 force_link_speed 3 force_link_speed_ext 3"),
 	SCENARIO(an_option_that_would_leave_no_link_is_ignored, USUAL,
 		 .settings = "force_link_width 8 force_link_speed_ext 4"),
+	SCENARIO(a_forced_speed_is_lifted_for_an_older_adapter,
+		 .settings = "force_link_speed_ext 4"),
 };
 
 SCENARIOS_MAIN(scenarios)
