@@ -293,6 +293,13 @@ static void reach_head_of_queue(void *context)
 	sma_serve(packet);
 }
 
+/* Its refusal is no sign of a sick agent. */
+static bool is_vl_table(const struct packet *packet)
+{
+	return packet->header.attribute == SMP_SL_TO_VL_TABLE ||
+	       packet->header.attribute == SMP_VL_ARBITRATION;
+}
+
 void sma_receive(struct packet *packet)
 {
 	struct device *device = packet->to->device;
@@ -303,8 +310,9 @@ void sma_receive(struct packet *packet)
 
 	device->smps_received++;
 	if (packet->header.method != METHOD_TRAP_REPRESS)
-		device->smps_harmed += is_ignored(packet) || device->sickness.delay_us ||
-				       (device->sickness.refuses_sets && is_set(packet));
+		device->smps_harmed +=
+			is_ignored(packet) || device->sickness.delay_us ||
+			(device->sickness.refuses_sets && is_set(packet) && !is_vl_table(packet));
 	if (is_ignored(packet)) {
 		g_free(packet);
 		return;
