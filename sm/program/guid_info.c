@@ -29,6 +29,11 @@ static void on_written(struct port_task *task, const struct port *port)
 		port_task_defer(task);
 		return;
 	}
+	/* Asked for again meanwhile: an abandoned Set may have landed after this one. */
+	if (task->repeats & PORT_OP_GUIDS) {
+		port_task_done(task);
+		return;
+	}
 	if (port->endport) {
 		struct endport_record record = port->endport->record;
 

@@ -187,6 +187,31 @@ static void answer_outlasts_a_restart(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* The stale Set lands after the newer one, and is answered before it. */
+static void guid_block_is_mended_though_the_last_answer_is_good(struct sim *sim)
+{
+	struct sim_port *port = sim_host(sim, 3)->port;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(2));
+	held_attribute = SMP_GUID_INFO;
+	sim->fabric->loses = hold_first_set;
+	add_alias(sim, 0);
+	AWAIT(sim, port->guids[4], SECONDS(1));
+
+	struct packet *stale = g_steal_pointer(&held);
+
+	restarting = port->device;
+	sim->fabric->loses = hold_first_answer;
+	add_alias(sim, 1);
+	AWAIT(sim, held, SECONDS(1));
+	packet_send(stale, 0);
+	AWAIT(sim, !port->guids[5], MS(10));
+	sim_run(sim, MS(5));
+	packet_send(held, 0);
+	AWAIT(sim, port->guids[5], SECONDS(1));
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(answer_outlasts_a_restart, USUAL),
 	SCENARIO(vl_table_is_mended, USUAL, .settings = "qos TRUE"),
@@ -196,6 +221,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(lft_block_is_mended, USUAL),
 	SCENARIO(switch_info_is_mended, USUAL),
 	SCENARIO(guid_block_is_mended, USUAL),
+	SCENARIO(guid_block_is_mended_though_the_last_answer_is_good, USUAL),
 	SCENARIO(pkey_block_is_mended, USUAL),
 };
 
