@@ -251,10 +251,12 @@ static bool take_reply(struct port_task *task, const struct port *port)
 	if (port->endport && port->number && port->info.state == PORT_ACTIVE &&
 	    info.sm_sl != port->info.sm_sl)
 		port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
-	/* Its VL tables were made for the VLs that it was to be given. */
+	/* Its VL tables were made for the VLs that it was to be given, or the far end was unread.
+	 */
 	if (subnet_config(writer->subnet)->qos && port->number && port->info.state == PORT_INIT &&
 	    info.state > PORT_INIT &&
-	    info.operational_vls != link_wanted_vls(subnet_config(writer->subnet), port))
+	    (task->failures ||
+	     info.operational_vls != link_wanted_vls(subnet_config(writer->subnet), port)))
 		port_writer_request(writer, port, PORT_OP_QOS);
 	return record_reply(task, port, &info);
 }

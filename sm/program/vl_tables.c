@@ -117,9 +117,9 @@ void qos_begin(struct port_task *task, const struct port *port)
 	const struct last_hop_vl_record *last_hop = port_last_hop_vl(port);
 	unsigned last_input = node_is_switch(port->node) ? port->node->record.info.port_count : 0;
 
-	/* A link in Init gets the VLs that both ends have. */
+	/* A link in Init gets the VLs that both ends have, so the tables wait until it is Armed. */
 	if (port->info.state == PORT_INIT && port->far && !port->far->info.state) {
-		port_task_fail(task, port, NULL);
+		port_task_done(task);
 		return;
 	}
 	/* The next master must know that these tables may be half written. */

@@ -252,7 +252,8 @@ static bool must_outlast_routes(const struct sweep *sweep, const struct port *po
 {
 	const struct last_hop_vl_record *record = port_last_hop_vl(port);
 
-	return port->info.state == PORT_ACTIVE && record && record->status == LAST_HOP_VL_WRITTEN &&
+	return far_switch(port) && port->info.state == PORT_ACTIVE && record &&
+	       record->status == LAST_HOP_VL_WRITTEN &&
 	       port_vl_shortage(subnet_config(sweep->subnet), port);
 }
 

@@ -1,5 +1,6 @@
 /* Meshes and their last-hop VLs, and credit loops while tables are being rewritten. */
 #include "sm/base/counter.h"
+#include "sm/model/port_qos.h"
 #include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/drains.h"
@@ -342,6 +343,48 @@ static void tables_wait_for_a_slow_neighbour(struct sim *sim)
 	device_set_sickness(sim_switch(sim, 7), (struct sickness){ .delay_us = MS(100) });
 	device_set_power(sim_switch(sim, 7), true);
 	sim_run(sim, SECONDS(10));
+	sim_cure(sim);
+	sim_settle(sim);
+	EACH_ITEM(const struct sim_port, isl, sim->fabric->isls) {
+		expect_tables_as_recorded(sim, isl);
+		expect_tables_as_recorded(sim, isl->far);
+	}
+}
+
+static bool loses_port_info_of_host(const struct packet *packet)
+{
+	return packet_is_smp(packet) && packet->header.attribute == SMP_PORT_INFO &&
+	       packet->to == sim_host(watched, 3)->port;
+}
+
+/* Or each takeover would write those of the whole fabric again. */
+static void an_unread_host_leaves_no_tables_in_doubt(struct sim *sim)
+{
+	watched = sim;
+	sim->fabric->loses = loses_port_info_of_host;
+	sim_run(sim, MS(100));
+	head_start(&sim->heads[0]);
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, masters_state(sim)->subnet.qos_hash == qos_tables_hash(sim->heads[0].config));
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+	EXPECT(sim, sim_host(sim, 3)->port->far->sl_to_vl);
+}
+
+static void a_reload_reaches_a_port_that_led_to_a_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *port = port_with_last_hop_vl(sim), *host = sim_host(sim, 3)->port;
+
+	cable_remove(port);
+	cable_remove(host);
+	host->info.vl_cap = 1;
+	cable_connect(host, port);
+	sim_settle(sim);
+	sim_configure(sim, "qos_sl2vl", "0,0,15");
+	await_reload(sim);
+	EXPECT(sim, (port->sl_to_vl[0] >> 52 & 15) == QOS_VL_DROP);
 }
 
 static void last_hop_vls_outlast_the_routes_that_need_them(struct sim *sim)
@@ -532,6 +575,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_host_takes_the_port_of_a_switch, DRAGONFLY, QOS),
 	SCENARIO(a_link_keeps_more_vls_than_it_is_given, DRAGONFLY, QOS),
 	SCENARIO(tables_wait_for_a_slow_neighbour, DRAGONFLY, QOS),
+	SCENARIO(an_unread_host_leaves_no_tables_in_doubt, TREE, QOS),
+	SCENARIO(a_reload_reaches_a_port_that_led_to_a_switch, DRAGONFLY, QOS),
 	SCENARIO(last_hop_vls_outlast_the_routes_that_need_them, DRAGONFLY, QOS),
 	SCENARIO(a_port_without_a_cable_is_not_late, DRAGONFLY, QOS),
 	SCENARIO(vls_that_the_state_does_not_know_are_overwritten, TORUS, QOS),
