@@ -79,19 +79,21 @@ bool entry_needs_patience(const struct smp_window *window, const struct entry *e
 	uint64_t timeout_us = window->setup.limits.timeout_ms * US_PER_MS;
 
 	return window->setup.adapts &&
-	       (PATIENT_ROUND_TRIPS * usual_us > timeout_us || own->last_us > timeout_us ||
+	       (PATIENT_ROUND_TRIPS * usual_us > timeout_us || own->last_us >= timeout_us ||
 		agent_state_of(window, entry) == AGENT_SLOW);
 }
 
-/* A new master inherits the state but no measurement, and a timeout ends that state. */
+/*
+ * A new master inherits the state but no measurement, and a timeout ends that state. This gives the
+ * agent no vote, or before the first answer every agent would pass for slow.
+ */
 void lateness_presume_slow(struct smp_window *window, const struct entry *entry)
 {
 	struct node_queue *node = entry->node;
 
 	if (!node->is_shared && !node->round_trip.last_us &&
 	    agent_state_of(window, entry) == AGENT_SLOW)
-		round_trips_note(&window->round_trips, &node->round_trip,
-				 window->setup.limits.timeout_ms * US_PER_MS);
+		node->round_trip.last_us = window->setup.limits.timeout_ms * US_PER_MS;
 }
 
 /* The agent may still be working through the repeats that it was sent before it first answered. */

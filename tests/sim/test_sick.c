@@ -375,6 +375,25 @@ static void slow_switch_stays_slow_after_a_takeover(struct sim *sim)
 	expect_recovery(sim);
 }
 
+/* What it presumes of the slow host is the new master's only round trip at first. */
+static void slow_host_delays_no_timeout_after_a_takeover(struct sim *sim)
+{
+	struct device *slow = sim_host(sim, 0)->port->device, *mute = sim_switch(sim, 2);
+
+	sim_bring_up(sim);
+	device_set_sickness(slow, SLOW);
+	sweep_fully(sim);
+	AWAIT(sim, alarm_names(sim_standby(sim), "slow_agent", slow), SICK_ALARM_US);
+	device_set_sickness(mute, MUTE);
+
+	struct head *next = sim_standby(sim);
+
+	head_crash(sim_master(sim));
+	AWAIT(sim, state_node(head_state(next), mute->guid)->ports->agent == AGENT_SUSPECT,
+	      MS(300));
+	expect_recovery(sim);
+}
+
 /* Tests of the links between them must not swamp the one that can tell that those are up. */
 static void mute_switch_beside_slow_ones(struct sim *sim)
 {
@@ -488,6 +507,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(no_tree_relies_on_an_unanswered_set, .topology.leaves = 6),
 	SCENARIO(no_tree_relies_on_an_unanswered_set_next_door, .topology = { SHAPE_THREE_LEVELS, .pods = 2, .leaves = 2, .spines = 2, .hosts = 2 }),
 	BOTH_WAYS(slow_switch_stays_slow_after_a_takeover, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
+	SCENARIO(slow_host_delays_no_timeout_after_a_takeover, .topology = { .leaves = 2, .spines = 2, .hosts = 2 }),
 	SCENARIO(mute_switch_beside_slow_ones, .topology = { .leaves = 4, .spines = 2, .hosts = 2 }),
 	BOTH_WAYS(old_masters_leaf_is_mute, USUAL),
 	SCENARIO(master_dies_before_it_has_judged_a_dropped_set, USUAL, .moves_lid = true),
