@@ -216,7 +216,7 @@ void sensors_step(struct sensors *sensors)
 		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
 	sensors->twin_was_alive = ha_twin_is_alive(ha);
 	check_hung_twin(sensors);
-	if (peer_is_heard(ha->peer) && sensors->peer_terms_ended != peer_terms_ended(ha->peer)) {
+	if (!ha_twin_is_unheard(ha) && sensors->peer_terms_ended != peer_terms_ended(ha->peer)) {
 		sensors->peer_terms_ended = peer_terms_ended(ha->peer);
 		authority_report(sensors->authority, EVIDENCE_PEER_TERM_ENDED, NULL);
 	}

@@ -1,4 +1,5 @@
 /* Each scenario leaves the master just one sign that another master has written to the subnet. */
+#include "sm/sm.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/foreign.h"
 #include "tests/sim/scenario.h"
@@ -215,6 +216,24 @@ static void stray_set_lands_after_a_slow_fence(struct sim *sim)
 	sim_run(sim, MS(100));
 	blank_a_block(sim);
 	sim_settle(sim);
+}
+
+/* Its last heartbeat alone tells of the end of its term, and it may have sent a last Set. */
+static void hung_master_is_stopped(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+	head_stall(old, NEVER);
+	sim_run(sim, SECONDS(2));
+
+	uint64_t sweeps = sm_sweep_stats(twin_sm(head_twin(successor))).finished_full;
+
+	head_resume(old);
+	head_stop(old);
+	AWAIT(sim, sm_sweep_stats(twin_sm(head_twin(successor))).finished_full > sweeps,
+	      SECONDS(1));
 }
 
 /* It resumes long after the takeover's audits, and is gone again before the next poll. */
@@ -494,6 +513,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(foreign_master_writes_and_hands_over, USUAL, .settings = "sm_priority 5"),
 	BOTH_WAYS(stray_set_lands_after_a_cold_takeover, USUAL),
 	SCENARIO(stray_set_lands_after_a_slow_fence, USUAL, .settings = "ha_dead_after_ms 1000"),
+	SCENARIO(hung_master_is_stopped, USUAL),
 	BOTH_WAYS(hung_master_sends_a_last_set_and_dies, USUAL),
 	BOTH_WAYS(peer_takes_over_unfenced_and_stays_down, USUAL),
 	SCENARIO(host_is_unmoved_when_the_lease_ends, USUAL),
