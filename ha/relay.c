@@ -94,8 +94,9 @@ static void hold(struct relay *relay, const struct mad_packet *packet)
 
 static bool can_pass_on(const struct ha *ha, const struct mad_packet *packet)
 {
-	/* A request from master_sm_lid would be taken for the new master's own. */
-	return packet->length <= MAX_SIZE && packet->address.lid != ha->config->master_sm_lid;
+	/* A request from master_sm_lid, old or new, would be taken for the master's own. */
+	return packet->length <= MAX_SIZE && packet->address.lid != ha->config->master_sm_lid &&
+	       state_lid_holder(ha_state(ha), packet->address.lid);
 }
 
 static void serve(struct relay *relay, struct master *master, const struct mad_packet *packet)

@@ -77,9 +77,29 @@ static void requests_held_in_a_handover_are_paced(struct sim *sim)
 	EXPECT(sim, sim_standby(sim) == old);
 }
 
+/* The standby may have a new master_sm_lid in force while the master still holds the old. */
+static void request_from_no_ports_own_lid_is_not_passed_on(struct sim *sim)
+{
+	const struct mad_header header = { MAD_BASE_VERSION, CLASS_SA, .method = METHOD_GET };
+	uint8_t bytes[MAD_SIZE] = { 0 };
+
+	sim_bring_up(sim);
+
+	struct head *standby = sim_standby(sim);
+
+	wire_encode(&mad_header_layout, &header, bytes);
+	twin_receive_mad(head_twin(standby),
+			 &(struct mad_packet){ { .lid = SIM_MASTER_SM_LID - 20 },
+					       bytes,
+					       .length = sizeof bytes,
+					       .arrival = UINT64_MAX });
+	EXPECT(sim, counter_value(head_runtime(standby), "sa_unrelayed") == 1);
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(unmoved_hosts_do_not_wait_for_each_other, USUAL),
 	SCENARIO(client_that_never_moves_starves_no_host, USUAL),
+	SCENARIO(request_from_no_ports_own_lid_is_not_passed_on, .moves_lid = true),
 	BOTH_WAYS(requests_held_in_a_handover_are_paced, USUAL),
 };
 
