@@ -75,10 +75,10 @@ static GDateTime *parse_time(const char *text, GDateTime *since)
 	return date || !text ? date : parse_time_of_day(text, now, since);
 }
 
-static json_t *date_json(GDateTime *date)
+static json_t *date_json(GDateTime *date, GTimeSpan later_us)
 {
 	return date ? json_integer(g_date_time_to_unix(date) * G_USEC_PER_SEC +
-				   g_date_time_get_microsecond(date))
+				   g_date_time_get_microsecond(date) + later_us)
 		    : NULL;
 }
 
@@ -99,13 +99,15 @@ int run_events(const struct invocation *invocation)
 	if (since && until && g_date_time_compare(since, until) > 0)
 		return ctl_misused(g_strdup("--until is before --since"));
 
+	/* Times are shown to the millisecond, and --until takes in the lines that show its own. */
 	char *error = NULL;
-	json_auto_t *rows = ctl_call(
-		invocation->socket_path,
-		json_pack("{s:s, s:o*, s:o*, s:o*, s:i}", "command", "history", "since_us",
-			  date_json(since), "until_us", date_json(until), "node",
-			  node ? text_json(node) : NULL, "last", is_plain ? EVENTS_KEPT : 0),
-		&error);
+	json_auto_t *rows = ctl_call(invocation->socket_path,
+				     json_pack("{s:s, s:o*, s:o*, s:o*, s:i}", "command", "history",
+					       "since_us", date_json(since, 0), "until_us",
+					       date_json(until, G_TIME_SPAN_MILLISECOND - 1),
+					       "node", node ? text_json(node) : NULL, "last",
+					       is_plain ? EVENTS_KEPT : 0),
+				     &error);
 
 	/* A daemon with a failing disk, or of an older release, still has its latest lines. */
 	if (!rows && is_plain && !errno) {

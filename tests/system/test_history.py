@@ -2,6 +2,7 @@
 import contextlib
 import resource
 import sqlite3
+from datetime import datetime, timedelta
 
 from tests.system.case import SystemTest
 from tests.system.fabric import wait_for
@@ -67,7 +68,9 @@ class History(SystemTest):
         self.assertEqual(story(twin, "--node", "leaf3"), ["host_down"])
         last = rows(twin, "events", "--node", "node10")[-1]
         self.assertEqual((last["head"], last["level"]), ("head-a", "warning"))
-        self.assertEqual(len(story(twin, "--until", last["time"])), 1)
+        just_before = datetime.fromisoformat(last["time"]) - timedelta(milliseconds=1)
+        self.assertNotIn(last, rows(twin, "events", "--until", just_before.isoformat()))
+        self.assertIn(last, rows(twin, "events", "--since", last["time"], "--until", last["time"]))
         for since in (last["time"], last["time"][11:16] + "Z", last["time"][:16] + "Z", "1h30m"):
             self.assertIn(last, rows(twin, "events", "--since", since), since)
         self.assertEqual(rows(twin, "events", "--until", "2001-01-01"), [])
