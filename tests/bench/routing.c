@@ -95,10 +95,13 @@ int main(int argc, char **argv)
 		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13);
 		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4);
 		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 22);
 		weigh_mesh("HyperX", MESH_HYPERX, 6);
 		weigh_mesh("HyperX", MESH_HYPERX, 16);
+		weigh_mesh("HyperX", MESH_HYPERX, 32);
 		weigh_mesh("Torus", MESH_TORUS, 6);
 		weigh_mesh("Torus", MESH_TORUS, 16);
+		weigh_mesh("Torus", MESH_TORUS, 32);
 	} else {
 		fputs("usage: routing trees | meshes\n", stderr);
 		return 2;

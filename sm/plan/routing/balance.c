@@ -9,14 +9,27 @@
 #define TRACES_PER_HALF 8
 /* Channels looked at, after which no further pass begins. A time limit would not be repeatable. */
 #define MAX_EFFORT 100000000
+/* This much is spent even where it seems to do no good. */
+#define SLIGHT_EFFORT 12000000
+#define LOOKS_PER_PASS 4
+
+/* Moves for one LID change no other's routes, so several are followed at once, on both cores. */
+struct half {
+	const struct new_routes *routes[TRACES_PER_HALF];
+	struct trace *traces[TRACES_PER_HALF];
+	unsigned count;
+};
 
 struct balancer {
 	struct graph *graph;
 	struct trace *trace;	    /* of the LID in hand */
 	uint64_t *limit;	    /* by channel: it is busy above this load */
 	bool *must_descend;	    /* by switch, for the LID in hand */
+	uint64_t *worst;	    /* the same: the heaviest busy channel on its route, or 0 */
 	uint32_t *busy, busy_count; /* the channels that were when the pass began */
 	uint64_t effort;
+	uint64_t heaviest; /* when has_levelled_off last looked */
+	struct half halves[2];
 };
 
 /*
@@ -59,6 +72,11 @@ static void set_limits(struct balancer *balancer)
 static bool is_busy(const struct balancer *balancer, uint32_t channel)
 {
 	return balancer->graph->load[channel] > balancer->limit[channel];
+}
+
+static uint64_t strain_if_busy(const struct balancer *balancer, uint32_t channel)
+{
+	return is_busy(balancer, channel) ? load_strain(balancer->graph, channel) : 0;
 }
 
 /* Returns whether there are any. */
@@ -119,8 +137,9 @@ static uint64_t cost_of_move(struct balancer *balancer, uint32_t at, uint32_t ot
 	uint64_t before = 0, after = 0;
 
 	for (uint32_t own = trace->via[at]; own != other;) {
-		if (is_busy(balancer, own))
-			before = MAX(before, load_strain(graph, own));
+		if (after >= balancer->worst[at])
+			return UINT64_MAX;
+		before = MAX(before, strain_if_busy(balancer, own));
 		after = MAX(after,
 			    graph_strain(graph, other, graph->load[other] + trace->flow[at]));
 		own = onward(trace, own);
@@ -153,20 +172,17 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 {
 	const struct graph *graph = balancer->graph;
 	const struct trace *trace = balancer->trace;
+	const uint32_t *hops = trace->hops, nearer = hops[at] - 1, own = trace->via[at];
 	uint32_t best = NO_CHANNEL;
-	uint64_t least = 0;
+	uint64_t least = balancer->worst[at];
 
-	for (uint32_t own = trace->via[at]; own != NO_CHANNEL; own = onward(trace, own))
-		if (is_busy(balancer, own))
-			least = MAX(least, load_strain(graph, own));
-	if (!least)
-		return false;
 	balancer->effort += graph_degree(graph, at);
 	EACH_CHANNEL(out, graph, at) {
 		const struct channel *channel = &graph->channels[out];
 
-		if (graph_strain(graph, out, graph->load[out] + trace->flow[at]) >= least ||
-		    trace->hops[channel->to] != trace->hops[at] - 1 ||
+		if (hops[channel->to] != nearer || out == own ||
+		    balancer->worst[channel->to] > balancer->worst[at] ||
+		    graph_strain(graph, out, graph->load[out] + trace->flow[at]) >= least ||
 		    (channel->down ? !trace_descends(trace, channel->to)
 				   : balancer->must_descend[at]) ||
 		    graph_repeats_way(graph, at, out, to->lid, graph_degree(graph, at)))
@@ -183,13 +199,6 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 		move(balancer, at, best, to->lid);
 	return best != NO_CHANNEL;
 }
-
-/* Moves for one LID change no other's routes, so several are followed at once, on both cores. */
-struct half {
-	const struct new_routes *routes[TRACES_PER_HALF];
-	struct trace *traces[TRACES_PER_HALF];
-	unsigned count;
-};
 
 /* No route that was kept leads to these, so all their flow is their own. */
 static uint32_t list_chosen(const struct graph *graph, const struct new_routes *movable,
@@ -225,22 +234,29 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 
 	balancer->effort += graph->size;
 	memset(balancer->must_descend, 0, graph->size * sizeof(bool));
+	/* Moves outdate this, so it only says which are worth the reckoning of cost_of_move. */
+	balancer->worst[trace->order[0]] = 0;
 	for (uint32_t i = 1; i < trace->count; i++) {
-		const struct channel *channel = &graph->channels[trace->via[trace->order[i]]];
+		uint32_t at = trace->order[i];
+		const struct channel *channel = &graph->channels[trace->via[at]];
 
 		balancer->must_descend[channel->to] |= channel->down;
+		balancer->worst[at] =
+			MAX(balancer->worst[channel->to], strain_if_busy(balancer, trace->via[at]));
 	}
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i];
 
-		if (trace->flow[at] && !graph->vertices[at].held && !new_routes_keep(movable, at))
+		if (balancer->worst[at] && trace->flow[at] && !graph->vertices[at].held &&
+		    !new_routes_keep(movable, at))
 			moved |= balance_switch(balancer, at, movable->to);
 	}
 	return moved;
 }
 
-static bool balance_halves(struct balancer *balancer, struct half *halves)
+static bool balance_halves(struct balancer *balancer)
 {
+	struct half *halves = balancer->halves;
 	bool moved = false;
 
 	graph_run_halves(balancer->graph, follow_half, &halves[0], &halves[1]);
@@ -254,14 +270,17 @@ static bool balance_halves(struct balancer *balancer, struct half *halves)
 	return moved;
 }
 
-static bool make_pass(struct balancer *balancer, const GArray *movable, struct half *halves)
+/* Returns whether a route has moved. */
+static bool balance_range(struct balancer *balancer, const GArray *movable, uint64_t first,
+			  uint64_t end)
 {
 	const struct new_routes *all = (const struct new_routes *)movable->data;
+	struct half *halves = balancer->halves;
 	unsigned batch = graph_count_halves(balancer->graph) == 2 ? 2 * TRACES_PER_HALF : 1;
 	unsigned waiting = 0;
 	bool moved = false;
 
-	for (uint64_t i = 0; i < movable->len && !*balancer->graph->is_abandoned; i++) {
+	for (uint64_t i = first; i < end && !*balancer->graph->is_abandoned; i++) {
 		/* Scattered, since neighbouring hosts that are moved alike collide in a shift. */
 		const struct new_routes *routes = &all[i * GOLDEN_RATIO % movable->len];
 		struct half *half = &halves[waiting % 2];
@@ -273,9 +292,36 @@ static bool make_pass(struct balancer *balancer, const GArray *movable, struct h
 		half->routes[half->count++] = routes;
 		waiting = (waiting + 1) % batch;
 		if (!waiting)
-			moved |= balance_halves(balancer, halves);
+			moved |= balance_halves(balancer);
 	}
-	return (waiting && balance_halves(balancer, halves)) || moved;
+	return (waiting && balance_halves(balancer)) || moved;
+}
+
+/* Half the channels of a mesh are always busy, so moves go on long after they have ceased to pay.
+ */
+static bool has_levelled_off(struct balancer *balancer)
+{
+	const struct graph *graph = balancer->graph;
+	uint64_t before = balancer->heaviest;
+
+	balancer->heaviest = load_heaviest(graph);
+	return (graph->turns || graph->shape == SHAPE_MESH) && balancer->effort > SLIGHT_EFFORT &&
+	       balancer->heaviest >= before - before / 256;
+}
+
+/* Returns whether another may help. The first is always whole, so that each LID has its turn. */
+static bool make_pass(struct balancer *balancer, const GArray *movable, bool is_first)
+{
+	uint64_t looks = is_first ? 1 : LOOKS_PER_PASS;
+	bool moved = false;
+
+	for (uint64_t i = 0; i < looks; i++) {
+		moved |= balance_range(balancer, movable, i * movable->len / looks,
+				       (i + 1) * movable->len / looks);
+		if (has_levelled_off(balancer))
+			return false;
+	}
+	return moved;
 }
 
 void balance_routes(struct graph *graph, const GArray *movable)
@@ -283,15 +329,16 @@ void balance_routes(struct graph *graph, const GArray *movable)
 	g_autofree uint64_t *limit = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree bool *must_descend = g_new(bool, graph->size);
 	g_autofree uint32_t *busy = g_new(uint32_t, graph->channel_count + 1);
-	struct balancer balancer = { graph, .limit = limit, must_descend, busy };
-	struct half halves[2] = { 0 };
+	g_autofree uint64_t *worst = g_new(uint64_t, graph->size);
+	struct balancer balancer = { graph, .limit = limit, must_descend,
+				     worst, busy,	    .heaviest = load_heaviest(graph) };
 
 	set_limits(&balancer);
 	for (unsigned pass = 0; pass < MAX_PASSES && balancer.effort < MAX_EFFORT; pass++)
-		if (!list_busy(&balancer) || !make_pass(&balancer, movable, halves))
+		if (!list_busy(&balancer) || !make_pass(&balancer, movable, !pass))
 			break;
 	for (unsigned i = 0; i < 2 * TRACES_PER_HALF; i++)
-		g_clear_pointer(&halves[i % 2].traces[i / 2], trace_free);
+		g_clear_pointer(&balancer.halves[i % 2].traces[i / 2], trace_free);
 }
 
 static void clear_new_routes(void *movable)

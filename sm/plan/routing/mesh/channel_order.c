@@ -8,12 +8,8 @@ enum direction {
 	BACKWARD,
 };
 
-/* One for each port of each switch, for the channel that leaves by it. */
+/* One for each port of each switch, for the channel that leaves by it. Small, for the searches. */
 struct dependencies {
-	/* The ports by which turns go on from the next switch, and come into this one. */
-	struct port_mask turns[2];
-	struct port_mask refused; /* of the first kind, unless `revocations` is out of date */
-	uint32_t revocations;
 	uint32_t near, far; /* the channels at port 0 of the two switches */
 	uint32_t back;
 	uint32_t search; /* the last that found it */
@@ -22,6 +18,12 @@ struct dependencies {
 struct channel_order {
 	uint32_t *first; /* by switch: the channel at its port 0 */
 	struct dependencies *channels;
+	uint32_t size;
+	/* By channel: the ports by which turns go on from the next switch, and come into this one.
+	 */
+	struct port_mask *turns[2];
+	struct port_mask *refused; /* of the first kind, unless `refused_at` is out of date */
+	uint32_t *refused_at;	   /* by channel: the revocations until then */
 	uint32_t *ranks, *by_rank;
 	uint32_t searches, revocations;
 	uint32_t *found[2], count[2]; /* by direction */
@@ -39,7 +41,12 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 		order->first[at] = count;
 		count += plan->switches[at].port_count + 1;
 	}
+	order->size = count;
 	order->channels = g_new0(struct dependencies, count);
+	order->turns[FORWARD] = g_new0(struct port_mask, count);
+	order->turns[BACKWARD] = g_new0(struct port_mask, count);
+	order->refused = g_new0(struct port_mask, count);
+	order->refused_at = g_new0(uint32_t, count);
 	order->ranks = indices_new(count);
 	order->by_rank = indices_new(count);
 	order->is_free = g_new0(uint64_t, count / 64 + 1);
@@ -64,6 +71,10 @@ void channel_order_free(struct channel_order *order)
 {
 	g_free(order->first);
 	g_free(order->channels);
+	g_free(order->turns[FORWARD]);
+	g_free(order->turns[BACKWARD]);
+	g_free(order->refused);
+	g_free(order->refused_at);
 	g_free(order->ranks);
 	g_free(order->by_rank);
 	g_free(order->is_free);
@@ -90,9 +101,10 @@ static uint32_t channel_out(const struct channel_order *order, struct turn turn)
 static bool expand(struct channel_order *order, enum direction direction, uint32_t index,
 		   uint32_t lowest, uint32_t highest)
 {
-	const struct dependencies *from = &order->channels[order->found[direction][index]];
+	uint32_t found = order->found[direction][index];
+	const struct dependencies *from = &order->channels[found];
 
-	EACH_PORT_IN(port, &from->turns[direction]) {
+	EACH_PORT_IN(port, &order->turns[direction][found]) {
 		uint32_t next = direction == FORWARD ? from->far + port
 						     : order->channels[from->near + port].back;
 		uint32_t *search = &order->channels[next].search;
@@ -165,35 +177,96 @@ static void reorder(struct channel_order *order, uint32_t in, uint32_t out)
 	}
 }
 
+/* Kahn's topological sort, by one set of turns. */
+struct sorter {
+	uint32_t *predecessors;	    /* by channel: how many have no rank yet */
+	uint32_t *free, head, tail; /* a queue of those that have none */
+};
+
+static struct sorter sorter_new(const struct channel_order *order, const struct port_mask *turns)
+{
+	struct sorter sorter = { g_new0(uint32_t, order->size),
+				 .free = g_new(uint32_t, order->size) };
+
+	for (uint32_t in = 0; in < order->size; in++)
+		EACH_PORT_IN(port, &turns[in])
+			sorter.predecessors[order->channels[in].far + port]++;
+	for (uint32_t channel = 0; channel < order->size; channel++)
+		if (!sorter.predecessors[channel])
+			sorter.free[sorter.tail++] = channel;
+	return sorter;
+}
+
+static void sorter_release(struct sorter *sorter, uint32_t far, const struct port_mask *ports)
+{
+	EACH_PORT_IN(port, ports)
+		if (!--sorter->predecessors[far + port])
+			sorter->free[sorter->tail++] = far + port;
+}
+
+static void sorter_clear(struct sorter *sorter)
+{
+	g_free(sorter->predecessors);
+	g_free(sorter->free);
+}
+
+/* Where the wanted turns close a loop, any channel may come next that the admitted ones allow. */
+void channel_order_prepare(struct channel_order *order, const struct turn *turns, uint32_t count)
+{
+	const struct port_mask *admitted = order->turns[FORWARD];
+	g_autofree struct port_mask *wanted = g_memdup2(admitted, order->size * sizeof(*admitted));
+
+	for (uint32_t i = 0; i < count; i++)
+		port_mask_set(&wanted[channel_in(order, turns[i])], turns[i].out, true);
+
+	struct sorter by_wanted = sorter_new(order, wanted),
+		      by_admitted = sorter_new(order, admitted);
+
+	unset_array(order->ranks, order->size);
+	for (uint32_t rank = 0; rank < order->size;) {
+		struct sorter *from = by_wanted.head < by_wanted.tail ? &by_wanted : &by_admitted;
+		uint32_t next = from->free[from->head++];
+
+		if (order->ranks[next] != UINT32_MAX)
+			continue;
+		order->by_rank[rank] = next;
+		order->ranks[next] = rank++;
+		sorter_release(&by_wanted, order->channels[next].far, &wanted[next]);
+		sorter_release(&by_admitted, order->channels[next].far, &admitted[next]);
+	}
+	sorter_clear(&by_wanted);
+	sorter_clear(&by_admitted);
+}
+
 bool channel_order_admit(struct channel_order *order, struct turn turn)
 {
 	uint32_t in = channel_in(order, turn), out = channel_out(order, turn);
-	struct dependencies *from = &order->channels[in];
+	struct port_mask *refused = &order->refused[in];
 
 	if (order->ranks[in] > order->ranks[out]) {
-		if (from->revocations != order->revocations)
-			from->refused = (struct port_mask){ 0 };
-		from->revocations = order->revocations;
-		if (port_mask_has(&from->refused, turn.out) || !search(order, in, out)) {
-			port_mask_set(&from->refused, turn.out, true);
+		if (order->refused_at[in] != order->revocations)
+			*refused = (struct port_mask){ 0 };
+		order->refused_at[in] = order->revocations;
+		if (port_mask_has(refused, turn.out) || !search(order, in, out)) {
+			port_mask_set(refused, turn.out, true);
 			return false;
 		}
 		reorder(order, in, out);
 	}
-	port_mask_set(&from->turns[FORWARD], turn.out, true);
-	port_mask_set(&order->channels[out].turns[BACKWARD], turn.in, true);
+	port_mask_set(&order->turns[FORWARD][in], turn.out, true);
+	port_mask_set(&order->turns[BACKWARD][out], turn.in, true);
 	return true;
 }
 
 bool channel_order_has(const struct channel_order *order, struct turn turn)
 {
-	return port_mask_has(&order->channels[channel_out(order, turn)].turns[BACKWARD], turn.in);
+	return port_mask_has(&order->turns[BACKWARD][channel_out(order, turn)], turn.in);
 }
 
 void channel_order_revoke(struct channel_order *order, struct turn turn)
 {
-	port_mask_set(&order->channels[channel_in(order, turn)].turns[FORWARD], turn.out, false);
-	port_mask_set(&order->channels[channel_out(order, turn)].turns[BACKWARD], turn.in, false);
+	port_mask_set(&order->turns[FORWARD][channel_in(order, turn)], turn.out, false);
+	port_mask_set(&order->turns[BACKWARD][channel_out(order, turn)], turn.in, false);
 	order->revocations++;
 }
 

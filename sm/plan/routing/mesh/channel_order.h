@@ -10,6 +10,9 @@
 struct channel_order *channel_order_new(const struct route_plan *plan);
 void channel_order_free(struct channel_order *order);
 
+/* Ranks the channels so that most of these turns rise, and their admission needs no search. */
+void channel_order_prepare(struct channel_order *order, const struct turn *turns, uint32_t count);
+
 /* Adds the turn unless it would close a loop. Returns whether the set has it. */
 bool channel_order_admit(struct channel_order *order, struct turn turn);
 bool channel_order_has(const struct channel_order *order, struct turn turn);

@@ -10,6 +10,9 @@
 
 #include <string.h>
 
+/* By no greater a factor does balancing relieve the busiest link of routes that are any good. */
+#define MOST_RELIEF 3
+
 struct mesh {
 	struct graph *graph;
 	struct route_plan *plan;
@@ -89,7 +92,7 @@ static bool repair_beside_tree(struct mesh *mesh)
 	tables_set_last_hops(graph);
 	if (order_channels(mesh)) {
 		turn_use_admit_all(&mesh->turns, mesh->installed);
-		if (shortest_paths_fill(graph, mesh->by_port, mesh->tree)) {
+		if (shortest_paths_fill(graph, mesh->by_port, mesh->tree, UINT64_MAX)) {
 			if (!mesh->by_port)
 				balance_changed_routes(graph, plan, mesh->installed);
 			return true;
@@ -127,20 +130,24 @@ static uint16_t central_lid(const struct graph *graph)
 	return best->lid;
 }
 
-/* Orders the channels for the best routes there are, and keeps those that the order allows. */
-static bool begin_unbound(struct mesh *mesh, const uint32_t *preference)
+/*
+ * Orders the channels for the best routes there are, and keeps those that the order allows. Gives
+ * up if even they do not get the busiest link under the limit.
+ */
+static bool begin_unbound(struct mesh *mesh, const uint32_t *preference, uint64_t limit)
 {
 	struct graph *graph = mesh->graph;
 
 	allow_any_turn(mesh);
 	tables_clear(graph);
 	tables_set_last_hops(graph);
-	if (!shortest_paths_fill(graph, preference, NULL))
+	if (!shortest_paths_fill(graph, preference, NULL, UINT64_MAX))
 		return false;
 	set_tree(mesh, spanning_tree_of_routes(graph, central_lid(graph)));
-	if (!preference)
-		balance_all_routes(graph);
-	return order_channels(mesh);
+	if (preference)
+		return order_channels(mesh);
+	balance_all_routes(graph);
+	return load_heaviest(graph) < limit && order_channels(mesh);
 }
 
 /* Orders them for the installed routes and tree, and keeps no route. */
@@ -167,8 +174,9 @@ static void try_routes(struct mesh *mesh, const uint32_t *preference, bool keeps
 {
 	struct graph *graph = mesh->graph;
 
-	if (!(keeps_order ? begin_as_installed(mesh) : begin_unbound(mesh, preference)) ||
-	    !shortest_paths_fill(graph, preference, mesh->tree))
+	if (!(keeps_order ? begin_as_installed(mesh)
+			  : begin_unbound(mesh, preference, best->limit)) ||
+	    !shortest_paths_fill(graph, preference, mesh->tree, MOST_RELIEF * best->limit))
 		return;
 	balance_all_routes(graph);
 	if (load_heaviest(graph) >= best->limit)
@@ -203,8 +211,8 @@ static bool order_for_fresh_routes(struct mesh *mesh)
 
 bool mesh_route_by_port(struct mesh *mesh)
 {
-	return begin_unbound(mesh, mesh->by_port) &&
-	       shortest_paths_fill(mesh->graph, mesh->by_port, mesh->tree) &&
+	return begin_unbound(mesh, mesh->by_port, UINT64_MAX) &&
+	       shortest_paths_fill(mesh->graph, mesh->by_port, mesh->tree, UINT64_MAX) &&
 	       order_for_fresh_routes(mesh);
 }
 

@@ -229,7 +229,8 @@ static void sort_destinations(const struct graph *graph, uint32_t *indices, uint
 	sort_by_key(indices, count, keys);
 }
 
-bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const bool *tree)
+bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const bool *tree,
+			 uint64_t limit)
 {
 	g_autofree uint32_t *hops = g_new(uint32_t, graph->size);
 	g_autofree uint64_t *cost = g_new(uint64_t, graph->size);
@@ -252,7 +253,8 @@ bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const 
 	sort_destinations(graph, lacking, count);
 	for (uint32_t i = 0; fits && i < count; i++) {
 		search.to = &graph->destinations[lacking[i]];
-		fits = !*graph->is_abandoned && fill_destination(&search);
+		fits = !*graph->is_abandoned && fill_destination(&search) &&
+		       (i % 64 || load_heaviest(graph) <= limit);
 	}
 	trace_free(search.trace);
 	return fits;

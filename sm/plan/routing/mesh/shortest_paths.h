@@ -8,7 +8,8 @@
  * of one length a switch takes the channel of lowest `preference`, which may be NULL, and then the
  * least loaded path. `tree` is of spanning_tree.h, and needed only if turns can be refused.
  *
- * Returns false if what an unwritable switch holds cannot be fitted in.
+ * Returns false if what an unwritable switch holds cannot be fitted in, or on seeing a load past
+ * `limit`.
  */
 MUST_CHECK bool shortest_paths_fill(struct graph *graph, const uint32_t *preference,
-				    const bool *tree);
+				    const bool *tree, uint64_t limit);

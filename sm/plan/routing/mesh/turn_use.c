@@ -43,12 +43,18 @@ void turn_use_admit_by_weight(struct graph *graph)
 		if (lightness[i] != UINT32_MAX)
 			used[count++] = i;
 	sort_by_key(used, count, lightness);
-	for (uint32_t i = 0; i < count && !*graph->is_abandoned; i++) {
+
+	g_autofree struct turn *turns = g_new(struct turn, count + 1);
+
+	for (uint32_t i = 0; i < count; i++) {
 		uint32_t in = used[i] / slots;
 		uint32_t out = graph->vertices[graph_far(graph, in)].first + used[i] % slots;
 
-		turns_take(graph->turns, graph_turn(graph, in, out), false);
+		turns[i] = graph_turn(graph, in, out);
 	}
+	channel_order_prepare(graph->turns->order, turns, count);
+	for (uint32_t i = 0; i < count && !*graph->is_abandoned; i++)
+		turns_take(graph->turns, turns[i], false);
 }
 
 typedef void turn_visitor(void *context, struct turn turn, bool is_last);
