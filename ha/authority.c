@@ -167,10 +167,15 @@ void authority_hold_sets(struct authority *authority, bool held)
 	authority->holds_sets = held;
 }
 
-/* A fence can be lost, so just after a gap our own port proves too little. */
+/*
+ * A fence can be lost, so just after a gap our own port proves too little. Only a master that was
+ * dead before the gap is not waited for.
+ */
 static bool awaits_peer(const struct authority *authority)
 {
-	return gap_is_recent(authority) && authority->before_gap.state != SM_MASTER;
+	const struct peer_snapshot *before = &authority->before_gap;
+
+	return gap_is_recent(authority) && (before->state != SM_MASTER || before->was_alive);
 }
 
 /* A master that has our LID may be there still, and to write over its route would fence it too. */

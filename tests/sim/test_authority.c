@@ -70,6 +70,14 @@ static bool hides_the_master(const struct packet *packet)
 	return loses_both_fences(packet);
 }
 
+static unsigned masters_sets;
+
+static bool counts_masters_sets(const struct packet *packet)
+{
+	masters_sets += is_set(packet) && packet->from == master_port && !packet_is_sm_info(packet);
+	return packet_is_sm_info(packet);
+}
+
 static void blank_a_block(struct sim *sim)
 {
 	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
@@ -483,6 +491,32 @@ static void resumed_master_hears_of_its_successor(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* It hears of its successor and stalls again. The silence that it wakes to is its own doing. */
+static void resumed_master_stalls_again(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	/* So that it has a Set to send again. */
+	sim->fabric->loses = is_set;
+	host_want(sim_host(sim, 0), MEMBERSHIP, 9, true);
+	sim_run(sim, MS(20));
+	sim->fabric->loses = loses_both_fences;
+	head_stall(old, NEVER);
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	head_resume(old);
+	while (!head_log_count(old, "the other twin is master too"))
+		world_step(&sim->world);
+	head_stall(old, NEVER);
+	sim_run(sim, SECONDS(2));
+	sim->fabric->loses = counts_masters_sets;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_resume(old);
+	sim_run(sim, MS(100));
+	EXPECT(sim, !masters_sets);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* Its port has never named it, so the other twin's fence changes nothing there. */
 static void successor_stalls_before_it_has_written_its_port(struct sim *sim)
 {
@@ -505,6 +539,7 @@ static void successor_stalls_before_it_has_written_its_port(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	SCENARIO(resumed_master_hears_of_its_successor, USUAL),
+	SCENARIO(resumed_master_stalls_again, USUAL),
 	SCENARIO(successor_stalls_before_it_has_written_its_port, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_a_stall, USUAL),
 	BOTH_WAYS(peer_has_restarted_since_a_stall, USUAL),
