@@ -267,10 +267,10 @@ static void a_slow_switch_refuses_its_tables(struct sim *sim)
 
 	struct sim_port *port = port_with_last_hop_vl(sim);
 
+	pull_any(sim);
 	port->device->oddities.refuses_sl_to_vl = true;
 	device_set_sickness(port->device, (struct sickness){ .delay_us = MS(100) });
 	leave_unknown_vls(sim);
-	pull_any(sim);
 	AWAIT(sim, head_log_count(sim_master(sim), "does not take its VL tables"), SECONDS(60));
 }
 

@@ -19,7 +19,7 @@ static const struct {
 	unsigned on_two_vls, on_one; /* the most routes on a link */
 	bool is_shortest;	     /* on two */
 } meshes[] = {
-	{ MESH_SLIM_FLY, 5, 52, 234, true }, { MESH_DRAGONFLY, 4, 80, 130, true },
+	{ MESH_SLIM_FLY, 5, 52, 140, true }, { MESH_DRAGONFLY, 4, 80, 130, true },
 	{ MESH_HYPERX, 6, 24, 24, true },    { MESH_TORUS, 6, 140, 180, false },
 	{ MESH_HYPERCUBE, 5, 64, 64, true },
 };

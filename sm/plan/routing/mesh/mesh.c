@@ -65,23 +65,23 @@ static void set_tree(struct mesh *mesh, bool *tree)
 	mesh->tree = tree;
 }
 
-static bool order_tree_and_routes(struct mesh *mesh)
+static bool order_tree_and_routes(struct mesh *mesh, enum ties ties)
 {
 	allow_any_turn(mesh);
 	mesh->turns.order = channel_order_new(mesh->plan);
 	spanning_tree_reserve(mesh->tree, &mesh->turns);
-	turn_use_admit_by_weight(mesh->graph);
+	turn_use_admit_by_weight(mesh->graph, ties);
 	return spanning_tree_complete(mesh->tree, &mesh->turns);
 }
 
 /* A tree that has lost a branch takes one that suits the routes. If none does, routes give way. */
-static bool order_channels(struct mesh *mesh)
+static bool order_channels(struct mesh *mesh, enum ties ties)
 {
-	if (order_tree_and_routes(mesh))
+	if (order_tree_and_routes(mesh, ties))
 		return true;
 	allow_any_turn(mesh);
 	spanning_tree_complete(mesh->tree, &mesh->turns);
-	return order_tree_and_routes(mesh);
+	return order_tree_and_routes(mesh, ties);
 }
 
 static bool repair_beside_tree(struct mesh *mesh)
@@ -90,7 +90,7 @@ static bool repair_beside_tree(struct mesh *mesh)
 	struct route_plan *plan = mesh->plan;
 
 	tables_set_last_hops(graph);
-	if (order_channels(mesh)) {
+	if (order_channels(mesh, TIES_BY_SWITCH)) {
 		turn_use_admit_all(&mesh->turns, mesh->installed);
 		if (shortest_paths_fill(graph, mesh->by_port, mesh->tree, UINT64_MAX)) {
 			if (!mesh->by_port)
@@ -145,9 +145,9 @@ static bool begin_unbound(struct mesh *mesh, const uint32_t *preference, uint64_
 		return false;
 	set_tree(mesh, spanning_tree_of_routes(graph, central_lid(graph)));
 	if (preference)
-		return order_channels(mesh);
+		return order_channels(mesh, TIES_BY_SWITCH);
 	balance_all_routes(graph);
-	return load_heaviest(graph) < limit && order_channels(mesh);
+	return load_heaviest(graph) < limit && order_channels(mesh, TIES_SHUFFLED);
 }
 
 /* Orders them for the installed routes and tree, and keeps no route. */
@@ -155,7 +155,7 @@ static bool begin_as_installed(struct mesh *mesh)
 {
 	memcpy(mesh->plan->tables, mesh->installed, mesh->plan->table_bytes);
 	set_tree(mesh, spanning_tree_installed(mesh->graph, mesh->plan));
-	if (!order_channels(mesh))
+	if (!order_channels(mesh, TIES_BY_SWITCH))
 		return false;
 	turn_use_admit_all(&mesh->turns, mesh->installed);
 	tables_clear(mesh->graph);
@@ -204,7 +204,7 @@ static void try_all(struct mesh *mesh, struct best *best)
 /* Without the turns that were tried and not used, more of the old routes' will fit. */
 static bool order_for_fresh_routes(struct mesh *mesh)
 {
-	mesh->is_fresh = order_channels(mesh);
+	mesh->is_fresh = order_channels(mesh, TIES_BY_SWITCH);
 	turn_use_admit_all(&mesh->turns, mesh->installed);
 	return mesh->is_fresh;
 }

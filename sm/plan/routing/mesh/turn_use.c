@@ -33,7 +33,17 @@ static uint32_t *weigh_turns(struct graph *graph)
 	return lightness;
 }
 
-void turn_use_admit_by_weight(struct graph *graph)
+static void shuffle(uint32_t *items, uint32_t count)
+{
+	for (uint32_t i = 1; i < count; i++) {
+		uint32_t other = mix64(i) % (i + 1), item = items[i];
+
+		items[i] = items[other];
+		items[other] = item;
+	}
+}
+
+void turn_use_admit_by_weight(struct graph *graph, enum ties ties)
 {
 	uint32_t slots = graph->max_degree, count = 0;
 	g_autofree uint32_t *lightness = weigh_turns(graph);
@@ -42,6 +52,8 @@ void turn_use_admit_by_weight(struct graph *graph)
 	for (uint32_t i = 0; i < graph->channel_count * slots; i++)
 		if (lightness[i] != UINT32_MAX)
 			used[count++] = i;
+	if (ties == TIES_SHUFFLED)
+		shuffle(used, count);
 	sort_by_key(used, count, lightness);
 
 	g_autofree struct turn *turns = g_new(struct turn, count + 1);

@@ -3,8 +3,18 @@
 
 #include "sm/plan/routing/mesh/turns.h"
 
+/*
+ * Among turns that are used alike, as all are in a Slim Fly. Taken by switch, those that are
+ * refused lie together: that suits the rings of a torus, but elsewhere the detours crowd the first
+ * switches.
+ */
+enum ties {
+	TIES_BY_SWITCH,
+	TIES_SHUFFLED,
+};
+
 /* Those of the graph's routes that arrive, the most used first, as far as they close no loop. */
-void turn_use_admit_by_weight(struct graph *graph);
+void turn_use_admit_by_weight(struct graph *graph, enum ties ties);
 
 /* Also of routes that no longer arrive: they carry packets until they are rewritten. */
 void turn_use_admit_all(struct turns *turns, const uint8_t *tables);
