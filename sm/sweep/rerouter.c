@@ -53,6 +53,7 @@ struct rerouter {
 	bool needs_repair;
 	bool has_left_out_slow;
 	bool is_uneven;
+	bool is_stopgap;    /* the routes are up/down only because a switch could not be written */
 	bool adopts;	    /* until a rebalance has been planned */
 	bool is_wanted;	    /* by a sweep */
 	uint64_t broken_us; /* since when routes have been, or zero */
@@ -320,6 +321,17 @@ void rerouter_ports_settled(struct rerouter *rerouter)
 	last_hop_writer_resume(rerouter->last_hops);
 }
 
+/* A switch that was merely slow or suspect is no reason for a rebalance otherwise. */
+static void review_stopgap(struct rerouter *rerouter, const struct route_plan *plan)
+{
+	if (rerouter->is_stopgap && !plan->has_unwritable && !plan->rebalance) {
+		rerouter_request_rebalance(rerouter);
+		rerouter_request_repair(rerouter, "a switch takes writes again");
+	}
+	rerouter->is_stopgap =
+		plan->has_unwritable && (rerouter->is_stopgap || plan->has_left_mesh);
+}
+
 static void on_solved(void *context, const struct route_plan *plan)
 {
 	struct rerouter *rerouter = context;
@@ -332,6 +344,8 @@ static void on_solved(void *context, const struct route_plan *plan)
 			 plan->heaviest_link);
 	if (plan && plan->even_out)
 		rerouter->present.reason = "more hosts have come up";
+	if (plan)
+		review_stopgap(rerouter, plan);
 	rerouter->plan = plan;
 	/* The VL tables wait for their ports' tasks, which may have an audit's SMP queued. */
 	if (plan && route_plan_uses_last_hop_vl(plan))

@@ -546,7 +546,38 @@ static void routes_go_round_sick_switches(struct sim *sim)
 		expect_repair(sim, cable, REPAIR_US + sick_switches_cost_us(sim));
 }
 
+static bool has_ordered_links(struct sim *sim)
+{
+	EACH_SWITCH(node, masters_state(sim))
+		if (node->record.parent_port)
+			return true;
+	return false;
+}
+
+/* Cables are pulled until a repair cannot keep the order, beside a suspect or a known slow one. */
+static void ordered_links_return_after_a_slow_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+	unsigned fallbacks = head_log_count(master, "by up/down");
+
+	while (head_log_count(master, "by up/down") == fallbacks) {
+		struct sim_port *cable = rest_pick_cable(sim);
+
+		device_set_sickness(cable->device, (struct sickness){ .delay_us = MS(100) });
+		if (sim->world.seed % 2)
+			AWAIT(sim, head_alarm(master, "slow_agent"), SECONDS(120));
+		cable_set_plugged(cable, false);
+		sim_run(sim, SECONDS(10));
+		EXPECT(sim, has_ordered_links(sim));
+		sim_heal(sim);
+		sim_settle(sim);
+	}
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(ordered_links_return_after_a_slow_switch, TORUS, QOS),
 	BOTH_WAYS(routes_go_round_sick_switches, REGULAR(MESH_HYPERCUBE, 4)),
 	SCENARIO(a_host_that_goes_moves_no_tree,
 		 .topology = { SHAPE_IRREGULAR, .leaves = 4, .spines = 2, .hosts = 2 }),

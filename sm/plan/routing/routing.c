@@ -417,6 +417,8 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 			      engine->mesh_policy != MESH_BY_PORT &&
 			      !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
+	plan->has_unwritable = graph->unwritable_count;
+	plan->has_left_mesh = plan->has_unwritable && mesh_is_installed(plan) && !graph->turns;
 	if (graph->turns && may_be_mesh(graph))
 		graph->shape = SHAPE_MESH;
 	describe_shape(graph, plan);
