@@ -53,7 +53,7 @@ struct rerouter {
 	bool needs_repair;
 	bool has_left_out_slow;
 	bool is_uneven;
-	bool is_stopgap;    /* the routes are up/down only because a switch could not be written */
+	bool is_stopgap;    /* a plan was, and a switch has been unwritable ever since */
 	bool adopts;	    /* until a rebalance has been planned */
 	bool is_wanted;	    /* by a sweep */
 	uint64_t broken_us; /* since when routes have been, or zero */
@@ -328,8 +328,7 @@ static void review_stopgap(struct rerouter *rerouter, const struct route_plan *p
 		rerouter_request_rebalance(rerouter);
 		rerouter_request_repair(rerouter, "a switch takes writes again");
 	}
-	rerouter->is_stopgap =
-		plan->has_unwritable && (rerouter->is_stopgap || plan->has_left_mesh);
+	rerouter->is_stopgap = plan->has_unwritable && (rerouter->is_stopgap || plan->is_stopgap);
 }
 
 static void on_solved(void *context, const struct route_plan *plan)

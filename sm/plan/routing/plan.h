@@ -94,7 +94,8 @@ struct route_plan {
 	bool would_be_ordered; /* if they were made afresh: they are another SM's */
 	bool depends_on_vls;   /* the engine has a use for spare VLs on this fabric */
 	bool has_unwritable;
-	bool has_left_mesh; /* ordered links could not be mended beside an unwritable switch */
+	/* For such a switch, ordered links were given up, or all routes that could have left it. */
+	bool is_stopgap;
 	uint32_t hosts;
 	uint32_t tiers;		/* of a fat tree, or zero for another shape */
 	uint64_t heaviest_link; /* routes between hosts on a link, one way; more if it is slow */

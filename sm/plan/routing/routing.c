@@ -22,6 +22,7 @@ struct routing {
 	struct cdg *cdg;   /* of all routes, where a repair has it at hand */
 	bool is_unordered; /* routes were kept that fit no order */
 	uint32_t *ranks;   /* by switch, as installed */
+	enum placement placement;
 	enum mesh_policy mesh_policy;
 	struct mesh *mesh; /* if it may be used. It is in force while graph->turns is set */
 };
@@ -182,6 +183,7 @@ static uint64_t route(struct routing *routing, struct attempt attempt)
 	g_clear_pointer(&routing->cdg, cdg_free);
 	g_free(routing->order);
 	routing->is_unordered = false;
+	routing->placement = attempt.placement;
 	routing->order = updn_order_by_levels(graph, attempt.placement);
 	tables_restore_held(graph);
 	if (!attempt.afresh && tables_clear_unused(graph))
@@ -418,7 +420,8 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 			      !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
 	plan->has_unwritable = graph->unwritable_count;
-	plan->has_left_mesh = plan->has_unwritable && mesh_is_installed(plan) && !graph->turns;
+	plan->is_stopgap = plan->has_unwritable && !graph->turns &&
+			   (mesh_is_installed(plan) || routing.placement == LAST);
 	if (graph->turns && may_be_mesh(graph))
 		graph->shape = SHAPE_MESH;
 	describe_shape(graph, plan);

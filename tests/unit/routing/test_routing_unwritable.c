@@ -374,6 +374,35 @@ TEST(the_masters_lid_goes_round_a_switch_that_sends_the_sms_lid_elsewhere)
 	room_free(room);
 }
 
+static struct route_plan *repair_one_cable(unsigned seed, bool has_unwritable)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+	struct route_plan *fabric = fabric_random(dice, 20);
+
+	route_solve(fabric);
+	fabric_pull_any(fabric, dice);
+	fabric->switches[any_switch(fabric, dice)].is_unwritable = has_unwritable;
+	route_solve(fabric);
+	return fabric;
+}
+
+TEST(a_repair_that_costs_much_of_the_balance_is_called_a_stopgap)
+{
+	unsigned stopgaps = 0;
+
+	for (unsigned seed = 0; seed < SEEDS / 6; seed++) {
+		struct route_plan *sick = repair_one_cable(seed, true);
+		struct route_plan *well = repair_one_cable(seed, false);
+
+		assert_false(well->is_stopgap);
+		assert_true(sick->is_stopgap || 2 * sick->heaviest_link <= 3 * well->heaviest_link);
+		stopgaps += sick->is_stopgap;
+		route_plan_free(sick);
+		route_plan_free(well);
+	}
+	assert_in_range(stopgaps, 1, SEEDS / 60);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -382,6 +411,7 @@ int main(void)
 		cmocka_unit_test(hosts_of_writable_switches_are_served_before_those_of_the_others),
 		cmocka_unit_test(
 			in_a_fat_tree_routes_between_hosts_that_work_are_kept_whichever_switch_it_is),
+		cmocka_unit_test(a_repair_that_costs_much_of_the_balance_is_called_a_stopgap),
 		cmocka_unit_test(a_switch_that_turns_unwritable_moves_no_route_by_that_alone),
 		cmocka_unit_test(
 			the_masters_lid_goes_round_a_switch_that_sends_the_sms_lid_elsewhere),
