@@ -326,7 +326,7 @@ static void review_stopgap(struct rerouter *rerouter, const struct route_plan *p
 {
 	if (rerouter->is_stopgap && !plan->has_unwritable && !plan->rebalance) {
 		rerouter_request_rebalance(rerouter);
-		rerouter_request_repair(rerouter, "a switch takes writes again");
+		rerouter_request_repair(rerouter, "all switches take writes again");
 	}
 	rerouter->is_stopgap = plan->has_unwritable && (rerouter->is_stopgap || plan->is_stopgap);
 }

@@ -166,7 +166,36 @@ static void a_file_that_crowds_one_spine_raises_an_alarm(struct sim *sim)
 	AWAIT(sim, !head_alarm(sim_master(sim), "uneven_routes"), SECONDS(1));
 }
 
+static enum agent_state agent_of(struct sim *sim, const struct device *device)
+{
+	return state_node(head_state(sim_master(sim)), device->guid)->ports->agent;
+}
+
+/* It has missed one SMP, and so is planned around just when its cable returns. */
+static void a_spine_is_suspect_during_a_rebalance(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct device *spine = sim_switch(sim, LEAVES);
+	struct sim_port *cable = &spine->ports[1];
+
+	cable_set_plugged(cable, false);
+	sim_settle(sim);
+	cable_set_plugged(cable, true);
+	while (cable->info.state != PORT_ACTIVE)
+		world_step(&sim->world);
+	device_set_sickness(spine, (struct sickness){ .is_mute = true });
+	AWAIT(sim, agent_of(sim, spine) == AGENT_SUSPECT, SECONDS(1));
+	sim_run(sim, MS(20));
+	sim_heal(sim);
+	sim_run(sim, SECONDS(3));
+	sim_settle(sim);
+	EXPECT(sim, !head_log_count(sim_master(sim), "no answer from"));
+	EXPECT(sim, heaviest_link(sim) == HOSTS - SPINES);
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(a_spine_is_suspect_during_a_rebalance, TREE),
 	SCENARIO(aggregation_nodes_are_no_hosts,
 		 .topology = { SHAPE_TWO_LEVELS, .leaves = LEAVES, .spines = SPINES,
 			       .hosts = SPINES, .has_aggregation_nodes = true },

@@ -94,7 +94,7 @@ struct route_plan {
 	bool would_be_ordered; /* if they were made afresh: they are another SM's */
 	bool depends_on_vls;   /* the engine has a use for spare VLs on this fabric */
 	bool has_unwritable;
-	/* For such a switch, ordered links were given up, or all routes that could have left it. */
+	/* Far better routes may be had once no switch is. */
 	bool is_stopgap;
 	uint32_t hosts;
 	uint32_t tiers;		/* of a fat tree, or zero for another shape */

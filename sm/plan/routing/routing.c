@@ -398,6 +398,16 @@ static bool may_use_mesh(const struct engine *engine, const struct graph *graph,
 		(mesh_is_installed(plan) || may_be_mesh(graph)));
 }
 
+/* Fresh routes have avoided an unwritable switch, or a repair has given up the installed order. */
+static bool is_stopgap(const struct routing *routing, const struct route_plan *plan, bool is_fresh)
+{
+	const struct graph *graph = routing->graph;
+
+	return graph->unwritable_count &&
+	       (is_fresh ||
+		(!graph->turns && (mesh_is_installed(plan) || routing->placement == LAST)));
+}
+
 static void solve_with(const struct engine *engine, struct graph *graph, struct route_plan *plan)
 {
 	enum deadlock_policy policy = engine->deadlock_policy;
@@ -420,8 +430,7 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 			      !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
 	plan->has_unwritable = graph->unwritable_count;
-	plan->is_stopgap = plan->has_unwritable && !graph->turns &&
-			   (mesh_is_installed(plan) || routing.placement == LAST);
+	plan->is_stopgap = is_stopgap(&routing, plan, afresh && !plan->adopt);
 	if (graph->turns && may_be_mesh(graph))
 		graph->shape = SHAPE_MESH;
 	describe_shape(graph, plan);
