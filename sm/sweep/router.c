@@ -39,6 +39,8 @@ struct router {
 	bool dropped_last;
 	struct routing_summary summary;
 	uint32_t most_hosts; /* since the last rebalance, or since half of them went off */
+	uint32_t hosts;	     /* of the last plan */
+	bool has_detours;    /* hosts have come while a switch was unwritable, as one still is */
 };
 
 static void solve(struct job *job)
@@ -51,16 +53,23 @@ static void solve(struct job *job)
 	route_solve(plan);
 }
 
-/* Only more hosts than before are a reason to move good routes, so a reboot moves none. */
+/*
+ * Only more hosts than before are a reason to move good routes, so a reboot moves none. But one
+ * beside an unwritable switch has not given the host the routes that it had.
+ */
 static void count_arrivals(struct router *router, const struct route_plan *plan)
 {
 	bool has_more = plan->hosts > router->most_hosts;
+	bool may_mend_detours = router->has_detours && !plan->has_unwritable;
 
+	router->has_detours =
+		plan->has_unwritable && (router->has_detours || plan->hosts > router->hosts);
+	router->hosts = plan->hosts;
 	if (has_more || plan->rebalance || 2 * plan->hosts < router->most_hosts)
 		router->most_hosts = plan->hosts;
 	if (!plan->may_be_uneven)
 		timer_stop(&router->arrivals_end);
-	else if (has_more)
+	else if (has_more || may_mend_detours)
 		timer_start(&router->arrivals_end, ARRIVALS_END_US);
 }
 
@@ -197,6 +206,7 @@ struct router *router_new(struct subnet *subnet, const struct router_events *eve
 	/* A takeover is no reason to move routes. */
 	EACH_VALUE(const struct endport, endport, subnet_state(subnet)->endports)
 		router->most_hosts += endport->port && node_is_host(endport->port->node);
+	router->hosts = router->most_hosts;
 	timer_init(&router->step, subnet_runtime(subnet), step, router);
 	timer_init(&router->arrivals_end, subnet_runtime(subnet), events->became_uneven,
 		   events->context);

@@ -194,7 +194,30 @@ static void a_spine_is_suspect_during_a_rebalance(struct sim *sim)
 	EXPECT(sim, heaviest_link(sim) == HOSTS - SPINES);
 }
 
+/* One at a time, so that there are never more of them than before. */
+static void reboot_hosts(struct sim *sim)
+{
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports) {
+		if (port == sim->heads[0].port || port == sim->heads[1].port)
+			continue;
+		device_set_power(port->device, false);
+		sim_run(sim, SECONDS(2));
+		device_set_power(port->device, true);
+		sim_run(sim, SECONDS(4));
+	}
+}
+
+static void hosts_reboot_beside_a_slow_spine(struct sim *sim)
+{
+	sim_bring_up(sim);
+	device_set_sickness(sim_switch(sim, LEAVES), (struct sickness){ .delay_us = MS(100) });
+	AWAIT(sim, head_alarm(sim_master(sim), "slow_agent"), SECONDS(120));
+	reboot_hosts(sim);
+	EXPECT(sim, 10 * heaviest_link(sim) <= 11 * (HOSTS - 1));
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(hosts_reboot_beside_a_slow_spine, TREE),
 	SCENARIO(a_spine_is_suspect_during_a_rebalance, TREE),
 	SCENARIO(aggregation_nodes_are_no_hosts,
 		 .topology = { SHAPE_TWO_LEVELS, .leaves = LEAVES, .spines = SPINES,
