@@ -234,7 +234,7 @@ static bool balance_destination(struct balancer *balancer, const struct new_rout
 
 	balancer->effort += graph->size;
 	memset(balancer->must_descend, 0, graph->size * sizeof(bool));
-	/* Moves outdate this, so it only says which are worth the reckoning of cost_of_move. */
+	/* Moves outdate this, so it only picks the candidates, and cost_of_move decides. */
 	balancer->worst[trace->order[0]] = 0;
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i];
@@ -297,8 +297,7 @@ static bool balance_range(struct balancer *balancer, const GArray *movable, uint
 	return (waiting && balance_halves(balancer)) || moved;
 }
 
-/* Half the channels of a mesh are always busy, so moves go on long after they have ceased to pay.
- */
+/* Half the channels of a mesh are always busy, so moves go on long after they cease to pay. */
 static bool has_levelled_off(struct balancer *balancer)
 {
 	const struct graph *graph = balancer->graph;

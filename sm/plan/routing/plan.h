@@ -94,8 +94,7 @@ struct route_plan {
 	bool would_be_ordered; /* if they were made afresh: they are another SM's */
 	bool depends_on_vls;   /* the engine has a use for spare VLs on this fabric */
 	bool has_unwritable;
-	/* Far better routes may be had once no switch is. */
-	bool is_stopgap;
+	bool is_stopgap; /* far better routes may be had once every switch is writable */
 	uint32_t hosts;
 	uint32_t tiers;		/* of a fat tree, or zero for another shape */
 	uint64_t heaviest_link; /* routes between hosts on a link, one way; more if it is slow */

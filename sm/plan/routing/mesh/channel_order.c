@@ -19,8 +19,7 @@ struct channel_order {
 	uint32_t *first; /* by switch: the channel at its port 0 */
 	struct dependencies *channels;
 	uint32_t size;
-	/* By channel: the ports by which turns go on from the next switch, and come into this one.
-	 */
+	/* By channel: the ports by which turns leave the next switch, and enter this one. */
 	struct port_mask *turns[2];
 	struct port_mask *refused; /* of the first kind, unless `refused_at` is out of date */
 	uint32_t *refused_at;	   /* by channel: the revocations until then */

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* By no greater a factor does balancing relieve the busiest link of routes that are any good. */
+/* Balancing seldom divides the load on the busiest link by more. */
 #define MOST_RELIEF 3
 
 struct mesh {

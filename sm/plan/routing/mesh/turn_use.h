@@ -4,9 +4,8 @@
 #include "sm/plan/routing/mesh/turns.h"
 
 /*
- * Among turns that are used alike, as all are in a Slim Fly. Taken by switch, those that are
- * refused lie together: that suits the rings of a torus, but elsewhere the detours crowd the first
- * switches.
+ * The order among turns that are used alike, as all are in a Slim Fly. By switch, the refused ones
+ * lie together. That suits the rings of a torus, but elsewhere the detours crowd a few switches.
  */
 enum ties {
 	TIES_BY_SWITCH,
