@@ -185,7 +185,7 @@ struct sorter {
 static struct sorter sorter_new(const struct channel_order *order, const struct port_mask *turns)
 {
 	struct sorter sorter = { g_new0(uint32_t, order->size),
-				 .free = g_new(uint32_t, order->size) };
+				 .free = g_new0(uint32_t, order->size) };
 
 	for (uint32_t in = 0; in < order->size; in++)
 		EACH_PORT_IN(port, &turns[in])
