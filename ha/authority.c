@@ -137,7 +137,7 @@ bool authority_renew(struct authority *authority)
 	uint64_t now_us = ha_now_us(ha), until_us = proof_ends_us(ha);
 	/* Proof lasts half the dead time. The rest, less two ticks, is too short for a takeover. */
 	bool follows_gap =
-		until_us > now_us && peer_guid(ha->peer) &&
+		until_us > now_us && ha->config->ha_peer &&
 		now_us > authority->exclusive_until_us + ha_shortest_dead_us(ha) * 3 / 10;
 
 	if (follows_gap) {

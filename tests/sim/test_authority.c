@@ -517,6 +517,29 @@ static void resumed_master_stalls_again(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* It has never heard of the other twin, and nothing shows in its own port. */
+static void first_master_stalls_before_the_twins_have_met(struct sim *sim)
+{
+	struct head *first = &sim->heads[0], *second = &sim->heads[1];
+
+	master_port = first->port;
+	head_start(first);
+	AWAIT(sim, head_is_master(first), SECONDS(5));
+	sim_run(sim, MS(20));
+	head_stall(first, NEVER);
+	sim->fabric->loses = loses_all_that_the_peer_writes;
+	head_start(second);
+	AWAIT(sim, head_is_master(second), SECONDS(30));
+	sim_run(sim, SECONDS(1));
+	sim->fabric->loses = counts_masters_sets;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_resume(first);
+	sim_run(sim, MS(100));
+	EXPECT(sim, !masters_sets);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* Its port has never named it, so the other twin's fence changes nothing there. */
 static void successor_stalls_before_it_has_written_its_port(struct sim *sim)
 {
@@ -540,6 +563,7 @@ static void successor_stalls_before_it_has_written_its_port(struct sim *sim)
 static const struct scenario scenarios[] = {
 	SCENARIO(resumed_master_hears_of_its_successor, USUAL),
 	SCENARIO(resumed_master_stalls_again, USUAL),
+	SCENARIO(first_master_stalls_before_the_twins_have_met, USUAL),
 	SCENARIO(successor_stalls_before_it_has_written_its_port, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_a_stall, USUAL),
 	BOTH_WAYS(peer_has_restarted_since_a_stall, USUAL),
