@@ -491,6 +491,18 @@ static void resumed_master_hears_of_its_successor(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* Neither network tells it of the other master meanwhile. */
+static void expect_no_set_on_resuming(struct sim *sim, struct head *stalled)
+{
+	sim->fabric->loses = counts_masters_sets;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_resume(stalled);
+	sim_run(sim, MS(100));
+	EXPECT(sim, !masters_sets);
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* It hears of its successor and stalls again. The silence that it wakes to is its own doing. */
 static void resumed_master_stalls_again(struct sim *sim)
 {
@@ -508,13 +520,7 @@ static void resumed_master_stalls_again(struct sim *sim)
 		world_step(&sim->world);
 	head_stall(old, NEVER);
 	sim_run(sim, SECONDS(2));
-	sim->fabric->loses = counts_masters_sets;
-	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	head_resume(old);
-	sim_run(sim, MS(100));
-	EXPECT(sim, !masters_sets);
-	sim_heal(sim);
-	sim_settle(sim);
+	expect_no_set_on_resuming(sim, old);
 }
 
 /* It has never heard of the other twin, and nothing shows in its own port. */
@@ -531,13 +537,7 @@ static void first_master_stalls_before_the_twins_have_met(struct sim *sim)
 	head_start(second);
 	AWAIT(sim, head_is_master(second), SECONDS(30));
 	sim_run(sim, SECONDS(1));
-	sim->fabric->loses = counts_masters_sets;
-	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	head_resume(first);
-	sim_run(sim, MS(100));
-	EXPECT(sim, !masters_sets);
-	sim_heal(sim);
-	sim_settle(sim);
+	expect_no_set_on_resuming(sim, first);
 }
 
 /* Its port has never named it, so the other twin's fence changes nothing there. */

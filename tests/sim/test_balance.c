@@ -168,7 +168,7 @@ static void a_file_that_crowds_one_spine_raises_an_alarm(struct sim *sim)
 
 static enum agent_state agent_of(struct sim *sim, const struct device *device)
 {
-	return state_node(head_state(sim_master(sim)), device->guid)->ports->agent;
+	return state_node(masters_state(sim), device->guid)->ports->agent;
 }
 
 /* It has missed one SMP, and so is planned around just when its cable returns. */

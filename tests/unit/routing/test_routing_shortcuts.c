@@ -1,4 +1,4 @@
-/* What makes large fabrics quick, and must change no result. */
+/* What makes large fabrics quick: skipped blocks, an even first fill, and a prepared order. */
 #include "sm/plan/routing/cdg.h"
 #include "sm/plan/routing/fresh.h"
 #include "sm/plan/routing/levels.h"
