@@ -24,6 +24,9 @@ static bool is_still_to_be_found(struct sim *sim, struct head *head, const struc
 {
 	struct head *other = sim_other(sim, head);
 
+	/* A term that a reload began has its state from this twin, and not from the other. */
+	if (head_is_master(head) && term_of(sim, head)->takeover.cause == TAKEOVER_RELOAD)
+		return true;
 	if (!other->process)
 		return g_tree_nnodes(head_state(head)->endports) >= term_of(sim, other)->endports;
 	return !state_endport(head_state(other), host->port->guid);
