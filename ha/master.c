@@ -327,6 +327,15 @@ static struct role_event check_mastership(struct master *master)
 	return NO_EVENT;
 }
 
+/* It has answered in our term, and its last poll has failed. Its own polls may have failed too. */
+static bool twin_may_be_master_unseen(const struct ha *ha)
+{
+	const struct remote_sm *twin = sm_table_find(ha->sms, peer_guid(ha->peer));
+
+	return ha_twin_is_unheard(ha) && twin && twin->answered_us > ha->role->since_us &&
+	       twin->failures;
+}
+
 struct role_event master_step(struct master *master, bool standby_is_ready)
 {
 	const struct ha *ha = master->ha;
@@ -349,7 +358,7 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	sensors_step(master->sensors);
 	list_sm_infos(master);
 	event = other_sms_step(master->other_sms, standby_is_ready);
-	if (other_sms_sees_master(master->other_sms))
+	if (other_sms_sees_master(master->other_sms) || twin_may_be_master_unseen(ha))
 		takeover_note_other_master(master->task);
 	note_missed_fence(master);
 	if (takeover_has_moved_hosts(master->task))

@@ -19,7 +19,7 @@ void takeover_free(struct takeover_task *task);
 void takeover_progress(struct takeover_task *task);
 /* Checks that the fence holds before the old master's promise ends. */
 void takeover_step(struct takeover_task *task);
-/* Another master is in sight, which the hosts that have not moved may be using. */
+/* There may be another master, which the hosts that have not moved may be using. */
 void takeover_note_other_master(struct takeover_task *task);
 /* A request from this LID has reached the standby. */
 void takeover_note_unmoved(struct takeover_task *task, uint16_t lid);

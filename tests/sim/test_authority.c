@@ -50,6 +50,12 @@ static bool hides_the_successor(const struct packet *packet)
 	return is_set(packet) && packet->to->device == successor_port->far->device;
 }
 
+static bool hides_the_twins(const struct packet *packet)
+{
+	return packet_is_sm_info(packet) || hides_the_successor(packet) ||
+	       (is_set(packet) && packet->to == unmoved_port);
+}
+
 static bool loses_all_that_the_peer_writes(const struct packet *packet)
 {
 	return packet_is_between_managers(packet) ||
@@ -326,6 +332,29 @@ static void host_is_unmoved_when_the_old_master_returns(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* It has stood by meanwhile, so the master knew that it lived, and then lost sight of it. */
+static void host_is_unmoved_when_the_old_master_returns_unseen(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+	struct host *host = host_next_to(sim, old);
+
+	unmoved_port = host->port;
+	successor_port = successor->port;
+	sim->fabric->loses = loses_peers_sets_to_a_host;
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	head_stall(old, MS(500));
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, !head_is_master(old));
+	sim->fabric->loses = hides_the_twins;
+	AWAIT(sim, head_is_master(old), SECONDS(10));
+	register_service(sim, host);
+	EXPECT(sim, head_is_master(successor));
+	head_crash(old);
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
 /* The host has missed a P_Key event, and the peer could write nothing, so no device shows it. */
 static void peer_serves_an_unmoved_host_and_steps_down(struct sim *sim)
 {
@@ -578,6 +607,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(host_is_unmoved_when_the_lease_ends, USUAL),
 	SCENARIO(host_is_unmoved_when_the_lease_ends_in_a_split, USUAL),
 	SCENARIO(host_is_unmoved_when_the_old_master_returns, USUAL),
+	SCENARIO(host_is_unmoved_when_the_old_master_returns_unseen, USUAL),
 	SCENARIO(peer_serves_an_unmoved_host_and_steps_down, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_an_unseen_split, USUAL),
 	BOTH_WAYS(peer_heals_a_split_alone_and_stays_off, USUAL),
