@@ -29,6 +29,12 @@ static inline void port_mask_add(struct port_mask *mask, const struct port_mask 
 		mask->bytes[i] |= more->bytes[i];
 }
 
+static inline void port_mask_remove(struct port_mask *mask, const struct port_mask *gone)
+{
+	for (size_t i = 0; i < sizeof mask->bytes; i++)
+		mask->bytes[i] &= ~gone->bytes[i];
+}
+
 /* The first at or after `port`, or PORT_MASK_BITS. */
 static inline unsigned port_mask_next(const struct port_mask *mask, unsigned port)
 {

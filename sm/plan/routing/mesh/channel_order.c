@@ -1,4 +1,4 @@
-/* Pearce and Kelly's dynamic topological sort, of the channel dependency graph. */
+/* An incremental topological sort of the channel dependency graph, by two-way search. */
 #include "sm/plan/routing/mesh/channel_order.h"
 
 #include "sm/plan/routing/indices.h"
@@ -10,9 +10,14 @@ enum direction {
 
 /* One for each port of each switch, for the channel that leaves by it. Small, for the searches. */
 struct dependencies {
-	uint32_t near, far; /* the channels at port 0 of the two switches */
+	uint32_t near, far; /* the two switches */
 	uint32_t back;
-	uint32_t search; /* the last that found it */
+};
+
+/* The ports of a switch that a search has looked through. */
+struct visit {
+	struct port_mask ports;
+	uint32_t search;
 };
 
 struct channel_order {
@@ -25,9 +30,9 @@ struct channel_order {
 	uint32_t *refused_at;	   /* by channel: the revocations until then */
 	uint32_t *ranks, *by_rank;
 	uint32_t searches, revocations;
+	uint32_t *found_by;	      /* by channel: the last search, plus its direction */
 	uint32_t *found[2], count[2]; /* by direction */
-	uint32_t *free_ranks;
-	uint64_t *is_free; /* a bit for each rank, while they are shared out */
+	struct visit *visits[2];      /* by direction and switch */
 };
 
 struct channel_order *channel_order_new(const struct route_plan *plan)
@@ -48,10 +53,11 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 	order->refused_at = g_new0(uint32_t, count);
 	order->ranks = indices_new(count);
 	order->by_rank = indices_new(count);
-	order->is_free = g_new0(uint64_t, count / 64 + 1);
+	order->found_by = g_new0(uint32_t, count);
 	order->found[FORWARD] = g_new(uint32_t, count);
 	order->found[BACKWARD] = g_new(uint32_t, count);
-	order->free_ranks = g_new(uint32_t, count);
+	order->visits[FORWARD] = g_new0(struct visit, plan->switch_count);
+	order->visits[BACKWARD] = g_new0(struct visit, plan->switch_count);
 	for (uint32_t at = 0; at < plan->switch_count; at++)
 		for (unsigned port = 1; port <= plan->switches[at].port_count; port++) {
 			const struct route_link *link = &plan->switches[at].links[port];
@@ -59,9 +65,9 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 
 			if (!route_plan_far_end(plan, at, port))
 				continue;
-			channel->near = order->first[at];
-			channel->far = order->first[link->far];
-			channel->back = channel->far + link->far_port;
+			*channel =
+				(struct dependencies){ at, link->far,
+						       order->first[link->far] + link->far_port };
 		}
 	return order;
 }
@@ -76,10 +82,11 @@ void channel_order_free(struct channel_order *order)
 	g_free(order->refused_at);
 	g_free(order->ranks);
 	g_free(order->by_rank);
-	g_free(order->is_free);
+	g_free(order->found_by);
 	g_free(order->found[FORWARD]);
 	g_free(order->found[BACKWARD]);
-	g_free(order->free_ranks);
+	g_free(order->visits[FORWARD]);
+	g_free(order->visits[BACKWARD]);
 	g_free(order);
 }
 
@@ -93,6 +100,35 @@ static uint32_t channel_out(const struct channel_order *order, struct turn turn)
 	return order->first[turn.at] + turn.out;
 }
 
+/* The channel at port 0 of the switch that this one enters. */
+static uint32_t first_after(const struct channel_order *order, uint32_t channel)
+{
+	return order->first[order->channels[channel].far];
+}
+
+static void set_rank(struct channel_order *order, uint32_t channel, uint32_t rank)
+{
+	order->ranks[channel] = rank;
+	order->by_rank[rank] = channel;
+}
+
+/* The ports that the search has yet to look through, of those by which turns go on from a channel.
+ */
+static struct port_mask take_new_ports(struct channel_order *order, enum direction direction,
+				       uint32_t channel)
+{
+	const struct dependencies *from = &order->channels[channel];
+	struct visit *visit =
+		&order->visits[direction][direction == FORWARD ? from->far : from->near];
+	struct port_mask ports = order->turns[direction][channel];
+
+	if (visit->search != order->searches)
+		*visit = (struct visit){ .search = order->searches };
+	port_mask_remove(&ports, &visit->ports);
+	port_mask_add(&visit->ports, &ports);
+	return ports;
+}
+
 /*
  * Takes the search of one direction a step on, among the ranks between those of the turn's two
  * channels. Returns false if it has met the other search, so that the turn would close a loop.
@@ -102,78 +138,68 @@ static bool expand(struct channel_order *order, enum direction direction, uint32
 {
 	uint32_t found = order->found[direction][index];
 	const struct dependencies *from = &order->channels[found];
+	uint32_t first = order->first[direction == FORWARD ? from->far : from->near];
+	struct port_mask ports = take_new_ports(order, direction, found);
 
-	EACH_PORT_IN(port, &order->turns[direction][found]) {
-		uint32_t next = direction == FORWARD ? from->far + port
-						     : order->channels[from->near + port].back;
-		uint32_t *search = &order->channels[next].search;
+	EACH_PORT_IN(port, &ports) {
+		uint32_t next =
+			direction == FORWARD ? first + port : order->channels[first + port].back;
 
-		if (order->ranks[next] < lowest || order->ranks[next] > highest ||
-		    *search == order->searches + direction)
+		if (order->ranks[next] < lowest || order->ranks[next] > highest)
 			continue;
-		if (*search == order->searches + !direction)
+		if (order->found_by[next] == order->searches + !direction)
 			return false;
-		*search = order->searches + direction;
+		order->found_by[next] = order->searches + direction;
 		order->found[direction][order->count[direction]++] = next;
 	}
 	return true;
 }
 
-/* Finds what follows `out` and what precedes `in`. By turns, since a loop then shows soonest. */
-static bool search(struct channel_order *order, uint32_t in, uint32_t out)
+/* Moves what one search has found to the far end of the ranks that it searched, in its order. */
+static void move_found(struct channel_order *order, enum direction direction, uint32_t from,
+		       uint32_t to)
 {
-	uint32_t lowest = order->ranks[out], highest = order->ranks[in];
+	const uint32_t step = direction == FORWARD ? 1 : -1, mark = order->searches + direction;
+	uint32_t *moved = order->found[direction], count = 0, vacant = from;
+
+	for (uint32_t rank = from; rank != to + step; rank += step) {
+		uint32_t channel = order->by_rank[rank];
+
+		if (order->found_by[channel] == mark) {
+			moved[count++] = channel;
+		} else {
+			set_rank(order, channel, vacant);
+			vacant += step;
+		}
+	}
+	for (uint32_t i = 0; i < count; i++, vacant += step)
+		set_rank(order, moved[i], vacant);
+}
+
+/*
+ * Ranks `in` below `out`, unless it follows from that. What follows `out` and what precedes `in`
+ * are sought by turns: a loop then shows soonest, and only the smaller set is found whole and
+ * moved.
+ */
+static bool put_before(struct channel_order *order, uint32_t in, uint32_t out)
+{
+	const uint32_t ranks[] = { [FORWARD] = order->ranks[out], [BACKWARD] = order->ranks[in] };
 
 	order->searches += 2;
 	order->found[FORWARD][0] = out;
 	order->found[BACKWARD][0] = in;
-	order->channels[out].search = order->searches + FORWARD;
-	order->channels[in].search = order->searches + BACKWARD;
+	order->found_by[out] = order->searches + FORWARD;
+	order->found_by[in] = order->searches + BACKWARD;
 	order->count[FORWARD] = order->count[BACKWARD] = 1;
-	for (uint32_t i = 0; i < MAX(order->count[FORWARD], order->count[BACKWARD]); i++)
-		for (enum direction direction = FORWARD; direction <= BACKWARD; direction++)
-			if (i < order->count[direction] &&
-			    !expand(order, direction, i, lowest, highest))
+	for (uint32_t i = 0;; i++)
+		for (enum direction direction = FORWARD; direction <= BACKWARD; direction++) {
+			if (!expand(order, direction, i, ranks[FORWARD], ranks[BACKWARD]))
 				return false;
-	return true;
-}
-
-/* Sorts what the searches found by rank, and lists those ranks. A bitmap is quicker than a sort. */
-static void sort_found(struct channel_order *order, uint32_t lowest, uint32_t highest)
-{
-	uint32_t sorted[2] = { 0 };
-
-	for (enum direction direction = FORWARD; direction <= BACKWARD; direction++)
-		for (uint32_t i = 0; i < order->count[direction]; i++) {
-			uint32_t rank = order->ranks[order->found[direction][i]];
-
-			order->is_free[rank / 64] |= UINT64_C(1) << rank % 64;
+			if (order->count[direction] == i + 1) {
+				move_found(order, direction, ranks[direction], ranks[!direction]);
+				return true;
+			}
 		}
-	for (uint32_t word = lowest / 64; word <= highest / 64; word++)
-		for (uint64_t *bits = &order->is_free[word]; *bits; *bits &= *bits - 1) {
-			uint32_t rank = 64 * word + __builtin_ctzll(*bits),
-				 channel = order->by_rank[rank];
-			bool is_before =
-				order->channels[channel].search == order->searches + BACKWARD;
-
-			order->free_ranks[sorted[FORWARD] + sorted[BACKWARD]] = rank;
-			order->found[is_before][sorted[is_before]++] = channel;
-		}
-}
-
-/* The two sets share out the ranks that they had, and what precedes the turn takes the lower. */
-static void reorder(struct channel_order *order, uint32_t in, uint32_t out)
-{
-	const uint32_t *before = order->found[BACKWARD], *after = order->found[FORWARD];
-	uint32_t befores = order->count[BACKWARD], afters = order->count[FORWARD];
-
-	sort_found(order, order->ranks[out], order->ranks[in]);
-	for (uint32_t i = 0; i < befores + afters; i++) {
-		uint32_t channel = i < befores ? before[i] : after[i - befores];
-
-		order->ranks[channel] = order->free_ranks[i];
-		order->by_rank[order->free_ranks[i]] = channel;
-	}
 }
 
 /* Kahn's topological sort, by one set of turns. */
@@ -189,7 +215,7 @@ static struct sorter sorter_new(const struct channel_order *order, const struct 
 
 	for (uint32_t in = 0; in < order->size; in++)
 		EACH_PORT_IN(port, &turns[in])
-			sorter.predecessors[order->channels[in].far + port]++;
+			sorter.predecessors[first_after(order, in) + port]++;
 	for (uint32_t channel = 0; channel < order->size; channel++)
 		if (!sorter.predecessors[channel])
 			sorter.free[sorter.tail++] = channel;
@@ -228,10 +254,9 @@ void channel_order_prepare(struct channel_order *order, const struct turn *turns
 
 		if (order->ranks[next] != UINT32_MAX)
 			continue;
-		order->by_rank[rank] = next;
-		order->ranks[next] = rank++;
-		sorter_release(&by_wanted, order->channels[next].far, &wanted[next]);
-		sorter_release(&by_admitted, order->channels[next].far, &admitted[next]);
+		set_rank(order, next, rank++);
+		sorter_release(&by_wanted, first_after(order, next), &wanted[next]);
+		sorter_release(&by_admitted, first_after(order, next), &admitted[next]);
 	}
 	sorter_clear(&by_wanted);
 	sorter_clear(&by_admitted);
@@ -246,11 +271,10 @@ bool channel_order_admit(struct channel_order *order, struct turn turn)
 		if (order->refused_at[in] != order->revocations)
 			*refused = (struct port_mask){ 0 };
 		order->refused_at[in] = order->revocations;
-		if (port_mask_has(refused, turn.out) || !search(order, in, out)) {
+		if (port_mask_has(refused, turn.out) || !put_before(order, in, out)) {
 			port_mask_set(refused, turn.out, true);
 			return false;
 		}
-		reorder(order, in, out);
 	}
 	port_mask_set(&order->turns[FORWARD][in], turn.out, true);
 	port_mask_set(&order->turns[BACKWARD][out], turn.in, true);
