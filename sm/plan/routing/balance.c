@@ -172,16 +172,17 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 {
 	const struct graph *graph = balancer->graph;
 	const struct trace *trace = balancer->trace;
-	const uint32_t *hops = trace->hops, nearer = hops[at] - 1, own = trace->via[at];
-	uint32_t best = NO_CHANNEL;
+	uint32_t ways[PORT_VALUES], best = NO_CHANNEL;
+	uint32_t count =
+		graph_list_ways(graph, at, trace->hops, trace->hops[at] - 1, trace->via[at], ways);
 	uint64_t least = balancer->worst[at];
 
 	balancer->effort += graph_degree(graph, at);
-	EACH_CHANNEL(out, graph, at) {
+	for (uint32_t i = 0; i < count; i++) {
+		const uint32_t out = ways[i];
 		const struct channel *channel = &graph->channels[out];
 
-		if (hops[channel->to] != nearer || out == own ||
-		    balancer->worst[channel->to] > balancer->worst[at] ||
+		if (balancer->worst[channel->to] > balancer->worst[at] ||
 		    graph_strain(graph, out, graph->load[out] + trace->flow[at]) >= least ||
 		    (channel->down ? !trace_descends(trace, channel->to)
 				   : balancer->must_descend[at]) ||

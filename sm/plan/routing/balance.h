@@ -3,6 +3,9 @@
 
 #include "sm/plan/routing/trace.h"
 
+/* Balancing seldom divides the load on the busiest link by more. */
+#define MOST_RELIEF 3
+
 /* A LID whose routes were just chosen, and so may still change. */
 struct new_routes {
 	const struct destination *to;

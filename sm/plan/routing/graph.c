@@ -175,6 +175,26 @@ void graph_free(struct graph *graph)
 	g_free(graph);
 }
 
+struct graph *graph_view_new(const struct graph *graph, const struct route_plan *plan,
+			     uint8_t *tables)
+{
+	struct graph *view = g_memdup2(graph, sizeof(*graph));
+
+	view->vertices = g_memdup2(graph->vertices, graph->size * sizeof(*graph->vertices));
+	view->load = g_new0(uint64_t, graph->channel_count + 1);
+	view->run_both = NULL;
+	EACH_VERTEX(at, view)
+		view->vertices[at].lft = tables + (plan->switches[at].lft - plan->tables);
+	return view;
+}
+
+void graph_view_free(struct graph *view)
+{
+	g_free(view->vertices);
+	g_free(view->load);
+	g_free(view);
+}
+
 void graph_spread(const struct graph *graph, uint32_t *distance)
 {
 	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
@@ -245,17 +265,23 @@ uint32_t *graph_sort_by_cabling(const struct graph *graph)
 	return sorted;
 }
 
-void graph_run_halves(const struct graph *graph, void (*work)(void *half), void *first,
-		      void *second)
+void graph_run_both(const struct graph *graph, void (*work)(void *part), void *first, void *second)
 {
-	if (graph_count_halves(graph) == 1) {
-		work(first);
-	} else if (graph->run_both) {
+	if (graph->run_both) {
 		graph->run_both(work, first, second);
 	} else {
 		work(first);
 		work(second);
 	}
+}
+
+void graph_run_halves(const struct graph *graph, void (*work)(void *half), void *first,
+		      void *second)
+{
+	if (graph_count_halves(graph) == 1)
+		work(first);
+	else
+		graph_run_both(graph, work, first, second);
 }
 
 uint32_t graph_bottom(const struct graph *graph)

@@ -84,6 +84,11 @@ struct graph {
 struct graph *graph_new(const struct route_plan *plan);
 void graph_free(struct graph *graph);
 
+/* The same fabric for one core, with a load of its own and other tables, laid out as the plan's. */
+struct graph *graph_view_new(const struct graph *graph, const struct route_plan *plan,
+			     uint8_t *tables);
+void graph_view_free(struct graph *view);
+
 /* Gives each switch that is FAR_AWAY one more than its nearest neighbour, outward from the rest. */
 void graph_spread(const struct graph *graph, uint32_t *distance);
 
@@ -104,7 +109,9 @@ static inline uint32_t graph_count_halves(const struct graph *graph)
 	return (uint64_t)graph->size * graph->lid_count > 4 << 20 ? 2 : 1;
 }
 
-/* Works on that many. */
+/* On two cores if there are two, or else `first` first. */
+void graph_run_both(const struct graph *graph, void (*work)(void *part), void *first, void *second);
+/* Works on as many as graph_count_halves gives. */
 void graph_run_halves(const struct graph *graph, void (*work)(void *half), void *first,
 		      void *second);
 
@@ -136,6 +143,23 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 	uint8_t slot = graph->slots[at][port];
 
 	return slot == NO_SLOT ? NO_CHANNEL : graph->vertices[at].first + slot;
+}
+
+/*
+ * Lists a switch's channels to those at one distance, but for `except`, and returns how many. It
+ * has no branch, since which ones they are cannot be predicted.
+ */
+static inline uint32_t graph_list_ways(const struct graph *graph, uint32_t at, const uint32_t *hops,
+				       uint32_t distance, uint32_t except, uint32_t *ways)
+{
+	const struct channel *channels = graph->channels;
+	uint32_t count = 0;
+
+	EACH_CHANNEL(out, graph, at) {
+		ways[count] = out;
+		count += (hops[channels[out].to] == distance) & (out != except);
+	}
+	return count;
 }
 
 /* `out` leaves the switch that `in` enters. */

@@ -83,6 +83,40 @@ TEST(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order)
 	route_plan_free(fabric);
 }
 
+/* The first of two trials lowers the limit at which the second gives up. */
+TEST(the_trials_of_a_mesh_give_the_same_tables_in_any_order)
+{
+	static const unsigned sizes[] = { [MESH_TORUS] = 8,
+					  [MESH_HYPERX] = 6,
+					  [MESH_DRAGONFLY] = 5,
+					  [MESH_SLIM_FLY] = 5,
+					  [MESH_HYPERCUBE] = 5 };
+
+	for (unsigned seed = 0; seed < 8 * G_N_ELEMENTS(sizes); seed++) {
+		enum mesh_shape shape = seed % G_N_ELEMENTS(sizes);
+		uint8_t *tables[2];
+		size_t bytes = 0;
+
+		for (unsigned i = 0; i < 2; i++) {
+			g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+			struct route_plan *fabric = fabric_mesh(shape, sizes[shape], dice);
+
+			fabric->run_both = i ? run_second_first : NULL;
+			fabric->has_spare_vls = seed % 2;
+			fabric->rebalance = true;
+			route_solve(fabric);
+			fabric_pull_any(fabric, dice);
+			route_solve(fabric);
+			tables[i] = fabric_tables(fabric);
+			bytes = fabric->switch_count * fabric->lid_count;
+			route_plan_free(fabric);
+		}
+		assert_memory_equal(tables[0], tables[1], bytes);
+		g_free(tables[0]);
+		g_free(tables[1]);
+	}
+}
+
 /* Routes by minhop, as OpenSM would leave them, and has `auto` adopt that. Returns if any moved. */
 static bool adopting_moves_routes(struct route_plan *fabric)
 {
@@ -349,6 +383,7 @@ int main(void)
 		cmocka_unit_test(hosts_take_the_spines_in_the_order_of_guid_routing_order_file),
 		cmocka_unit_test(a_tree_is_found_though_a_spine_has_the_median_host),
 		cmocka_unit_test(the_halves_of_a_large_fabric_give_the_same_tables_in_any_order),
+		cmocka_unit_test(the_trials_of_a_mesh_give_the_same_tables_in_any_order),
 		cmocka_unit_test(
 			a_tree_is_found_though_two_switches_have_twice_the_hosts_of_a_leaf),
 		cmocka_unit_test(the_fabric_is_described_though_no_engine_runs),

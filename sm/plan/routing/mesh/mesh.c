@@ -10,9 +10,6 @@
 
 #include <string.h>
 
-/* Balancing seldom divides the load on the busiest link by more. */
-#define MOST_RELIEF 3
-
 struct mesh {
 	struct graph *graph;
 	struct route_plan *plan;
@@ -92,7 +89,7 @@ static bool repair_beside_tree(struct mesh *mesh)
 	tables_set_last_hops(graph);
 	if (order_channels(mesh, TIES_BY_SWITCH)) {
 		turn_use_admit_all(&mesh->turns, mesh->installed);
-		if (shortest_paths_fill(graph, mesh->by_port, mesh->tree, UINT64_MAX)) {
+		if (shortest_paths_fill(graph, mesh->by_port, mesh->tree, NULL)) {
 			if (!mesh->by_port)
 				balance_changed_routes(graph, plan, mesh->installed);
 			return true;
@@ -130,30 +127,77 @@ static uint16_t central_lid(const struct graph *graph)
 	return best->lid;
 }
 
-/*
- * Orders the channels for the best routes there are, and keeps those that the order allows. Gives
- * up if even they do not get the busiest link under the limit.
- */
-static bool begin_unbound(struct mesh *mesh, const uint32_t *preference, uint64_t limit)
+/* The best routes there are, if any turn may be taken. */
+static bool route_unbound(struct mesh *mesh, const uint32_t *preference)
 {
 	struct graph *graph = mesh->graph;
 
 	allow_any_turn(mesh);
 	tables_clear(graph);
 	tables_set_last_hops(graph);
-	if (!shortest_paths_fill(graph, preference, NULL, UINT64_MAX))
+	if (!shortest_paths_fill(graph, preference, NULL, NULL))
 		return false;
 	set_tree(mesh, spanning_tree_of_routes(graph, central_lid(graph)));
-	if (preference)
-		return order_channels(mesh, TIES_BY_SWITCH);
-	balance_all_routes(graph);
-	return load_heaviest(graph) < limit && order_channels(mesh, TIES_SHUFFLED);
+	if (!preference)
+		balance_all_routes(graph);
+	return true;
+}
+
+/* One way to route afresh. It has tables of its own, so that two can be tried at once. */
+struct trial {
+	struct mesh mesh;
+	uint8_t *tables;
+	const uint32_t *preference;
+	bool keeps_order;
+	_Atomic uint64_t *limit; /* on the busiest link, for a trial to be the best so far */
+	uint64_t needed_limit;	 /* under any lower one it would have been given up */
+	bool has_routes;
+};
+
+static struct trial trial_new(const struct mesh *mesh, const uint32_t *preference, bool keeps_order,
+			      _Atomic uint64_t *limit)
+{
+	uint8_t *tables = g_memdup2(mesh->installed, mesh->plan->table_bytes);
+	struct graph *graph = graph_view_new(mesh->graph, mesh->plan, tables);
+
+	return (struct trial){
+		{ graph, mesh->plan, { graph, .plan = mesh->plan }, .installed = mesh->installed },
+		tables,
+		preference,
+		keeps_order,
+		.limit = limit
+	};
+}
+
+static void trial_clear(struct trial *trial)
+{
+	g_clear_pointer(&trial->mesh.turns.order, channel_order_free);
+	graph_view_free(trial->mesh.graph);
+	g_free(trial->mesh.tree);
+	g_free(trial->tables);
+}
+
+/* Whether the busiest link would be under the limit with its load divided by `relief`. */
+static bool may_win(struct trial *trial, unsigned relief)
+{
+	trial->needed_limit =
+		MAX(trial->needed_limit, load_heaviest(trial->mesh.graph) / relief + 1);
+	return trial->needed_limit <= *trial->limit;
+}
+
+/* Orders the channels for unbound routes, and keeps those that the order allows. */
+static bool begin_unbound(struct trial *trial)
+{
+	if (!route_unbound(&trial->mesh, trial->preference))
+		return false;
+	if (trial->preference)
+		return order_channels(&trial->mesh, TIES_BY_SWITCH);
+	return may_win(trial, 1) && order_channels(&trial->mesh, TIES_SHUFFLED);
 }
 
 /* Orders them for the installed routes and tree, and keeps no route. */
 static bool begin_as_installed(struct mesh *mesh)
 {
-	memcpy(mesh->plan->tables, mesh->installed, mesh->plan->table_bytes);
 	set_tree(mesh, spanning_tree_installed(mesh->graph, mesh->plan));
 	if (!order_channels(mesh, TIES_BY_SWITCH))
 		return false;
@@ -163,42 +207,44 @@ static bool begin_as_installed(struct mesh *mesh)
 	return true;
 }
 
-struct best {
-	uint64_t limit; /* on the busiest link, for the next to be better */
-	uint8_t *tables;
-	bool *tree;
-};
-
-static void try_routes(struct mesh *mesh, const uint32_t *preference, bool keeps_order,
-		       struct best *best)
+static void run_trial(void *context)
 {
-	struct graph *graph = mesh->graph;
+	struct trial *trial = context;
+	struct mesh *mesh = &trial->mesh;
 
-	if (!(keeps_order ? begin_as_installed(mesh)
-			  : begin_unbound(mesh, preference, best->limit)) ||
-	    !shortest_paths_fill(graph, preference, mesh->tree, MOST_RELIEF * best->limit))
+	if (!(trial->keeps_order ? begin_as_installed(mesh) : begin_unbound(trial)) ||
+	    !shortest_paths_fill(mesh->graph, trial->preference, mesh->tree, trial->limit) ||
+	    !may_win(trial, MOST_RELIEF))
 		return;
-	balance_all_routes(graph);
-	if (load_heaviest(graph) >= best->limit)
-		return;
-	best->limit = load_heaviest(graph);
-	memcpy(best->tables, mesh->plan->tables, mesh->plan->table_bytes);
-	g_free(best->tree);
-	best->tree = g_steal_pointer(&mesh->tree);
+	balance_all_routes(mesh->graph);
+	trial->has_routes = may_win(trial, 1);
+	if (trial->has_routes && trial->preference)
+		*trial->limit = load_heaviest(mesh->graph);
 }
 
-static void try_all(struct mesh *mesh, struct best *best)
+/*
+ * Puts the better of two trials in the plan, if it is under the limit, and lowers that. Only the
+ * first lowers it while they run, and the second is judged again by the last value, so that the
+ * result does not depend on which is quicker.
+ */
+static bool try_two(struct mesh *mesh, const uint32_t *by_cabling, bool keeps_order,
+		    _Atomic uint64_t *limit)
 {
-	g_autofree uint32_t *by_cabling = dimensions_by_cabling(mesh->graph);
+	struct trial first = trial_new(mesh, by_cabling, keeps_order, limit);
+	struct trial second = trial_new(mesh, NULL, keeps_order, limit);
 
-	try_routes(mesh, by_cabling, false, best);
-	try_routes(mesh, NULL, false, best);
-	if (!best->tree || !mesh_is_installed(mesh->plan))
-		return;
-	/* It is worth a tenth that no credit loop forms on the way, and no tree moves. */
-	best->limit += best->limit / 10 + 1;
-	try_routes(mesh, by_cabling, true, best);
-	try_routes(mesh, NULL, true, best);
+	graph_run_both(mesh->graph, run_trial, &first, &second);
+
+	struct trial *best = second.has_routes && second.needed_limit <= *limit ? &second : &first;
+
+	if (best->has_routes) {
+		*limit = load_heaviest(best->mesh.graph);
+		memcpy(mesh->plan->tables, best->tables, mesh->plan->table_bytes);
+		set_tree(mesh, g_steal_pointer(&best->mesh.tree));
+	}
+	trial_clear(&first);
+	trial_clear(&second);
+	return best->has_routes;
 }
 
 /* Without the turns that were tried and not used, more of the old routes' will fit. */
@@ -211,24 +257,24 @@ static bool order_for_fresh_routes(struct mesh *mesh)
 
 bool mesh_route_by_port(struct mesh *mesh)
 {
-	return begin_unbound(mesh, mesh->by_port, UINT64_MAX) &&
-	       shortest_paths_fill(mesh->graph, mesh->by_port, mesh->tree, UINT64_MAX) &&
+	return route_unbound(mesh, mesh->by_port) && order_channels(mesh, TIES_BY_SWITCH) &&
+	       shortest_paths_fill(mesh->graph, mesh->by_port, mesh->tree, NULL) &&
 	       order_for_fresh_routes(mesh);
 }
 
 bool mesh_route_afresh(struct mesh *mesh, uint64_t limit)
 {
-	struct route_plan *plan = mesh->plan;
-	g_autofree uint8_t *tables = g_memdup2(plan->tables, plan->table_bytes);
-	struct best best = { limit, .tables = tables };
+	g_autofree uint32_t *by_cabling = dimensions_by_cabling(mesh->graph);
+	_Atomic uint64_t least = limit;
 
-	try_all(mesh, &best);
-	memcpy(plan->tables, tables, plan->table_bytes);
-	tables_weigh(mesh->graph);
-	mesh->graph->turns = NULL;
-	if (!best.tree)
+	if (!try_two(mesh, by_cabling, false, &least))
 		return false;
-	set_tree(mesh, best.tree);
+	if (mesh_is_installed(mesh->plan)) {
+		/* It is worth a tenth that no credit loop forms on the way, and no tree moves. */
+		least += least / 10 + 1;
+		try_two(mesh, by_cabling, true, &least);
+	}
+	tables_weigh(mesh->graph);
 	return order_for_fresh_routes(mesh);
 }
 

@@ -1,5 +1,6 @@
 #include "sm/plan/routing/mesh/shortest_paths.h"
 
+#include "sm/plan/routing/balance.h"
 #include "sm/plan/routing/load.h"
 #include "sm/plan/routing/mesh/spanning_tree.h"
 #include "sm/plan/routing/trace.h"
@@ -86,14 +87,14 @@ static void seek_route(struct search *search, uint32_t at, uint32_t hops)
 {
 	struct graph *graph = search->graph;
 	uint32_t ways[PORT_VALUES], count = 0;
+	uint32_t nearer = graph_list_ways(graph, at, search->hops, hops - 1, NO_CHANNEL, ways);
 	uint64_t keys[PORT_VALUES];
 
 	search->tried[at] = hops;
-	EACH_CHANNEL(out, graph, at)
-		if (search->hops[graph_far(graph, out)] == hops - 1 &&
-		    graph_may_send(graph, at, out, search->to->lid)) {
-			keys[count] = key_of(search, at, out);
-			ways[count++] = out;
+	for (uint32_t i = 0; i < nearer; i++)
+		if (graph_may_send(graph, at, ways[i], search->to->lid)) {
+			keys[count] = key_of(search, at, ways[i]);
+			ways[count++] = ways[i];
 		}
 	while (count) {
 		uint32_t best = 0;
@@ -230,7 +231,7 @@ static void sort_destinations(const struct graph *graph, uint32_t *indices, uint
 }
 
 bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const bool *tree,
-			 uint64_t limit)
+			 const _Atomic uint64_t *limit)
 {
 	g_autofree uint32_t *hops = g_new(uint32_t, graph->size);
 	g_autofree uint64_t *cost = g_new(uint64_t, graph->size);
@@ -254,7 +255,7 @@ bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const 
 	for (uint32_t i = 0; fits && i < count; i++) {
 		search.to = &graph->destinations[lacking[i]];
 		fits = !*graph->is_abandoned && fill_destination(&search) &&
-		       (i % 64 || load_heaviest(graph) <= limit);
+		       (i % 64 || !limit || load_heaviest(graph) / MOST_RELIEF < *limit);
 	}
 	trace_free(search.trace);
 	return fits;

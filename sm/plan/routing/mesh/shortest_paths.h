@@ -8,8 +8,8 @@
  * of one length a switch takes the channel of lowest `preference`, which may be NULL, and then the
  * least loaded path. `tree` is of spanning_tree.h, and needed only if turns can be refused.
  *
- * Returns false if what an unwritable switch holds cannot be fitted in, or on seeing a load past
- * `limit`.
+ * Returns false if what an unwritable switch holds cannot be fitted in, or on seeing a load that
+ * balancing would not bring under `limit`. That may be NULL, and another thread may lower it.
  */
 MUST_CHECK bool shortest_paths_fill(struct graph *graph, const uint32_t *preference,
-				    const bool *tree, uint64_t limit);
+				    const bool *tree, const _Atomic uint64_t *limit);
