@@ -21,6 +21,7 @@ struct subnet_record {
 	uint64_t qos_hash;    /* of the VL tables that every port past Init holds */
 	uint64_t times_alone; /* that a master has been without its standby. It orders replicas of
 				 one term */
+	bool has_stopgap_routes; /* a plan was one, and a switch has been unwritable ever since */
 };
 
 /* Key: guid. Removing a node removes its ports, links and tables. */

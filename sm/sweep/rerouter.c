@@ -53,7 +53,6 @@ struct rerouter {
 	bool needs_repair;
 	bool has_left_out_slow;
 	bool is_uneven;
-	bool is_stopgap;    /* a plan was, and a switch has been unwritable ever since */
 	bool adopts;	    /* until a rebalance has been planned */
 	bool is_wanted;	    /* by a sweep */
 	uint64_t broken_us; /* since when routes have been, or zero */
@@ -324,11 +323,18 @@ void rerouter_ports_settled(struct rerouter *rerouter)
 /* A switch that was merely slow or suspect is no reason for a rebalance otherwise. */
 static void review_stopgap(struct rerouter *rerouter, const struct route_plan *plan)
 {
-	if (rerouter->is_stopgap && !plan->has_unwritable && !plan->rebalance) {
+	struct state *state = subnet_state(rerouter->subnet);
+
+	if (state->subnet.has_stopgap_routes && !plan->has_unwritable && !plan->rebalance) {
 		rerouter_request_rebalance(rerouter);
 		rerouter_request_repair(rerouter, "all switches take writes again");
 	}
-	rerouter->is_stopgap = plan->has_unwritable && (rerouter->is_stopgap || plan->is_stopgap);
+
+	struct subnet_record record = state->subnet;
+
+	record.has_stopgap_routes =
+		plan->has_unwritable && (record.has_stopgap_routes || plan->is_stopgap);
+	state_put_subnet(state, &record);
 }
 
 static void on_solved(void *context, const struct route_plan *plan)

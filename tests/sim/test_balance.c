@@ -172,7 +172,7 @@ static enum agent_state agent_of(struct sim *sim, const struct device *device)
 }
 
 /* It has missed one SMP, and so is planned around just when its cable returns. */
-static void a_spine_is_suspect_during_a_rebalance(struct sim *sim)
+static void rebalance_beside_a_suspect_spine(struct sim *sim, bool master_crashes)
 {
 	sim_bring_up(sim);
 
@@ -187,11 +187,26 @@ static void a_spine_is_suspect_during_a_rebalance(struct sim *sim)
 	device_set_sickness(spine, (struct sickness){ .is_mute = true });
 	AWAIT(sim, agent_of(sim, spine) == AGENT_SUSPECT, SECONDS(1));
 	sim_run(sim, MS(20));
+	if (master_crashes) {
+		AWAIT(sim, !masters_state(sim)->subnet.needs_rebalance, SECONDS(2));
+		sim_run(sim, MS(5));
+		head_crash(sim_master(sim));
+	}
 	sim_heal(sim);
 	sim_run(sim, SECONDS(3));
 	sim_settle(sim);
 	EXPECT(sim, !head_log_count(sim_master(sim), "no answer from"));
 	EXPECT(sim, heaviest_link(sim) == HOSTS - SPINES);
+}
+
+static void a_spine_is_suspect_during_a_rebalance(struct sim *sim)
+{
+	rebalance_beside_a_suspect_spine(sim, false);
+}
+
+static void a_takeover_follows_a_rebalance_beside_a_suspect_spine(struct sim *sim)
+{
+	rebalance_beside_a_suspect_spine(sim, true);
 }
 
 /* One at a time, so that there are never more of them than before. */
@@ -219,6 +234,7 @@ static void hosts_reboot_beside_a_slow_spine(struct sim *sim)
 static const struct scenario scenarios[] = {
 	SCENARIO(hosts_reboot_beside_a_slow_spine, TREE),
 	SCENARIO(a_spine_is_suspect_during_a_rebalance, TREE),
+	SCENARIO(a_takeover_follows_a_rebalance_beside_a_suspect_spine, TREE),
 	SCENARIO(aggregation_nodes_are_no_hosts,
 		 .topology = { SHAPE_TWO_LEVELS, .leaves = LEAVES, .spines = SPINES,
 			       .hosts = SPINES, .has_aggregation_nodes = true },

@@ -150,7 +150,7 @@ TEST(digests_leave_out_what_an_older_standby_does_not_know)
 {
 	g_autoptr(Tandem) tandem = tandem_new(1);
 
-	state_put_subnet(tandem->state, &(struct subnet_record){ .times_alone = 1 });
+	state_put_subnet(tandem->state, &(struct subnet_record){ .has_stopgap_routes = true });
 	tandem_follow_as_release(tandem, -1);
 	tandem_catch_up(tandem);
 
@@ -173,7 +173,7 @@ TEST(a_newer_standby_is_checked_in_what_the_master_knows)
 	tandem_run(tandem, 15 * US_PER_S);
 	assert_int_equal(tandem_count(tandem, "replica_repairs"), 0);
 	state_put_subnet(replica_state(tandem->replica),
-			 &(struct subnet_record){ .times_alone = 1 });
+			 &(struct subnet_record){ .has_stopgap_routes = true });
 	await_mismatch(tandem);
 }
 
