@@ -238,31 +238,45 @@ static uint32_t with_vl(const struct cdg *cdg, uint32_t in, uint32_t out)
 		       : out;
 }
 
-struct cdg *cdg_of_hosts_by_vl(struct graph *graph, const struct route_plan *plan)
+struct turns_by_vl {
+	struct cdg *cdg;
+	bool *is_used; /* by channel and VL, for the LID in hand */
+};
+
+static void add_turns_by_vl(void *context, struct trace *trace, const struct destination *to)
 {
-	struct cdg *cdg = cdg_new(graph, plan);
-	struct trace *trace = trace_new(graph);
-	g_autofree bool *is_used = g_new0(bool, cdg->count + 1);
+	struct cdg *cdg = ((struct turns_by_vl *)context)->cdg;
+	bool *is_used = ((struct turns_by_vl *)context)->is_used;
+	const struct graph *graph = cdg->graph;
 
-	EACH_DESTINATION(to, graph) {
-		if (!to->is_host)
-			continue;
-		trace_follow(trace, to);
-		for (uint32_t i = trace->count - 1; i > 0; i--) {
-			uint32_t at = trace->order[i], in = trace->via[at];
-			uint32_t out = trace->via[graph_far(graph, in)];
+	if (!to->is_host)
+		return;
+	trace_follow(trace, to);
+	for (uint32_t i = trace->count - 1; i > 0; i--) {
+		uint32_t at = trace->order[i], in = trace->via[at];
+		uint32_t out = trace->via[graph_far(graph, in)];
 
-			is_used[in] |= graph->vertices[at].hosts > 0;
-			for (uint32_t from = in; from < cdg->count; from += graph->channel_count) {
-				if (is_used[from] && out != NO_CHANNEL) {
-					add_turn(cdg, from, graph->channels[out].slot);
-					is_used[with_vl(cdg, in, out)] = true;
-				}
-				is_used[from] = false;
+		is_used[in] |= graph->vertices[at].hosts > 0;
+		for (uint32_t from = in; from < cdg->count; from += graph->channel_count) {
+			if (is_used[from] && out != NO_CHANNEL) {
+				add_turn(cdg, from, graph->channels[out].slot);
+				is_used[with_vl(cdg, in, out)] = true;
 			}
+			is_used[from] = false;
 		}
 	}
-	trace_free(trace);
+}
+
+struct cdg *cdg_of_hosts_by_vl(struct graph *graph, const struct route_plan *plan)
+{
+	struct cdg *cdg = cdg_new(graph, plan), *second = cdg_new(graph, plan);
+	g_autofree bool *is_used = g_new0(bool, 2 * cdg->count + 1);
+
+	trace_in_halves(graph, add_turns_by_vl, &(struct turns_by_vl){ cdg, is_used },
+			&(struct turns_by_vl){ second, is_used + cdg->count });
+	for (size_t i = 0; i < (size_t)cdg->count * cdg->words; i++)
+		cdg->next[i] |= second->next[i];
+	cdg_free(second);
 	return cdg;
 }
 

@@ -138,3 +138,28 @@ void trace_weigh(struct trace *trace)
 		trace->flow[graph_far(graph, trace->via[at])] += trace->flow[at];
 	}
 }
+
+struct half {
+	struct graph *graph;
+	trace_visitor *visit;
+	void *context;
+	uint32_t first, end;
+};
+
+static void visit_half(void *context)
+{
+	const struct half *half = context;
+	struct trace *trace = trace_new(half->graph);
+
+	for (uint32_t i = half->first; i < half->end; i++)
+		half->visit(half->context, trace, &half->graph->destinations[i]);
+	trace_free(trace);
+}
+
+void trace_in_halves(struct graph *graph, trace_visitor *visit, void *first, void *second)
+{
+	uint32_t count = graph->destination_count, middle = count / graph_count_halves(graph);
+
+	graph_run_halves(graph, visit_half, &(struct half){ graph, visit, first, 0, middle },
+			 &(struct half){ graph, visit, second, middle, count });
+}

@@ -31,6 +31,12 @@ void trace_follow_around(struct trace *trace, const struct destination *to,
 
 void trace_weigh(struct trace *trace);
 
+/* It is given a trace to use, which has followed nothing yet. */
+typedef void trace_visitor(void *context, struct trace *trace, const struct destination *to);
+
+/* Visits every LID, in as many halves as graph_count_halves gives. Each has its own context. */
+void trace_in_halves(struct graph *graph, trace_visitor *visit, void *first, void *second);
+
 /* Whether a switch that arrives does so by down channels alone. */
 static inline bool trace_descends(const struct trace *trace, uint32_t at)
 {

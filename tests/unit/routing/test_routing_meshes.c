@@ -81,6 +81,32 @@ TEST(the_check_follows_the_vls)
 	route_plan_free(fabric);
 }
 
+static void route_clockwise(struct route_plan *ring, const struct route_target *to)
+{
+	for (uint32_t at = 0; at < ring->switch_count; at++)
+		for (unsigned port = 1; at != to->home && port <= FABRIC_PORTS; port++)
+			if (route_plan_far_end(ring, at, port) &&
+			    ring->switches[at].links[port].far == (at + 1) % ring->switch_count)
+				ring->switches[at].lft[to->lid] = port;
+}
+
+/* So large a fabric is checked in two halves, and only the last LIDs make the loop. */
+TEST(the_check_follows_the_vls_of_every_lid)
+{
+	struct route_plan *ring = fabric_ring(700, 8);
+
+	fabric_set_policy(ring, "updn", NULL, NULL);
+	route_solve(ring);
+	assert_null(ring->flaw);
+	route_plan_set_vl(ring, (struct turn){ 0, 3, 4 }, true);
+	route_clockwise(ring, &ring->targets[ring->target_count - 1]);
+	route_clockwise(ring, &ring->targets[ring->target_count - 100]);
+	route_judge(ring);
+	assert_non_null(ring->flaw);
+	assert_non_null(strstr(ring->flaw, "credit loop"));
+	route_plan_free(ring);
+}
+
 /* Counts the entries that have changed although their old route still arrives. */
 static unsigned count_moved(const struct route_plan *fabric, const uint8_t *before)
 {
@@ -332,6 +358,7 @@ int main(void)
 		cmocka_unit_test(each_shape_is_found_whichever_ports_its_cables_use),
 		cmocka_unit_test(with_cables_missing_it_is_near_the_paths_that_ignore_credit_loops),
 		cmocka_unit_test(the_check_follows_the_vls),
+		cmocka_unit_test(the_check_follows_the_vls_of_every_lid),
 		cmocka_unit_test(
 			one_cable_moves_little_but_its_own_routes_and_a_second_round_nothing),
 		cmocka_unit_test(any_fabric_stays_sound_through_damage_and_sick_switches),

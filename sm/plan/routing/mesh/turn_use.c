@@ -5,31 +5,41 @@
 /* A pair of hosts counts for more than the routes of switches, which carry next to nothing. */
 #define HOST_WEIGHT 64
 
+static void lower(uint32_t *lightness, uint32_t weight)
+{
+	*lightness -= MIN(*lightness, weight);
+}
+
+static void weigh_turns_to(void *context, struct trace *trace, const struct destination *to)
+{
+	const struct graph *graph = trace->graph;
+	uint32_t *lightness = context;
+
+	trace_follow(trace, to);
+	trace_weigh(trace);
+	for (uint32_t i = 1; i < trace->count; i++) {
+		uint32_t at = trace->order[i], in = trace->via[at];
+		uint32_t out = trace->via[graph_far(graph, in)];
+
+		if (out == NO_CHANNEL ||
+		    (trace->hops[at] == 2 &&
+		     turns_may_change_vl(graph->turns, graph_turn(graph, in, out))))
+			continue;
+		lower(&lightness[in * graph->max_degree + graph->channels[out].slot],
+		      1 + (to->is_host ? HOST_WEIGHT * trace->flow[at] : 0));
+	}
+}
+
 /* By channel and the slot of the next: how little the turn is used, so that they sort. */
 static uint32_t *weigh_turns(struct graph *graph)
 {
-	uint32_t *lightness = unset_array_new(graph->channel_count * graph->max_degree + 1);
-	struct trace *trace = trace_new(graph);
+	uint32_t count = graph->channel_count * graph->max_degree;
+	uint32_t *lightness = unset_array_new(count + 1);
+	g_autofree uint32_t *second = unset_array_new(count + 1);
 
-	EACH_DESTINATION(to, graph) {
-		trace_follow(trace, to);
-		trace_weigh(trace);
-		for (uint32_t i = 1; i < trace->count; i++) {
-			uint32_t at = trace->order[i], in = trace->via[at];
-			uint32_t out = trace->via[graph_far(graph, in)];
-
-			if (out == NO_CHANNEL ||
-			    (trace->hops[at] == 2 &&
-			     turns_may_change_vl(graph->turns, graph_turn(graph, in, out))))
-				continue;
-
-			uint32_t *turn =
-				&lightness[in * graph->max_degree + graph->channels[out].slot];
-
-			*turn -= MIN(*turn, 1 + (to->is_host ? HOST_WEIGHT * trace->flow[at] : 0));
-		}
-	}
-	trace_free(trace);
+	trace_in_halves(graph, weigh_turns_to, lightness, second);
+	for (uint32_t i = 0; i < count; i++)
+		lower(&lightness[i], UINT32_MAX - second[i]);
 	return lightness;
 }
 
@@ -71,30 +81,57 @@ void turn_use_admit_by_weight(struct graph *graph, enum ties ties)
 
 typedef void turn_visitor(void *context, struct turn turn, bool is_last);
 
+/* One of a switch's cables, and the turns after it that have been visited. */
+struct first_hop {
+	const struct route_link *onward; /* the links of the next switch. NULL if there is none */
+	const uint8_t *lft;
+	unsigned port_count;
+	struct port_mask visited[2]; /* by whether they end a route */
+};
+
 /* Over the plan's cables, since the graph lacks those that new routes avoid. */
+static void visit_turns_after(const struct turns *turns, uint32_t from, const uint8_t *tables,
+			      turn_visitor *visit, void *context)
+{
+	const struct route_plan *plan = turns->plan;
+	const struct route_switch *sw = &plan->switches[from];
+	const uint8_t *own = tables + (sw->lft - plan->tables);
+	struct first_hop hops[PORT_VALUES] = { 0 };
+
+	for (unsigned port = 1; port <= sw->port_count; port++)
+		if (route_plan_far_end(plan, from, port)) {
+			const struct route_switch *next = &plan->switches[sw->links[port].far];
+
+			hops[port] = (struct first_hop){ next->links,
+							 tables + (next->lft - plan->tables),
+							 .port_count = next->port_count };
+		}
+	EACH_DESTINATION(to, turns->graph) {
+		struct first_hop *hop = &hops[own[to->lid]];
+
+		if (!hop->onward || hop->lft[to->lid] > hop->port_count)
+			continue;
+
+		uint8_t out = hop->lft[to->lid];
+		bool is_last = hop->onward[out].far == to->home;
+
+		if (port_mask_has(&hop->visited[is_last], out))
+			continue;
+		port_mask_set(&hop->visited[is_last], out, true);
+
+		const struct route_link *link = &sw->links[own[to->lid]];
+
+		if (out != link->far_port && route_plan_far_end(plan, link->far, out))
+			visit(context, (struct turn){ link->far, link->far_port, out }, is_last);
+	}
+}
+
+/* Each turn once, or twice if only some of its routes end with it. */
 static void visit_turns(const struct turns *turns, const uint8_t *tables, turn_visitor *visit,
 			void *context)
 {
-	const struct route_plan *plan = turns->plan;
-
-	EACH_VERTEX(from, turns->graph) {
-		const struct route_switch *sw = &plan->switches[from];
-
-		EACH_DESTINATION(to, turns->graph) {
-			uint8_t port = tables[sw->lft - plan->tables + to->lid];
-
-			if (!route_plan_far_end(plan, from, port))
-				continue;
-
-			const struct route_link *link = &sw->links[port];
-			const struct route_switch *next = &plan->switches[link->far];
-			struct turn turn = { link->far, link->far_port,
-					     tables[next->lft - plan->tables + to->lid] };
-
-			if (turn.out != turn.in && route_plan_far_end(plan, turn.at, turn.out))
-				visit(context, turn, next->links[turn.out].far == to->home);
-		}
-	}
+	EACH_VERTEX(from, turns->graph)
+		visit_turns_after(turns, from, tables, visit, context);
 }
 
 static void admit(void *turns, struct turn turn, bool is_last)
