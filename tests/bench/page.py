@@ -45,6 +45,7 @@ TREES = {
     "ms": "Routes and their checks, ms",
     "checks_ms": "The checks alone, ms",
     "heaviest": "Routes on the busiest link",
+    "repair_ms": "Repair of a dead spine, ms",
 }
 MESHES = {
     "shape": "Shape",
@@ -53,6 +54,7 @@ MESHES = {
     "one_vl": "`auto`",
     "two_vls": "`auto` with `qos TRUE`",
     "ms": "Time for that, ms",
+    "repair_ms": "Repair of a cable, ms",
 }
 
 

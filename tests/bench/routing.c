@@ -1,4 +1,4 @@
-/* Times fresh routes for large trees, and weighs those of fabrics that are no tree. */
+/* Times and weighs the routes of large trees and of meshes, and times their repair. */
 #include "sm/io/run_both.h"
 #include "sm/plan/routing/check.h"
 #include "tests/unit/routing/fabrics.h"
@@ -37,60 +37,79 @@ static double time_checks(const struct route_plan *fabric)
 	return ms;
 }
 
+static double time_solving(struct route_plan *fabric, bool is_afresh)
+{
+	int64_t began_us = g_get_monotonic_time();
+
+	fabric->rebalance = is_afresh;
+	fabric->run_both = run_both_on_threads;
+	route_solve(fabric);
+	g_assert_null(fabric->flaw);
+	return ms_since(began_us);
+}
+
+/* The first spine keeps one cable, since the switches of a plan are connected. */
+static double time_dead_spine(struct route_plan *fabric, unsigned radix)
+{
+	uint32_t spine = radix * radix / 2;
+
+	for (unsigned port = 1; port <= fabric->switches[spine].port_count; port++)
+		if (route_plan_far_end(fabric, spine, port))
+			fabric_pull(fabric, spine, port);
+	return time_solving(fabric, false);
+}
+
 static void time_tree(unsigned radix, unsigned missing_percent)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
 	struct route_plan *fabric = fabric_three_levels(radix);
 
 	pull_cables(fabric, dice, missing_percent);
-	fabric->rebalance = true;
-	fabric->run_both = run_both_on_threads;
 
-	int64_t began_us = g_get_monotonic_time();
+	double ms = time_solving(fabric, true);
 
-	route_solve(fabric);
-
-	double ms = ms_since(began_us);
-
-	g_assert_null(fabric->flaw);
-	printf("%u %zu %u %.0f %.0f %" PRIu64 "\n", fabric->hosts, fabric->switch_count,
-	       missing_percent, ms, time_checks(fabric), fabric->heaviest_link);
+	printf("%u %zu %u %.0f %.0f %" PRIu64, fabric->hosts, fabric->switch_count, missing_percent,
+	       ms, time_checks(fabric), fabric->heaviest_link);
+	printf(" %.0f\n", time_dead_spine(fabric, radix));
 	route_plan_free(fabric);
 }
 
-static uint64_t heaviest(struct route_plan *fabric, const char *engine, bool has_spare_vls)
+static uint64_t heaviest_on_one_vl(struct route_plan *fabric, const char *engine)
 {
 	fabric_set_policy(fabric, engine, NULL, NULL);
-	fabric->has_spare_vls = has_spare_vls;
-	fabric->rebalance = true;
-	route_solve(fabric);
+	time_solving(fabric, true);
 	return fabric->heaviest_link;
 }
 
 static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size)
 {
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
 	struct route_plan *fabric = fabric_mesh(shape, size, NULL);
-	uint64_t on_one = heaviest(fabric, "auto", false),
-		 up_down = heaviest(fabric, "updn", false);
-	int64_t began_us = g_get_monotonic_time();
-	uint64_t on_two = heaviest(fabric, "auto", true);
+	uint64_t on_one = heaviest_on_one_vl(fabric, "auto");
+	uint64_t up_down = heaviest_on_one_vl(fabric, "updn");
 
-	g_assert_null(fabric->flaw);
-	printf("%s %zu %" PRIu64 " %" PRIu64 " %" PRIu64 " %.0f\n", name, fabric->switch_count,
-	       up_down, on_one, on_two, ms_since(began_us));
+	fabric_set_policy(fabric, "auto", NULL, NULL);
+	fabric->has_spare_vls = true;
+
+	double ms = time_solving(fabric, true);
+
+	printf("%s %zu %" PRIu64 " %" PRIu64 " %" PRIu64 " %.0f", name, fabric->switch_count,
+	       up_down, on_one, fabric->heaviest_link, ms);
+	fabric_pull_any(fabric, dice);
+	printf(" %.0f\n", time_solving(fabric, false));
 	route_plan_free(fabric);
 }
 
 int main(int argc, char **argv)
 {
 	if (argc > 1 && g_str_equal(argv[1], "trees")) {
-		puts("hosts switches missing_percent ms checks_ms heaviest");
+		puts("hosts switches missing_percent ms checks_ms heaviest repair_ms");
 		for (unsigned radix = 36; radix <= 54; radix += 18) {
 			time_tree(radix, 0);
 			time_tree(radix, 1);
 		}
 	} else if (argc > 1 && g_str_equal(argv[1], "meshes")) {
-		puts("shape switches up_down one_vl two_vls ms");
+		puts("shape switches up_down one_vl two_vls ms repair_ms");
 		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 5);
 		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13);
 		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4);
