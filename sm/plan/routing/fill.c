@@ -16,7 +16,7 @@ struct filler {
 	struct next_hops *next_hops;
 	const struct destination *next_hops_to; /* where they lead if no route was kept, or NULL */
 	uint64_t stranded;
-	bool is_as_wanted; /* for the LID in hand: every switch has taken dmodk's channel */
+	bool is_as_wanted; /* for the LID in hand: each new route with flow takes dmodk's channel */
 	struct dmodk *dmodk;
 	uint32_t *flow;	    /* by switch: the hosts whose new routes pass it */
 	bool *must_descend; /* by switch: a new route comes down to it */
@@ -52,7 +52,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 
 	memset(filler->must_descend, 0, graph->size * sizeof(bool));
 	memset(flow, 0, graph->size * sizeof(*flow));
-	filler->is_as_wanted = path;
+	filler->is_as_wanted = true;
 	for (uint32_t i = filler->next_hops->count; i-- > 0;) {
 		const struct choice *choice = &filler->next_hops->choices[i];
 		uint32_t at = choice->at;
@@ -124,7 +124,10 @@ static void fill_destination(struct filler *filler, const struct destination *to
 	} else {
 		choose_routes(filler, to, NULL);
 	}
-	/* A host that came late keeps its place: those that follow will even out the load. */
+	/*
+	 * A host that came late keeps its place: those that follow will even out the load. And when
+	 * a core dies, most LIDs lose only entries that no host uses, which leaves nothing to move.
+	 */
 	if (bears_load && !(filler->ends && filler->is_as_wanted)) {
 		struct new_routes movable = { to, has_no_routes
 							  ? NULL
