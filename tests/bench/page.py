@@ -45,7 +45,8 @@ TREES = {
     "ms": "Routes and their checks, ms",
     "checks_ms": "The checks alone, ms",
     "heaviest": "Routes on the busiest link",
-    "repair_ms": "Repair of a dead spine, ms",
+    "core_ms": "Repair of a dead core, ms",
+    "spine_ms": "Then of a dead spine, ms",
 }
 MESHES = {
     "shape": "Shape",

@@ -48,14 +48,9 @@ static double time_solving(struct route_plan *fabric, bool is_afresh)
 	return ms_since(began_us);
 }
 
-/* The first spine keeps one cable, since the switches of a plan are connected. */
-static double time_dead_spine(struct route_plan *fabric, unsigned radix)
+static double time_loss_of(struct route_plan *fabric, uint32_t dead_switch)
 {
-	uint32_t spine = radix * radix / 2;
-
-	for (unsigned port = 1; port <= fabric->switches[spine].port_count; port++)
-		if (route_plan_far_end(fabric, spine, port))
-			fabric_pull(fabric, spine, port);
+	fabric_remove_switch(fabric, dead_switch);
 	return time_solving(fabric, false);
 }
 
@@ -70,7 +65,8 @@ static void time_tree(unsigned radix, unsigned missing_percent)
 
 	printf("%u %zu %u %.0f %.0f %" PRIu64, fabric->hosts, fabric->switch_count, missing_percent,
 	       ms, time_checks(fabric), fabric->heaviest_link);
-	printf(" %.0f\n", time_dead_spine(fabric, radix));
+	printf(" %.0f", time_loss_of(fabric, fabric->switch_count - radix));
+	printf(" %.0f\n", time_loss_of(fabric, fabric->switch_count / 2));
 	route_plan_free(fabric);
 }
 
@@ -103,7 +99,7 @@ static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size)
 int main(int argc, char **argv)
 {
 	if (argc > 1 && g_str_equal(argv[1], "trees")) {
-		puts("hosts switches missing_percent ms checks_ms heaviest repair_ms");
+		puts("hosts switches missing_percent ms checks_ms heaviest core_ms spine_ms");
 		for (unsigned radix = 36; radix <= 54; radix += 18) {
 			time_tree(radix, 0);
 			time_tree(radix, 1);

@@ -76,6 +76,26 @@ void fabric_remove_target(struct route_plan *fabric, size_t index)
 		(--fabric->target_count - index) * sizeof(*fabric->targets));
 }
 
+void fabric_remove_switch(struct route_plan *fabric, uint32_t gone)
+{
+	struct route_switch *switches = fabric->switches;
+
+	g_free(switches[gone].name);
+	g_free(switches[gone].links);
+	memmove(&switches[gone], &switches[gone + 1],
+		(--fabric->switch_count - gone) * sizeof(*switches));
+	for (struct route_switch *sw = switches; sw < switches + fabric->switch_count; sw++)
+		for (struct route_link *link = sw->links; link <= sw->links + sw->port_count;
+		     link++)
+			if (link->far != NO_SWITCH && link->far >= gone)
+				link->far = link->far == gone ? NO_SWITCH : link->far - 1;
+	for (size_t i = fabric->target_count; i-- > 0;)
+		if (fabric->targets[i].home == gone)
+			fabric_remove_target(fabric, i);
+		else
+			fabric->targets[i].home -= fabric->targets[i].home > gone;
+}
+
 struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
 				     unsigned hosts_per_leaf, uint8_t lmc)
 {

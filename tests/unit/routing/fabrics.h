@@ -14,6 +14,8 @@ void fabric_add_hosts(struct route_plan *fabric, uint32_t home, unsigned count, 
 /* To a tree, one in each switch. */
 void fabric_add_aggregation_nodes(struct route_plan *fabric);
 void fabric_remove_target(struct route_plan *fabric, size_t index);
+/* With its cables and its LIDs. It must have no last-hop VL. */
+void fabric_remove_switch(struct route_plan *fabric, uint32_t gone);
 
 /* The leaves come first, then the spines, then the cores. */
 struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
