@@ -112,12 +112,20 @@ static void serve(struct relay *relay, struct master *master, const struct mad_p
 		counter_add(ha->runtime, &sa_unrelayed, 1);
 }
 
+/* We are handing over, or the twin has yielded to us and our next step takes over. */
+static bool is_between_masters(const struct ha *ha)
+{
+	return role_is_handing_over(ha->role) ||
+	       (!role_is_master(ha->role) && peer_denies_being_master(ha->peer) &&
+		peer_heartbeat(ha->peer)->intent == INTENT_GIVE);
+}
+
 void relay_take(struct relay *relay, struct master *master, const struct mad_packet *packet)
 {
 	if (!mad_is_request(packet)) {
 		if (master)
 			master_receive_sa(master, packet);
-	} else if (!role_is_handing_over(relay->ha->role) && !relay->held.length) {
+	} else if (!is_between_masters(relay->ha) && !relay->held.length) {
 		serve(relay, master, packet);
 	} else if (can_pass_on(relay->ha, packet) && relay->held.length < MAX_HELD) {
 		hold(relay, packet);
@@ -144,13 +152,15 @@ void relay_receive(struct relay *relay, struct master *master, const Pb__Relay *
 				     frame->mad.data,
 				     .length = frame->mad.len };
 
-	if (!master || ha->port->is_recovering || packet.length < MAD_HEADER_SIZE)
+	if (ha->port->is_recovering || packet.length < MAD_HEADER_SIZE)
 		return;
-	if (!can_trust_relay(ha)) {
+	/* One that has crossed our yielding is held, and goes back once the sender is master. */
+	if (!(master || role_is_handing_over(ha->role)) || !can_trust_relay(ha)) {
 		counter_add(ha->runtime, &sa_unrelayed, 1);
 		return;
 	}
-	master_note_unmoved(master, packet.address.lid);
+	if (master)
+		master_note_unmoved(master, packet.address.lid);
 	relay_take(relay, master, &packet);
 }
 
@@ -158,7 +168,7 @@ void relay_step(struct relay *relay, struct master *master, bool is_tick)
 {
 	if (is_tick)
 		relay->sent_this_tick = 0;
-	while (relay->held.length && !role_is_handing_over(relay->ha->role) &&
+	while (relay->held.length && !is_between_masters(relay->ha) &&
 	       (master || relay->sent_this_tick < MAX_PER_TICK)) {
 		g_autofree struct held_request *held = g_queue_pop_head(&relay->held);
 

@@ -77,6 +77,25 @@ static void requests_held_in_a_handover_are_paced(struct sim *sim)
 	EXPECT(sim, sim_standby(sim) == old);
 }
 
+/* It is passed on to a master that has yielded, or arrives just before the standby takes over. */
+static void request_to_the_standby_crosses_a_handover(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (unsigned round = 0; round < 8; round++) {
+		struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+		sim->ethernet.latency_us = random_below(&sim->world, MS(2));
+		head_hand_over(round % 2 ? old : successor);
+		for (unsigned i = 0; i < 2000; i++) {
+			probe_at(sim_host(sim, 3), successor->port->info.lid);
+			sim_run(sim, 5);
+		}
+		sim_settle(sim);
+		EXPECT(sim, sim_master(sim) == successor);
+		EXPECT(sim, sim->hosts->probes.answered == sim->hosts->probes.sent);
+	}
+}
+
 /* The standby may have a new master_sm_lid in force while the master still holds the old. */
 static void request_from_no_ports_own_lid_is_not_passed_on(struct sim *sim)
 {
@@ -100,6 +119,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(unmoved_hosts_do_not_wait_for_each_other, USUAL),
 	SCENARIO(client_that_never_moves_starves_no_host, USUAL),
 	SCENARIO(request_from_no_ports_own_lid_is_not_passed_on, .moves_lid = true),
+	SCENARIO(request_to_the_standby_crosses_a_handover, USUAL),
 	BOTH_WAYS(requests_held_in_a_handover_are_paced, USUAL),
 };
 
