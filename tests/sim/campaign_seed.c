@@ -129,6 +129,18 @@ static unsigned sicken_devices(struct sim *sim)
 	return count;
 }
 
+/* An SMP that has yet to time out has shown the master nothing that it could pass on. */
+static void crash_and_forget_pending_smps(struct head *master)
+{
+	uint64_t timeout_us = MS(master->config->transaction_timeout);
+
+	EACH_ITEM(struct device, device, master->port->device->fabric->devices)
+		if ((device->sickness.is_mute || device->sickness.drops_sets) &&
+		    master->world->now_us < device->first_harmed_us + timeout_us)
+			device->smps_harmed = 0;
+	head_crash(master);
+}
+
 /* Promise 6, through four events in any order. */
 static void play_sickness(struct sim *sim, struct tally *tally)
 {
@@ -151,7 +163,7 @@ static void play_sickness(struct sim *sim, struct tally *tally)
 			expect_new_group(sim, NEW_GROUP, NEW_GROUP_US + extra_us);
 		else if (event % 4 == 3)
 			head_start(expect_takeover(
-				sim, head_crash,
+				sim, crash_and_forget_pending_smps,
 				CRASH_OUTAGE_US + (sim->options.moves_lid ? extra_us : 0)));
 		expect_rest_served(sim, HOST_UP_US + extra_us);
 		/* A takeover's sweep may make a head rejoin, and a pulled cable lose that join. */

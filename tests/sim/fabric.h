@@ -125,6 +125,7 @@ struct device {
 	uint64_t transit_free_us; /* the same, for the directed SMPs that cross it */
 	uint64_t smps_received;	  /* whether it served them or not */
 	uint64_t smps_harmed;	  /* by its present sickness: dropped, refused or delayed */
+	uint64_t first_harmed_us;
 	struct {
 		struct event repeat;
 		struct sim_port *port;

@@ -8,6 +8,8 @@
 #define MEETING_US SECONDS(1)
 /* They find each other by SMPs, each of which may then cost a timeout. */
 #define LOSSY_MEETING_US SECONDS(3)
+/* And a slow switch between them answers those of both, one after another. */
+#define SMPS_TO_MEET 100
 /* How long a deposed master may trust its last reading of its own port. */
 #define ON_ITS_WAY_US MS(100)
 #define AUDIT_US SECONDS(1)
@@ -117,12 +119,18 @@ static bool mads_arrive(const struct fabric *fabric)
 	return !fabric->impairment.loss && !fabric->impairment.lateness && !fabric->loses;
 }
 
-/* No twin can bring such a link up, and with no Ethernet each stays master of its own part. */
-static bool split_lasts_at_mute_switch(const struct sim *sim)
+static bool is_still_unread(const struct device *device, uint64_t elapsed_us)
+{
+	return device->sickness.is_mute || elapsed_us < SMPS_TO_MEET * device->sickness.delay_us;
+}
+
+/* No twin has brought such a link up, and with no Ethernet each stays master of its own part. */
+static bool split_lasts_at_sick_switch(const struct sim *sim, uint64_t elapsed_us)
 {
 	EACH_ITEM(const struct sim_port, isl, sim->fabric->isls)
 		if (link_is_up(isl) && isl->info.state == PORT_INIT &&
-		    (isl->device->sickness.is_mute || isl->far->device->sickness.is_mute))
+		    (is_still_unread(isl->device, elapsed_us) ||
+		     is_still_unread(isl->far->device, elapsed_us)))
 			return sim->ethernet.condition != ETHERNET_UP;
 	return false;
 }
@@ -144,7 +152,7 @@ static void check_one_writer(struct sim *sim, struct head *writer)
 		return;
 	if (sim->in_touch_since_us != NEVER && now_us > rival->first_set_us + ON_ITS_WAY_US &&
 	    now_us > MIN(MAX(touch_us, lossy_us) + MEETING_US, touch_us + LOSSY_MEETING_US) &&
-	    !split_lasts_at_mute_switch(sim))
+	    !split_lasts_at_sick_switch(sim, now_us - touch_us))
 		world_fail(&sim->world, "%s writes to the fabric that %s has taken over",
 			   writer->name, other->name);
 }

@@ -309,6 +309,8 @@ void sma_receive(struct packet *packet)
 	uint64_t service_us = fabric->sma_service_us + device->sickness.delay_us;
 
 	device->smps_received++;
+	if (!device->smps_harmed)
+		device->first_harmed_us = now_us;
 	if (packet->header.method != METHOD_TRAP_REPRESS)
 		device->smps_harmed +=
 			is_ignored(packet) || device->sickness.delay_us ||

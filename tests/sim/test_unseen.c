@@ -380,7 +380,29 @@ static void request_from_the_other_part_is_not_relayed(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* It answers after an SMP's timeout, and the Ethernet is down. */
+static void split_heals_at_a_very_slow_switch(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_split(sim);
+	AWAIT(sim, head_is_master(&sim->heads[0]) && head_is_master(&sim->heads[1]), SECONDS(2));
+	sim_run(sim, MS(100));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	EACH_ITEM(struct sim_port, isl, sim->fabric->isls)
+		if (!link_is_up(isl)) {
+			device_set_sickness(random_chance(&sim->world, 50) ? isl->device
+									   : isl->far->device,
+					    (struct sickness){ .delay_us = MS(260) });
+			cable_set_plugged(isl, true);
+			break;
+		}
+	AWAIT(sim, head_is_master(&sim->heads[0]) != head_is_master(&sim->heads[1]), SECONDS(30));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static const struct scenario scenarios[] = {
+	BOTH_WAYS(split_heals_at_a_very_slow_switch, USUAL),
 	SCENARIO(stray_set_lands_after_the_audit, USUAL),
 	SCENARIO(restarted_master_keeps_the_lease, USUAL),
 	SCENARIO(stalled_master_is_replaced_unseen, USUAL),
