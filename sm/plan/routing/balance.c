@@ -173,8 +173,7 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 	const struct graph *graph = balancer->graph;
 	const struct trace *trace = balancer->trace;
 	uint32_t ways[PORT_VALUES], best = NO_CHANNEL;
-	uint32_t count =
-		graph_list_ways(graph, at, trace->hops, trace->hops[at] - 1, trace->via[at], ways);
+	uint32_t count = graph_list_ways(graph, at, trace->hops, trace->hops[at] - 1, ways);
 	uint64_t least = balancer->worst[at];
 
 	balancer->effort += graph_degree(graph, at);
@@ -182,7 +181,7 @@ static bool balance_switch(struct balancer *balancer, uint32_t at, const struct 
 		const uint32_t out = ways[i];
 		const struct channel *channel = &graph->channels[out];
 
-		if (balancer->worst[channel->to] > balancer->worst[at] ||
+		if (out == trace->via[at] || balancer->worst[channel->to] > balancer->worst[at] ||
 		    graph_strain(graph, out, graph->load[out] + trace->flow[at]) >= least ||
 		    (channel->down ? !trace_descends(trace, channel->to)
 				   : balancer->must_descend[at]) ||

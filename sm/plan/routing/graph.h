@@ -146,18 +146,18 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 }
 
 /*
- * Lists a switch's channels to those at one distance, but for `except`, and returns how many. It
+ * Lists a switch's channels to those at one distance, and returns how many. It
  * has no branch, since which ones they are cannot be predicted.
  */
 static inline uint32_t graph_list_ways(const struct graph *graph, uint32_t at, const uint32_t *hops,
-				       uint32_t distance, uint32_t except, uint32_t *ways)
+				       uint32_t distance, uint32_t *ways)
 {
 	const struct channel *channels = graph->channels;
 	uint32_t count = 0;
 
 	EACH_CHANNEL(out, graph, at) {
 		ways[count] = out;
-		count += (hops[channels[out].to] == distance) & (out != except);
+		count += hops[channels[out].to] == distance ? 1 : 0;
 	}
 	return count;
 }

@@ -87,7 +87,7 @@ static void seek_route(struct search *search, uint32_t at, uint32_t hops)
 {
 	struct graph *graph = search->graph;
 	uint32_t ways[PORT_VALUES], count = 0;
-	uint32_t nearer = graph_list_ways(graph, at, search->hops, hops - 1, NO_CHANNEL, ways);
+	uint32_t nearer = graph_list_ways(graph, at, search->hops, hops - 1, ways);
 	uint64_t keys[PORT_VALUES];
 
 	search->tried[at] = hops;
