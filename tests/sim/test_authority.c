@@ -311,6 +311,16 @@ static void host_is_unmoved_when_the_lease_ends_in_a_split(struct sim *sim)
 	leave_a_host_unmoved(sim, true);
 }
 
+static void serve_as_second_master_and_crash(struct sim *sim, struct head *old, struct host *host)
+{
+	AWAIT(sim, head_is_master(old), SECONDS(10));
+	register_service(sim, host);
+	EXPECT(sim, head_is_master(sim_other(sim, old)));
+	head_crash(old);
+	sim->fabric->loses = NULL;
+	sim_settle(sim);
+}
+
 /* The fence held, so the lease ended in no doubt. */
 static void host_is_unmoved_when_the_old_master_returns(struct sim *sim)
 {
@@ -324,12 +334,7 @@ static void host_is_unmoved_when_the_old_master_returns(struct sim *sim)
 	sim_run(sim, SECONDS(2));
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	head_start(old);
-	AWAIT(sim, head_is_master(old), SECONDS(10));
-	register_service(sim, host);
-	EXPECT(sim, head_is_master(successor));
-	head_crash(old);
-	sim->fabric->loses = NULL;
-	sim_settle(sim);
+	serve_as_second_master_and_crash(sim, old, host);
 }
 
 /* It has stood by meanwhile, so the master knew that it lived, and then lost sight of it. */
@@ -347,12 +352,7 @@ static void host_is_unmoved_when_the_old_master_returns_unseen(struct sim *sim)
 	sim_run(sim, SECONDS(2));
 	EXPECT(sim, !head_is_master(old));
 	sim->fabric->loses = hides_the_twins;
-	AWAIT(sim, head_is_master(old), SECONDS(10));
-	register_service(sim, host);
-	EXPECT(sim, head_is_master(successor));
-	head_crash(old);
-	sim->fabric->loses = NULL;
-	sim_settle(sim);
+	serve_as_second_master_and_crash(sim, old, host);
 }
 
 /* The host has missed a P_Key event, and the peer could write nothing, so no device shows it. */

@@ -112,18 +112,11 @@ static void set_rank(struct channel_order *order, uint32_t channel, uint32_t ran
 	order->by_rank[rank] = channel;
 }
 
-/* The ports that the search has yet to look through, of those by which turns go on from a channel.
- */
-static struct port_mask take_new_ports(struct channel_order *order, enum direction direction,
-				       uint32_t channel)
+/* Those of the ports that this search has yet to look through. */
+static struct port_mask take_new_ports(struct visit *visit, uint32_t search, struct port_mask ports)
 {
-	const struct dependencies *from = &order->channels[channel];
-	struct visit *visit =
-		&order->visits[direction][direction == FORWARD ? from->far : from->near];
-	struct port_mask ports = order->turns[direction][channel];
-
-	if (visit->search != order->searches)
-		*visit = (struct visit){ .search = order->searches };
+	if (visit->search != search)
+		*visit = (struct visit){ .search = search };
 	port_mask_remove(&ports, &visit->ports);
 	port_mask_add(&visit->ports, &ports);
 	return ports;
@@ -138,8 +131,9 @@ static bool expand(struct channel_order *order, enum direction direction, uint32
 {
 	uint32_t found = order->found[direction][index];
 	const struct dependencies *from = &order->channels[found];
-	uint32_t first = order->first[direction == FORWARD ? from->far : from->near];
-	struct port_mask ports = take_new_ports(order, direction, found);
+	uint32_t at = direction == FORWARD ? from->far : from->near, first = order->first[at];
+	struct port_mask ports = take_new_ports(&order->visits[direction][at], order->searches,
+						order->turns[direction][found]);
 
 	EACH_PORT_IN(port, &ports) {
 		uint32_t next =
