@@ -51,10 +51,12 @@ TREES = {
 MESHES = {
     "shape": "Shape",
     "switches": "Switches",
+    "hosts": "Hosts",
     "up_down": "`updn`",
     "one_vl": "`auto`",
+    "one_vl_ms": "Its time, ms",
     "two_vls": "`auto` with `qos TRUE`",
-    "ms": "Time for that, ms",
+    "ms": "Its time, ms",
     "repair_ms": "Repair of a cable, ms",
 }
 

@@ -70,27 +70,26 @@ static void time_tree(unsigned radix, unsigned missing_percent)
 	route_plan_free(fabric);
 }
 
-static uint64_t heaviest_on_one_vl(struct route_plan *fabric, const char *engine)
-{
-	fabric_set_policy(fabric, engine, NULL, NULL);
-	time_solving(fabric, true);
-	return fabric->heaviest_link;
-}
-
-static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size)
+static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size, unsigned hosts_each)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
-	struct route_plan *fabric = fabric_mesh(shape, size, NULL);
-	uint64_t on_one = heaviest_on_one_vl(fabric, "auto");
-	uint64_t up_down = heaviest_on_one_vl(fabric, "updn");
+	struct route_plan *fabric = fabric_mesh_with_hosts(shape, size, hosts_each, NULL);
+	double one_vl_ms = time_solving(fabric, true);
+	uint64_t on_one = fabric->heaviest_link;
+
+	fabric_set_policy(fabric, "updn", NULL, NULL);
+	time_solving(fabric, true);
+
+	uint64_t up_down = fabric->heaviest_link;
 
 	fabric_set_policy(fabric, "auto", NULL, NULL);
 	fabric->has_spare_vls = true;
 
 	double ms = time_solving(fabric, true);
 
-	printf("%s %zu %" PRIu64 " %" PRIu64 " %" PRIu64 " %.0f", name, fabric->switch_count,
-	       up_down, on_one, fabric->heaviest_link, ms);
+	printf("%s %zu %u %" PRIu64 " %" PRIu64 " %.0f %" PRIu64 " %.0f", name,
+	       fabric->switch_count, fabric->hosts, up_down, on_one, one_vl_ms,
+	       fabric->heaviest_link, ms);
 	fabric_pull_any(fabric, dice);
 	printf(" %.0f\n", time_solving(fabric, false));
 	route_plan_free(fabric);
@@ -105,18 +104,18 @@ int main(int argc, char **argv)
 			time_tree(radix, 1);
 		}
 	} else if (argc > 1 && g_str_equal(argv[1], "meshes")) {
-		puts("shape switches up_down one_vl two_vls ms repair_ms");
-		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 5);
-		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13);
-		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4);
-		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12);
-		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 22);
-		weigh_mesh("HyperX", MESH_HYPERX, 6);
-		weigh_mesh("HyperX", MESH_HYPERX, 16);
-		weigh_mesh("HyperX", MESH_HYPERX, 32);
-		weigh_mesh("Torus", MESH_TORUS, 6);
-		weigh_mesh("Torus", MESH_TORUS, 16);
-		weigh_mesh("Torus", MESH_TORUS, 32);
+		puts("shape switches hosts up_down one_vl one_vl_ms two_vls ms repair_ms");
+		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 5, 2);
+		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13, 10);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4, 2);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12, 6);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 22, 12);
+		weigh_mesh("HyperX", MESH_HYPERX, 6, 2);
+		weigh_mesh("HyperX", MESH_HYPERX, 16, 8);
+		weigh_mesh("HyperX", MESH_HYPERX, 32, 8);
+		weigh_mesh("Torus", MESH_TORUS, 6, 2);
+		weigh_mesh("Torus", MESH_TORUS, 16, 8);
+		weigh_mesh("Torus", MESH_TORUS, 32, 8);
 	} else {
 		fputs("usage: routing trees | meshes\n", stderr);
 		return 2;

@@ -222,7 +222,7 @@ static void follow_half(void *context)
 
 		trace_follow_around(trace, half->routes[i]->to, trace->queue,
 				    list_chosen(trace->graph, half->routes[i], trace->queue));
-		trace_weigh(trace);
+		trace_weigh(trace, half->routes[i]->to);
 	}
 }
 
@@ -353,8 +353,7 @@ GArray *new_routes_array(void)
 	return movable;
 }
 
-void balance_changed_routes(struct graph *graph, const struct route_plan *plan,
-			    const uint8_t *before)
+void balance_changed_routes(struct graph *graph, const struct graph *before)
 {
 	g_autoptr(GArray) movable = new_routes_array();
 
@@ -362,9 +361,8 @@ void balance_changed_routes(struct graph *graph, const struct route_plan *plan,
 		struct new_routes routes = { .to = to };
 
 		EACH_VERTEX(at, graph) {
-			const uint8_t *entry = &graph->vertices[at].lft[to->lid];
-
-			if (*entry == before[entry - plan->tables] || !graph_weighs(graph, to))
+			if (graph->vertices[at].lft[to->lid] == before->vertices[at].lft[to->lid] ||
+			    !graph_weight(graph, to))
 				continue;
 			if (!routes.chosen)
 				routes.chosen = g_malloc0(DIV_ROUND_UP(graph->size, 8));
@@ -381,7 +379,7 @@ void balance_all_routes(struct graph *graph)
 	g_autoptr(GArray) movable = new_routes_array();
 
 	EACH_DESTINATION(to, graph)
-		if (graph_weighs(graph, to))
+		if (graph_weight(graph, to))
 			g_array_append_vals(movable, &(struct new_routes){ .to = to }, 1);
 	balance_routes(graph, movable);
 }

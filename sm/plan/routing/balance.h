@@ -22,8 +22,7 @@ static inline bool new_routes_keep(const struct new_routes *movable, uint32_t at
 
 /* No route gets longer. `movable` holds struct new_routes. */
 void balance_routes(struct graph *graph, const GArray *movable);
-/* Those whose entries differ from those of a copy of the plan's tables. */
-void balance_changed_routes(struct graph *graph, const struct route_plan *plan,
-			    const uint8_t *before);
+/* Those whose entries differ from those of another view. */
+void balance_changed_routes(struct graph *graph, const struct graph *before);
 /* Those in use too. */
 void balance_all_routes(struct graph *graph);

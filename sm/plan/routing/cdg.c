@@ -211,7 +211,7 @@ struct cdg *cdg_of_hosts(struct graph *graph, const struct dead_ends *only)
 		if (!to->is_host || (only && !only->counts[to->lid]))
 			continue;
 		trace_follow(trace, to);
-		trace_weigh(trace);
+		trace_weigh(trace, to);
 		for (uint32_t i = 1; i < trace->count; i++) {
 			uint32_t at = trace->order[i], in = trace->via[at];
 			uint32_t out = trace->via[graph_far(graph, in)];

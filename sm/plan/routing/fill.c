@@ -57,7 +57,7 @@ static void choose_routes(struct filler *filler, const struct destination *to,
 		const struct choice *choice = &filler->next_hops->choices[i];
 		uint32_t at = choice->at;
 
-		flow[at] += graph_weighs(graph, to) ? graph->vertices[at].hosts : 0;
+		flow[at] += graph->vertices[at].hosts * graph_weight(graph, to);
 
 		uint32_t wanted =
 			path ? dmodk_wanted(filler->dmodk, path, at, graph->load) : NO_CHANNEL;
@@ -105,7 +105,7 @@ static void fill_destination(struct filler *filler, const struct destination *to
 {
 	bool has_no_routes =
 		!filler->ends || filler->ends->counts[to->lid] == filler->graph->size - 1;
-	bool bears_load = graph_weighs(filler->graph, to);
+	bool bears_load = graph_weight(filler->graph, to);
 
 	if (!has_no_routes || !share_next_hops(filler->graph, filler->next_hops_to, to)) {
 		if (has_no_routes)
@@ -143,7 +143,7 @@ static void fill_in_batches(struct filler *filler, const uint32_t *order, uint32
 	for (uint32_t i = 0; i < count; i++) {
 		struct new_routes movable = { .to = &filler->graph->destinations[order[i]] };
 
-		if (graph_weighs(filler->graph, movable.to))
+		if (graph_weight(filler->graph, movable.to))
 			g_array_append_val(filler->movable, movable);
 	}
 }

@@ -13,7 +13,7 @@ struct target {
 	struct dmodk_path path;
 	uint32_t home;
 	uint16_t lid;
-	bool bears_load;
+	uint8_t weight;
 };
 
 /* Each half of the work evens out its own load, so the two share nothing that changes. */
@@ -115,8 +115,8 @@ static void route_target(struct half *half, const struct choice *choice, uint64_
 {
 	const struct vertex *vertex = &half->graph->vertices[choice->at];
 	size_t own = cell(half, choice->at, i);
-	bool bears_load = half->batch[i].bears_load;
-	uint32_t flow = bears_load ? MAX(half->inflow[own], 1U) - 1 + vertex->hosts : 0;
+	uint8_t weight = half->batch[i].weight;
+	uint32_t flow = weight ? MAX(half->inflow[own], 1U) - 1 + vertex->hosts : 0;
 	bool must_descend = half->bound_homes[choice->at] & homes && half->must_descend[own];
 	uint32_t out = choose_for_target(half, *choice, homes, i, flow, must_descend);
 	const struct channel *channel = &half->graph->channels[out];
@@ -128,9 +128,9 @@ static void route_target(struct half *half, const struct choice *choice, uint64_
 		half->bound_homes[channel->to] |= homes;
 		half->must_descend[cell(half, channel->to, i)] = true;
 	}
-	if (bears_load)
+	if (weight)
 		pass_on(&half->inflow[cell(half, channel->to, i)], flow);
-	half->load[out] += flow;
+	half->load[out] += (uint64_t)flow * weight;
 	vertex->lft[half->lids[i]] = channel->port;
 }
 
@@ -164,9 +164,9 @@ static void route_from_leaf(struct half *half, const struct free_choice *choices
 		    (is_base || !graph_repeats_way(half->graph, at, vertex.first + slot, lid,
 						   choices->choice->count))) {
 			pass_on(&inflow[channels[slot].to * batch_size + i], vertex.hosts);
-			load[slot] += vertex.hosts;
+			load[slot] += (uint64_t)vertex.hosts * half->batch[i].weight;
 			vertex.lft[lid] = channels[slot].port;
-		} else if (half->batch[i].bears_load) {
+		} else if (half->batch[i].weight) {
 			route_target(half, choices->choice, homes, i);
 		} else {
 			vertex.lft[lid] =
@@ -355,8 +355,8 @@ void fresh_fill(struct graph *graph, struct dmodk *dmodk, const uint32_t *order,
 	for (uint32_t i = 0; i < count; i++) {
 		const struct destination *to = &graph->destinations[order[i]];
 
-		targets[i] = (struct target){ .home = to->home, to->lid, graph_weighs(graph, to) };
-		if (targets[i].bears_load && graph->shape == SHAPE_TREE)
+		targets[i] = (struct target){ .home = to->home, to->lid, graph_weight(graph, to) };
+		if (targets[i].weight && graph->shape == SHAPE_TREE)
 			targets[i].path = dmodk_place(dmodk, to);
 	}
 	second.index = 1;

@@ -116,6 +116,7 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 	for (size_t i = 0; i < plan->target_count; i++) {
 		const struct route_target *target = &plan->targets[i];
 		unsigned end = MIN(target->lid + (1U << target->lmc), plan->lid_count);
+		bool is_host = target->port && !target->is_aggregation_node;
 
 		for (unsigned lid = target->lid; lid && lid < end && !by_lid[lid].lid; lid++)
 			by_lid[lid] = (struct destination){
@@ -123,7 +124,8 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 				.lid = lid,
 				.port = target->port,
 				.offset = lid - target->lid,
-				.is_host = target->port && !target->is_aggregation_node,
+				.is_host = is_host,
+				.weight = is_host,
 				.place = places[i],
 			};
 	}
@@ -132,8 +134,8 @@ static void add_destinations(struct graph *graph, const struct route_plan *plan)
 		const struct destination *to = &by_lid[lid];
 		struct vertex *home = &graph->vertices[to->home];
 
-		home->hosts += graph_weighs(graph, to);
-		graph->hosts += graph_weighs(graph, to);
+		home->hosts += graph_weight(graph, to);
+		graph->hosts += graph_weight(graph, to);
 		if (to->lid && (!home->held || home->held[lid] == to->port))
 			graph->destinations[graph->destination_count++] = *to;
 	}
@@ -175,21 +177,22 @@ void graph_free(struct graph *graph)
 	g_free(graph);
 }
 
-struct graph *graph_view_new(const struct graph *graph, const struct route_plan *plan,
-			     uint8_t *tables)
+struct graph *graph_view_new(const struct graph *graph, uint32_t lid_count)
 {
 	struct graph *view = g_memdup2(graph, sizeof(*graph));
+	uint8_t *tables = g_malloc_n(graph->size, lft_stride(lid_count));
 
+	view->lid_count = lid_count;
 	view->vertices = g_memdup2(graph->vertices, graph->size * sizeof(*graph->vertices));
 	view->load = g_new0(uint64_t, graph->channel_count + 1);
-	view->run_both = NULL;
 	EACH_VERTEX(at, view)
-		view->vertices[at].lft = tables + (plan->switches[at].lft - plan->tables);
+		view->vertices[at].lft = tables + at * lft_stride(lid_count);
 	return view;
 }
 
 void graph_view_free(struct graph *view)
 {
+	g_free(view->vertices->lft);
 	g_free(view->vertices);
 	g_free(view->load);
 	g_free(view);

@@ -39,8 +39,15 @@ struct destination {
 	uint8_t port;
 	uint8_t offset; /* from the base LID */
 	bool is_host;	/* not a switch or an aggregation node */
+	uint8_t weight; /* the hosts that it stands for: one or none, but see mesh/sample.h */
 	uint16_t place; /* among the ports that guid_routing_order_file lists, or UNLISTED */
 };
+
+/* The lowest is routed first: hosts, in the site's order. */
+static inline uint32_t destination_precedence(const struct destination *to)
+{
+	return (uint32_t)!to->is_host << 16 | to->place;
+}
 
 /* What the levels stand for. */
 enum shape {
@@ -84,9 +91,8 @@ struct graph {
 struct graph *graph_new(const struct route_plan *plan);
 void graph_free(struct graph *graph);
 
-/* The same fabric for one core, with a load of its own and other tables, laid out as the plan's. */
-struct graph *graph_view_new(const struct graph *graph, const struct route_plan *plan,
-			     uint8_t *tables);
+/* The same switches, with a load of their own and tables of `lid_count` undefined entries. */
+struct graph *graph_view_new(const struct graph *graph, uint32_t lid_count);
 void graph_view_free(struct graph *view);
 
 /* Gives each switch that is FAR_AWAY one more than its nearest neighbour, outward from the rest. */
@@ -146,8 +152,8 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 }
 
 /*
- * Lists a switch's channels to those at one distance, and returns how many. It
- * has no branch, since which ones they are cannot be predicted.
+ * Lists a switch's channels to those at one distance, and returns how many. It has no branch, since
+ * which ones they are cannot be predicted.
  */
 static inline uint32_t graph_list_ways(const struct graph *graph, uint32_t at, const uint32_t *hops,
 				       uint32_t distance, uint32_t *ways)
@@ -194,10 +200,10 @@ static inline uint64_t graph_strain(const struct graph *graph, uint32_t channel,
 		       : load;
 }
 
-/* Whether the routes to a LID count in the load. */
-static inline bool graph_weighs(const struct graph *graph, const struct destination *to)
+/* How many times the routes to a LID count in the load. */
+static inline uint8_t graph_weight(const struct graph *graph, const struct destination *to)
 {
-	return to->is_host && to->offset == graph->offset;
+	return to->offset == graph->offset ? to->weight : 0;
 }
 
 /*

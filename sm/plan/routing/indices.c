@@ -39,15 +39,27 @@ uint32_t *unset_array_new(uint32_t size)
 	return array;
 }
 
-static int compare_keys(const void *a, const void *b, void *context)
+static void sort_by_byte(uint32_t *indices, uint32_t count, const uint32_t *keys, unsigned shift)
 {
-	const uint32_t *keys = context;
-	uint32_t left = keys[*(const uint32_t *)a], right = keys[*(const uint32_t *)b];
+	g_autofree uint32_t *before = g_memdup2(indices, count * sizeof(*indices));
+	uint32_t starts[UINT8_MAX + 2] = { 0 };
 
-	return (left > right) - (left < right);
+	for (uint32_t i = 0; i < count; i++)
+		starts[(uint8_t)(keys[before[i]] >> shift) + 1]++;
+	for (unsigned byte = 1; byte <= UINT8_MAX; byte++)
+		starts[byte] += starts[byte - 1];
+	for (uint32_t i = 0; i < count; i++)
+		indices[starts[(uint8_t)(keys[before[i]] >> shift)]++] = before[i];
 }
 
+/* A radix sort: a mesh sorts its switches by distance for each LID, which takes one pass. */
 void sort_by_key(uint32_t *indices, uint32_t count, const uint32_t *keys)
 {
-	g_qsort_with_data(indices, count, sizeof(*indices), compare_keys, (void *)keys);
+	uint32_t differing = 0;
+
+	for (uint32_t i = 1; i < count; i++)
+		differing |= keys[indices[i]] ^ keys[indices[0]];
+	for (unsigned shift = 0; shift < 32; shift += 8)
+		if ((uint8_t)(differing >> shift))
+			sort_by_byte(indices, count, keys, shift);
 }

@@ -45,8 +45,7 @@ uint64_t route_policy_hash(const struct config *config)
 
 void route_plan_add_tables(struct route_plan *plan)
 {
-	/* An odd number of cache lines, or one LID's entries would all compete for the same few. */
-	size_t stride = plan->lid_count | LFT_BLOCK_SIZE;
+	size_t stride = lft_stride(plan->lid_count);
 
 	plan->table_bytes = plan->switch_count * stride;
 	plan->tables = g_realloc(plan->tables, plan->table_bytes);

@@ -111,6 +111,12 @@ void route_policy_free(struct route_policy *policy);
 /* Changes when the policy does. */
 uint64_t route_policy_hash(const struct config *config);
 
+/* An odd number of cache lines, or one LID's entries would all compete for the same few. */
+static inline size_t lft_stride(unsigned lid_count)
+{
+	return lid_count | LFT_BLOCK_SIZE;
+}
+
 /* Gives each switch an lft, whose content is undefined. */
 void route_plan_add_tables(struct route_plan *plan);
 void route_plan_clear_texts(struct route_plan *plan);

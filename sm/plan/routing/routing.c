@@ -1,5 +1,6 @@
 #include "sm/plan/routing/routing.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "sm/plan/routing/balance.h"
@@ -26,6 +27,14 @@ struct routing {
 	enum mesh_policy mesh_policy;
 	struct mesh *mesh; /* if it may be used. It is in force while graph->turns is set */
 };
+
+static void routing_clear(struct routing *routing)
+{
+	g_clear_pointer(&routing->mesh, mesh_free);
+	g_clear_pointer(&routing->cdg, cdg_free);
+	g_free(routing->order);
+	g_free(routing->ranks);
+}
 
 /* This, and each function below that routes, returns what fill.h's do. */
 static uint64_t route_afresh(struct graph *graph, const uint32_t *order)
@@ -245,16 +254,22 @@ static bool may_be_mesh(const struct graph *graph)
 }
 
 /* Up/down is kept unless it is clearly worse, since it spreads multicast over many trees. */
-static void route_up_down_or_mesh(struct routing *routing, const struct route_plan *plan)
+static bool route_mesh_if_better(const struct routing *routing, const struct route_plan *plan)
 {
-	struct graph *graph = routing->graph;
+	/* On one VL, the turns of a second LID relieve a dragonfly's busiest link by a quarter. */
+	struct sample *sample =
+		sample_for_fresh_routes(routing->graph, plan->has_spare_vls ? 1 : 2);
+	struct routing up_down = { sample->graph, .policy = routing->policy };
 
-	route_up_down(routing, plan, true);
-	if (!may_be_mesh(graph) || !load_heaviest(graph))
-		return;
-	updn_order_impose(graph, NULL);
-	if (!mesh_route_afresh(routing->mesh, 10 * load_heaviest(graph) / 11))
-		updn_order_impose(graph, routing->order);
+	route_up_down(&up_down, plan, true);
+	routing_clear(&up_down);
+	updn_order_impose(routing->graph, NULL);
+
+	uint64_t limit = 10 * load_heaviest(sample->graph) / 11;
+	bool is_better = limit && mesh_route_afresh(routing->mesh, sample, limit);
+
+	sample_free(sample);
+	return is_better;
 }
 
 /* Returns false if it leaves the routing to up/down. */
@@ -264,12 +279,9 @@ static bool route_mesh(struct routing *routing, const struct route_plan *plan, b
 	bool by_port = routing->mesh_policy == MESH_BY_PORT;
 
 	updn_order_impose(graph, NULL);
-	if (afresh && !graph->unwritable_count) {
-		if (by_port)
-			return mesh_route_by_port(routing->mesh);
-		route_up_down_or_mesh(routing, plan);
-		return true;
-	}
+	if (afresh && !graph->unwritable_count)
+		return by_port ? mesh_route_by_port(routing->mesh)
+			       : may_be_mesh(graph) && route_mesh_if_better(routing, plan);
 	tables_restore_held(graph);
 	if (!(by_port || mesh_is_installed(plan)) || !mesh_repair(routing->mesh))
 		return false;
@@ -286,7 +298,8 @@ static void route_all(struct routing *routing, const struct route_plan *plan, bo
 		if (route_mesh(routing, plan, afresh))
 			return;
 	}
-	route_up_down(routing, plan, afresh);
+	if (!plan->is_abandoned)
+		route_up_down(routing, plan, afresh);
 }
 
 static bool is_within_a_tenth(const struct graph *graph, uint64_t load)
@@ -349,6 +362,7 @@ static void describe_up_down(const struct routing *routing, struct route_plan *p
 {
 	struct graph *graph = routing->graph;
 
+	assert(routing->order);
 	plan->method = routing->policy == SHORTEST ? "any shortest path" : "up/down";
 	if (has_free_root(routing))
 		levels_by_order(graph, routing->order);
@@ -408,6 +422,32 @@ static bool is_stopgap(const struct routing *routing, const struct route_plan *p
 		(!graph->turns && (mesh_is_installed(plan) || routing->placement == LAST)));
 }
 
+/* Describes the routes that were made, and checks them. */
+static void conclude(struct routing *routing, struct route_plan *plan, bool is_fresh)
+{
+	struct graph *graph = routing->graph;
+
+	plan->has_unwritable = graph->unwritable_count;
+	plan->is_stopgap = is_stopgap(routing, plan, is_fresh);
+	if (graph->turns && may_be_mesh(graph))
+		graph->shape = SHAPE_MESH;
+	describe_shape(graph, plan);
+	plan->heaviest_link = load_heaviest(graph);
+	plan->imbalance = tables_check_balance(graph, plan);
+	if (graph->turns) {
+		g_clear_pointer(&routing->cdg, cdg_free);
+		mesh_describe(routing->mesh);
+	} else {
+		describe_up_down(routing, plan);
+	}
+	tables_restore_held(graph);
+	plan->is_ordered =
+		graph->turns || (routing->policy == UP_THEN_DOWN && !routing->is_unordered);
+	plan->would_be_ordered = !plan->is_ordered && routing->is_unordered;
+	plan->flaw = tables_check(graph, plan, routing->cdg,
+				  !plan->is_ordered || graph->unwritable_count);
+}
+
 static void solve_with(const struct engine *engine, struct graph *graph, struct route_plan *plan)
 {
 	enum deadlock_policy policy = engine->deadlock_policy;
@@ -429,28 +469,9 @@ static void solve_with(const struct engine *engine, struct graph *graph, struct 
 			      engine->mesh_policy != MESH_BY_PORT &&
 			      !is_within_a_tenth(graph, load_lower_bound(graph));
 	plan->even_out = plan->even_out && plan->may_be_uneven && even_out(&routing, plan);
-	plan->has_unwritable = graph->unwritable_count;
-	plan->is_stopgap = is_stopgap(&routing, plan, afresh && !plan->adopt);
-	if (graph->turns && may_be_mesh(graph))
-		graph->shape = SHAPE_MESH;
-	describe_shape(graph, plan);
-	plan->heaviest_link = load_heaviest(graph);
-	plan->imbalance = tables_check_balance(graph, plan);
-	if (graph->turns) {
-		g_clear_pointer(&routing.cdg, cdg_free);
-		mesh_describe(routing.mesh);
-	} else {
-		describe_up_down(&routing, plan);
-	}
-	tables_restore_held(graph);
-	plan->is_ordered = graph->turns || (policy == UP_THEN_DOWN && !routing.is_unordered);
-	plan->would_be_ordered = !plan->is_ordered && routing.is_unordered;
-	plan->flaw = tables_check(graph, plan, routing.cdg,
-				  !plan->is_ordered || graph->unwritable_count);
-	g_clear_pointer(&routing.mesh, mesh_free);
-	g_clear_pointer(&routing.cdg, cdg_free);
-	g_free(routing.order);
-	g_free(routing.ranks);
+	if (!plan->is_abandoned)
+		conclude(&routing, plan, afresh && !plan->adopt);
+	routing_clear(&routing);
 }
 
 void route_solve(struct route_plan *plan)

@@ -9,6 +9,12 @@ void tables_clear(struct graph *graph)
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
 }
 
+void tables_copy(struct graph *to, const struct graph *from)
+{
+	EACH_VERTEX(at, to)
+		memcpy(to->vertices[at].lft, from->vertices[at].lft, to->lid_count);
+}
+
 /* Written so that it compiles to a few vector instructions. Returns the bits that all share. */
 static uint8_t clear_in_block(uint8_t *restrict entries, const uint8_t *restrict unused)
 {
@@ -65,7 +71,8 @@ void tables_set_last_hops(struct graph *graph)
 struct block_flow {
 	struct graph *graph;
 	uint32_t first_lid;
-	uint32_t (*flow)[LFT_BLOCK_SIZE]; /* by switch: the hosts whose packets are there */
+	uint8_t *weights;		  /* by LID */
+	uint32_t (*flow)[LFT_BLOCK_SIZE]; /* by switch: the pairs of hosts that are there */
 	uint64_t *waiting;		  /* by switch: a bit for each LID that has some */
 	uint32_t *queue, head, count;	  /* a ring of the switches that have any */
 	uint32_t *senders, sender_count;  /* the switches that have hosts */
@@ -116,7 +123,8 @@ static void start_flow(struct block_flow *block_flow, const uint32_t *senders, u
 {
 	struct graph *graph = block_flow->graph;
 	const uint8_t *ports = block_of(block_flow, *senders);
-	uint8_t lids_by_slot[PORT_VALUES] = { 0 };
+	const uint8_t *weights = block_flow->weights + block_flow->first_lid;
+	uint16_t weight_by_slot[PORT_VALUES] = { 0 };
 	uint32_t hosts = 0;
 
 	for (uint32_t sender = 0; sender < count; sender++)
@@ -127,15 +135,15 @@ static void start_flow(struct block_flow *block_flow, const uint32_t *senders, u
 
 		if (out == NO_CHANNEL)
 			continue;
-		add_flow(block_flow, graph_far(graph, out), i, hosts);
-		lids_by_slot[graph->channels[out].slot]++;
+		add_flow(block_flow, graph_far(graph, out), i, hosts * weights[i]);
+		weight_by_slot[graph->channels[out].slot] += weights[i];
 	}
 	for (uint32_t sender = 0; sender < count; sender++) {
 		const struct vertex *vertex = &graph->vertices[senders[sender]];
 
 		EACH_CHANNEL(out, graph, senders[sender])
 			graph->load[out] +=
-				(uint64_t)vertex->hosts * lids_by_slot[out - vertex->first];
+				(uint64_t)vertex->hosts * weight_by_slot[out - vertex->first];
 	}
 }
 
@@ -172,12 +180,14 @@ static void list_senders(struct block_flow *block_flow)
 void tables_weigh(struct graph *graph)
 {
 	g_autofree uint64_t *bear_load = g_new0(uint64_t, graph->lid_count / LFT_BLOCK_SIZE + 1);
+	g_autofree uint8_t *weights = g_new0(uint8_t, graph->lid_count + 1);
 	g_autofree void *flow = g_malloc0_n(graph->size, sizeof(uint32_t[LFT_BLOCK_SIZE]));
 	g_autofree uint64_t *waiting = g_new0(uint64_t, graph->size);
 	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
 	g_autofree uint32_t *senders = graph_sort_by_cabling(graph);
 	g_autofree bool *is_like_last = g_new0(bool, graph->size);
 	struct block_flow block_flow = { .graph = graph,
+					 .weights = weights,
 					 .flow = flow,
 					 .waiting = waiting,
 					 .queue = queue,
@@ -186,9 +196,11 @@ void tables_weigh(struct graph *graph)
 
 	list_senders(&block_flow);
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
-	EACH_DESTINATION(to, graph)
-		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)graph_weighs(graph, to)
+	EACH_DESTINATION(to, graph) {
+		weights[to->lid] = graph_weight(graph, to);
+		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)(weights[to->lid] > 0)
 						       << to->lid % LFT_BLOCK_SIZE;
+	}
 	for (; block_flow.first_lid < graph->lid_count; block_flow.first_lid += LFT_BLOCK_SIZE) {
 		start_flows(&block_flow, bear_load[block_flow.first_lid / LFT_BLOCK_SIZE]);
 		while (block_flow.count) {

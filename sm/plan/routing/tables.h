@@ -6,6 +6,9 @@
 /* Empties the tables, and so the load. */
 void tables_clear(struct graph *graph);
 
+/* Between views of the same LIDs. */
+void tables_copy(struct graph *to, const struct graph *from);
+
 /* Clears the entries of LIDs that no target has. Returns whether any route is left. */
 bool tables_clear_unused(struct graph *graph);
 

@@ -126,12 +126,12 @@ void trace_follow_around(struct trace *trace, const struct destination *to,
 	}
 }
 
-void trace_weigh(struct trace *trace)
+void trace_weigh(struct trace *trace, const struct destination *to)
 {
 	const struct graph *graph = trace->graph;
 
 	for (uint32_t i = 0; i < trace->count; i++)
-		trace->flow[trace->order[i]] = graph->vertices[trace->order[i]].hosts;
+		trace->flow[trace->order[i]] = graph->vertices[trace->order[i]].hosts * to->weight;
 	for (uint32_t i = trace->count - 1; i > 0; i--) {
 		uint32_t at = trace->order[i];
 

@@ -5,9 +5,9 @@
 
 struct trace {
 	struct graph *graph;
-	uint32_t *via;	 /* by switch: the channel taken; NO_CHANNEL at home and where lost */
-	uint32_t *hops;	 /* by switch: FAR_AWAY if its route does not arrive */
-	uint32_t *flow;	 /* by switch: the hosts whose packets pass it, after trace_weigh */
+	uint32_t *via;	/* by switch: the channel taken; NO_CHANNEL at home and where lost */
+	uint32_t *hops; /* by switch: FAR_AWAY if its route does not arrive */
+	uint32_t *flow; /* by switch: the pairs of hosts whose route passes it, after trace_weigh */
 	uint32_t *order; /* the switches that arrive: home first, and each after its next hop */
 	uint32_t count;
 	uint32_t lost; /* how many were found not to arrive */
@@ -29,7 +29,7 @@ void trace_follow(struct trace *trace, const struct destination *to);
 void trace_follow_around(struct trace *trace, const struct destination *to,
 			 const uint32_t *switches, uint32_t count);
 
-void trace_weigh(struct trace *trace);
+void trace_weigh(struct trace *trace, const struct destination *to);
 
 /* It is given a trace to use, which has followed nothing yet. */
 typedef void trace_visitor(void *context, struct trace *trace, const struct destination *to);

@@ -139,18 +139,14 @@ struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each)
 	return fabric;
 }
 
-struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice)
+void fabric_cable_mesh(struct route_plan *fabric, enum mesh_shape shape, unsigned size, GRand *dice)
 {
-	unsigned switches = mesh_switches(shape, size);
-	struct route_plan *fabric = fabric_new(switches, 4 * switches);
 	g_autoptr(GArray) cables = g_array_new(false, false, sizeof(uint32_t[2]));
 
-	for (uint32_t a = 0; a < switches; a++) {
-		fabric_add_hosts(fabric, a, 2, 0);
-		for (uint32_t b = a + 1; b < switches; b++)
+	for (uint32_t a = 0; a < fabric->switch_count; a++)
+		for (uint32_t b = a + 1; b < fabric->switch_count; b++)
 			if (mesh_has_cable(shape, size, a, b))
 				g_array_append_vals(cables, (uint32_t[]){ a, b }, 1);
-	}
 	while (cables->len) {
 		unsigned i =
 			dice ? (unsigned)g_rand_int_range(dice, 0, cables->len) : cables->len - 1;
@@ -159,7 +155,23 @@ struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice
 		fabric_cable(fabric, ends[0], ends[1]);
 		g_array_remove_index_fast(cables, i);
 	}
+}
+
+struct route_plan *fabric_mesh_with_hosts(enum mesh_shape shape, unsigned size, unsigned hosts_each,
+					  GRand *dice)
+{
+	unsigned switches = mesh_switches(shape, size);
+	struct route_plan *fabric = fabric_new(switches, (hosts_each + 2) * switches);
+
+	for (uint32_t at = 0; at < switches; at++)
+		fabric_add_hosts(fabric, at, hosts_each, 0);
+	fabric_cable_mesh(fabric, shape, size, dice);
 	return fabric;
+}
+
+struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice)
+{
+	return fabric_mesh_with_hosts(shape, size, 2, dice);
 }
 
 struct route_plan *fabric_random(GRand *dice, unsigned switches)

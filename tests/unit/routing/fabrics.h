@@ -22,7 +22,12 @@ struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned 
 				     unsigned hosts_per_leaf, uint8_t lmc);
 struct route_plan *fabric_three_levels(unsigned radix);
 struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each);
-/* With two hosts on each switch. Given dice, the cables are plugged in in any order. */
+/* Given dice, the cables are plugged in in any order. */
+void fabric_cable_mesh(struct route_plan *fabric, enum mesh_shape shape, unsigned size,
+		       GRand *dice);
+struct route_plan *fabric_mesh_with_hosts(enum mesh_shape shape, unsigned size, unsigned hosts_each,
+					  GRand *dice);
+/* With two on each switch. */
 struct route_plan *fabric_mesh(enum mesh_shape shape, unsigned size, GRand *dice);
 /* Connected, with parallel cables, switches cabled to themselves and switches with no host. */
 struct route_plan *fabric_random(GRand *dice, unsigned switches);
@@ -48,6 +53,9 @@ static inline bool target_is_host(const struct route_target *target)
 {
 	return target->port && !target->is_aggregation_node;
 }
+
+/* Counts the entries that have changed although their old route still arrives. */
+unsigned judge_needless_moves(const struct route_plan *fabric, const uint8_t *before);
 
 /* Links between switches on the way to a target's LID by those tables, or -1 if it is lost. */
 int judge_hops(const struct route_plan *fabric, const uint8_t *tables, uint32_t from,

@@ -145,6 +145,21 @@ struct findings solve_flawlessly(struct route_plan *fabric)
 	return findings;
 }
 
+unsigned judge_needless_moves(const struct route_plan *fabric, const uint8_t *before)
+{
+	unsigned moved = 0;
+
+	for (size_t i = 0; i < fabric->target_count; i++)
+		for (uint32_t at = 0; at < fabric->switch_count; at++) {
+			const struct route_target *to = &fabric->targets[i];
+
+			moved += judge_hops(fabric, before, at, to, to->lid) >= 0 &&
+				 before[at * fabric->lid_count + to->lid] !=
+					 fabric->switches[at].lft[to->lid];
+		}
+	return moved;
+}
+
 unsigned judge_shifts(const struct route_plan *fabric)
 {
 	g_autofree uint8_t *tables = fabric_tables(fabric);

@@ -107,22 +107,6 @@ TEST(the_check_follows_the_vls_of_every_lid)
 	route_plan_free(ring);
 }
 
-/* Counts the entries that have changed although their old route still arrives. */
-static unsigned count_moved(const struct route_plan *fabric, const uint8_t *before)
-{
-	unsigned moved = 0;
-
-	for (size_t i = 0; i < fabric->target_count; i++)
-		for (uint32_t at = 0; at < fabric->switch_count; at++) {
-			const struct route_target *to = &fabric->targets[i];
-
-			moved += judge_hops(fabric, before, at, to, to->lid) >= 0 &&
-				 before[at * fabric->lid_count + to->lid] !=
-					 fabric->switches[at].lft[to->lid];
-		}
-	return moved;
-}
-
 static uint64_t hash_plan(const struct route_plan *fabric)
 {
 	uint64_t hash = 0;
@@ -157,7 +141,7 @@ TEST(one_cable_moves_little_but_its_own_routes_and_a_second_round_nothing)
 		assert_true(fabric_pull_any(fabric, dice));
 		solve_flawlessly(fabric);
 		/* Where routes have three links or more, no way round may suit all their turns. */
-		assert_in_range(count_moved(fabric, before), 0,
+		assert_in_range(judge_needless_moves(fabric, before), 0,
 				meshes[row].shape == MESH_TORUS ||
 						meshes[row].shape == MESH_DRAGONFLY
 					? fabric->switch_count * fabric->target_count / 50
@@ -330,10 +314,12 @@ TEST(a_plan_that_is_abandoned_is_not_worked_out)
 
 	fabric->is_abandoned = true;
 	route_solve(fabric);
-	assert_string_equal(fabric->method, "up/down");
+	assert_null(fabric->method);
+	assert_int_equal(fabric->switches->lft[2], LFT_NO_ROUTE);
 	route_plan_free(fabric);
 
-	fabric = in_hand = fabric_mesh(MESH_TORUS, 33, NULL);
+	fabric = in_hand = fabric_mesh_with_hosts(MESH_TORUS, 33, 3, NULL);
+	fabric_set_policy(fabric, "updn", NULL, NULL);
 	fabric->run_both = abandon_in_time;
 	steps_left = 3;
 	route_solve(fabric);

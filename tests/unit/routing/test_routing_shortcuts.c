@@ -29,13 +29,13 @@ static void expect_load_and_turns(struct graph *graph)
 
 	EACH_DESTINATION(to, graph) {
 		trace_follow(trace, to);
-		trace_weigh(trace);
+		trace_weigh(trace, to);
 		assert_int_equal(trace->lost, 0);
 		for (uint32_t i = 1; i < trace->count; i++) {
 			uint32_t at = trace->order[i], in = trace->via[at];
 			uint32_t out = trace->via[graph_far(graph, in)];
 
-			load[in] += graph_weighs(graph, to) ? trace->flow[at] : 0;
+			load[in] += graph_weight(graph, to) ? trace->flow[at] : 0;
 			if (out == NO_CHANNEL)
 				continue;
 			assert_true(cdg_has_turn(cdg, in, out));
@@ -173,6 +173,37 @@ TEST(a_prepared_order_admits_the_same_turns)
 	}
 }
 
+/* Of the two turns between the cables at a switch's last ports, which no other turn is near. */
+static unsigned count_lone_turns_admitted(unsigned draws)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 20, NULL);
+	struct graph *graph = graph_new(fabric);
+	const uint8_t port = fabric->switches->port_count + 1;
+
+	fabric_cable(fabric, 0, 1);
+	fabric_cable(fabric, 0, 2);
+
+	struct channel_order *order = channel_order_new(fabric);
+
+	while (draws--)
+		channel_order_admit(order, draw_turn(graph, dice));
+
+	unsigned count = channel_order_admit(order, (struct turn){ 0, port, port + 1 }) +
+			 channel_order_admit(order, (struct turn){ 0, port + 1, port });
+
+	channel_order_free(order);
+	graph_free(graph);
+	route_plan_free(fabric);
+	return count;
+}
+
+TEST(an_order_does_not_search_without_end)
+{
+	assert_int_equal(count_lone_turns_admitted(1000), 2);
+	assert_in_range(count_lone_turns_admitted(1000000), 0, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -180,6 +211,7 @@ int main(void)
 		cmocka_unit_test(the_first_fill_spreads_the_hosts_whose_path_lacks_a_cable),
 		cmocka_unit_test(entries_that_no_host_uses_draw_no_traffic_after_them),
 		cmocka_unit_test(a_prepared_order_admits_the_same_turns),
+		cmocka_unit_test(an_order_does_not_search_without_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,13 @@
 
 #include "sm/plan/routing/indices.h"
 
+#include <string.h>
+
+/* Channels looked at, after which no search begins. A time limit would not be repeatable. */
+#define MAX_EFFORT 50000000
+/* So many are moved in the time of one look. */
+#define MOVES_PER_LOOK 12
+
 enum direction {
 	FORWARD,
 	BACKWARD,
@@ -30,6 +37,7 @@ struct channel_order {
 	uint32_t *refused_at;	   /* by channel: the revocations until then */
 	uint32_t *ranks, *by_rank;
 	uint32_t searches, revocations;
+	uint64_t effort;
 	uint32_t *found_by;	      /* by channel: the last search, plus its direction */
 	uint32_t *found[2], count[2]; /* by direction */
 	struct visit *visits[2];      /* by direction and switch */
@@ -70,6 +78,14 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 						       order->first[link->far] + link->far_port };
 		}
 	return order;
+}
+
+void channel_order_copy(struct channel_order *to, const struct channel_order *from)
+{
+	memcpy(to->turns[FORWARD], from->turns[FORWARD], to->size * sizeof(struct port_mask));
+	memcpy(to->turns[BACKWARD], from->turns[BACKWARD], to->size * sizeof(struct port_mask));
+	memcpy(to->ranks, from->ranks, to->size * sizeof(*to->ranks));
+	memcpy(to->by_rank, from->by_rank, to->size * sizeof(*to->by_rank));
 }
 
 void channel_order_free(struct channel_order *order)
@@ -135,10 +151,12 @@ static bool expand(struct channel_order *order, enum direction direction, uint32
 	struct port_mask ports = take_new_ports(&order->visits[direction][at], order->searches,
 						order->turns[direction][found]);
 
+	order->effort++;
 	EACH_PORT_IN(port, &ports) {
 		uint32_t next =
 			direction == FORWARD ? first + port : order->channels[first + port].back;
 
+		order->effort++;
 		if (order->ranks[next] < lowest || order->ranks[next] > highest)
 			continue;
 		if (order->found_by[next] == order->searches + !direction)
@@ -191,6 +209,8 @@ static bool put_before(struct channel_order *order, uint32_t in, uint32_t out)
 				return false;
 			if (order->count[direction] == i + 1) {
 				move_found(order, direction, ranks[direction], ranks[!direction]);
+				order->effort +=
+					(ranks[BACKWARD] - ranks[FORWARD]) / MOVES_PER_LOOK;
 				return true;
 			}
 		}
@@ -258,10 +278,15 @@ void channel_order_prepare(struct channel_order *order, const struct turn *turns
 
 bool channel_order_admit(struct channel_order *order, struct turn turn)
 {
+	if (channel_order_has(order, turn))
+		return true;
+
 	uint32_t in = channel_in(order, turn), out = channel_out(order, turn);
 	struct port_mask *refused = &order->refused[in];
 
 	if (order->ranks[in] > order->ranks[out]) {
+		if (order->effort > MAX_EFFORT)
+			return false;
 		if (order->refused_at[in] != order->revocations)
 			*refused = (struct port_mask){ 0 };
 		order->refused_at[in] = order->revocations;

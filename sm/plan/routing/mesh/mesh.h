@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sm/plan/routing/graph.h"
+#include "sm/plan/routing/mesh/sample.h"
 
 struct mesh;
 
@@ -23,8 +23,8 @@ bool mesh_is_installed(const struct route_plan *plan);
 MUST_CHECK bool mesh_repair(struct mesh *mesh);
 /* For these two all switches must be writable. The first is for a mesh that goes by port. */
 MUST_CHECK bool mesh_route_by_port(struct mesh *mesh);
-/* It keeps the tables that it finds, unless it gets the busiest link below `limit`. */
-MUST_CHECK bool mesh_route_afresh(struct mesh *mesh, uint64_t limit);
+/* It leaves the tables alone, unless it gets the busiest link below `limit`. */
+MUST_CHECK bool mesh_route_afresh(struct mesh *mesh, const struct sample *sample, uint64_t limit);
 
 /* Gives the plan its method, VLs, ranks and spanning tree, and the graph that tree's levels. */
 void mesh_describe(struct mesh *mesh);

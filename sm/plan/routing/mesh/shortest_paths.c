@@ -190,11 +190,12 @@ static void add_load(struct search *search)
 {
 	struct graph *graph = search->graph;
 	uint32_t *flow = search->trace->flow;
+	const uint8_t weight = graph_weight(graph, search->to);
 
-	if (!graph_weighs(graph, search->to))
+	if (!weight)
 		return;
 	EACH_VERTEX(at, graph)
-		flow[at] = graph->vertices[at].hosts;
+		flow[at] = graph->vertices[at].hosts * weight;
 	for (uint32_t i = search->count - 1; i > 0; i--) {
 		uint32_t at = search->reached[i], out = graph_route(graph, at, search->to->lid);
 
@@ -219,14 +220,13 @@ static bool fill_destination(struct search *search)
 	return true;
 }
 
-/* Hosts go first, in the site's order, since the first to ask for a turn gets it. */
+/* The first to ask for a turn gets it. */
 static void sort_destinations(const struct graph *graph, uint32_t *indices, uint32_t count)
 {
 	g_autofree uint32_t *keys = g_new(uint32_t, graph->destination_count + 1);
 
 	for (uint32_t i = 0; i < graph->destination_count; i++)
-		keys[i] = (uint32_t)!graph->destinations[i].is_host << 16 |
-			  graph->destinations[i].place;
+		keys[i] = destination_precedence(&graph->destinations[i]);
 	sort_by_key(indices, count, keys);
 }
 

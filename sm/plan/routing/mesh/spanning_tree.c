@@ -84,10 +84,27 @@ static bool grow(bool *tree, struct turns *turns, const bool *candidates)
 	return branches + 1 == graph->size;
 }
 
+static void prepare_order(const bool *tree, struct turns *turns)
+{
+	const struct graph *graph = turns->graph;
+	g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct turn));
+
+	for (uint32_t in = 0; in < graph->channel_count; in++)
+		if (tree[in])
+			EACH_CHANNEL(out, graph, graph_far(graph, in))
+				if (tree[out] && out != graph->channels[in].back) {
+					struct turn turn = graph_turn(graph, in, out);
+
+					g_array_append_val(all, turn);
+				}
+	channel_order_prepare(turns->order, (const struct turn *)all->data, all->len);
+}
+
 void spanning_tree_reserve(bool *tree, struct turns *turns)
 {
 	g_autofree bool *wanted = g_memdup2(tree, turns->graph->channel_count + 1);
 
+	prepare_order(tree, turns);
 	memset(tree, 0, turns->graph->channel_count);
 	grow(tree, turns, wanted);
 }

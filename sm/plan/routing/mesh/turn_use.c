@@ -16,7 +16,7 @@ static void weigh_turns_to(void *context, struct trace *trace, const struct dest
 	uint32_t *lightness = context;
 
 	trace_follow(trace, to);
-	trace_weigh(trace);
+	trace_weigh(trace, to);
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i], in = trace->via[at];
 		uint32_t out = trace->via[graph_far(graph, in)];
@@ -26,7 +26,7 @@ static void weigh_turns_to(void *context, struct trace *trace, const struct dest
 		     turns_may_change_vl(graph->turns, graph_turn(graph, in, out))))
 			continue;
 		lower(&lightness[in * graph->max_degree + graph->channels[out].slot],
-		      1 + (to->is_host ? HOST_WEIGHT * trace->flow[at] : 0));
+		      1 + HOST_WEIGHT * trace->flow[at]);
 	}
 }
 
@@ -90,23 +90,22 @@ struct first_hop {
 };
 
 /* Over the plan's cables, since the graph lacks those that new routes avoid. */
-static void visit_turns_after(const struct turns *turns, uint32_t from, const uint8_t *tables,
-			      turn_visitor *visit, void *context)
+static void visit_turns_after(const struct route_plan *plan, const struct graph *routes,
+			      uint32_t from, turn_visitor *visit, void *context)
 {
-	const struct route_plan *plan = turns->plan;
 	const struct route_switch *sw = &plan->switches[from];
-	const uint8_t *own = tables + (sw->lft - plan->tables);
+	const uint8_t *own = routes->vertices[from].lft;
 	struct first_hop hops[PORT_VALUES] = { 0 };
 
 	for (unsigned port = 1; port <= sw->port_count; port++)
 		if (route_plan_far_end(plan, from, port)) {
-			const struct route_switch *next = &plan->switches[sw->links[port].far];
+			uint32_t far = sw->links[port].far;
+			const struct route_switch *next = &plan->switches[far];
 
-			hops[port] = (struct first_hop){ next->links,
-							 tables + (next->lft - plan->tables),
+			hops[port] = (struct first_hop){ next->links, routes->vertices[far].lft,
 							 .port_count = next->port_count };
 		}
-	EACH_DESTINATION(to, turns->graph) {
+	EACH_DESTINATION(to, routes) {
 		struct first_hop *hop = &hops[own[to->lid]];
 
 		if (!hop->onward || hop->lft[to->lid] > hop->port_count)
@@ -127,11 +126,11 @@ static void visit_turns_after(const struct turns *turns, uint32_t from, const ui
 }
 
 /* Each turn once, or twice if only some of its routes end with it. */
-static void visit_turns(const struct turns *turns, const uint8_t *tables, turn_visitor *visit,
+static void visit_turns(const struct turns *turns, const struct graph *routes, turn_visitor *visit,
 			void *context)
 {
 	EACH_VERTEX(from, turns->graph)
-		visit_turns_after(turns, from, tables, visit, context);
+		visit_turns_after(turns->plan, routes, from, visit, context);
 }
 
 static void admit(void *turns, struct turn turn, bool is_last)
@@ -139,9 +138,9 @@ static void admit(void *turns, struct turn turn, bool is_last)
 	turns_take(turns, turn, is_last);
 }
 
-void turn_use_admit_all(struct turns *turns, const uint8_t *tables)
+void turn_use_admit_all(struct turns *turns, const struct graph *routes)
 {
-	visit_turns(turns, tables, admit, turns);
+	visit_turns(turns, routes, admit, turns);
 }
 
 struct vl_choice {
@@ -175,7 +174,7 @@ static void keep_hosts_on_first_vl(struct route_plan *plan)
 	}
 }
 
-void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_t *installed,
+void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const struct graph *installed,
 		      bool afresh)
 {
 	struct vl_choice choice = { turns, plan, afresh };
@@ -183,7 +182,7 @@ void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_
 	if (!plan->has_spare_vls)
 		return;
 	keep_hosts_on_first_vl(plan);
-	visit_turns(turns, plan->tables, choose_vl, &choice);
+	visit_turns(turns, turns->graph, choose_vl, &choice);
 	visit_turns(turns, installed, choose_vl, &choice);
 	EACH_VERTEX(at, turns->graph) {
 		const struct route_switch *sw = &plan->switches[at];

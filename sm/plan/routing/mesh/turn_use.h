@@ -1,4 +1,4 @@
-/* The turns that whole sets of tables take. `tables` is laid out as the plan's are. */
+/* The turns that whole sets of tables take. */
 #pragma once
 
 #include "sm/plan/routing/mesh/turns.h"
@@ -16,11 +16,11 @@ enum ties {
 void turn_use_admit_by_weight(struct graph *graph, enum ties ties);
 
 /* Also of routes that no longer arrive: they carry packets until they are rewritten. */
-void turn_use_admit_all(struct turns *turns, const uint8_t *tables);
+void turn_use_admit_all(struct turns *turns, const struct graph *routes);
 
 /*
  * Gives the last-hop VL to the turns outside the order that end a route, of the plan's tables or of
  * those `installed`. Unless `afresh`, a turn that can do without keeps the VL that it has.
  */
-void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const uint8_t *installed,
+void turn_use_set_vls(struct turns *turns, struct route_plan *plan, const struct graph *installed,
 		      bool afresh);
