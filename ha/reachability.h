@@ -8,5 +8,7 @@
 
 /* False unless a twin is master. */
 bool master_is_unreachable(const struct ha *ha);
+/* A switch that hosts need, and whose LinearFDBCap is too small for the master's LID, or NULL. */
+const struct node *switch_that_drops_sm_lid(const struct ha *ha);
 /* If it took over now. One twin is master. */
 bool standby_would_be_unreachable(const struct ha *ha);

@@ -24,8 +24,6 @@ const char *sm_state_name(enum sm_state state)
 }
 
 static const char NOT_CURRENT[] = "the standby's replica is not current";
-static const char UNREACHABLE[] =
-	"hosts cannot reach the master, since its adapter or switch takes no Set";
 static const char LACKS_KIND[] =
 	"the standby's release lacks a kind of record that the master has; upgrade it";
 
@@ -105,6 +103,21 @@ static const char *why_not_ready(const struct ha *ha, const struct master_report
 	return text->str;
 }
 
+static const char *why_unreachable(const struct ha *ha, GString *text)
+{
+	const struct node *small = switch_that_drops_sm_lid(ha);
+
+	if (master_is_unreachable(ha))
+		return "hosts cannot reach the master, since its adapter or switch takes no Set";
+	if (!small)
+		return NULL;
+	g_string_printf(
+		text, "hosts cannot reach the master at LID %u, since %s forwards no LID above %u",
+		ha_state(ha)->subnet.sm_lid, node_name(ha->config, small).text,
+		node_last_lid(small));
+	return text->str;
+}
+
 static uint64_t lag_of(const struct ha *ha, struct position own, const struct leader *leader)
 {
 	const struct heartbeat *theirs = peer_heartbeat(ha->peer);
@@ -125,7 +138,8 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 	const struct master_report *master = own->state != SM_MASTER && peer_is_master(ha->peer)
 						     ? &theirs->master
 						     : &own->master;
-	const char *unfit = master_is_unreachable(ha) ? UNREACHABLE : status_why_unfit(ha, own);
+	const char *unreachable = why_unreachable(ha, text);
+	const char *unfit = unreachable ? unreachable : status_why_unfit(ha, own);
 
 	if (unfit == NOT_CURRENT &&
 	    (leader ? leader_skipped_kind(leader) != NULL : replica_has_skipped(ha->replica)))
@@ -140,7 +154,7 @@ struct twin_status status_of(const struct ha *ha, const struct heartbeat *own,
 		.feature_level = peer_feature_level(ha->peer),
 		.master_guid = own->master_guid,
 		.second_master = master->second_master,
-		.master_is_unreachable = unfit == UNREACHABLE,
+		.master_is_unreachable = unreachable,
 		.sa_is_unanswered = status_sa_trouble(ha, own),
 		.lag_changes = lag_of(ha, own->position, leader),
 		.hosts_moved = master->hosts_moved,

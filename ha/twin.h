@@ -170,7 +170,7 @@ struct twin_status {
 	unsigned feature_level;	    /* that both have: see ha/peer.h */
 	uint64_t master_guid;	    /* a twin's, another SM's, or zero */
 	uint64_t second_master;	    /* an SM that is master beside that twin, or zero */
-	bool master_is_unreachable; /* of the hosts, since its adapter or switch takes no Set */
+	bool master_is_unreachable; /* from some hosts: see ha/reachability.h */
 	bool sa_is_unanswered;	    /* the standby's probes of the master's SA */
 	uint64_t lag_changes;	    /* that the standby has yet to acknowledge */
 	bool hosts_moved;	    /* every port knows where the master is */

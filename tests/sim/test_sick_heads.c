@@ -196,6 +196,38 @@ static void lost_probe_is_no_abandoned_table(struct sim *sim)
 	EXPECT(sim, !masters_count(sim, "sa_tables_abandoned"));
 }
 
+/* The standby reaches the SA by another leaf, so its probes show nothing. */
+static void leaf_that_cannot_forward_the_masters_lid_is_critical(struct sim *sim)
+{
+	struct device *leaf = NULL;
+
+	EACH_ITEM(struct sim_port, port, sim->fabric->adapter_ports) {
+		struct device *own = port->far->device;
+
+		if (own != sim->heads[0].port->far->device &&
+		    own != sim->heads[1].port->far->device)
+			leaf = own;
+	}
+	EXPECT(sim, leaf);
+	leaf->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	head_start(&sim->heads[0]);
+	head_start(&sim->heads[1]);
+	sim_run(sim, SECONDS(10));
+	for (struct head *head = sim->heads; head < sim->heads + 2; head++)
+		EXPECT(sim, head_status(head).master_is_unreachable &&
+				    strstr(head_not_ready(head), "forwards no LID above 63"));
+	EXPECT(sim, !head_log_count(sim_standby(sim), "became_master"));
+}
+
+static void spine_that_cannot_forward_the_masters_lid_is_not(struct sim *sim)
+{
+	sim_switch(sim, sim->fabric->switches->len - 1)->switch_info.lft_cap = LFT_BLOCK_SIZE;
+	head_start(&sim->heads[0]);
+	head_start(&sim->heads[1]);
+	sim_run(sim, SECONDS(10));
+	EXPECT(sim, !head_not_ready(sim_master(sim)));
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(standby_behind_a_mute_switch_is_not_ready, .moves_lid = true),
 	SCENARIO(standby_with_its_own_lid_is_ready_behind_a_mute_switch, USUAL),
@@ -205,6 +237,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(master_keeps_the_subnet_from_an_sm_below_an_unreachable_standby,
 		 .moves_lid = true),
 	SCENARIO(own_adapter_recovers, USUAL),
+	SCENARIO(leaf_that_cannot_forward_the_masters_lid_is_critical, .moves_lid = true),
+	SCENARIO(spine_that_cannot_forward_the_masters_lid_is_not, .moves_lid = true),
 	SCENARIO(busy_sa_is_not_called_mute, USUAL),
 	SCENARIO(lost_probe_is_no_abandoned_table, USUAL),
 	BOTH_WAYS(master_whose_sa_is_mute_can_be_relieved, .settings = "ha_preempt TRUE"),
