@@ -256,7 +256,7 @@ static bool may_be_mesh(const struct graph *graph)
 /* Up/down is kept unless it is clearly worse, since it spreads multicast over many trees. */
 static bool route_mesh_if_better(const struct routing *routing, const struct route_plan *plan)
 {
-	/* On one VL, the turns of a second LID relieve a dragonfly's busiest link by a quarter. */
+	/* On one VL, the turns of a second LID often take a quarter off the busiest link. */
 	struct sample *sample =
 		sample_for_fresh_routes(routing->graph, plan->has_spare_vls ? 1 : 2);
 	struct routing up_down = { sample->graph, .policy = routing->policy };

@@ -17,8 +17,8 @@ void mesh_free(struct mesh *mesh);
 bool mesh_is_installed(const struct route_plan *plan);
 
 /*
- * Each of these sets the graph's load and, if it returns true, leaves its turns in force. If a
- * repair cannot be made it leaves the installed routes.
+ * Each of these, if it returns true, has set the graph's load and leaves its turns in force. If a
+ * repair cannot be made it leaves the tables alone.
  */
 MUST_CHECK bool mesh_repair(struct mesh *mesh);
 /* For these two all switches must be writable. The first is for a mesh that goes by port. */

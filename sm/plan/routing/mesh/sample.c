@@ -41,7 +41,7 @@ static uint64_t *hash_homes(const struct graph *graph)
 	uint64_t *hashes = g_new0(uint64_t, graph->lid_count + 1);
 
 	EACH_DESTINATION(to, graph)
-		hashes[to->lid] = mix64(graph->size + ((uint64_t)to->home << 8 | to->offset) + 1);
+		hashes[to->lid] = mix64((uint64_t)(to->home + 1) << 32 | to->offset);
 	return hashes;
 }
 
