@@ -70,10 +70,9 @@ static void time_tree(unsigned radix, unsigned missing_percent)
 	route_plan_free(fabric);
 }
 
-static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size, unsigned hosts_each)
+static void weigh(const char *name, struct route_plan *fabric)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
-	struct route_plan *fabric = fabric_mesh_with_hosts(shape, size, hosts_each, NULL);
 	double one_vl_ms = time_solving(fabric, true);
 	uint64_t on_one = fabric->heaviest_link;
 
@@ -95,6 +94,11 @@ static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size, u
 	route_plan_free(fabric);
 }
 
+static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size, unsigned hosts_each)
+{
+	weigh(name, fabric_mesh_with_hosts(shape, size, hosts_each, NULL));
+}
+
 int main(int argc, char **argv)
 {
 	if (argc > 1 && g_str_equal(argv[1], "trees")) {
@@ -110,6 +114,9 @@ int main(int argc, char **argv)
 		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4, 2);
 		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12, 6);
 		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 22, 12);
+		weigh("Dragonfly+", fabric_dragonfly_plus(5, 4, 4, 4));
+		weigh("Dragonfly+", fabric_dragonfly_plus(23, 18, 18, 18));
+		weigh("Dragonfly+", fabric_dragonfly_plus(33, 16, 16, 8));
 		weigh_mesh("HyperX", MESH_HYPERX, 6, 2);
 		weigh_mesh("HyperX", MESH_HYPERX, 16, 8);
 		weigh_mesh("HyperX", MESH_HYPERX, 32, 8);

@@ -7,6 +7,7 @@
 #define DRIFT_MAX_PPM 10000
 #define HEAD_STAYS_DOWN_PERCENT 25
 #define MESH_PERCENT 4
+#define DRAGONFLY_PLUS_PERCENT 2
 #define NEW_GROUP 20
 #define USUAL_SETTINGS "sm_priority 5 sminfo_polling_timeout 1000"
 
@@ -44,6 +45,9 @@ static struct sim_options pick_site(uint64_t seed)
 	options.has_verbs = random_chance(&rng, 50);
 	if (random_chance(&rng, MESH_PERCENT))
 		pick_mesh(&rng, &options);
+	else if (random_chance(&rng, DRAGONFLY_PLUS_PERCENT))
+		*topology = (struct topology){ SHAPE_DRAGONFLY_PLUS, .pods = 3, .leaves = 2,
+					       .spines = random_between(&rng, 2, 3), .hosts = 1 };
 	return options;
 }
 

@@ -91,6 +91,7 @@ static const struct scenario scenarios[] = {
 	  no_loop_comes_unannounced,
 	  { DRAGONFLY, QOS },
 	  false },
+	{ "mixtures_in_a_dragonfly_plus", no_loop_comes_unannounced, { DRAGONFLY_PLUS }, false },
 	{ "one_cable_of_a_tree", one_cable_needs_no_warning, { TREE }, false },
 	{ "one_cable_of_a_tall_tree", one_cable_needs_no_warning, { TALL_TREE }, false },
 	SCENARIO(a_drain_empties_any_cable, TORUS, QOS),

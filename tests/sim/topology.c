@@ -126,6 +126,25 @@ static void build_tree(struct fabric *fabric, const struct topology *tree)
 	}
 }
 
+static void build_dragonfly_plus(struct fabric *fabric, const struct topology *topology)
+{
+	unsigned first_spine = topology->pods * topology->leaves, spines = topology->spines;
+
+	add_switches(fabric, topology, first_spine, spines + topology->hosts + 1);
+	add_switches(fabric, topology, topology->pods * spines, topology->leaves + topology->pods);
+	for (unsigned i = 0; i < first_spine * spines; i++)
+		add_isl(switch_at(fabric, i / spines),
+			switch_at(fabric, first_spine + i / spines / topology->leaves * spines +
+						  i % spines));
+	for (unsigned a = 0; a < topology->pods; a++)
+		for (unsigned b = a + 1; b < topology->pods; b++)
+			for (unsigned i = 0; i < 2; i++)
+				add_isl(switch_at(fabric,
+						  first_spine + a * spines + (b + i) % spines),
+					switch_at(fabric,
+						  first_spine + b * spines + (a + i) % spines));
+}
+
 static void build_irregular(struct fabric *fabric, const struct topology *topology)
 {
 	struct world *world = fabric->world;
@@ -158,7 +177,7 @@ static struct topology with_defaults(struct topology topology)
 {
 	bool is_single = topology.shape == SHAPE_ONE_SWITCH;
 
-	if (topology.shape != SHAPE_THREE_LEVELS)
+	if (topology.shape != SHAPE_THREE_LEVELS && topology.shape != SHAPE_DRAGONFLY_PLUS)
 		topology.pods = 1;
 	if (is_single)
 		topology.leaves = 1;
@@ -185,6 +204,8 @@ void topology_build(struct fabric *fabric, const struct topology *topology)
 	} else if (sized.shape == SHAPE_REGULAR) {
 		build_regular(fabric, &sized);
 		sized.leaves = fabric->switches->len;
+	} else if (sized.shape == SHAPE_DRAGONFLY_PLUS) {
+		build_dragonfly_plus(fabric, &sized);
 	} else {
 		build_tree(fabric, &sized);
 	}

@@ -11,7 +11,7 @@ enum shape {
 	SHAPE_BACK_TO_BACK,
 	SHAPE_IRREGULAR, /* a random tree of leaves, and as many more cables as there are spines */
 	SHAPE_REGULAR,	 /* `mesh`, whose size is `leaves` */
-	SHAPE_COUNT,
+	SHAPE_DRAGONFLY_PLUS, /* pods with no cores, and two cables between the spines of any two */
 };
 
 /* A count left at zero takes a small default. Every leaf has a last port with no cable. */

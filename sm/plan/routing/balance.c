@@ -36,7 +36,7 @@ struct balancer {
  * Needless moves spoil the shift patterns. No routing gets the heaviest channel below the greatest
  * fair share, and one that carries no more than a host's own cable is no bottleneck. But a single
  * crippled switch should not excuse a heavy load everywhere else. A mesh has no such patterns to
- * spoil.
+ * spoil, and in a Dragonfly+ they share the few cables between two groups in any case.
  */
 static void set_limits(struct balancer *balancer)
 {
@@ -53,7 +53,9 @@ static void set_limits(struct balancer *balancer)
 		}
 	}
 
-	uint64_t mean = total / MAX(used, 1), on_host_cable = load_on_host_cable(graph);
+	uint64_t mean = total / MAX(used, 1);
+	uint64_t on_host_cable =
+		graph->shape == SHAPE_DRAGONFLY_PLUS ? 0 : load_on_host_cable(graph);
 
 	EACH_VERTEX(at, graph)
 		EACH_CHANNEL(out, graph, at) {

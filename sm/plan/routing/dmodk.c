@@ -55,7 +55,7 @@ struct dmodk *dmodk_new(const struct graph *graph, const uint32_t *level_index)
 			dmodk->paths[out] =
 				(graph->load[graph->channels[out].back] + senders / 2) / senders;
 	}
-	for (uint32_t level = 1; graph->shape == SHAPE_TREE && level <= dmodk->bottom; level++)
+	for (uint32_t level = 1; graph_has_tiers(graph) && level <= dmodk->bottom; level++)
 		number_planes(dmodk, sets, level);
 	return dmodk;
 }
@@ -116,6 +116,13 @@ static uint32_t choose_parallel(const struct graph *graph, uint32_t channel, uin
 	return count ? cables[number % count] : channel;
 }
 
+/* The other groups of a Dragonfly+ come to a spine through those that are cabled to it. */
+static bool is_on_way_to(const struct graph *graph, uint32_t top, uint32_t at, uint32_t from)
+{
+	return graph_is_above(graph, at, from) ||
+	       (graph->shape == SHAPE_DRAGONFLY_PLUS && at == top && !graph->vertices[top].level);
+}
+
 /* Notes the ways up to a switch from those below it, unless they are known. */
 static void gather_below(struct dmodk *dmodk, uint32_t top)
 {
@@ -131,7 +138,7 @@ static void gather_below(struct dmodk *dmodk, uint32_t top)
 			uint32_t child = graph_far(graph, out);
 			uint8_t *way = dmodk_way_up(dmodk, child, top);
 
-			if (!graph_is_above(graph, dmodk->queue[head], child))
+			if (!is_on_way_to(graph, top, dmodk->queue[head], child))
 				continue;
 			if (!*way && graph->vertices[child].level < dmodk->bottom)
 				dmodk->queue[tail++] = child;

@@ -57,9 +57,15 @@ static const char *use_root_guids(struct graph *graph, struct route_plan *plan)
 	return NULL;
 }
 
+/* A Dragonfly+ with few cables between its groups would pass for a fat tree. */
+static bool find_tiers(struct graph *graph)
+{
+	return levels_of_dragonfly_plus(graph) || levels_of_fat_tree(graph);
+}
+
 static const char *prepare_auto(struct graph *graph, G_GNUC_UNUSED struct route_plan *plan)
 {
-	if (!levels_of_fat_tree(graph))
+	if (!find_tiers(graph))
 		levels_below_centre(graph);
 	return NULL;
 }
@@ -80,7 +86,7 @@ static const char *prepare_updn(struct graph *graph, struct route_plan *plan)
 static const char *prepare_dnup(struct graph *graph, G_GNUC_UNUSED struct route_plan *plan)
 {
 	/* A leaf whose hosts are off is far from any host, but is no top switch. */
-	if (!levels_of_fat_tree(graph))
+	if (!find_tiers(graph))
 		levels_above_hosts(graph);
 	return NULL;
 }

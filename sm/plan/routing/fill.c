@@ -117,7 +117,7 @@ static void fill_destination(struct filler *filler, const struct destination *to
 	}
 	if (filler->next_hops->count < filler->trace->lost)
 		filler->stranded += next_hops_weigh_stranded(filler->next_hops, to);
-	if (has_no_routes && bears_load && filler->graph->shape == SHAPE_TREE) {
+	if (has_no_routes && bears_load && graph_has_tiers(filler->graph)) {
 		struct dmodk_path path = dmodk_place(filler->dmodk, to);
 
 		choose_routes(filler, to, &path);

@@ -356,7 +356,7 @@ void fresh_fill(struct graph *graph, struct dmodk *dmodk, const uint32_t *order,
 		const struct destination *to = &graph->destinations[order[i]];
 
 		targets[i] = (struct target){ .home = to->home, to->lid, graph_weight(graph, to) };
-		if (targets[i].weight && graph->shape == SHAPE_TREE)
+		if (targets[i].weight && graph_has_tiers(graph))
 			targets[i].path = dmodk_place(dmodk, to);
 	}
 	second.index = 1;

@@ -51,9 +51,10 @@ static inline uint32_t destination_precedence(const struct destination *to)
 
 /* What the levels stand for. */
 enum shape {
-	SHAPE_TREE,   /* tiers, each with several switches to share the load */
-	SHAPE_ROOTED, /* the distance from the one root that the site chose */
-	SHAPE_MESH,   /* the distance from a root that any other switch could replace */
+	SHAPE_TREE,	      /* tiers, each with several switches to share the load */
+	SHAPE_DRAGONFLY_PLUS, /* the same, but no top switch is above all the leaves */
+	SHAPE_ROOTED,	      /* the distance from the one root that the site chose */
+	SHAPE_MESH,	      /* the distance from a root that any other switch could replace */
 };
 
 struct graph {
@@ -120,6 +121,11 @@ void graph_run_both(const struct graph *graph, void (*work)(void *part), void *f
 /* Works on as many as graph_count_halves gives. */
 void graph_run_halves(const struct graph *graph, void (*work)(void *half), void *first,
 		      void *second);
+
+static inline bool graph_has_tiers(const struct graph *graph)
+{
+	return graph->shape == SHAPE_TREE || graph->shape == SHAPE_DRAGONFLY_PLUS;
+}
 
 /* The lowest level. */
 uint32_t graph_bottom(const struct graph *graph);

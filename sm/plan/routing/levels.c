@@ -198,46 +198,77 @@ bool levels_of_fat_tree(struct graph *graph)
 	return find_tiers(graph, most_hosts(graph)) || find_tiers(graph, median_hosts(graph));
 }
 
-/* The hosts that share no ancestor with a switch. `by_level` has the top switches first. */
-static uint32_t count_unrelated(const struct graph *graph, const uint32_t *by_level, uint32_t from)
+/* Marks the neighbours of the marked switches of one level that lie on another. */
+static void mark_neighbours(const struct graph *graph, bool *is_marked, uint32_t from, uint32_t to)
 {
-	g_autofree bool *is_related = g_new0(bool, graph->size);
-	uint32_t unrelated = 0;
+	g_autofree bool *was_marked = g_memdup2(is_marked, graph->size * sizeof(bool));
 
-	is_related[from] = true;
-	for (uint32_t i = graph->size; i-- > 0;)
-		if (is_related[by_level[i]])
-			EACH_CHANNEL(out, graph, by_level[i])
-				if (graph_is_above(graph, graph_far(graph, out), by_level[i]))
-					is_related[graph_far(graph, out)] = true;
-	EACH_VERTEX(i, graph) {
-		uint32_t at = by_level[i];
+	EACH_VERTEX(at, graph)
+		if (was_marked[at] && graph->vertices[at].level == from)
+			EACH_CHANNEL(out, graph, at)
+				if (graph->vertices[graph_far(graph, out)].level == to)
+					is_marked[graph_far(graph, out)] = true;
+}
 
-		for (uint32_t out = graph->vertices[at].first;
-		     !is_related[at] && out < graph->vertices[at].end; out++)
-			is_related[at] = is_related[graph_far(graph, out)] &&
-					 graph_is_above(graph, graph_far(graph, out), at);
-		unrelated += is_related[at] ? 0 : graph->vertices[at].hosts;
+/* The hosts that a switch reaches by climbing, crossing to another group if any, and descending. */
+static uint32_t count_joined(const struct graph *graph, uint32_t from)
+{
+	g_autofree bool *is_joined = g_new0(bool, graph->size);
+	uint32_t hosts = 0;
+
+	is_joined[from] = true;
+	for (uint32_t level = graph->vertices[from].level; level > 0; level--)
+		mark_neighbours(graph, is_joined, level, level - 1);
+	if (graph->shape == SHAPE_DRAGONFLY_PLUS)
+		mark_neighbours(graph, is_joined, 0, 0);
+	for (uint32_t level = 0, bottom = graph_bottom(graph); level < bottom; level++)
+		mark_neighbours(graph, is_joined, level, level + 1);
+	EACH_VERTEX(at, graph)
+		hosts += is_joined[at] ? graph->vertices[at].hosts : 0;
+	return hosts;
+}
+
+/* Whether so many hosts in ten are below the top, and as many pairs of them are joined. */
+static bool join_hosts(const struct graph *graph, unsigned tenths)
+{
+	uint32_t passed = 0, samples = 0, joined = 0, below_top = 0;
+
+	EACH_VERTEX(at, graph) {
+		below_top += graph->vertices[at].level ? graph->vertices[at].hosts : 0;
+		passed += graph->vertices[at].hosts;
+		for (; samples * graph->hosts < passed * SENDERS_SAMPLED; samples++)
+			joined += count_joined(graph, at);
 	}
-	return unrelated;
+	return 10 * below_top >= tenths * graph->hosts &&
+	       10 * joined >= tenths * samples * graph->hosts;
 }
 
 bool levels_join_most_hosts(const struct graph *graph)
 {
-	g_autofree uint32_t *by_level = indices_new(graph->size);
-	g_autofree uint32_t *levels = g_new(uint32_t, graph->size);
-	uint32_t passed = 0, samples = 0, unrelated = 0, on_top = 0;
+	return join_hosts(graph, 9);
+}
 
-	EACH_VERTEX(at, graph)
-		levels[at] = graph->vertices[at].level;
-	sort_by_key(by_level, graph->size, levels);
+bool levels_of_dragonfly_plus(struct graph *graph)
+{
+	g_autofree uint32_t *height = unset_array_new(graph->size);
+	g_autofree uint32_t *level = unset_array_new(graph->size);
+	uint32_t leaves = 0;
+
+	mark_sure_leaves(graph, height, median_hosts(graph));
 	EACH_VERTEX(at, graph) {
-		on_top += levels[at] ? 0 : graph->vertices[at].hosts;
-		passed += graph->vertices[at].hosts;
-		for (; samples * graph->hosts < passed * SENDERS_SAMPLED; samples++)
-			unrelated += count_unrelated(graph, by_level, at);
+		leaves += !height[at];
+		if (height[at] && touches_height(graph, height, at, 0))
+			level[at] = 0;
 	}
-	return 10 * on_top <= graph->hosts && 10 * unrelated <= samples * graph->hosts;
+	graph_spread(graph, level);
+	set_levels(graph, level);
+	graph->shape = SHAPE_TREE;
+	/* Any mesh would pass for one while only a few hosts are on. So would a tree of two tiers.
+	 */
+	if (8 * leaves < graph->size || join_hosts(graph, 7))
+		return false;
+	graph->shape = SHAPE_DRAGONFLY_PLUS;
+	return join_hosts(graph, 7);
 }
 
 void levels_below_roots(struct graph *graph, uint32_t *distance)

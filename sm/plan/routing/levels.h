@@ -1,4 +1,4 @@
-/* Ways to sort the switches into levels. Those that fail leave the graph as it was. */
+/* Ways to sort the switches into levels. After one that fails, take another. */
 #pragma once
 
 #include "sm/plan/routing/graph.h"
@@ -7,8 +7,14 @@
 MUST_CHECK bool levels_of_fat_tree(struct graph *graph);
 
 /*
- * Whether nine in ten hosts are below the top, and as many pairs of them have a common ancestor,
- * which missing cables seldom change. Up/down sends the other pairs round by one leaf.
+ * Groups of leaves and spines, with cables between the spines of most pairs of groups. With the
+ * spines on top, up/down allows each path that climbs, crosses to another group, and descends.
+ */
+MUST_CHECK bool levels_of_dragonfly_plus(struct graph *graph);
+
+/*
+ * Whether nine in ten hosts are below the top, and as many pairs of them have a common ancestor or,
+ * in a Dragonfly+, a cable between their groups. Up/down sends the other pairs far round.
  */
 bool levels_join_most_hosts(const struct graph *graph);
 

@@ -69,7 +69,7 @@ static uint32_t choose_first(const struct ordering *ordering, const uint32_t *by
 
 		if (is_bypassed(ordering, at))
 			continue;
-		if (graph->shape != SHAPE_TREE)
+		if (!graph_has_tiers(graph))
 			return at;
 		paths[at] = 1;
 		EACH_CHANNEL(out, graph, at)
@@ -288,7 +288,7 @@ uint32_t updn_order_count_wasted(const struct graph *graph, const uint32_t *orde
 	g_autofree bool *is_earlier = g_new0(bool, graph->size);
 	uint32_t wasted = 0;
 
-	for (uint32_t i = 0; graph->shape == SHAPE_TREE && i < graph->size; i++) {
+	for (uint32_t i = 0; graph_has_tiers(graph) && i < graph->size; i++) {
 		uint32_t at = order[i], children = 0, earlier = 0;
 
 		EACH_CHANNEL(out, graph, at)

@@ -128,6 +128,28 @@ struct route_plan *fabric_three_levels(unsigned radix)
 	return fabric;
 }
 
+struct route_plan *fabric_dragonfly_plus(unsigned groups, unsigned size, unsigned hosts_per_leaf,
+					 unsigned cables_per_pair)
+{
+	unsigned leaves = groups * size;
+	struct route_plan *fabric = fabric_new(2 * leaves, leaves * (4 + hosts_per_leaf));
+	g_autofree unsigned *cables = g_new0(unsigned, groups);
+
+	for (unsigned i = 0; i < leaves; i++) {
+		uint32_t first = i / size * 2 * size, leaf = first + i % size;
+
+		fabric_add_hosts(fabric, leaf, hosts_per_leaf, 0);
+		for (unsigned spine = 0; spine < size; spine++)
+			fabric_cable(fabric, leaf, first + size + spine);
+	}
+	for (unsigned a = 0; a < groups; a++)
+		for (unsigned b = a + 1; b < groups; b++)
+			for (unsigned i = 0; i < cables_per_pair; i++)
+				fabric_cable(fabric, (2 * a + 1) * size + cables[a]++ % size,
+					     (2 * b + 1) * size + cables[b]++ % size);
+	return fabric;
+}
+
 struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each)
 {
 	struct route_plan *fabric = fabric_new(switches, switches * (hosts_each + 1));

@@ -21,6 +21,10 @@ void fabric_remove_switch(struct route_plan *fabric, uint32_t gone);
 struct route_plan *fabric_two_levels(unsigned leaves, unsigned spines, unsigned cables,
 				     unsigned hosts_per_leaf, uint8_t lmc);
 struct route_plan *fabric_three_levels(unsigned radix);
+/* Each group has `size` leaves, then as many spines, which take its cables to the others in turn.
+ */
+struct route_plan *fabric_dragonfly_plus(unsigned groups, unsigned size, unsigned hosts_per_leaf,
+					 unsigned cables_per_pair);
 struct route_plan *fabric_ring(unsigned switches, unsigned hosts_each);
 /* Given dice, the cables are plugged in in any order. */
 void fabric_cable_mesh(struct route_plan *fabric, enum mesh_shape shape, unsigned size,

@@ -24,7 +24,7 @@ static uint32_t count_parallel_cables(const struct graph *graph)
 	return most;
 }
 
-/* One for each uplink too, such as a leaf of a Dragonfly+ has to the spines of its group. */
+/* One for each uplink too, where the mesh joins groups of leaves and spines. */
 static uint32_t count_kept(const struct graph *graph, uint32_t at, uint32_t least)
 {
 	uint32_t uplinks = 0;
