@@ -123,28 +123,37 @@ void dead_ends_trace(const struct dead_ends *ends, struct trace *trace,
 		trace_follow_around(trace, to, ends->switches[to->lid], ends->listed[to->lid]);
 }
 
+struct pruning {
+	struct dead_ends *ends;
+	bool is_thorough, is_lacking;
+};
+
+static void prune_destination(void *context, struct trace *trace, const struct destination *to)
+{
+	struct pruning *pruning = context;
+	struct dead_ends *ends = pruning->ends;
+
+	if (pruning->is_thorough)
+		trace_follow(trace, to);
+	else if (ends->counts[to->lid])
+		dead_ends_trace(ends, trace, to);
+	else
+		return;
+	ends->counts[to->lid] = ends->listed[to->lid] = 0;
+	pruning->is_lacking = pruning->is_lacking || trace->lost;
+	for (uint32_t at = 0; ends->counts[to->lid] < trace->lost; at++) {
+		if (trace->hops[at] != FAR_AWAY)
+			continue;
+		trace->graph->vertices[at].lft[to->lid] = LFT_NO_ROUTE;
+		ends->counts[to->lid]++;
+		list(ends, to->lid, at);
+	}
+}
+
 bool dead_ends_prune(struct dead_ends *ends, struct graph *graph, bool thorough)
 {
-	struct trace *trace = trace_new(graph);
-	bool lacking = false;
+	struct pruning first = { ends, .is_thorough = thorough }, second = first;
 
-	EACH_DESTINATION(to, graph) {
-		if (thorough)
-			trace_follow(trace, to);
-		else if (ends->counts[to->lid])
-			dead_ends_trace(ends, trace, to);
-		else
-			continue;
-		ends->counts[to->lid] = ends->listed[to->lid] = 0;
-		lacking = lacking || trace->lost;
-		for (uint32_t at = 0; ends->counts[to->lid] < trace->lost; at++) {
-			if (trace->hops[at] != FAR_AWAY)
-				continue;
-			graph->vertices[at].lft[to->lid] = LFT_NO_ROUTE;
-			ends->counts[to->lid]++;
-			list(ends, to->lid, at);
-		}
-	}
-	trace_free(trace);
-	return lacking;
+	trace_in_halves(graph, prune_destination, &first, &second);
+	return first.is_lacking || second.is_lacking;
 }

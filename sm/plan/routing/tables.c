@@ -70,8 +70,9 @@ void tables_set_last_hops(struct graph *graph)
 /* The traffic to one block of LIDs, on its way from switch to switch. */
 struct block_flow {
 	struct graph *graph;
-	uint32_t first_lid;
-	uint8_t *weights;		  /* by LID */
+	uint64_t *load; /* by channel */
+	uint32_t first_lid, end_lid;
+	const uint8_t *weights;		  /* by LID */
 	uint32_t (*flow)[LFT_BLOCK_SIZE]; /* by switch: the pairs of hosts that are there */
 	uint64_t *waiting;		  /* by switch: a bit for each LID that has some */
 	uint32_t *queue, head, count;	  /* a ring of the switches that have any */
@@ -113,7 +114,7 @@ static void forward_flow(struct block_flow *block_flow, uint32_t at)
 		if (out == NO_CHANNEL)
 			continue;
 		add_flow(block_flow, graph_far(graph, out), i, flow);
-		graph->load[out] += flow;
+		block_flow->load[out] += flow;
 	}
 }
 
@@ -142,7 +143,7 @@ static void start_flow(struct block_flow *block_flow, const uint32_t *senders, u
 		const struct vertex *vertex = &graph->vertices[senders[sender]];
 
 		EACH_CHANNEL(out, graph, senders[sender])
-			graph->load[out] +=
+			block_flow->load[out] +=
 				(uint64_t)vertex->hosts * weight_by_slot[out - vertex->first];
 	}
 }
@@ -176,39 +177,62 @@ static void list_senders(struct block_flow *block_flow)
 	block_flow->sender_count = count;
 }
 
-/* A block at a time, since following one LID through all the tables would miss the cache. */
-void tables_weigh(struct graph *graph)
+static void weigh_block(struct block_flow *block_flow)
 {
-	g_autofree uint64_t *bear_load = g_new0(uint64_t, graph->lid_count / LFT_BLOCK_SIZE + 1);
-	g_autofree uint8_t *weights = g_new0(uint8_t, graph->lid_count + 1);
+	uint64_t lids = 0;
+
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+		lids |= (uint64_t)(block_flow->weights[block_flow->first_lid + i] > 0) << i;
+	start_flows(block_flow, lids);
+	while (block_flow->count) {
+		uint32_t at = block_flow->queue[block_flow->head];
+
+		block_flow->head = (block_flow->head + 1) % block_flow->graph->size;
+		block_flow->count--;
+		forward_flow(block_flow, at);
+	}
+}
+
+/* A block at a time, since following one LID through all the tables would miss the cache. */
+static void weigh_half(void *context)
+{
+	struct block_flow block_flow = *(struct block_flow *)context;
+	const struct graph *graph = block_flow.graph;
 	g_autofree void *flow = g_malloc0_n(graph->size, sizeof(uint32_t[LFT_BLOCK_SIZE]));
 	g_autofree uint64_t *waiting = g_new0(uint64_t, graph->size);
 	g_autofree uint32_t *queue = g_new(uint32_t, graph->size);
+
+	block_flow.flow = flow;
+	block_flow.waiting = waiting;
+	block_flow.queue = queue;
+	for (; block_flow.first_lid < block_flow.end_lid; block_flow.first_lid += LFT_BLOCK_SIZE)
+		weigh_block(&block_flow);
+}
+
+void tables_weigh(struct graph *graph)
+{
+	g_autofree uint8_t *weights = g_new0(uint8_t, graph->lid_count + 1);
+	g_autofree uint64_t *load = g_new0(uint64_t, graph->channel_count + 1);
 	g_autofree uint32_t *senders = graph_sort_by_cabling(graph);
 	g_autofree bool *is_like_last = g_new0(bool, graph->size);
-	struct block_flow block_flow = { .graph = graph,
-					 .weights = weights,
-					 .flow = flow,
-					 .waiting = waiting,
-					 .queue = queue,
-					 .senders = senders,
-					 .is_like_last = is_like_last };
+	struct block_flow first = { graph,
+				    graph->load,
+				    .end_lid = graph->lid_count,
+				    .weights = weights,
+				    .senders = senders,
+				    .is_like_last = is_like_last };
 
-	list_senders(&block_flow);
+	list_senders(&first);
 	memset(graph->load, 0, graph->channel_count * sizeof(*graph->load));
-	EACH_DESTINATION(to, graph) {
+	EACH_DESTINATION(to, graph)
 		weights[to->lid] = graph_weight(graph, to);
-		bear_load[to->lid / LFT_BLOCK_SIZE] |= (uint64_t)(weights[to->lid] > 0)
-						       << to->lid % LFT_BLOCK_SIZE;
-	}
-	for (; block_flow.first_lid < graph->lid_count; block_flow.first_lid += LFT_BLOCK_SIZE) {
-		start_flows(&block_flow, bear_load[block_flow.first_lid / LFT_BLOCK_SIZE]);
-		while (block_flow.count) {
-			uint32_t at = queue[block_flow.head];
 
-			block_flow.head = (block_flow.head + 1) % graph->size;
-			block_flow.count--;
-			forward_flow(&block_flow, at);
-		}
-	}
+	struct block_flow second = first;
+
+	first.end_lid = second.first_lid =
+		graph->lid_count / LFT_BLOCK_SIZE / graph_count_halves(graph) * LFT_BLOCK_SIZE;
+	second.load = load;
+	graph_run_halves(graph, weigh_half, &first, &second);
+	for (uint32_t i = 0; i < graph->channel_count; i++)
+		graph->load[i] += load[i];
 }

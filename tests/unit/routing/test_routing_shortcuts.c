@@ -49,6 +49,21 @@ static void expect_load_and_turns(struct graph *graph)
 	trace_free(trace);
 }
 
+TEST(both_halves_of_a_large_fabric_are_mended_and_weighed)
+{
+	struct route_plan *fabric = fabric_three_levels(26);
+	struct graph *graph = graph_new(fabric);
+
+	assert_int_equal(graph_count_halves(graph), 2);
+	route_solve(fabric);
+	fabric->switches->lft[fabric->targets[fabric->target_count - 1].lid] = LFT_NO_ROUTE;
+	route_solve(fabric);
+	assert_null(fabric->flaw);
+	expect_load_and_turns(graph);
+	graph_free(graph);
+	route_plan_free(fabric);
+}
+
 TEST(load_and_turns_are_exact_on_damaged_trees)
 {
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
@@ -207,6 +222,7 @@ TEST(an_order_does_not_search_without_end)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(both_halves_of_a_large_fabric_are_mended_and_weighed),
 		cmocka_unit_test(load_and_turns_are_exact_on_damaged_trees),
 		cmocka_unit_test(the_first_fill_spreads_the_hosts_whose_path_lacks_a_cable),
 		cmocka_unit_test(entries_that_no_host_uses_draw_no_traffic_after_them),
