@@ -57,10 +57,11 @@ static const char *use_root_guids(struct graph *graph, struct route_plan *plan)
 	return NULL;
 }
 
-/* A Dragonfly+ with few cables between its groups would pass for a fat tree. */
+/* A Dragonfly+ with few cables between its groups has tiers too, but they join few hosts. */
 static bool find_tiers(struct graph *graph)
 {
-	return levels_of_dragonfly_plus(graph) || levels_of_fat_tree(graph);
+	return (levels_of_fat_tree(graph) && levels_join_most_hosts(graph)) ||
+	       levels_of_dragonfly_plus(graph) || levels_of_fat_tree(graph);
 }
 
 static const char *prepare_auto(struct graph *graph, G_GNUC_UNUSED struct route_plan *plan)

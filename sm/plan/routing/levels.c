@@ -198,16 +198,28 @@ bool levels_of_fat_tree(struct graph *graph)
 	return find_tiers(graph, most_hosts(graph)) || find_tiers(graph, median_hosts(graph));
 }
 
-/* Marks the neighbours of the marked switches of one level that lie on another. */
-static void mark_neighbours(const struct graph *graph, bool *is_marked, uint32_t from, uint32_t to)
+enum direction {
+	UP = -1,
+	ACROSS,
+	DOWN,
+};
+
+/* Marks the neighbours of the marked switches of one level. */
+static void mark_neighbours(const struct graph *graph, bool *is_marked, uint32_t level,
+			    enum direction direction)
 {
 	g_autofree bool *was_marked = g_memdup2(is_marked, graph->size * sizeof(bool));
 
 	EACH_VERTEX(at, graph)
-		if (was_marked[at] && graph->vertices[at].level == from)
-			EACH_CHANNEL(out, graph, at)
-				if (graph->vertices[graph_far(graph, out)].level == to)
-					is_marked[graph_far(graph, out)] = true;
+		if (was_marked[at] && graph->vertices[at].level == level)
+			EACH_CHANNEL(out, graph, at) {
+				uint32_t far = graph_far(graph, out);
+
+				if (graph_is_above(graph, at, far) -
+					    graph_is_above(graph, far, at) ==
+				    direction)
+					is_marked[far] = true;
+			}
 }
 
 /* The hosts that a switch reaches by climbing, crossing to another group if any, and descending. */
@@ -218,11 +230,11 @@ static uint32_t count_joined(const struct graph *graph, uint32_t from)
 
 	is_joined[from] = true;
 	for (uint32_t level = graph->vertices[from].level; level > 0; level--)
-		mark_neighbours(graph, is_joined, level, level - 1);
+		mark_neighbours(graph, is_joined, level, UP);
 	if (graph->shape == SHAPE_DRAGONFLY_PLUS)
-		mark_neighbours(graph, is_joined, 0, 0);
+		mark_neighbours(graph, is_joined, 0, ACROSS);
 	for (uint32_t level = 0, bottom = graph_bottom(graph); level < bottom; level++)
-		mark_neighbours(graph, is_joined, level, level + 1);
+		mark_neighbours(graph, is_joined, level, DOWN);
 	EACH_VERTEX(at, graph)
 		hosts += is_joined[at] ? graph->vertices[at].hosts : 0;
 	return hosts;
@@ -263,8 +275,7 @@ bool levels_of_dragonfly_plus(struct graph *graph)
 	graph_spread(graph, level);
 	set_levels(graph, level);
 	graph->shape = SHAPE_TREE;
-	/* Any mesh would pass for one while only a few hosts are on. So would a tree of two tiers.
-	 */
+	/* Or else any mesh with few hosts on would pass for one, and any tree of two tiers. */
 	if (8 * leaves < graph->size || join_hosts(graph, 7))
 		return false;
 	graph->shape = SHAPE_DRAGONFLY_PLUS;

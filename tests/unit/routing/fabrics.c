@@ -135,6 +135,7 @@ struct route_plan *fabric_dragonfly_plus(unsigned groups, unsigned size, unsigne
 	struct route_plan *fabric = fabric_new(2 * leaves, leaves * (4 + hosts_per_leaf));
 	g_autofree unsigned *cables = g_new0(unsigned, groups);
 
+	g_assert(size > 0);
 	for (unsigned i = 0; i < leaves; i++) {
 		uint32_t first = i / size * 2 * size, leaf = first + i % size;
 

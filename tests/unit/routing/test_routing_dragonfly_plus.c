@@ -115,19 +115,48 @@ TEST(one_cable_moves_no_route_that_it_did_not_break)
 	}
 }
 
-TEST(neither_a_tree_nor_a_mesh_with_few_hosts_on_passes_for_one)
+TEST(a_mesh_with_few_hosts_on_does_not_pass_for_one)
 {
-	struct route_plan *tree = fabric_two_levels(4, 2, 1, 2, 0);
 	struct route_plan *fabric = fabric_mesh_with_hosts(MESH_TORUS, 7, 0, NULL);
 
 	fabric_add_hosts(fabric, 0, 2, 0);
 	fabric_add_hosts(fabric, 3, 2, 0);
 	solve_flawlessly(fabric);
 	assert_true(fabric->depends_on_vls);
-	fabric_cable(tree, 4, 5);
-	solve_flawlessly(tree);
-	assert_int_equal(tree->tiers, 2);
-	route_plan_free(tree);
+	route_plan_free(fabric);
+}
+
+TEST(nor_does_a_tree_with_many_hosts_on_its_spines)
+{
+	struct route_plan *fabric = fabric_two_levels(8, 2, 1, 4, 0);
+
+	fabric_add_hosts(fabric, 8, 2, 0);
+	fabric_add_hosts(fabric, 9, 2, 0);
+	solve_afresh(fabric, "updn");
+	assert_int_equal(fabric->tiers, 2);
+	route_plan_free(fabric);
+}
+
+/* Two pods of six leaves and two spines, and four cores. Storage is on the last switch. */
+TEST(nor_does_a_tree_with_a_leaf_on_its_cores)
+{
+	const uint32_t first_spine = 12, first_core = 16, storage = 20;
+	struct route_plan *fabric = fabric_new(storage + 1, 100);
+
+	for (uint32_t leaf = 0; leaf < first_spine; leaf++) {
+		fabric_add_hosts(fabric, leaf, 2, 0);
+		for (unsigned i = 0; i < 2; i++)
+			fabric_cable(fabric, leaf, first_spine + leaf / 6 * 2 + i);
+	}
+	for (uint32_t core = first_core; core < storage; core++) {
+		fabric_cable(fabric, core, first_spine + core % 2);
+		fabric_cable(fabric, core, first_spine + core % 2 + 2);
+		fabric_cable(fabric, core, storage);
+	}
+	fabric_add_hosts(fabric, storage, 10, 0);
+	solve_flawlessly(fabric);
+	assert_int_equal(fabric->tiers, 3);
+	assert_false(fabric->depends_on_vls);
 	route_plan_free(fabric);
 }
 
@@ -139,7 +168,9 @@ int main(void)
 		cmocka_unit_test(so_does_one_with_empty_leaves_and_an_empty_group),
 		cmocka_unit_test(a_shift_is_shared_evenly_by_the_cables_between_two_groups),
 		cmocka_unit_test(one_cable_moves_no_route_that_it_did_not_break),
-		cmocka_unit_test(neither_a_tree_nor_a_mesh_with_few_hosts_on_passes_for_one),
+		cmocka_unit_test(a_mesh_with_few_hosts_on_does_not_pass_for_one),
+		cmocka_unit_test(nor_does_a_tree_with_many_hosts_on_its_spines),
+		cmocka_unit_test(nor_does_a_tree_with_a_leaf_on_its_cores),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
