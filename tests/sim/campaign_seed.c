@@ -133,6 +133,16 @@ static unsigned sicken_devices(struct sim *sim)
 	return count;
 }
 
+/* An SMP whose directed route changes is sent again at once, with all its time. */
+static uint64_t first_timeout_us(const struct device *device, uint64_t timeout_us)
+{
+	uint64_t due_us = device->first_harmed_us + timeout_us;
+
+	return device->harmed_path_since_us < due_us
+		       ? MAX(due_us, device->harmed_path_since_us + timeout_us)
+		       : due_us;
+}
+
 /* An SMP that has yet to time out has shown the master nothing that it could pass on. */
 static void crash_and_forget_pending_smps(struct head *master)
 {
@@ -140,7 +150,7 @@ static void crash_and_forget_pending_smps(struct head *master)
 
 	EACH_ITEM(struct device, device, master->port->device->fabric->devices)
 		if ((device->sickness.is_mute || device->sickness.drops_sets) &&
-		    master->world->now_us < device->first_harmed_us + timeout_us)
+		    master->world->now_us < first_timeout_us(device, timeout_us))
 			device->smps_harmed = 0;
 	head_crash(master);
 }

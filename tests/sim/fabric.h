@@ -126,6 +126,8 @@ struct device {
 	uint64_t smps_received;	  /* whether it served them or not */
 	uint64_t smps_harmed;	  /* by its present sickness: dropped, refused or delayed */
 	uint64_t first_harmed_us;
+	uint8_t harmed_path[SMP_MAX_HOPS + 1]; /* InitialPath of the latest of those */
+	uint64_t harmed_path_since_us;
 	struct {
 		struct event repeat;
 		struct sim_port *port;

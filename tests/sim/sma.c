@@ -300,6 +300,26 @@ static bool is_vl_table(const struct packet *packet)
 	       packet->header.attribute == SMP_VL_ARBITRATION;
 }
 
+static bool is_harmed(const struct packet *packet)
+{
+	const struct sickness *sickness = &packet->to->device->sickness;
+
+	return packet->header.method != METHOD_TRAP_REPRESS &&
+	       (is_ignored(packet) || sickness->delay_us ||
+		(sickness->refuses_sets && is_set(packet) && !is_vl_table(packet)));
+}
+
+static void note_harm(struct device *device, const uint8_t *path)
+{
+	uint64_t now_us = device->fabric->world->now_us;
+
+	if (!device->smps_harmed++)
+		device->first_harmed_us = now_us;
+	if (memcmp(device->harmed_path, path, sizeof device->harmed_path) != 0)
+		device->harmed_path_since_us = now_us;
+	memcpy(device->harmed_path, path, sizeof device->harmed_path);
+}
+
 void sma_receive(struct packet *packet)
 {
 	struct device *device = packet->to->device;
@@ -309,12 +329,8 @@ void sma_receive(struct packet *packet)
 	uint64_t service_us = fabric->sma_service_us + device->sickness.delay_us;
 
 	device->smps_received++;
-	if (!device->smps_harmed)
-		device->first_harmed_us = now_us;
-	if (packet->header.method != METHOD_TRAP_REPRESS)
-		device->smps_harmed +=
-			is_ignored(packet) || device->sickness.delay_us ||
-			(device->sickness.refuses_sets && is_set(packet) && !is_vl_table(packet));
+	if (is_harmed(packet))
+		note_harm(device, smp_initial_path(packet));
 	if (is_ignored(packet)) {
 		g_free(packet);
 		return;
