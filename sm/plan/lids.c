@@ -23,10 +23,22 @@ static bool has_lid_in_service(const struct state *state, unsigned from_lid)
 	return false;
 }
 
+/* A holder that is present gets another LID when the round comes to it. */
+static void forget_absent_holders_of_sm_lid(const struct config *config, struct state *state)
+{
+	for (unsigned i = 0; config->master_sm_lid && i < 1U << config->lmc; i++) {
+		const struct endport *holder = state_lid_holder(state, config->master_sm_lid + i);
+
+		if (holder && !holder->port)
+			registry_forget_port(state, holder);
+	}
+}
+
 void lids_begin(struct lid_round *round)
 {
 	const struct node *smallest = NULL;
 
+	forget_absent_holders_of_sm_lid(round->config, round->state);
 	round->limit = LID_UNICAST_MAX + 1;
 	EACH_SWITCH(node, round->state)
 		if (node_last_lid(node) + 1 < round->limit) {

@@ -282,6 +282,29 @@ static void master_sm_lid_takes_no_hosts_lid_unforced(struct sim *sim)
 	       sim_host(sim, 0)->port->info.lid != lid && sim_master(sim)->port->info.lid == lid);
 }
 
+/* The SA would take the master's own requests for the absent host's. */
+static void master_sm_lid_takes_an_absent_hosts_lid(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct sim_port *absent = sim_host(sim, 0)->port;
+	uint16_t lid = absent->info.lid;
+	g_autofree char *text = g_strdup_printf("%u", lid);
+
+	device_set_power(absent->device, false);
+	sim_settle(sim);
+	sim_configure(sim, "master_sm_lid", text);
+	AWAIT(sim, sim_master(sim)->port->info.lid == lid, SECONDS(5));
+	sim_settle(sim);
+
+	const struct endport *holder = state_endport_by_lid(head_state(sim_master(sim)), lid);
+
+	EXPECT(sim, holder && holder->record.guid == sim_master(sim)->port->guid);
+	device_set_power(absent->device, true);
+	sim_settle(sim);
+	EXPECT(sim, absent->info.state == PORT_ACTIVE && absent->info.lid != lid);
+}
+
 static void change_addresses(struct sim *sim, const char *option, const char *value)
 {
 	sim_bring_up(sim);
@@ -395,6 +418,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(longer_dead_time_is_not_trusted_alone, USUAL),
 	SCENARIO(master_sm_lid_changes_on_a_running_pair, USUAL),
 	SCENARIO(master_sm_lid_takes_no_hosts_lid_unforced, USUAL),
+	SCENARIO(master_sm_lid_takes_an_absent_hosts_lid, USUAL),
 	BOTH_WAYS(lmc_needs_force, USUAL),
 	SCENARIO(new_lmc_gives_no_port_anothers_lid, USUAL),
 	SCENARIO(new_lmc_takes_no_absent_ports_lid, USUAL),
