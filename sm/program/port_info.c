@@ -218,6 +218,22 @@ static bool record_reply(struct port_task *task, const struct port *port,
 	return true;
 }
 
+/*
+ * No sweep will see the port in Init again, and the last may have looked before it was. Tables that
+ * it has were made for the VLs that it was to be given, and a failure may have been a restart.
+ */
+static void complete_vl_tables(struct port_task *task, const struct port *port,
+			       const struct port_info *armed)
+{
+	const struct config *config = subnet_config(task->writer->subnet);
+	bool has_tables = g_tree_remove(task->writer->with_vl_tables, &task->id);
+
+	if (config->qos && port->number &&
+	    (!has_tables || task->failures ||
+	     armed->operational_vls != link_wanted_vls(config, port)))
+		port_writer_request(task->writer, port, PORT_OP_QOS);
+}
+
 /* Returns whether the port took the Set. If not, the task has been seen to. */
 static bool take_reply(struct port_task *task, const struct port *port)
 {
@@ -251,13 +267,8 @@ static bool take_reply(struct port_task *task, const struct port *port)
 	if (port->endport && port->number && port->info.state == PORT_ACTIVE &&
 	    info.sm_sl != port->info.sm_sl)
 		port_writer_request(writer, port, PORT_OP_PKEY_EVENT);
-	/* Its VL tables were made for the VLs that it was to be given, or the far end was unread.
-	 */
-	if (subnet_config(writer->subnet)->qos && port->number && port->info.state == PORT_INIT &&
-	    info.state > PORT_INIT &&
-	    (task->failures ||
-	     info.operational_vls != link_wanted_vls(subnet_config(writer->subnet), port)))
-		port_writer_request(writer, port, PORT_OP_QOS);
+	if (port->info.state == PORT_INIT && info.state > PORT_INIT)
+		complete_vl_tables(task, port, &info);
 	return record_reply(task, port, &info);
 }
 

@@ -152,5 +152,7 @@ void qos_begin(struct port_task *task, const struct port *port)
 	}
 	if (last_hop && !(task->repeats & PORT_OP_QOS))
 		note_last_hop_vl(task, *last_hop);
+	if (port->info.state == PORT_INIT)
+		port_set_add(task->writer->with_vl_tables, task->id);
 	port_task_done(task);
 }

@@ -414,6 +414,24 @@ static void a_mute_switch_holds_up_no_later_round(struct sim *sim)
 	}
 }
 
+/* Its links may be found in Init only after the sweep has configured those that were. */
+static void a_switch_restarts_during_a_sweep(struct sim *sim)
+{
+	sim_bring_up(sim);
+	for (uint64_t after_us = 0; after_us < MS(8); after_us += 50) {
+		struct device *device = sim_switch(sim, 1 + random_below(&sim->world, 6));
+
+		sm_sweep(twin_sm(head_twin(sim_master(sim))), SWEEP_AUDIT, "the test asks");
+		sim_run(sim, after_us);
+		device_set_power(device, false);
+		device_set_power(device, true);
+		sim_settle(sim);
+		for (unsigned out = 1; out <= device->port_count; out++)
+			EXPECT(sim,
+			       !link_is_up(&device->ports[out]) || device->ports[out].sl_to_vl);
+	}
+}
+
 static const struct scenario scenarios[] = {
 	SCENARIO(a_takeover_changes_no_vl_and_no_route, DRAGONFLY, QOS),
 	BOTH_WAYS(master_dies_while_vls_are_written, DRAGONFLY),
@@ -436,6 +454,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(vls_that_the_state_does_not_know_are_overwritten, TORUS, QOS),
 	SCENARIO(no_vl_changes_before_the_standby_knows, TORUS, QOS),
 	SCENARIO(a_restarted_switch_gets_its_vls_again, DRAGONFLY, QOS),
+	SCENARIO(a_switch_restarts_during_a_sweep, REGULAR(MESH_HYPERCUBE, 3), QOS),
 	SCENARIO(a_repair_does_not_wait_for_the_audit_that_it_paused, TORUS, QOS),
 	SCENARIO(a_mute_switch_holds_up_no_later_round, REGULAR(MESH_HYPERCUBE, 3), QOS),
 };
