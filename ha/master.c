@@ -375,7 +375,11 @@ struct role_event master_reconfigure(struct master *master)
 {
 	if (master->ha->role->state != ROLE_MASTER)
 		return NO_EVENT;
-	reconfiguration_step(master->reconfiguration, authority_is_in_doubt(master->authority));
+
+	bool is_in_doubt =
+		authority_is_in_doubt(master->authority) || takeover_awaits_fence(master->task);
+
+	reconfiguration_step(master->reconfiguration, is_in_doubt);
 
 	struct addressing wanted = addressing_of(master->ha->config);
 

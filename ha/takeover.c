@@ -267,6 +267,11 @@ static void report_missed_fence(struct takeover_task *task, enum evidence eviden
 	authority_report(task->authority, evidence, endport);
 }
 
+bool takeover_awaits_fence(const struct takeover_task *task)
+{
+	return task->fence != FENCE_OVER;
+}
+
 bool takeover_has_missed_fence(const struct takeover_task *task)
 {
 	return task->has_missed_fence;

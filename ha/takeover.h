@@ -31,6 +31,8 @@ bool takeover_reregisters_all(const struct takeover_task *task);
 unsigned takeover_lacks_spare_slots(const struct takeover_task *task);
 /* Whether every host has been moved, or at least tried. */
 bool takeover_has_moved_hosts(const struct takeover_task *task);
+/* The old master's port has its link, and has yet to take the fence. */
+bool takeover_awaits_fence(const struct takeover_task *task);
 /* The old master may have served hosts after its lease, which therefore reregister. */
 bool takeover_has_missed_fence(const struct takeover_task *task);
 /* Whether the port rightly still names the old master. */

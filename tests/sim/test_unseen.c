@@ -279,6 +279,30 @@ static void sm_lid_changes_after_an_unseen_term(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* The new term would not know that the old master has yet to be fenced. */
+static void sm_lid_changes_before_the_fence_lands(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = packet_is_between_managers;
+	head_stall(old, SECONDS(1));
+	sim_run(sim, MS(1001));
+	EXPECT(sim, head_is_master(old) && head_is_master(successor));
+	be_granted_a_service(sim, old->port->host);
+	head_crash(old);
+	head_configure(old, "master_sm_lid", "0");
+	head_configure(successor, "master_sm_lid", "0");
+	head_change_config(successor, CONFIG_FROM_FILES, false);
+	sim_run(sim, SECONDS(1));
+	sim_heal(sim);
+	AWAIT(sim, successor->port->info.lid != SIM_MASTER_SM_LID, SECONDS(30));
+	sim_settle(sim);
+}
+
 static void split_comes_and_goes_unseen(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -412,6 +436,8 @@ static const struct scenario scenarios[] = {
 	SCENARIO(reload_begins_a_term_beside_a_rival, USUAL),
 	SCENARIO(rival_routes_a_new_sm_lid_first, USUAL),
 	SCENARIO(sm_lid_changes_after_an_unseen_term, USUAL, .moves_lid = true),
+	SCENARIO(sm_lid_changes_before_the_fence_lands, .topology.shape = SHAPE_BACK_TO_BACK,
+		 .moves_lid = true),
 	SCENARIO(standby_writes_unseen_and_dies, USUAL),
 	SCENARIO(resumed_master_writes_nothing_before_it_has_heard, USUAL),
 	SCENARIO(twin_wrote_before_we_ever_met, USUAL),
