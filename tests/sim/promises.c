@@ -105,10 +105,9 @@ static void note_term(struct sim *sim, struct head *head)
 	term->first_set_us = NEVER;
 	sim->takeovers[takeover.cause][!takeover.reregisters_all]++;
 	sim->watch.loud_takeovers += takeover.reregisters_all;
-	if (takeover.reregisters_all) {
+	if (takeover.reregisters_all)
 		tenants_release_promises(sim);
-		reloads_note_cold_term(sim, head);
-	}
+	reloads_note_term(sim, head);
 	/* A step that a stall has interrupted made its claim before the stall. */
 	if (!takeover.reregisters_all && head->running_since_us < sim->world.now_us)
 		check_nothing_lost(sim, head, "calls its takeover quiet");

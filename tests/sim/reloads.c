@@ -122,10 +122,9 @@ static void note_first_versions(struct sim *sim)
 				FIRST_UNASKED + i);
 }
 
-void reloads_note_cold_term(struct sim *sim, const struct head *master)
+void reloads_note_term(struct sim *sim, const struct head *master)
 {
-	/* A head that has lost its disk counts from 1 again, so its term is not that of the grant.
-	 */
+	/* A term's number recurs after a lost disk, and after a split that the earlier term won. */
 	for (struct head *head = sim->heads; head < sim->heads + 2; head++)
 		if (head->config_change.granted_term >= twin_state(head_twin(master))->subnet.term)
 			head->config_change.granted_version = 0;

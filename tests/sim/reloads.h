@@ -20,5 +20,5 @@ void reloads_check_keys(struct sim *sim);
 /* For a twin that takes over quietly, or says that it could: it has every change that was granted.
  */
 void reloads_check_granted(struct sim *sim, const struct head *head);
-/* A twin has become master that was not current. */
-void reloads_note_cold_term(struct sim *sim, const struct head *master);
+/* A twin has become master. */
+void reloads_note_term(struct sim *sim, const struct head *master);
