@@ -28,6 +28,7 @@ Pb__Heartbeat heartbeat_encode(const struct heartbeat *heartbeat)
 		.outranked_by = heartbeat->master.outranked_by,
 		.finds_peer = heartbeat->master.finds_peer,
 		.second_master = heartbeat->master.second_master,
+		.switch_guid = heartbeat->master.switch_guid,
 		.is_current = heartbeat->standby.is_current,
 		.is_candidate = heartbeat->standby.is_candidate,
 		.votes = heartbeat->standby.votes,
@@ -54,7 +55,7 @@ struct heartbeat heartbeat_decode(const Pb__Heartbeat *wire)
 		.pkey_events = { wire->counts_pkey_events, wire->pkey_events },
 		.master = { wire->sees_peer, wire->hosts_moved, wire->is_dual_master,
 			    wire->served_ports, wire->outranked_by, wire->finds_peer,
-			    wire->second_master },
+			    wire->second_master, wire->switch_guid },
 		.standby = { wire->is_current, wire->is_candidate, wire->votes, wire->awaits_sa,
 			     wire->misses_sa },
 	};

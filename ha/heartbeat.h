@@ -49,6 +49,7 @@ struct heartbeat {
 		bool finds_peer; /* the receiver answers in band, though it is not in its topology
 				  */
 		uint64_t second_master; /* an SM that is master too, so that no Set is sent */
+		uint64_t switch_guid;	/* the NodeGUID of the switch next to it */
 	} master;
 
 	/* Zero if it is. */

@@ -175,6 +175,16 @@ static const char *why_yield_unheard(const struct other_sms *others, const struc
 	return NULL;
 }
 
+/* Its port may answer no SMP of ours. Until a sweep has ended, our topology is an older master's.
+ */
+static bool has_found_twins_switch(const struct other_sms *others)
+{
+	const struct ha *ha = others->ha;
+
+	return sm_sweep_stats(others->sm).finished_full &&
+	       state_node(ha_state(ha), peer_heartbeat(ha->peer)->master.switch_guid);
+}
+
 /* Returns why we must yield to the twin, or NULL. */
 static const char *deal_with_twin(struct other_sms *others)
 {
@@ -185,7 +195,8 @@ static const char *deal_with_twin(struct other_sms *others)
 	others->finds_twin = peer_is_heard(ha->peer) && sm_table_seek(ha->sms, peer_guid(ha->peer));
 
 	bool is_in_reach = answers_as_master || others->finds_twin ||
-			   (twin && twin->listed_us > others->since_us);
+			   (twin && twin->listed_us > others->since_us) ||
+			   has_found_twins_switch(others);
 	bool peer_sees_us = peer_heartbeat(ha->peer)->master.is_dual_master;
 	bool is_dual_master = peer_is_master(ha->peer) && (is_in_reach || peer_sees_us);
 
@@ -276,7 +287,10 @@ struct role_event other_sms_step(struct other_sms *others, bool standby_is_ready
 void other_sms_report(const struct other_sms *others, struct master_report *report)
 {
 	const struct ha *ha = others->ha;
+	const struct port *own = subnet_own_port(sm_subnet(others->sm));
 
+	if (own && nearest_switch(own))
+		report->switch_guid = nearest_switch(own)->record.guid;
 	report->is_dual_master = others->is_dual_master;
 	report->finds_peer = others->finds_twin;
 	report->served_ports = others->served_ports;

@@ -1,5 +1,6 @@
 #include "tests/sim/ethernet.h"
 
+#include "proto/peer.pb-c.h"
 #include "tests/sim/head.h"
 
 #include <string.h>
@@ -125,6 +126,19 @@ void ethernet_set(struct ethernet *ethernet, enum ethernet_condition condition)
 	}
 }
 
+/* Returns the new size. */
+static size_t omit_switch_guid(uint8_t *bytes, size_t size)
+{
+	Pb__Frame *frame = pb__frame__unpack(NULL, size, bytes);
+
+	if (frame->body_case == PB__FRAME__BODY_HEARTBEAT) {
+		frame->heartbeat->switch_guid = 0;
+		size = pb__frame__pack(frame, bytes);
+	}
+	pb__frame__free_unpacked(frame, NULL);
+	return size;
+}
+
 void ethernet_send(struct ethernet_end *end, const uint8_t *frame, size_t size)
 {
 	struct ethernet *ethernet = end->ethernet;
@@ -136,6 +150,13 @@ void ethernet_send(struct ethernet_end *end, const uint8_t *frame, size_t size)
 	TRACE(ethernet->world, TRACE_PACKETS, "    %s sends a frame of %zu bytes", end->head->name,
 	      size);
 	ethernet->bytes_sent += size;
+
+	g_autofree uint8_t *edited = ethernet->omits_switch_guid ? g_memdup2(frame, size) : NULL;
+
+	if (edited) {
+		size = omit_switch_guid(edited, size);
+		frame = edited;
+	}
 	post(other_end(end), &(struct segment){ SEGMENT_FRAME, end->stream, .size = size }, frame);
 }
 

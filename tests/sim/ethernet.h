@@ -33,6 +33,7 @@ struct ethernet {
 	struct world *world;
 	enum ethernet_condition condition;
 	uint64_t latency_us, last_stream, bytes_sent;
+	bool omits_switch_guid; /* from heartbeats, as an earlier release does */
 	struct ethernet_end ends[2];
 	struct event dial;
 	struct {

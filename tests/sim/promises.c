@@ -183,7 +183,7 @@ static void review_networks(struct sim *sim)
 	bool has_link = sim->ethernet.condition == ETHERNET_UP && !sim->options.is_unpaired;
 	bool share_fabric = link_is_up(sim->heads[0].port) &&
 			    port_is_with(sim->heads[1].port, sim->heads[0].port) &&
-			    fabric->loses != packet_is_between_managers;
+			    (!sim->ethernet.omits_switch_guid || !fabric->loses);
 
 	note_since(&sim->in_touch_since_us, share_fabric && (has_link || mads_arrive(fabric)),
 		   sim->world.now_us);

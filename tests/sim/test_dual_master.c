@@ -192,6 +192,44 @@ static void mute_switch_is_no_split_to_a_new_standby(struct sim *sim)
 	expect_no_takeover_until_healed(sim);
 }
 
+/* Only the heartbeat's switch_guid can tell them that they share a fabric. */
+static void expect_one_to_yield_unanswered(struct sim *sim)
+{
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, sim_masters(sim) == 1);
+	expect_no_takeover_until_healed(sim);
+}
+
+/* After a handover, neither twin has discovered the other in its own term. */
+static void hung_master_resumes_with_no_smps_between_twins(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *successor = sim_master(sim), *hung = sim_standby(sim);
+
+	head_hand_over(successor);
+	AWAIT(sim, head_is_master(hung), SECONDS(5));
+	sim_settle(sim);
+	sim->fabric->loses = packet_is_between_managers;
+	head_stall(hung, NEVER);
+	AWAIT(sim, head_is_master(successor), SECONDS(1));
+	sim_run(sim, MS(20));
+	head_resume(hung);
+	expect_one_to_yield_unanswered(sim);
+}
+
+static void split_heals_with_no_smps_between_twins(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_split(sim);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(5));
+	sim_settle(sim);
+	sim_churn(sim, true);
+	sim->fabric->loses = packet_is_between_managers;
+	sim_mend_cables(sim);
+	expect_one_to_yield_unanswered(sim);
+}
+
 static const struct scenario scenarios[] = {
 	BOTH_WAYS(master_without_smps_grants_and_stays_off, USUAL),
 	BOTH_WAYS(master_without_smps_grants_and_restarts, USUAL),
@@ -203,6 +241,8 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(same_lid_from_two_empty_disks, USUAL),
 	BOTH_WAYS(masters_meet_through_a_mute_switch, USUAL),
 	BOTH_WAYS(mute_switch_is_no_split_to_a_new_standby, USUAL),
+	BOTH_WAYS(hung_master_resumes_with_no_smps_between_twins, USUAL),
+	BOTH_WAYS(split_heals_with_no_smps_between_twins, USUAL),
 };
 
 SCENARIOS_MAIN(scenarios)

@@ -171,6 +171,7 @@ static struct head *wake_beside_a_rival(struct sim *sim)
 
 	struct head *old = sim_master(sim), *successor = sim_standby(sim);
 
+	sim->ethernet.omits_switch_guid = true;
 	head_stall(old, NEVER);
 	sim->fabric->loses = packet_is_between_managers;
 	AWAIT(sim, head_is_master(successor), SECONDS(1));
