@@ -123,7 +123,8 @@ char *tables_check_balance(const struct graph *graph, const struct route_plan *p
 	uint64_t heaviest = load_heaviest(graph), forced = load_lower_bound(graph);
 
 	if (heaviest > factor * forced)
-		forced = MAX(load_on_host_cable(graph), load_with_ecmp(graph));
+		forced = MAX(load_on_host_cable(graph),
+			     load_with_ecmp(graph, DIV_ROUND_UP(heaviest, factor)));
 	if (heaviest <= factor * forced)
 		return NULL;
 

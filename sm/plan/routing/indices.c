@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Fewer are sorted in less time than a radix sort needs to begin. */
+#define FEW 32
+
 uint32_t *indices_new(uint32_t size)
 {
 	uint32_t *indices = g_new(uint32_t, size);
@@ -52,11 +55,26 @@ static void sort_by_byte(uint32_t *indices, uint32_t count, const uint32_t *keys
 		indices[starts[(uint8_t)(keys[before[i]] >> shift)]++] = before[i];
 }
 
+static void sort_by_insertion(uint32_t *indices, uint32_t count, const uint32_t *keys)
+{
+	for (uint32_t i = 1; i < count; i++) {
+		uint32_t index = indices[i], place = i;
+
+		for (; place && keys[indices[place - 1]] > keys[index]; place--)
+			indices[place] = indices[place - 1];
+		indices[place] = index;
+	}
+}
+
 /* A radix sort: a mesh sorts its switches by distance for each LID, which takes one pass. */
 void sort_by_key(uint32_t *indices, uint32_t count, const uint32_t *keys)
 {
 	uint32_t differing = 0;
 
+	if (count < FEW) {
+		sort_by_insertion(indices, count, keys);
+		return;
+	}
 	for (uint32_t i = 1; i < count; i++)
 		differing |= keys[indices[i]] ^ keys[indices[0]];
 	for (unsigned shift = 0; shift < 32; shift += 8)

@@ -98,15 +98,24 @@ static void add_ecmp_load(const struct graph *graph, uint32_t home, double *load
 	}
 }
 
-uint64_t load_with_ecmp(const struct graph *graph)
+static uint64_t heaviest_of(const struct graph *graph, const double *load)
 {
-	g_autofree double *load = g_new0(double, graph->channel_count + 1);
 	double heaviest = 0;
 
-	EACH_VERTEX(home, graph)
-		if (graph->vertices[home].hosts)
-			add_ecmp_load(graph, home, load);
 	for (uint32_t channel = 0; channel < graph->channel_count; channel++)
 		heaviest = MAX(heaviest, load[channel] * FULL_RATE / rate_of(graph, channel));
 	return (uint64_t)(heaviest + 0.5);
+}
+
+uint64_t load_with_ecmp(const struct graph *graph, uint64_t enough)
+{
+	g_autofree double *load = g_new0(double, graph->channel_count + 1);
+
+	EACH_VERTEX(home, graph) {
+		if (home % 32 == 0 && heaviest_of(graph, load) >= enough)
+			break;
+		if (graph->vertices[home].hosts)
+			add_ecmp_load(graph, home, load);
+	}
+	return heaviest_of(graph, load);
 }

@@ -31,5 +31,8 @@ static inline uint64_t load_lower_bound(const struct graph *graph)
 	return MAX(load_on_host_cable(graph), load_lower_bound_between_switches(graph));
 }
 
-/* The heaviest if each switch split its traffic evenly over all shortest paths. It is slow. */
-uint64_t load_with_ecmp(const struct graph *graph);
+/*
+ * The heaviest if each switch split its traffic evenly over all shortest paths. It is slow, and so
+ * may stop once it has reached `enough`.
+ */
+uint64_t load_with_ecmp(const struct graph *graph, uint64_t enough);

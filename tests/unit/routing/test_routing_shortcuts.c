@@ -1,9 +1,8 @@
-/* What makes large fabrics quick: skipped blocks, an even first fill, and a prepared order. */
+/* What makes large fabrics quick: skipped blocks, and an even first fill. */
 #include "sm/plan/routing/cdg.h"
 #include "sm/plan/routing/fresh.h"
 #include "sm/plan/routing/levels.h"
 #include "sm/plan/routing/load.h"
-#include "sm/plan/routing/mesh/channel_order.h"
 #include "sm/plan/routing/tables.h"
 #include "sm/plan/routing/updn_order.h"
 #include "tests/unit/cmocka_all.h"
@@ -135,90 +134,6 @@ TEST(entries_that_no_host_uses_draw_no_traffic_after_them)
 	route_plan_free(fabric);
 }
 
-static bool rises(const struct channel_order *order, const struct route_plan *fabric,
-		  struct turn turn)
-{
-	const struct route_link *in = &fabric->switches[turn.at].links[turn.in];
-
-	return channel_order_rank(order, in->far, in->far_port) <
-	       channel_order_rank(order, turn.at, turn.out);
-}
-
-static struct turn draw_turn(const struct graph *graph, GRand *dice)
-{
-	uint32_t in = g_rand_int_range(dice, 0, graph->channel_count);
-	const struct vertex *next = &graph->vertices[graph_far(graph, in)];
-
-	return graph_turn(graph, in, g_rand_int_range(dice, next->first, next->end));
-}
-
-TEST(a_prepared_order_admits_the_same_turns)
-{
-	for (unsigned seed = 0; seed < SEEDS; seed++) {
-		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-		struct route_plan *fabric = fabric_mesh(seed % MESH_SHAPES, 5, dice);
-		struct graph *graph = graph_new(fabric);
-		struct channel_order *plain = channel_order_new(fabric);
-		struct channel_order *prepared = channel_order_new(fabric);
-		struct turn turns[1000];
-		uint32_t count = G_N_ELEMENTS(turns), admitted = 0;
-
-		for (uint32_t i = 0; i < count; i++)
-			turns[i] = draw_turn(graph, dice);
-		for (uint32_t i = 0; i < count; i++) {
-			bool fits = channel_order_admit(plain, turns[i]);
-
-			if (i % 300 == 0)
-				channel_order_prepare(prepared, turns + i, count - i);
-			assert_int_equal(channel_order_admit(prepared, turns[i]), fits);
-			if (fits)
-				turns[admitted++] = turns[i];
-		}
-		assert_in_range(admitted, 1, count - 1);
-		channel_order_free(plain);
-		plain = channel_order_new(fabric);
-		channel_order_prepare(plain, turns, admitted);
-		for (uint32_t i = 0; i < admitted; i++)
-			assert_true(rises(prepared, fabric, turns[i]) &&
-				    rises(plain, fabric, turns[i]));
-		channel_order_free(plain);
-		channel_order_free(prepared);
-		graph_free(graph);
-		route_plan_free(fabric);
-	}
-}
-
-/* Of the two turns between the cables at a switch's last ports, which no other turn is near. */
-static unsigned count_lone_turns_admitted(unsigned draws)
-{
-	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
-	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 20, NULL);
-	struct graph *graph = graph_new(fabric);
-	const uint8_t port = fabric->switches->port_count + 1;
-
-	fabric_cable(fabric, 0, 1);
-	fabric_cable(fabric, 0, 2);
-
-	struct channel_order *order = channel_order_new(fabric);
-
-	while (draws--)
-		channel_order_admit(order, draw_turn(graph, dice));
-
-	unsigned count = channel_order_admit(order, (struct turn){ 0, port, port + 1 }) +
-			 channel_order_admit(order, (struct turn){ 0, port + 1, port });
-
-	channel_order_free(order);
-	graph_free(graph);
-	route_plan_free(fabric);
-	return count;
-}
-
-TEST(an_order_does_not_search_without_end)
-{
-	assert_int_equal(count_lone_turns_admitted(1000), 2);
-	assert_in_range(count_lone_turns_admitted(1000000), 0, 1);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -226,8 +141,6 @@ int main(void)
 		cmocka_unit_test(load_and_turns_are_exact_on_damaged_trees),
 		cmocka_unit_test(the_first_fill_spreads_the_hosts_whose_path_lacks_a_cable),
 		cmocka_unit_test(entries_that_no_host_uses_draw_no_traffic_after_them),
-		cmocka_unit_test(a_prepared_order_admits_the_same_turns),
-		cmocka_unit_test(an_order_does_not_search_without_end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,13 +2,14 @@
 #include "sm/plan/routing/mesh/channel_order.h"
 
 #include "sm/plan/routing/indices.h"
+#include "sm/plan/routing/mesh/landmarks.h"
 
 #include <string.h>
 
 /* Channels looked at, after which no search begins. A time limit would not be repeatable. */
 #define MAX_EFFORT 50000000
-/* So many are moved in the time of one look. */
-#define MOVES_PER_LOOK 12
+/* Looks for each channel and turn, after which new landmarks are worth their time. */
+#define LANDMARK_EFFORT 4
 
 enum direction {
 	FORWARD,
@@ -28,20 +29,43 @@ struct visit {
 };
 
 struct channel_order {
-	uint32_t *first; /* by switch: the channel at its port 0 */
+	uint32_t *first;       /* by switch: the channel at its port 0 */
+	uint32_t *first_after; /* by channel: that of the switch that it enters */
 	struct dependencies *channels;
-	uint32_t size;
+	uint32_t size, turn_count;
 	/* By channel: the ports by which turns leave the next switch, and enter this one. */
 	struct port_mask *turns[2];
 	struct port_mask *refused; /* of the first kind, unless `refused_at` is out of date */
 	uint32_t *refused_at;	   /* by channel: the revocations until then */
-	uint32_t *ranks, *by_rank;
+	/* By channel. They lie far apart, so that one moves without the rest. Some may be equal. */
+	uint32_t *ranks;
 	uint32_t searches, revocations;
-	uint64_t effort;
+	uint64_t effort, effort_at_landmarks;
+	struct landmarks *landmarks;  /* or NULL */
 	uint32_t *found_by;	      /* by channel: the last search, plus its direction */
 	uint32_t *found[2], count[2]; /* by direction */
+	uint32_t beyond[2];	      /* the nearest rank that each has met outside its range */
 	struct visit *visits[2];      /* by direction and switch */
 };
+
+static uint32_t rank_spacing(const struct channel_order *order)
+{
+	return UINT32_MAX / (order->size + 1);
+}
+
+static void rank_in_turn(struct channel_order *order, const uint32_t *channels)
+{
+	for (uint32_t i = 0; i < order->size; i++)
+		order->ranks[channels[i]] = (i + 1) * rank_spacing(order);
+}
+
+static uint32_t *sort_by_rank(const struct channel_order *order)
+{
+	uint32_t *channels = indices_new(order->size);
+
+	sort_by_key(channels, order->size, order->ranks);
+	return channels;
+}
 
 struct channel_order *channel_order_new(const struct route_plan *plan)
 {
@@ -54,13 +78,14 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 		count += plan->switches[at].port_count + 1;
 	}
 	order->size = count;
+	order->first_after = g_new0(uint32_t, count);
 	order->channels = g_new0(struct dependencies, count);
 	order->turns[FORWARD] = g_new0(struct port_mask, count);
 	order->turns[BACKWARD] = g_new0(struct port_mask, count);
 	order->refused = g_new0(struct port_mask, count);
 	order->refused_at = g_new0(uint32_t, count);
 	order->ranks = indices_new(count);
-	order->by_rank = indices_new(count);
+	rank_in_turn(order, order->ranks);
 	order->found_by = g_new0(uint32_t, count);
 	order->found[FORWARD] = g_new(uint32_t, count);
 	order->found[BACKWARD] = g_new(uint32_t, count);
@@ -73,6 +98,7 @@ struct channel_order *channel_order_new(const struct route_plan *plan)
 
 			if (!route_plan_far_end(plan, at, port))
 				continue;
+			order->first_after[order->first[at] + port] = order->first[link->far];
 			*channel =
 				(struct dependencies){ at, link->far,
 						       order->first[link->far] + link->far_port };
@@ -85,19 +111,20 @@ void channel_order_copy(struct channel_order *to, const struct channel_order *fr
 	memcpy(to->turns[FORWARD], from->turns[FORWARD], to->size * sizeof(struct port_mask));
 	memcpy(to->turns[BACKWARD], from->turns[BACKWARD], to->size * sizeof(struct port_mask));
 	memcpy(to->ranks, from->ranks, to->size * sizeof(*to->ranks));
-	memcpy(to->by_rank, from->by_rank, to->size * sizeof(*to->by_rank));
+	to->turn_count = from->turn_count;
 }
 
 void channel_order_free(struct channel_order *order)
 {
+	g_clear_pointer(&order->landmarks, landmarks_free);
 	g_free(order->first);
+	g_free(order->first_after);
 	g_free(order->channels);
 	g_free(order->turns[FORWARD]);
 	g_free(order->turns[BACKWARD]);
 	g_free(order->refused);
 	g_free(order->refused_at);
 	g_free(order->ranks);
-	g_free(order->by_rank);
 	g_free(order->found_by);
 	g_free(order->found[FORWARD]);
 	g_free(order->found[BACKWARD]);
@@ -114,18 +141,6 @@ static uint32_t channel_in(const struct channel_order *order, struct turn turn)
 static uint32_t channel_out(const struct channel_order *order, struct turn turn)
 {
 	return order->first[turn.at] + turn.out;
-}
-
-/* The channel at port 0 of the switch that this one enters. */
-static uint32_t first_after(const struct channel_order *order, uint32_t channel)
-{
-	return order->first[order->channels[channel].far];
-}
-
-static void set_rank(struct channel_order *order, uint32_t channel, uint32_t rank)
-{
-	order->ranks[channel] = rank;
-	order->by_rank[rank] = channel;
 }
 
 /* Those of the ports that this search has yet to look through. */
@@ -155,9 +170,14 @@ static bool expand(struct channel_order *order, enum direction direction, uint32
 	EACH_PORT_IN(port, &ports) {
 		uint32_t next =
 			direction == FORWARD ? first + port : order->channels[first + port].back;
+		uint32_t rank = order->ranks[next];
 
 		order->effort++;
-		if (order->ranks[next] < lowest || order->ranks[next] > highest)
+		if (rank > highest)
+			order->beyond[FORWARD] = MIN(order->beyond[FORWARD], rank);
+		if (rank < lowest)
+			order->beyond[BACKWARD] = MAX(order->beyond[BACKWARD], rank);
+		if (rank < lowest || rank > highest)
 			continue;
 		if (order->found_by[next] == order->searches + !direction)
 			return false;
@@ -167,25 +187,31 @@ static bool expand(struct channel_order *order, enum direction direction, uint32
 	return true;
 }
 
-/* Moves what one search has found to the far end of the ranks that it searched, in its order. */
-static void move_found(struct channel_order *order, enum direction direction, uint32_t from,
-		       uint32_t to)
+/* Moves what one search has found just past a rank, in its order. */
+static void move_found(struct channel_order *order, enum direction direction, uint32_t past)
 {
-	const uint32_t step = direction == FORWARD ? 1 : -1, mark = order->searches + direction;
-	uint32_t *moved = order->found[direction], count = 0, vacant = from;
+	uint32_t *found = order->found[direction], count = order->count[direction];
+	uint32_t beyond = order->beyond[direction];
+	uint32_t room = direction == FORWARD ? beyond - past : past - beyond;
+	uint32_t step = MIN(room, rank_spacing(order)) / (count + 1);
 
-	for (uint32_t rank = from; rank != to + step; rank += step) {
-		uint32_t channel = order->by_rank[rank];
+	if (step) {
+		uint32_t rank = direction == FORWARD ? past : past - (count + 1) * step;
 
-		if (order->found_by[channel] == mark) {
-			moved[count++] = channel;
-		} else {
-			set_rank(order, channel, vacant);
-			vacant += step;
-		}
+		sort_by_key(found, count, order->ranks);
+		for (uint32_t i = 0; i < count; i++)
+			order->ranks[found[i]] = rank += step;
+		return;
 	}
-	for (uint32_t i = 0; i < count; i++, vacant += step)
-		set_rank(order, moved[i], vacant);
+
+	/* The second sort keeps the order of the first among equals. */
+	g_autofree uint32_t *all = sort_by_rank(order);
+
+	for (uint32_t i = 0; i < count; i++)
+		order->ranks[found[i]] = direction == FORWARD ? past + 1 : past - 1;
+	sort_by_key(all, order->size, order->ranks);
+	rank_in_turn(order, all);
+	order->effort += order->size;
 }
 
 /*
@@ -203,14 +229,14 @@ static bool put_before(struct channel_order *order, uint32_t in, uint32_t out)
 	order->found_by[out] = order->searches + FORWARD;
 	order->found_by[in] = order->searches + BACKWARD;
 	order->count[FORWARD] = order->count[BACKWARD] = 1;
+	order->beyond[FORWARD] = UINT32_MAX;
+	order->beyond[BACKWARD] = 0;
 	for (uint32_t i = 0;; i++)
 		for (enum direction direction = FORWARD; direction <= BACKWARD; direction++) {
 			if (!expand(order, direction, i, ranks[FORWARD], ranks[BACKWARD]))
 				return false;
 			if (order->count[direction] == i + 1) {
-				move_found(order, direction, ranks[direction], ranks[!direction]);
-				order->effort +=
-					(ranks[BACKWARD] - ranks[FORWARD]) / MOVES_PER_LOOK;
+				move_found(order, direction, ranks[!direction]);
 				return true;
 			}
 		}
@@ -229,7 +255,7 @@ static struct sorter sorter_new(const struct channel_order *order, const struct 
 
 	for (uint32_t in = 0; in < order->size; in++)
 		EACH_PORT_IN(port, &turns[in])
-			sorter.predecessors[first_after(order, in) + port]++;
+			sorter.predecessors[order->first_after[in] + port]++;
 	for (uint32_t channel = 0; channel < order->size; channel++)
 		if (!sorter.predecessors[channel])
 			sorter.free[sorter.tail++] = channel;
@@ -261,19 +287,35 @@ void channel_order_prepare(struct channel_order *order, const struct turn *turns
 	struct sorter by_wanted = sorter_new(order, wanted),
 		      by_admitted = sorter_new(order, admitted);
 
-	unset_array(order->ranks, order->size);
-	for (uint32_t rank = 0; rank < order->size;) {
+	memset(order->ranks, 0, order->size * sizeof(*order->ranks));
+	for (uint32_t ranked = 0; ranked < order->size;) {
 		struct sorter *from = by_wanted.head < by_wanted.tail ? &by_wanted : &by_admitted;
 		uint32_t next = from->free[from->head++];
 
-		if (order->ranks[next] != UINT32_MAX)
+		if (order->ranks[next])
 			continue;
-		set_rank(order, next, rank++);
-		sorter_release(&by_wanted, first_after(order, next), &wanted[next]);
-		sorter_release(&by_admitted, first_after(order, next), &admitted[next]);
+		order->ranks[next] = ++ranked * rank_spacing(order);
+		sorter_release(&by_wanted, order->first_after[next], &wanted[next]);
+		sorter_release(&by_admitted, order->first_after[next], &admitted[next]);
 	}
 	sorter_clear(&by_wanted);
 	sorter_clear(&by_admitted);
+}
+
+/* Most searches in a dense mesh end in a loop, and those are the long ones. */
+static bool landmarks_show_loop(struct channel_order *order, uint32_t in, uint32_t out)
+{
+	if (order->effort - order->effort_at_landmarks >
+	    (uint64_t)LANDMARK_EFFORT * (order->size + order->turn_count)) {
+		struct turn_graph graph = { order->size, order->turns[FORWARD],
+					    order->first_after };
+		g_autofree uint32_t *sorted = sort_by_rank(order);
+
+		g_clear_pointer(&order->landmarks, landmarks_free);
+		order->landmarks = landmarks_new(&graph, sorted);
+		order->effort_at_landmarks = order->effort;
+	}
+	return order->landmarks && landmarks_show_path(order->landmarks, out, in);
 }
 
 bool channel_order_admit(struct channel_order *order, struct turn turn)
@@ -284,35 +326,46 @@ bool channel_order_admit(struct channel_order *order, struct turn turn)
 	uint32_t in = channel_in(order, turn), out = channel_out(order, turn);
 	struct port_mask *refused = &order->refused[in];
 
-	if (order->ranks[in] > order->ranks[out]) {
+	if (order->ranks[in] >= order->ranks[out]) {
 		if (order->effort > MAX_EFFORT)
 			return false;
 		if (order->refused_at[in] != order->revocations)
 			*refused = (struct port_mask){ 0 };
 		order->refused_at[in] = order->revocations;
-		if (port_mask_has(refused, turn.out) || !put_before(order, in, out)) {
+		if (port_mask_has(refused, turn.out) || landmarks_show_loop(order, in, out) ||
+		    !put_before(order, in, out)) {
 			port_mask_set(refused, turn.out, true);
 			return false;
 		}
 	}
 	port_mask_set(&order->turns[FORWARD][in], turn.out, true);
 	port_mask_set(&order->turns[BACKWARD][out], turn.in, true);
+	order->turn_count++;
 	return true;
 }
 
 bool channel_order_has(const struct channel_order *order, struct turn turn)
 {
-	return port_mask_has(&order->turns[BACKWARD][channel_out(order, turn)], turn.in);
+	return port_mask_has(&order->turns[FORWARD][channel_in(order, turn)], turn.out);
 }
 
 void channel_order_revoke(struct channel_order *order, struct turn turn)
 {
+	order->turn_count -= channel_order_has(order, turn);
 	port_mask_set(&order->turns[FORWARD][channel_in(order, turn)], turn.out, false);
 	port_mask_set(&order->turns[BACKWARD][channel_out(order, turn)], turn.in, false);
 	order->revocations++;
+	g_clear_pointer(&order->landmarks, landmarks_free);
 }
 
-uint32_t channel_order_rank(const struct channel_order *order, uint32_t at, uint8_t port)
+void channel_order_describe(const struct channel_order *order, struct route_plan *plan)
 {
-	return order->ranks[order->first[at] + port];
+	g_autofree uint32_t *channels = sort_by_rank(order);
+	g_autofree uint32_t *places = g_new(uint32_t, order->size);
+
+	for (uint32_t i = 0; i < order->size; i++)
+		places[channels[i]] = i;
+	for (uint32_t at = 0; at < plan->switch_count; at++)
+		for (unsigned port = 1; port <= plan->switches[at].port_count; port++)
+			plan->switches[at].links[port].rank = places[order->first[at] + port];
 }

@@ -24,5 +24,5 @@ bool channel_order_has(const struct channel_order *order, struct turn turn);
 /* Turns that were refused are tried again afterwards. */
 void channel_order_revoke(struct channel_order *order, struct turn turn);
 
-/* Of the channel that leaves a switch by this port. */
-uint32_t channel_order_rank(const struct channel_order *order, uint32_t at, uint8_t port);
+/* Gives each link of the plan a rank of its own. */
+void channel_order_describe(const struct channel_order *order, struct route_plan *plan);

@@ -187,8 +187,6 @@ void mesh_describe(struct mesh *mesh)
 		sw->parent_port = i ? graph->channels[towards[at]].port : 0;
 		graph->vertices[at].level =
 			i ? graph->vertices[graph_far(graph, towards[at])].level + 1 : 0;
-		for (unsigned port = 1; port <= sw->port_count; port++)
-			sw->links[port].rank =
-				channel_order_rank(mesh->links.turns.order, at, port);
 	}
+	channel_order_describe(mesh->links.turns.order, plan);
 }
