@@ -58,6 +58,7 @@ MESHES = {
     "two_vls": "`auto` with `qos TRUE`",
     "ms": "Its time, ms",
     "repair_ms": "Repair of a cable, ms",
+    "afresh_ms": "Then afresh, ms",
 }
 
 

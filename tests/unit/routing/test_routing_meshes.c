@@ -1,6 +1,7 @@
 /* Fabrics that are no tree: their balance, their VLs and their repair. */
 #include <string.h>
 
+#include "sm/plan/routing/mesh/dimensions.h"
 #include "tests/unit/cmocka_all.h"
 #include "tests/unit/routing/fabrics.h"
 
@@ -61,6 +62,80 @@ TEST(with_cables_missing_it_is_near_the_paths_that_ignore_credit_loops)
 		assert_in_range(heaviest, 1, solve_afresh(fabric, "minhop").heaviest * 5 / 4);
 		route_plan_free(fabric);
 	}
+}
+
+/* A ring that is cut at one switch is a line, whose middle carries twice as much at most. */
+TEST(the_long_rings_of_a_torus_are_each_cut_once)
+{
+	for (unsigned size = 7; size <= 16; size += 3) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(size);
+		struct route_plan *fabric = fabric_mesh(MESH_TORUS, size, size % 2 ? dice : NULL);
+		unsigned on_whole_rings = fabric->target_count - fabric->switch_count;
+
+		on_whole_rings = on_whole_rings * on_whole_rings / (8 * size);
+		assert_in_range(solve_flawlessly(fabric).heaviest, 1, 2 * on_whole_rings);
+		route_plan_free(fabric);
+	}
+}
+
+/* Its ring is a line already, and needs no other cut. */
+TEST(a_torus_that_lacks_a_cable_is_as_even)
+{
+	struct route_plan *fabric = fabric_mesh(MESH_TORUS, 16, NULL);
+	unsigned whole = solve_flawlessly(fabric).heaviest;
+
+	for (unsigned seed = 0; seed < 6; seed++) {
+		g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+		struct route_plan *damaged = fabric_mesh(MESH_TORUS, 16, NULL);
+
+		assert_true(fabric_pull_any(damaged, dice));
+		assert_in_range(solve_flawlessly(damaged).heaviest, 1, whole * 5 / 4);
+		route_plan_free(damaged);
+	}
+	route_plan_free(fabric);
+}
+
+TEST(a_hyperx_that_lacks_many_cables_gets_paths_by_load)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+	struct route_plan *fabric = fabric_mesh(MESH_HYPERX, 12, NULL);
+
+	for (unsigned pulls = 0; pulls < 150; pulls++)
+		fabric_pull_any(fabric, dice);
+	assert_in_range(solve_flawlessly(fabric).heaviest, 1, 80);
+	route_plan_free(fabric);
+}
+
+static bool is_product(struct route_plan *fabric)
+{
+	struct graph *graph = graph_new(fabric);
+	struct dimensions dimensions = dimensions_by_cabling(graph);
+
+	g_free(dimensions.preference);
+	graph_free(graph);
+	route_plan_free(fabric);
+	return dimensions.is_product;
+}
+
+/* Between any two groups of eight there are two cables, which span one square. */
+static struct route_plan *dragonfly_with_squares(void)
+{
+	struct route_plan *fabric = fabric_new(5 * 8, 64);
+
+	for (uint32_t a = 0; a < fabric->switch_count; a++)
+		for (uint32_t b = a + 1; b < fabric->switch_count; b++)
+			if (a / 8 == b / 8 ||
+			    (a % 2 == b % 2 && a % 8 / 2 == b / 8 - 1 && b % 8 / 2 == a / 8))
+				fabric_cable(fabric, a, b);
+	return fabric;
+}
+
+TEST(a_dragonfly_is_no_product_although_it_has_squares)
+{
+	assert_true(is_product(fabric_mesh(MESH_TORUS, 8, NULL)));
+	assert_true(is_product(fabric_mesh(MESH_HYPERX, 8, NULL)));
+	assert_false(is_product(fabric_mesh(MESH_SLIM_FLY, 5, NULL)));
+	assert_false(is_product(dragonfly_with_squares()));
 }
 
 TEST(the_check_follows_the_vls)
@@ -343,6 +418,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_shape_is_found_whichever_ports_its_cables_use),
 		cmocka_unit_test(with_cables_missing_it_is_near_the_paths_that_ignore_credit_loops),
+		cmocka_unit_test(the_long_rings_of_a_torus_are_each_cut_once),
+		cmocka_unit_test(a_torus_that_lacks_a_cable_is_as_even),
+		cmocka_unit_test(a_hyperx_that_lacks_many_cables_gets_paths_by_load),
+		cmocka_unit_test(a_dragonfly_is_no_product_although_it_has_squares),
 		cmocka_unit_test(the_check_follows_the_vls),
 		cmocka_unit_test(the_check_follows_the_vls_of_every_lid),
 		cmocka_unit_test(

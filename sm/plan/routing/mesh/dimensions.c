@@ -127,7 +127,23 @@ static void join_in_line(struct factoring *factoring)
 			}
 }
 
-uint32_t *dimensions_by_cabling(const struct graph *graph)
+/* A dragonfly with several cables between two groups has some squares too. */
+static bool most_corners_span_a_square(const struct factoring *factoring, const bool *is_first,
+				       const uint32_t *preference)
+{
+	const struct graph *graph = factoring->graph;
+	uint64_t corners = 0;
+
+	EACH_VERTEX(at, graph)
+		EACH_CHANNEL(out, graph, at)
+			for (uint32_t other = graph->vertices[at].first; other < out; other++)
+				corners += is_first[out] && is_first[other] &&
+					   dimension_of(preference[out]) !=
+						   dimension_of(preference[other]);
+	return corners && factoring->corners->len > corners / 2;
+}
+
+struct dimensions dimensions_by_cabling(const struct graph *graph)
 {
 	g_autofree uint32_t *dimensions = indices_new(graph->channel_count);
 	g_autofree uint32_t *first = g_new(uint32_t, graph->size);
@@ -148,9 +164,10 @@ uint32_t *dimensions_by_cabling(const struct graph *graph)
 		uint32_t name = sets_find(dimensions, i);
 
 		count += name == i && count < UINT8_MAX;
-		preference[i] = (name == i ? count << 8 : preference[name] & ~UINT8_MAX) |
+		preference[i] = (name == i ? count : dimension_of(preference[name])) * PORT_VALUES +
 				graph->channels[i].port;
 	}
 	equate_parallel_cables(graph, preference);
-	return preference;
+	return (struct dimensions){ preference,
+				    most_corners_span_a_square(&factoring, is_first, preference) };
 }

@@ -71,7 +71,9 @@ static struct ordered_links *links_as_installed(const struct mesh *mesh, const s
 static bool fill_gaps(const struct mesh *mesh, struct ordered_links *links)
 {
 	return order_with_installed(mesh, links) &&
-	       shortest_paths_fill(links->graph, mesh->by_port, links->tree, NULL);
+	       shortest_paths_fill(links->graph,
+				   (struct path_policy){ .preference = mesh->by_port }, links->tree,
+				   NULL);
 }
 
 /* A route with no other way follows the tree, which an unwritable switch need not do. */
@@ -126,13 +128,13 @@ bool mesh_route_by_port(struct mesh *mesh)
 
 /* It is worth a tenth that no credit loop forms on the way, and no tree moves. */
 static struct ordered_links *try_installed_order(const struct mesh *mesh, const struct graph *graph,
-						 const uint32_t *by_cabling, uint64_t load)
+						 struct dimensions dimensions, uint64_t load)
 {
 	struct ordered_links *in_force = links_as_installed(mesh, mesh->installed->graph);
-	struct ordered_links *routed = order_with_installed(mesh, in_force)
-					       ? trials_best_of_two(graph, mesh->plan, by_cabling,
-								    in_force, load + load / 10 + 1)
-					       : NULL;
+	struct ordered_links *routed =
+		order_with_installed(mesh, in_force)
+			? trials_best(graph, mesh->plan, dimensions, in_force, load + load / 10 + 1)
+			: NULL;
 
 	ordered_links_free(in_force);
 	return routed;
@@ -140,15 +142,16 @@ static struct ordered_links *try_installed_order(const struct mesh *mesh, const 
 
 bool mesh_route_afresh(struct mesh *mesh, const struct sample *sample, uint64_t limit)
 {
-	g_autofree uint32_t *by_cabling = dimensions_by_cabling(sample->graph);
+	struct dimensions dimensions = dimensions_by_cabling(sample->graph);
 	struct ordered_links *best =
-		trials_best_of_two(sample->graph, mesh->plan, by_cabling, NULL, limit);
+		trials_best(sample->graph, mesh->plan, dimensions, NULL, limit);
 	struct ordered_links *in_order =
 		best && mesh_is_installed(mesh->plan)
-			? try_installed_order(mesh, sample->graph, by_cabling,
+			? try_installed_order(mesh, sample->graph, dimensions,
 					      load_heaviest(best->graph))
 			: NULL;
 
+	g_free(dimensions.preference);
 	if (in_order) {
 		ordered_links_free(best);
 		best = in_order;

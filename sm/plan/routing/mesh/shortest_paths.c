@@ -2,6 +2,7 @@
 
 #include "sm/plan/routing/balance.h"
 #include "sm/plan/routing/load.h"
+#include "sm/plan/routing/mesh/dimensions.h"
 #include "sm/plan/routing/mesh/spanning_tree.h"
 #include "sm/plan/routing/trace.h"
 
@@ -15,7 +16,7 @@ enum {
 
 struct search {
 	struct graph *graph;
-	const uint32_t *preference;
+	struct path_policy policy;
 	const bool *tree;
 	struct trace *trace;
 	const struct destination *to;
@@ -75,7 +76,7 @@ static bool keep_allowed(struct search *search)
 static uint64_t key_of(const struct search *search, uint32_t at, uint32_t out)
 {
 	const struct graph *graph = search->graph;
-	uint64_t preference = search->preference ? search->preference[out] : 0;
+	uint64_t preference = search->policy.preference ? search->policy.preference[out] : 0;
 	uint64_t is_as_last =
 		search->to->offset && graph_route(graph, at, search->to->lid - 1) == out;
 
@@ -83,7 +84,17 @@ static uint64_t key_of(const struct search *search, uint32_t at, uint32_t out)
 	       search->cost[graph_far(graph, out)] + load_strain(graph, out);
 }
 
-static void seek_route(struct search *search, uint32_t at, uint32_t hops)
+static bool leads_to_earlier_dimension(const struct search *search, uint32_t out)
+{
+	const uint32_t *preference = search->policy.preference;
+	uint32_t far = graph_far(search->graph, out);
+
+	return search->hops[far] &&
+	       dimension_of(preference[graph_route(search->graph, far, search->to->lid)]) <
+		       dimension_of(preference[out]);
+}
+
+static void seek_route(struct search *search, uint32_t at, uint32_t hops, bool in_dimension_order)
 {
 	struct graph *graph = search->graph;
 	uint32_t ways[PORT_VALUES], count = 0;
@@ -92,7 +103,8 @@ static void seek_route(struct search *search, uint32_t at, uint32_t hops)
 
 	search->tried[at] = hops;
 	for (uint32_t i = 0; i < nearer; i++)
-		if (graph_may_send(graph, at, ways[i], search->to->lid)) {
+		if (graph_may_send(graph, at, ways[i], search->to->lid) &&
+		    !(in_dimension_order && leads_to_earlier_dimension(search, ways[i]))) {
 			keys[count] = key_of(search, at, ways[i]);
 			ways[count++] = ways[i];
 		}
@@ -112,7 +124,7 @@ static void seek_route(struct search *search, uint32_t at, uint32_t hops)
 }
 
 /* Breadth first. The kept switches and the new are each in order of distance: merge the two. */
-static void spread(struct search *search)
+static void spread(struct search *search, bool in_dimension_order)
 {
 	const struct graph *graph = search->graph;
 	const uint32_t *hops = search->hops, *reached = search->reached, kept = search->count;
@@ -129,7 +141,7 @@ static void spread(struct search *search)
 			uint32_t far = graph_far(graph, out);
 
 			if (hops[far] == FAR_AWAY && search->tried[far] <= hops[at])
-				seek_route(search, far, hops[at] + 1);
+				seek_route(search, far, hops[at] + 1, in_dimension_order);
 		}
 	}
 }
@@ -207,7 +219,10 @@ static void add_load(struct search *search)
 static bool fill_destination(struct search *search)
 {
 	while (!keep_allowed(search)) {
-		spread(search);
+		if (search->policy.keeps_dimension_order)
+			spread(search, true);
+		if (search->count < search->graph->size)
+			spread(search, false);
 
 		uint32_t stranded = find_stranded(search);
 
@@ -230,7 +245,7 @@ static void sort_destinations(const struct graph *graph, uint32_t *indices, uint
 	sort_by_key(indices, count, keys);
 }
 
-bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const bool *tree,
+bool shortest_paths_fill(struct graph *graph, struct path_policy policy, const bool *tree,
 			 const _Atomic uint64_t *limit)
 {
 	g_autofree uint32_t *hops = g_new(uint32_t, graph->size);
@@ -238,8 +253,8 @@ bool shortest_paths_fill(struct graph *graph, const uint32_t *preference, const 
 	g_autofree uint32_t *tried = g_new(uint32_t, graph->size);
 	g_autofree uint32_t *reached = g_new(uint32_t, graph->size);
 	g_autofree uint32_t *lacking = g_new(uint32_t, graph->destination_count + 1);
-	struct search search = { graph,	       preference, tree,  trace_new(graph),
-				 .hops = hops, cost,	   tried, reached };
+	struct search search = { graph,	       policy, tree,  trace_new(graph),
+				 .hops = hops, cost,   tried, reached };
 	uint32_t count = 0;
 	bool fits = true;
 

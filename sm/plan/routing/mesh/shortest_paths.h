@@ -3,13 +3,21 @@
 
 #include "sm/plan/routing/mesh/turns.h"
 
+struct path_policy {
+	/* Of dimensions.h, or NULL. Among ways of one length it comes before the load. */
+	const uint32_t *preference;
+	/* A route goes the long way round a ring sooner than back to an earlier dimension. */
+	bool keeps_dimension_order;
+};
+
+#define PATHS_BY_LOAD ((struct path_policy){ 0 })
+
 /*
- * Keeps each route that arrives by turns that may be taken, and sets the graph's load. Among ways
- * of one length a switch takes the channel of lowest `preference`, which may be NULL, and then the
- * least loaded path. `tree` is of spanning_tree.h, and needed only if turns can be refused.
+ * Keeps each route that arrives by turns that may be taken, and sets the graph's load. `tree` is of
+ * spanning_tree.h, and needed only if turns can be refused.
  *
  * Returns false if what an unwritable switch holds cannot be fitted in, or on seeing a load that
  * balancing would not bring under `limit`. That may be NULL, and another thread may lower it.
  */
-MUST_CHECK bool shortest_paths_fill(struct graph *graph, const uint32_t *preference,
+MUST_CHECK bool shortest_paths_fill(struct graph *graph, struct path_policy policy,
 				    const bool *tree, const _Atomic uint64_t *limit);

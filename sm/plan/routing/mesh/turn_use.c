@@ -53,15 +53,49 @@ static void shuffle(uint32_t *items, uint32_t count)
 	}
 }
 
-void turn_use_admit_by_weight(struct graph *graph, enum ties ties)
+/* Each of these two returns how many turns are used. */
+static uint32_t list_used(const struct graph *graph, const uint32_t *lightness, uint32_t *used)
 {
-	uint32_t slots = graph->max_degree, count = 0;
-	g_autofree uint32_t *lightness = weigh_turns(graph);
-	g_autofree uint32_t *used = g_new(uint32_t, graph->channel_count * slots + 1);
+	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < graph->channel_count * slots; i++)
+	for (uint32_t i = 0; i < graph->channel_count * graph->max_degree; i++)
 		if (lightness[i] != UINT32_MAX)
 			used[count++] = i;
+	return count;
+}
+
+static uint32_t list_used_in_pairs(const struct graph *graph, uint32_t *lightness, uint32_t *used)
+{
+	const struct channel *channels = graph->channels;
+	uint32_t count = 0;
+
+	EACH_VERTEX(at, graph)
+		EACH_CHANNEL(a, graph, at)
+			for (uint32_t b = graph->vertices[at].first; b < a; b++) {
+				uint32_t pair[] = {
+					channels[a].back * graph->max_degree + channels[b].slot,
+					channels[b].back * graph->max_degree + channels[a].slot
+				};
+				uint32_t weights[] = { UINT32_MAX - lightness[pair[0]],
+						       UINT32_MAX - lightness[pair[1]] };
+
+				for (unsigned i = 0; i < 2; i++) {
+					if (weights[i])
+						used[count++] = pair[i];
+					lower(&lightness[pair[i]], weights[!i]);
+				}
+			}
+	return count;
+}
+
+void turn_use_admit_by_weight(struct graph *graph, enum ties ties)
+{
+	uint32_t slots = graph->max_degree;
+	g_autofree uint32_t *lightness = weigh_turns(graph);
+	g_autofree uint32_t *used = g_new(uint32_t, graph->channel_count * slots + 1);
+	uint32_t count = ties == TIES_IN_PAIRS ? list_used_in_pairs(graph, lightness, used)
+					       : list_used(graph, lightness, used);
+
 	if (ties == TIES_SHUFFLED)
 		shuffle(used, count);
 	sort_by_key(used, count, lightness);

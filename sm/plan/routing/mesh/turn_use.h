@@ -10,6 +10,8 @@
 enum ties {
 	TIES_BY_SWITCH,
 	TIES_SHUFFLED,
+	/* By switch, and a turn ties with its reverse, so that one switch cuts a ring both ways. */
+	TIES_IN_PAIRS,
 };
 
 /* Those of the graph's routes that arrive, the most used first, as far as they close no loop. */
