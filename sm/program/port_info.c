@@ -142,11 +142,8 @@ static void conclude(struct port_task *task, const struct port *port)
 
 	if (is_own(task, port) && port->info.sm_lid == subnet_state(writer->subnet)->subnet.sm_lid)
 		writer->claimed_lid = port->info.sm_lid;
-	if (must_wait_to_arm(task, port)) {
-		struct port_id *id = g_memdup2(&task->id, sizeof task->id);
-
-		g_hash_table_replace(writer->unarmed, id, id);
-	}
+	if (must_wait_to_arm(task, port))
+		port_set_add(writer->unarmed, task->id);
 	if ((task->present & PORT_OP_ACTIVATE && port_needs_activating(port)) ||
 	    needs_client_reregister(task, port)) {
 		port_task_fail(task, port, NULL);
@@ -166,7 +163,7 @@ static void wake_far_end(struct port_task *task, const struct port *far)
 {
 	struct port_id id = port_id_of(far);
 
-	if (g_hash_table_remove(task->writer->unarmed, &id))
+	if (g_tree_remove(task->writer->unarmed, &id))
 		port_writer_request_at(task->writer, far, PORT_OP_CONFIGURE,
 				       port_task_priority(task));
 	port_writer_retry(task->writer, far);

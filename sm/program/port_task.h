@@ -26,7 +26,7 @@ struct port_writer {
 	struct reregistration *reregistration;
 	GHashTable *by_port;
 	GHashTable *optimized_trials; /* by switch GUID: see vl_tables.c */
-	GHashTable *unarmed;	      /* ports that wait for the far end to take its MTU and VLs */
+	GTree *unarmed;		      /* ports that wait for the far end to take its MTU and VLs */
 	GTree *with_vl_tables;	      /* ports in Init that have been given them */
 	struct task_class normal, audit;
 	GQueue failed;

@@ -353,7 +353,7 @@ struct port_writer *port_writer_new(struct subnet *subnet, const struct port_wri
 						    subnet_state(subnet));
 	writer->by_port = port_table_new(free_task);
 	writer->optimized_trials = guid_table_new(g_free);
-	writer->unarmed = port_table_new(g_free);
+	writer->unarmed = port_set_new();
 	writer->with_vl_tables = port_set_new();
 	timer_init(&writer->start, subnet_runtime(subnet), start_tasks, writer);
 	timer_init(&writer->retry, subnet_runtime(subnet), retry_failed, writer);
@@ -366,7 +366,7 @@ void port_writer_free(struct port_writer *writer)
 	timer_stop(&writer->retry);
 	g_hash_table_unref(writer->by_port);
 	g_hash_table_unref(writer->optimized_trials);
-	g_hash_table_unref(writer->unarmed);
+	g_tree_unref(writer->unarmed);
 	g_tree_unref(writer->with_vl_tables);
 	reregistration_free(writer->reregistration);
 	g_free(writer);
