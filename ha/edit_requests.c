@@ -14,7 +14,8 @@ struct request {
 	enum edit_outcome outcome;
 	char *why;
 	uint64_t due_us;
-	uint64_t serial; /* of the store, once it has the change */
+	uint64_t serial;      /* of the store, once it has the change */
+	uint32_t terms_ended; /* when it was taken */
 };
 
 struct edit_requests {
@@ -28,7 +29,12 @@ static void answer_first(struct edit_requests *requests)
 	g_autofree struct request *request = g_queue_pop_head(&requests->decided);
 	g_autofree char *why = request->why;
 
-	request->done(request->context, request->outcome, why);
+	/* The wait for the disk is long enough for another master's state to replace ours. */
+	if (!request->outcome && request->terms_ended != requests->ha->role->terms_ended)
+		request->done(request->context, EDIT_TRY_AGAIN,
+			      "the master changed before its disk had the change; give it again");
+	else
+		request->done(request->context, request->outcome, why);
 }
 
 static void answer_those_due(void *context)
@@ -89,7 +95,8 @@ static struct request *admit(struct edit_requests *requests, const struct master
 	g_autofree char *obstacle = adds ? why_twin_cannot_follow(ha, adds) : NULL;
 	struct request *request = g_new(struct request, 1);
 
-	*request = (struct request){ requests, done, .context = context };
+	*request = (struct request){ requests, done, .context = context,
+				     .terms_ended = ha->role->terms_ended };
 	if (!master || ha->role->state != ROLE_MASTER)
 		on_decided(request, EDIT_TRY_AGAIN, "the master is changing");
 	else if (peer_is_master(ha->peer))

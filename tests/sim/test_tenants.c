@@ -154,6 +154,26 @@ static void a_grant_outlives_both_twins(struct sim *sim)
 	EXPECT(sim, slot_of(member, KEY) > 0 && broadcast_group(sim));
 }
 
+/* The other twin may be master by then, and never have had the change. */
+static void a_master_that_steps_down_during_the_wait_for_its_disk_grants_nothing(struct sim *sim)
+{
+	g_autoptr(GArray) members = only(sim_host(sim, 0)->port, false);
+	struct partition_edit edit = PARTITION_EDIT(.verb = EDIT_ADD, .pkey = PKEY,
+						    .may_create = true, .members = members);
+
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, SECONDS(2));
+	master->disk.latency_us = SECONDS(1);
+	tenants_ask(sim, master, &edit);
+	AWAIT(sim, slot_of(sim_host(sim, 0)->port, KEY) > 0, MS(100));
+	cable_set_plugged(master->port, false);
+	EXPECT(sim, tenants_await(sim) == EDIT_TRY_AGAIN);
+}
+
 /* The other starts from an old store and finds no master. It may write nothing for a lease. */
 static void a_twin_that_has_served_nobody_yields(struct sim *sim)
 {
@@ -452,6 +472,7 @@ static void changes_go_on_through_takeovers(struct sim *sim)
 
 static const struct scenario scenarios[] = {
 	SCENARIO(a_change_touches_only_its_own_ports, USUAL),
+	SCENARIO(a_master_that_steps_down_during_the_wait_for_its_disk_grants_nothing, USUAL),
 	SCENARIO(the_answer_waits_for_the_standby, USUAL),
 	SCENARIO(a_sweep_writes_no_change_that_the_standby_lacks, USUAL),
 	SCENARIO(a_change_does_not_wait_for_the_hosts_to_be_moved, USUAL, .topology.leaves = 8,
