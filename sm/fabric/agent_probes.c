@@ -46,7 +46,9 @@ static const struct port *continue_round(struct agent *agent)
 {
 	const struct port *port = port_of(agent);
 
-	if (port && port->agent != AGENT_ANSWERING && !agent->is_afresh)
+	/* Once the node beyond a port is identified, its answers count for that node. */
+	if (port && port->agent != AGENT_ANSWERING && !agent->is_afresh &&
+	    !(port_is_external(port) && port->far))
 		return port;
 	end_round(agent);
 	return NULL;

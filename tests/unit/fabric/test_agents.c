@@ -195,6 +195,39 @@ TEST(a_new_master_inherits_the_states_and_goes_on_probing)
 	tree_free(tree);
 }
 
+static void ignore_result(G_GNUC_UNUSED void *context,
+			  G_GNUC_UNUSED const struct smp_result *result)
+{
+}
+
+/* From then on its answers count for the node itself, so the round would never have enough. */
+TEST(probes_end_when_the_slow_node_beyond_a_port_is_identified)
+{
+	struct tree *tree = tree_new();
+	struct model_agent *agent = &tree->agents[FIRST_HOST];
+	const struct port *near = tree_port(tree, FIRST_HOST)->far;
+	const struct link_record link = { FIRST_LEAF, near->number, FIRST_HOST, near->far->number };
+
+	assert_int_equal(ask(tree, FIRST_LEAF, 10, get, US_PER_S), 0);
+	state_remove_link(tree->state, &link);
+	tree->unlinked = FIRST_HOST;
+	agent->service_us = 100 * US_PER_MS;
+	subnet_send(tree->subnet, &(struct smp_request){ .target = { port_id_of(near), true },
+							 .attribute = SMP_NODE_INFO,
+							 .done = ignore_result });
+	tree_run(tree, 150 * US_PER_MS);
+	assert_int_equal(near->agent, AGENT_SLOW);
+	agent->service_us = 50;
+	for (unsigned steps = 0; agent->gets < 3 && steps < 1000000; steps++)
+		tree_run(tree, 10);
+	assert_int_equal(agent->gets, 3);
+	state_put_link(tree->state, &link);
+	tree_run(tree, 5 * US_PER_S);
+	assert_int_equal(near->agent, AGENT_ANSWERING);
+	assert_int_equal(agent->gets, 3);
+	tree_free(tree);
+}
+
 TEST(a_read_only_subnet_sends_no_set)
 {
 	struct tree *tree = tree_new();
@@ -218,6 +251,7 @@ int main(void)
 		cmocka_unit_test(a_node_behind_a_dead_or_lossy_link_is_not_mute),
 		cmocka_unit_test(a_reading_keeps_the_state_unless_the_link_has_been_down),
 		cmocka_unit_test(a_new_master_inherits_the_states_and_goes_on_probing),
+		cmocka_unit_test(probes_end_when_the_slow_node_beyond_a_port_is_identified),
 		cmocka_unit_test(a_read_only_subnet_sends_no_set),
 	};
 

@@ -61,7 +61,8 @@ static uint64_t follow(struct tree *tree, const struct smp *smp)
 	const struct node *node = state_node(tree->state, OWN);
 
 	for (unsigned hop = 1; hop <= smp->header.hop_count; hop++) {
-		const struct node *next = node->ports[smp->initial_path[hop]].far->node;
+		const struct port *far = node->ports[smp->initial_path[hop]].far;
+		const struct node *next = far ? far->node : state_node(tree->state, tree->unlinked);
 		const struct model_agent *lower =
 			&tree->agents[MAX(node->record.guid, next->record.guid)];
 

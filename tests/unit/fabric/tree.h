@@ -37,6 +37,7 @@ struct tree {
 	struct commit_barrier barrier;
 	struct subnet *subnet;
 	struct model_agent agents[NODES];
+	uint64_t unlinked; /* the node whose link a test has taken out of the state */
 	bool holds_sets;
 	uint64_t paused_until_us;
 	uint64_t transit_us, transit_free_us; /* at the root, which queues 8 */
