@@ -34,8 +34,16 @@ static bool is_still_to_be_found(struct sim *sim, struct head *head, const struc
 	return !state_endport(head_state(other), host->port->guid);
 }
 
+/* Until its next probe, a master reads nothing behind a switch that it has found mute. */
+static bool is_behind_mute_switch(struct head *master, const struct host *host)
+{
+	const struct port *port = state_port_by_guid(head_state(master), host->port->guid);
+
+	return port && far_switch(port) && far_switch(port)->ports->agent == AGENT_MUTE;
+}
+
 /* What a twin granted unseen and took to its grave, the master learns of only from the fabric. */
-static bool is_still_to_be_audited(struct sim *sim, struct head *standby,
+static bool is_still_to_be_audited(struct sim *sim, struct head *standby, const struct host *host,
 				   const struct registration *registration)
 {
 	struct head *master = sim_other(sim, standby);
@@ -43,7 +51,8 @@ static bool is_still_to_be_audited(struct sim *sim, struct head *standby,
 	return !head_is_master(standby) && head_is_master(master) &&
 	       !registration_is_in_state(registration, twin_state(head_twin(master))) &&
 	       (sim->in_touch_since_us == NEVER ||
-		sim->world.now_us < sim->in_touch_since_us + AUDIT_US);
+		sim->world.now_us < sim->in_touch_since_us + AUDIT_US ||
+		is_behind_mute_switch(master, host));
 }
 
 /*
@@ -82,7 +91,7 @@ static void check_nothing_lost(struct sim *sim, struct head *head, const char *c
 		EACH_ITEM(struct registration, registration, host->registrations)
 			if (registration->state == HELD &&
 			    !registration_is_in_state(registration, state) &&
-			    !is_still_to_be_audited(sim, head, registration) &&
+			    !is_still_to_be_audited(sim, head, host, registration) &&
 			    !is_with_rival(sim, head, host, registration))
 				world_fail(&sim->world,
 					   "%s %s, but lacks %s's "
