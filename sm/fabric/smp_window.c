@@ -159,7 +159,7 @@ static bool must_be_brief(const struct smp_window *window, const struct entry *e
 	       (entry->timeouts ? LASTING_FOR_REPEATS : LASTING_FOR_FIRST_ATTEMPTS);
 }
 
-static void supersede_sets(const struct entry *entry)
+static void supersede_sets(const struct entry *entry, struct attempt *later)
 {
 	const struct smp_request *request = &entry->request;
 
@@ -167,11 +167,15 @@ static void supersede_sets(const struct entry *entry)
 		struct attempt *earlier = link->data;
 		const struct mad_header *header = &earlier->mad.header;
 
-		earlier->is_superseded |=
-			header->attribute == request->attribute &&
-			header->modifier == request->modifier &&
-			earlier->target.port.number == request->target.port.number &&
-			(!request->set || memcmp(earlier->data, entry->data, SMP_DATA_SIZE) != 0);
+		if (header->attribute != request->attribute ||
+		    header->modifier != request->modifier ||
+		    earlier->target.port.number != request->target.port.number ||
+		    (request->set && !memcmp(earlier->data, entry->data, SMP_DATA_SIZE)))
+			continue;
+		earlier->is_superseded = true;
+		/* A writer waits for its own Sets, but knows nothing of a probe's. */
+		if (request->set && (earlier->is_write_back || later->is_write_back))
+			earlier->is_raced = later->is_raced = true;
 	}
 }
 
@@ -196,8 +200,9 @@ static void send_attempt(struct smp_window *window, struct entry *entry, uint8_t
 				     .number = entry->timeouts,
 				     .load = window->load + 1,
 				     .is_brief = timeout_ms < left_ms,
-				     .target = request->target };
-	supersede_sets(entry);
+				     .target = request->target,
+				     .is_write_back = request->is_probe && request->set };
+	supersede_sets(entry, attempt);
 	if (request->set) {
 		memcpy(attempt->data, entry->data, sizeof attempt->data);
 		attempt->node = entry->node;
@@ -368,7 +373,8 @@ static void end_attempt(struct smp_window *window, struct attempt *attempt)
 		g_queue_unlink(&attempt->node->sets, &attempt->set_link);
 	if (attempt->entry)
 		attempt->entry->attempts_pending--;
-	else if (attempt->is_superseded && window->setup.stale_set)
+	if ((attempt->is_raced || (attempt->is_superseded && !attempt->entry)) &&
+	    window->setup.stale_set)
 		window->setup.stale_set(window->setup.context, attempt->target,
 					&attempt->mad.header);
 	g_free(attempt);

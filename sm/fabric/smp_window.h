@@ -107,8 +107,9 @@ struct smp_window_setup {
 	bool adapts;
 	struct smp_agent_ops agents; /* all or none */
 	/*
-	 * Optional: an abandoned Set may have landed after a later Get or Set of the same thing. It
-	 * comes when that Set has been answered or has expired.
+	 * Optional: an abandoned Set may have landed after a later Get or Set of the same thing, or
+	 * a probe's write-back before or after another Set. It comes when that Set has been
+	 * answered or has expired.
 	 */
 	void (*stale_set)(void *context, struct smp_target target, const struct mad_header *set);
 };

@@ -72,6 +72,8 @@ struct attempt {
 	struct smp_target target;
 	uint8_t data[SMP_DATA_SIZE];
 	bool is_superseded; /* the same thing has since been read, or set to something else */
+	bool is_write_back; /* by a probe, of what it has read */
+	bool is_raced;	    /* of a write-back and another Set that were on their way together */
 };
 
 struct smp_window {

@@ -51,6 +51,48 @@ static void mft_block_is_mended(struct sim *sim)
 	reorder(sim, SMP_MFT, join);
 }
 
+static const struct device *probed;
+static struct packet *write_back;
+static bool has_read_mft;
+
+/* One switch gets no Set but of its LFT. Its last MFT Set is held, and the probe's that follows a
+ * Get. */
+static bool hold_set_and_write_back(const struct packet *packet)
+{
+	if (!packet_is_smp(packet) || !packet->to || packet->to->device != probed)
+		return false;
+	if (packet->header.attribute == SMP_MFT && packet->header.method == METHOD_GET) {
+		has_read_mft = true;
+	} else if (packet->header.attribute == SMP_MFT && has_read_mft) {
+		g_free(write_back);
+		write_back = packet_new(packet->from, packet->bytes, packet->length);
+	} else if (packet->header.attribute == SMP_MFT) {
+		g_free(held);
+		held = packet_new(packet->from, packet->bytes, packet->length);
+	}
+	return packet->header.method == METHOD_SET && packet->header.attribute != SMP_LFT;
+}
+
+/* Both are answered, and the later holds what the probe read before the earlier had landed. */
+static void a_probe_does_not_undo_a_set_that_is_on_its_way(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(2));
+	probed = sim_host(sim, -1)->port->far->device;
+	sim->fabric->loses = hold_set_and_write_back;
+	/* The probe comes when the first Set for this link has expired, and the MFT Set has not. */
+	link_reset(sim_host(sim, -1)->port);
+	sim_run(sim, MS(5));
+	join(sim, 0);
+	AWAIT(sim, write_back, SECONDS(1));
+	sim->fabric->loses = NULL;
+	packet_send(g_steal_pointer(&held), 0);
+	sim_run(sim, MS(50));
+	packet_send(g_steal_pointer(&write_back), 0);
+	sim->settle_timeout_us = SECONDS(5);
+	sim_settle(sim);
+}
+
 static void switch_host(struct sim *sim, unsigned step)
 {
 	device_set_power(sim_host(sim, 3)->port->device, step);
@@ -213,6 +255,7 @@ static void guid_block_is_mended_though_the_last_answer_is_good(struct sim *sim)
 }
 
 static const struct scenario scenarios[] = {
+	SCENARIO(a_probe_does_not_undo_a_set_that_is_on_its_way, USUAL),
 	SCENARIO(answer_outlasts_a_restart, USUAL),
 	SCENARIO(vl_table_is_mended, USUAL, .settings = "qos TRUE"),
 	SCENARIO(vl_table_of_another_master_is_mended, USUAL, .settings = "qos TRUE sm_priority 5"),
