@@ -58,8 +58,10 @@ static struct peer_snapshot snapshot(const struct ha *ha)
 struct authority *authority_new(const struct ha *ha, struct sm *sm)
 {
 	struct authority *authority = g_new(struct authority, 1);
+	/* A reload's term goes on from our last, so a stall between the two is a gap too. */
+	uint64_t since_us = ha->role->cause == TAKEOVER_RELOAD ? 0 : ha_now_us(ha);
 
-	*authority = (struct authority){ ha, sm, MAX(proof_ends_us(ha), ha_now_us(ha)),
+	*authority = (struct authority){ ha, sm, MAX(proof_ends_us(ha), since_us),
 					 .at_proof = snapshot(ha) };
 	return authority;
 }

@@ -237,6 +237,34 @@ static void reload_begins_a_term_beside_a_rival(struct sim *sim)
 	sim_settle(sim);
 }
 
+static void cut_power(void *head)
+{
+	head_cut_power(head);
+}
+
+/* The stall falls between the step's look at its authority and the new term, for some seeds. */
+static void master_stalls_as_a_reload_begins_a_term(struct sim *sim)
+{
+	struct event end_of_successor;
+
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(3));
+
+	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+
+	head_configure(old, "master_sm_lid", "180");
+	head_configure(successor, "master_sm_lid", "180");
+	while (head_status(successor).config_version < 2 || sm_is_sweeping(twin_sm(head_twin(old))))
+		world_step(&sim->world);
+	head_arm_failpoint(old, sim->world.seed % 5 + 1, FAILURE_STALL, MS(1500));
+	event_init(&end_of_successor, &sim->world, cut_power, successor);
+	event_start(&end_of_successor, MS(1400));
+	sim_churn(sim, true);
+	sim_run(sim, SECONDS(2));
+	sim_heal_except(sim, successor);
+	sim_settle(sim);
+}
+
 /* The master's worker is slow, so the other twin is the first to route the new LID. */
 static void rival_routes_a_new_sm_lid_first(struct sim *sim)
 {
@@ -435,6 +463,7 @@ static const struct scenario scenarios[] = {
 	BOTH_WAYS(successor_dies_just_after_the_stalled_master_wakes, USUAL),
 	BOTH_WAYS(another_master_brings_a_host_up_again, USUAL),
 	SCENARIO(reload_begins_a_term_beside_a_rival, USUAL),
+	BOTH_WAYS(master_stalls_as_a_reload_begins_a_term, USUAL),
 	SCENARIO(rival_routes_a_new_sm_lid_first, USUAL),
 	SCENARIO(sm_lid_changes_after_an_unseen_term, USUAL, .moves_lid = true),
 	SCENARIO(sm_lid_changes_before_the_fence_lands, .topology.shape = SHAPE_BACK_TO_BACK,
