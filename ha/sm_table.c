@@ -130,8 +130,11 @@ void sm_table_add(struct sm_table *table, const struct state *state, uint64_t gu
 		g_tree_insert(table->sms, &sm->guid, sm);
 	}
 	sm->is_foreign = guid != twin_guid;
-	sm->routes_are_stale |= sm->drains_serial != state->drains_serial;
+	sm->routes_are_stale |=
+		sm->drains_serial != state->drains_serial ||
+		(sm->route_count < 2 && sm->switch_links_serial != state->switch_links_serial);
 	sm->drains_serial = state->drains_serial;
+	sm->switch_links_serial = state->switch_links_serial;
 	if (sm->routes_are_stale)
 		find_routes(table, state, sm);
 	if (!sm->asked_us)

@@ -23,7 +23,7 @@ struct remote_sm {
 	struct smp_route routes[2];
 	unsigned route_count;
 	bool routes_are_stale;
-	uint64_t drains_serial; /* of the state, when they were last checked */
+	uint64_t drains_serial, switch_links_serial; /* of the state, when they were last checked */
 };
 
 #define EACH_REMOTE_SM(item, table) EACH_VALUE(const struct remote_sm, item, sm_table_sms(table))

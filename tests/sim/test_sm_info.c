@@ -396,7 +396,31 @@ static void nobody_disables_the_standby_in_the_name_of_its_twin(struct sim *sim)
 	EXPECT(sim, head_status(sim_standby(sim)).self.role == SM_STANDBY);
 }
 
+/* With no Ethernet it looks up no route, so it must have both by then. */
+static void standby_learns_of_a_second_route_to_the_master(struct sim *sim)
+{
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim), *standby = sim_standby(sim);
+	struct device *first = sim_switch(sim, 4), *second = sim_switch(sim, 5);
+
+	device_set_power(second, false);
+	head_crash(standby);
+	sim_run(sim, MS(100));
+	head_start(standby);
+	sim_settle(sim);
+	device_set_power(second, true);
+	sim_settle(sim);
+	sim_run(sim, SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	sim_run(sim, MS(100));
+	device_set_power(first, false);
+	sim_run(sim, SECONDS(2));
+	EXPECT(sim, sim_master(sim) == master && !head_log_count(standby, "became_master"));
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(standby_learns_of_a_second_route_to_the_master, USUAL),
 	BOTH_WAYS(switch_runs_its_own_manager, .settings = PAIR_SETTINGS),
 	SCENARIO(nobody_disables_the_standby_in_the_name_of_its_twin, USUAL),
 	BOTH_WAYS(mute_port_delays_no_start_and_no_takeover, USUAL),
