@@ -65,8 +65,10 @@ static bool is_with_rival(struct sim *sim, struct head *head, const struct host 
 	struct head *other = sim_other(sim, head);
 
 	if (!head_is_master(head) || term_of(sim, head)->takeover.cause != TAKEOVER_RELOAD ||
-	    !other->process || !twin_sm(head_twin(other)))
+	    !other->process || !term_of(sim, other)->has_sm)
 		return false;
+	if (!head_is_running(other))
+		return true; /* a stalled one cannot be asked */
 
 	const struct endport *endport = state_endport(head_state(other), host->port->guid);
 
@@ -171,8 +173,9 @@ static void after_step(void *context, struct head *head, unsigned sets)
 	struct term *term = term_of(sim, head);
 	bool has_sm = twin_sm(head_twin(head));
 
-	if (has_sm && (!term->has_sm || sets))
+	if (has_sm && (!term->has_sm || sets || term->number != head_state(head)->subnet.term))
 		note_term(sim, head);
+	term->number = head_state(head)->subnet.term;
 	term->has_sm = has_sm;
 	term->endports = g_tree_nnodes(head_state(head)->endports);
 	if (!sets)

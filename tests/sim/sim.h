@@ -27,6 +27,7 @@ struct sim_options {
 struct term {
 	bool has_sm;
 	struct takeover takeover;
+	uint64_t number; /* in its state, at its last step */
 	uint64_t began_us, first_set_us;
 	int endports; /* in its state, at its last step */
 };
