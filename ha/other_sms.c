@@ -175,14 +175,15 @@ static const char *why_yield_unheard(const struct other_sms *others, const struc
 	return NULL;
 }
 
-/* Its port may answer no SMP of ours. Until a sweep has ended, our topology is an older master's.
- */
+/* Its port may answer no SMP of ours. Before our first sweep, the topology is another master's. */
 static bool has_found_twins_switch(const struct other_sms *others)
 {
 	const struct ha *ha = others->ha;
+	const struct node *node =
+		state_node(ha_state(ha), peer_heartbeat(ha->peer)->master.switch_guid);
 
-	return sm_sweep_stats(others->sm).finished_full &&
-	       state_node(ha_state(ha), peer_heartbeat(ha->peer)->master.switch_guid);
+	return node && sm_sweep_stats(others->sm).finished_full &&
+	       dr_routes_reach(subnet_routes(sm_subnet(others->sm)), node->ports);
 }
 
 /* Returns why we must yield to the twin, or NULL. */

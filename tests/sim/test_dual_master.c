@@ -1,4 +1,5 @@
 /* Both twins are master at once, and one of them takes what it has granted with it. */
+#include "sm/sm.h"
 #include "tests/sim/scenario.h"
 
 /* Each scenario has a process of its own. */
@@ -230,7 +231,28 @@ static void split_heals_with_no_smps_between_twins(struct sim *sim)
 	expect_one_to_yield_unanswered(sim);
 }
 
+/* Until a sweep removes them, the state has the switches beyond a split. */
+static void a_switch_that_is_cut_off_is_no_meeting(struct sim *sim)
+{
+	sim_bring_up(sim);
+	sim_run(sim, SECONDS(1));
+
+	struct head *first = sim_master(sim), *second = sim_standby(sim);
+
+	head_hand_over(first);
+	sim_run(sim, SECONDS(5));
+	sm_hold_sweeps(twin_sm(head_twin(second)), true);
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_split(sim);
+	AWAIT(sim, sim_masters(sim) == 2, SECONDS(1));
+	ethernet_set(&sim->ethernet, ETHERNET_UP);
+	sim_run(sim, SECONDS(3));
+	EXPECT(sim, sim_masters(sim) == 2 && !head_log_count(first, "master too, and") &&
+			    !head_log_count(second, "master too, and"));
+}
+
 static const struct scenario scenarios[] = {
+	SCENARIO(a_switch_that_is_cut_off_is_no_meeting, USUAL),
 	BOTH_WAYS(master_without_smps_grants_and_stays_off, USUAL),
 	BOTH_WAYS(master_without_smps_grants_and_restarts, USUAL),
 	BOTH_WAYS(master_without_smps_deletes_and_stays_off, USUAL),
