@@ -58,10 +58,8 @@ static struct peer_snapshot snapshot(const struct ha *ha)
 struct authority *authority_new(const struct ha *ha, struct sm *sm)
 {
 	struct authority *authority = g_new(struct authority, 1);
-	/* A reload's term goes on from our last, so a stall between the two is a gap too. */
-	uint64_t since_us = ha->role->cause == TAKEOVER_RELOAD ? 0 : ha_now_us(ha);
 
-	*authority = (struct authority){ ha, sm, MAX(proof_ends_us(ha), since_us),
+	*authority = (struct authority){ ha, sm, MAX(proof_ends_us(ha), ha_now_us(ha)),
 					 .at_proof = snapshot(ha) };
 	return authority;
 }
@@ -81,9 +79,9 @@ void authority_report(struct authority *authority, enum evidence evidence,
 		sm_reregister(authority->sm, endport);
 		return;
 	}
-	if (policy->scope == SCOPE_ALL)
+	if (policy->scope >= SCOPE_ALL)
 		reregistration_require_all(ha_state(authority->ha));
-	if (policy->scope == SCOPE_ALL || evidence == EVIDENCE_OTHER_MASTER)
+	if (policy->scope >= SCOPE_ALL || evidence == EVIDENCE_OTHER_MASTER)
 		sm_distrust_qos(authority->sm);
 	if (!doubt->widest || policy->scope >= doubt->widest->scope)
 		doubt->widest = policy;
@@ -95,7 +93,7 @@ void authority_reconcile(struct authority *authority, bool is_busy)
 	const struct policy *widest = authority->doubt.widest;
 
 	if (!widest || ha_now_us(authority->ha) < authority->doubt.latest_us + STRAY_SET_US ||
-	    (is_busy && widest->scope != SCOPE_ALL))
+	    (is_busy && widest->scope < SCOPE_ALL))
 		return;
 	authority->doubt = (struct doubt){ 0 };
 	sm_sweep(authority->sm, SWEEP_AUDIT, widest->reason);
@@ -164,6 +162,11 @@ void authority_revoke(struct authority *authority)
 		MIN(authority->exclusive_until_us, ha_now_us(authority->ha));
 }
 
+void authority_note_gap(struct authority *authority)
+{
+	authority->exclusive_until_us = 0;
+}
+
 void authority_hold_sets(struct authority *authority, bool held)
 {
 	authority->holds_sets = held;
@@ -185,7 +188,7 @@ static bool may_set(const struct authority *authority)
 {
 	const struct policy *doubt = authority->doubt.widest;
 
-	if (authority->holds_sets || (doubt && doubt->scope == SCOPE_ALL))
+	if (authority->holds_sets || (doubt && doubt->scope == SCOPE_MASTERSHIP))
 		return false;
 	return !awaits_peer(authority) ||
 	       ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha);

@@ -24,6 +24,8 @@ void authority_free(struct authority *authority);
 bool authority_renew(struct authority *authority);
 /* The present proof counts no longer. */
 void authority_revoke(struct authority *authority);
+/* Nor does any before it: the next follows a gap. */
+void authority_note_gap(struct authority *authority);
 /* While another master is, or may be, on our fabric. */
 void authority_hold_sets(struct authority *authority, bool held);
 

@@ -401,6 +401,11 @@ void master_note_stall(struct master *master)
 	smp_window_note_stall(subnet_window(sm_subnet(master->sm)));
 }
 
+void master_note_silence(struct master *master)
+{
+	authority_note_gap(master->authority);
+}
+
 void master_note_poll(struct master *master)
 {
 	if (takeover_has_moved_hosts(master->task))

@@ -112,12 +112,25 @@ void twin_follow_config(struct twin *twin)
 		running_config_follow(twin->running, twin_state(twin));
 }
 
+/* To the other twin, two stalls with no tick between them are one silence. */
+static void check_silence(struct twin *twin, bool has_ticked)
+{
+	uint64_t now_us = ha_now_us(&twin->ha), dead_us = ha_shortest_dead_us(&twin->ha);
+	bool is_overdue = now_us > twin->tick_deadline_us;
+
+	if (is_overdue && twin->master)
+		master_note_silence(twin->master);
+	if (is_overdue || has_ticked)
+		twin->tick_deadline_us = now_us + dead_us - dead_us / TICKS_PER_DEAD_TIME;
+}
+
 static void decide(struct twin *twin, bool is_tick)
 {
 	const struct ha *ha = &twin->ha;
 
 	if (ha->port->is_recovering)
 		return;
+	check_silence(twin, false);
 	twin_apply(twin, twin->requested);
 	twin->requested = NO_EVENT;
 	if (twin->master)
@@ -138,6 +151,7 @@ static void decide(struct twin *twin, bool is_tick)
 		own.lease_us = lease_grant(twin->lease, master_leader(twin->master));
 		peer_send_heartbeat(twin->peer, own, is_tick);
 	}
+	check_silence(twin, is_tick);
 	relay_step(twin->relay, twin->master, is_tick);
 	alarms_update(ha, &twin->alarm_times, twin->master, &own);
 	agent_alarms_update(twin->agent_alarms,

@@ -31,6 +31,7 @@ struct twin {
 	bool has_set_is_sm;
 	struct timer tick, step;
 	struct role_event requested;   /* by a Set(SMInfo), for the next step */
+	uint64_t tick_deadline_us;     /* for the next tick's heartbeat */
 	uint64_t fault_ends_us;	       /* zero unless a drill has injected one */
 	uint64_t stale_arrival;	       /* MADs from before this one lay waiting through a stall */
 	struct takeover last_takeover; /* of the last term that has ended */

@@ -187,8 +187,8 @@ mtype:cause last_cause;
 inline report(evidence, names_host)
 {
 	printf("twin %d has evidence: %e\n", i, evidence);
-	when(SCOPE == SCOPE_TABLES || SCOPE == SCOPE_ALL, me.expects_stray_sets = true);
-	me.needs_reregister = me.needs_reregister || SCOPE == SCOPE_ALL ||
+	when(SCOPE == SCOPE_TABLES || SCOPE >= SCOPE_ALL, me.expects_stray_sets = true);
+	me.needs_reregister = me.needs_reregister || SCOPE >= SCOPE_ALL ||
 			      SCOPE == SCOPE_PORTS && names_host
 }
 

@@ -84,6 +84,14 @@ static bool counts_masters_sets(const struct packet *packet)
 	return packet_is_sm_info(packet);
 }
 
+static unsigned sets_to_masters_switch;
+
+static bool counts_sets_to_masters_switch(const struct packet *packet)
+{
+	sets_to_masters_switch += is_set(packet) && packet->to->device == master_port->far->device;
+	return false;
+}
+
 static void blank_a_block(struct sim *sim)
 {
 	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
@@ -552,6 +560,39 @@ static void resumed_master_stalls_again(struct sim *sim)
 	expect_no_set_on_resuming(sim, old);
 }
 
+/* Neither stall is long enough for a takeover, but no heartbeat goes out between them. */
+static void master_stalls_twice_in_a_row(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = loses_both_fences;
+	head_stall(old, MS(190));
+	sim_run(sim, MS(191));
+	sm_sweep(twin_sm(head_twin(old)), SWEEP_AUDIT, "it is to find the successor's Sets");
+	head_stall(old, NEVER);
+	sim_run(sim, MS(190));
+	EXPECT(sim, head_is_master(successor));
+	expect_no_set_on_resuming(sim, old);
+}
+
+/* An old master that resumes holds its Sets for one dead time, and the fence must land by then. */
+static void late_fence_is_not_held_back(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	sim->fabric->loses = loses_smps_to_masters_switch;
+	old->port->loss = 100;
+	head_stall(old, NEVER);
+	AWAIT(sim, head_log_count(successor, "not fenced in time"), SECONDS(2));
+	sim->fabric->loses = counts_sets_to_masters_switch;
+	sim_run(sim, MS(240));
+	EXPECT(sim, sets_to_masters_switch);
+	old->port->loss = 0;
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* It has never heard of the other twin, and nothing shows in its own port. */
 static void first_master_stalls_before_the_twins_have_met(struct sim *sim)
 {
@@ -592,6 +633,8 @@ static void successor_stalls_before_it_has_written_its_port(struct sim *sim)
 static const struct scenario scenarios[] = {
 	SCENARIO(resumed_master_hears_of_its_successor, USUAL),
 	SCENARIO(resumed_master_stalls_again, USUAL),
+	SCENARIO(master_stalls_twice_in_a_row, USUAL),
+	BOTH_WAYS(late_fence_is_not_held_back, USUAL),
 	SCENARIO(first_master_stalls_before_the_twins_have_met, USUAL),
 	SCENARIO(successor_stalls_before_it_has_written_its_port, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_a_stall, USUAL),
