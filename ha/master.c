@@ -401,9 +401,13 @@ void master_note_stall(struct master *master)
 	smp_window_note_stall(subnet_window(sm_subnet(master->sm)));
 }
 
-void master_note_silence(struct master *master)
+void master_note_silence(struct master *master, uint64_t overdue_us)
 {
 	authority_note_gap(master->authority);
+	/* In two dead times a twin can start, grant and die. Unmoved hosts still ask at its LID. */
+	if (overdue_us > ha_dead_us(master->ha) && !peer_is_heard(master->ha->peer) &&
+	    ha_twin_guid(master->ha))
+		takeover_note_other_master(master->task);
 }
 
 void master_note_poll(struct master *master)

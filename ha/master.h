@@ -13,8 +13,8 @@ void master_free(struct master *master);
 struct role_event master_step(struct master *master, bool standby_is_ready);
 /* The process has stalled, or acts as if it had: another master may have its requests by now. */
 void master_note_stall(struct master *master);
-/* The other twin has heard nothing of us for so long that it may have taken over. */
-void master_note_silence(struct master *master);
+/* The other twin has heard nothing of us for nearly the dead time, and then `overdue_us` more. */
+void master_note_silence(struct master *master, uint64_t overdue_us);
 /* Somebody has sent a Get(SMInfo); or, from this GUID, HANDOVER. */
 void master_note_poll(struct master *master);
 void master_note_handover(struct master *master, uint64_t guid);

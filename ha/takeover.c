@@ -349,7 +349,7 @@ static void miss_fence(struct takeover_task *task)
 
 void takeover_note_other_master(struct takeover_task *task)
 {
-	if (!task->lease_ends_us &&
+	if (ha_now_us(task->ha) >= task->lease_ends_us &&
 	    port_writer_has_pending(sm_port_writer(task->sm), PORT_OP_PKEY_EVENT))
 		report_unmoved_hosts(task);
 }

@@ -119,7 +119,7 @@ static void check_silence(struct twin *twin, bool has_ticked)
 	bool is_overdue = now_us > twin->tick_deadline_us;
 
 	if (is_overdue && twin->master)
-		master_note_silence(twin->master);
+		master_note_silence(twin->master, now_us - twin->tick_deadline_us);
 	if (is_overdue || has_ticked)
 		twin->tick_deadline_us = now_us + dead_us - dead_us / TICKS_PER_DEAD_TIME;
 }

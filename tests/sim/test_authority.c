@@ -50,6 +50,11 @@ static bool hides_the_successor(const struct packet *packet)
 	return is_set(packet) && packet->to->device == successor_port->far->device;
 }
 
+static bool loses_all_that_the_master_writes(const struct packet *packet)
+{
+	return is_set(packet) && packet->from == master_port && packet->to != master_port;
+}
+
 static bool hides_the_twins(const struct packet *packet)
 {
 	return packet_is_sm_info(packet) || hides_the_successor(packet) ||
@@ -363,6 +368,27 @@ static void host_is_unmoved_when_the_old_master_returns_unseen(struct sim *sim)
 	serve_as_second_master_and_crash(sim, old, host);
 }
 
+/* The old master comes and goes within a stall of its successor, and can write to no host. */
+static void host_is_unmoved_throughout_a_stall(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+	struct host *host = host_next_to(sim, old);
+
+	unmoved_port = host->port;
+	sim->fabric->loses = loses_peers_sets_to_a_host;
+	head_crash(old);
+	sim_run(sim, MS(500));
+	head_stall(successor, NEVER);
+	sim->fabric->loses = loses_all_that_the_master_writes;
+	head_start(old);
+	AWAIT(sim, head_is_master(old), SECONDS(5));
+	register_service(sim, host);
+	head_crash(old);
+	sim->fabric->loses = NULL;
+	head_resume(successor);
+	sim_settle(sim);
+}
+
 /* The host has missed a P_Key event, and the peer could write nothing, so no device shows it. */
 static void peer_serves_an_unmoved_host_and_steps_down(struct sim *sim)
 {
@@ -651,6 +677,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(host_is_unmoved_when_the_lease_ends_in_a_split, USUAL),
 	SCENARIO(host_is_unmoved_when_the_old_master_returns, USUAL),
 	SCENARIO(host_is_unmoved_when_the_old_master_returns_unseen, USUAL),
+	SCENARIO(host_is_unmoved_throughout_a_stall, USUAL),
 	SCENARIO(peer_serves_an_unmoved_host_and_steps_down, USUAL),
 	BOTH_WAYS(peer_is_master_only_during_an_unseen_split, USUAL),
 	BOTH_WAYS(peer_heals_a_split_alone_and_stays_off, USUAL),

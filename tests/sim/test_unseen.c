@@ -251,11 +251,15 @@ static void master_stalls_as_a_reload_begins_a_term(struct sim *sim)
 	sim_run(sim, SECONDS(3));
 
 	struct head *old = sim_master(sim), *successor = sim_standby(sim);
+	uint64_t deadline_us = sim->world.now_us + SECONDS(2);
 
 	head_configure(old, "master_sm_lid", "180");
 	head_configure(successor, "master_sm_lid", "180");
-	while (head_status(successor).config_version < 2 || sm_is_sweeping(twin_sm(head_twin(old))))
+	while (head_status(successor).config_version < 2 ||
+	       sm_is_sweeping(twin_sm(head_twin(old)))) {
+		EXPECT(sim, sim->world.now_us < deadline_us);
 		world_step(&sim->world);
+	}
 	head_arm_failpoint(old, sim->world.seed % 5 + 1, FAILURE_STALL, MS(1500));
 	event_init(&end_of_successor, &sim->world, cut_power, successor);
 	event_start(&end_of_successor, MS(1400));
