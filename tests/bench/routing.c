@@ -95,19 +95,14 @@ static void weigh(const char *name, struct route_plan *fabric)
 	route_plan_free(fabric);
 }
 
-static void weigh_damaged(const char *name, enum mesh_shape shape, unsigned size,
-			  unsigned hosts_each)
+static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size, unsigned hosts_each,
+		       unsigned missing_percent)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(1);
 	struct route_plan *fabric = fabric_mesh_with_hosts(shape, size, hosts_each, NULL);
 
-	pull_cables(fabric, dice, 1);
+	pull_cables(fabric, dice, missing_percent);
 	weigh(name, fabric);
-}
-
-static void weigh_mesh(const char *name, enum mesh_shape shape, unsigned size, unsigned hosts_each)
-{
-	weigh(name, fabric_mesh_with_hosts(shape, size, hosts_each, NULL));
 }
 
 int main(int argc, char **argv)
@@ -121,23 +116,23 @@ int main(int argc, char **argv)
 	} else if (argc > 1 && g_str_equal(argv[1], "meshes")) {
 		puts("shape switches hosts up_down one_vl one_vl_ms two_vls ms repair_ms "
 		     "afresh_ms");
-		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 5, 2);
-		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13, 10);
-		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4, 2);
-		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12, 6);
-		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 22, 12);
-		weigh_damaged("Dragonfly,_damaged", MESH_DRAGONFLY, 22, 12);
+		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 5, 2, 0);
+		weigh_mesh("Slim_Fly", MESH_SLIM_FLY, 13, 10, 0);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 4, 2, 0);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 12, 6, 0);
+		weigh_mesh("Dragonfly", MESH_DRAGONFLY, 22, 12, 0);
+		weigh_mesh("Dragonfly,_damaged", MESH_DRAGONFLY, 22, 12, 1);
 		weigh("Dragonfly+", fabric_dragonfly_plus(5, 4, 4, 4));
 		weigh("Dragonfly+", fabric_dragonfly_plus(23, 18, 18, 18));
 		weigh("Dragonfly+", fabric_dragonfly_plus(33, 16, 16, 8));
-		weigh_mesh("HyperX", MESH_HYPERX, 6, 2);
-		weigh_mesh("HyperX", MESH_HYPERX, 16, 8);
-		weigh_mesh("HyperX", MESH_HYPERX, 32, 8);
-		weigh_damaged("HyperX,_damaged", MESH_HYPERX, 32, 8);
-		weigh_mesh("Torus", MESH_TORUS, 6, 2);
-		weigh_mesh("Torus", MESH_TORUS, 16, 8);
-		weigh_mesh("Torus", MESH_TORUS, 32, 8);
-		weigh_damaged("Torus,_damaged", MESH_TORUS, 32, 8);
+		weigh_mesh("HyperX", MESH_HYPERX, 6, 2, 0);
+		weigh_mesh("HyperX", MESH_HYPERX, 16, 8, 0);
+		weigh_mesh("HyperX", MESH_HYPERX, 32, 8, 0);
+		weigh_mesh("HyperX,_damaged", MESH_HYPERX, 32, 8, 1);
+		weigh_mesh("Torus", MESH_TORUS, 6, 2, 0);
+		weigh_mesh("Torus", MESH_TORUS, 16, 8, 0);
+		weigh_mesh("Torus", MESH_TORUS, 32, 8, 0);
+		weigh_mesh("Torus,_damaged", MESH_TORUS, 32, 8, 1);
 	} else {
 		fputs("usage: routing trees | meshes\n", stderr);
 		return 2;
