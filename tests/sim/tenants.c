@@ -68,7 +68,7 @@ static bool has_unheard_rival(struct sim *sim, const struct head *head)
 		return false;
 	return sim->ethernet.condition != ETHERNET_UP || sim->in_touch_since_us > began_us ||
 	       sim->last_lossy_us + LOSS_NOTED_WITHIN_US > began_us ||
-	       is_any_device_sick(sim->fabric);
+	       other->port->info.state != PORT_ACTIVE || is_any_device_sick(sim->fabric);
 }
 
 static void on_answer(void *context, enum edit_outcome outcome, const char *why)
