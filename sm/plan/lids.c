@@ -261,14 +261,28 @@ void lids_keep(struct lid_round *round, const struct port *port)
 	}
 }
 
+/* A node that gives no NodeInfo may be using any LID that the switch next to it forwards. */
+static unsigned highest_lid_of_unidentified(const struct state *state)
+{
+	unsigned highest = 0;
+
+	EACH_SWITCH(node, state)
+		EACH_PORT(port, node)
+			if (!port->far && port->info.state == PORT_ACTIVE)
+				highest = MAX(highest, node->record.switch_info.lft_top);
+	return highest;
+}
+
 static unsigned search(struct lid_round *round, const struct port *port, unsigned nth)
 {
 	enum id_parity parity = nth ? IDS_DENSE : round->parity;
 	enum claim claim = nth + 1 < LID_SEARCHES ? CLAIM_FREE : CLAIM_ABSENT;
 	unsigned lmc = lmc_of(round, port);
+	unsigned *range = &round->cursors[nth][lmc > 0];
 
-	for (unsigned *range = &round->cursors[nth][lmc > 0]; *range << lmc < round->limit;
-	     ++*range)
+	if (!nth && !*range)
+		*range = (highest_lid_of_unidentified(round->state) >> lmc) + 1;
+	for (; *range << lmc < round->limit; ++*range)
 		if (id_has_parity(*range, parity) && may_take(round, port, *range << lmc, claim))
 			return *range << lmc;
 	return 0;

@@ -6,7 +6,7 @@
 #include "sm/config/config.h"
 #include "sm/model/port_id.h"
 
-/* Free LIDs of our own parity, then any that are free, then those of absent ports. */
+/* LIDs of our own parity that are surely free, any that seem free, then those of absent ports. */
 enum {
 	LID_SEARCHES = 3
 };

@@ -87,6 +87,31 @@ static void no_port_gets_the_old_lid_of_a_mute_host(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* With the store lost, nothing says which LID the mute host has. It is the lowest that looks free.
+ */
+static void no_port_gets_the_lid_of_an_unidentified_host(struct sim *sim)
+{
+	struct sim_port *mute = sim_host(sim, 0)->port, *new = sim_host(sim, -1)->port;
+	struct head *head = &sim->heads[0];
+
+	cable_set_plugged(new, false);
+	head_start(head);
+	sim_settle(sim);
+
+	unsigned lid = mute->info.lid;
+
+	head_crash(head);
+	disk_erase(&head->disk);
+	device_set_sickness(mute->device, (struct sickness){ .is_mute = true });
+	cable_set_plugged(new, true);
+	head_start(head);
+	AWAIT(sim, new->info.state == PORT_ACTIVE, SECONDS(5));
+	EXPECT(sim, !port_has_lid(new, lid));
+	sim_cure(sim);
+	sim_settle(sim);
+	EXPECT(sim, mute->info.lid == lid);
+}
+
 /* Both ports come up at once, and either twin may be the first to read its own. */
 static void a_replaced_head_does_not_take_over_from_the_one_with_the_state(struct sim *sim)
 {
@@ -106,6 +131,7 @@ static void a_replaced_head_does_not_take_over_from_the_one_with_the_state(struc
 
 static const struct scenario scenarios[] = {
 	SCENARIO(no_port_gets_the_old_lid_of_a_mute_host, USUAL),
+	SCENARIO(no_port_gets_the_lid_of_an_unidentified_host, USUAL),
 	SCENARIO(a_replaced_head_does_not_take_over_from_the_one_with_the_state,
 		 .topology.shape = SHAPE_BACK_TO_BACK),
 	BOTH_WAYS(lid_of_an_absent_port_survives_a_merge, USUAL),
