@@ -403,10 +403,13 @@ void master_note_stall(struct master *master)
 
 void master_note_silence(struct master *master, uint64_t overdue_us)
 {
+	const struct ha *ha = master->ha;
+
 	authority_note_gap(master->authority);
+	/* Its fence may have been lost, and our Sets would resume before the next poll. */
+	sm_table_poll(ha->sms, ha_twin_guid(ha), 0);
 	/* In two dead times a twin can start, grant and die. Unmoved hosts still ask at its LID. */
-	if (overdue_us > ha_dead_us(master->ha) && !peer_is_heard(master->ha->peer) &&
-	    ha_twin_guid(master->ha))
+	if (overdue_us > ha_dead_us(ha) && ha_twin_guid(ha) && !peer_is_heard(ha->peer))
 		takeover_note_other_master(master->task);
 }
 

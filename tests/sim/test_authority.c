@@ -26,6 +26,11 @@ static bool is_set(const struct packet *packet)
 	return packet_is_smp(packet) && packet->header.method == METHOD_SET;
 }
 
+static bool loses_sets_of_the_fence(const struct packet *packet)
+{
+	return is_set(packet) && loses_both_fences(packet);
+}
+
 static bool loses_peers_sets_to_a_host(const struct packet *packet)
 {
 	return is_set(packet) && packet->to == unmoved_port && packet->from != master_port;
@@ -602,6 +607,22 @@ static void master_stalls_twice_in_a_row(struct sim *sim)
 	expect_no_set_on_resuming(sim, old);
 }
 
+/* Its Sets are held for one dead time only, and its next poll may be due later than that. */
+static void unfenced_master_polls_its_twin_on_resuming(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+
+	sim_run(sim, random_below(&sim->world, SECONDS(1)));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim->fabric->loses = loses_sets_of_the_fence;
+	head_stall(old, MS(400));
+	AWAIT(sim, head_is_master(successor), MS(400));
+	sim_run(sim, MS(200));
+	EXPECT(sim, head_alarm(old, "two_masters"));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* An old master that resumes holds its Sets for one dead time, and the fence must land by then. */
 static void late_fence_is_not_held_back(struct sim *sim)
 {
@@ -660,6 +681,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(resumed_master_hears_of_its_successor, USUAL),
 	SCENARIO(resumed_master_stalls_again, USUAL),
 	SCENARIO(master_stalls_twice_in_a_row, USUAL),
+	SCENARIO(unfenced_master_polls_its_twin_on_resuming, USUAL),
 	BOTH_WAYS(late_fence_is_not_held_back, USUAL),
 	SCENARIO(first_master_stalls_before_the_twins_have_met, USUAL),
 	SCENARIO(successor_stalls_before_it_has_written_its_port, USUAL),
