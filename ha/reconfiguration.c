@@ -206,8 +206,8 @@ static void install(struct reconfiguration *reconfiguration, struct change_task 
 }
 
 /*
- * A new term forgets the doubt. One that is about every port holds Sets back. One about the tables
- * matters to a new master_sm_lid, since another master's signs are on the old one.
+ * A new term forgets the doubt. One about our mastership holds Sets back. Any other matters to
+ * a new master_sm_lid, since another master's signs are on the old one.
  */
 static bool may_install(const struct reconfiguration *reconfiguration,
 			const struct change_task *task, bool is_in_doubt)

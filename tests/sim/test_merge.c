@@ -87,8 +87,7 @@ static void no_port_gets_the_old_lid_of_a_mute_host(struct sim *sim)
 	sim_settle(sim);
 }
 
-/* With the store lost, nothing says which LID the mute host has. It is the lowest that looks free.
- */
+/* With the store lost, the LID of the mute host is the lowest that looks free. */
 static void no_port_gets_the_lid_of_an_unidentified_host(struct sim *sim)
 {
 	struct sim_port *mute = sim_host(sim, 0)->port, *new = sim_host(sim, -1)->port;
