@@ -51,10 +51,9 @@ int ha_compare_states(const struct ha *ha)
 	if (theirs->term != ours->term)
 		return theirs->term > ours->term ? 1 : -1;
 	/* An earlier release goes by rank. */
-	if (theirs->times_alone == UINT64_MAX)
+	if (theirs->revision == UINT64_MAX)
 		return 0;
-	return (theirs->times_alone > ours->times_alone) -
-	       (theirs->times_alone < ours->times_alone);
+	return (theirs->revision > ours->revision) - (theirs->revision < ours->revision);
 }
 
 bool ha_peer_has_later_state(const struct ha *ha)

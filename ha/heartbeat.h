@@ -30,8 +30,7 @@ struct heartbeat {
 	enum sm_state state;
 	bool port_up;
 	uint64_t master_guid, term;
-	uint64_t
-		times_alone; /* as in its state, or UINT64_MAX from a release that does not count */
+	uint64_t revision; /* as in its state, or UINT64_MAX from a release that has none */
 	struct position position;
 	enum last_term last_term;
 	uint32_t terms_ended;

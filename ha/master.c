@@ -4,6 +4,7 @@
 #include "ha/other_sms.h"
 #include "ha/pkey_trial.h"
 #include "ha/reconfiguration.h"
+#include "ha/revision.h"
 #include "ha/sensors.h"
 #include "ha/sm_info.h"
 #include "replication/store_writer.h"
@@ -23,6 +24,7 @@ struct master {
 	const struct ha *ha;
 	struct merge *merge;
 	struct leader *leader;
+	struct revision *revision;
 	struct sm *sm;
 	struct authority *authority;
 	struct fence *fence;
@@ -33,10 +35,8 @@ struct master {
 	struct reconfiguration *reconfiguration;
 	struct addressing addressing; /* that the term began with */
 	struct takeover takeover;
-	GArray *sm_infos;      /* for SMInfoRecord */
-	uint64_t alone_serial; /* of the last change of times_alone */
-	bool is_alone;	       /* at the last step */
-	uint8_t port_state;    /* of our own port, at the last step */
+	GArray *sm_infos;   /* for SMInfoRecord */
+	uint8_t port_state; /* of our own port, at the last step */
 };
 
 static const char *const cause_texts[] = {
@@ -230,6 +230,7 @@ struct master *master_new(const struct ha *ha, struct lease *lease, struct merge
 		master->leader = leader_new(&(struct leader_setup){
 			ha->runtime, ha->link, ha_state(ha), replica_position(ha->replica),
 			lease_promised_until_us(lease), on_committed, master });
+		master->revision = revision_new(ha, master->leader);
 		merge_begin_term(merge);
 	}
 	reconfiguration_prepare_term(ha);
@@ -269,6 +270,7 @@ void master_free(struct master *master)
 	if (master->leader) {
 		merge_end_term(master->merge, master->leader);
 		replica_set_position(master->ha->replica, leader_position(master->leader));
+		revision_free(master->revision);
 		leader_free(master->leader);
 	}
 	g_array_unref(master->sm_infos);
@@ -287,27 +289,6 @@ static void record_standby(struct master *master)
 
 	if (state_put_subnet(state, &record) && port && port->endport)
 		port_writer_request_pkeys(sm_port_writer(master->sm), port);
-}
-
-/*
- * So that a vote after both twins restart goes to our store. It rises before the first grant alone,
- * and after each, since the standby may have stored a count whose acknowledgement was lost.
- */
-static void count_time_alone(struct master *master)
-{
-	struct state *state = ha_state(master->ha);
-	struct subnet_record record = state->subnet;
-	const struct leader *leader = master->leader;
-	bool was_alone = master->is_alone;
-
-	master->is_alone = !leader_has_follower(leader) || !peer_is_heard(master->ha->peer);
-	if ((was_alone || !master->is_alone) &&
-	    leader_committed_alone(leader) <=
-		    MAX(master->alone_serial, leader_acknowledged(leader)))
-		return;
-	record.times_alone++;
-	state_put_subnet(state, &record);
-	master->alone_serial = state->serial;
 }
 
 static struct role_event check_mastership(struct master *master)
@@ -350,7 +331,7 @@ struct role_event master_step(struct master *master, bool standby_is_ready)
 	if (peer_is_heard(ha->peer))
 		record_standby(master);
 	if (master->leader)
-		count_time_alone(master);
+		revision_step(master->revision);
 	if (master->leader && leader_has_follower(master->leader))
 		merge_note_shared_state(master->merge);
 	takeover_step(master->task);
@@ -392,6 +373,12 @@ struct role_event master_reconfigure(struct master *master)
 void master_change_config(struct master *master, const struct config_change *change)
 {
 	reconfiguration_request(master->reconfiguration, change);
+}
+
+void master_note_edit(const struct master *master)
+{
+	if (master->leader)
+		revision_step(master->revision);
 }
 
 void master_note_stall(struct master *master)

@@ -15,6 +15,8 @@ struct role_event master_step(struct master *master, bool standby_is_ready);
 void master_note_stall(struct master *master);
 /* The other twin has heard nothing of us for nearly the dead time, and then `overdue_us` more. */
 void master_note_silence(struct master *master, uint64_t overdue_us);
+/* In the step of an edit, so that the disks get the revision in one write with it. */
+void master_note_edit(const struct master *master);
 /* Somebody has sent a Get(SMInfo); or, from this GUID, HANDOVER. */
 void master_note_poll(struct master *master);
 void master_note_handover(struct master *master, uint64_t guid);

@@ -30,7 +30,7 @@ static struct heartbeat compose_heartbeat(const struct twin *twin)
 		.port_up = local_port_is_up(twin->ha.port),
 		.master_guid = twin->master ? twin->ha.own_guid : role->master_guid,
 		.term = twin_state(twin)->subnet.term,
-		.times_alone = twin_state(twin)->subnet.times_alone,
+		.revision = twin_state(twin)->subnet.revision,
 		.position = leader ? leader_position(leader) : replica_position(twin->ha.replica),
 		.terms_ended = role->terms_ended,
 		.intent = handover_intent(twin->handover),

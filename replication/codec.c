@@ -43,7 +43,7 @@ SCHEMA(subnet, 0,
 	PLAIN(subnet, term), PLAIN(subnet, master_guid), PLAIN(subnet, standby_guid),
 	PLAIN(subnet, sm_lid), PLAIN(subnet, hosts_moved), PLAIN(subnet, needs_rebalance),
 	PLAIN(subnet, m_key), PLAIN(subnet, previous_m_key), PLAIN(subnet, qos_hash),
-	PLAIN(subnet, times_alone), PLAIN(subnet, has_stopgap_routes));
+	PLAIN(subnet, revision), PLAIN(subnet, has_stopgap_routes));
 SCHEMA(node, 1,
 	PLAIN(node, guid), WIRED(node, info, &node_info_layout), PLAIN(node, description),
 	WIRED(node, switch_info, &switch_info_layout), PLAIN(node, level), PLAIN(node, rank),

@@ -25,6 +25,7 @@ struct follower {
 	struct iterator snapshot, digests;
 	uint64_t sent, unacknowledged_bytes;
 	uint64_t snapshot_end; /* the index at which its snapshot ends */
+	uint64_t stored;       /* the last change that does not wait for its disk */
 	bool has_replica;
 };
 
@@ -70,6 +71,7 @@ static void begin(struct leader *leader, uint64_t after, bool is_snapshot)
 
 	follower->sent = after;
 	follower->has_replica = !is_snapshot;
+	follower->stored = is_snapshot ? 0 : after;
 	follower->snapshot = (struct iterator){ is_snapshot ? 0 : RECORD_KIND_COUNT, 0 };
 	leader->acknowledged = is_snapshot ? 0 : after;
 	FRAME_SEND(leader->setup.link, BEGIN, begin, &message);
@@ -306,6 +308,7 @@ void leader_receive_ack(struct leader *leader, const Pb__Ack *ack)
 	    !iterator_is_done(&follower->snapshot) || leader->skipped_kind)
 		return;
 	follower->has_replica = true;
+	follower->stored = ack->index - MIN(ack->unstored, ack->index);
 	leader->acknowledged = ack->index;
 	trim_log(leader);
 	announce_commit(leader);
@@ -373,6 +376,11 @@ uint64_t leader_acknowledged(const struct leader *leader)
 uint64_t leader_committed_alone(const struct leader *leader)
 {
 	return leader->committed_alone;
+}
+
+bool leader_awaits_standbys_disk(const struct leader *leader, uint64_t index)
+{
+	return leader->follower.has_replica && leader->follower.stored < index;
 }
 
 const char *leader_skipped_kind(const struct leader *leader)

@@ -44,6 +44,8 @@ struct position leader_position(const struct leader *leader);
 /* The last change that the standby is known to have, and the last committed without it. */
 uint64_t leader_acknowledged(const struct leader *leader);
 uint64_t leader_committed_alone(const struct leader *leader);
+/* Whether it has yet to store a change up to that acknowledged one, of those written at once. */
+bool leader_awaits_standbys_disk(const struct leader *leader, uint64_t index);
 /* Whether the standby has a whole replica that the log is keeping up. */
 bool leader_has_follower(const struct leader *leader);
 /*

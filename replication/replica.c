@@ -36,7 +36,47 @@ struct replica {
 	struct state *copy; /* the snapshot so far */
 	bool has_skipped;   /* since the master's last Begin */
 	uint64_t next_repair_us;
+
+	uint64_t stored_index; /* the disk has the log's urgent changes up to there */
+	struct awaited_write {
+		uint64_t urgent_serial, index;
+	} awaited; /* the next stored_index, once the store has that serial */
 };
+
+static void update_stored_index(struct replica *replica)
+{
+	const struct store_writer *writer = replica->store_writer;
+	struct awaited_write latest = { store_writer_urgent_serial(writer),
+					replica->position.index };
+
+	if (!store_writer_has_tried(writer, replica->awaited.urgent_serial))
+		return;
+	replica->stored_index = store_writer_has_tried(writer, latest.urgent_serial)
+					? latest.index
+					: replica->awaited.index;
+	replica->awaited = latest;
+}
+
+static void acknowledge(struct replica *replica, uint64_t size)
+{
+	Pb__Ack ack = { MESSAGE(ack), .request = replica->request, .size = size };
+
+	if (replica_follows(replica, replica->position.epoch)) {
+		update_stored_index(replica);
+		ack.index = replica->position.index;
+		ack.unstored = ack.index - replica->stored_index;
+	}
+	FRAME_SEND(replica->link, ACK, ack, &ack);
+}
+
+static void on_written(void *context)
+{
+	struct replica *replica = context;
+
+	if (replica_follows(replica, replica->position.epoch) &&
+	    replica->stored_index < replica->position.index)
+		acknowledge(replica, 0);
+}
 
 struct replica *replica_new(struct runtime *runtime, const struct peer_link *link,
 			    const struct disk *disk, struct state *stored)
@@ -44,7 +84,8 @@ struct replica *replica_new(struct runtime *runtime, const struct peer_link *lin
 	struct replica *replica = g_new(struct replica, 1);
 
 	*replica = (struct replica){ runtime, link, stored,
-				     .store_writer = store_writer_new(runtime, disk, stored) };
+				     .store_writer = store_writer_new(runtime, disk, stored,
+								      on_written, replica) };
 	return replica;
 }
 
@@ -106,6 +147,7 @@ void replica_unfollow(struct replica *replica)
 		discard(replica, g_steal_pointer(&replica->copy));
 	replica->stage = STAGE_IDLE;
 	replica->has_skipped = false;
+	replica->stored_index = replica->awaited.index = 0;
 }
 
 void replica_lead(struct replica *replica)
@@ -201,8 +243,6 @@ static void install_copy(struct replica *replica)
 
 void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 {
-	Pb__Ack ack = { MESSAGE(ack), .request = replica->request, .size = batch->changes.len };
-
 	if (replica->stage != STAGE_COPYING && replica->stage != STAGE_FOLLOWING)
 		return;
 
@@ -218,8 +258,8 @@ void replica_receive_batch(struct replica *replica, const Pb__Batch *batch)
 	if (replica->has_skipped)
 		replica->position = (struct position){ 0 };
 	else if (!replica->copy)
-		ack.index = replica->position.index = batch->index;
-	FRAME_SEND(replica->link, ACK, ack, &ack);
+		replica->position.index = batch->index;
+	acknowledge(replica, batch->changes.len);
 }
 
 void replica_receive_digest(struct replica *replica, const Pb__Digest *digest)

@@ -44,6 +44,8 @@ struct store_writer {
 	struct disk disk;
 	struct state *state;
 	struct change_sink observer;
+	void (*written)(void *context);
+	void *context;
 
 	struct backlog waiting;
 	struct iterator rewrite; /* fills `waiting` when that replaces all */
@@ -162,6 +164,7 @@ static void on_written(struct store_writer *writer, const struct write *write)
 		alarm_clear(writer->runtime, &disk_trouble);
 	}
 	schedule(writer);
+	writer->written(writer->context);
 }
 
 static void finish_write(struct job *job)
@@ -210,13 +213,18 @@ static void on_slow_write(void *context)
 }
 
 struct store_writer *store_writer_new(struct runtime *runtime, const struct disk *disk,
-				      struct state *state)
+				      struct state *state, void (*written)(void *context),
+				      void *context)
 {
 	struct store_writer *writer = g_new(struct store_writer, 1);
 
-	*writer = (struct store_writer){
-		runtime, *disk, state, { observe, writer }, .rewrite = { RECORD_KIND_COUNT, 0 }
-	};
+	*writer = (struct store_writer){ runtime,
+					 *disk,
+					 state,
+					 { observe, writer },
+					 written,
+					 context,
+					 .rewrite = { RECORD_KIND_COUNT, 0 } };
 	state_observe(state, &writer->observer);
 	timer_init(&writer->next, runtime, write_next, writer);
 	timer_init(&writer->slow, runtime, on_slow_write, writer);

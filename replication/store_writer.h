@@ -4,9 +4,10 @@
 #include "replication/io_ops.h"
 #include "sm/base/runtime.h"
 
-/* The disk holds this state already. */
+/* The disk holds this state already. `written` is called after each write, even a failed one. */
 struct store_writer *store_writer_new(struct runtime *runtime, const struct disk *disk,
-				      struct state *state);
+				      struct state *state, void (*written)(void *context),
+				      void *context);
 /* A write that is under way finishes by itself. */
 void store_writer_free(struct store_writer *writer);
 

@@ -18,9 +18,8 @@ struct subnet_record {
 	bool hosts_moved;     /* every port has this sm_lid as its MasterSMLID */
 	bool needs_rebalance; /* a link between switches has appeared since they were routed */
 	uint64_t m_key, previous_m_key;
-	uint64_t qos_hash;    /* of the VL tables that every port past Init holds */
-	uint64_t times_alone; /* that a master has been without its standby. It orders replicas of
-				 one term */
+	uint64_t qos_hash;	 /* of the VL tables that every port past Init holds */
+	uint64_t revision;	 /* orders the replicas of one term */
 	bool has_stopgap_routes; /* a plan was one, and a switch has been unwritable ever since */
 };
 

@@ -40,12 +40,12 @@ static void idle_state_stands_still(struct sim *sim)
 	congest(sim);
 	sim_run(sim, SECONDS(10));
 
-	uint64_t times_alone = masters_state(sim)->subnet.times_alone;
+	uint64_t revision = masters_state(sim)->subnet.revision;
 
 	sim_run(sim, SECONDS(10));
 	/* A round trip close to the dead time makes the link come and go. */
 	EXPECT(sim, sim->ethernet.latency_us < MS(320) ||
-			    masters_state(sim)->subnet.times_alone == times_alone);
+			    masters_state(sim)->subnet.revision == revision);
 }
 
 static void masters_cable_is_pulled(struct sim *sim)

@@ -140,20 +140,6 @@ static void a_grant_outlives_the_master(struct sim *sim)
 	EXPECT(sim, slot_of(member, KEY) > 0);
 }
 
-static void a_grant_outlives_both_twins(struct sim *sim)
-{
-	const struct sim_port *member = sim_host(sim, 0)->port;
-
-	sim_bring_up(sim);
-	sim_master(sim)->disk.latency_us = MS(50);
-	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, member, false));
-	head_cut_power(&sim->heads[0]);
-	head_cut_power(&sim->heads[1]);
-	sim_heal(sim);
-	sim_settle(sim);
-	EXPECT(sim, slot_of(member, KEY) > 0 && broadcast_group(sim));
-}
-
 /* The other twin may be master by then, and never have had the change. */
 static void a_master_that_steps_down_during_the_wait_for_its_disk_grants_nothing(struct sim *sim)
 {
@@ -190,68 +176,6 @@ static void a_twin_that_has_served_nobody_yields(struct sim *sim)
 	head_resume(master);
 	sim_settle(sim);
 	EXPECT(sim, sim_master(sim) == master && broadcast_group(sim));
-}
-
-static void a_grant_alone_wins_the_vote_when_both_restart(struct sim *sim)
-{
-	sim_bring_up(sim);
-	sim_run(sim, SECONDS(3));
-
-	struct head *master = sim_master(sim), *away = sim_standby(sim);
-
-	head_stop(away);
-	AWAIT(sim, !away->process, SECONDS(5));
-	head_configure(away, "sm_priority", "9");
-	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
-	head_crash(master);
-	head_start(away);
-	head_start(master);
-	sim_settle(sim);
-	EXPECT(sim, broadcast_group(sim));
-}
-
-/* The standby has stored that the master is alone, but its acknowledgement never arrives. */
-static void a_grant_alone_outdates_what_was_on_its_way(struct sim *sim)
-{
-	sim_bring_up(sim);
-
-	struct head *master = sim_master(sim), *away = sim_standby(sim);
-	uint64_t before = head_state(master)->subnet.times_alone;
-
-	while (head_state(away)->subnet.times_alone == before) {
-		sim->ethernet.latency_us = MIN(sim->ethernet.latency_us + MS(2), MS(600));
-		sim_run(sim, MS(10));
-	}
-	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
-	sim_run(sim, SECONDS(3));
-	head_crash(away);
-	head_configure(away, "sm_priority", "9");
-	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
-	sim_run(sim, SECONDS(3));
-	head_crash(master);
-	sim->ethernet.latency_us = 200;
-	sim_heal(sim);
-	sim_settle(sim);
-	EXPECT(sim, broadcast_group(sim));
-}
-
-static void what_an_empty_store_replaces_is_named(struct sim *sim)
-{
-	sim_bring_up(sim);
-
-	struct head *first = sim_master(sim), *second = sim_standby(sim);
-
-	EXPECT(sim, !edit(sim, EDIT_ADD, PKEY, sim_host(sim, 0)->port, false));
-	head_crash(first);
-	sim_run(sim, SECONDS(3));
-	head_crash(second);
-	disk_erase(&first->disk);
-	head_configure(first, "force_first_start", "TRUE");
-	head_start(first);
-	AWAIT(sim, head_is_master(first), SECONDS(5));
-	head_start(second);
-	sim_settle(sim);
-	EXPECT(sim, head_log_count(second, "check these partitions: 0x0300") == 1);
 }
 
 static void only_index0_moves_a_live_key(struct sim *sim)
@@ -478,11 +402,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(a_change_does_not_wait_for_the_hosts_to_be_moved, USUAL, .topology.leaves = 8,
 		 .topology.hosts = 16, .settings = "max_wire_smps 1"),
 	BOTH_WAYS(a_grant_outlives_the_master, USUAL),
-	SCENARIO(a_grant_outlives_both_twins, USUAL),
 	BOTH_WAYS(a_twin_that_has_served_nobody_yields, USUAL),
-	SCENARIO(a_grant_alone_wins_the_vote_when_both_restart, USUAL),
-	SCENARIO(a_grant_alone_outdates_what_was_on_its_way, USUAL),
-	SCENARIO(what_an_empty_store_replaces_is_named, USUAL),
 	SCENARIO(only_index0_moves_a_live_key, USUAL),
 	SCENARIO(a_removed_member_loses_its_groups_though_mute, USUAL),
 	SCENARIO(a_reload_takes_a_partition_from_a_mute_host, USUAL),

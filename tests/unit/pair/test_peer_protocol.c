@@ -367,7 +367,7 @@ TEST(frames_that_are_meant_for_a_master_do_nothing_to_a_standby)
 
 	make_standby(talk);
 	say(talk, PB__FRAME__BODY_FOLLOW, &(Pb__Follow){ MESSAGE(follow), .request = 1 }.base);
-	say(talk, PB__FRAME__BODY_ACK, &(Pb__Ack){ MESSAGE(ack), 1, 1, 1 }.base);
+	say(talk, PB__FRAME__BODY_ACK, &(Pb__Ack){ MESSAGE(ack), 1, 1, 1, 0 }.base);
 	say(talk, PB__FRAME__BODY_RELAY,
 	    &(Pb__Relay){ MESSAGE(relay), .mad = { sizeof mad, mad } }.base);
 	say(talk, PB__FRAME__BODY_BEGIN, &(Pb__Begin){ MESSAGE(begin), 99, 1, 1, true }.base);

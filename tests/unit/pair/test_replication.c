@@ -185,7 +185,7 @@ TEST(an_acknowledgement_of_what_was_never_sent_commits_nothing)
 
 	uint64_t index = tandem_change_something(tandem);
 
-	leader_receive_ack(tandem->leader, &(Pb__Ack){ MESSAGE(ack), 1, UINT64_MAX, index });
+	leader_receive_ack(tandem->leader, &(Pb__Ack){ MESSAGE(ack), 1, UINT64_MAX, index, 0 });
 	assert_false(await_commit(tandem, index));
 }
 

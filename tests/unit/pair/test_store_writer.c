@@ -57,6 +57,10 @@ static char *write_rows(void *context, const struct disk_batch *batch)
 	return NULL;
 }
 
+static void ignore_write(G_GNUC_UNUSED void *context)
+{
+}
+
 static struct desk *desk_new(unsigned size)
 {
 	struct desk *desk = g_new0(struct desk, 1);
@@ -65,8 +69,9 @@ static struct desk *desk_new(unsigned size)
 	desk->fake = fake_platform_new();
 	desk->state = state_new();
 	desk->rows = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, unref, unref);
-	desk->store_writer = store_writer_new(desk->fake->runtime,
-					      &(struct disk){ desk, write_rows }, desk->state);
+	desk->store_writer =
+		store_writer_new(desk->fake->runtime, &(struct disk){ desk, write_rows },
+				 desk->state, ignore_write, NULL);
 	state_put_subnet(desk->state, &(struct subnet_record){ .term = 9 });
 	state_fill(desk->state, size);
 	return desk;
