@@ -176,11 +176,12 @@ void authority_hold_sets(struct authority *authority, bool held)
  * A fence can be lost, so just after a gap our own port proves too little. Only a master that was
  * dead before the gap is not waited for.
  */
-static bool awaits_peer(const struct authority *authority)
+bool authority_awaits_peer(const struct authority *authority)
 {
 	const struct peer_snapshot *before = &authority->before_gap;
 
-	return gap_is_recent(authority) && (before->state != SM_MASTER || before->was_alive);
+	return gap_is_recent(authority) && (before->state != SM_MASTER || before->was_alive) &&
+	       ha_now_us(authority->ha) >= peer_proof_ends_us(authority->ha);
 }
 
 /* A master that has our LID may be there still, and to write over its route would fence it too. */
@@ -190,8 +191,7 @@ static bool may_set(const struct authority *authority)
 
 	if (authority->holds_sets || (doubt && doubt->scope == SCOPE_MASTERSHIP))
 		return false;
-	return !awaits_peer(authority) ||
-	       ha_now_us(authority->ha) < peer_proof_ends_us(authority->ha);
+	return !authority_awaits_peer(authority);
 }
 
 bool authority_may_send(const struct authority *authority, enum send_kind kind)

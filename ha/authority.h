@@ -41,3 +41,5 @@ void authority_report(struct authority *authority, enum evidence evidence,
 void authority_reconcile(struct authority *authority, bool is_busy);
 /* A doubt is open, or the sweep that may find another master's signs has not ended. */
 bool authority_is_in_doubt(const struct authority *authority);
+/* A gap has just ended, and the other twin has yet to deny that it took over meanwhile. */
+bool authority_awaits_peer(const struct authority *authority);

@@ -73,6 +73,7 @@ static bool try_commit(void *context, uint64_t serial)
 	if (!may_send(master, SEND_REPLY))
 		return false;
 	if (ha_now_us(master->ha) >= leader_promised_until_us(leader) &&
+	    !authority_awaits_peer(master->authority) &&
 	    fence_allows_commit_alone(master->fence, leader_promised_until_us(leader)))
 		leader_commit_alone(leader, serial);
 	else

@@ -1,6 +1,7 @@
 /* A master that resumes from a stall writes nothing over what its successor has written. */
 #include "sm/sm.h"
 #include "tests/sim/scenario.h"
+#include "tests/sim/tenants.h"
 #include "tests/sim/unfenced.h"
 
 static bool loses_sets_of_the_fence(const struct packet *packet)
@@ -102,6 +103,27 @@ static void unfenced_master_polls_its_twin_on_resuming(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* A stale standby takes over without a fence, and no host would ask it for a partition again. */
+static void resumed_master_grants_nothing_alone_at_first(struct sim *sim)
+{
+	struct head *old = idle_master(sim), *successor = sim_standby(sim);
+	struct partition_edit create =
+		PARTITION_EDIT(.verb = EDIT_CREATE, .pkey = FIRST_TENANT_PKEY);
+
+	ethernet_set(&sim->ethernet, ETHERNET_RESET);
+	sim_run(sim, SECONDS(2));
+	sim->fabric->loses = loses_both_fences;
+	head_stall(old, NEVER);
+	AWAIT(sim, head_is_master(successor), SECONDS(5));
+	head_resume(old);
+	sim_run(sim, MS(10));
+	tenants_ask(sim, old, &create);
+	sim_run(sim, MS(100));
+	EXPECT(sim, state_partition(head_state(old), FIRST_TENANT_PKEY) && !tenants_granted(sim));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 /* An old master that resumes holds its Sets for one dead time, and the fence must land by then. */
 static void late_fence_is_not_held_back(struct sim *sim)
 {
@@ -161,6 +183,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(resumed_master_stalls_again, USUAL),
 	SCENARIO(master_stalls_twice_in_a_row, USUAL),
 	SCENARIO(unfenced_master_polls_its_twin_on_resuming, USUAL),
+	SCENARIO(resumed_master_grants_nothing_alone_at_first, USUAL),
 	BOTH_WAYS(late_fence_is_not_held_back, USUAL),
 	SCENARIO(first_master_stalls_before_the_twins_have_met, USUAL),
 	SCENARIO(successor_stalls_before_it_has_written_its_port, USUAL),
