@@ -1,6 +1,7 @@
 #include "ha/sensors.h"
 
 #include "ha/split_detector.h"
+#include "sm/model/route.h"
 
 struct sensors {
 	const struct ha *ha;
@@ -92,6 +93,20 @@ static void check_twins_link(struct sensors *sensors, const struct port *port,
 		authority_report(sensors->authority, EVIDENCE_PEER_VANISHED, NULL);
 }
 
+/*
+ * The switches beyond show no change where we have yet to read or write the route, which may then
+ * still lead to the other twin. One that is heard tells what it did.
+ */
+static bool leads_away(const struct sensors *sensors, const struct port *egress, uint16_t lid)
+{
+	const struct port *own = subnet_own_port(sm_subnet(sensors->sm));
+	struct route route;
+
+	return !far_switch(egress) ||
+	       (own && ha_twin_is_unheard(sensors->ha) &&
+		route_trace(far_switch(egress)->ports, own, lid, &route) != ROUTE_ARRIVES);
+}
+
 /* When two masters use one LID, PortInfo shows nothing. An LFT entry to another end port does. */
 static void check_sm_route(struct sensors *sensors, const struct observation *observation)
 {
@@ -101,7 +116,8 @@ static void check_sm_route(struct sensors *sensors, const struct observation *ob
 
 	if (lid && observation->block == lid / LFT_BLOCK_SIZE &&
 	    node_lft_block(node, observation->block) && egress != node_route(node, lid) && egress &&
-	    egress <= node->record.info.port_count && !far_switch(&node->ports[egress]) &&
+	    egress <= node->record.info.port_count &&
+	    leads_away(sensors, &node->ports[egress], lid) &&
 	    takeover_has_moved_hosts(sensors->takeover))
 		authority_report(sensors->authority, EVIDENCE_SM_LID_REROUTED, NULL);
 }

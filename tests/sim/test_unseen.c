@@ -336,6 +336,47 @@ static void sm_lid_changes_before_the_fence_lands(struct sim *sim)
 	sim_settle(sim);
 }
 
+/* Each scenario has a process of its own. */
+static const struct device *unread_switch;
+
+static bool loses_lft_smps(const struct packet *packet)
+{
+	return packet_is_smp(packet) && packet->header.attribute == SMP_LFT &&
+	       packet->to->device == unread_switch;
+}
+
+/* The rival's own switch would show nothing, since the master has never read its table. */
+static void sm_lid_is_routed_to_a_switch_that_was_never_read(struct sim *sim)
+{
+	struct device *leaf = sim_host(sim, sim->hosts->all->len / 2)->port->far->device;
+	const struct sim_port *downlink = leaf->ports + 1;
+	uint8_t block[LFT_BLOCK_SIZE];
+
+	while (!downlink->far || !downlink->far->device->is_switch)
+		downlink++;
+	downlink = downlink->far;
+	unread_switch = leaf;
+	device_set_power(leaf, false);
+	sim_bring_up(sim);
+
+	struct head *master = sim_master(sim);
+	unsigned lid = master->config->master_sm_lid;
+
+	head_crash(sim_standby(sim));
+	sim->fabric->loses = loses_lft_smps;
+	device_set_power(leaf, true);
+	sim_run(sim, SECONDS(5));
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+		block[i] = lft_entry(downlink->device, lid - lid % LFT_BLOCK_SIZE + i);
+	block[lid % LFT_BLOCK_SIZE] = downlink->number;
+	lft_write(downlink->device, lid / LFT_BLOCK_SIZE, block);
+	EXPECT(sim, !head_log_count(master, "routed to another master"));
+	sm_sweep(twin_sm(head_twin(master)), SWEEP_AUDIT, "the scenario asks");
+	AWAIT(sim, head_log_count(master, "routed to another master"), SECONDS(5));
+	sim_heal(sim);
+	sim_settle(sim);
+}
+
 static void split_comes_and_goes_unseen(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -478,6 +519,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(rivals_keep_track_of_each_other,
 		 .topology = { SHAPE_IRREGULAR, .leaves = 2, .spines = 1 }),
 	SCENARIO(fence_lands_late, USUAL),
+	SCENARIO(sm_lid_is_routed_to_a_switch_that_was_never_read, .moves_lid = true),
 	BOTH_WAYS(split_comes_and_goes_unseen, USUAL),
 	BOTH_WAYS(unfenced_master_outlives_its_successor, USUAL),
 	BOTH_WAYS(unfenced_master_has_no_switch_to_ask, .topology.shape = SHAPE_BACK_TO_BACK),
