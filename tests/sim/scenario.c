@@ -24,6 +24,13 @@ struct head *busy_master(struct sim *sim)
 	return sim_master(sim);
 }
 
+void register_service(struct sim *sim, struct host *host, uint64_t within_us)
+{
+	const struct registration *service = host_want(host, SERVICE, 9, true);
+
+	AWAIT(sim, service->state == HELD, within_us);
+}
+
 static bool passes(const struct scenario *scenario, uint64_t seed, unsigned trace_level)
 {
 	int status;

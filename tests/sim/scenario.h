@@ -23,6 +23,7 @@ struct scenario {
 
 /* The usual opening: a healthy pair, busy hosts, and the watch on. */
 struct head *busy_master(struct sim *sim);
+void register_service(struct sim *sim, struct host *host, uint64_t within_us);
 void await_reload(struct sim *sim);
 /* The master crashes, and no host may notice. */
 void crash_quietly(struct sim *sim);

@@ -32,6 +32,15 @@ struct request {
 	uint64_t number;
 };
 
+const struct gid broadcast_mgid = { 0xff12401b00000000 | (uint64_t)(FIRST_TENANT_PKEY | PKEY_FULL)
+								 << 16,
+				    UINT32_MAX };
+
+const struct group *broadcast_group(struct sim *sim)
+{
+	return state_group_by_mgid(masters_state(sim), broadcast_mgid);
+}
+
 static unsigned place_count(const struct tenants *tenants)
 {
 	return tenants->sim->hosts->all->len * TENANTS;

@@ -8,6 +8,10 @@ enum {
 	TENANTS = 3,
 };
 
+/* Of the first tenant's partition. The group is the master's, or NULL. */
+extern const struct gid broadcast_mgid;
+const struct group *broadcast_group(struct sim *sim);
+
 struct tenants *tenants_new(struct sim *sim);
 void tenants_free(struct tenants *tenants);
 

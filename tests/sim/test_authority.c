@@ -62,13 +62,6 @@ static void blank_a_block(struct sim *sim)
 	lft_write(sim_switch(sim, 1), 0, (uint8_t[LFT_BLOCK_SIZE]){ 0 });
 }
 
-static void register_service(struct sim *sim, struct host *host)
-{
-	const struct registration *service = host_want(host, SERVICE, 9, true);
-
-	AWAIT(sim, service->state == HELD, SECONDS(5));
-}
-
 static struct host *host_next_to(struct sim *sim, const struct head *head)
 {
 	return sim_host(sim, head == sim->heads ? 0 : -1);
@@ -85,7 +78,7 @@ static void peer_is_master_only_during_a_stall(struct sim *sim)
 	sim->fabric->loses = loses_smps_to_masters_switch;
 	head_start(peer);
 	AWAIT(sim, head_is_master(peer) && head_status(peer).hosts_moved, SECONDS(10));
-	register_service(sim, host_next_to(sim, peer));
+	register_service(sim, host_next_to(sim, peer), SECONDS(5));
 	head_crash(peer);
 	sim->fabric->loses = NULL;
 	sim_run(sim, SECONDS(1));
@@ -107,7 +100,7 @@ static void lose_the_peers_rack_during_a_stall(struct sim *sim, struct head *mas
 	head_start(peer);
 	AWAIT(sim, head_is_master(peer), SECONDS(10));
 	sim_run(sim, SECONDS(5));
-	register_service(sim, sim_host(sim, 5));
+	register_service(sim, sim_host(sim, 5), SECONDS(5));
 	head_cut_power(peer);
 	device_set_power(peer->port->far->device, false);
 	device_set_power(peer->port->far->device, true);
@@ -239,7 +232,7 @@ static void peer_takes_over_unfenced_and_stays_down(struct sim *sim)
 	sim->fabric->loses = loses_both_fences;
 	AWAIT(sim, head_is_master(peer), SECONDS(1));
 	sim_run(sim, MS(20));
-	register_service(sim, host_next_to(sim, peer));
+	register_service(sim, host_next_to(sim, peer), SECONDS(5));
 	head_crash(peer);
 	sim->fabric->loses = NULL;
 	sim_settle(sim);
@@ -259,7 +252,7 @@ static void leave_a_host_unmoved(struct sim *sim, bool is_split)
 	AWAIT(sim, head_is_master(successor), SECONDS(1));
 	sim_run(sim, SECONDS(1));
 	sim_mend_cables(sim);
-	register_service(sim, host);
+	register_service(sim, host, SECONDS(5));
 	head_cut_power(old);
 	sim_run(sim, MS(100));
 	sim->fabric->loses = NULL;
@@ -279,7 +272,7 @@ static void host_is_unmoved_when_the_lease_ends_in_a_split(struct sim *sim)
 static void serve_as_second_master_and_crash(struct sim *sim, struct head *old, struct host *host)
 {
 	AWAIT(sim, head_is_master(old), SECONDS(10));
-	register_service(sim, host);
+	register_service(sim, host, SECONDS(5));
 	EXPECT(sim, head_is_master(sim_other(sim, old)));
 	head_crash(old);
 	sim->fabric->loses = NULL;
@@ -334,7 +327,7 @@ static void host_is_unmoved_throughout_a_stall(struct sim *sim)
 	sim->fabric->loses = loses_all_that_the_master_writes;
 	head_start(old);
 	AWAIT(sim, head_is_master(old), SECONDS(5));
-	register_service(sim, host);
+	register_service(sim, host, SECONDS(5));
 	head_crash(old);
 	sim->fabric->loses = NULL;
 	head_resume(successor);
@@ -351,7 +344,7 @@ static void peer_serves_an_unmoved_host_and_steps_down(struct sim *sim)
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = loses_all_that_the_peer_writes;
 	AWAIT(sim, head_is_master(peer), SECONDS(1));
-	register_service(sim, host);
+	register_service(sim, host, SECONDS(5));
 	cable_set_plugged(peer->port, false);
 	AWAIT(sim, !head_is_master(peer), SECONDS(1));
 	sim_heal(sim);
@@ -380,7 +373,7 @@ static void split_is_unseen_and_the_peers_rack_restarts(struct sim *sim)
 	sim_split(sim);
 	AWAIT(sim, head_is_master(peer), SECONDS(1));
 	sim_run(sim, MS(20));
-	register_service(sim, host_beyond_switch_of(sim, peer));
+	register_service(sim, host_beyond_switch_of(sim, peer), SECONDS(5));
 	head_cut_power(peer);
 	device_set_power(peer->port->far->device, false);
 	device_set_power(peer->port->far->device, true);
@@ -428,7 +421,7 @@ static void let_the_peer_heal_a_split(struct sim *sim, bool (*loses)(const struc
 	sim->fabric->loses = loses;
 	sim_mend_cables(sim);
 	AWAIT(sim, host->port->times_told > times_told, SECONDS(20));
-	register_service(sim, host);
+	register_service(sim, host, SECONDS(5));
 	EXPECT(sim, registration_is_in_state(host_registration(host, SERVICE, 9),
 					     twin_state(head_twin(peer))));
 	head_cut_power(peer);

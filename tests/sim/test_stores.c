@@ -19,12 +19,6 @@ static uint64_t grant(struct sim *sim, uint16_t pkey)
 	return sim->world.now_us - began_us;
 }
 
-static void register_service(struct sim *sim, unsigned id)
-{
-	host_want(sim_host(sim, 0), SERVICE, id, true);
-	AWAIT(sim, host_registration(sim_host(sim, 0), SERVICE, id)->state == HELD, SECONDS(2));
-}
-
 static void bring_up_and_store(struct sim *sim)
 {
 	sim_bring_up(sim);
@@ -37,12 +31,17 @@ static void cut_both(struct sim *sim)
 	head_cut_power(&sim->heads[1]);
 }
 
-static void expect_to_lose_the_vote(struct sim *sim, struct head *stale)
+static void restart_both(struct sim *sim, struct head *higher_in_rank)
 {
 	cut_both(sim);
-	head_configure(stale, "sm_priority", "9");
+	head_configure(higher_in_rank, "sm_priority", "9");
 	sim_heal(sim);
 	sim_settle(sim);
+}
+
+static void expect_to_lose_the_vote(struct sim *sim, struct head *stale)
+{
+	restart_both(sim, stale);
 	EXPECT(sim, sim_standby(sim) == stale);
 }
 
@@ -54,7 +53,7 @@ static void a_grant_outlives_both_twins(struct sim *sim)
 	cut_both(sim);
 	sim_heal(sim);
 	sim_settle(sim);
-	EXPECT(sim, slot_of(sim_host(sim, 0)->port, PKEY | PKEY_FULL) > 0);
+	EXPECT(sim, slot_of(sim_host(sim, 0)->port, PKEY | PKEY_FULL) > 0 && broadcast_group(sim));
 }
 
 /* Either twin may start first, and alone. */
@@ -125,7 +124,7 @@ static void the_standbys_disk_misses_a_registration(struct sim *sim)
 {
 	bring_up_and_store(sim);
 	sim_standby(sim)->disk.is_failing = true;
-	register_service(sim, 1);
+	register_service(sim, sim_host(sim, 0), SECONDS(2));
 	sim_run(sim, SECONDS(2));
 	expect_to_lose_the_vote(sim, sim_standby(sim));
 }
@@ -147,7 +146,7 @@ static void a_stopped_standby_misses_a_grant(struct sim *sim)
 
 	grant(sim, PKEY);
 	expect_to_lose_the_vote(sim, away);
-	EXPECT(sim, state_partition(masters_state(sim), PKEY));
+	EXPECT(sim, broadcast_group(sim));
 }
 
 /* The grant advances the revision, so that the rest comes within its period. */
@@ -158,9 +157,29 @@ static void a_stopped_standby_misses_a_registration(struct sim *sim)
 
 	struct head *away = stop_standby(sim);
 
-	register_service(sim, 1);
+	register_service(sim, sim_host(sim, 0), SECONDS(2));
 	sim_run(sim, MS(400));
 	expect_to_lose_the_vote(sim, away);
+}
+
+/* The standby has stored a revision, but its acknowledgement never arrives. */
+static void a_grant_alone_outdates_what_was_on_its_way(struct sim *sim)
+{
+	bring_up_and_store(sim);
+
+	struct head *away = sim_standby(sim);
+	uint64_t before = head_state(away)->subnet.revision;
+
+	sim->ethernet.latency_us = MS(20);
+	host_want(sim_host(sim, 0), SERVICE, 1, true);
+	AWAIT(sim, head_state(away)->subnet.revision > before, SECONDS(2));
+	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
+	sim_run(sim, SECONDS(3));
+	head_crash(away);
+	grant(sim, PKEY);
+	sim->ethernet.latency_us = 200;
+	expect_to_lose_the_vote(sim, away);
+	EXPECT(sim, broadcast_group(sim));
 }
 
 static void equal_stores_go_by_rank(struct sim *sim)
@@ -171,10 +190,7 @@ static void equal_stores_go_by_rank(struct sim *sim)
 
 	struct head *standby = sim_standby(sim);
 
-	cut_both(sim);
-	head_configure(standby, "sm_priority", "9");
-	sim_heal(sim);
-	sim_settle(sim);
+	restart_both(sim, standby);
 	EXPECT(sim, sim_master(sim) == standby);
 }
 
@@ -207,6 +223,7 @@ static const struct scenario scenarios[] = {
 	SCENARIO(the_standbys_disk_misses_a_registration, USUAL),
 	SCENARIO(a_stopped_standby_misses_a_grant, USUAL),
 	SCENARIO(a_stopped_standby_misses_a_registration, USUAL),
+	SCENARIO(a_grant_alone_outdates_what_was_on_its_way, USUAL),
 	SCENARIO(equal_stores_go_by_rank, USUAL),
 	SCENARIO(what_an_empty_store_replaces_is_named, USUAL),
 };

@@ -12,8 +12,6 @@
 #define SPARE_KEY 0x7ffe
 #define JOIN_COMPONENTS 0x10003 /* MGID, PortGID and JoinState */
 
-static const struct gid broadcast_mgid = { 0xff12401b00000000 | (uint64_t)KEY << 16, UINT32_MAX };
-
 static GArray *only(const struct sim_port *port, bool index0)
 {
 	GArray *members = g_array_new(FALSE, FALSE, sizeof(struct partition_member));
@@ -31,11 +29,6 @@ static enum edit_outcome edit(struct sim *sim, enum edit_verb verb, uint16_t pke
 
 	tenants_ask(sim, sim_master(sim), &edit);
 	return tenants_await(sim);
-}
-
-static const struct group *broadcast_group(struct sim *sim)
-{
-	return state_group_by_mgid(masters_state(sim), broadcast_mgid);
 }
 
 static void a_change_touches_only_its_own_ports(struct sim *sim)

@@ -142,19 +142,12 @@ static void fence_lands_late(struct sim *sim)
 	sim_settle(sim);
 }
 
-static void be_granted_a_service(struct sim *sim, struct host *host)
-{
-	const struct registration *registration = host_want(host, SERVICE, 9, true);
-
-	AWAIT(sim, registration->state == HELD, SECONDS(5));
-}
-
 /* The standby takes over, grants one service, and dies with the only record of it. */
 static void rule_briefly(struct sim *sim, struct head *successor)
 {
 	AWAIT(sim, head_is_master(successor), SECONDS(5));
 	sim_run(sim, MS(20));
-	be_granted_a_service(sim, sim_host(sim, -1));
+	register_service(sim, sim_host(sim, -1), SECONDS(5));
 	head_cut_power(successor);
 }
 
@@ -176,7 +169,7 @@ static struct head *wake_beside_a_rival(struct sim *sim)
 	sim->fabric->loses = packet_is_between_managers;
 	AWAIT(sim, head_is_master(successor), SECONDS(1));
 	AWAIT(sim, successor->port->host->sa_lid == successor->port->info.lid, MS(100));
-	be_granted_a_service(sim, successor->port->host);
+	register_service(sim, successor->port->host, SECONDS(5));
 	head_resume(old);
 	sim_run(sim, MS(100));
 	EXPECT(sim, sim_masters(sim) == 2);
@@ -325,7 +318,7 @@ static void sm_lid_changes_before_the_fence_lands(struct sim *sim)
 	head_stall(old, SECONDS(1));
 	sim_run(sim, MS(1001));
 	EXPECT(sim, head_is_master(old) && head_is_master(successor));
-	be_granted_a_service(sim, old->port->host);
+	register_service(sim, old->port->host, SECONDS(5));
 	head_crash(old);
 	head_configure(old, "master_sm_lid", "0");
 	head_configure(successor, "master_sm_lid", "0");
@@ -409,7 +402,7 @@ static void unfenced_master_has_no_switch_to_ask(struct sim *sim)
 	ethernet_set(&sim->ethernet, ETHERNET_SILENT);
 	sim->fabric->loses = packet_is_between_managers;
 	AWAIT(sim, head_is_master(successor), SECONDS(1));
-	be_granted_a_service(sim, successor->port->host);
+	register_service(sim, successor->port->host, SECONDS(5));
 	head_crash(successor);
 	sim_heal(sim);
 	sim_settle(sim);
@@ -455,7 +448,7 @@ static void handover_is_taken_back_unfenced(struct sim *sim)
 	sim_run(sim, MS(20));
 	ethernet_set(&sim->ethernet, ETHERNET_RESET);
 	AWAIT(sim, head_is_master(first), SECONDS(1));
-	be_granted_a_service(sim, first->port->host);
+	register_service(sim, first->port->host, SECONDS(5));
 	head_crash(first);
 	sim_heal(sim);
 	sim_settle(sim);

@@ -5,8 +5,8 @@ const struct sim_port *master_port;
 bool loses_both_fences(const struct packet *packet)
 {
 	return packet_is_between_managers(packet) ||
-	       (packet_is_smp(packet) && packet->header.method == METHOD_SET &&
-		packet->from != master_port && packet->to->device == master_port->far->device);
+	       (is_set(packet) && packet->from != master_port &&
+		packet->to->device == master_port->far->device);
 }
 
 bool loses_smps_to_masters_switch(const struct packet *packet)
